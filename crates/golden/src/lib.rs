@@ -1,0 +1,117 @@
+//! Reads the reference values in `values/` and compares results with them. For tests only.
+//!
+//! Each file states the route by which its values were computed, and the rule for comparing.
+#![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
+
+use faer::{Mat, MatRef};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+/// Settings for a property test that draws the same `cases` inputs on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// One reference problem.
+pub struct Case {
+    /// The name of the case in its file.
+    pub name: String,
+    /// The relative tolerance of every output.
+    pub tolerance: f64,
+    /// The inputs, by name.
+    pub input: Value,
+    /// The right outputs, by name.
+    pub output: Value,
+}
+
+/// The cases of `values/<file>.json`.
+pub fn cases(file: &str) -> Vec<Case> {
+    let path = format!("{}/values/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    let text = std::fs::read_to_string(path).expect("a file of reference values");
+    let document: Value = serde_json::from_str(&text).expect("JSON");
+    let read = |case: &Value| Case {
+        name: case["name"].as_str().expect("a name").to_owned(),
+        tolerance: number(&case["tol"]),
+        input: case["input"].clone(),
+        output: case["output"].clone(),
+    };
+    document["cases"].as_array().expect("a list of cases").iter().map(read).collect()
+}
+
+/// A number, with `"inf"` for +∞.
+pub fn number(value: &Value) -> f64 {
+    match value.as_str() {
+        Some(text) => text.parse().expect("a number"),
+        None => value.as_f64().unwrap_or_else(|| panic!("{value} is not a number")),
+    }
+}
+
+/// The numbers of a scalar, list or nested list, row by row.
+pub fn numbers(value: &Value) -> Vec<f64> {
+    match value.as_array() {
+        Some(items) => items.iter().flat_map(numbers).collect(),
+        None => vec![number(value)],
+    }
+}
+
+/// A list of rows as a matrix.
+pub fn matrix(value: &Value) -> Mat<f64> {
+    let rows: Vec<_> = value.as_array().expect("a list of rows").iter().map(numbers).collect();
+    Mat::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j])
+}
+
+/// The entries of a matrix, row by row.
+pub fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
+}
+
+/// Asserts that no entry of `got` is further than `bound` from `want`. Infinities must be equal.
+#[track_caller]
+pub fn assert_close(got: &[f64], want: &[f64], bound: f64, what: &str) {
+    assert_eq!(got.len(), want.len(), "{what}: the lengths differ");
+    for (index, (got, want)) in got.iter().zip(want).enumerate() {
+        let close = got == want || (got - want).abs() <= bound;
+        assert!(close, "{what}[{index}]: got {got:e}, want {want:e} within {bound:e}");
+    }
+}
+
+/// Asserts that each state is drawn within four standard deviations of its expected count.
+#[track_caller]
+pub fn assert_frequencies(draws: impl Iterator<Item = usize>, probabilities: &[f64]) {
+    let mut counts = vec![0.0; probabilities.len()];
+    draws.for_each(|state| counts[state] += 1.0);
+    let total: f64 = counts.iter().sum();
+    for (&count, &p) in counts.iter().zip(probabilities) {
+        assert_close(&[count], &[total * p], 4.0 * (total * p * (1.0 - p)).sqrt(), "count");
+    }
+}
+
+impl Case {
+    /// Asserts that `got` matches `want`, relative to the largest entry of `want`.
+    #[track_caller]
+    pub fn check(&self, got: &[f64], want: &Value) {
+        self.check_with_scale(got, want, 0.0);
+    }
+
+    /// As [`check`](Self::check), for a matrix.
+    #[track_caller]
+    pub fn check_matrix(&self, got: MatRef<'_, f64>, want: &Value) {
+        self.check(&entries(got), want);
+    }
+
+    /// As [`check`](Self::check), for entropies, potentials and other logarithms, whose scale is
+    /// at least 1.
+    #[track_caller]
+    pub fn check_logarithm(&self, got: &[f64], want: &Value) {
+        self.check_with_scale(got, want, 1.0);
+    }
+
+    #[track_caller]
+    fn check_with_scale(&self, got: &[f64], want: &Value, least_scale: f64) {
+        let want = numbers(want);
+        let finite = want.iter().filter(|x| x.is_finite());
+        let scale = finite.fold(least_scale, |scale, x| scale.max(x.abs()));
+        let bound = self.tolerance * if scale > 0.0 { scale } else { 1.0 };
+        assert_close(got, &want, bound, &self.name);
+    }
+}

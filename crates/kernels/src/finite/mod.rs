@@ -1,0 +1,12 @@
+//! Laws and kernels on finite spaces.
+//!
+//! All of them store logarithms, so a probability that underflows is not mistaken for a zero.
+
+mod joint;
+mod kernel;
+mod log_weights;
+mod measure;
+
+pub use joint::FiniteJoint;
+pub use kernel::FiniteKernel;
+pub use measure::FiniteMeasure;

@@ -1,0 +1,29 @@
+//! Measures and Markov kernels: the traits through which the layers of sinkbridge meet, and their
+//! implementations on finite spaces.
+//!
+//! Labels such as K3 name statements in `docs/mathematics.md`.
+//!
+//! ```
+//! use sinkbridge_kernels::{Conjugate, FiniteKernel, FiniteMeasure, MarkovKernel, Measure};
+//!
+//! let prior = FiniteMeasure::new(&[0.75, 0.25])?;
+//! let channel = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
+//!
+//! // The conjugate kernel is Bayes' rule: it carries the evidence back to the prior.
+//! let evidence = channel.transport(&prior)?;
+//! let posterior = channel.conjugate(&prior)?;
+//! assert!(posterior.transport(&evidence)?.relative_entropy(&prior)? < 1e-15);
+//! # Ok::<(), sinkbridge_kernels::Error>(())
+//! ```
+
+mod error;
+mod extended_real;
+mod finite;
+mod traits;
+
+pub use error::{Error, Position};
+pub use extended_real::ExtendedReal;
+pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure};
+pub use traits::{
+    Compose, Conjugate, Coupling, JointLaw, MarkovKernel, Measure, Product, Sample, Transition,
+};

@@ -1,0 +1,105 @@
+//! What generic algorithms need from a family of laws and kernels.
+//!
+//! Each operation that a family may lack has its own trait.
+
+use rand::Rng;
+
+/// A probability law, μ.
+pub trait Measure: Clone {
+    /// Why an operation of this family can fail.
+    type Error: std::error::Error + 'static;
+
+    /// The relative entropy H(self | reference) of K4. It is never negative, and is +∞ where
+    /// `self` has mass that `reference` lacks. Fails if the two live on different spaces.
+    fn relative_entropy(&self, reference: &Self) -> Result<f64, Self::Error>;
+}
+
+/// The law P of a pair.
+pub trait JointLaw: Measure {
+    /// The law of one member of the pair.
+    type Marginal: Measure<Error = Self::Error>;
+
+    /// The law of the first member.
+    fn first_marginal(&self) -> Self::Marginal;
+
+    /// The law of the second member.
+    fn second_marginal(&self) -> Self::Marginal;
+
+    /// The law P♭ of the pair with its members swapped (K2).
+    fn reversed(&self) -> Self;
+}
+
+/// A Markov kernel K: a law of the next state for each present state.
+pub trait MarkovKernel: Clone {
+    /// Why an operation of this family can fail.
+    type Error: std::error::Error + 'static;
+
+    /// The laws that this kernel moves.
+    type Measure: Measure<Error = Self::Error>;
+
+    /// The law μK of the next state when the present one has the law `source` (K1).
+    fn transport(&self, source: &Self::Measure) -> Result<Self::Measure, Self::Error>;
+}
+
+/// Kernels that are closed under composition.
+pub trait Compose: MarkovKernel {
+    /// The kernel K₁K₂ that applies `self` and then `next` (K1).
+    fn then(&self, next: &Self) -> Result<Self, Self::Error>;
+}
+
+/// Kernels that are closed under Bayes' rule.
+pub trait Conjugate: MarkovKernel {
+    /// The kernel K♯ that leads from the next state back to a present one of law `prior` (K3).
+    fn conjugate(&self, prior: &Self::Measure) -> Result<Self, Self::Error>;
+}
+
+/// Kernels whose joint laws can be formed.
+pub trait Product: MarkovKernel {
+    /// The law of a state and its successor.
+    type Joint: JointLaw<Marginal = Self::Measure, Error = Self::Error>;
+
+    /// The joint law μ×K of a state of law `source` and its successor (K2).
+    fn product(&self, source: &Self::Measure) -> Result<Self::Joint, Self::Error>;
+}
+
+/// A law that can be drawn from.
+pub trait Sample {
+    /// One draw.
+    type Point;
+
+    /// Draws one point.
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> Self::Point;
+}
+
+/// A kernel that can be simulated.
+pub trait Transition {
+    /// A state.
+    type Point;
+
+    /// Why a step can fail.
+    type Error: std::error::Error + 'static;
+
+    /// Draws a successor of `state` from K(state, ·).
+    fn step<R: Rng + ?Sized>(
+        &self,
+        state: &Self::Point,
+        rng: &mut R,
+    ) -> Result<Self::Point, Self::Error>;
+}
+
+/// A law of pairs that can be drawn from, whether or not it can be written down.
+pub trait Coupling {
+    /// One member of a pair.
+    type Point;
+
+    /// Why drawing can fail.
+    type Error: std::error::Error + 'static;
+
+    /// Draws `count` independent pairs (source, target).
+    #[expect(clippy::type_complexity, reason = "an alias would hide that these are pairs")]
+    fn sample_pairs<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Vec<(Self::Point, Self::Point)>, Self::Error>;
+}

@@ -1,0 +1,47 @@
+use faer::{Mat, mat};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge_kernels::{
+    Compose, Conjugate, Coupling, Error, FiniteJoint, FiniteKernel, FiniteMeasure, MarkovKernel,
+    Measure, Transition,
+};
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: Result<T, Error>, start: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(message.starts_with(start), "{message}");
+}
+
+#[test]
+fn bad_values_are_named_with_their_position() {
+    assert_refused(FiniteMeasure::new(&[1.5, -0.5]), "probabilities[1] is -0.5");
+    assert_refused(FiniteMeasure::new(&[0.5, 0.25]), "probabilities sums to 0.75");
+    assert_refused(FiniteMeasure::new(&[]), "probabilities is empty");
+    assert_refused(FiniteMeasure::from_weights(&[1.0, f64::NAN]), "weights[1] is NaN");
+    assert_refused(FiniteMeasure::from_weights(&[0.0]), "weights sums to 0.0");
+    assert_refused(FiniteMeasure::from_log_weights(&[f64::INFINITY]), "log_weights[0] is inf");
+
+    let kernel = |matrix: Mat<f64>| FiniteKernel::new(matrix.as_ref());
+    assert_refused(kernel(mat![[0.5, f64::NAN]]), "kernel[0, 1] is NaN");
+    assert_refused(kernel(mat![[0.5, 0.5], [0.5, 1.0]]), "kernel[1] sums to 1.5");
+    assert_refused(kernel(Mat::zeros(2, 0)), "kernel is empty");
+
+    let from_cost = |cost: f64, t| FiniteKernel::from_cost(mat![[cost]].as_ref(), t);
+    assert_refused(from_cost(1.0, 0.0), "temperature is 0.0");
+    assert_refused(from_cost(f64::NEG_INFINITY, 1.0), "cost[0, 0] is -inf");
+    assert_refused(from_cost(f64::INFINITY, 1.0), "exp(-cost)[0] sums to 0.0");
+}
+
+#[test]
+fn mismatched_spaces_are_refused() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    let kernel = FiniteKernel::new(mat![[0.5, 0.5]].as_ref()).unwrap();
+    let (two, three) = (FiniteMeasure::uniform(2).unwrap(), FiniteMeasure::uniform(3).unwrap());
+    assert_refused(kernel.transport(&two), "the number of states of source is 2, but must be 1");
+    assert_refused(kernel.conjugate(&two), "the number of states of prior is 2");
+    assert_refused(kernel.then(&kernel), "the number of rows of next is 1, but must be 2");
+    assert_refused(kernel.step(&1, rng), "state is 1.0");
+    assert_refused(two.relative_entropy(&three), "the number of states of reference is 3");
+    let joint = FiniteJoint::independent(&two, &three);
+    assert_refused(joint.sample_pairs(usize::MAX, rng), "the sample would take");
+}
