@@ -16,11 +16,13 @@
 //! # Ok::<(), sinkbridge_kernels::Error>(())
 //! ```
 
+mod cumulative;
 mod error;
 mod extended_real;
 mod finite;
 mod traits;
 
+pub use cumulative::Cumulative;
 pub use error::{Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure};

@@ -2,7 +2,7 @@ use faer::{Mat, MatRef};
 use rand::Rng;
 
 use super::FiniteMeasure;
-use super::log_weights::{self, Cumulative, log_sum_exp};
+use super::log_weights::{self, cumulative, log_sum_exp};
 use crate::{Coupling, Error, JointLaw, Measure, Position};
 
 /// The law P of a pair of finite states: a matrix whose entries sum to 1.
@@ -83,7 +83,7 @@ impl Coupling for FiniteJoint {
         count: usize,
         rng: &mut R,
     ) -> Result<Vec<(usize, usize)>, Error> {
-        let cumulative = Cumulative::new(&self.entries().collect::<Vec<_>>());
+        let cumulative = cumulative(self.entries());
         let rows = self.logs.nrows();
         let mut pairs = Error::reserve("the sample", count as u128)?;
         pairs.extend((0..count).map(|_| cumulative.draw(rng)).map(|k| (k % rows, k / rows)));

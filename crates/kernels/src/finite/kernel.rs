@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef};
 use rand::Rng;
 
-use super::log_weights::{self, Cumulative, log_sum_exp};
+use super::log_weights::{self, cumulative, log_sum_exp};
 use super::{FiniteJoint, FiniteMeasure};
 use crate::{Compose, Conjugate, Error, MarkovKernel, Position, Product, Transition};
 
@@ -165,6 +165,6 @@ impl Transition for FiniteKernel {
     fn step<R: Rng + ?Sized>(&self, &state: &usize, rng: &mut R) -> Result<usize, Error> {
         let value = [(Position::Scalar, state as f64)];
         Error::check_values("state", value, "a row of the kernel", |_| state < self.sources())?;
-        Ok(Cumulative::new(self.row(state)).draw(rng))
+        Ok(cumulative(self.row(state).iter().copied()).draw(rng))
     }
 }

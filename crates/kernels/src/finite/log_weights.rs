@@ -1,8 +1,6 @@
 //! Arithmetic on the logarithms of probabilities.
 
-use rand::{Rng, RngExt};
-
-use crate::{Error, Position};
+use crate::{Cumulative, Error, Position};
 
 /// How far from 1 given probabilities may sum. It admits values that were rounded to `f32`.
 const TOTAL_SLACK: f64 = 1e-6;
@@ -55,21 +53,7 @@ pub(super) fn relative_entropy(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
     pairs.map(term).sum()
 }
 
-/// Running sums of weights, to draw indices from.
-pub(super) struct Cumulative(Vec<f64>);
-
-impl Cumulative {
-    /// The weights must sum to about 1.
-    pub(super) fn new(logs: &[f64]) -> Self {
-        let add = |sum: &mut f64, log: &f64| {
-            *sum += log.exp();
-            Some(*sum)
-        };
-        Self(logs.iter().scan(0.0, add).collect())
-    }
-
-    pub(super) fn draw<R: Rng + ?Sized>(&self, rng: &mut R) -> usize {
-        let level = rng.random::<f64>() * self.0.last().copied().unwrap_or(0.0);
-        self.0.partition_point(|&sum| sum <= level)
-    }
+/// The running sums of the weights, to draw from.
+pub(super) fn cumulative(logs: impl IntoIterator<Item = f64>) -> Cumulative {
+    Cumulative::new(logs.into_iter().map(f64::exp))
 }

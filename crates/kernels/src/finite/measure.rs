@@ -1,7 +1,7 @@
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::log_weights::{self, Cumulative};
+use super::log_weights::{self, cumulative};
 use crate::{Error, ExtendedReal, Measure, Position, Sample};
 
 /// A probability law μ on the states `0..states()`. It is serialised as its log-probabilities.
@@ -90,7 +90,7 @@ impl Sample for FiniteMeasure {
     type Point = usize;
 
     fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> usize {
-        Cumulative::new(&self.logs).draw(rng)
+        cumulative(self.logs.iter().copied()).draw(rng)
     }
 }
 

@@ -1,0 +1,76 @@
+//! Numbers as people write them.
+
+use anyhow::{Result, bail};
+
+const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum DecimalMark {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+impl DecimalMark {
+    /// The decimal mark and the mark that groups thousands.
+    fn characters(self) -> (char, char) {
+        match self {
+            Self::Point => ('.', ','),
+            Self::Comma => (',', '.'),
+        }
+    }
+
+    /// The number that `field` spells with this mark.
+    pub(super) fn parse(self, field: &str) -> Option<f64> {
+        if let (Self::Point, Ok(value)) = (self, field.parse()) {
+            return Some(value);
+        }
+        let (mark, grouping) = self.characters();
+        let field = field
+            .replace('−', "-")
+            .replace([' ', '\u{a0}', '\u{202f}', '\''], grouping.encode_utf8(&mut [0]));
+        let (whole, fraction) = field.split_once(mark).unwrap_or((&field, ""));
+        if let Some((first, rest)) = whole.trim_start_matches(['-', '+']).split_once(grouping) {
+            let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
+            if !leads || rest.split(grouping).any(|group| group.len() != 3) {
+                return None;
+            }
+        }
+        let point = if field.contains(mark) { "." } else { "" };
+        format!("{}{point}{fraction}", whole.replace(grouping, "")).parse().ok()
+    }
+
+    /// The mark that the first telling field of `fields` uses. Each comes with its line. Without
+    /// one, 1.234 has a decimal point, but 1,234 is refused.
+    pub(super) fn of<'a>(fields: impl Iterator<Item = (usize, &'a str)>) -> Result<Self> {
+        let mut doubtful = None;
+        for (line, field) in fields.filter(|(_, field)| field.contains(['.', ','])) {
+            match (Self::Point.parse(field), Self::Comma.parse(field)) {
+                (Some(_), None) => return Ok(Self::Point),
+                (None, Some(_)) => return Ok(Self::Comma),
+                (Some(_), Some(_)) if field.contains(',') => {
+                    doubtful = doubtful.or(Some((line, field)))
+                }
+                _ => {}
+            }
+        }
+        match doubtful {
+            Some((line, field)) => bail!(
+                "line {line}: the comma in {field:?} could mark decimals or thousands; \
+                 pass --decimal comma or --decimal point"
+            ),
+            None => Ok(Self::Point),
+        }
+    }
+}
+
+/// Whether `field` is a number under either mark.
+pub(super) fn is_number(field: &str) -> bool {
+    DecimalMark::Point.parse(field).or_else(|| DecimalMark::Comma.parse(field)).is_some()
+}
+
+/// Whether `field` is one of the usual ways to say that there is no value.
+pub(super) fn is_missing(field: &str) -> bool {
+    MISSING.iter().any(|word| word.eq_ignore_ascii_case(field))
+}

@@ -1,0 +1,31 @@
+//! The `sinkbridge` command: files and flags in, results out. It holds no mathematics.
+
+mod input;
+mod output;
+mod solve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Schrödinger bridges and entropic optimal transport.
+#[derive(Parser)]
+#[command(name = "sinkbridge", version)]
+enum Command {
+    Solve(solve::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Solve(arguments) => solve::run(&arguments),
+    };
+    result.map_or_else(
+        |error| {
+            // If standard error is closed, the exit status is all that can be said.
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

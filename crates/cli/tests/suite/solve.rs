@@ -1,0 +1,42 @@
+use std::path::Path;
+use std::process::Output;
+
+use sinkbridge_golden::{assert_close, number, numbers};
+
+use crate::{assert_refused, json, printed, run, run_in};
+
+fn solve_samples(flags: &str) -> Output {
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
+    run_in(&samples, &format!("solve ring.csv spiral.csv {flags}"))
+}
+
+#[test]
+fn json_holds_the_closed_form() {
+    let report = json(run(&[("p.csv", b"0\n1\n")], "solve p.csv p.csv --epsilon 1 --json"));
+    let got =
+        ["epsilon", "transport_cost", "value", "marginal_error"].map(|key| number(&report[key]));
+    assert_close(&got, &[1.0, 0.268_941_42, 0.379_885_49, 0.0], 1e-8, "report");
+    let potentials = [numbers(&report["f"]), numbers(&report["g"])].concat();
+    assert_close(&potentials, &[0.379_885_49 / 2.0; 4], 1e-8, "potentials");
+    assert_eq!(report["iterations"], 1);
+}
+
+#[test]
+fn the_samples_converge_by_default_and_in_linear_memory() {
+    let summary = printed(solve_samples(""));
+    assert!(summary.starts_with("source          200 points of dimension 2: x, y\n"), "{summary}");
+    assert!(summary.contains("(default)") && summary.contains("converged in"), "{summary}");
+
+    let [stored, tiled] =
+        ["--json", "--json --memory 0 --threads 1 --tol 1e-10"].map(solve_samples).map(json);
+    assert!(number(&stored["marginal_error"]) <= 1e-6 && number(&tiled["marginal_error"]) <= 1e-10);
+    assert_close(&[number(&stored["value"])], &[number(&tiled["value"])], 1e-10, "value");
+}
+
+#[test]
+fn only_a_converged_solve_succeeds() {
+    assert_refused(solve_samples("--max-iter 2 --json"), "not converged, out of iterations");
+    assert_refused(solve_samples("--tol 1e-25"), "limit of float precision");
+    assert_refused(solve_samples("--epsilon -1"), "epsilon is -1.0");
+    assert_refused(solve_samples("--tol nan"), "the tolerance is NaN");
+}

@@ -1,0 +1,59 @@
+"""Arguments as the native module takes them. It checks their values; this checks their types."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+def real_array(name: str, value: ArrayLike, dimensions: tuple[int, ...]) -> NDArray[Any]:
+    """`value` as an array of real numbers with one of these numbers of dimensions."""
+    if type(value) is not np.ndarray:
+        if hasattr(value, "tocoo"):
+            raise ValueError(f"{name} is a sparse matrix, but must be a dense array")
+        if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked entries; fill them first")
+    try:
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} has the type {array.dtype}, but must hold real numbers")
+    if array.ndim not in dimensions:
+        allowed = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} has the shape {array.shape}, but must be {allowed}-dimensional")
+    return array
+
+
+def native(array: NDArray[Any], dtype: type[np.floating] = np.float64) -> NDArray[Any]:
+    """`array` in `dtype` and aligned. It is copied only if it is not so already."""
+    return np.asarray(array, dtype) if array.flags.aligned else np.array(array, dtype)
+
+
+def floats(name: str, value: ArrayLike, *dimensions: int) -> Array:
+    """`value` as an array of float64."""
+    return native(real_array(name, value, dimensions))
+
+
+def columns(array: Array) -> Array:
+    """A vector as a matrix of one column, and a matrix as it is."""
+    return array[:, None] if array.ndim == 1 else array
+
+
+def number(name: str, value: float) -> float:
+    """`value` as a float."""
+    return value if type(value) is float else float(real_array(name, value, (0,)))
+
+
+def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int:
+    """`value` as an integer within bounds. A whole float, such as 1e6, will do."""
+    if not (isinstance(value, numbers.Real) and least <= value <= most and value == int(value)):
+        raise ValueError(f"{name} is {value!r}, but must be a whole number from {least} to {most}")
+    return int(value)

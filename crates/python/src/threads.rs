@@ -1,0 +1,118 @@
+//! Running work without the GIL, on a pool that survives `fork`, while listening for Ctrl-C.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The exception that must end some running work, once there is one.
+pub(crate) struct Interrupt {
+    raised: OnceLock<PyErr>,
+    last_poll: Mutex<Instant>,
+    /// Python delivers signals only to its own thread.
+    caller: std::thread::ThreadId,
+}
+
+impl Interrupt {
+    pub(crate) fn raise(&self, error: PyErr) {
+        self.raised.get_or_init(|| error);
+    }
+
+    /// Whether the work should stop.
+    pub(crate) fn is_raised(&self) -> bool {
+        if std::thread::current().id() == self.caller {
+            let mut last_poll = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
+            if last_poll.elapsed() >= SIGNAL_INTERVAL {
+                *last_poll = Instant::now();
+                Python::attach(|py| py.check_signals()).unwrap_or_else(|error| self.raise(error));
+            }
+        }
+        self.raised.get().is_some()
+    }
+}
+
+/// Where to run work.
+#[derive(Clone, Copy)]
+pub(crate) enum Threads {
+    /// On the calling thread. The work must not use rayon.
+    Caller,
+    /// On a pool of this size, or of one thread for each core.
+    Pool(Option<usize>),
+}
+
+impl Threads {
+    pub(crate) fn for_pairs(shape: (usize, usize), count: Option<usize>) -> Self {
+        if sinkbridge::sinkhorn::uses_threads(shape) { Self::Pool(count) } else { Self::Caller }
+    }
+
+    /// Runs `work` with the GIL released.
+    pub(crate) fn run<T: Send>(
+        self,
+        py: Python<'_>,
+        work: impl FnOnce(&Interrupt) -> T + Send,
+    ) -> PyResult<T> {
+        let interrupt = Interrupt {
+            raised: OnceLock::new(),
+            last_poll: Mutex::new(Instant::now()),
+            caller: std::thread::current().id(),
+        };
+        let result = match self {
+            Self::Caller => Some(py.detach(|| work(&interrupt))),
+            Self::Pool(count) => {
+                let pool = pool(py, count)?;
+                py.detach(|| run_on(&pool, &interrupt, work))
+            }
+        };
+        match interrupt.raised.into_inner() {
+            Some(error) => Err(error),
+            None => result.ok_or_else(|| PyRuntimeError::new_err("the work gave no result")),
+        }
+    }
+}
+
+fn run_on<T: Send>(
+    pool: &ThreadPool,
+    interrupt: &Interrupt,
+    work: impl FnOnce(&Interrupt) -> T + Send,
+) -> Option<T> {
+    let (sender, receiver) = channel();
+    pool.in_place_scope(|scope| {
+        scope.spawn(move |_| drop(sender.send(work(interrupt))));
+        loop {
+            match receiver.recv_timeout(SIGNAL_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => interrupt.is_raised(),
+                finished => break finished.ok(),
+            };
+        }
+    })
+}
+
+/// The GIL is held here, so no `fork` can copy the lock while it is taken.
+fn pool(_held: Python<'_>, count: Option<usize>) -> PyResult<Arc<ThreadPool>> {
+    struct Kept {
+        process: u32,
+        count: Option<usize>,
+        pool: Arc<ThreadPool>,
+    }
+    static KEPT: Mutex<Option<Kept>> = Mutex::new(None);
+
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    // The threads of a parent's pool do not exist here, so it can be neither used nor shut down.
+    std::mem::forget(kept.take_if(|kept| kept.process != process));
+    // A pool in use is not shared: a solve would wait there for the whole of another to end.
+    if let Some(kept) =
+        kept.as_ref().filter(|kept| kept.count == count && Arc::strong_count(&kept.pool) == 1)
+    {
+        return Ok(kept.pool.clone());
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(count.unwrap_or(0)).build();
+    let pool = Arc::new(pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?);
+    *kept = Some(Kept { process, count, pool: pool.clone() });
+    Ok(pool)
+}

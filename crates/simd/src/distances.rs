@@ -1,0 +1,92 @@
+//! Squared distances from a few points to many.
+
+use fearless_simd::prelude::*;
+
+use crate::lanes::vectorize;
+
+/// Points whose coordinates are stored side by side: two of the widest vectors.
+const PANEL: usize = 16;
+/// Queries that share each load of a panel.
+const GROUP: usize = 4;
+
+/// A cloud of points, laid out for [`squared_distances`](Self::squared_distances).
+#[derive(Clone, Debug)]
+pub struct PackedPoints {
+    /// For each panel, for each axis, the coordinates of its points.
+    panels: Vec<[f64; PANEL]>,
+    dimension: usize,
+}
+
+impl PackedPoints {
+    /// Packs `count` points, given the function from (point, axis) to a coordinate.
+    pub fn new(count: usize, dimension: usize, coordinate: impl Fn(usize, usize) -> f64) -> Self {
+        let line = |first: usize, axis| {
+            std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis))
+        };
+        let panel = |first| (0..dimension).map(move |axis| line(first, axis));
+        Self { panels: (0..count).step_by(PANEL).flat_map(panel).collect(), dimension }
+    }
+
+    /// The length of a row of distances: the number of points, rounded up to whole panels.
+    pub fn stride(&self) -> usize {
+        self.panels.len().checked_div(self.dimension).unwrap_or(0) * PANEL
+    }
+
+    /// Writes a row of |x − y|² to `distances` for each point x of `queries`, whose coordinates
+    /// are stored point by point.
+    ///
+    /// It sums squared differences, so it keeps the digits that |x|² + |y|² − 2⟨x, y⟩ would lose
+    /// on points far from the origin.
+    pub fn squared_distances(&self, queries: &[f64], distances: &mut [f64]) {
+        let (dimension, stride) = (self.dimension, self.stride());
+        if stride == 0 {
+            return;
+        }
+        let rows = (queries.len() / dimension).min(distances.len() / stride);
+        // For each group, for each axis, the coordinates of its queries.
+        let line = |first: usize, axis: usize| {
+            std::array::from_fn(|k| queries[(first + k).min(rows - 1) * dimension + axis])
+        };
+        let group = |first| (0..dimension).map(move |axis| line(first, axis));
+        let groups: Vec<[f64; GROUP]> = (0..rows).step_by(GROUP).flat_map(group).collect();
+        let distances = &mut distances[..rows * stride];
+        vectorize!(simd => {
+            for (index, panel) in self.panels.chunks_exact(dimension).enumerate() {
+                let blocks = distances.chunks_mut(GROUP * stride);
+                for (group, block) in groups.chunks_exact(dimension).zip(blocks) {
+                    fill_block(simd, group, panel, &mut block[index * PANEL..], stride);
+                }
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn fill_block<S: Simd>(
+    simd: S,
+    group: &[[f64; GROUP]],
+    panel: &[[f64; PANEL]],
+    block: &mut [f64],
+    stride: usize,
+) {
+    // Eight sums of the native width fit in the registers of every instruction set.
+    let width = S::f64s::LEN;
+    for start in (0..PANEL).step_by(2 * width) {
+        let mut sums = [[S::f64s::splat(simd, 0.0); 2]; GROUP];
+        for (queries, points) in group.iter().zip(panel) {
+            for half in 0..2 {
+                let points = S::f64s::from_slice(simd, &points[start + half * width..][..width]);
+                for k in 0..GROUP {
+                    let difference = points - queries[k];
+                    sums[k][half] = difference.mul_add(difference, sums[k][half]);
+                }
+            }
+        }
+        for (k, [low, high]) in sums.into_iter().enumerate() {
+            if let Some(row) = block.get_mut(k * stride + start..k * stride + start + 2 * width) {
+                low.store_slice(&mut row[..width]);
+                high.store_slice(&mut row[width..]);
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The vector code of sinkbridge, behind plain slice functions. The instruction set is chosen at
+//! run time, so one binary serves every CPU.
+//!
+//! A function that walks several slices together stops at the shortest, as `zip` does. On one CPU,
+//! a result depends only on the values given, not on their alignment.
+//!
+//! ```
+//! let mut values = [0.0, 1.0, f64::NEG_INFINITY];
+//! sinkbridge_simd::exp_in_place(&mut values);
+//! assert!((values[1] - std::f64::consts::E).abs() < 1e-15);
+//! assert_eq!([values[0], values[2]], [1.0, 0.0]);
+//! ```
+
+mod cost_rows;
+mod distances;
+mod elementary;
+mod lanes;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod vectors;
+
+pub use cost_rows::{
+    Extent, RowMass, STORED_PEAK, gibbs_row, lower_envelope, store_gibbs_row, surplus_extent,
+};
+pub use distances::PackedPoints;
+pub use elementary::{EXP_FLOOR, exp_in_place, log_in_place};
+pub use lanes::padded;
+pub use sweep::scaling_sweep;
+pub use vectors::{add_scaled, distance, dot};

@@ -1,0 +1,178 @@
+//! Each function against scalar code, on every instruction set that this CPU has.
+
+use std::cell::Cell;
+
+use fearless_simd::Level;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use sinkbridge_golden::{assert_close, seeded};
+
+use crate::*;
+
+thread_local! {
+    pub(crate) static FORCED_LEVEL: Cell<Option<Level>> = const { Cell::new(None) };
+}
+
+fn on_every_level(test: impl Fn()) {
+    let best = Level::new();
+    let levels = [
+        Some(best),
+        Some(Level::baseline()),
+        #[cfg(target_arch = "x86_64")]
+        best.as_avx2().map(Level::Avx2),
+        #[cfg(target_arch = "x86_64")]
+        best.as_sse4_2().map(Level::Sse4_2),
+    ];
+    for level in levels.into_iter().flatten() {
+        FORCED_LEVEL.set(Some(level));
+        test();
+    }
+}
+
+#[track_caller]
+fn assert_within_two_ulps(inputs: &[f64], vector: fn(&mut [f64]), scalar: fn(f64) -> f64) {
+    on_every_level(|| {
+        let mut values = inputs.to_vec();
+        vector(&mut values);
+        for (&input, got) in inputs.iter().zip(values) {
+            let ulps = got.to_bits().abs_diff(scalar(input).to_bits());
+            assert!(ulps <= 2, "{ulps} units in the last place at {input:e}");
+        }
+    });
+}
+
+fn cost() -> impl Strategy<Value = f64> {
+    prop_oneof![9 => -3.0..3.0, 1 => Just(f64::INFINITY)]
+}
+
+/// Weights, potentials and costs of one length.
+fn row() -> impl Strategy<Value = (Vec<f64>, Vec<f64>, Vec<f64>)> {
+    let potential = cost().prop_map(|x| -x).boxed();
+    (0..40usize)
+        .prop_flat_map(move |n| (vec(0.0..1.0, n), vec(potential.clone(), n), vec(cost(), n)))
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn exp_is_accurate(
+        inputs in vec(prop_oneof![EXP_FLOOR..709.0, -1.0..1.0, -1e-9..1e-9], 0..500),
+    ) {
+        assert_within_two_ulps(&inputs, exp_in_place, f64::exp);
+    }
+
+    #[test]
+    fn log_is_accurate(logs in vec(prop_oneof![-708.0..709.0, -1.0..1.0, -1e-9..1e-9], 0..500)) {
+        let inputs: Vec<f64> = logs.into_iter().map(f64::exp).collect();
+        assert_within_two_ulps(&inputs, log_in_place, f64::ln);
+    }
+
+    #[test]
+    fn vector_sums_match(pairs in vec((-1.0..1.0, -1.0..1.0), 0..40)) {
+        let (left, right): (Vec<f64>, Vec<f64>) = pairs.iter().copied().unzip();
+        let each = |f: fn(f64, f64) -> f64| pairs.iter().map(move |&(x, y)| f(x, y));
+        on_every_level(|| {
+            let want = [each(|x, y| x * y).sum(), each(|x, y| (x - y).abs()).sum()];
+            assert_close(&[dot(&left, &right), distance(&left, &right)], &want, 1e-13, "sums");
+            let mut sums = left.clone();
+            add_scaled(&mut sums, 3.0, &right);
+            assert_close(&sums, &each(|x, y| x + 3.0 * y).collect::<Vec<_>>(), 1e-15, "scaled");
+        });
+    }
+
+    #[test]
+    fn cost_rows_match((weights, potential, costs) in row(), inverse_epsilon in 0.1f64..30.0) {
+        let surplus: Vec<f64> = potential.iter().zip(&costs).map(|(g, c)| g - c).collect();
+        let finite = || surplus.iter().copied().filter(|x| x.is_finite());
+        let least = finite().fold(f64::INFINITY, f64::min);
+        let greatest = finite().fold(f64::NEG_INFINITY, f64::max);
+        let shift = -greatest.max(-10.0);
+        let kernel: Vec<f64> = surplus.iter().map(|x| ((x + shift) * inverse_epsilon).exp()).collect();
+        let entries: Vec<f64> = kernel.iter().zip(&weights).map(|(k, w)| k * w).collect();
+        let cost = entries.iter().zip(&costs).filter(|x| *x.0 > 0.0).map(|(p, c)| p * c).sum();
+        let lowered: Vec<f64> = weights.iter().zip(&costs).map(|(w, c)| w.min(c - 0.5)).collect();
+
+        on_every_level(|| {
+            let forbids_pairs = costs.contains(&f64::INFINITY);
+            let extent = Extent { least, greatest, forbids_pairs, valid: true };
+            assert_eq!(surplus_extent(&potential, &costs), extent);
+
+            let mut row = weights.clone();
+            lower_envelope(&mut row, &costs, 0.5);
+            assert_eq!(row, lowered);
+
+            let sums = gibbs_row(&mut row, &weights, &potential, &costs, shift, inverse_epsilon);
+            assert_close(&row, &entries, 1e-15, "entry");
+            assert_close(&[sums.mass, sums.cost], &[entries.iter().sum(), cost], 1e-13, "sums");
+
+            let mut stored = vec![1.0; costs.len()];
+            store_gibbs_row(&mut stored, &potential, &costs, shift, inverse_epsilon);
+            for (got, want) in stored.into_iter().zip(&kernel) {
+                let want = want * STORED_PEAK.exp();
+                assert!(got == 0.0 || got.is_normal());
+                assert_close(&[got.into()], &[want], 7e-8 * want + (-STORED_PEAK).exp(), "stored");
+            }
+        });
+    }
+
+    #[test]
+    fn the_sweep_matches(
+        rows in 1..14usize, vectors in 1..5usize,
+        kernel in vec(0.01f32..1.0, 14 * 32), scalings in vec(0.01..1.0, 32), weights in vec(0.0..1.0, 14),
+    ) {
+        let stride = padded(8 * vectors - 3);
+        let (kernel, scalings) = (&kernel[..rows * stride], &scalings[..stride]);
+        let entry = |i: usize, j: usize| f64::from(kernel[i * stride + j]);
+        let sums: Vec<f64> = (0..rows).map(|i| (0..stride).map(|j| entry(i, j) * scalings[j]).sum()).collect();
+        let column = |j| 1.0 + (0..rows).map(|i| entry(i, j) * weights[i] / sums[i]).sum::<f64>();
+        on_every_level(|| {
+            let (mut row_sums, mut column_sums) = (vec![0.0; rows], vec![1.0; stride]);
+            scaling_sweep(kernel, scalings, &weights, &mut row_sums, &mut column_sums);
+            assert_close(&row_sums, &sums, 1e-13, "row");
+            assert_close(&column_sums, &(0..stride).map(column).collect::<Vec<_>>(), 1e-13, "column");
+        });
+    }
+
+    #[test]
+    fn distances_match_far_from_the_origin(
+        rows in 0..10usize, count in 1..40usize, dimension in 1..6usize,
+        x in vec(1e8..1e8 + 1.0, 50), y in vec(1e8..1e8 + 1.0, 200),
+    ) {
+        let packed = PackedPoints::new(count, dimension, |j, k| y[j * dimension + k]);
+        let term = |i: usize, j: usize, k: usize| f64::powi(x[i * dimension + k] - y[j * dimension + k], 2);
+        on_every_level(|| {
+            let mut distances = vec![f64::NAN; rows * packed.stride()];
+            packed.squared_distances(&x[..rows * dimension], &mut distances);
+            for (i, row) in distances.chunks(packed.stride()).enumerate() {
+                let want: Vec<f64> = (0..count).map(|j| (0..dimension).map(|k| term(i, j, k)).sum()).collect();
+                assert_close(&row[..count], &want, 1e-15, "distance");
+            }
+        });
+    }
+}
+
+#[test]
+fn values_out_of_range_saturate() {
+    on_every_level(|| {
+        let mut values = [f64::NEG_INFINITY, -1e300, EXP_FLOOR - 1.0, f64::NAN, 0.0, f64::INFINITY];
+        exp_in_place(&mut values);
+        assert_eq!(values[..5], [0.0, 0.0, 0.0, 0.0, 1.0]);
+        assert_close(&[values[5].ln()], &[709.0], 1e-12, "ceiling");
+
+        let mut values = [0.0, 1.0, f64::INFINITY];
+        log_in_place(&mut values);
+        assert_close(&values, &[f64::MIN_POSITIVE.ln(), 0.0, f64::MAX.ln()], 1e-12, "log");
+    });
+}
+
+#[test]
+fn a_bad_cost_is_seen_in_every_lane() {
+    on_every_level(|| {
+        for (at, bad) in (0..11).flat_map(|at| [(at, f64::NAN), (at, f64::NEG_INFINITY)]) {
+            let mut costs = [1.0; 11];
+            costs[at] = bad;
+            assert!(!surplus_extent(&[f64::NEG_INFINITY; 11], &costs).valid);
+        }
+    });
+}

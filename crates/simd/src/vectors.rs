@@ -1,0 +1,42 @@
+//! Sums over plain vectors, in an order that depends on their length alone.
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use crate::lanes::{for_each_span, load, store, vectorize};
+
+/// Σ left·right.
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let length = left.len().min(right.len());
+    let (left, right) = (&left[..length], &right[..length]);
+    vectorize!(simd => {
+        let mut sum = f64x8::splat(simd, 0.0);
+        for_each_span(length, #[inline(always)] |span| {
+            sum += load(simd, &left[span.clone()], 0.0) * load(simd, &right[span], 0.0);
+        });
+        sum.reduce_sum()
+    })
+}
+
+/// Σ |left − right|.
+pub fn distance(left: &[f64], right: &[f64]) -> f64 {
+    let length = left.len().min(right.len());
+    let (left, right) = (&left[..length], &right[..length]);
+    vectorize!(simd => {
+        let mut sum = f64x8::splat(simd, 0.0);
+        for_each_span(length, #[inline(always)] |span| {
+            sum += (load(simd, &left[span.clone()], 0.0) - load(simd, &right[span], 0.0)).abs();
+        });
+        sum.reduce_sum()
+    })
+}
+
+/// Adds `factor` times `values` to `sums`.
+pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+    let length = sums.len().min(values.len());
+    let (sums, values) = (&mut sums[..length], &values[..length]);
+    vectorize!(simd => for_each_span(length, #[inline(always)] |span| {
+        let sum = load(simd, &sums[span.clone()], 0.0);
+        store(load(simd, &values[span.clone()], 0.0).mul_add(factor, sum), &mut sums[span]);
+    }));
+}

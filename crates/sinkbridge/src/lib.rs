@@ -1,0 +1,24 @@
+//! Schrödinger bridges and entropic optimal transport: given two distributions and a reference
+//! kernel, the most likely coupling between them.
+//!
+//! This crate re-exports each layer. Every layer is also a crate that can be used alone.
+//!
+//! ```
+//! use sinkbridge::faer::mat;
+//! use sinkbridge::sinkhorn::{Marginals, Options, PointClouds, solve};
+//!
+//! let x = mat![[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
+//! let y = mat![[2.0, 0.0], [2.0, 1.0]];
+//! let costs = PointClouds::new(x.as_ref(), y.as_ref())?;
+//! let solution = solve(&costs, &Marginals::uniform(3, 2)?, &Options::default())?;
+//! assert!(solution.marginal_error() <= 1e-6);
+//!
+//! // Where each source goes on average, without forming the plan.
+//! let destinations = solution.plan(&costs)?.apply(y.as_ref())? * 3.0;
+//! assert!(destinations[(2, 1)] > 0.99);
+//! # Ok::<(), sinkbridge::sinkhorn::Error>(())
+//! ```
+
+pub use faer;
+pub use sinkbridge_kernels as kernels;
+pub use sinkbridge_sinkhorn as sinkhorn;

@@ -1,0 +1,90 @@
+use faer::MatRef;
+use sinkbridge_kernels::Error as InputError;
+
+use super::{Costs, visit_tiles};
+use crate::Error;
+
+/// A matrix of costs, in `f64` or `f32` and in any memory order. It is never copied.
+#[derive(Clone, Copy, Debug)]
+pub struct CostMatrix<'a>(Entries<'a>);
+
+#[derive(Clone, Copy, Debug)]
+enum Entries<'a> {
+    Double(MatRef<'a, f64>),
+    Single(MatRef<'a, f32>),
+}
+
+impl<'a> CostMatrix<'a> {
+    /// Borrows `cost`, which has a row for each source. Fails if it is empty.
+    pub fn new(cost: MatRef<'a, f64>) -> Result<Self, Error> {
+        Self(Entries::Double(cost)).checked()
+    }
+
+    /// As [`new`](Self::new), for `f32` costs. The solve is in `f64` all the same.
+    pub fn from_f32(cost: MatRef<'a, f32>) -> Result<Self, Error> {
+        Self(Entries::Single(cost)).checked()
+    }
+
+    fn checked(self) -> Result<Self, Error> {
+        match self.shape() {
+            (0, _) | (_, 0) => Err(InputError::Empty { argument: "cost" }.into()),
+            _ => Ok(self),
+        }
+    }
+}
+
+impl Costs for CostMatrix<'_> {
+    fn shape(&self) -> (usize, usize) {
+        match self.0 {
+            Entries::Double(matrix) => matrix.shape(),
+            Entries::Single(matrix) => matrix.shape(),
+        }
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        match self.0 {
+            Entries::Double(matrix) => match matrix.try_as_row_major() {
+                Some(matrix) => {
+                    for (position, &row) in rows.iter().enumerate() {
+                        visit(position, matrix.row(row).as_slice());
+                    }
+                }
+                None => visit_converted(matrix, rows, |cost| cost, visit),
+            },
+            Entries::Single(matrix) => visit_converted(matrix, rows, f64::from, visit),
+        }
+    }
+}
+
+/// Visits `rows` of `matrix` with `convert` applied to each entry.
+pub(super) fn visit_converted<T: Copy>(
+    matrix: MatRef<'_, T>,
+    rows: &[usize],
+    convert: impl Fn(T) -> f64,
+    visit: &mut dyn FnMut(usize, &[f64]),
+) {
+    /// So few columns that their cache lines serve every row of the tile.
+    const STRIP: usize = 32;
+
+    let targets = matrix.ncols();
+    let fill = |rows: &[usize], tile: &mut [f64]| {
+        if let Some(matrix) = matrix.try_as_row_major() {
+            for (&row, costs) in rows.iter().zip(tile.chunks_mut(targets)) {
+                let entries = matrix.row(row).as_slice();
+                costs.iter_mut().zip(entries).for_each(|(cost, &entry)| *cost = convert(entry));
+            }
+            return;
+        }
+        for first in (0..targets).step_by(STRIP) {
+            let width = STRIP.min(targets - first);
+            for (&row, costs) in rows.iter().zip(tile.chunks_mut(targets)) {
+                let entries = matrix.row(row).subcols(first, width).iter();
+                costs[first..]
+                    .iter_mut()
+                    .zip(entries)
+                    .for_each(|(cost, &entry)| *cost = convert(entry));
+            }
+        }
+    };
+    visit_tiles(rows, targets, targets, fill, visit);
+}

@@ -1,0 +1,53 @@
+//! Sources of costs, read a few rows at a time.
+
+mod matrix;
+mod points;
+mod reference;
+
+pub use matrix::CostMatrix;
+pub use points::PointClouds;
+pub use reference::ReferenceKernel;
+
+/// The costs C_ij of moving source i to target j. +∞ forbids a pair.
+///
+/// The solver refuses NaN and −∞, so an implementation need not check its values.
+pub trait Costs: Sync {
+    /// The numbers of sources and targets.
+    fn shape(&self) -> (usize, usize);
+
+    /// Calls `visit` with each of `rows` in turn: with its position in `rows`, and its cost to every
+    /// target. A row must have the same values whenever it is visited.
+    ///
+    /// # Panics
+    ///
+    /// May panic if a row is out of range, as indexing does.
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64]));
+
+    /// The ε that these costs imply, if they do. Otherwise the default comes from their spread.
+    fn natural_epsilon(&self) -> Option<f64> {
+        None
+    }
+}
+
+/// How many rows to form at once: enough to share what is loaded, few enough to stay in cache.
+fn tile_rows(targets: usize) -> usize {
+    if targets <= 1 << 14 { 16 } else { 4 }
+}
+
+/// Visits `rows` one tile at a time. `fill` writes the rows of a tile, `stride` entries apart.
+fn visit_tiles(
+    rows: &[usize],
+    targets: usize,
+    stride: usize,
+    mut fill: impl FnMut(&[usize], &mut [f64]),
+    visit: &mut dyn FnMut(usize, &[f64]),
+) {
+    let height = tile_rows(targets);
+    let mut tile = vec![0.0; height.min(rows.len()) * stride];
+    for (index, rows) in rows.chunks(height).enumerate() {
+        fill(rows, &mut tile);
+        for (offset, row) in tile.chunks(stride).take(rows.len()).enumerate() {
+            visit(index * height + offset, &row[..targets]);
+        }
+    }
+}

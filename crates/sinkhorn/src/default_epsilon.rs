@@ -1,0 +1,175 @@
+//! The default ε: a fraction of a robust spread of the costs.
+//!
+//! Adding a number to a row or a column of the costs changes no plan, so it changes no default.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{Rng, SeedableRng};
+
+use crate::{Costs, Marginals};
+
+const FRACTION_OF_SPREAD: f64 = 0.05;
+/// Scales a median absolute deviation to the standard deviation of a normal law.
+const DEVIATION_SCALE: f64 = 1.48;
+/// A row or column whose residuals are this many times the usual size is an outlier. It is left
+/// out of the means, through which it would reach every residual.
+const OUTLIER_RATIO: f64 = 10.0;
+/// With forbidden pairs, removing one kind of mean disturbs the other.
+const ROUNDS_WITH_GAPS: usize = 20;
+/// More residuals than this add time to the medians but little accuracy.
+const MEDIAN_SAMPLE: usize = 1 << 14;
+
+pub(crate) fn default_epsilon<C: Costs + ?Sized>(costs: &C, marginals: &Marginals) -> f64 {
+    let rows = sample_indices(marginals.source_shares(), 0);
+    let columns = sample_indices(marginals.target_shares(), 1);
+    let mut entries = Vec::with_capacity(rows.len() * columns.len());
+    costs.visit_rows(&rows, &mut |_, costs| entries.extend(columns.iter().map(|&j| costs[j])));
+    let mut table = Table { entries, width: columns.len() };
+
+    // Costs that are a sum of offsets leave residuals of this size, not zeros.
+    let mut sizes: Vec<f64> = table.thinned(1 << 9).map(f64::abs).collect();
+    let rounding = 64.0 * f64::EPSILON * median(&mut sizes);
+    table.remove_means();
+    let trimmed = table.without_outliers();
+    let robust = DEVIATION_SCALE * trimmed.as_ref().unwrap_or(&table).median_absolute_deviation();
+    let usable = |spread: &f64| *spread > rounding && (FRACTION_OF_SPREAD * spread).is_normal();
+    let spread = Some(robust).filter(usable).or_else(|| Some(table.deviation()).filter(usable));
+    FRACTION_OF_SPREAD * spread.unwrap_or(1.0)
+}
+
+/// A fixed-seed sample of the indices that have weight. Each index draws its own lot, so adding a
+/// point to the end of a cloud leaves the rest of the sample as it was.
+fn sample_indices(weights: &[f64], seed: u64) -> Vec<usize> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut lots: Vec<_> = (0..weights.len()).map(|index| (rng.next_u64(), index)).collect();
+    lots.retain(|&(_, index)| weights[index] > 0.0);
+    let size = (lots.len() / 4).clamp(384, 1024);
+    if size < lots.len() {
+        lots.select_nth_unstable(size);
+        lots.truncate(size);
+    }
+    let mut indices: Vec<usize> = lots.into_iter().map(|(_, index)| index).collect();
+    indices.sort_unstable();
+    indices
+}
+
+/// The median, or 0 of nothing.
+pub(crate) fn median(values: &mut [f64]) -> f64 {
+    if values.is_empty() {
+        return 0.0;
+    }
+    let even = values.len().is_multiple_of(2);
+    let (below, &mut middle, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
+    if even { middle.midpoint(below.iter().copied().fold(f64::MIN, f64::max)) } else { middle }
+}
+
+/// Sampled costs, row by row. Those that are not finite are gaps.
+struct Table {
+    entries: Vec<f64>,
+    width: usize,
+}
+
+impl Table {
+    fn finite(&self) -> impl Iterator<Item = f64> {
+        self.entries.iter().copied().filter(|entry| entry.is_finite())
+    }
+
+    /// About `count` of the finite entries, spread over all rows and columns.
+    fn thinned(&self, count: usize) -> impl Iterator<Item = f64> {
+        let step = self.finite().count() / count + 1;
+        let rows = self.entries.chunks(self.width).enumerate();
+        let picked = rows.flat_map(move |(i, row)| row.iter().skip(i % step).step_by(step));
+        picked.copied().filter(|entry| entry.is_finite())
+    }
+
+    /// The means of `term` over the finite entries of each row, and of each column.
+    fn means(&self, term: impl Fn(f64) -> f64) -> [Vec<f64>; 2] {
+        let part = |entry: f64| if entry.is_finite() { (term(entry), 1.0) } else { (0.0, 0.0) };
+        let add = |sum: (f64, f64), part: (f64, f64)| (sum.0 + part.0, sum.1 + part.1);
+        let mean = |(sum, count): (f64, f64)| sum / count.max(1.0);
+        let mut columns = vec![(0.0, 0.0); self.width];
+        let row_mean = |row: &[f64]| {
+            columns.iter_mut().zip(row).for_each(|(sum, &entry)| *sum = add(*sum, part(entry)));
+            mean(row.iter().map(|&entry| part(entry)).fold((0.0, 0.0), add))
+        };
+        let rows = self.entries.chunks(self.width).map(row_mean).collect();
+        [rows, columns.into_iter().map(mean).collect()]
+    }
+
+    fn subtract(&mut self, row_offsets: &[f64], column_offsets: &[f64]) {
+        for (row, row_offset) in self.entries.chunks_mut(self.width).zip(row_offsets) {
+            row.iter_mut()
+                .zip(column_offsets)
+                .for_each(|(entry, offset)| *entry -= row_offset + offset);
+        }
+    }
+
+    fn remove_means(&mut self) {
+        if self.entries.iter().all(|entry| entry.is_finite()) {
+            let [rows, mut columns] = self.means(|entry| entry);
+            let overall = rows.iter().sum::<f64>() / rows.len() as f64;
+            columns.iter_mut().for_each(|mean| *mean -= overall);
+            return self.subtract(&rows, &columns);
+        }
+        self.remove_offsets();
+        let zeros = vec![0.0; self.width.max(self.entries.len() / self.width)];
+        for _ in 0..ROUNDS_WITH_GAPS {
+            self.subtract(&self.means(|entry| entry)[0], &zeros);
+            self.subtract(&zeros, &self.means(|entry| entry)[1]);
+        }
+    }
+
+    /// Subtracts the offsets that zero a spanning forest of the finite entries. What is left is
+    /// free of the offsets that were there, which a few rounds of means cannot promise.
+    fn remove_offsets(&mut self) {
+        let height = self.entries.len() / self.width;
+        let (mut rows, mut columns) = (vec![f64::NAN; height], vec![f64::NAN; self.width]);
+        for root in 0..height {
+            let mut pending = Vec::new();
+            if rows[root].is_nan() {
+                pending.push((root, 0.0));
+            }
+            while let Some((i, offset)) = pending.pop() {
+                if !rows[i].is_nan() {
+                    continue;
+                }
+                rows[i] = offset;
+                for (j, column) in columns.iter_mut().enumerate() {
+                    let entry = |i: usize| self.entries[i * self.width + j];
+                    if column.is_nan() && entry(i).is_finite() {
+                        *column = entry(i) - offset;
+                        let linked = (0..height).filter(|&k| entry(k).is_finite());
+                        pending.extend(linked.map(|k| (k, entry(k) - *column)));
+                    }
+                }
+            }
+        }
+        self.subtract(&rows, &columns);
+    }
+
+    /// The residuals of the rows and columns that are not outliers, if there are any outliers.
+    fn without_outliers(&self) -> Option<Self> {
+        let [rows, columns] = self.means(f64::abs).map(|sizes| {
+            let limit = OUTLIER_RATIO * median(&mut sizes.clone());
+            (0..sizes.len()).filter(|&index| sizes[index] <= limit).collect::<Vec<_>>()
+        });
+        (1..self.entries.len()).contains(&(rows.len() * columns.len())).then(|| {
+            let row = |&i: &usize| columns.iter().map(move |j| self.entries[i * self.width + j]);
+            let mut table =
+                Self { entries: rows.iter().flat_map(row).collect(), width: columns.len() };
+            table.remove_means();
+            table
+        })
+    }
+
+    fn median_absolute_deviation(&self) -> f64 {
+        let mut sample: Vec<f64> = self.thinned(MEDIAN_SAMPLE).collect();
+        let centre = median(&mut sample);
+        sample.iter_mut().for_each(|entry| *entry = (*entry - centre).abs());
+        median(&mut sample)
+    }
+
+    /// The standard deviation of residuals, whose mean is 0.
+    fn deviation(&self) -> f64 {
+        self.finite().fold(0.0, f64::hypot) / (self.finite().count() as f64).sqrt()
+    }
+}

@@ -1,0 +1,184 @@
+//! Maximising the semi-dual ⟨a, f(g)⟩ + ⟨b, g⟩ at one ε: accelerated steps, kept only if they gain.
+
+use sinkbridge_simd::{add_scaled, distance, dot, log_in_place};
+
+use super::anderson::Anderson;
+use super::verify::{magnitude, rounding_bound};
+use crate::PassSums;
+
+/// The first bound on how far any entry of the potential moves in a step, in units of ε.
+const FIRST_RADIUS: f64 = 4.0;
+/// The least share of its mass that a column is taken to receive. One that underflows then gets a
+/// step that is too short, but finite and in the right direction.
+const LEAST_RATIO: f64 = 1e-30;
+/// How far rounding the kernel afresh can move the value, in units of ε.
+const KERNEL_NOISE: f64 = 1e-7;
+/// After this many rejections in a row the past moves are dropped, leaving the plain step, which
+/// gains in exact arithmetic.
+const REJECTIONS_TO_RESTART: usize = 4;
+const REJECTIONS_TO_STALL: usize = 20;
+/// Near the level of rounding, this many steps without a lower error are a stall too.
+const IDLE_STEPS_TO_STALL: usize = 50;
+
+/// A potential g, and what a pass found there.
+pub(super) struct Point {
+    pub(super) potential: Vec<f64>,
+    pub(super) sums: PassSums,
+    /// The L1 error of the columns. The rows are exact.
+    pub(super) error: f64,
+    value: f64,
+    /// The Sinkhorn step, in units of ε.
+    step: Vec<f64>,
+    /// A bound on what rounding adds to the error.
+    rounding: f64,
+}
+
+impl Point {
+    fn new(potential: Vec<f64>, sums: PassSums, aim: &[f64], epsilon: f64) -> Self {
+        let ratio = |(&aim, &sum): (&f64, &f64)| {
+            if aim > 0.0 { aim / sum.max(LEAST_RATIO * aim) } else { 1.0 }
+        };
+        let mut step: Vec<f64> = aim.iter().zip(&sums.columns).map(ratio).collect();
+        log_in_place(&mut step);
+        Self {
+            error: distance(aim, &sums.columns),
+            value: sums.source_value + dot(aim, &potential),
+            rounding: rounding_bound(sums.source_magnitude + magnitude(aim, &potential), epsilon),
+            potential,
+            sums,
+            step,
+        }
+    }
+
+    /// The derivative of the value along `direction`.
+    fn slope(&self, direction: &[f64], aim: &[f64]) -> f64 {
+        dot(direction, &difference(aim, &self.sums.columns))
+    }
+}
+
+pub(super) struct Ascent {
+    epsilon: f64,
+    /// The column sums to reach.
+    aim: Vec<f64>,
+    best: Point,
+    anderson: Anderson,
+    /// The move from `best` to try next, in units of ε.
+    direction: Vec<f64>,
+    radius: f64,
+    rejections: usize,
+    lowest_error: f64,
+    idle_steps: usize,
+}
+
+impl Ascent {
+    /// Starts from `potential`, where a pass gave `sums`.
+    pub(super) fn new(potential: Vec<f64>, sums: PassSums, aim: Vec<f64>, epsilon: f64) -> Self {
+        let best = Point::new(potential, sums, &aim, epsilon);
+        Self {
+            epsilon,
+            aim,
+            anderson: Anderson::new(),
+            direction: best.step.clone(),
+            radius: FIRST_RADIUS,
+            rejections: 0,
+            lowest_error: best.error,
+            idle_steps: 0,
+            best,
+        }
+    }
+
+    pub(super) fn best(&self) -> &Point {
+        &self.best
+    }
+
+    /// Whether rounding, not the problem, now sets the error.
+    pub(super) fn is_at_float_limit(&self) -> bool {
+        let Point { error, rounding, .. } = self.best;
+        let idle = self.idle_steps >= IDLE_STEPS_TO_STALL && error <= 100.0 * rounding;
+        error <= rounding || !error.is_finite() || idle || self.rejections >= REJECTIONS_TO_STALL
+    }
+
+    /// The potential for the next pass.
+    pub(super) fn trial(&self) -> Vec<f64> {
+        let mut potential = self.best.potential.clone();
+        add_scaled(&mut potential, self.epsilon, &self.direction);
+        potential
+    }
+
+    /// Takes in the pass at [`trial`](Self::trial), and prepares the next.
+    pub(super) fn advance(&mut self, potential: Vec<f64>, sums: PassSums) {
+        let point = Point::new(potential, sums, &self.aim, self.epsilon);
+        let [before, after] = [&self.best, &point].map(|at| at.slope(&self.direction, &self.aim));
+        // Near the top the values differ by less than their noise, and the slopes say more. By
+        // concavity the gain is never below the last slope.
+        let measured = (point.value - self.best.value) / self.epsilon;
+        let noise = KERNEL_NOISE + self.best.rounding;
+        let gain = before.midpoint(after).min(measured + noise).max(measured - noise).max(after);
+        let length = largest(&self.direction);
+
+        self.idle_steps += 1;
+        if point.value.is_finite() && gain >= 1e-4 * before {
+            let response = difference(&self.best.step, &point.step);
+            self.anderson.record(std::mem::take(&mut self.direction), response, &self.aim);
+            if point.error < self.lowest_error {
+                (self.lowest_error, self.idle_steps) = (point.error, 0);
+            }
+            (self.best, self.rejections) = (point, 0);
+            self.radius = self.radius.max(2.0 * length);
+            return self.choose_direction();
+        }
+
+        // Back to the top of the parabola with this slope and gain.
+        let shrink = (before / (2.0 * (before - gain))).clamp(0.1, 0.5);
+        self.direction.iter_mut().for_each(|entry| *entry *= shrink);
+        self.radius = (shrink * length).max(1.0);
+        self.rejections += 1;
+        if self.rejections == REJECTIONS_TO_RESTART {
+            self.anderson.forget();
+            self.choose_direction();
+        }
+    }
+
+    /// Aims off `weights` by the gap between the `exact` column sums at the best point and those
+    /// of its pass. The gap hardly changes nearby, so a rounded kernel then reaches any tolerance.
+    pub(super) fn correct_aim(&mut self, weights: &[f64], exact: &[f64]) {
+        let gaps = difference(exact, &self.best.sums.columns);
+        self.aim =
+            weights.iter().zip(gaps).map(|(b, gap)| b - gap.clamp(-b / 2.0, b / 2.0)).collect();
+        let (potential, sums) = (self.best.potential.clone(), self.best.sums.clone());
+        self.best = Point::new(potential, sums, &self.aim, self.epsilon);
+        (self.lowest_error, self.idle_steps, self.rejections) = (self.best.error, 0, 0);
+        self.choose_direction();
+    }
+
+    fn choose_direction(&mut self) {
+        let mut direction = self.anderson.extrapolate(&self.best.step);
+        // A constant changes no plan, and would grow unchecked.
+        let mean = dot(&direction, &self.aim);
+        let radius = self.radius.max(largest(&self.best.step));
+        direction.iter_mut().for_each(|entry| *entry -= mean);
+        let length = largest(&direction);
+
+        // Clamping keeps a few light columns from holding back the rest, but may turn downhill.
+        let rises = |direction: &[f64]| self.best.slope(direction, &self.aim) > 0.0;
+        let clamped: Vec<f64> =
+            direction.iter().map(|entry| entry.clamp(-radius, radius)).collect();
+        self.direction = if rises(&clamped) {
+            clamped
+        } else if length.is_finite() && rises(&direction) {
+            direction.iter().map(|entry| entry * radius / length).collect()
+        } else {
+            self.anderson.forget();
+            self.best.step.clone()
+        };
+    }
+}
+
+fn difference(left: &[f64], right: &[f64]) -> Vec<f64> {
+    left.iter().zip(right).map(|(left, right)| left - right).collect()
+}
+
+fn largest(values: &[f64]) -> f64 {
+    // The bits of numbers that are not negative sort as they do, and integers vectorise.
+    f64::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0))
+}

@@ -1,0 +1,73 @@
+//! The check that every result goes through: from an iterate to a solution and its true error.
+
+use sinkbridge_simd::{distance, dot};
+
+use crate::{Error, Geometry, Iterate, Marginals, Solution};
+
+/// A solution, and the exact column sums of the iterate that it came from.
+pub(super) struct Verified {
+    pub(super) solution: Solution,
+    pub(super) columns: Vec<f64>,
+}
+
+/// A bound on what rounding adds to the marginal error, for potentials of this mean size.
+pub(super) fn rounding_bound(magnitude: f64, epsilon: f64) -> f64 {
+    4.0 * f64::EPSILON * (1.0 + magnitude / epsilon)
+}
+
+/// Σ weights·|values|.
+pub(super) fn magnitude(weights: &[f64], values: &[f64]) -> f64 {
+    dot(weights, &values.iter().map(|value| value.abs()).collect::<Vec<_>>())
+}
+
+pub(super) fn verify(
+    geometry: &mut dyn Geometry,
+    marginals: &Marginals,
+    iterate: Iterate<'_>,
+    tolerance: f64,
+) -> Result<Verified, Error> {
+    let (source, target, epsilon) = (&marginals.source, &marginals.target, iterate.epsilon);
+    let exact = geometry.exact_pass(iterate)?;
+    let (mut f, mut g) = (exact.source_potential, iterate.target_potential.to_vec());
+    let (source_value, target_value) = (exact.sums.source_value, dot(&target.shares, &g));
+    let size = exact.sums.source_magnitude + magnitude(&target.shares, &g);
+    if target.shares.contains(&0.0) {
+        let minima = geometry.soft_column_minima(epsilon, &source.shares, &f)?;
+        for ((g, minimum), _) in
+            g.iter_mut().zip(minima).zip(&target.shares).filter(|x| *x.1 == 0.0)
+        {
+            *g = minimum;
+        }
+    }
+
+    // The iterate is for shares. f + g absorbs the total of b, split so that ⟨a, f⟩ = ⟨b, g⟩.
+    let offset = -epsilon * target.total.ln();
+    let ratio = source.total / target.total;
+    let source_shift = (target_value + offset - ratio * source_value) / (1.0 + ratio);
+    for (potential, shift) in [(&mut f, source_shift), (&mut g, offset - source_shift)] {
+        potential
+            .iter_mut()
+            .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value + shift });
+    }
+    let rounding = rounding_bound(size + 2.0 * source_shift.abs() + offset.abs(), epsilon);
+
+    let mut solution = Solution {
+        marginals: marginals.clone(),
+        source_potential: f,
+        target_potential: g,
+        epsilon,
+        fitted_epsilon: epsilon,
+        value: source.total * (source_value + target_value),
+        transport_cost: source.total * exact.transport_cost,
+        marginal_error: distance(&exact.sums.columns, &target.shares) + rounding,
+        row_error: rounding,
+        iterations: 0,
+    };
+    // A bound that is not negligible is replaced by what the rounded potentials really give.
+    if rounding > 1e-4 * tolerance {
+        let [rows, columns] = geometry.plan_marginals(&solution)?;
+        solution.row_error = distance(&rows, &source.shares);
+        solution.marginal_error = solution.row_error + distance(&columns, &target.shares);
+    }
+    Ok(Verified { solution, columns: exact.sums.columns })
+}

@@ -1,0 +1,104 @@
+//! What the driver asks of a way of storing or computing the kernel.
+
+use crate::blocks::added;
+use crate::{Error, Marginals, Solution};
+
+/// A point of the iteration. The weights sum to 1 on each side, and a target of weight 0 is absent.
+///
+/// It stands for the plan whose rows sum to a: the one with the source potential
+/// f_i = −ε log Σ_j b_j exp((g_j − C_ij)/ε).
+#[derive(Clone, Copy, Debug)]
+pub struct Iterate<'a> {
+    /// The regularisation ε.
+    pub epsilon: f64,
+    /// The weights a.
+    pub source_weights: &'a [f64],
+    /// The weights b.
+    pub target_weights: &'a [f64],
+    /// The potential g.
+    pub target_potential: &'a [f64],
+}
+
+/// Sums over some rows of the plan of an [`Iterate`]. Those of disjoint blocks of rows add.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PassSums {
+    /// The mass that each target receives.
+    pub columns: Vec<f64>,
+    /// Σ a_i f_i.
+    pub source_value: f64,
+    /// About Σ a_i |f_i|, which sets the scale of rounding errors.
+    pub source_magnitude: f64,
+}
+
+impl std::ops::Add for PassSums {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            columns: added(self.columns, other.columns),
+            source_value: self.source_value + other.source_value,
+            source_magnitude: self.source_magnitude + other.source_magnitude,
+        }
+    }
+}
+
+/// A pass with the true costs in `f64`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ExactPass {
+    /// Its sums.
+    pub sums: PassSums,
+    /// The potential f, also where the weight is 0. It is NaN for a row with no allowed target.
+    pub source_potential: Vec<f64>,
+    /// ⟨P, C⟩.
+    pub transport_cost: f64,
+}
+
+/// What a first look at the costs tells. It concerns the pairs of positive weight.
+///
+/// The *reduced cost* of a pair is its cost less the least of its row, less the least of what is
+/// then left in its column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// The least costs of the columns, as above, and 0 for absent targets. With this as the
+    /// potential g, no row or column of the kernel underflows.
+    pub target_potential: Vec<f64>,
+    /// A typical reduced cost.
+    pub typical_cost: f64,
+    /// A bound on the finite reduced costs.
+    pub greatest_cost: f64,
+    /// Whether any pair is forbidden.
+    pub forbids_pairs: bool,
+}
+
+/// A way of making passes over the pairs. [`drive`](crate::drive) does the rest of a solve.
+///
+/// Each call may change the geometry's own state, and may fail, as a remote one can.
+pub trait Geometry {
+    /// The numbers of sources and targets.
+    fn shape(&self) -> (usize, usize);
+
+    /// Checks the costs, and that each point with weight has a partner. It is called first.
+    fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error>;
+
+    /// The ε to use if the caller gives none.
+    fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error>;
+
+    /// One iteration's pass. It may use a kernel that is rounded as in `f32`.
+    fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error>;
+
+    /// The pass that checks a result.
+    fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error>;
+
+    /// For each target, −ε log Σ_i a_i exp((f_i − C_ij)/ε), or NaN if it has no allowed source.
+    /// It is called only if some targets have no weight, to give them their potential.
+    fn soft_column_minima(
+        &mut self,
+        epsilon: f64,
+        source_weights: &[f64],
+        source_potential: &[f64],
+    ) -> Result<Vec<f64>, Error>;
+
+    /// The row and column sums of the plan of `solution`, over its total mass, with each exponent
+    /// evaluated as (f + g − C)/ε. It is called only if rounding could decide the verdict.
+    fn plan_marginals(&mut self, solution: &Solution) -> Result<[Vec<f64>; 2], Error>;
+}

@@ -1,0 +1,148 @@
+//! Iterative proportional fitting as alternating conjugation (S1), on any family of kernels.
+
+mod potentials;
+mod trace;
+
+pub use potentials::Potentials;
+use sinkbridge_kernels::{Conjugate, JointLaw, MarkovKernel, Measure, Product};
+pub use trace::{Trace, TraceStep};
+
+use crate::Side;
+
+/// Why the iteration cannot take a step.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum IpfError<E> {
+    /// An operation of the family failed, for instance because the spaces do not fit.
+    #[error(transparent)]
+    Kernel(#[from] E),
+    /// The last marginal π_n lacks mass that its target has, so no half-bridge has a finite entropy
+    /// (S3).
+    #[error("step {step} is undefined: the {side} marginal has mass where the reference has none")]
+    Undefined {
+        /// The step that cannot be taken.
+        step: usize,
+        /// The marginal that cannot be fitted.
+        side: Side,
+    },
+}
+
+/// Step n of the iteration: the law P_n, which has one of the two marginals exactly (S7).
+#[derive(Clone, Debug, PartialEq)]
+pub struct HalfBridge<K: MarkovKernel> {
+    /// The number n. Step 0 is the reference μ×K.
+    pub step: usize,
+    /// K_n. It runs from source to target for even n, and back for odd n.
+    pub kernel: K,
+    /// The marginal that is exact, from which the kernel starts: μ for even n, η for odd n.
+    pub fitted_marginal: K::Measure,
+    /// The other marginal, π_n. Its target T_n is η for even n and μ for odd n.
+    pub marginal: K::Measure,
+    /// g_n = H(T_n | π_n), by which the next step comes nearer to the bridge (S5).
+    pub target_entropy: f64,
+    /// f_n = H(π_n | T_n) (S4).
+    pub marginal_entropy: f64,
+    /// Σ_{k<n} g_k, a rising lower bound for the entropy of the bridge (S6).
+    pub entropy_gained: f64,
+}
+
+impl<K: MarkovKernel> HalfBridge<K> {
+    /// The side on which π_n lives.
+    pub fn free_side(&self) -> Side {
+        if self.step.is_multiple_of(2) { Side::Target } else { Side::Source }
+    }
+}
+
+impl<K: Product> HalfBridge<K> {
+    /// The law P_n of the pair (source, target).
+    pub fn coupling(&self) -> Result<K::Joint, K::Error> {
+        let joint = self.kernel.product(&self.fitted_marginal)?;
+        Ok(match self.free_side() {
+            Side::Target => joint,
+            Side::Source => joint.reversed(),
+        })
+    }
+
+    /// h_n = H(P* | P_n), given the `bridge` P* (S4).
+    pub fn bridge_entropy(&self, bridge: &K::Joint) -> Result<f64, K::Error> {
+        bridge.relative_entropy(&self.coupling()?)
+    }
+}
+
+/// The half-bridges P₀, P₁, … from a reference kernel and two marginals. It ends only after an
+/// error, so `take` as many as you need.
+///
+/// ```
+/// use sinkbridge_kernels::{FiniteKernel, FiniteMeasure};
+/// use sinkbridge_sinkhorn::Ipf;
+///
+/// let kernel = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
+/// let (mu, eta) = (FiniteMeasure::uniform(2)?, FiniteMeasure::new(&[0.25, 0.75])?);
+/// let steps = Ipf::new(kernel, mu, eta).take(40).collect::<Result<Vec<_>, _>>()?;
+/// assert!(steps[39].target_entropy < 1e-12);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Ipf<K: MarkovKernel> {
+    source: K::Measure,
+    target: K::Measure,
+    state: State<K>,
+}
+
+#[derive(Clone)]
+enum State<K: MarkovKernel> {
+    Reference(K),
+    After(HalfBridge<K>),
+    Failed,
+}
+
+impl<K: Conjugate> Ipf<K> {
+    /// The iteration from the reference `kernel` K towards the bridge from `source` μ to `target` η.
+    pub fn new(kernel: K, source: K::Measure, target: K::Measure) -> Self {
+        Self { source, target, state: State::Reference(kernel) }
+    }
+
+    fn half_bridge(
+        &self,
+        step: usize,
+        kernel: K,
+        entropy_gained: f64,
+    ) -> Result<HalfBridge<K>, IpfError<K::Error>> {
+        let sides = [&self.source, &self.target];
+        let (fitted, aim) = (sides[step % 2], sides[1 - step % 2]);
+        let marginal = kernel.transport(fitted)?;
+        Ok(HalfBridge {
+            step,
+            kernel,
+            fitted_marginal: fitted.clone(),
+            target_entropy: aim.relative_entropy(&marginal)?,
+            marginal_entropy: marginal.relative_entropy(aim)?,
+            marginal,
+            entropy_gained,
+        })
+    }
+
+    fn after(&self, last: &HalfBridge<K>) -> Result<HalfBridge<K>, IpfError<K::Error>> {
+        let step = last.step + 1;
+        if last.target_entropy == f64::INFINITY {
+            return Err(IpfError::Undefined { step, side: last.free_side() });
+        }
+        let kernel = last.kernel.conjugate(&last.fitted_marginal)?;
+        self.half_bridge(step, kernel, last.entropy_gained + last.target_entropy)
+    }
+}
+
+impl<K: Conjugate> Iterator for Ipf<K> {
+    type Item = Result<HalfBridge<K>, IpfError<K::Error>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = match std::mem::replace(&mut self.state, State::Failed) {
+            State::Reference(kernel) => self.half_bridge(0, kernel, 0.0),
+            State::After(last) => self.after(&last),
+            State::Failed => return None,
+        };
+        if let Ok(half_bridge) = &next {
+            self.state = State::After(half_bridge.clone());
+        }
+        Some(next)
+    }
+}

@@ -1,0 +1,77 @@
+//! Schrödinger bridges by Sinkhorn's iteration, in two halves.
+//!
+//! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
+//!   [`PointClouds`] or a [`ReferenceKernel`]. It returns `Ok` only for a plan whose marginals it
+//!   has verified.
+//! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
+//!   is closed under Bayes' rule.
+//!
+//! Labels such as S4 name statements in `docs/mathematics.md`.
+//!
+//! ```
+//! use sinkbridge_sinkhorn::{Marginals, Options, PointClouds, solve};
+//!
+//! let points = faer::mat![[0.0], [1.0]];
+//! let costs = PointClouds::new(points.as_ref(), points.as_ref())?;
+//! let options = Options { epsilon: Some(1.0), ..Options::default() };
+//! let solution = solve(&costs, &Marginals::uniform(2, 2)?, &options)?;
+//!
+//! assert!((solution.transport_cost() - 0.26894142).abs() < 1e-8);
+//! let plan = solution.plan(&costs)?.to_dense()?;
+//! assert!((plan[(0, 0)] - 0.36552929).abs() < 1e-8);
+//! # Ok::<(), sinkbridge_sinkhorn::Error>(())
+//! ```
+//!
+//! Large problems run on the current rayon pool; choose one with `ThreadPool::install`. The result
+//! has the same bits for any number of threads.
+
+mod blocks;
+mod costs;
+mod default_epsilon;
+mod driver;
+mod error;
+mod geometry;
+mod ipf;
+mod marginals;
+mod options;
+mod plan;
+mod solution;
+mod tiled;
+
+use std::ops::ControlFlow;
+
+pub use blocks::uses_threads;
+pub use costs::{CostMatrix, Costs, PointClouds, ReferenceKernel};
+pub use driver::drive;
+pub use error::{Error, Failure, Side};
+pub use geometry::{ExactPass, Geometry, Iterate, PassSums, Survey};
+pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, Trace, TraceStep};
+pub use marginals::{Marginals, Totals};
+pub use options::{Options, Progress, Start};
+pub use plan::Plan;
+pub use solution::Solution;
+pub use tiled::Tiled;
+
+/// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
+///
+/// # Errors
+///
+/// Bad input is named with its position and value. A solve that stops short of the tolerance gives
+/// [`Error::NotConverged`], with the reason and a state that resumes.
+pub fn solve<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+) -> Result<Solution, Error> {
+    solve_observed(costs, marginals, options, |_| ControlFlow::Continue(()))
+}
+
+/// As [`solve`], calling `observer` after each iteration. It cancels the solve by returning `Break`.
+pub fn solve_observed<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Solution, Error> {
+    drive(&mut Tiled::new(costs, options.memory), marginals, options, &mut observer)
+}

@@ -1,0 +1,139 @@
+use sinkbridge_kernels::{Error as InputError, Position};
+
+use crate::Error;
+
+/// What to do about the totals of the two marginals.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Totals {
+    /// They must agree to this relative gap. The plan then has the total of a.
+    Within(f64),
+    /// Scale both to 1.
+    Normalize,
+}
+
+impl Totals {
+    /// Equal up to the rounding of weights that were held in `f64`.
+    pub const EQUAL: Self = Self::Within(1e-6);
+    /// Equal up to the rounding of weights that were held in `f32`.
+    pub const EQUAL_IN_F32: Self = Self::Within(1e-4);
+}
+
+/// The weights a of the sources and b of the targets, checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marginals {
+    pub(crate) source: Weights,
+    pub(crate) target: Weights,
+}
+
+/// One marginal, as its total and the share of each point in it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Weights {
+    pub(crate) shares: Vec<f64>,
+    pub(crate) total: f64,
+}
+
+impl Weights {
+    fn new(argument: &'static str, weights: &[f64]) -> Result<Self, InputError> {
+        if weights.is_empty() {
+            return Err(InputError::Empty { argument });
+        }
+        InputError::check_weights(argument, Position::of_vector(weights))?;
+        let total = compensated_sum(weights);
+        if !total.is_normal() {
+            let (position, total) = (Position::Scalar, weights.iter().sum());
+            return Err(InputError::Total {
+                argument,
+                position,
+                total,
+                requirement: "positive and finite",
+            });
+        }
+        Ok(Self { shares: weights.iter().map(|weight| weight / total).collect(), total })
+    }
+
+    fn uniform(argument: &'static str, count: usize) -> Result<Self, InputError> {
+        if count == 0 {
+            return Err(InputError::Empty { argument });
+        }
+        let mut shares = InputError::reserve(argument, count as u128)?;
+        shares.resize(count, 1.0 / count as f64);
+        Ok(Self { shares, total: 1.0 })
+    }
+}
+
+/// Kahan's sum. A plain one could leave the two sides further apart than a tight tolerance.
+fn compensated_sum(values: &[f64]) -> f64 {
+    let add = |(sum, lost): (f64, f64), value: &f64| {
+        let next = sum + (value + lost);
+        (next, (value + lost) - (next - sum))
+    };
+    values.iter().fold((0.0, 0.0), add).0
+}
+
+impl Marginals {
+    /// Equal weights on each side, with total 1. Fails if a side is empty.
+    pub fn uniform(sources: usize, targets: usize) -> Result<Self, Error> {
+        Self::with_totals((sources, targets), None, None, Totals::EQUAL)
+    }
+
+    /// The weights `a` and `b`. Fails on an empty side, a negative or non-finite weight, or totals
+    /// that differ by more than a relative 1e-6.
+    pub fn new(a: &[f64], b: &[f64]) -> Result<Self, Error> {
+        Self::with_totals((a.len(), b.len()), Some(a), Some(b), Totals::EQUAL)
+    }
+
+    /// As [`new`](Self::new), with a rule for the totals. A side without weights is uniform with
+    /// total 1, and one with weights must fit `shape`, the numbers of sources and targets.
+    pub fn with_totals(
+        shape: (usize, usize),
+        a: Option<&[f64]>,
+        b: Option<&[f64]>,
+        totals: Totals,
+    ) -> Result<Self, Error> {
+        let side = |argument, weights: Option<&[f64]>, count| match weights {
+            Some(weights) => Weights::new(argument, weights),
+            None => Weights::uniform(argument, count),
+        };
+        let mut marginals = Self { source: side("a", a, shape.0)?, target: side("b", b, shape.1)? };
+        marginals.check_shape(shape)?;
+        let (source_total, target_total) = (marginals.source.total, marginals.target.total);
+        let gap = (source_total - target_total).abs() / source_total.max(target_total);
+        match totals {
+            Totals::Within(slack) if gap <= slack => {}
+            Totals::Within(_) => return Err(Error::TotalsDiffer { source_total, target_total }),
+            Totals::Normalize => (marginals.source.total, marginals.target.total) = (1.0, 1.0),
+        }
+        Ok(marginals)
+    }
+
+    /// The numbers of sources and targets.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.source.shares.len(), self.target.shares.len())
+    }
+
+    /// The weights a over their total.
+    pub fn source_shares(&self) -> &[f64] {
+        &self.source.shares
+    }
+
+    /// The weights b over their total.
+    pub fn target_shares(&self) -> &[f64] {
+        &self.target.shares
+    }
+
+    pub(crate) fn check_shape(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {
+        InputError::check_size("a", "entries", self.source.shares.len(), sources)?;
+        InputError::check_size("b", "entries", self.target.shares.len(), targets)
+    }
+}
+
+/// The indices of the positive weights.
+pub(crate) fn support(weights: &[f64]) -> Vec<usize> {
+    (0..weights.len()).filter(|&index| weights[index] > 0.0).collect()
+}
+
+/// `potential` with −∞ wherever the weight is 0, which takes those columns out of a row.
+pub(crate) fn masked(potential: &[f64], weights: &[f64]) -> Vec<f64> {
+    let mask = |(&value, &weight)| if weight > 0.0 { value } else { f64::NEG_INFINITY };
+    potential.iter().zip(weights).map(mask).collect()
+}

@@ -1,0 +1,89 @@
+use sinkbridge_kernels::{Error as InputError, Position};
+
+use crate::Solution;
+
+/// The settings of a solve. The solver chooses its method by itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// The regularisation ε, in units of cost. The default is 0.05 × a robust spread of the costs,
+    /// and 1 for a [`ReferenceKernel`](crate::ReferenceKernel).
+    pub epsilon: Option<f64>,
+    /// The bound on [`Solution::marginal_error`]. The default is 1e-6.
+    pub tolerance: f64,
+    /// The most iterations to make, each one pass over the pairs. The default is 100,000.
+    pub max_iterations: usize,
+    /// The most bytes to spend on a stored kernel, which takes 4 for each pair. A larger one is
+    /// computed afresh in each pass, in linear memory. The default is 1 GiB.
+    pub memory: usize,
+    /// Where to start, if not from scratch.
+    pub start: Option<Start>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            epsilon: None,
+            tolerance: 1e-6,
+            max_iterations: 100_000,
+            memory: 1 << 30,
+            start: None,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn check(&self, targets: usize) -> Result<(), InputError> {
+        if let Some(epsilon) = self.epsilon {
+            InputError::check_positive("epsilon", epsilon)?;
+        }
+        InputError::check_positive("the tolerance", self.tolerance)?;
+        let limit = [(Position::Scalar, self.max_iterations as f64)];
+        InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)?;
+        if let Some(Start { potential, .. }) = &self.start {
+            let argument = "the starting potential g";
+            InputError::check_size(argument, "entries", potential.len(), targets)?;
+            InputError::check_values(
+                argument,
+                Position::of_vector(potential),
+                "finite",
+                f64::is_finite,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// A warm start. Make one from a [`Solution`], converged or not, or from a potential.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Start {
+    pub(crate) potential: Vec<f64>,
+    /// The ε for which the potential was fitted, or 0 if that is unknown.
+    pub(crate) epsilon: f64,
+}
+
+impl Start {
+    /// Starts from the target potential g. The source potential follows from it.
+    pub fn from_target_potential(potential: Vec<f64>) -> Self {
+        Self { potential, epsilon: 0.0 }
+    }
+}
+
+impl From<&Solution> for Start {
+    fn from(solution: &Solution) -> Self {
+        Self { potential: solution.target_potential().to_vec(), epsilon: solution.fitted_epsilon }
+    }
+}
+
+/// The state of a solve after an iteration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The iterations made so far.
+    pub iterations: usize,
+    /// The ε of the problem.
+    pub epsilon: f64,
+    /// The ε now being solved for, which comes down to that of the problem.
+    pub stage_epsilon: f64,
+    /// An estimate of the marginal error at `stage_epsilon`.
+    pub marginal_error: f64,
+}

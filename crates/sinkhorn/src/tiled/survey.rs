@@ -1,0 +1,104 @@
+//! The first look at the costs: whether they are valid, a safe start, and their scale.
+
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::{lower_envelope, surplus_extent};
+
+use super::exact::lowest;
+use crate::blocks::Blocks;
+use crate::marginals::{masked, support};
+use crate::{Costs, Error, Marginals, Side, Survey};
+
+/// The typical cost only picks the first ε, so a few rows and columns are enough.
+const SAMPLE_ROWS: usize = 16;
+const SAMPLE_COLUMNS: usize = 32;
+
+struct Seen {
+    column_minima: Vec<f64>,
+    greatest_cost: f64,
+    forbids_pairs: bool,
+    bad_cost: Option<InputError>,
+    stranded_row: Option<usize>,
+}
+
+pub(super) fn survey<C: Costs + ?Sized>(costs: &C, marginals: &Marginals) -> Result<Survey, Error> {
+    let (a, b) = (marginals.source_shares(), marginals.target_shares());
+    let present = masked(&vec![0.0; b.len()], b);
+    let rows: Vec<usize> = (0..a.len()).collect();
+    let blocks = Blocks::new(costs.shape());
+    let look = |rows: &mut &[usize]| Seen::in_rows(costs, rows, a, &present);
+    let Some(seen) = blocks.fold(rows.chunks(blocks.rows), look, Seen::merge) else {
+        return Err(InputError::Empty { argument: "cost" }.into());
+    };
+
+    if let Some(error) = seen.bad_cost {
+        return Err(error.into());
+    }
+    if let Some(index) = seen.stranded_row {
+        return Err(Error::Infeasible { side: Side::Source, index });
+    }
+    let mut target_potential = seen.column_minima;
+    for (index, (minimum, &weight)) in target_potential.iter_mut().zip(b).enumerate() {
+        if weight == 0.0 {
+            *minimum = 0.0;
+        } else if *minimum == f64::INFINITY {
+            return Err(Error::Infeasible { side: Side::Target, index });
+        }
+    }
+    Ok(Survey {
+        typical_cost: typical_cost(costs, &support(a), &masked(&target_potential, b)),
+        target_potential,
+        greatest_cost: seen.greatest_cost,
+        forbids_pairs: seen.forbids_pairs,
+    })
+}
+
+impl Seen {
+    fn in_rows<C: Costs + ?Sized>(costs: &C, rows: &[usize], a: &[f64], present: &[f64]) -> Self {
+        let mut seen = Self {
+            column_minima: vec![f64::INFINITY; present.len()],
+            greatest_cost: 0.0,
+            forbids_pairs: false,
+            bad_cost: None,
+            stranded_row: None,
+        };
+        costs.visit_rows(rows, &mut |position, costs| {
+            let row = rows[position];
+            let extent = surplus_extent(present, costs);
+            if !extent.valid {
+                let entries = costs.iter().enumerate().map(|(j, &c)| (Position::Entry(row, j), c));
+                seen.bad_cost =
+                    seen.bad_cost.take().or(InputError::check_costs("cost", entries).err());
+            } else if a[row] > 0.0 && extent.greatest == f64::NEG_INFINITY {
+                seen.stranded_row.get_or_insert(row);
+            } else if a[row] > 0.0 {
+                lower_envelope(&mut seen.column_minima, costs, -extent.greatest);
+                seen.greatest_cost = seen.greatest_cost.max(extent.greatest - extent.least);
+                seen.forbids_pairs |= extent.forbids_pairs;
+            }
+        });
+        seen
+    }
+
+    fn merge(self, later: Self) -> Self {
+        Self {
+            column_minima: lowest(self.column_minima, later.column_minima),
+            greatest_cost: self.greatest_cost.max(later.greatest_cost),
+            forbids_pairs: self.forbids_pairs || later.forbids_pairs,
+            bad_cost: self.bad_cost.or(later.bad_cost),
+            stranded_row: self.stranded_row.or(later.stranded_row),
+        }
+    }
+}
+
+/// The median of a sample of the finite reduced costs.
+fn typical_cost<C: Costs + ?Sized>(costs: &C, rows: &[usize], potential: &[f64]) -> f64 {
+    let rows: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS)).collect();
+    let mut sample = Vec::new();
+    costs.visit_rows(&rows, &mut |_, costs| {
+        let best = surplus_extent(potential, costs).greatest;
+        let reduced =
+            || costs.iter().zip(potential).map(|(c, g)| c - g + best).filter(|c| c.is_finite());
+        sample.extend(reduced().step_by(reduced().count() / SAMPLE_COLUMNS + 1));
+    });
+    crate::default_epsilon::median(&mut sample)
+}

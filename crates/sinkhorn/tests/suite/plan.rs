@@ -1,0 +1,47 @@
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge_golden::{assert_close, assert_frequencies, entries};
+use sinkbridge_kernels::Coupling;
+use sinkbridge_sinkhorn::Error;
+
+use crate::problems::{Problem, at, clouds};
+
+#[test]
+fn the_plan_and_its_products_match_the_formula() {
+    let mut problem = Problem::random(1, (700, 401), 2.0).with_gaps();
+    problem.a.iter_mut().chain(&mut problem.b).for_each(|weight| *weight *= 7.0);
+    let (solution, costs) = (problem.solve(&at(0.02)).unwrap(), problem.costs());
+    let (plan, want) = (solution.plan(&costs).unwrap(), problem.plan(&solution));
+    let [u, v] = clouds(2, (700, 401), 3);
+    for (got, want) in [
+        (plan.to_dense(), want.clone()),
+        (plan.apply(v.as_ref()), &want * &v),
+        (plan.apply_transpose(u.as_ref()), want.transpose() * &u),
+    ] {
+        assert_close(&entries(got.unwrap().as_ref()), &entries(want.as_ref()), 1e-15, "entry");
+    }
+}
+
+#[test]
+fn sampled_pairs_follow_the_plan_in_no_order() {
+    let problem = Problem::random(3, (4, 5), 0.5).with_gaps();
+    let (solution, costs) = (problem.solve(&at(0.3)).unwrap(), problem.costs());
+    let pairs =
+        solution.plan(&costs).unwrap().sample_pairs(80_000, &mut ChaCha8Rng::seed_from_u64(0));
+    let first_half = pairs.unwrap().into_iter().take(40_000).map(|(i, j)| 5 * i + j);
+    assert_frequencies(first_half, &entries(problem.plan(&solution).as_ref()));
+}
+
+#[test]
+fn other_costs_are_refused() {
+    let mut problem = Problem::random(4, (6, 5), 1.0);
+    let solution = problem.solve(&at(0.1)).unwrap();
+    for changed in [problem.cost[(2, 3)] + 1e-3, f64::NAN] {
+        problem.cost[(2, 3)] = changed;
+        assert!(matches!(
+            solution.plan(&problem.costs()).unwrap().to_dense(),
+            Err(Error::CostsChanged)
+        ));
+    }
+    assert!(solution.plan(&Problem::random(4, (5, 5), 1.0).costs()).is_err());
+}
