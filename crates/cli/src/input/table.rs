@@ -58,18 +58,16 @@ impl<'a> Table<'a> {
     fn new(rows: &'a [Row], has_header: Option<bool>) -> Result<Self> {
         let has_values =
             |row: &Row| row.filled().any(|field| is_number(field) || is_missing(field));
-        let is_comment = |row: &Row| row.field(0).starts_with('#') && !is_missing(row.field(0));
+        let is_comment = |row: &Row| row.field(0).split(' ').next() == Some("#");
         let first = rows.iter().position(|row| has_values(row) && !is_comment(row));
         let first = first.context("it holds no numbers")?;
         let width = rows[first..].iter().map(Row::width).max().unwrap_or(0);
 
         let (above, rest) = rows.split_at(first);
-        // A title fills one cell. Before a single column, it cannot be told from a name.
-        let named = above.last().filter(|row| {
-            row.filled().count() > 1
-                || row.width() + 1 >= width && width <= 2 && row.field(0).is_empty()
-                || width == 1
-        });
+        // A title fills the first cell alone. Over a single column, it passes for the name.
+        let is_title =
+            |row: &Row| width > 1 && row.filled().count() == 1 && !row.field(0).is_empty();
+        let named = above.last().filter(|row| !is_title(row));
         let first_is_header = match has_header {
             Some(has_header) => has_header && named.is_none(),
             None => named.is_none() && is_header_of_numbers(rest)?,
@@ -120,13 +118,11 @@ impl<'a> Table<'a> {
     fn columns_of_numbers(&self) -> (Vec<usize>, Vec<usize>) {
         let fields = |column| self.rows.iter().map(move |row| row.field(column));
         let is_named = |column: usize| self.names.get(column).is_some_and(|name| !name.is_empty());
-        // A word, not an amount such as $3 or 5 %, whose loss would change the result.
-        let is_word = |field: &str| {
-            field.starts_with(char::is_alphabetic) && !is_number(field) && !is_missing(field)
-        };
+        // Mostly words, not amounts such as $3 or 5 %, whose loss would change the result.
         let is_label = |column| {
-            fields(column).any(is_word)
-                && fields(column).all(|field| is_word(field) || is_missing(field))
+            let given = || fields(column).filter(|field| !is_missing(field));
+            let words = given().filter(|field| field.starts_with(char::is_alphabetic));
+            !given().any(is_number) && 2 * words.count() > given().count()
         };
         // pandas and R leave the index unnamed, and pandas names it so when it reads it back.
         let is_index =

@@ -78,6 +78,7 @@ fn faults_and_ambiguities_are_named() {
         ("1,2\n3,4,5\n", "line 2 has 3 fields, but line 1 has 2"),
         ("x,y\n1,inf\n", "line 2, column y: \"inf\" is not finite"),
         ("x,y\n1,2\n3,four\n", "line 3, column y: \"four\" is not a number"),
+        ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column x: \"#DIV/0!\" is not a number"),
         ("x,y,z\n1,2,$3\n", "column z: \"$3\" is not a number"),
         ("x;y\n1,234;2\n", "could mark decimals or thousands"),
         ("x;y\n1,5;2.5\n", "another decimal mark"),
