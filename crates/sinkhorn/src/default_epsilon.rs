@@ -15,6 +15,8 @@ const DEVIATION_SCALE: f64 = 1.48;
 const OUTLIER_RATIO: f64 = 10.0;
 /// With forbidden pairs, removing one kind of mean disturbs the other.
 const ROUNDS_WITH_GAPS: usize = 20;
+/// So with forbidden pairs, a spread below this share of the standard deviation counts as 0.
+const UNSETTLED: f64 = 0.02;
 /// More residuals than this add time to the medians but little accuracy.
 const MEDIAN_SAMPLE: usize = 1 << 14;
 
@@ -23,17 +25,21 @@ pub(crate) fn default_epsilon<C: Costs + ?Sized>(costs: &C, marginals: &Marginal
     let columns = sample_indices(marginals.target_shares(), 1);
     let mut entries = Vec::with_capacity(rows.len() * columns.len());
     costs.visit_rows(&rows, &mut |_, costs| entries.extend(columns.iter().map(|&j| costs[j])));
-    let mut table = Table { entries, width: columns.len() };
+    let sample = Table { entries, width: columns.len() };
 
     // Costs that are a sum of offsets leave residuals of this size, not zeros.
-    let mut sizes: Vec<f64> = table.thinned(1 << 9).map(f64::abs).collect();
+    let mut sizes: Vec<f64> = sample.thinned(1 << 9).map(f64::abs).collect();
     let rounding = 64.0 * f64::EPSILON * median(&mut sizes);
-    table.remove_means();
-    let trimmed = table.without_outliers();
-    let robust = DEVIATION_SCALE * trimmed.as_ref().unwrap_or(&table).median_absolute_deviation();
+    let all = sample.clone().residuals();
+    // From the costs again: a huge outlier has rounded away the other residuals.
+    let trimmed = sample.without_outliers(&all).map(Table::residuals);
+    let usual = trimmed.as_ref().unwrap_or(&all);
+
     let usable = |spread: &f64| *spread > rounding && (FRACTION_OF_SPREAD * spread).is_normal();
-    let spread = Some(robust).filter(usable).or_else(|| Some(table.deviation()).filter(usable));
-    FRACTION_OF_SPREAD * spread.unwrap_or(1.0)
+    let robust = Some(DEVIATION_SCALE * usual.median_absolute_deviation())
+        .filter(|&spread| !usual.has_gaps() || spread > UNSETTLED * usual.deviation());
+    let plain = [usual, &all].into_iter().map(Table::deviation);
+    FRACTION_OF_SPREAD * robust.into_iter().chain(plain).find(usable).unwrap_or(1.0)
 }
 
 /// A fixed-seed sample of the indices that have weight. Each index draws its own lot, so adding a
@@ -63,6 +69,7 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
 }
 
 /// Sampled costs, row by row. Those that are not finite are gaps.
+#[derive(Clone)]
 struct Table {
     entries: Vec<f64>,
     width: usize,
@@ -103,12 +110,18 @@ impl Table {
         }
     }
 
-    fn remove_means(&mut self) {
-        if self.entries.iter().all(|entry| entry.is_finite()) {
+    fn has_gaps(&self) -> bool {
+        !self.entries.iter().all(|entry| entry.is_finite())
+    }
+
+    /// The table less its row and column means.
+    fn residuals(mut self) -> Self {
+        if !self.has_gaps() {
             let [rows, mut columns] = self.means(|entry| entry);
             let overall = rows.iter().sum::<f64>() / rows.len() as f64;
             columns.iter_mut().for_each(|mean| *mean -= overall);
-            return self.subtract(&rows, &columns);
+            self.subtract(&rows, &columns);
+            return self;
         }
         self.remove_offsets();
         let zeros = vec![0.0; self.width.max(self.entries.len() / self.width)];
@@ -116,6 +129,7 @@ impl Table {
             self.subtract(&self.means(|entry| entry)[0], &zeros);
             self.subtract(&zeros, &self.means(|entry| entry)[1]);
         }
+        self
     }
 
     /// Subtracts the offsets that zero a spanning forest of the finite entries. What is left is
@@ -146,18 +160,15 @@ impl Table {
         self.subtract(&rows, &columns);
     }
 
-    /// The residuals of the rows and columns that are not outliers, if there are any outliers.
-    fn without_outliers(&self) -> Option<Self> {
-        let [rows, columns] = self.means(f64::abs).map(|sizes| {
+    /// The rows and columns whose `residuals` are of the usual size, if any are not.
+    fn without_outliers(&self, residuals: &Self) -> Option<Self> {
+        let [rows, columns] = residuals.means(f64::abs).map(|sizes| {
             let limit = OUTLIER_RATIO * median(&mut sizes.clone());
             (0..sizes.len()).filter(|&index| sizes[index] <= limit).collect::<Vec<_>>()
         });
         (1..self.entries.len()).contains(&(rows.len() * columns.len())).then(|| {
             let row = |&i: &usize| columns.iter().map(move |j| self.entries[i * self.width + j]);
-            let mut table =
-                Self { entries: rows.iter().flat_map(row).collect(), width: columns.len() };
-            table.remove_means();
-            table
+            Self { entries: rows.iter().flat_map(row).collect(), width: columns.len() }
         })
     }
 
@@ -170,6 +181,7 @@ impl Table {
 
     /// The standard deviation of residuals, whose mean is 0.
     fn deviation(&self) -> f64 {
-        self.finite().fold(0.0, f64::hypot) / (self.finite().count() as f64).sqrt()
+        let entries: Vec<f64> = self.finite().collect();
+        faer::ColRef::from_slice(&entries).norm_l2() / (entries.len() as f64).sqrt()
     }
 }

@@ -98,7 +98,12 @@ pub trait Geometry {
         source_potential: &[f64],
     ) -> Result<Vec<f64>, Error>;
 
-    /// The row and column sums of the plan of `solution`, over its total mass, with each exponent
-    /// evaluated as (f + g − C)/ε. It is called only if rounding could decide the verdict.
-    fn plan_marginals(&mut self, solution: &Solution) -> Result<[Vec<f64>; 2], Error>;
+    /// The row and column sums of the plan of `solution`, over its total mass. Each exponent is
+    /// (f + g − C)/ε, in which f + g is exact if `exact_sums` is set, and else rounded to `f64`.
+    /// It is called only if rounding could decide the verdict.
+    fn plan_marginals(
+        &mut self,
+        solution: &Solution,
+        exact_sums: bool,
+    ) -> Result<[Vec<f64>; 2], Error>;
 }

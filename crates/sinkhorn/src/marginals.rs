@@ -137,3 +137,8 @@ pub(crate) fn masked(potential: &[f64], weights: &[f64]) -> Vec<f64> {
     let mask = |(&value, &weight)| if weight > 0.0 { value } else { f64::NEG_INFINITY };
     potential.iter().zip(weights).map(mask).collect()
 }
+
+/// `shares` with the positive ones raised to `least`.
+pub(crate) fn floored(shares: &[f64], least: f64) -> Vec<f64> {
+    shares.iter().map(|&share| if share > 0.0 { share.max(least) } else { 0.0 }).collect()
+}

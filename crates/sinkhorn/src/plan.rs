@@ -21,6 +21,8 @@ pub struct Plan<'a, C: ?Sized> {
     /// The weights b.
     target_weights: Vec<f64>,
     blocks: Blocks,
+    /// Whether to keep the digits that rounding takes from f + g.
+    exact_sums: bool,
 }
 
 impl<'a, C: Costs + ?Sized> Plan<'a, C> {
@@ -32,6 +34,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
             target_potential: masked(&solution.target_potential, &target.shares),
             target_weights: target.shares.iter().map(|share| share * target.total).collect(),
             blocks: Blocks::new(costs.shape()),
+            exact_sums: false,
         }
     }
 
@@ -40,16 +43,22 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     fn visit_rows(&self, rows: &[usize], mut visit: impl FnMut(usize, &[f64])) -> f64 {
         let Solution { source_potential, epsilon, marginals, .. } = self.solution;
         let mut entries = vec![0.0; self.target_weights.len()];
-        let (mut potentials, mut error) = (entries.clone(), 0.0);
+        let (mut surpluses, zeros, mut error) = (entries.clone(), entries.clone(), 0.0);
         self.costs.visit_rows(rows, &mut |position, costs| {
-            // f + g first, so that the exponent is rounded as the formula for the plan reads.
-            let (row, g) = (rows[position], &self.target_potential);
-            potentials.iter_mut().zip(g).for_each(|(sum, g)| *sum = source_potential[row] + g);
+            let (row, f) = (rows[position], source_potential[rows[position]]);
+            let terms = surpluses.iter_mut().zip(self.target_potential.iter().zip(costs));
+            if self.exact_sums {
+                terms.for_each(|(surplus, (&g, cost))| {
+                    *surplus = (f + g - cost) + lost_in_sum(f, g)
+                });
+            } else {
+                terms.for_each(|(surplus, (g, cost))| *surplus = f + g - cost);
+            }
             let sums = gibbs_row(
                 &mut entries,
                 &self.target_weights,
-                &potentials,
-                costs,
+                &surpluses,
+                &zeros,
                 0.0,
                 epsilon.recip(),
             );
@@ -93,8 +102,9 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         source.shares[row] * source.total
     }
 
-    /// The row and column sums over the total mass.
-    pub(crate) fn marginal_shares(self) -> [Vec<f64>; 2] {
+    /// See [`Geometry::plan_marginals`](crate::Geometry::plan_marginals).
+    pub(crate) fn marginal_shares(mut self, exact_sums: bool) -> [Vec<f64>; 2] {
+        self.exact_sums = exact_sums;
         let (sources, targets) = self.costs.shape();
         let shares = self.solution.marginals.source_shares();
         let ((sums, columns), _) = self.fold_rows(
@@ -226,4 +236,10 @@ fn check_operand(
 fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
     first.extend(second);
     first
+}
+
+/// What rounding takes from x + y (Knuth's two-sum).
+fn lost_in_sum(x: f64, y: f64) -> f64 {
+    let kept = (x + y) - x;
+    (x - ((x + y) - kept)) + (y - kept)
 }

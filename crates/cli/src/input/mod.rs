@@ -1,5 +1,6 @@
 //! Point clouds from files.
 
+mod header;
 mod npy;
 mod number;
 mod records;
@@ -68,7 +69,7 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
             ensure!(layout.columns.is_empty(), "--columns needs names, which a .npy file lacks");
             Cloud { points: npy::read(&bytes)?, names: Vec::new(), ignored: Vec::new() }
         } else {
-            table::read(&records::read(&bytes)?, layout)?
+            table::read(&records::read(&bytes, layout.decimal)?, layout)?
         };
         ensure!(cloud.points.nrows() > 0 && cloud.points.ncols() > 0, "it holds no points");
         Ok(cloud)

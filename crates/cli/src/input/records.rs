@@ -5,10 +5,12 @@ use std::io::Read;
 use anyhow::{Result, ensure};
 use csv::StringRecord;
 
-/// In order of precedence: a comma can be a decimal mark, and a space can follow any of the others.
-const SEPARATORS: [u8; 5] = *b"\t;|, ";
-/// The separator is told from the end of the file, since titles are at its start.
-const SAMPLE_LINES: usize = 50;
+use super::number::DecimalMark;
+
+/// In order of precedence, since a comma can be a decimal mark.
+const SEPARATORS: [u8; 4] = *b"\t;,|";
+/// The separator is told from the first lines, which hold the header after any titles.
+const SAMPLE_LINES: usize = 100;
 
 pub(super) struct Row {
     /// Its line in the file, from 1.
@@ -33,7 +35,7 @@ impl Row {
 }
 
 /// The rows that are not empty.
-pub(super) fn read(bytes: &[u8]) -> Result<Vec<Row>> {
+pub(super) fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<Vec<Row>> {
     let mut decoded = Vec::new();
     encoding_rs_io::DecodeReaderBytesBuilder::new()
         .strip_bom(true)
@@ -42,7 +44,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Row>> {
     ensure!(!decoded.contains(&0), "it is not text; save it as .csv (UTF-8), .tsv or .npy");
     let text = String::from_utf8_lossy(&decoded).replace("\r\n", "\n").replace('\r', "\n");
 
-    let separator = separator(&text);
+    let separator = separator(&text, mark);
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -65,22 +67,29 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Row>> {
             rows.push(row);
         }
     }
+    // A quote that is never closed swallows the rest of the file.
+    if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n'))) {
+        ensure!(text.matches('"').count() % 2 == 0, "line {}: a quote is never closed", last.line);
+    }
     Ok(rows)
 }
 
-/// The first separator that most lines have outside quotes.
-fn separator(text: &str) -> u8 {
-    let filled = text
-        .lines()
-        .rev()
-        .map(|line| line.trim_matches(' '))
-        .filter(|line| !line.trim().is_empty());
-    let lines: Vec<&str> = filled.take(SAMPLE_LINES).collect();
-    let has = |line: &str, separator: u8| {
-        line.split('"').step_by(2).any(|part| part.contains(char::from(separator)))
+/// The separator that the most lines have outside quotes. Spaces can follow any other, so they
+/// separate only if nothing else does.
+fn separator(text: &str, mark: Option<DecimalMark>) -> u8 {
+    let filled = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# "));
+    let lines: Vec<&str> = filled.take(SAMPLE_LINES).map(|line| line.trim_matches(' ')).collect();
+    let count = |separator: &u8| {
+        let has = |line: &str| {
+            line.split('"').step_by(2).any(|part| part.contains(char::from(*separator)))
+        };
+        lines.iter().filter(|line| has(line)).count()
     };
-    let is_common = |&separator: &u8| {
-        2 * lines.iter().filter(|line| has(line, separator)).count() >= lines.len()
-    };
-    SEPARATORS.into_iter().find(is_common).unwrap_or(b',')
+    let is_one_field =
+        |line: &&str| !line.contains(',') || DecimalMark::Comma.parse(line).is_some();
+    let bare_commas = mark == Some(DecimalMark::Comma) && lines.iter().all(is_one_field);
+    let candidates = SEPARATORS.into_iter().filter(|&separator| separator != b',' || !bare_commas);
+    let is_common = |separator: &u8| 2 * count(separator) >= lines.len();
+    let likeliest = candidates.rev().max_by_key(count).filter(is_common);
+    likeliest.or(Some(b' ').filter(is_common)).unwrap_or(if bare_commas { b';' } else { b',' })
 }

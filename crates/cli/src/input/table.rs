@@ -1,14 +1,15 @@
-//! Finding the points in the rows of a text file: past titles, the header, labels and row numbers.
+//! The points in the rows of a text file, without its labels and row numbers.
 
 use anyhow::{Context, Result, bail, ensure};
 use sinkbridge::faer::Mat;
 
 use super::number::{DecimalMark, is_missing, is_number};
 use super::records::Row;
-use super::{Cloud, Layout, same_name};
+use super::{Cloud, Layout, header, same_name};
 
 /// Labels of a last row that sums up the others.
-const SUMMARY_LABELS: [&str; 5] = ["total", "grand total", "sum", "mean", "average"];
+const SUMMARY_LABELS: [&str; 7] =
+    ["total", "totals", "grand total", "all", "sum", "mean", "average"];
 
 struct Table<'a> {
     /// A name for each column, or none.
@@ -56,26 +57,8 @@ fn coordinate(field: &str, mark: DecimalMark) -> Result<f64> {
 
 impl<'a> Table<'a> {
     fn new(rows: &'a [Row], has_header: Option<bool>) -> Result<Self> {
-        let has_values =
-            |row: &Row| row.filled().any(|field| is_number(field) || is_missing(field));
-        let is_comment = |row: &Row| row.field(0).split(' ').next() == Some("#");
-        let first = rows.iter().position(|row| has_values(row) && !is_comment(row));
-        let first = first.context("it holds no numbers")?;
-        let width = rows[first..].iter().map(Row::width).max().unwrap_or(0);
-
-        let (above, rest) = rows.split_at(first);
-        // A title fills the first cell alone. Over a single column, it passes for the name.
-        let is_title =
-            |row: &Row| width > 1 && row.filled().count() == 1 && !row.field(0).is_empty();
-        let named = above.last().filter(|row| !is_title(row));
-        let first_is_header = match has_header {
-            Some(has_header) => has_header && named.is_none(),
-            None => named.is_none() && is_header_of_numbers(rest)?,
-        };
-        let (header, rows) =
-            if first_is_header { (rest.first(), &rest[1..]) } else { (named, rest) };
-        let width = rows.first().context("it holds no points")?.width();
-        let table = Self { names: names(header, &rows[0])?, rows, width };
+        let (names, rows) = header::split(rows, has_header)?;
+        let table = Self { names, rows, width: rows[0].width() };
         table.check_rows()?;
         Ok(table)
     }
@@ -90,10 +73,14 @@ impl<'a> Table<'a> {
                 self.rows[0].line
             );
         }
-        let is_summary =
-            |row: &&Row| SUMMARY_LABELS.iter().any(|label| same_name(label, row.field(0)));
-        if let Some(row) = self.rows.last().filter(is_summary) {
-            bail!("line {} is a {:?} row, not a point; remove it", row.line, row.field(0));
+        if let [earlier @ .., last] = self.rows {
+            let is_summary = |label: &&str| {
+                SUMMARY_LABELS.iter().any(|summary| same_name(summary, label.trim_end_matches(':')))
+                    && !earlier.iter().any(|row| row.filled().any(|field| field == *label))
+            };
+            if let Some(label) = last.filled().find(is_summary) {
+                bail!("line {} is a {label:?} row, not a point; remove it", last.line);
+            }
         }
         Ok(())
     }
@@ -125,66 +112,11 @@ impl<'a> Table<'a> {
             !given().any(is_number) && 2 * words.count() > given().count()
         };
         // pandas and R leave the index unnamed, and pandas names it so when it reads it back.
-        let is_index =
-            |column: usize| column == 0 && matches!(self.names.first(), Some(&("" | "Unnamed: 0")));
+        let index =
+            self.names.iter().take_while(|name| name.is_empty() || name.starts_with("Unnamed: "));
+        let index_columns = index.count();
         (0..self.width)
             .filter(|&column| is_named(column) || fields(column).any(|field| !field.is_empty()))
-            .partition(|&column| !is_index(column) && !is_label(column))
+            .partition(|&column| column >= index_columns && !is_label(column))
     }
-}
-
-/// A name for each field of `first`, the first row of data, or none if there is no `header`.
-fn names<'a>(header: Option<&'a Row>, first: &Row) -> Result<Vec<&'a str>> {
-    let Some(header) = header else { return Ok(Vec::new()) };
-    let mut names: Vec<&str> = (0..header.width()).map(|column| header.field(column)).collect();
-    // NumPy writes a header as a comment.
-    let is_comment = names[0].starts_with('#');
-    names[0] = names[0].trim_start_matches('#').trim_start();
-    let used = (0..first.width())
-        .rfind(|&column| !first.field(column).is_empty())
-        .map_or(0, |last| last + 1);
-    if is_comment && names[0].is_empty() && names.len() > used {
-        names.remove(0);
-    }
-    let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    if is_comment && named != used {
-        return Ok(Vec::new());
-    }
-    // R's write.table gives its row names no field in the header.
-    if names.len() + 1 == used && (first.field(0) == "1" || !is_number(first.field(0))) {
-        names.insert(0, "");
-    }
-    ensure!(
-        names.len() >= used && named <= first.width(),
-        "line {} has {} names, but line {} has {used} values",
-        header.line,
-        named,
-        first.line
-    );
-    names.resize(first.width(), "");
-    Ok(names)
-}
-
-/// Whether the first of `rows`, which holds numbers, is a header all the same.
-fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
-    let [first, second, ..] = rows else { return Ok(false) };
-    let is_name = |field: &str| !is_number(field) && !is_missing(field);
-    // pandas names columns 0, 1, 2 and so on, after any index.
-    let start = usize::from(!is_number(first.field(0)));
-    let counts = first.width() > start
-        && (start..first.width()).all(|j| first.field(j) == (j - start).to_string());
-    let is_whole = |field: &str| field.parse::<i64>().is_ok();
-    if counts
-        && (first.field(0).is_empty() || rows[1..].iter().all(|row| !row.filled().any(is_whole)))
-    {
-        return Ok(true);
-    }
-    let name_over_number =
-        (0..first.width()).any(|j| is_name(first.field(j)) && is_number(second.field(j)));
-    ensure!(
-        !(name_over_number || counts && first.width() > start + 2),
-        "line {} could be a header or a point; pass --header yes or --header no",
-        first.line
-    );
-    Ok(false)
 }

@@ -41,8 +41,10 @@ fn saved_forms_give_the_clean_result() {
         ("y,x\n1.25,0.5\n3.5,-2.5\n0.75,1000.5\n", ""),
         (",x,y\n0,0.5,1.25\n1,-2.5,3.5\n2,1000.5,0.75\n", ""),
         (",0,1\n0,0.5,1.25\n1,-2.5,3.5\n2,1000.5,0.75\n", ""),
-        ("0,1\n0.5,1.25\n-2.5,3.5\n1000.5,0.75\n", ""),
-        ("\"x\" \"y\"\n\"1\" 0.5 1.25\n\"2\" -2.5 3.5\n\"3\" 1000.5 0.75\n", ""),
+        ("0,1\n0.5,1.25\n-2.5,3.5\n1000.5,0.75\n", "--header yes"),
+        (",Unnamed: 0,x,y\n0,0,0.5,1.25\n1,1,-2.5,3.5\n2,2,1000.5,0.75\n", ""),
+        ("gene,x,y\nA|1;a,0.5,1.25\nB|2;b,-2.5,3.5\nC|3;c,1000.5,0.75\n", ""),
+        ("\"x\" \"y\"\n\"7\" 0.5 1.25\n\"2\" -2.5 3.5\n\"3\" 1000.5 0.75\n", ""),
         ("x,type,y\n0.5,\"T, naive\",1.25\n-2.5,,3.5\n1000.5,B2,0.75\n", ""),
         ("id,x,y\n7,0.5,1.25\n8,-2.5,3.5\n9,1000.5,0.75\n", "--columns X,y"),
         ("x;y\n0,500;1,250\n-2,500;3,500\n1000,500;0,750\n", "--decimal comma"),
@@ -68,6 +70,13 @@ fn integers_and_a_header_of_numbers() {
 }
 
 #[test]
+fn one_column_with_decimal_commas() {
+    let files: [(_, &[u8]); 1] = [("a.csv", b"x\n1,5\n2,25\n")];
+    let report = json(run(&files, "solve a.csv a.csv --decimal comma --epsilon 1e9 --json"));
+    assert!((report["transport_cost"].as_f64().unwrap() - 0.75 * 0.75 / 2.0).abs() < 1e-9);
+}
+
+#[test]
 fn faults_and_ambiguities_are_named() {
     for (text, cause) in [
         ("", "a.csv: it holds no numbers"),
@@ -84,6 +93,13 @@ fn faults_and_ambiguities_are_named() {
         ("x;y\n1,5;2.5\n", "another decimal mark"),
         ("x,2\n1,2\n3,4\n", "line 1 could be a header or a point"),
         ("n,x,y\na,1,2\nTotal,1,2\n", "line 3 is a \"Total\" row"),
+        ("0,1\n0.5,20\n", "line 1 could be a header or a point"),
+        ("0\n0.25\n0.5\n", "line 1 could be a header or a point"),
+        ("land,2019,2020\na,0.1,0.2\n", "line 1 could be a header or a point"),
+        ("x\n1,5\n2,25\n", "pass --decimal comma"),
+        ("y,x\nm,m\n2,1\n", "lines 1 and 2 both hold text"),
+        ("x,y,n\n1,2,\"a\n3,4,b\n", "line 2: a quote is never closed"),
+        ("x,y,n\n1,2,a\n1,2,Totals:\n", "line 3 is a \"Totals:\" row"),
         ("x,z\n1,2\n", "some names match and some do not"),
         ("1,2,3\n", "both need the same number"),
     ] {

@@ -12,8 +12,8 @@ from ._arguments import Array, columns, count, floats
 class Solution:
     """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
 
-    It refers to the cost matrix that was solved, and does not copy it. If that matrix is changed,
-    the methods that form the plan raise a ValueError.
+    It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
+    moves the row sums of the plan, the methods that form the plan raise a ValueError.
     """
 
     f: Array

@@ -13,7 +13,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{dot, surplus_extent};
 use verify::{Verified, verify};
 
-use crate::marginals::masked;
+use crate::marginals::{floored, masked};
 use crate::{
     Error, Failure, Geometry, Iterate, Marginals, Options, Progress, Solution, Start, Survey,
 };
@@ -35,8 +35,9 @@ pub fn drive(
     options.check(marginals.shape().1)?;
     let survey = geometry.survey(marginals)?;
     let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
-    let (a, b) = (&floored(marginals.source_shares()), &floored(marginals.target_shares()));
-    let warm = options.start.as_ref().filter(|start| is_plausible(start, &survey, b));
+    let [a, b] = &[marginals.source_shares(), marginals.target_shares()]
+        .map(|shares| floored(shares, LEAST_SHARE));
+    let warm = options.start.as_ref().filter(|start| is_plausible(start, &survey, b, epsilon));
 
     let mut ladder = Ladder::new(epsilon, &survey, warm.map(|start| start.epsilon));
     let mut trial = centred(warm.map_or(&survey.target_potential, |start| &start.potential), b);
@@ -46,7 +47,13 @@ pub fn drive(
     let mut iterations = 0;
     loop {
         let stage_epsilon = ladder.stage_epsilon();
-        let sums = geometry.pass(iterate(stage_epsilon, a, b, &trial))?;
+        let iterate = Iterate {
+            epsilon: stage_epsilon,
+            source_weights: a,
+            target_weights: b,
+            target_potential: &trial,
+        };
+        let sums = geometry.pass(iterate)?;
         InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
         iterations += 1;
         let ascent = match &mut stage {
@@ -65,9 +72,9 @@ pub fn drive(
         };
         let at_limit = ascent.is_at_float_limit();
         if stop.is_some() || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit) {
-            let best = iterate(epsilon, a, b, &ascent.best().potential);
+            let best = &ascent.best().potential;
             let Verified { solution, columns } =
-                verify(geometry, marginals, best, options.tolerance)?;
+                verify(geometry, marginals, epsilon, best, options.tolerance)?;
             let solution = Solution { iterations, fitted_epsilon: stage_epsilon, ..solution };
             if solution.marginal_error <= options.tolerance {
                 return Ok(solution);
@@ -119,23 +126,22 @@ impl Checks {
     }
 }
 
-fn iterate<'a>(epsilon: f64, a: &'a [f64], b: &'a [f64], g: &'a [f64]) -> Iterate<'a> {
-    Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g }
-}
-
-fn floored(shares: &[f64]) -> Vec<f64> {
-    shares.iter().map(|&share| if share > 0.0 { share.max(LEAST_SHARE) } else { 0.0 }).collect()
-}
-
 /// `potential` with mean 0, where it has the most digits to spare.
 fn centred(potential: &[f64], weights: &[f64]) -> Vec<f64> {
     let mean = dot(potential, weights);
     potential.iter().map(|value| value - mean).collect()
 }
 
-/// With every pair allowed, the solution differs from the cold start by a constant, give or take
-/// the greatest reduced cost. A start that is further off is worse than none.
-fn is_plausible(start: &Start, survey: &Survey, weights: &[f64]) -> bool {
+/// Between two targets that share a source, the solution differs from the cold start by little more
+/// than the greatest reduced cost. A start that is further off is worse than none.
+fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -> bool {
     let gap = surplus_extent(&masked(&start.potential, weights), &survey.target_potential);
-    survey.forbids_pairs || gap.greatest - gap.least <= 4.0 * survey.greatest_cost
+    // Around forbidden pairs, the way between two targets may lead through all the others, each
+    // with weights as uneven as they can be.
+    let reach = if survey.forbids_pairs {
+        weights.len() as f64 * (survey.greatest_cost - epsilon * LEAST_SHARE.ln())
+    } else {
+        survey.greatest_cost
+    };
+    gap.greatest - gap.least <= 4.0 * reach
 }

@@ -2,7 +2,11 @@
 
 use sinkbridge_simd::{distance, dot};
 
+use crate::marginals::floored;
 use crate::{Error, Geometry, Iterate, Marginals, Solution};
+
+/// Keeps the sum of a row, which is at least the share of its best column, clear of underflow.
+const LEAST_EXACT_SHARE: f64 = 1e-250;
 
 /// A solution, and the exact column sums of the iterate that it came from.
 pub(super) struct Verified {
@@ -23,12 +27,20 @@ pub(super) fn magnitude(weights: &[f64], values: &[f64]) -> f64 {
 pub(super) fn verify(
     geometry: &mut dyn Geometry,
     marginals: &Marginals,
-    iterate: Iterate<'_>,
+    epsilon: f64,
+    potential: &[f64],
     tolerance: f64,
 ) -> Result<Verified, Error> {
-    let (source, target, epsilon) = (&marginals.source, &marginals.target, iterate.epsilon);
+    let (source, target) = (&marginals.source, &marginals.target);
+    let target_weights = &floored(&target.shares, LEAST_EXACT_SHARE);
+    let iterate = Iterate {
+        epsilon,
+        source_weights: &source.shares,
+        target_weights,
+        target_potential: potential,
+    };
     let exact = geometry.exact_pass(iterate)?;
-    let (mut f, mut g) = (exact.source_potential, iterate.target_potential.to_vec());
+    let (mut f, mut g) = (exact.source_potential, potential.to_vec());
     let (source_value, target_value) = (exact.sums.source_value, dot(&target.shares, &g));
     let size = exact.sums.source_magnitude + magnitude(&target.shares, &g);
     if target.shares.contains(&0.0) {
@@ -63,11 +75,17 @@ pub(super) fn verify(
         row_error: rounding,
         iterations: 0,
     };
-    // A bound that is not negligible is replaced by what the rounded potentials really give.
+    // A bound that is not negligible is replaced by what the rounded potentials really give. The
+    // plan must be right both in exact arithmetic and as users will form it.
     if rounding > 1e-4 * tolerance {
-        let [rows, columns] = geometry.plan_marginals(&solution)?;
-        solution.row_error = distance(&rows, &source.shares);
-        solution.marginal_error = solution.row_error + distance(&columns, &target.shares);
+        let mut errors = |exact_sums| {
+            let [rows, columns] = geometry.plan_marginals(&solution, exact_sums)?;
+            let rows = distance(&rows, &source.shares);
+            // A NaN can only come from an overflow.
+            Ok::<_, Error>((rows, (rows + distance(&columns, &target.shares)).min(f64::INFINITY)))
+        };
+        let ((row_error, as_formed), (_, exact)) = (errors(false)?, errors(true)?);
+        (solution.row_error, solution.marginal_error) = (row_error, as_formed.max(exact));
     }
     Ok(Verified { solution, columns: exact.sums.columns })
 }

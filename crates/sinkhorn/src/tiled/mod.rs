@@ -7,9 +7,7 @@ mod survey;
 use stored::StoredKernel;
 
 use crate::default_epsilon::default_epsilon;
-use crate::{
-    Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Plan, Solution, Survey,
-};
+use crate::{Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey};
 
 /// Passes over `costs` on the current rayon pool. The kernel is stored if it fits a memory budget,
 /// and otherwise computed tile by tile in each pass.
@@ -80,7 +78,11 @@ impl<C: Costs + ?Sized> Geometry for Tiled<'_, C> {
         Ok(exact::soft_column_minima(self.costs, epsilon, source_weights, source_potential))
     }
 
-    fn plan_marginals(&mut self, solution: &Solution) -> Result<[Vec<f64>; 2], Error> {
-        solution.plan(self.costs).map(Plan::marginal_shares)
+    fn plan_marginals(
+        &mut self,
+        solution: &Solution,
+        exact_sums: bool,
+    ) -> Result<[Vec<f64>; 2], Error> {
+        Ok(solution.plan(self.costs)?.marginal_shares(exact_sums))
     }
 }

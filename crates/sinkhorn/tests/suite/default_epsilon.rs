@@ -77,3 +77,23 @@ fn it_falls_back_to_the_standard_deviation_and_then_to_one() {
     let offsets = Mat::from_fn(10, 10, |i, j| (i as f64).sqrt() + 0.1 * j as f64);
     assert_eq!([of_matrix(&offsets), of_matrix(&Mat::zeros(3, 3))], [0.05; 2]);
 }
+
+#[test]
+fn one_huge_entry_does_not_round_the_others_away() {
+    let mut cost = Problem::random(2, (100, 100), 0.0).cost;
+    let want = of_matrix(&cost);
+    for huge in [1e6, 1e21, f64::MAX] {
+        cost[(0, 1)] = huge;
+        assert_close(&[of_matrix(&cost)], &[want], 0.05 * want, "epsilon");
+    }
+}
+
+#[test]
+fn a_band_of_tied_costs_has_the_scale_of_its_deviation() {
+    for size in [50, 100, 200, 300] {
+        let cost = Mat::from_fn(size, size, |i, j| {
+            [0.0, 1.0].get(i.abs_diff(j)).map_or(f64::INFINITY, |&c| c)
+        });
+        assert_close(&[of_matrix(&cost)], &[0.05 * 2f64.sqrt() / 3.0], 1e-3, "epsilon");
+    }
+}

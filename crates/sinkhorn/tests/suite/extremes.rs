@@ -2,7 +2,7 @@
 
 use faer::{Mat, mat};
 use sinkbridge_golden::assert_close;
-use sinkbridge_sinkhorn::{Failure, Options};
+use sinkbridge_sinkhorn::{Failure, Options, solve};
 
 use crate::problems::{Problem, at, clouds, failure, squared_distances, tight};
 
@@ -82,4 +82,22 @@ fn one_point_on_a_side() {
     let solution =
         Problem::new(mat![[2.0], [6.0]], &[0.75, 0.25], &[1.0]).solve(&at(1e-3)).unwrap();
     assert_close(&[solution.value()], &[3.0], 1e-12, "column");
+}
+
+#[test]
+fn digits_that_f_plus_g_rounds_away_are_counted() {
+    // The gauge puts about 1e10 into every potential, which leaves f + g − C off by 4e-6.
+    let problem = Problem::new(mat![[0.3, 0.3], [1e11, 1e11], [0.0, 0.0]], &[2.0; 3], &[3.0; 2]);
+    assert_eq!(failure(problem.solve(&at(1.0))).0, Failure::PrecisionLimit);
+    let [mut x, y] = clouds(6, (20, 20), 2);
+    x.row_mut(0).fill(1e20);
+    let filled = Problem::new(squared_distances(x.as_ref(), y.as_ref()), &[1.0; 20], &[1.0; 20]);
+    assert_eq!(failure(filled.solve(&at(0.1))).0, Failure::PrecisionLimit);
+}
+
+#[test]
+fn a_vanishing_weight_keeps_its_own_cost() {
+    let problem = Problem::new(mat![[0.0, 0.0], [1e30, 1e30]], &[1.0, 1e-40], &[0.5, 0.5]);
+    let solution = solve(&problem.costs(), &problem.marginals(), &at(1.0)).unwrap();
+    assert_close(&[solution.transport_cost(), solution.value()], &[1e-10; 2], 1e-15, "costs");
 }

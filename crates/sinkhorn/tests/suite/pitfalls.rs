@@ -2,7 +2,7 @@
 
 use faer::mat;
 use sinkbridge_golden::{assert_close, entries};
-use sinkbridge_sinkhorn::{Error, Failure, Marginals, Options, Start};
+use sinkbridge_sinkhorn::{Error, Failure, Marginals, Options, Solution, Start};
 
 use crate::problems::{HALVES, INF, Problem, at, failure};
 
@@ -65,7 +65,8 @@ fn forbidden_pairs() {
         assert_close(&entries(plan.as_ref()), &[0.3, 0.0, 0.3, 0.4], 1e-6, "plan");
         assert_eq!(plan[(0, 1)], 0.0);
     }
-    assert_never_succeeds(&Problem::new(cost, &[0.6, 0.4], &[0.3, 0.7]));
+    let diverged = assert_never_succeeds(&Problem::new(cost, &[0.6, 0.4], &[0.3, 0.7]));
+    problem.solve(&Options { start: Some(Start::from(&diverged)), ..at(1.0) }).unwrap();
 }
 
 #[test]
@@ -74,11 +75,12 @@ fn unmet_margins_are_no_success() {
 }
 
 #[track_caller]
-fn assert_never_succeeds(problem: &Problem) {
+fn assert_never_succeeds(problem: &Problem) -> Solution {
     let result = problem.solve(&at(1.0));
     assert!(result.as_ref().unwrap_err().to_string().contains("forbidden pairs may rule out"));
     let last = failure(result).1;
     assert!(last.marginal_error() > 0.1 && last.iterations() < 1000, "{last:?}");
+    last
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use sinkbridge_golden::assert_close;
+
 use sinkbridge_kernels::{FiniteKernel, FiniteMeasure};
 use sinkbridge_sinkhorn::{CostMatrix, Error, Failure, Marginals, Options, Solution, solve};
 
@@ -108,12 +108,7 @@ impl Problem {
         )?;
         let error = self.marginal_error(&solution);
         assert!(error <= options.tolerance, "a false success: the error is {error:e}");
-        assert_close(
-            &[solution.marginal_error()],
-            &[error],
-            1e-3 * options.tolerance + 1e-15,
-            "error",
-        );
+        assert!(solution.marginal_error() >= error - 1e-15, "the error {error:e} is understated");
         let potentials = [solution.source_potential(), solution.target_potential()].concat();
         assert!(potentials.iter().all(|value| value.is_finite()));
         Ok(solution)

@@ -94,8 +94,12 @@ impl<G: Geometry> Geometry for TwoWorkers<G> {
         self.workers[0].soft_column_minima(epsilon, a, f)
     }
 
-    fn plan_marginals(&mut self, solution: &Solution) -> Result<[Vec<f64>; 2], Error> {
-        self.workers[0].plan_marginals(solution)
+    fn plan_marginals(
+        &mut self,
+        solution: &Solution,
+        exact_sums: bool,
+    ) -> Result<[Vec<f64>; 2], Error> {
+        self.workers[0].plan_marginals(solution, exact_sums)
     }
 }
 

@@ -1,0 +1,122 @@
+//! Telling the titles and the header of a text file from its data.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::number::{is_missing, is_number};
+use super::records::Row;
+
+/// A name for each column, or none, and the rows of data, of which there is at least one.
+pub(super) fn split(rows: &[Row], has_header: Option<bool>) -> Result<(Vec<&str>, &[Row])> {
+    let has_values = |row: &Row| row.filled().any(|field| is_number(field) || is_missing(field));
+    let first = rows.iter().position(|row| has_values(row) && !is_comment(row));
+    let (above, rest) = rows.split_at(first.context("it holds no numbers")?);
+
+    let (header, data) = match (header_above(above, &rest[0], has_header)?, has_header) {
+        (Some(header), _) => (Some(header), rest),
+        (None, Some(true)) => (rest.first(), &rest[1..]),
+        (None, None) if is_header_of_numbers(rest)? => (rest.first(), &rest[1..]),
+        (None, _) => (None, rest),
+    };
+    ensure!(!data.is_empty(), "it holds no points");
+    Ok((header.map_or(Ok(Vec::new()), |header| names(header, data))?, data))
+}
+
+fn is_comment(row: &Row) -> bool {
+    row.field(0).split(' ').next() == Some("#")
+}
+
+fn is_whole(field: &str) -> bool {
+    field.parse::<i64>().is_ok()
+}
+
+/// The header among the rows of text `above` the `first` row with numbers.
+fn header_above<'a>(
+    above: &'a [Row],
+    first: &Row,
+    has_header: Option<bool>,
+) -> Result<Option<&'a Row>> {
+    let Some((last, earlier)) = above.split_last() else { return Ok(None) };
+    let touches = |upper: &Row, lower: &Row| upper.line + 1 == lower.line && !is_comment(upper);
+    // A title fills the first cell alone. Over a single column, it passes for the name.
+    if first.width() > 1 && last.filled().count() == 1 && !last.field(0).is_empty() {
+        let one_column = last.width() == 1 && first.width() == 2 && is_whole(first.field(0));
+        ensure!(
+            !(one_column && touches(last, first) && has_header.is_none()),
+            "line {} has one name, but line {} has two values; pass --decimal comma if they are one \
+             number, or --header no if the name is a title",
+            last.line,
+            first.line
+        );
+        return Ok(None);
+    }
+    let is_twin = |row: &&Row| touches(row, last) && row.filled().count() == last.filled().count();
+    if let Some(twin) = earlier.last().filter(is_twin) {
+        bail!(
+            "lines {} and {} both hold text in place of numbers; keep one as the header",
+            twin.line,
+            last.line
+        );
+    }
+    Ok(Some(last))
+}
+
+/// Whether the first of `rows`, which holds numbers, is a header all the same.
+fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
+    let [first, second, ..] = rows else { return Ok(false) };
+    let start = usize::from(!is_number(first.field(0)));
+    let numbers: Option<Vec<i64>> =
+        (start..first.width()).map(|j| first.field(j).parse().ok()).collect();
+    let numbers = numbers.unwrap_or_default();
+    // pandas names columns 0, 1, 2 and so on, and its index nothing.
+    let counts = !numbers.is_empty() && numbers.iter().copied().eq(0..numbers.len() as i64);
+    let rises = numbers.len() > 1 && numbers.is_sorted_by(|low, high| low < high);
+    let below = || rows[1..].iter().flat_map(|row| (start..row.width()).map(|j| row.field(j)));
+    let fractions_below = !below().any(is_whole);
+    if (counts || rises) && first.field(0).is_empty()
+        || counts && numbers.len() > 2 && fractions_below
+    {
+        return Ok(true);
+    }
+
+    let is_name = |field: &str| !is_number(field) && !is_missing(field);
+    let name_over_number =
+        (0..first.width()).any(|j| is_name(first.field(j)) && is_number(second.field(j)));
+    // A column of whole numbers that starts at 0 is too common to question.
+    let like_names = counts && (rises || !below().all(is_whole)) || rises && fractions_below;
+    ensure!(
+        !(name_over_number || like_names),
+        "line {} could be a header or a point; pass --header yes or --header no",
+        first.line
+    );
+    Ok(false)
+}
+
+/// A name for each field of the first row of `data`, or none if `header` is a mere comment.
+fn names<'a>(header: &'a Row, data: &[Row]) -> Result<Vec<&'a str>> {
+    let first = &data[0];
+    let used = (0..first.width()).rfind(|&j| !first.field(j).is_empty()).map_or(0, |j| j + 1);
+    let mut names: Vec<&str> = (0..header.width()).map(|column| header.field(column)).collect();
+    // NumPy writes a header as a comment.
+    let commented = names[0].starts_with('#');
+    names[0] = names[0].trim_start_matches('#').trim_start();
+    if commented && names[0].is_empty() && names.len() > used {
+        names.remove(0);
+    }
+    let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    if commented && named != used {
+        return Ok(Vec::new());
+    }
+    // R's write.table gives its row names no field in the header.
+    let is_row_name = |row: &Row| is_whole(row.field(0)) || !is_number(row.field(0));
+    if names.len() + 1 == used && data.iter().all(is_row_name) {
+        names.insert(0, "");
+    }
+    ensure!(
+        names.len() >= used && named <= first.width(),
+        "line {} has {named} names, but line {} has {used} values",
+        header.line,
+        first.line
+    );
+    names.resize(first.width(), "");
+    Ok(names)
+}
