@@ -1,0 +1,72 @@
+use faer::{Mat, MatRef};
+
+use super::{Fault, MatrixError, symmetrise};
+
+/// The relative error in an input that counts as rounding. It leaves room for a matrix that was
+/// itself computed, such as the inverse of one with condition number 1e5.
+pub(crate) const ROUNDING: f64 = 1e-10;
+
+/// Fails unless `matrix` has the `expected` numbers of rows and columns.
+pub fn check_shape(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    expected: (usize, usize),
+) -> Result<(), MatrixError> {
+    let found = matrix.shape();
+    if found == expected { Ok(()) } else { Err(Fault::Shape { found, expected }.of(name)) }
+}
+
+/// Fails at the first entry that is NaN or infinite.
+pub fn check_finite(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), MatrixError> {
+    for (j, column) in matrix.col_iter().enumerate() {
+        if let Some(i) = column.iter().position(|value| !value.is_finite()) {
+            return Err(Fault::NotFinite { position: (i, j), value: column[i] }.of(name));
+        }
+    }
+    Ok(())
+}
+
+/// Fails unless `matrix` has the `expected` shape and is finite.
+pub fn check_matrix(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    expected: (usize, usize),
+) -> Result<(), MatrixError> {
+    check_shape(name, matrix, expected)?;
+    check_finite(name, matrix)
+}
+
+/// The size of `matrix`. Fails unless it is square, finite and not empty.
+pub fn check_square(name: &'static str, matrix: MatRef<'_, f64>) -> Result<usize, MatrixError> {
+    let size = matrix.nrows();
+    if size == 0 {
+        return Err(Fault::Empty.of(name));
+    }
+    check_matrix(name, matrix, (size, size)).map(|()| size)
+}
+
+/// An exactly symmetric copy of `matrix`. Fails unless it is `size` × `size`, finite, and
+/// symmetric within rounding.
+///
+/// A pair of entries may differ by 1e-10 times the larger of their own size and the geometric mean
+/// of their two diagonal entries. So the verdict is the same for M and DMD, with D diagonal.
+pub fn check_symmetric(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    size: usize,
+) -> Result<Mat<f64>, MatrixError> {
+    check_matrix(name, matrix, (size, size))?;
+    for j in 0..size {
+        for i in 0..j {
+            let (value, mirror) = (matrix[(i, j)], matrix[(j, i)]);
+            let gap = (value - mirror).abs() / ROUNDING;
+            let diagonal = || matrix[(i, i)].abs().sqrt() * matrix[(j, j)].abs().sqrt();
+            if gap > value.abs() && gap > diagonal() {
+                return Err(Fault::NotSymmetric { position: (i, j), value, mirror }.of(name));
+            }
+        }
+    }
+    let mut copy = matrix.to_owned();
+    symmetrise(copy.as_mut());
+    Ok(copy)
+}

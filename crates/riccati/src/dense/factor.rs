@@ -1,0 +1,86 @@
+use faer::{Mat, MatRef, Par};
+
+use super::{
+    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, symmetric_eigen,
+};
+
+/// A square factor Y of a positive semi-definite matrix M = YY'.
+#[derive(Clone, Debug)]
+pub struct Factor {
+    matrix: Mat<f64>,
+    definite: bool,
+}
+
+impl Factor {
+    /// Factors `matrix`: by Cholesky if it is definite, and by its eigenvectors otherwise.
+    ///
+    /// Fails unless it is square, finite, not empty, and symmetric and positive semi-definite
+    /// within rounding. It is judged after scaling to a unit diagonal, so diag(1, 1e-20) is
+    /// definite and diag(1, −1e-20) is refused. After that scaling, eigenvalues from −1e-10 up to
+    /// a few units of rounding count as 0.
+    pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
+        let symmetric = check_symmetric(name, matrix, check_square(name, matrix)?)?;
+        Ok(match cholesky(symmetric.as_ref(), par) {
+            Some(matrix) => Self { matrix, definite: true },
+            None => Self { matrix: eigen_factor(name, symmetric.as_ref(), par)?, definite: false },
+        })
+    }
+
+    /// Whether M is definite. If so, Y is lower triangular with a positive diagonal.
+    pub fn is_definite(&self) -> bool {
+        self.definite
+    }
+
+    /// The factor Y.
+    pub fn matrix(&self) -> MatRef<'_, f64> {
+        self.matrix.as_ref()
+    }
+
+    /// The factor Y, owned.
+    pub fn into_matrix(self) -> Mat<f64> {
+        self.matrix
+    }
+}
+
+/// The lower Cholesky factor of `matrix`. Fails as [`Factor::new`] does, and if it is singular.
+pub fn definite_factor(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    par: Par,
+) -> Result<Mat<f64>, MatrixError> {
+    let factor = Factor::new(name, matrix, par)?;
+    if factor.definite { Ok(factor.matrix) } else { Err(Fault::NotDefinite.of(name)) }
+}
+
+fn eigen_factor(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    par: Par,
+) -> Result<Mat<f64>, MatrixError> {
+    let size = matrix.nrows();
+    let refuse = |position, requirement| {
+        Err(Fault::IndefiniteEntry { position, value: matrix[position], requirement }.of(name))
+    };
+    if let Some(i) = (0..size).find(|&i| matrix[(i, i)] < 0.0) {
+        return refuse((i, i), "at least 0");
+    }
+    let roots: Vec<_> = (0..size).map(|i| matrix[(i, i)].sqrt()).collect();
+    let mut correlation = Mat::zeros(size, size);
+    for j in 0..size {
+        for i in (j..size).filter(|&i| matrix[(i, j)] != 0.0) {
+            correlation[(i, j)] = matrix[(i, j)] / roots[i] / roots[j];
+            if correlation[(i, j)].abs() > 1.0 + ROUNDING {
+                return refuse((i, j), "within the geometric mean of its two diagonal entries");
+            }
+        }
+    }
+    let eigen = symmetric_eigen(name, correlation.as_ref(), par)?;
+    if eigen.values[0] < -ROUNDING {
+        return Err(Fault::Indefinite { eigenvalue: eigen.values[0] }.of(name));
+    }
+    // The root of an eigenvalue that is only noise would put errors of 1e-8 into the factor.
+    let noise = 4.0 * f64::EPSILON * eigen.values[size - 1];
+    let root = |&value: &f64| if value > noise { value.sqrt() } else { 0.0 };
+    let lengths: Vec<_> = eigen.values.iter().map(root).collect();
+    Ok(Mat::from_fn(size, size, |i, j| roots[i] * eigen.vectors[(i, j)] * lengths[j]))
+}

@@ -1,0 +1,113 @@
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::matmul::{matmul, triangular};
+use faer::traits::{ComplexField, Conjugate};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use super::threads_for;
+
+/// Below this size a whole product is faster than one triangle of it.
+const LEAST_TRIANGULAR_SIZE: usize = 32;
+
+/// The product `left` · `right`.
+pub fn product<T: ComplexField>(
+    left: MatRef<'_, impl Conjugate<Canonical = T>>,
+    right: MatRef<'_, impl Conjugate<Canonical = T>>,
+    par: Par,
+) -> Mat<T> {
+    let mut result = Mat::zeros(left.nrows(), right.ncols());
+    set_product(result.as_mut(), left, right, par);
+    result
+}
+
+/// Overwrites `result` with `left` · `right`.
+pub fn set_product<T: ComplexField>(
+    result: MatMut<'_, T>,
+    left: MatRef<'_, impl Conjugate<Canonical = T>>,
+    right: MatRef<'_, impl Conjugate<Canonical = T>>,
+    par: Par,
+) {
+    let par = threads_for(left.nrows(), right.ncols(), par);
+    matmul(result, Accum::Replace, left, right, T::one_impl(), par);
+}
+
+/// Adds `weight` · `left` · `right` to `sum`.
+pub fn add_product(
+    sum: MatMut<'_, f64>,
+    weight: f64,
+    left: MatRef<'_, f64>,
+    right: MatRef<'_, f64>,
+    par: Par,
+) {
+    let par = threads_for(sum.nrows(), sum.ncols(), par);
+    matmul(sum, Accum::Add, left, right, weight, par);
+}
+
+/// The product `left` · `right`, which the caller knows to be symmetric. The result is exactly so:
+/// its lower triangle is computed, and mirrored.
+pub fn symmetric_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    let mut result = Mat::zeros(left.nrows(), left.nrows());
+    add_symmetric_product(&mut result, left, right, par);
+    result
+}
+
+/// Adds `left` · `right` to the symmetric `sum`, as [`symmetric_product`] computes it.
+pub fn add_symmetric_product(
+    sum: &mut Mat<f64>,
+    left: MatRef<'_, f64>,
+    right: MatRef<'_, f64>,
+    par: Par,
+) {
+    let size = left.nrows();
+    if size < LEAST_TRIANGULAR_SIZE {
+        matmul(sum.as_mut(), Accum::Add, left, right, 1.0, Par::Seq);
+    } else {
+        let (whole, par) = (Rectangular, threads_for(size, size, par));
+        triangular::matmul(
+            sum.as_mut(),
+            TriangularLower,
+            Accum::Add,
+            left,
+            whole,
+            right,
+            whole,
+            1.0,
+            par,
+        );
+    }
+    for j in 0..size {
+        for i in 0..j {
+            sum[(i, j)] = sum[(j, i)];
+        }
+    }
+}
+
+/// The exactly symmetric product YY' of `factor` Y.
+pub fn gram(factor: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    symmetric_product(factor, factor.transpose(), par)
+}
+
+/// Replaces a square `matrix` M by (M + M')/2.
+pub fn symmetrise(mut matrix: MatMut<'_, f64>) {
+    for j in 0..matrix.ncols() {
+        for i in 0..j {
+            let mean = matrix[(i, j)].midpoint(matrix[(j, i)]);
+            (matrix[(i, j)], matrix[(j, i)]) = (mean, mean);
+        }
+    }
+}
+
+/// `matrix` + `shift` · I.
+pub fn add_to_diagonal(mut matrix: Mat<f64>, shift: f64) -> Mat<f64> {
+    matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
+    matrix
+}
+
+/// diag(`factors`) · `matrix`.
+pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| factors[i] * matrix[(i, j)])
+}
+
+/// `matrix` · diag(`factors`).
+pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] * factors[j])
+}

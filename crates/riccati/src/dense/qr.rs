@@ -1,0 +1,90 @@
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::householder::{
+    apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
+    apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect_all,
+};
+use faer::linalg::qr::no_pivoting::factor::{
+    qr_in_place, qr_in_place_scratch, recommended_block_size,
+};
+use faer::{ColRef, Conj, Mat, MatRef, Par};
+
+use super::threads_for;
+
+/// Below this number of columns, blocking costs more than it saves.
+const LEAST_BLOCKED_SIZE: usize = 16;
+
+/// The factors of M = QR, for M of m × n and k = min(m, n).
+#[derive(Clone, Debug)]
+pub struct ThinQr {
+    /// Q, of m × k, with orthonormal columns.
+    pub orthonormal: Mat<f64>,
+    /// R, of k × n and upper triangular. Its diagonal may have either sign.
+    pub triangular: Mat<f64>,
+}
+
+/// The thin QR factorisation of `matrix` by Householder reflections, with no pivoting and no
+/// decision about its rank.
+pub fn thin_qr(matrix: MatRef<'_, f64>, par: Par) -> ThinQr {
+    let large = matrix.nrows().min(matrix.ncols()) >= LEAST_BLOCKED_SIZE;
+    large.then(|| blocked(matrix, par)).flatten().unwrap_or_else(|| column_by_column(matrix))
+}
+
+/// `None` if faer drops a column as dependent, which would lose the I of a stack [M; I] with a
+/// huge M.
+fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
+    let (rows, columns) = matrix.shape();
+    let (size, par) = (rows.min(columns), threads_for(rows, columns, par));
+    let block = recommended_block_size::<f64>(rows, columns);
+    let scratch = qr_in_place_scratch::<f64>(rows, columns, block, par, <_>::default());
+    let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(rows, block, size)));
+    let stack = MemStack::new(&mut buffer);
+    let (mut packed, mut weights) = (matrix.to_owned(), Mat::zeros(block, size));
+    // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
+    let square = packed.as_mut().subcols_mut(0, size);
+    if qr_in_place(square, weights.as_mut(), par, stack, <_>::default()).rank < size {
+        return None;
+    }
+    let mut orthonormal = Mat::identity(rows, size);
+    let reflectors = packed.subcols(0, size);
+    reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
+    let mut triangular = upper_part(packed.as_ref());
+    let rest = super::product(orthonormal.transpose(), matrix.get(.., size..), par);
+    triangular.get_mut(.., size..).copy_from(rest);
+    Some(ThinQr { orthonormal, triangular })
+}
+
+fn column_by_column(matrix: MatRef<'_, f64>) -> ThinQr {
+    let (rows, columns) = matrix.shape();
+    let size = rows.min(columns);
+    let (mut reduced, mut normals) = (matrix.to_owned(), Mat::zeros(rows, size));
+    for k in 0..size {
+        let (column, normal) =
+            (&reduced.col_as_slice(k)[k..], &mut normals.col_as_slice_mut(k)[k..]);
+        let length = ColRef::from_slice(column).norm_l2().copysign(column[0]);
+        if length.abs() < f64::MIN_POSITIVE || column[1..].iter().all(|&entry| entry == 0.0) {
+            continue;
+        }
+        let head = (1.0 + column[0] / length).sqrt();
+        normal.iter_mut().zip(column).for_each(|(to, from)| *to = from / length / head);
+        normal[0] = head;
+        reduced[(k, k)] = -length;
+        (k + 1..columns).for_each(|j| reflect(normal, &mut reduced.col_as_slice_mut(j)[k..]));
+    }
+    let mut orthonormal = Mat::identity(rows, size);
+    for k in (0..size).rev() {
+        let normal = &normals.col_as_slice(k)[k..];
+        (k..size).for_each(|j| reflect(normal, &mut orthonormal.col_as_slice_mut(j)[k..]));
+    }
+    ThinQr { orthonormal, triangular: upper_part(reduced.as_ref()) }
+}
+
+/// Multiplies `vector` by I − nn', for a `normal` n of length √2 or 0.
+fn reflect(normal: &[f64], vector: &mut [f64]) {
+    let along: f64 = normal.iter().zip(&*vector).map(|(n, v)| n * v).sum();
+    vector.iter_mut().zip(normal).for_each(|(v, n)| *v -= along * n);
+}
+
+fn upper_part(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let (rows, columns) = matrix.shape();
+    Mat::from_fn(rows.min(columns), columns, |i, j| if i <= j { matrix[(i, j)] } else { 0.0 })
+}

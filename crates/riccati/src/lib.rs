@@ -1,0 +1,3 @@
+//! Riccati maps and equations.
+
+pub mod dense;
