@@ -1,0 +1,106 @@
+//! Units for the states in which the entries of a system are of like size.
+
+use faer::{Mat, MatRef};
+
+use crate::Time;
+use crate::dense::power_of_two_below;
+
+const MOST_SWEEPS: usize = 50;
+
+/// A sweep that moves no unit by more than this factor is the last.
+const SETTLED: f64 = 1.3;
+
+/// Powers of two d_i that balance D⁻¹AD, D⁻¹b and Dc for the `transition` A, where `driven` b and
+/// `observed` c say how strongly each state is tied to the input and to the output.
+///
+/// The balanced system does not depend on the units it came in, but for the rounding of d.
+pub(crate) fn state_units(
+    time: Time,
+    transition: MatRef<'_, f64>,
+    driven: &[f64],
+    observed: &[f64],
+) -> Vec<f64> {
+    let size = transition.nrows();
+    let rate = match time {
+        Time::Discrete => 1.0,
+        Time::Continuous => typical_rate(transition, driven, observed),
+    };
+    // A graph with an edge of this weight from j to i. Its last node is the outside world.
+    let edges = Mat::from_fn(size + 1, size + 1, |i, j| match (i < size, j < size) {
+        _ if i == j => 0.0,
+        (true, true) => transition[(i, j)].abs() / rate,
+        (true, false) => driven[i] / rate.sqrt(),
+        (false, _) => observed[j] / rate.sqrt(),
+    });
+    let mut units = first_units(edges.as_ref());
+    even_out(&edges, &mut units);
+    units[..size].iter().map(|unit| power_of_two_below(2f64.sqrt() * unit / units[size])).collect()
+}
+
+/// The root of each diagonal entry's size, or of the largest in its row and column if that is 0.
+pub(crate) fn root_sizes(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    let size = |i| match matrix[(i, i)] {
+        0.0 => matrix.row(i).norm_max().max(matrix.col(i).norm_max()),
+        entry => entry.abs(),
+    };
+    (0..matrix.nrows()).map(|i| size(i).sqrt()).collect()
+}
+
+/// diag(`rows`) · `matrix` · diag(`columns`).
+pub(crate) fn rescale(rows: &[f64], matrix: MatRef<'_, f64>, columns: &[f64]) -> Mat<f64> {
+    Mat::from_fn(rows.len(), columns.len(), |i, j| rows[i] * matrix[(i, j)] * columns[j])
+}
+
+pub(crate) fn reciprocals(values: &[f64]) -> Vec<f64> {
+    values.iter().map(|value| value.recip()).collect()
+}
+
+/// A speed of a continuous system that no change of units alters.
+fn typical_rate(transition: MatRef<'_, f64>, driven: &[f64], observed: &[f64]) -> f64 {
+    let root = |i, j| f64::abs(transition[(i, j)]).sqrt();
+    let through =
+        |i| (0..=i).map(|j| root(i, j) * root(j, i)).fold(driven[i] * observed[i], f64::max);
+    power_of_two_below((0..driven.len()).map(through).fold(0.0, f64::max))
+}
+
+/// Gives each node in turn the unit that suits its edges to the nodes before it. Evening out alone
+/// would stop at a result that depends on where it started, on chains and one-way couplings.
+fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
+    let count = edges.nrows();
+    let (mut units, mut inflow, mut outflow) =
+        (vec![1.0; count], vec![0f64; count], vec![0f64; count]);
+    let mut waiting: Vec<_> = (0..count).collect();
+    while let Some(last) = waiting.len().checked_sub(1) {
+        let linked = waiting.iter().rposition(|&i| inflow[i] > 0.0 || outflow[i] > 0.0);
+        let node = waiting.remove(linked.unwrap_or(last));
+        let (from_inflow, from_outflow) = (inflow[node], outflow[node].recip());
+        let choices = [from_inflow.sqrt() * from_outflow.sqrt(), from_inflow, from_outflow];
+        units[node] = choices.into_iter().find(|unit| unit.is_normal()).unwrap_or(1.0);
+        for &other in &waiting {
+            inflow[other] += edges[(other, node)] * units[node];
+            outflow[other] += edges[(node, other)] / units[node];
+        }
+    }
+    units
+}
+
+/// Osborne's iteration: makes the weight into each node equal to the weight out of it.
+fn even_out(edges: &Mat<f64>, units: &mut [f64]) {
+    let reversed = edges.transpose().to_owned();
+    let mut inverses = reciprocals(units);
+    let flow = |edges: &[f64], by: &[f64]| edges.iter().zip(by).map(|(e, b)| e * b).sum::<f64>();
+    for _ in 0..MOST_SWEEPS {
+        let mut settled = true;
+        for node in 0..units.len() {
+            let inflow = flow(reversed.col_as_slice(node), units);
+            let unit = inflow.sqrt() / flow(edges.col_as_slice(node), &inverses).sqrt();
+            if unit.is_normal() {
+                settled &= (SETTLED.recip()..SETTLED).contains(&(unit / units[node]));
+                (units[node], inverses[node]) = (unit, unit.recip());
+            }
+        }
+        if settled {
+            break;
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Composition and doubling of Riccati maps (R7), which every solver here runs on.
+
+use faer::{Mat, MatRef, Par, Scale};
+
+use crate::dense::{
+    Lu, add_symmetric_product, add_to_diagonal, divide_in_place, product, set_product,
+    symmetric_product, symmetrise,
+};
+
+/// Doubling resolves a closed loop down to about 3e-13 from the boundary in this many steps. With
+/// more, rounding errors alone could make a mode on the boundary decay.
+pub(crate) const MOST_DOUBLINGS: usize = 46;
+
+/// Once the squared norm of A is this small, APA' is below the rounding error of P.
+const NEGLIGIBLE: f64 = f64::EPSILON;
+
+/// The coefficients of P ↦ A(I + PS)⁻¹PA' + R. S and R are symmetric, but may be indefinite.
+#[derive(Clone, Debug)]
+pub(crate) struct Coefficients {
+    /// A.
+    pub(crate) transition: Mat<f64>,
+    /// S.
+    pub(crate) information: Mat<f64>,
+    /// R.
+    pub(crate) noise: Mat<f64>,
+}
+
+impl Coefficients {
+    /// This map followed by `next`. `None` if that breaks down or overflows.
+    pub(crate) fn then(&self, next: &Self, par: Par) -> Option<Self> {
+        let mut composed = self.clone();
+        Workspace::new(self.transition.nrows()).compose(self, next, &mut composed, par)?;
+        let parts = [&composed.transition, &composed.information, &composed.noise];
+        parts.iter().all(|part| part.is_all_finite()).then_some(composed)
+    }
+
+    /// The limit of the iterates from 0. `None` unless A has vanished within `most_doublings`.
+    pub(crate) fn limit(mut self, most_doublings: usize, par: Par) -> Option<Mat<f64>> {
+        let (mut workspace, mut doubled) = (Workspace::new(self.transition.nrows()), self.clone());
+        for _ in 0..most_doublings {
+            if self.transition.squared_norm_l2() <= NEGLIGIBLE {
+                return Some(self.noise);
+            }
+            // An overflow ends the loop one step later, as a bad pivot.
+            workspace.compose(&self, &self, &mut doubled, par)?;
+            std::mem::swap(&mut self, &mut doubled);
+        }
+        None
+    }
+
+    /// Reads the coefficients as the equation AP + PA' − PSP + R = 0, and gives the map whose
+    /// stabilising fixed point is its stabilising solution. This is a Cayley transform.
+    pub(crate) fn discretised(&self, par: Par) -> Option<Self> {
+        let coupling = self.information.norm_l2().sqrt() * self.noise.norm_l2().sqrt();
+        // A pole this far out keeps both matrices that are inverted well conditioned.
+        let pole = 2.0 * (self.transition.norm_l2() + coupling);
+        let shifted = add_to_diagonal(&self.transition * Scale(pole.recip()), -1.0);
+        let resolvent = Lu::new(shifted.clone(), par)?.inverse(par);
+        let noise = product(self.noise.as_ref(), resolvent.transpose(), par) * Scale(pole.recip());
+        let information = &self.information * Scale(pole.recip());
+        let coupled = shifted + product(noise.as_ref(), information.as_ref(), par);
+        let twice_inverse = Lu::new(coupled, par)?.inverse(par) * Scale(2.0);
+        let information = product(resolvent.transpose(), information.as_ref(), par);
+        let mut information = product(information.as_ref(), twice_inverse.as_ref(), par);
+        let mut noise = product(twice_inverse.as_ref(), noise.as_ref(), par);
+        symmetrise(information.as_mut());
+        symmetrise(noise.as_mut());
+        Some(Self { transition: add_to_diagonal(twice_inverse, 1.0), information, noise })
+    }
+}
+
+/// Room to compose maps in. On small matrices, allocating would cost as much as the arithmetic.
+struct Workspace {
+    /// [I + S₂R₁; A₁'; R₁], and then (WA₁)' and WR₁ in its last two blocks.
+    stack: Mat<f64>,
+    partial: Mat<f64>,
+}
+
+impl Workspace {
+    fn new(size: usize) -> Self {
+        Self { stack: Mat::zeros(3 * size, size), partial: Mat::zeros(size, size) }
+    }
+
+    /// Overwrites `result` with `first` followed by `next`, by the formulas of R7.
+    fn compose(
+        &mut self,
+        first: &Coefficients,
+        next: &Coefficients,
+        result: &mut Coefficients,
+        par: Par,
+    ) -> Option<()> {
+        let size = self.partial.nrows();
+        let mut coupling = self.stack.subrows_mut(0, size);
+        set_product(coupling.as_mut(), next.information.as_ref(), first.noise.as_ref(), par);
+        (0..size).for_each(|i| coupling[(i, i)] += 1.0);
+        self.stack.subrows_mut(size, size).copy_from(first.transition.transpose());
+        self.stack.subrows_mut(2 * size, size).copy_from(&first.noise);
+        divide_in_place(&mut self.stack, par)?;
+        let (damped, filtered) = self.stack.subrows(size, 2 * size).split_at_row(size);
+
+        set_product(result.transition.as_mut(), next.transition.as_ref(), damped.transpose(), par);
+        set_product(self.partial.as_mut(), damped, next.information.as_ref(), par);
+        result.information.copy_from(&first.information);
+        add_symmetric_product(
+            &mut result.information,
+            self.partial.as_ref(),
+            first.transition.as_ref(),
+            par,
+        );
+        set_product(self.partial.as_mut(), next.transition.as_ref(), filtered.transpose(), par);
+        result.noise.copy_from(&next.noise);
+        add_symmetric_product(
+            &mut result.noise,
+            self.partial.as_ref(),
+            next.transition.transpose(),
+            par,
+        );
+        Some(())
+    }
+}
+
+/// `outer` · `inner` · `outer`', for a symmetric `inner`.
+pub(crate) fn congruence(outer: MatRef<'_, f64>, inner: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    symmetric_product(product(outer, inner, par).as_ref(), outer.transpose(), par)
+}
+
+/// Shows `visit` the powers A, A², A⁴, … of `matrix`, each with its index, until one is negligible,
+/// and gives the index of that one. `None` unless the eigenvalues are inside the unit circle.
+pub(crate) fn visit_squares(
+    mut matrix: Mat<f64>,
+    par: Par,
+    mut visit: impl FnMut(usize, &Mat<f64>),
+) -> Option<usize> {
+    let mut square = matrix.clone();
+    for index in 0..MOST_DOUBLINGS {
+        let size = matrix.squared_norm_l2();
+        if size <= NEGLIGIBLE || !size.is_finite() {
+            return size.is_finite().then_some(index);
+        }
+        visit(index, &matrix);
+        set_product(square.as_mut(), matrix.as_ref(), matrix.as_ref(), par);
+        std::mem::swap(&mut matrix, &mut square);
+    }
+    None
+}

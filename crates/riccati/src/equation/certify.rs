@@ -1,0 +1,106 @@
+//! Stability alone does not certify a result. Where the true closed loop has an eigenvalue on the
+//! boundary, a guess that is off by 1e-8 has a stable one, and a residual of 1e-16.
+
+use faer::{Mat, MatRef, Scale};
+
+use super::expansion::Expansion;
+use super::problem::Problem;
+use super::wide::WIDE_ERROR;
+use crate::Time;
+use crate::dense::add_to_diagonal;
+use crate::doubling::visit_squares;
+
+/// A nonlinearity below this leaves no doubt. For a scalar, the solution is lost at ¼.
+const CLEARLY_LINEAR: f64 = 1e-2;
+
+/// An estimate of the relative error below this needs no refinement.
+const ERROR_GOAL: f64 = 2e-11;
+
+/// Rounding may slow the closed loop by this many doublings. Given many more, doubling can end by
+/// accident on an equation that has no solution.
+const SPARE_DOUBLINGS: usize = 3;
+
+/// The relative error that the coefficients are taken to carry.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+impl Problem {
+    /// Whether norms alone show `found` to be accurate, stabilising and far from the boundary.
+    pub(super) fn is_clearly_solved(&self, found: &Expansion) -> bool {
+        let size = self.a.nrows();
+        let reach = found.closed_loop.norm_l2();
+        let motion = match self.time {
+            Time::Discrete => 1.0 + reach * reach / size as f64,
+            Time::Continuous => 2.0 * reach / (size as f64).sqrt(),
+        };
+        let rounding = f64::EPSILON * (found.term_size + motion * found.guess.norm_l2());
+        let doubt = add_to_diagonal(Mat::zeros(size, size), found.residual.norm_l2() + rounding);
+        let Some(map) = self.correction_map(found, doubt.as_ref()) else { return false };
+        // Σ ‖Eᵏ‖², sampled at the powers of two: how much the closed loop magnifies a residual. In
+        // continuous time the doubt enters E, but too little to matter if this test passes.
+        let mut magnification = 1.0;
+        let stable = visit_squares(map.transition, self.par, |index, square| {
+            magnification += (1u64 << index) as f64 * square.squared_norm_l2();
+        });
+        let error = map.noise.norm_max() * magnification;
+        // A residual is spread over the directions, and only a few are magnified the most.
+        stable.is_some()
+            && error / size as f64 <= ERROR_GOAL * found.guess.norm_l2()
+            && error * map.information.norm_l2() * magnification <= CLEARLY_LINEAR
+    }
+
+    /// Whether `found`, with a sharpened residual, is stabilising, and the equation keeps a solution
+    /// that is about as stable when its cost is rounded up or down.
+    pub(super) fn survives_rounding(&self, found: &Expansion) -> bool {
+        let doubt = self.doubt(found);
+        let linear = self.correction_map(found, Mat::zeros(doubt.nrows(), doubt.nrows()).as_ref());
+        let needed = linear.and_then(|map| visit_squares(map.transition, self.par, |_, _| ()));
+        needed.is_some_and(|needed| {
+            [-1.0, 1.0].into_iter().all(|sign| {
+                let map =
+                    self.correction_map(found, (&doubt * Scale(sign) + &found.residual).as_ref());
+                map.and_then(|map| map.limit(needed + SPARE_DOUBLINGS, self.par)).is_some()
+            })
+        })
+    }
+
+    /// A positive matrix above the change that rounding could make to the sharpened residual. Row
+    /// sums on a diagonal bound each term.
+    fn doubt(&self, found: &Expansion) -> Mat<f64> {
+        let size = self.a.nrows();
+        let (guess, gain) = (found.guess.as_ref(), found.gain.as_ref());
+        let closed_loop = found.closed_loop.as_ref();
+        let mut doubt = Mat::zeros(size, size);
+        let mut add = |weight: f64, factors: &[MatRef<'_, f64>]| {
+            let start = vec![ROUNDING * weight; size];
+            let sums = factors.iter().rfold(start, |sums, &factor| absolute_product(factor, &sums));
+            sums.iter().enumerate().for_each(|(i, sum)| doubt[(i, i)] += sum);
+        };
+        add(1.0, &[self.q.as_ref()]);
+        add(WIDE_ERROR, &[gain.transpose(), self.r.as_ref(), gain]);
+        add(1.0, &[self.s.as_ref(), gain]);
+        add(1.0, &[gain.transpose(), self.s.transpose()]);
+        add(1.0, &[found.residual.as_ref()]);
+        match self.time {
+            Time::Discrete => add(WIDE_ERROR, &[closed_loop.transpose(), guess, closed_loop]),
+            Time::Continuous => {
+                add(WIDE_ERROR, &[closed_loop.transpose(), guess]);
+                add(WIDE_ERROR, &[guess, closed_loop]);
+            }
+        }
+        // A relative change in the dynamics moves the residual by a multiple of the guess.
+        if let Some(frame) = &found.frame {
+            let speed = match self.time {
+                Time::Discrete => 1.0,
+                Time::Continuous => frame.dynamics(closed_loop).norm_max(),
+            };
+            let in_frame = add_to_diagonal(Mat::zeros(size, size), ROUNDING * speed);
+            doubt += frame.original_cost(in_frame.as_ref());
+        }
+        doubt
+    }
+}
+
+/// |`matrix`| · `vector`, with the absolute value taken entry by entry.
+fn absolute_product(matrix: MatRef<'_, f64>, vector: &[f64]) -> Vec<f64> {
+    matrix.row_iter().map(|row| row.iter().zip(vector).map(|(m, v)| m.abs() * v).sum()).collect()
+}

@@ -1,0 +1,41 @@
+use faer::Mat;
+
+use super::problem::Problem;
+use crate::dense::{Lu, add_to_diagonal, product, svd};
+use crate::{Error, Time};
+
+impl Problem {
+    /// Why there is no solution. With unit weights, one exists just if (A, B) is stabilisable.
+    pub(super) fn diagnose(&self) -> Error {
+        let (states, inputs) = self.b.shape();
+        let mut plain = self.clone();
+        (plain.q, plain.r) = (Mat::identity(states, states), Mat::identity(inputs, inputs));
+        plain.s.fill(0.0);
+        if plain.search().is_none() {
+            Error::NotStabilisable
+        } else if self.time == Time::Discrete && self.has_singular_weight() {
+            Error::SingularWeight
+        } else {
+            Error::Marginal { time: self.time }
+        }
+    }
+
+    /// Whether R + B'XB is singular at every solution. It is congruent to the Popov function
+    /// R + S'T(z) + T(1/z)'S + T(1/z)'QT(z), with T(z) = (zI − A)⁻¹B, so one generic z tells.
+    fn has_singular_weight(&self) -> bool {
+        const POINT: f64 = 0.836_271;
+        let par = self.par;
+        let response =
+            |z: f64| Some(Lu::new(add_to_diagonal(-&self.a, z), par)?.solve(self.b.as_ref(), par));
+        let (Some(right), Some(left)) = (response(POINT), response(POINT.recip())) else {
+            return false;
+        };
+        let weighted = product(self.q.as_ref(), right.as_ref(), par) + &self.s;
+        let popov = product(left.transpose(), weighted.as_ref(), par)
+            + product(self.s.transpose(), right.as_ref(), par)
+            + &self.r;
+        let noise = 1e-13 * (self.r.norm_l2() + left.norm_l2() * weighted.norm_l2());
+        svd("the Popov function", popov.as_ref(), par)
+            .is_ok_and(|svd| svd.values.iter().any(|&value| value <= noise))
+    }
+}

@@ -1,0 +1,82 @@
+use faer::Mat;
+
+use super::RiccatiSolution;
+use super::expansion::Expansion;
+use super::problem::Problem;
+use crate::Error;
+use crate::dense::add_to_diagonal;
+
+/// The first guesses γI, in balanced units. Zero keeps the exact zeros of X, and serves most
+/// problems. Each of the others breaks down only by coincidence, so they are not round numbers.
+const SHIFTS: [f64; 6] = [0.0, 1.1, 1.3e3, -0.7, 1.7e-4, 1.9e7];
+
+const MOST_ROUNDS: usize = 12;
+
+/// A relative correction below this ends refinement.
+const NEGLIGIBLE_CORRECTION: f64 = 1e-12;
+
+/// The largest estimate of the relative error with which a solution is returned.
+const ACCEPTED_ERROR: f64 = 1e-7;
+
+/// With a relative error above this, a result says nothing about the solution.
+const MEANINGFUL_ERROR: f64 = 1e-2;
+
+/// A certified result.
+pub(super) struct Candidate {
+    found: Expansion,
+    /// An estimate of its relative error, or 0 if that is negligible.
+    error: f64,
+}
+
+impl Problem {
+    pub(super) fn solve(&self) -> Result<RiccatiSolution, Error> {
+        match self.search() {
+            Some(Candidate { found, error }) if error <= ACCEPTED_ERROR => self.solution(found),
+            Some(Candidate { error, .. }) => Err(Error::IllConditioned { error }),
+            None => Err(self.diagnose()),
+        }
+    }
+
+    /// The first result that is accurate enough, or else the best.
+    pub(super) fn search(&self) -> Option<Candidate> {
+        let mut best: Option<Candidate> = None;
+        for candidate in SHIFTS.into_iter().filter_map(|shift| self.attempt(shift)) {
+            if candidate.error <= ACCEPTED_ERROR {
+                return Some(candidate);
+            }
+            best = best.filter(|best| best.error <= candidate.error).or(Some(candidate));
+        }
+        best
+    }
+
+    /// Solves from the guess `shift` · I.
+    fn attempt(&self, shift: f64) -> Option<Candidate> {
+        let size = self.a.nrows();
+        let start = self.expand(add_to_diagonal(Mat::zeros(size, size), shift))?;
+        let found = self.correct(&start)?;
+        // A shift leaves its rounding error in the small entries of X, and refinement removes it.
+        if shift == 0.0 && self.is_clearly_solved(&found) {
+            return Some(Candidate { found, error: 0.0 });
+        }
+        let refined = self.refine(found);
+        (refined.error < MEANINGFUL_ERROR && self.survives_rounding(&refined.found))
+            .then_some(refined)
+    }
+
+    /// Corrects `found` by its sharpened residual, again and again while that helps.
+    fn refine(&self, found: Expansion) -> Candidate {
+        let mut current = Candidate { found: self.sharpen(found), error: f64::INFINITY };
+        for _ in 0..MOST_ROUNDS {
+            let Some(next) = self.correct(&current.found) else { break };
+            let change = (&next.guess - &current.found.guess).norm_l2();
+            let error = change / next.guess.norm_l2().max(f64::MIN_POSITIVE);
+            // While the guess has no correct digit, the relative change says nothing about progress.
+            let stalled = error < MEANINGFUL_ERROR && error > current.error / 2.0;
+            current = Candidate { found: self.sharpen(next), error };
+            if stalled || error <= NEGLIGIBLE_CORRECTION {
+                break;
+            }
+        }
+        current
+    }
+}

@@ -1,0 +1,129 @@
+//! Lyapunov equations: the Riccati equations with no input.
+//!
+//! A stable A is handled by doubling, and any other by its Schur form. Both results are refined
+//! against the equation itself.
+
+mod schur;
+mod series;
+mod triangularise;
+
+use faer::{Mat, MatRef, Par};
+
+use crate::balance::{reciprocals, rescale, root_sizes, state_units};
+use crate::dense::{self, product};
+use crate::error::finite;
+use crate::{Error, Time};
+use schur::Schur;
+use series::Series;
+
+const MOST_REFINEMENTS: usize = 8;
+
+/// A relative correction below this needs no other.
+const NEGLIGIBLE_CORRECTION: f64 = 1e-13;
+
+/// If refinement cannot bring its relative correction below this, the series has lost too much.
+const SERIES_CORRECTION: f64 = 1e-11;
+
+/// If refinement cannot bring its relative correction below this, rounding decides the solution.
+const SINGULAR_CORRECTION: f64 = 1e-3;
+
+/// The solution of X = AXA' + Q, the equation of SciPy's `solve_discrete_lyapunov`.
+///
+/// A may be unstable, and Q need not be symmetric; if it is, so is X. Large problems use the
+/// threads of `par`.
+///
+/// Fails unless `a` and `q` are finite, square and of one size; with [`Error::NotUnique`] if the
+/// product of two eigenvalues of A is 1 to working precision; and on overflow.
+pub fn solve_discrete_lyapunov(
+    a: MatRef<'_, f64>,
+    q: MatRef<'_, f64>,
+    par: Par,
+) -> Result<Mat<f64>, Error> {
+    solve(Time::Discrete, a, q, par)
+}
+
+/// The solution of AX + XA' = Q, the equation of SciPy's `solve_continuous_lyapunov`. Mind the
+/// sign: the stationary covariance under the noise Σ is the solution for Q = −Σ.
+///
+/// It takes and fails as [`solve_discrete_lyapunov`] does, except that the solution is not unique
+/// when the sum of two eigenvalues of A is 0.
+pub fn solve_continuous_lyapunov(
+    a: MatRef<'_, f64>,
+    q: MatRef<'_, f64>,
+    par: Par,
+) -> Result<Mat<f64>, Error> {
+    solve(Time::Continuous, a, q, par)
+}
+
+fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result<Mat<f64>, Error> {
+    let size = dense::check_square("a", a)?;
+    dense::check_matrix("q", q, (size, size))?;
+    let units = state_units(time, a, &root_sizes(q), &vec![0.0; size]);
+    let inverses = reciprocals(&units);
+    let equation = Equation {
+        a: finite("the scaling", rescale(&inverses, a, &units))?,
+        q: finite("the scaling", rescale(&inverses, q, &inverses))?,
+        time,
+        par,
+    };
+    let mut solution = rescale(&units, equation.solve()?.as_ref(), &units);
+    if q == q.transpose() {
+        dense::symmetrise(solution.as_mut());
+    }
+    finite("the solution", solution)
+}
+
+/// A checked and balanced equation.
+struct Equation {
+    a: Mat<f64>,
+    q: Mat<f64>,
+    time: Time,
+    par: Par,
+}
+
+impl Equation {
+    fn solve(&self) -> Result<Mat<f64>, Error> {
+        if let Some(series) = Series::new(self.time, self.a.as_ref(), self.par)
+            && let Ok(Some(solution)) = self.refine(|q| series.solve(q), SERIES_CORRECTION)
+        {
+            return Ok(solution);
+        }
+        let schur = Schur::new(self.time, self.a.as_ref(), self.par)?;
+        let (eigenvalues, distinct) = schur.nearest_mirror_images();
+        if distinct && let Some(solution) = self.refine(|q| schur.solve(q), SINGULAR_CORRECTION)? {
+            return Ok(solution);
+        }
+        Err(Error::NotUnique { time: self.time, eigenvalues })
+    }
+
+    /// Solves by `inverse`, and corrects the result while that helps. The last correction estimates
+    /// the error: `None` unless, relative to the solution, it is within `tolerance`.
+    fn refine(
+        &self,
+        inverse: impl Fn(MatRef<'_, f64>) -> Mat<f64>,
+        tolerance: f64,
+    ) -> Result<Option<Mat<f64>>, Error> {
+        let mut solution = inverse(self.q.as_ref());
+        let mut error = f64::INFINITY;
+        for _ in 0..MOST_REFINEMENTS {
+            let correction = inverse(self.residual(solution.as_ref()).as_ref());
+            let previous = std::mem::replace(&mut error, correction.norm_l2());
+            solution = finite("the solution", solution + correction)?;
+            if error <= NEGLIGIBLE_CORRECTION * solution.norm_l2() || error > previous / 2.0 {
+                break;
+            }
+        }
+        Ok((error <= tolerance * solution.norm_l2()).then_some(solution))
+    }
+
+    /// The Q whose solution must be added to `guess`.
+    fn residual(&self, guess: MatRef<'_, f64>) -> Mat<f64> {
+        let moved = product(self.a.as_ref(), guess, self.par);
+        match self.time {
+            Time::Discrete => {
+                product(moved.as_ref(), self.a.transpose(), self.par) - guess + &self.q
+            }
+            Time::Continuous => &self.q - (moved + product(guess, self.a.transpose(), self.par)),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+use faer::{Mat, MatRef, Par, c64};
+
+use super::triangularise::triangularise;
+use crate::Time;
+use crate::dense::{Fault, MatrixError, product};
+
+/// The complex Schur form A = ZTZ*, in which a Lyapunov equation is triangular.
+pub(super) struct Schur {
+    /// Z.
+    unitary: Mat<c64>,
+    /// T.
+    triangular: Mat<c64>,
+    time: Time,
+    par: Par,
+}
+
+impl Schur {
+    pub(super) fn new(time: Time, a: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
+        let (unitary, triangular) = triangularise(a, par).ok_or(Fault::NoConvergence.of("a"))?;
+        Ok(Self { unitary, triangular, time, par })
+    }
+
+    /// The two eigenvalues nearest to making the equation singular, and whether they miss doing so
+    /// by more than rounding.
+    pub(super) fn nearest_mirror_images(&self) -> ([c64; 2], bool) {
+        let values = self.triangular.diagonal().column_vector();
+        let (mut least, mut pair) = (f64::INFINITY, [values[0]; 2]);
+        for (i, &first) in values.iter().enumerate() {
+            for &second in values.iter().take(i + 1) {
+                // How far the two would have to move.
+                let distance = match self.time {
+                    Time::Discrete => {
+                        self.pivot(first, second).norm() / (first.norm() + second.norm())
+                    }
+                    Time::Continuous => self.pivot(first, second).norm() / 2.0,
+                };
+                if distance < least {
+                    (least, pair) = (distance, [first, second]);
+                }
+            }
+        }
+        (pair, least > 2.0 * f64::EPSILON * self.triangular.norm_l2())
+    }
+
+    /// The method of Bartels and Stewart: each column of Z*XZ follows from those after it.
+    pub(super) fn solve(&self, q: MatRef<'_, f64>) -> Mat<f64> {
+        let (size, triangular) = (q.nrows(), self.triangular.as_ref());
+        let q = Mat::from_fn(size, size, |i, j| c64::from(q[(i, j)]));
+        let half = product(q.as_ref(), self.unitary.as_ref(), self.par);
+        let mut solution = product(self.unitary.adjoint(), half.as_ref(), self.par);
+        for j in (0..size).rev() {
+            let later = triangular.get(j..j + 1, j + 1..).adjoint();
+            let known = product(solution.get(.., j + 1..), later, Par::Seq);
+            let (known, weight) = match self.time {
+                Time::Discrete => {
+                    (product(triangular, known.as_ref(), Par::Seq), triangular[(j, j)].conj())
+                }
+                Time::Continuous => (-known, -c64::ONE),
+            };
+            let column = solution.col_as_slice_mut(j);
+            column.iter_mut().zip(known.col_as_slice(0)).for_each(|(entry, known)| *entry += known);
+            for i in (0..size).rev() {
+                let pivot = self.pivot(triangular[(i, i)], triangular[(j, j)]);
+                // A plain complex division squares the pivot, which can overflow.
+                column[i] = column[i] * (pivot.conj() / pivot.norm()) / pivot.norm();
+                let step = column[i] * weight;
+                let above = column[..i].iter_mut().zip(self.triangular.col_as_slice(i));
+                above.for_each(|(entry, coupling)| *entry += step * coupling);
+            }
+        }
+        let half = product(self.unitary.as_ref(), solution.as_ref(), self.par);
+        let whole = product(half.as_ref(), self.unitary.adjoint(), self.par);
+        Mat::from_fn(size, size, |i, j| whole[(i, j)].re)
+    }
+
+    /// The eigenvalue of the equation that belongs to two eigenvalues of A.
+    fn pivot(&self, first: c64, second: c64) -> c64 {
+        match self.time {
+            Time::Discrete => 1.0 - first * second.conj(),
+            Time::Continuous => first + second.conj(),
+        }
+    }
+}

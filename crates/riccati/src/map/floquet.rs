@@ -1,0 +1,111 @@
+use faer::{Mat, MatRef, Par};
+
+use super::RiccatiMap;
+use super::mode::{Mode, Terms};
+use crate::Error;
+use crate::dense::{self, Factor, gram, product, scale_columns, scale_rows};
+use crate::error::finite;
+
+/// The iterates v_n of a [`RiccatiMap`] from one start v₀, in Floquet form (R4).
+///
+/// Each method costs the same for every number of steps, and fails only if its result overflows.
+#[derive(Clone, Debug)]
+pub struct Orbit<'a> {
+    pub(super) map: &'a RiccatiMap,
+    /// A factor Y of v₀, in the eigenbasis of ϖ.
+    start: Mat<f64>,
+}
+
+impl RiccatiMap {
+    /// The iterates from `start` v₀.
+    ///
+    /// Fails unless v₀ has the size of the map, and is symmetric and positive semi-definite.
+    pub fn orbit(&self, start: MatRef<'_, f64>) -> Result<Orbit<'_>, Error> {
+        dense::check_shape("v0", start, self.basis.shape())?;
+        self.orbit_from_factor(Factor::new("v0", start, self.par)?.matrix())
+    }
+
+    /// The iterates from v₀ = YY', where `factor` Y has any number of columns.
+    ///
+    /// Fails unless Y is finite and has a row for each mode.
+    pub fn orbit_from_factor(&self, factor: MatRef<'_, f64>) -> Result<Orbit<'_>, Error> {
+        dense::check_matrix("the factor of v0", factor, (self.size(), factor.ncols()))?;
+        Ok(Orbit { map: self, start: product(self.basis.transpose(), factor, self.par) })
+    }
+}
+
+impl Orbit<'_> {
+    /// The iterate v_n after n `steps`.
+    pub fn iterate(&self, steps: u64) -> Result<Mat<f64>, Error> {
+        finite("the iterate", gram(self.iterate_factor(steps)?.as_ref(), self.map.par))
+    }
+
+    /// A factor Z of v_n = ZZ'. It is wide: it has a column for each mode, and then one for each
+    /// column of the factor of v₀.
+    pub fn iterate_factor(&self, steps: u64) -> Result<Mat<f64>, Error> {
+        let (size, par) = (self.map.size(), self.map.par);
+        let weighted =
+            scale_rows(&self.terms(steps, |t| t.information.sqrt()), self.start.as_ref());
+        let moved = scale_rows(&self.terms(steps, |t| t.transition), self.start.as_ref());
+        let memory = damp(weighted.as_ref(), moved.transpose(), par);
+
+        let from_zero = scale_columns(self.map.basis(), &self.terms(steps, |t| t.from_zero.sqrt()));
+        let mut factor = Mat::zeros(size, size + memory.nrows());
+        factor.get_mut(.., ..size).copy_from(from_zero);
+        dense::add_product(
+            factor.get_mut(.., size..),
+            1.0,
+            self.map.basis(),
+            memory.transpose(),
+            par,
+        );
+        finite("the iterate", factor)
+    }
+
+    /// The product Φ_n = (I − v_n)⋯(I − v₁) after n `steps`, with Φ₀ = I.
+    pub fn product(&self, steps: u64) -> Result<Mat<f64>, Error> {
+        let (size, par) = (self.map.size(), self.map.par);
+        if steps == 0 {
+            return Ok(Mat::identity(size, size));
+        }
+        // F(I + YY'H)⁻¹ = FH^-½(I + MM')⁻¹H^½ with M = H^½Y. The second form stays invertible
+        // when a large singular v₀ swamps the identity. F vanishes wherever H does.
+        let roots = self.terms(steps, |t| t.information.sqrt());
+        let ratio =
+            |t: Terms| if t.information > 0.0 { t.transition / t.information.sqrt() } else { 0.0 };
+        let weighted = scale_rows(&roots, self.start.as_ref());
+        let half = damp(weighted.transpose(), Mat::identity(size, size).as_ref(), par);
+        let inverse = gram(half.transpose(), par);
+        let left = scale_columns(self.map.basis(), &self.terms(steps, ratio));
+        let right = scale_rows(&roots, self.map.basis.transpose());
+        let left = product(left.as_ref(), inverse.as_ref(), par);
+        finite("the product", product(left.as_ref(), right.as_ref(), par))
+    }
+
+    /// The deviation v_n − r = Φ_n(v₀ − r)Eⁿ after n `steps`. It keeps its digits long after v_n
+    /// has rounded to r.
+    pub fn deviation(&self, steps: u64) -> Result<Mat<f64>, Error> {
+        let (map, par) = (self.map, self.map.par);
+        let start = gram(product(map.basis(), self.start.as_ref(), par).as_ref(), par);
+        let initial = start - map.in_basis(Mode::fixed_point);
+        let power = map.in_basis(|mode| mode.closed_loop_power(steps as f64));
+        let left = product(self.product(steps)?.as_ref(), initial.as_ref(), par);
+        let mut deviation = product(left.as_ref(), power.as_ref(), par);
+        dense::symmetrise(deviation.as_mut());
+        finite("the deviation", deviation)
+    }
+
+    fn terms(&self, steps: u64, value: impl Fn(Terms) -> f64) -> Vec<f64> {
+        self.map.for_modes(|mode| value(mode.terms(steps)))
+    }
+}
+
+/// L⁻¹ · `right`, where LL' = I + M'M for the matrix `weighted` M. A QR of [M; I] gives L without
+/// forming M'M.
+fn damp(weighted: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    let (rows, columns) = weighted.shape();
+    let mut stack = Mat::zeros(rows + columns, columns);
+    stack.get_mut(..rows, ..).copy_from(weighted);
+    stack.get_mut(rows.., ..).diagonal_mut().fill(1.0);
+    dense::solve_lower(dense::thin_qr(stack.as_ref(), par).triangular.transpose(), right, par)
+}
