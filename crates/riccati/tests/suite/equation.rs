@@ -1,0 +1,184 @@
+use faer::{Mat, Scale, mat};
+use proptest::prelude::*;
+use sinkbridge_golden::{assert_close, seeded};
+use sinkbridge_riccati::Error;
+use sinkbridge_riccati::Time::{self, Continuous, Discrete};
+
+use crate::support::*;
+
+fn solution(system: &System, time: Time) -> Matrix {
+    system.solve(time).unwrap().into_matrix()
+}
+
+fn any_time() -> impl Strategy<Value = Time> {
+    prop_oneof![Just(Discrete), Just(Continuous)]
+}
+
+/// An equation built backwards from its solution X and gain K, which it returns too. X and Q are
+/// indefinite, and in discrete time R has any rank.
+fn built_backwards(
+    time: Time,
+    states: usize,
+    inputs: usize,
+) -> impl Strategy<Value = (System, Matrix, Matrix)> {
+    let parts = (uniform(states, states), uniform(states, inputs), uniform(inputs, states));
+    (parts, uniform(states, states), semi_definite(inputs)).prop_map(move |((e, b, k), x, r)| {
+        let x = &x + x.transpose();
+        let e = &e * Scale(0.9 / spectral_norm(&e));
+        let (e, r) = match time {
+            Discrete => (e, r),
+            Continuous => (e - identity(states), r + identity(inputs)),
+        };
+        let a = e + &b * &k;
+        let (weight, pull, motion) = match time {
+            Discrete => (
+                &r + b.transpose() * &x * &b,
+                b.transpose() * &x * &a,
+                a.transpose() * &x * &a - &x,
+            ),
+            Continuous => (r.clone(), b.transpose() * &x, a.transpose() * &x + &x * &a),
+        };
+        let s = (&weight * &k - pull).transpose().to_owned();
+        let q = k.transpose() * weight * &k - motion;
+        (System { a, b, q, r, s }, x, k)
+    })
+}
+
+fn known_solution() -> impl Strategy<Value = (Time, (System, Matrix, Matrix))> {
+    (any_time(), prop_oneof![9 => 2..7usize, 1 => Just(33)], 1..3usize)
+        .prop_flat_map(|(time, states, inputs)| (Just(time), built_backwards(time, states, inputs)))
+}
+
+/// A chain of `length` states on the boundary, then stable ones, with a cost on the stable ones.
+fn on_the_boundary(time: Time, length: usize, b: Matrix) -> System {
+    let edge = if time == Discrete { 1.0 } else { 0.0 };
+    let size = b.nrows();
+    let a = Mat::from_fn(size, size, |i, j| match (i < length, i == j) {
+        (true, true) => edge,
+        (false, true) => edge - 0.5,
+        _ => f64::from(j == i + 1 && j < length),
+    });
+    let q = Mat::from_fn(size, size, |i, j| f64::from(i == j && i >= length));
+    let r = identity(b.ncols());
+    System::new(a, b, q, r)
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn finds_the_solution_that_an_equation_was_built_from((time, (system, x, k)) in known_solution()) {
+        let found = system.solve(time).unwrap();
+        assert_near(&found.matrix().to_owned(), &x, 1e-8);
+        assert_near(&found.gain().to_owned(), &k, 1e-6);
+        prop_assert!(found.residual() < 1e-11);
+        let eigenvalues = (&system.a - &system.b * found.gain()).eigenvalues().unwrap();
+        let rates = eigenvalues.iter().map(|z| if time == Discrete { z.norm() } else { z.re });
+        assert_close(&[found.closed_loop_rate().unwrap()], &[rates.fold(f64::MIN, f64::max)], 1e-9, "rate");
+    }
+
+    #[test]
+    fn the_units_of_the_state_do_not_matter((time, (system, x, _)) in known_solution(), units in scales(33, 30.0)) {
+        let units = &units[..x.nrows()];
+        let back = diagonal(&units.iter().map(|unit| unit.recip()).collect::<Vec<_>>());
+        let found = solution(&system.transformed(&diagonal(units), &back), time);
+        assert_near(&(&back * found * &back), &x, 1e-8);
+    }
+
+    #[test]
+    fn an_unseen_mode_on_the_boundary_is_refused(
+        time in any_time(), length in 1..4usize, b in uniform(4, 2), basis in orthogonal(4),
+    ) {
+        let system = on_the_boundary(time, length, b);
+        for system in [system.transformed(&basis, &basis.transpose().to_owned()), system] {
+            prop_assert_eq!(system.solve(time).unwrap_err(), Error::Marginal { time });
+        }
+    }
+
+    #[test]
+    fn a_mode_that_no_input_moves_is_refused(
+        time in any_time(), mode in prop_oneof![Just(0.0), 0.01..2.0], mut b in uniform(3, 2), basis in orthogonal(3),
+    ) {
+        b.row_mut(0).fill(0.0);
+        let mut system = System { q: identity(3), ..on_the_boundary(time, 1, b) };
+        system.a[(0, 0)] += mode;
+        for system in [system.transformed(&basis, &basis.transpose().to_owned()), system] {
+            prop_assert_eq!(system.solve(time).unwrap_err(), Error::NotStabilisable);
+        }
+    }
+}
+
+#[test]
+fn solves_a_badly_scaled_equation() {
+    let system =
+        System::new(mat![[0.0, 1e5], [0.0, 0.0]], mat![[0.0], [1.0]], identity(2), identity(1));
+    let x = solution(&system, Discrete);
+    assert_close(&[x[(0, 0)], x[(0, 1)], x[(1, 1)] / (1.0 + 1e10)], &[1.0, 0.0, 1.0], 1e-15, "x");
+}
+
+#[test]
+fn solves_with_a_singular_input_weight() {
+    assert_near(&solution(&System::scalar(0.5, 1.0, 1.0, 0.0), Discrete), &identity(1), 1e-15);
+}
+
+#[test]
+fn picks_the_stabilising_root_when_the_cost_sees_nothing() {
+    for (time, a, want) in [
+        (Discrete, 2.0, 3.0),
+        (Discrete, 0.5, 0.0),
+        (Continuous, 2.0, 4.0),
+        (Continuous, -1.0, 0.0),
+    ] {
+        assert_near(&solution(&System::scalar(a, 1.0, 0.0, 1.0), time), &diagonal(&[want]), 1e-14);
+    }
+}
+
+#[test]
+fn resolves_a_closed_loop_close_to_the_boundary() {
+    let q = 1e-20f64;
+    let want = diagonal(&[q / 2.0 + (q + q * q / 4.0).sqrt()]);
+    assert_near(&solution(&System::scalar(1.0, 1.0, q, 1.0), Discrete), &want, 1e-11);
+    assert_near(
+        &solution(&System::scalar(0.0, 1.0, q, 1.0), Continuous),
+        &diagonal(&[1e-10]),
+        1e-11,
+    );
+}
+
+#[test]
+fn keeps_its_digits_when_the_solution_is_ill_conditioned() {
+    // With no cost on the state, X is the inverse of the Hilbert matrix 1/(i + j + 1), whose
+    // condition number is 1.5e10 and whose entries are known integers.
+    let size = 8;
+    let a = Mat::from_fn(size, size, |i, j| if i == j { i as f64 + 0.5 } else { 0.0 });
+    let system = System::new(a, Mat::full(size, 1, 1.0), Mat::zeros(size, size), identity(1));
+    let choose = |n: usize, k: usize| (0..k).fold(1.0, |c, i| c * (n - i) as f64 / (i + 1) as f64);
+    let part = |i: usize| {
+        (-1f64).powi(i as i32) * (i + 1) as f64 * choose(size + i, i) * choose(size, i + 1)
+    };
+    let want = Mat::from_fn(size, size, |i, j| part(i) * part(j) / (i + j + 1) as f64);
+    assert_near(&solution(&system, Continuous), &want, 1e-11);
+}
+
+#[test]
+fn solves_with_no_inputs() {
+    let system = System::new(mat![[0.5]], Mat::zeros(1, 0), mat![[3.0]], Mat::zeros(0, 0));
+    assert_near(&solution(&system, Discrete), &mat![[4.0]], 1e-15);
+}
+
+#[test]
+fn says_why_there_is_no_solution() {
+    let twins = System::new(mat![[0.5]], mat![[1.0, 1.0]], identity(1), Mat::zeros(2, 2));
+    assert_eq!(twins.solve(Discrete).unwrap_err(), Error::SingularWeight);
+    assert_eq!(
+        System::scalar(0.5, 1.0, 0.0, 0.0).solve(Discrete).unwrap_err(),
+        Error::SingularWeight
+    );
+    for time in [Discrete, Continuous] {
+        // Both roots are complex.
+        assert_eq!(
+            System::scalar(0.5, 1.0, -1.0, 1.0).solve(time).unwrap_err(),
+            Error::Marginal { time }
+        );
+    }
+}

@@ -1,0 +1,95 @@
+use faer::{Mat, MatRef, Par, Scale, mat};
+use proptest::prelude::*;
+use sinkbridge_golden::seeded;
+use sinkbridge_riccati::Time::{self, Continuous, Discrete};
+use sinkbridge_riccati::{Error, solve_continuous_lyapunov, solve_discrete_lyapunov};
+
+use crate::support::*;
+
+fn solve(time: Time, a: &Matrix, q: &Matrix) -> Result<Matrix, Error> {
+    match time {
+        Discrete => solve_discrete_lyapunov(a.as_ref(), q.as_ref(), Par::Seq),
+        Continuous => solve_continuous_lyapunov(a.as_ref(), q.as_ref(), Par::Seq),
+    }
+}
+
+/// The equation as one linear system in the n² entries.
+fn by_kronecker(time: Time, a: &Matrix, q: &Matrix) -> Matrix {
+    let size = a.nrows();
+    let operator = match time {
+        Discrete => identity(size * size) - a.kron(a),
+        Continuous => a.kron(identity(size)) + identity(size).kron(a),
+    };
+    let entries = inverse(&operator) * Mat::from_fn(size * size, 1, |k, _| q[(k % size, k / size)]);
+    MatRef::from_column_major_slice(entries.col_as_slice(0), size, size).to_owned()
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn matches_the_kronecker_system_in_any_units(
+        (a, q, units) in (1..7usize).prop_flat_map(|n| (uniform(n, n), uniform(n, n), scales(n, 20.0))),
+        gain in 0.1..3.0,
+        shift in -2.0..0.5,
+    ) {
+        let a = a * Scale(gain) + identity(units.len()) * Scale(shift);
+        let back = diagonal(&units.iter().map(|unit| unit.recip()).collect::<Vec<_>>());
+        let units = diagonal(&units);
+        for time in [Discrete, Continuous] {
+            let found = solve(time, &(&back * &a * &units), &(&back * &q * &back)).unwrap();
+            assert_near(&(&units * found * &units), &by_kronecker(time, &a, &q), 1e-9);
+            let symmetric = solve(time, &a, &(&q + q.transpose())).unwrap();
+            prop_assert!(symmetric == symmetric.transpose());
+        }
+    }
+
+    #[test]
+    fn mirrored_eigenvalues_are_refused(basis in orthogonal(3), q in uniform(3, 3)) {
+        let chain = |x: f64| mat![[x, 1.0, 0.0], [0.0, x, 1.0], [0.0, 0.0, x]];
+        for (time, a) in [
+            (Discrete, diagonal(&[2.0, 0.5, 0.1])),
+            (Discrete, diagonal(&[-1.0, 0.5, 0.1])),
+            (Discrete, chain(1.0)),
+            (Continuous, diagonal(&[2.0, -2.0, 1.0])),
+            (Continuous, diagonal(&[0.0, -2.0, -1.0])),
+            (Continuous, chain(0.0)),
+        ] {
+            let refused = matches!(solve(time, &(&basis * a * basis.transpose()), &q), Err(Error::NotUnique { .. }));
+            prop_assert!(refused);
+        }
+    }
+}
+
+#[test]
+fn solves_for_an_unstable_jordan_block_and_a_cycle() {
+    let jordan = Mat::from_fn(5, 5, |i, j| 2.0 * f64::from(i == j) + f64::from(j == i + 1));
+    let cycle = Mat::from_fn(5, 5, |i, j| 2.0 * f64::from(j == (i + 1) % 5));
+    let q = Mat::from_fn(5, 5, |i, j| (i * i + 3 * j) as f64);
+    for (time, a) in
+        [(Discrete, &jordan), (Continuous, &jordan), (Discrete, &cycle), (Continuous, &cycle)]
+    {
+        assert_near(&solve(time, a, &q).unwrap(), &by_kronecker(time, a, &q), 1e-13);
+    }
+}
+
+#[test]
+fn the_error_names_the_eigenvalues() {
+    let error = solve(Discrete, &diagonal(&[2.0, 0.5]), &identity(2)).unwrap_err().to_string();
+    assert!(
+        error.contains("0.5+0i") && error.contains("2+0i") && error.contains("unit circle"),
+        "{error}"
+    );
+}
+
+#[test]
+fn solves_with_clustered_unstable_eigenvalues() {
+    for size in [40, 130] {
+        let hilbert = Mat::from_fn(size, size, |i, j| 1.0 / (i + j + 1) as f64);
+        for clustered in [hilbert, Mat::full(size, size, 1.0)] {
+            let a = clustered + identity(size) * Scale(0.377);
+            let found = solve(Continuous, &a, &identity(size)).unwrap();
+            assert_near(&found, &(inverse(&a) * Scale(0.5)), 1e-12);
+        }
+    }
+}
