@@ -7,12 +7,12 @@ use crate::dense::{
     symmetric_product, symmetrise,
 };
 
-/// Doubling resolves a closed loop down to about 3e-13 from the boundary in this many steps. With
+/// Doubling resolves a closed loop down to about 5e-13 from the boundary in this many steps. With
 /// more, rounding errors alone could make a mode on the boundary decay.
-pub(crate) const MOST_DOUBLINGS: usize = 46;
+pub(crate) const MOST_DOUBLINGS: usize = 45;
 
-/// Once the squared norm of A is this small, APA' is below the rounding error of P.
-const NEGLIGIBLE: f64 = f64::EPSILON;
+/// Once the squared norm of A is this small, doubling needs one more step.
+const LAST_STEP: f64 = 1e-7;
 
 /// The coefficients of P ↦ A(I + PS)⁻¹PA' + R. S and R are symmetric, but may be indefinite.
 #[derive(Clone, Debug)]
@@ -29,21 +29,23 @@ impl Coefficients {
     /// This map followed by `next`. `None` if that breaks down or overflows.
     pub(crate) fn then(&self, next: &Self, par: Par) -> Option<Self> {
         let mut composed = self.clone();
-        Workspace::new(self.transition.nrows()).compose(self, next, &mut composed, par)?;
+        Workspace::new(self.transition.nrows()).compose(&mut composed, Some(next), par)?;
         let parts = [&composed.transition, &composed.information, &composed.noise];
         parts.iter().all(|part| part.is_all_finite()).then_some(composed)
     }
 
     /// The limit of the iterates from 0. `None` unless A has vanished within `most_doublings`.
     pub(crate) fn limit(mut self, most_doublings: usize, par: Par) -> Option<Mat<f64>> {
-        let (mut workspace, mut doubled) = (Workspace::new(self.transition.nrows()), self.clone());
+        let mut workspace = Workspace::new(self.transition.nrows());
         for _ in 0..most_doublings {
-            if self.transition.squared_norm_l2() <= NEGLIGIBLE {
+            // Doubling squares A, so after one more step only R is left to matter.
+            if self.transition.squared_norm_l2() <= LAST_STEP {
+                workspace.solve(&self.information, &self.noise, None, par)?;
+                workspace.add_noise(&mut self.noise, &self.transition, par);
                 return Some(self.noise);
             }
             // An overflow ends the loop one step later, as a bad pivot.
-            workspace.compose(&self, &self, &mut doubled, par)?;
-            std::mem::swap(&mut self, &mut doubled);
+            workspace.compose(&mut self, None, par)?;
         }
         None
     }
@@ -71,7 +73,7 @@ impl Coefficients {
 
 /// Room to compose maps in. On small matrices, allocating would cost as much as the arithmetic.
 struct Workspace {
-    /// [I + S₂R₁; A₁'; R₁], and then (WA₁)' and WR₁ in its last two blocks.
+    /// [I + S₂R₁; R₁; A₁'], and then WR₁ and (WA₁)' in its last two blocks.
     stack: Mat<f64>,
     partial: Mat<f64>,
 }
@@ -81,41 +83,68 @@ impl Workspace {
         Self { stack: Mat::zeros(3 * size, size), partial: Mat::zeros(size, size) }
     }
 
-    /// Overwrites `result` with `first` followed by `next`, by the formulas of R7.
+    /// Replaces `map` by itself followed by `next`, or by itself again, with the formulas of R7.
     fn compose(
         &mut self,
-        first: &Coefficients,
-        next: &Coefficients,
-        result: &mut Coefficients,
+        map: &mut Coefficients,
+        next: Option<&Coefficients>,
+        par: Par,
+    ) -> Option<()> {
+        let size = self.partial.nrows();
+        let next_information = &next.unwrap_or(map).information;
+        self.solve(next_information, &map.noise, Some(&map.transition), par)?;
+        set_product(
+            self.partial.as_mut(),
+            self.stack.get(2 * size.., ..),
+            next_information.as_ref(),
+            par,
+        );
+        add_symmetric_product(
+            &mut map.information,
+            self.partial.as_ref(),
+            map.transition.as_ref(),
+            par,
+        );
+
+        let next_transition = next.map_or(&map.transition, |next| &next.transition);
+        if let Some(next) = next {
+            map.noise.copy_from(&next.noise);
+        }
+        self.add_noise(&mut map.noise, next_transition, par);
+        let damped = self.stack.get(2 * size.., ..).transpose();
+        set_product(self.partial.as_mut(), next_transition.as_ref(), damped, par);
+        std::mem::swap(&mut map.transition, &mut self.partial);
+        Some(())
+    }
+
+    /// Puts WR₁ in the stack, for the `information` S₂ and the `noise` R₁, and (WA₁)' if the
+    /// `transition` A₁ is given. If it is not, its block is gone for good.
+    fn solve(
+        &mut self,
+        information: &Mat<f64>,
+        noise: &Mat<f64>,
+        transition: Option<&Mat<f64>>,
         par: Par,
     ) -> Option<()> {
         let size = self.partial.nrows();
         let mut coupling = self.stack.subrows_mut(0, size);
-        set_product(coupling.as_mut(), next.information.as_ref(), first.noise.as_ref(), par);
+        set_product(coupling.as_mut(), information.as_ref(), noise.as_ref(), par);
         (0..size).for_each(|i| coupling[(i, i)] += 1.0);
-        self.stack.subrows_mut(size, size).copy_from(first.transition.transpose());
-        self.stack.subrows_mut(2 * size, size).copy_from(&first.noise);
-        divide_in_place(&mut self.stack, par)?;
-        let (damped, filtered) = self.stack.subrows(size, 2 * size).split_at_row(size);
+        self.stack.subrows_mut(size, size).copy_from(noise);
+        match transition {
+            Some(transition) => {
+                self.stack.get_mut(2 * size.., ..).copy_from(transition.transpose())
+            }
+            None => self.stack.truncate(2 * size, size),
+        }
+        divide_in_place(&mut self.stack, par)
+    }
 
-        set_product(result.transition.as_mut(), next.transition.as_ref(), damped.transpose(), par);
-        set_product(self.partial.as_mut(), damped, next.information.as_ref(), par);
-        result.information.copy_from(&first.information);
-        add_symmetric_product(
-            &mut result.information,
-            self.partial.as_ref(),
-            first.transition.as_ref(),
-            par,
-        );
-        set_product(self.partial.as_mut(), next.transition.as_ref(), filtered.transpose(), par);
-        result.noise.copy_from(&next.noise);
-        add_symmetric_product(
-            &mut result.noise,
-            self.partial.as_ref(),
-            next.transition.transpose(),
-            par,
-        );
-        Some(())
+    /// Adds A₂WR₁A₂' to `noise`, for the `transition` A₂.
+    fn add_noise(&mut self, noise: &mut Mat<f64>, transition: &Mat<f64>, par: Par) {
+        let filtered = self.stack.subrows(noise.nrows(), noise.nrows()).transpose();
+        set_product(self.partial.as_mut(), transition.as_ref(), filtered, par);
+        add_symmetric_product(noise, self.partial.as_ref(), transition.transpose(), par);
     }
 }
 
@@ -124,17 +153,20 @@ pub(crate) fn congruence(outer: MatRef<'_, f64>, inner: MatRef<'_, f64>, par: Pa
     symmetric_product(product(outer, inner, par).as_ref(), outer.transpose(), par)
 }
 
-/// Shows `visit` the powers A, A², A⁴, … of `matrix`, each with its index, until one is negligible,
-/// and gives the index of that one. `None` unless the eigenvalues are inside the unit circle.
+/// Shows `visit` the powers A, A², A⁴, … of `matrix`, each with its index, until the squared norm
+/// of one is at most `small`, which must be below 1, and gives the index of that one.
+///
+/// `None` unless the eigenvalues are inside the unit circle.
 pub(crate) fn visit_squares(
     mut matrix: Mat<f64>,
+    small: f64,
     par: Par,
     mut visit: impl FnMut(usize, &Mat<f64>),
 ) -> Option<usize> {
     let mut square = matrix.clone();
     for index in 0..MOST_DOUBLINGS {
         let size = matrix.squared_norm_l2();
-        if size <= NEGLIGIBLE || !size.is_finite() {
+        if size <= small || !size.is_finite() {
             return size.is_finite().then_some(index);
         }
         visit(index, &matrix);

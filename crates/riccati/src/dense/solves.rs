@@ -105,8 +105,8 @@ pub(crate) fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
     Some(())
 }
 
-/// Factors the square left part of `matrix`, applies L⁻¹ to any further columns, and gives the order
-/// of the rows.
+/// Factors the square left part of `matrix`, applies L⁻¹ to any further columns, and gives the
+/// order of the rows.
 fn eliminate(mut matrix: MatMut<'_, f64>, par: Par) -> Option<Vec<usize>> {
     let (size, columns) = matrix.shape();
     let par = threads_for(size, size, par);

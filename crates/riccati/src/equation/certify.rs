@@ -16,12 +16,15 @@ const CLEARLY_LINEAR: f64 = 1e-2;
 /// An estimate of the relative error below this needs no refinement.
 const ERROR_GOAL: f64 = 2e-11;
 
-/// Rounding may slow the closed loop by this many doublings. Given many more, doubling can end by
-/// accident on an equation that has no solution.
-const SPARE_DOUBLINGS: usize = 3;
+/// Doubling needs about three steps more than the closed loop takes to decay, and rounding may add
+/// two. Given many more, it can end by accident on an equation that has no solution.
+const SPARE_DOUBLINGS: usize = 5;
 
 /// The relative error that the coefficients are taken to carry.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+/// A power of the closed loop whose squared norm is this small proves it stable.
+const DECAYED: f64 = 0.05;
 
 impl Problem {
     /// Whether norms alone show `found` to be accurate, stabilising and far from the boundary.
@@ -38,7 +41,7 @@ impl Problem {
         // Σ ‖Eᵏ‖², sampled at the powers of two: how much the closed loop magnifies a residual. In
         // continuous time the doubt enters E, but too little to matter if this test passes.
         let mut magnification = 1.0;
-        let stable = visit_squares(map.transition, self.par, |index, square| {
+        let stable = visit_squares(map.transition, DECAYED, self.par, |index, square| {
             magnification += (1u64 << index) as f64 * square.squared_norm_l2();
         });
         let error = map.noise.norm_max() * magnification;
@@ -48,12 +51,13 @@ impl Problem {
             && error * map.information.norm_l2() * magnification <= CLEARLY_LINEAR
     }
 
-    /// Whether `found`, with a sharpened residual, is stabilising, and the equation keeps a solution
-    /// that is about as stable when its cost is rounded up or down.
+    /// Whether `found`, with a sharpened residual, is stabilising, and the equation keeps a
+    /// solution that is about as stable when its cost is rounded up or down.
     pub(super) fn survives_rounding(&self, found: &Expansion) -> bool {
         let doubt = self.doubt(found);
         let linear = self.correction_map(found, Mat::zeros(doubt.nrows(), doubt.nrows()).as_ref());
-        let needed = linear.and_then(|map| visit_squares(map.transition, self.par, |_, _| ()));
+        let needed =
+            linear.and_then(|map| visit_squares(map.transition, DECAYED, self.par, |_, _| ()));
         needed.is_some_and(|needed| {
             [-1.0, 1.0].into_iter().all(|sign| {
                 let map =

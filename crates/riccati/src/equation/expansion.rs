@@ -47,20 +47,11 @@ impl Problem {
 
         // Written with the closed loop, the residual feels an error in the gain only to second
         // order. It is the symmetric part of motion + Q + K'(RK − 2S').
-        let mut residual = product(guess.as_ref(), closed_loop.as_ref(), par);
-        let mut term_size = self.q.norm_l2();
-        if self.time == Time::Discrete {
-            residual = symmetric_product(closed_loop.transpose(), residual.as_ref(), par);
-            term_size += residual.norm_l2() + guess.norm_l2();
-            residual -= &guess;
-        } else {
-            residual *= Scale(2.0);
-            term_size += residual.norm_l2();
-        }
+        let (mut residual, mut term_size) = self.motion(guess.as_ref(), closed_loop.as_ref());
         let mut price = self.s.transpose() * Scale(-2.0);
         add_product(price.as_mut(), 1.0, self.r.as_ref(), gain.as_ref(), par);
         let effort = product(gain.transpose(), price.as_ref(), par);
-        term_size += effort.norm_l2();
+        term_size += effort.norm_l2() + self.q.norm_l2();
         residual += effort;
         residual += &self.q;
         symmetrise(residual.as_mut());
@@ -74,6 +65,24 @@ impl Problem {
             weight,
             frame: None,
         })
+    }
+
+    /// E'XE − X in discrete time and 2XE in continuous time, and the sum of the norms of its terms.
+    fn motion(&self, guess: MatRef<'_, f64>, closed_loop: MatRef<'_, f64>) -> (Mat<f64>, f64) {
+        let guess_size = guess.norm_l2();
+        if guess_size == 0.0 {
+            return (guess.to_owned(), 0.0);
+        }
+        let half = product(guess, closed_loop, self.par);
+        match self.time {
+            Time::Discrete => {
+                let mut moved = symmetric_product(closed_loop.transpose(), half.as_ref(), self.par);
+                let size = moved.norm_l2() + guess_size;
+                moved -= guess;
+                (moved, size)
+            }
+            Time::Continuous => (&half * Scale(2.0), 2.0 * half.norm_l2()),
+        }
     }
 
     /// Recomputes the residual and the gain of `expansion` with extra digits, and gives it a frame.
@@ -126,7 +135,7 @@ impl Problem {
         let (closed_loop, b) = (expansion.closed_loop.as_ref(), self.b.as_ref());
         let assemble = |closed_loop: MatRef<'_, f64>, b: MatRef<'_, f64>, noise| {
             let weighted = expansion.weight.solve(b.transpose(), self.par);
-            // Averaging keeps the errors of an ill-conditioned W in the range of B; mirroring would not.
+            // Unlike mirroring, averaging keeps the errors of an ill-conditioned W along B.
             let mut information = product(b, weighted.as_ref(), self.par);
             symmetrise(information.as_mut());
             Coefficients { transition: closed_loop.transpose().to_owned(), information, noise }

@@ -10,7 +10,7 @@ const LEAST_EIGENVALUE: f64 = 1e-15;
 /// A change of state x = Tz that makes the eigenvalues of a guess ±1.
 ///
 /// When X is ill-conditioned, the powers of the closed loop grow a long way before they decay, and
-/// doubling drowns in their rounding errors. In this frame they do not grow, if the cost is positive.
+/// doubling drowns in their rounding errors. In this frame a positive cost keeps them small.
 #[derive(Clone, Debug)]
 pub(super) struct Frame {
     /// T.

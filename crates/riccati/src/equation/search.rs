@@ -52,8 +52,8 @@ impl Problem {
     /// Solves from the guess `shift` · I.
     fn attempt(&self, shift: f64) -> Option<Candidate> {
         let size = self.a.nrows();
-        let start = self.expand(add_to_diagonal(Mat::zeros(size, size), shift))?;
-        let found = self.correct(&start)?;
+        let guess = add_to_diagonal(Mat::zeros(size, size), shift);
+        let found = self.correct(&self.expand(guess)?)?;
         // A shift leaves its rounding error in the small entries of X, and refinement removes it.
         if shift == 0.0 && self.is_clearly_solved(&found) {
             return Some(Candidate { found, error: 0.0 });
@@ -70,7 +70,7 @@ impl Problem {
             let Some(next) = self.correct(&current.found) else { break };
             let change = (&next.guess - &current.found.guess).norm_l2();
             let error = change / next.guess.norm_l2().max(f64::MIN_POSITIVE);
-            // While the guess has no correct digit, the relative change says nothing about progress.
+            // While the guess has no correct digit, the change says nothing about progress.
             let stalled = error < MEANINGFUL_ERROR && error > current.error / 2.0;
             current = Candidate { found: self.sharpen(next), error };
             if stalled || error <= NEGLIGIBLE_CORRECTION {

@@ -84,7 +84,8 @@ impl GeneralMap {
     }
 
     /// The closed loop E(P) = A(I + PS)⁻¹ at the `covariance` P. That of the nth
-    /// [`power`](Self::power) is the product E(P_{n−1})⋯E(P₀). Fails as [`apply`](Self::apply) does.
+    /// [`power`](Self::power) is the product E(P_{n−1})⋯E(P₀). Fails as
+    /// [`apply`](Self::apply) does.
     pub fn closed_loop(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let covariance = self.check_covariance(covariance)?;
         closed_loop(self.transition(), covariance.as_ref(), self.information(), self.par)

@@ -29,7 +29,8 @@ impl Series {
             }
         };
         let mut squares = Vec::new();
-        let count = visit_squares(transition, par, |_, square| squares.push(square.clone()))?;
+        let count =
+            visit_squares(transition, f64::EPSILON, par, |_, square| squares.push(square.clone()))?;
         (count <= MOST_SQUARES).then_some(Self { squares, cayley, par })
     }
 
