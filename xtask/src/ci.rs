@@ -41,7 +41,7 @@ fn check_python(root: &Path) -> Result<()> {
     python("-m ruff format --check .")?;
     python("-m ruff check .")?;
     python("-m mypy")?;
-    python("-m mypy.stubtest sinkbridge._native")?;
+    python("-m mypy.stubtest sinkbridge")?;
     python("-m pytest --quiet")
 }
 

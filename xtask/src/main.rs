@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "a task reports as it goes")]
 
 mod ci;
+mod validate;
 
 use clap::Parser;
 
@@ -11,10 +12,17 @@ use clap::Parser;
 enum Task {
     /// Run every check: formatting, lints, tests and docs, in Rust and then in Python
     Ci,
+    /// Check results on published data, which the repository does not hold
+    Validate {
+        /// The folder of the data; see docs/performance.md
+        #[arg(long, value_name = "DIR")]
+        data: std::path::PathBuf,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(),
+        Task::Validate { data } => validate::run(&data),
     }
 }

@@ -1,5 +1,6 @@
 //! The `sinkbridge` command: files and flags in, results out. It holds no mathematics.
 
+mod gaussian;
 mod input;
 mod output;
 mod solve;
@@ -14,11 +15,13 @@ use clap::Parser;
 #[command(name = "sinkbridge", version)]
 enum Command {
     Solve(solve::Arguments),
+    Gaussian(gaussian::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Solve(arguments) => solve::run(&arguments),
+        Command::Gaussian(arguments) => gaussian::run(&arguments),
     };
     result.map_or_else(
         |error| {

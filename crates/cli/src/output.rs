@@ -15,7 +15,13 @@ pub(crate) fn print<R: Serialize>(
     let text = if json {
         serde_json::to_string(report)? + "\n"
     } else {
-        summary(report).iter().map(|(label, text)| format!("{label:<16}{text}\n")).collect()
+        let lines = summary(report);
+        let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0) + 2;
+        let indent = format!("\n{:width$}", "");
+        lines
+            .iter()
+            .map(|(label, text)| format!("{label:<width$}{}\n", text.replace('\n', &indent)))
+            .collect()
     };
     std::io::stdout().write_all(text.as_bytes()).context("cannot write the result")
 }
@@ -30,4 +36,18 @@ pub(crate) fn figure(value: f64) -> String {
     } else {
         format!("{value:.6e}")
     }
+}
+
+/// The top left corner of a matrix, given by its `rows`, in aligned columns.
+pub(crate) fn table(rows: &[Vec<f64>]) -> String {
+    const SHOWN: usize = 6;
+
+    let line = |row: &Vec<f64>| {
+        let cells: String =
+            row.iter().take(SHOWN).map(|&value| format!("{:>14}", figure(value))).collect();
+        cells + if row.len() > SHOWN { "  …" } else { "" }
+    };
+    let rest = (rows.len() > SHOWN)
+        .then(|| format!("… and {} more rows; --json prints all", rows.len() - SHOWN));
+    rows.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
 }

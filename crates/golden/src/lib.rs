@@ -3,7 +3,7 @@
 //! Each file states the route by which its values were computed, and the rule for comparing.
 #![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
 
-use faer::{Mat, MatRef};
+use faer::{Col, Mat, MatRef};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
@@ -60,6 +60,11 @@ pub fn matrix(value: &Value) -> Mat<f64> {
     Mat::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j])
 }
 
+/// A list as a column.
+pub fn vector(value: &Value) -> Col<f64> {
+    Col::from_iter(numbers(value))
+}
+
 /// The entries of a matrix, row by row.
 pub fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
@@ -73,6 +78,13 @@ pub fn assert_close(got: &[f64], want: &[f64], bound: f64, what: &str) {
         let close = got == want || (got - want).abs() <= bound;
         assert!(close, "{what}[{index}]: got {got:e}, want {want:e} within {bound:e}");
     }
+}
+
+/// Asserts that `got` matches `want`, relative to the largest entry of `want`.
+#[track_caller]
+pub fn assert_matrices_close(got: MatRef<'_, f64>, want: MatRef<'_, f64>, tolerance: f64) {
+    assert_eq!(got.shape(), want.shape());
+    assert_close(&entries(got), &entries(want), tolerance * want.norm_max(), "entry");
 }
 
 /// Asserts that each state is drawn within four standard deviations of its expected count.

@@ -25,7 +25,7 @@ mod traits;
 pub use cumulative::Cumulative;
 pub use error::{Error, Position};
 pub use extended_real::ExtendedReal;
-pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure};
+pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use traits::{
     Compose, Conjugate, Coupling, JointLaw, MarkovKernel, Measure, Product, Sample, Transition,
 };

@@ -1,9 +1,12 @@
 //! NumPy arrays as faer matrices, and back.
 
-use numpy::ndarray::{Array2, ArrayView2};
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
-use sinkbridge::faer::{Mat, MatRef};
+use sinkbridge::faer::{ColRef, Mat, MatMut, MatRef};
+
+pub(crate) type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
+pub(crate) type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 /// `array` without a copy, if it is contiguous in either order.
 pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
@@ -15,11 +18,28 @@ pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
     })
 }
 
-pub(crate) fn to_matrix(array: &PyReadonlyArray2<'_, f64>) -> Mat<f64> {
-    let array = array.as_array();
-    Mat::from_fn(array.nrows(), array.ncols(), |i, j| array[(i, j)])
+pub(crate) fn to_matrix(array: ArrayView2<'_, f64>) -> Mat<f64> {
+    match borrowed(array) {
+        Some(matrix) => matrix.to_owned(),
+        None => Mat::from_fn(array.nrows(), array.ncols(), |i, j| array[(i, j)]),
+    }
 }
 
-pub(crate) fn to_array<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Bound<'py, PyArray2<f64>> {
-    Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)]).into_pyarray(py)
+/// `points` as an array in C order, which keeps each point together.
+pub(crate) fn to_rows<'py>(py: Python<'py>, points: MatRef<'_, f64>) -> Matrix<'py> {
+    Array2::from_shape_fn(points.shape(), |(i, j)| points[(i, j)]).into_pyarray(py)
+}
+
+/// `matrix` as an array in Fortran order, as faer and LAPACK hold it.
+pub(crate) fn to_array<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Matrix<'py> {
+    let mut array = Array2::zeros(matrix.shape().f());
+    if let Some(entries) = array.as_slice_memory_order_mut() {
+        MatMut::from_column_major_slice_mut(entries, matrix.nrows(), matrix.ncols())
+            .copy_from(matrix);
+    }
+    array.into_pyarray(py)
+}
+
+pub(crate) fn to_vector<'py>(py: Python<'py>, vector: ColRef<'_, f64>) -> Vector<'py> {
+    PyArray1::from_iter(py, vector.iter().copied())
 }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, CostMatrix, PointClouds};
 
 use crate::arrays::{borrowed, to_matrix};
-use crate::errors::from_sinkhorn;
+use crate::errors::Exception;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Costs(Source);
@@ -30,8 +30,10 @@ impl Costs {
 
     #[staticmethod]
     fn points(x: PyReadonlyArray2<'_, f64>, y: PyReadonlyArray2<'_, f64>) -> PyResult<Self> {
-        let (x, y) = (to_matrix(&x), to_matrix(&y));
-        Ok(Self(Source::Points(PointClouds::new(x.as_ref(), y.as_ref()).map_err(from_sinkhorn)?)))
+        let (x, y) = (to_matrix(x.as_array()), to_matrix(y.as_array()));
+        Ok(Self(Source::Points(
+            PointClouds::new(x.as_ref(), y.as_ref()).map_err(Exception::into_python)?,
+        )))
     }
 }
 
@@ -47,14 +49,16 @@ impl Costs {
             Source::Double(array) => {
                 let array = array.bind(py).try_readonly()?;
                 match borrowed(array.as_array()) {
-                    Some(matrix) => work(&CostMatrix::new(matrix).map_err(from_sinkhorn)?),
+                    Some(matrix) => work(&CostMatrix::new(matrix).map_err(Exception::into_python)?),
                     None => work(&Strided(array.as_array())),
                 }
             }
             Source::Single(array) => {
                 let array = array.bind(py).try_readonly()?;
                 match borrowed(array.as_array()) {
-                    Some(matrix) => work(&CostMatrix::from_f32(matrix).map_err(from_sinkhorn)?),
+                    Some(matrix) => {
+                        work(&CostMatrix::from_f32(matrix).map_err(Exception::into_python)?)
+                    }
                     None => work(&Strided(array.as_array())),
                 }
             }

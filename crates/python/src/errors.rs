@@ -2,7 +2,9 @@
 
 use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
-use sinkbridge::{kernels, sinkhorn};
+use sinkbridge::{gaussian, kernels, riccati, sinkhorn};
+
+pyo3::import_exception!(numpy.linalg, LinAlgError);
 
 pyo3::create_exception!(
     sinkbridge,
@@ -11,14 +13,59 @@ pyo3::create_exception!(
     "No plan has the given marginals."
 );
 
-pub(crate) fn from_sinkhorn(error: sinkhorn::Error) -> PyErr {
-    use sinkhorn::Error;
+/// An error of one of the layers.
+pub(crate) trait Exception {
+    fn into_python(self) -> PyErr;
+}
 
-    let message = error.to_string();
-    match error {
-        Error::Input(kernels::Error::TooLarge { .. }) => PyMemoryError::new_err(message),
-        Error::Infeasible { .. } => InfeasibleError::new_err(message),
-        Error::NotConverged { .. } | Error::Geometry(_) => PyRuntimeError::new_err(message),
-        _ => PyValueError::new_err(message),
+impl Exception for kernels::Error {
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::TooLarge { .. } => PyMemoryError::new_err(self.to_string()),
+            _ => PyValueError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for sinkhorn::Error {
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::Input(error) => error.into_python(),
+            Self::Infeasible { .. } => InfeasibleError::new_err(self.to_string()),
+            Self::NotConverged { .. } | Self::Geometry(_) => {
+                PyRuntimeError::new_err(self.to_string())
+            }
+            _ => PyValueError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for riccati::Error {
+    /// An equation without a solution raises what SciPy does, which is a `ValueError` too.
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::Matrix(_) | Self::Value { .. } => PyValueError::new_err(self.to_string()),
+            _ => LinAlgError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for gaussian::Error {
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::Input(error) => error.into_python(),
+            Self::NotConverged { .. } => PyRuntimeError::new_err(self.to_string()),
+            _ => PyValueError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for sinkbridge::Error {
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::Gaussian(error) => error.into_python(),
+            Self::Sinkhorn(error) => error.into_python(),
+            _ => PyValueError::new_err(self.to_string()),
+        }
     }
 }

@@ -1,9 +1,11 @@
-//! `sinkbridge._native`: the calls behind the Python package, which checks the types of arrays
-//! before they get here. It holds no mathematics.
+//! `sinkbridge._native`: the calls behind the Python package. It holds no mathematics.
 
+mod arguments;
 mod arrays;
 mod costs;
 mod errors;
+mod gaussian;
+mod riccati;
 mod solution;
 mod solve;
 mod threads;
@@ -11,7 +13,10 @@ mod threads;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{costs::Costs, errors::InfeasibleError, solution::Solution, solve::solve};
+    use crate::{
+        costs::Costs, errors::InfeasibleError, gaussian::gaussian, riccati::riccati,
+        solution::Solution, solve::solve,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,8 +1,6 @@
 //! A solution, with the costs that its plan is formed from.
 
-use numpy::{
-    PyArray1, PyArray2, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray,
-};
+use numpy::{PyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -10,12 +8,10 @@ use sinkbridge::faer::MatMut;
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{self, Error, Plan};
 
-use crate::arrays::{to_array, to_matrix};
+use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::costs::Costs;
-use crate::errors::from_sinkhorn;
+use crate::errors::Exception;
 use crate::threads::Threads;
-
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Solution {
@@ -32,7 +28,7 @@ impl Solution {
     ) -> PyResult<T> {
         self.costs.get().with(py, |costs| {
             let threads = Threads::for_pairs(costs.shape(), self.threads);
-            threads.run(py, |_| work(self.solved.plan(costs)?))?.map_err(from_sinkhorn)
+            threads.run(py, |_| work(self.solved.plan(costs)?))?.map_err(Exception::into_python)
         })
     }
 }
@@ -40,7 +36,7 @@ impl Solution {
 #[pymethods]
 impl Solution {
     /// f and g.
-    fn potentials<'py>(&self, py: Python<'py>) -> (Vector<'py, f64>, Vector<'py, f64>) {
+    fn potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
         (
             self.solved.source_potential().to_pyarray(py),
             self.solved.target_potential().to_pyarray(py),
@@ -48,7 +44,7 @@ impl Solution {
     }
 
     /// U and V.
-    fn bridge_potentials<'py>(&self, py: Python<'py>) -> (Vector<'py, f64>, Vector<'py, f64>) {
+    fn bridge_potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
         let potentials = self.solved.bridge_potentials();
         (potentials.source.to_pyarray(py), potentials.target.to_pyarray(py))
     }
@@ -77,8 +73,8 @@ impl Solution {
         py: Python<'py>,
         operand: PyReadonlyArray2<'py, f64>,
         transpose: bool,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let operand = to_matrix(&operand);
+    ) -> PyResult<Matrix<'py>> {
+        let operand = to_matrix(operand.as_array());
         let product = self.with_plan(py, |plan| {
             if transpose {
                 plan.apply_transpose(operand.as_ref())
@@ -86,7 +82,7 @@ impl Solution {
                 plan.apply(operand.as_ref())
             }
         })?;
-        Ok(to_array(py, product.as_ref()))
+        Ok(to_rows(py, product.as_ref()))
     }
 
     fn sample_pairs<'py>(

@@ -9,7 +9,7 @@ use sinkbridge::sinkhorn::{
 };
 
 use crate::costs::Costs;
-use crate::errors::from_sinkhorn;
+use crate::errors::Exception;
 use crate::solution::Solution;
 use crate::threads::{Interrupt, Threads};
 
@@ -47,7 +47,7 @@ pub(crate) fn solve(
 ) -> PyResult<(Solution, Option<Shortfall>)> {
     let (options, progress) = (settings.options(), settings.progress.as_ref());
     let result = costs.get().with(py, |costs| {
-        let marginals = settings.marginals(costs.shape()).map_err(from_sinkhorn)?;
+        let marginals = settings.marginals(costs.shape()).map_err(Exception::into_python)?;
         Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
             solve_observed(costs, &marginals, &options, |state| observe(state, progress, interrupt))
         })
@@ -56,7 +56,7 @@ pub(crate) fn solve(
     let (solved, reason) = match result {
         Ok(solved) => (solved, None),
         Err(Error::NotConverged { reason, last, .. }) => (*last, Some(reason_name(reason))),
-        Err(error) => return Err(from_sinkhorn(error)),
+        Err(error) => return Err(error.into_python()),
     };
     Ok((Solution { solved, costs, threads: settings.threads }, reason.zip(message)))
 }

@@ -7,6 +7,11 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sinkbridge::faer::{Mat, Par};
+use sinkbridge::riccati::dense::threads_for;
+
+use crate::arrays::{Matrix, to_array};
+use crate::errors::Exception;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -73,6 +78,36 @@ impl Threads {
             None => result.ok_or_else(|| PyRuntimeError::new_err("the work gave no result")),
         }
     }
+}
+
+/// Runs dense algebra on matrices of up to `size` rows, with all cores if that pays.
+pub(crate) fn dense<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    size: usize,
+    work: impl FnOnce(Par) -> Result<T, E> + Send,
+) -> PyResult<T> {
+    if threads_for(size, size, Par::rayon(2)) == Par::Seq {
+        serial(py, || work(Par::Seq))
+    } else {
+        Threads::Pool(None).run(py, |_| work(Par::rayon(0)))?.map_err(Exception::into_python)
+    }
+}
+
+/// As [`dense`], for work that gives a matrix.
+pub(crate) fn dense_matrix<E: Exception + Send>(
+    py: Python<'_>,
+    size: usize,
+    work: impl FnOnce(Par) -> Result<Mat<f64>, E> + Send,
+) -> PyResult<Matrix<'_>> {
+    Ok(to_array(py, dense(py, size, work)?.as_ref()))
+}
+
+/// Runs work that uses no threads, with the GIL released.
+pub(crate) fn serial<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    py.detach(work).map_err(Exception::into_python)
 }
 
 fn run_on<T: Send>(

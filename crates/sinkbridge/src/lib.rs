@@ -1,7 +1,8 @@
 //! Schrödinger bridges and entropic optimal transport: given two distributions and a reference
 //! kernel, the most likely coupling between them.
 //!
-//! This crate re-exports each layer. Every layer is also a crate that can be used alone.
+//! This crate re-exports each layer, and holds what needs two of them. Every layer is also a crate
+//! that can be used alone.
 //!
 //! ```
 //! use sinkbridge::faer::mat;
@@ -19,6 +20,15 @@
 //! # Ok::<(), sinkbridge::sinkhorn::Error>(())
 //! ```
 
+mod error;
+mod mixtures;
+mod model;
+
+pub use error::Error;
 pub use faer;
+pub use mixtures::couple_mixtures;
+pub use model::{GaussianModel, KernelModel, Shorthand};
+pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
+pub use sinkbridge_riccati as riccati;
 pub use sinkbridge_sinkhorn as sinkhorn;

@@ -1,12 +1,14 @@
-//! Point clouds from files.
+//! Point clouds and models from files.
 
 mod header;
+pub(crate) mod model;
 mod npy;
 mod number;
 mod records;
 mod table;
 
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -75,6 +77,20 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
         Ok(cloud)
     };
     read().with_context(|| path.display().to_string())
+}
+
+/// The text of a file, with each line ended by a line feed.
+fn decode(bytes: &[u8]) -> Result<String> {
+    let mut decoded = Vec::new();
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(bytes)
+        .read_to_end(&mut decoded)?;
+    ensure!(
+        !decoded.contains(&0),
+        "it is not text; save it as UTF-8, or as .npy if it is an array"
+    );
+    Ok(String::from_utf8_lossy(&decoded).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn same_name(first: &str, second: &str) -> bool {

@@ -1,7 +1,5 @@
 //! Splitting a text file into rows of fields.
 
-use std::io::Read;
-
 use anyhow::{Result, ensure};
 use csv::StringRecord;
 
@@ -36,14 +34,7 @@ impl Row {
 
 /// The rows that are not empty.
 pub(super) fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<Vec<Row>> {
-    let mut decoded = Vec::new();
-    encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .strip_bom(true)
-        .build(bytes)
-        .read_to_end(&mut decoded)?;
-    ensure!(!decoded.contains(&0), "it is not text; save it as .csv (UTF-8), .tsv or .npy");
-    let text = String::from_utf8_lossy(&decoded).replace("\r\n", "\n").replace('\r', "\n");
-
+    let text = super::decode(bytes)?;
     let separator = separator(&text, mark);
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)

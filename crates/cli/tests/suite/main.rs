@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod files;
+mod gaussian;
 mod solve;
 
 use std::path::Path;

@@ -24,7 +24,8 @@ fn peak_and_excess(logs: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)
     (peak > f64::NEG_INFINITY).then(|| (peak, logs.map(|x| (x - peak).exp()).sum::<f64>().ln()))
 }
 
-pub(super) fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+/// log Σ exp(`logs`), without overflow or underflow. It is −∞ for an empty sum.
+pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
     peak_and_excess(logs).map_or(f64::NEG_INFINITY, |(peak, excess)| peak + excess)
 }
 

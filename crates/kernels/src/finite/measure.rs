@@ -39,6 +39,11 @@ impl FiniteMeasure {
         Self::normalized("the measure", logs)
     }
 
+    /// The only law on one state.
+    pub fn point_mass() -> Self {
+        Self { logs: vec![0.0] }
+    }
+
     fn proportional_to(argument: &'static str, weights: &[f64]) -> Result<Self, Error> {
         Error::check_weights(argument, Position::of_vector(weights))?;
         Self::normalized(argument, weights.iter().map(|weight| weight.ln()).collect())

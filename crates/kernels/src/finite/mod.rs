@@ -9,4 +9,5 @@ mod measure;
 
 pub use joint::FiniteJoint;
 pub use kernel::FiniteKernel;
+pub use log_weights::log_sum_exp;
 pub use measure::FiniteMeasure;

@@ -6,6 +6,7 @@
 0.26894142
 """
 
+from . import gaussian, riccati
 from ._native import VERSION as __version__
 from ._native import InfeasibleError
 from ._options import Options, Progress
@@ -19,6 +20,8 @@ __all__ = [
     "Progress",
     "Solution",
     "__version__",
+    "gaussian",
+    "riccati",
     "solve",
     "solve_points",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[np.float64]
 
 
-def real_array(name: str, value: ArrayLike, dimensions: tuple[int, ...]) -> NDArray[Any]:
+def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArray[Any]:
     """`value` as an array of real numbers with one of these numbers of dimensions."""
     if type(value) is not np.ndarray:
         if hasattr(value, "tocoo"):
@@ -37,7 +38,7 @@ def native(array: NDArray[Any], dtype: type[np.floating] = np.float64) -> NDArra
     return np.asarray(array, dtype) if array.flags.aligned else np.array(array, dtype)
 
 
-def floats(name: str, value: ArrayLike, *dimensions: int) -> Array:
+def floats(name: str, value: ArrayLike, dimensions: Sequence[int]) -> Array:
     """`value` as an array of float64."""
     return native(real_array(name, value, dimensions))
 

@@ -1,3 +1,4 @@
+from types import ModuleType
 from typing import final
 
 import numpy as np
@@ -6,9 +7,11 @@ from numpy.typing import NDArray
 from ._arguments import Array
 from ._options import Settings
 
-__all__ = ["VERSION", "Costs", "InfeasibleError", "Solution", "solve"]
+__all__ = ["VERSION", "Costs", "InfeasibleError", "Solution", "gaussian", "riccati", "solve"]
 
 VERSION: str
+gaussian: ModuleType
+riccati: ModuleType
 
 class InfeasibleError(ValueError): ...
 

@@ -89,7 +89,7 @@ def _start(init: Solution | tuple[ArrayLike, ArrayLike] | None) -> _native.Solut
         case Solution():
             return init._native
         case (_, g):
-            return floats("init[1]", g, 1)
+            return floats("init[1]", g, (1,))
     raise ValueError(f"init is a {type(init).__name__}, but must be a Solution or a pair (f, g)")
 
 

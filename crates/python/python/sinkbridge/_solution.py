@@ -54,11 +54,11 @@ class Solution:
 
     def apply(self, v: ArrayLike) -> Array:
         """P @ v, for a vector or a matrix."""
-        return self._apply(floats("v", v, 1, 2), transpose=False)
+        return self._apply(floats("v", v, (1, 2)), transpose=False)
 
     def apply_transpose(self, u: ArrayLike) -> Array:
         """P.T @ u, for a vector or a matrix."""
-        return self._apply(floats("u", u, 1, 2), transpose=True)
+        return self._apply(floats("u", u, (1, 2)), transpose=True)
 
     def _apply(self, operand: Array, transpose: bool) -> Array:
         product = self._native.apply(columns(operand), transpose)

@@ -51,7 +51,7 @@ def solve_points(
     """
     if not (isinstance(cost, str) and cost == "sqeuclidean"):
         raise ValueError(f"cost is {cost!r}, but must be 'sqeuclidean'")
-    costs = _native.Costs.points(columns(floats("x", x, 1, 2)), columns(floats("y", y, 1, 2)))
+    costs = _native.Costs.points(columns(floats("x", x, (1, 2))), columns(floats("y", y, (1, 2))))
     return _solve(costs, Settings(a, b, options))
 
 

@@ -4,6 +4,10 @@ use super::{
     Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, symmetric_eigen,
 };
 
+/// Small pivots magnify the rounding in later ones, so that Cholesky can pass a singular matrix.
+/// With a relative pivot below this, the eigenvalues decide.
+const DOUBTFUL_PIVOT: f64 = 1e-4;
+
 /// A square factor Y of a positive semi-definite matrix M = YY'.
 #[derive(Clone, Debug)]
 pub struct Factor {
@@ -20,9 +24,18 @@ impl Factor {
     /// a few units of rounding count as 0.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
         let symmetric = check_symmetric(name, matrix, check_square(name, matrix)?)?;
-        Ok(match cholesky(symmetric.as_ref(), par) {
+        let is_clear = |lower: &Mat<f64>| {
+            (0..lower.nrows()).all(|i| lower[(i, i)] > DOUBTFUL_PIVOT * symmetric[(i, i)].sqrt())
+        };
+        let lower = match cholesky(symmetric.as_ref(), par) {
+            Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),
+            doubtful => doubtful,
+        };
+        let by_eigenvectors = eigen_factor(name, symmetric.as_ref(), par)?;
+        let has_full_rank = by_eigenvectors.col(0).norm_max() > 0.0;
+        Ok(match lower.filter(|_| has_full_rank) {
             Some(matrix) => Self { matrix, definite: true },
-            None => Self { matrix: eigen_factor(name, symmetric.as_ref(), par)?, definite: false },
+            None => Self { matrix: by_eigenvectors, definite: false },
         })
     }
 

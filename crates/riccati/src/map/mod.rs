@@ -86,9 +86,9 @@ impl RiccatiMap {
                 requirement: "finite and not negative",
             });
         }
-        let mut modes: Vec<_> = singular_values.iter().copied().map(Mode::new).collect();
-        modes.resize(basis.ncols(), Mode::new(0.0));
-        let slowest = Mode::new(singular_values.iter().copied().fold(0.0, f64::max));
+        let mut modes: Vec<_> = singular_values.iter().copied().map(Mode::unchecked).collect();
+        modes.resize(basis.ncols(), Mode::unchecked(0.0));
+        let slowest = Mode::unchecked(singular_values.iter().copied().fold(0.0, f64::max));
         Ok(Self { basis, modes, slowest, par })
     }
 

@@ -1,3 +1,5 @@
+use crate::Error;
+
 /// The Riccati map along one eigenvector of ϖ, with eigenvalue 1/s².
 ///
 /// Each quantity has a small relative error for every s ≥ 0: none is computed as a difference.
@@ -20,8 +22,16 @@ pub(super) struct Terms {
 }
 
 impl Mode {
-    /// The mode with the finite `singular_value` s ≥ 0.
-    pub(super) fn new(singular_value: f64) -> Self {
+    /// The mode with the `singular_value` s. Fails unless that is finite and not negative.
+    pub fn new(singular_value: f64) -> Result<Self, Error> {
+        if (0.0..f64::INFINITY).contains(&singular_value) {
+            Ok(Self::unchecked(singular_value))
+        } else {
+            Err(Error::scalar("a singular value", singular_value, "finite and not negative"))
+        }
+    }
+
+    pub(super) fn unchecked(singular_value: f64) -> Self {
         let inverse = 0.5 + singular_value.hypot(0.5);
         Self { singular_value, fixed_point: inverse.recip(), correlation: singular_value / inverse }
     }

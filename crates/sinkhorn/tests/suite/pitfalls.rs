@@ -11,7 +11,7 @@ fn a_kernel_that_underflows() {
     let problem = Problem::new(mat![[1000.0, 1001.0], [1001.0, 1000.0]], &HALVES, &HALVES);
     let solution = problem.solve(&at(1.0)).unwrap();
     assert_close(&[problem.plan(&solution)[(0, 0)]], &[0.365_529_289_3], 1e-10, "diagonal");
-    assert_close(&[solution.transport_cost()], &[1000.268_941_4], 1e-7, "transport cost");
+    assert_close(&[solution.transport_cost()], &[1_000.268_941_4], 1e-7, "transport cost");
 }
 
 #[test]

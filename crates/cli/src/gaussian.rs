@@ -1,0 +1,146 @@
+//! `sinkbridge gaussian`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use sinkbridge::faer::{MatRef, Par};
+use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
+use sinkbridge::kernels::ExtendedReal;
+use sinkbridge::{GaussianModel, KernelModel};
+
+use crate::input::model::Model;
+use crate::input::{self, Description};
+use crate::output::{self, figure, table};
+
+/// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(
+    after_help = "Examples:\n  sinkbridge gaussian model.toml\n  sinkbridge gaussian day2.csv day4.csv --tau 0.5"
+)]
+pub(crate) struct Arguments {
+    /// A TOML model with m, sigma, m_bar, sigma_bar, alpha, beta and tau; or the source points to fit
+    #[arg(value_name = "MODEL|SOURCE")]
+    first: PathBuf,
+    /// The target points to fit: a .csv, .tsv or .npy file with a point in each row
+    target: Option<PathBuf>,
+    /// The variance of the reference's noise, where no model gives it [default: 1]
+    #[arg(long, value_name = "T")]
+    tau: Option<f64>,
+    #[command(flatten)]
+    layout: input::Layout,
+    /// Print one JSON object, with every matrix in full
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Kernel {
+    alpha: Vec<f64>,
+    beta: Vec<Vec<f64>>,
+    tau: Vec<Vec<f64>>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    entropy: ExtendedReal,
+    mutual_information: f64,
+    rate: f64,
+    kernel: Kernel,
+    reverse: Kernel,
+    cross: Vec<Vec<f64>>,
+    source: Gaussian,
+    target: Gaussian,
+    reference: Kernel,
+    /// What was read, if the laws were fitted.
+    files: Option<[Description; 2]>,
+}
+
+fn rows(matrix: MatRef<'_, f64>) -> Vec<Vec<f64>> {
+    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+}
+
+impl From<&GaussianKernel> for Kernel {
+    fn from(kernel: &GaussianKernel) -> Self {
+        Self {
+            alpha: kernel.offset().iter().copied().collect(),
+            beta: rows(kernel.gain()),
+            tau: rows(kernel.noise().matrix()),
+        }
+    }
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let (first, tau) = (&arguments.first, arguments.tau);
+    let ((source, target, reference), files) = match &arguments.target {
+        None => (read_model(first, tau).with_context(|| first.display().to_string())?, None),
+        Some(second) => {
+            let clouds = input::read_pair(first, second, &arguments.layout)?;
+            let [source, target] =
+                clouds.each_ref().map(|cloud| Gaussian::fit(cloud.points.as_ref(), None));
+            let reference = GaussianKernel::brownian(clouds[0].points.ncols(), tau.unwrap_or(1.0))?;
+            ((source?, target?, reference), Some(clouds.map(|cloud| cloud.describe())))
+        }
+    };
+    let bridge = Bridge::new(&source, &target, &reference, Par::rayon(0))?;
+    let report = Report {
+        entropy: ExtendedReal(bridge.entropy()?),
+        mutual_information: bridge.mutual_information(),
+        rate: bridge.rate(),
+        kernel: bridge.kernel().into(),
+        reverse: (&bridge.reverse_kernel()?).into(),
+        cross: rows(bridge.cross_covariance().as_ref()),
+        source,
+        target,
+        reference: (&reference).into(),
+        files,
+    };
+    output::print(&report, arguments.json, |report| {
+        let mut lines = Vec::new();
+        if let Some([source, target]) = &report.files {
+            let noise = format!("Brownian, with tau = {}", report.reference.tau[0][0]);
+            lines = vec![
+                ("source", source.to_string()),
+                ("target", target.to_string()),
+                ("reference", noise),
+            ];
+        }
+        lines.extend([
+            ("entropic cost", figure(report.entropy.0)),
+            ("mutual information", figure(report.mutual_information)),
+            ("Sinkhorn's rate", figure(report.rate)),
+            ("bridge", "y = alpha + beta x + noise of covariance tau".to_owned()),
+            ("  alpha", table(std::slice::from_ref(&report.kernel.alpha))),
+            ("  beta", table(&report.kernel.beta)),
+            ("  tau", table(&report.kernel.tau)),
+        ]);
+        lines
+    })
+}
+
+fn read_model(path: &Path, tau: Option<f64>) -> Result<(Gaussian, Gaussian, GaussianKernel)> {
+    let is_points = |extension| {
+        ["csv", "tsv", "npy"]
+            .iter()
+            .any(|known| std::ffi::OsStr::eq_ignore_ascii_case(extension, known))
+    };
+    ensure!(
+        !path.extension().is_some_and(is_points),
+        "a file of points needs a second one, the target"
+    );
+    let model = Model::read(path, &["m", "sigma", "m_bar", "sigma_bar", "alpha", "beta", "tau"])?;
+    ensure!(tau.is_none() || !model.has("tau"), "it gives tau, and so does --tau");
+    let model = GaussianModel {
+        m: model.vector("m", Some(0.0))?,
+        sigma: model.matrix("sigma", None)?,
+        m_bar: model.vector("m_bar", Some(0.0))?,
+        sigma_bar: model.matrix("sigma_bar", None)?,
+        reference: KernelModel {
+            alpha: model.vector("alpha", Some(0.0))?,
+            beta: model.matrix("beta", Some(1.0))?,
+            tau: model.matrix("tau", tau.or(Some(1.0)))?,
+        },
+    };
+    Ok(model.build()?)
+}

@@ -1,0 +1,106 @@
+use faer::{Mat, Par, Scale};
+use sinkbridge_kernels::Error as InputError;
+use sinkbridge_riccati::dense::{self, Svd, scale_columns};
+
+use super::spectrum::Spectrum;
+use super::{Bridge, gamma};
+use crate::linear::product_on;
+use crate::{Covariance, Error, Gaussian, GaussianKernel};
+
+/// The bridges for the references (α, β, tτ) at every t > 0, from one factorisation (G6), and their
+/// limits (G11). With a Brownian reference of variance 1, t is the variance of the noise.
+#[derive(Clone, Debug)]
+pub struct BridgeFamily {
+    source: Gaussian,
+    target: Gaussian,
+    reference: GaussianKernel,
+    /// Of Γ at t = 1.
+    svd: Svd,
+    par: Par,
+}
+
+impl BridgeFamily {
+    /// The family that has the given `reference` at t = 1. Fails as [`Bridge::new`] does.
+    pub fn new(
+        source: &Gaussian,
+        target: &Gaussian,
+        reference: &GaussianKernel,
+        par: Par,
+    ) -> Result<Self, Error> {
+        let svd = dense::svd("gamma", gamma(source, target, reference, par)?.as_ref(), par)?;
+        Ok(Self {
+            source: source.clone(),
+            target: target.clone(),
+            reference: reference.clone(),
+            svd,
+            par,
+        })
+    }
+
+    /// The bridge at t = `scale`. Fails unless that is positive and finite.
+    pub fn at(&self, scale: f64) -> Result<Bridge, Error> {
+        InputError::check_positive("t", scale)?;
+        let noise = Covariance::from_factor(self.reference.noise().root() * Scale(scale.sqrt()))?;
+        let reference = GaussianKernel::with_noise(
+            self.reference.offset().to_owned(),
+            self.reference.gain().to_owned(),
+            noise,
+        )?;
+        let values = self.svd.values.iter().map(|value| value / scale).collect();
+        let spectrum = Spectrum::from_svd(Svd { values, ..self.svd.clone() })?;
+        Bridge::with_spectrum(&self.source, &self.target, reference, spectrum, self.par)
+    }
+
+    /// The regularised cost S8 at t = `scale`, of the cost ½|y − α − βx|² in the norm of τ⁻¹ (G7).
+    /// Fails as [`at`](Self::at) does.
+    pub fn regularised_cost(&self, scale: f64) -> Result<f64, Error> {
+        let bridge = self.at(scale)?;
+        Ok(scale * (bridge.mean_cost()? + bridge.mutual_information()))
+    }
+
+    /// The kernel as t → ∞. It forgets the source, so the coupling is μ⊗η.
+    pub fn infinite_noise_limit(&self) -> Result<GaussianKernel, Error> {
+        let gain = Mat::zeros(self.target.dimension(), self.source.dimension());
+        GaussianKernel::through(
+            self.source.mean(),
+            self.target.mean(),
+            gain,
+            self.target.covariance().clone(),
+        )
+    }
+
+    /// The kernel as t → 0: optimal transport, and the Monge map if β = τ = I. Noise remains only in
+    /// the directions of the target that βx does not reach.
+    pub fn zero_noise_limit(&self) -> Result<GaussianKernel, Error> {
+        let (rank, par) = (self.rank(), self.par);
+        let directions = product_on(self.target.root(), self.svd.left.as_ref(), par);
+        let (reached, free) = directions.split_at_col(rank);
+        let cross = product_on(reached, self.svd.right.subcols(0, rank).transpose(), par);
+        let gain = self.source.covariance().divide(cross.as_ref())?;
+        GaussianKernel::through(
+            self.source.mean(),
+            self.target.mean(),
+            gain,
+            Covariance::from_factor(free.to_owned())?,
+        )
+    }
+
+    /// The limit of ς/t as t → 0, which is (βσβ')⁻¹ # σ̄ if τ = I. Fails unless βσβ' and σ̄ are definite.
+    pub fn noise_slope(&self) -> Result<Covariance, Error> {
+        if self.rank() < self.target.dimension() {
+            let matrix = "sigma_bar or beta·sigma·beta'";
+            return Err(Error::Singular { matrix, purpose: "the slope of the noise" });
+        }
+        let scales: Vec<f64> = self.svd.values.iter().map(|value| value.sqrt().recip()).collect();
+        Covariance::from_factor(product_on(
+            self.target.root(),
+            scale_columns(self.svd.left.as_ref(), &scales).as_ref(),
+            self.par,
+        ))
+    }
+
+    fn rank(&self) -> usize {
+        let noise = 4.0 * f64::EPSILON * self.svd.values.len() as f64 * self.svd.values[0];
+        self.svd.values.iter().take_while(|&&value| value > noise).count()
+    }
+}

@@ -1,0 +1,133 @@
+//! Sinkhorn's iteration towards a bridge (G9), and its rates (G10).
+
+use faer::Mat;
+use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
+use sinkbridge_riccati::dense::gram;
+use sinkbridge_riccati::{Mode, RiccatiMap};
+
+use super::Bridge;
+use crate::linear::{apply, product_on};
+use crate::{Covariance, Error, Gaussian, GaussianKernel};
+
+/// The terms of G10 after some sweeps.
+struct Decay {
+    /// A = (1 + ε)/r₁.
+    constant: f64,
+    /// δⁿa².
+    mean: f64,
+    /// δ²ⁿ(D/r₁)².
+    covariance: f64,
+    /// λ.
+    progress: f64,
+}
+
+impl Bridge {
+    /// θ₀, θ₁, …, each the Bayes map of the last. It ends only after an overflow.
+    pub fn iterates(&self) -> impl Iterator<Item = Result<GaussianKernel, Error>> {
+        let mut priors = [&self.source, &self.target].into_iter().cycle();
+        let next = move |last: &Result<GaussianKernel, Error>| {
+            Some(last.as_ref().ok()?.conjugate(priors.next()?))
+        };
+        std::iter::successors(Some(Ok(self.reference.clone())), next)
+    }
+
+    /// θ_n for n = `step`, at a cost that does not depend on n. It runs from source to target for
+    /// even n, and back for odd n. Fails if σ̄ is singular and n ≥ 2.
+    pub fn iterate(&self, step: u64) -> Result<GaussianKernel, Error> {
+        let even = if step < 2 { self.reference.clone() } else { self.after_sweeps(step / 2)? };
+        if step.is_multiple_of(2) { Ok(even) } else { even.conjugate(&self.source) }
+    }
+
+    /// The marginal π_n of step n: that of the target for even n, and of the source for odd n. Fails
+    /// as [`iterate`](Self::iterate) does.
+    pub fn marginal(&self, step: u64) -> Result<Gaussian, Error> {
+        self.iterate(step)?.transport(if step.is_multiple_of(2) {
+            &self.source
+        } else {
+            &self.target
+        })
+    }
+
+    fn after_sweeps(&self, sweeps: u64) -> Result<GaussianKernel, Error> {
+        let (covariance, size, par) = (self.target.covariance(), self.target.dimension(), self.par);
+        covariance.require_definite("sigma_bar", "the jump to a step")?;
+        // All in the basis U, where modes with a large s and a small v do not mix with the rest.
+        let into_modes = |matrix| {
+            Ok::<_, Error>(product_on(
+                self.spectrum.left.transpose(),
+                covariance.whiten(matrix)?.as_ref(),
+                par,
+            ))
+        };
+        let from_modes = product_on(covariance.root(), self.spectrum.left.as_ref(), par);
+        let values = self.spectrum.each(Mode::singular_value);
+        let map = RiccatiMap::from_singular_values(
+            Mat::identity(size, size).as_ref(),
+            &values[..size],
+            par,
+        )?;
+        let orbit = map.orbit_from_factor(into_modes(self.reference.noise().root())?.as_ref())?;
+
+        let factor = orbit.iterate_factor(sweeps)?;
+        let response = product_on(
+            gram(factor.as_ref(), par).as_ref(),
+            self.spectrum.rotated(par).as_ref(),
+            par,
+        );
+        let gain = self
+            .source
+            .covariance()
+            .divide(product_on(from_modes.as_ref(), response.as_ref(), par).as_ref())?;
+        let mean_gap = self.mean_gap();
+        let gap = apply(orbit.product(sweeps)?.as_ref(), into_modes(mean_gap.as_mat())?.col(0));
+        let mean = self.target.mean() - apply(from_modes.as_ref(), gap.as_ref());
+        let noise = Covariance::from_factor(product_on(from_modes.as_ref(), factor.as_ref(), par))?;
+        GaussianKernel::through(self.source.mean(), mean.as_ref(), gain, noise)
+    }
+
+    /// The bound G10 on H(P_2n | P*) after n `sweeps`. Fails for n = 0, or if σ̄ is singular.
+    pub fn entropy_bound(&self, sweeps: u64) -> Result<f64, Error> {
+        let (decay, slowest) = (self.decay(sweeps)?, self.spectrum.modes[0]);
+        let weight = 0.5 / decay.progress + slowest.closed_loop() / slowest.fixed_point();
+        Ok(0.5 * decay.constant * (decay.mean / slowest.fixed_point() + decay.covariance * weight))
+    }
+
+    /// The bound G10 on the Wasserstein distance W_p(P_2n, P*) after n `sweeps`, for p = `order`.
+    /// Fails for n = 0 or p < 1, or if σ̄ is singular.
+    pub fn wasserstein_bound(&self, sweeps: u64, order: f64) -> Result<f64, Error> {
+        let valid = |order| (1.0..f64::INFINITY).contains(&order);
+        InputError::check_values(
+            "the order",
+            [(Position::Scalar, order)],
+            "finite and at least 1",
+            valid,
+        )?;
+        let decay = self.decay(sweeps)?;
+        let deviation = crate::dense::svd("sigma_bar", self.target.root(), self.par)?.values[0];
+        Ok(deviation
+            * ((order - 1.0).max(1.0) * decay.constant * (decay.mean + decay.covariance)).sqrt())
+    }
+
+    fn decay(&self, sweeps: u64) -> Result<Decay, Error> {
+        InputError::check_values(
+            "sweeps",
+            [(Position::Scalar, sweeps as f64)],
+            "at least 1",
+            |n| n > 0.0,
+        )?;
+        let (covariance, slowest) = (self.target.covariance(), self.spectrum.modes[0]);
+        covariance.require_definite("sigma_bar", "the bounds on the error")?;
+        let start = gram(covariance.whiten(self.reference.noise().root())?.as_ref(), self.par);
+        let limit =
+            gram(self.spectrum.scaled_left(|mode| mode.fixed_point().sqrt()).as_ref(), self.par);
+
+        let log_power = 2.0 * sweeps as f64 * slowest.log_closed_loop();
+        let power = log_power.exp();
+        Ok(Decay {
+            constant: (1.0 + slowest.closed_loop()) / slowest.fixed_point(),
+            mean: power * covariance.whiten(self.mean_gap().as_mat())?.squared_norm_l2(),
+            covariance: (power * (start - limit).norm_l2() / slowest.fixed_point()).powi(2),
+            progress: -log_power.exp_m1() / (1.0 + slowest.closed_loop() * power),
+        })
+    }
+}

@@ -1,0 +1,199 @@
+use std::sync::{Arc, OnceLock};
+
+use faer::{Mat, MatRef, Par};
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_riccati::dense::{self, Factor, gram, scale_columns, scale_rows};
+
+use crate::Error;
+use crate::linear::{as_diagonal, check_room, product};
+
+/// The square of a larger standard deviation could overflow in a sum.
+const LARGEST_ROOT: f64 = 1e152;
+
+/// A positive semi-definite matrix σ = LL', with its factor. Cloning it copies no entries.
+///
+/// Derived covariances are computed as factors, which keep twice the digits of a small variance and
+/// cannot turn indefinite.
+#[derive(Clone, Debug)]
+pub struct Covariance(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
+    /// Any factor, with any number of columns.
+    factor: Mat<f64>,
+    matrix: OnceLock<Mat<f64>>,
+    root: OnceLock<Root>,
+}
+
+#[derive(Debug)]
+struct Root {
+    /// `None` where the factor serves as it is.
+    triangular: Option<Mat<f64>>,
+    definite: bool,
+}
+
+/// The range of a singular σ, of rank k.
+pub(crate) struct Support {
+    /// W, of k rows, with WσW' = I.
+    pub(crate) whitening: Mat<f64>,
+    /// The k orthonormal columns V for which VW is a generalised inverse of L.
+    directions: Mat<f64>,
+}
+
+impl Covariance {
+    /// Checks `matrix`, calling it `name` in errors. Fails unless it is square, finite, and
+    /// symmetric and positive semi-definite within a relative 1e-10.
+    pub fn new(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Self, Error> {
+        let factor = Factor::new(name, matrix, Par::Seq)?;
+        let mut given = matrix.to_owned();
+        dense::symmetrise(given.as_mut());
+        let root = Root { triangular: None, definite: factor.is_definite() };
+        Ok(Self(Arc::new(Parts {
+            factor: factor.into_matrix(),
+            matrix: given.into(),
+            root: root.into(),
+        })))
+    }
+
+    /// `variance` · I. Fails if the variance is negative or not finite, or the dimension is 0.
+    pub fn isotropic(name: &'static str, dimension: usize, variance: f64) -> Result<Self, Error> {
+        InputError::check_weights(name, [(Position::Scalar, variance)])?;
+        if dimension == 0 {
+            return Err(InputError::Empty { argument: name }.into());
+        }
+        check_room(dimension)?;
+        let diagonal = |value| dense::add_to_diagonal(Mat::zeros(dimension, dimension), value);
+        let root = Root { triangular: None, definite: variance > 0.0 };
+        let matrix = diagonal(variance).into();
+        Ok(Self(Arc::new(Parts { factor: diagonal(variance.sqrt()), matrix, root: root.into() })))
+    }
+
+    /// ZZ', for a `factor` Z with any number of columns. Fails if Z has no rows, or if ZZ' would not
+    /// be finite.
+    pub fn from_factor(factor: Mat<f64>) -> Result<Self, Error> {
+        if factor.nrows() == 0 {
+            return Err(InputError::Empty { argument: "the factor" }.into());
+        }
+        if !factor.is_all_finite() || factor.norm_max() > LARGEST_ROOT {
+            return Err(Error::Overflow { what: "a covariance" });
+        }
+        Ok(Self(Arc::new(Parts { factor, matrix: OnceLock::new(), root: OnceLock::new() })))
+    }
+
+    /// The number of rows.
+    pub fn dimension(&self) -> usize {
+        self.0.factor.nrows()
+    }
+
+    /// The matrix σ, exactly symmetric.
+    pub fn matrix(&self) -> MatRef<'_, f64> {
+        self.matrix_on(Par::Seq)
+    }
+
+    /// As [`matrix`](Self::matrix), forming it on `par` if it has not been formed.
+    pub(crate) fn matrix_on(&self, par: Par) -> MatRef<'_, f64> {
+        self.0.matrix.get_or_init(|| gram(self.0.factor.as_ref(), par)).as_ref()
+    }
+
+    /// A square L with σ = LL'. It is the Cholesky factor if σ is definite.
+    pub fn root(&self) -> MatRef<'_, f64> {
+        self.found_root().triangular.as_ref().unwrap_or(&self.0.factor).as_ref()
+    }
+
+    /// Whether σ is positive definite to working precision, whatever the units of its coordinates.
+    pub fn is_definite(&self) -> bool {
+        self.found_root().definite
+    }
+
+    fn found_root(&self) -> &Root {
+        self.0.root.get_or_init(|| {
+            let size = self.dimension();
+            let upper = dense::thin_qr(self.0.factor.transpose(), Par::Seq).triangular;
+            let entry =
+                |i, j| if j < upper.nrows() { upper[(j, i)] * upper[(j, j)].signum() } else { 0.0 };
+            let lower = Mat::from_fn(size, size, entry);
+            let noise = self.rounding();
+            let definite = (0..size).all(|i| lower[(i, i)] > noise * lower.row(i).norm_l2());
+            Root { triangular: Some(lower), definite }
+        })
+    }
+
+    /// The relative size of a standard deviation that only rounding has made.
+    fn rounding(&self) -> f64 {
+        64.0 * f64::EPSILON * self.dimension() as f64
+    }
+
+    /// Fails with [`Error::Singular`], which names this `matrix` and the `purpose`, unless σ is
+    /// definite.
+    pub fn require_definite(
+        &self,
+        matrix: &'static str,
+        purpose: &'static str,
+    ) -> Result<(), Error> {
+        if self.is_definite() { Ok(()) } else { Err(Error::Singular { matrix, purpose }) }
+    }
+
+    /// log det σ, which is −∞ if it is singular.
+    pub fn log_determinant(&self) -> f64 {
+        let logs = self.root().diagonal().column_vector().iter().map(|pivot| 2.0 * pivot.ln());
+        if self.is_definite() { logs.sum() } else { f64::NEG_INFINITY }
+    }
+
+    /// L⁻¹ · `right`, with a generalised inverse if σ is singular. Fails unless `right` has a row for
+    /// each dimension.
+    pub fn whiten(&self, right: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.solve(right, false, Par::Seq)
+    }
+
+    /// `left` · L⁻¹, as [`whiten`](Self::whiten) does it from the other side.
+    pub fn divide(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        Ok(self.solve(left.transpose(), true, Par::Seq)?.transpose().to_owned())
+    }
+
+    /// L⁻¹ or, if `transposed`, L⁻ᵀ times `right`.
+    pub(crate) fn solve(
+        &self,
+        right: MatRef<'_, f64>,
+        transposed: bool,
+        par: Par,
+    ) -> Result<Mat<f64>, Error> {
+        Error::check_dimension("the operand", right.nrows(), self.dimension())?;
+        let root = self.root();
+        Ok(if !self.is_definite() {
+            let Support { whitening, directions } = self.support()?;
+            let inverse = product(directions.as_ref(), whitening.as_ref());
+            product(if transposed { inverse.transpose() } else { inverse.as_ref() }, right)
+        } else if let Some(diagonal) = as_diagonal(root) {
+            scale_rows(&diagonal.iter().map(|pivot| pivot.recip()).collect::<Vec<_>>(), right)
+        } else if transposed {
+            dense::solve_upper(root.transpose(), right, par)
+        } else {
+            dense::solve_lower(root, right, par)
+        })
+    }
+
+    /// The standard deviation of each coordinate.
+    pub fn deviations(&self) -> Vec<f64> {
+        self.0.factor.row_iter().map(|row| row.norm_l2()).collect()
+    }
+
+    /// The rank is judged with each coordinate in units of its own deviation.
+    pub(crate) fn support(&self) -> Result<Support, Error> {
+        let unit = |deviation: f64| if deviation.is_normal() { deviation.recip() } else { 0.0 };
+        let units: Vec<f64> = self.deviations().into_iter().map(unit).collect();
+        let svd = dense::svd("a covariance", scale_rows(&units, self.root()).as_ref(), Par::Seq)?;
+        let kept = svd.values.iter().take_while(|&&value| value > self.rounding());
+        let inverses: Vec<f64> = kept.map(|value| value.recip()).collect();
+        let rotation = scale_rows(&inverses, svd.left.subcols(0, inverses.len()).transpose());
+        Ok(Support {
+            whitening: scale_columns(rotation.as_ref(), &units),
+            directions: svd.right.subcols(0, inverses.len()).to_owned(),
+        })
+    }
+}
+
+impl PartialEq for Covariance {
+    fn eq(&self, other: &Self) -> bool {
+        self.matrix() == other.matrix()
+    }
+}

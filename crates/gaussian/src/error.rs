@@ -1,0 +1,61 @@
+use faer::MatRef;
+use sinkbridge_riccati::dense::MatrixError;
+
+/// Bad input, or a result that does not exist.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A matrix has the wrong shape, or is not finite, symmetric or semi-definite.
+    #[error(transparent)]
+    Matrix(#[from] MatrixError),
+    /// A number, a vector or a dimension is bad, or a result is too large to allocate.
+    #[error(transparent)]
+    Input(#[from] sinkbridge_kernels::Error),
+    /// The Riccati map behind the Sinkhorn iterates failed.
+    #[error(transparent)]
+    Riccati(#[from] sinkbridge_riccati::Error),
+    /// A result needs the inverse of a singular covariance.
+    #[error("{matrix} is singular, but must be positive definite for {purpose}")]
+    Singular {
+        /// The name of the covariance.
+        matrix: &'static str,
+        /// The result.
+        purpose: &'static str,
+    },
+    /// A result is beyond the range of `f64`.
+    #[error("{what} is beyond the range of 64-bit floats")]
+    Overflow {
+        /// The result.
+        what: &'static str,
+    },
+    /// The bounds on a covariance contradict each other.
+    #[error("the lower bound on the covariance of the {side} exceeds its upper bound")]
+    CrossedBounds {
+        /// The marginal.
+        side: &'static str,
+    },
+    /// The iteration for a barycenter did not settle.
+    #[error("the barycenter still moves by a relative {change:.1e} after {iterations} iterations")]
+    NotConverged {
+        /// The last relative change of its factor.
+        change: f64,
+        /// The iterations made.
+        iterations: usize,
+    },
+}
+
+impl Error {
+    /// Fails with [`Error::Overflow`] unless the computed `values` are finite.
+    pub(crate) fn check_range(what: &'static str, values: MatRef<'_, f64>) -> Result<(), Self> {
+        if values.is_all_finite() { Ok(()) } else { Err(Self::Overflow { what }) }
+    }
+
+    /// Fails unless `argument` has the `expected` dimension.
+    pub(crate) fn check_dimension(
+        argument: &'static str,
+        found: usize,
+        expected: usize,
+    ) -> Result<(), Self> {
+        Ok(sinkbridge_kernels::Error::check_size(argument, "dimensions", found, expected)?)
+    }
+}

@@ -1,0 +1,210 @@
+use std::sync::Arc;
+
+use faer::{Col, ColRef, Mat, MatRef, Par};
+use rand::Rng;
+use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
+use sinkbridge_riccati::dense::{self, ThinQr};
+
+use crate::linear::{apply, check_points, check_vector, product, side_by_side, standard_normal};
+use crate::{Covariance, Error, Gaussian, GaussianJoint};
+
+/// The kernel K_θ that moves x to α + βx + τ^½G, for θ = (α, β, τ).
+///
+/// The gain β may have any shape and rank, and the noise τ may be singular.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GaussianKernel {
+    offset: Col<f64>,
+    gain: Arc<Mat<f64>>,
+    noise: Covariance,
+}
+
+impl GaussianKernel {
+    /// The kernel with this `offset` α, `gain` β and `noise` τ. Fails unless they are finite and have
+    /// one number of rows, and τ is symmetric and positive semi-definite.
+    pub fn new(
+        offset: ColRef<'_, f64>,
+        gain: MatRef<'_, f64>,
+        noise: MatRef<'_, f64>,
+    ) -> Result<Self, Error> {
+        Self::with_noise(offset.to_owned(), gain.to_owned(), Covariance::new("tau", noise)?)
+    }
+
+    /// As [`new`](Self::new), with a noise that is already checked.
+    pub fn with_noise(offset: Col<f64>, gain: Mat<f64>, noise: Covariance) -> Result<Self, Error> {
+        dense::check_matrix("beta", gain.as_ref(), (noise.dimension(), gain.ncols().max(1)))?;
+        Error::check_dimension("alpha", offset.nrows(), noise.dimension())?;
+        check_vector("alpha", offset.as_ref())?;
+        Ok(Self { offset, gain: Arc::new(gain), noise })
+    }
+
+    /// θ = (0, I, tI): Brownian motion over a time in which each coordinate gains the `variance` t.
+    pub fn brownian(dimension: usize, variance: f64) -> Result<Self, Error> {
+        let noise = Covariance::isotropic("tau", dimension, variance)?;
+        Self::with_noise(Col::zeros(dimension), Mat::identity(dimension, dimension), noise)
+    }
+
+    /// A kernel that was computed: it takes the point `from` to the mean `to`.
+    pub(crate) fn through(
+        from: ColRef<'_, f64>,
+        to: ColRef<'_, f64>,
+        gain: Mat<f64>,
+        noise: Covariance,
+    ) -> Result<Self, Error> {
+        let offset = to - apply(gain.as_ref(), from);
+        Error::check_range("a gain", gain.as_ref())?;
+        Error::check_range("an offset", offset.as_mat())?;
+        Ok(Self { offset, gain: Arc::new(gain), noise })
+    }
+
+    /// The dimension d of the states that it moves.
+    pub fn source_dimension(&self) -> usize {
+        self.gain.ncols()
+    }
+
+    /// The dimension e of the states that it reaches.
+    pub fn target_dimension(&self) -> usize {
+        self.gain.nrows()
+    }
+
+    /// The offset α.
+    pub fn offset(&self) -> ColRef<'_, f64> {
+        self.offset.as_ref()
+    }
+
+    /// The gain β, of e × d.
+    pub fn gain(&self) -> MatRef<'_, f64> {
+        (*self.gain).as_ref()
+    }
+
+    /// The noise τ.
+    pub fn noise(&self) -> &Covariance {
+        &self.noise
+    }
+
+    /// The mean α + βx of the successor of each row x of `points`. Fails unless they are finite and
+    /// of dimension d.
+    pub fn means(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points(points, self.source_dimension())?;
+        let mut means =
+            Mat::from_fn(points.nrows(), self.target_dimension(), |_, j| self.offset[j]);
+        dense::add_product(means.as_mut(), 1.0, points, self.gain().transpose(), Par::Seq);
+        Ok(means)
+    }
+
+    /// A successor of each row of `points`. Fails as [`means`](Self::means) does.
+    pub fn step_points<R: Rng + ?Sized>(
+        &self,
+        points: MatRef<'_, f64>,
+        rng: &mut R,
+    ) -> Result<Mat<f64>, Error> {
+        let noise = Gaussian::with_covariance(
+            "alpha",
+            Col::zeros(self.target_dimension()),
+            self.noise.clone(),
+        )?;
+        Ok(self.means(points)? + noise.sample_points(points.nrows(), rng)?)
+    }
+
+    pub(crate) fn mean_from(&self, state: ColRef<'_, f64>) -> Col<f64> {
+        &self.offset + apply(self.gain(), state)
+    }
+
+    /// The mean α + βx and a factor [βL, N] of the covariance, one step after N(x, LL').
+    fn moved(&self, mean: ColRef<'_, f64>, root: MatRef<'_, f64>) -> (Col<f64>, Mat<f64>) {
+        (self.mean_from(mean), side_by_side(product(self.gain(), root).as_ref(), self.noise.root()))
+    }
+
+    pub(crate) fn check_source(&self, argument: &'static str, law: &Gaussian) -> Result<(), Error> {
+        Error::check_dimension(argument, law.dimension(), self.source_dimension())
+    }
+
+    /// χ = τ⁻¹β, through which alone a bridge depends on its reference.
+    pub(crate) fn scaled_gain(&self, par: Par) -> Result<Mat<f64>, Error> {
+        self.noise.solve(self.noise.solve(self.gain(), false, par)?.as_ref(), true, par)
+    }
+}
+
+/// For a prior with the factor L = `root`, and an observation M of its whitened state in unit noise:
+/// the factor Z of the posterior covariance, and the Q₁ of G2.
+pub(crate) fn observe(root: MatRef<'_, f64>, observation: MatRef<'_, f64>) -> (Mat<f64>, Mat<f64>) {
+    let size = root.ncols();
+    let stack = side_by_side(observation.transpose(), Mat::identity(size, size).as_ref());
+    let ThinQr { orthonormal, triangular } = dense::thin_qr(stack.transpose(), Par::Seq);
+    let factor = dense::solve_lower(triangular.transpose(), root.transpose(), Par::Seq);
+    (factor.transpose().to_owned(), orthonormal.subrows(0, observation.nrows()).to_owned())
+}
+
+impl MarkovKernel for GaussianKernel {
+    type Error = Error;
+    type Measure = Gaussian;
+
+    fn transport(&self, source: &Gaussian) -> Result<Gaussian, Error> {
+        self.check_source("source", source)?;
+        let (mean, factor) = self.moved(source.mean(), source.root());
+        Gaussian::derived(mean, factor)
+    }
+}
+
+impl Compose for GaussianKernel {
+    fn then(&self, next: &Self) -> Result<Self, Error> {
+        Error::check_dimension("next", next.source_dimension(), self.target_dimension())?;
+        let (offset, factor) = next.moved(self.offset(), self.noise.root());
+        let (origin, gain) =
+            (Col::zeros(self.source_dimension()), product(next.gain(), self.gain()));
+        Self::through(origin.as_ref(), offset.as_ref(), gain, Covariance::from_factor(factor)?)
+    }
+}
+
+impl Conjugate for GaussianKernel {
+    /// The Bayes map G2. Where βσβ' + τ is singular, it holds on the states that can be reached.
+    fn conjugate(&self, prior: &Gaussian) -> Result<Self, Error> {
+        self.check_source("prior", prior)?;
+        let (root, signal) = (prior.root(), product(self.gain(), prior.root()));
+        let (gain, factor) = if self.noise.is_definite() {
+            let (factor, top) = observe(root, self.noise.whiten(signal.as_ref())?.as_ref());
+            (self.noise.divide(product(factor.as_ref(), top.transpose()).as_ref())?, factor)
+        } else {
+            let reached = self.transport(prior)?.covariance().clone();
+            let white = reached.whiten(signal.as_ref())?;
+            let gain = reached.divide(product(root, white.transpose()).as_ref())?;
+            let unexplained = root - product(gain.as_ref(), signal.as_ref());
+            let factor = side_by_side(
+                unexplained.as_ref(),
+                product(gain.as_ref(), self.noise.root()).as_ref(),
+            );
+            (gain, factor)
+        };
+        Self::through(
+            self.mean_from(prior.mean()).as_ref(),
+            prior.mean(),
+            gain,
+            Covariance::from_factor(factor)?,
+        )
+    }
+}
+
+impl Product for GaussianKernel {
+    type Joint = GaussianJoint;
+
+    fn product(&self, source: &Gaussian) -> Result<GaussianJoint, Error> {
+        let target = self.transport(source)?;
+        let (_, below) = self.moved(source.mean(), source.root());
+        let above = side_by_side(
+            source.root(),
+            Mat::zeros(source.dimension(), target.dimension()).as_ref(),
+        );
+        GaussianJoint::from_factors(source.clone(), target, above.as_ref(), below.as_ref())
+    }
+}
+
+impl Transition for GaussianKernel {
+    type Point = Col<f64>;
+    type Error = Error;
+
+    fn step<R: Rng + ?Sized>(&self, state: &Col<f64>, rng: &mut R) -> Result<Col<f64>, Error> {
+        Error::check_dimension("state", state.nrows(), self.source_dimension())?;
+        check_vector("state", state.as_ref())?;
+        let noise = standard_normal(self.target_dimension(), rng);
+        Ok(self.mean_from(state.as_ref()) + apply(self.noise.root(), noise.as_ref()))
+    }
+}

@@ -1,0 +1,225 @@
+use std::f64::consts::TAU;
+
+use faer::{Col, ColRef, Mat, MatRef, Par};
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Sample};
+use sinkbridge_riccati::dense;
+
+use crate::linear::{
+    apply, check_points, check_room, check_vector, product, side_by_side, standard_normal,
+};
+use crate::{Covariance, Error};
+
+/// How far, in standard deviations, a law may stand off a support and still count as on it.
+const OFF_SUPPORT: f64 = 1e-9;
+
+/// The law N(m, σ). The covariance may be singular.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct Gaussian {
+    mean: Col<f64>,
+    covariance: Covariance,
+}
+
+impl Gaussian {
+    /// The law with this `mean` m and `covariance` σ. Fails as [`Covariance::new`] and
+    /// [`with_covariance`](Self::with_covariance) do.
+    pub fn new(mean: ColRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<Self, Error> {
+        Self::with_covariance(
+            "the mean",
+            mean.to_owned(),
+            Covariance::new("the covariance", covariance)?,
+        )
+    }
+
+    /// Fails, calling the mean `name`, unless it is finite and has the dimension of `covariance`.
+    pub fn with_covariance(
+        name: &'static str,
+        mean: Col<f64>,
+        covariance: Covariance,
+    ) -> Result<Self, Error> {
+        Error::check_dimension(name, mean.nrows(), covariance.dimension())?;
+        check_vector(name, mean.as_ref())?;
+        Ok(Self { mean, covariance })
+    }
+
+    /// A law that was computed, from its mean and any factor of its covariance.
+    pub(crate) fn derived(mean: Col<f64>, factor: Mat<f64>) -> Result<Self, Error> {
+        Error::check_range("a mean", mean.as_mat())?;
+        Ok(Self { mean, covariance: Covariance::from_factor(factor)? })
+    }
+
+    /// The law of greatest likelihood for `points`, one in each row. Its covariance divides by the
+    /// total weight, not by n − 1. Fails on empty or non-finite input, or a negative weight.
+    pub fn fit(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Self, Error> {
+        let (count, dimension) = points.shape();
+        if count == 0 || dimension == 0 {
+            return Err(InputError::Empty { argument: "points" }.into());
+        }
+        check_points(points, dimension)?;
+        check_room(dimension)?;
+        let shares = weights
+            .map_or_else(|| FiniteMeasure::uniform(count), FiniteMeasure::from_weights)?
+            .probabilities();
+        InputError::check_size("weights", "entries", shares.len(), count)?;
+
+        // Measured from the heaviest point, a constant coordinate has a variance of exactly 0.
+        let origin =
+            points.row((0..count).max_by(|&i, &j| shares[i].total_cmp(&shares[j])).unwrap_or(0));
+        let mut offsets = Mat::from_fn(count, dimension, |i, j| points[(i, j)] - origin[j]);
+        let shift = apply(offsets.transpose(), ColRef::from_slice(&shares));
+        let roots: Vec<f64> = shares.iter().map(|share| share.sqrt()).collect();
+        for (column, shift) in offsets.col_iter_mut().zip(shift.iter()) {
+            column
+                .iter_mut()
+                .zip(&roots)
+                .for_each(|(offset, root)| *offset = (*offset - shift) * root);
+        }
+        let covariance = dense::gram(offsets.transpose(), Par::Seq);
+        Error::check_range("the covariance", covariance.as_ref())?;
+        Self::new((origin.transpose() + shift).as_ref(), covariance.as_ref())
+    }
+
+    /// The number of coordinates.
+    pub fn dimension(&self) -> usize {
+        self.mean.nrows()
+    }
+
+    /// The mean m.
+    pub fn mean(&self) -> ColRef<'_, f64> {
+        self.mean.as_ref()
+    }
+
+    /// The covariance σ.
+    pub fn covariance(&self) -> &Covariance {
+        &self.covariance
+    }
+
+    pub(crate) fn root(&self) -> MatRef<'_, f64> {
+        self.covariance.root()
+    }
+
+    /// The logarithm of the density at each row of `points`. Fails if σ is singular.
+    pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        check_points(points, self.dimension())?;
+        self.covariance.require_definite("the covariance", "a density")?;
+        let offsets =
+            Mat::from_fn(self.dimension(), points.nrows(), |j, i| points[(i, j)] - self.mean[j]);
+        let constant = self.dimension() as f64 * TAU.ln() + self.covariance.log_determinant();
+        // A NaN can only come from an overflow, at a point of density 0.
+        let log = |white: ColRef<'_, f64>| {
+            (-0.5 * (constant + white.squared_norm_l2())).max(f64::NEG_INFINITY)
+        };
+        Ok(self.covariance.whiten(offsets.as_ref())?.col_iter().map(log).collect())
+    }
+
+    /// `count` draws, one in each row. Fails if they cannot be allocated.
+    pub fn sample_points<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Mat<f64>, Error> {
+        let dimension = self.dimension();
+        let mut noise =
+            InputError::reserve::<f64>("the sample", count as u128 * dimension as u128)?;
+        noise.resize_with(count * dimension, || rng.sample(StandardNormal));
+        let noise = MatRef::from_row_major_slice(&noise, count, dimension);
+        let mut points = Mat::from_fn(count, dimension, |_, j| self.mean[j]);
+        dense::add_product(points.as_mut(), 1.0, noise, self.root().transpose(), Par::Seq);
+        Ok(points)
+    }
+
+    /// H(self | `reference`) for a singular reference: that of the two laws within its support.
+    fn entropy_on_support(&self, reference: &Self) -> Result<f64, Error> {
+        let whitening = reference.covariance.support()?.whitening;
+        let spread = side_by_side((&self.mean - &reference.mean).as_mat(), self.root());
+        let white = product(whitening.as_ref(), spread.as_ref());
+        // σW'W projects onto the support.
+        let back =
+            product(reference.root(), product(whitening.as_ref(), reference.root()).transpose());
+        let outside = product(back.as_ref(), white.as_ref()) - &spread;
+        let deviations = reference.covariance.deviations();
+        let is_on_support = |i: usize| {
+            let size = deviations[i] + spread.row(i).subcols(1, self.dimension()).norm_l2();
+            let rounding = 16.0 * f64::EPSILON * self.mean[i].abs().max(reference.mean[i].abs());
+            outside.row(i).norm_l2() <= OFF_SUPPORT * size + rounding
+        };
+        if !(0..self.dimension()).all(is_on_support) {
+            return Ok(f64::INFINITY);
+        }
+        if white.nrows() == 0 {
+            return Ok(0.0);
+        }
+        let within = Covariance::from_factor(white.subcols(1, self.dimension()).to_owned())?;
+        Ok(if within.is_definite() {
+            entropy_to_standard(white.col(0), within.root())
+        } else {
+            f64::INFINITY
+        })
+    }
+}
+
+/// H(N(`mean`, TT') | N(0, I)) for the lower `triangular` T, as a sum of terms ≥ 0 (G3).
+fn entropy_to_standard(mean: ColRef<'_, f64>, triangular: MatRef<'_, f64>) -> f64 {
+    let column = |j: usize| {
+        let (pivot, gap) = (triangular[(j, j)], triangular[(j, j)] - 1.0);
+        triangular.get(j + 1.., j).squared_norm_l2() + gap * gap + 2.0 * (gap - pivot.ln()).max(0.0)
+    };
+    // A NaN can only come from an overflow.
+    (0.5 * (mean.squared_norm_l2() + (0..triangular.ncols()).map(column).sum::<f64>()))
+        .min(f64::INFINITY)
+}
+
+impl Measure for Gaussian {
+    type Error = Error;
+
+    /// G3. Between singular laws it is finite if they have the same support.
+    fn relative_entropy(&self, reference: &Self) -> Result<f64, Error> {
+        Error::check_dimension("reference", reference.dimension(), self.dimension())?;
+        if !reference.covariance.is_definite() {
+            return self.entropy_on_support(reference);
+        }
+        if !self.covariance.is_definite() {
+            return Ok(f64::INFINITY);
+        }
+        let mean = reference.covariance.whiten((&self.mean - &reference.mean).as_mat())?;
+        Ok(entropy_to_standard(mean.col(0), reference.covariance.whiten(self.root())?.as_ref()))
+    }
+}
+
+impl Sample for Gaussian {
+    type Point = Col<f64>;
+
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> Col<f64> {
+        &self.mean + apply(self.root(), standard_normal(self.dimension(), rng).as_ref())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    mean: Vec<f64>,
+    covariance: Vec<Vec<f64>>,
+}
+
+impl From<Gaussian> for Stored {
+    fn from(law: Gaussian) -> Self {
+        let rows = law.covariance.matrix().row_iter().map(|row| row.iter().copied().collect());
+        Self { mean: law.mean.iter().copied().collect(), covariance: rows.collect() }
+    }
+}
+
+impl TryFrom<Stored> for Gaussian {
+    type Error = Error;
+
+    fn try_from(Stored { mean, covariance: rows }: Stored) -> Result<Self, Error> {
+        for row in &rows {
+            InputError::check_size("the covariance", "columns", row.len(), rows.len())?;
+        }
+        Self::new(
+            ColRef::from_slice(&mean),
+            Mat::from_fn(rows.len(), rows.len(), |i, j| rows[i][j]).as_ref(),
+        )
+    }
+}

@@ -1,0 +1,51 @@
+//! Gaussian laws, linear-Gaussian kernels, and their Schrödinger bridges in closed form.
+//!
+//! | to get | use |
+//! | --- | --- |
+//! | densities, draws, fits, entropies, Wasserstein geometry | [`Gaussian`], [`barycenter`], [`geometric_mean`] |
+//! | θ = (α, β, τ): composition, joint laws, the Bayes map | [`GaussianKernel`], through the traits of `sinkbridge-kernels` |
+//! | the bridge, its costs, potentials, Sinkhorn iterates and rates | [`Bridge`] |
+//! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
+//! | couplings of mixtures | [`Mixture`], [`ComponentBridges`] |
+//! | bounds for log-concave marginals | [`LogConcave`] |
+//!
+//! Covariances may be singular wherever the result is defined, and no jitter is ever added. Labels
+//! such as G6 name statements in `docs/mathematics.md`.
+//!
+//! ```
+//! use faer::{Par, col, mat};
+//! use sinkbridge_gaussian::{Bridge, Gaussian, GaussianKernel};
+//!
+//! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
+//! let bridge = Bridge::new(&standard, &standard, &GaussianKernel::brownian(1, 1.0)?, Par::Seq)?;
+//!
+//! let golden_section = (5f64.sqrt() - 1.0) / 2.0;
+//! assert!((bridge.cross_covariance()[(0, 0)] - golden_section).abs() < 1e-15);
+//! // Sinkhorn's iteration gets there, and step 40 costs no more than step 2.
+//! assert!((bridge.iterate(40)?.gain()[(0, 0)] - golden_section).abs() < 1e-15);
+//! # Ok::<(), sinkbridge_gaussian::Error>(())
+//! ```
+
+mod bridge;
+mod covariance;
+mod error;
+mod joint;
+mod kernel;
+mod law;
+mod linear;
+mod log_concave;
+mod mixture;
+mod mixture_coupling;
+mod wasserstein;
+
+pub use bridge::{Bridge, BridgeFamily, Quadratic};
+pub use covariance::Covariance;
+pub use error::Error;
+pub use joint::GaussianJoint;
+pub use kernel::GaussianKernel;
+pub use law::Gaussian;
+pub use log_concave::{CovarianceBounds, LogConcave};
+pub use mixture::Mixture;
+pub use mixture_coupling::{ComponentBridges, MixtureCoupling};
+pub use sinkbridge_riccati::dense;
+pub use wasserstein::{barycenter, geometric_mean};

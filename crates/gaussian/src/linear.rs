@@ -1,0 +1,71 @@
+//! Small pieces of linear algebra that several files need.
+
+use faer::{Col, ColRef, Mat, MatRef, Par};
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_riccati::dense::{self, scale_columns, scale_rows};
+
+use crate::Error;
+
+/// The diagonal of `matrix`, if it is square and has no other entries.
+pub(crate) fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
+    let is_clear = |(j, column): (usize, ColRef<'_, f64>)| {
+        column.iter().enumerate().all(|(i, &entry)| entry == 0.0 || i == j)
+    };
+    let diagonal = matrix.nrows() == matrix.ncols() && matrix.col_iter().enumerate().all(is_clear);
+    diagonal.then(|| matrix.diagonal().column_vector().iter().copied().collect())
+}
+
+/// `left` · `right`. It spares the work where one is diagonal, as a reference's often are.
+pub(crate) fn product_on(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    if let Some(diagonal) = as_diagonal(left) {
+        scale_rows(&diagonal, right)
+    } else if let Some(diagonal) = as_diagonal(right) {
+        scale_columns(left, &diagonal)
+    } else {
+        dense::product(left, right, par)
+    }
+}
+
+/// `left` · `right`, on one thread.
+pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+    product_on(left, right, Par::Seq)
+}
+
+/// `matrix` · `vector`.
+pub(crate) fn apply(matrix: MatRef<'_, f64>, vector: ColRef<'_, f64>) -> Col<f64> {
+    let mut result = Col::zeros(matrix.nrows());
+    dense::set_product(result.as_mat_mut(), matrix, vector.as_mat(), Par::Seq);
+    result
+}
+
+/// The matrix [`left`, `right`].
+pub(crate) fn side_by_side(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+    let split = left.ncols();
+    let entry = |i, j| if j < split { left[(i, j)] } else { right[(i, j - split)] };
+    Mat::from_fn(left.nrows(), split + right.ncols(), entry)
+}
+
+pub(crate) fn check_vector(argument: &'static str, vector: ColRef<'_, f64>) -> Result<(), Error> {
+    if vector.nrows() == 0 {
+        return Err(InputError::Empty { argument }.into());
+    }
+    let entries = vector.iter().enumerate().map(|(index, &value)| (Position::Index(index), value));
+    Ok(InputError::check_values(argument, entries, "finite", f64::is_finite)?)
+}
+
+/// Fails unless `points` is finite and has a point of this `dimension` in each row.
+pub(crate) fn check_points(points: MatRef<'_, f64>, dimension: usize) -> Result<(), Error> {
+    Ok(dense::check_matrix("points", points, (points.nrows(), dimension))?)
+}
+
+pub(crate) fn standard_normal<R: Rng + ?Sized>(dimension: usize, rng: &mut R) -> Col<f64> {
+    Col::from_fn(dimension, |_| rng.sample(StandardNormal))
+}
+
+/// Fails if a covariance of this `dimension` cannot be allocated, as when a table is transposed.
+pub(crate) fn check_room(dimension: usize) -> Result<(), Error> {
+    InputError::reserve::<f64>("the covariance", (dimension as u128).pow(2))?;
+    Ok(())
+}

@@ -1,0 +1,97 @@
+use faer::{Col, Mat, MatRef};
+use rand::Rng;
+use sinkbridge_kernels::{Cumulative, Error as InputError, FiniteMeasure, Sample};
+
+use crate::{Error, Gaussian};
+
+/// A mixture Σ w_i μ_i of Gaussian laws.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mixture {
+    weights: FiniteMeasure,
+    components: Vec<Gaussian>,
+}
+
+impl From<Gaussian> for Mixture {
+    fn from(law: Gaussian) -> Self {
+        Self { weights: FiniteMeasure::point_mass(), components: vec![law] }
+    }
+}
+
+impl Mixture {
+    /// The mixture with shares in proportion to `weights`. Fails on a bad weight, or unless there is
+    /// one for each of the `components`, and these have one dimension.
+    pub fn new(weights: &[f64], components: Vec<Gaussian>) -> Result<Self, Error> {
+        let weights = FiniteMeasure::from_weights(weights)?;
+        InputError::check_size("components", "entries", components.len(), weights.states())?;
+        for component in &components {
+            Error::check_dimension(
+                "a component",
+                component.dimension(),
+                components[0].dimension(),
+            )?;
+        }
+        Ok(Self { weights, components })
+    }
+
+    /// The number of coordinates.
+    pub fn dimension(&self) -> usize {
+        self.components[0].dimension()
+    }
+
+    /// The shares w.
+    pub fn weights(&self) -> &FiniteMeasure {
+        &self.weights
+    }
+
+    /// The laws μ_i.
+    pub fn components(&self) -> &[Gaussian] {
+        &self.components
+    }
+
+    /// `count` draws, one in each row. Fails if they cannot be allocated.
+    pub fn sample_points<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Mat<f64>, Error> {
+        let mut entries =
+            InputError::reserve::<f64>("the sample", count as u128 * self.dimension() as u128)?;
+        let components = Cumulative::new(self.weights.probabilities());
+        for _ in 0..count {
+            entries.extend(self.components[components.draw(rng)].sample(rng).iter());
+        }
+        Ok(MatRef::from_row_major_slice(&entries, count, self.dimension()).to_owned())
+    }
+
+    /// log(w_i μ_i(x)), with a row for each component and a column for each row x of `points`. Fails
+    /// if a component with weight is singular.
+    pub fn joint_log_densities(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let mut logs = Mat::full(self.components.len(), points.nrows(), f64::NEG_INFINITY);
+        let parts = self.components.iter().zip(self.weights.log_probabilities());
+        for (row, (component, weight)) in
+            logs.row_iter_mut().zip(parts).filter(|(_, part)| part.1.is_finite())
+        {
+            row.iter_mut()
+                .zip(component.log_density(points)?)
+                .for_each(|(log, density)| *log = weight + density);
+        }
+        Ok(logs)
+    }
+
+    /// The logarithm of the density at each row of `points`. Fails if a component with weight is
+    /// singular.
+    pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        let logs = self.joint_log_densities(points)?;
+        Ok((0..logs.ncols())
+            .map(|i| sinkbridge_kernels::log_sum_exp(logs.col_as_slice(i).iter().copied()))
+            .collect())
+    }
+}
+
+impl Sample for Mixture {
+    type Point = Col<f64>;
+
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> Col<f64> {
+        self.components[self.weights.sample(rng)].sample(rng)
+    }
+}

@@ -1,0 +1,163 @@
+//! Couplings of two mixtures, made of the bridges between their components (G12).
+
+use faer::{Col, Mat, MatRef, Par};
+use rand::Rng;
+use sinkbridge_kernels::{
+    Coupling, Cumulative, Error as InputError, FiniteMeasure, Position, Sample, Transition,
+};
+use sinkbridge_riccati::dense::{self, scale_columns, scale_rows};
+
+use crate::{Bridge, Error, GaussianKernel, Mixture};
+
+/// How far, in L1, the marginals of a given λ may be from the weights.
+const MARGINAL_SLACK: f64 = 1e-6;
+
+/// The bridge P_ij from each component of one mixture to each of another, with its cost C_ij.
+#[derive(Clone, Debug)]
+pub struct ComponentBridges {
+    source: Mixture,
+    target: Mixture,
+    /// Source by source.
+    bridges: Vec<Bridge>,
+    costs: Mat<f64>,
+}
+
+/// The coupling P = Σ λ_ij P_ij. It has exactly the two mixtures as its marginals, but is in general
+/// not their bridge.
+#[derive(Clone, Debug)]
+pub struct MixtureCoupling {
+    parts: ComponentBridges,
+    weights: Mat<f64>,
+}
+
+impl ComponentBridges {
+    /// Fails as [`Bridge::new`] does, or if a component of `target` is singular, since its cost would
+    /// be infinite.
+    pub fn new(
+        source: &Mixture,
+        target: &Mixture,
+        reference: &GaussianKernel,
+        par: Par,
+    ) -> Result<Self, Error> {
+        let (sources, targets) = (source.components(), target.components());
+        let (mut bridges, mut costs) = (Vec::new(), Mat::zeros(sources.len(), targets.len()));
+        for (i, from) in sources.iter().enumerate() {
+            for (j, to) in targets.iter().enumerate() {
+                to.covariance().require_definite("a covariance of the target", "a finite cost")?;
+                let bridge = Bridge::new(from, to, reference, par)?;
+                costs[(i, j)] = bridge.entropy()?;
+                bridges.push(bridge);
+            }
+        }
+        Ok(Self { source: source.clone(), target: target.clone(), bridges, costs })
+    }
+
+    /// The entropic costs C_ij.
+    pub fn costs(&self) -> MatRef<'_, f64> {
+        self.costs.as_ref()
+    }
+
+    /// The coupling with the `weights` λ. Fails unless their row and column sums are the weights of
+    /// the two mixtures within 1e-6. What they miss is made up, so that the marginals are exact.
+    pub fn couple(self, weights: MatRef<'_, f64>) -> Result<MixtureCoupling, Error> {
+        dense::check_shape("lambda", weights, self.costs.shape())?;
+        InputError::check_weights("lambda", Position::of_matrix(weights))?;
+        let (rows, columns) =
+            (self.source.weights().probabilities(), self.target.weights().probabilities());
+        let shortfalls = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {
+            matrix.row_iter().zip(aims).map(|(row, aim)| aim - row.sum()).collect()
+        };
+        let gaps = [shortfalls(weights, &rows), shortfalls(weights.transpose(), &columns)].concat();
+        let error = [(Position::Scalar, gaps.iter().map(|gap| gap.abs()).sum())];
+        InputError::check_values("the marginal error of lambda", error, "at most 1e-6", |error| {
+            error <= MARGINAL_SLACK
+        })?;
+
+        // Scale down what is over, and pair what is then short independently.
+        let caps = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {
+            matrix.row_iter().zip(aims).map(|(row, aim)| (aim / row.sum()).min(1.0)).collect()
+        };
+        let weights = scale_rows(&caps(weights, &rows), weights);
+        let weights = scale_columns(weights.as_ref(), &caps(weights.transpose(), &columns));
+        let (rows, columns) =
+            (shortfalls(weights.as_ref(), &rows), shortfalls(weights.transpose(), &columns));
+        let short = rows.iter().map(|row| row.max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE);
+        let entry =
+            |i: usize, j: usize| weights[(i, j)] + rows[i].max(0.0) / short * columns[j].max(0.0);
+        Ok(MixtureCoupling { weights: Mat::from_fn(rows.len(), columns.len(), entry), parts: self })
+    }
+}
+
+impl MixtureCoupling {
+    /// The first marginal.
+    pub fn source(&self) -> &Mixture {
+        &self.parts.source
+    }
+
+    /// The second marginal.
+    pub fn target(&self) -> &Mixture {
+        &self.parts.target
+    }
+
+    /// The weights λ_ij.
+    pub fn weights(&self) -> MatRef<'_, f64> {
+        self.weights.as_ref()
+    }
+
+    /// The entropic costs C_ij.
+    pub fn costs(&self) -> MatRef<'_, f64> {
+        self.parts.costs()
+    }
+
+    /// Each λ_ij with its bridge P_ij, source by source.
+    pub fn components(&self) -> impl Iterator<Item = (f64, &Bridge)> {
+        self.weights.row_iter().flat_map(|row| row.iter().copied()).zip(&self.parts.bridges)
+    }
+
+    /// Σ λ_ij C_ij, which bounds H(P | μ×K_θ), and so the entropy of the true bridge.
+    pub fn entropy_bound(&self) -> f64 {
+        Mat::from_fn(self.weights.nrows(), self.weights.ncols(), |i, j| {
+            self.weights[(i, j)] * self.parts.costs[(i, j)]
+        })
+        .sum()
+    }
+
+    /// The kernel of a target for the source component `row`.
+    fn draw_kernel<R: Rng + ?Sized>(&self, row: usize, rng: &mut R) -> &GaussianKernel {
+        let column = Cumulative::new(self.weights.row(row).iter().copied()).draw(rng);
+        self.parts.bridges[row * self.weights.ncols() + column].kernel()
+    }
+}
+
+impl Transition for MixtureCoupling {
+    type Point = Col<f64>;
+    type Error = Error;
+
+    /// Draws Y given X = `state`. Fails if a component of the source is singular.
+    fn step<R: Rng + ?Sized>(&self, state: &Col<f64>, rng: &mut R) -> Result<Col<f64>, Error> {
+        let logs = self.source().joint_log_densities(state.transpose().as_mat())?;
+        let row = FiniteMeasure::from_log_weights(logs.col_as_slice(0))?.sample(rng);
+        self.draw_kernel(row, rng).step(state, rng)
+    }
+}
+
+impl Coupling for MixtureCoupling {
+    type Point = Col<f64>;
+    type Error = Error;
+
+    fn sample_pairs<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Vec<(Col<f64>, Col<f64>)>, Error> {
+        let mut pairs = InputError::reserve("the sample", count as u128)?;
+        let rows = Cumulative::new(self.source().weights().probabilities());
+        for _ in 0..count {
+            let row = rows.draw(rng);
+            let start = self.source().components()[row].sample(rng);
+            let end = self.draw_kernel(row, rng).step(&start, rng)?;
+            pairs.push((start, end));
+        }
+        Ok(pairs)
+    }
+}

@@ -1,0 +1,154 @@
+use faer::{Mat, Scale, col, mat};
+use proptest::prelude::*;
+use sinkbridge_gaussian::{Gaussian, GaussianKernel, barycenter};
+use sinkbridge_golden::{assert_close, assert_matrices_close, entries, seeded};
+use sinkbridge_kernels::{
+    Compose, Conjugate, Coupling, JointLaw, MarkovKernel, Measure, Product, Sample, Transition,
+};
+
+use crate::models::{Random, assert_kernels_close, assert_laws_close, centred, fit, law};
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn g1_composition_is_transport_twice(seed: u64, [d, e, f] in [1..5usize, 1..5usize, 1..5usize]) {
+        let random = &mut Random::new(seed);
+        let (mu, first, second) = (random.law(d, 2.0), random.kernel(d, e, 2.0), random.kernel(e, f, 2.0));
+        let twice = second.transport(&first.transport(&mu).unwrap()).unwrap();
+        assert_laws_close(&first.then(&second).unwrap().transport(&mu).unwrap(), &twice, 1e-13);
+        let cross = first.product(&mu).unwrap().cross_covariance();
+        assert_matrices_close(cross.as_ref(), (first.gain() * mu.covariance().matrix()).as_ref(), 1e-13);
+    }
+
+    #[test]
+    fn k3_conjugation_reverses_the_joint_law_whatever_is_singular(
+        seed: u64, [d, e] in [1..5usize, 1..5usize], rank in 0..5usize, noise_rank in 0..5usize,
+    ) {
+        let random = &mut Random::new(seed);
+        let (mu, noise) = (random.singular_law(d, rank), random.singular_law(e, noise_rank));
+        let kernel = GaussianKernel::with_noise(noise.mean().to_owned(), random.matrix(e, d), noise.covariance().clone()).unwrap();
+        let backward = kernel.conjugate(&mu).unwrap().product(&kernel.transport(&mu).unwrap()).unwrap();
+        assert_laws_close(backward.reversed().stacked(), kernel.product(&mu).unwrap().stacked(), 1e-11);
+    }
+
+    #[test]
+    fn k5_an_embedding_keeps_the_entropy(seed: u64, d in 1..4usize, extra in 1..3usize) {
+        let random = &mut Random::new(seed);
+        let (mu, nu, size) = (random.law(d, 2.0), random.law(d, 2.0), d + extra);
+        let mut embedding = || {
+            let (offset, gain) = (random.matrix(size, 1), random.matrix(size, d));
+            GaussianKernel::new(offset.col(0), gain.as_ref(), Mat::zeros(size, size).as_ref()).unwrap()
+        };
+        let (one, other) = (embedding(), embedding());
+        let (want, embedded) = (nu.relative_entropy(&mu).unwrap(), one.transport(&mu).unwrap());
+        let got = one.transport(&nu).unwrap().relative_entropy(&embedded).unwrap();
+        assert_close(&[got], &[want], 1e-11 * want, "entropy");
+        prop_assert_eq!(other.transport(&nu).unwrap().relative_entropy(&embedded).unwrap(), f64::INFINITY);
+    }
+
+    #[test]
+    fn the_barycenter_is_where_the_monge_maps_average_to_the_identity(
+        seed: u64, d in 1..6usize, decades in 0.0..6.0,
+    ) {
+        let random = &mut Random::new(seed);
+        let (laws, weights) = ([(); 3].map(|()| random.law(d, decades)), [0.2, 0.3, 0.5]);
+        let centre = barycenter(&laws, Some(&weights)).unwrap();
+        let mut average = Mat::zeros(d, d);
+        for (law, weight) in laws.iter().zip(weights) {
+            let map = centre.monge_map(law).unwrap();
+            assert_laws_close(&map.transport(&centre).unwrap(), law, 1e-10);
+            average += map.gain() * Scale(weight);
+        }
+        assert_matrices_close(average.as_ref(), Mat::identity(d, d).as_ref(), 1e-10);
+    }
+}
+
+#[test]
+fn distances_between_singular_laws() {
+    let line = col![1.0, 2.0, 2.0] * faer::row![1.0, 2.0, 2.0];
+    let distance = |other| centred(line.clone()).wasserstein_squared(&centred(other)).unwrap();
+    assert_close(
+        &[distance(&line * 4.0), distance(Mat::identity(3, 3))],
+        &[9.0, 6.0],
+        1e-13,
+        "W₂²",
+    );
+
+    let (point, spread) = (law(&[1.0], mat![[0.0]]), centred(mat![[1.0]]));
+    let pairs =
+        [(&point, &point), (&point, &spread), (&spread, &point), (&centred(mat![[0.0]]), &point)];
+    let entropies = pairs.map(|(first, second)| first.relative_entropy(second).unwrap());
+    assert_eq!(entropies, [0.0, f64::INFINITY, f64::INFINITY, f64::INFINITY]);
+}
+
+#[test]
+fn a_barycenter_keeps_small_variances_and_takes_singular_laws() {
+    let diagonal = |first, second| centred(mat![[first, 0.0], [0.0, second]]);
+    let centre = barycenter(&[diagonal(1.0, 1e-6), diagonal(4.0, 9e-6)], None).unwrap();
+    let got = entries(centre.covariance().matrix());
+    assert_close(&[got[0], got[1], 1e6 * got[3]], &[2.25, 0.0, 4.0], 1e-14, "variance");
+
+    // Two lines at an acute angle are coupled in step.
+    let lines = [diagonal(4.0, 0.0), centred(mat![[4.0, 4.0], [4.0, 4.0]])];
+    assert_laws_close(
+        &barycenter(&lines, None).unwrap(),
+        &centred(mat![[4.0, 2.0], [2.0, 1.0]]),
+        1e-12,
+    );
+}
+
+#[test]
+fn the_density_and_a_weighted_fit() {
+    let gaussian = law(&[1.0, -1.0], mat![[2.0, 1.0], [1.0, 2.0]]);
+    let peak = -(std::f64::consts::TAU * 3f64.sqrt()).ln();
+    let logs = gaussian.log_density(mat![[1.0, -1.0], [2.0, -2.0]].as_ref()).unwrap();
+    assert_close(&logs, &[peak, peak - 1.0], 1e-15, "log density");
+
+    let points = mat![[1e9, 0.1], [1e9 + 4.0, 0.1], [1e300, 7.0]];
+    let fitted = Gaussian::fit(points.as_ref(), Some(&[3.0, 1.0, 0.0])).unwrap();
+    assert_close(
+        &entries(fitted.covariance().matrix()),
+        &[3.0, 0.0, 0.0, 0.0],
+        1e-14,
+        "covariance",
+    );
+    assert!(fitted.mean() == col![1e9 + 1.0, 0.1] && !fitted.covariance().is_definite());
+}
+
+#[test]
+fn draws_have_the_moments_of_their_laws() {
+    const DRAWS: usize = 40_000;
+    let random = &mut Random::new(1);
+    let (mu, kernel) = (random.law(2, 1.0), random.kernel(2, 3, 1.0));
+    let (pushed, joint, rng) =
+        (kernel.transport(&mu).unwrap(), kernel.product(&mu).unwrap(), &mut random.0);
+
+    let points = mu.sample_points(DRAWS, rng).unwrap();
+    assert_laws_close(&fit(points.as_ref()), &mu, 0.03);
+    assert_laws_close(
+        &fit(kernel.step_points(points.as_ref(), rng).unwrap().as_ref()),
+        &pushed,
+        0.03,
+    );
+    let steps: Vec<_> = (0..DRAWS).map(|_| kernel.step(&mu.sample(rng), rng).unwrap()).collect();
+    assert_laws_close(&fit(Mat::from_fn(DRAWS, 3, |i, j| steps[i][j]).as_ref()), &pushed, 0.03);
+    let pairs = joint.sample_pairs(DRAWS, rng).unwrap();
+    let stacked =
+        Mat::from_fn(DRAWS, 5, |i, j| if j < 2 { pairs[i].0[j] } else { pairs[i].1[j - 2] });
+    assert_laws_close(&fit(stacked.as_ref()), joint.stacked(), 0.03);
+
+    let twice = kernel.conjugate(&mu).unwrap().conjugate(&pushed).unwrap();
+    assert_kernels_close(&twice, &kernel, 1e-13);
+}
+
+#[test]
+fn an_exactly_singular_covariance_is_never_taken_for_definite() {
+    let random = &mut Random::new(2);
+    assert!(
+        (0..3000).all(|case| !random
+            .singular_law(3 + case % 4, 2 + case % 4)
+            .covariance()
+            .is_definite())
+    );
+}

@@ -1,0 +1,10 @@
+//! Tests of the Gaussian layer, in one binary so that they link once.
+#![cfg(test)]
+
+mod bad_input;
+mod bridge;
+mod golden;
+mod laws;
+mod limits;
+mod mixtures;
+mod models;

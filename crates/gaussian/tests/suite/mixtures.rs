@@ -1,0 +1,64 @@
+use faer::{Mat, Par, mat};
+use sinkbridge_gaussian::{ComponentBridges, GaussianKernel, Mixture};
+use sinkbridge_golden::assert_close;
+use sinkbridge_kernels::{Coupling, Sample, Transition};
+
+use crate::models::{Random, law};
+
+fn bridges() -> ComponentBridges {
+    let mixture = |weights: [f64; 2], means: [f64; 2], variances: [f64; 2]| {
+        Mixture::new(&weights, (0..2).map(|i| law(&[means[i]], mat![[variances[i]]])).collect())
+            .unwrap()
+    };
+    let source = mixture([1.0, 3.0], [-1.0, 1.0], [1.0, 0.25]);
+    let target = mixture([1.0, 1.0], [0.0, 4.0], [0.5, 2.0]);
+    ComponentBridges::new(&source, &target, &GaussianKernel::brownian(1, 1.0).unwrap(), Par::Seq)
+        .unwrap()
+}
+
+#[test]
+fn the_density_is_the_weighted_sum_even_far_out() {
+    let mixture =
+        Mixture::new(&[1.0, 3.0], vec![law(&[0.0], mat![[1.0]]), law(&[2.0], mat![[1.0]])])
+            .unwrap();
+    let peak = -0.5 * std::f64::consts::TAU.ln();
+    let want = [peak - 0.5, peak - 5000.0 + 0.75f64.ln()];
+    assert_close(&mixture.log_density(mat![[1.0], [102.0]].as_ref()).unwrap(), &want, 1e-12, "log");
+}
+
+#[test]
+fn pairs_and_the_kernel_have_the_moments_of_the_coupling() {
+    const DRAWS: usize = 60_000;
+    let coupling = bridges().couple(mat![[0.2, 0.05], [0.3, 0.45]].as_ref()).unwrap();
+    let product = |(weight, bridge): (f64, &sinkbridge_gaussian::Bridge)| {
+        weight
+            * (bridge.cross_covariance()[(0, 0)]
+                + bridge.source().mean()[0] * bridge.target().mean()[0])
+    };
+    let want = [0.5, 2.0, 9.25, coupling.components().map(product).sum()];
+
+    let rng = &mut Random::new(1).0;
+    let drawn = coupling.sample_pairs(DRAWS, rng).unwrap();
+    let step = |_| {
+        let start = coupling.source().sample(rng);
+        (start.clone(), coupling.step(&start, rng).unwrap())
+    };
+    for pairs in [drawn, (0..DRAWS).map(step).collect()] {
+        let mean = |term: fn(f64, f64) -> f64| {
+            pairs.iter().map(|(x, y)| term(x[0], y[0])).sum::<f64>() / DRAWS as f64
+        };
+        assert_close(
+            &[mean(|x, _| x), mean(|_, y| y), mean(|x, y| x * y)],
+            &[want[0], want[1], want[3]],
+            0.04,
+            "moment",
+        );
+        assert_close(&[mean(|_, y| y * y)], &[want[2]], 0.2, "second moment");
+    }
+}
+
+#[test]
+fn weights_must_have_the_marginals() {
+    let error = bridges().couple(Mat::full(2, 2, 0.25).as_ref()).unwrap_err();
+    assert!(error.to_string().starts_with("the marginal error of lambda is 0.5"), "{error}");
+}

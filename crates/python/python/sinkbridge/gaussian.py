@@ -1,0 +1,10 @@
+"""Gaussian laws, linear-Gaussian kernels, and their Schrödinger bridges in closed form.
+
+A number given for a square matrix means that multiple of the identity.
+"""
+
+from ._native import gaussian as _native
+
+# All of it is native, and typed in the stub beside this file.
+__all__ = _native.__all__
+globals().update((name, getattr(_native, name)) for name in __all__)

@@ -1,0 +1,120 @@
+//! Arguments of the dense layers. A float or an array of float64 is read here, since a call on small
+//! matrices takes microseconds; the package converts or refuses the rest.
+
+use numpy::ndarray::{ArrayViewD, Axis, Ix2};
+use numpy::{PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyFloat;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge::faer::{Col, Mat};
+use sinkbridge::{KernelModel, Shorthand};
+
+use crate::arrays::to_matrix;
+
+pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+
+fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    py.import("sinkbridge._arguments")?.getattr(name)
+}
+
+/// Calls `read` on `value` as an array with one of these numbers of `dimensions`.
+fn with_array<T>(
+    name: &str,
+    value: Any<'_, '_>,
+    dimensions: &[usize],
+    read: impl FnOnce(ArrayViewD<'_, f64>) -> T,
+) -> PyResult<T> {
+    let array = match value.cast_exact::<PyArrayDyn<f64>>() {
+        Ok(array) if array.is_aligned() && dimensions.contains(&array.ndim()) => array.clone(),
+        _ => helper(value.py(), "floats")?.call1((name, value, dimensions))?.cast_into()?,
+    };
+    Ok(read(array.try_readonly()?.as_array()))
+}
+
+/// A vector as a column, and a matrix as it is.
+fn as_matrix(array: ArrayViewD<'_, f64>) -> Mat<f64> {
+    let array = if array.ndim() == 1 { array.insert_axis(Axis(1)) } else { array };
+    array.into_dimensionality::<Ix2>().map_or_else(|_| Mat::new(), to_matrix)
+}
+
+fn shorthand<T>(
+    name: &str,
+    value: Any<'_, '_>,
+    dimensions: &[usize],
+    full: fn(ArrayViewD<'_, f64>) -> T,
+) -> PyResult<Shorthand<T>> {
+    if let Ok(number) = value.cast::<PyFloat>() {
+        return Ok(Shorthand::Scalar(number.value()));
+    }
+    with_array(name, value, dimensions, |array| match array.first() {
+        Some(&number) if array.ndim() == 0 => Shorthand::Scalar(number),
+        _ => Shorthand::Full(full(array)),
+    })
+}
+
+/// A vector or a number.
+pub(crate) fn vector(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Col<f64>>> {
+    shorthand(name, value, &[0, 1], |array| array.iter().copied().collect())
+}
+
+/// A matrix or a number.
+pub(crate) fn matrix(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
+    shorthand(name, value, &[0, 2], as_matrix)
+}
+
+/// A matrix, a number, or a vector that stands for one column.
+pub(crate) fn columns(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
+    shorthand(name, value, &[0, 1, 2], as_matrix)
+}
+
+/// Points in rows. A vector is one point, unless the `dimension` is 1 or unknown.
+pub(crate) fn points(
+    name: &str,
+    value: Any<'_, '_>,
+    dimension: Option<usize>,
+) -> PyResult<Mat<f64>> {
+    with_array(name, value, &[1, 2], |array| match dimension {
+        Some(2..) if array.ndim() == 1 => as_matrix(array.insert_axis(Axis(0))),
+        _ => as_matrix(array),
+    })
+}
+
+pub(crate) fn numbers(name: &str, value: Any<'_, '_>) -> PyResult<Vec<f64>> {
+    with_array(name, value, &[1], |array| array.iter().copied().collect())
+}
+
+/// A whole number that is not negative.
+pub(crate) fn count<T: TryFrom<u64>>(name: &str, value: Any<'_, '_>) -> PyResult<T> {
+    let count: u64 = value
+        .extract()
+        .or_else(|_| helper(value.py(), "count")?.call1((name, value))?.extract())?;
+    T::try_from(count).map_err(|_| PyValueError::new_err(format!("{name} is too large")))
+}
+
+/// The generator of `seed`, which defaults to 0.
+pub(crate) fn generator(seed: Option<Any<'_, '_>>) -> PyResult<ChaCha8Rng> {
+    Ok(ChaCha8Rng::seed_from_u64(seed.map_or(Ok(0), |seed| count("seed", seed))?))
+}
+
+/// θ = (`alpha`, `beta`, `tau`), of which each has its default.
+pub(crate) fn kernel([alpha, beta, tau]: [Option<Any<'_, '_>>; 3]) -> PyResult<KernelModel> {
+    let default = KernelModel::default();
+    Ok(KernelModel {
+        alpha: alpha.map_or(Ok(default.alpha), |alpha| vector("alpha", alpha))?,
+        beta: beta.map_or(Ok(default.beta), |beta| matrix("beta", beta))?,
+        tau: tau.map_or(Ok(default.tau), |tau| matrix("tau", tau))?,
+    })
+}
+
+/// Square matrices, among which a number takes the size of the others.
+pub(crate) fn squares<const N: usize>(values: [(&str, Any<'_, '_>); N]) -> PyResult<[Mat<f64>; N]> {
+    let given = values
+        .into_iter()
+        .map(|(name, value)| matrix(name, value))
+        .collect::<PyResult<Vec<_>>>()?;
+    let size = given.iter().find_map(|matrix| matrix.rows()).unwrap_or(1);
+    let mut matrices = given.into_iter().map(|matrix| matrix.expand(size));
+    Ok(std::array::from_fn(|_| matrices.next().unwrap_or_else(Mat::new)))
+}

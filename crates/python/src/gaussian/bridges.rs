@@ -1,0 +1,208 @@
+use pyo3::prelude::*;
+use sinkbridge::GaussianModel;
+use sinkbridge::faer::Par;
+use sinkbridge::gaussian::{self, Error, GaussianKernel};
+
+use super::kernel::Kernel;
+use super::law::Gaussian;
+use crate::arguments::{self, Any, count};
+use crate::arrays::{Matrix, Vector, to_array, to_vector};
+use crate::errors::Exception;
+use crate::threads::{dense, serial};
+
+/// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct Bridge(pub(crate) gaussian::Bridge);
+
+/// Builds the problem (m, sigma, m_bar, sigma_bar) with the `reference`, and returns what `solve`
+/// makes of it, and its size.
+pub(super) fn with_model<T: Send>(
+    [m, sigma, m_bar, sigma_bar]: [Any<'_, '_>; 4],
+    reference: [Option<Any<'_, '_>>; 3],
+    solve: fn(&gaussian::Gaussian, &gaussian::Gaussian, &GaussianKernel, Par) -> Result<T, Error>,
+) -> PyResult<(T, usize)> {
+    let model = GaussianModel {
+        m: arguments::vector("m", m)?,
+        sigma: arguments::matrix("sigma", sigma)?,
+        m_bar: arguments::vector("m_bar", m_bar)?,
+        sigma_bar: arguments::matrix("sigma_bar", sigma_bar)?,
+        reference: arguments::kernel(reference)?,
+    };
+    let (source, target, reference) = serial(m.py(), || model.build())?;
+    let size = source.dimension().max(target.dimension());
+    Ok((dense(m.py(), size, |par| solve(&source, &target, &reference, par))?, size))
+}
+
+/// The bridge from N(m, sigma) to N(m_bar, sigma_bar) for the reference Kernel(alpha, beta, tau), in
+/// closed form (G5). A number stands for a constant vector, or for that multiple of the identity.
+///
+/// sigma and sigma_bar may be singular, and beta may have any shape and rank; tau must be definite.
+#[pyfunction]
+#[pyo3(signature = (m, sigma, m_bar, sigma_bar, alpha=None, beta=None, tau=None))]
+#[pyo3(text_signature = "(m, sigma, m_bar, sigma_bar, alpha=0, beta=1, tau=1)")]
+pub(crate) fn bridge(
+    m: Any<'_, '_>,
+    sigma: Any<'_, '_>,
+    m_bar: Any<'_, '_>,
+    sigma_bar: Any<'_, '_>,
+    alpha: Option<Any<'_, '_>>,
+    beta: Option<Any<'_, '_>>,
+    tau: Option<Any<'_, '_>>,
+) -> PyResult<Bridge> {
+    Ok(Bridge(
+        with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::Bridge::new)?.0,
+    ))
+}
+
+impl Bridge {
+    fn compute<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&gaussian::Bridge) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        dense(py, self.0.source().dimension().max(self.0.target().dimension()), |_| work(&self.0))
+    }
+}
+
+#[pymethods]
+impl Bridge {
+    /// The law at the start.
+    #[getter]
+    fn source(&self) -> Gaussian {
+        Gaussian(self.0.source().clone())
+    }
+
+    /// The law at the end.
+    #[getter]
+    fn target(&self) -> Gaussian {
+        Gaussian(self.0.target().clone())
+    }
+
+    /// The reference kernel.
+    #[getter]
+    fn reference(&self) -> Kernel {
+        Kernel(self.0.reference().clone())
+    }
+
+    /// The kernel from source to target.
+    #[getter]
+    fn kernel(&self) -> Kernel {
+        Kernel(self.0.kernel().clone())
+    }
+
+    /// The kernel from target to source.
+    #[getter]
+    fn reverse(&self, py: Python<'_>) -> PyResult<Kernel> {
+        self.compute(py, gaussian::Bridge::reverse_kernel).map(Kernel)
+    }
+
+    /// Cov(Y, X).
+    #[getter]
+    fn cross<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(to_array(py, self.compute(py, |bridge| Ok(bridge.cross_covariance()))?.as_ref()))
+    }
+
+    /// The canonical correlations of X and Y, in decreasing order.
+    #[getter]
+    fn correlations<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        numpy::PyArray1::from_vec(py, self.0.correlations())
+    }
+
+    /// The entropy of the bridge relative to the reference (G7). It is inf if sigma_bar is singular.
+    #[getter]
+    fn entropy(&self, py: Python<'_>) -> PyResult<f64> {
+        self.compute(py, gaussian::Bridge::entropy)
+    }
+
+    /// The mutual information of X and Y (G7).
+    #[getter]
+    fn mutual_information(&self) -> f64 {
+        self.0.mutual_information()
+    }
+
+    /// The rate δ by which a sweep of Sinkhorn's iteration shrinks the error in the covariance.
+    #[getter]
+    fn rate(&self) -> f64 {
+        self.0.rate()
+    }
+
+    /// U and V, with which the bridge has the density exp(−U(x)) q(x, y) exp(−V(y)) (G8).
+    fn potentials(&self, py: Python<'_>) -> PyResult<(Quadratic, Quadratic)> {
+        Ok(self.compute(py, gaussian::Bridge::potentials)?.map(Quadratic).into())
+    }
+
+    /// The kernel of Sinkhorn's step `n`, at a cost independent of n (G9). It runs from source to
+    /// target for even n, and back for odd n.
+    fn iterate(&self, n: Any<'_, '_>) -> PyResult<Kernel> {
+        let step = count("n", n)?;
+        self.compute(n.py(), |bridge| bridge.iterate(step)).map(Kernel)
+    }
+
+    /// The kernels of the first `n` steps, each the Bayes map of the last.
+    fn iterates(&self, n: Any<'_, '_>) -> PyResult<Vec<Kernel>> {
+        let steps = self.0.iterates().take(count("n", n)?);
+        steps
+            .map(|step| {
+                n.py().check_signals().and(step.map(Kernel).map_err(Exception::into_python))
+            })
+            .collect()
+    }
+
+    /// The marginal that step `n` gets wrong: the target for even n, and the source for odd n.
+    fn marginal(&self, n: Any<'_, '_>) -> PyResult<Gaussian> {
+        let step = count("n", n)?;
+        self.compute(n.py(), |bridge| bridge.marginal(step)).map(Gaussian)
+    }
+
+    /// A bound on the entropy of step 2·`sweeps` relative to the bridge (G10).
+    fn entropy_bound(&self, sweeps: Any<'_, '_>) -> PyResult<f64> {
+        let (py, sweeps) = (sweeps.py(), count("sweeps", sweeps)?);
+        self.compute(py, |bridge| bridge.entropy_bound(sweeps))
+    }
+
+    /// A bound on the Wasserstein distance of order `p` from step 2·`sweeps` to the bridge (G10).
+    #[pyo3(signature = (sweeps, p=2.0))]
+    fn wasserstein_bound(&self, sweeps: Any<'_, '_>, p: f64) -> PyResult<f64> {
+        let (py, sweeps) = (sweeps.py(), count("sweeps", sweeps)?);
+        self.compute(py, |bridge| bridge.wasserstein_bound(sweeps, p))
+    }
+
+    fn __repr__(&self) -> String {
+        let (from, to) = (self.0.source().dimension(), self.0.target().dimension());
+        format!("<Bridge from dimension {from} to {to}: rate={:.6}>", self.0.rate())
+    }
+}
+
+/// The function ½(x − centre)' hessian (x − centre) + gradient'(x − centre) + constant.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct Quadratic(gaussian::Quadratic);
+
+#[pymethods]
+impl Quadratic {
+    #[getter]
+    fn centre<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        to_vector(py, self.0.centre.as_ref())
+    }
+
+    #[getter]
+    fn hessian<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.hessian.as_ref())
+    }
+
+    #[getter]
+    fn gradient<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        to_vector(py, self.0.gradient.as_ref())
+    }
+
+    #[getter]
+    fn constant(&self) -> f64 {
+        self.0.constant
+    }
+
+    /// Its value at each row of `points`.
+    fn __call__<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let (py, points) =
+            (points.py(), arguments::points("points", points, Some(self.0.centre.nrows()))?);
+        Ok(numpy::PyArray1::from_vec(py, serial(py, || self.0.values(points.as_ref()))?))
+    }
+}

@@ -1,0 +1,64 @@
+use pyo3::prelude::*;
+use sinkbridge::gaussian;
+
+use super::bridges::{Bridge, with_model};
+use super::kernel::Kernel;
+use crate::arguments::Any;
+use crate::arrays::{Matrix, to_array};
+use crate::threads::dense;
+
+/// The bridges for the references Kernel(alpha, beta, t·tau) at every t > 0, from one
+/// factorisation, and their limits (G11). The arguments are those of `bridge`.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct BridgeFamily {
+    family: gaussian::BridgeFamily,
+    size: usize,
+}
+
+#[pymethods]
+impl BridgeFamily {
+    #[new]
+    #[pyo3(signature = (m, sigma, m_bar, sigma_bar, alpha=None, beta=None, tau=None))]
+    #[pyo3(text_signature = "(m, sigma, m_bar, sigma_bar, alpha=0, beta=1, tau=1)")]
+    fn new(
+        m: Any<'_, '_>,
+        sigma: Any<'_, '_>,
+        m_bar: Any<'_, '_>,
+        sigma_bar: Any<'_, '_>,
+        alpha: Option<Any<'_, '_>>,
+        beta: Option<Any<'_, '_>>,
+        tau: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        let (family, size) = with_model(
+            [m, sigma, m_bar, sigma_bar],
+            [alpha, beta, tau],
+            gaussian::BridgeFamily::new,
+        )?;
+        Ok(Self { family, size })
+    }
+
+    /// The bridge at `t`.
+    fn at(&self, py: Python<'_>, t: f64) -> PyResult<Bridge> {
+        dense(py, self.size, |_| self.family.at(t)).map(Bridge)
+    }
+
+    /// The mean of ½|y − alpha − beta x|², in the norm of tau⁻¹, plus t times the mutual information.
+    fn regularised_cost(&self, py: Python<'_>, t: f64) -> PyResult<f64> {
+        dense(py, self.size, |_| self.family.regularised_cost(t))
+    }
+
+    /// The kernel as t → 0: optimal transport.
+    fn zero_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
+        dense(py, self.size, |_| self.family.zero_noise_limit()).map(Kernel)
+    }
+
+    /// The kernel as t → ∞: independence.
+    fn infinite_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
+        dense(py, self.size, |_| self.family.infinite_noise_limit()).map(Kernel)
+    }
+
+    /// The limit of the bridge's noise over t, as t → 0.
+    fn noise_slope<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(to_array(py, dense(py, self.size, |_| self.family.noise_slope())?.matrix()))
+    }
+}

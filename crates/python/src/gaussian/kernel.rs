@@ -1,0 +1,86 @@
+use pyo3::prelude::*;
+use sinkbridge::gaussian::GaussianKernel;
+use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
+
+use super::law::Gaussian;
+use crate::arguments::{self, Any, generator};
+use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::threads::serial;
+
+/// The kernel that moves x to alpha + beta x + a centred Gaussian noise of covariance tau.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct Kernel(pub(crate) GaussianKernel);
+
+#[pymethods]
+impl Kernel {
+    #[new]
+    #[pyo3(signature = (alpha=None, beta=None, tau=None), text_signature = "(alpha=0, beta=1, tau=1)")]
+    fn new(
+        py: Python<'_>,
+        alpha: Option<Any<'_, '_>>,
+        beta: Option<Any<'_, '_>>,
+        tau: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        let model = arguments::kernel([alpha, beta, tau])?;
+        serial(py, || model.build(None, None)).map(Self)
+    }
+
+    /// The offset.
+    #[getter]
+    fn alpha<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        to_vector(py, self.0.offset())
+    }
+
+    /// The gain.
+    #[getter]
+    fn beta<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.gain())
+    }
+
+    /// The covariance of the noise.
+    #[getter]
+    fn tau<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.noise().matrix())
+    }
+
+    /// The law one step after `law` (G1).
+    fn transport(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
+        serial(py, || self.0.transport(&law.0)).map(Gaussian)
+    }
+
+    /// This kernel followed by `other` (G1).
+    fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
+        serial(py, || self.0.then(&other.0)).map(Self)
+    }
+
+    /// The Bayes map: the kernel back to a state of law `prior` (G2).
+    fn conjugate(&self, py: Python<'_>, prior: &Gaussian) -> PyResult<Self> {
+        serial(py, || self.0.conjugate(&prior.0)).map(Self)
+    }
+
+    /// The law of the vector (X, Y), where X has `law` and Y is its successor.
+    fn joint(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
+        serial(py, || self.0.product(&law.0)).map(|joint| Gaussian(joint.stacked().clone()))
+    }
+
+    /// A successor of each row of `points`.
+    #[pyo3(signature = (points, seed=None), text_signature = "($self, points, seed=0)")]
+    fn sample<'py>(
+        &self,
+        points: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<Matrix<'py>> {
+        let (py, mut rng) = (points.py(), generator(seed)?);
+        let points = arguments::points("points", points, Some(self.0.source_dimension()))?;
+        Ok(to_rows(py, serial(py, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref()))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        format!(
+            "Kernel(alpha={:?}, beta={:?}, tau={:?})",
+            self.alpha(py),
+            self.beta(py),
+            self.tau(py)
+        )
+    }
+}

@@ -1,0 +1,106 @@
+use pyo3::prelude::*;
+use sinkbridge::gaussian::{self, Covariance};
+use sinkbridge::kernels::Measure;
+
+use super::kernel::Kernel;
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::threads::serial;
+
+/// The law N(mean, cov). The covariance may be singular.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct Gaussian(pub(crate) gaussian::Gaussian);
+
+#[pymethods]
+impl Gaussian {
+    #[new]
+    pub(crate) fn new(mean: Any<'_, '_>, cov: Any<'_, '_>) -> PyResult<Self> {
+        let (py, mean, cov) =
+            (mean.py(), arguments::vector("mean", mean)?, arguments::matrix("cov", cov)?);
+        serial(py, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
+    }
+
+    /// The law of greatest likelihood for `points`, one in each row. It divides by n, not n − 1.
+    #[staticmethod]
+    #[pyo3(signature = (points, weights=None))]
+    fn fit(points: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Self> {
+        let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
+        let (py, points) = (points.py(), arguments::points("points", points, None)?);
+        serial(py, || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref())).map(Self)
+    }
+
+    /// The mean.
+    #[getter]
+    fn mean<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        to_vector(py, self.0.mean())
+    }
+
+    /// The covariance.
+    #[getter]
+    fn cov<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.covariance().matrix())
+    }
+
+    /// The logarithm of the density at each row of `points`.
+    fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let (py, points) =
+            (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
+        Ok(numpy::PyArray1::from_vec(py, serial(py, || self.0.log_density(points.as_ref()))?))
+    }
+
+    /// `n` draws, one in each row.
+    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
+        let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
+        Ok(to_rows(py, serial(py, || self.0.sample_points(n, &mut rng))?.as_ref()))
+    }
+
+    /// H(self | reference) (G3).
+    fn relative_entropy(&self, py: Python<'_>, reference: &Self) -> PyResult<f64> {
+        serial(py, || self.0.relative_entropy(&reference.0))
+    }
+
+    /// The squared Wasserstein distance to `other` (G4).
+    fn wasserstein_squared(&self, py: Python<'_>, other: &Self) -> PyResult<f64> {
+        serial(py, || self.0.wasserstein_squared(&other.0))
+    }
+
+    /// The optimal map to `target` for the squared distance, as a kernel without noise (G4).
+    fn monge_map(&self, py: Python<'_>, target: &Self) -> PyResult<Kernel> {
+        serial(py, || self.0.monge_map(&target.0)).map(Kernel)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        format!("Gaussian(mean={:?}, cov={:?})", self.mean(py), self.cov(py))
+    }
+}
+
+/// The geometric mean of two covariances: the X ≥ 0 with X sigma⁻¹ X = sigma_bar (G4).
+#[pyfunction]
+pub(crate) fn geometric_mean<'py>(
+    sigma: Any<'_, 'py>,
+    sigma_bar: Any<'_, '_>,
+) -> PyResult<Matrix<'py>> {
+    let [first, second] = arguments::squares([("sigma", sigma), ("sigma_bar", sigma_bar)])?;
+    let mean = serial(sigma.py(), || {
+        let (first, second) = (
+            Covariance::new("sigma", first.as_ref())?,
+            Covariance::new("sigma_bar", second.as_ref())?,
+        );
+        gaussian::geometric_mean(&first, &second)
+    })?;
+    Ok(to_array(sigma.py(), mean.matrix()))
+}
+
+/// The law that minimises the weighted sum of squared Wasserstein distances to `laws`.
+#[pyfunction]
+#[pyo3(signature = (laws, weights=None))]
+pub(crate) fn barycenter(
+    py: Python<'_>,
+    laws: Vec<PyRef<'_, Gaussian>>,
+    weights: Option<Any<'_, '_>>,
+) -> PyResult<Gaussian> {
+    let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
+    let laws: Vec<_> = laws.iter().map(|law| law.0.clone()).collect();
+    serial(py, || gaussian::barycenter(&laws, weights.as_deref())).map(Gaussian)
+}

@@ -1,0 +1,87 @@
+use pyo3::prelude::*;
+use sinkbridge::Shorthand;
+use sinkbridge::faer::Mat;
+use sinkbridge::gaussian::{self, CovarianceBounds, Error};
+
+use crate::arguments::{self, Any, count};
+use crate::arrays::{Matrix, to_array};
+use crate::errors::Exception;
+use crate::threads::serial;
+
+type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+/// A bridge problem whose marginals exp(−U) are known only by their curvature (L2 to L4).
+///
+/// `source` and `target` are pairs (lower, upper) of covariances, with upper⁻¹ ≤ ∇²U ≤ lower⁻¹. A
+/// lower bound of 0 stands for no upper bound on the Hessian.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct LogConcave(gaussian::LogConcave);
+
+fn to_arrays<'py>(py: Python<'py>, bounds: &CovarianceBounds) -> (Matrix<'py>, Matrix<'py>) {
+    (to_array(py, bounds.lower.matrix()), to_array(py, bounds.upper.matrix()))
+}
+
+#[pymethods]
+impl LogConcave {
+    #[new]
+    #[pyo3(signature = (source, target, alpha=None, beta=None, tau=None))]
+    #[pyo3(text_signature = "(source, target, alpha=0, beta=1, tau=1)")]
+    fn new(
+        source: Pair<'_>,
+        target: Pair<'_>,
+        alpha: Option<Any<'_, '_>>,
+        beta: Option<Any<'_, '_>>,
+        tau: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        const NAMES: [[&str; 2]; 2] = [["source[0]", "source[1]"], ["target[0]", "target[1]"]];
+        let read = |(lower, upper): &Pair<'_>, names: [&str; 2]| {
+            PyResult::Ok([arguments::matrix(names[0], lower)?, arguments::matrix(names[1], upper)?])
+        };
+        let (py, reference) = (source.0.py(), arguments::kernel([alpha, beta, tau])?);
+        let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
+        serial(py, || {
+            let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
+            let reference = reference.build(from, to)?;
+            let bounds =
+                |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
+                    Ok::<_, Error>(CovarianceBounds {
+                        lower: lower.into_covariance(names[0], size)?,
+                        upper: upper.into_covariance(names[1], size)?,
+                    })
+                };
+            let source = bounds(source, NAMES[0], reference.source_dimension())?;
+            gaussian::LogConcave::new(
+                source,
+                bounds(target, NAMES[1], reference.target_dimension())?,
+                reference,
+            )
+        })
+        .map(Self)
+    }
+
+    /// For each of the first `n` steps, the bounds (lower, upper) on the covariance of its kernel.
+    fn envelopes<'py>(&self, n: Any<'_, 'py>) -> PyResult<Vec<(Matrix<'py>, Matrix<'py>)>> {
+        let convert = |bounds: Result<_, Error>| {
+            n.py().check_signals()?;
+            Ok(to_arrays(n.py(), &bounds.map_err(Exception::into_python)?))
+        };
+        self.0.envelopes().take(count("n", n)?).map(convert).collect()
+    }
+
+    /// The bounds (lower, upper) on the covariance of Y given X under the bridge.
+    fn bridge_envelope<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+        Ok(to_arrays(py, &serial(py, || self.0.bridge_envelope())?))
+    }
+
+    /// The factor by which the bound on the entropy of the bridge relative to a step falls each sweep.
+    #[getter]
+    fn entropy_rate(&self, py: Python<'_>) -> PyResult<f64> {
+        serial(py, || self.0.entropy_rate())
+    }
+
+    /// The constant of the stability bound L4.
+    #[getter]
+    fn stability_constant(&self, py: Python<'_>) -> PyResult<f64> {
+        serial(py, || self.0.stability_constant())
+    }
+}

@@ -1,0 +1,146 @@
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use sinkbridge::faer::{Col, Mat};
+use sinkbridge::gaussian::{self, Error};
+use sinkbridge::kernels::{Coupling, Transition};
+
+use super::bridges::Bridge;
+use super::law::Gaussian;
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::{Matrix, Vector, to_array, to_rows};
+use crate::threads::{dense, serial};
+
+/// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct Mixture(pub(crate) gaussian::Mixture);
+
+#[pymethods]
+impl Mixture {
+    #[new]
+    fn new(weights: Any<'_, '_>, components: Vec<PyRef<'_, Gaussian>>) -> PyResult<Self> {
+        let components = components.iter().map(|law| law.0.clone()).collect();
+        let (py, weights) = (weights.py(), arguments::numbers("weights", weights)?);
+        serial(py, || gaussian::Mixture::new(&weights, components)).map(Self)
+    }
+
+    /// The shares, which sum to 1.
+    #[getter]
+    fn weights<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_vec(py, self.0.weights().probabilities())
+    }
+
+    /// The laws that are mixed.
+    #[getter]
+    fn components(&self) -> Vec<Gaussian> {
+        self.0.components().iter().cloned().map(Gaussian).collect()
+    }
+
+    /// The logarithm of the density at each row of `points`.
+    fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let (py, points) =
+            (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
+        Ok(PyArray1::from_vec(py, serial(py, || self.0.log_density(points.as_ref()))?))
+    }
+
+    /// `n` draws, one in each row.
+    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
+        let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
+        Ok(to_rows(py, serial(py, || self.0.sample_points(n, &mut rng))?.as_ref()))
+    }
+}
+
+/// A coupling of two mixtures, made of the bridges between their components (G12).
+#[pyclass(frozen, module = "sinkbridge.gaussian")]
+pub(crate) struct MixtureCoupling(pub(crate) gaussian::MixtureCoupling);
+
+/// The coupling of two mixtures whose bound on the entropy is least, for the reference
+/// Kernel(alpha, beta, tau). It has exactly their marginals, but is in general not their bridge.
+#[pyfunction]
+#[pyo3(signature = (source, target, alpha=None, beta=None, tau=None))]
+#[pyo3(text_signature = "(source, target, alpha=0, beta=1, tau=1)")]
+pub(crate) fn couple_mixtures(
+    py: Python<'_>,
+    source: &Mixture,
+    target: &Mixture,
+    alpha: Option<Any<'_, '_>>,
+    beta: Option<Any<'_, '_>>,
+    tau: Option<Any<'_, '_>>,
+) -> PyResult<MixtureCoupling> {
+    let (source, target, reference) =
+        (&source.0, &target.0, arguments::kernel([alpha, beta, tau])?);
+    let reference =
+        serial(py, || reference.build(Some(source.dimension()), Some(target.dimension())))?;
+    // The components count too, since the finite solver uses threads on many.
+    let sizes = [source, target].map(|mixture| mixture.dimension().max(mixture.components().len()));
+    dense(py, sizes[0].max(sizes[1]), |par| {
+        sinkbridge::couple_mixtures(source, target, &reference, par)
+    })
+    .map(MixtureCoupling)
+}
+
+fn stack<'a, 'py>(
+    py: Python<'py>,
+    dimension: usize,
+    points: impl Iterator<Item = &'a Col<f64>>,
+) -> Matrix<'py> {
+    let points: Vec<_> = points.collect();
+    to_rows(py, Mat::from_fn(points.len(), dimension, |i, j| points[i][j]).as_ref())
+}
+
+#[pymethods]
+impl MixtureCoupling {
+    /// The weight of each pair of components.
+    #[getter]
+    fn weights<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.weights())
+    }
+
+    /// The entropic cost of each pair of components.
+    #[getter]
+    fn costs<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.costs())
+    }
+
+    /// The bridge of each pair of components, in the order of `weights.ravel()`.
+    #[getter]
+    fn bridges(&self) -> Vec<Bridge> {
+        self.0.components().map(|(_, bridge)| Bridge(bridge.clone())).collect()
+    }
+
+    /// The weighted sum of the costs. It bounds the entropy of this coupling, and of the true bridge.
+    #[getter]
+    fn entropy_bound(&self) -> f64 {
+        self.0.entropy_bound()
+    }
+
+    /// The sources and the targets of `n` independent pairs.
+    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    fn sample_pairs<'py>(
+        &self,
+        n: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+        let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
+        let pairs = serial(py, || self.0.sample_pairs(n, &mut rng))?;
+        let sources = stack(py, self.0.source().dimension(), pairs.iter().map(|pair| &pair.0));
+        Ok((sources, stack(py, self.0.target().dimension(), pairs.iter().map(|pair| &pair.1))))
+    }
+
+    /// A target for each row of `points`.
+    #[pyo3(signature = (points, seed=None), text_signature = "($self, points, seed=0)")]
+    fn sample<'py>(
+        &self,
+        points: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<Matrix<'py>> {
+        let (py, mut rng) = (points.py(), generator(seed)?);
+        let points = arguments::points("points", points, Some(self.0.source().dimension()))?;
+        let step = |point: sinkbridge::faer::RowRef<'_, f64>| {
+            self.0.step(&point.transpose().to_owned(), &mut rng)
+        };
+        let targets =
+            serial(py, || points.row_iter().map(step).collect::<Result<Vec<_>, Error>>())?;
+        Ok(stack(py, self.0.target().dimension(), targets.iter()))
+    }
+}

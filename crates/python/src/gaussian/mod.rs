@@ -1,0 +1,21 @@
+//! `sinkbridge.gaussian`.
+
+mod bridges;
+mod family;
+mod kernel;
+mod law;
+mod log_concave;
+mod mixture;
+
+#[pyo3::pymodule(submodule, module = "sinkbridge")]
+pub(crate) mod gaussian {
+    #[pymodule_export]
+    use super::{
+        bridges::{Bridge, Quadratic, bridge},
+        family::BridgeFamily,
+        kernel::Kernel,
+        law::{Gaussian, barycenter, geometric_mean},
+        log_concave::LogConcave,
+        mixture::{Mixture, MixtureCoupling, couple_mixtures},
+    };
+}

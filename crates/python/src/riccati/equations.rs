@@ -1,0 +1,144 @@
+use pyo3::prelude::*;
+use sinkbridge::Shorthand;
+use sinkbridge::faer::{Mat, MatRef, Par};
+use sinkbridge::riccati::{self, Error, RiccatiEquation, Time};
+
+use crate::arguments::{self, Any};
+use crate::arrays::{Matrix, to_array};
+use crate::threads::dense;
+
+/// The stabilising solution of a Riccati equation.
+#[pyclass(frozen, module = "sinkbridge.riccati")]
+pub(crate) struct RiccatiSolution(riccati::RiccatiSolution);
+
+#[pymethods]
+impl RiccatiSolution {
+    /// The symmetric solution X.
+    #[getter]
+    fn x<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.matrix())
+    }
+
+    /// The gain K of the feedback u = −Kx.
+    #[getter]
+    fn gain<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        to_array(py, self.0.gain())
+    }
+
+    /// The spectral radius of A − BK or, in continuous time, the largest real part of its eigenvalues.
+    #[getter]
+    fn rate(&self, py: Python<'_>) -> PyResult<f64> {
+        dense(py, self.0.matrix().nrows(), |_| self.0.closed_loop_rate())
+    }
+
+    /// What X leaves over in the equation, relative to its terms.
+    #[getter]
+    fn residual(&self) -> f64 {
+        self.0.residual()
+    }
+}
+
+fn solve(
+    time: Time,
+    [a, b, q, r]: [Any<'_, '_>; 4],
+    s: Option<Any<'_, '_>>,
+) -> PyResult<RiccatiSolution> {
+    let py = a.py();
+    let (a, q, r) =
+        (arguments::matrix("a", a)?, arguments::matrix("q", q)?, arguments::matrix("r", r)?);
+    let (b, s) = (arguments::columns("b", b)?, s.map(|s| arguments::columns("s", s)).transpose()?);
+    let states = a.rows().or(b.rows()).or(q.rows()).or(r.rows()).unwrap_or(1);
+    let inputs = b.columns().unwrap_or(states);
+    let s = s.filter(|s| *s != Shorthand::Scalar(0.0)).map(|s| s.expand(states));
+    let (a, b, q, r) = (a.expand(states), b.expand(states), q.expand(states), r.expand(inputs));
+    let equation = RiccatiEquation {
+        a: a.as_ref(),
+        b: b.as_ref(),
+        q: q.as_ref(),
+        r: r.as_ref(),
+        s: s.as_ref().map(Mat::as_ref),
+    };
+    let solved = dense(py, states.max(inputs), |par| match time {
+        Time::Discrete => equation.solve_discrete(par),
+        Time::Continuous => equation.solve_continuous(par),
+    });
+    solved.map(RiccatiSolution)
+}
+
+/// The stabilising solution of X = A'XA − (A'XB + S)(R + B'XB)⁻¹(B'XA + S') + Q, with its gain,
+/// closed-loop rate and residual. Raises numpy.linalg.LinAlgError, with the reason, if there is none.
+#[pyfunction]
+#[pyo3(signature = (a, b, q, r, s=None))]
+pub(crate) fn dare(
+    a: Any<'_, '_>,
+    b: Any<'_, '_>,
+    q: Any<'_, '_>,
+    r: Any<'_, '_>,
+    s: Option<Any<'_, '_>>,
+) -> PyResult<RiccatiSolution> {
+    solve(Time::Discrete, [a, b, q, r], s)
+}
+
+/// As `dare`, for A'X + XA − (XB + S)R⁻¹(B'X + S') + Q = 0.
+#[pyfunction]
+#[pyo3(signature = (a, b, q, r, s=None))]
+pub(crate) fn care(
+    a: Any<'_, '_>,
+    b: Any<'_, '_>,
+    q: Any<'_, '_>,
+    r: Any<'_, '_>,
+    s: Option<Any<'_, '_>>,
+) -> PyResult<RiccatiSolution> {
+    solve(Time::Continuous, [a, b, q, r], s)
+}
+
+/// The X of `dare` alone, as scipy.linalg.solve_discrete_are returns it.
+#[pyfunction]
+#[pyo3(signature = (a, b, q, r, s=None))]
+pub(crate) fn solve_dare<'py>(
+    a: Any<'_, 'py>,
+    b: Any<'_, '_>,
+    q: Any<'_, '_>,
+    r: Any<'_, '_>,
+    s: Option<Any<'_, '_>>,
+) -> PyResult<Matrix<'py>> {
+    Ok(dare(a, b, q, r, s)?.x(a.py()))
+}
+
+/// The X of `care` alone, as scipy.linalg.solve_continuous_are returns it.
+#[pyfunction]
+#[pyo3(signature = (a, b, q, r, s=None))]
+pub(crate) fn solve_care<'py>(
+    a: Any<'_, 'py>,
+    b: Any<'_, '_>,
+    q: Any<'_, '_>,
+    r: Any<'_, '_>,
+    s: Option<Any<'_, '_>>,
+) -> PyResult<Matrix<'py>> {
+    Ok(care(a, b, q, r, s)?.x(a.py()))
+}
+
+type Lyapunov = fn(MatRef<'_, f64>, MatRef<'_, f64>, Par) -> Result<Mat<f64>, Error>;
+
+fn lyapunov<'py>(a: Any<'_, 'py>, q: Any<'_, '_>, solve: Lyapunov) -> PyResult<Matrix<'py>> {
+    let (py, [a, q]) = (a.py(), arguments::squares([("a", a), ("q", q)])?);
+    Ok(to_array(py, dense(py, a.nrows(), |par| solve(a.as_ref(), q.as_ref(), par))?.as_ref()))
+}
+
+/// The solution of X = AXA' + Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
+#[pyfunction]
+pub(crate) fn solve_discrete_lyapunov<'py>(
+    a: Any<'_, 'py>,
+    q: Any<'_, '_>,
+) -> PyResult<Matrix<'py>> {
+    lyapunov(a, q, riccati::solve_discrete_lyapunov)
+}
+
+/// The solution of AX + XA' = Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
+#[pyfunction]
+pub(crate) fn solve_continuous_lyapunov<'py>(
+    a: Any<'_, 'py>,
+    q: Any<'_, '_>,
+) -> PyResult<Matrix<'py>> {
+    lyapunov(a, q, riccati::solve_continuous_lyapunov)
+}

@@ -1,0 +1,61 @@
+use pyo3::prelude::*;
+use sinkbridge::riccati;
+
+use crate::arguments::{self, Any, count};
+use crate::arrays::{Matrix, to_array};
+use crate::threads::{dense, dense_matrix};
+
+/// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
+#[pyclass(frozen, module = "sinkbridge.riccati")]
+pub(crate) struct GeneralMap(riccati::GeneralMap);
+
+#[pymethods]
+impl GeneralMap {
+    #[new]
+    fn new(a: Any<'_, '_>, s: Any<'_, '_>, r: Any<'_, '_>) -> PyResult<Self> {
+        let (py, [a, s, r]) = (a.py(), arguments::squares([("a", a), ("s", s), ("r", r)])?);
+        dense(py, a.nrows(), |par| {
+            riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)
+        })
+        .map(Self)
+    }
+
+    /// The matrices (A, S, R).
+    #[getter]
+    fn coefficients<'py>(&self, py: Python<'py>) -> (Matrix<'py>, Matrix<'py>, Matrix<'py>) {
+        [self.0.transition(), self.0.information(), self.0.noise()]
+            .map(|matrix| to_array(py, matrix))
+            .into()
+    }
+
+    /// The fixed point whose closed loop is stable.
+    #[getter]
+    fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        dense_matrix(py, self.0.size(), |_| self.0.fixed_point())
+    }
+
+    /// This map followed by `other`.
+    fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
+        dense(py, self.0.size(), |_| self.0.then(&other.0)).map(Self)
+    }
+
+    /// The map of `n` steps.
+    fn power(&self, n: Any<'_, '_>) -> PyResult<Self> {
+        let steps = count("n", n)?;
+        dense(n.py(), self.0.size(), |_| self.0.power(steps)).map(Self)
+    }
+
+    /// P_n, after `n` steps from `p0`, by binary powering.
+    fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+        let (start, steps) = (arguments::matrix("p0", p0)?.expand(self.0.size()), count("n", n)?);
+        dense_matrix(p0.py(), self.0.size(), |_| self.0.iterate(start.as_ref(), steps))
+    }
+
+    /// The product of the closed loops of `n` steps from `p0`, by the Floquet form (R8).
+    fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+        let (start, steps) = (arguments::matrix("p0", p0)?.expand(self.0.size()), count("n", n)?);
+        dense_matrix(p0.py(), self.0.size(), |_| {
+            self.0.floquet_form()?.product(start.as_ref(), steps)
+        })
+    }
+}

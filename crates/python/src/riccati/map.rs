@@ -1,0 +1,127 @@
+use pyo3::prelude::*;
+use sinkbridge::faer::Mat;
+use sinkbridge::riccati::{self, Error, Orbit};
+
+use crate::arguments::{self, Any, count};
+use crate::arrays::{Matrix, to_array};
+use crate::errors::Exception;
+use crate::threads::{dense, dense_matrix};
+
+/// The map Ricc(v) = (I + (varpi + v)⁻¹)⁻¹ (R1). No method costs more for more steps.
+#[pyclass(frozen, module = "sinkbridge.riccati")]
+pub(crate) struct RiccatiMap(riccati::RiccatiMap);
+
+impl RiccatiMap {
+    fn along<'py>(
+        &self,
+        v0: Any<'_, 'py>,
+        n: Any<'_, '_>,
+        read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
+    ) -> PyResult<Matrix<'py>> {
+        let (start, steps) = (arguments::matrix("v0", v0)?.expand(self.0.size()), count("n", n)?);
+        dense_matrix(v0.py(), self.0.size(), |_| read(&self.0.orbit(start.as_ref())?, steps))
+    }
+}
+
+#[pymethods]
+impl RiccatiMap {
+    #[new]
+    fn new(varpi: Any<'_, '_>) -> PyResult<Self> {
+        let (py, [varpi]) = (varpi.py(), arguments::squares([("varpi", varpi)])?);
+        dense(py, varpi.nrows(), |par| riccati::RiccatiMap::new(varpi.as_ref(), par)).map(Self)
+    }
+
+    /// The map for varpi⁻¹ = gamma gamma', where `gamma` has any shape and rank.
+    #[staticmethod]
+    fn from_gamma(gamma: Any<'_, '_>) -> PyResult<Self> {
+        let (py, [gamma]) = (gamma.py(), arguments::squares([("gamma", gamma)])?);
+        dense(py, gamma.nrows(), |par| riccati::RiccatiMap::from_gamma(gamma.as_ref(), par))
+            .map(Self)
+    }
+
+    /// The fixed point r (R2).
+    #[getter]
+    fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        dense_matrix(py, self.0.size(), |_| Ok::<_, Error>(self.0.fixed_point()))
+    }
+
+    /// E = I − r (R3).
+    #[getter]
+    fn closed_loop<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        dense_matrix(py, self.0.size(), |_| Ok::<_, Error>(self.0.closed_loop()))
+    }
+
+    /// The sharp rate δ (R3).
+    #[getter]
+    fn rate(&self) -> f64 {
+        self.0.rate()
+    }
+
+    /// The constant c with ‖v_n − r‖ ≤ c δⁿ ‖v0 − r‖ (R6).
+    #[getter]
+    fn constant(&self) -> f64 {
+        self.0.constant()
+    }
+
+    /// v_n, after `n` steps from `v0` (R4).
+    fn iterate<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+        self.along(v0, n, |orbit, steps| orbit.iterate(steps))
+    }
+
+    /// The product (I − v_n)⋯(I − v_1) (R4).
+    fn product<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+        self.along(v0, n, |orbit, steps| orbit.product(steps))
+    }
+
+    /// v_n − r, with its digits kept long after v_n has rounded to r.
+    fn deviation<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+        self.along(v0, n, |orbit, steps| orbit.deviation(steps))
+    }
+
+    /// The matrices below and above v_n, whatever v0 is, for n ≥ 1 (R5).
+    fn bounds<'py>(&self, n: Any<'_, 'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+        let (py, steps) = (n.py(), count("n", n)?);
+        let bounds = dense(py, self.0.size(), |_| {
+            self.0.upper_bound(steps).map(|upper| (self.0.lower_bound(steps), upper))
+        })?;
+        Ok((to_array(py, bounds.0.as_ref()), to_array(py, bounds.1.as_ref())))
+    }
+
+    /// The bound on ‖v_n − r‖, whatever v0 is (R6).
+    fn error_bound(&self, n: Any<'_, '_>) -> PyResult<f64> {
+        Ok(self.0.error_bound(count("n", n)?))
+    }
+
+    /// The bound on the spectral norm of `product` (R6).
+    fn product_bound(&self, n: Any<'_, '_>) -> PyResult<f64> {
+        Ok(self.0.product_bound(count("n", n)?))
+    }
+
+    /// The least number of steps that puts v_n within `tol` of r, from `v0` or from anywhere.
+    #[pyo3(signature = (tol, v0=None))]
+    fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
+        let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
+        let start = arguments::matrix("v0", v0)?.expand(self.0.size());
+        dense(v0.py(), self.0.size(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
+    }
+}
+
+/// The fixed point of the map Ricc for `varpi`, in closed form (R2).
+#[pyfunction]
+pub(crate) fn fixed_point<'py>(varpi: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    RiccatiMap::new(varpi)?.fixed_point(varpi.py())
+}
+
+/// The result of `n` steps of the map Ricc for `varpi` from `v0`, at a cost independent of n (R4).
+#[pyfunction]
+pub(crate) fn iterate<'py>(
+    varpi: Any<'_, 'py>,
+    v0: Any<'_, '_>,
+    n: Any<'_, '_>,
+) -> PyResult<Matrix<'py>> {
+    let (py, steps) = (varpi.py(), count("n", n)?);
+    let [varpi, v0] = arguments::squares([("varpi", varpi), ("v0", v0)])?;
+    dense_matrix(py, varpi.nrows(), |par| {
+        riccati::RiccatiMap::new(varpi.as_ref(), par)?.iterate(v0.as_ref(), steps)
+    })
+}

@@ -1,0 +1,6 @@
+//! Tests of what takes two layers, in one binary so that they link once.
+#![cfg(test)]
+
+mod gaussian_ipf;
+mod grids;
+mod mixtures;
