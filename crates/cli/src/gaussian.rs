@@ -86,11 +86,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let bridge = Bridge::new(&source, &target, &reference, Par::rayon(0))?;
     let report = Report {
         entropy: ExtendedReal(bridge.entropy()?),
-        mutual_information: bridge.mutual_information(),
-        rate: bridge.rate(),
+        mutual_information: bridge.mutual_information()?,
+        rate: bridge.rate()?,
         kernel: bridge.kernel().into(),
         reverse: (&bridge.reverse_kernel()?).into(),
-        cross: rows(bridge.cross_covariance().as_ref()),
+        cross: rows(bridge.cross_covariance()?.as_ref()),
         source,
         target,
         reference: (&reference).into(),

@@ -44,9 +44,8 @@ impl Covariance {
     /// Checks `matrix`, calling it `name` in errors. Fails unless it is square, finite, and
     /// symmetric and positive semi-definite within a relative 1e-10.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Self, Error> {
-        let factor = Factor::new(name, matrix, Par::Seq)?;
-        let mut given = matrix.to_owned();
-        dense::symmetrise(given.as_mut());
+        let given = dense::check_symmetric(name, matrix, dense::check_square(name, matrix)?)?;
+        let factor = Factor::of_symmetric(name, given.as_ref(), Par::Seq)?;
         let root = Root { triangular: None, definite: factor.is_definite() };
         Ok(Self(Arc::new(Parts {
             factor: factor.into_matrix(),
@@ -93,6 +92,11 @@ impl Covariance {
     /// As [`matrix`](Self::matrix), forming it on `par` if it has not been formed.
     pub(crate) fn matrix_on(&self, par: Par) -> MatRef<'_, f64> {
         self.0.matrix.get_or_init(|| gram(self.0.factor.as_ref(), par)).as_ref()
+    }
+
+    /// The factor that σ was made from, with any number of columns.
+    pub(crate) fn factor(&self) -> MatRef<'_, f64> {
+        self.0.factor.as_ref()
     }
 
     /// A square L with σ = LL'. It is the Cholesky factor if σ is definite.

@@ -5,7 +5,9 @@ use rand::Rng;
 use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
 use sinkbridge_riccati::dense::{self, ThinQr};
 
-use crate::linear::{apply, check_points, check_vector, product, side_by_side, standard_normal};
+use crate::linear::{
+    apply, as_diagonal, check_points, check_vector, product, side_by_side, standard_normal,
+};
 use crate::{Covariance, Error, Gaussian, GaussianJoint};
 
 /// The kernel K_θ that moves x to α + βx + τ^½G, for θ = (α, β, τ).
@@ -116,6 +118,15 @@ impl GaussianKernel {
 
     pub(crate) fn check_source(&self, argument: &'static str, law: &Gaussian) -> Result<(), Error> {
         Error::check_dimension(argument, law.dimension(), self.source_dimension())
+    }
+
+    /// The number χ, if β and τ are both multiples of the identity, as they most often are.
+    pub(crate) fn isotropic_gain(&self) -> Option<f64> {
+        let multiple = |matrix| {
+            as_diagonal(matrix).filter(|all| all.iter().all(|&x| x == all[0])).map(|all| all[0])
+        };
+        Some(multiple(self.gain())? / multiple(self.noise.matrix())?)
+            .filter(|ratio| ratio.is_normal())
     }
 
     /// χ = τ⁻¹β, through which alone a bridge depends on its reference.

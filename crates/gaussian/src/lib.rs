@@ -20,7 +20,7 @@
 //! let bridge = Bridge::new(&standard, &standard, &GaussianKernel::brownian(1, 1.0)?, Par::Seq)?;
 //!
 //! let golden_section = (5f64.sqrt() - 1.0) / 2.0;
-//! assert!((bridge.cross_covariance()[(0, 0)] - golden_section).abs() < 1e-15);
+//! assert!((bridge.cross_covariance()?[(0, 0)] - golden_section).abs() < 1e-15);
 //! // Sinkhorn's iteration gets there, and step 40 costs no more than step 2.
 //! assert!((bridge.iterate(40)?.gain()[(0, 0)] - golden_section).abs() < 1e-15);
 //! # Ok::<(), sinkbridge_gaussian::Error>(())

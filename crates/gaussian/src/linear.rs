@@ -10,8 +10,15 @@ use crate::Error;
 
 /// The diagonal of `matrix`, if it is square and has no other entries.
 pub(crate) fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
+    let is_zero = |part: ColRef<'_, f64>| match part.try_as_col_major() {
+        // Without the sign bit, so that it vectorises as integers.
+        Some(part) => {
+            part.as_slice().iter().fold(0, |bits, entry| bits | entry.to_bits() << 1) == 0
+        }
+        None => part.iter().all(|&entry| entry == 0.0),
+    };
     let is_clear = |(j, column): (usize, ColRef<'_, f64>)| {
-        column.iter().enumerate().all(|(i, &entry)| entry == 0.0 || i == j)
+        is_zero(column.get(..j)) && is_zero(column.get(j + 1..))
     };
     let diagonal = matrix.nrows() == matrix.ncols() && matrix.col_iter().enumerate().all(is_clear);
     diagonal.then(|| matrix.diagonal().column_vector().iter().copied().collect())

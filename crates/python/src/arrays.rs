@@ -20,7 +20,7 @@ pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
 
 pub(crate) fn to_matrix(array: ArrayView2<'_, f64>) -> Mat<f64> {
     match borrowed(array) {
-        Some(matrix) => matrix.to_owned(),
+        Some(matrix) => sinkbridge::riccati::dense::to_owned(matrix),
         None => Mat::from_fn(array.nrows(), array.ncols(), |i, j| array[(i, j)]),
     }
 }

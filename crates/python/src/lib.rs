@@ -10,6 +10,10 @@ mod solution;
 mod solve;
 mod threads;
 
+/// faer aligns every matrix, which the system allocator does slowly: a third of a small solve.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

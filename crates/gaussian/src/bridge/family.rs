@@ -3,7 +3,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_riccati::dense::{self, Svd, scale_columns};
 
 use super::spectrum::Spectrum;
-use super::{Bridge, gamma};
+use super::{Bridge, gamma, kernel_between};
 use crate::linear::product_on;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
@@ -55,7 +55,7 @@ impl BridgeFamily {
     /// Fails as [`at`](Self::at) does.
     pub fn regularised_cost(&self, scale: f64) -> Result<f64, Error> {
         let bridge = self.at(scale)?;
-        Ok(scale * (bridge.mean_cost()? + bridge.mutual_information()))
+        Ok(scale * (bridge.mean_cost()? + bridge.mutual_information()?))
     }
 
     /// The kernel as t → ∞. It forgets the source, so the coupling is μ⊗η.
@@ -72,17 +72,10 @@ impl BridgeFamily {
     /// The kernel as t → 0: optimal transport, and the Monge map if β = τ = I. Noise remains only in
     /// the directions of the target that βx does not reach.
     pub fn zero_noise_limit(&self) -> Result<GaussianKernel, Error> {
-        let (rank, par) = (self.rank(), self.par);
-        let directions = product_on(self.target.root(), self.svd.left.as_ref(), par);
-        let (reached, free) = directions.split_at_col(rank);
-        let cross = product_on(reached, self.svd.right.subcols(0, rank).transpose(), par);
-        let gain = self.source.covariance().divide(cross.as_ref())?;
-        GaussianKernel::through(
-            self.source.mean(),
-            self.target.mean(),
-            gain,
-            Covariance::from_factor(free.to_owned())?,
-        )
+        let (reached, free) = self.svd.left.split_at_col(self.rank());
+        let gain =
+            product_on(reached, self.svd.right.subcols(0, self.rank()).transpose(), self.par);
+        kernel_between(&self.source, &self.target, gain.as_ref(), free.to_owned(), self.par)
     }
 
     /// The limit of ς/t as t → 0, which is (βσβ')⁻¹ # σ̄ if τ = I. Fails unless βσβ' and σ̄ are definite.

@@ -51,16 +51,17 @@ impl Bridge {
     fn after_sweeps(&self, sweeps: u64) -> Result<GaussianKernel, Error> {
         let (covariance, size, par) = (self.target.covariance(), self.target.dimension(), self.par);
         covariance.require_definite("sigma_bar", "the jump to a step")?;
+        let spectrum = self.spectrum()?;
         // All in the basis U, where modes with a large s and a small v do not mix with the rest.
         let into_modes = |matrix| {
             Ok::<_, Error>(product_on(
-                self.spectrum.left.transpose(),
+                spectrum.left.transpose(),
                 covariance.whiten(matrix)?.as_ref(),
                 par,
             ))
         };
-        let from_modes = product_on(covariance.root(), self.spectrum.left.as_ref(), par);
-        let values = self.spectrum.each(Mode::singular_value);
+        let from_modes = product_on(covariance.root(), spectrum.left.as_ref(), par);
+        let values = spectrum.each(Mode::singular_value);
         let map = RiccatiMap::from_singular_values(
             Mat::identity(size, size).as_ref(),
             &values[..size],
@@ -69,11 +70,8 @@ impl Bridge {
         let orbit = map.orbit_from_factor(into_modes(self.reference.noise().root())?.as_ref())?;
 
         let factor = orbit.iterate_factor(sweeps)?;
-        let response = product_on(
-            gram(factor.as_ref(), par).as_ref(),
-            self.spectrum.rotated(par).as_ref(),
-            par,
-        );
+        let response =
+            spectrum.joined(gram(factor.as_ref(), par).as_ref(), Mode::singular_value, par);
         let gain = self
             .source
             .covariance()
@@ -87,7 +85,7 @@ impl Bridge {
 
     /// The bound G10 on H(P_2n | P*) after n `sweeps`. Fails for n = 0, or if σ̄ is singular.
     pub fn entropy_bound(&self, sweeps: u64) -> Result<f64, Error> {
-        let (decay, slowest) = (self.decay(sweeps)?, self.spectrum.modes[0]);
+        let (decay, slowest) = (self.decay(sweeps)?, self.spectrum()?.modes[0]);
         let weight = 0.5 / decay.progress + slowest.closed_loop() / slowest.fixed_point();
         Ok(0.5 * decay.constant * (decay.mean / slowest.fixed_point() + decay.covariance * weight))
     }
@@ -115,11 +113,10 @@ impl Bridge {
             "at least 1",
             |n| n > 0.0,
         )?;
-        let (covariance, slowest) = (self.target.covariance(), self.spectrum.modes[0]);
+        let (covariance, slowest) = (self.target.covariance(), self.spectrum()?.modes[0]);
         covariance.require_definite("sigma_bar", "the bounds on the error")?;
         let start = gram(covariance.whiten(self.reference.noise().root())?.as_ref(), self.par);
-        let limit =
-            gram(self.spectrum.scaled_left(|mode| mode.fixed_point().sqrt()).as_ref(), self.par);
+        let limit = gram(self.spectrum()?.left_factor(0.5).as_ref(), self.par);
 
         let log_power = 2.0 * sweeps as f64 * slowest.log_closed_loop();
         let power = log_power.exp();

@@ -1,11 +1,14 @@
 //! The bridge between two Gaussian laws (G5 to G11).
 
+mod direct;
 mod family;
 mod iterates;
 mod potentials;
 mod spectrum;
 
-use faer::{Col, Mat, Par};
+use std::sync::OnceLock;
+
+use faer::{Col, Mat, MatRef, Par};
 pub use family::BridgeFamily;
 pub use potentials::Quadratic;
 use sinkbridge_kernels::Product;
@@ -16,13 +19,16 @@ use crate::linear::product_on;
 use crate::{Covariance, Error, Gaussian, GaussianJoint, GaussianKernel};
 
 /// The coupling P* of μ = N(m, σ) and η = N(m̄, σ̄) that is nearest in entropy to μ×K_θ (G5).
+///
+/// The kernel is ready at once. The other figures share one SVD, which is made when the first of
+/// them is asked for. Unless it says more, a method fails only if that SVD does, or on overflow.
 #[derive(Clone, Debug)]
 pub struct Bridge {
     source: Gaussian,
     target: Gaussian,
     reference: GaussianKernel,
-    spectrum: Spectrum,
     kernel: GaussianKernel,
+    spectrum: OnceLock<Result<Spectrum, Error>>,
     par: Par,
 }
 
@@ -38,8 +44,19 @@ impl Bridge {
         reference: &GaussianKernel,
         par: Par,
     ) -> Result<Self, Error> {
-        let spectrum = Spectrum::new(gamma(source, target, reference, par)?, par)?;
-        Self::with_spectrum(source, target, reference.clone(), spectrum, par)
+        let gamma = gamma(source, target, reference, par)?;
+        let Some(factor) = direct::noise_factor(gamma.as_ref(), target.root(), par) else {
+            let spectrum = Spectrum::new(gamma.as_ref(), par)?;
+            return Self::with_spectrum(source, target, reference.clone(), spectrum, par);
+        };
+        let noise = Covariance::from_factor(factor)?;
+        let gain = match reference.isotropic_gain() {
+            Some(scaled_gain) => noise.matrix_on(par) * faer::Scale(scaled_gain),
+            None => product_on(noise.matrix_on(par), reference.scaled_gain(par)?.as_ref(), par),
+        };
+        let kernel = GaussianKernel::through(source.mean(), target.mean(), gain, noise)?;
+        let (source, target, reference) = (source.clone(), target.clone(), reference.clone());
+        Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
     }
 
     fn with_spectrum(
@@ -49,23 +66,25 @@ impl Bridge {
         spectrum: Spectrum,
         par: Par,
     ) -> Result<Self, Error> {
-        let whitened = spectrum.scaled_left(|mode| mode.fixed_point().sqrt());
-        let noise = Covariance::from_factor(product_on(target.root(), whitened.as_ref(), par))?;
-        let gain = if spectrum.is_benign() {
-            product_on(noise.matrix_on(par), reference.scaled_gain(par)?.as_ref(), par)
-        } else {
-            let cross = product_on(target.root(), spectrum.correlation(par).as_ref(), par);
-            source.covariance().divide(cross.as_ref())?
-        };
-        let kernel = GaussianKernel::through(source.mean(), target.mean(), gain, noise)?;
-        Ok(Self {
-            source: source.clone(),
-            target: target.clone(),
-            reference,
-            spectrum,
-            kernel,
+        let kernel = kernel_between(
+            source,
+            target,
+            spectrum.correlation(par).as_ref(),
+            spectrum.left_factor(0.5),
             par,
-        })
+        )?;
+        let (source, target) = (source.clone(), target.clone());
+        Ok(Self { source, target, reference, kernel, spectrum: Ok(spectrum).into(), par })
+    }
+
+    fn spectrum(&self) -> Result<&Spectrum, Error> {
+        let make = || {
+            Spectrum::new(
+                gamma(&self.source, &self.target, &self.reference, self.par)?.as_ref(),
+                self.par,
+            )
+        };
+        self.spectrum.get_or_init(make).as_ref().map_err(Error::clone)
     }
 
     /// The source μ.
@@ -89,29 +108,35 @@ impl Bridge {
         &self.kernel
     }
 
-    /// The kernel (m − κ̄m̄, κ̄, ς̄) from target to source (G6). Fails only if it overflows.
+    /// The kernel (m − κ̄m̄, κ̄, ς̄) from target to source (G6).
     pub fn reverse_kernel(&self) -> Result<GaussianKernel, Error> {
-        let (root, par) = (self.source.root(), self.par);
-        let whitened = self.spectrum.scaled_right(|mode| mode.fixed_point().sqrt(), par);
-        let noise = Covariance::from_factor(product_on(root, whitened.as_ref(), par))?;
-        let cross = product_on(root, self.spectrum.correlation(par).transpose(), par);
-        let gain = self.target.covariance().divide(cross.as_ref())?;
-        GaussianKernel::through(self.target.mean(), self.source.mean(), gain, noise)
+        let (spectrum, par) = (self.spectrum()?, self.par);
+        kernel_between(
+            &self.target,
+            &self.source,
+            spectrum.correlation(par).transpose(),
+            spectrum.right_factor(0.5),
+            par,
+        )
     }
 
-    /// The joint law P*. Fails only if it overflows.
+    /// The joint law P*.
     pub fn coupling(&self) -> Result<GaussianJoint, Error> {
         self.kernel.product(&self.source)
     }
 
     /// Cov(Y, X) under the bridge, of e × d.
-    pub fn cross_covariance(&self) -> Mat<f64> {
-        product_on(self.response().as_ref(), self.source.root().transpose(), self.par)
+    pub fn cross_covariance(&self) -> Result<Mat<f64>, Error> {
+        Ok(product_on(self.response()?.as_ref(), self.source.root().transpose(), self.par))
     }
 
     /// L̄C = κL.
-    fn response(&self) -> Mat<f64> {
-        product_on(self.target.root(), self.spectrum.correlation(self.par).as_ref(), self.par)
+    fn response(&self) -> Result<Mat<f64>, Error> {
+        Ok(product_on(
+            self.target.root(),
+            self.spectrum()?.correlation(self.par).as_ref(),
+            self.par,
+        ))
     }
 
     /// Δ = m̄ − α − βm.
@@ -120,50 +145,54 @@ impl Bridge {
     }
 
     /// The canonical correlations c of X and Y, in decreasing order.
-    pub fn correlations(&self) -> Vec<f64> {
-        let mut correlations = self.spectrum.each(Mode::correlation);
+    pub fn correlations(&self) -> Result<Vec<f64>, Error> {
+        let mut correlations = self.spectrum()?.each(Mode::correlation);
         correlations.truncate(self.source.dimension().min(self.target.dimension()));
-        correlations
+        Ok(correlations)
     }
 
     /// The rate δ = c₁⁴ by which a sweep of Sinkhorn's iteration shrinks the error in the covariance
     /// (R3). The error in the mean shrinks by √δ.
-    pub fn rate(&self) -> f64 {
-        self.spectrum.modes[0].closed_loop().powi(2)
+    pub fn rate(&self) -> Result<f64, Error> {
+        Ok(self.spectrum()?.modes[0].closed_loop().powi(2))
     }
 
     /// The mutual information H(P* | μ⊗η) (G7).
-    pub fn mutual_information(&self) -> f64 {
-        let information = |mode: &Mode| match mode.closed_loop() {
-            square if square < 0.5 => -(-square).ln_1p(),
-            _ => -mode.fixed_point().ln(),
-        };
-        0.5 * self.spectrum.modes.iter().map(information).sum::<f64>()
+    pub fn mutual_information(&self) -> Result<f64, Error> {
+        Ok(self.spectrum()?.mutual_information())
     }
 
-    /// The mean of ½|Y − α − βX|² in the norm of τ⁻¹, under the bridge. Fails only if it overflows.
+    /// The mean of ½|Y − α − βX|² in the norm of τ⁻¹, under the bridge.
     pub fn mean_cost(&self) -> Result<f64, Error> {
         let drift =
-            self.response() - product_on(self.reference.gain(), self.source.root(), self.par);
-        let spread = product_on(
-            self.target.root(),
-            self.spectrum.scaled_left(|mode| mode.fixed_point().sqrt()).as_ref(),
-            self.par,
-        );
+            self.response()? - product_on(self.reference.gain(), self.source.root(), self.par);
         let mut cost = 0.0;
-        for part in [self.mean_gap().as_mat(), drift.as_ref(), spread.as_ref()] {
+        for part in [self.mean_gap().as_mat(), drift.as_ref(), self.kernel.noise().factor()] {
             cost += 0.5 * self.reference.noise().solve(part, false, self.par)?.squared_norm_l2();
         }
         if cost.is_finite() { Ok(cost) } else { Err(Error::Overflow { what: "the cost" }) }
     }
 
-    /// The entropic cost H(P* | μ×K_θ) (G7). It is +∞ if σ̄ is singular. Fails only if it overflows.
+    /// The entropic cost H(P* | μ×K_θ) (G7). It is +∞ if σ̄ is singular.
     pub fn entropy(&self) -> Result<f64, Error> {
         let volumes =
             self.reference.noise().log_determinant() - self.target.covariance().log_determinant();
         let spread = 0.5 * (volumes - self.target.dimension() as f64);
-        Ok((self.mean_cost()? + spread + self.mutual_information()).max(0.0))
+        Ok((self.mean_cost()? + spread + self.mutual_information()?).max(0.0))
     }
+}
+
+/// The kernel between two laws that, with both whitened, has this `gain` and factor of its `noise`.
+fn kernel_between(
+    from: &Gaussian,
+    to: &Gaussian,
+    gain: MatRef<'_, f64>,
+    noise: Mat<f64>,
+    par: Par,
+) -> Result<GaussianKernel, Error> {
+    let gain = from.covariance().divide(product_on(to.root(), gain, par).as_ref())?;
+    let noise = Covariance::from_factor(product_on(to.root(), noise.as_ref(), par))?;
+    GaussianKernel::through(from.mean(), to.mean(), gain, noise)
 }
 
 /// Γ = (N⁻¹L̄)'(N⁻¹βL), once the three arguments are found to fit.
@@ -177,7 +206,25 @@ fn gamma(
     Error::check_dimension("the target", target.dimension(), reference.target_dimension())?;
     let noise = reference.noise();
     noise.require_definite("tau", "a bridge")?;
-    let signal =
-        noise.solve(product_on(reference.gain(), source.root(), par).as_ref(), false, par)?;
-    Ok(product_on(noise.solve(target.root(), false, par)?.transpose(), signal.as_ref(), par))
+    let mut gamma = Mat::zeros(target.dimension(), source.dimension());
+    if let Some(scaled_gain) = reference.isotropic_gain() {
+        crate::dense::add_product(
+            gamma.as_mut(),
+            scaled_gain,
+            target.root().transpose(),
+            source.root(),
+            par,
+        );
+    } else {
+        let signal =
+            noise.solve(product_on(reference.gain(), source.root(), par).as_ref(), false, par)?;
+        crate::dense::set_product(
+            gamma.as_mut(),
+            noise.solve(target.root(), false, par)?.transpose(),
+            signal.as_ref(),
+            par,
+        );
+    }
+    Error::check_range("the ratio of the covariances to tau", gamma.as_ref())?;
+    Ok(gamma)
 }

@@ -1,7 +1,7 @@
 use std::f64::consts::TAU;
 
 use faer::{Col, Mat, MatRef, Par, Scale};
-use sinkbridge_riccati::Mode;
+
 use sinkbridge_riccati::dense::gram;
 
 use super::Bridge;
@@ -47,10 +47,11 @@ impl Bridge {
         source.covariance().require_definite("sigma", "the potentials")?;
         target.covariance().require_definite("sigma_bar", "the potentials")?;
 
+        let spectrum = self.spectrum()?;
         let white_gap = noise.whiten(self.mean_gap().as_mat())?;
         let pull = noise.solve(white_gap.as_ref(), true, Par::Seq)?.col(0).to_owned();
         let volumes = source.covariance().log_determinant() + target.covariance().log_determinant()
-            - 2.0 * self.mutual_information()
+            - 2.0 * spectrum.mutual_information()
             - noise.log_determinant();
         let constant =
             0.25 * (source.dimension() as f64 * TAU.ln() + volumes - white_gap.squared_norm_l2());
@@ -68,22 +69,17 @@ impl Bridge {
             }
             Ok::<_, Error>(Quadratic { centre: law.mean().to_owned(), hessian, gradient, constant })
         };
-        let inverse_root = |mode: Mode| mode.fixed_point().sqrt().recip();
+
         let (gain, identity) =
             (self.reference.gain(), Mat::identity(target.dimension(), target.dimension()));
         Ok([
             potential(
                 source,
-                self.spectrum.scaled_right(inverse_root, self.par),
+                spectrum.right_factor(-0.5),
                 gain,
                 apply(gain.transpose(), pull.as_ref()),
             )?,
-            potential(
-                target,
-                self.spectrum.scaled_left(inverse_root),
-                identity.as_ref(),
-                pull * Scale(-1.0),
-            )?,
+            potential(target, spectrum.left_factor(-0.5), identity.as_ref(), pull * Scale(-1.0))?,
         ])
     }
 }

@@ -105,7 +105,7 @@ fn unit_noise_between_standard_laws_has_the_golden_section() {
     let bridge =
         Bridge::new(&standard, &standard, &GaussianKernel::brownian(1, 1.0).unwrap(), Par::Seq)
             .unwrap();
-    let got = [bridge.cross_covariance()[(0, 0)], bridge.correlations()[0]];
+    let got = [bridge.cross_covariance().unwrap()[(0, 0)], bridge.correlations().unwrap()[0]];
     assert_close(&got, &[0.618_033_99; 2], 1e-8, "Cov(Y, X)");
 }
 
@@ -116,11 +116,11 @@ fn the_rate_is_sharp_and_the_bounds_decay_at_it() {
         (bridge.iterate(2 * sweeps).unwrap().noise().matrix() - bridge.kernel().noise().matrix())
             .norm_l2()
     };
-    let sweeps = (1e-8f64.ln() / bridge.rate().ln()) as u64;
+    let sweeps = (1e-8f64.ln() / bridge.rate().unwrap().ln()) as u64;
     let bounds = [sweeps, sweeps + 1].map(|sweeps| bridge.entropy_bound(sweeps).unwrap());
     assert_close(
         &[error(sweeps + 1) / error(sweeps), bounds[1] / bounds[0]],
-        &[bridge.rate(); 2],
+        &[bridge.rate().unwrap(); 2],
         1e-4,
         "δ",
     );

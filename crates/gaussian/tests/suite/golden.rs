@@ -64,7 +64,7 @@ fn bridges() {
 fn check_bridge(case: &Case, bridge: &Bridge) {
     let want = &case.output;
     case.check_matrix(bridge.kernel().noise().matrix(), &want["tau"]);
-    case.check_matrix(bridge.cross_covariance().as_ref(), &want["cross"]);
+    case.check_matrix(bridge.cross_covariance().unwrap().as_ref(), &want["cross"]);
     if case.name.starts_with("singular sigma") {
         return;
     }
@@ -73,8 +73,8 @@ fn check_bridge(case: &Case, bridge: &Bridge) {
     case.check_matrix(reverse.gain(), &want["reverse_beta"]);
     case.check_matrix(reverse.noise().matrix(), &want["reverse_tau"]);
     case.check_logarithm(&[bridge.entropy().unwrap()], &want["entropy"]);
-    case.check_logarithm(&[bridge.mutual_information()], &want["mutual_information"]);
-    case.check(&[bridge.rate()], &want["rate"]);
+    case.check_logarithm(&[bridge.mutual_information().unwrap()], &want["mutual_information"]);
+    case.check(&[bridge.rate().unwrap()], &want["rate"]);
 
     let values =
         bridge.potentials().unwrap().into_iter().zip([1.0, -0.5]).map(|(potential, shift)| {

@@ -32,7 +32,7 @@ fn pairs_and_the_kernel_have_the_moments_of_the_coupling() {
     let coupling = bridges().couple(mat![[0.2, 0.05], [0.3, 0.45]].as_ref()).unwrap();
     let product = |(weight, bridge): (f64, &sinkbridge_gaussian::Bridge)| {
         weight
-            * (bridge.cross_covariance()[(0, 0)]
+            * (bridge.cross_covariance().unwrap()[(0, 0)]
                 + bridge.source().mean()[0] * bridge.target().mean()[0])
     };
     let want = [0.5, 2.0, 9.25, coupling.components().map(product).sum()];

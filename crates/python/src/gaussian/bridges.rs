@@ -99,13 +99,13 @@ impl Bridge {
     /// Cov(Y, X).
     #[getter]
     fn cross<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        Ok(to_array(py, self.compute(py, |bridge| Ok(bridge.cross_covariance()))?.as_ref()))
+        Ok(to_array(py, self.compute(py, gaussian::Bridge::cross_covariance)?.as_ref()))
     }
 
     /// The canonical correlations of X and Y, in decreasing order.
     #[getter]
-    fn correlations<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        numpy::PyArray1::from_vec(py, self.0.correlations())
+    fn correlations<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(numpy::PyArray1::from_vec(py, self.compute(py, gaussian::Bridge::correlations)?))
     }
 
     /// The entropy of the bridge relative to the reference (G7). It is inf if sigma_bar is singular.
@@ -116,14 +116,14 @@ impl Bridge {
 
     /// The mutual information of X and Y (G7).
     #[getter]
-    fn mutual_information(&self) -> f64 {
-        self.0.mutual_information()
+    fn mutual_information(&self, py: Python<'_>) -> PyResult<f64> {
+        self.compute(py, gaussian::Bridge::mutual_information)
     }
 
     /// The rate δ by which a sweep of Sinkhorn's iteration shrinks the error in the covariance.
     #[getter]
-    fn rate(&self) -> f64 {
-        self.0.rate()
+    fn rate(&self, py: Python<'_>) -> PyResult<f64> {
+        self.compute(py, gaussian::Bridge::rate)
     }
 
     /// U and V, with which the bridge has the density exp(−U(x)) q(x, y) exp(−V(y)) (G8).
@@ -169,7 +169,7 @@ impl Bridge {
 
     fn __repr__(&self) -> String {
         let (from, to) = (self.0.source().dimension(), self.0.target().dimension());
-        format!("<Bridge from dimension {from} to {to}: rate={:.6}>", self.0.rate())
+        format!("<Bridge from dimension {from} to {to}>")
     }
 }
 

@@ -1,6 +1,6 @@
 use faer::{Mat, MatRef};
 
-use super::{Fault, MatrixError, symmetrise};
+use super::{Fault, MatrixError, symmetrise, to_owned};
 
 /// The relative error in an input that counts as rounding. It leaves room for a matrix that was
 /// itself computed, such as the inverse of one with condition number 1e5.
@@ -18,6 +18,9 @@ pub fn check_shape(
 
 /// Fails at the first entry that is NaN or infinite.
 pub fn check_finite(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), MatrixError> {
+    if matrix.is_all_finite() {
+        return Ok(());
+    }
     for (j, column) in matrix.col_iter().enumerate() {
         if let Some(i) = column.iter().position(|value| !value.is_finite()) {
             return Err(Fault::NotFinite { position: (i, j), value: column[i] }.of(name));
@@ -56,6 +59,10 @@ pub fn check_symmetric(
     size: usize,
 ) -> Result<Mat<f64>, MatrixError> {
     check_matrix(name, matrix, (size, size))?;
+    let mut copy = to_owned(matrix.transpose());
+    if copy == matrix {
+        return Ok(copy);
+    }
     for j in 0..size {
         for i in 0..j {
             let (value, mirror) = (matrix[(i, j)], matrix[(j, i)]);
@@ -66,7 +73,7 @@ pub fn check_symmetric(
             }
         }
     }
-    let mut copy = matrix.to_owned();
+
     symmetrise(copy.as_mut());
     Ok(copy)
 }

@@ -23,15 +23,27 @@ impl Factor {
     /// definite and diag(1, −1e-20) is refused. After that scaling, eigenvalues from −1e-10 up to
     /// a few units of rounding count as 0.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
-        let symmetric = check_symmetric(name, matrix, check_square(name, matrix)?)?;
+        Self::of_symmetric(
+            name,
+            check_symmetric(name, matrix, check_square(name, matrix)?)?.as_ref(),
+            par,
+        )
+    }
+
+    /// As [`new`](Self::new), for a matrix that [`check_symmetric`] returned.
+    pub fn of_symmetric(
+        name: &'static str,
+        symmetric: MatRef<'_, f64>,
+        par: Par,
+    ) -> Result<Self, MatrixError> {
         let is_clear = |lower: &Mat<f64>| {
             (0..lower.nrows()).all(|i| lower[(i, i)] > DOUBTFUL_PIVOT * symmetric[(i, i)].sqrt())
         };
-        let lower = match cholesky(symmetric.as_ref(), par) {
+        let lower = match cholesky(symmetric, par) {
             Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),
             doubtful => doubtful,
         };
-        let by_eigenvectors = eigen_factor(name, symmetric.as_ref(), par)?;
+        let by_eigenvectors = eigen_factor(name, symmetric, par)?;
         let has_full_rank = by_eigenvectors.col(0).norm_max() > 0.0;
         Ok(match lower.filter(|_| has_full_rank) {
             Some(matrix) => Self { matrix, definite: true },

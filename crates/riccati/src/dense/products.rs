@@ -8,6 +8,22 @@ use super::threads_for;
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
 
+/// The rows that are transposed together: they fill a cache line of each column.
+const STRIP: usize = 8;
+
+/// A copy of `matrix`. Where that transposes, faer's own takes a cache miss for each entry.
+pub fn to_owned(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    if matrix.row_stride() == 1 || matrix.nrows() <= STRIP {
+        return matrix.to_owned();
+    }
+    let mut copy = Mat::zeros(matrix.nrows(), matrix.ncols());
+    for first in (0..matrix.nrows()).step_by(STRIP) {
+        let rows = STRIP.min(matrix.nrows() - first);
+        copy.subrows_mut(first, rows).copy_from(matrix.subrows(first, rows));
+    }
+    copy
+}
+
 /// The product `left` · `right`.
 pub fn product<T: ComplexField>(
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
@@ -74,8 +90,12 @@ pub fn add_symmetric_product(
             par,
         );
     }
-    for j in 0..size {
-        for i in 0..j {
+    for first in (0..size).step_by(STRIP) {
+        let last = size.min(first + STRIP);
+        let (_, mut above, below, _) =
+            sum.as_mut().get_mut(first.., first..).split_at_mut(last - first, last - first);
+        above.copy_from(below.transpose());
+        for (i, j) in (first..last).flat_map(|j| (first..j).map(move |i| (i, j))) {
             sum[(i, j)] = sum[(j, i)];
         }
     }

@@ -20,7 +20,8 @@ fn the_finite_solver_converges_to_the_closed_form() {
     let eta =
         Gaussian::new(col![-0.1, 0.4].as_ref(), mat![[0.7, -0.3], [-0.3, 1.1]].as_ref()).unwrap();
     let brownian = |variance| GaussianKernel::brownian(2, variance).unwrap();
-    let cross = Bridge::new(&mu, &eta, &brownian(NOISE), Par::Seq).unwrap().cross_covariance();
+    let cross =
+        Bridge::new(&mu, &eta, &brownian(NOISE), Par::Seq).unwrap().cross_covariance().unwrap();
     let cost = BridgeFamily::new(&mu, &eta, &brownian(1.0), Par::Seq)
         .unwrap()
         .regularised_cost(NOISE)
