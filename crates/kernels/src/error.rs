@@ -128,10 +128,13 @@ impl Error {
 
     /// An empty vector with room for `count` items, or [`Error::TooLarge`].
     pub fn reserve<T>(what: &'static str, count: u128) -> Result<Vec<T>, Self> {
-        let mut items = Vec::new();
-        let reserved = items.try_reserve_exact(usize::try_from(count).unwrap_or(usize::MAX));
         let bytes = count.saturating_mul(size_of::<T>() as u128);
-        reserved.map(|()| items).map_err(|_| Self::TooLarge { what, bytes })
+        let [length, size] = [count, bytes].map(|x| usize::try_from(x).unwrap_or(usize::MAX));
+        // Some allocators grant any size, and the process is killed on use. So ask the system.
+        let granted = size < 1 << 30 || memmap2::MmapMut::map_anon(size).is_ok();
+        let mut items = Vec::new();
+        let reserved = granted && items.try_reserve_exact(length).is_ok();
+        if reserved { Ok(items) } else { Err(Self::TooLarge { what, bytes }) }
     }
 }
 

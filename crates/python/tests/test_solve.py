@@ -136,4 +136,4 @@ def test_other_errors_have_their_own_types():
     with pytest.raises(TypeError, match="unknown option 'reg'"):
         sb.solve([[0]], reg=1)
     with pytest.raises(MemoryError):
-        sb.solve([[0]]).sample_pairs(2**62)
+        sb.solve([[0]]).sample_pairs(10**12)
