@@ -54,6 +54,17 @@ impl Covariance {
         })))
     }
 
+    /// A `matrix` that is positive semi-definite in exact arithmetic, but was computed by sums that
+    /// can cancel. Eigenvalues that rounding took below 0 count as 0. Fails if it is not finite.
+    pub fn from_computed(matrix: MatRef<'_, f64>) -> Result<Self, Error> {
+        Error::check_range("a covariance", matrix)?;
+        Self::new("a covariance", matrix).or_else(|_| {
+            let eigen = dense::symmetric_eigen("a covariance", matrix, Par::Seq)?;
+            let roots: Vec<f64> = eigen.values.iter().map(|value| value.max(0.0).sqrt()).collect();
+            Self::from_factor(scale_columns(eigen.vectors.as_ref(), &roots))
+        })
+    }
+
     /// `variance` · I. Fails if the variance is negative or not finite, or the dimension is 0.
     pub fn isotropic(name: &'static str, dimension: usize, variance: f64) -> Result<Self, Error> {
         InputError::check_weights(name, [(Position::Scalar, variance)])?;
@@ -151,7 +162,27 @@ impl Covariance {
 
     /// `left` · L⁻¹, as [`whiten`](Self::whiten) does it from the other side.
     pub fn divide(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        Ok(self.solve(left.transpose(), true, Par::Seq)?.transpose().to_owned())
+        self.solve_rows(left, true)
+    }
+
+    /// `left` · L⁻ᵀ, which whitens each row of it.
+    pub fn divide_transposed(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.solve_rows(left, false)
+    }
+
+    fn solve_rows(&self, left: MatRef<'_, f64>, transposed: bool) -> Result<Mat<f64>, Error> {
+        match self.inverse_pivots().filter(|inverses| inverses.len() == left.ncols()) {
+            Some(inverses) => Ok(scale_columns(left, &inverses)),
+            None => {
+                Ok(dense::to_owned(self.solve(left.transpose(), transposed, Par::Seq)?.transpose()))
+            }
+        }
+    }
+
+    /// The diagonal of L⁻¹, if that is all of it.
+    fn inverse_pivots(&self) -> Option<Vec<f64>> {
+        let pivots = as_diagonal(self.root()).filter(|_| self.is_definite())?;
+        Some(pivots.into_iter().map(f64::recip).collect())
     }
 
     /// L⁻¹ or, if `transposed`, L⁻ᵀ times `right`.
@@ -167,13 +198,18 @@ impl Covariance {
             let Support { whitening, directions } = self.support()?;
             let inverse = product(directions.as_ref(), whitening.as_ref());
             product(if transposed { inverse.transpose() } else { inverse.as_ref() }, right)
-        } else if let Some(diagonal) = as_diagonal(root) {
-            scale_rows(&diagonal.iter().map(|pivot| pivot.recip()).collect::<Vec<_>>(), right)
+        } else if let Some(inverses) = self.inverse_pivots() {
+            scale_rows(&inverses, right)
         } else if transposed {
             dense::solve_upper(root.transpose(), right, par)
         } else {
             dense::solve_lower(root, right, par)
         })
+    }
+
+    /// σ⁻¹ · `right`, as [`whiten`](Self::whiten) does it twice.
+    pub fn inverse_times(&self, right: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.solve(self.whiten(right)?.as_ref(), true, Par::Seq)
     }
 
     /// The standard deviation of each coordinate.

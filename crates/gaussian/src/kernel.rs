@@ -6,7 +6,8 @@ use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
 use sinkbridge_riccati::dense::{self, ThinQr};
 
 use crate::linear::{
-    apply, as_diagonal, check_points, check_vector, product, side_by_side, standard_normal,
+    apply, as_multiple_of_identity, check_points, check_vector, product, side_by_side,
+    standard_normal,
 };
 use crate::{Covariance, Error, Gaussian, GaussianJoint};
 
@@ -87,9 +88,10 @@ impl GaussianKernel {
     /// of dimension d.
     pub fn means(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points(points, self.source_dimension())?;
-        let mut means =
-            Mat::from_fn(points.nrows(), self.target_dimension(), |_, j| self.offset[j]);
-        dense::add_product(means.as_mut(), 1.0, points, self.gain().transpose(), Par::Seq);
+        let mut means = product(points, self.gain().transpose());
+        for (column, offset) in means.col_iter_mut().zip(self.offset.iter()) {
+            column.iter_mut().for_each(|mean| *mean += offset);
+        }
         Ok(means)
     }
 
@@ -122,11 +124,8 @@ impl GaussianKernel {
 
     /// The number χ, if β and τ are both multiples of the identity, as they most often are.
     pub(crate) fn isotropic_gain(&self) -> Option<f64> {
-        let multiple = |matrix| {
-            as_diagonal(matrix).filter(|all| all.iter().all(|&x| x == all[0])).map(|all| all[0])
-        };
-        Some(multiple(self.gain())? / multiple(self.noise.matrix())?)
-            .filter(|ratio| ratio.is_normal())
+        let variance = as_multiple_of_identity(self.noise.matrix())?;
+        Some(as_multiple_of_identity(self.gain())? / variance).filter(|ratio| ratio.is_normal())
     }
 
     /// χ = τ⁻¹β, through which alone a bridge depends on its reference.

@@ -60,10 +60,7 @@ impl Gaussian {
         }
         check_points(points, dimension)?;
         check_room(dimension)?;
-        let shares = weights
-            .map_or_else(|| FiniteMeasure::uniform(count), FiniteMeasure::from_weights)?
-            .probabilities();
-        InputError::check_size("weights", "entries", shares.len(), count)?;
+        let shares = FiniteMeasure::for_points(count, weights)?.probabilities();
 
         // Measured from the heaviest point, a constant coordinate has a variance of exactly 0.
         let origin =
@@ -113,6 +110,15 @@ impl Gaussian {
             (-0.5 * (constant + white.squared_norm_l2())).max(f64::NEG_INFINITY)
         };
         Ok(self.covariance.whiten(offsets.as_ref())?.col_iter().map(log).collect())
+    }
+
+    /// The score ∇log p at each row of `points`. Fails if σ is singular.
+    pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points(points, self.dimension())?;
+        self.covariance.require_definite("the covariance", "a score")?;
+        let pulls =
+            Mat::from_fn(self.dimension(), points.nrows(), |j, i| self.mean[j] - points[(i, j)]);
+        Ok(dense::to_owned(self.covariance.inverse_times(pulls.as_ref())?.transpose()))
     }
 
     /// `count` draws, one in each row. Fails if they cannot be allocated.

@@ -32,7 +32,7 @@ mod error;
 mod joint;
 mod kernel;
 mod law;
-mod linear;
+pub mod linear;
 mod log_concave;
 mod mixture;
 mod mixture_coupling;

@@ -1,4 +1,5 @@
-//! Small pieces of linear algebra that several files need.
+//! Small pieces of linear algebra, shared with the layers above. Like faer's, they panic if the
+//! shapes do not fit.
 
 use faer::{Col, ColRef, Mat, MatRef, Par};
 use rand::{Rng, RngExt};
@@ -24,6 +25,12 @@ pub(crate) fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
     diagonal.then(|| matrix.diagonal().column_vector().iter().copied().collect())
 }
 
+/// The number c, if `matrix` is cI.
+pub fn as_multiple_of_identity(matrix: MatRef<'_, f64>) -> Option<f64> {
+    let diagonal = as_diagonal(matrix)?;
+    diagonal.first().copied().filter(|&first| diagonal.iter().all(|&entry| entry == first))
+}
+
 /// `left` · `right`. It spares the work where one is diagonal, as a reference's often are.
 pub(crate) fn product_on(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
     if let Some(diagonal) = as_diagonal(left) {
@@ -36,19 +43,19 @@ pub(crate) fn product_on(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par
 }
 
 /// `left` · `right`, on one thread.
-pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     product_on(left, right, Par::Seq)
 }
 
 /// `matrix` · `vector`.
-pub(crate) fn apply(matrix: MatRef<'_, f64>, vector: ColRef<'_, f64>) -> Col<f64> {
+pub fn apply(matrix: MatRef<'_, f64>, vector: ColRef<'_, f64>) -> Col<f64> {
     let mut result = Col::zeros(matrix.nrows());
     dense::set_product(result.as_mat_mut(), matrix, vector.as_mat(), Par::Seq);
     result
 }
 
 /// The matrix [`left`, `right`].
-pub(crate) fn side_by_side(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+pub fn side_by_side(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     let split = left.ncols();
     let entry = |i, j| if j < split { left[(i, j)] } else { right[(i, j - split)] };
     Mat::from_fn(left.nrows(), split + right.ncols(), entry)

@@ -1,8 +1,8 @@
 use faer::{Col, Mat, MatRef};
 use rand::Rng;
-use sinkbridge_kernels::{Cumulative, Error as InputError, FiniteMeasure, Sample};
+use sinkbridge_kernels::{Cumulative, Error as InputError, FiniteMeasure, Sample, log_sum_exp};
 
-use crate::{Error, Gaussian};
+use crate::{Error, Gaussian, dense};
 
 /// A mixture Σ w_i μ_i of Gaussian laws.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,14 +78,50 @@ impl Mixture {
         Ok(logs)
     }
 
+    /// The mean of a vector `field` of each component, under the law of the component given each row
+    /// of `points`. Fails as `field` does, or if there are several and one with weight is singular.
+    pub fn posterior_mean<E: From<Error>>(
+        &self,
+        points: MatRef<'_, f64>,
+        mut field: impl FnMut(usize) -> Result<Mat<f64>, E>,
+    ) -> Result<Mat<f64>, E> {
+        if self.components.len() == 1 {
+            return field(0);
+        }
+        let logs = self.joint_log_densities(points)?;
+        let totals = column_log_sums(&logs);
+        let mut mean = Mat::zeros(points.nrows(), points.ncols());
+        for (index, _) in
+            self.weights.log_probabilities().iter().enumerate().filter(|(_, log)| log.is_finite())
+        {
+            let shares: Vec<f64> = logs
+                .row(index)
+                .iter()
+                .zip(&totals)
+                .map(|(log, total)| (log - total).exp())
+                .collect();
+            let values = field(index)?;
+            dense::check_shape("the field", values.as_ref(), points.shape())
+                .map_err(Error::from)?;
+            mean += dense::scale_rows(&shares, values.as_ref());
+        }
+        Ok(mean)
+    }
+
+    /// The score ∇log p at each row of `points`. Fails if a component with weight is singular.
+    pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.posterior_mean(points, |index| self.components[index].score(points))
+    }
+
     /// The logarithm of the density at each row of `points`. Fails if a component with weight is
     /// singular.
     pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        let logs = self.joint_log_densities(points)?;
-        Ok((0..logs.ncols())
-            .map(|i| sinkbridge_kernels::log_sum_exp(logs.col_as_slice(i).iter().copied()))
-            .collect())
+        Ok(column_log_sums(&self.joint_log_densities(points)?))
     }
+}
+
+fn column_log_sums(logs: &Mat<f64>) -> Vec<f64> {
+    (0..logs.ncols()).map(|j| log_sum_exp(logs.col_as_slice(j).iter().copied())).collect()
 }
 
 impl Sample for Mixture {

@@ -99,6 +99,11 @@ impl MixtureCoupling {
         &self.parts.target
     }
 
+    /// The reference θ.
+    pub fn reference(&self) -> &GaussianKernel {
+        self.parts.bridges[0].reference()
+    }
+
     /// The weights λ_ij.
     pub fn weights(&self) -> MatRef<'_, f64> {
         self.weights.as_ref()
@@ -122,6 +127,22 @@ impl MixtureCoupling {
         .sum()
     }
 
+    /// A target for each row of `points`. Fails if a component of the source is singular.
+    pub fn step_points<R: Rng + ?Sized>(
+        &self,
+        points: MatRef<'_, f64>,
+        rng: &mut R,
+    ) -> Result<Mat<f64>, Error> {
+        let logs = self.source().joint_log_densities(points)?;
+        let mut targets = Mat::zeros(points.nrows(), self.target().dimension());
+        for (i, point) in points.row_iter().enumerate() {
+            let row = FiniteMeasure::from_log_weights(logs.col_as_slice(i))?.sample(rng);
+            let target = self.draw_kernel(row, rng).step(&point.transpose().to_owned(), rng)?;
+            targets.row_mut(i).copy_from(target.transpose());
+        }
+        Ok(targets)
+    }
+
     /// The kernel of a target for the source component `row`.
     fn draw_kernel<R: Rng + ?Sized>(&self, row: usize, rng: &mut R) -> &GaussianKernel {
         let column = Cumulative::new(self.weights.row(row).iter().copied()).draw(rng);
@@ -135,9 +156,7 @@ impl Transition for MixtureCoupling {
 
     /// Draws Y given X = `state`. Fails if a component of the source is singular.
     fn step<R: Rng + ?Sized>(&self, state: &Col<f64>, rng: &mut R) -> Result<Col<f64>, Error> {
-        let logs = self.source().joint_log_densities(state.transpose().as_mat())?;
-        let row = FiniteMeasure::from_log_weights(logs.col_as_slice(0))?.sample(rng);
-        self.draw_kernel(row, rng).step(state, rng)
+        Ok(self.step_points(state.transpose().as_mat(), rng)?.row(0).transpose().to_owned())
     }
 }
 

@@ -62,10 +62,7 @@ pub fn geometric_mean(first: &Covariance, second: &Covariance) -> Result<Covaria
 /// iteration has not settled to rounding after 10,000 steps.
 pub fn barycenter(laws: &[Gaussian], weights: Option<&[f64]>) -> Result<Gaussian, Error> {
     let dimension = laws.first().ok_or(InputError::Empty { argument: "laws" })?.dimension();
-    let shares = weights
-        .map_or_else(|| FiniteMeasure::uniform(laws.len()), FiniteMeasure::from_weights)?
-        .probabilities();
-    InputError::check_size("weights", "entries", shares.len(), laws.len())?;
+    let shares = FiniteMeasure::for_points(laws.len(), weights)?.probabilities();
     let (mut mean, mut average) = (Col::zeros(dimension), Mat::zeros(dimension, dimension));
     for (law, &share) in laws.iter().zip(&shares) {
         Error::check_dimension("a law", law.dimension(), dimension)?;

@@ -27,5 +27,6 @@ pub use error::{Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use traits::{
-    Compose, Conjugate, Coupling, JointLaw, MarkovKernel, Measure, Product, Sample, Transition,
+    Compose, Conjugate, Coupling, DiscreteCoupling, JointLaw, MarkovKernel, Measure, Product,
+    Sample, Transition,
 };

@@ -103,3 +103,16 @@ pub trait Coupling {
         rng: &mut R,
     ) -> Result<Vec<(Self::Point, Self::Point)>, Self::Error>;
 }
+
+/// A bridge between two weighted clouds: a coupling of the form exp(−U_i) q(x_i, y_j) exp(−V_j),
+/// where q is the density of a reference kernel (D7).
+pub trait DiscreteCoupling {
+    /// The sources x and the targets y, each with a point in every row.
+    fn points(&self) -> [faer::MatRef<'_, f64>; 2];
+
+    /// The two marginals.
+    fn marginals(&self) -> [&crate::FiniteMeasure; 2];
+
+    /// −U and −V, for a total mass of 1.
+    fn log_scalings(&self) -> [&[f64]; 2];
+}

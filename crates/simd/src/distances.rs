@@ -5,16 +5,17 @@ use fearless_simd::prelude::*;
 use crate::lanes::vectorize;
 
 /// Points whose coordinates are stored side by side: two of the widest vectors.
-const PANEL: usize = 16;
+pub(crate) const PANEL: usize = 16;
 /// Queries that share each load of a panel.
-const GROUP: usize = 4;
+pub(crate) const GROUP: usize = 4;
 
 /// A cloud of points, laid out for [`squared_distances`](Self::squared_distances).
 #[derive(Clone, Debug)]
 pub struct PackedPoints {
     /// For each panel, for each axis, the coordinates of its points.
-    panels: Vec<[f64; PANEL]>,
-    dimension: usize,
+    pub(crate) panels: Vec<[f64; PANEL]>,
+    pub(crate) count: usize,
+    pub(crate) dimension: usize,
 }
 
 impl PackedPoints {
@@ -24,7 +25,7 @@ impl PackedPoints {
             std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis))
         };
         let panel = |first| (0..dimension).map(move |axis| line(first, axis));
-        Self { panels: (0..count).step_by(PANEL).flat_map(panel).collect(), dimension }
+        Self { panels: (0..count).step_by(PANEL).flat_map(panel).collect(), count, dimension }
     }
 
     /// The length of a row of distances: the number of points, rounded up to whole panels.

@@ -52,7 +52,7 @@ pub(crate) fn exp<S: Simd, const TERMS: usize>(x: f64x8<S>, floor: f64) -> f64x8
 }
 
 #[inline(always)]
-fn log<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+pub(crate) fn log<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     // x = 2^power · mantissa, with the mantissa in [√½, √2).
     let bits: u64x8<S> = x.max(f64::MIN_POSITIVE).min(f64::MAX).bitcast();
     let biased = (bits + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> MANTISSA_BITS;

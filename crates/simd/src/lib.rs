@@ -15,6 +15,8 @@ mod cost_rows;
 mod distances;
 mod elementary;
 mod lanes;
+mod normal;
+mod softmax;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -26,5 +28,6 @@ pub use cost_rows::{
 pub use distances::PackedPoints;
 pub use elementary::{EXP_FLOOR, exp_in_place, log_in_place};
 pub use lanes::padded;
+pub use normal::{NORMAL_RUN, normals_from_bits};
 pub use sweep::scaling_sweep;
 pub use vectors::{add_scaled, distance, dot};

@@ -135,6 +135,50 @@ proptest! {
     }
 
     #[test]
+    fn the_softmax_and_its_means_match(
+        rows in 0..20usize, count in 1..600usize, dimension in 1..6usize,
+        x in vec(-3.0..3.0, 100), y in vec(-3.0..3.0, 3000), log_weights in vec(-900.0..-895.0, 600),
+    ) {
+        let packed = PackedPoints::new(count, dimension, |j, k| y[j * dimension + k]);
+        let queries = &x[..rows * dimension];
+        let weight = |query: &[f64], j: usize| -> f64 {
+            let distance: f64 = query.iter().zip(&y[j * dimension..]).map(|(x, y)| (x - y).powi(2)).sum();
+            (log_weights[j] + 900.0 - distance).exp()
+        };
+        let (mut want_logs, mut want_means) = (Vec::new(), Vec::new());
+        for query in queries.chunks(dimension) {
+            let total: f64 = (0..count).map(|j| weight(query, j)).sum();
+            want_logs.push(total.ln() - 900.0);
+            let mean = |k| (0..count).map(|j| weight(query, j) * y[j * dimension + k]).sum::<f64>();
+            want_means.extend((0..dimension).map(|k| mean(k) / total));
+        }
+        on_every_level(|| {
+            let (mut logs, mut means) = (vec![0.0; rows], vec![f64::NAN; queries.len()]);
+            packed.softmax(queries, &log_weights, |row, _, log| logs[row] = log);
+            packed.softmax_means(queries, &log_weights, &mut means);
+            assert_close(&logs, &want_logs, 1e-12, "log of the sum");
+            assert_close(&means, &want_means, 1e-12, "mean");
+        });
+    }
+
+    #[test]
+    fn normals_are_the_box_muller_transform(bits: [u64; NORMAL_RUN]) {
+        let unit = |bits: u64| (bits >> 12) as f64 / (1u64 << 52) as f64;
+        let mut want = [0.0; NORMAL_RUN];
+        for (k, (radial, angular)) in bits[..8].iter().zip(&bits[8..]).enumerate() {
+            let radius = (-2.0 * (1.0 - unit(*radial)).ln()).sqrt() * [1.0, -1.0][(radial & 1) as usize];
+            let (sine, cosine) = ((unit(*angular) - 0.5) * std::f64::consts::FRAC_PI_2).sin_cos();
+            let [first, second] = if angular & 1 == 0 { [sine, cosine] } else { [cosine, sine] };
+            (want[k], want[k + 8]) = (radius * first, radius * second);
+        }
+        on_every_level(|| {
+            let mut got = [[0.0; NORMAL_RUN]];
+            normals_from_bits(&[bits], &mut got);
+            assert_close(&got[0], &want, 4e-15, "normal");
+        });
+    }
+
+    #[test]
     fn distances_match_far_from_the_origin(
         rows in 0..10usize, count in 1..40usize, dimension in 1..6usize,
         x in vec(1e8..1e8 + 1.0, 50), y in vec(1e8..1e8 + 1.0, 200),

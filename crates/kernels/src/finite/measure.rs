@@ -39,6 +39,14 @@ impl FiniteMeasure {
         Self::normalized("the measure", logs)
     }
 
+    /// The law on `count` points that is proportional to `weights`, or uniform without them. Fails
+    /// as [`from_weights`](Self::from_weights) does, or unless there is a weight for each point.
+    pub fn for_points(count: usize, weights: Option<&[f64]>) -> Result<Self, Error> {
+        let Some(weights) = weights else { return Self::uniform(count) };
+        Error::check_size("weights", "entries", weights.len(), count)?;
+        Self::from_weights(weights)
+    }
+
     /// The only law on one state.
     pub fn point_mass() -> Self {
         Self { logs: vec![0.0] }

@@ -1,8 +1,8 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use sinkbridge::faer::{Col, Mat};
-use sinkbridge::gaussian::{self, Error};
-use sinkbridge::kernels::{Coupling, Transition};
+use sinkbridge::gaussian;
+use sinkbridge::kernels::Coupling;
 
 use super::bridges::Bridge;
 use super::law::Gaussian;
@@ -136,11 +136,6 @@ impl MixtureCoupling {
     ) -> PyResult<Matrix<'py>> {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source().dimension()))?;
-        let step = |point: sinkbridge::faer::RowRef<'_, f64>| {
-            self.0.step(&point.transpose().to_owned(), &mut rng)
-        };
-        let targets =
-            serial(py, || points.row_iter().map(step).collect::<Result<Vec<_>, Error>>())?;
-        Ok(stack(py, self.0.target().dimension(), targets.iter()))
+        Ok(to_rows(py, serial(py, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref()))
     }
 }

@@ -36,8 +36,8 @@ pub use error::{Fault, MatrixError};
 pub use factor::{Factor, definite_factor};
 pub(crate) use jacobi::graded_left_singular;
 pub use products::{
-    add_product, add_symmetric_product, add_to_diagonal, gram, product, scale_columns, scale_rows,
-    set_product, symmetric_product, symmetrise, to_owned,
+    add_product, add_symmetric_product, add_to_diagonal, add_transpose, gram, product,
+    scale_columns, scale_rows, set_product, symmetric_product, symmetrise, to_owned,
 };
 pub use qr::{ThinQr, thin_qr};
 pub(crate) use solves::divide_in_place;

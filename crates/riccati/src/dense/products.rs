@@ -107,11 +107,24 @@ pub fn gram(factor: MatRef<'_, f64>, par: Par) -> Mat<f64> {
 }
 
 /// Replaces a square `matrix` M by (M + M')/2.
-pub fn symmetrise(mut matrix: MatMut<'_, f64>) {
-    for j in 0..matrix.ncols() {
-        for i in 0..j {
-            let mean = matrix[(i, j)].midpoint(matrix[(j, i)]);
-            (matrix[(i, j)], matrix[(j, i)]) = (mean, mean);
+pub fn symmetrise(matrix: MatMut<'_, f64>) {
+    merge_mirrored(matrix, f64::midpoint);
+}
+
+/// Replaces a square `matrix` M by M + M'.
+pub fn add_transpose(matrix: MatMut<'_, f64>) {
+    merge_mirrored(matrix, |entry, mirror| entry + mirror);
+}
+
+/// Sets each entry and its mirror image to what `merge` makes of the two, a strip at a time.
+fn merge_mirrored(mut matrix: MatMut<'_, f64>, merge: impl Fn(f64, f64) -> f64) {
+    let size = matrix.nrows();
+    for first in (0..size).step_by(STRIP) {
+        for j in first..size {
+            for i in first..(first + STRIP).min(j + 1) {
+                let merged = merge(matrix[(i, j)], matrix[(j, i)]);
+                (matrix[(i, j)], matrix[(j, i)]) = (merged, merged);
+            }
         }
     }
 }

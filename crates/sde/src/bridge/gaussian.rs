@@ -1,0 +1,115 @@
+use faer::{Mat, MatRef, Par, Scale};
+use rand::Rng;
+use sinkbridge_gaussian::dense::Lu;
+use sinkbridge_gaussian::linear::{apply, product, side_by_side};
+use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
+
+use super::{DynamicBridge, Leg, Split};
+use crate::{Endpoints, Error, LinearSde, Pinned};
+
+/// A leg between Gaussian laws.
+#[derive(Clone, Debug)]
+pub struct GaussianLeg(pub Bridge);
+
+impl DynamicBridge<GaussianLeg> {
+    /// The bridge from `source` at time 0 to `target` at the time `horizon`. Fails as
+    /// [`new`](Self::new) and [`Bridge::new`] do.
+    pub fn gaussian(
+        reference: LinearSde,
+        source: &Gaussian,
+        target: &Gaussian,
+        horizon: f64,
+    ) -> Result<Self, Error> {
+        Self::new(reference, &[0.0, horizon], |_, kernel| {
+            Ok(GaussianLeg(Bridge::new(source, target, &kernel, Par::Seq)?))
+        })
+    }
+
+    /// The law at `time` (D5).
+    pub fn marginal(&self, time: f64) -> Result<Gaussian, Error> {
+        let (leg, split) = self.split(time, true)?;
+        marginal(&leg.0, &Pinned::new(&split.before, &split.after)?)
+    }
+}
+
+pub(super) fn marginal(bridge: &Bridge, pinned: &Pinned) -> Result<Gaussian, Error> {
+    let (source, kernel) = (bridge.source(), bridge.kernel());
+    let (start_gain, end_gain) = (pinned.start_gain.as_ref(), pinned.end_gain.as_ref());
+    let mean =
+        &pinned.offset + apply(start_gain, source.mean()) + apply(end_gain, bridge.target().mean());
+    let from_start = product(
+        (start_gain + product(end_gain, kernel.gain())).as_ref(),
+        source.covariance().root(),
+    );
+    let from_ends =
+        side_by_side(from_start.as_ref(), product(end_gain, kernel.noise().root()).as_ref());
+    let covariance =
+        Covariance::from_factor(side_by_side(from_ends.as_ref(), pinned.noise.root()))?;
+    Ok(Gaussian::with_covariance("the mean", mean, covariance)?)
+}
+
+/// ∇log h_t of D6, with its system multiplied by ς, so that a singular target needs no inverse.
+pub(super) fn control(
+    bridge: &Bridge,
+    split: &Split,
+    points: MatRef<'_, f64>,
+) -> Result<Mat<f64>, Error> {
+    let (whole, after, size) = (bridge.reference(), &split.after, points.ncols());
+    let (target, noise) = (bridge.target().mean(), bridge.kernel().noise().matrix());
+    let [_, start, end] = split.times;
+    if !after.noise().is_definite() && !bridge.kernel().noise().is_definite() {
+        return Err(Error::SingularNoise { start, end, purpose: "drift" });
+    }
+    // ςτ⁻¹, and ςW = I − ςτ⁻¹.
+    let share = whole.noise().inverse_times(noise)?.transpose().to_owned();
+    let curvature = Mat::<f64>::identity(size, size) - &share;
+    let system = Lu::new(noise + product(curvature.as_ref(), after.noise().matrix()), Par::Seq);
+    let system = system.ok_or(Error::SingularNoise { start, end, purpose: "drift" })?;
+
+    let gap = target - whole.offset() - apply(whole.gain(), bridge.source().mean());
+    let constant = apply(curvature.as_ref(), (after.offset() - target).as_ref())
+        - apply(share.as_ref(), gap.as_ref());
+    let affine =
+        side_by_side(product(curvature.as_ref(), after.gain()).as_ref(), constant.as_mat());
+    let affine =
+        product(after.gain().transpose(), system.solve(affine.as_ref(), Par::Seq).as_ref())
+            * Scale(-1.0);
+    let no_noise = Covariance::isotropic("tau", size, 0.0)?;
+    Ok(GaussianKernel::with_noise(
+        affine.col(size).to_owned(),
+        affine.subcols(0, size).to_owned(),
+        no_noise,
+    )?
+    .means(points)?)
+}
+
+impl Leg for GaussianLeg {
+    fn reference(&self) -> &GaussianKernel {
+        self.0.reference()
+    }
+
+    fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
+        Ok(self.0.source().sample_points(count, rng)?.as_ref().into())
+    }
+
+    fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
+        Ok(self.0.kernel().step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
+    }
+
+    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        control(&self.0, split, points)
+    }
+
+    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let law = marginal(&self.0, &Pinned::new(&split.before, &split.after)?)?;
+        Ok(law.score(points)? - control(&self.0, split, points)?)
+    }
+
+    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        Ok(marginal(&self.0, &Pinned::new(&split.before, &split.after)?)?.log_density(points)?)
+    }
+
+    fn entropy(&self) -> Result<f64, Error> {
+        Ok(self.0.entropy()?)
+    }
+}

@@ -1,0 +1,68 @@
+use faer::{Mat, MatRef};
+use rand::Rng;
+use sinkbridge_gaussian::{Bridge, GaussianKernel, Mixture, MixtureCoupling};
+
+use super::gaussian::{control, marginal};
+use super::{DynamicBridge, Leg, Split};
+use crate::{Endpoints, Error, Pinned};
+
+/// A leg between mixtures of Gaussian laws (G12).
+///
+/// Its drift is the average of D7. That has the marginals of the leg at every time, but not its
+/// joint law, which exact paths have.
+#[derive(Clone, Debug)]
+pub struct MixtureLeg(pub MixtureCoupling);
+
+impl DynamicBridge<MixtureLeg> {
+    /// The law at `time`, with a component for each pair that has weight.
+    pub fn marginal(&self, time: f64) -> Result<Mixture, Error> {
+        let (leg, split) = self.split(time, true)?;
+        Ok(leg.marginal(&split)?.0)
+    }
+}
+
+impl MixtureLeg {
+    /// The law at the time of `split`, and the bridge behind each of its components.
+    fn marginal(&self, split: &Split) -> Result<(Mixture, Vec<&Bridge>), Error> {
+        let pinned = Pinned::new(&split.before, &split.after)?;
+        let (weights, bridges): (Vec<f64>, Vec<&Bridge>) =
+            self.0.components().filter(|&(weight, _)| weight > 0.0).unzip();
+        let laws =
+            bridges.iter().map(|bridge| marginal(bridge, &pinned)).collect::<Result<_, _>>()?;
+        Ok((Mixture::new(&weights, laws)?, bridges))
+    }
+}
+
+impl Leg for MixtureLeg {
+    fn reference(&self) -> &GaussianKernel {
+        self.0.reference()
+    }
+
+    fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
+        Ok(self.0.source().sample_points(count, rng)?.as_ref().into())
+    }
+
+    fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
+        Ok(self.0.step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
+    }
+
+    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let (law, bridges) = self.marginal(split)?;
+        law.posterior_mean(points, |index| control(bridges[index], split, points))
+    }
+
+    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let (law, bridges) = self.marginal(split)?;
+        law.posterior_mean(points, |index| {
+            Ok(law.components()[index].score(points)? - control(bridges[index], split, points)?)
+        })
+    }
+
+    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        Ok(self.marginal(split)?.0.log_density(points)?)
+    }
+
+    fn entropy(&self) -> Result<f64, Error> {
+        Ok(self.0.entropy_bound())
+    }
+}

@@ -1,0 +1,222 @@
+//! Dynamic bridges (D5 to D8).
+
+mod cloud;
+mod gaussian;
+mod mixture;
+
+pub use cloud::CloudLeg;
+use faer::{Mat, MatRef};
+pub use gaussian::GaussianLeg;
+pub use mixture::MixtureLeg;
+use rand::Rng;
+use sinkbridge_gaussian::GaussianKernel;
+use sinkbridge_kernels::Error as InputError;
+
+use crate::error::{check_points, check_times, check_within};
+use crate::noise::Seed;
+use crate::{Endpoints, Error, LinearSde, Paths};
+
+/// A time within a leg, and the reference on either side of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Split {
+    /// The start of the leg, the time, and the end.
+    pub times: [f64; 3],
+    /// θ from the start to the time.
+    pub before: GaussianKernel,
+    /// θ from the time to the end.
+    pub after: GaussianKernel,
+}
+
+/// A static coupling of the states at two times, with what a [`DynamicBridge`] needs from it.
+///
+/// Between those times the density factors as φ_t·h_t, of which φ moves forward under the reference
+/// and h backward. Points are rows, and have been checked.
+pub trait Leg {
+    /// The transition of the reference for which it was made.
+    fn reference(&self) -> &GaussianKernel;
+
+    /// Draws `count` states at the start.
+    fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error>;
+
+    /// Draws an end for each of `starts`, which may be new points.
+    fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error>;
+
+    /// ∇log h_t, which steers the reference forward (D6).
+    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
+
+    /// ∇log φ_t, which steers it backward.
+    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
+
+    /// The logarithm of the density.
+    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error>;
+
+    /// Its entropy relative to the reference (D8).
+    fn entropy(&self) -> Result<f64, Error>;
+}
+
+/// The process that follows a static coupling from each time of a list to the next, and the pinned
+/// reference in between (D5). It is Markov, and has the noise of the reference.
+///
+/// Methods fail on a time outside its span, on points that are not finite or do not fit, or as
+/// [`LinearSde::transition`] does.
+#[derive(Clone, Debug)]
+pub struct DynamicBridge<L> {
+    reference: LinearSde,
+    times: Vec<f64>,
+    legs: Vec<L>,
+}
+
+impl<L: Leg> DynamicBridge<L> {
+    /// The bridge through the marginals at `times`. For the index of each leg and the transition of
+    /// the `reference` over it, `couple` gives the leg, which must start as the last one ended.
+    ///
+    /// Fails unless there are at least two times, which rise; if τ is singular over a leg; or as
+    /// `couple` does.
+    pub fn new<E: From<Error>>(
+        reference: LinearSde,
+        times: &[f64],
+        mut couple: impl FnMut(usize, GaussianKernel) -> Result<L, E>,
+    ) -> Result<Self, E> {
+        check_times(times, |earlier, later| earlier < later)?;
+        InputError::check_size("times", "entries", times.len(), times.len().max(2))
+            .map_err(Error::from)?;
+        let kernels =
+            times.array_windows().map(|&[start, end]| reference.bridge_kernel(start, end));
+        let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;
+        let legs: Vec<L> = kernels
+            .into_iter()
+            .enumerate()
+            .map(|(index, kernel)| couple(index, kernel))
+            .collect::<Result<_, _>>()?;
+        for leg in &legs {
+            let size = reference.dimension();
+            sinkbridge_gaussian::dense::check_shape(
+                "the gain of a leg",
+                leg.reference().gain(),
+                (size, size),
+            )
+            .map_err(Error::from)?;
+        }
+        Ok(Self { reference, times: times.to_vec(), legs })
+    }
+
+    /// The reference diffusion.
+    pub fn reference(&self) -> &LinearSde {
+        &self.reference
+    }
+
+    /// The times at which the marginals are given.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    /// The static couplings, in order.
+    pub fn legs(&self) -> &[L] {
+        &self.legs
+    }
+
+    fn span(&self) -> [f64; 2] {
+        [self.times[0], self.times[self.legs.len()]]
+    }
+
+    /// The leg that holds `time`. Between two, it is the later if the process runs `forward`.
+    fn leg_at(&self, time: f64, forward: bool) -> usize {
+        let inner = &self.times[1..self.legs.len()];
+        inner.partition_point(|&meeting| if forward { meeting <= time } else { meeting < time })
+    }
+
+    fn split(&self, time: f64, forward: bool) -> Result<(&L, Split), Error> {
+        check_within(&[time], self.span())?;
+        let index = self.leg_at(time, forward);
+        let (start, end) = (self.times[index], self.times[index + 1]);
+        let (before, after) =
+            (self.reference.transition(start, time)?, self.reference.transition(time, end)?);
+        Ok((&self.legs[index], Split { times: [start, time, end], before, after }))
+    }
+
+    /// The Markov drift at `time`, at each row of `points`. It fails at the last time if the target
+    /// has no density.
+    pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points("points", points, self.reference.dimension())?;
+        let (leg, split) = self.split(time, true)?;
+        self.reference.steered(time, points, 1.0, leg.forward_control(&split, points)?.as_ref())
+    }
+
+    /// The drift of the process run backwards (D3). It fails at the first time if the source has no
+    /// density.
+    pub fn backward_drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points("points", points, self.reference.dimension())?;
+        let (leg, split) = self.split(time, false)?;
+        self.reference.steered(time, points, -1.0, leg.backward_control(&split, points)?.as_ref())
+    }
+
+    /// The logarithm of the density at `time`, at each row of `points`. It fails where there is none,
+    /// as at the time of a cloud.
+    pub fn log_density(&self, time: f64, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        check_points("points", points, self.reference.dimension())?;
+        let (leg, split) = self.split(time, true)?;
+        leg.log_density(&split, points)
+    }
+
+    /// The entropy of the paths relative to the reference (D8): exact for Gaussian ends, the bound
+    /// G12 for mixtures, and the static entropy for clouds.
+    pub fn entropy(&self) -> Result<f64, Error> {
+        self.legs.iter().map(Leg::entropy).sum()
+    }
+
+    /// The exact states of `count` independent paths at `times`, which must never fall.
+    pub fn sample_paths<R: Rng + ?Sized>(
+        &self,
+        times: &[f64],
+        count: usize,
+        mut rng: &mut R,
+    ) -> Result<Paths, Error> {
+        check_within(times, self.span())?;
+        let paths = Paths::zeros([count, times.len(), self.reference.dimension()])?;
+        let first = self.leg_at(times[0], true);
+        self.follow(paths, first, self.legs[first].sample_starts(count, &mut rng)?, times, &mut rng)
+    }
+
+    /// As [`sample_paths`](Self::sample_paths), from the rows of `starts` at the first time of the
+    /// bridge. They need not be points of a source cloud.
+    pub fn sample_paths_from<R: Rng + ?Sized>(
+        &self,
+        starts: MatRef<'_, f64>,
+        times: &[f64],
+        mut rng: &mut R,
+    ) -> Result<Paths, Error> {
+        check_points("starts", starts, self.reference.dimension())?;
+        check_within(times, self.span())?;
+        let paths = Paths::zeros([starts.nrows(), times.len(), self.reference.dimension()])?;
+        self.follow(paths, 0, starts.into(), times, &mut rng)
+    }
+
+    /// Fills `paths`, from `starts` at the start of the leg `first`.
+    fn follow(
+        &self,
+        mut paths: Paths,
+        first: usize,
+        mut starts: Endpoints,
+        times: &[f64],
+        rng: &mut dyn Rng,
+    ) -> Result<Paths, Error> {
+        let [count, _, dimension] = paths.shape();
+        let mut done = 0;
+        for (leg, &span) in self.legs.iter().zip(self.times.array_windows()).skip(first) {
+            let ends = leg.sample_ends(&starts, rng)?;
+            for points in [&starts, &ends] {
+                InputError::check_size("a leg", "draws", points.count(), count)?;
+                InputError::check_size("a leg", "dimensions", points.dimension(), dimension)?;
+            }
+            let reached = times.partition_point(|&time| time <= span[1]);
+            let moves = self.reference.pinned_moves(span, &times[done..reached])?;
+            paths.walk(done, &moves, &starts, Some(&ends), Seed::draw(rng))?;
+            (starts, done) = (ends, reached);
+            if done == times.len() {
+                break;
+            }
+        }
+        Ok(paths)
+    }
+}

@@ -1,0 +1,117 @@
+use faer::{Mat, MatRef};
+use sinkbridge_gaussian::dense::{self, MatrixError};
+use sinkbridge_kernels::{Error as InputError, Position};
+
+/// What a caller's own function may fail with.
+pub type CallbackError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Bad input, or a result that does not exist.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A number, vector or matrix is bad, or an operation on Gaussian laws failed.
+    #[error(transparent)]
+    Gaussian(#[from] sinkbridge_gaussian::Error),
+    /// A function of the caller's failed, or returned something that cannot be used.
+    #[error("{function} failed at t = {time}: {cause}")]
+    Function {
+        /// Its name.
+        function: &'static str,
+        /// The time that it was given.
+        time: f64,
+        /// What went wrong.
+        cause: CallbackError,
+    },
+    /// A time lies outside the span of a process.
+    #[error("the time {time} is outside the span from {start} to {end}")]
+    OutOfRange {
+        /// The time.
+        time: f64,
+        /// The first time of the process.
+        start: f64,
+        /// Its last.
+        end: f64,
+    },
+    /// Times are not in order.
+    #[error("the times are out of order: {later} follows {earlier}")]
+    OutOfOrder {
+        /// The time that was given first.
+        earlier: f64,
+        /// The next one.
+        later: f64,
+    },
+    /// The reference's τ is singular over a span of time.
+    #[error(
+        "tau is singular from t = {start} to {end}, so there is no {purpose}: \
+         the noise must reach every direction in that time"
+    )]
+    SingularNoise {
+        /// The start of the span.
+        start: f64,
+        /// Its end.
+        end: f64,
+        /// What needs a density.
+        purpose: &'static str,
+    },
+    /// The coefficients vary too fast to integrate.
+    #[error("the coefficients vary too fast near t = {time}: {steps} steps were not enough")]
+    TooRough {
+        /// How far the integration came.
+        time: f64,
+        /// The steps tried.
+        steps: usize,
+    },
+}
+
+impl From<InputError> for Error {
+    fn from(error: InputError) -> Self {
+        Self::Gaussian(error.into())
+    }
+}
+
+impl From<MatrixError> for Error {
+    fn from(error: MatrixError) -> Self {
+        Self::Gaussian(error.into())
+    }
+}
+
+impl Error {
+    pub(crate) fn overflow(what: &'static str) -> Self {
+        sinkbridge_gaussian::Error::Overflow { what }.into()
+    }
+}
+
+/// The computed `values`, unless they have overflowed.
+pub(crate) fn finite(what: &'static str, values: Mat<f64>) -> Result<Mat<f64>, Error> {
+    if values.is_all_finite() { Ok(values) } else { Err(Error::overflow(what)) }
+}
+
+/// Fails unless `points` is finite and has a point of this `dimension` in each row.
+pub(crate) fn check_points(
+    name: &'static str,
+    points: MatRef<'_, f64>,
+    dimension: usize,
+) -> Result<(), Error> {
+    Ok(dense::check_matrix(name, points, (points.nrows(), dimension))?)
+}
+
+/// Fails unless there are `times`, and they are finite and each pair is `in_order`.
+pub(crate) fn check_times(times: &[f64], in_order: impl Fn(f64, f64) -> bool) -> Result<(), Error> {
+    if times.is_empty() {
+        return Err(InputError::Empty { argument: "times" }.into());
+    }
+    InputError::check_values("times", Position::of_vector(times), "finite", f64::is_finite)?;
+    match times.array_windows().find(|&&[earlier, later]| !in_order(earlier, later)) {
+        Some(&[earlier, later]) => Err(Error::OutOfOrder { earlier, later }),
+        None => Ok(()),
+    }
+}
+
+/// Fails unless `times` never fall, and lie within the span.
+pub(crate) fn check_within(times: &[f64], [start, end]: [f64; 2]) -> Result<(), Error> {
+    check_times(times, |earlier, later| earlier <= later)?;
+    match times.iter().find(|time| !(start..=end).contains(time)) {
+        Some(&time) => Err(Error::OutOfRange { time, start, end }),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,47 @@
+//! Linear diffusions dX = (A_t X + b_t) dt + Σ_t^½ dW, and the Schrödinger bridges over them.
+//!
+//! | to get | use |
+//! | --- | --- |
+//! | transitions θ\[s, t\], marginals, backward kernels, exact paths | [`LinearSde`] |
+//! | the process pinned at both ends, over any coupling | [`LinearSde::pinned`], [`LinearSde::join`] |
+//! | the most likely evolution between laws or clouds | [`DynamicBridge`] |
+//! | the reversed diffusion | [`Reversal`] of a [`Score`] |
+//! | paths of any drift | [`LinearSde::integrate`] |
+//!
+//! Points are rows. Paths and the drifts of clouds use the current rayon pool, and have the same
+//! bits for any number of threads. Labels such as D4 name statements in `docs/mathematics.md`.
+//!
+//! ```
+//! use faer::{col, mat};
+//! use rand::{SeedableRng, rngs::ChaCha8Rng};
+//! use sinkbridge_gaussian::Gaussian;
+//! use sinkbridge_sde::{DynamicBridge, LinearSde};
+//!
+//! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
+//! let bridge = DynamicBridge::gaussian(LinearSde::brownian(1, 1.0)?, &standard, &standard, 1.0)?;
+//! assert!((bridge.marginal(0.5)?.covariance().matrix()[(0, 0)] - 1.05901699).abs() < 1e-8);
+//!
+//! let paths = bridge.sample_paths(&[0.0, 0.5, 1.0], 100, &mut ChaCha8Rng::seed_from_u64(0))?;
+//! assert_eq!(paths.shape(), [100, 3, 1]);
+//! # Ok::<(), sinkbridge_sde::Error>(())
+//! ```
+
+mod blur;
+mod bridge;
+mod endpoints;
+mod error;
+mod integrate;
+mod noise;
+mod paths;
+mod pinned;
+mod reference;
+mod reversal;
+
+pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
+pub use endpoints::Endpoints;
+pub use error::{CallbackError, Error};
+pub use integrate::Drift;
+pub use paths::Paths;
+pub use pinned::Pinned;
+pub use reference::{Coefficient, LinearSde};
+pub use reversal::{EmpiricalScore, MixtureScore, Reversal, Score};

@@ -1,0 +1,161 @@
+//! Exact paths: one Gaussian move from each time to the next.
+
+use faer::{Col, Mat, MatMut, MatRef, Par};
+use rand::Rng;
+use rayon::prelude::*;
+use sinkbridge_gaussian::dense::add_product;
+use sinkbridge_kernels::Error as InputError;
+use sinkbridge_simd::add_scaled;
+
+use crate::error::{check_points, check_times};
+use crate::noise::Seed;
+use crate::{Endpoints, Error, LinearSde};
+
+/// The states of some paths at some times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Paths {
+    values: Vec<f64>,
+    shape: [usize; 3],
+}
+
+impl Paths {
+    pub(crate) fn zeros(shape: [usize; 3]) -> Result<Self, Error> {
+        let length = shape.iter().fold(1u128, |length, &side| length.saturating_mul(side as u128));
+        InputError::reserve::<f64>("the paths", length)?;
+        // Fresh pages are zero already, and each thread then touches only its own.
+        Ok(Self { values: vec![0.0; length as usize], shape })
+    }
+
+    /// The numbers of paths, times and coordinates.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The states at the time with this `index`, a path in each row. `None` past the last.
+    pub fn at(&self, index: usize) -> Option<MatRef<'_, f64>> {
+        let [paths, times, dimension] = self.shape;
+        let all = MatRef::from_row_major_slice(&self.values, paths, times * dimension);
+        (index < times).then(|| all.subcols(index * dimension, dimension))
+    }
+
+    pub(crate) fn set(&mut self, index: usize, states: MatRef<'_, f64>) {
+        let [paths, times, dimension] = self.shape;
+        let all = MatMut::from_row_major_slice_mut(&mut self.values, paths, times * dimension);
+        all.subcols_mut(index * dimension, dimension).copy_from(states);
+    }
+
+    /// The values, path by path and within a path time by time.
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
+    }
+
+    /// Makes the `moves` from `starts`, and writes each result to the times from `first` on.
+    pub(crate) fn walk(
+        &mut self,
+        first: usize,
+        moves: &[Move],
+        starts: &Endpoints,
+        ends: Option<&Endpoints>,
+        seed: Seed,
+    ) -> Result<(), Error> {
+        let [_, times, dimension] = self.shape;
+        // A block of states stays in the first cache. It is held axis by axis, to vectorise.
+        let block = (1024 / dimension).clamp(32, 128);
+        let walk_block = |(index, values): (usize, &mut [f64])| {
+            let count = values.len() / (times * dimension);
+            let gather = |points: &Endpoints| {
+                let mut states = vec![0.0; count * dimension];
+                for path in 0..count {
+                    let slots = states[path..].iter_mut().step_by(count);
+                    slots.zip(points.point(index * block + path)).for_each(|(slot, &x)| *slot = x);
+                }
+                states
+            };
+            let (mut states, ends) = (gather(starts), ends.map(gather).unwrap_or_default());
+            let (mut next, mut noise) = (states.clone(), seed.stream(index));
+            for (time, step) in (first..).zip(moves) {
+                match step {
+                    Move::Stay => {}
+                    Move::Arrive => states.copy_from_slice(&ends),
+                    Move::Random(step) => {
+                        step.apply(&mut next, count, [&states, &ends, noise.draw(states.len())]);
+                        std::mem::swap(&mut states, &mut next);
+                    }
+                }
+                for (path, values) in values.chunks_mut(times * dimension).enumerate() {
+                    let slots = values[time * dimension..][..dimension].iter_mut();
+                    slots
+                        .zip(states.chunks_exact(count))
+                        .for_each(|(slot, axis)| *slot = axis[path]);
+                }
+            }
+            // An overflow stays in the state, so the last one tells.
+            states.iter().all(|value| value.is_finite())
+        };
+        let blocks = self.values.par_chunks_mut(block * times * dimension).enumerate();
+        if blocks.all(walk_block) { Ok(()) } else { Err(Error::overflow("a path")) }
+    }
+}
+
+/// From one time of a path to the next.
+pub(crate) enum Move {
+    Stay,
+    /// To the pinned end, exactly.
+    Arrive,
+    Random(RandomMove),
+}
+
+/// offset + `gains`·(state, pinned end, standard noise). If each coordinate moves alike and by
+/// itself, these have the dimension 1.
+pub(crate) struct RandomMove {
+    pub(crate) offset: Col<f64>,
+    pub(crate) gains: [Mat<f64>; 3],
+}
+
+impl RandomMove {
+    fn apply(&self, next: &mut [f64], count: usize, inputs: [&[f64]; 3]) {
+        let dimension = next.len() / count;
+        for (axis, values) in next.chunks_mut(count).enumerate() {
+            values.fill(self.offset[axis % self.offset.nrows()]);
+        }
+        for (gain, input) in self.gains.iter().zip(inputs).filter(|(_, input)| !input.is_empty()) {
+            if gain.nrows() == 1 {
+                add_scaled(next, gain[(0, 0)], input);
+            } else {
+                let next = MatMut::from_column_major_slice_mut(next, count, dimension);
+                add_product(
+                    next,
+                    1.0,
+                    MatRef::from_column_major_slice(input, count, dimension),
+                    gain.transpose(),
+                    Par::Seq,
+                );
+            }
+        }
+    }
+}
+
+impl LinearSde {
+    /// An exact path from each row of `starts`, which are the states at the first of `times`.
+    ///
+    /// Fails if the times fall, if the points are not finite or do not fit, or as
+    /// [`transition`](Self::transition) does.
+    pub fn sample_paths<R: Rng + ?Sized>(
+        &self,
+        starts: MatRef<'_, f64>,
+        times: &[f64],
+        rng: &mut R,
+    ) -> Result<Paths, Error> {
+        check_points("starts", starts, self.dimension())?;
+        check_times(times, |earlier, later| earlier <= later)?;
+        let mut paths = Paths::zeros([starts.nrows(), times.len(), self.dimension()])?;
+        let (coordinate, mut moves) = (self.coordinate(), vec![Move::Stay]);
+        for &[from, to] in times.array_windows() {
+            let step = coordinate.as_ref().unwrap_or(self).transition(from, to)?;
+            let gains = [step.gain().to_owned(), Mat::new(), step.noise().root().to_owned()];
+            moves.push(Move::Random(RandomMove { offset: step.offset().to_owned(), gains }));
+        }
+        paths.walk(0, &moves, &starts.into(), None, Seed::draw(rng))?;
+        Ok(paths)
+    }
+}

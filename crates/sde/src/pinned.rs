@@ -1,0 +1,148 @@
+//! The diffusion pinned at both ends (D4).
+
+use faer::{Col, Mat, MatRef};
+use rand::Rng;
+use sinkbridge_gaussian::linear::{apply, product};
+use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
+use sinkbridge_kernels::{Compose, Conjugate, Coupling};
+
+use crate::error::{check_points, check_within};
+use crate::noise::Seed;
+use crate::paths::{Move, RandomMove};
+use crate::{CallbackError, Error, LinearSde, Paths};
+
+/// Past this growth since the start, I − Jβ₂ cancels too much to be multiplied by it.
+const GROWTH: f64 = 16.0;
+
+/// The law N(offset + Mx + Jy, Λ) of a state, given the states x before it and y after it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pinned {
+    /// The mean when both ends are 0.
+    pub offset: Col<f64>,
+    /// M.
+    pub start_gain: Mat<f64>,
+    /// J.
+    pub end_gain: Mat<f64>,
+    /// Λ.
+    pub noise: Covariance,
+}
+
+impl Pinned {
+    /// The end is an observation, through `after`, of the noise gained in `before`.
+    pub(crate) fn new(before: &GaussianKernel, after: &GaussianKernel) -> Result<Self, Error> {
+        let size = before.target_dimension();
+        let gained =
+            Gaussian::with_covariance("the mean", Col::zeros(size), before.noise().clone())?;
+        let posterior = after.conjugate(&gained)?;
+        // I − Jβ₂, which equals Λτ₁⁻¹.
+        let kept = if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
+            before.noise().inverse_times(posterior.noise().matrix())?.transpose().to_owned()
+        } else {
+            Mat::<f64>::identity(size, size) - product(posterior.gain(), after.gain())
+        };
+        Ok(Self {
+            offset: posterior.offset() + apply(kept.as_ref(), before.offset()),
+            start_gain: product(kept.as_ref(), before.gain()),
+            end_gain: posterior.gain().to_owned(),
+            noise: posterior.noise().clone(),
+        })
+    }
+}
+
+impl LinearSde {
+    /// The law at `time`, given the states at both ends of the `span`. Fails if the time is outside
+    /// it, or as [`bridge_kernel`](Self::bridge_kernel) does.
+    pub fn pinned(&self, span: [f64; 2], time: f64) -> Result<Pinned, Error> {
+        self.bridge_kernel(span[0], span[1])?;
+        check_within(&[time], span)?;
+        Pinned::new(&self.transition(span[0], time)?, &self.transition(time, span[1])?)
+    }
+
+    /// The exact states at `times` of paths that join each row of `starts` to that row of `ends`
+    /// over the `span`.
+    ///
+    /// Fails unless the times never fall and lie in the span, and the points are finite and fit; or
+    /// as [`bridge_kernel`](Self::bridge_kernel) does.
+    pub fn join<R: Rng + ?Sized>(
+        &self,
+        [starts, ends]: [MatRef<'_, f64>; 2],
+        span: [f64; 2],
+        times: &[f64],
+        rng: &mut R,
+    ) -> Result<Paths, Error> {
+        check_points("starts", starts, self.dimension())?;
+        dense::check_matrix("ends", ends, starts.shape())?;
+        self.bridge_kernel(span[0], span[1])?;
+        check_within(times, span)?;
+        let mut paths = Paths::zeros([starts.nrows(), times.len(), self.dimension()])?;
+        paths.walk(
+            0,
+            &self.pinned_moves(span, times)?,
+            &starts.into(),
+            Some(&ends.into()),
+            Seed::draw(rng),
+        )?;
+        Ok(paths)
+    }
+
+    /// As [`join`](Self::join), for `count` pairs drawn from any `coupling`.
+    pub fn join_coupling<C, R>(
+        &self,
+        coupling: &C,
+        count: usize,
+        span: [f64; 2],
+        times: &[f64],
+        rng: &mut R,
+    ) -> Result<Paths, Error>
+    where
+        C: Coupling<Point = Col<f64>, Error: Into<CallbackError>>,
+        R: Rng + ?Sized,
+    {
+        let failed = |cause: C::Error| Error::Function {
+            function: "the coupling",
+            time: span[0],
+            cause: cause.into(),
+        };
+        let (pairs, size) = (coupling.sample_pairs(count, rng).map_err(failed)?, self.dimension());
+        for point in pairs.iter().flat_map(|(start, end)| [start, end]) {
+            dense::check_shape("a point of the coupling", point.as_mat(), (size, 1))?;
+        }
+        let starts = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].0[j]);
+        let ends = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].1[j]);
+        self.join([starts.as_ref(), ends.as_ref()], span, times, rng)
+    }
+
+    /// A move to each of `times`, which are in order within the `span`: the pinned law on what is
+    /// left of it.
+    pub(crate) fn pinned_moves(
+        &self,
+        [start, end]: [f64; 2],
+        times: &[f64],
+    ) -> Result<Vec<Move>, Error> {
+        let coordinate = self.coordinate();
+        let reference = coordinate.as_ref().unwrap_or(self);
+        let mut rest = reference.transition(times.last().copied().unwrap_or(end), end)?;
+        let mut moves = Vec::new();
+        for (index, &time) in times.iter().enumerate().rev() {
+            let from = index.checked_sub(1).map_or(start, |before| times[before]);
+            if from == time {
+                moves.push(Move::Stay);
+                continue;
+            }
+            let step = reference.transition(from, time)?;
+            moves.push(if time == end {
+                Move::Arrive
+            } else {
+                let Pinned { offset, start_gain, end_gain, noise } = Pinned::new(&step, &rest)?;
+                Move::Random(RandomMove {
+                    offset,
+                    gains: [start_gain, end_gain, noise.root().to_owned()],
+                })
+            });
+            rest = step.then(&rest)?;
+        }
+        moves.reverse();
+        Ok(moves)
+    }
+}

@@ -1,0 +1,188 @@
+//! The reference diffusion, and its transitions (D1, D2).
+
+mod coefficient;
+mod flow;
+mod named;
+mod varying;
+
+pub use coefficient::Coefficient;
+use faer::{Col, Mat, MatRef, Par, Scale};
+use flow::Moments;
+use sinkbridge_gaussian::linear::{as_multiple_of_identity, product};
+use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
+use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
+
+use crate::Error;
+use crate::error::{check_points, check_times, finite};
+
+/// The diffusion dX = (A_t X + b_t) dt + Σ_t^½ dW. The noise Σ may be singular.
+#[derive(Clone, Debug)]
+pub struct LinearSde {
+    dimension: usize,
+    gain: Coefficient<Mat<f64>>,
+    offset: Coefficient<Col<f64>>,
+    noise: Coefficient<Covariance>,
+    /// All three are multiplied by `speed[0]` + `speed[1]`·t.
+    speed: [f64; 2],
+}
+
+impl LinearSde {
+    /// The diffusion in this `dimension` with the `gain` A, the `offset` b and the `noise` Σ.
+    ///
+    /// Fails unless the constant ones are finite and fit. Functions are checked when they are called.
+    pub fn new(
+        dimension: usize,
+        gain: impl Into<Coefficient<Mat<f64>>>,
+        offset: impl Into<Coefficient<Col<f64>>>,
+        noise: impl Into<Coefficient<Covariance>>,
+    ) -> Result<Self, Error> {
+        if dimension == 0 {
+            return Err(InputError::Empty { argument: "the state" }.into());
+        }
+        let (gain, offset, noise) = (gain.into(), offset.into(), noise.into());
+        gain.check("a", dimension)?;
+        offset.check("b", dimension)?;
+        noise.check("noise", dimension)?;
+        Ok(Self { dimension, gain, offset, noise, speed: [1.0, 0.0] })
+    }
+
+    /// The number of coordinates.
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    /// The kernel θ\[s, t\] from the time `start` to the time `end` (D1).
+    ///
+    /// It is exact to rounding for constant coefficients, and to about 1e-10 otherwise. Fails if the
+    /// times are out of order, if a coefficient function fails, or on overflow.
+    pub fn transition(&self, start: f64, end: f64) -> Result<GaussianKernel, Error> {
+        self.transition_on(start, end, Par::Seq)
+    }
+
+    /// As [`transition`](Self::transition), with the threads of `par` on large matrices.
+    pub fn transition_on(&self, start: f64, end: f64, par: Par) -> Result<GaussianKernel, Error> {
+        check_times(&[start, end], |start, end| start <= end)?;
+        let moments = match self.constants() {
+            Some((gain, offset, noise)) => {
+                let duration = (end - start) * self.speed_at(start)?.midpoint(self.speed_at(end)?);
+                flow::over(gain.as_ref(), offset.as_ref(), noise.matrix(), duration, par)
+            }
+            None => varying::over(|time| self.rates(time), [start, end], self.dimension, par)?,
+        };
+        if !moments.is_finite() {
+            return Err(Error::overflow("the transition"));
+        }
+        let noise = Covariance::from_computed(moments.noise.as_ref())?;
+        Ok(GaussianKernel::with_noise(moments.offset, moments.gain, noise)?)
+    }
+
+    /// The transition over a span on which it must have a density, for this `purpose`.
+    pub(crate) fn definite_transition(
+        &self,
+        start: f64,
+        end: f64,
+        purpose: &'static str,
+    ) -> Result<GaussianKernel, Error> {
+        let kernel = self.transition(start, end)?;
+        if kernel.noise().is_definite() {
+            Ok(kernel)
+        } else {
+            Err(Error::SingularNoise { start, end, purpose })
+        }
+    }
+
+    /// The transition that a bridge from `start` to `end` takes as its reference. Fails as
+    /// [`transition`](Self::transition) does, or if its τ is singular.
+    pub fn bridge_kernel(&self, start: f64, end: f64) -> Result<GaussianKernel, Error> {
+        check_times(&[start, end], |start, end| start < end)?;
+        self.definite_transition(start, end, "bridge")
+    }
+
+    /// The law at `time`, given the `initial` one at time 0. Fails as
+    /// [`transition`](Self::transition) does.
+    pub fn marginal(&self, initial: &Gaussian, time: f64) -> Result<Gaussian, Error> {
+        Ok(self.transition(0.0, time)?.transport(initial)?)
+    }
+
+    /// The kernel from the time `end` back to the time `start`, given the `initial` law at time 0
+    /// (D3). Fails as [`transition`](Self::transition) does.
+    pub fn backward_kernel(
+        &self,
+        initial: &Gaussian,
+        start: f64,
+        end: f64,
+    ) -> Result<GaussianKernel, Error> {
+        Ok(self.transition(start, end)?.conjugate(&self.marginal(initial, start)?)?)
+    }
+
+    /// The noise Σ_t at `time`. Fails if its function does.
+    pub fn noise(&self, time: f64) -> Result<Covariance, Error> {
+        let (noise, speed) = (self.noise.at("noise", time, self.dimension)?, self.speed_at(time)?);
+        Ok(if speed == 1.0 {
+            noise
+        } else {
+            Covariance::from_factor(noise.root() * Scale(speed.sqrt()))?
+        })
+    }
+
+    /// The drift A_t z + b_t at each row z of `points`. Fails unless they are finite and fit, or if a
+    /// coefficient function fails.
+    pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.steered(time, points, 1.0, Mat::zeros(points.nrows(), points.ncols()).as_ref())
+    }
+
+    /// `sign`·(A_t z + b_t) + Σ_t·`control`, row by row: forward in time for 1, and backward for −1.
+    pub(crate) fn steered(
+        &self,
+        time: f64,
+        points: MatRef<'_, f64>,
+        sign: f64,
+        control: MatRef<'_, f64>,
+    ) -> Result<Mat<f64>, Error> {
+        check_points("points", points, self.dimension)?;
+        dense::check_shape("the control", control, points.shape())?;
+        let rates = self.rates(time)?;
+        let (own, mut drift) =
+            (product(points, rates.gain.transpose()), product(control, rates.noise.as_ref()));
+        for (j, offset) in rates.offset.iter().enumerate() {
+            let pairs = drift.col_as_slice_mut(j).iter_mut().zip(own.col_as_slice(j));
+            pairs.for_each(|(drift, own)| *drift += sign * (own + offset));
+        }
+        finite("the drift", drift)
+    }
+
+    /// The one-dimensional diffusion that each coordinate follows by itself, if there is one.
+    pub(crate) fn coordinate(&self) -> Option<Self> {
+        let (gain, offset, noise) = self.constants()?;
+        let noise =
+            Covariance::isotropic("noise", 1, as_multiple_of_identity(noise.matrix())?).ok()?;
+        let gain = Mat::full(1, 1, as_multiple_of_identity(gain.as_ref())?);
+        let offset =
+            offset.iter().all(|&entry| entry == offset[0]).then(|| Col::full(1, offset[0]))?;
+        Some(Self { speed: self.speed, ..Self::new(1, gain, offset, noise).ok()? })
+    }
+
+    fn constants(&self) -> Option<(&Mat<f64>, &Col<f64>, &Covariance)> {
+        Some((self.gain.constant()?, self.offset.constant()?, self.noise.constant()?))
+    }
+
+    fn speed_at(&self, time: f64) -> Result<f64, Error> {
+        let speed = self.speed[0] + self.speed[1] * time;
+        InputError::check_values("the time", [(Position::Scalar, time)], "finite", f64::is_finite)?;
+        InputError::check_weights(
+            "the rate of the schedule at that time",
+            [(Position::Scalar, speed)],
+        )?;
+        Ok(speed)
+    }
+
+    /// (b_t, A_t, Σ_t), the rates at which the moments grow from (0, I, 0).
+    fn rates(&self, time: f64) -> Result<Moments, Error> {
+        let speed = Scale(self.speed_at(time)?);
+        Ok(Moments {
+            offset: self.offset.at("b", time, self.dimension)? * speed,
+            gain: self.gain.at("a", time, self.dimension)? * speed,
+            noise: self.noise.at("noise", time, self.dimension)?.matrix() * speed,
+        })
+    }
+}

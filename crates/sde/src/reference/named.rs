@@ -1,0 +1,59 @@
+use faer::{Col, ColRef, Mat, Scale};
+use sinkbridge_gaussian::Covariance;
+use sinkbridge_gaussian::dense::add_to_diagonal;
+use sinkbridge_kernels::{Error as InputError, Position};
+
+use super::LinearSde;
+use crate::Error;
+
+fn check_finite(argument: &'static str, value: f64) -> Result<(), InputError> {
+    InputError::check_values(argument, [(Position::Scalar, value)], "finite", f64::is_finite)
+}
+
+/// The usual references. Each fails on a dimension of 0, a number that is not finite, or a negative
+/// noise, which is the variance that a coordinate gains in unit time.
+impl LinearSde {
+    /// dX = √`noise` dW.
+    pub fn brownian(dimension: usize, noise: f64) -> Result<Self, Error> {
+        let noise = Covariance::isotropic("noise", dimension, noise)?;
+        Self::new(dimension, Mat::zeros(dimension, dimension), Col::zeros(dimension), noise)
+    }
+
+    /// dX = −`rate`·(X − `mean`) dt + √`noise` dW.
+    pub fn ornstein_uhlenbeck(mean: ColRef<'_, f64>, rate: f64, noise: f64) -> Result<Self, Error> {
+        check_finite("rate", rate)?;
+        InputError::check_values(
+            "mean",
+            mean.iter().enumerate().map(|(i, &x)| (Position::Index(i), x)),
+            "finite",
+            f64::is_finite,
+        )?;
+        let (size, noise) = (mean.nrows(), Covariance::isotropic("noise", mean.nrows(), noise)?);
+        Self::new(size, add_to_diagonal(Mat::zeros(size, size), -rate), mean * Scale(rate), noise)
+    }
+
+    /// dP = V dt and dV = −`friction`·V dt + √`noise` dW. The state holds this many `positions`, and
+    /// then as many velocities.
+    pub fn kinetic(positions: usize, friction: f64, noise: f64) -> Result<Self, Error> {
+        check_finite("friction", friction)?;
+        let size = positions.saturating_mul(2);
+        let mut factor = Covariance::isotropic("noise", size, noise)?.root().to_owned();
+        factor.subrows_mut(0, positions).fill(0.0);
+        let mut gain = Mat::zeros(size, size);
+        for velocity in positions..size {
+            (gain[(velocity - positions, velocity)], gain[(velocity, velocity)]) = (1.0, -friction);
+        }
+        Self::new(size, gain, Col::zeros(size), Covariance::from_factor(factor)?)
+    }
+
+    /// dX = −½ρ_t X dt + √ρ_t dW, which keeps a unit variance. The rate ρ goes linearly from `first`
+    /// at time 0 to `last` at time 1.
+    pub fn variance_preserving(dimension: usize, first: f64, last: f64) -> Result<Self, Error> {
+        InputError::check_weights("the rates", Position::of_vector(&[first, last]))?;
+        Covariance::isotropic("noise", dimension, 1.0)?;
+        Ok(Self {
+            speed: [first, last - first],
+            ..Self::ornstein_uhlenbeck(Col::zeros(dimension).as_ref(), 0.5, 1.0)?
+        })
+    }
+}

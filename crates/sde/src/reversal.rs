@@ -1,0 +1,111 @@
+//! Time reversal (D3).
+
+use faer::{Mat, MatRef};
+use sinkbridge_gaussian::{Mixture, dense};
+use sinkbridge_kernels::{Error as InputError, FiniteMeasure, MarkovKernel};
+
+use crate::blur::Blur;
+use crate::error::check_points;
+use crate::{Drift, Error, LinearSde};
+
+/// The score ∇log p_t of the marginals of a process: exact, or learned. A closure will do.
+pub trait Score {
+    /// The score at `time`, at each row of `points`.
+    fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
+}
+
+impl<F: Fn(f64, MatRef<'_, f64>) -> Result<Mat<f64>, Error>> Score for F {
+    fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self(time, points)
+    }
+}
+
+/// The exact score of a diffusion that starts, at time 0, from a Gaussian law or a mixture.
+#[derive(Clone, Debug)]
+pub struct MixtureScore {
+    reference: LinearSde,
+    initial: Mixture,
+}
+
+impl MixtureScore {
+    /// Fails unless `initial` has the dimension of `reference`.
+    pub fn new(reference: LinearSde, initial: impl Into<Mixture>) -> Result<Self, Error> {
+        let initial = initial.into();
+        InputError::check_size(
+            "the initial law",
+            "dimensions",
+            initial.dimension(),
+            reference.dimension(),
+        )?;
+        Ok(Self { reference, initial })
+    }
+}
+
+impl Score for MixtureScore {
+    /// Fails where a component is singular.
+    fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let kernel = self.reference.transition(0.0, time)?;
+        let components = self.initial.components().iter().map(|law| kernel.transport(law));
+        let marginal = Mixture::new(
+            &self.initial.weights().probabilities(),
+            components.collect::<Result<_, _>>()?,
+        )?;
+        Ok(marginal.score(points)?)
+    }
+}
+
+/// The exact score of a diffusion that starts, at time 0, from weighted points.
+#[derive(Clone, Debug)]
+pub struct EmpiricalScore {
+    reference: LinearSde,
+    points: Mat<f64>,
+    weights: FiniteMeasure,
+}
+
+impl EmpiricalScore {
+    /// The `weights` default to equal. Fails unless there are `points`, which are finite and fit, with
+    /// one good weight for each.
+    pub fn new(
+        reference: LinearSde,
+        points: MatRef<'_, f64>,
+        weights: Option<&[f64]>,
+    ) -> Result<Self, Error> {
+        check_points("points", points, reference.dimension())?;
+        let weights = FiniteMeasure::for_points(points.nrows(), weights)?;
+        Ok(Self { reference, points: points.to_owned(), weights })
+    }
+}
+
+impl Score for EmpiricalScore {
+    /// Fails until the noise has reached every direction, and so at time 0.
+    fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points("points", points, self.reference.dimension())?;
+        let kernel = self.reference.definite_transition(0.0, time, "score")?;
+        Blur::new(
+            kernel.means(self.points.as_ref())?.as_ref(),
+            self.weights.log_probabilities(),
+            kernel.noise(),
+        )?
+        .scores(points)
+    }
+}
+
+/// The drift −A_t z − b_t + Σ_t ∇log p_t(z) of a diffusion run backwards. Its time is still the
+/// forward one, so [`integrate`](LinearSde::integrate) it over falling times.
+#[derive(Clone, Debug)]
+pub struct Reversal<S> {
+    /// The diffusion.
+    pub reference: LinearSde,
+    /// The score of its marginals.
+    pub score: S,
+}
+
+impl<S: Score> Drift for Reversal<S> {
+    fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let score = self.score.score(time, points)?;
+        dense::check_matrix("its value", score.as_ref(), points.shape()).map_err(|fault| {
+            Error::Function { function: "the score", time, cause: fault.into() }
+        })?;
+        self.reference.steered(time, points, -1.0, score.as_ref())
+    }
+}
