@@ -1,4 +1,4 @@
-//! Gaussian bridges and Riccati equations, from dimension 2 to 512, on all cores.
+//! Gaussian bridges, Riccati equations and transitions, from dimension 2 to 512, on all cores.
 #![expect(clippy::unwrap_used, reason = "a solve that fails must not be timed")]
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
@@ -8,6 +8,8 @@ use sinkbridge::faer::{Col, Mat, Par};
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::riccati::dense::gram;
 use sinkbridge::riccati::{RiccatiEquation, RiccatiMap, solve_discrete_lyapunov};
+
+use sinkbridge::sde::LinearSde;
 
 /// Entries of variance 1/`columns`.
 fn random(rows: usize, columns: usize, rng: &mut ChaCha8Rng) -> Mat<f64> {
@@ -45,6 +47,9 @@ fn closed_forms(criterion: &mut Criterion) {
             r: r.as_ref(),
             s: None,
         };
+        let diffusion =
+            LinearSde::new(size, a, Col::zeros(size), law(&sigma).covariance().clone()).unwrap();
+        time("transition", &|| drop(diffusion.transition_on(0.0, 1.0, par).unwrap()));
         time("discrete Riccati", &|| drop(equation.solve_discrete(par).unwrap()));
         time("discrete Lyapunov", &|| {
             drop(solve_discrete_lyapunov(stable.as_ref(), sigma.as_ref(), par).unwrap())

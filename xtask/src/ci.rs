@@ -38,8 +38,8 @@ fn check_python(root: &Path) -> Result<()> {
     };
     python("-m pip install --quiet --requirement requirements-dev.txt")?;
     python("-m pip install --quiet --no-build-isolation --no-deps --force-reinstall .")?;
-    python("-m ruff format --check .")?;
-    python("-m ruff check .")?;
+    python("-m ruff format --check . ../../benches")?;
+    python("-m ruff check . ../../benches")?;
     python("-m mypy")?;
     python("-m mypy.stubtest sinkbridge")?;
     python("-m pytest --quiet")

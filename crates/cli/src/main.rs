@@ -1,9 +1,11 @@
 //! The `sinkbridge` command: files and flags in, results out. It holds no mathematics.
 
+mod bridge;
 mod gaussian;
 mod input;
 mod output;
 mod solve;
+mod solver;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -16,12 +18,14 @@ use clap::Parser;
 enum Command {
     Solve(solve::Arguments),
     Gaussian(gaussian::Arguments),
+    Bridge(Box<bridge::Arguments>),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Solve(arguments) => solve::run(&arguments),
         Command::Gaussian(arguments) => gaussian::run(&arguments),
+        Command::Bridge(arguments) => bridge::run(&arguments),
     };
     result.map_or_else(
         |error| {

@@ -1,8 +1,9 @@
-//! Results on standard output.
+//! Results, on standard output and in files.
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 /// Prints `report` as one JSON object if `json` is set, and else the `summary` of it, as aligned
@@ -50,4 +51,47 @@ pub(crate) fn table(rows: &[Vec<f64>]) -> String {
     let rest = (rows.len() > SHOWN)
         .then(|| format!("… and {} more rows; --json prints all", rows.len() - SHOWN));
     rows.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Fails if one of `outputs` has no folder, or would replace one of `inputs` or another output.
+pub(crate) fn check_destinations<'a>(
+    inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut taken: Vec<PathBuf> = inputs.filter_map(|input| input.canonicalize().ok()).collect();
+    for output in outputs {
+        let folder =
+            folder_of(output).canonicalize().with_context(|| output.display().to_string())?;
+        let place = output
+            .canonicalize()
+            .unwrap_or_else(|_| folder.join(output.file_name().unwrap_or_default()));
+        ensure!(!taken.contains(&place), "{} is already an input or an output", output.display());
+        taken.push(place);
+    }
+    Ok(())
+}
+
+/// Writes `path` whole or not at all.
+pub(crate) fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let attempt = || {
+        // Made as any file is, so that it gets the user's usual permissions.
+        let mut file = tempfile::Builder::new()
+            .make_in(folder_of(path), |path| std::fs::File::create_new(path))?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        let mut buffered = BufWriter::new(file.as_file_mut());
+        write(&mut buffered)?;
+        buffered.into_inner().map_err(std::io::IntoInnerError::into_error)?.sync_all()?;
+        file.persist(path)?;
+        anyhow::Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
 }

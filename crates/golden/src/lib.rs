@@ -3,7 +3,7 @@
 //! Each file states the route by which its values were computed, and the rule for comparing.
 #![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
 
-use faer::{Col, Mat, MatRef};
+use faer::{Col, ColRef, Mat, MatRef};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
@@ -65,6 +65,12 @@ pub fn vector(value: &Value) -> Col<f64> {
     Col::from_iter(numbers(value))
 }
 
+/// The polynomial whose coefficients of 1, t, t², … are the matrices or vectors `value`, at t = `time`.
+pub fn polynomial(value: &Value, time: f64) -> Mat<f64> {
+    let terms = value.as_array().expect("a list of coefficients").iter().rev().map(matrix);
+    terms.reduce(|sum, term| sum * faer::Scale(time) + term).expect("a coefficient")
+}
+
 /// The entries of a matrix, row by row.
 pub fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
@@ -85,6 +91,33 @@ pub fn assert_close(got: &[f64], want: &[f64], bound: f64, what: &str) {
 pub fn assert_matrices_close(got: MatRef<'_, f64>, want: MatRef<'_, f64>, tolerance: f64) {
     assert_eq!(got.shape(), want.shape());
     assert_close(&entries(got), &entries(want), tolerance * want.norm_max(), "entry");
+}
+
+/// Asserts that the rows of `sample` have this `mean` and `covariance`, within 4.5 standard errors
+/// of a normal sample, plus the relative `bias` of a scheme.
+#[track_caller]
+pub fn assert_moments(
+    sample: MatRef<'_, f64>,
+    mean: ColRef<'_, f64>,
+    covariance: MatRef<'_, f64>,
+    bias: f64,
+) {
+    let count = sample.nrows() as f64;
+    let deviation = |i: usize| covariance[(i, i)].sqrt();
+    let offsets = Mat::from_fn(sample.nrows(), sample.ncols(), |row, i| sample[(row, i)] - mean[i]);
+    for (i, column) in offsets.col_iter().enumerate() {
+        assert_close(
+            &[column.sum() / count],
+            &[0.0],
+            (4.5 / count.sqrt() + bias) * deviation(i),
+            "mean",
+        );
+        for (j, other) in offsets.col_iter().enumerate() {
+            let moment = column.iter().zip(other.iter()).map(|(x, y)| x * y).sum::<f64>() / count;
+            let bound = (4.5 * (2.0 / count).sqrt() + bias) * deviation(i) * deviation(j);
+            assert_close(&[moment], &[covariance[(i, j)]], bound, "covariance");
+        }
+    }
 }
 
 /// Asserts that each state is drawn within four standard deviations of its expected count.

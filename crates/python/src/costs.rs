@@ -37,6 +37,12 @@ impl Costs {
     }
 }
 
+impl From<PointClouds> for Costs {
+    fn from(points: PointClouds) -> Self {
+        Self(Source::Points(points))
+    }
+}
+
 impl Costs {
     /// Calls `work` on the costs, borrowing a matrix from NumPy for that long.
     pub(crate) fn with<T>(

@@ -1,8 +1,8 @@
 //! Library errors as Python exceptions.
 
-use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
-use sinkbridge::{gaussian, kernels, riccati, sinkhorn};
+use pyo3::prelude::*;
+use sinkbridge::{gaussian, kernels, riccati, sde, sinkhorn};
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
 
@@ -60,11 +60,33 @@ impl Exception for gaussian::Error {
     }
 }
 
+impl Exception for sde::Error {
+    /// What a Python function raised goes on as it is, with a note of where.
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::Gaussian(error) => error.into_python(),
+            Self::Function { function, time, cause } => match cause.downcast::<PyErr>() {
+                Ok(raised) => Python::attach(|py| {
+                    let note = format!("in {function} at t = {time}");
+                    // Python 3.10 has no notes.
+                    let _ = raised.value(py).call_method1("add_note", (note,));
+                    *raised
+                }),
+                Err(cause) => {
+                    PyValueError::new_err(Self::Function { function, time, cause }.to_string())
+                }
+            },
+            _ => PyValueError::new_err(self.to_string()),
+        }
+    }
+}
+
 impl Exception for sinkbridge::Error {
     fn into_python(self) -> PyErr {
         match self {
             Self::Gaussian(error) => error.into_python(),
             Self::Sinkhorn(error) => error.into_python(),
+            Self::Sde(error) => error.into_python(),
             _ => PyValueError::new_err(self.to_string()),
         }
     }

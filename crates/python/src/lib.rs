@@ -6,6 +6,7 @@ mod costs;
 mod errors;
 mod gaussian;
 mod riccati;
+mod sde;
 mod solution;
 mod solve;
 mod threads;
@@ -18,8 +19,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        costs::Costs, errors::InfeasibleError, gaussian::gaussian, riccati::riccati,
-        solution::Solution, solve::solve,
+        costs::Costs,
+        errors::InfeasibleError,
+        gaussian::gaussian,
+        riccati::riccati,
+        sde::{bridge_snapshots, sde},
+        solution::Solution,
+        solve::solve,
     };
 
     #[pymodule_export]

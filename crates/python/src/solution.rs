@@ -2,6 +2,8 @@
 
 use numpy::{PyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::MatMut;
@@ -21,6 +23,12 @@ pub(crate) struct Solution {
 }
 
 impl Solution {
+    /// The `Solution` of the package.
+    pub(crate) fn wrap(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        CLASS.import(py, "sinkbridge._solution", "Solution")?.call1((self,))
+    }
+
     fn with_plan<T: Send>(
         &self,
         py: Python<'_>,

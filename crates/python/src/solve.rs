@@ -16,17 +16,16 @@ use crate::threads::{Interrupt, Threads};
 /// The `Settings` of the Python package.
 #[derive(FromPyObject)]
 pub(crate) struct Settings<'py> {
-    a: Option<PyReadonlyArray1<'py, f64>>,
-    b: Option<PyReadonlyArray1<'py, f64>>,
+    weights: Vec<Option<PyReadonlyArray1<'py, f64>>>,
     single_precision: bool,
     normalize: bool,
     epsilon: Option<f64>,
     tol: Option<f64>,
     max_iter: Option<usize>,
     memory: Option<usize>,
-    threads: Option<usize>,
+    pub(crate) threads: Option<usize>,
     init: Option<Init<'py>>,
-    progress: Option<Py<PyAny>>,
+    pub(crate) progress: Option<Py<PyAny>>,
 }
 
 #[derive(FromPyObject)]
@@ -35,30 +34,42 @@ enum Init<'py> {
     Potential(PyReadonlyArray1<'py, f64>),
 }
 
-/// The reason for which a solve did not converge, and the message.
-type Shortfall = (&'static str, String);
-
-/// Returns the last state of the solve, with its shortfall if it did not converge.
 #[pyfunction]
-pub(crate) fn solve(
-    py: Python<'_>,
+pub(crate) fn solve<'py>(
+    py: Python<'py>,
     costs: Py<Costs>,
     settings: Settings<'_>,
-) -> PyResult<(Solution, Option<Shortfall>)> {
-    let (options, progress) = (settings.options(), settings.progress.as_ref());
+) -> PyResult<Bound<'py, PyAny>> {
+    let (options, progress, weights) =
+        (settings.options(), settings.progress.as_ref(), settings.weights());
     let result = costs.get().with(py, |costs| {
-        let marginals = settings.marginals(costs.shape()).map_err(Exception::into_python)?;
+        let side = |index: usize| weights.get(index).and_then(Option::as_deref);
+        let marginals = Marginals::with_totals(costs.shape(), side(0), side(1), settings.totals());
+        let marginals = marginals.map_err(Exception::into_python)?;
         Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
             solve_observed(costs, &marginals, &options, |state| observe(state, progress, interrupt))
         })
     })?;
-    let message = result.as_ref().err().map(Error::to_string);
-    let (solved, reason) = match result {
-        Ok(solved) => (solved, None),
-        Err(Error::NotConverged { reason, last, .. }) => (*last, Some(reason_name(reason))),
-        Err(error) => return Err(error.into_python()),
-    };
-    Ok((Solution { solved, costs, threads: settings.threads }, reason.zip(message)))
+    match result {
+        Ok(solved) => Solution { solved, costs, threads: settings.threads }.wrap(py),
+        Err(error) => Err(failure(py, error.to_string(), error, costs, settings.threads)?),
+    }
+}
+
+/// The exception for `error`. One for no convergence has this `message`, and the last state.
+pub(crate) fn failure(
+    py: Python<'_>,
+    message: String,
+    error: Error,
+    costs: Py<Costs>,
+    threads: Option<usize>,
+) -> PyResult<PyErr> {
+    let Error::NotConverged { reason, last, .. } = error else { return Ok(error.into_python()) };
+    let exception =
+        py.import("sinkbridge._solution")?.getattr("ConvergenceError")?.call1((message,))?;
+    exception.setattr("reason", reason_name(reason))?;
+    exception.setattr("solution", Solution { solved: *last, costs, threads }.wrap(py)?)?;
+    Ok(PyErr::from_value(exception))
 }
 
 fn reason_name(reason: Failure) -> &'static str {
@@ -70,7 +81,7 @@ fn reason_name(reason: Failure) -> &'static str {
 }
 
 /// `callback` returns whether to go on.
-fn observe(
+pub(crate) fn observe(
     state: &Progress,
     callback: Option<&Py<PyAny>>,
     interrupt: &Interrupt,
@@ -84,7 +95,7 @@ fn observe(
 }
 
 impl Settings<'_> {
-    fn options(&self) -> Options {
+    pub(crate) fn options(&self) -> Options {
         let default = Options::default();
         Options {
             epsilon: self.epsilon,
@@ -98,13 +109,16 @@ impl Settings<'_> {
         }
     }
 
-    fn marginals(&self, shape: (usize, usize)) -> Result<Marginals, Error> {
-        let totals = match (self.normalize, self.single_precision) {
+    pub(crate) fn totals(&self) -> Totals {
+        match (self.normalize, self.single_precision) {
             (true, _) => Totals::Normalize,
             (false, true) => Totals::EQUAL_IN_F32,
             (false, false) => Totals::EQUAL,
-        };
-        let [a, b] = [&self.a, &self.b].map(|side| side.as_ref().map(|w| w.as_array().to_vec()));
-        Marginals::with_totals(shape, a.as_deref(), b.as_deref(), totals)
+        }
+    }
+
+    /// Those of each marginal in turn.
+    pub(crate) fn weights(&self) -> Vec<Option<Vec<f64>>> {
+        self.weights.iter().map(|side| side.as_ref().map(|side| side.as_array().to_vec())).collect()
     }
 }

@@ -89,7 +89,7 @@ pub(crate) fn dense<T: Send, E: Exception + Send>(
     if threads_for(size, size, Par::rayon(2)) == Par::Seq {
         serial(py, || work(Par::Seq))
     } else {
-        Threads::Pool(None).run(py, |_| work(Par::rayon(0)))?.map_err(Exception::into_python)
+        pooled(py, None, || work(Par::rayon(0)))
     }
 }
 
@@ -100,6 +100,15 @@ pub(crate) fn dense_matrix<E: Exception + Send>(
     work: impl FnOnce(Par) -> Result<Mat<f64>, E> + Send,
 ) -> PyResult<Matrix<'_>> {
     Ok(to_array(py, dense(py, size, work)?.as_ref()))
+}
+
+/// Runs work that spreads itself over the current pool, of `threads` or of all cores.
+pub(crate) fn pooled<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    Threads::Pool(threads).run(py, |_| work())?.map_err(Exception::into_python)
 }
 
 /// Runs work that uses no threads, with the GIL released.

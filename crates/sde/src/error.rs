@@ -115,3 +115,10 @@ pub(crate) fn check_within(times: &[f64], [start, end]: [f64; 2]) -> Result<(), 
         None => Ok(()),
     }
 }
+
+/// Fails unless `times` can be those of the marginals of a bridge: two or more, finite and rising.
+pub fn check_schedule(times: &[f64]) -> Result<(), Error> {
+    let count = [(Position::Scalar, times.len() as f64)];
+    InputError::check_values("the number of times", count, "at least 2", |count| count >= 2.0)?;
+    check_times(times, |earlier, later| earlier < later)
+}

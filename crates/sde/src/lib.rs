@@ -39,7 +39,7 @@ mod reversal;
 
 pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
 pub use endpoints::Endpoints;
-pub use error::{CallbackError, Error};
+pub use error::{CallbackError, Error, check_schedule};
 pub use integrate::Drift;
 pub use paths::Paths;
 pub use pinned::Pinned;

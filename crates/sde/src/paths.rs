@@ -102,7 +102,7 @@ pub(crate) enum Move {
     Stay,
     /// To the pinned end, exactly.
     Arrive,
-    Random(RandomMove),
+    Random(Box<RandomMove>),
 }
 
 /// offset + `gains`·(state, pinned end, standard noise). If each coordinate moves alike and by
@@ -153,7 +153,10 @@ impl LinearSde {
         for &[from, to] in times.array_windows() {
             let step = coordinate.as_ref().unwrap_or(self).transition(from, to)?;
             let gains = [step.gain().to_owned(), Mat::new(), step.noise().root().to_owned()];
-            moves.push(Move::Random(RandomMove { offset: step.offset().to_owned(), gains }));
+            moves.push(Move::Random(Box::new(RandomMove {
+                offset: step.offset().to_owned(),
+                gains,
+            })));
         }
         paths.walk(0, &moves, &starts.into(), None, Seed::draw(rng))?;
         Ok(paths)

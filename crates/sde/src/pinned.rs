@@ -135,10 +135,8 @@ impl LinearSde {
                 Move::Arrive
             } else {
                 let Pinned { offset, start_gain, end_gain, noise } = Pinned::new(&step, &rest)?;
-                Move::Random(RandomMove {
-                    offset,
-                    gains: [start_gain, end_gain, noise.root().to_owned()],
-                })
+                let gains = [start_gain, end_gain, noise.root().to_owned()];
+                Move::Random(Box::new(RandomMove { offset, gains }))
             });
             rest = step.then(&rest)?;
         }

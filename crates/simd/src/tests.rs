@@ -137,7 +137,7 @@ proptest! {
     #[test]
     fn the_softmax_and_its_means_match(
         rows in 0..20usize, count in 1..600usize, dimension in 1..6usize,
-        x in vec(-3.0..3.0, 100), y in vec(-3.0..3.0, 3000), log_weights in vec(-900.0..-895.0, 600),
+        x in vec(-3.0..3.0, 100), y in vec(-3.0..3.0, 3000), log_weights in vec(-900f64..-895.0, 600),
     ) {
         let packed = PackedPoints::new(count, dimension, |j, k| y[j * dimension + k]);
         let queries = &x[..rows * dimension];

@@ -23,12 +23,17 @@
 mod error;
 mod mixtures;
 mod model;
+mod sde_model;
+mod snapshots;
 
 pub use error::Error;
 pub use faer;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
+pub use sde_model::SdeModel;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;
+pub use sinkbridge_sde as sde;
 pub use sinkbridge_sinkhorn as sinkhorn;
+pub use snapshots::{BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_snapshots};

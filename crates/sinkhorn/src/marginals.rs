@@ -111,6 +111,11 @@ impl Marginals {
         (self.source.shares.len(), self.target.shares.len())
     }
 
+    /// The total of a, which is the mass of the plan.
+    pub fn mass(&self) -> f64 {
+        self.source.total
+    }
+
     /// The weights a over their total.
     pub fn source_shares(&self) -> &[f64] {
         &self.source.shares

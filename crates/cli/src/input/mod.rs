@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use sinkbridge::faer::Mat;
+use sinkbridge::faer::{Mat, RowRef};
 
 /// The flags that settle what a text file leaves open.
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub(crate) struct Cloud {
     /// A point in each row.
     pub(crate) points: Mat<f64>,
     /// The names of the columns of `points`. It is empty if the file gives none.
-    names: Vec<String>,
+    pub(crate) names: Vec<String>,
     /// The columns of labels or row numbers that were left out.
     ignored: Vec<String>,
 }
@@ -48,18 +48,59 @@ pub(crate) struct Description {
     ignored_columns: Vec<String>,
 }
 
-/// Reads two clouds of one dimension, with the columns of the second in the order of the first.
+/// Reads clouds of one dimension, with the columns of each in the order of the first.
+pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Vec<Cloud>> {
+    let mut clouds: Vec<Cloud> = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let mut cloud = read(path, layout)?;
+        // Against the first that has names, so that a file without any does not hide their order.
+        let named = clouds.iter().position(|earlier| !earlier.names.is_empty()).unwrap_or(0);
+        if let Some(model) = clouds.get(named) {
+            cloud.align_with(model).with_context(|| {
+                let (first, second) = (paths[named].as_ref().display(), path.display());
+                format!(
+                    "the columns of {first} ({}) and {second} ({}) differ",
+                    model.describe(),
+                    cloud.describe()
+                )
+            })?;
+        }
+        clouds.push(cloud);
+    }
+    Ok(clouds)
+}
+
+/// As [`read_all`], for two.
 pub(crate) fn read_pair(source: &Path, target: &Path, layout: &Layout) -> Result<[Cloud; 2]> {
-    let (first, mut second) = (read(source, layout)?, read(target, layout)?);
-    second.align_with(&first).with_context(|| {
-        let (source, target) = (source.display(), target.display());
-        format!(
-            "the columns of {source} ({}) and {target} ({}) differ",
-            first.describe(),
-            second.describe()
-        )
-    })?;
-    Ok([first, second])
+    read_all(&[source, target], layout)?.try_into().ok().context("two files were not read")
+}
+
+/// Splits one table by its column `name`, into the times that it holds and a cloud for each.
+pub(crate) fn read_by_time(
+    path: &Path,
+    name: &str,
+    layout: &Layout,
+) -> Result<(Vec<f64>, Vec<Cloud>)> {
+    let mut columns = layout.columns.clone();
+    if !columns.is_empty() && !columns.iter().any(|column| same_name(column, name)) {
+        columns.push(name.to_owned());
+    }
+    let Cloud { points, mut names, ignored } = read(path, &Layout { columns, ..*layout })?;
+    let at = names.iter().position(|column| same_name(column, name));
+    let at =
+        at.with_context(|| format!("{}: no column of numbers is named {name:?}", path.display()))?;
+    names.remove(at);
+    ensure!(!names.is_empty(), "{}: it holds times but no coordinates", path.display());
+
+    let mut rows: Vec<_> = points.row_iter().collect();
+    // Adding 0 makes one time of −0 and 0.
+    rows.sort_by(|x, y| (x[at] + 0.0).total_cmp(&(y[at] + 0.0)));
+    let snapshot = |rows: &[RowRef<'_, f64>]| {
+        let points =
+            Mat::from_fn(rows.len(), names.len(), |i, j| rows[i][j + usize::from(j >= at)]);
+        (rows[0][at], Cloud { points, names: names.clone(), ignored: ignored.clone() })
+    };
+    Ok(rows.chunk_by(|x, y| x[at] == y[at]).map(snapshot).unzip())
 }
 
 fn read(path: &Path, layout: &Layout) -> Result<Cloud> {

@@ -1,6 +1,7 @@
 //! Tests of the command, run as a user would run it.
 #![cfg(test)]
 
+mod bridge;
 mod files;
 mod gaussian;
 mod solve;

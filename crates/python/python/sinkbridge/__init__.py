@@ -6,7 +6,8 @@
 0.26894142
 """
 
-from . import gaussian, riccati
+from . import gaussian, riccati, sde
+from ._bridge import bridge, bridge_snapshots
 from ._native import VERSION as __version__
 from ._native import InfeasibleError
 from ._options import Options, Progress
@@ -20,8 +21,11 @@ __all__ = [
     "Progress",
     "Solution",
     "__version__",
+    "bridge",
+    "bridge_snapshots",
     "gaussian",
     "riccati",
+    "sde",
     "solve",
     "solve_points",
 ]

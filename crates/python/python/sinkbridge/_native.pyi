@@ -4,14 +4,27 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _solution
 from ._arguments import Array
 from ._options import Settings
+from .sde import DynamicBridge, LinearSde
 
-__all__ = ["VERSION", "Costs", "InfeasibleError", "Solution", "gaussian", "riccati", "solve"]
+__all__ = [
+    "VERSION",
+    "Costs",
+    "InfeasibleError",
+    "Solution",
+    "bridge_snapshots",
+    "gaussian",
+    "riccati",
+    "sde",
+    "solve",
+]
 
 VERSION: str
 gaussian: ModuleType
 riccati: ModuleType
+sde: ModuleType
 
 class InfeasibleError(ValueError): ...
 
@@ -31,4 +44,7 @@ class Solution:
     def apply(self, operand: Array, transpose: bool) -> Array: ...
     def sample_pairs(self, count: int, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
 
-def solve(costs: Costs, settings: Settings) -> tuple[Solution, tuple[str, str] | None]: ...
+def solve(costs: Costs, settings: Settings) -> _solution.Solution: ...
+def bridge_snapshots(
+    snapshots: list[Array], times: Array, reference: LinearSde | None, settings: Settings
+) -> DynamicBridge: ...

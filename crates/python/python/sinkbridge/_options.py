@@ -53,12 +53,12 @@ class Options(TypedDict, total=False):
 class Settings:
     """Weights and options, in the types that the native module reads."""
 
-    def __init__(self, a: ArrayLike | None, b: ArrayLike | None, options: Options) -> None:
+    def __init__(self, weights: dict[str, ArrayLike | None], options: Options) -> None:
         if unknown := options.keys() - Options.__optional_keys__:
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"unknown option {min(unknown)!r}; the options are {known}")
         self.single_precision = False
-        self.a, self.b = self._weights("a", a), self._weights("b", b)
+        self.weights = [self._weights(name, side) for name, side in weights.items()]
         self.normalize = bool(options.get("normalize"))
         epsilon, tol = options.get("epsilon"), options.get("tol")
         self.epsilon = None if epsilon is None else number("epsilon", epsilon)

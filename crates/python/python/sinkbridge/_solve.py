@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import columns, floats, native, real_array
 from ._options import Options, Settings
-from ._solution import ConvergenceError, Solution
+from ._solution import Solution
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,7 +34,7 @@ def solve(
     matrix = real_array("cost", cost, (2,))
     matrix = native(matrix, np.float32 if matrix.dtype == np.float32 else np.float64)
     # A view of our own, whose shape and type the caller cannot change.
-    return _solve(_native.Costs.matrix(matrix.view()), Settings(a, b, options))
+    return _native.solve(_native.Costs.matrix(matrix.view()), Settings({"a": a, "b": b}, options))
 
 
 def solve_points(
@@ -52,14 +52,4 @@ def solve_points(
     if not (isinstance(cost, str) and cost == "sqeuclidean"):
         raise ValueError(f"cost is {cost!r}, but must be 'sqeuclidean'")
     costs = _native.Costs.points(columns(floats("x", x, (1, 2))), columns(floats("y", y, (1, 2))))
-    return _solve(costs, Settings(a, b, options))
-
-
-def _solve(costs: _native.Costs, settings: Settings) -> Solution:
-    state, shortfall = _native.solve(costs, settings)
-    if shortfall is None:
-        return Solution(state)
-    reason, message = shortfall
-    error = ConvergenceError(message)
-    error.reason, error.solution = reason, Solution(state)
-    raise error
+    return _native.solve(costs, Settings({"a": a, "b": b}, options))

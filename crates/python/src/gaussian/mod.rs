@@ -7,6 +7,11 @@ mod law;
 mod log_concave;
 mod mixture;
 
+pub(crate) use bridges::Bridge;
+pub(crate) use kernel::Kernel;
+pub(crate) use law::Gaussian;
+pub(crate) use mixture::{Mixture, MixtureCoupling};
+
 #[pyo3::pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod gaussian {
     #[pymodule_export]

@@ -12,7 +12,7 @@ use rand::Rng;
 use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_kernels::Error as InputError;
 
-use crate::error::{check_points, check_times, check_within};
+use crate::error::{check_points, check_schedule, check_within};
 use crate::noise::Seed;
 use crate::{Endpoints, Error, LinearSde, Paths};
 
@@ -78,9 +78,7 @@ impl<L: Leg> DynamicBridge<L> {
         times: &[f64],
         mut couple: impl FnMut(usize, GaussianKernel) -> Result<L, E>,
     ) -> Result<Self, E> {
-        check_times(times, |earlier, later| earlier < later)?;
-        InputError::check_size("times", "entries", times.len(), times.len().max(2))
-            .map_err(Error::from)?;
+        check_schedule(times)?;
         let kernels =
             times.array_windows().map(|&[start, end]| reference.bridge_kernel(start, end));
         let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;

@@ -24,6 +24,38 @@ impl<T> Coefficient<T> {
         Self::Function(Arc::new(function))
     }
 
+    /// The coefficient with `convert` applied to its values. Fails if that does on a constant.
+    pub fn try_map<U>(
+        self,
+        convert: impl Fn(T) -> Result<U, Error> + Send + Sync + 'static,
+    ) -> Result<Coefficient<U>, Error>
+    where
+        T: 'static,
+    {
+        Ok(match self {
+            Self::Constant(value) => Coefficient::Constant(convert(value)?),
+            Self::Function(function) => {
+                Coefficient::varying(move |time| Ok(convert(function(time)?)?))
+            }
+        })
+    }
+
+    /// What `read` makes of the value at `time`. Fails, calling it `name`, if the function does.
+    pub fn read<U>(
+        &self,
+        name: &'static str,
+        time: f64,
+        read: impl FnOnce(&T) -> U,
+    ) -> Result<U, Error> {
+        match self {
+            Self::Constant(value) => Ok(read(value)),
+            Self::Function(function) => match function(time) {
+                Ok(value) => Ok(read(&value)),
+                Err(cause) => Err(Error::Function { function: name, time, cause }),
+            },
+        }
+    }
+
     pub(super) fn constant(&self) -> Option<&T> {
         match self {
             Self::Constant(value) => Some(value),
@@ -42,12 +74,9 @@ impl<T> Coefficient<T> {
     where
         T: Fits + Clone,
     {
-        match self {
-            Self::Constant(value) => Ok(value.clone()),
-            Self::Function(function) => function(time)
-                .and_then(|value| Ok(value.check(name, dimension).map(|()| value)?))
-                .map_err(|cause| Error::Function { function: name, time, cause }),
-        }
+        let checked =
+            self.read(name, time, |value| value.check(name, dimension).map(|()| value.clone()))?;
+        checked.map_err(|fault| Error::Function { function: name, time, cause: fault.into() })
     }
 }
 

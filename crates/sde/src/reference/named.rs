@@ -32,11 +32,18 @@ impl LinearSde {
         Self::new(size, add_to_diagonal(Mat::zeros(size, size), -rate), mean * Scale(rate), noise)
     }
 
-    /// dP = V dt and dV = −`friction`·V dt + √`noise` dW. The state holds this many `positions`, and
-    /// then as many velocities.
-    pub fn kinetic(positions: usize, friction: f64, noise: f64) -> Result<Self, Error> {
+    /// dP = V dt and dV = −`friction`·V dt + √`noise` dW. The state holds the positions and then the
+    /// velocities, so its `dimension` must be even.
+    pub fn kinetic(dimension: usize, friction: f64, noise: f64) -> Result<Self, Error> {
         check_finite("friction", friction)?;
-        let size = positions.saturating_mul(2);
+        let given = [(Position::Scalar, dimension as f64)];
+        InputError::check_values(
+            "the dimension",
+            given,
+            "even: positions, then velocities",
+            |_| dimension.is_multiple_of(2),
+        )?;
+        let (size, positions) = (dimension, dimension / 2);
         let mut factor = Covariance::isotropic("noise", size, noise)?.root().to_owned();
         factor.subrows_mut(0, positions).fill(0.0);
         let mut gain = Mat::zeros(size, size);

@@ -4,3 +4,4 @@
 mod gaussian_ipf;
 mod grids;
 mod mixtures;
+mod snapshots;

@@ -1,0 +1,61 @@
+//! Files of paths.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use npyz::WriterBuilder;
+use sinkbridge::sde::Paths;
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    /// An array of paths by times by coordinates.
+    Npy,
+    /// A row for each path and time, with this separator.
+    Table(u8),
+}
+
+impl Format {
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        Ok(match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+            Some(extension) if extension == "npy" => Self::Npy,
+            Some(extension) if extension == "csv" => Self::Table(b','),
+            Some(extension) if extension == "tsv" => Self::Table(b'\t'),
+            _ => bail!("{}: the output must end in .csv, .tsv or .npy", path.display()),
+        })
+    }
+
+    /// The coordinates have these `names`, if there are any.
+    pub(super) fn write(
+        self,
+        file: &mut dyn Write,
+        paths: Paths,
+        times: &[f64],
+        names: &[String],
+    ) -> Result<()> {
+        let shape = paths.shape();
+        let Self::Table(separator) = self else {
+            let options =
+                npyz::WriteOptions::new().default_dtype().shape(&shape.map(|side| side as u64));
+            let mut writer = options.writer(file).begin_nd()?;
+            writer.extend(paths.into_values())?;
+            return Ok(writer.finish()?);
+        };
+        let mut writer =
+            csv::WriterBuilder::new().delimiter(separator).has_headers(false).from_writer(file);
+        let name =
+            |axis: usize| names.get(axis).map_or(format!("x{}", axis + 1), |name| as_text(name));
+        writer.write_record(
+            ["path".to_owned(), "time".to_owned()].into_iter().chain((0..shape[2]).map(name)),
+        )?;
+        for (row, point) in paths.into_values().chunks(shape[2]).enumerate() {
+            writer.serialize((row / times.len(), times[row % times.len()], point))?;
+        }
+        Ok(writer.flush()?)
+    }
+}
+
+/// `name` so that a spreadsheet does not run it as a formula.
+fn as_text(name: &str) -> String {
+    if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.to_owned() }
+}

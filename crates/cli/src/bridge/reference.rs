@@ -1,0 +1,54 @@
+//! The reference diffusion, from flags or from a file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sinkbridge::SdeModel;
+use sinkbridge::faer::Col;
+use sinkbridge::sde::LinearSde;
+
+use crate::input::model::Model;
+
+#[derive(clap::Args)]
+#[group(id = "diffusion")]
+pub(super) struct Flags {
+    /// The variance that the reference adds in unit time [default: epsilon / (2 × the mean leg)]
+    #[arg(long, value_name = "S", conflicts_with = "epsilon")]
+    noise: Option<f64>,
+    /// Pull the reference towards 0 at this rate: an Ornstein-Uhlenbeck process
+    #[arg(long, value_name = "RATE", requires = "noise")]
+    pull: Option<f64>,
+    /// Take the second half of the columns as velocities, with this friction and all the noise
+    #[arg(long, value_name = "FRICTION", requires = "noise", conflicts_with = "pull")]
+    kinetic: Option<f64>,
+    /// A TOML file with a, b and noise, for dX = (a X + b) dt + noise^½ dW
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["noise", "epsilon", "pull", "kinetic"])]
+    reference: Option<PathBuf>,
+}
+
+impl Flags {
+    pub(super) fn file(&self) -> Option<&PathBuf> {
+        self.reference.as_ref()
+    }
+
+    /// The reference, unless it is left to the default.
+    pub(super) fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
+        if let Some(path) = &self.reference {
+            return read(path, dimension).map(Some).with_context(|| path.display().to_string());
+        }
+        let named = |noise| match (self.pull, self.kinetic) {
+            (Some(rate), _) => {
+                LinearSde::ornstein_uhlenbeck(Col::zeros(dimension).as_ref(), rate, noise)
+            }
+            (None, Some(friction)) => LinearSde::kinetic(dimension, friction, noise),
+            (None, None) => LinearSde::brownian(dimension, noise),
+        };
+        Ok(self.noise.map(named).transpose()?)
+    }
+}
+
+fn read(path: &Path, dimension: usize) -> Result<LinearSde> {
+    let model = Model::read(path, &["a", "b", "noise"])?;
+    let (a, b) = (model.matrix("a", Some(0.0))?.into(), model.vector("b", Some(0.0))?.into());
+    Ok(SdeModel { a, b, noise: model.matrix("noise", None)?.into() }.build(dimension)?)
+}

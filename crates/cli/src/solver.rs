@@ -1,0 +1,93 @@
+//! The flags of the finite solver, and its progress bar.
+
+use std::num::NonZeroU16;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use sinkbridge::sinkhorn::{Options, Progress, Solution};
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// The regularisation, in units of cost [default: 0.05 × a robust spread of the costs]
+    #[arg(long, value_name = "E")]
+    pub(crate) epsilon: Option<f64>,
+    /// The bound on the L1 error of the two marginals
+    #[arg(long, value_name = "T", default_value_t = Options::default().tolerance)]
+    pub(crate) tol: f64,
+    /// The most iterations to make
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_iterations)]
+    max_iter: usize,
+    /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration
+    #[arg(long, value_name = "BYTES", default_value_t = Options::default().memory)]
+    memory: usize,
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+}
+
+impl Flags {
+    pub(crate) fn options(&self) -> Options {
+        Options {
+            epsilon: self.epsilon,
+            tolerance: self.tol,
+            max_iterations: self.max_iter,
+            memory: self.memory,
+            start: None,
+        }
+    }
+
+    /// Runs `work` on the threads that were asked for.
+    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+    }
+
+    /// An observer of this many `solves`, given the index of each. Its bar goes when it is dropped.
+    pub(crate) fn bar(
+        &self,
+        solves: usize,
+    ) -> Result<impl Fn(usize, &Progress) -> ControlFlow<()>> {
+        const LENGTH: u64 = 1000;
+
+        let style = ProgressStyle::with_template("{elapsed:>4} {bar:24} {wide_msg}")?;
+        let bar = ProgressBar::new(LENGTH * solves as u64)
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
+        Ok(move |solve: usize, progress: &Progress| {
+            let Progress { iterations, marginal_error, stage_epsilon, .. } = *progress;
+            // The bar is the share of the digits that the tolerance asks for, at the final ε.
+            let last_stage = stage_epsilon == progress.epsilon;
+            let digits = if last_stage { marginal_error.log(self.tol).min(1.0) } else { 0.0 };
+            bar.set_position(
+                bar.position().max(LENGTH * solve as u64 + (digits * LENGTH as f64) as u64),
+            );
+            bar.set_message(format!(
+                "iteration {iterations}, ε {stage_epsilon:.2e}, error {marginal_error:.1e}"
+            ));
+            ControlFlow::Continue(())
+        })
+    }
+}
+
+/// The figures of one solve.
+#[derive(serde::Serialize)]
+pub(crate) struct Figures {
+    pub(crate) epsilon: f64,
+    pub(crate) value: f64,
+    pub(crate) transport_cost: f64,
+    pub(crate) marginal_error: f64,
+    pub(crate) iterations: usize,
+}
+
+impl From<&Solution> for Figures {
+    fn from(solution: &Solution) -> Self {
+        Self {
+            epsilon: solution.epsilon(),
+            value: solution.value(),
+            transport_cost: solution.transport_cost(),
+            marginal_error: solution.marginal_error(),
+            iterations: solution.iterations(),
+        }
+    }
+}

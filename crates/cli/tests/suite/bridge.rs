@@ -1,0 +1,90 @@
+use std::fs;
+
+use sinkbridge_golden::{assert_close, number, numbers};
+
+use crate::{assert_refused, json, printed, run, run_in};
+
+const FILES: [(&str, &[u8]); 4] = [
+    ("a.csv", b"=x,<y>\n0,0\n1,0\n"),
+    ("b.csv", b"<y>,=x\n4,0\n4,1\n"),
+    ("all.csv", b"=x,Day,<y>,type\n0,4,4,T\n0,2,0,B\n1,4,4,T\n1,2,0,B\n"),
+    ("ou.toml", b"a = -0.5\nnoise = [[0.3, 0], [0, 0.3]]\n"),
+];
+
+#[test]
+fn files_a_table_flags_and_toml_agree() {
+    let report = |arguments| json(run(&FILES, &format!("bridge {arguments} --json")));
+    let [files, table] =
+        ["a.csv b.csv --times 2,4 --epsilon 1", "all.csv --time-column day --noise 0.25"]
+            .map(report);
+    for report in [&files, &table] {
+        assert_eq!(numbers(&report["times"]), [2.0, 4.0]);
+        let got = [&report["noise"], &report["legs"][0]["transport_cost"]].map(number);
+        assert_close(&got, &[0.25, 16.268_941_42], 1e-8, "report");
+    }
+    let [flags, toml] =
+        ["a.csv b.csv --noise 0.3 --pull 0.5", "a.csv b.csv --reference ou.toml"].map(report);
+    assert_close(&[number(&flags["entropy"])], &[number(&toml["entropy"])], 1e-12, "entropy");
+    assert_ne!(report("a.csv b.csv --noise 0.3 --kinetic 0")["legs"], flags["legs"]);
+}
+
+#[test]
+fn paths_clouds_and_a_picture_are_written_with_names_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = |name: &str| folder.path().join(name);
+    FILES.iter().for_each(|(name, bytes)| fs::write(place(name), bytes).unwrap());
+    let bridge =
+        |flags| printed(run_in(folder.path(), &format!("bridge a.csv b.csv --noise 0.04 {flags}")));
+
+    assert!(
+        bridge("--output mid.csv --at 0.5 --paths 4000 --plot p.svg").contains("static entropy")
+    );
+    let text = fs::read_to_string(place("mid.csv")).unwrap();
+    assert!(text.starts_with("path,time,'=x,<y>\n0,0.5,"), "{text}");
+    let heights: Vec<f64> = text
+        .lines()
+        .skip(1)
+        .map(|line| line.rsplit(',').next().unwrap().parse().unwrap())
+        .collect();
+    let variance = heights.iter().map(|y| (y - 2.0).powi(2)).sum::<f64>() / 4000.0;
+    assert_close(&[variance], &[0.01], 0.001, "variance");
+    let picture = fs::read_to_string(place("p.svg")).unwrap();
+    assert!(picture.contains("&lt;y&gt;") && picture.contains("t = 1") && !picture.contains("<y>"));
+
+    bridge("--output paths.npy --paths 3");
+    let bytes = fs::read(place("paths.npy")).unwrap();
+    let array = npyz::NpyFile::new(&bytes[..]).unwrap();
+    assert_eq!(array.shape(), [3, 11, 2]);
+    let values: Vec<f64> = array.into_vec().unwrap();
+    assert_eq!([values[1], values[21]], [0.0, 4.0]);
+
+    assert_refused(
+        run_in(folder.path(), "bridge a.csv b.csv --output mid.csv --at 7"),
+        "outside the span",
+    );
+    assert_refused(
+        run_in(folder.path(), "bridge a.csv b.csv --output ./b.csv"),
+        "already an input",
+    );
+    assert_eq!(
+        (fs::read_to_string(place("mid.csv")).unwrap(), &fs::read(place("b.csv")).unwrap()[..]),
+        (text, FILES[1].1)
+    );
+}
+
+#[test]
+fn bad_requests_are_named() {
+    for (arguments, cause) in [
+        ("a.csv", "two or more files"),
+        ("a.csv b.csv --times 1,2,3", "3 times for 2 files"),
+        ("a.csv b.csv --times -1,-2", "out of order: -2 follows -1"),
+        ("all.csv --time-column hour", "no column of numbers is named \"hour\""),
+        ("a.csv --time-column <y>", "one time only"),
+        ("a.csv b.csv --noise 0", "tau is singular from t = 0 to 1"),
+        ("a.csv b.csv --columns =x --reference ou.toml", "ou.toml: noise is 2 x 2"),
+        ("a.csv b.csv --output paths.xlsx", "must end in"),
+        ("a.csv b.csv --plot none/p.svg", "none/p.svg"),
+    ] {
+        assert_refused(run(&FILES, &format!("bridge {arguments}")), cause);
+    }
+}

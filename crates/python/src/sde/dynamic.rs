@@ -1,0 +1,195 @@
+use numpy::PyArray1;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::CloudBridge;
+use sinkbridge::gaussian::linear::as_multiple_of_identity;
+use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
+
+use super::reference::LinearSde;
+use super::{PathArray, to_paths};
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::{Matrix, Vector, to_array, to_rows};
+use crate::gaussian::{Gaussian, Mixture};
+use crate::threads::{pooled, serial};
+
+pub(super) enum Ends {
+    Gaussian(sde::DynamicBridge<GaussianLeg>),
+    Mixture(sde::DynamicBridge<MixtureLeg>),
+    Cloud(CloudBridge),
+}
+
+/// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.
+macro_rules! on_any {
+    ($ends:expr, $bridge:ident => $body:expr) => {
+        match &$ends {
+            Ends::Gaussian($bridge) => $body,
+            Ends::Mixture($bridge) => $body,
+            Ends::Cloud($bridge) => $body,
+        }
+    };
+}
+
+/// A random evolution through given marginals: a static coupling between each two, joined by the
+/// pinned reference. Points are rows, and paths have the shape (paths, times, coordinates).
+#[pyclass(frozen, module = "sinkbridge.sde")]
+pub(crate) struct DynamicBridge {
+    pub(super) ends: Ends,
+    pub(super) couplings: Vec<Py<PyAny>>,
+    pub(super) threads: Option<usize>,
+}
+
+impl DynamicBridge {
+    fn diffusion(&self) -> &sde::LinearSde {
+        on_any!(self.ends, bridge => bridge.reference())
+    }
+
+    fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<sinkbridge::faer::Mat<f64>> {
+        arguments::points(name, points, Some(self.diffusion().dimension()))
+    }
+}
+
+#[pymethods]
+impl DynamicBridge {
+    /// The reference diffusion.
+    #[getter]
+    fn reference(&self) -> LinearSde {
+        self.diffusion().clone().into()
+    }
+
+    /// The reference's Σ at the first time, whether given or chosen: a number, if it is a multiple of
+    /// the identity.
+    #[getter]
+    fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let noise =
+            serial(py, || self.diffusion().noise(on_any!(self.ends, bridge => bridge.times()[0])))?;
+        match as_multiple_of_identity(noise.matrix()) {
+            Some(variance) => variance.into_py_any(py),
+            None => to_array(py, noise.matrix()).into_py_any(py),
+        }
+    }
+
+    /// The times at which the marginals are given.
+    #[getter]
+    fn times<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, on_any!(self.ends, bridge => bridge.times()))
+    }
+
+    /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
+    #[getter]
+    fn couplings(&self, py: Python<'_>) -> Vec<Py<PyAny>> {
+        self.couplings.iter().map(|coupling| coupling.clone_ref(py)).collect()
+    }
+
+    /// The static coupling, if there is only one.
+    #[getter]
+    fn coupling(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        match self.couplings.as_slice() {
+            [only] => Ok(only.clone_ref(py)),
+            _ => Err(pyo3::exceptions::PyAttributeError::new_err(
+                "there are several legs: use couplings",
+            )),
+        }
+    }
+
+    /// The entropy relative to the reference (D8): exact for Gaussian ends, the bound G12 for mixtures,
+    /// and the static entropy for clouds.
+    #[getter]
+    fn entropy(&self, py: Python<'_>) -> PyResult<f64> {
+        pooled(py, self.threads, || on_any!(self.ends, bridge => bridge.entropy()))
+    }
+
+    /// The Markov drift at time `t`, at each row of `z`.
+    fn drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+        let points = self.points("z", z)?;
+        let drift = pooled(
+            z.py(),
+            self.threads,
+            || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref())),
+        )?;
+        Ok(to_rows(z.py(), drift.as_ref()))
+    }
+
+    /// The drift of the process run backwards, at the forward time `t`.
+    fn backward_drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+        let points = self.points("z", z)?;
+        let drift = pooled(
+            z.py(),
+            self.threads,
+            || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref())),
+        )?;
+        Ok(to_rows(z.py(), drift.as_ref()))
+    }
+
+    /// The logarithm of the density at time `t`, at each row of `z`.
+    fn log_density<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let points = self.points("z", z)?;
+        let logs = pooled(
+            z.py(),
+            self.threads,
+            || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref())),
+        )?;
+        Ok(PyArray1::from_vec(z.py(), logs))
+    }
+
+    /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
+    /// points, so use `sample_paths([t], n)` and `log_density` there.
+    fn marginal(&self, py: Python<'_>, t: f64) -> PyResult<Py<PyAny>> {
+        match &self.ends {
+            Ends::Gaussian(bridge) => Gaussian(serial(py, || bridge.marginal(t))?).into_py_any(py),
+            Ends::Mixture(bridge) => Mixture(serial(py, || bridge.marginal(t))?).into_py_any(py),
+            Ends::Cloud(_) => Err(PyValueError::new_err(
+                "between clouds, use sample_paths([t], n) or log_density(t, z)",
+            )),
+        }
+    }
+
+    /// The exact states of `n` independent paths at `times`.
+    #[pyo3(signature = (times, n, seed=None), text_signature = "($self, times, n, seed=0)")]
+    fn sample_paths<'py>(
+        &self,
+        times: Any<'_, 'py>,
+        n: Any<'_, '_>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (py, times, n, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        to_paths(
+            py,
+            pooled(
+                py,
+                self.threads,
+                || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng)),
+            )?,
+        )
+    }
+
+    /// As `sample_paths`, from the rows of `starts` at the first time of the bridge. They may be new.
+    #[pyo3(signature = (starts, times, seed=None), text_signature = "($self, starts, times, seed=0)")]
+    fn sample_paths_from<'py>(
+        &self,
+        starts: Any<'_, '_>,
+        times: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (py, times, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, generator(seed)?);
+        let starts = self.points("starts", starts)?;
+        to_paths(
+            py,
+            pooled(
+                py,
+                self.threads,
+                || on_any!(self.ends, bridge => bridge.sample_paths_from(starts.as_ref(), &times, &mut rng)),
+            )?,
+        )
+    }
+
+    fn __repr__(&self) -> String {
+        let times = on_any!(self.ends, bridge => bridge.times());
+        format!(
+            "<DynamicBridge in dimension {} through the times {times:?}>",
+            self.diffusion().dimension()
+        )
+    }
+}

@@ -1,0 +1,272 @@
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use sinkbridge::faer::Mat;
+use sinkbridge::kernels::Error as InputError;
+use sinkbridge::sde::{self, Coefficient, Error};
+use sinkbridge::{SdeModel, Shorthand};
+
+use super::fields::{ReverseDrift, Score, call_field};
+use super::{PathArray, to_paths};
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::errors::Exception;
+use crate::gaussian::{Gaussian, Kernel};
+use crate::threads::{dense, pooled, serial};
+
+/// Builds the diffusion for states of a dimension, if that is known, at about a time.
+type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
+
+/// The diffusion dX = (a X + b) dt + noise^½ dW. Each coefficient is an array, a number, or a function
+/// of t that returns one. With numbers alone, it takes the dimension of the points that it is given.
+#[pyclass(frozen, module = "sinkbridge.sde")]
+#[derive(Clone)]
+pub(crate) struct LinearSde {
+    build: Arc<Builder>,
+    /// The dimension of the states, where it is settled.
+    dimension: Option<usize>,
+}
+
+impl From<sde::LinearSde> for LinearSde {
+    fn from(fixed: sde::LinearSde) -> Self {
+        Self { dimension: Some(fixed.dimension()), build: Arc::new(move |_, _| Ok(fixed.clone())) }
+    }
+}
+
+impl LinearSde {
+    /// A named diffusion, checked at once. Without a `dimension` of its own it has `least`.
+    fn named(
+        dimension: Option<usize>,
+        least: usize,
+        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
+    ) -> PyResult<Self> {
+        let checked = make(dimension.unwrap_or(least)).map_err(Exception::into_python)?;
+        let build = Arc::new(move |given: Option<usize>, _| make(given.unwrap_or(least)));
+        Ok(if dimension.is_some() { checked.into() } else { Self { build, dimension } })
+    }
+
+    pub(super) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
+        (self.build)(dimension, time).map_err(Exception::into_python)
+    }
+
+    /// The rows of `points`, and the diffusion for them.
+    pub(super) fn with_points(
+        &self,
+        name: &str,
+        points: Any<'_, '_>,
+        time: f64,
+    ) -> PyResult<(sde::LinearSde, Mat<f64>)> {
+        let points = arguments::points(name, points, self.dimension)?;
+        Ok((self.resolve(Some(points.ncols()), time)?, points))
+    }
+}
+
+fn coefficient<T: 'static>(
+    name: &'static str,
+    value: Any<'_, '_>,
+    read: fn(&str, Any<'_, '_>) -> PyResult<T>,
+) -> PyResult<Coefficient<T>> {
+    if !value.is_callable() {
+        return read(name, value).map(Coefficient::Constant);
+    }
+    let function = value.clone().unbind();
+    Ok(Coefficient::varying(move |time| {
+        Ok(Python::attach(|py| read(name, &function.bind(py).call1((time,))?))?)
+    }))
+}
+
+fn optional_count(name: &str, value: Option<Any<'_, '_>>) -> PyResult<Option<usize>> {
+    value.map(|value| count(name, value)).transpose()
+}
+
+#[pymethods]
+impl LinearSde {
+    #[new]
+    fn new(a: Any<'_, '_>, b: Any<'_, '_>, noise: Any<'_, '_>) -> PyResult<Self> {
+        let varies = [a, b, noise].iter().any(|value| value.is_callable());
+        let model = SdeModel {
+            a: coefficient("a", a, arguments::matrix)?,
+            b: coefficient("b", b, arguments::vector)?,
+            noise: coefficient("noise", noise, arguments::matrix)?,
+        };
+        if varies {
+            let build = move |given: Option<usize>, time| {
+                model.clone().build(model.dimension(time)?.or(given).unwrap_or(1))
+            };
+            return Ok(Self { build: Arc::new(build), dimension: None });
+        }
+        match model.dimension(0.0).map_err(Exception::into_python)? {
+            Some(dimension) => serial(a.py(), || model.build(dimension)).map(Self::from),
+            None => Self::named(None, 1, move |dimension| model.clone().build(dimension)),
+        }
+    }
+
+    /// dX = √noise dW.
+    #[staticmethod]
+    #[pyo3(signature = (noise=1.0, dim=None))]
+    pub(super) fn brownian(noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
+        Self::named(optional_count("dim", dim)?, 1, move |size| {
+            sde::LinearSde::brownian(size, noise)
+        })
+    }
+
+    /// dX = −rate (X − mean) dt + √noise dW.
+    #[staticmethod]
+    #[pyo3(signature = (rate=1.0, mean=None, noise=1.0, dim=None), text_signature = "(rate=1.0, mean=0, noise=1.0, dim=None)")]
+    fn ornstein_uhlenbeck(
+        rate: f64,
+        mean: Option<Any<'_, '_>>,
+        noise: f64,
+        dim: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        let mean =
+            mean.map_or(Ok(Shorthand::Scalar(0.0)), |mean| arguments::vector("mean", mean))?;
+        Self::named(optional_count("dim", dim)?.or(mean.rows()), 1, move |size| {
+            InputError::check_size("mean", "entries", mean.rows().unwrap_or(size), size)?;
+            InputError::reserve::<f64>("the mean", size as u128)?;
+            sde::LinearSde::ornstein_uhlenbeck(mean.clone().expand(size).as_ref(), rate, noise)
+        })
+    }
+
+    /// dP = V dt and dV = −friction V dt + √noise dW. The state holds the positions, then the velocities.
+    #[staticmethod]
+    #[pyo3(signature = (friction=0.0, noise=1.0, dim=None))]
+    fn kinetic(friction: f64, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
+        Self::named(optional_count("dim", dim)?, 2, move |size| {
+            sde::LinearSde::kinetic(size, friction, noise)
+        })
+    }
+
+    /// dX = −½ρX dt + √ρ dW, where the rate ρ goes linearly from `first` at time 0 to `last` at time 1.
+    #[staticmethod]
+    #[pyo3(signature = (first=0.1, last=20.0, dim=None))]
+    fn variance_preserving(first: f64, last: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
+        Self::named(optional_count("dim", dim)?, 1, move |size| {
+            sde::LinearSde::variance_preserving(size, first, last)
+        })
+    }
+
+    /// The kernel from time `s` to time `t` (D1).
+    fn transition(&self, py: Python<'_>, s: f64, t: f64) -> PyResult<Kernel> {
+        let reference = self.resolve(None, s)?;
+        dense(py, reference.dimension(), |par| reference.transition_on(s, t, par)).map(Kernel)
+    }
+
+    /// The law at time `t`, given the `initial` one at time 0.
+    fn marginal(&self, py: Python<'_>, initial: &Gaussian, t: f64) -> PyResult<Gaussian> {
+        let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
+        serial(py, || reference.marginal(&initial.0, t)).map(Gaussian)
+    }
+
+    /// The kernel from time `t` back to time `s`, given the `initial` law at time 0 (D3).
+    fn backward_kernel(
+        &self,
+        py: Python<'_>,
+        initial: &Gaussian,
+        s: f64,
+        t: f64,
+    ) -> PyResult<Kernel> {
+        let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
+        serial(py, || reference.backward_kernel(&initial.0, s, t)).map(Kernel)
+    }
+
+    /// (c, M, J, Λ), where the state at `t` is N(c + Mx + Jy, Λ) given x at 0 and y at `horizon` (D4).
+    #[pyo3(signature = (t, horizon=1.0))]
+    fn pinned<'py>(
+        &self,
+        py: Python<'py>,
+        t: f64,
+        horizon: f64,
+    ) -> PyResult<(Vector<'py>, Matrix<'py>, Matrix<'py>, Matrix<'py>)> {
+        let reference = self.resolve(None, 0.0)?;
+        let law = serial(py, || reference.pinned([0.0, horizon], t))?;
+        let [start, end, noise] =
+            [law.start_gain.as_ref(), law.end_gain.as_ref(), law.noise.matrix()]
+                .map(|matrix| to_array(py, matrix));
+        Ok((to_vector(py, law.offset.as_ref()), start, end, noise))
+    }
+
+    /// a z + b at time `t`, for each row of `z`.
+    fn drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+        let (reference, points) = self.with_points("z", z, t)?;
+        Ok(to_rows(z.py(), serial(z.py(), || reference.drift(t, points.as_ref()))?.as_ref()))
+    }
+
+    /// An exact path from each row of `starts`, which are the states at `times[0]`.
+    #[pyo3(signature = (starts, times, seed=None), text_signature = "($self, starts, times, seed=0)")]
+    fn sample_paths<'py>(
+        &self,
+        starts: Any<'_, 'py>,
+        times: Any<'_, '_>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (py, times, mut rng) =
+            (starts.py(), arguments::numbers("times", times)?, generator(seed)?);
+        let (reference, starts) =
+            self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
+        to_paths(
+            py,
+            pooled(py, None, || reference.sample_paths(starts.as_ref(), &times, &mut rng))?,
+        )
+    }
+
+    /// The exact states at `times` of paths from each row of `x` at 0 to that row of `y` at `horizon`.
+    #[pyo3(signature = (x, y, times, horizon=1.0, seed=None), text_signature = "($self, x, y, times, horizon=1.0, seed=0)")]
+    fn join<'py>(
+        &self,
+        x: Any<'_, 'py>,
+        y: Any<'_, '_>,
+        times: Any<'_, '_>,
+        horizon: f64,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (py, times, mut rng) = (x.py(), arguments::numbers("times", times)?, generator(seed)?);
+        let ((reference, x), y) =
+            (self.with_points("x", x, 0.0)?, arguments::points("y", y, self.dimension)?);
+        to_paths(
+            py,
+            pooled(py, None, || {
+                reference.join([x.as_ref(), y.as_ref()], [0.0, horizon], &times, &mut rng)
+            })?,
+        )
+    }
+
+    /// The exact score, as a function of (t, z), when the law at time 0 is `initial`: a Gaussian, a
+    /// Mixture, or points with optional `weights`.
+    #[pyo3(signature = (initial, weights=None))]
+    fn score(&self, initial: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Score> {
+        Score::new(self, initial, weights)
+    }
+
+    /// The drift of this diffusion run backwards, given any function `score` of (t, z), exact or
+    /// learned (D3). Its time is still the forward one, so `integrate` it over falling times.
+    fn reverse(&self, score: Py<PyAny>) -> ReverseDrift {
+        ReverseDrift { reference: self.clone(), score }
+    }
+
+    /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by about `steps`
+    /// Euler-Maruyama steps. The rows of `starts` are the states at `times[0]`. Falling times run a
+    /// backward drift.
+    #[pyo3(signature = (drift, starts, times, steps=None, seed=None), text_signature = "($self, drift, starts, times, steps=200, seed=0)")]
+    fn integrate<'py>(
+        &self,
+        drift: Any<'_, 'py>,
+        starts: Any<'_, '_>,
+        times: Any<'_, '_>,
+        steps: Option<Any<'_, '_>>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (times, steps) = (arguments::numbers("times", times)?, optional_count("steps", steps)?);
+        let (reference, starts) =
+            self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
+        let field = call_field("the drift", drift);
+        let paths = reference.integrate(
+            &field,
+            starts.as_ref(),
+            &times,
+            steps.unwrap_or(200),
+            &mut generator(seed)?,
+        );
+        to_paths(drift.py(), paths.map_err(Exception::into_python)?)
+    }
+}

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sinkbridge as sb
+from sinkbridge.gaussian import Gaussian, Mixture
+from sinkbridge.sde import LinearSde
+
+
+def test_transitions_from_arrays_functions_and_names():
+    kinetic = [[8 / 3, 2], [2, 2]]
+    gain, noise = np.array([[0, 1], [0, 0]]), np.diag([0, 1])
+    for reference in LinearSde(gain, 0, noise), LinearSde(lambda t: gain, [0, 0], lambda t: noise):
+        assert_allclose(reference.transition(1, 3).tau, kinetic)
+    assert_allclose(LinearSde.kinetic().transition(1, 3).tau, kinetic)
+    assert_allclose(LinearSde(0, lambda t: t, lambda t: 3 * t * t).transition(0, 2).tau, [[8]])
+    assert_allclose(LinearSde.ornstein_uhlenbeck(1e-18).transition(0, 1).tau, [[1]])
+    assert_allclose(LinearSde.ornstein_uhlenbeck(50, [1, 2]).transition(0, 1).alpha, [1, 2])
+    assert_allclose(
+        LinearSde.variance_preserving().marginal(Gaussian([0, 0], 1), 0.7).cov, np.eye(2)
+    )
+    assert_allclose(LinearSde.brownian(2, dim=2).pinned(1, horizon=4)[3], 1.5 * np.eye(2))
+    assert_allclose(LinearSde.brownian().backward_kernel(Gaussian(0, 1), 0, 1).beta, [[0.5]])
+
+
+def test_exact_paths():
+    reference = LinearSde(0, 1, 2)
+    paths = reference.sample_paths(np.zeros((20_000, 3)), [1, 2, 4])
+    assert_allclose(np.cov(paths[:, :, 2].T), [[0, 0, 0], [0, 2, 2], [0, 2, 6]], atol=0.2)
+    assert_allclose(paths.mean(0)[:, 0], [0, 1, 3], atol=0.06)
+    pinned = reference.join(paths[:, 0], paths[:, 2], [0, 1, 3], horizon=3, seed=1)
+    assert_array_equal(pinned[:, 2], paths[:, 2])
+    assert_allclose(np.cov(pinned[:, :, 0].T), np.cov(paths[:, :, 0].T), atol=0.2)
+
+
+def test_a_learned_score_and_the_exact_ones_reverse_a_diffusion():
+    reference, initial = LinearSde.brownian(), Gaussian(2, 0.25)
+    ends = reference.marginal(initial, 1).sample(4000)
+    scores = [lambda t, z: (2 - z) / (0.25 + t), reference.score(initial)]
+    scores += [reference.score(Mixture([1], [initial])), reference.score(initial.sample(500))]
+    for score in scores:
+        starts = reference.integrate(reference.reverse(score), ends, [1, 0], steps=100)[:, -1]
+        assert_allclose([starts.mean(), starts.var()], [2, 0.25], atol=0.05)
+
+
+def test_bridges_between_laws():
+    p = sb.sde.gaussian_bridge(0, 1, 0, 1, reference=LinearSde(0, 0, 1), horizon=1.0)
+    assert_allclose([p.coupling.cross, p.marginal(0.5).cov], [[[0.61803399]], [[1.05901699]]])
+    assert p.entropy == p.coupling.entropy
+    single = Mixture([1], [Gaussian(0, 1)])
+    q, z = sb.sde.mixture_bridge(single, single), np.array([[0.5], [-1.0]])
+    assert_allclose(q.drift(0.3, z), p.drift(0.3, z))
+    assert_allclose(q.backward_drift(0.3, z), p.drift(0.7, z))
+    assert_allclose(q.marginal(0.3).log_density(z), p.log_density(0.3, z))
+
+
+def test_a_bridge_between_clouds(clouds):
+    x, y = clouds
+    p, s = sb.bridge(x, y, horizon=2), sb.solve_points(x, y)
+    assert p.noise == pytest.approx(s.epsilon / 4)
+    reference = LinearSde(0, np.zeros(3), p.noise * np.eye(3))
+    for option in {"epsilon": s.epsilon}, {"noise": p.noise}, {"reference": reference}:
+        assert_allclose(sb.bridge(x, y, horizon=2, **option).coupling.plan(), s.plan(), atol=1e-12)
+    assert_allclose(p.drift(0, x), (600 * s.apply(y) - x) / 2, atol=1e-9)
+
+    paths = p.sample_paths([0, 1, 2], 5000, seed=1)
+    assert paths.shape == (5000, 3, 3)
+    assert np.isin(paths[:, 0], x).all()
+    assert np.isin(paths[:, 2], y).all()
+    assert_array_equal(p.sample_paths([0, 1, 2], 5000, seed=1), paths)
+    assert ((paths[:, 2] - paths[:, 0]) ** 2).sum(1).mean() == pytest.approx(
+        s.transport_cost, rel=0.03
+    )
+    assert_array_equal(p.sample_paths_from([[9, 9, 9]], [0, 2])[0, 0], [9, 9, 9])
+
+
+def test_snapshots_share_one_noise(clouds):
+    x, y = clouds
+    p = sb.bridge_snapshots([x, y, 2 * y], [0, 1, 4])
+    epsilons = [sb.solve_points(x, y).epsilon, sb.solve_points(y, 2 * y).epsilon]
+    assert p.noise == pytest.approx(sum(epsilons) / 8)
+    assert [s.epsilon for s in p.couplings] == pytest.approx([2 * p.noise, 6 * p.noise])
+    assert np.isin(p.sample_paths([1, 4], 50)[:, 1], 2 * y).all()
+
+    with pytest.raises(sb.ConvergenceError, match="from t = 0 to 1") as caught:
+        sb.bridge(x, y, max_iter=2)
+    assert sb.bridge(x, y, init=caught.value.solution).coupling.marginal_error <= 1e-6
+
+
+def test_what_a_function_raises_comes_through():
+    with pytest.raises(ZeroDivisionError):
+        sb.bridge([0], [1], reference=LinearSde(lambda t: 1 / (1 - t), 0, 1))
+    with pytest.raises(KeyError):
+        LinearSde.brownian().integrate(lambda t, z: {}[t], [0], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: LinearSde(0, 0, -1), "noise is -1"),
+        (lambda: LinearSde(np.eye(2), [0, 0, 0], 1), "b is 3 x 1"),
+        (lambda: LinearSde(0, 0, lambda t: np.nan).transition(0, 1), "noise failed at t = 1"),
+        (lambda: LinearSde(0, 0, 1).transition(1, 0), "out of order"),
+        (lambda: sb.bridge([[0, 0]], [[1, 1]], noise=np.diag([1, 0])), "tau is singular"),
+        (lambda: sb.bridge([0], [1], noise=1, epsilon=1), "at most one"),
+        (lambda: sb.bridge([0], [1], epsilon=-1), "epsilon is -1"),
+        (lambda: sb.bridge([0], [1], horizon=-1), "out of order"),
+        (lambda: sb.bridge([0], [np.nan]), r"y\[0, 0\] is NaN"),
+        (lambda: sb.bridge([0], [1]).sample_paths([0, 2], 1), "2 is outside the span"),
+        (lambda: sb.bridge([0], [1]).drift(1, [0]), "no drift towards a cloud"),
+        (lambda: sb.bridge_snapshots([[0], [1]], [0]), "2 snapshots, 1 times"),
+        (lambda: LinearSde(0, 0, 1).reverse(lambda t, z: z[:1])(1, [0, 1]), "the score failed"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

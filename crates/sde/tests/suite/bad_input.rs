@@ -1,0 +1,76 @@
+use faer::{Col, Mat, MatRef, col, mat};
+use sinkbridge_sde::{Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score};
+
+use crate::models::{noise, rng, source, target};
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T, Error>, part: &str) {
+    let message = result.err().unwrap().to_string();
+    assert!(message.contains(part), "{message}");
+}
+
+#[test]
+fn bad_references() {
+    let unit = || noise(mat![[1.0]]);
+    assert_refused(LinearSde::new(1, mat![[f64::NAN]], col![0.0], unit()), "a has NaN");
+    assert_refused(LinearSde::new(1, mat![[0.0]], Col::zeros(2), unit()), "b is 2 x 1");
+    assert_refused(LinearSde::brownian(1, -1.0), "noise is -1.0");
+    assert_refused(LinearSde::kinetic(3, 0.0, 1.0), "must be even");
+    assert_refused(
+        LinearSde::variance_preserving(1, 1.0, 0.0).unwrap().transition(0.0, 2.0),
+        "the rate of the schedule",
+    );
+    assert_refused(
+        LinearSde::new(1, mat![[1e3]], col![0.0], unit()).unwrap().transition(0.0, 1.0),
+        "beyond the range",
+    );
+
+    let with = |gain| LinearSde::new(1, gain, col![0.0], unit()).unwrap().transition(0.0, 1.0);
+    assert_refused(
+        with(Coefficient::varying(|t| Ok(mat![[(0.5 - t).sqrt()]]))),
+        "a failed at t = 1: a has NaN",
+    );
+    assert_refused(
+        with(Coefficient::varying(|_| Err("no data".into()))),
+        "a failed at t = 1: no data",
+    );
+    assert_refused(with(Coefficient::varying(|t| Ok(mat![[(1e9 * t).sin()]]))), "vary too fast");
+
+    let one_direction =
+        LinearSde::new(2, Mat::zeros(2, 2), Col::zeros(2), noise(Mat::ones(2, 2))).unwrap();
+    assert_refused(
+        DynamicBridge::gaussian(one_direction, &source(), &target(), 2.0),
+        "tau is singular from t = 0 to 2",
+    );
+}
+
+#[test]
+fn bad_times_and_points() {
+    let reference = LinearSde::brownian(2, 1.0).unwrap();
+    assert_refused(reference.transition(1.0, 0.5), "out of order: 0.5 follows 1");
+    assert_refused(
+        DynamicBridge::gaussian(reference.clone(), &source(), &target(), 0.0),
+        "out of order",
+    );
+    let (bridge, point) = (
+        DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap(),
+        mat![[0.0, 0.0]],
+    );
+    assert_refused(bridge.sample_paths(&[0.5, 0.2], 1, &mut rng()), "out of order");
+    assert_refused(
+        bridge.sample_paths(&[0.5, 1.5], 1, &mut rng()),
+        "1.5 is outside the span from 0 to 1",
+    );
+    assert_refused(bridge.sample_paths(&[], 1, &mut rng()), "times is empty");
+    assert_refused(bridge.sample_paths(&[0.5], usize::MAX, &mut rng()), "the paths would take");
+    assert_refused(bridge.drift(f64::NAN, point.as_ref()), "is NaN");
+    assert_refused(bridge.drift(0.5, mat![[0.0]].as_ref()), "points is 1 x 1, but must be 1 x 2");
+    assert_eq!(bridge.sample_paths(&[0.5], 0, &mut rng()).unwrap().shape(), [0, 1, 2]);
+
+    let score = EmpiricalScore::new(reference.clone(), point.as_ref(), None).unwrap();
+    assert_refused(score.score(0.0, point.as_ref()), "so there is no score");
+    let broken = |_, points: MatRef<'_, f64>| Ok(points.map(|x| x / 0.0));
+    let integrate = |times| reference.integrate(&broken, point.as_ref(), times, 5, &mut rng());
+    assert_refused(integrate(&[0.0, 1.0]), "the drift failed at t = 0: its value has NaN");
+    assert_refused(integrate(&[0.0, 2.0, 1.0]), "out of order");
+}

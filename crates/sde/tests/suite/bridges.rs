@@ -1,0 +1,145 @@
+//! The drifts of bridges between Gaussian laws and mixtures.
+
+use faer::{Mat, MatRef, Par, col, mat};
+use sinkbridge_gaussian::{ComponentBridges, Gaussian, Mixture};
+use sinkbridge_golden::{assert_close, assert_matrices_close};
+use sinkbridge_sde::{DynamicBridge, Error, LinearSde, MixtureLeg};
+
+use crate::models::{assert_law, law, references, rng, source, target};
+
+#[test]
+fn the_variance_half_way_between_standard_laws() {
+    let standard = law(col![0.0], mat![[1.0]]);
+    let bridge =
+        DynamicBridge::gaussian(LinearSde::brownian(1, 1.0).unwrap(), &standard, &standard, 1.0)
+            .unwrap();
+    assert_close(
+        &[bridge.marginal(0.5).unwrap().covariance().matrix()[(0, 0)]],
+        &[1.059_016_99],
+        1e-8,
+        "variance",
+    );
+}
+
+#[test]
+fn each_drift_carries_one_end_to_the_other() {
+    for reference in references() {
+        let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap();
+        let forward = |time, points: MatRef<'_, f64>| bridge.drift(time, points);
+        let backward = |time, points: MatRef<'_, f64>| bridge.backward_drift(time, points);
+        let [starts, ends] =
+            [source(), target()].map(|law| law.sample_points(5000, &mut rng()).unwrap());
+        let there = reference
+            .integrate(&forward, starts.as_ref(), &[0.0, 0.4, 1.0], 300, &mut rng())
+            .unwrap();
+        let back = reference
+            .integrate(&backward, ends.as_ref(), &[1.0, 0.4, 0.0], 300, &mut rng())
+            .unwrap();
+        for (paths, last) in [(there, target()), (back, source())] {
+            assert_law(paths.at(1).unwrap(), &bridge.marginal(0.4).unwrap(), 0.03);
+            assert_law(paths.at(2).unwrap(), &last, 0.03);
+        }
+    }
+}
+
+#[test]
+fn d8_the_control_energy_is_the_static_entropy() {
+    const STEPS: usize = 200;
+    for reference in references() {
+        let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap();
+        let times: Vec<f64> = (0..STEPS).map(|step| (step as f64 + 0.5) / STEPS as f64).collect();
+        let paths = bridge.sample_paths(&times, 4000, &mut rng()).unwrap();
+        let power = |(index, &time): (usize, &f64)| {
+            let states = paths.at(index).unwrap();
+            let push = bridge.drift(time, states).unwrap() - reference.drift(time, states).unwrap();
+            reference.noise(time).unwrap().whiten(push.transpose()).unwrap().squared_norm_l2()
+                / 4000.0
+        };
+        let energy = times.iter().enumerate().map(power).sum::<f64>() / (2 * STEPS) as f64;
+        assert_close(&[energy / bridge.entropy().unwrap()], &[1.0], 0.04, "energy over entropy");
+    }
+}
+
+#[test]
+fn between_two_points_the_drift_is_that_of_the_brownian_bridge() {
+    let [from, to] = [0.0, 3.0].map(|point| law(col![point], mat![[0.0]]));
+    let bridge =
+        DynamicBridge::gaussian(LinearSde::brownian(1, 2.0).unwrap(), &from, &to, 2.0).unwrap();
+    let point = mat![[1.0]];
+    let drifts = [bridge.drift(1.5, point.as_ref()), bridge.backward_drift(1.5, point.as_ref())];
+    assert_close(
+        &drifts.map(|drift| drift.unwrap()[(0, 0)]),
+        &[2.0 / 0.5, -1.0 / 1.5],
+        1e-14,
+        "drift",
+    );
+    assert!(matches!(bridge.drift(2.0, point.as_ref()), Err(Error::SingularNoise { .. })));
+}
+
+#[test]
+fn paths_and_drifts_between_mixtures_have_the_marginals() {
+    let parts = |parts: [(f64, f64); 2]| {
+        parts.map(|(mean, variance)| law(col![mean], mat![[variance]])).to_vec()
+    };
+    let mu = Mixture::new(&[1.0, 3.0], parts([(-2.0, 0.3), (1.0, 0.5)])).unwrap();
+    let eta = Mixture::new(&[1.0, 1.0], parts([(-1.0, 0.2), (3.0, 0.4)])).unwrap();
+    let reference = LinearSde::brownian(1, 0.5).unwrap();
+    let couple = |_, kernel| {
+        let bridges = ComponentBridges::new(&mu, &eta, &kernel, Par::Seq)?;
+        Ok::<_, Error>(MixtureLeg(bridges.couple(mat![[0.25, 0.0], [0.25, 0.5]].as_ref())?))
+    };
+    let bridge = DynamicBridge::new(reference.clone(), &[0.0, 1.0], couple).unwrap();
+
+    let grid = Mat::from_fn(1400, 1, |i, _| i as f64 / 100.0 - 7.0);
+    let logs = |time| {
+        Mat::from_fn(1400, 1, {
+            let logs = bridge.log_density(time, grid.as_ref()).unwrap();
+            move |i, _| logs[i]
+        })
+    };
+    assert_matrices_close(
+        logs(1.0).as_ref(),
+        faer::ColRef::from_slice(&eta.log_density(grid.as_ref()).unwrap()).as_mat(),
+        1e-13,
+    );
+    assert_eq!(bridge.marginal(0.5).unwrap().components().len(), 3);
+
+    let (forward, backward) = (
+        |t, z: MatRef<'_, f64>| bridge.drift(t, z),
+        |t, z: MatRef<'_, f64>| bridge.backward_drift(t, z),
+    );
+    let [starts, ends] = [&mu, &eta].map(|law| law.sample_points(8000, &mut rng()).unwrap());
+    let density = logs(0.5).map(|log| log.exp() / 100.0);
+    for paths in [
+        bridge.sample_paths(&[0.0, 0.5], 8000, &mut rng()),
+        reference.integrate(&forward, starts.as_ref(), &[0.0, 0.5], 100, &mut rng()),
+        reference.integrate(&backward, ends.as_ref(), &[1.0, 0.5], 100, &mut rng()),
+    ] {
+        // The Kolmogorov distance, whose 99.9% point for this sample is 0.022.
+        let paths = paths.unwrap();
+        let below = |edge: f64| {
+            paths.at(1).unwrap().col(0).iter().filter(|&&x| x < edge).count() as f64 / 8000.0
+        };
+        let gap = |i: usize| (below(grid[(i, 0)] - 0.005) - density.subrows(0, i).sum()).abs();
+        assert!((0..1400).step_by(20).map(gap).all(|gap| gap < 0.022));
+    }
+    let single =
+        DynamicBridge::gaussian(reference, &mu.components()[1], &eta.components()[1], 1.0).unwrap();
+    assert!(bridge.entropy().unwrap() > 0.5 * single.entropy().unwrap());
+}
+
+#[test]
+fn a_gaussian_density_is_that_of_the_marginal() {
+    let bridge =
+        DynamicBridge::gaussian(references()[3].clone(), &source(), &target(), 1.0).unwrap();
+    let point = mat![[0.3, -0.4]];
+    for (time, end) in [(0.0, source()), (1.0, target())] {
+        let want = Gaussian::log_density(&end, point.as_ref()).unwrap();
+        assert_close(
+            &bridge.log_density(time, point.as_ref()).unwrap(),
+            &want,
+            1e-12,
+            "log density",
+        );
+    }
+}

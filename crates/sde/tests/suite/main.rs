@@ -1,0 +1,10 @@
+//! Tests of the diffusions and their bridges, in one binary so that they link once.
+#![cfg(test)]
+
+mod bad_input;
+mod bridges;
+mod golden;
+mod models;
+mod paths;
+mod reversal;
+mod transitions;

@@ -1,0 +1,101 @@
+use faer::{Mat, MatRef, col, mat};
+use sinkbridge_gaussian::{Gaussian, Mixture};
+use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close};
+use sinkbridge_kernels::MarkovKernel;
+use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, Reversal, Score};
+
+use crate::models::{assert_law, law, references, rng, source};
+
+#[test]
+fn d3_the_reversed_diffusion_and_the_backward_kernel_return_to_the_initial_law() {
+    for reference in references() {
+        let last = reference.marginal(&source(), 1.0).unwrap();
+        let earlier =
+            reference.backward_kernel(&source(), 0.3, 1.0).unwrap().transport(&last).unwrap();
+        let want = reference.marginal(&source(), 0.3).unwrap();
+        assert_matrices_close(earlier.covariance().matrix(), want.covariance().matrix(), 1e-9);
+
+        let reversal =
+            Reversal { score: MixtureScore::new(reference.clone(), source()).unwrap(), reference };
+        let ends = last.sample_points(5000, &mut rng()).unwrap();
+        let paths = reversal
+            .reference
+            .integrate(&reversal, ends.as_ref(), &[1.0, 0.3, 0.0], 300, &mut rng())
+            .unwrap();
+        assert_law(paths.at(1).unwrap(), &want, 0.03);
+        assert_law(paths.at(2).unwrap(), &source(), 0.03);
+    }
+}
+
+#[test]
+fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points() {
+    let (points, weights) = (mat![[-2.0, 0.0], [0.0, 1.0], [2.0, 0.0]], [0.2, 0.3, 0.5]);
+    let atoms = points.row_iter().map(|point| law(point.transpose().to_owned(), Mat::zeros(2, 2)));
+    let atoms = Mixture::new(&weights, atoms.collect()).unwrap();
+    let at = |reference: &LinearSde, time| {
+        let components =
+            atoms.components().iter().map(|atom| reference.marginal(atom, time).unwrap());
+        Mixture::new(&weights, components.collect()).unwrap()
+    };
+    for reference in references() {
+        let logs = at(&reference, 0.6)
+            .log_density(
+                mat![[0.30001, 0.2], [0.29999, 0.2], [0.3, 0.20001], [0.3, 0.19999]].as_ref(),
+            )
+            .unwrap();
+        let want = mat![[(logs[0] - logs[1]) / 2e-5, (logs[2] - logs[3]) / 2e-5]];
+        let scores: [&dyn Score; 2] = [
+            &EmpiricalScore::new(reference.clone(), points.as_ref(), Some(&weights)).unwrap(),
+            &MixtureScore::new(reference, atoms.clone()).unwrap(),
+        ];
+        for score in scores {
+            assert_matrices_close(
+                score.score(0.6, mat![[0.3, 0.2]].as_ref()).unwrap().as_ref(),
+                want.as_ref(),
+                1e-7,
+            );
+        }
+    }
+
+    let reference = LinearSde::variance_preserving(2, 0.1, 10.0).unwrap();
+    let ends = at(&reference, 1.0).sample_points(3000, &mut rng()).unwrap();
+    let reversal = Reversal {
+        score: EmpiricalScore::new(reference.clone(), points.as_ref(), Some(&weights)).unwrap(),
+        reference,
+    };
+    let paths = reversal
+        .reference
+        .integrate(&reversal, ends.as_ref(), &[1.0, 0.0], 300, &mut rng())
+        .unwrap();
+    let found = paths
+        .at(1)
+        .unwrap()
+        .row_iter()
+        .map(|end| points.row_iter().position(|point| (point - end).norm_l2() < 0.15).unwrap());
+    assert_frequencies(found, &weights);
+}
+
+#[test]
+fn the_integrator_has_order_one() {
+    let reference = LinearSde::ornstein_uhlenbeck(col![0.0].as_ref(), 2.0, 1.0).unwrap();
+    let want = reference.marginal(&law(col![50.0], mat![[0.0]]), 1.0).unwrap();
+    let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
+    let errors = [4, 8, 16].map(|steps| {
+        let paths = reference
+            .integrate(&drift, Mat::full(400_000, 1, 50.0).as_ref(), &[0.0, 1.0], steps, &mut rng())
+            .unwrap();
+        let got = Gaussian::fit(paths.at(1).unwrap(), None).unwrap();
+        [
+            got.mean()[0] - want.mean()[0],
+            got.covariance().matrix()[(0, 0)] - want.covariance().matrix()[(0, 0)],
+        ]
+    });
+    for [coarse, fine] in errors.array_windows() {
+        assert_close(
+            &[0, 1].map(|moment| (coarse[moment] / fine[moment]).log2()),
+            &[1.0; 2],
+            0.2,
+            "order",
+        );
+    }
+}

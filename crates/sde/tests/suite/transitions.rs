@@ -1,0 +1,120 @@
+use faer::{Col, Mat, col, mat};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use sinkbridge_gaussian::GaussianKernel;
+use sinkbridge_golden::{assert_close, assert_matrices_close, seeded};
+use sinkbridge_kernels::Compose;
+use sinkbridge_sde::{Coefficient, LinearSde};
+
+use crate::models::noise;
+
+/// (α, β, τ) of the first coordinate.
+fn scalars(kernel: &GaussianKernel) -> [f64; 3] {
+    [kernel.offset()[0], kernel.gain()[(0, 0)], kernel.noise().matrix()[(0, 0)]]
+}
+
+#[track_caller]
+fn assert_relative(got: &[f64], want: &[f64], tolerance: f64) {
+    for (&got, &want) in got.iter().zip(want) {
+        assert_close(&[got], &[want], tolerance * want.abs(), "entry");
+    }
+}
+
+fn scalar_sde(gain: fn(f64) -> f64, variance: fn(f64) -> f64) -> LinearSde {
+    let gain = Coefficient::varying(move |t| Ok(mat![[gain(t)]]));
+    LinearSde::new(
+        1,
+        gain,
+        col![0.0],
+        Coefficient::varying(move |t| Ok(noise(mat![[variance(t)]]))),
+    )
+    .unwrap()
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn d1_intervals_compose_and_functions_agree_with_constants(entries in vec(-2.0..2.0, 15), middle in 0.0..2.0) {
+        let gain = Mat::from_fn(3, 3, |i, j| entries[3 * i + j]);
+        let (offset, spread) = (Col::from_fn(3, |i| entries[9 + i]), noise(Mat::from_fn(3, 3, |i, j| entries[12 + i] * entries[12 + j])));
+        let constant = LinearSde::new(3, gain.clone(), offset.clone(), spread.clone()).unwrap();
+        let varying = LinearSde::new(3, Coefficient::varying(move |_| Ok(gain.clone())), offset, spread).unwrap();
+        let want = constant.transition(0.0, 2.0).unwrap();
+        for reference in [constant, varying] {
+            let got = reference.transition(0.0, middle).unwrap().then(&reference.transition(middle, 2.0).unwrap()).unwrap();
+            assert_matrices_close(got.offset().as_mat(), want.offset().as_mat(), 1e-12);
+            assert_matrices_close(got.gain(), want.gain(), 1e-12);
+            assert_matrices_close(got.noise().matrix(), want.noise().matrix(), 1e-12);
+        }
+    }
+}
+
+#[test]
+fn weak_stiff_unstable_and_long_drifts_match_the_closed_form() {
+    for (rate, time) in
+        [(1e-18, 1.0), (1e12, 1.0), (-30.0, 10.0), (2.0, 100.0), (1.0, 1e-200), (1e-9, 1e9)]
+    {
+        let reference = LinearSde::ornstein_uhlenbeck(col![3.0].as_ref(), rate, 1.0).unwrap();
+        let decay: f64 = -rate * time;
+        let want = [-3.0 * decay.exp_m1(), decay.exp(), -(2.0 * decay).exp_m1() / (2.0 * rate)];
+        assert_relative(&scalars(&reference.transition(0.0, time).unwrap()), &want, 1e-12);
+    }
+}
+
+#[test]
+fn a_stiff_mode_leaves_a_slow_one_its_digits() {
+    let reference = LinearSde::new(
+        2,
+        mat![[-0.5, 0.0], [1.0, -1e12]],
+        col![1.0, 0.0],
+        noise(Mat::identity(2, 2)),
+    )
+    .unwrap();
+    let want = [2.0 - 2.0 * (-1f64).exp(), (-1f64).exp(), 1.0 - (-2f64).exp()];
+    assert_relative(&scalars(&reference.transition(0.0, 2.0).unwrap()), &want, 1e-14);
+}
+
+#[test]
+fn degenerate_noise_reaches_the_end_of_a_chain_in_a_very_short_time() {
+    let gain = Mat::from_fn(6, 6, |i, j| f64::from(j == i + 1));
+    let reference = LinearSde::new(
+        6,
+        gain,
+        Col::zeros(6),
+        noise(Mat::from_fn(6, 6, |i, j| f64::from(i + j == 10))),
+    )
+    .unwrap();
+    let kernel = reference.transition(0.0, 1e-9).unwrap();
+    assert_relative(&scalars(&kernel)[2..], &[1e-99 / (11.0 * 120.0 * 120.0)], 1e-13);
+    assert!(kernel.noise().is_definite());
+}
+
+#[test]
+fn schedules_match_their_integrals() {
+    let total = |t: f64| 0.1 * t + 9.95 * t * t;
+    let gain = (-(total(0.9) - total(0.2)) / 2.0).exp();
+    let by_function = scalar_sde(|t| -(0.1 + 19.9 * t) / 2.0, |t| 0.1 + 19.9 * t);
+    for reference in [LinearSde::variance_preserving(3, 0.1, 20.0).unwrap(), by_function] {
+        assert_relative(
+            &scalars(&reference.transition(0.2, 0.9).unwrap())[1..],
+            &[gain, 1.0 - gain * gain],
+            1e-11,
+        );
+    }
+
+    let variance = |reference: LinearSde| scalars(&reference.transition(0.0, 1.0).unwrap())[2];
+    let jump = scalar_sde(|_| 0.0, |t| if t < 0.37 { 1.0 } else { 5.0 });
+    let periodic = scalar_sde(|_| 0.0, |t| (32.0 * std::f64::consts::PI * t).sin().powi(2));
+    let (root, fading) =
+        (scalar_sde(|_| 0.0, f64::sqrt), scalar_sde(|_| 0.0, |t| (1.0 - t).powi(5)));
+    // The variance stays at its equilibrium of 1, however stiff.
+    let stiff = scalar_sde(|t| -1e7 * (1.0 + t), |t| 2e7 * (1.0 + t));
+    assert_relative(
+        &[jump, periodic, root, fading, stiff].map(variance),
+        &[3.52, 0.5, 2.0 / 3.0, 1.0 / 6.0, 1.0],
+        1e-9,
+    );
+    // And here it lags the equilibrium t by 1/(2e6).
+    assert_relative(&[variance(scalar_sde(|_| -1e6, |t| 2e6 * t))], &[1.0 - 5e-7], 1e-9);
+}

@@ -1,0 +1,245 @@
+//! Bridges between data sets.
+
+use std::ops::ControlFlow;
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use sinkbridge::faer::{Mat, MatRef, mat};
+use sinkbridge::gaussian::Covariance;
+use sinkbridge::kernels::{FiniteJoint, FiniteKernel, FiniteMeasure, Measure, Product};
+use sinkbridge::sde::LinearSde;
+use sinkbridge::sinkhorn::{self, Marginals, Options, PointClouds, solve};
+use sinkbridge::{BridgeOptions, CloudBridge, Error, Snapshot, bridge_snapshots};
+use sinkbridge_golden::{
+    assert_close, assert_frequencies, assert_matrices_close, cases, entries, matrix, number,
+    numbers, polynomial,
+};
+
+fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(0)
+}
+
+/// A time, points and weights.
+type Given<'a> = (f64, &'a Mat<f64>, Option<&'a [f64]>);
+
+fn bridge(
+    snapshots: &[Given<'_>],
+    reference: Option<LinearSde>,
+    solver: Options,
+) -> Result<CloudBridge, Error> {
+    let snapshots: Vec<_> = snapshots
+        .iter()
+        .map(|&(time, points, weights)| Snapshot { time, points: points.as_ref(), weights })
+        .collect();
+    bridge_snapshots(
+        &snapshots,
+        &BridgeOptions { reference, solver, ..BridgeOptions::default() },
+        |_, _| ControlFlow::Continue(()),
+    )
+}
+
+fn tight() -> Options {
+    Options { tolerance: 1e-13, ..Options::default() }
+}
+
+fn plan(bridge: &CloudBridge, leg: usize) -> Mat<f64> {
+    let coupling = bridge.legs()[leg].coupling();
+    coupling.solution().plan(coupling.costs()).unwrap().to_dense().unwrap()
+}
+
+/// The row of `cloud` that each row of `points` lies `within` a distance of.
+fn nearest(points: MatRef<'_, f64>, cloud: &Mat<f64>, within: f64) -> Vec<usize> {
+    points
+        .row_iter()
+        .map(|point| cloud.row_iter().position(|row| (row - point).norm_l2() <= within).unwrap())
+        .collect()
+}
+
+#[test]
+fn the_reference_values_hold_at_any_mass() {
+    for (case, mass) in cases("dynamic_discrete").iter().flat_map(|case| [(case, 1.0), (case, 8.0)])
+    {
+        let (input, [x, y]) = (&case.input, ["xs", "ys"].map(|name| matrix(&case.input[name])));
+        let [a, b, noise] = ["a", "b", "noise"].map(|name| polynomial(&input[name], 0.0));
+        let reference = LinearSde::new(
+            x.ncols(),
+            a,
+            b.col(0).to_owned(),
+            Covariance::new("noise", noise.as_ref()).unwrap(),
+        );
+        let [mu, eta] = ["mu", "eta"]
+            .map(|name| numbers(&input[name]).iter().map(|w| w * mass).collect::<Vec<_>>());
+        let ends = [(0.0, &x, Some(&mu[..])), (number(&input["horizon"]), &y, Some(&eta[..]))];
+        let bridge = bridge(&ends, reference.ok(), tight()).unwrap();
+        case.check_matrix((plan(&bridge, 0) / mass).as_ref(), &case.output["bridge"]);
+
+        let points = matrix(&input["points"]);
+        for (want, point) in case.output["values"].as_array().unwrap().iter().zip(points.row_iter())
+        {
+            let (time, point) = (number(&want["t"]), point.as_mat());
+            case.check_logarithm(&bridge.log_density(time, point).unwrap(), &want["log_density"]);
+            case.check_matrix(bridge.drift(time, point).unwrap().as_ref(), &want["drift"]);
+        }
+    }
+}
+
+fn three_snapshots() -> ([Mat<f64>; 3], CloudBridge) {
+    let clouds = [mat![[0.0], [1.0]], mat![[-0.5], [9.0], [0.5], [1.5]], mat![[0.0], [2.0]]];
+    let middle = [0.2, 0.0, 0.3, 0.5];
+    let snapshots =
+        [(1.0, &clouds[0], None), (2.0, &clouds[1], Some(&middle[..])), (4.0, &clouds[2], None)];
+    let bridge = bridge(&snapshots, LinearSde::brownian(1, 0.8).ok(), tight()).unwrap();
+    (clouds, bridge)
+}
+
+#[test]
+fn a_chain_is_markov_through_its_snapshots_and_brownian_between_them() {
+    let (clouds, bridge) = three_snapshots();
+    let paths = bridge.sample_paths(&[1.0, 2.0, 2.5, 3.0, 4.0], 40_000, &mut rng()).unwrap();
+    let [i, j, k] = [(0, 0), (1, 1), (4, 2)]
+        .map(|(time, cloud)| nearest(paths.at(time).unwrap(), &clouds[cloud], 0.0));
+    let (first, second) = (plan(&bridge, 0), plan(&bridge, 1));
+    let want = Mat::from_fn(8, 2, |ij, k| {
+        first[(ij / 4, ij % 4)] * second[(ij % 4, k)] / second.row(ij % 4).sum().max(1e-300)
+    });
+    assert_frequencies(
+        (0..40_000).map(|path| 8 * i[path] + 2 * j[path] + k[path]),
+        &entries(want.as_ref()),
+    );
+
+    let state = |time: usize, path: usize| paths.at(time).unwrap()[(path, 0)];
+    let off_line = Mat::from_fn(40_000, 2, |path, at| {
+        let share = [0.25, 0.5][at];
+        state(2 + at, path) - (1.0 - share) * state(1, path) - share * state(4, path)
+    });
+    let pinned = mat![[0.375, 0.25], [0.25, 0.5]] * 0.8;
+    sinkbridge_golden::assert_moments(
+        off_line.as_ref(),
+        sinkbridge::faer::Col::zeros(2).as_ref(),
+        pinned.as_ref(),
+        0.0,
+    );
+}
+
+#[test]
+fn the_drifts_of_a_chain_reach_each_snapshot() {
+    let (clouds, bridge) = three_snapshots();
+    let (forward, backward) = (
+        |t, z: MatRef<'_, f64>| bridge.drift(t, z),
+        |t, z: MatRef<'_, f64>| bridge.backward_drift(t, z),
+    );
+    let [starts, ends] =
+        [0, 2].map(|cloud| Mat::from_fn(3000, 1, |path, _| clouds[cloud][(path % 2, 0)]));
+    let there = bridge
+        .reference()
+        .integrate(&forward, starts.as_ref(), &[1.0, 2.0, 4.0], 900, &mut rng())
+        .unwrap();
+    let back = bridge
+        .reference()
+        .integrate(&backward, ends.as_ref(), &[4.0, 2.0, 1.0], 900, &mut rng())
+        .unwrap();
+    for (paths, last) in [(there, 2), (back, 0)] {
+        assert_frequencies(
+            nearest(paths.at(1).unwrap(), &clouds[1], 0.3).into_iter(),
+            &[0.2, 0.0, 0.3, 0.5],
+        );
+        assert_frequencies(
+            nearest(paths.at(2).unwrap(), &clouds[last], 0.3).into_iter(),
+            &[0.5, 0.5],
+        );
+    }
+}
+
+#[test]
+fn paths_from_a_new_point_end_where_its_drift_points() {
+    let (_, bridge) = three_snapshots();
+    let paths = bridge
+        .sample_paths_from(Mat::full(40_000, 1, 0.3).as_ref(), &[1.0, 2.0], &mut rng())
+        .unwrap();
+    let moved = (paths.at(1).unwrap() - paths.at(0).unwrap()).sum() / 40_000.0;
+    assert_close(
+        &[moved],
+        &[bridge.drift(1.0, mat![[0.3]].as_ref()).unwrap()[(0, 0)]],
+        0.02,
+        "mean step",
+    );
+}
+
+#[test]
+fn the_entropy_is_that_of_the_finite_bridge() {
+    let (x, y) = (mat![[0.0], [1.0]], mat![[-0.5], [0.5], [1.5]]);
+    let bridge =
+        bridge(&[(0.0, &x, None), (2.0, &y, None)], LinearSde::brownian(1, 0.3).ok(), tight())
+            .unwrap();
+    let cost = Mat::from_fn(2, 3, |i, j| (x[(i, 0)] - y[(j, 0)]).powi(2));
+    let reference = FiniteKernel::from_cost(cost.as_ref(), 1.2)
+        .unwrap()
+        .product(&FiniteMeasure::uniform(2).unwrap());
+    let want =
+        FiniteJoint::new(plan(&bridge, 0).as_ref()).unwrap().relative_entropy(&reference.unwrap());
+    assert_close(&[bridge.entropy().unwrap()], &[want.unwrap()], 1e-12, "entropy");
+}
+
+#[test]
+fn the_default_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit() {
+    let mut rng_of_points = rng();
+    let [x, y] =
+        [600, 500].map(|count| Mat::from_fn(count, 3, |_, _| rng_of_points.random::<f64>()));
+    let costs = PointClouds::new(x.as_ref(), y.as_ref()).unwrap();
+    let want = solve(&costs, &Marginals::uniform(600, 500).unwrap(), &Options::default()).unwrap();
+    let run = || {
+        let bridge = bridge(&[(1.0, &x, None), (4.0, &y, None)], None, Options::default()).unwrap();
+        assert_close(
+            &[6.0 * bridge.reference().noise(1.0).unwrap().matrix()[(0, 0)]],
+            &[want.epsilon()],
+            1e-17,
+            "ε",
+        );
+        assert_matrices_close(
+            plan(&bridge, 0).as_ref(),
+            want.plan(&costs).unwrap().to_dense().unwrap().as_ref(),
+            1e-9,
+        );
+        (
+            bridge.sample_paths(&[2.0, 3.0], 1000, &mut rng()).unwrap(),
+            bridge.drift(2.0, x.as_ref()).unwrap(),
+        )
+    };
+    let on = |threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(run)
+    };
+    assert!(on(1) == on(2) && on(1) == on(3));
+}
+
+#[test]
+fn failures_name_their_leg() {
+    let (x, flat, bad) = (mat![[0.0], [1.0], [3.0]], mat![[0.0, 1.0]], mat![[f64::NAN]]);
+    let message = |snapshots: &[_], reference, solver| {
+        bridge(snapshots, reference, solver).unwrap_err().to_string()
+    };
+    let plain = |snapshots: &[_]| message(snapshots, None, Options::default());
+    assert!(
+        plain(&[(0.0, &x, None), (1.0, &x, None), (2.0, &bad, None)])
+            .starts_with("from t = 1 to 2: y[0, 0] is NaN")
+    );
+    assert!(plain(&[(0.0, &x, None), (1.0, &flat, None)]).contains("columns of y is 2"));
+    assert!(plain(&[(1.0, &x, None), (1.0, &x, None)]).contains("out of order"));
+    assert!(plain(&[(1.0, &x, None)]).contains("at least 2"));
+
+    let ends = [(0.0, &x, None), (1.0, &x, Some(&[0.1, 0.2, 0.7][..]))];
+    assert!(message(&ends, LinearSde::brownian(1, 0.0).ok(), tight()).contains("tau is singular"));
+    assert!(
+        message(&ends, LinearSde::brownian(2, 1.0).ok(), tight()).contains("the reference is 2")
+    );
+    assert!(
+        message(&ends, LinearSde::brownian(1, 1.0).ok(), Options { epsilon: Some(1.0), ..tight() })
+            .contains("not both")
+    );
+    let stopped = bridge(&ends, None, Options { max_iterations: 1, ..tight() });
+    assert!(matches!(
+        stopped,
+        Err(Error::Leg { cause: sinkhorn::Error::NotConverged { .. }, costs: Some(_), .. })
+    ));
+    let drift = three_snapshots().1.drift(4.0, x.as_ref()).unwrap_err();
+    assert!(drift.to_string().contains("no drift towards a cloud"), "{drift}");
+}
