@@ -7,12 +7,12 @@ pub struct Cumulative(Vec<f64>);
 impl Cumulative {
     /// Sums `weights`, which must not be negative. If all are 0, every draw is 0.
     pub fn new(weights: impl IntoIterator<Item = f64>) -> Self {
-        let mut sum = 0.0;
-        let add = |weight| {
-            sum += weight;
-            sum
-        };
-        Self(weights.into_iter().map(add).collect())
+        let (mut sums, mut sum): (Vec<f64>, f64) = (weights.into_iter().collect(), 0.0);
+        for weight in &mut sums {
+            sum += *weight;
+            *weight = sum;
+        }
+        Self(sums)
     }
 
     /// The index at `fraction` of the total weight. It never has the weight 0.

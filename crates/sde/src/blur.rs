@@ -59,8 +59,9 @@ impl<'a> Blur<'a> {
         let constant = -0.5 * (points.ncols() as f64 * TAU.ln() + self.noise.log_determinant());
         let mut logs = vec![0.0; points.nrows()];
         self.for_blocks(points, &mut logs, 1, |queries, logs| {
-            self.centres
-                .softmax(queries, self.log_weights, |row, _, log| logs[row] = log + constant);
+            self.centres.softmax(queries, self.log_weights, |index, row| {
+                logs[index] = row.log_sum() + constant
+            });
             Ok(())
         })?;
         Ok(logs)
@@ -84,8 +85,8 @@ impl<'a> Blur<'a> {
         )
     }
 
-    /// For each row of `points`, replaces each of its `draws`, a uniform number, by the centre at
-    /// that quantile of the terms of the sum there.
+    /// For each row of `points`, gives each of its `draws` a centre, in proportion to the terms of the
+    /// sum there.
     pub(crate) fn choose(
         &self,
         points: MatRef<'_, f64>,
@@ -93,12 +94,15 @@ impl<'a> Blur<'a> {
     ) -> Result<(), Error> {
         self.for_blocks(points, draws, 1, |queries, draws| {
             let mut reachable = true;
-            self.centres.softmax(queries, self.log_weights, |row, weights, log| {
-                reachable &= log.is_finite();
-                let cumulative = Cumulative::new(weights.iter().copied());
-                draws[row]
-                    .iter_mut()
-                    .for_each(|draw| draw.centre = cumulative.quantile(draw.uniform));
+            self.centres.softmax(queries, self.log_weights, |index, row| {
+                reachable &= row.log_sum().is_finite();
+                // First a run and then a point in it, which spares a running sum over every point.
+                let runs: Vec<_> = row.runs().collect();
+                let sums = Cumulative::new(runs.iter().map(|(_, weights)| weights.iter().sum()));
+                for draw in draws[index].iter_mut().filter(|_| reachable) {
+                    let (first, weights) = runs[sums.quantile(draw.uniforms[0])];
+                    draw.centre = first + Cumulative::new(*weights).quantile(draw.uniforms[1]);
+                }
             });
             if reachable { Ok(()) } else { Err(Error::overflow("the distance to the cloud")) }
         })
@@ -109,6 +113,6 @@ impl<'a> Blur<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     pub(crate) path: usize,
-    pub(crate) uniform: f64,
+    pub(crate) uniforms: [f64; 2],
     pub(crate) centre: usize,
 }

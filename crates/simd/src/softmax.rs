@@ -5,52 +5,76 @@ use fearless_simd::prelude::*;
 
 use crate::PackedPoints;
 use crate::distances::{GROUP, PANEL};
-use crate::elementary::{DOUBLE_TERMS, EXP_FLOOR, exp};
+use crate::elementary::{DOUBLE_TERMS, exp};
 use crate::lanes::{LANES, vectorize};
 
 /// Queries whose weights are held at once.
 const TILE: usize = 16;
 /// Panels whose weights stay in the first cache while every axis is summed.
 const CHUNK: usize = 32;
+/// −log of the share of the total weight that may be dropped: less than its rounding.
+const NEGLIGIBLE: f64 = 37.0;
+/// With fewer live runs than one in this many, a mean is faster from those alone.
+const SPARSE: usize = 3;
+
+/// The weights of a softmax, over the largest of them, in runs of eight points.
+#[derive(Debug)]
+pub struct SoftmaxRow<'a> {
+    weights: &'a [[f64; LANES]],
+    /// The runs that are not all 0.
+    live: &'a [usize],
+    total: f64,
+    peak: f64,
+}
+
+impl SoftmaxRow<'_> {
+    /// The logarithm of the true sum of the weights.
+    pub fn log_sum(&self) -> f64 {
+        self.peak + self.total.ln()
+    }
+
+    /// Each run that has weight, with the index of its first point.
+    pub fn runs(&self) -> impl ExactSizeIterator<Item = (usize, &[f64; LANES])> {
+        self.live.iter().map(|&run| (run * LANES, &self.weights[run]))
+    }
+}
 
 impl PackedPoints {
-    /// For each query x, calls `visit` with its index, the weights exp(`log_weights`_j − |x − y_j|²)
-    /// over the largest of them, and the logarithm of their true sum.
+    /// For each query x, calls `visit` with its index and the weights
+    /// exp(`log_weights`_j − |x − y_j|²). Those that together are below rounding count as 0.
     ///
     /// The coordinates of `queries` are stored point by point. A point without a log-weight has no
-    /// weight. The weights are padded with zeros to [`stride`](Self::stride).
+    /// weight.
     pub fn softmax(
         &self,
         queries: &[f64],
         log_weights: &[f64],
-        mut visit: impl FnMut(usize, &[f64], f64),
+        mut visit: impl FnMut(usize, &SoftmaxRow<'_>),
     ) {
-        self.for_each_tile(queries, log_weights, |first, weights, totals| {
-            for (k, (row, total)) in weights.chunks(self.stride()).zip(totals).enumerate() {
-                visit(first + k, row, total.log);
-            }
+        self.for_each_tile(queries, log_weights, |first, rows| {
+            rows.iter().enumerate().for_each(|(k, row)| visit(first + k, row));
         });
     }
 
     /// For each query, writes the mean of the points under the weights of
     /// [`softmax`](Self::softmax) to `means`, point by point. It is NaN if all the weights vanish.
     pub fn softmax_means(&self, queries: &[f64], log_weights: &[f64], means: &mut [f64]) {
-        let (dimension, stride) = (self.dimension, self.stride());
+        let dimension = self.dimension;
         let queries = &queries[..queries.len().min(means.len())];
-        self.for_each_tile(queries, log_weights, |first, weights, totals| {
-            let means = &mut means[first * dimension..][..totals.len() * dimension];
+        self.for_each_tile(queries, log_weights, |first, rows| {
+            let means = &mut means[first * dimension..][..rows.len() * dimension];
             means.fill(0.0);
-            vectorize!(simd => {
-                for (index, panels) in self.panels.chunks(CHUNK * dimension).enumerate() {
-                    for (rows, means) in weights.chunks(GROUP * stride).zip(means.chunks_mut(GROUP * dimension)) {
-                        // A short last group repeats its last row.
-                        let row = |k: usize| &rows[(k * stride).min(rows.len() - stride)..][index * CHUNK * PANEL..];
-                        add_weighted(simd, [0, 1, 2, 3].map(row), panels, dimension, means);
-                    }
-                }
-            });
-            for (mean, total) in means.chunks_mut(dimension).zip(totals) {
-                mean.iter_mut().for_each(|coordinate| *coordinate /= total.relative);
+            if SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
+                < rows.len() * rows[0].weights.len()
+            {
+                rows.iter()
+                    .zip(means.chunks_mut(dimension))
+                    .for_each(|(row, mean)| self.sum_live(row, mean));
+            } else {
+                self.sum_all(rows, means);
+            }
+            for (mean, row) in means.chunks_mut(dimension).zip(rows) {
+                mean.iter_mut().for_each(|coordinate| *coordinate /= row.total);
             }
         });
     }
@@ -59,7 +83,7 @@ impl PackedPoints {
         &self,
         queries: &[f64],
         log_weights: &[f64],
-        mut visit: impl FnMut(usize, &[f64], &[Total]),
+        mut visit: impl FnMut(usize, &[SoftmaxRow<'_>]),
     ) {
         let (dimension, stride) = (self.dimension, self.stride());
         if stride == 0 {
@@ -67,41 +91,82 @@ impl PackedPoints {
         }
         let mut log_weights = log_weights[..log_weights.len().min(self.count)].to_vec();
         log_weights.resize(stride, f64::NEG_INFINITY);
+        let queries = &queries[..queries.len() / dimension * dimension];
         let mut tile = vec![0.0; TILE.min(queries.len() / dimension) * stride];
+        let (mut live, mut logs) =
+            (vec![0; tile.len() / LANES], vec![[0.0; LANES]; stride / LANES]);
         for (index, queries) in queries.chunks(TILE * dimension).enumerate() {
             let tile = &mut tile[..queries.len() / dimension * stride];
             self.squared_distances(queries, tile);
-            let totals: Vec<Total> =
-                tile.chunks_mut(stride).map(|row| into_weights(row, &log_weights)).collect();
-            visit(index * TILE, tile, &totals);
+            let parts = tile.chunks_mut(stride).zip(live.chunks_mut(stride / LANES));
+            let rows = parts.map(|(row, live)| {
+                into_weights(row.as_chunks_mut().0, log_weights.as_chunks().0, live, &mut logs)
+            });
+            visit(index * TILE, &rows.collect::<Vec<_>>());
         }
+    }
+
+    fn sum_live(&self, row: &SoftmaxRow<'_>, sums: &mut [f64]) {
+        const AXES: usize = 4;
+        vectorize!(simd => {
+            for (index, sums) in sums.chunks_mut(AXES).enumerate() {
+                let mut totals = [f64x8::splat(simd, 0.0); AXES];
+                for (first, weights) in row.runs() {
+                    let (weights, panel) = (f64x8::load_array_ref(simd, weights), first / PANEL * self.dimension);
+                    for (k, total) in totals.iter_mut().enumerate() {
+                        // Past the last axis, that one is taken again.
+                        let line = &self.panels[panel + (index * AXES + k).min(self.dimension - 1)];
+                        *total = weights.mul_add(f64x8::from_slice(simd, &line[first % PANEL..][..LANES]), *total);
+                    }
+                }
+                for (sum, total) in sums.iter_mut().zip(totals) {
+                    *sum = total.reduce_sum();
+                }
+            }
+        });
+    }
+
+    fn sum_all(&self, rows: &[SoftmaxRow<'_>], sums: &mut [f64]) {
+        vectorize!(simd => {
+            for (index, panels) in self.panels.chunks(CHUNK * self.dimension).enumerate() {
+                for (rows, sums) in rows.chunks(GROUP).zip(sums.chunks_mut(GROUP * self.dimension)) {
+                    // A short last group repeats its last row.
+                    let row = |k: usize| &rows[k.min(rows.len() - 1)].weights.as_flattened()[index * CHUNK * PANEL..];
+                    add_weighted(simd, [0, 1, 2, 3].map(row), panels, self.dimension, sums);
+                }
+            }
+        });
     }
 }
 
-/// The sum of a row of weights.
-struct Total {
-    /// Over the largest of them.
-    relative: f64,
-    log: f64,
-}
-
-fn into_weights(distances: &mut [f64], log_weights: &[f64]) -> Total {
-    let (distances, log_weights) =
-        (distances.as_chunks_mut::<LANES>().0, log_weights.as_chunks::<LANES>().0);
-    vectorize!(simd => {
+/// Turns a `row` of squared distances into weights. `logs` is scratch.
+fn into_weights<'a>(
+    row: &'a mut [[f64; LANES]],
+    log_weights: &[[f64; LANES]],
+    live: &'a mut [usize],
+    logs: &mut [[f64; LANES]],
+) -> SoftmaxRow<'a> {
+    let floor = -NEGLIGIBLE - ((row.len() * LANES) as f64).ln();
+    let (count, total, peak) = vectorize!(simd => {
         let mut peaks = f64x8::splat(simd, f64::NEG_INFINITY);
-        for (distance, log_weight) in distances.iter_mut().zip(log_weights) {
-            let log = f64x8::load_array_ref(simd, log_weight) - f64x8::load_array_ref(simd, distance);
-            (peaks, *distance) = (peaks.max(log), log.to_array());
+        for ((distance, log_weight), log) in row.iter_mut().zip(log_weights).zip(logs.iter_mut()) {
+            let value = f64x8::load_array_ref(simd, log_weight) - f64x8::load_array_ref(simd, distance);
+            (peaks, *log, *distance) = (peaks.max(value), value.to_array(), [0.0; LANES]);
         }
-        let (peak, mut sums) = (peaks.reduce_max(), f64x8::splat(simd, 0.0));
-        for log in distances.iter_mut() {
-            let weight = exp::<_, DOUBLE_TERMS>(f64x8::load_array_ref(simd, log) - peak, EXP_FLOOR);
-            (sums, *log) = (sums + weight, weight.to_array());
+        // Listed without a branch, which would be taken at random.
+        let (peak, mut count) = (peaks.reduce_max(), 0);
+        for (run, log) in logs.iter().enumerate() {
+            live[count] = run;
+            count += usize::from(f64x8::load_array_ref(simd, log).simd_ge(peak + floor).any_true());
         }
-        let relative = sums.reduce_sum();
-        Total { relative, log: peak + relative.ln() }
-    })
+        let mut sums = f64x8::splat(simd, 0.0);
+        for &run in &live[..count] {
+            let weight = exp::<_, DOUBLE_TERMS>(f64x8::load_array_ref(simd, &logs[run]) - peak, floor);
+            (sums, row[run]) = (sums + weight, weight.to_array());
+        }
+        (count, sums.reduce_sum(), peak)
+    });
+    SoftmaxRow { weights: row, live: &live[..count], total, peak }
 }
 
 /// Adds the points of `panels`, under each of the `weights`, to `sums`.

@@ -136,11 +136,13 @@ proptest! {
 
     #[test]
     fn the_softmax_and_its_means_match(
-        rows in 0..20usize, count in 1..600usize, dimension in 1..6usize,
+        rows in 0..20usize, count in 1..600usize, dimension in 1..6usize, sparse: bool,
         x in vec(-3.0..3.0, 100), y in vec(-3.0..3.0, 3000), log_weights in vec(-900f64..-895.0, 600),
     ) {
         let packed = PackedPoints::new(count, dimension, |j, k| y[j * dimension + k]);
         let queries = &x[..rows * dimension];
+        let lowered = |(j, log): (usize, &f64)| if sparse && j % 61 != 0 { log - 300.0 } else { *log };
+        let log_weights: Vec<f64> = log_weights.iter().enumerate().map(lowered).collect();
         let weight = |query: &[f64], j: usize| -> f64 {
             let distance: f64 = query.iter().zip(&y[j * dimension..]).map(|(x, y)| (x - y).powi(2)).sum();
             (log_weights[j] + 900.0 - distance).exp()
@@ -154,7 +156,7 @@ proptest! {
         }
         on_every_level(|| {
             let (mut logs, mut means) = (vec![0.0; rows], vec![f64::NAN; queries.len()]);
-            packed.softmax(queries, &log_weights, |row, _, log| logs[row] = log);
+            packed.softmax(queries, &log_weights, |index, row| logs[index] = row.log_sum());
             packed.softmax_means(queries, &log_weights, &mut means);
             assert_close(&logs, &want_logs, 1e-12, "log of the sum");
             assert_close(&means, &want_means, 1e-12, "mean");

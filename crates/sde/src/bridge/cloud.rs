@@ -80,7 +80,7 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
         let mut draws: Vec<Draw> = picks
             .iter()
             .enumerate()
-            .map(|(path, &centre)| Draw { path, uniform: rng.random(), centre })
+            .map(|(path, &centre)| Draw { path, uniforms: rng.random(), centre })
             .collect();
         draws.sort_unstable_by_key(|draw| draw.centre);
         let mut groups: Vec<&mut [Draw]> =
