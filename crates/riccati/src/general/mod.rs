@@ -1,6 +1,7 @@
 //! The general Riccati map Ψ of Kalman filtering (R7 and R8).
 
 mod floquet;
+mod iterate;
 
 use faer::{Mat, MatRef, Par};
 
@@ -77,8 +78,11 @@ impl GeneralMap {
     ///
     /// Fails unless P fits and is symmetric and positive semi-definite, or on overflow.
     pub fn apply(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let covariance = self.check_covariance(covariance)?;
-        let filtered = damped(covariance.as_ref(), self.information(), self.par)?;
+        self.step(self.check_covariance(covariance)?.as_ref())
+    }
+
+    fn step(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let filtered = damped(covariance, self.information(), self.par)?;
         let moved = congruence(self.transition(), filtered.as_ref(), self.par);
         finite("the iterate", moved + self.noise())
     }
@@ -106,18 +110,18 @@ impl GeneralMap {
 
     /// The map Ψⁿ of n `steps`, in at most 2 log₂ n compositions.
     ///
-    /// Fails on overflow, which an unstable mode of A that S or R misses brings about for large n.
+    /// An unstable mode of A that S or R misses makes the coefficients grow with n, until they
+    /// overflow, which is an error. Applying them loses digits long before that, and
+    /// [`iterate`](Self::iterate) does not.
     pub fn power(&self, steps: u64) -> Result<Self, Error> {
+        binary_power(self.identity(), self, steps, Self::then)
+    }
+
+    fn identity(&self) -> Self {
         let zero = || Mat::zeros(self.size(), self.size());
         let transition = add_to_diagonal(zero(), 1.0);
         let coefficients = Coefficients { transition, information: zero(), noise: zero() };
-        binary_power(Self { coefficients, par: self.par }, self, steps, Self::then)
-    }
-
-    /// The iterate Ψⁿ(P₀) after n `steps` from `start` P₀, by binary powering. Fails as
-    /// [`power`](Self::power) and [`apply`](Self::apply) do.
-    pub fn iterate(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
-        self.power(steps)?.apply(start)
+        Self { coefficients, par: self.par }
     }
 
     /// The fixed point P∞ whose closed loop is stable. If (A, R^½) is stabilisable, it is the only
@@ -181,7 +185,7 @@ fn binary_power<T>(
     identity: T,
     base: &T,
     exponent: u64,
-    compose: impl Fn(&T, &T) -> Result<T, Error>,
+    mut compose: impl FnMut(&T, &T) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let bits = u64::BITS - exponent.leading_zeros();
     (0..bits).rev().try_fold(identity, |power, bit| {

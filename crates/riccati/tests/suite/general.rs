@@ -1,4 +1,4 @@
-use faer::{Par, Scale};
+use faer::{Par, Scale, mat};
 use proptest::prelude::*;
 use sinkbridge_golden::seeded;
 use sinkbridge_riccati::{Error, GeneralMap, RiccatiMap};
@@ -60,4 +60,26 @@ fn an_unseen_unstable_mode_has_no_fixed_point() {
     let map = map_of(&(identity(2) * Scale(2.0)), &diagonal(&[1.0, 0.0]), &identity(2));
     assert_eq!(map.fixed_point().unwrap_err(), Error::NoFixedPoint);
     assert!(matches!(map.power(1 << 20), Err(Error::Overflow { .. })));
+}
+
+#[test]
+fn far_iterates_survive_an_unstable_mode_without_noise() {
+    for noise in [0.0, 1e-12] {
+        let map =
+            map_of(&mat![[1.5, 0.3], [0.2, 0.5]], &identity(2), &(identity(2) * Scale(noise)));
+        let mut value = identity(2);
+        for n in 1..200 {
+            value = map.apply(value.as_ref()).unwrap();
+            assert_near(&map.iterate(identity(2).as_ref(), n).unwrap(), &value, 1e-13);
+        }
+        assert_near(&map.iterate(identity(2).as_ref(), u64::MAX).unwrap(), &value, 1e-13);
+    }
+    let scalar = map_of(&mat![[2.0]], &mat![[1.0]], &mat![[0.0]]);
+    assert_near(&scalar.iterate(identity(1).as_ref(), 1000).unwrap(), &mat![[3.0]], 1e-15);
+
+    // The end of a straight line fitted to n points has the variance 4/n.
+    let line =
+        map_of(&mat![[1.0, 1.0], [0.0, 1.0]], &diagonal(&[1.0, 0.0]), &diagonal(&[0.0, 0.0]));
+    let variance = line.iterate(identity(2).as_ref(), 10u64.pow(15)).unwrap()[(0, 0)];
+    assert!((variance / 4e-15 - 1.0).abs() < 1e-11, "{variance}");
 }
