@@ -5,7 +5,8 @@ use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_riccati::dense::{self, Factor, gram, scale_columns, scale_rows};
 
 use crate::Error;
-use crate::linear::{as_diagonal, check_room, product};
+use crate::linear::{as_diagonal, check_room, product, row_lengths};
+use crate::pivoting::{Pivoting, pivot};
 
 /// The square of a larger standard deviation could overflow in a sum.
 const LARGEST_ROOT: f64 = 1e152;
@@ -30,6 +31,7 @@ struct Root {
     /// `None` where the factor serves as it is.
     triangular: Option<Mat<f64>>,
     definite: bool,
+    pivoting: Option<Pivoting>,
 }
 
 /// The range of a singular σ, of rank k.
@@ -42,11 +44,11 @@ pub(crate) struct Support {
 
 impl Covariance {
     /// Checks `matrix`, calling it `name` in errors. Fails unless it is square, finite, and
-    /// symmetric and positive semi-definite within a relative 1e-10.
+    /// symmetric and positive semi-definite within rounding, as [`Factor::new`] judges it.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Self, Error> {
         let given = dense::check_symmetric(name, matrix, dense::check_square(name, matrix)?)?;
         let factor = Factor::of_symmetric(name, given.as_ref(), Par::Seq)?;
-        let root = Root { triangular: None, definite: factor.is_definite() };
+        let root = Root { triangular: None, definite: factor.is_definite(), pivoting: None };
         Ok(Self(Arc::new(Parts {
             factor: factor.into_matrix(),
             matrix: given.into(),
@@ -73,7 +75,7 @@ impl Covariance {
         }
         check_room(dimension)?;
         let diagonal = |value| dense::add_to_diagonal(Mat::zeros(dimension, dimension), value);
-        let root = Root { triangular: None, definite: variance > 0.0 };
+        let root = Root { triangular: None, definite: variance > 0.0, pivoting: None };
         let matrix = diagonal(variance).into();
         Ok(Self(Arc::new(Parts { factor: diagonal(variance.sqrt()), matrix, root: root.into() })))
     }
@@ -129,8 +131,35 @@ impl Covariance {
             let lower = Mat::from_fn(size, size, entry);
             let noise = self.rounding();
             let definite = (0..size).all(|i| lower[(i, i)] > noise * lower.row(i).norm_l2());
-            Root { triangular: Some(lower), definite }
+            Root { triangular: Some(lower), definite, pivoting: None }
         })
+    }
+
+    /// The same σ with a root that takes the coordinates in decreasing order of `sizes`. A size is
+    /// the coordinate's deviation in the units that matter to the caller.
+    ///
+    /// That root is triangular only in its own order, so the result is never handed out.
+    pub(crate) fn pivoted(&self, sizes: &[f64]) -> Self {
+        if as_diagonal(self.root()).is_some() {
+            return self.clone();
+        }
+        let (factor, pivoting) = pivot(self.root(), sizes);
+        let root =
+            Root { triangular: None, definite: self.is_definite(), pivoting: Some(pivoting) };
+        Self(Arc::new(Parts { factor, matrix: OnceLock::new(), root: root.into() }))
+    }
+
+    /// As [`pivoted`](Self::pivoted), if the `sizes` differ enough to need it.
+    pub(crate) fn pivoted_if_graded(&self, sizes: &[f64]) -> Self {
+        if dense::is_graded(sizes) { self.pivoted(sizes) } else { self.clone() }
+    }
+
+    /// The `directions` V of a pivoted root, as those of the root that it was made from.
+    pub(crate) fn unpivoted(&self, directions: Mat<f64>) -> Mat<f64> {
+        match &self.found_root().pivoting {
+            Some(Pivoting { rotation, .. }) => product(rotation.as_ref(), directions.as_ref()),
+            None => directions,
+        }
     }
 
     /// The relative size of a standard deviation that only rounding has made.
@@ -200,6 +229,8 @@ impl Covariance {
             product(if transposed { inverse.transpose() } else { inverse.as_ref() }, right)
         } else if let Some(inverses) = self.inverse_pivots() {
             scale_rows(&inverses, right)
+        } else if let Some(pivoting) = &self.found_root().pivoting {
+            pivoting.solve(root, right, transposed, par)
         } else if transposed {
             dense::solve_upper(root.transpose(), right, par)
         } else {
@@ -214,13 +245,25 @@ impl Covariance {
 
     /// The standard deviation of each coordinate.
     pub fn deviations(&self) -> Vec<f64> {
-        self.0.factor.row_iter().map(|row| row.norm_l2()).collect()
+        row_lengths(self.factor())
+    }
+
+    /// The reciprocal of each deviation, or 0 for a constant coordinate.
+    pub(crate) fn inverse_deviations(&self) -> Vec<f64> {
+        let unit = |deviation: f64| if deviation.is_normal() { deviation.recip() } else { 0.0 };
+        self.deviations().into_iter().map(unit).collect()
+    }
+
+    /// As [`pivoted`](Self::pivoted), for whitening `signal`: the coordinates that hide it best go
+    /// first, so that no sharp observation is subtracted from a blunt one.
+    pub(crate) fn pivoted_against(&self, signal: MatRef<'_, f64>) -> Self {
+        let pairs = self.deviations().into_iter().zip(row_lengths(signal));
+        self.pivoted_if_graded(&Vec::from_iter(pairs.map(|(own, other)| (own / other).min(1e100))))
     }
 
     /// The rank is judged with each coordinate in units of its own deviation.
     pub(crate) fn support(&self) -> Result<Support, Error> {
-        let unit = |deviation: f64| if deviation.is_normal() { deviation.recip() } else { 0.0 };
-        let units: Vec<f64> = self.deviations().into_iter().map(unit).collect();
+        let units = self.inverse_deviations();
         let svd = dense::svd("a covariance", scale_rows(&units, self.root()).as_ref(), Par::Seq)?;
         let kept = svd.values.iter().take_while(|&&value| value > self.rounding());
         let inverses: Vec<f64> = kept.map(|value| value.recip()).collect();

@@ -50,6 +50,11 @@ impl Error {
         if values.is_all_finite() { Ok(()) } else { Err(Self::Overflow { what }) }
     }
 
+    /// The computed `value`, or [`Error::Overflow`] if it is not finite.
+    pub(crate) fn finite(what: &'static str, value: f64) -> Result<f64, Self> {
+        Self::check_range(what, MatRef::from_ref(&value)).map(|()| value)
+    }
+
     /// Fails unless `argument` has the `expected` dimension.
     pub(crate) fn check_dimension(
         argument: &'static str,

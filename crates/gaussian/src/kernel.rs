@@ -3,10 +3,10 @@ use std::sync::Arc;
 use faer::{Col, ColRef, Mat, MatRef, Par};
 use rand::Rng;
 use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
-use sinkbridge_riccati::dense::{self, ThinQr};
+use sinkbridge_riccati::dense::{self, Damping, scale_columns, scale_rows};
 
 use crate::linear::{
-    apply, as_multiple_of_identity, check_points, check_vector, product, side_by_side,
+    apply, as_multiple_of_identity, check_points, check_vector, product, row_lengths, side_by_side,
     standard_normal,
 };
 use crate::{Covariance, Error, Gaussian, GaussianJoint};
@@ -134,14 +134,12 @@ impl GaussianKernel {
     }
 }
 
-/// For a prior with the factor L = `root`, and an observation M of its whitened state in unit noise:
-/// the factor Z of the posterior covariance, and the Q₁ of G2.
-pub(crate) fn observe(root: MatRef<'_, f64>, observation: MatRef<'_, f64>) -> (Mat<f64>, Mat<f64>) {
-    let size = root.ncols();
-    let stack = side_by_side(observation.transpose(), Mat::identity(size, size).as_ref());
-    let ThinQr { orthonormal, triangular } = dense::thin_qr(stack.transpose(), Par::Seq);
-    let factor = dense::solve_lower(triangular.transpose(), root.transpose(), Par::Seq);
-    (factor.transpose().to_owned(), orthonormal.subrows(0, observation.nrows()).to_owned())
+/// For a `prior` whose state x is observed as `observation` · x in unit noise: the factor Z of the
+/// posterior covariance, and the Q₁ of G2.
+pub(crate) fn observe(prior: &Covariance, observation: MatRef<'_, f64>) -> Damping {
+    let sizes = row_lengths(scale_columns(observation, &prior.deviations()).transpose());
+    let prior = prior.pivoted_if_graded(&sizes);
+    dense::damping(prior.root(), product(observation, prior.root()).as_ref(), Par::Seq)
 }
 
 impl MarkovKernel for GaussianKernel {
@@ -171,18 +169,24 @@ impl Conjugate for GaussianKernel {
         self.check_source("prior", prior)?;
         let (root, signal) = (prior.root(), product(self.gain(), prior.root()));
         let (gain, factor) = if self.noise.is_definite() {
-            let (factor, top) = observe(root, self.noise.whiten(signal.as_ref())?.as_ref());
-            (self.noise.divide(product(factor.as_ref(), top.transpose()).as_ref())?, factor)
+            let noise = self.noise.pivoted_against(signal.as_ref());
+            let Damping { factor, weighted } =
+                observe(prior.covariance(), noise.whiten(self.gain())?.as_ref());
+            (noise.divide(product(factor.as_ref(), weighted.transpose()).as_ref())?, factor)
         } else {
             let reached = self.transport(prior)?.covariance().clone();
             let white = reached.whiten(signal.as_ref())?;
             let gain = reached.divide(product(root, white.transpose()).as_ref())?;
-            let unexplained = root - product(gain.as_ref(), signal.as_ref());
-            let factor = side_by_side(
-                unexplained.as_ref(),
-                product(gain.as_ref(), self.noise.root()).as_ref(),
-            );
-            (gain, factor)
+            // What is left is the part of the prior in the null space of [βL, N]. Taken from a basis
+            // of that space, it has the exact rank.
+            let rank = if reached.is_definite() {
+                reached.dimension()
+            } else {
+                reached.support()?.whitening.nrows()
+            };
+            let seen = scale_rows(&reached.inverse_deviations(), reached.factor());
+            let basis = dense::completed_basis(seen.transpose());
+            (gain, dense::product(root, basis.get(..root.ncols(), rank..), Par::Seq))
         };
         Self::through(
             self.mean_from(prior.mean()).as_ref(),

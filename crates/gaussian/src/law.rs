@@ -168,7 +168,7 @@ impl Gaussian {
 }
 
 /// H(N(`mean`, TT') | N(0, I)) for the lower `triangular` T, as a sum of terms ≥ 0 (G3).
-fn entropy_to_standard(mean: ColRef<'_, f64>, triangular: MatRef<'_, f64>) -> f64 {
+pub(crate) fn entropy_to_standard(mean: ColRef<'_, f64>, triangular: MatRef<'_, f64>) -> f64 {
     let column = |j: usize| {
         let (pivot, gap) = (triangular[(j, j)], triangular[(j, j)] - 1.0);
         triangular.get(j + 1.., j).squared_norm_l2() + gap * gap + 2.0 * (gap - pivot.ln()).max(0.0)

@@ -26,6 +26,7 @@
 //! # Ok::<(), sinkbridge_gaussian::Error>(())
 //! ```
 
+mod barycenter;
 mod bridge;
 mod covariance;
 mod error;
@@ -36,8 +37,11 @@ pub mod linear;
 mod log_concave;
 mod mixture;
 mod mixture_coupling;
+mod pairing;
+mod pivoting;
 mod wasserstein;
 
+pub use barycenter::barycenter;
 pub use bridge::{Bridge, BridgeFamily, Quadratic};
 pub use covariance::Covariance;
 pub use error::Error;
@@ -48,4 +52,4 @@ pub use log_concave::{CovarianceBounds, LogConcave};
 pub use mixture::Mixture;
 pub use mixture_coupling::{ComponentBridges, MixtureCoupling};
 pub use sinkbridge_riccati::dense;
-pub use wasserstein::{barycenter, geometric_mean};
+pub use wasserstein::geometric_mean;

@@ -61,6 +61,10 @@ pub fn side_by_side(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     Mat::from_fn(left.nrows(), split + right.ncols(), entry)
 }
 
+pub(crate) fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    matrix.row_iter().map(|row| row.norm_l2()).collect()
+}
+
 pub(crate) fn check_vector(argument: &'static str, vector: ColRef<'_, f64>) -> Result<(), Error> {
     if vector.nrows() == 0 {
         return Err(InputError::Empty { argument }.into());

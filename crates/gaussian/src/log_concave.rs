@@ -55,6 +55,11 @@ impl LogConcave {
         Ok(Self { source, target, reference })
     }
 
+    /// The reference θ.
+    pub fn reference(&self) -> &GaussianKernel {
+        &self.reference
+    }
+
     /// The bounds [τ⁻_n, τ⁺_n] on the covariance of K_n(z, ·) at every z, for n = 0, 1, … (L2). It ends
     /// only after an overflow.
     pub fn envelopes(&self) -> impl Iterator<Item = Result<CovarianceBounds, Error>> {
@@ -75,9 +80,8 @@ impl LogConcave {
             (scaled_gain.transpose(), &self.target)
         };
         let posterior = |prior: &Covariance, last: &Covariance| {
-            let observation =
-                product(last.root().transpose(), product(link, prior.root()).as_ref());
-            Covariance::from_factor(observe(prior.root(), observation.as_ref()).0)
+            let observation = product(last.root().transpose(), link);
+            Covariance::from_factor(observe(prior, observation.as_ref()).factor)
         };
         // The bounds cross: more covariance in the last kernel is more curvature in this one.
         Ok(CovarianceBounds {

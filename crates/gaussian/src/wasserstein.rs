@@ -1,32 +1,24 @@
 //! The Wasserstein geometry of Gaussian laws (G4).
 
-use faer::{Col, Mat, MatRef, Par, Scale};
-use sinkbridge_kernels::{Error as InputError, FiniteMeasure};
-use sinkbridge_riccati::dense::{self, gram, scale_columns};
+use faer::{Mat, Par};
+use sinkbridge_riccati::dense::{self, scale_columns};
 
-use crate::linear::product;
+use crate::linear::{product, row_lengths};
+use crate::pairing::Pairing;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
-const MOST_ITERATIONS: usize = 10_000;
-/// This many iterations without a smaller change mean that rounding has taken over.
-const IDLE_ITERATIONS: usize = 10;
-
-/// The rotation L̄UV' of the factor `moved` L̄ that lies nearest to the factor `fixed` L.
-fn aligned(moved: MatRef<'_, f64>, fixed: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-    let svd = dense::svd(
-        "a product of covariances",
-        product(moved.transpose(), fixed).as_ref(),
-        Par::Seq,
-    )?;
-    Ok(product(moved, product(svd.left.as_ref(), svd.right.transpose()).as_ref()))
+/// Factors LV and L̄U of the two covariances that lie nearest to each other.
+pub(crate) fn aligned(first: &Covariance, second: &Covariance) -> Result<[Mat<f64>; 2], Error> {
+    let Pairing { source, target, svd, .. } = Pairing::euclidean(first, second)?;
+    Ok([product(source.root(), svd.right.as_ref()), product(target.root(), svd.left.as_ref())])
 }
 
 impl Gaussian {
     /// The squared Wasserstein distance W₂² to `other`. Fails unless they have one dimension.
     pub fn wasserstein_squared(&self, other: &Self) -> Result<f64, Error> {
         Error::check_dimension("other", other.dimension(), self.dimension())?;
-        let gap = self.root() - aligned(other.root(), self.root())?;
-        Ok((self.mean() - other.mean()).squared_norm_l2() + gap.squared_norm_l2())
+        let [from, to] = aligned(self.covariance(), other.covariance())?;
+        Ok((self.mean() - other.mean()).squared_norm_l2() + (from - to).squared_norm_l2())
     }
 
     /// The optimal map to `target` for the squared distance, as a kernel without noise. Fails if this
@@ -34,8 +26,18 @@ impl Gaussian {
     pub fn monge_map(&self, target: &Self) -> Result<GaussianKernel, Error> {
         Error::check_dimension("target", target.dimension(), self.dimension())?;
         self.covariance().require_definite("the covariance of the source", "a Monge map")?;
-        let mut gain = self.covariance().divide(aligned(target.root(), self.root())?.as_ref())?;
-        dense::symmetrise(gain.as_mut());
+        let Pairing { source: from, target: to, svd, .. } =
+            Pairing::euclidean(self.covariance(), target.covariance())?;
+        let rotation = product(svd.left.as_ref(), svd.right.transpose());
+        let gain = from.divide(product(to.root(), rotation.as_ref()).as_ref())?;
+        // The gain is symmetric. Of an entry and its mirror image, that in the row of the smaller
+        // coordinate has the smaller error.
+        let sizes =
+            Vec::from_iter(from.deviations().into_iter().zip(to.deviations()).map(|(x, y)| x * y));
+        let entry = |i: usize, j: usize| {
+            if (sizes[i], i) < (sizes[j], j) { gain[(i, j)] } else { gain[(j, i)] }
+        };
+        let gain = Mat::from_fn(self.dimension(), self.dimension(), entry);
         let noise = Covariance::isotropic("tau", self.dimension(), 0.0)?;
         GaussianKernel::through(self.mean(), target.mean(), gain, noise)
     }
@@ -47,50 +49,16 @@ pub fn geometric_mean(first: &Covariance, second: &Covariance) -> Result<Covaria
     Error::check_dimension("the second matrix", second.dimension(), first.dimension())?;
     let (first, second) = if first.is_definite() { (first, second) } else { (second, first) };
     first.require_definite("each matrix", "a geometric mean")?;
-    let svd =
-        dense::svd("a quotient of covariances", first.whiten(second.root())?.as_ref(), Par::Seq)?;
+    let first = first.pivoted_against(second.root());
+    let (name, quotient) = ("a quotient of covariances", first.whiten(second.root())?);
+    let svd = if dense::is_graded(&row_lengths(quotient.as_ref())) {
+        dense::graded_svd(name, quotient.as_ref())?
+    } else {
+        dense::svd(name, quotient.as_ref(), Par::Seq)?
+    };
     let roots: Vec<f64> = svd.values.iter().map(|value| value.sqrt()).collect();
     Covariance::from_factor(product(
         first.root(),
         scale_columns(svd.left.as_ref(), &roots).as_ref(),
     ))
-}
-
-/// The law that minimises the weighted sum of W₂² to `laws`. The weights default to equal.
-///
-/// Fails if there are no laws, if their dimensions differ, on a bad weight, or if the fixed-point
-/// iteration has not settled to rounding after 10,000 steps.
-pub fn barycenter(laws: &[Gaussian], weights: Option<&[f64]>) -> Result<Gaussian, Error> {
-    let dimension = laws.first().ok_or(InputError::Empty { argument: "laws" })?.dimension();
-    let shares = FiniteMeasure::for_points(laws.len(), weights)?.probabilities();
-    let (mut mean, mut average) = (Col::zeros(dimension), Mat::zeros(dimension, dimension));
-    for (law, &share) in laws.iter().zip(&shares) {
-        Error::check_dimension("a law", law.dimension(), dimension)?;
-        mean += law.mean() * Scale(share);
-        average += gram(law.root(), Par::Seq) * Scale(share);
-    }
-
-    // The mean covariance is a start with all the rank that the barycenter can have.
-    let start = Covariance::new("the mean covariance", average.as_ref())?;
-    let (mut factor, deviations) = (start.root().to_owned(), start.deviations());
-    let (mut change, mut least_change, mut idle) = (0.0, f64::INFINITY, 0);
-    for _ in 0..MOST_ITERATIONS {
-        let mut next = Mat::zeros(dimension, dimension);
-        for (law, &share) in laws.iter().zip(&shares) {
-            next += aligned(law.root(), factor.as_ref())? * Scale(share);
-        }
-        // Each coordinate in its own units, so that a small variance converges too.
-        let step = gram(next.as_ref(), Par::Seq) - gram(factor.as_ref(), Par::Seq);
-        let relative = |i: usize, j: usize| step[(i, j)].abs() / (deviations[i] * deviations[j]);
-        change =
-            (0..dimension).flat_map(|i| (0..=i).map(move |j| relative(i, j))).fold(0.0, f64::max);
-        idle = if change < least_change { 0 } else { idle + 1 };
-        least_change = least_change.min(change);
-        factor = next;
-        let settled = idle >= IDLE_ITERATIONS && step.norm_l2() <= 1e-10 * average.norm_l2();
-        if change <= 4.0 * f64::EPSILON || settled {
-            return Gaussian::derived(mean, factor);
-        }
-    }
-    Err(Error::NotConverged { change, iterations: MOST_ITERATIONS })
 }

@@ -1,10 +1,11 @@
 use faer::{Mat, Par, Scale};
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_riccati::dense::{self, Svd, scale_columns};
+use sinkbridge_riccati::dense::scale_columns;
 
 use super::spectrum::Spectrum;
-use super::{Bridge, gamma, kernel_between};
+use super::{Bridge, check_fit, kernel_between};
 use crate::linear::product_on;
+use crate::pairing::Pairing;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
 /// The bridges for the references (α, β, tτ) at every t > 0, from one factorisation (G6), and their
@@ -15,7 +16,7 @@ pub struct BridgeFamily {
     target: Gaussian,
     reference: GaussianKernel,
     /// Of Γ at t = 1.
-    svd: Svd,
+    pairing: Pairing,
     par: Par,
 }
 
@@ -27,12 +28,12 @@ impl BridgeFamily {
         reference: &GaussianKernel,
         par: Par,
     ) -> Result<Self, Error> {
-        let svd = dense::svd("gamma", gamma(source, target, reference, par)?.as_ref(), par)?;
+        check_fit(source, target, reference)?;
         Ok(Self {
             source: source.clone(),
             target: target.clone(),
             reference: reference.clone(),
-            svd,
+            pairing: Pairing::new(source.covariance(), target.covariance(), reference, par)?,
             par,
         })
     }
@@ -46,8 +47,9 @@ impl BridgeFamily {
             self.reference.gain().to_owned(),
             noise,
         )?;
-        let values = self.svd.values.iter().map(|value| value / scale).collect();
-        let spectrum = Spectrum::from_svd(Svd { values, ..self.svd.clone() })?;
+        let mut pairing = self.pairing.clone();
+        pairing.svd.values.iter_mut().for_each(|value| *value /= scale);
+        let spectrum = Spectrum::new(pairing)?;
         Bridge::with_spectrum(&self.source, &self.target, reference, spectrum, self.par)
     }
 
@@ -72,28 +74,38 @@ impl BridgeFamily {
     /// The kernel as t → 0: optimal transport, and the Monge map if β = τ = I. Noise remains only in
     /// the directions of the target that βx does not reach.
     pub fn zero_noise_limit(&self) -> Result<GaussianKernel, Error> {
-        let (reached, free) = self.svd.left.split_at_col(self.rank());
+        let Pairing { source, target, svd, .. } = &self.pairing;
+        let reached = self.pairing.significant(&self.reference, self.par)?;
+        let is_reached = |k| reached.get(k) == Some(&true);
+        let [tied, free] = [true, false].map(|wanted| {
+            Vec::from_iter((0..target.dimension()).map(|k| f64::from(is_reached(k) == wanted)))
+        });
+        let left = scale_columns(svd.left.subcols(0, reached.len()), &tied);
         let gain =
-            product_on(reached, self.svd.right.subcols(0, self.rank()).transpose(), self.par);
-        kernel_between(&self.source, &self.target, gain.as_ref(), free.to_owned(), self.par)
+            product_on(left.as_ref(), svd.right.subcols(0, reached.len()).transpose(), self.par);
+        let noise = scale_columns(svd.left.as_ref(), &free);
+        kernel_between(
+            (self.source.mean(), source),
+            (self.target.mean(), target),
+            gain.as_ref(),
+            noise,
+            self.par,
+        )
     }
 
     /// The limit of ς/t as t → 0, which is (βσβ')⁻¹ # σ̄ if τ = I. Fails unless βσβ' and σ̄ are definite.
     pub fn noise_slope(&self) -> Result<Covariance, Error> {
-        if self.rank() < self.target.dimension() {
+        let Pairing { target, svd, .. } = &self.pairing;
+        let reached = self.pairing.significant(&self.reference, self.par)?;
+        if reached.len() < target.dimension() || reached.contains(&false) {
             let matrix = "sigma_bar or beta·sigma·beta'";
             return Err(Error::Singular { matrix, purpose: "the slope of the noise" });
         }
-        let scales: Vec<f64> = self.svd.values.iter().map(|value| value.sqrt().recip()).collect();
+        let scales: Vec<f64> = svd.values.iter().map(|value| value.sqrt().recip()).collect();
         Covariance::from_factor(product_on(
-            self.target.root(),
-            scale_columns(self.svd.left.as_ref(), &scales).as_ref(),
+            target.root(),
+            scale_columns(svd.left.as_ref(), &scales).as_ref(),
             self.par,
         ))
-    }
-
-    fn rank(&self) -> usize {
-        let noise = 4.0 * f64::EPSILON * self.svd.values.len() as f64 * self.svd.values[0];
-        self.svd.values.iter().take_while(|&&value| value > noise).count()
     }
 }

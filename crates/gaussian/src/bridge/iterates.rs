@@ -1,6 +1,6 @@
 //! Sinkhorn's iteration towards a bridge (G9), and its rates (G10).
 
-use faer::Mat;
+use faer::{Mat, Scale};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
 use sinkbridge_riccati::dense::gram;
 use sinkbridge_riccati::{Mode, RiccatiMap};
@@ -13,9 +13,9 @@ use crate::{Covariance, Error, Gaussian, GaussianKernel};
 struct Decay {
     /// A = (1 + ε)/r₁.
     constant: f64,
-    /// δⁿa².
+    /// The root of δⁿa².
     mean: f64,
-    /// δ²ⁿ(D/r₁)².
+    /// δⁿD/r₁.
     covariance: f64,
     /// λ.
     progress: f64,
@@ -49,9 +49,9 @@ impl Bridge {
     }
 
     fn after_sweeps(&self, sweeps: u64) -> Result<GaussianKernel, Error> {
-        let (covariance, size, par) = (self.target.covariance(), self.target.dimension(), self.par);
-        covariance.require_definite("sigma_bar", "the jump to a step")?;
         let spectrum = self.spectrum()?;
+        let (covariance, size, par) = (&spectrum.target, self.target.dimension(), self.par);
+        covariance.require_definite("sigma_bar", "the jump to a step")?;
         // All in the basis U, where modes with a large s and a small v do not mix with the rest.
         let into_modes = |matrix| {
             Ok::<_, Error>(product_on(
@@ -72,9 +72,8 @@ impl Bridge {
         let factor = orbit.iterate_factor(sweeps)?;
         let response =
             spectrum.joined(gram(factor.as_ref(), par).as_ref(), Mode::singular_value, par);
-        let gain = self
+        let gain = spectrum
             .source
-            .covariance()
             .divide(product_on(from_modes.as_ref(), response.as_ref(), par).as_ref())?;
         let mean_gap = self.mean_gap();
         let gap = apply(orbit.product(sweeps)?.as_ref(), into_modes(mean_gap.as_mat())?.col(0));
@@ -87,7 +86,8 @@ impl Bridge {
     pub fn entropy_bound(&self, sweeps: u64) -> Result<f64, Error> {
         let (decay, slowest) = (self.decay(sweeps)?, self.spectrum()?.modes[0]);
         let weight = 0.5 / decay.progress + slowest.closed_loop() / slowest.fixed_point();
-        Ok(0.5 * decay.constant * (decay.mean / slowest.fixed_point() + decay.covariance * weight))
+        let sum = decay.mean.powi(2) / slowest.fixed_point() + decay.covariance.powi(2) * weight;
+        Error::finite("the bound", 0.5 * decay.constant * sum)
     }
 
     /// The bound G10 on the Wasserstein distance W_p(P_2n, P*) after n `sweeps`, for p = `order`.
@@ -102,8 +102,8 @@ impl Bridge {
         )?;
         let decay = self.decay(sweeps)?;
         let deviation = crate::dense::svd("sigma_bar", self.target.root(), self.par)?.values[0];
-        Ok(deviation
-            * ((order - 1.0).max(1.0) * decay.constant * (decay.mean + decay.covariance)).sqrt())
+        let constant = ((order - 1.0).max(1.0) * decay.constant).sqrt();
+        Error::finite("the bound", deviation * constant * decay.mean.hypot(decay.covariance))
     }
 
     fn decay(&self, sweeps: u64) -> Result<Decay, Error> {
@@ -113,17 +113,19 @@ impl Bridge {
             "at least 1",
             |n| n > 0.0,
         )?;
-        let (covariance, slowest) = (self.target.covariance(), self.spectrum()?.modes[0]);
+        let (covariance, slowest) = (&self.spectrum()?.target, self.spectrum()?.modes[0]);
         covariance.require_definite("sigma_bar", "the bounds on the error")?;
-        let start = gram(covariance.whiten(self.reference.noise().root())?.as_ref(), self.par);
-        let limit = gram(self.spectrum()?.left_factor(0.5).as_ref(), self.par);
-
         let log_power = 2.0 * sweeps as f64 * slowest.log_closed_loop();
         let power = log_power.exp();
+        // The decay goes in before anything is squared, since the start alone may overflow.
+        let decayed = |part: Mat<f64>| part * Scale((0.5 * log_power).exp());
+        let start = decayed(covariance.whiten(self.reference.noise().root())?);
+        let limit = decayed(self.spectrum()?.left_factor(0.5));
+        let gap = gram(start.as_ref(), self.par) - gram(limit.as_ref(), self.par);
         Ok(Decay {
             constant: (1.0 + slowest.closed_loop()) / slowest.fixed_point(),
-            mean: power * covariance.whiten(self.mean_gap().as_mat())?.squared_norm_l2(),
-            covariance: (power * (start - limit).norm_l2() / slowest.fixed_point()).powi(2),
+            mean: decayed(covariance.whiten(self.mean_gap().as_mat())?).norm_l2(),
+            covariance: gap.norm_l2() / slowest.fixed_point(),
             progress: -log_power.exp_m1() / (1.0 + slowest.closed_loop() * power),
         })
     }

@@ -8,15 +8,20 @@ mod spectrum;
 
 use std::sync::OnceLock;
 
-use faer::{Col, Mat, MatRef, Par};
+use faer::{Col, ColRef, Mat, MatRef, Par};
 pub use family::BridgeFamily;
 pub use potentials::Quadratic;
 use sinkbridge_kernels::Product;
 use sinkbridge_riccati::Mode;
 use spectrum::Spectrum;
 
+use crate::law::entropy_to_standard;
 use crate::linear::product_on;
+use crate::pairing::{Pairing, gamma};
 use crate::{Covariance, Error, Gaussian, GaussianJoint, GaussianKernel};
+
+/// Below this, the entropy is summed from terms that cannot cancel.
+const SMALL_ENTROPY: f64 = 0.1;
 
 /// The coupling P* of μ = N(m, σ) and η = N(m̄, σ̄) that is nearest in entropy to μ×K_θ (G5).
 ///
@@ -44,9 +49,15 @@ impl Bridge {
         reference: &GaussianKernel,
         par: Par,
     ) -> Result<Self, Error> {
-        let gamma = gamma(source, target, reference, par)?;
+        check_fit(source, target, reference)?;
+        let gamma = gamma(source.covariance(), target.covariance(), reference, par)?;
         let Some(factor) = direct::noise_factor(gamma.as_ref(), target.root(), par) else {
-            let spectrum = Spectrum::new(gamma.as_ref(), par)?;
+            let spectrum = Spectrum::new(Pairing::new(
+                source.covariance(),
+                target.covariance(),
+                reference,
+                par,
+            )?)?;
             return Self::with_spectrum(source, target, reference.clone(), spectrum, par);
         };
         let noise = Covariance::from_factor(factor)?;
@@ -67,8 +78,8 @@ impl Bridge {
         par: Par,
     ) -> Result<Self, Error> {
         let kernel = kernel_between(
-            source,
-            target,
+            (source.mean(), &spectrum.source),
+            (target.mean(), &spectrum.target),
             spectrum.correlation(par).as_ref(),
             spectrum.left_factor(0.5),
             par,
@@ -78,12 +89,8 @@ impl Bridge {
     }
 
     fn spectrum(&self) -> Result<&Spectrum, Error> {
-        let make = || {
-            Spectrum::new(
-                gamma(&self.source, &self.target, &self.reference, self.par)?.as_ref(),
-                self.par,
-            )
-        };
+        let (source, target) = (self.source.covariance(), self.target.covariance());
+        let make = || Spectrum::new(Pairing::new(source, target, &self.reference, self.par)?);
         self.spectrum.get_or_init(make).as_ref().map_err(Error::clone)
     }
 
@@ -112,8 +119,8 @@ impl Bridge {
     pub fn reverse_kernel(&self) -> Result<GaussianKernel, Error> {
         let (spectrum, par) = (self.spectrum()?, self.par);
         kernel_between(
-            &self.target,
-            &self.source,
+            (self.target.mean(), &spectrum.target),
+            (self.source.mean(), &spectrum.source),
             spectrum.correlation(par).transpose(),
             spectrum.right_factor(0.5),
             par,
@@ -127,13 +134,17 @@ impl Bridge {
 
     /// Cov(Y, X) under the bridge, of e × d.
     pub fn cross_covariance(&self) -> Result<Mat<f64>, Error> {
-        Ok(product_on(self.response()?.as_ref(), self.source.root().transpose(), self.par))
+        Ok(product_on(
+            self.response()?.as_ref(),
+            self.spectrum()?.source.root().transpose(),
+            self.par,
+        ))
     }
 
     /// L̄C = κL.
     fn response(&self) -> Result<Mat<f64>, Error> {
         Ok(product_on(
-            self.target.root(),
+            self.spectrum()?.target.root(),
             self.spectrum()?.correlation(self.par).as_ref(),
             self.par,
         ))
@@ -162,15 +173,20 @@ impl Bridge {
         Ok(self.spectrum()?.mutual_information())
     }
 
+    /// N⁻¹Δ, N⁻¹(κ − β)L and N⁻¹Z, whose squares make up the cost (G7).
+    fn cost_parts(&self) -> Result<[Mat<f64>; 3], Error> {
+        let signal = product_on(self.reference.gain(), self.spectrum()?.source.root(), self.par);
+        let whiten = |part: MatRef<'_, f64>| self.reference.noise().solve(part, false, self.par);
+        Ok([
+            whiten(self.mean_gap().as_mat())?,
+            whiten((self.response()? - signal).as_ref())?,
+            whiten(self.kernel.noise().factor())?,
+        ])
+    }
+
     /// The mean of ½|Y − α − βX|² in the norm of τ⁻¹, under the bridge.
     pub fn mean_cost(&self) -> Result<f64, Error> {
-        let drift =
-            self.response()? - product_on(self.reference.gain(), self.source.root(), self.par);
-        let mut cost = 0.0;
-        for part in [self.mean_gap().as_mat(), drift.as_ref(), self.kernel.noise().factor()] {
-            cost += 0.5 * self.reference.noise().solve(part, false, self.par)?.squared_norm_l2();
-        }
-        if cost.is_finite() { Ok(cost) } else { Err(Error::Overflow { what: "the cost" }) }
+        half_squares(&self.cost_parts()?)
     }
 
     /// The entropic cost H(P* | μ×K_θ) (G7). It is +∞ if σ̄ is singular.
@@ -178,53 +194,42 @@ impl Bridge {
         let volumes =
             self.reference.noise().log_determinant() - self.target.covariance().log_determinant();
         let spread = 0.5 * (volumes - self.target.dimension() as f64);
-        Ok((self.mean_cost()? + spread + self.mutual_information()?).max(0.0))
+        let parts = self.cost_parts()?;
+        let entropy = half_squares(&parts)? + spread + self.mutual_information()?;
+        if entropy > SMALL_ENTROPY {
+            return Ok(entropy);
+        }
+        // That sum has cancelled. Here ς is near τ, which suits the terms of G3, all of them ≥ 0.
+        let [gap, drift, noise] = parts;
+        let noise = Covariance::from_factor(noise)?;
+        Ok(entropy_to_standard(gap.col(0), noise.root()) + half_squares(&[drift])?)
     }
 }
 
-/// The kernel between two laws that, with both whitened, has this `gain` and factor of its `noise`.
+fn half_squares(parts: &[Mat<f64>]) -> Result<f64, Error> {
+    Error::finite("the cost", parts.iter().map(|part| 0.5 * part.squared_norm_l2()).sum())
+}
+
+/// The kernel between two means and covariances that, with both whitened, has this `gain` and
+/// factor of its `noise`.
 fn kernel_between(
-    from: &Gaussian,
-    to: &Gaussian,
+    (from_mean, from): (ColRef<'_, f64>, &Covariance),
+    (to_mean, to): (ColRef<'_, f64>, &Covariance),
     gain: MatRef<'_, f64>,
     noise: Mat<f64>,
     par: Par,
 ) -> Result<GaussianKernel, Error> {
-    let gain = from.covariance().divide(product_on(to.root(), gain, par).as_ref())?;
+    let gain = from.divide(product_on(to.root(), gain, par).as_ref())?;
     let noise = Covariance::from_factor(product_on(to.root(), noise.as_ref(), par))?;
-    GaussianKernel::through(from.mean(), to.mean(), gain, noise)
+    GaussianKernel::through(from_mean, to_mean, gain, noise)
 }
 
-/// Γ = (N⁻¹L̄)'(N⁻¹βL), once the three arguments are found to fit.
-fn gamma(
+fn check_fit(
     source: &Gaussian,
     target: &Gaussian,
     reference: &GaussianKernel,
-    par: Par,
-) -> Result<Mat<f64>, Error> {
+) -> Result<(), Error> {
     reference.check_source("the source", source)?;
     Error::check_dimension("the target", target.dimension(), reference.target_dimension())?;
-    let noise = reference.noise();
-    noise.require_definite("tau", "a bridge")?;
-    let mut gamma = Mat::zeros(target.dimension(), source.dimension());
-    if let Some(scaled_gain) = reference.isotropic_gain() {
-        crate::dense::add_product(
-            gamma.as_mut(),
-            scaled_gain,
-            target.root().transpose(),
-            source.root(),
-            par,
-        );
-    } else {
-        let signal =
-            noise.solve(product_on(reference.gain(), source.root(), par).as_ref(), false, par)?;
-        crate::dense::set_product(
-            gamma.as_mut(),
-            noise.solve(target.root(), false, par)?.transpose(),
-            signal.as_ref(),
-            par,
-        );
-    }
-    Error::check_range("the ratio of the covariances to tau", gamma.as_ref())?;
-    Ok(gamma)
+    reference.noise().require_definite("tau", "a bridge")
 }

@@ -6,7 +6,7 @@ use sinkbridge_riccati::dense::gram;
 
 use super::Bridge;
 use crate::linear::{apply, check_points, product};
-use crate::{Error, Gaussian};
+use crate::{Covariance, Error, Gaussian};
 
 /// The function ½(x − centre)'·hessian·(x − centre) + gradient'(x − centre) + constant.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +23,8 @@ pub struct Quadratic {
 }
 
 impl Quadratic {
-    /// Its value at each row of `points`. Fails unless they are finite and of its dimension.
+    /// Its value at each row of `points`. Fails unless they are finite and of its dimension, or on
+    /// overflow.
     pub fn values(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         let size = self.centre.nrows();
         check_points(points, size)?;
@@ -32,9 +33,8 @@ impl Quadratic {
         let offsets = Mat::from_fn(size, points.nrows(), |j, i| points[(i, j)] - self.centre[j]);
         let curved = product(self.hessian.as_ref(), offsets.as_ref());
         let term = |j: usize, i: usize| offsets[(j, i)] * (0.5 * curved[(j, i)] + self.gradient[j]);
-        Ok((0..points.nrows())
-            .map(|i| self.constant + (0..size).map(|j| term(j, i)).sum::<f64>())
-            .collect())
+        let value = |i| self.constant + (0..size).map(|j| term(j, i)).sum::<f64>();
+        (0..points.nrows()).map(|i| Error::finite("a potential", value(i))).collect()
     }
 }
 
@@ -57,11 +57,11 @@ impl Bridge {
             0.25 * (source.dimension() as f64 * TAU.ln() + volumes - white_gap.squared_norm_l2());
 
         // The precision of the bridge's kernel, less that which the reference supplies.
-        let potential = |law: &Gaussian,
+        let potential = |(law, covariance): (&Gaussian, &Covariance),
                          whitened: Mat<f64>,
                          supplied: MatRef<'_, f64>,
                          gradient: Col<f64>| {
-            let precision = law.covariance().solve(whitened.as_ref(), true, self.par)?;
+            let precision = covariance.solve(whitened.as_ref(), true, self.par)?;
             let hessian = gram(precision.as_ref(), self.par)
                 - gram(noise.whiten(supplied)?.transpose(), self.par);
             for values in [hessian.as_ref(), gradient.as_mat(), MatRef::from_ref(&constant)] {
@@ -74,12 +74,17 @@ impl Bridge {
             (self.reference.gain(), Mat::identity(target.dimension(), target.dimension()));
         Ok([
             potential(
-                source,
+                (source, &spectrum.source),
                 spectrum.right_factor(-0.5),
                 gain,
                 apply(gain.transpose(), pull.as_ref()),
             )?,
-            potential(target, spectrum.left_factor(-0.5), identity.as_ref(), pull * Scale(-1.0))?,
+            potential(
+                (target, &spectrum.target),
+                spectrum.left_factor(-0.5),
+                identity.as_ref(),
+                pull * Scale(-1.0),
+            )?,
         ])
     }
 }

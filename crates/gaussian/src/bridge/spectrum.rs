@@ -2,13 +2,17 @@
 
 use faer::{Mat, MatRef, Par};
 use sinkbridge_riccati::Mode;
-use sinkbridge_riccati::dense::{self, Svd, scale_columns};
+use sinkbridge_riccati::dense::{Svd, scale_columns};
 
-use crate::Error;
 use crate::linear::product_on;
+use crate::pairing::Pairing;
+use crate::{Covariance, Error};
 
 #[derive(Clone, Debug)]
 pub(super) struct Spectrum {
+    /// σ and σ̄, with the roots L and L̄ that Γ was made from.
+    pub(super) source: Covariance,
+    pub(super) target: Covariance,
     /// U, of e × e.
     pub(super) left: Mat<f64>,
     /// V, of d × d.
@@ -18,14 +22,13 @@ pub(super) struct Spectrum {
 }
 
 impl Spectrum {
-    pub(super) fn new(gamma: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
-        Self::from_svd(dense::svd("gamma", gamma, par)?)
-    }
-
-    pub(super) fn from_svd(Svd { left, mut values, right }: Svd) -> Result<Self, Error> {
+    pub(super) fn new(Pairing { source, target, svd, .. }: Pairing) -> Result<Self, Error> {
+        let Svd { left, mut values, right } = svd;
         values.resize(left.nrows().max(right.nrows()), 0.0);
         Ok(Self {
             modes: values.into_iter().map(Mode::new).collect::<Result<_, _>>()?,
+            source,
+            target,
             left,
             right,
         })

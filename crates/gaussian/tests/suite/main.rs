@@ -8,3 +8,4 @@ mod laws;
 mod limits;
 mod mixtures;
 mod models;
+mod scales;

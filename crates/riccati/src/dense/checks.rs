@@ -3,8 +3,17 @@ use faer::{Mat, MatRef};
 use super::{Fault, MatrixError, symmetrise, to_owned};
 
 /// The relative error in an input that counts as rounding. It leaves room for a matrix that was
-/// itself computed, such as the inverse of one with condition number 1e5.
+/// itself computed.
 pub(crate) const ROUNDING: f64 = 1e-10;
+
+/// The relative asymmetry that counts as rounding. An inverse is far less symmetric than it is
+/// definite, and this leaves room for that of a matrix with condition number 1e8.
+const ASYMMETRY: f64 = 1e-8;
+
+/// What rounding leaves in an entry of `matrix` where terms as large as its largest have cancelled.
+pub(super) fn noise_level(matrix: MatRef<'_, f64>) -> f64 {
+    32.0 * f64::EPSILON * matrix.nrows() as f64 * matrix.norm_max()
+}
 
 /// Fails unless `matrix` has the `expected` numbers of rows and columns.
 pub fn check_shape(
@@ -51,8 +60,8 @@ pub fn check_square(name: &'static str, matrix: MatRef<'_, f64>) -> Result<usize
 /// An exactly symmetric copy of `matrix`. Fails unless it is `size` × `size`, finite, and
 /// symmetric within rounding.
 ///
-/// A pair of entries may differ by 1e-10 times the larger of their own size and the geometric mean
-/// of their two diagonal entries. So the verdict is the same for M and DMD, with D diagonal.
+/// A pair of entries may differ by 1e-8 times the larger of their own size and the geometric mean
+/// of their two diagonal entries, or by the rounding error of the largest entry of the matrix.
 pub fn check_symmetric(
     name: &'static str,
     matrix: MatRef<'_, f64>,
@@ -63,12 +72,13 @@ pub fn check_symmetric(
     if copy == matrix {
         return Ok(copy);
     }
+    let noise = noise_level(matrix) / ASYMMETRY;
     for j in 0..size {
         for i in 0..j {
             let (value, mirror) = (matrix[(i, j)], matrix[(j, i)]);
-            let gap = (value - mirror).abs() / ROUNDING;
+            let gap = (value - mirror).abs() / ASYMMETRY;
             let diagonal = || matrix[(i, i)].abs().sqrt() * matrix[(j, j)].abs().sqrt();
-            if gap > value.abs() && gap > diagonal() {
+            if gap > value.abs().max(noise) && gap > diagonal() {
                 return Err(Fault::NotSymmetric { position: (i, j), value, mirror }.of(name));
             }
         }

@@ -1,7 +1,9 @@
 use faer::{Mat, MatRef, Par};
 
+use super::checks::noise_level;
 use super::{
-    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, symmetric_eigen,
+    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, scale_columns,
+    symmetric_eigen,
 };
 
 /// Small pivots magnify the rounding in later ones, so that Cholesky can pass a singular matrix.
@@ -20,8 +22,9 @@ impl Factor {
     ///
     /// Fails unless it is square, finite, not empty, and symmetric and positive semi-definite
     /// within rounding. It is judged after scaling to a unit diagonal, so diag(1, 1e-20) is
-    /// definite and diag(1, −1e-20) is refused. After that scaling, eigenvalues from −1e-10 up to
-    /// a few units of rounding count as 0.
+    /// definite; eigenvalues from −1e-10 up to a few units of rounding then count as 0. A matrix that
+    /// fails this still passes as singular if it misses by no more than the rounding error of its
+    /// largest entry, as diag(1, −1e-17) does.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
         Self::of_symmetric(
             name,
@@ -43,7 +46,8 @@ impl Factor {
             Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),
             doubtful => doubtful,
         };
-        let by_eigenvectors = eigen_factor(name, symmetric, par)?;
+        let by_eigenvectors = eigen_factor(name, symmetric, par)
+            .or_else(|error| noisy_factor(name, symmetric, par).ok_or(error))?;
         let has_full_rank = by_eigenvectors.col(0).norm_max() > 0.0;
         Ok(match lower.filter(|_| has_full_rank) {
             Some(matrix) => Self { matrix, definite: true },
@@ -108,4 +112,27 @@ fn eigen_factor(
     let root = |&value: &f64| if value > noise { value.sqrt() } else { 0.0 };
     let lengths: Vec<_> = eigen.values.iter().map(root).collect();
     Ok(Mat::from_fn(size, size, |i, j| roots[i] * eigen.vectors[(i, j)] * lengths[j]))
+}
+
+/// A singular factor of a `matrix` that is indefinite only by the rounding of its largest entries.
+fn noisy_factor(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Option<Mat<f64>> {
+    let (size, noise) = (matrix.nrows(), noise_level(matrix));
+    // Clearing only the coordinates at fault keeps the small variances of the others.
+    let is_at_fault = |i: usize| {
+        let variance = matrix[(i, i)];
+        let exceeds = |j: usize| {
+            matrix[(j, j)] >= variance
+                && matrix[(j, i)].abs() > (1.0 + ROUNDING) * variance.sqrt() * matrix[(j, j)].sqrt()
+        };
+        matrix.col(i).norm_max() <= noise && (variance <= 0.0 || (0..size).any(exceeds))
+    };
+    let kept: Vec<f64> = (0..size).map(|i| f64::from(!is_at_fault(i))).collect();
+    let cleared = Mat::from_fn(size, size, |i, j| kept[i] * matrix[(i, j)] * kept[j]);
+    eigen_factor(name, cleared.as_ref(), par).ok().or_else(|| {
+        let eigen = symmetric_eigen(name, matrix, par).ok()?;
+        let least = eigen.values[0];
+        let root = |&value: &f64| if value > least.abs() { value.sqrt() } else { 0.0 };
+        let lengths: Vec<_> = eigen.values.iter().map(root).collect();
+        (least >= -noise).then(|| scale_columns(eigen.vectors.as_ref(), &lengths))
+    })
 }

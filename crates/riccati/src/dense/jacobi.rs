@@ -1,45 +1,98 @@
-use faer::{Mat, MatRef};
+//! The SVD of a graded matrix: one whose rows or columns differ widely in size.
 
-use super::{Fault, MatrixError};
+use faer::{Mat, MatRef, Par};
+
+use super::qr::widened;
+use super::{Fault, MatrixError, Svd, check_finite, completed_basis, pivoted_qr, product};
 
 const MOST_SWEEPS: usize = 60;
 
-/// The left singular vectors and the singular values, unordered, of an invertible `matrix`.
-///
-/// One-sided Jacobi rotations are slower than [`svd`](super::svd), but keep the relative accuracy
-/// of every singular value however the rows are scaled.
-pub(crate) fn graded_left_singular(
-    name: &'static str,
-    matrix: MatRef<'_, f64>,
-) -> Result<(Mat<f64>, Vec<f64>), MatrixError> {
-    let size = matrix.nrows();
-    // Rotating the columns of [M'; I] until those of M' are orthogonal leaves U below them.
-    let mut stack = Mat::zeros(2 * size, size);
-    stack.get_mut(..size, ..).copy_from(matrix.transpose());
-    stack.get_mut(size.., ..).diagonal_mut().fill(1.0);
+/// Up to this ratio of sizes, methods that are accurate only in norm keep 13 digits.
+const GRADED: f64 = 1e3;
+
+/// Whether the positive ones among `sizes` differ enough to call for pivoting and [`graded_svd`].
+pub fn is_graded(sizes: &[f64]) -> bool {
+    spread(sizes) > GRADED
+}
+
+/// The ratio of the largest of `sizes` to the least positive one, or 1 if there is none.
+pub fn spread(sizes: &[f64]) -> f64 {
+    let largest = sizes.iter().copied().fold(0.0, f64::max);
+    sizes.iter().filter(|&&size| size > 0.0).map(|size| largest / size).fold(1.0, f64::max)
+}
+
+/// Whether the rows of `matrix`, or its columns, are graded.
+pub(crate) fn has_graded_lines(matrix: MatRef<'_, f64>) -> bool {
+    [matrix, matrix.transpose()]
+        .into_iter()
+        .any(|lines| is_graded(&Vec::from_iter(lines.col_iter().map(|line| line.norm_max()))))
+}
+
+/// As [`svd`](super::svd), by a pivoted QR and one-sided Jacobi rotations. It is slower, but keeps
+/// the relative accuracy of every singular value however the rows and columns are scaled.
+pub fn graded_svd(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Svd, MatrixError> {
+    let (rows, columns) = matrix.shape();
+    if rows == 0 || columns == 0 {
+        return Err(Fault::Empty.of(name));
+    }
+    check_finite(name, matrix)?;
+    let (qr, order) = pivoted_qr(widened(matrix).as_ref());
+    let rank = (0..rows.min(columns))
+        .take_while(|&k| qr.triangular[(k, k)].abs() >= f64::MIN_POSITIVE)
+        .count();
+
+    // Rotating the columns of [R'; I] until those of R' are orthogonal leaves the rotation below.
+    let mut stack = Mat::zeros(columns + rank, rank);
+    for (k, &column) in order.iter().enumerate().filter(|&(_, &column)| column < columns) {
+        stack.row_mut(column).copy_from(qr.triangular.get(..rank, k).transpose());
+    }
+    stack.get_mut(columns.., ..).diagonal_mut().fill(1.0);
+    let lengths = orthogonalise(&mut stack, columns).ok_or(Fault::NoConvergence.of(name))?;
+    let mut modes = Vec::from_iter(0..rank);
+    modes.sort_by(|&i, &j| lengths[j].total_cmp(&lengths[i]));
+
+    let rotation = Mat::from_fn(rank, rank, |i, k| stack[(columns + i, modes[k])]);
+    let mut left = qr.orthonormal;
+    let rotated = product(left.subcols(0, rank), rotation.as_ref(), Par::Seq);
+    left.subcols_mut(0, rank).copy_from(rotated);
+    let found = Mat::from_fn(columns, rank, |i, k| stack[(i, modes[k])] / lengths[modes[k]]);
+    let mut right = if rank < columns { completed_basis(found.as_ref()) } else { found.clone() };
+    right.subcols_mut(0, rank).copy_from(found);
+    let mut values: Vec<f64> = modes.iter().map(|&mode| lengths[mode]).collect();
+    values.resize(rows.min(columns), 0.0);
+    Ok(Svd { left, values, right })
+}
+
+/// Rotates the columns of `stack` until their first `size` rows are orthogonal, and gives the lengths
+/// of those parts.
+fn orthogonalise(stack: &mut Mat<f64>, size: usize) -> Option<Vec<f64>> {
     let length = |stack: &Mat<f64>, j: usize| stack.get(..size, j).norm_l2();
+    let mut lengths: Vec<f64> = (0..stack.ncols()).map(|j| length(stack, j)).collect();
     for _ in 0..MOST_SWEEPS {
         let mut orthogonal = true;
-        for (i, j) in (0..size).flat_map(|j| (0..j).map(move |i| (i, j))) {
-            let (first, second) = (length(&stack, i), length(&stack, j));
+        for (i, j) in (0..stack.ncols()).flat_map(|j| (0..j).map(move |i| (i, j))) {
+            let (first, second) = (lengths[i], lengths[j]);
             let pairs = stack.col_as_slice(i).iter().zip(stack.col_as_slice(j)).take(size);
-            let overlap = pairs.map(|(x, y)| x / first * y).sum::<f64>() / second;
-            if overlap.abs() <= 2.0 * size as f64 * f64::EPSILON {
-                continue;
-            }
-            orthogonal = false;
+            let overlap = pairs.map(|(x, y)| x * first.recip() * y).sum::<f64>() / second;
             let cotangent = (second / first - first / second) / (2.0 * overlap);
             let tangent = cotangent.signum() / (cotangent.abs() + cotangent.hypot(1.0));
+            let negligible = overlap.abs() <= 2.0 * size as f64 * f64::EPSILON;
+            // Between unequal columns, even a negligible overlap decides the smallest entries.
+            if tangent == 0.0 || negligible && !is_graded(&[first, second]) {
+                continue;
+            }
+            orthogonal &= negligible;
             let cosine = tangent.hypot(1.0).recip();
             let (left, right) = stack.two_cols_mut(i, j);
-            for (x, y) in left.iter_mut().zip(right.iter_mut()) {
+            let (left, right) = (left.try_as_col_major_mut()?, right.try_as_col_major_mut()?);
+            for (x, y) in left.as_slice_mut().iter_mut().zip(right.as_slice_mut()) {
                 (*x, *y) = (cosine * (*x - tangent * *y), cosine * (tangent * *x + *y));
             }
+            (lengths[i], lengths[j]) = (length(stack, i), length(stack, j));
         }
         if orthogonal {
-            let values = (0..size).map(|j| length(&stack, j)).collect();
-            return Ok((stack.get(size.., ..).to_owned(), values));
+            return lengths.iter().all(|length| length.is_finite()).then_some(lengths);
         }
     }
-    Err(Fault::NoConvergence.of(name))
+    None
 }

@@ -27,6 +27,7 @@ mod products;
 mod qr;
 mod solves;
 mod spectral;
+mod stacked;
 
 use faer::Par;
 
@@ -34,15 +35,17 @@ pub(crate) use checks::ROUNDING;
 pub use checks::{check_finite, check_matrix, check_shape, check_square, check_symmetric};
 pub use error::{Fault, MatrixError};
 pub use factor::{Factor, definite_factor};
-pub(crate) use jacobi::graded_left_singular;
+pub(crate) use jacobi::has_graded_lines;
+pub use jacobi::{graded_svd, is_graded, spread};
 pub use products::{
     add_product, add_symmetric_product, add_to_diagonal, add_transpose, gram, product,
     scale_columns, scale_rows, set_product, symmetric_product, symmetrise, to_owned,
 };
-pub use qr::{ThinQr, thin_qr};
+pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr};
 pub(crate) use solves::divide_in_place;
 pub use solves::{Lu, cholesky, solve_lower, solve_upper};
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
+pub use stacked::{Damping, damping};
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {

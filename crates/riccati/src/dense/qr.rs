@@ -6,6 +6,7 @@ use faer::linalg::householder::{
 use faer::linalg::qr::no_pivoting::factor::{
     qr_in_place, qr_in_place_scratch, recommended_block_size,
 };
+use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::{ColRef, Conj, Mat, MatRef, Par};
 
 use super::threads_for;
@@ -26,7 +27,29 @@ pub struct ThinQr {
 /// decision about its rank.
 pub fn thin_qr(matrix: MatRef<'_, f64>, par: Par) -> ThinQr {
     let large = matrix.nrows().min(matrix.ncols()) >= LEAST_BLOCKED_SIZE;
-    large.then(|| blocked(matrix, par)).flatten().unwrap_or_else(|| column_by_column(matrix))
+    large
+        .then(|| blocked(matrix, par))
+        .flatten()
+        .unwrap_or_else(|| column_by_column(matrix, false).0)
+}
+
+/// The thin QR factorisation of the columns of `matrix` in the order returned, with pivoting of both
+/// rows and columns. It is slower than [`thin_qr`], but its errors are small beside each row as well
+/// as each column, and the diagonal of R falls in size.
+pub fn pivoted_qr(matrix: MatRef<'_, f64>) -> (ThinQr, Vec<usize>) {
+    column_by_column(matrix, true)
+}
+
+/// An orthogonal matrix whose first columns span those of `matrix`, the longest first.
+pub fn completed_basis(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    pivoted_qr(widened(matrix).as_ref()).0.orthonormal
+}
+
+/// `matrix` with enough columns of zeros to make its Q square.
+pub(super) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let mut wide = matrix.to_owned();
+    wide.resize_with(matrix.nrows(), matrix.nrows().max(matrix.ncols()), |_, _| 0.0);
+    wide
 }
 
 /// `None` if faer drops a column as dependent, which would lose the I of a stack [M; I] with a
@@ -53,11 +76,22 @@ fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     Some(ThinQr { orthonormal, triangular })
 }
 
-fn column_by_column(matrix: MatRef<'_, f64>) -> ThinQr {
+fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usize>) {
     let (rows, columns) = matrix.shape();
     let size = rows.min(columns);
     let (mut reduced, mut normals) = (matrix.to_owned(), Mat::zeros(rows, size));
+    let (mut order, mut row_swaps) =
+        (Vec::from_iter(0..if pivoting { columns } else { 0 }), Vec::new());
     for k in 0..size {
+        if pivoting {
+            let column = first_largest(k..columns, |j| reduced.get(k.., j).norm_l2());
+            let row = first_largest(k..rows, |i| reduced[(i, column)].abs());
+            swap_cols_idx(reduced.as_mut(), k, column);
+            swap_rows_idx(reduced.get_mut(.., k..), k, row);
+            swap_rows_idx(normals.as_mut(), k, row);
+            order.swap(k, column);
+            row_swaps.push(row);
+        }
         let (column, normal) =
             (&reduced.col_as_slice(k)[k..], &mut normals.col_as_slice_mut(k)[k..]);
         let length = ColRef::from_slice(column).norm_l2().copysign(column[0]);
@@ -75,7 +109,15 @@ fn column_by_column(matrix: MatRef<'_, f64>) -> ThinQr {
         let normal = &normals.col_as_slice(k)[k..];
         (k..size).for_each(|j| reflect(normal, &mut orthonormal.col_as_slice_mut(j)[k..]));
     }
-    ThinQr { orthonormal, triangular: upper_part(reduced.as_ref()) }
+    for (k, &row) in row_swaps.iter().enumerate().rev() {
+        swap_rows_idx(orthonormal.as_mut(), k, row);
+    }
+    (ThinQr { orthonormal, triangular: upper_part(reduced.as_ref()) }, order)
+}
+
+fn first_largest(indices: std::ops::Range<usize>, size: impl Fn(usize) -> f64) -> usize {
+    // Numbers that are not negative have the order of their bits.
+    indices.rev().max_by_key(|&index| size(index).to_bits()).unwrap_or(0)
 }
 
 /// Multiplies `vector` by I − nn', for a `normal` n of length √2 or 0.

@@ -1,4 +1,4 @@
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 
 use super::RiccatiMap;
 use super::mode::{Mode, Terms};
@@ -47,18 +47,12 @@ impl Orbit<'_> {
         let weighted =
             scale_rows(&self.terms(steps, |t| t.information.sqrt()), self.start.as_ref());
         let moved = scale_rows(&self.terms(steps, |t| t.transition), self.start.as_ref());
-        let memory = damp(weighted.as_ref(), moved.transpose(), par);
+        let memory = dense::damping(moved.as_ref(), weighted.as_ref(), par).factor;
 
         let from_zero = scale_columns(self.map.basis(), &self.terms(steps, |t| t.from_zero.sqrt()));
-        let mut factor = Mat::zeros(size, size + memory.nrows());
+        let mut factor = Mat::zeros(size, size + memory.ncols());
         factor.get_mut(.., ..size).copy_from(from_zero);
-        dense::add_product(
-            factor.get_mut(.., size..),
-            1.0,
-            self.map.basis(),
-            memory.transpose(),
-            par,
-        );
+        dense::add_product(factor.get_mut(.., size..), 1.0, self.map.basis(), memory.as_ref(), par);
         finite("the iterate", factor)
     }
 
@@ -74,8 +68,8 @@ impl Orbit<'_> {
         let ratio =
             |t: Terms| if t.information > 0.0 { t.transition / t.information.sqrt() } else { 0.0 };
         let weighted = scale_rows(&roots, self.start.as_ref());
-        let half = damp(weighted.transpose(), Mat::identity(size, size).as_ref(), par);
-        let inverse = gram(half.transpose(), par);
+        let half = dense::damping(Mat::identity(size, size).as_ref(), weighted.transpose(), par);
+        let inverse = gram(half.factor.as_ref(), par);
         let left = scale_columns(self.map.basis(), &self.terms(steps, ratio));
         let right = scale_rows(&roots, self.map.basis.transpose());
         let left = product(left.as_ref(), inverse.as_ref(), par);
@@ -98,14 +92,4 @@ impl Orbit<'_> {
     fn terms(&self, steps: u64, value: impl Fn(Terms) -> f64) -> Vec<f64> {
         self.map.for_modes(|mode| value(mode.terms(steps)))
     }
-}
-
-/// L⁻¹ · `right`, where LL' = I + M'M for the matrix `weighted` M. A QR of [M; I] gives L without
-/// forming M'M.
-fn damp(weighted: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
-    let (rows, columns) = weighted.shape();
-    let mut stack = Mat::zeros(rows + columns, columns);
-    stack.get_mut(..rows, ..).copy_from(weighted);
-    stack.get_mut(rows.., ..).diagonal_mut().fill(1.0);
-    dense::solve_lower(dense::thin_qr(stack.as_ref(), par).triangular.transpose(), right, par)
 }

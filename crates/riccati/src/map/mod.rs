@@ -11,9 +11,6 @@ use crate::dense::{self, Fault, ROUNDING};
 pub use floquet::Orbit;
 pub use mode::Mode;
 
-/// Past this ratio between the roots of its diagonal entries, ϖ is decomposed by Jacobi rotations.
-const GRADED: f64 = 1e3;
-
 /// The map Ricc_ϖ(v) = (I + (ϖ + v)⁻¹)⁻¹ on positive semi-definite matrices (R1).
 ///
 /// It is kept as the eigenvectors of ϖ with a [`Mode`] for each, so ϖ may have infinite
@@ -34,12 +31,11 @@ impl RiccatiMap {
     pub fn new(varpi: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
         // The singular values of a factor keep twice the digits of the small eigenvalues.
         let lower = dense::definite_factor("varpi", varpi, par)?;
-        let scales = || (0..varpi.nrows()).map(|i| varpi[(i, i)].sqrt());
-        let largest = scales().fold(0.0, f64::max);
-        let (basis, roots) = if scales().any(|scale| GRADED * scale < largest) {
-            dense::graded_left_singular("varpi", lower.as_ref())?
+        let scales: Vec<f64> = (0..varpi.nrows()).map(|i| varpi[(i, i)].sqrt()).collect();
+        let dense::Svd { left: basis, values: roots, .. } = if dense::is_graded(&scales) {
+            dense::graded_svd("varpi", lower.as_ref())?
         } else {
-            dense::svd("varpi", lower.as_ref(), par).map(|svd| (svd.left, svd.values))?
+            dense::svd("varpi", lower.as_ref(), par)?
         };
         if !roots.iter().all(|root| root.is_normal()) {
             return Err(Fault::NotDefinite.of("varpi").into());
@@ -51,7 +47,11 @@ impl RiccatiMap {
     ///
     /// Fails if Γ is empty or not finite.
     pub fn from_gamma(gamma: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
-        let svd = dense::svd("gamma", gamma, par)?;
+        let svd = if dense::has_graded_lines(gamma) {
+            dense::graded_svd("gamma", gamma)?
+        } else {
+            dense::svd("gamma", gamma, par)?
+        };
         Self::from_parts(svd.left, &svd.values, par)
     }
 

@@ -27,18 +27,25 @@ proptest! {
         let (matrix, gram) = (matrix * Scale(unit[0]), gram * Scale(unit[0]));
         let rank = matrix.nrows().min(matrix.ncols());
 
+        let (qr, order) = dense::pivoted_qr(matrix.as_ref());
+        let ordered = Mat::from_fn(matrix.nrows(), order.len(), |i, k| matrix[(i, order[k])]);
+        assert_near(&(&qr.orthonormal * &qr.triangular), &ordered, 1e-13);
         let qr = dense::thin_qr(matrix.as_ref(), Par::Seq);
         assert_near(&(&qr.orthonormal * &qr.triangular), &matrix, 1e-13);
         assert_near(&(qr.orthonormal.transpose() * &qr.orthonormal), &identity(rank), 1e-13);
 
-        let svd = dense::svd("m", matrix.as_ref(), Par::Seq).unwrap();
-        let (left, right) = (svd.left.subcols(0, rank), svd.right.subcols(0, rank));
-        assert_near(&(left * diagonal(&svd.values) * right.transpose()), &matrix, 1e-13);
-        assert_near(&(&svd.left * svd.left.transpose()), &identity(matrix.nrows()), 1e-13);
+        for svd in [dense::svd("m", matrix.as_ref(), Par::Seq), dense::graded_svd("m", matrix.as_ref())] {
+            let svd = svd.unwrap();
+            let (left, right) = (svd.left.subcols(0, rank), svd.right.subcols(0, rank));
+            assert_near(&(left * diagonal(&svd.values) * right.transpose()), &matrix, 1e-13);
+            assert_near(&(&svd.left * svd.left.transpose()), &identity(matrix.nrows()), 1e-13);
+            assert_near(&(&svd.right * svd.right.transpose()), &identity(matrix.ncols()), 1e-13);
+            prop_assert!(svd.values.iter().rev().is_sorted());
+        }
 
         let eigen = dense::symmetric_eigen("m", gram.as_ref(), Par::Seq).unwrap();
         assert_near(&(&eigen.vectors * diagonal(&eigen.values) * eigen.vectors.transpose()), &gram, 1e-13);
-        prop_assert!(eigen.values.is_sorted() && svd.values.iter().rev().is_sorted());
+        prop_assert!(eigen.values.is_sorted());
     }
 
     #[test]
@@ -67,19 +74,40 @@ fn definiteness_does_not_depend_on_units() {
     assert!(factor(&diagonal(&[1.0, 1e-20])).unwrap().is_definite());
     assert!(!factor(&diagonal(&[1.0, 0.0])).unwrap().is_definite());
     assert!(!factor(&mat![[0.1, 0.3], [0.3, 0.9]]).unwrap().is_definite());
-    for bad in [
-        diagonal(&[1.0, -1e-20]),
-        mat![[1.0, 2e-10], [2e-10, 1e-20]],
-        mat![[1.0, 1e-30], [1e-30, 0.0]],
-    ] {
+    for bad in
+        [diagonal(&[1.0, -1e-13]), mat![[1.0, 2e-6], [2e-6, 1e-12]], mat![[1.0, 1e-6], [1e-6, 0.0]]]
+    {
         assert!(matches!(factor(&bad), Err(Fault::IndefiniteEntry { .. })));
     }
     let frustrated = Mat::from_fn(3, 3, |i, j| if i == j { 1.0 } else { -0.9 });
     assert!(
         matches!(factor(&frustrated), Err(Fault::Indefinite { eigenvalue }) if (eigenvalue + 0.8).abs() < 1e-14)
     );
-    assert!(matches!(factor(&mat![[1.0, 1e-15], [2e-15, 1e-20]]), Err(Fault::NotSymmetric { .. })));
+    assert!(matches!(factor(&mat![[1.0, 1e-13], [2e-13, 1e-20]]), Err(Fault::NotSymmetric { .. })));
     assert!(factor(&mat![[1.0, 1e-15], [2e-15, 1.0]]).is_ok());
+}
+
+#[test]
+fn the_rounding_of_the_largest_entry_counts_as_zero() {
+    for noisy in [
+        diagonal(&[-1e-17, 1.0]),
+        mat![[0.0, 1e-17], [1e-17, 1.0]],
+        mat![[1e-33, 2e-16], [1e-16, 1.0]],
+        mat![[1.0, 2e-10], [2e-10, 1e-20]],
+    ] {
+        let found = factor(&noisy).unwrap();
+        assert!(!found.is_definite());
+        assert_near(&dense::gram(found.matrix(), Par::Seq), &noisy, 1e-15);
+    }
+    let small = factor(&diagonal(&[1.0, 1e-20, -1e-17])).unwrap();
+    assert!((small.matrix().row(1).norm_l2() - 1e-10).abs() < 1e-25);
+}
+
+#[test]
+fn a_graded_matrix_keeps_its_small_singular_values() {
+    let matrix = diagonal(&[1e-20, 1.0]) * mat![[1.0, 2.0], [3.0, 1.0]] * diagonal(&[1.0, 1e20]);
+    let values = dense::graded_svd("m", matrix.as_ref()).unwrap().values;
+    assert!((values[0] * values[1] - 5.0).abs() < 1e-14);
 }
 
 #[test]
