@@ -51,11 +51,12 @@ impl Coefficients {
     }
 
     /// Reads the coefficients as the equation AP + PA' − PSP + R = 0, and gives the map whose
-    /// stabilising fixed point is its stabilising solution. This is a Cayley transform.
-    pub(crate) fn discretised(&self, par: Par) -> Option<Self> {
+    /// stabilising fixed point is its stabilising solution. This is a Cayley transform, whose
+    /// pole is `nearness` times a safe one.
+    pub(crate) fn discretised(&self, nearness: f64, par: Par) -> Option<Self> {
         let coupling = self.information.norm_l2().sqrt() * self.noise.norm_l2().sqrt();
         // A pole this far out keeps both matrices that are inverted well conditioned.
-        let pole = 2.0 * (self.transition.norm_l2() + coupling);
+        let pole = 2.0 * nearness * (self.transition.norm_l2() + coupling);
         let shifted = add_to_diagonal(&self.transition * Scale(pole.recip()), -1.0);
         let resolvent = Lu::new(shifted.clone(), par)?.inverse(par);
         let noise = product(self.noise.as_ref(), resolvent.transpose(), par) * Scale(pole.recip());

@@ -60,6 +60,12 @@ pub enum Error {
         /// The size of the last correction, relative to the solution.
         error: f64,
     },
+    /// No solution was found, and no reason why there should be none.
+    #[error(
+        "the equation is too ill-conditioned to solve in 64-bit floats, though no mode was found \
+         that rules out a stabilising solution"
+    )]
+    Unresolved,
     /// A Lyapunov equation has no solution, or many.
     #[error(
         "no unique solution: to working precision, the eigenvalues {} and {} of a are mirror \

@@ -1,23 +1,34 @@
 use faer::Mat;
 
 use super::problem::Problem;
-use crate::dense::{Lu, add_to_diagonal, product, svd};
+use super::stabilisable::has_stuck_mode;
+use crate::dense::{Factor, Lu, add_to_diagonal, cholesky, product, svd};
 use crate::{Error, Time};
 
 impl Problem {
-    /// Why there is no solution. With unit weights, one exists just if (A, B) is stabilisable.
+    /// Why no solution was found, though (A, B) seems stabilisable. With unit weights one exists, so
+    /// a failure there too is not the fault of the cost.
     pub(super) fn diagnose(&self) -> Error {
         let (states, inputs) = self.b.shape();
         let mut plain = self.clone();
         (plain.q, plain.r) = (Mat::identity(states, states), Mat::identity(inputs, inputs));
         plain.s.fill(0.0);
-        if plain.search().is_none() {
-            Error::NotStabilisable
+        if self.must_have_solution() || plain.search().is_none() {
+            Error::Unresolved
         } else if self.time == Time::Discrete && self.has_singular_weight() {
             Error::SingularWeight
         } else {
             Error::Marginal { time: self.time }
         }
+    }
+
+    /// Whether the cost is of the classical kind, and sees every mode that is not stable.
+    fn must_have_solution(&self) -> bool {
+        self.s.norm_max() == 0.0
+            && cholesky(self.r.as_ref(), self.par).is_some()
+            && Factor::new("q", self.q.as_ref(), self.par).is_ok_and(|root| {
+                !has_stuck_mode(self.time, self.a.transpose(), root.matrix(), self.par)
+            })
     }
 
     /// Whether R + B'XB is singular at every solution. It is congruent to the Popov function

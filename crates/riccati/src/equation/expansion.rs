@@ -150,7 +150,7 @@ impl Problem {
         };
         match self.time {
             Time::Discrete => Some(coefficients),
-            Time::Continuous => coefficients.discretised(self.par),
+            Time::Continuous => coefficients.discretised(self.pole, self.par),
         }
     }
 }

@@ -11,6 +11,7 @@ mod expansion;
 mod frame;
 mod problem;
 mod search;
+mod stabilisable;
 mod wide;
 
 use faer::{Mat, MatRef, Par, c64};
@@ -56,7 +57,8 @@ impl RiccatiEquation<'_> {
     /// Fails with [`Error::Matrix`] if a matrix does not fit, is not finite, or should be symmetric
     /// and is not. If there is no stabilising solution, or rounding could remove it, the error is
     /// [`Error::NotStabilisable`], [`Error::Marginal`] or [`Error::SingularWeight`]. If one cannot
-    /// be computed, it is [`Error::IllConditioned`] or [`Error::Overflow`].
+    /// be computed, it is [`Error::IllConditioned`], [`Error::Unresolved`] or
+    /// [`Error::Overflow`].
     pub fn solve_discrete(&self, par: Par) -> Result<RiccatiSolution, Error> {
         Problem::new(Time::Discrete, self, par)?.solve()
     }

@@ -16,6 +16,8 @@ pub(super) struct Problem {
     pub(super) r: Mat<f64>,
     pub(super) s: Mat<f64>,
     pub(super) time: Time,
+    /// The pole of the Cayley transform in continuous time, relative to the usual one.
+    pub(super) pole: f64,
     pub(super) par: Par,
     state_units: Vec<f64>,
     input_units: Vec<f64>,
@@ -57,6 +59,7 @@ impl Problem {
             r: balanced(&input_units, r.as_ref(), &input_units)?,
             s: balanced(&state_units, s, &input_units)?,
             time,
+            pole: 1.0,
             par,
             state_units,
             input_units,

@@ -3,12 +3,17 @@ use faer::Mat;
 use super::RiccatiSolution;
 use super::expansion::Expansion;
 use super::problem::Problem;
-use crate::Error;
+use super::stabilisable::has_stuck_mode;
 use crate::dense::add_to_diagonal;
+use crate::{Error, Time};
 
 /// The first guesses γI, in balanced units. Zero keeps the exact zeros of X, and serves most
 /// problems. Each of the others breaks down only by coincidence, so they are not round numbers.
 const SHIFTS: [f64; 6] = [0.0, 1.1, 1.3e3, -0.7, 1.7e-4, 1.9e7];
+
+/// The poles of the Cayley transform to fall back on, relative to the usual one. Beside that, the
+/// slow modes of a stiff system are lost in rounding.
+const NEARER_POLES: [f64; 2] = [1.3e-4, 1.7e-8];
 
 const MOST_ROUNDS: usize = 12;
 
@@ -30,7 +35,18 @@ pub(super) struct Candidate {
 
 impl Problem {
     pub(super) fn solve(&self) -> Result<RiccatiSolution, Error> {
-        match self.search() {
+        let mut best = self.search();
+        if best.is_none() && has_stuck_mode(self.time, self.a.as_ref(), self.b.as_ref(), self.par) {
+            return Err(Error::NotStabilisable);
+        }
+        if best.is_none() && self.time == Time::Continuous {
+            best = NEARER_POLES.into_iter().find_map(|pole| {
+                let mut stiff = self.clone();
+                stiff.pole = pole;
+                stiff.search()
+            });
+        }
+        match best {
             Some(Candidate { found, error }) if error <= ACCEPTED_ERROR => self.solution(found),
             Some(Candidate { error, .. }) => Err(Error::IllConditioned { error }),
             None => Err(self.diagnose()),

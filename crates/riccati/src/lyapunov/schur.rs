@@ -10,6 +10,8 @@ pub(super) struct Schur {
     unitary: Mat<c64>,
     /// T.
     triangular: Mat<c64>,
+    /// How far rounding may have moved each eigenvalue.
+    doubts: Vec<f64>,
     time: Time,
     par: Par,
 }
@@ -17,7 +19,21 @@ pub(super) struct Schur {
 impl Schur {
     pub(super) fn new(time: Time, a: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
         let (unitary, triangular) = triangularise(a, par).ok_or(Fault::NoConvergence.of("a"))?;
-        Ok(Self { unitary, triangular, time, par })
+        // The rounding of the whole matrix, unless a Schur vector is seen to escape its large entries.
+        let complex = a.map(|&entry| c64::from(entry));
+        let residual = product(complex.as_ref(), unitary.as_ref(), par)
+            - product(unitary.as_ref(), triangular.as_ref(), par);
+        let terms = product(
+            a.map(|entry| entry.abs()).as_ref(),
+            unitary.map(|entry| entry.norm()).as_ref(),
+            par,
+        );
+        let whole = 2.0 * f64::EPSILON * triangular.norm_l2();
+        let doubt = |j: usize| {
+            whole.min(16.0 * (residual.col(j).norm_l2() + f64::EPSILON * terms.col(j).norm_l2()))
+        };
+        let doubts = (0..a.nrows()).map(doubt).collect();
+        Ok(Self { unitary, triangular, doubts, time, par })
     }
 
     /// The two eigenvalues nearest to making the equation singular, and whether they miss doing so
@@ -26,20 +42,20 @@ impl Schur {
         let values = self.triangular.diagonal().column_vector();
         let (mut least, mut pair) = (f64::INFINITY, [values[0]; 2]);
         for (i, &first) in values.iter().enumerate() {
-            for &second in values.iter().take(i + 1) {
-                // How far the two would have to move.
-                let distance = match self.time {
+            for (j, &second) in values.iter().enumerate().take(i + 1) {
+                let doubt = match self.time {
                     Time::Discrete => {
-                        self.pivot(first, second).norm() / (first.norm() + second.norm())
+                        self.doubts[i] * second.norm() + self.doubts[j] * first.norm()
                     }
-                    Time::Continuous => self.pivot(first, second).norm() / 2.0,
+                    Time::Continuous => self.doubts[i] + self.doubts[j],
                 };
+                let distance = self.pivot(first, second).norm() / doubt.max(f64::MIN_POSITIVE);
                 if distance < least {
                     (least, pair) = (distance, [first, second]);
                 }
             }
         }
-        (pair, least > 2.0 * f64::EPSILON * self.triangular.norm_l2())
+        (pair, least > 1.0)
     }
 
     /// The method of Bartels and Stewart: each column of Z*XZ follows from those after it.

@@ -182,3 +182,26 @@ fn says_why_there_is_no_solution() {
         );
     }
 }
+
+#[test]
+fn a_stiff_system_is_solved() {
+    let b = Mat::from_fn(2, 1, |i, _| f64::from(i == 0));
+    let stiff = System::new(diagonal(&[-1e7, -1e-7]), b, identity(2), identity(1));
+    let found = stiff.solve(Continuous).unwrap().into_matrix();
+    assert!(
+        (found[(0, 0)] / 5e-8 - 1.0).abs() < 1e-13 && (found[(1, 1)] / 5e6 - 1.0).abs() < 1e-13
+    );
+}
+
+#[test]
+fn a_solution_out_of_reach_is_not_denied() {
+    let size = 50;
+    let a = Mat::from_fn(size, size, |i, j| f64::from(j == i + 1));
+    let b = Mat::from_fn(size, 1, |i, _| f64::from(i + 1 == size));
+    let chain = System::new(a, b, identity(size), identity(1));
+    assert_eq!(chain.solve(Continuous).unwrap_err(), Error::Unresolved);
+    assert_eq!(
+        System::scalar(1.0, 1.0, 1e-26, 1.0).solve(Discrete).unwrap_err(),
+        Error::Unresolved
+    );
+}

@@ -93,3 +93,13 @@ fn solves_with_clustered_unstable_eigenvalues() {
         }
     }
 }
+
+#[test]
+fn a_large_eigenvalue_does_not_hide_a_small_one() {
+    for (time, a, want) in
+        [(Continuous, [-1e8, -1e-8], [-5e-9, -5e7]), (Discrete, [1e10, 0.0], [-1e-20, 1.0])]
+    {
+        let found = solve(time, &diagonal(&a), &identity(2)).unwrap();
+        assert!((0..2).all(|i| (found[(i, i)] / want[i] - 1.0).abs() < 1e-15), "{found:?}");
+    }
+}

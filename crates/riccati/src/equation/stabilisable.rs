@@ -1,0 +1,55 @@
+//! Evidence that no feedback can stabilise a system.
+
+use faer::{Mat, MatRef, Par};
+
+use crate::Time;
+use crate::dense::{add_product, completed_basis, eigenvalues, product};
+
+/// A direction that stands out of a subspace by this part of the terms that made it lies within it.
+const NEGLIGIBLE_REACH: f64 = 1e-12;
+
+/// How far rounding moves an eigenvalue, relative to the terms that made its matrix.
+const ROUNDING: f64 = 256.0 * f64::EPSILON;
+
+/// Whether `a` has a mode that is not stable outside the states that `b` can reach.
+pub(super) fn has_stuck_mode(time: Time, a: MatRef<'_, f64>, b: MatRef<'_, f64>, par: Par) -> bool {
+    let reached = reachable(a, b);
+    let basis = completed_basis(reached.as_ref());
+    let rest = basis.get(.., reached.ncols()..);
+    let restricted = |a: MatRef<'_, f64>, rest: MatRef<'_, f64>| {
+        product(rest.transpose(), product(a, rest, par).as_ref(), par)
+    };
+    let doubt = ROUNDING * restricted(absolute(a).as_ref(), absolute(rest).as_ref()).norm_l2();
+    let modes = eigenvalues("a", restricted(a, rest).as_ref(), par);
+    modes.iter().flatten().any(|mode| match time {
+        Time::Discrete => mode.norm() >= 1.0 - doubt,
+        Time::Continuous => mode.re >= -doubt,
+    })
+}
+
+/// An orthonormal basis of the span of B, AB, A²B, ….
+fn reachable(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    let (size, sizes) = (a.nrows(), absolute(a));
+    let inputs = b.col_iter().map(|input| (input.as_mat().to_owned(), input.norm_l2()));
+    let mut waiting: std::collections::VecDeque<_> = inputs.collect();
+    let mut basis = Mat::zeros(size, 0);
+    while let Some((mut direction, terms)) = waiting.pop_front() {
+        // Once is not enough to make it orthogonal.
+        for _ in 0..2 {
+            let along = product(basis.transpose(), direction.as_ref(), Par::Seq);
+            add_product(direction.as_mut(), -1.0, basis.as_ref(), along.as_ref(), Par::Seq);
+        }
+        let length = direction.norm_l2();
+        if length > NEGLIGIBLE_REACH * terms && basis.ncols() < size {
+            let unit = direction.map(|entry| entry / length);
+            basis.resize_with(size, basis.ncols() + 1, |i, _| unit[(i, 0)]);
+            let terms = product(sizes.as_ref(), absolute(unit.as_ref()).as_ref(), Par::Seq);
+            waiting.push_back((product(a, unit.as_ref(), Par::Seq), terms.norm_l2()));
+        }
+    }
+    basis
+}
+
+fn absolute(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    matrix.map(|entry| entry.abs())
+}
