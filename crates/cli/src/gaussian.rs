@@ -16,6 +16,7 @@ use crate::output::{self, figure, table};
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(mut_group("Layout", |flags| flags.requires("target")))]
 #[command(
     after_help = "Examples:\n  sinkbridge gaussian model.toml\n  sinkbridge gaussian day2.csv day4.csv --tau 0.5"
 )]

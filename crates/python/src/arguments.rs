@@ -9,9 +9,10 @@ use pyo3::types::PyFloat;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::{Col, Mat};
-use sinkbridge::{KernelModel, Shorthand};
+use sinkbridge::{KernelModel, Shorthand, kernels};
 
 use crate::arrays::to_matrix;
+use crate::errors::Exception;
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -64,6 +65,15 @@ pub(crate) fn matrix(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f
     shorthand(name, value, &[0, 2], as_matrix)
 }
 
+/// A symmetric matrix or a number. The libraries allow for the rounding of float64, so that of
+/// float32 is removed here, where the type is still known.
+pub(crate) fn symmetric(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
+    if value.is_instance_of::<PyFloat>() || value.cast_exact::<PyArrayDyn<f64>>().is_ok() {
+        return matrix(name, value);
+    }
+    matrix(name, &helper(value.py(), "symmetric")?.call1((name, value))?)
+}
+
 /// A matrix, a number, or a vector that stands for one column.
 pub(crate) fn columns(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
     shorthand(name, value, &[0, 1, 2], as_matrix)
@@ -93,6 +103,16 @@ pub(crate) fn count<T: TryFrom<u64>>(name: &str, value: Any<'_, '_>) -> PyResult
     T::try_from(count).map_err(|_| PyValueError::new_err(format!("{name} is too large")))
 }
 
+/// A number of results to list, each with a few matrices of `size` rows. Fails if they would not fit
+/// in memory.
+pub(crate) fn list_length(name: &str, value: Any<'_, '_>, size: usize) -> PyResult<usize> {
+    let length: usize = count(name, value)?;
+    // The objects around the entries take some hundreds of bytes too.
+    let floats = (length as u128).saturating_mul(3 * (size as u128).pow(2) + 64);
+    kernels::Error::reserve::<f64>("the list", floats).map_err(Exception::into_python)?;
+    Ok(length)
+}
+
 /// The generator of `seed`, which defaults to 0.
 pub(crate) fn generator(seed: Option<Any<'_, '_>>) -> PyResult<ChaCha8Rng> {
     Ok(ChaCha8Rng::seed_from_u64(seed.map_or(Ok(0), |seed| count("seed", seed))?))
@@ -104,7 +124,7 @@ pub(crate) fn kernel([alpha, beta, tau]: [Option<Any<'_, '_>>; 3]) -> PyResult<K
     Ok(KernelModel {
         alpha: alpha.map_or(Ok(default.alpha), |alpha| vector("alpha", alpha))?,
         beta: beta.map_or(Ok(default.beta), |beta| matrix("beta", beta))?,
-        tau: tau.map_or(Ok(default.tau), |tau| matrix("tau", tau))?,
+        tau: tau.map_or(Ok(default.tau), |tau| symmetric("tau", tau))?,
     })
 }
 
@@ -114,7 +134,15 @@ pub(crate) fn squares<const N: usize>(values: [(&str, Any<'_, '_>); N]) -> PyRes
         .into_iter()
         .map(|(name, value)| matrix(name, value))
         .collect::<PyResult<Vec<_>>>()?;
+    Ok(of_one_size(given))
+}
+
+/// The `given` matrices, among which a number takes the size of the others.
+pub(crate) fn of_one_size<const N: usize>(
+    given: impl Into<Vec<Shorthand<Mat<f64>>>>,
+) -> [Mat<f64>; N] {
+    let given = given.into();
     let size = given.iter().find_map(|matrix| matrix.rows()).unwrap_or(1);
     let mut matrices = given.into_iter().map(|matrix| matrix.expand(size));
-    Ok(std::array::from_fn(|_| matrices.next().unwrap_or_else(Mat::new)))
+    std::array::from_fn(|_| matrices.next().unwrap_or_else(Mat::new))
 }

@@ -124,3 +124,40 @@ def test_mixtures_and_log_concave_bounds():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         gaussian.bridge(**{"m": [0, 0], "sigma": 1, "m_bar": [0, 0], "sigma_bar": 1} | arguments)
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_computed_covariances_are_accepted(size):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        full = np.cov(rng.normal(size=(size, 3 * size)))
+        basis = np.linalg.qr(rng.normal(size=(size, size)))[0]
+        few, mixing = (rng.normal(size=(n, size)).astype("f4") for n in (size - 1, size))
+        for cov in (
+            full - full[:, :2] @ inv(full[:2, :2]) @ full[:2],
+            inv(basis * np.logspace(0, -8, size) @ basis.T),
+            few.T @ few,
+            np.cov(few.T).astype("f4"),
+            mixing @ full.astype("f4") @ mixing.T,
+        ):
+            assert_allclose(Gaussian(0, cov).cov, cov, atol=1e-5 * abs(cov).max())
+
+
+def test_float32_does_not_excuse_a_bad_covariance():
+    for cov, cause in (([[1, 0.501], [0.5, 1]], "symmetric"), ([[1, 0], [0, -1e-4]], "definite")):
+        with pytest.raises(ValueError, match=cause):
+            Gaussian(0, np.array(cov, "f4"))
+
+
+def test_a_mismatch_names_an_argument_that_was_given():
+    with pytest.raises(ValueError, match="sigma is 2 x 2, but must be 3 x 3"):
+        gaussian.bridge([0, 0, 0], np.eye(2), [0, 0], 1)
+    with pytest.raises(ValueError, match="dimensions of the target is 2, but must be 3"):
+        gaussian.bridge([0, 0, 0], 1, [0, 0], 1)
+
+
+def test_an_absurd_list_is_refused_at_once():
+    with pytest.raises(MemoryError):
+        gaussian.bridge(0, 1, 0, 1).iterates(10**15)
+    with pytest.raises(MemoryError):
+        gaussian.LogConcave((0, 1), (0, 1)).envelopes(10**15)

@@ -89,3 +89,11 @@ def test_errors_name_their_cause():
         riccati.fixed_point(-1)
     with pytest.raises(ValueError, match="n is -1"):
         riccati.iterate(1, 0, -1)
+
+
+def test_weights_computed_in_float32_are_accepted():
+    a, b, q, r, _ = system(5, 2)
+    mixing = a.astype("f4")
+    rough = mixing.T @ q.astype("f4") @ mixing
+    want = riccati.solve_dare(a, b, a.T @ q @ a, r)
+    assert_allclose(riccati.solve_dare(a, b, rough, r), want, atol=1e-5 * abs(want).max())

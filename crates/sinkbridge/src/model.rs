@@ -4,6 +4,7 @@ use faer::{Col, Mat};
 
 use crate::gaussian::dense::{add_to_diagonal, check_shape};
 use crate::gaussian::{Covariance, Error, Gaussian, GaussianKernel};
+use crate::kernels::Error as InputError;
 
 /// A vector or matrix in full, or a number: a constant vector, or that multiple of the identity.
 #[derive(Clone, Debug, PartialEq)]
@@ -116,11 +117,15 @@ impl KernelModel {
     ) -> Result<GaussianKernel, Error> {
         let target = target
             .or(self.beta.rows())
+            .or(source)
             .or(self.alpha.rows())
             .or(self.tau.rows())
-            .or(source)
             .unwrap_or(1);
         let source = source.or(self.beta.columns()).unwrap_or(target);
+        if self.beta.full().is_none() {
+            // A number keeps the dimension, and is not at fault if the two differ.
+            InputError::check_size("the target", "dimensions", target, source)?;
+        }
         let noise = self.tau.into_covariance("tau", target)?;
         let gain = self.beta.expand(target);
         check_shape("beta", gain.as_ref(), (target, source))?;
@@ -151,7 +156,14 @@ impl GaussianModel {
             (self.m.rows().or(self.sigma.rows()), self.m_bar.rows().or(self.sigma_bar.rows()));
         for (argument, size) in [("m", known.0), ("m_bar", known.1)] {
             if size == Some(0) {
-                return Err(crate::kernels::Error::Empty { argument }.into());
+                return Err(InputError::Empty { argument }.into());
+            }
+        }
+        for (name, covariance, size) in
+            [("sigma", &self.sigma, known.0), ("sigma_bar", &self.sigma_bar, known.1)]
+        {
+            if let (Some(matrix), Some(size)) = (covariance.full(), size) {
+                check_shape(name, matrix.as_ref(), (size, size))?;
             }
         }
         let reference = self.reference.build(known.0, known.1)?;

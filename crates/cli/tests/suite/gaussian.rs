@@ -55,12 +55,15 @@ fn a_bad_model_is_named() {
         ("sigma = 1\nsigma_bar = [[1, 2], [0, 1]]", "sigma_bar is not symmetric"),
         ("sigma = [[1, 2], [2, 1]]\nsigma_bar = 1", "sigma is not positive semi-definite"),
         ("m = [0, 0]\nsigma = [[1]]\nsigma_bar = 1", "sigma is 1 x 1, but must be 2 x 2"),
-        ("m = [0]\nsigma = 1\nm_bar = [0, 0]\nsigma_bar = 1", "beta is 2 x 2, but must be 2 x 1"),
+        ("m = [0]\nsigma = 1\nm_bar = [0, 0]\nsigma_bar = 1", "dimensions of the target is 2"),
         ("sigma = 1\nsigma_bar = 1\ntau = 0", "tau is singular"),
         ("sigma = ", "line 1"),
     ] {
         assert_refused(model(text, ""), cause);
     }
     assert_refused(model("sigma = 1\nsigma_bar = 1\ntau = 1", "--tau 2"), "so does --tau");
+    let misused = model("sigma = 1\nsigma_bar = 1", "--columns a");
+    assert_eq!(misused.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&misused.stderr).contains("<TARGET>"));
     assert_refused(run(&[("a.csv", b"1\n")], "gaussian a.csv"), "needs a second one");
 }

@@ -23,9 +23,9 @@ pub(super) fn with_model<T: Send>(
 ) -> PyResult<(T, usize)> {
     let model = GaussianModel {
         m: arguments::vector("m", m)?,
-        sigma: arguments::matrix("sigma", sigma)?,
+        sigma: arguments::symmetric("sigma", sigma)?,
         m_bar: arguments::vector("m_bar", m_bar)?,
-        sigma_bar: arguments::matrix("sigma_bar", sigma_bar)?,
+        sigma_bar: arguments::symmetric("sigma_bar", sigma_bar)?,
         reference: arguments::kernel(reference)?,
     };
     let (source, target, reference) = serial(m.py(), || model.build())?;
@@ -55,12 +55,16 @@ pub(crate) fn bridge(
 }
 
 impl Bridge {
+    fn size(&self) -> usize {
+        self.0.source().dimension().max(self.0.target().dimension())
+    }
+
     fn compute<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&gaussian::Bridge) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        dense(py, self.0.source().dimension().max(self.0.target().dimension()), |_| work(&self.0))
+        dense(py, self.size(), |_| work(&self.0))
     }
 }
 
@@ -140,7 +144,7 @@ impl Bridge {
 
     /// The kernels of the first `n` steps, each the Bayes map of the last.
     fn iterates(&self, n: Any<'_, '_>) -> PyResult<Vec<Kernel>> {
-        let steps = self.0.iterates().take(count("n", n)?);
+        let steps = self.0.iterates().take(arguments::list_length("n", n, self.size())?);
         steps
             .map(|step| {
                 n.py().check_signals().and(step.map(Kernel).map_err(Exception::into_python))

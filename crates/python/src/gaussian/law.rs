@@ -16,7 +16,7 @@ impl Gaussian {
     #[new]
     pub(crate) fn new(mean: Any<'_, '_>, cov: Any<'_, '_>) -> PyResult<Self> {
         let (py, mean, cov) =
-            (mean.py(), arguments::vector("mean", mean)?, arguments::matrix("cov", cov)?);
+            (mean.py(), arguments::vector("mean", mean)?, arguments::symmetric("cov", cov)?);
         serial(py, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
     }
 
@@ -81,7 +81,10 @@ pub(crate) fn geometric_mean<'py>(
     sigma: Any<'_, 'py>,
     sigma_bar: Any<'_, '_>,
 ) -> PyResult<Matrix<'py>> {
-    let [first, second] = arguments::squares([("sigma", sigma), ("sigma_bar", sigma_bar)])?;
+    let [first, second] = arguments::of_one_size([
+        arguments::symmetric("sigma", sigma)?,
+        arguments::symmetric("sigma_bar", sigma_bar)?,
+    ]);
     let mean = serial(sigma.py(), || {
         let (first, second) = (
             Covariance::new("sigma", first.as_ref())?,

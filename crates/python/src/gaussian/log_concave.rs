@@ -3,7 +3,7 @@ use sinkbridge::Shorthand;
 use sinkbridge::faer::Mat;
 use sinkbridge::gaussian::{self, CovarianceBounds, Error};
 
-use crate::arguments::{self, Any, count};
+use crate::arguments::{self, Any};
 use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
 use crate::threads::serial;
@@ -35,7 +35,10 @@ impl LogConcave {
     ) -> PyResult<Self> {
         const NAMES: [[&str; 2]; 2] = [["source[0]", "source[1]"], ["target[0]", "target[1]"]];
         let read = |(lower, upper): &Pair<'_>, names: [&str; 2]| {
-            PyResult::Ok([arguments::matrix(names[0], lower)?, arguments::matrix(names[1], upper)?])
+            PyResult::Ok([
+                arguments::symmetric(names[0], lower)?,
+                arguments::symmetric(names[1], upper)?,
+            ])
         };
         let (py, reference) = (source.0.py(), arguments::kernel([alpha, beta, tau])?);
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
@@ -65,7 +68,9 @@ impl LogConcave {
             n.py().check_signals()?;
             Ok(to_arrays(n.py(), &bounds.map_err(Exception::into_python)?))
         };
-        self.0.envelopes().take(count("n", n)?).map(convert).collect()
+        let reference = self.0.reference();
+        let size = reference.source_dimension().max(reference.target_dimension());
+        self.0.envelopes().take(arguments::list_length("n", n, size)?).map(convert).collect()
     }
 
     /// The bounds (lower, upper) on the covariance of Y given X under the bridge.

@@ -45,7 +45,7 @@ fn solve(
 ) -> PyResult<RiccatiSolution> {
     let py = a.py();
     let (a, q, r) =
-        (arguments::matrix("a", a)?, arguments::matrix("q", q)?, arguments::matrix("r", r)?);
+        (arguments::matrix("a", a)?, arguments::symmetric("q", q)?, arguments::symmetric("r", r)?);
     let (b, s) = (arguments::columns("b", b)?, s.map(|s| arguments::columns("s", s)).transpose()?);
     let states = a.rows().or(b.rows()).or(q.rows()).or(r.rows()).unwrap_or(1);
     let inputs = b.columns().unwrap_or(states);

@@ -13,7 +13,14 @@ pub(crate) struct GeneralMap(riccati::GeneralMap);
 impl GeneralMap {
     #[new]
     fn new(a: Any<'_, '_>, s: Any<'_, '_>, r: Any<'_, '_>) -> PyResult<Self> {
-        let (py, [a, s, r]) = (a.py(), arguments::squares([("a", a), ("s", s), ("r", r)])?);
+        let (py, [a, s, r]) = (
+            a.py(),
+            arguments::of_one_size([
+                arguments::matrix("a", a)?,
+                arguments::symmetric("s", s)?,
+                arguments::symmetric("r", r)?,
+            ]),
+        );
         dense(py, a.nrows(), |par| {
             riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)
         })
@@ -45,15 +52,17 @@ impl GeneralMap {
         dense(n.py(), self.0.size(), |_| self.0.power(steps)).map(Self)
     }
 
-    /// P_n, after `n` steps from `p0`, by binary powering.
+    /// P_n, after `n` steps from `p0`, by doubling.
     fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
-        let (start, steps) = (arguments::matrix("p0", p0)?.expand(self.0.size()), count("n", n)?);
+        let (start, steps) =
+            (arguments::symmetric("p0", p0)?.expand(self.0.size()), count("n", n)?);
         dense_matrix(p0.py(), self.0.size(), |_| self.0.iterate(start.as_ref(), steps))
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by the Floquet form (R8).
     fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
-        let (start, steps) = (arguments::matrix("p0", p0)?.expand(self.0.size()), count("n", n)?);
+        let (start, steps) =
+            (arguments::symmetric("p0", p0)?.expand(self.0.size()), count("n", n)?);
         dense_matrix(p0.py(), self.0.size(), |_| {
             self.0.floquet_form()?.product(start.as_ref(), steps)
         })

@@ -18,7 +18,8 @@ impl RiccatiMap {
         n: Any<'_, '_>,
         read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
     ) -> PyResult<Matrix<'py>> {
-        let (start, steps) = (arguments::matrix("v0", v0)?.expand(self.0.size()), count("n", n)?);
+        let (start, steps) =
+            (arguments::symmetric("v0", v0)?.expand(self.0.size()), count("n", n)?);
         dense_matrix(v0.py(), self.0.size(), |_| read(&self.0.orbit(start.as_ref())?, steps))
     }
 }
@@ -27,7 +28,8 @@ impl RiccatiMap {
 impl RiccatiMap {
     #[new]
     fn new(varpi: Any<'_, '_>) -> PyResult<Self> {
-        let (py, [varpi]) = (varpi.py(), arguments::squares([("varpi", varpi)])?);
+        let (py, [varpi]) =
+            (varpi.py(), arguments::of_one_size([arguments::symmetric("varpi", varpi)?]));
         dense(py, varpi.nrows(), |par| riccati::RiccatiMap::new(varpi.as_ref(), par)).map(Self)
     }
 
@@ -101,7 +103,7 @@ impl RiccatiMap {
     #[pyo3(signature = (tol, v0=None))]
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
-        let start = arguments::matrix("v0", v0)?.expand(self.0.size());
+        let start = arguments::symmetric("v0", v0)?.expand(self.0.size());
         dense(v0.py(), self.0.size(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
     }
 }
@@ -120,7 +122,10 @@ pub(crate) fn iterate<'py>(
     n: Any<'_, '_>,
 ) -> PyResult<Matrix<'py>> {
     let (py, steps) = (varpi.py(), count("n", n)?);
-    let [varpi, v0] = arguments::squares([("varpi", varpi), ("v0", v0)])?;
+    let [varpi, v0] = arguments::of_one_size([
+        arguments::symmetric("varpi", varpi)?,
+        arguments::symmetric("v0", v0)?,
+    ]);
     dense_matrix(py, varpi.nrows(), |par| {
         riccati::RiccatiMap::new(varpi.as_ref(), par)?.iterate(v0.as_ref(), steps)
     })
