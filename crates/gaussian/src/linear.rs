@@ -11,6 +11,8 @@ use crate::Error;
 
 /// The diagonal of `matrix`, if it is square and has no other entries.
 pub(crate) fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
+    // A transpose has the same diagonal, and may be the one that is stored by columns.
+    let matrix = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
     let is_zero = |part: ColRef<'_, f64>| match part.try_as_col_major() {
         // Without the sign bit, so that it vectorises as integers.
         Some(part) => {

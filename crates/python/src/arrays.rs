@@ -4,6 +4,7 @@ use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use sinkbridge::faer::{ColRef, Mat, MatMut, MatRef};
+use sinkbridge::riccati::dense;
 
 pub(crate) type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 pub(crate) type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -20,14 +21,19 @@ pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
 
 pub(crate) fn to_matrix(array: ArrayView2<'_, f64>) -> Mat<f64> {
     match borrowed(array) {
-        Some(matrix) => sinkbridge::riccati::dense::to_owned(matrix),
+        Some(matrix) => dense::to_owned(matrix),
         None => Mat::from_fn(array.nrows(), array.ncols(), |i, j| array[(i, j)]),
     }
 }
 
 /// `points` as an array in C order, which keeps each point together.
 pub(crate) fn to_rows<'py>(py: Python<'py>, points: MatRef<'_, f64>) -> Matrix<'py> {
-    Array2::from_shape_fn(points.shape(), |(i, j)| points[(i, j)]).into_pyarray(py)
+    let mut array = Array2::zeros(points.shape());
+    if let Some(entries) = array.as_slice_mut() {
+        let rows = MatMut::from_row_major_slice_mut(entries, points.nrows(), points.ncols());
+        dense::copy(rows.transpose_mut(), points.transpose());
+    }
+    array.into_pyarray(py)
 }
 
 /// `matrix` as an array in Fortran order, as faer and LAPACK hold it.

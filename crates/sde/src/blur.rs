@@ -3,7 +3,6 @@
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU};
 
 use faer::{Mat, MatRef};
-use rayon::prelude::*;
 use sinkbridge_gaussian::Covariance;
 use sinkbridge_kernels::Cumulative;
 use sinkbridge_simd::PackedPoints;
@@ -11,14 +10,19 @@ use sinkbridge_simd::PackedPoints;
 use crate::Error;
 use crate::error::finite;
 
-/// The queries that one thread takes at a time.
-const BLOCK: usize = 64;
-
 pub(crate) struct Blur<'a> {
     noise: &'a Covariance,
     /// Whitened, so that a squared distance is minus a log-density.
     centres: PackedPoints,
     log_weights: &'a [f64],
+}
+
+/// The choice of a centre for one path.
+#[derive(Clone, Copy)]
+pub(crate) struct Draw {
+    pub(crate) path: usize,
+    pub(crate) uniforms: [f64; 2],
+    pub(crate) centre: usize,
 }
 
 impl<'a> Blur<'a> {
@@ -29,59 +33,47 @@ impl<'a> Blur<'a> {
         noise: &'a Covariance,
     ) -> Result<Self, Error> {
         let white = noise.divide_transposed(centres)?;
-        let centres = PackedPoints::new(white.nrows(), white.ncols(), |point, axis| {
-            FRAC_1_SQRT_2 * white[(point, axis)]
+        let axes: Vec<&[f64]> = (0..white.ncols()).map(|axis| white.col_as_slice(axis)).collect();
+        let centres = PackedPoints::new(white.nrows(), axes.len(), |point, axis| {
+            FRAC_1_SQRT_2 * axes[axis][point]
         });
         Ok(Self { noise, centres, log_weights })
     }
 
-    /// Calls `work` on each block of `points`, whitened and stored point by point, with its part of
-    /// `outputs`, of which there are `width` for each point.
-    fn for_blocks<T: Send>(
-        &self,
-        points: MatRef<'_, f64>,
-        outputs: &mut [T],
-        width: usize,
-        work: impl Fn(&[f64], &mut [T]) -> Result<(), Error> + Sync,
-    ) -> Result<(), Error> {
-        outputs.par_chunks_mut(BLOCK * width).enumerate().try_for_each(|(index, outputs)| {
-            let white = self
-                .noise
-                .divide_transposed(points.subrows(index * BLOCK, outputs.len() / width))?;
-            let queries: Vec<f64> =
-                white.row_iter().flat_map(|row| row.iter().map(|x| FRAC_1_SQRT_2 * x)).collect();
-            work(&queries, outputs)
-        })
+    /// `points` whitened as the centres are, and stored point by point.
+    fn queries(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        let (white, dimension) = (self.noise.divide_transposed(points)?, points.ncols());
+        let mut queries = vec![0.0; points.nrows() * dimension];
+        for axis in 0..dimension {
+            let pairs = queries.chunks_exact_mut(dimension).zip(white.col_as_slice(axis));
+            pairs.for_each(|(query, white)| query[axis] = FRAC_1_SQRT_2 * white);
+        }
+        Ok(queries)
     }
 
-    /// The logarithm of the sum at each row of `points`.
-    pub(crate) fn log_values(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    /// The logarithm of the sum at each row of `points`, as a column.
+    pub(crate) fn log_values(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let constant = -0.5 * (points.ncols() as f64 * TAU.ln() + self.noise.log_determinant());
-        let mut logs = vec![0.0; points.nrows()];
-        self.for_blocks(points, &mut logs, 1, |queries, logs| {
-            self.centres.softmax(queries, self.log_weights, |index, row| {
-                logs[index] = row.log_sum() + constant
-            });
-            Ok(())
-        })?;
+        let mut logs = Mat::zeros(points.nrows(), 1);
+        self.centres.softmax(&self.queries(points)?, self.log_weights, |index, row| {
+            logs[(index, 0)] = row.log_sum() + constant
+        });
         Ok(logs)
     }
 
     /// The gradient τ⁻¹(ȳ − z) of that logarithm at each row z of `points`.
     pub(crate) fn scores(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let (count, dimension) = points.shape();
-        let mut pulls = vec![0.0; count * dimension];
-        self.for_blocks(points, &mut pulls, dimension, |queries, pulls| {
-            self.centres.softmax_means(queries, self.log_weights, pulls);
-            pulls
-                .iter_mut()
-                .zip(queries)
-                .for_each(|(pull, query)| *pull = SQRT_2 * (*pull - query));
-            Ok(())
-        })?;
+        let queries = self.queries(points)?;
+        let mut pulls = vec![0.0; queries.len()];
+        self.centres.softmax_means(&queries, self.log_weights, &mut pulls);
+        pulls.iter_mut().zip(queries).for_each(|(pull, query)| *pull = SQRT_2 * (*pull - query));
         finite(
             "the score",
-            self.noise.divide(MatRef::from_row_major_slice(&pulls, count, dimension))?,
+            self.noise.divide(MatRef::from_row_major_slice(
+                &pulls,
+                points.nrows(),
+                points.ncols(),
+            ))?,
         )
     }
 
@@ -92,27 +84,17 @@ impl<'a> Blur<'a> {
         points: MatRef<'_, f64>,
         draws: &mut [&mut [Draw]],
     ) -> Result<(), Error> {
-        self.for_blocks(points, draws, 1, |queries, draws| {
-            let mut reachable = true;
-            self.centres.softmax(queries, self.log_weights, |index, row| {
-                reachable &= row.log_sum().is_finite();
-                // First a run and then a point in it, which spares a running sum over every point.
-                let runs: Vec<_> = row.runs().collect();
-                let sums = Cumulative::new(runs.iter().map(|(_, weights)| weights.iter().sum()));
-                for draw in draws[index].iter_mut().filter(|_| reachable) {
-                    let (first, weights) = runs[sums.quantile(draw.uniforms[0])];
-                    draw.centre = first + Cumulative::new(*weights).quantile(draw.uniforms[1]);
-                }
-            });
-            if reachable { Ok(()) } else { Err(Error::overflow("the distance to the cloud")) }
-        })
+        let mut reachable = true;
+        self.centres.softmax(&self.queries(points)?, self.log_weights, |index, row| {
+            reachable &= row.log_sum().is_finite();
+            // First a run and then a point in it, which spares a running sum over every point.
+            let runs: Vec<_> = row.runs().collect();
+            let sums = Cumulative::new(runs.iter().map(|(_, weights)| weights.iter().sum()));
+            for draw in draws[index].iter_mut().filter(|_| reachable) {
+                let (first, weights) = runs[sums.quantile(draw.uniforms[0])];
+                draw.centre = first + Cumulative::new(*weights).quantile(draw.uniforms[1]);
+            }
+        });
+        if reachable { Ok(()) } else { Err(Error::overflow("the distance to the cloud")) }
     }
-}
-
-/// The choice of a centre for one path.
-#[derive(Clone, Copy)]
-pub(crate) struct Draw {
-    pub(crate) path: usize,
-    pub(crate) uniforms: [f64; 2],
-    pub(crate) centre: usize,
 }

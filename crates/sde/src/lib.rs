@@ -8,7 +8,7 @@
 //! | the reversed diffusion | [`Reversal`] of a [`Score`] |
 //! | paths of any drift | [`LinearSde::integrate`] |
 //!
-//! Points are rows. Paths and the drifts of clouds use the current rayon pool, and have the same
+//! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
 //! bits for any number of threads. Labels such as D4 name statements in `docs/mathematics.md`.
 //!
 //! ```
@@ -28,8 +28,10 @@
 
 mod blur;
 mod bridge;
+mod cloud;
 mod endpoints;
 mod error;
+mod field;
 mod integrate;
 mod noise;
 mod paths;
@@ -40,6 +42,7 @@ mod reversal;
 pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
 pub use endpoints::Endpoints;
 pub use error::{CallbackError, Error, check_schedule};
+pub use field::Field;
 pub use integrate::Drift;
 pub use paths::Paths;
 pub use pinned::Pinned;

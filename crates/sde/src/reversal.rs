@@ -5,7 +5,9 @@ use sinkbridge_gaussian::{Mixture, dense};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, MarkovKernel};
 
 use crate::blur::Blur;
+use crate::cloud::Cloud;
 use crate::error::check_points;
+use crate::field::evaluate;
 use crate::{Drift, Error, LinearSde};
 
 /// The score ∇log p_t of the marginals of a process: exact, or learned. A closure will do.
@@ -58,8 +60,7 @@ impl Score for MixtureScore {
 #[derive(Clone, Debug)]
 pub struct EmpiricalScore {
     reference: LinearSde,
-    points: Mat<f64>,
-    weights: FiniteMeasure,
+    cloud: Cloud,
 }
 
 impl EmpiricalScore {
@@ -72,7 +73,7 @@ impl EmpiricalScore {
     ) -> Result<Self, Error> {
         check_points("points", points, reference.dimension())?;
         let weights = FiniteMeasure::for_points(points.nrows(), weights)?;
-        Ok(Self { reference, points: points.to_owned(), weights })
+        Ok(Self { reference, cloud: Cloud::new(points, weights.log_probabilities()) })
     }
 }
 
@@ -81,12 +82,9 @@ impl Score for EmpiricalScore {
     fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
         let kernel = self.reference.definite_transition(0.0, time, "score")?;
-        Blur::new(
-            kernel.means(self.points.as_ref())?.as_ref(),
-            self.weights.log_probabilities(),
-            kernel.noise(),
-        )?
-        .scores(points)
+        let centres = kernel.means(self.cloud.points.as_ref())?;
+        let blur = Blur::new(centres.as_ref(), &self.cloud.log_weights, kernel.noise())?;
+        evaluate(points, points.ncols(), |points| blur.scores(points))
     }
 }
 
@@ -102,10 +100,11 @@ pub struct Reversal<S> {
 
 impl<S: Score> Drift for Reversal<S> {
     fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        check_points("points", points, self.reference.dimension())?;
         let score = self.score.score(time, points)?;
         dense::check_matrix("its value", score.as_ref(), points.shape()).map_err(|fault| {
             Error::Function { function: "the score", time, cause: fault.into() }
         })?;
-        self.reference.steered(time, points, -1.0, score.as_ref())
+        self.reference.steering(time, false)?.drift(points, score.as_ref())
     }
 }

@@ -21,11 +21,12 @@ pub struct PackedPoints {
 impl PackedPoints {
     /// Packs `count` points, given the function from (point, axis) to a coordinate.
     pub fn new(count: usize, dimension: usize, coordinate: impl Fn(usize, usize) -> f64) -> Self {
-        let line = |first: usize, axis| {
-            std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis))
-        };
-        let panel = |first| (0..dimension).map(move |axis| line(first, axis));
-        Self { panels: (0..count).step_by(PANEL).flat_map(panel).collect(), count, dimension }
+        let mut panels = Vec::with_capacity(count.div_ceil(PANEL) * dimension);
+        for first in (0..count).step_by(PANEL) {
+            let line = |axis| std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis));
+            panels.extend((0..dimension).map(line));
+        }
+        Self { panels, count, dimension }
     }
 
     /// The length of a row of distances: the number of points, rounded up to whole panels.

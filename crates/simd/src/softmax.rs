@@ -12,16 +12,18 @@ use crate::lanes::{LANES, vectorize};
 const TILE: usize = 16;
 /// Panels whose weights stay in the first cache while every axis is summed.
 const CHUNK: usize = 32;
-/// −log of the share of the total weight that may be dropped: less than its rounding.
-const NEGLIGIBLE: f64 = 37.0;
+/// −log of the share of the total weight that may be dropped: 1e-14, which is the rounding of a
+/// typical exponent.
+const NEGLIGIBLE: f64 = 32.0;
 /// With fewer live runs than one in this many, a mean is faster from those alone.
-const SPARSE: usize = 3;
+const SPARSE: usize = 2;
 
 /// The weights of a softmax, over the largest of them, in runs of eight points.
 #[derive(Debug)]
 pub struct SoftmaxRow<'a> {
-    weights: &'a [[f64; LANES]],
-    /// The runs that are not all 0.
+    /// Only the live runs hold weights.
+    weights: &'a mut [[f64; LANES]],
+    /// The runs that are not all 0, in order.
     live: &'a [usize],
     total: f64,
     peak: f64,
@@ -33,6 +35,14 @@ impl SoftmaxRow<'_> {
         self.peak + self.total.ln()
     }
 
+    fn clear_dead_runs(&mut self) {
+        let mut next = 0;
+        for &run in self.live.iter().chain([&self.weights.len()]) {
+            self.weights[next..run].iter_mut().for_each(|weights| *weights = [0.0; LANES]);
+            next = run + 1;
+        }
+    }
+
     /// Each run that has weight, with the index of its first point.
     pub fn runs(&self) -> impl ExactSizeIterator<Item = (usize, &[f64; LANES])> {
         self.live.iter().map(|&run| (run * LANES, &self.weights[run]))
@@ -41,7 +51,7 @@ impl SoftmaxRow<'_> {
 
 impl PackedPoints {
     /// For each query x, calls `visit` with its index and the weights
-    /// exp(`log_weights`_j − |x − y_j|²). Those that together are below rounding count as 0.
+    /// exp(`log_weights`_j − |x − y_j|²). Some that are together below 1e-14 of the sum count as 0.
     ///
     /// The coordinates of `queries` are stored point by point. A point without a log-weight has no
     /// weight.
@@ -71,9 +81,10 @@ impl PackedPoints {
                     .zip(means.chunks_mut(dimension))
                     .for_each(|(row, mean)| self.sum_live(row, mean));
             } else {
+                rows.iter_mut().for_each(SoftmaxRow::clear_dead_runs);
                 self.sum_all(rows, means);
             }
-            for (mean, row) in means.chunks_mut(dimension).zip(rows) {
+            for (mean, row) in means.chunks_mut(dimension).zip(rows.iter()) {
                 mean.iter_mut().for_each(|coordinate| *coordinate /= row.total);
             }
         });
@@ -83,7 +94,7 @@ impl PackedPoints {
         &self,
         queries: &[f64],
         log_weights: &[f64],
-        mut visit: impl FnMut(usize, &[SoftmaxRow<'_>]),
+        mut visit: impl FnMut(usize, &mut [SoftmaxRow<'_>]),
     ) {
         let (dimension, stride) = (self.dimension, self.stride());
         if stride == 0 {
@@ -93,16 +104,15 @@ impl PackedPoints {
         log_weights.resize(stride, f64::NEG_INFINITY);
         let queries = &queries[..queries.len() / dimension * dimension];
         let mut tile = vec![0.0; TILE.min(queries.len() / dimension) * stride];
-        let (mut live, mut logs) =
-            (vec![0; tile.len() / LANES], vec![[0.0; LANES]; stride / LANES]);
+        let mut live = vec![0; tile.len() / LANES];
         for (index, queries) in queries.chunks(TILE * dimension).enumerate() {
             let tile = &mut tile[..queries.len() / dimension * stride];
             self.squared_distances(queries, tile);
             let parts = tile.chunks_mut(stride).zip(live.chunks_mut(stride / LANES));
             let rows = parts.map(|(row, live)| {
-                into_weights(row.as_chunks_mut().0, log_weights.as_chunks().0, live, &mut logs)
+                into_weights(row.as_chunks_mut().0, log_weights.as_chunks().0, live)
             });
-            visit(index * TILE, &rows.collect::<Vec<_>>());
+            visit(index * TILE, &mut rows.collect::<Vec<_>>());
         }
     }
 
@@ -139,29 +149,30 @@ impl PackedPoints {
     }
 }
 
-/// Turns a `row` of squared distances into weights. `logs` is scratch.
+/// Turns a `row` of squared distances into weights.
 fn into_weights<'a>(
     row: &'a mut [[f64; LANES]],
     log_weights: &[[f64; LANES]],
     live: &'a mut [usize],
-    logs: &mut [[f64; LANES]],
 ) -> SoftmaxRow<'a> {
     let floor = -NEGLIGIBLE - ((row.len() * LANES) as f64).ln();
     let (count, total, peak) = vectorize!(simd => {
         let mut peaks = f64x8::splat(simd, f64::NEG_INFINITY);
-        for ((distance, log_weight), log) in row.iter_mut().zip(log_weights).zip(logs.iter_mut()) {
-            let value = f64x8::load_array_ref(simd, log_weight) - f64x8::load_array_ref(simd, distance);
-            (peaks, *log, *distance) = (peaks.max(value), value.to_array(), [0.0; LANES]);
+        let mut other_peaks = peaks;
+        for (run, log_weight) in row.iter_mut().zip(log_weights) {
+            let log = f64x8::load_array_ref(simd, log_weight) - f64x8::load_array_ref(simd, run);
+            // Two maxima in turn, so that neither waits for itself.
+            (peaks, other_peaks, *run) = (other_peaks, peaks.max(log), log.to_array());
         }
         // Listed without a branch, which would be taken at random.
-        let (peak, mut count) = (peaks.reduce_max(), 0);
-        for (run, log) in logs.iter().enumerate() {
+        let (peak, mut count) = (peaks.max(other_peaks).reduce_max(), 0);
+        for (run, log) in row.iter().enumerate() {
             live[count] = run;
             count += usize::from(f64x8::load_array_ref(simd, log).simd_ge(peak + floor).any_true());
         }
         let mut sums = f64x8::splat(simd, 0.0);
         for &run in &live[..count] {
-            let weight = exp::<_, DOUBLE_TERMS>(f64x8::load_array_ref(simd, &logs[run]) - peak, floor);
+            let weight = exp::<_, DOUBLE_TERMS>(f64x8::load_array_ref(simd, &row[run]) - peak, floor);
             (sums, row[run]) = (sums + weight, weight.to_array());
         }
         (count, sums.reduce_sum(), peak)

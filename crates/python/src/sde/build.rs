@@ -40,7 +40,7 @@ pub(crate) fn gaussian_bridge(
 ) -> PyResult<DynamicBridge> {
     let (py, m, m_bar) = (m.py(), arguments::vector("m", m)?, arguments::vector("m_bar", m_bar)?);
     let (sigma, sigma_bar) =
-        (arguments::matrix("sigma", sigma)?, arguments::matrix("sigma_bar", sigma_bar)?);
+        (arguments::symmetric("sigma", sigma)?, arguments::symmetric("sigma_bar", sigma_bar)?);
     let reference =
         or_brownian(reference, m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows()))?;
     let bridge = serial(py, || {

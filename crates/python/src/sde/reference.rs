@@ -87,7 +87,7 @@ impl LinearSde {
         let model = SdeModel {
             a: coefficient("a", a, arguments::matrix)?,
             b: coefficient("b", b, arguments::vector)?,
-            noise: coefficient("noise", noise, arguments::matrix)?,
+            noise: coefficient("noise", noise, arguments::symmetric)?,
         };
         if varies {
             let build = move |given: Option<usize>, time| {

@@ -38,7 +38,7 @@ pub use factor::{Factor, definite_factor};
 pub(crate) use jacobi::has_graded_lines;
 pub use jacobi::{graded_svd, is_graded, spread};
 pub use products::{
-    add_product, add_symmetric_product, add_to_diagonal, add_transpose, gram, product,
+    add_product, add_symmetric_product, add_to_diagonal, add_transpose, copy, gram, product,
     scale_columns, scale_rows, set_product, symmetric_product, symmetrise, to_owned,
 };
 pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr};

@@ -16,12 +16,17 @@ pub fn to_owned(matrix: MatRef<'_, f64>) -> Mat<f64> {
     if matrix.row_stride() == 1 || matrix.nrows() <= STRIP {
         return matrix.to_owned();
     }
-    let mut copy = Mat::zeros(matrix.nrows(), matrix.ncols());
-    for first in (0..matrix.nrows()).step_by(STRIP) {
-        let rows = STRIP.min(matrix.nrows() - first);
-        copy.subrows_mut(first, rows).copy_from(matrix.subrows(first, rows));
+    let mut owned = Mat::zeros(matrix.nrows(), matrix.ncols());
+    copy(owned.as_mut(), matrix);
+    owned
+}
+
+/// Overwrites `to`, which is stored by columns, with `from`, a strip of rows at a time.
+pub fn copy(mut to: MatMut<'_, f64>, from: MatRef<'_, f64>) {
+    for first in (0..from.nrows()).step_by(STRIP) {
+        let rows = STRIP.min(from.nrows() - first);
+        to.as_mut().subrows_mut(first, rows).copy_from(from.subrows(first, rows));
     }
-    copy
 }
 
 /// The product `left` · `right`.
@@ -142,5 +147,9 @@ pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
 
 /// `matrix` · diag(`factors`).
 pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] * factors[j])
+    let mut scaled = to_owned(matrix);
+    for (j, factor) in factors[..matrix.ncols()].iter().enumerate() {
+        scaled.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= factor);
+    }
+    scaled
 }

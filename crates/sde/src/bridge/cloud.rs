@@ -1,20 +1,28 @@
-use faer::{Mat, MatRef};
+use faer::Mat;
 use rand::{Rng, RngExt};
+use rayon::prelude::*;
 use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_gaussian::linear::product;
 use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError};
 
 use super::{Leg, Split};
 use crate::blur::{Blur, Draw};
+use crate::cloud::Cloud;
 use crate::error::check_points;
-use crate::{Endpoints, Error};
+use crate::field::{BLOCK, evaluate};
+use crate::{Endpoints, Error, Field};
 
 /// A leg between weighted clouds (D7). Nothing in it takes more than linear memory.
 #[derive(Clone, Debug)]
 pub struct CloudLeg<C> {
     coupling: C,
     reference: GaussianKernel,
-    points: [Endpoints; 2],
+    /// With −U and −V as their log-weights.
+    sources: Cloud,
+    targets: Cloud,
+    /// The rows of the sources as they were given, and of `targets`.
+    ends: [Endpoints; 2],
+    source_law: Cumulative,
 }
 
 impl<C: DiscreteCoupling> CloudLeg<C> {
@@ -22,16 +30,21 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
     /// parts fit each other and the reference, and τ is definite.
     pub fn new(coupling: C, reference: GaussianKernel) -> Result<Self, Error> {
         reference.noise().require_definite("tau", "a bridge")?;
-        let dimensions = [reference.source_dimension(), reference.target_dimension()];
-        for (side, name) in ["x", "y"].into_iter().enumerate() {
-            let points = coupling.points()[side];
-            check_points(name, points, dimensions[side])?;
-            for count in [coupling.marginals()[side].states(), coupling.log_scalings()[side].len()]
-            {
+        let cloud = |side: usize, name, dimension| {
+            let (points, log_scalings) = (coupling.points()[side], coupling.log_scalings()[side]);
+            check_points(name, points, dimension)?;
+            for count in [coupling.marginals()[side].states(), log_scalings.len()] {
                 InputError::check_size(name, "rows", points.nrows(), count)?;
             }
-        }
-        Ok(Self { points: coupling.points().map(Endpoints::from), coupling, reference })
+            Ok::<_, Error>(Cloud::new(points, log_scalings))
+        };
+        let (sources, targets) = (
+            cloud(0, "x", reference.source_dimension())?,
+            cloud(1, "y", reference.target_dimension())?,
+        );
+        let ends = [coupling.points()[0], targets.points.as_ref()].map(Endpoints::from);
+        let source_law = Cumulative::new(coupling.marginals()[0].probabilities());
+        Ok(Self { coupling, reference, sources, targets, ends, source_law })
     }
 
     /// The static coupling.
@@ -46,8 +59,8 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
             return Err(Error::SingularNoise { start, end, purpose });
         }
         Blur::new(
-            before.means(self.coupling.points()[0])?.as_ref(),
-            self.coupling.log_scalings()[0],
+            before.means(self.sources.points.as_ref())?.as_ref(),
+            &self.sources.log_weights,
             before.noise(),
         )
     }
@@ -58,7 +71,7 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         if !after.noise().is_definite() {
             return Err(Error::SingularNoise { start, end, purpose });
         }
-        Blur::new(self.coupling.points()[1], self.coupling.log_scalings()[1], after.noise())
+        Blur::new(self.targets.points.as_ref(), &self.targets.log_weights, after.noise())
     }
 }
 
@@ -68,67 +81,61 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        let sources = Cumulative::new(self.coupling.marginals()[0].probabilities());
         let mut picks = InputError::reserve("the sample", count as u128)?;
-        picks.resize_with(count, || sources.draw(rng));
-        Ok(self.points[0].pick(picks))
+        picks.resize_with(count, || self.source_law.draw(rng));
+        Ok(self.ends[0].pick(picks))
     }
 
     /// The weights of the targets are formed once for each distinct start.
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        let (points, picks) = starts.parts();
-        let mut draws: Vec<Draw> = picks
-            .iter()
-            .enumerate()
-            .map(|(path, &centre)| Draw { path, uniforms: rng.random(), centre })
-            .collect();
+        let ((points, picks), reference) = (starts.parts(), &self.reference);
+        let draw = |(path, &centre)| Draw { path, uniforms: rng.random(), centre };
+        let mut draws: Vec<Draw> = picks.iter().enumerate().map(draw).collect();
         draws.sort_unstable_by_key(|draw| draw.centre);
         let mut groups: Vec<&mut [Draw]> =
             draws.chunk_by_mut(|x, y| x.centre == y.centre).collect();
-        let distinct =
-            Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].centre, j)]);
 
-        let targets = Blur::new(
-            self.coupling.points()[1],
-            self.coupling.log_scalings()[1],
-            self.reference.noise(),
-        )?;
-        targets.choose(self.reference.means(distinct.as_ref())?.as_ref(), &mut groups)?;
+        let targets =
+            Blur::new(self.targets.points.as_ref(), &self.targets.log_weights, reference.noise())?;
+        groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
+            let distinct =
+                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].centre, j)]);
+            targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)
+        })?;
         let mut ends = vec![0; picks.len()];
         draws.iter().for_each(|draw| ends[draw.path] = draw.centre);
-        Ok(self.points[1].pick(ends))
+        Ok(self.ends[1].pick(ends))
     }
 
-    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let scores = self
-            .pull(split, "drift towards a cloud")?
-            .scores(split.after.means(points)?.as_ref())?;
-        Ok(product(scores.as_ref(), split.after.gain()))
+    fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let (pull, after) = (self.pull(split, "drift towards a cloud")?, &split.after);
+        Ok(Box::new(move |points| {
+            Ok(product(pull.scores(after.means(points)?.as_ref())?.as_ref(), after.gain()))
+        }))
     }
 
-    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.spread(split, "drift back to a cloud")?.scores(points)
+    fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let spread = self.spread(split, "drift back to a cloud")?;
+        Ok(Box::new(move |points| spread.scores(points)))
     }
 
-    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
         let (spread, pull) = (self.spread(split, "density")?, self.pull(split, "density")?);
-        let ahead = pull.log_values(split.after.means(points)?.as_ref())?;
-        Ok(spread
-            .log_values(points)?
-            .iter()
-            .zip(ahead)
-            .map(|(behind, ahead)| behind + ahead)
-            .collect())
+        Ok(Box::new(move |points| {
+            Ok(spread.log_values(points)? + pull.log_values(split.after.means(points)?.as_ref())?)
+        }))
     }
 
     /// H(P | μ×K), where K is the reference's density on the targets that have weight, with each
     /// row scaled to sum to 1 (S6). The entropy of the paths themselves is infinite.
     fn entropy(&self) -> Result<f64, Error> {
-        let ([x, y], [mu, eta]) = (self.coupling.points(), self.coupling.marginals());
-        let present = |log: &f64| if log.is_finite() { 0.0 } else { f64::NEG_INFINITY };
-        let present: Vec<f64> = eta.log_probabilities().iter().map(present).collect();
-        let row_sums = Blur::new(y, &present, self.reference.noise())?
-            .log_values(self.reference.means(x)?.as_ref())?;
+        let ([mu, eta], reference) = (self.coupling.marginals(), &self.reference);
+        let mut present = self.targets.reordered(eta.log_probabilities());
+        present.iter_mut().filter(|log| log.is_finite()).for_each(|log| *log = 0.0);
+        let targets = Blur::new(self.targets.points.as_ref(), &present, reference.noise())?;
+        let row_sums = evaluate(self.coupling.points()[0], 1, |x| {
+            targets.log_values(reference.means(x)?.as_ref())
+        })?;
         let mean = |weights: Vec<f64>, values: &[f64]| -> f64 {
             weights
                 .iter()
@@ -138,7 +145,8 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
                 .sum()
         };
         let [sources, targets] = self.coupling.log_scalings();
-        let rows = mean(mu.probabilities(), sources) + mean(mu.probabilities(), &row_sums);
+        let rows =
+            mean(mu.probabilities(), sources) + mean(mu.probabilities(), row_sums.col_as_slice(0));
         Ok((rows + mu.entropy() + mean(eta.probabilities(), targets)).max(0.0))
     }
 }

@@ -1,11 +1,12 @@
-use faer::{Mat, MatRef, Par, Scale};
+use faer::{Mat, Par, Scale};
 use rand::Rng;
 use sinkbridge_gaussian::dense::Lu;
 use sinkbridge_gaussian::linear::{apply, product, side_by_side};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
 
 use super::{DynamicBridge, Leg, Split};
-use crate::{Endpoints, Error, LinearSde, Pinned};
+use crate::field::as_column;
+use crate::{Endpoints, Error, Field, LinearSde, Pinned};
 
 /// A leg between Gaussian laws.
 #[derive(Clone, Debug)]
@@ -48,13 +49,10 @@ pub(super) fn marginal(bridge: &Bridge, pinned: &Pinned) -> Result<Gaussian, Err
     Ok(Gaussian::with_covariance("the mean", mean, covariance)?)
 }
 
-/// ∇log h_t of D6, with its system multiplied by ς, so that a singular target needs no inverse.
-pub(super) fn control(
-    bridge: &Bridge,
-    split: &Split,
-    points: MatRef<'_, f64>,
-) -> Result<Mat<f64>, Error> {
-    let (whole, after, size) = (bridge.reference(), &split.after, points.ncols());
+/// The affine map ∇log h_t of D6, as the mean of a kernel. Its system is multiplied by ς, so that a
+/// singular target needs no inverse.
+pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, Error> {
+    let (whole, after, size) = (bridge.reference(), &split.after, bridge.target().dimension());
     let (target, noise) = (bridge.target().mean(), bridge.kernel().noise().matrix());
     let [_, start, end] = split.times;
     if !after.noise().is_definite() && !bridge.kernel().noise().is_definite() {
@@ -79,8 +77,7 @@ pub(super) fn control(
         affine.col(size).to_owned(),
         affine.subcols(0, size).to_owned(),
         no_noise,
-    )?
-    .means(points)?)
+    )?)
 }
 
 impl Leg for GaussianLeg {
@@ -96,17 +93,20 @@ impl Leg for GaussianLeg {
         Ok(self.0.kernel().step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
     }
 
-    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        control(&self.0, split, points)
+    fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let control = control(&self.0, split)?;
+        Ok(Box::new(move |points| Ok(control.means(points)?)))
     }
 
-    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
         let law = marginal(&self.0, &Pinned::new(&split.before, &split.after)?)?;
-        Ok(law.score(points)? - control(&self.0, split, points)?)
+        let control = control(&self.0, split)?;
+        Ok(Box::new(move |points| Ok(law.score(points)? - control.means(points)?)))
     }
 
-    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        Ok(marginal(&self.0, &Pinned::new(&split.before, &split.after)?)?.log_density(points)?)
+    fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let law = marginal(&self.0, &Pinned::new(&split.before, &split.after)?)?;
+        Ok(Box::new(move |points| Ok(as_column(&law.log_density(points)?))))
     }
 
     fn entropy(&self) -> Result<f64, Error> {

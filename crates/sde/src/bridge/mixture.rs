@@ -1,10 +1,10 @@
-use faer::{Mat, MatRef};
 use rand::Rng;
 use sinkbridge_gaussian::{Bridge, GaussianKernel, Mixture, MixtureCoupling};
 
 use super::gaussian::{control, marginal};
 use super::{DynamicBridge, Leg, Split};
-use crate::{Endpoints, Error, Pinned};
+use crate::field::as_column;
+use crate::{Endpoints, Error, Field, Pinned};
 
 /// A leg between mixtures of Gaussian laws (G12).
 ///
@@ -31,6 +31,12 @@ impl MixtureLeg {
             bridges.iter().map(|bridge| marginal(bridge, &pinned)).collect::<Result<_, _>>()?;
         Ok((Mixture::new(&weights, laws)?, bridges))
     }
+
+    /// That law, and the forward control of each of its components.
+    fn controls(&self, split: &Split) -> Result<(Mixture, Vec<GaussianKernel>), Error> {
+        let (law, bridges) = self.marginal(split)?;
+        Ok((law, bridges.iter().map(|bridge| control(bridge, split)).collect::<Result<_, _>>()?))
+    }
 }
 
 impl Leg for MixtureLeg {
@@ -46,20 +52,25 @@ impl Leg for MixtureLeg {
         Ok(self.0.step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
     }
 
-    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let (law, bridges) = self.marginal(split)?;
-        law.posterior_mean(points, |index| control(bridges[index], split, points))
+    fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let (law, controls) = self.controls(split)?;
+        Ok(Box::new(move |points| {
+            Ok(law.posterior_mean(points, |index| controls[index].means(points))?)
+        }))
     }
 
-    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let (law, bridges) = self.marginal(split)?;
-        law.posterior_mean(points, |index| {
-            Ok(law.components()[index].score(points)? - control(bridges[index], split, points)?)
-        })
+    fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let (law, controls) = self.controls(split)?;
+        Ok(Box::new(move |points| {
+            law.posterior_mean(points, |index| {
+                Ok(law.components()[index].score(points)? - controls[index].means(points)?)
+            })
+        }))
     }
 
-    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        Ok(self.marginal(split)?.0.log_density(points)?)
+    fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
+        let law = self.marginal(split)?.0;
+        Ok(Box::new(move |points| Ok(as_column(&law.log_density(points)?))))
     }
 
     fn entropy(&self) -> Result<f64, Error> {

@@ -13,8 +13,9 @@ use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_kernels::Error as InputError;
 
 use crate::error::{check_points, check_schedule, check_within};
+use crate::field::evaluate;
 use crate::noise::Seed;
-use crate::{Endpoints, Error, LinearSde, Paths};
+use crate::{Endpoints, Error, Field, LinearSde, Paths};
 
 /// A time within a leg, and the reference on either side of it.
 #[derive(Clone, Debug)]
@@ -43,13 +44,13 @@ pub trait Leg {
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error>;
 
     /// ∇log h_t, which steers the reference forward (D6).
-    fn forward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
+    fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
     /// ∇log φ_t, which steers it backward.
-    fn backward_control(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
+    fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
-    /// The logarithm of the density.
-    fn log_density(&self, split: &Split, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error>;
+    /// The logarithm of the density, as one column.
+    fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
     /// Its entropy relative to the reference (D8).
     fn entropy(&self) -> Result<f64, Error>;
@@ -136,17 +137,27 @@ impl<L: Leg> DynamicBridge<L> {
     /// The Markov drift at `time`, at each row of `points`. It fails at the last time if the target
     /// has no density.
     pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        check_points("points", points, self.reference.dimension())?;
-        let (leg, split) = self.split(time, true)?;
-        self.reference.steered(time, points, 1.0, leg.forward_control(&split, points)?.as_ref())
+        self.directed_drift(time, points, true)
     }
 
     /// The drift of the process run backwards (D3). It fails at the first time if the source has no
     /// density.
     pub fn backward_drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        self.directed_drift(time, points, false)
+    }
+
+    fn directed_drift(
+        &self,
+        time: f64,
+        points: MatRef<'_, f64>,
+        forward: bool,
+    ) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
-        let (leg, split) = self.split(time, false)?;
-        self.reference.steered(time, points, -1.0, leg.backward_control(&split, points)?.as_ref())
+        let (leg, split) = self.split(time, forward)?;
+        let control =
+            if forward { leg.forward_control(&split)? } else { leg.backward_control(&split)? };
+        let steering = self.reference.steering(time, forward)?;
+        evaluate(points, points.ncols(), |points| steering.drift(points, control(points)?.as_ref()))
     }
 
     /// The logarithm of the density at `time`, at each row of `points`. It fails where there is none,
@@ -154,7 +165,7 @@ impl<L: Leg> DynamicBridge<L> {
     pub fn log_density(&self, time: f64, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
         let (leg, split) = self.split(time, true)?;
-        leg.log_density(&split, points)
+        Ok(evaluate(points, 1, leg.log_density(&split)?)?.col_as_slice(0).to_vec())
     }
 
     /// The entropy of the paths relative to the reference (D8): exact for Gaussian ends, the bound

@@ -128,27 +128,14 @@ impl LinearSde {
     /// The drift A_t z + b_t at each row z of `points`. Fails unless they are finite and fit, or if a
     /// coefficient function fails.
     pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.steered(time, points, 1.0, Mat::zeros(points.nrows(), points.ncols()).as_ref())
+        check_points("points", points, self.dimension)?;
+        self.steering(time, true)?
+            .drift(points, Mat::zeros(points.nrows(), points.ncols()).as_ref())
     }
 
-    /// `sign`·(A_t z + b_t) + Σ_t·`control`, row by row: forward in time for 1, and backward for −1.
-    pub(crate) fn steered(
-        &self,
-        time: f64,
-        points: MatRef<'_, f64>,
-        sign: f64,
-        control: MatRef<'_, f64>,
-    ) -> Result<Mat<f64>, Error> {
-        check_points("points", points, self.dimension)?;
-        dense::check_shape("the control", control, points.shape())?;
-        let rates = self.rates(time)?;
-        let (own, mut drift) =
-            (product(points, rates.gain.transpose()), product(control, rates.noise.as_ref()));
-        for (j, offset) in rates.offset.iter().enumerate() {
-            let pairs = drift.col_as_slice_mut(j).iter_mut().zip(own.col_as_slice(j));
-            pairs.for_each(|(drift, own)| *drift += sign * (own + offset));
-        }
-        finite("the drift", drift)
+    /// The coefficients at `time`, for a process that runs `forward` or not.
+    pub(crate) fn steering(&self, time: f64, forward: bool) -> Result<Steering, Error> {
+        Ok(Steering { rates: self.rates(time)?, sign: if forward { 1.0 } else { -1.0 } })
     }
 
     /// The one-dimensional diffusion that each coordinate follows by itself, if there is one.
@@ -184,5 +171,30 @@ impl LinearSde {
             gain: self.gain.at("a", time, self.dimension)? * speed,
             noise: self.noise.at("noise", time, self.dimension)?.matrix() * speed,
         })
+    }
+}
+
+/// Turns controls into drifts, at one time.
+pub(crate) struct Steering {
+    rates: Moments,
+    sign: f64,
+}
+
+impl Steering {
+    /// ±(A_t z + b_t) + Σ_t u for each row z of `points` and u of `control`.
+    pub(crate) fn drift(
+        &self,
+        points: MatRef<'_, f64>,
+        control: MatRef<'_, f64>,
+    ) -> Result<Mat<f64>, Error> {
+        dense::check_shape("the control", control, points.shape())?;
+        let Moments { offset, gain, noise } = &self.rates;
+        let (own, mut drift) =
+            (product(points, gain.transpose()), product(control, noise.as_ref()));
+        for (j, offset) in offset.iter().enumerate() {
+            let pairs = drift.col_as_slice_mut(j).iter_mut().zip(own.col_as_slice(j));
+            pairs.for_each(|(drift, own)| *drift += self.sign * (own + offset));
+        }
+        finite("the drift", drift)
     }
 }
