@@ -49,7 +49,11 @@ fn header_above<'a>(
         );
         return Ok(None);
     }
-    let is_twin = |row: &&Row| touches(row, last) && row.filled().count() == last.filled().count();
+    // A row of units may leave the cells under some names empty.
+    let is_twin = |row: &&Row| {
+        let (upper, lower) = (row.filled().count(), last.filled().count());
+        touches(row, last) && (upper == lower || upper > lower && row.width() == last.width())
+    };
     if let Some(twin) = earlier.last().filter(is_twin) {
         bail!(
             "lines {} and {} both hold text in place of numbers; keep one as the header",

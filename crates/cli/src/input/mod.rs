@@ -87,8 +87,9 @@ pub(crate) fn read_by_time(
     }
     let Cloud { points, mut names, ignored } = read(path, &Layout { columns, ..*layout })?;
     let at = names.iter().position(|column| same_name(column, name));
-    let at =
-        at.with_context(|| format!("{}: no column of numbers is named {name:?}", path.display()))?;
+    let at = at.with_context(|| {
+        format!("{}: no column of numbers is named {name:?}, among {names:?}", path.display())
+    })?;
     names.remove(at);
     ensure!(!names.is_empty(), "{}: it holds times but no coordinates", path.display());
 

@@ -98,6 +98,7 @@ fn faults_and_ambiguities_are_named() {
         ("land,2019,2020\na,0.1,0.2\n", "line 1 could be a header or a point"),
         ("x\n1,5\n2,25\n", "pass --decimal comma"),
         ("y,x\nm,m\n2,1\n", "lines 1 and 2 both hold text"),
+        ("id,y,x\n,m,s\na,2,1\n", "lines 1 and 2 both hold text"),
         ("x,y,n\n1,2,\"a\n3,4,b\n", "line 2: a quote is never closed"),
         ("x,y,n\n1,2,a\n1,2,Totals:\n", "line 3 is a \"Totals:\" row"),
         ("x,z\n1,2\n", "some names match and some do not"),
