@@ -87,6 +87,16 @@ def test_snapshots_share_one_noise(clouds):
     assert sb.bridge(x, y, init=caught.value.solution).coupling.marginal_error <= 1e-6
 
 
+def test_integration_stops_at_each_snapshot():
+    x, y, w = np.random.default_rng(0).normal(size=(3, 200, 2))
+    p = sb.bridge_snapshots([x, y + 3, w], [0, 0.9, 3])
+    for drift, starts, times in (p.drift, x, [0, 1.5, 3]), (p.backward_drift, w, [3, 1.5, 0]):
+        paths = p.reference.integrate(drift, np.tile(starts, (10, 1)), times)
+        exact = p.sample_paths(sorted(times), 20_000)[:, np.argsort(times)]
+        assert_allclose(paths.mean(0), exact.mean(0), atol=0.06)
+        assert_allclose(paths.std(0), exact.std(0), atol=0.06)
+
+
 def test_what_a_function_raises_comes_through():
     with pytest.raises(ZeroDivisionError):
         sb.bridge([0], [1], reference=LinearSde(lambda t: 1 / (1 - t), 0, 1))
@@ -104,10 +114,13 @@ def test_what_a_function_raises_comes_through():
         (lambda: sb.bridge([[0, 0]], [[1, 1]], noise=np.diag([1, 0])), "tau is singular"),
         (lambda: sb.bridge([0], [1], noise=1, epsilon=1), "at most one"),
         (lambda: sb.bridge([0], [1], epsilon=-1), "epsilon is -1"),
-        (lambda: sb.bridge([0], [1], horizon=-1), "out of order"),
+        (lambda: sb.bridge([0], [1], horizon=-1), "horizon is -1"),
         (lambda: sb.bridge([0], [np.nan]), r"y\[0, 0\] is NaN"),
         (lambda: sb.bridge([0], [1]).sample_paths([0, 2], 1), "2 is outside the span"),
-        (lambda: sb.bridge([0], [1]).drift(1, [0]), "no drift towards a cloud"),
+        (lambda: sb.bridge([0], [1]).drift(1, [0]), "no drift towards a cloud at t = 1"),
+        (lambda: LinearSde(0, 0, 1).pinned(0, horizon=0), "horizon is 0"),
+        (lambda: LinearSde(0, 0, 1).integrate(sb.bridge([0], [1]).drift, [0], [0.5, 0]), "rise"),
+        (lambda: (r := LinearSde(0, 0, 1)).integrate(r.reverse(r.drift), [0], [0, 1]), "fall"),
         (lambda: sb.bridge_snapshots([[0], [1]], [0]), "2 snapshots, 1 times"),
         (lambda: LinearSde(0, 0, 1).reverse(lambda t, z: z[:1])(1, [0, 1]), "the score failed"),
     ],

@@ -53,6 +53,27 @@ pub enum Error {
         /// What needs a density.
         purpose: &'static str,
     },
+    /// Rounding has taken the digits of the smallest variance of the reference's τ.
+    #[error(
+        "tau is too ill-conditioned from t = {start} to {end} for an accurate {purpose}: \
+         take a shorter span, or coordinates in which the matrix a is diagonal"
+    )]
+    IllConditioned {
+        /// The start of the span.
+        start: f64,
+        /// Its end.
+        end: f64,
+        /// What needs its inverse.
+        purpose: &'static str,
+    },
+    /// A cloud, or a singular law, has no density at its own time.
+    #[error("there is no {purpose} at t = {time}, where the given law has no density")]
+    NoDensity {
+        /// That time.
+        time: f64,
+        /// What needs a density.
+        purpose: &'static str,
+    },
     /// The coefficients vary too fast to integrate.
     #[error("the coefficients vary too fast near t = {time}: {steps} steps were not enough")]
     TooRough {
@@ -76,6 +97,15 @@ impl From<MatrixError> for Error {
 }
 
 impl Error {
+    /// τ is singular from `start` to `end`, as it always is if they are the same time.
+    pub(crate) fn singular(start: f64, end: f64, purpose: &'static str) -> Self {
+        if start == end {
+            Self::NoDensity { time: start, purpose }
+        } else {
+            Self::SingularNoise { start, end, purpose }
+        }
+    }
+
     pub(crate) fn overflow(what: &'static str) -> Self {
         sinkbridge_gaussian::Error::Overflow { what }.into()
     }

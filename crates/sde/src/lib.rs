@@ -6,7 +6,7 @@
 //! | the process pinned at both ends, over any coupling | [`LinearSde::pinned`], [`LinearSde::join`] |
 //! | the most likely evolution between laws or clouds | [`DynamicBridge`] |
 //! | the reversed diffusion | [`Reversal`] of a [`Score`] |
-//! | paths of any drift | [`LinearSde::integrate`] |
+//! | paths of any drift | [`LinearSde::integrate`], [`DynamicBridge::integrate`] |
 //!
 //! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
 //! bits for any number of threads. Labels such as D4 name statements in `docs/mathematics.md`.
@@ -43,7 +43,7 @@ pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
 pub use endpoints::Endpoints;
 pub use error::{CallbackError, Error, check_schedule};
 pub use field::Field;
-pub use integrate::Drift;
+pub use integrate::{Drift, Piecewise};
 pub use paths::Paths;
 pub use pinned::Pinned;
 pub use reference::{Coefficient, LinearSde};

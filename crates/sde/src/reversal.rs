@@ -46,7 +46,7 @@ impl MixtureScore {
 impl Score for MixtureScore {
     /// Fails where a component is singular.
     fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let kernel = self.reference.transition(0.0, time)?;
+        let kernel = self.reference.conditioned_transition(0.0, time, "score")?;
         let components = self.initial.components().iter().map(|law| kernel.transport(law));
         let marginal = Mixture::new(
             &self.initial.weights().probabilities(),

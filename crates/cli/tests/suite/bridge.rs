@@ -83,6 +83,7 @@ fn bad_requests_are_named() {
         ("a.csv b.csv --noise 0", "tau is singular from t = 0 to 1"),
         ("a.csv b.csv --columns =x --reference ou.toml", "ou.toml: noise is 2 x 2"),
         ("a.csv b.csv --output paths.xlsx", "must end in"),
+        ("a.csv b.csv --plot p.png", "must end in .svg"),
         ("a.csv b.csv --plot none/p.svg", "none/p.svg"),
     ] {
         assert_refused(run(&FILES, &format!("bridge {arguments}")), cause);

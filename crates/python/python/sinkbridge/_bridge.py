@@ -33,6 +33,8 @@ def bridge(
     `noise` reports Σ. The weights, the other options and the errors are those of `solve_points`.
     """
     times = [0.0, number("horizon", horizon)]
+    if not times[1] > 0:
+        raise ValueError(f"horizon is {horizon}, but must be positive")
     return _bridge({"x": x, "y": y}, times, {"a": a, "b": b}, reference, noise, options)
 
 

@@ -9,6 +9,7 @@ use sinkbridge::{BridgeOptions, Error, Snapshot, couple_mixtures};
 
 use super::dynamic::{DynamicBridge, Ends};
 use super::reference::LinearSde;
+use super::span;
 use crate::arguments::{self, Any};
 use crate::arrays::to_matrix;
 use crate::costs::Costs;
@@ -66,7 +67,8 @@ pub(crate) fn mixture_bridge(
     let reference = or_brownian(reference, Some(source.0.dimension()))?;
     let couple =
         |_, kernel| couple_mixtures(&source.0, &target.0, &kernel, Par::Seq).map(MixtureLeg);
-    let bridge = pooled(py, None, || sde::DynamicBridge::new(reference, &[0.0, horizon], couple))?;
+    let span = span(horizon)?;
+    let bridge = pooled(py, None, || sde::DynamicBridge::new(reference, &span, couple))?;
     let couplings = vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?];
     Ok(DynamicBridge { ends: Ends::Mixture(bridge), couplings, threads: None })
 }

@@ -44,6 +44,10 @@ impl DynamicBridge {
         on_any!(self.ends, bridge => bridge.reference())
     }
 
+    pub(super) fn schedule(&self) -> &[f64] {
+        on_any!(self.ends, bridge => bridge.times())
+    }
+
     fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<sinkbridge::faer::Mat<f64>> {
         arguments::points(name, points, Some(self.diffusion().dimension()))
     }
@@ -61,8 +65,7 @@ impl DynamicBridge {
     /// the identity.
     #[getter]
     fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let noise =
-            serial(py, || self.diffusion().noise(on_any!(self.ends, bridge => bridge.times()[0])))?;
+        let noise = serial(py, || self.diffusion().noise(self.schedule()[0]))?;
         match as_multiple_of_identity(noise.matrix()) {
             Some(variance) => variance.into_py_any(py),
             None => to_array(py, noise.matrix()).into_py_any(py),
@@ -72,7 +75,7 @@ impl DynamicBridge {
     /// The times at which the marginals are given.
     #[getter]
     fn times<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        PyArray1::from_slice(py, on_any!(self.ends, bridge => bridge.times()))
+        PyArray1::from_slice(py, self.schedule())
     }
 
     /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
@@ -186,7 +189,7 @@ impl DynamicBridge {
     }
 
     fn __repr__(&self) -> String {
-        let times = on_any!(self.ends, bridge => bridge.times());
+        let times = self.schedule();
         format!(
             "<DynamicBridge in dimension {} through the times {times:?}>",
             self.diffusion().dimension()

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore, Reversal};
 
+use super::dynamic::DynamicBridge;
 use super::reference::LinearSde;
 use crate::arguments::{self, Any};
 use crate::arrays::{Matrix, to_rows};
@@ -24,6 +25,25 @@ pub(super) fn call_field(
             .and_then(|value| arguments::points("its value", &value, Some(points.ncols())))
             .map_err(|cause| Error::Function { function: name, time, cause: cause.into() })
     }
+}
+
+/// The times of the bridge whose own drift `drift` is, or none. Fails if it is one of our drifts, and
+/// `times` run against it.
+pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
+    let owner = drift.getattr_opt("__self__")?;
+    let bridge = owner.and_then(|owner| owner.cast_into::<DynamicBridge>().ok());
+    let backward = match &bridge {
+        Some(_) => drift.getattr("__name__")?.eq("backward_drift")?,
+        None if drift.is_instance_of::<ReverseDrift>() => true,
+        None => return Ok(Vec::new()),
+    };
+    if backward && times.first() < times.last() {
+        return Err(PyValueError::new_err("the drift runs backward, so the times must fall"));
+    }
+    if !backward && times.first() > times.last() {
+        return Err(PyValueError::new_err("the drift runs forward, so the times must rise"));
+    }
+    Ok(bridge.map_or_else(Vec::new, |bridge| bridge.get().schedule().to_vec()))
 }
 
 /// The exact score of a diffusion, as a function of (t, z). See `LinearSde.score`.

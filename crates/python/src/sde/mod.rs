@@ -8,10 +8,20 @@ mod reference;
 pub(crate) use build::bridge_snapshots;
 use numpy::{PyArray1, PyArray3, PyArrayMethods};
 use pyo3::prelude::*;
-use sinkbridge::sde::Paths;
+use sinkbridge::kernels::Error as InputError;
+use sinkbridge::sde::{Error, Paths};
+
+use crate::errors::Exception;
 
 /// Paths by times by coordinates.
 type PathArray<'py> = Bound<'py, PyArray3<f64>>;
+
+/// The times from 0 to `horizon`.
+fn span(horizon: f64) -> PyResult<[f64; 2]> {
+    InputError::check_positive("horizon", horizon)
+        .map_err(|cause| Error::from(cause).into_python())?;
+    Ok([0.0, horizon])
+}
 
 fn to_paths(py: Python<'_>, paths: Paths) -> PyResult<PathArray<'_>> {
     let shape = paths.shape();

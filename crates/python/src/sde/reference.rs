@@ -3,11 +3,11 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::kernels::Error as InputError;
-use sinkbridge::sde::{self, Coefficient, Error};
+use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
 use sinkbridge::{SdeModel, Shorthand};
 
-use super::fields::{ReverseDrift, Score, call_field};
-use super::{PathArray, to_paths};
+use super::fields::{ReverseDrift, Score, call_field, stops};
+use super::{PathArray, span, to_paths};
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
 use crate::errors::Exception;
@@ -178,8 +178,8 @@ impl LinearSde {
         t: f64,
         horizon: f64,
     ) -> PyResult<(Vector<'py>, Matrix<'py>, Matrix<'py>, Matrix<'py>)> {
-        let reference = self.resolve(None, 0.0)?;
-        let law = serial(py, || reference.pinned([0.0, horizon], t))?;
+        let (reference, span) = (self.resolve(None, 0.0)?, span(horizon)?);
+        let law = serial(py, || reference.pinned(span, t))?;
         let [start, end, noise] =
             [law.start_gain.as_ref(), law.end_gain.as_ref(), law.noise.matrix()]
                 .map(|matrix| to_array(py, matrix));
@@ -223,12 +223,8 @@ impl LinearSde {
         let (py, times, mut rng) = (x.py(), arguments::numbers("times", times)?, generator(seed)?);
         let ((reference, x), y) =
             (self.with_points("x", x, 0.0)?, arguments::points("y", y, self.dimension)?);
-        to_paths(
-            py,
-            pooled(py, None, || {
-                reference.join([x.as_ref(), y.as_ref()], [0.0, horizon], &times, &mut rng)
-            })?,
-        )
+        let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
+        to_paths(py, pooled(py, None, || reference.join(ends, span, &times, &mut rng))?)
     }
 
     /// The exact score, as a function of (t, z), when the law at time 0 is `initial`: a Gaussian, a
@@ -246,7 +242,7 @@ impl LinearSde {
 
     /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by about `steps`
     /// Euler-Maruyama steps. The rows of `starts` are the states at `times[0]`. Falling times run a
-    /// backward drift.
+    /// backward drift. No step crosses one of `times`, or a snapshot if `drift` is a bridge's own.
     #[pyo3(signature = (drift, starts, times, steps=None, seed=None), text_signature = "($self, drift, starts, times, steps=200, seed=0)")]
     fn integrate<'py>(
         &self,
@@ -259,7 +255,8 @@ impl LinearSde {
         let (times, steps) = (arguments::numbers("times", times)?, optional_count("steps", steps)?);
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
-        let field = call_field("the drift", drift);
+        let stops = stops(drift, &times)?;
+        let field = Piecewise { drift: call_field("the drift", drift), stops: &stops };
         let paths = reference.integrate(
             &field,
             starts.as_ref(),

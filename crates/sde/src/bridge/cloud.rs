@@ -56,7 +56,7 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
     fn spread<'a>(&'a self, split: &'a Split, purpose: &'static str) -> Result<Blur<'a>, Error> {
         let (before, [start, end, _]) = (&split.before, split.times);
         if !before.noise().is_definite() {
-            return Err(Error::SingularNoise { start, end, purpose });
+            return Err(Error::singular(start, end, purpose));
         }
         Blur::new(
             before.means(self.sources.points.as_ref())?.as_ref(),
@@ -69,7 +69,7 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
     fn pull<'a>(&'a self, split: &'a Split, purpose: &'static str) -> Result<Blur<'a>, Error> {
         let (after, [_, start, end]) = (&split.after, split.times);
         if !after.noise().is_definite() {
-            return Err(Error::SingularNoise { start, end, purpose });
+            return Err(Error::singular(start, end, purpose));
         }
         Blur::new(self.targets.points.as_ref(), &self.targets.log_weights, after.noise())
     }

@@ -3,6 +3,7 @@ use rand::Rng;
 use sinkbridge_gaussian::dense::Lu;
 use sinkbridge_gaussian::linear::{apply, product, side_by_side};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
+use sinkbridge_kernels::Error as InputError;
 
 use super::{DynamicBridge, Leg, Split};
 use crate::field::as_column;
@@ -21,6 +22,7 @@ impl DynamicBridge<GaussianLeg> {
         target: &Gaussian,
         horizon: f64,
     ) -> Result<Self, Error> {
+        InputError::check_positive("horizon", horizon)?;
         Self::new(reference, &[0.0, horizon], |_, kernel| {
             Ok(GaussianLeg(Bridge::new(source, target, &kernel, Par::Seq)?))
         })
@@ -56,13 +58,13 @@ pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, 
     let (target, noise) = (bridge.target().mean(), bridge.kernel().noise().matrix());
     let [_, start, end] = split.times;
     if !after.noise().is_definite() && !bridge.kernel().noise().is_definite() {
-        return Err(Error::SingularNoise { start, end, purpose: "drift" });
+        return Err(Error::singular(start, end, "drift"));
     }
     // ςτ⁻¹, and ςW = I − ςτ⁻¹.
     let share = whole.noise().inverse_times(noise)?.transpose().to_owned();
     let curvature = Mat::<f64>::identity(size, size) - &share;
     let system = Lu::new(noise + product(curvature.as_ref(), after.noise().matrix()), Par::Seq);
-    let system = system.ok_or(Error::SingularNoise { start, end, purpose: "drift" })?;
+    let system = system.ok_or(Error::singular(start, end, "drift"))?;
 
     let gap = target - whole.offset() - apply(whole.gain(), bridge.source().mean());
     let constant = apply(curvature.as_ref(), (after.offset() - target).as_ref())

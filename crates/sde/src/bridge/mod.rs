@@ -135,7 +135,7 @@ impl<L: Leg> DynamicBridge<L> {
     }
 
     /// The Markov drift at `time`, at each row of `points`. It fails at the last time if the target
-    /// has no density.
+    /// has no density, and blows up just before each cloud, so run it by [`integrate`](Self::integrate).
     pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.directed_drift(time, points, true)
     }

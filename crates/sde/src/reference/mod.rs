@@ -15,6 +15,10 @@ use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position}
 use crate::Error;
 use crate::error::{check_points, check_times, finite};
 
+/// The least share of a coordinate's deviation under τ that the others must leave unexplained. With
+/// less, rounding leaves τ⁻¹ fewer than about six digits.
+const LEAST_OWN_SHARE: f64 = 1e-4;
+
 /// The diffusion dX = (A_t X + b_t) dt + Σ_t^½ dW. The noise Σ may be singular.
 #[derive(Clone, Debug)]
 pub struct LinearSde {
@@ -53,8 +57,9 @@ impl LinearSde {
 
     /// The kernel θ\[s, t\] from the time `start` to the time `end` (D1).
     ///
-    /// It is exact to rounding for constant coefficients, and to about 1e-10 otherwise. Fails if the
-    /// times are out of order, if a coefficient function fails, or on overflow.
+    /// The error is that of rounding A for constant coefficients, and about 1e-10 of the largest
+    /// entries otherwise. Fails if the times are out of order, if a coefficient function fails, or on
+    /// overflow.
     pub fn transition(&self, start: f64, end: f64) -> Result<GaussianKernel, Error> {
         self.transition_on(start, end, Par::Seq)
     }
@@ -76,6 +81,28 @@ impl LinearSde {
         Ok(GaussianKernel::with_noise(moments.offset, moments.gain, noise)?)
     }
 
+    /// The transition over a span on which the smallest variance of τ matters, for this `purpose`.
+    pub(crate) fn conditioned_transition(
+        &self,
+        start: f64,
+        end: f64,
+        purpose: &'static str,
+    ) -> Result<GaussianKernel, Error> {
+        let kernel = self.transition(start, end)?;
+        // τ is then a multiple of Σ, and as accurate.
+        let scaled = self.constants().and_then(|(gain, ..)| as_multiple_of_identity(gain.as_ref()));
+        let (noise, root) = (kernel.noise(), kernel.noise().root());
+        let lost = if start == end || scaled.is_some() {
+            false
+        } else if noise.is_definite() {
+            let deviations = noise.deviations();
+            (0..self.dimension).any(|i| root[(i, i)] < LEAST_OWN_SHARE * deviations[i])
+        } else {
+            self.noise(start.midpoint(end))?.is_definite()
+        };
+        if lost { Err(Error::IllConditioned { start, end, purpose }) } else { Ok(kernel) }
+    }
+
     /// The transition over a span on which it must have a density, for this `purpose`.
     pub(crate) fn definite_transition(
         &self,
@@ -83,16 +110,16 @@ impl LinearSde {
         end: f64,
         purpose: &'static str,
     ) -> Result<GaussianKernel, Error> {
-        let kernel = self.transition(start, end)?;
+        let kernel = self.conditioned_transition(start, end, purpose)?;
         if kernel.noise().is_definite() {
             Ok(kernel)
         } else {
-            Err(Error::SingularNoise { start, end, purpose })
+            Err(Error::singular(start, end, purpose))
         }
     }
 
     /// The transition that a bridge from `start` to `end` takes as its reference. Fails as
-    /// [`transition`](Self::transition) does, or if its τ is singular.
+    /// [`transition`](Self::transition) does, or if its τ is singular or too ill-conditioned.
     pub fn bridge_kernel(&self, start: f64, end: f64) -> Result<GaussianKernel, Error> {
         check_times(&[start, end], |start, end| start < end)?;
         self.definite_transition(start, end, "bridge")
@@ -105,14 +132,15 @@ impl LinearSde {
     }
 
     /// The kernel from the time `end` back to the time `start`, given the `initial` law at time 0
-    /// (D3). Fails as [`transition`](Self::transition) does.
+    /// (D3). Fails as [`transition`](Self::transition) does, or if τ is too ill-conditioned.
     pub fn backward_kernel(
         &self,
         initial: &Gaussian,
         start: f64,
         end: f64,
     ) -> Result<GaussianKernel, Error> {
-        Ok(self.transition(start, end)?.conjugate(&self.marginal(initial, start)?)?)
+        let kernel = |start, end| self.conditioned_transition(start, end, "backward kernel");
+        Ok(kernel(start, end)?.conjugate(&kernel(0.0, start)?.transport(initial)?)?)
     }
 
     /// The noise Σ_t at `time`. Fails if its function does.

@@ -1,7 +1,8 @@
 use faer::{Col, Mat, MatRef, col, mat};
+use sinkbridge_golden::{assert_close, assert_matrices_close};
 use sinkbridge_sde::{Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score};
 
-use crate::models::{noise, rng, source, target};
+use crate::models::{law, noise, rng, source, target};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T, Error>, part: &str) {
@@ -50,7 +51,7 @@ fn bad_times_and_points() {
     assert_refused(reference.transition(1.0, 0.5), "out of order: 0.5 follows 1");
     assert_refused(
         DynamicBridge::gaussian(reference.clone(), &source(), &target(), 0.0),
-        "out of order",
+        "horizon is 0",
     );
     let (bridge, point) = (
         DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap(),
@@ -68,9 +69,33 @@ fn bad_times_and_points() {
     assert_eq!(bridge.sample_paths(&[0.5], 0, &mut rng()).unwrap().shape(), [0, 1, 2]);
 
     let score = EmpiricalScore::new(reference.clone(), point.as_ref(), None).unwrap();
-    assert_refused(score.score(0.0, point.as_ref()), "so there is no score");
+    assert_refused(score.score(0.0, point.as_ref()), "no score at t = 0");
     let broken = |_, points: MatRef<'_, f64>| Ok(points.map(|x| x / 0.0));
     let integrate = |times| reference.integrate(&broken, point.as_ref(), times, 5, &mut rng());
     assert_refused(integrate(&[0.0, 1.0]), "the drift failed at t = 0: its value has NaN");
     assert_refused(integrate(&[0.0, 2.0, 1.0]), "out of order");
+}
+
+#[test]
+fn a_saddle_off_the_axes_is_right_or_refused() {
+    let turn = mat![[0.6, 0.8], [-0.8, 0.6]];
+    let (standard, point) = (law(Col::zeros(2), Mat::identity(2, 2)), mat![[1.0, 1.0]]);
+    let saddle = |rate: f64, turn: &Mat<f64>| {
+        let gain = turn * mat![[rate, 0.0], [0.0, -rate]] * turn.transpose();
+        LinearSde::new(2, gain, Col::zeros(2), noise(Mat::identity(2, 2))).unwrap()
+    };
+    let drift = |rate, turn: &Mat<f64>| {
+        let bridge = DynamicBridge::gaussian(saddle(rate, turn), &standard, &standard, 1.0)?;
+        Ok(bridge.drift(0.9, (&point * turn.transpose()).as_ref())? * turn)
+    };
+    let on_axes = |rate| drift(rate, &Mat::identity(2, 2)).unwrap();
+    let turned = drift(9.0, &turn).unwrap();
+    assert_matrices_close(turned.as_ref(), on_axes(9.0).as_ref(), 1e-6);
+    for rate in [12.0, 16.0, 25.0] {
+        // Between equal laws, the modes of rates k and −k have the same bridge.
+        assert_close(&[on_axes(rate)[(0, 0)]], &[on_axes(rate)[(0, 1)]], 1e-9, "drift");
+        assert_refused(drift(rate, &turn), "too ill-conditioned");
+        let backward = saddle(rate, &turn).backward_kernel(&standard, 0.0, 1.0);
+        assert_refused(backward, "too ill-conditioned");
+    }
 }

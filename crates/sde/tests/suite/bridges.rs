@@ -73,7 +73,7 @@ fn between_two_points_the_drift_is_that_of_the_brownian_bridge() {
         1e-14,
         "drift",
     );
-    assert!(matches!(bridge.drift(2.0, point.as_ref()), Err(Error::SingularNoise { .. })));
+    assert!(matches!(bridge.drift(2.0, point.as_ref()), Err(Error::NoDensity { .. })));
 }
 
 #[test]

@@ -124,20 +124,10 @@ fn a_chain_is_markov_through_its_snapshots_and_brownian_between_them() {
 #[test]
 fn the_drifts_of_a_chain_reach_each_snapshot() {
     let (clouds, bridge) = three_snapshots();
-    let (forward, backward) = (
-        |t, z: MatRef<'_, f64>| bridge.drift(t, z),
-        |t, z: MatRef<'_, f64>| bridge.backward_drift(t, z),
-    );
     let [starts, ends] =
         [0, 2].map(|cloud| Mat::from_fn(3000, 1, |path, _| clouds[cloud][(path % 2, 0)]));
-    let there = bridge
-        .reference()
-        .integrate(&forward, starts.as_ref(), &[1.0, 2.0, 4.0], 900, &mut rng())
-        .unwrap();
-    let back = bridge
-        .reference()
-        .integrate(&backward, ends.as_ref(), &[4.0, 2.0, 1.0], 900, &mut rng())
-        .unwrap();
+    let there = bridge.integrate(starts.as_ref(), &[1.0, 2.0, 4.0], 900, &mut rng()).unwrap();
+    let back = bridge.integrate(ends.as_ref(), &[4.0, 2.0, 1.0], 900, &mut rng()).unwrap();
     for (paths, last) in [(there, 2), (back, 0)] {
         assert_frequencies(
             nearest(paths.at(1).unwrap(), &clouds[1], 0.3).into_iter(),
@@ -147,6 +137,13 @@ fn the_drifts_of_a_chain_reach_each_snapshot() {
             nearest(paths.at(2).unwrap(), &clouds[last], 0.3).into_iter(),
             &[0.5, 0.5],
         );
+    }
+
+    // Steps end at the middle snapshot whether or not it is asked for.
+    for (states, [first, last]) in [(starts, [1.0, 4.0]), (ends, [4.0, 1.0])] {
+        let [listed, unlisted] = [&[first, 2.0, last][..], &[first, last]]
+            .map(|times| bridge.integrate(states.as_ref(), times, 20, &mut rng()).unwrap());
+        assert_eq!(listed.at(2), unlisted.at(1));
     }
 }
 
