@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU};
 use faer::{Mat, MatRef};
 use sinkbridge_gaussian::Covariance;
 use sinkbridge_kernels::Cumulative;
-use sinkbridge_simd::PackedPoints;
+use sinkbridge_simd::Softmax;
 
 use crate::Error;
 use crate::error::finite;
@@ -13,8 +13,7 @@ use crate::error::finite;
 pub(crate) struct Blur<'a> {
     noise: &'a Covariance,
     /// Whitened, so that a squared distance is minus a log-density.
-    centres: PackedPoints,
-    log_weights: &'a [f64],
+    centres: Softmax,
 }
 
 /// The choice of a centre for one path.
@@ -29,15 +28,14 @@ impl<'a> Blur<'a> {
     /// The `noise` is definite, and there is a log-weight for each row of `centres`.
     pub(crate) fn new(
         centres: MatRef<'_, f64>,
-        log_weights: &'a [f64],
+        log_weights: &[f64],
         noise: &'a Covariance,
     ) -> Result<Self, Error> {
         let white = noise.divide_transposed(centres)?;
         let axes: Vec<&[f64]> = (0..white.ncols()).map(|axis| white.col_as_slice(axis)).collect();
-        let centres = PackedPoints::new(white.nrows(), axes.len(), |point, axis| {
-            FRAC_1_SQRT_2 * axes[axis][point]
-        });
-        Ok(Self { noise, centres, log_weights })
+        let centres =
+            Softmax::new(log_weights, axes.len(), |point, axis| FRAC_1_SQRT_2 * axes[axis][point]);
+        Ok(Self { noise, centres })
     }
 
     /// `points` whitened as the centres are, and stored point by point.
@@ -55,9 +53,8 @@ impl<'a> Blur<'a> {
     pub(crate) fn log_values(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let constant = -0.5 * (points.ncols() as f64 * TAU.ln() + self.noise.log_determinant());
         let mut logs = Mat::zeros(points.nrows(), 1);
-        self.centres.softmax(&self.queries(points)?, self.log_weights, |index, row| {
-            logs[(index, 0)] = row.log_sum() + constant
-        });
+        self.centres
+            .rows(&self.queries(points)?, |index, row| logs[(index, 0)] = row.log_sum() + constant);
         Ok(logs)
     }
 
@@ -65,7 +62,7 @@ impl<'a> Blur<'a> {
     pub(crate) fn scores(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let queries = self.queries(points)?;
         let mut pulls = vec![0.0; queries.len()];
-        self.centres.softmax_means(&queries, self.log_weights, &mut pulls);
+        self.centres.means(&queries, &mut pulls);
         pulls.iter_mut().zip(queries).for_each(|(pull, query)| *pull = SQRT_2 * (*pull - query));
         finite(
             "the score",
@@ -85,7 +82,7 @@ impl<'a> Blur<'a> {
         draws: &mut [&mut [Draw]],
     ) -> Result<(), Error> {
         let mut reachable = true;
-        self.centres.softmax(&self.queries(points)?, self.log_weights, |index, row| {
+        self.centres.rows(&self.queries(points)?, |index, row| {
             reachable &= row.log_sum().is_finite();
             // First a run and then a point in it, which spares a running sum over every point.
             let runs: Vec<_> = row.runs().collect();

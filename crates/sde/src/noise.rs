@@ -1,10 +1,10 @@
-use rand::rngs::ChaCha8Rng;
+use rand::rngs::{ChaCha8Rng, Xoshiro256PlusPlus};
 use rand::{Rng, RngExt, SeedableRng};
 use sinkbridge_simd::{NORMAL_RUN, normals_from_bits};
 
 /// A stream of standard normal numbers.
 pub(crate) struct Noise {
-    rng: ChaCha8Rng,
+    rng: Xoshiro256PlusPlus,
     bits: Vec<[u64; NORMAL_RUN]>,
     normals: Vec<[f64; NORMAL_RUN]>,
 }
@@ -21,7 +21,8 @@ impl Seed {
     pub(crate) fn stream(self, index: usize) -> Noise {
         let mut rng = ChaCha8Rng::from_seed(self.0);
         rng.set_stream(index as u64);
-        Noise { rng, bits: Vec::new(), normals: Vec::new() }
+        // ChaCha keeps the streams apart, and a faster generator draws from each.
+        Noise { rng: Xoshiro256PlusPlus::from_rng(&mut rng), bits: Vec::new(), normals: Vec::new() }
     }
 }
 
@@ -30,7 +31,7 @@ impl Noise {
         let runs = count.div_ceil(NORMAL_RUN);
         self.bits.resize(runs, [0; NORMAL_RUN]);
         self.normals.resize(runs, [0.0; NORMAL_RUN]);
-        self.rng.fill(self.bits.as_flattened_mut());
+        self.bits.as_flattened_mut().fill_with(|| self.rng.next_u64());
         normals_from_bits(&self.bits, &mut self.normals);
         &self.normals.as_flattened()[..count]
     }

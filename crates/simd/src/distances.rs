@@ -14,7 +14,6 @@ pub(crate) const GROUP: usize = 4;
 pub struct PackedPoints {
     /// For each panel, for each axis, the coordinates of its points.
     pub(crate) panels: Vec<[f64; PANEL]>,
-    pub(crate) count: usize,
     pub(crate) dimension: usize,
 }
 
@@ -26,7 +25,7 @@ impl PackedPoints {
             let line = |axis| std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis));
             panels.extend((0..dimension).map(line));
         }
-        Self { panels, count, dimension }
+        Self { panels, dimension }
     }
 
     /// The length of a row of distances: the number of points, rounded up to whole panels.

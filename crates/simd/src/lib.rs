@@ -29,6 +29,6 @@ pub use distances::PackedPoints;
 pub use elementary::{EXP_FLOOR, exp_in_place, log_in_place};
 pub use lanes::padded;
 pub use normal::{NORMAL_RUN, normals_from_bits};
-pub use softmax::SoftmaxRow;
+pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;
 pub use vectors::{add_scaled, distance, dot};

@@ -136,13 +136,13 @@ proptest! {
 
     #[test]
     fn the_softmax_and_its_means_match(
-        rows in 0..20usize, count in 1..600usize, dimension in 1..6usize, sparse: bool,
-        x in vec(-3.0..3.0, 100), y in vec(-3.0..3.0, 3000), log_weights in vec(-900f64..-895.0, 600),
+        rows in 0..20usize, count in 1..600usize, dimension in 1..20usize, sparse: bool,
+        x in vec(-3.0..3.0, 400), y in vec(-3.0..3.0, 12_000), log_weights in vec(-900f64..-895.0, 600),
     ) {
-        let packed = PackedPoints::new(count, dimension, |j, k| y[j * dimension + k]);
         let queries = &x[..rows * dimension];
         let lowered = |(j, log): (usize, &f64)| if sparse && j % 61 != 0 { log - 300.0 } else { *log };
         let log_weights: Vec<f64> = log_weights.iter().enumerate().map(lowered).collect();
+        let softmax = Softmax::new(&log_weights[..count], dimension, |j, k| y[j * dimension + k]);
         let weight = |query: &[f64], j: usize| -> f64 {
             let distance: f64 = query.iter().zip(&y[j * dimension..]).map(|(x, y)| (x - y).powi(2)).sum();
             (log_weights[j] + 900.0 - distance).exp()
@@ -156,10 +156,40 @@ proptest! {
         }
         on_every_level(|| {
             let (mut logs, mut means) = (vec![0.0; rows], vec![f64::NAN; queries.len()]);
-            packed.softmax(queries, &log_weights, |index, row| logs[index] = row.log_sum());
-            packed.softmax_means(queries, &log_weights, &mut means);
+            softmax.rows(queries, |index, row| logs[index] = row.log_sum());
+            softmax.means(queries, &mut means);
             assert_close(&logs, &want_logs, 1e-12, "log of the sum");
             assert_close(&means, &want_means, 1e-12, "mean");
+        });
+    }
+
+    /// Queries lie between two points, however far these are from the rest, so float32 misjudges which
+    /// of them is nearer.
+    #[test]
+    fn screened_means_lose_no_point_that_matters(
+        dimension in 8..20usize, decades in 0..11i32, outlier: bool,
+        y in vec(-1.0..1.0, 2000), log_weights in vec(-3f64..0.0, 200),
+    ) {
+        let (scale, mut log_weights) = (10f64.powi(decades), log_weights);
+        let mut points: Vec<Vec<f64>> = (0..200)
+            .map(|j| (0..dimension).map(|k| scale * y[j / 2 * dimension + k] + (j % 2) as f64).collect())
+            .collect();
+        if outlier {
+            (points[199][0], log_weights[199]) = (1e100, f64::NEG_INFINITY);
+        }
+        let queries: Vec<f64> = points.iter().step_by(2).take(40).flatten().map(|y| y + 0.3).collect();
+        let mut want = Vec::new();
+        for query in queries.chunks(dimension) {
+            let square = |point: &[f64]| query.iter().zip(point).map(|(x, y)| (x - y).powi(2)).sum::<f64>();
+            let weights: Vec<f64> = points.iter().zip(&log_weights).map(|(y, log)| (log - square(y)).exp()).collect();
+            let sum = |k: usize| points.iter().zip(&weights).map(|(y, weight)| weight * y[k]).sum::<f64>();
+            want.extend((0..dimension).map(|k| sum(k) / weights.iter().sum::<f64>()));
+        }
+        let softmax = Softmax::new(&log_weights, dimension, |j, k| points[j][k]);
+        on_every_level(|| {
+            let mut means = vec![f64::NAN; queries.len()];
+            softmax.means(&queries, &mut means);
+            assert_close(&means, &want, 1e-14 * scale, "mean");
         });
     }
 

@@ -80,9 +80,15 @@ fn the_integrator_has_order_one() {
     let reference = LinearSde::ornstein_uhlenbeck(col![0.0].as_ref(), 2.0, 1.0).unwrap();
     let want = reference.marginal(&law(col![50.0], mat![[0.0]]), 1.0).unwrap();
     let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
-    let errors = [4, 8, 16].map(|steps| {
+    let errors = [8, 16, 32].map(|steps| {
         let paths = reference
-            .integrate(&drift, Mat::full(400_000, 1, 50.0).as_ref(), &[0.0, 1.0], steps, &mut rng())
+            .integrate(
+                &drift,
+                Mat::full(2_000_000, 1, 50.0).as_ref(),
+                &[0.0, 1.0],
+                steps,
+                &mut rng(),
+            )
             .unwrap();
         let got = Gaussian::fit(paths.at(1).unwrap(), None).unwrap();
         [

@@ -1,0 +1,72 @@
+//! The softmax over a cloud, and the mean under it: what maps, drifts and scores are made of.
+
+mod row;
+mod runs;
+mod screen;
+
+use std::sync::OnceLock;
+
+pub use row::SoftmaxRow;
+use screen::Screen;
+
+use crate::PackedPoints;
+
+/// Queries whose weights are held at once.
+const TILE: usize = 16;
+/// −log of the share of the total weight that may be dropped: 1e-14, which is the rounding of a
+/// typical exponent.
+const NEGLIGIBLE: f64 = 32.0;
+/// In fewer dimensions a distance costs too little for a screen to pay.
+const SCREENED_FROM: usize = 8;
+
+/// The weights exp(w_j − |x − y_j|²) of points y_j, for any query x. Some that are together below
+/// 1e-14 of the sum count as 0.
+///
+/// The coordinates of queries are stored point by point.
+#[derive(Clone, Debug)]
+pub struct Softmax {
+    points: PackedPoints,
+    log_weights: Vec<f64>,
+    /// The logarithm of the least weight that is kept, over the largest.
+    floor: f64,
+    /// Made when it is first wanted.
+    screen: OnceLock<Option<Screen>>,
+}
+
+impl Softmax {
+    /// A point for each of `log_weights`, given the function from (point, axis) to a coordinate.
+    pub fn new(
+        log_weights: &[f64],
+        dimension: usize,
+        coordinate: impl Fn(usize, usize) -> f64,
+    ) -> Self {
+        let points = PackedPoints::new(log_weights.len(), dimension, coordinate);
+        let floor = -NEGLIGIBLE - (points.stride() as f64).ln();
+        let mut log_weights = log_weights.to_vec();
+        log_weights.resize(points.stride(), f64::NEG_INFINITY);
+        Self { points, log_weights, floor, screen: OnceLock::new() }
+    }
+
+    /// Calls `visit` with the index and the weights of each of `queries`.
+    pub fn rows(&self, queries: &[f64], mut visit: impl FnMut(usize, &SoftmaxRow<'_>)) {
+        self.for_each_tile(queries, |first, rows| {
+            rows.iter().enumerate().for_each(|(k, row)| visit(first + k, row));
+        });
+    }
+
+    /// For each of `queries`, writes the mean of the points under its weights to `means`, point by
+    /// point. It is NaN if all the weights vanish.
+    pub fn means(&self, queries: &[f64], means: &mut [f64]) {
+        let dimension = self.points.dimension;
+        let queries = &queries[..queries.len().min(means.len())];
+        let pays = dimension >= SCREENED_FROM && queries.len() >= TILE * dimension;
+        let screen = pays.then(|| self.screen.get_or_init(|| Screen::new(self)));
+        let done = screen.and_then(Option::as_ref).map_or(0, |screen| screen.means(queries, means));
+        self.for_each_tile(&queries[done * dimension..], |first, rows| {
+            self.tile_means(
+                rows,
+                &mut means[(done + first) * dimension..][..rows.len() * dimension],
+            );
+        });
+    }
+}
