@@ -121,15 +121,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn read_model(path: &Path, tau: Option<f64>) -> Result<(Gaussian, Gaussian, GaussianKernel)> {
-    let is_points = |extension| {
-        ["csv", "tsv", "npy"]
-            .iter()
-            .any(|known| std::ffi::OsStr::eq_ignore_ascii_case(extension, known))
-    };
-    ensure!(
-        !path.extension().is_some_and(is_points),
-        "a file of points needs a second one, the target"
-    );
+    let is_points = ["csv", "tsv", "npy"].iter().any(|known| input::has_extension(path, known));
+    ensure!(!is_points, "a file of points needs a second one, the target");
     let model = Model::read(path, &["m", "sigma", "m_bar", "sigma_bar", "alpha", "beta", "tau"])?;
     ensure!(tau.is_none() || !model.has("tau"), "it gives tau, and so does --tau");
     let model = GaussianModel {

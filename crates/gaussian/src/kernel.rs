@@ -201,8 +201,9 @@ impl Product for GaussianKernel {
     type Joint = GaussianJoint;
 
     fn product(&self, source: &Gaussian) -> Result<GaussianJoint, Error> {
-        let target = self.transport(source)?;
-        let (_, below) = self.moved(source.mean(), source.root());
+        self.check_source("source", source)?;
+        let (mean, below) = self.moved(source.mean(), source.root());
+        let target = Gaussian::derived(mean, below.clone())?;
         let above = side_by_side(
             source.root(),
             Mat::zeros(source.dimension(), target.dimension()).as_ref(),

@@ -20,12 +20,7 @@ pub struct PackedPoints {
 impl PackedPoints {
     /// Packs `count` points, given the function from (point, axis) to a coordinate.
     pub fn new(count: usize, dimension: usize, coordinate: impl Fn(usize, usize) -> f64) -> Self {
-        let mut panels = Vec::with_capacity(count.div_ceil(PANEL) * dimension);
-        for first in (0..count).step_by(PANEL) {
-            let line = |axis| std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis));
-            panels.extend((0..dimension).map(line));
-        }
-        Self { panels, dimension }
+        Self { panels: side_by_side(count, dimension, coordinate), dimension }
     }
 
     /// The length of a row of distances: the number of points, rounded up to whole panels.
@@ -44,12 +39,7 @@ impl PackedPoints {
             return;
         }
         let rows = (queries.len() / dimension).min(distances.len() / stride);
-        // For each group, for each axis, the coordinates of its queries.
-        let line = |first: usize, axis: usize| {
-            std::array::from_fn(|k| queries[(first + k).min(rows - 1) * dimension + axis])
-        };
-        let group = |first| (0..dimension).map(move |axis| line(first, axis));
-        let groups: Vec<[f64; GROUP]> = (0..rows).step_by(GROUP).flat_map(group).collect();
+        let groups = side_by_side(rows, dimension, |row, axis| queries[row * dimension + axis]);
         let distances = &mut distances[..rows * stride];
         vectorize!(simd => {
             for (index, panel) in self.panels.chunks_exact(dimension).enumerate() {
@@ -60,6 +50,20 @@ impl PackedPoints {
             }
         });
     }
+}
+
+/// For each `WIDTH` points, for each axis, their coordinates. The last point fills the spare places.
+pub(crate) fn side_by_side<T, const WIDTH: usize>(
+    count: usize,
+    dimension: usize,
+    coordinate: impl Fn(usize, usize) -> T,
+) -> Vec<[T; WIDTH]> {
+    let mut lines = Vec::with_capacity(count.div_ceil(WIDTH) * dimension);
+    for first in (0..count).step_by(WIDTH) {
+        let line = |axis| std::array::from_fn(|k| coordinate((first + k).min(count - 1), axis));
+        lines.extend((0..dimension).map(line));
+    }
+    lines
 }
 
 #[inline(always)]

@@ -79,8 +79,7 @@ struct Report<'a> {
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let format = arguments.output.as_deref().map(paths::Format::of).transpose()?;
     if let Some(path) = &arguments.plot {
-        let is_svg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
-        ensure!(is_svg, "{}: a plot must end in .svg", path.display());
+        ensure!(input::has_extension(path, "svg"), "{}: a plot must end in .svg", path.display());
     }
     let inputs = arguments.snapshots.iter().chain(arguments.reference.file());
     output::check_destinations(inputs, arguments.output.iter().chain(&arguments.plot))?;

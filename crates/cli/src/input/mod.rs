@@ -107,9 +107,7 @@ pub(crate) fn read_by_time(
 fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
     let read = || {
         let bytes = std::fs::read(path)?;
-        let is_npy =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"));
-        let cloud = if is_npy {
+        let cloud = if has_extension(path, "npy") {
             ensure!(layout.columns.is_empty(), "--columns needs names, which a .npy file lacks");
             Cloud { points: npy::read(&bytes)?, names: Vec::new(), ignored: Vec::new() }
         } else {
@@ -119,6 +117,11 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
         Ok(cloud)
     };
     read().with_context(|| path.display().to_string())
+}
+
+/// Whether `path` ends in this `extension`, whatever the letter case.
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 /// The text of a file, with each line ended by a line feed.

@@ -152,7 +152,7 @@ fn check_semi_definite(
     par: Par,
 ) -> Result<Mat<f64>, MatrixError> {
     let symmetric = dense::check_symmetric(name, matrix, size)?;
-    Factor::new(name, symmetric.as_ref(), par).map(|_| symmetric)
+    Factor::of_symmetric(name, symmetric.as_ref(), par).map(|_| symmetric)
 }
 
 /// The factorisation of I + `left` · `right`.

@@ -57,6 +57,7 @@ impl LinearSde {
     /// at time 0 to `last` at time 1.
     pub fn variance_preserving(dimension: usize, first: f64, last: f64) -> Result<Self, Error> {
         InputError::check_weights("the rates", Position::of_vector(&[first, last]))?;
+        // Refuses a dimension too large to hold, before the mean is allocated.
         Covariance::isotropic("noise", dimension, 1.0)?;
         Ok(Self {
             speed: [first, last - first],

@@ -9,7 +9,7 @@ use fearless_simd::{f32x16, f64x8};
 use super::row::into_weights;
 use super::{Softmax, SoftmaxRow, TILE};
 use crate::add_scaled;
-use crate::distances::{GROUP, PANEL as PACKED};
+use crate::distances::{GROUP, PANEL as PACKED, side_by_side};
 use crate::lanes::{LANES, vectorize};
 
 /// Points whose coordinates are stored side by side: two of the widest vectors.
@@ -124,13 +124,9 @@ impl Screen {
     /// Writes the bias of each point plus 2⟨x, y⟩ to a row of `bounds`, for each query x.
     fn bound_exponents(&self, queries: &[f64], bounds: &mut [f32], stride: usize) {
         let (dimension, rows) = (self.centre.len(), queries.len() / self.centre.len());
-        let line = |first: usize, axis: usize| {
-            std::array::from_fn(|k| {
-                (queries[(first + k).min(rows - 1) * dimension + axis] - self.centre[axis]) as f32
-            })
-        };
-        let group = |first| (0..dimension).map(move |axis| line(first, axis));
-        let groups: Vec<[f32; GROUP]> = (0..rows).step_by(GROUP).flat_map(group).collect();
+        let groups = side_by_side(rows, dimension, |row, axis| {
+            (queries[row * dimension + axis] - self.centre[axis]) as f32
+        });
         vectorize!(simd => {
             for (index, panel) in self.panels.chunks_exact(dimension + 1).enumerate() {
                 for (group, block) in groups.chunks_exact(dimension).zip(bounds.chunks_mut(GROUP * stride)) {
