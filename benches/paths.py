@@ -21,6 +21,7 @@ POINTS = 2500
 TIMES = np.linspace(0, 1, 11)
 # Rows at a time, so that NumPy's temporaries stay small.
 CHUNK = 1000
+ROUNDS = 5
 
 
 class NumpyBridge:
@@ -67,7 +68,7 @@ def seconds(work: Callable[[], object]) -> float:
     # NumPy's threads spin for a while after a product.
     time.sleep(0.3)
     times: list[float] = []
-    while sum(times) < 1 or len(times) < 3:
+    while sum(times) < 0.3:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -89,7 +90,9 @@ def main() -> None:
                 "paths": [partial(side.sample_paths, TIMES, n) for side in (ours, peer)],
                 "drift": [partial(side.drift, 0.5, z) for side in (ours, peer)],
             }.items():
-                mine, theirs = map(seconds, jobs)
+                # In turns, so that a change in the machine's load falls on both sides.
+                rounds = [[seconds(job) for job in jobs] for _ in range(ROUNDS)]
+                mine, theirs = np.median(rounds, axis=0)
                 print(
                     f"{name}, d = {dimension:2}, n = {n:6}: {1e3 * mine:8.2f} ms, "
                     f"NumPy {1e3 * theirs:8.2f} ms, {theirs / mine:4.1f}x"

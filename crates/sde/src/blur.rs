@@ -1,27 +1,58 @@
 //! A weighted cloud under Gaussian noise: Σ_j exp(w_j) N(z; y_j, τ), as a function of z.
 
-use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU};
+use std::borrow::Cow;
+use std::f64::consts::TAU;
 
-use faer::{Mat, MatRef};
-use sinkbridge_gaussian::Covariance;
+use faer::{Mat, MatMut, MatRef};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+use sinkbridge_gaussian::linear::as_multiple_of_identity;
+use sinkbridge_gaussian::{Covariance, dense};
 use sinkbridge_kernels::Cumulative;
-use sinkbridge_simd::Softmax;
+use sinkbridge_simd::{Softmax, SoftmaxRow};
 
 use crate::Error;
+use crate::cloud::{Cloud, softmax};
 use crate::error::finite;
+
+/// Up to so many draws from a row are made by rejection.
+const PROPOSALS_PER_ROW: usize = 16;
 
 pub(crate) struct Blur<'a> {
     noise: &'a Covariance,
-    /// Whitened, so that a squared distance is minus a log-density.
-    centres: Softmax,
+    centres: Cow<'a, Softmax>,
+    /// 1/v for the noise vI. Under any other noise the centres are whitened.
+    precision: Option<f64>,
 }
 
 /// The choice of a centre for one path.
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     pub(crate) path: usize,
-    pub(crate) uniforms: [f64; 2],
-    pub(crate) centre: usize,
+    /// The row of the start, until the centre is chosen.
+    pub(crate) index: usize,
+    /// Two for a proposal, and one to accept it.
+    uniforms: [f64; 3],
+    /// The seed of a second try.
+    seed: u64,
+    chosen: bool,
+}
+
+impl Draw {
+    pub(crate) fn new(path: usize, start: usize, rng: &mut dyn Rng) -> Self {
+        Self { path, index: start, uniforms: rng.random(), seed: rng.random(), chosen: false }
+    }
+}
+
+/// Draws first a run of `row` and then a point in it, which spares a running sum over every point.
+/// It gives the point and its weight.
+fn chooser<'a>(row: &'a SoftmaxRow<'_>) -> impl Fn([f64; 3]) -> (usize, f64) + 'a {
+    let sums = Cumulative::new(row.run_sums());
+    move |uniforms| {
+        let (first, weights) = row.run(sums.quantile(uniforms[0]));
+        let lane = Cumulative::new(*weights).quantile(uniforms[1]);
+        (first + lane, weights[lane])
+    }
 }
 
 impl<'a> Blur<'a> {
@@ -31,21 +62,34 @@ impl<'a> Blur<'a> {
         log_weights: &[f64],
         noise: &'a Covariance,
     ) -> Result<Self, Error> {
-        let white = noise.divide_transposed(centres)?;
-        let axes: Vec<&[f64]> = (0..white.ncols()).map(|axis| white.col_as_slice(axis)).collect();
-        let centres =
-            Softmax::new(log_weights, axes.len(), |point, axis| FRAC_1_SQRT_2 * axes[axis][point]);
-        Ok(Self { noise, centres })
+        let precision = precision(noise);
+        let centres = match precision {
+            Some(_) => softmax(centres, log_weights),
+            None => softmax(noise.divide_transposed(centres)?.as_ref(), log_weights),
+        };
+        Ok(Self { noise, centres: Cow::Owned(centres), precision })
     }
 
-    /// `points` whitened as the centres are, and stored point by point.
-    fn queries(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        let (white, dimension) = (self.noise.divide_transposed(points)?, points.ncols());
-        let mut queries = vec![0.0; points.nrows() * dimension];
-        for axis in 0..dimension {
-            let pairs = queries.chunks_exact_mut(dimension).zip(white.col_as_slice(axis));
-            pairs.for_each(|(query, white)| query[axis] = FRAC_1_SQRT_2 * white);
+    /// As [`new`](Self::new). Under isotropic noise it has nothing to prepare.
+    pub(crate) fn of_cloud(cloud: &'a Cloud, noise: &'a Covariance) -> Result<Self, Error> {
+        match precision(noise) {
+            None => Self::new(cloud.points.as_ref(), &cloud.log_weights, noise),
+            precision => Ok(Self { noise, centres: Cow::Borrowed(cloud.softmax()), precision }),
         }
+    }
+
+    fn sharpness(&self) -> f64 {
+        0.5 * self.precision.unwrap_or(1.0)
+    }
+
+    /// `points` in the units of the centres, and stored point by point.
+    fn queries(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        let white =
+            self.precision.is_none().then(|| self.noise.divide_transposed(points)).transpose()?;
+        let mut queries = vec![0.0; points.nrows() * points.ncols()];
+        let columns =
+            MatMut::from_column_major_slice_mut(&mut queries, points.ncols(), points.nrows());
+        dense::copy(columns, white.as_ref().map_or(points, Mat::as_ref).transpose());
         Ok(queries)
     }
 
@@ -53,8 +97,9 @@ impl<'a> Blur<'a> {
     pub(crate) fn log_values(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let constant = -0.5 * (points.ncols() as f64 * TAU.ln() + self.noise.log_determinant());
         let mut logs = Mat::zeros(points.nrows(), 1);
-        self.centres
-            .rows(&self.queries(points)?, |index, row| logs[(index, 0)] = row.log_sum() + constant);
+        self.centres.rows(self.sharpness(), &self.queries(points)?, |index, row| {
+            logs[(index, 0)] = row.log_sum() + constant
+        });
         Ok(logs)
     }
 
@@ -62,16 +107,16 @@ impl<'a> Blur<'a> {
     pub(crate) fn scores(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let queries = self.queries(points)?;
         let mut pulls = vec![0.0; queries.len()];
-        self.centres.means(&queries, &mut pulls);
-        pulls.iter_mut().zip(queries).for_each(|(pull, query)| *pull = SQRT_2 * (*pull - query));
-        finite(
-            "the score",
-            self.noise.divide(MatRef::from_row_major_slice(
-                &pulls,
-                points.nrows(),
-                points.ncols(),
-            ))?,
-        )
+        self.centres.means(self.sharpness(), &queries, &mut pulls);
+        let precision = self.precision.unwrap_or(1.0);
+        pulls.iter_mut().zip(queries).for_each(|(pull, query)| *pull = precision * (*pull - query));
+        let pulls = MatRef::from_row_major_slice(&pulls, points.nrows(), points.ncols());
+        let scores = if self.precision.is_some() {
+            dense::to_owned(pulls)
+        } else {
+            self.noise.divide(pulls)?
+        };
+        finite("the score", scores)
     }
 
     /// For each row of `points`, gives each of its `draws` a centre, in proportion to the terms of the
@@ -81,17 +126,40 @@ impl<'a> Blur<'a> {
         points: MatRef<'_, f64>,
         draws: &mut [&mut [Draw]],
     ) -> Result<(), Error> {
+        let (queries, sharpness) = (self.queries(points)?, self.sharpness());
+        // A proposal costs more than an exact draw, but a row of them less.
+        if draws.iter().map(|draws| draws.len()).sum::<usize>() <= PROPOSALS_PER_ROW * draws.len() {
+            self.centres.upper_rows(sharpness, &queries, |index, row, true_weight| {
+                let choose = chooser(row);
+                for draw in draws[index].iter_mut() {
+                    let (centre, weight) = choose(draw.uniforms);
+                    (draw.index, draw.chosen) =
+                        (centre, draw.uniforms[2] * weight < true_weight(centre));
+                    draw.uniforms = Xoshiro256PlusPlus::seed_from_u64(draw.seed).random();
+                }
+            });
+        }
+        let open: Vec<usize> =
+            (0..draws.len()).filter(|&row| draws[row].iter().any(|draw| !draw.chosen)).collect();
+        let query = |&row: &usize| &queries[row * points.ncols()..][..points.ncols()];
         let mut reachable = true;
-        self.centres.rows(&self.queries(points)?, |index, row| {
-            reachable &= row.log_sum().is_finite();
-            // First a run and then a point in it, which spares a running sum over every point.
-            let runs: Vec<_> = row.runs().collect();
-            let sums = Cumulative::new(runs.iter().map(|(_, weights)| weights.iter().sum()));
-            for draw in draws[index].iter_mut().filter(|_| reachable) {
-                let (first, weights) = runs[sums.quantile(draw.uniforms[0])];
-                draw.centre = first + Cumulative::new(*weights).quantile(draw.uniforms[1]);
-            }
-        });
+        self.centres.rows(
+            sharpness,
+            &open.iter().map(query).collect::<Vec<_>>().concat(),
+            |index, row| {
+                reachable &= row.log_sum().is_finite();
+                let choose = chooser(row);
+                for draw in draws[open[index]].iter_mut().filter(|draw| reachable && !draw.chosen) {
+                    draw.index = choose(draw.uniforms).0;
+                }
+            },
+        );
         if reachable { Ok(()) } else { Err(Error::overflow("the distance to the cloud")) }
     }
+}
+
+/// 1/v, if the `noise` is vI and squared distances of its scale are far from overflow and underflow.
+fn precision(noise: &Covariance) -> Option<f64> {
+    let variance = as_multiple_of_identity(noise.matrix())?;
+    (1e-200..1e200).contains(&variance).then(|| variance.recip())
 }

@@ -1,4 +1,7 @@
+use std::sync::OnceLock;
+
 use faer::{Mat, MatRef};
+use sinkbridge_simd::Softmax;
 
 /// Points are ordered down to groups of this size: one vector of the softmax.
 const GROUP: usize = 8;
@@ -11,6 +14,7 @@ pub(crate) struct Cloud {
     pub(crate) log_weights: Vec<f64>,
     /// The row that each point had when it was given.
     order: Vec<usize>,
+    softmax: OnceLock<Softmax>,
 }
 
 impl Cloud {
@@ -22,13 +26,23 @@ impl Cloud {
             points: Mat::from_fn(order.len(), points.ncols(), |i, j| points[(order[i], j)]),
             log_weights: order.iter().map(|&row| log_weights[row]).collect(),
             order,
+            softmax: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn softmax(&self) -> &Softmax {
+        self.softmax.get_or_init(|| softmax(self.points.as_ref(), &self.log_weights))
     }
 
     /// A value for each point as it was given, in the order of this cloud.
     pub(crate) fn reordered(&self, values: &[f64]) -> Vec<f64> {
         self.order.iter().map(|&row| values[row]).collect()
     }
+}
+
+/// The softmax over the rows of `points`.
+pub(crate) fn softmax(points: MatRef<'_, f64>, log_weights: &[f64]) -> Softmax {
+    Softmax::new(log_weights, points.ncols(), |point, axis| points[(point, axis)])
 }
 
 /// Halves `rows` along their widest axis, again and again.

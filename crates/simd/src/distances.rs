@@ -43,9 +43,10 @@ impl PackedPoints {
         let distances = &mut distances[..rows * stride];
         vectorize!(simd => {
             for (index, panel) in self.panels.chunks_exact(dimension).enumerate() {
-                let blocks = distances.chunks_mut(GROUP * stride);
-                for (group, block) in groups.chunks_exact(dimension).zip(blocks) {
-                    fill_block(simd, group, panel, &mut block[index * PANEL..], stride);
+                // By index, since setting up chunks takes a division.
+                for group in 0..rows.div_ceil(GROUP) {
+                    let block = &mut distances[group * GROUP * stride + index * PANEL..];
+                    fill_block(simd, &groups[group * dimension..][..dimension], panel, block, stride);
                 }
             }
         });

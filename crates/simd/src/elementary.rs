@@ -21,16 +21,28 @@ const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 const MANTISSA_BITS: u32 = 52;
 
 /// Terms of the series that give the accuracy of `f64`, and of `f32`.
-pub(crate) const DOUBLE_TERMS: usize = 14;
+pub(crate) const DOUBLE_TERMS: usize = 12;
 pub(crate) const SINGLE_TERMS: usize = 8;
 
-const INVERSE_FACTORIALS: [f64; DOUBLE_TERMS] = {
-    let mut terms = [1.0; DOUBLE_TERMS];
-    let (mut k, mut factorial) = (1, 1.0);
-    while k < DOUBLE_TERMS {
-        factorial *= k as f64;
-        terms[k] = 1.0 / factorial;
+/// Taylor's series to x¹³, less the multiples of two Chebyshev polynomials on |x| ≤ ½ ln 2 that cancel
+/// its last two terms. They are below 1e-17 there.
+const SERIES: [f64; DOUBLE_TERMS + 2] = {
+    let (mut terms, mut k) = ([1.0; DOUBLE_TERMS + 2], 1);
+    while k < terms.len() {
+        terms[k] = terms[k - 1] / k as f64;
         k += 1;
+    }
+    let mut degree = DOUBLE_TERMS;
+    while degree < terms.len() {
+        let (mut term, mut k) = (terms[degree], 1);
+        while 2 * k <= degree {
+            let ratio =
+                ((degree - 2 * k + 2) * (degree - 2 * k + 1)) as f64 / (k * (degree - k)) as f64;
+            term *= -ratio * LN_2 * LN_2 / 16.0;
+            terms[degree - 2 * k] -= term;
+            k += 1;
+        }
+        degree += 1;
     }
     terms
 };
@@ -43,10 +55,16 @@ pub(crate) fn exp<S: Simd, const TERMS: usize>(x: f64x8<S>, floor: f64) -> f64x8
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
     let rest = power.mul_add(-LN_2_LOW, power.mul_add(-LN_2_HIGH, x));
-    let mut series = f64x8::splat(x.token(), INVERSE_FACTORIALS[TERMS - 1]);
-    for k in (0..TERMS - 1).rev() {
-        series = series.mul_add(rest, INVERSE_FACTORIALS[k]);
+    // Past the second term, the even and the odd ones are summed side by side: one chain of products
+    // would wait for itself.
+    let square = rest * rest;
+    let mut even = f64x8::splat(x.token(), SERIES[TERMS - 2]);
+    let mut odd = f64x8::splat(x.token(), SERIES[TERMS - 1]);
+    for k in (1..TERMS / 2 - 1).rev() {
+        even = even.mul_add(square, SERIES[2 * k]);
+        odd = odd.mul_add(square, SERIES[2 * k + 1]);
     }
+    let series = odd.mul_add(rest, even).mul_add(square, rest) + 1.0;
     let scaled = series.bitcast::<u64x8<S>>() + (rounded.bitcast::<u64x8<S>>() << MANTISSA_BITS);
     kept.select(scaled.bitcast(), f64x8::splat(x.token(), 0.0))
 }

@@ -64,3 +64,21 @@ pub(crate) fn store<S: Simd>(vector: f64x8<S>, values: &mut [f64]) {
         *value = lane;
     }
 }
+
+#[inline(always)]
+pub(crate) fn widen<S: Simd>(simd: S, values: &[f32; LANES]) -> f64x8<S> {
+    let (low, high) = fearless_simd::f32x8::load_array_ref(simd, values).widen();
+    low.combine(high)
+}
+
+/// The sum of the lanes of each of `vectors`, in a third of the operations of eight reductions.
+#[inline(always)]
+pub(crate) fn lane_sums<S: Simd>(mut vectors: [f64x8<S>; LANES]) -> f64x8<S> {
+    for count in [4, 2, 1] {
+        for k in 0..count {
+            let (first, second) = (vectors[2 * k], vectors[2 * k + 1]);
+            vectors[k] = first.unzip_low(second) + first.unzip_high(second);
+        }
+    }
+    vectors[0]
+}

@@ -3,7 +3,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use crate::lanes::{LANES, vectorize};
+use crate::lanes::{LANES, vectorize, widen};
 
 /// Rows that share each load of the scalings and of the column sums.
 const GROUP: usize = 4;
@@ -96,10 +96,4 @@ fn step<S: Simd, const ADD: bool, const SUM: bool>(
         totals[k] = sums[k].reduce_sum();
     }
     totals
-}
-
-#[inline(always)]
-fn widen<S: Simd>(simd: S, values: &[f32; LANES]) -> f64x8<S> {
-    let (low, high) = fearless_simd::f32x8::load_array_ref(simd, values).widen();
-    low.combine(high)
 }

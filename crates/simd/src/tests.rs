@@ -145,7 +145,7 @@ proptest! {
         let softmax = Softmax::new(&log_weights[..count], dimension, |j, k| y[j * dimension + k]);
         let weight = |query: &[f64], j: usize| -> f64 {
             let distance: f64 = query.iter().zip(&y[j * dimension..]).map(|(x, y)| (x - y).powi(2)).sum();
-            (log_weights[j] + 900.0 - distance).exp()
+            (log_weights[j] + 900.0 - 0.7 * distance).exp()
         };
         let (mut want_logs, mut want_means) = (Vec::new(), Vec::new());
         for query in queries.chunks(dimension) {
@@ -156,8 +156,8 @@ proptest! {
         }
         on_every_level(|| {
             let (mut logs, mut means) = (vec![0.0; rows], vec![f64::NAN; queries.len()]);
-            softmax.rows(queries, |index, row| logs[index] = row.log_sum());
-            softmax.means(queries, &mut means);
+            softmax.rows(0.7, queries, |index, row| logs[index] = row.log_sum());
+            softmax.means(0.7, queries, &mut means);
             assert_close(&logs, &want_logs, 1e-12, "log of the sum");
             assert_close(&means, &want_means, 1e-12, "mean");
         });
@@ -188,7 +188,7 @@ proptest! {
         let softmax = Softmax::new(&log_weights, dimension, |j, k| points[j][k]);
         on_every_level(|| {
             let mut means = vec![f64::NAN; queries.len()];
-            softmax.means(&queries, &mut means);
+            softmax.means(1.0, &queries, &mut means);
             assert_close(&means, &want, 1e-14 * scale, "mean");
         });
     }

@@ -40,3 +40,17 @@ pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
         store(load(simd, &values[span.clone()], 0.0).mul_add(factor, sum), &mut sums[span]);
     }));
 }
+
+/// Σ (left − right)².
+pub(crate) fn squared_distance(left: &[f64], right: &[f64]) -> f64 {
+    let length = left.len().min(right.len());
+    let (left, right) = (&left[..length], &right[..length]);
+    vectorize!(simd => {
+        let mut sum = f64x8::splat(simd, 0.0);
+        for_each_span(length, #[inline(always)] |span| {
+            let difference = load(simd, &left[span.clone()], 0.0) - load(simd, &right[span], 0.0);
+            sum = difference.mul_add(difference, sum);
+        });
+        sum.reduce_sum()
+    })
+}

@@ -1,5 +1,5 @@
 use faer::Mat;
-use rand::{Rng, RngExt};
+use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_gaussian::linear::product;
@@ -71,7 +71,7 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         if !after.noise().is_definite() {
             return Err(Error::singular(start, end, purpose));
         }
-        Blur::new(self.targets.points.as_ref(), &self.targets.log_weights, after.noise())
+        Blur::of_cloud(&self.targets, after.noise())
     }
 }
 
@@ -89,21 +89,19 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     /// The weights of the targets are formed once for each distinct start.
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
         let ((points, picks), reference) = (starts.parts(), &self.reference);
-        let draw = |(path, &centre)| Draw { path, uniforms: rng.random(), centre };
+        let draw = |(path, &start)| Draw::new(path, start, rng);
         let mut draws: Vec<Draw> = picks.iter().enumerate().map(draw).collect();
-        draws.sort_unstable_by_key(|draw| draw.centre);
-        let mut groups: Vec<&mut [Draw]> =
-            draws.chunk_by_mut(|x, y| x.centre == y.centre).collect();
+        draws.sort_unstable_by_key(|draw| draw.index);
+        let mut groups: Vec<&mut [Draw]> = draws.chunk_by_mut(|x, y| x.index == y.index).collect();
 
-        let targets =
-            Blur::new(self.targets.points.as_ref(), &self.targets.log_weights, reference.noise())?;
+        let targets = Blur::of_cloud(&self.targets, reference.noise())?;
         groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
             let distinct =
-                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].centre, j)]);
+                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].index, j)]);
             targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)
         })?;
         let mut ends = vec![0; picks.len()];
-        draws.iter().for_each(|draw| ends[draw.path] = draw.centre);
+        draws.iter().for_each(|draw| ends[draw.path] = draw.index);
         Ok(self.ends[1].pick(ends))
     }
 

@@ -1,5 +1,6 @@
 //! The softmax over a cloud, and the mean under it: what maps, drifts and scores are made of.
 
+mod bounds;
 mod row;
 mod runs;
 mod screen;
@@ -19,8 +20,8 @@ const NEGLIGIBLE: f64 = 32.0;
 /// In fewer dimensions a distance costs too little for a screen to pay.
 const SCREENED_FROM: usize = 8;
 
-/// The weights exp(w_j − |x − y_j|²) of points y_j, for any query x. Some that are together below
-/// 1e-14 of the sum count as 0.
+/// The weights exp(w_j − s·|x − y_j|²) of points y_j, for any query x and positive sharpness s. Some
+/// that are together below 1e-14 of the sum count as 0.
 ///
 /// The coordinates of queries are stored point by point.
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ pub struct Softmax {
     /// The logarithm of the least weight that is kept, over the largest.
     floor: f64,
     /// Made when it is first wanted.
-    screen: OnceLock<Option<Screen>>,
+    screen: OnceLock<Screen>,
 }
 
 impl Softmax {
@@ -48,25 +49,50 @@ impl Softmax {
     }
 
     /// Calls `visit` with the index and the weights of each of `queries`.
-    pub fn rows(&self, queries: &[f64], mut visit: impl FnMut(usize, &SoftmaxRow<'_>)) {
-        self.for_each_tile(queries, |first, rows| {
+    pub fn rows(
+        &self,
+        sharpness: f64,
+        queries: &[f64],
+        mut visit: impl FnMut(usize, &SoftmaxRow<'_>),
+    ) {
+        self.for_each_tile(sharpness, queries, |first, rows| {
             rows.iter().enumerate().for_each(|(k, row)| visit(first + k, row));
         });
     }
 
     /// For each of `queries`, writes the mean of the points under its weights to `means`, point by
     /// point. It is NaN if all the weights vanish.
-    pub fn means(&self, queries: &[f64], means: &mut [f64]) {
+    pub fn means(&self, sharpness: f64, queries: &[f64], means: &mut [f64]) {
         let dimension = self.points.dimension;
         let queries = &queries[..queries.len().min(means.len())];
-        let pays = dimension >= SCREENED_FROM && queries.len() >= TILE * dimension;
-        let screen = pays.then(|| self.screen.get_or_init(|| Screen::new(self)));
-        let done = screen.and_then(Option::as_ref).map_or(0, |screen| screen.means(queries, means));
-        self.for_each_tile(&queries[done * dimension..], |first, rows| {
+        let done = self
+            .screen_for(queries)
+            .map_or(0, |screen| screen.means(self, sharpness, queries, means));
+        self.for_each_tile(sharpness, &queries[done * dimension..], |first, rows| {
             self.tile_means(
                 rows,
                 &mut means[(done + first) * dimension..][..rows.len() * dimension],
             );
         });
+    }
+
+    /// As [`rows`](Self::rows), but faster, with weights that may be too large by a little: proposals
+    /// for draws by rejection. With each row comes the function from a point to its true weight in the
+    /// units of the row. It visits no query where it would be no faster.
+    pub fn upper_rows(
+        &self,
+        sharpness: f64,
+        queries: &[f64],
+        visit: impl FnMut(usize, &SoftmaxRow<'_>, &dyn Fn(usize) -> f64),
+    ) {
+        if let Some(screen) = self.screen_for(queries) {
+            screen.upper_rows(self, sharpness, queries, visit);
+        }
+    }
+
+    fn screen_for(&self, queries: &[f64]) -> Option<&Screen> {
+        let dimension = self.points.dimension;
+        let pays = dimension >= SCREENED_FROM && queries.len() >= TILE * dimension;
+        pays.then(|| self.screen.get_or_init(|| Screen::new(self)))
     }
 }

@@ -3,8 +3,9 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use crate::elementary::{DOUBLE_TERMS, exp};
-use crate::lanes::{LANES, vectorize};
+use super::bounds::BoundRow;
+use crate::elementary::{DOUBLE_TERMS, SINGLE_TERMS, exp};
+use crate::lanes::{LANES, vectorize, widen};
 
 /// The weights of a softmax, over the largest of them, in runs of eight.
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct SoftmaxRow<'a> {
     /// The runs that are not all 0, in order.
     pub(super) live: &'a [usize],
     pub(super) total: f64,
-    peak: f64,
+    pub(super) peak: f64,
 }
 
 impl SoftmaxRow<'_> {
@@ -31,9 +32,30 @@ impl SoftmaxRow<'_> {
         }
     }
 
+    /// The sum of each run that has weight.
+    pub fn run_sums(&self) -> Vec<f64> {
+        vectorize!(simd => {
+            let mut sums = vec![0.0; self.live.len()];
+            for (sum, &run) in sums.iter_mut().zip(self.live) {
+                *sum = f64x8::load_array_ref(simd, &self.weights[run]).reduce_sum();
+            }
+            sums
+        })
+    }
+
     /// Each run that has weight, with the index of its first point.
     pub fn runs(&self) -> impl ExactSizeIterator<Item = (usize, &[f64; LANES])> {
-        self.live.iter().map(|&run| (run * LANES, &self.weights[run]))
+        (0..self.live.len()).map(|index| self.run(index))
+    }
+
+    /// The run at this `index` of [`runs`](Self::runs).
+    ///
+    /// # Panics
+    ///
+    /// If there is none, as indexing does.
+    #[inline(always)]
+    pub fn run(&self, index: usize) -> (usize, &[f64; LANES]) {
+        (self.live[index] * LANES, &self.weights[self.live[index]])
     }
 }
 
@@ -41,6 +63,7 @@ impl SoftmaxRow<'_> {
 pub(super) fn into_weights<'a>(
     row: &'a mut [[f64; LANES]],
     log_weights: &[[f64; LANES]],
+    sharpness: f64,
     floor: f64,
     live: &'a mut [usize],
 ) -> SoftmaxRow<'a> {
@@ -48,15 +71,21 @@ pub(super) fn into_weights<'a>(
         let mut peaks = f64x8::splat(simd, f64::NEG_INFINITY);
         let mut other_peaks = peaks;
         for (run, log_weight) in row.iter_mut().zip(log_weights) {
-            let log = f64x8::load_array_ref(simd, log_weight) - f64x8::load_array_ref(simd, run);
+            let log = f64x8::load_array_ref(simd, run).mul_add(-sharpness, f64x8::load_array_ref(simd, log_weight));
             // Two maxima in turn, so that neither waits for itself.
             (peaks, other_peaks, *run) = (other_peaks, peaks.max(log), log.to_array());
         }
-        // Listed without a branch, which would be taken at random.
+        // Listed through bits, since a branch for each run would be taken at random.
         let (peak, mut count) = (peaks.max(other_peaks).reduce_max(), 0);
-        for (run, log) in row.iter().enumerate() {
-            live[count] = run;
-            count += usize::from(f64x8::load_array_ref(simd, log).simd_ge(peak + floor).any_true());
+        for (index, logs) in row.chunks(64).enumerate() {
+            let mut passed = 0u64;
+            for log in logs.iter().rev() {
+                passed = 2 * passed + u64::from(f64x8::load_array_ref(simd, log).simd_ge(peak + floor).any_true());
+            }
+            while passed != 0 {
+                (live[count], count) = (64 * index + passed.trailing_zeros() as usize, count + 1);
+                passed &= passed - 1;
+            }
         }
         let mut sums = f64x8::splat(simd, 0.0);
         for &run in &live[..count] {
@@ -66,4 +95,26 @@ pub(super) fn into_weights<'a>(
         (count, sums.reduce_sum(), peak)
     });
     SoftmaxRow { weights: row, live: &live[..count], total, peak }
+}
+
+/// Writes to `row` weights that are at least those of the `bounds`, over the greatest.
+pub(super) fn upper_weights<'a>(
+    bounds: &BoundRow<'_>,
+    floor: f64,
+    row: &'a mut [[f64; LANES]],
+    live: &'a mut [usize],
+) -> SoftmaxRow<'a> {
+    /// More than the short series can fall short by.
+    const MARGIN: f64 = 1e-7;
+    let (peak, mut count) = (f64::from(bounds.peak), 0);
+    let total = vectorize!(simd => {
+        let mut sums = f64x8::splat(simd, 0.0);
+        for (run, (weights, values)) in row.iter_mut().zip(bounds.values.as_chunks().0).enumerate() {
+            let weight = exp::<_, SINGLE_TERMS>(widen(simd, values) - peak + MARGIN, floor);
+            (sums, *weights, live[count]) = (sums + weight, weight.to_array(), run);
+            count += usize::from(weight.simd_gt(0.0).any_true());
+        }
+        sums.reduce_sum()
+    });
+    SoftmaxRow { weights: row, live: &live[..count], total, peak: peak + bounds.offset }
 }

@@ -4,7 +4,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::row::into_weights;
-use super::{Softmax, SoftmaxRow, TILE};
+use super::{SCREENED_FROM, Softmax, SoftmaxRow, TILE};
 use crate::distances::{GROUP, PANEL};
 use crate::lanes::{LANES, vectorize};
 
@@ -12,10 +12,13 @@ use crate::lanes::{LANES, vectorize};
 const CHUNK: usize = 32;
 /// With fewer live runs than one in this many, a mean is faster from those alone.
 const SPARSE: usize = 2;
+/// The axes that one reading of the live runs serves.
+const AXES: usize = 4;
 
 impl Softmax {
     pub(super) fn for_each_tile(
         &self,
+        sharpness: f64,
         queries: &[f64],
         mut visit: impl FnMut(usize, &mut [SoftmaxRow<'_>]),
     ) {
@@ -24,9 +27,11 @@ impl Softmax {
             return;
         }
         let queries = &queries[..queries.len() / dimension * dimension];
-        let mut tile = vec![0.0; TILE.min(queries.len() / dimension) * stride];
+        // Few coordinates are cheaper to read again than a tall tile is.
+        let height = if dimension < SCREENED_FROM { GROUP } else { TILE };
+        let mut tile = vec![0.0; height.min(queries.len() / dimension) * stride];
         let mut live = vec![0; tile.len() / LANES];
-        for (index, queries) in queries.chunks(TILE * dimension).enumerate() {
+        for (index, queries) in queries.chunks(height * dimension).enumerate() {
             let tile = &mut tile[..queries.len() / dimension * stride];
             self.points.squared_distances(queries, tile);
             let parts = tile.chunks_mut(stride).zip(live.chunks_mut(stride / LANES));
@@ -34,19 +39,21 @@ impl Softmax {
                 into_weights(
                     row.as_chunks_mut().0,
                     self.log_weights.as_chunks().0,
+                    sharpness,
                     self.floor,
                     live,
                 )
             });
-            visit(index * TILE, &mut rows.collect::<Vec<_>>());
+            visit(index * height, &mut rows.collect::<Vec<_>>());
         }
     }
 
     pub(super) fn tile_means(&self, rows: &mut [SoftmaxRow<'_>], means: &mut [f64]) {
         let dimension = self.points.dimension;
         means.fill(0.0);
-        if SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
-            < rows.len() * rows[0].weights.len()
+        if dimension <= AXES
+            || SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
+                < rows.len() * rows[0].weights.len()
         {
             rows.iter()
                 .zip(means.chunks_mut(dimension))
@@ -61,7 +68,6 @@ impl Softmax {
     }
 
     fn sum_live(&self, row: &SoftmaxRow<'_>, sums: &mut [f64]) {
-        const AXES: usize = 4;
         vectorize!(simd => {
             for (index, sums) in sums.chunks_mut(AXES).enumerate() {
                 let mut totals = [f64x8::splat(simd, 0.0); AXES];

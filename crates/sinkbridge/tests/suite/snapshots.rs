@@ -240,3 +240,27 @@ fn failures_name_their_leg() {
     let drift = three_snapshots().1.drift(4.0, x.as_ref()).unwrap_err();
     assert!(drift.to_string().contains("no drift towards a cloud"), "{drift}");
 }
+
+/// A far pair of points makes the bounds in float32 loose, so that many proposals are rejected.
+#[test]
+fn ends_in_many_dimensions_are_drawn_from_the_plan() {
+    for far in [0.0, 3000.0, 1e8] {
+        let mut rng = rng();
+        let mut cloud = |count| {
+            Mat::from_fn(count, 9, |i, j| rng.random::<f64>() + if i + j == 0 { far } else { 0.0 })
+        };
+        let (x, y) = (cloud(32), cloud(32));
+        let options = Options { epsilon: Some(0.4), ..Options::default() };
+        let bridge = bridge(&[(0.0, &x, None), (1.0, &y, None)], None, options).unwrap();
+        let mut pairs = Vec::new();
+        for _ in 0..400 {
+            let paths = bridge.sample_paths(&[0.0, 1.0], 300, &mut rng).unwrap();
+            let [sources, targets] = [(0, &x), (1, &y)]
+                .map(|(time, cloud)| nearest(paths.at(time).unwrap(), cloud, 1e-6));
+            pairs.extend(sources.into_iter().zip(targets).map(|(i, j)| i % 2 * 32 + j));
+        }
+        let plan = plan(&bridge, 0);
+        let share = |cell: usize| (cell / 32..32).step_by(2).map(|i| plan[(i, cell % 32)]).sum();
+        assert_frequencies(pairs.into_iter(), &(0..64).map(share).collect::<Vec<f64>>());
+    }
+}
