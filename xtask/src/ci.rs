@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) fn run() -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?;
+pub(crate) fn run(root: &Path) -> Result<()> {
     check_rust(root)?;
+    crate::reproduce::run(root, true)?;
     check_python(root)?;
     println!("All checks passed.");
     Ok(())

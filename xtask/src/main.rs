@@ -2,16 +2,26 @@
 #![expect(clippy::print_stdout, reason = "a task reports as it goes")]
 
 mod ci;
+mod reproduce;
 mod validate;
 
+use std::path::Path;
+
+use anyhow::Context;
 use clap::Parser;
 
 /// Development tasks.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run every check: formatting, lints, tests and docs, in Rust and then in Python
+    /// Run every check: formatting, lints, tests, docs and the theory, in Rust and then in Python
     Ci,
+    /// Try every statement of docs/mathematics.md, and redraw its figures
+    Reproduce {
+        /// Write nothing, and fail if a figure is stale
+        #[arg(long)]
+        check: bool,
+    },
     /// Check results on published data, which the repository does not hold
     Validate {
         /// The folder of the data; see docs/performance.md
@@ -21,8 +31,10 @@ enum Task {
 }
 
 fn main() -> anyhow::Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?;
     match Task::parse() {
-        Task::Ci => ci::run(),
+        Task::Ci => ci::run(root),
+        Task::Reproduce { check } => reproduce::run(root, check),
         Task::Validate { data } => validate::run(&data),
     }
 }

@@ -1,9 +1,9 @@
-use faer::{Col, Mat, MatRef};
+use faer::{Col, Mat, MatRef, Par};
 use rand::Rng;
-use sinkbridge_kernels::{Coupling, Error as InputError, JointLaw, Measure, Sample};
+use sinkbridge_kernels::{Correlation, Coupling, Error as InputError, JointLaw, Measure, Sample};
 
 use crate::linear::{product, side_by_side};
-use crate::{Error, Gaussian};
+use crate::{Error, Gaussian, dense};
 
 /// The Gaussian law of a pair (X, Y), such as μ×K_θ.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +69,17 @@ impl JointLaw for GaussianJoint {
     fn reversed(&self) -> Self {
         let Self { first, second, stacked: [forward, backward] } = self.clone();
         Self { first: second, second: first, stacked: [backward, forward] }
+    }
+}
+
+impl Correlation for GaussianJoint {
+    /// The first canonical correlation.
+    fn maximal_correlation(&self) -> Result<f64, Error> {
+        let (above, below) = self.stacked().root().split_at_row(self.first.dimension());
+        let (first, second) =
+            (self.first.covariance().whiten(above)?, self.second.covariance().whiten(below)?);
+        let white = product(second.as_ref(), first.transpose());
+        Ok(dense::svd("the cross-covariance", white.as_ref(), Par::Seq)?.values[0].min(1.0))
     }
 }
 

@@ -7,6 +7,7 @@
 //! | the bridge, its costs, potentials, Sinkhorn iterates and rates | [`Bridge`] |
 //! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
 //! | couplings of mixtures | [`Mixture`], [`ComponentBridges`] |
+//! | kernels with diagonal or isotropic noise, to project on | [`NoiseFamily`] |
 //! | bounds for log-concave marginals | [`LogConcave`] |
 //!
 //! Covariances may be singular wherever the result is defined, and no jitter is ever added. Labels
@@ -37,6 +38,7 @@ pub mod linear;
 mod log_concave;
 mod mixture;
 mod mixture_coupling;
+mod noise_family;
 mod pairing;
 mod pivoting;
 mod wasserstein;
@@ -51,5 +53,6 @@ pub use law::Gaussian;
 pub use log_concave::{CovarianceBounds, LogConcave};
 pub use mixture::Mixture;
 pub use mixture_coupling::{ComponentBridges, MixtureCoupling};
+pub use noise_family::NoiseFamily;
 pub use sinkbridge_riccati::dense;
 pub use wasserstein::geometric_mean;

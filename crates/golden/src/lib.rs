@@ -1,11 +1,19 @@
-//! Reads the reference values in `values/` and compares results with them. For tests only.
+//! What the tests and the reproduction of the theory share: the reference values in `values/`, models
+//! to try, and ways to compare results.
 //!
 //! Each file states the route by which its values were computed, and the rule for comparing.
 #![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
 
+pub mod algebra;
+pub mod gaps;
+mod logistic;
+pub mod models;
+
 use faer::{Col, ColRef, Mat, MatRef};
+pub use logistic::Logistic;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
+use statrs::distribution::ContinuousCDF;
 
 /// Settings for a property test that draws the same `cases` inputs on every run.
 pub fn seeded(cases: u32) -> Config {
@@ -102,22 +110,15 @@ pub fn assert_moments(
     covariance: MatRef<'_, f64>,
     bias: f64,
 ) {
-    let count = sample.nrows() as f64;
-    let deviation = |i: usize| covariance[(i, i)].sqrt();
-    let offsets = Mat::from_fn(sample.nrows(), sample.ncols(), |row, i| sample[(row, i)] - mean[i]);
-    for (i, column) in offsets.col_iter().enumerate() {
-        assert_close(
-            &[column.sum() / count],
-            &[0.0],
-            (4.5 / count.sqrt() + bias) * deviation(i),
-            "mean",
-        );
-        for (j, other) in offsets.col_iter().enumerate() {
-            let moment = column.iter().zip(other.iter()).map(|(x, y)| x * y).sum::<f64>() / count;
-            let bound = (4.5 * (2.0 / count).sqrt() + bias) * deviation(i) * deviation(j);
-            assert_close(&[moment], &[covariance[(i, j)]], bound, "covariance");
-        }
-    }
+    let gap = gaps::moment_gap(sample, mean, covariance, bias);
+    assert!(gap <= 1.0, "a moment is off by {gap:.2} times what is allowed");
+}
+
+/// Asserts that independent `draws` pass Kolmogorov and Smirnov's test for `law`, at the level 1e-3.
+#[track_caller]
+pub fn assert_law(draws: Vec<f64>, law: &impl ContinuousCDF<f64, f64>, what: &str) {
+    let level = gaps::kolmogorov_level(draws, law);
+    assert!(level > 1e-3, "{what}: the level is {level:.1e}");
 }
 
 /// Asserts that each state is drawn within four standard deviations of its expected count.

@@ -67,6 +67,12 @@ pub enum Error {
         /// What it must be.
         requirement: &'static str,
     },
+    /// A singular value decomposition did not converge.
+    #[error("the singular values of {what} cannot be found")]
+    Decomposition {
+        /// The matrix.
+        what: &'static str,
+    },
     /// A result cannot be allocated.
     #[error("{what} would take {bytes} bytes, which cannot be allocated")]
     TooLarge {

@@ -27,6 +27,6 @@ pub use error::{Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use traits::{
-    Compose, Conjugate, Coupling, DiscreteCoupling, JointLaw, MarkovKernel, Measure, Product,
-    Sample, Transition,
+    Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
+    MarkovKernel, Measure, Product, Sample, Transition,
 };

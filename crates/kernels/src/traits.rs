@@ -29,6 +29,14 @@ pub trait JointLaw: Measure {
     fn reversed(&self) -> Self;
 }
 
+/// Joint laws whose dependence can be measured.
+pub trait Correlation: JointLaw {
+    /// The greatest correlation between a function of the first member and one of the second. Its
+    /// square is the factor by which a Gibbs loop forgets its start (M1), and at the bridge that of a
+    /// Sinkhorn sweep (S9).
+    fn maximal_correlation(&self) -> Result<f64, Self::Error>;
+}
+
 /// A Markov kernel K: a law of the next state for each present state.
 pub trait MarkovKernel: Clone {
     /// Why an operation of this family can fail.
@@ -60,6 +68,13 @@ pub trait Product: MarkovKernel {
 
     /// The joint law μ×K of a state of law `source` and its successor (K2).
     fn product(&self, source: &Self::Measure) -> Result<Self::Joint, Self::Error>;
+}
+
+/// A parametric family of kernels, {K_θ}.
+pub trait KernelFamily<K: MarkovKernel> {
+    /// The member K_θ that minimises H(ν×K_θ | ν×K) for the `kernel` K and the `source` ν, and that
+    /// minimum (S10).
+    fn project(&self, kernel: &K, source: &K::Measure) -> Result<(K, f64), K::Error>;
 }
 
 /// A law that can be drawn from.

@@ -95,6 +95,24 @@ pub(crate) fn numbers(name: &str, value: Any<'_, '_>) -> PyResult<Vec<f64>> {
     with_array(name, value, &[1], |array| array.iter().copied().collect())
 }
 
+/// Fills `numbers` from a vector of their length. A number will do for one.
+pub(crate) fn read_numbers(name: &str, value: Any<'_, '_>, numbers: &mut [f64]) -> PyResult<()> {
+    if let (Ok(number), [only]) = (value.cast::<PyFloat>(), &mut *numbers) {
+        *only = number.value();
+        return Ok(());
+    }
+    let (expected, found) = (
+        numbers.len(),
+        with_array(name, value, &[0, 1], |array| {
+            numbers.iter_mut().zip(&array).for_each(|(number, entry)| *number = *entry);
+            array.len()
+        })?,
+    );
+    let wrong =
+        || PyValueError::new_err(format!("{name} has {found} entries, but must have {expected}"));
+    if found == expected { Ok(()) } else { Err(wrong()) }
+}
+
 /// A whole number that is not negative.
 pub(crate) fn count<T: TryFrom<u64>>(name: &str, value: Any<'_, '_>) -> PyResult<T> {
     let count: u64 = value

@@ -2,7 +2,9 @@
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use sinkbridge::{gaussian, kernels, riccati, sde, sinkhorn};
+use sinkbridge::{gaussian, kernels, riccati, samplers, sde, sinkhorn};
+
+use crate::samplers::not_mixed;
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
 
@@ -32,9 +34,10 @@ impl Exception for sinkhorn::Error {
         match self {
             Self::Input(error) => error.into_python(),
             Self::Infeasible { .. } => InfeasibleError::new_err(self.to_string()),
-            Self::NotConverged { .. } | Self::Geometry(_) => {
-                PyRuntimeError::new_err(self.to_string())
+            Self::NotConverged { reason, .. } => {
+                convergence_error(self.to_string(), reason_name(reason))
             }
+            Self::Geometry(_) => PyRuntimeError::new_err(self.to_string()),
             _ => PyValueError::new_err(self.to_string()),
         }
     }
@@ -66,12 +69,7 @@ impl Exception for sde::Error {
         match self {
             Self::Gaussian(error) => error.into_python(),
             Self::Function { function, time, cause } => match cause.downcast::<PyErr>() {
-                Ok(raised) => Python::attach(|py| {
-                    let note = format!("in {function} at t = {time}");
-                    // Python 3.10 has no notes.
-                    let _ = raised.value(py).call_method1("add_note", (note,));
-                    *raised
-                }),
+                Ok(raised) => with_note(*raised, format!("in {function} at t = {time}")),
                 Err(cause) => {
                     PyValueError::new_err(Self::Function { function, time, cause }.to_string())
                 }
@@ -81,13 +79,60 @@ impl Exception for sde::Error {
     }
 }
 
+impl Exception for samplers::Error {
+    fn into_python(self) -> PyErr {
+        let message = self.to_string();
+        match self {
+            Self::Input(error) => error.into_python(),
+            Self::Potential { cause, .. } => match cause.downcast::<PyErr>() {
+                Ok(raised) => with_note(*raised, message.split(": ").take(1).collect()),
+                Err(_) => PyValueError::new_err(message),
+            },
+            Self::NotMixed(chains) => {
+                Python::attach(|py| not_mixed(py, message, &chains)).unwrap_or_else(|error| error)
+            }
+            Self::Cancelled => convergence_error(message, "cancelled"),
+            _ => PyValueError::new_err(message),
+        }
+    }
+}
+
+/// A `ConvergenceError` that has no `solution` yet.
+pub(crate) fn convergence_error(message: String, reason: &str) -> PyErr {
+    let build = |py: Python<'_>| {
+        let exception =
+            py.import("sinkbridge._solution")?.getattr("ConvergenceError")?.call1((message,))?;
+        exception.setattr("reason", reason)?;
+        Ok(PyErr::from_value(exception))
+    };
+    Python::attach(build).unwrap_or_else(|error| error)
+}
+
+fn with_note(raised: PyErr, note: String) -> PyErr {
+    // Python 3.10 has no notes.
+    Python::attach(|py| drop(raised.value(py).call_method1("add_note", (note,))));
+    raised
+}
+
 impl Exception for sinkbridge::Error {
     fn into_python(self) -> PyErr {
         match self {
             Self::Gaussian(error) => error.into_python(),
             Self::Sinkhorn(error) => error.into_python(),
             Self::Sde(error) => error.into_python(),
+            Self::Marginal { side, cause } => {
+                with_note(cause.into_python(), format!("in the {side} marginal"))
+            }
+            Self::TooCoarse { .. } => convergence_error(self.to_string(), "too_coarse"),
             _ => PyValueError::new_err(self.to_string()),
         }
+    }
+}
+
+pub(crate) fn reason_name(reason: sinkhorn::Failure) -> &'static str {
+    match reason {
+        sinkhorn::Failure::OutOfIterations => "out_of_iterations",
+        sinkhorn::Failure::PrecisionLimit => "precision_limit",
+        sinkhorn::Failure::Cancelled => "cancelled",
     }
 }

@@ -2,10 +2,12 @@
 
 mod arguments;
 mod arrays;
+mod continuous;
 mod costs;
 mod errors;
 mod gaussian;
 mod riccati;
+mod samplers;
 mod sde;
 mod solution;
 mod solve;
@@ -19,10 +21,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
+        continuous::{ContinuousBridge, bridge_densities},
         costs::Costs,
         errors::InfeasibleError,
         gaussian::gaussian,
         riccati::riccati,
+        samplers::proximal,
         sde::{bridge_snapshots, sde},
         solution::Solution,
         solve::solve,

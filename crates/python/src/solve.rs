@@ -4,12 +4,10 @@ use std::ops::ControlFlow;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{
-    Error, Failure, Marginals, Options, Progress, Start, Totals, solve_observed,
-};
+use sinkbridge::sinkhorn::{Error, Marginals, Options, Progress, Start, Totals, solve_observed};
 
 use crate::costs::Costs;
-use crate::errors::Exception;
+use crate::errors::{Exception, convergence_error, reason_name};
 use crate::solution::Solution;
 use crate::threads::{Interrupt, Threads};
 
@@ -65,19 +63,11 @@ pub(crate) fn failure(
     threads: Option<usize>,
 ) -> PyResult<PyErr> {
     let Error::NotConverged { reason, last, .. } = error else { return Ok(error.into_python()) };
-    let exception =
-        py.import("sinkbridge._solution")?.getattr("ConvergenceError")?.call1((message,))?;
-    exception.setattr("reason", reason_name(reason))?;
-    exception.setattr("solution", Solution { solved: *last, costs, threads }.wrap(py)?)?;
-    Ok(PyErr::from_value(exception))
-}
-
-fn reason_name(reason: Failure) -> &'static str {
-    match reason {
-        Failure::OutOfIterations => "out_of_iterations",
-        Failure::PrecisionLimit => "precision_limit",
-        Failure::Cancelled => "cancelled",
-    }
+    let exception = convergence_error(message, reason_name(reason));
+    exception
+        .value(py)
+        .setattr("solution", Solution { solved: *last, costs, threads }.wrap(py)?)?;
+    Ok(exception)
 }
 
 /// `callback` returns whether to go on.
@@ -87,11 +77,7 @@ pub(crate) fn observe(
     interrupt: &Interrupt,
 ) -> ControlFlow<()> {
     let arguments = (state.iterations, state.epsilon, state.stage_epsilon, state.marginal_error);
-    let go_on = callback.is_none_or(|callback| {
-        let answer = Python::attach(|py| callback.call1(py, arguments)?.is_truthy(py));
-        answer.map_err(|error| interrupt.raise(error)).unwrap_or(false)
-    });
-    if go_on && !interrupt.is_raised() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    interrupt.ask(callback, arguments)
 }
 
 impl Settings<'_> {

@@ -1,9 +1,11 @@
 //! Running work without the GIL, on a pool that survives `fork`, while listening for Ctrl-C.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -24,12 +26,25 @@ pub(crate) struct Interrupt {
 }
 
 impl Interrupt {
-    pub(crate) fn raise(&self, error: PyErr) {
+    /// Whether to go on, by the answer of `callback` to `arguments` and by the signals.
+    pub(crate) fn ask(
+        &self,
+        callback: Option<&Py<PyAny>>,
+        arguments: impl for<'py> PyCallArgs<'py>,
+    ) -> ControlFlow<()> {
+        let go_on = callback.is_none_or(|callback| {
+            let answer = Python::attach(|py| callback.call1(py, arguments)?.is_truthy(py));
+            answer.map_err(|error| self.raise(error)).unwrap_or(false)
+        });
+        if go_on && !self.is_raised() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn raise(&self, error: PyErr) {
         self.raised.get_or_init(|| error);
     }
 
     /// Whether the work should stop.
-    pub(crate) fn is_raised(&self) -> bool {
+    fn is_raised(&self) -> bool {
         if std::thread::current().id() == self.caller {
             let mut last_poll = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
             if last_poll.elapsed() >= SIGNAL_INTERVAL {
@@ -117,6 +132,12 @@ pub(crate) fn serial<T: Send, E: Exception + Send>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
     py.detach(work).map_err(Exception::into_python)
+}
+
+/// Runs `work` that often calls Python from a thread of a pool. Each call would otherwise make Python's
+/// state for that thread afresh.
+pub(crate) fn calling_back<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    Python::attach(|py| py.detach(work))
 }
 
 fn run_on<T: Send>(

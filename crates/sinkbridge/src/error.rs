@@ -1,4 +1,4 @@
-use crate::{gaussian, sde, sinkhorn};
+use crate::{Discretisation, gaussian, kernels, samplers, sde, sinkhorn};
 
 /// The error of whichever layer failed.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,43 @@ pub enum Error {
         /// Its error.
         cause: sinkhorn::Error,
     },
+    /// A marginal that is given by its density could not be explored.
+    #[error("the {side} marginal: {cause}")]
+    Marginal {
+        /// Which.
+        side: &'static str,
+        /// The error of the sampler or of the potential.
+        cause: samplers::Error,
+    },
+    /// The points allowed are too few for a bridge between densities.
+    #[error(
+        "the discretisation error is about {:.2}, above the {allowed} allowed; allow more points, \
+         more noise or more error",
+        found.of_moments()
+    )]
+    TooCoarse {
+        /// The estimate.
+        found: Discretisation,
+        /// The limit.
+        allowed: f64,
+    },
+    /// No grid of the size allowed holds the mass of a density.
+    #[error(
+        "the mass of the {side} marginal does not fit a grid of {points} points; is it finite?"
+    )]
+    NoGrid {
+        /// Which.
+        side: &'static str,
+        /// The limit.
+        points: usize,
+    },
     /// Both a reference and an ε were given.
     #[error("give a reference or epsilon, not both: the reference sets epsilon")]
     TwoReferences,
+}
+
+impl From<kernels::Error> for Error {
+    fn from(error: kernels::Error) -> Self {
+        Self::Gaussian(error.into())
+    }
 }

@@ -20,12 +20,15 @@
 //! # Ok::<(), sinkbridge::sinkhorn::Error>(())
 //! ```
 
+mod continuous;
 mod error;
 mod mixtures;
 mod model;
 mod sde_model;
 mod snapshots;
+mod whitening;
 
+pub use continuous::{ContinuousBridge, ContinuousOptions, Discretisation, Marginal};
 pub use error::Error;
 pub use faer;
 pub use mixtures::couple_mixtures;
@@ -34,6 +37,7 @@ pub use sde_model::SdeModel;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;
+pub use sinkbridge_samplers as samplers;
 pub use sinkbridge_sde as sde;
 pub use sinkbridge_sinkhorn as sinkhorn;
 pub use snapshots::{BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_snapshots};

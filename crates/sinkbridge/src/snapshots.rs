@@ -1,22 +1,18 @@
 //! Dynamic bridges between data sets.
-//!
-//! Whitened by the reference's τ, the transition density between two points is exp(−|x − y|²/2). So
-//! the solver for squared distances serves every linear diffusion.
 
-use std::f64::consts::TAU;
 use std::ops::ControlFlow;
 
-use faer::{Mat, MatRef, Scale};
+use faer::{Mat, MatRef};
 
 use crate::Error;
 use crate::gaussian::GaussianKernel;
-use crate::gaussian::linear::as_multiple_of_identity;
 use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
 use crate::sde::{self, CloudLeg, DynamicBridge, LinearSde};
 use crate::sinkhorn::{
     self, Costs, Geometry, Marginals, Options, PointClouds, Progress, Solution, Tiled, Totals,
     solve_observed,
 };
+use crate::whitening::Whitening;
 
 /// A population that was measured at one time.
 #[derive(Clone, Copy, Debug)]
@@ -110,13 +106,11 @@ pub fn bridge_snapshots(
         (None, epsilon) => {
             let epsilons = legs.iter().map(|leg| epsilon.map_or_else(|| leg.default_epsilon(), Ok));
             let total: f64 = epsilons.sum::<Result<_, _>>()?;
-            InputError::check_positive("epsilon", epsilon.unwrap_or(total))
-                .map_err(sde::Error::from)?;
+            InputError::check_positive("epsilon", epsilon.unwrap_or(total))?;
             LinearSde::brownian(dimension, total / (2.0 * (times[legs.len()] - times[0])))?
         }
     };
-    InputError::check_size("the reference", "dimensions", reference.dimension(), dimension)
-        .map_err(sde::Error::from)?;
+    InputError::check_size("the reference", "dimensions", reference.dimension(), dimension)?;
     DynamicBridge::new(reference, &times, |index, kernel| {
         let start = options.solver.start.clone().filter(|_| index == 0);
         let solver = Options { start, ..options.solver.clone() };
@@ -159,32 +153,26 @@ impl<'a> Problem<'a> {
         options: Options,
         observer: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<CloudCoupling, Error> {
-        let (points, noise) = (self.ends.map(|end| end.points.to_owned()), kernel.noise());
-        let (mut x, mut y) = (kernel.means(points[0].as_ref())?, points[1].clone());
-        let dimension = y.ncols() as f64;
-        let isotropic = as_multiple_of_identity(noise.matrix());
-        let variance = isotropic.unwrap_or((noise.log_determinant() / dimension).exp());
-        if isotropic.is_none() {
-            for cloud in [&mut x, &mut y] {
-                *cloud = noise.divide_transposed(cloud.as_ref())? * Scale(variance.sqrt());
-            }
-        }
+        let (points, whitening) =
+            (self.ends.map(|end| end.points.to_owned()), Whitening::new(kernel));
+        let (x, y) =
+            (whitening.sources(points[0].as_ref())?, whitening.targets(points[1].as_ref())?);
         let costs = PointClouds::new(x.as_ref(), y.as_ref())
             .map_err(|cause| failure(&self.ends, None, cause))?;
-        let options = Options { epsilon: Some(2.0 * variance), ..options };
+        let options = Options { epsilon: Some(whitening.epsilon()), ..options };
         let solution = match solve_observed(&costs, &self.marginals, &options, observer) {
             Ok(solution) => solution,
             Err(cause) => return Err(failure(&self.ends, Some(costs), cause)),
         };
 
         // The solver's kernel lacks the constant of the density, and its plan may have any mass.
-        let shift = 0.5 * dimension * (TAU * variance).ln() - self.marginals.mass().ln();
+        let shift = whitening.log_normaliser() - self.marginals.mass().ln();
         let potentials = solution.bridge_potentials();
         let log_scalings = [
             potentials.source.iter().map(|potential| shift - potential).collect(),
             potentials.target.iter().map(|potential| -potential).collect(),
         ];
-        let law = |shares| FiniteMeasure::new(shares).map_err(sde::Error::from);
+        let law = |shares| FiniteMeasure::new(shares);
         let marginals =
             [law(self.marginals.source_shares())?, law(self.marginals.target_shares())?];
         Ok(CloudCoupling { points, marginals, log_scalings, costs, solution })

@@ -94,6 +94,9 @@ pub enum Error {
     /// A plan was asked for on other costs than those that were solved.
     #[error("the costs are not the ones that were solved: were they changed after the solve?")]
     CostsChanged,
+    /// The squared distance from a new point to the cloud, over ε, overflows.
+    #[error("a point is too far from the cloud for this epsilon")]
+    TooFar,
     /// A geometry of the caller's own failed to make a pass.
     #[error("the geometry failed: {0}")]
     Geometry(Box<dyn std::error::Error + Send + Sync>),

@@ -26,6 +26,7 @@
 //! has the same bits for any number of threads.
 
 mod blocks;
+mod conditional;
 mod costs;
 mod default_epsilon;
 mod driver;
@@ -41,11 +42,12 @@ mod tiled;
 use std::ops::ControlFlow;
 
 pub use blocks::uses_threads;
+pub use conditional::{Conditional, Moments};
 pub use costs::{CostMatrix, Costs, PointClouds, ReferenceKernel};
 pub use driver::drive;
 pub use error::{Error, Failure, Side};
 pub use geometry::{ExactPass, Geometry, Iterate, PassSums, Survey};
-pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, Trace, TraceStep};
+pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
 pub use plan::Plan;

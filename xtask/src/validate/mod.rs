@@ -1,6 +1,7 @@
 //! Checks on published data.
 
 mod darex;
+mod german_credit;
 mod held_out;
 
 use std::path::Path;
@@ -25,6 +26,7 @@ pub(crate) fn run(data: &Path) -> Result<()> {
     let mut verdicts = Verdicts::default();
     darex::check(data, &mut verdicts)?;
     held_out::check(data, &mut verdicts)?;
+    german_credit::check(data, &mut verdicts)?;
     println!("validate: {} passed, {} failed", verdicts.passed, verdicts.failed);
     ensure!(verdicts.failed == 0, "some checks failed");
     Ok(())

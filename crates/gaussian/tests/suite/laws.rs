@@ -2,35 +2,12 @@ use faer::{Mat, Scale, col, mat};
 use proptest::prelude::*;
 use sinkbridge_gaussian::{Gaussian, GaussianKernel, barycenter};
 use sinkbridge_golden::{assert_close, assert_matrices_close, entries, seeded};
-use sinkbridge_kernels::{
-    Compose, Conjugate, Coupling, JointLaw, MarkovKernel, Measure, Product, Sample, Transition,
-};
+use sinkbridge_kernels::{Conjugate, Coupling, MarkovKernel, Measure, Product, Sample, Transition};
 
 use crate::models::{Random, assert_kernels_close, assert_laws_close, centred, fit, law};
 
 proptest! {
     #![proptest_config(seeded(64))]
-
-    #[test]
-    fn g1_composition_is_transport_twice(seed: u64, [d, e, f] in [1..5usize, 1..5usize, 1..5usize]) {
-        let random = &mut Random::new(seed);
-        let (mu, first, second) = (random.law(d, 2.0), random.kernel(d, e, 2.0), random.kernel(e, f, 2.0));
-        let twice = second.transport(&first.transport(&mu).unwrap()).unwrap();
-        assert_laws_close(&first.then(&second).unwrap().transport(&mu).unwrap(), &twice, 1e-13);
-        let cross = first.product(&mu).unwrap().cross_covariance();
-        assert_matrices_close(cross.as_ref(), (first.gain() * mu.covariance().matrix()).as_ref(), 1e-13);
-    }
-
-    #[test]
-    fn k3_conjugation_reverses_the_joint_law_whatever_is_singular(
-        seed: u64, [d, e] in [1..5usize, 1..5usize], rank in 0..5usize, noise_rank in 0..5usize,
-    ) {
-        let random = &mut Random::new(seed);
-        let (mu, noise) = (random.singular_law(d, rank), random.singular_law(e, noise_rank));
-        let kernel = GaussianKernel::with_noise(noise.mean().to_owned(), random.matrix(e, d), noise.covariance().clone()).unwrap();
-        let backward = kernel.conjugate(&mu).unwrap().product(&kernel.transport(&mu).unwrap()).unwrap();
-        assert_laws_close(backward.reversed().stacked(), kernel.product(&mu).unwrap().stacked(), 1e-11);
-    }
 
     #[test]
     fn k5_an_embedding_keeps_the_entropy(seed: u64, d in 1..4usize, extra in 1..3usize) {

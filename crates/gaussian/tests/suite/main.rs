@@ -5,7 +5,7 @@ mod bad_input;
 mod bridge;
 mod golden;
 mod laws;
-mod limits;
+
 mod mixtures;
 mod models;
 mod scales;

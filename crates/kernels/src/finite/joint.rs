@@ -1,9 +1,12 @@
-use faer::{Mat, MatRef};
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::svd::{ComputeSvdVectors::No, svd, svd_scratch};
+use faer::{Mat, MatRef, Par};
 use rand::Rng;
 
-use super::FiniteMeasure;
 use super::log_weights::{self, cumulative, log_sum_exp};
-use crate::{Coupling, Error, JointLaw, Measure, Position};
+use super::{FiniteKernel, FiniteMeasure};
+use crate::{Correlation, Coupling, Error, JointLaw, Measure, Position};
 
 /// The law P of a pair of finite states: a matrix whose entries sum to 1.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +38,12 @@ impl FiniteJoint {
     /// The logarithm of each probability; −∞ marks a true zero.
     pub fn log_probabilities(&self) -> MatRef<'_, f64> {
         self.logs.as_ref()
+    }
+
+    /// The kernel K with P = μ×K, for the first marginal μ. The row of a state that has no mass is the
+    /// second marginal.
+    pub fn conditional(&self) -> Result<FiniteKernel, Error> {
+        FiniteKernel::conditional(self.logs.as_ref(), &self.second_marginal())
     }
 
     /// Column by column.
@@ -71,6 +80,26 @@ impl JointLaw for FiniteJoint {
 
     fn reversed(&self) -> Self {
         Self { logs: self.logs.transpose().to_owned() }
+    }
+}
+
+impl Correlation for FiniteJoint {
+    /// The second singular value of P(x, y)/√(μ(x)η(y)).
+    fn maximal_correlation(&self) -> Result<f64, Error> {
+        let (first, second) = (self.first_marginal(), self.second_marginal());
+        let (rows, columns) = self.logs.shape();
+        // Less √(μ⊗η), which is the part of the first singular value.
+        let centred = Mat::from_fn(rows, columns, |i, j| {
+            let root = first.logs[i].midpoint(second.logs[j]);
+            if root.is_finite() { (self.logs[(i, j)] - root).exp() - root.exp() } else { 0.0 }
+        });
+        let mut values = vec![0.0; rows.min(columns)];
+        let mut scratch =
+            MemBuffer::new(svd_scratch::<f64>(rows, columns, No, No, Par::Seq, <_>::default()));
+        let (diagonal, stack) = (DiagMut::from_slice_mut(&mut values), MemStack::new(&mut scratch));
+        svd(centred.as_ref(), diagonal, None, None, Par::Seq, stack, <_>::default())
+            .map_err(|_| Error::Decomposition { what: "the joint law" })?;
+        Ok(values[0].min(1.0))
     }
 }
 

@@ -56,6 +56,20 @@ impl FiniteKernel {
         }
     }
 
+    /// The rows of exp(`logs`) over their sums, and `otherwise` where that is 0.
+    pub(super) fn conditional(
+        logs: MatRef<'_, f64>,
+        otherwise: &FiniteMeasure,
+    ) -> Result<Self, Error> {
+        let mut kernel = Self::from_fn(logs.nrows(), logs.ncols(), |i, j| logs[(i, j)])?;
+        for row in kernel.logs.chunks_mut(logs.ncols()) {
+            if !log_weights::normalize(row) {
+                row.copy_from_slice(&otherwise.logs);
+            }
+        }
+        Ok(kernel)
+    }
+
     fn from_fn(
         sources: usize,
         targets: usize,
@@ -137,14 +151,7 @@ impl Conjugate for FiniteKernel {
     /// The row of a state that is never reached is arbitrary, and is set to `prior`.
     fn conjugate(&self, prior: &FiniteMeasure) -> Result<Self, Error> {
         self.check_source("prior", prior)?;
-        let joint = |j, i| prior.logs[i] + self.log(i, j);
-        let mut conjugate = Self::from_fn(self.targets, self.sources(), joint)?;
-        for row in conjugate.logs.chunks_mut(prior.states()) {
-            if !log_weights::normalize(row) {
-                row.copy_from_slice(&prior.logs);
-            }
-        }
-        Ok(conjugate)
+        Self::conditional(self.product(prior)?.logs.transpose(), prior)
     }
 }
 

@@ -6,15 +6,17 @@
 0.26894142
 """
 
-from . import gaussian, riccati, sde
+from . import gaussian, riccati, samplers, sde
 from ._bridge import bridge, bridge_snapshots
+from ._continuous import bridge_densities
 from ._native import VERSION as __version__
-from ._native import InfeasibleError
+from ._native import ContinuousBridge, InfeasibleError
 from ._options import Options, Progress
 from ._solution import ConvergenceError, Solution
 from ._solve import solve, solve_points
 
 __all__ = [
+    "ContinuousBridge",
     "ConvergenceError",
     "InfeasibleError",
     "Options",
@@ -22,9 +24,11 @@ __all__ = [
     "Solution",
     "__version__",
     "bridge",
+    "bridge_densities",
     "bridge_snapshots",
     "gaussian",
     "riccati",
+    "samplers",
     "sde",
     "solve",
     "solve_points",

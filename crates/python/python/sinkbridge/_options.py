@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-import time
 from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import Array, count, floats, native, number, real_array
+from ._progress import observer
 from ._solution import Solution
 
 MOST_THREADS = 1024
@@ -26,6 +24,10 @@ class Progress(NamedTuple):
     """The ε now being solved for, which comes down to `epsilon`."""
     marginal_error: float
     """An estimate of the error at `stage_epsilon`."""
+
+    def __str__(self) -> str:
+        stage = f"ε {self.stage_epsilon:.2e}, error {self.marginal_error:.1e}"
+        return f"iteration {self.iterations}, {stage}"
 
 
 class Options(TypedDict, total=False):
@@ -72,7 +74,7 @@ class Settings:
         self.memory = None if memory is None else count("memory", memory)
         self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
         self.init = _start(options.get("init"))
-        self.progress = _observer(options.get("progress"))
+        self.progress = observer(options.get("progress"), Progress)
 
     def _weights(self, name: str, weights: ArrayLike | None) -> Array | None:
         if weights is None:
@@ -91,30 +93,3 @@ def _start(init: Solution | tuple[ArrayLike, ArrayLike] | None) -> _native.Solut
         case (_, g):
             return floats("init[1]", g, (1,))
     raise ValueError(f"init is a {type(init).__name__}, but must be a Solution or a pair (f, g)")
-
-
-def _observer(
-    progress: bool | Callable[[Progress], bool | None] | None,
-) -> Callable[[int, float, float, float], bool] | None:
-    if not progress:
-        return None
-    callback = progress if callable(progress) else _printer()
-
-    def go_on(iterations: int, epsilon: float, stage_epsilon: float, error: float) -> bool:
-        answer = callback(Progress(iterations, epsilon, stage_epsilon, error))
-        return not isinstance(answer, bool | np.bool_) or bool(answer)
-
-    return go_on
-
-
-def _printer() -> Callable[[Progress], None]:
-    due = 0.0
-
-    def show(state: Progress) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            due = now + 0.5
-            line = f"ε {state.stage_epsilon:.2e}, error {state.marginal_error:.1e}"
-            print(f"iteration {state.iterations}, {line}", file=sys.stderr)
-
-    return show

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -74,9 +76,9 @@ class Solution:
 
 
 class ConvergenceError(RuntimeError):
-    """A solve stopped short of its tolerance."""
+    """A result fell short of its accuracy."""
 
     reason: str
-    """One of `out_of_iterations`, `precision_limit` and `cancelled`."""
-    solution: Solution
-    """The last state. Pass it as `init` to resume."""
+    """For a solve, one of `out_of_iterations`, `precision_limit` and `cancelled`."""
+    solution: Any = None
+    """The last state. Pass that of a solve as `init` to resume."""

@@ -139,3 +139,9 @@ impl MixtureCoupling {
         Ok(to_rows(py, serial(py, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref()))
     }
 }
+
+/// `law`, if it is a `Gaussian` or a `Mixture`.
+pub(crate) fn as_mixture(law: Any<'_, '_>) -> Option<sinkbridge::gaussian::Mixture> {
+    let gaussian = law.cast::<Gaussian>().ok().map(|law| law.get().0.clone().into());
+    gaussian.or_else(|| law.cast::<Mixture>().ok().map(|law| law.get().0.clone()))
+}

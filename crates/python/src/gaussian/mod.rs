@@ -10,7 +10,7 @@ mod mixture;
 pub(crate) use bridges::Bridge;
 pub(crate) use kernel::Kernel;
 pub(crate) use law::Gaussian;
-pub(crate) use mixture::{Mixture, MixtureCoupling};
+pub(crate) use mixture::{Mixture, MixtureCoupling, as_mixture};
 
 #[pyo3::pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod gaussian {

@@ -10,7 +10,7 @@ use super::reference::LinearSde;
 use crate::arguments::{self, Any};
 use crate::arrays::{Matrix, to_rows};
 use crate::errors::Exception;
-use crate::gaussian::{Gaussian, Mixture};
+use crate::gaussian::as_mixture;
 use crate::threads::pooled;
 
 /// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
@@ -59,10 +59,7 @@ impl Score {
         initial: Any<'_, '_>,
         weights: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let gaussian = initial.cast::<Gaussian>().ok().map(|law| law.get().0.clone().into());
-        let Some(law) =
-            gaussian.or_else(|| initial.cast::<Mixture>().ok().map(|law| law.get().0.clone()))
-        else {
+        let Some(law) = as_mixture(initial) else {
             let weights =
                 weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
             let (reference, points) = reference.with_points("initial", initial, 0.0)?;

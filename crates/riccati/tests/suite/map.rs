@@ -18,45 +18,8 @@ fn ill_conditioned() -> impl Strategy<Value = (Matrix, Matrix, Matrix)> {
     (1..6usize).prop_flat_map(move |size| (definite(size, 6.0), start(size), start(size)))
 }
 
-fn steps() -> impl Strategy<Value = u64> {
-    (0.0..12.0).prop_map(|exponent: f64| exponent.exp2() as u64)
-}
-
 proptest! {
     #![proptest_config(seeded(300))]
-
-    #[test]
-    fn iterates_lie_between_monotone_bounds((varpi, start, _) in ill_conditioned(), p in steps(), more in steps()) {
-        let (map, n) = (map_of(&varpi), p + more - 1);
-        let (lower, upper) = (|n| map.lower_bound(n), |n| map.upper_bound(n).unwrap());
-        for middle in [map.iterate(start.as_ref(), n).unwrap(), map.fixed_point()] {
-            let chain = [lower(p), lower(n), middle, upper(n), upper(p), identity(map.size())];
-            for pair in chain.windows(2) {
-                prop_assert!(least_eigenvalue(&(&pair[1] - &pair[0])) >= -SLACK);
-            }
-        }
-        assert_near(&upper(n), &map.iterate(identity(map.size()).as_ref(), n - 1).unwrap(), SLACK);
-    }
-
-    #[test]
-    fn the_map_keeps_order((varpi, start, excess) in ill_conditioned(), n in steps()) {
-        let map = map_of(&varpi);
-        let larger = &start + &excess;
-        let gap = map.iterate(larger.as_ref(), n).unwrap() - map.iterate(start.as_ref(), n).unwrap();
-        // Rounding the larger start can take it below the smaller, and the map does not expand.
-        prop_assert!(least_eigenvalue(&gap) >= -SLACK - 8.0 * f64::EPSILON * larger.norm_l2());
-    }
-
-    #[test]
-    fn explicit_constants_hold((varpi, start, _) in ill_conditioned(), n in steps()) {
-        let map = map_of(&varpi);
-        let orbit = map.orbit(start.as_ref()).unwrap();
-        let (initial, gap) = (&start - map.fixed_point(), orbit.iterate(n).unwrap() - map.fixed_point());
-        prop_assert!(spectral_norm(&orbit.product(n).unwrap()) <= map.product_bound(n) * (1.0 + SLACK));
-        prop_assert!(spectral_norm(&gap) <= map.error_bound(n) + SLACK);
-        prop_assert!(spectral_norm(&gap) <= map.contraction_bound(n) * spectral_norm(&initial) + SLACK);
-        prop_assert!(gap.norm_l2() <= map.contraction_bound(n) * initial.norm_l2() + SLACK);
-    }
 
     #[test]
     fn the_steps_for_a_tolerance_reach_it((varpi, start, _) in ill_conditioned(), digits in 1..10) {
@@ -67,25 +30,6 @@ proptest! {
         prop_assert!(this_start <= any_start);
         let gap = orbit.iterate(this_start).unwrap() - map.fixed_point();
         prop_assert!(spectral_norm(&gap) <= tolerance + SLACK);
-    }
-
-    #[test]
-    fn floquet_form_matches_plain_iteration(
-        gamma in (1..6usize).prop_flat_map(|columns| uniform(3, columns)),
-        factor in (0..5usize).prop_flat_map(|columns| uniform(3, columns)),
-    ) {
-        let map = RiccatiMap::from_gamma(gamma.as_ref(), Par::Seq).unwrap();
-        let orbit = map.orbit_from_factor(factor.as_ref()).unwrap();
-        let (mut value, mut product) = (&factor * factor.transpose(), identity(3));
-        for n in 0..6 {
-            let root = orbit.iterate_factor(n).unwrap();
-            assert_near(&(&root * root.transpose()), &value, 1e-13);
-            prop_assert!((orbit.product(n).unwrap() - &product).norm_max() < 1e-13);
-            prop_assert!((orbit.deviation(n).unwrap() + map.fixed_point() - &value).norm_max() < 1e-13);
-            let inner = inverse(&(identity(gamma.ncols()) + gamma.transpose() * &value * &gamma));
-            value = inverse(&(identity(3) + &gamma * inner * gamma.transpose()));
-            product = (identity(3) - &value) * product;
-        }
     }
 
     #[test]
@@ -101,14 +45,6 @@ proptest! {
             assert_near(&(map.closed_loop() + &want), &identity(4), 1e-11);
         }
     }
-}
-
-#[test]
-fn the_rate_is_the_limit_of_the_error_ratios() {
-    let map = map_of(&mat![[0.5, 0.25], [0.25, 2.0]]);
-    let orbit = map.orbit(identity(2).as_ref()).unwrap();
-    let error = |steps| orbit.deviation(steps).unwrap().norm_l2();
-    assert_close(&[error(101) / error(100)], &[map.rate()], 1e-12, "ratio");
 }
 
 #[test]

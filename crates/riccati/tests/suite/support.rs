@@ -1,9 +1,9 @@
 //! Random inputs, and plain formulas on faer's high-level routines to compare with.
 
-use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, Par, Side};
+use faer::{Mat, Par};
 use proptest::collection::vec;
 use proptest::prelude::*;
+pub(crate) use sinkbridge_golden::algebra::{identity, inverse, spectral_norm};
 use sinkbridge_golden::{assert_close, entries};
 use sinkbridge_riccati::{Error, RiccatiEquation, RiccatiSolution, Time};
 
@@ -36,22 +36,6 @@ pub(crate) fn semi_definite(size: usize) -> impl Strategy<Value = Matrix> {
 
 pub(crate) fn diagonal(values: &[f64]) -> Matrix {
     Mat::from_fn(values.len(), values.len(), |i, j| if i == j { values[i] } else { 0.0 })
-}
-
-pub(crate) fn identity(size: usize) -> Matrix {
-    Mat::identity(size, size)
-}
-
-pub(crate) fn inverse(matrix: &Matrix) -> Matrix {
-    matrix.full_piv_lu().inverse()
-}
-
-pub(crate) fn spectral_norm(matrix: &Matrix) -> f64 {
-    matrix.singular_values().unwrap()[0]
-}
-
-pub(crate) fn least_eigenvalue(matrix: &Matrix) -> f64 {
-    matrix.self_adjoint_eigenvalues(Side::Lower).unwrap()[0]
 }
 
 /// Asserts that the entries agree within `tolerance` times the largest of `want`.

@@ -43,24 +43,6 @@ fn each_drift_carries_one_end_to_the_other() {
 }
 
 #[test]
-fn d8_the_control_energy_is_the_static_entropy() {
-    const STEPS: usize = 200;
-    for reference in references() {
-        let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap();
-        let times: Vec<f64> = (0..STEPS).map(|step| (step as f64 + 0.5) / STEPS as f64).collect();
-        let paths = bridge.sample_paths(&times, 4000, &mut rng()).unwrap();
-        let power = |(index, &time): (usize, &f64)| {
-            let states = paths.at(index).unwrap();
-            let push = bridge.drift(time, states).unwrap() - reference.drift(time, states).unwrap();
-            reference.noise(time).unwrap().whiten(push.transpose()).unwrap().squared_norm_l2()
-                / 4000.0
-        };
-        let energy = times.iter().enumerate().map(power).sum::<f64>() / (2 * STEPS) as f64;
-        assert_close(&[energy / bridge.entropy().unwrap()], &[1.0], 0.04, "energy over entropy");
-    }
-}
-
-#[test]
 fn between_two_points_the_drift_is_that_of_the_brownian_bridge() {
     let [from, to] = [0.0, 3.0].map(|point| law(col![point], mat![[0.0]]));
     let bridge =

@@ -1,31 +1,9 @@
 use faer::{Mat, MatRef, col, mat};
 use sinkbridge_gaussian::{Gaussian, Mixture};
 use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close};
-use sinkbridge_kernels::MarkovKernel;
 use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, Reversal, Score};
 
-use crate::models::{assert_law, law, references, rng, source};
-
-#[test]
-fn d3_the_reversed_diffusion_and_the_backward_kernel_return_to_the_initial_law() {
-    for reference in references() {
-        let last = reference.marginal(&source(), 1.0).unwrap();
-        let earlier =
-            reference.backward_kernel(&source(), 0.3, 1.0).unwrap().transport(&last).unwrap();
-        let want = reference.marginal(&source(), 0.3).unwrap();
-        assert_matrices_close(earlier.covariance().matrix(), want.covariance().matrix(), 1e-9);
-
-        let reversal =
-            Reversal { score: MixtureScore::new(reference.clone(), source()).unwrap(), reference };
-        let ends = last.sample_points(5000, &mut rng()).unwrap();
-        let paths = reversal
-            .reference
-            .integrate(&reversal, ends.as_ref(), &[1.0, 0.3, 0.0], 300, &mut rng())
-            .unwrap();
-        assert_law(paths.at(1).unwrap(), &want, 0.03);
-        assert_law(paths.at(2).unwrap(), &source(), 0.03);
-    }
-}
+use crate::models::{law, references, rng};
 
 #[test]
 fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points() {

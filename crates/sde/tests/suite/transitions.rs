@@ -1,9 +1,6 @@
 use faer::{Col, Mat, col, mat};
-use proptest::collection::vec;
-use proptest::prelude::*;
 use sinkbridge_gaussian::GaussianKernel;
-use sinkbridge_golden::{assert_close, assert_matrices_close, seeded};
-use sinkbridge_kernels::Compose;
+use sinkbridge_golden::assert_close;
 use sinkbridge_sde::{Coefficient, LinearSde};
 
 use crate::models::noise;
@@ -29,37 +26,6 @@ fn scalar_sde(gain: fn(f64) -> f64, variance: fn(f64) -> f64) -> LinearSde {
         Coefficient::varying(move |t| Ok(noise(mat![[variance(t)]]))),
     )
     .unwrap()
-}
-
-proptest! {
-    #![proptest_config(seeded(64))]
-
-    #[test]
-    fn d1_intervals_compose_and_functions_agree_with_constants(entries in vec(-2.0..2.0, 15), middle in 0.0..2.0) {
-        let gain = Mat::from_fn(3, 3, |i, j| entries[3 * i + j]);
-        let (offset, spread) = (Col::from_fn(3, |i| entries[9 + i]), noise(Mat::from_fn(3, 3, |i, j| entries[12 + i] * entries[12 + j])));
-        let constant = LinearSde::new(3, gain.clone(), offset.clone(), spread.clone()).unwrap();
-        let varying = LinearSde::new(3, Coefficient::varying(move |_| Ok(gain.clone())), offset, spread).unwrap();
-        let want = constant.transition(0.0, 2.0).unwrap();
-        for reference in [constant, varying] {
-            let got = reference.transition(0.0, middle).unwrap().then(&reference.transition(middle, 2.0).unwrap()).unwrap();
-            assert_matrices_close(got.offset().as_mat(), want.offset().as_mat(), 1e-12);
-            assert_matrices_close(got.gain(), want.gain(), 1e-12);
-            assert_matrices_close(got.noise().matrix(), want.noise().matrix(), 1e-12);
-        }
-    }
-}
-
-#[test]
-fn weak_stiff_unstable_and_long_drifts_match_the_closed_form() {
-    for (rate, time) in
-        [(1e-18, 1.0), (1e12, 1.0), (-30.0, 10.0), (2.0, 100.0), (1.0, 1e-200), (1e-9, 1e9)]
-    {
-        let reference = LinearSde::ornstein_uhlenbeck(col![3.0].as_ref(), rate, 1.0).unwrap();
-        let decay: f64 = -rate * time;
-        let want = [-3.0 * decay.exp_m1(), decay.exp(), -(2.0 * decay).exp_m1() / (2.0 * rate)];
-        assert_relative(&scalars(&reference.transition(0.0, time).unwrap()), &want, 1e-12);
-    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests of what takes two layers, in one binary so that they link once.
 #![cfg(test)]
 
+mod continuous;
 mod gaussian_ipf;
 mod grids;
 mod mixtures;

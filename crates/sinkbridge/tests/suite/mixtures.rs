@@ -1,23 +1,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use sinkbridge::couple_mixtures;
-use sinkbridge::faer::{Mat, Par, col, mat};
-use sinkbridge::gaussian::{Gaussian, GaussianKernel, Mixture};
-use sinkbridge::kernels::{FiniteKernel, FiniteMeasure};
-use sinkbridge::sinkhorn::{Marginals, Options, ReferenceKernel, solve};
+use sinkbridge::faer::{Mat, Par};
+use sinkbridge::gaussian::GaussianKernel;
+use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, seeded};
-
-/// From (weight, mean, variance) of each component.
-fn mixture(parts: &[(f64, f64, f64)]) -> Mixture {
-    let law = |&(_, mean, variance): &(f64, f64, f64)| {
-        Gaussian::new(col![mean].as_ref(), mat![[variance]].as_ref()).unwrap()
-    };
-    Mixture::new(
-        &parts.iter().map(|part| part.0).collect::<Vec<_>>(),
-        parts.iter().map(law).collect(),
-    )
-    .unwrap()
-}
 
 fn brownian() -> GaussianKernel {
     GaussianKernel::brownian(1, 0.5).unwrap()
@@ -50,25 +37,4 @@ proptest! {
         let best = Mat::from_fn(a.len(), b.len(), |i, j| overlap(i, j) * coupling.costs()[(i, j)]).sum();
         assert_close(&[coupling.entropy_bound()], &[best], 1e-6 * coupling.costs().norm_max(), "bound");
     }
-}
-
-#[test]
-fn the_bound_lies_above_the_true_bridge_and_is_sharp_for_far_components() {
-    let excess = |distance: f64| {
-        let source = mixture(&[(0.3, -distance, 0.2), (0.7, distance, 0.4)]);
-        let target = mixture(&[(0.3, 1.0 - distance, 0.5), (0.7, distance, 0.1)]);
-        let grid = Mat::from_fn(500, 1, |i, _| i as f64 * 0.06 - 15.0);
-        let [mu, eta] = [&source, &target].map(|law| {
-            FiniteMeasure::from_log_weights(&law.log_density(grid.as_ref()).unwrap()).unwrap()
-        });
-        let cost = Mat::from_fn(500, 500, |i, j| (grid[(i, 0)] - grid[(j, 0)]).powi(2) / 2.0);
-        let kernel = FiniteKernel::from_cost(cost.as_ref(), 0.5).unwrap();
-        let marginals = Marginals::new(&mu.probabilities(), &eta.probabilities()).unwrap();
-        let entropy =
-            solve(&ReferenceKernel(&kernel), &marginals, &Options::default()).unwrap().value()
-                - eta.entropy();
-        couple_mixtures(&source, &target, &brownian(), Par::Seq).unwrap().entropy_bound() - entropy
-    };
-    assert!(excess(0.5) > 0.01);
-    assert_close(&[excess(6.0)], &[0.0], 1e-5, "excess");
 }

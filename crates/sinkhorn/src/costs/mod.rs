@@ -6,6 +6,7 @@ mod reference;
 
 pub use matrix::CostMatrix;
 pub use points::PointClouds;
+pub(crate) use points::check_coordinates;
 pub use reference::ReferenceKernel;
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.

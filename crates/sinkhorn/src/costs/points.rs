@@ -8,6 +8,19 @@ use crate::Error;
 /// Beyond this a squared distance could overflow, and would pass for a forbidden pair.
 const LARGEST_COORDINATE: f64 = 1e145;
 
+pub(crate) fn check_coordinates(
+    argument: &'static str,
+    points: MatRef<'_, f64>,
+) -> Result<(), InputError> {
+    let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
+    InputError::check_values(
+        argument,
+        Position::of_matrix(points),
+        "finite (at most 1e145 in size)",
+        valid,
+    )
+}
+
 /// The costs |x_i − y_j|² between two clouds, with no factor ½. It keeps a copy of the points, and
 /// computes costs when they are needed.
 #[derive(Clone, Debug)]
@@ -27,9 +40,7 @@ impl PointClouds {
             if cloud.nrows() == 0 || cloud.ncols() == 0 {
                 return Err(InputError::Empty { argument }.into());
             }
-            let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
-            let requirement = "finite (at most 1e145 in size)";
-            InputError::check_values(argument, Position::of_matrix(cloud), requirement, valid)?;
+            check_coordinates(argument, cloud)?;
         }
         InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
         Ok(Self {

@@ -1,9 +1,11 @@
 //! Iterative proportional fitting as alternating conjugation (S1), on any family of kernels.
 
 mod potentials;
+mod projected;
 mod trace;
 
 pub use potentials::Potentials;
+pub use projected::ProjectedStep;
 use sinkbridge_kernels::{Conjugate, JointLaw, MarkovKernel, Measure, Product};
 pub use trace::{Trace, TraceStep};
 
@@ -121,12 +123,33 @@ impl<K: Conjugate> Ipf<K> {
         })
     }
 
-    fn after(&self, last: &HalfBridge<K>) -> Result<HalfBridge<K>, IpfError<K::Error>> {
+    /// The next half-bridge, with `restrict` applied to its kernel and the marginal that it starts from.
+    fn advance(
+        &mut self,
+        restrict: impl FnOnce(K, &K::Measure) -> Result<K, K::Error>,
+    ) -> Option<Result<HalfBridge<K>, IpfError<K::Error>>> {
+        let next = match std::mem::replace(&mut self.state, State::Failed) {
+            State::Reference(kernel) => self.half_bridge(0, kernel, 0.0),
+            State::After(last) => self.after(&last, restrict),
+            State::Failed => return None,
+        };
+        if let Ok(half_bridge) = &next {
+            self.state = State::After(half_bridge.clone());
+        }
+        Some(next)
+    }
+
+    fn after(
+        &self,
+        last: &HalfBridge<K>,
+        restrict: impl FnOnce(K, &K::Measure) -> Result<K, K::Error>,
+    ) -> Result<HalfBridge<K>, IpfError<K::Error>> {
         let step = last.step + 1;
         if last.target_entropy == f64::INFINITY {
             return Err(IpfError::Undefined { step, side: last.free_side() });
         }
-        let kernel = last.kernel.conjugate(&last.fitted_marginal)?;
+        let start = [&self.source, &self.target][step % 2];
+        let kernel = restrict(last.kernel.conjugate(&last.fitted_marginal)?, start)?;
         self.half_bridge(step, kernel, last.entropy_gained + last.target_entropy)
     }
 }
@@ -135,14 +158,6 @@ impl<K: Conjugate> Iterator for Ipf<K> {
     type Item = Result<HalfBridge<K>, IpfError<K::Error>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = match std::mem::replace(&mut self.state, State::Failed) {
-            State::Reference(kernel) => self.half_bridge(0, kernel, 0.0),
-            State::After(last) => self.after(&last),
-            State::Failed => return None,
-        };
-        if let Ok(half_bridge) = &next {
-            self.state = State::After(half_bridge.clone());
-        }
-        Some(next)
+        self.advance(|kernel, _| Ok(kernel))
     }
 }

@@ -1,0 +1,53 @@
+use faer::{Col, Mat};
+use sinkbridge_kernels::{KernelFamily, Measure};
+
+use crate::linear::row_lengths;
+use crate::{Covariance, Error, Gaussian, GaussianKernel};
+
+/// The linear-Gaussian kernels with any offset and gain, and one kind of noise (S10).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoiseFamily {
+    /// Any covariance, so that no projection has a bias.
+    Full,
+    /// Independent coordinates.
+    Diagonal,
+    /// A multiple of the identity.
+    Isotropic,
+}
+
+impl KernelFamily<GaussianKernel> for NoiseFamily {
+    /// It keeps the offset and the gain, and matches the diagonal, or the trace, of the precision. A
+    /// restricted family fails if the noise is singular.
+    fn project(
+        &self,
+        kernel: &GaussianKernel,
+        source: &Gaussian,
+    ) -> Result<(GaussianKernel, f64), Error> {
+        kernel.check_source("source", source)?;
+        if *self == Self::Full {
+            return Ok((kernel.clone(), 0.0));
+        }
+        let (noise, size) = (kernel.noise(), kernel.target_dimension());
+        noise.require_definite("the noise", "a projection")?;
+        let mut sharpness = Col::from_iter(row_lengths(
+            noise.whiten(Mat::identity(size, size).as_ref())?.transpose(),
+        ));
+        if *self == Self::Isotropic {
+            sharpness = Col::full(size, sharpness.norm_l2() / (size as f64).sqrt());
+        }
+        let root = Mat::from_fn(size, size, |i, j| if i == j { sharpness[i].recip() } else { 0.0 });
+        let projected = Covariance::from_factor(root)?;
+        let centred = |noise: &Covariance| {
+            Gaussian::with_covariance("the mean", Col::zeros(size), noise.clone())
+        };
+        let bias = centred(&projected)?.relative_entropy(&centred(noise)?)?;
+        Ok((
+            GaussianKernel::with_noise(
+                kernel.offset().to_owned(),
+                kernel.gain().to_owned(),
+                projected,
+            )?,
+            bias,
+        ))
+    }
+}

@@ -1,0 +1,39 @@
+"""The `progress` option."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+State = TypeVar("State")
+
+
+def observer(
+    progress: bool | Callable[[State], Any] | None, state: Callable[..., State]
+) -> Callable[..., bool] | None:
+    """The function that the native module calls with the fields of a `state`: whether to go on."""
+    if not progress:
+        return None
+    callback = progress if callable(progress) else _printer()
+
+    def go_on(*fields: float) -> bool:
+        answer = callback(state(*fields))
+        return not isinstance(answer, bool | np.bool_) or bool(answer)
+
+    return go_on
+
+
+def _printer() -> Callable[[object], None]:
+    due = 0.0
+
+    def show(state: object) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + 0.5
+            print(state, file=sys.stderr)
+
+    return show

@@ -1,0 +1,143 @@
+//! Bridges between densities.
+
+use numpy::{PyArray1, PyArray3, PyArrayMethods};
+use pyo3::prelude::*;
+use sinkbridge::faer::Mat;
+use sinkbridge::kernels::Coupling;
+use sinkbridge::sinkhorn::Side;
+use sinkbridge::{ContinuousOptions, Marginal};
+
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::{Matrix, Vector, to_rows};
+use crate::errors::Exception;
+use crate::samplers::Potential;
+use crate::threads::{Threads, calling_back, pooled};
+
+/// The bridge μ(dx) η(dy) q(x, y) exp(−φ(x) − ψ(y)), for the density q of the reference. See
+/// `bridge_densities`.
+#[pyclass(frozen, module = "sinkbridge")]
+pub(crate) struct ContinuousBridge {
+    bridge: sinkbridge::ContinuousBridge<'static>,
+    dimensions: [usize; 2],
+}
+
+/// A potential or none, and its starts or the samples.
+type Given<'py> = (Option<Bound<'py, PyAny>>, Bound<'py, PyAny>);
+
+#[pyfunction]
+pub(crate) fn bridge_densities(
+    ends: [Given<'_>; 2],
+    reference: [Bound<'_, PyAny>; 3],
+    points: Option<Any<'_, '_>>,
+    max_error: Option<f64>,
+    seed: Any<'_, '_>,
+) -> PyResult<ContinuousBridge> {
+    let (py, mut rng, mut dimensions) = (seed.py(), generator(Some(seed))?, [0; 2]);
+    let mut read = |index: usize| {
+        let (potential, points) = &ends[index];
+        let points = arguments::points(["source", "target"][index], points, None)?;
+        dimensions[index] = points.ncols().max(1);
+        Ok::<_, PyErr>(match potential {
+            Some(potential) => Marginal::Density {
+                potential: Box::new(Potential::new(potential)?),
+                starts: points,
+            },
+            None => Marginal::Samples(points),
+        })
+    };
+    let marginals = [read(0)?, read(1)?];
+    let reference = arguments::kernel(reference.each_ref().map(Some))?;
+    let reference = reference
+        .build(Some(dimensions[0]), Some(dimensions[1]))
+        .map_err(Exception::into_python)?;
+    let default = ContinuousOptions::default();
+    let points = points.map_or(Ok(default.points), |points| count("points", points))?;
+    let max_error = max_error.unwrap_or(default.max_error);
+    let bridge = Threads::Pool(None).run(py, |interrupt| {
+        let mut observer = || interrupt.ask(None, ());
+        let options =
+            ContinuousOptions { points, max_error, threaded: false, observer: Some(&mut observer) };
+        calling_back(|| sinkbridge::ContinuousBridge::new(marginals, &reference, options, &mut rng))
+    })?;
+    Ok(ContinuousBridge { bridge: bridge.map_err(Exception::into_python)?, dimensions })
+}
+
+type Moments<'py> = (Matrix<'py>, Bound<'py, PyArray3<f64>>);
+
+impl ContinuousBridge {
+    fn points(&self, side: Side, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
+        arguments::points(["x", "y"][side as usize], points, Some(self.dimensions[side as usize]))
+    }
+
+    fn potential<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let (py, points) = (points.py(), self.points(side, points)?);
+        Ok(PyArray1::from_vec(
+            py,
+            pooled(py, None, || self.bridge.potential(side, points.as_ref()))?,
+        ))
+    }
+
+    fn moments<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Moments<'py>> {
+        let (py, points, size) =
+            (points.py(), self.points(side, points)?, self.dimensions[1 - side as usize]);
+        let moments = pooled(py, None, || self.bridge.moments_given(side, points.as_ref()))?;
+        let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
+        let entries = moments.iter().flat_map(|moments| {
+            moments.covariance.col_iter().flat_map(|column| column.iter().copied())
+        });
+        let covariances =
+            PyArray1::from_vec(py, entries.collect()).reshape([moments.len(), size, size])?;
+        Ok((to_rows(py, means.as_ref()), covariances))
+    }
+}
+
+#[pymethods]
+impl ContinuousBridge {
+    /// The estimated discretisation error of a conditional "mean", "covariance" and of a "potential".
+    #[getter]
+    fn error(&self) -> std::collections::BTreeMap<&'static str, f64> {
+        let error = self.bridge.discretisation();
+        [("mean", error.mean), ("covariance", error.covariance), ("potential", error.potential)]
+            .into()
+    }
+
+    /// φ at each row of `x`.
+    fn source_potential<'py>(&self, x: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        self.potential(Side::Source, x)
+    }
+
+    /// ψ at each row of `y`.
+    fn target_potential<'py>(&self, y: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        self.potential(Side::Target, y)
+    }
+
+    /// The mean and the covariance of Y, given that X is each row of `x`.
+    fn conditional<'py>(&self, x: Any<'_, 'py>) -> PyResult<Moments<'py>> {
+        self.moments(Side::Source, x)
+    }
+
+    /// The mean and the covariance of X, given that Y is each row of `y`.
+    fn reverse_conditional<'py>(&self, y: Any<'_, 'py>) -> PyResult<Moments<'py>> {
+        self.moments(Side::Target, y)
+    }
+
+    /// The sources and the targets of `n` independent pairs, one in each row.
+    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    fn sample_pairs<'py>(
+        &self,
+        n: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+        let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
+        let pairs = pooled(py, None, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
+        let sources = Mat::from_fn(n, self.dimensions[0], |i, k| pairs[i].0[k]);
+        let targets = Mat::from_fn(n, self.dimensions[1], |i, k| pairs[i].1[k]);
+        Ok((to_rows(py, sources.as_ref()), to_rows(py, targets.as_ref())))
+    }
+
+    fn __repr__(&self) -> String {
+        let ([source, target], error) =
+            (self.dimensions, self.bridge.discretisation().of_moments());
+        format!("<ContinuousBridge from {source} to {target} dimensions: error about {error:.1e}>")
+    }
+}

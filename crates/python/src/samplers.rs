@@ -1,0 +1,140 @@
+//! The proximal sampler.
+
+use std::ops::ControlFlow;
+
+use numpy::{PyArray1, PyArray3, PyArrayMethods, ToPyArray};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use sinkbridge::faer::Mat;
+use sinkbridge::gaussian;
+use sinkbridge::samplers::{
+    self, Cause, ChainOptions, ChainProgress, Chains, ConjugateOracle, Curvature, Error, run_chains,
+};
+
+use crate::arguments::{self, Any, count, generator};
+use crate::arrays::Vector;
+use crate::errors::Exception;
+use crate::gaussian::as_mixture;
+use crate::threads::Threads;
+
+/// A Python function from x to (U, ∇U).
+pub(crate) struct Potential(Py<PyAny>);
+
+impl Potential {
+    pub(crate) fn new(function: Any<'_, '_>) -> PyResult<Self> {
+        if !function.is_callable() {
+            let found = function.get_type().name()?;
+            return Err(PyTypeError::new_err(format!(
+                "the potential is a {found}, but must be a function"
+            )));
+        }
+        Ok(Self(function.clone().unbind()))
+    }
+
+    fn call(&self, py: Python<'_>, point: &[f64], gradient: &mut [f64]) -> PyResult<f64> {
+        py.check_signals()?;
+        let result = self.0.bind(py).call1((point.to_pyarray(py),))?;
+        let not_a_pair =
+            |_| PyValueError::new_err(format!("it returned {result:?}, but must return (U, ∇U)"));
+        let [value, slopes]: [Bound<'_, PyAny>; 2] = result.extract().map_err(not_a_pair)?;
+        let mut number = [0.0];
+        arguments::read_numbers("U", &value, &mut number)?;
+        if number[0] < f64::INFINITY {
+            arguments::read_numbers("∇U", &slopes, gradient)?;
+        }
+        Ok(number[0])
+    }
+}
+
+impl samplers::Potential for Potential {
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause> {
+        Ok(Python::attach(|py| self.call(py, point, gradient))?)
+    }
+}
+
+/// The draws, R̂, the effective sizes, the acceptance rate, the evaluations and the loops for a draw.
+type Parts<'py> = (Bound<'py, PyArray3<f64>>, Vector<'py>, Vector<'py>, f64, u64, usize);
+
+fn wrap<'py>(py: Python<'py>, chains: &Chains) -> PyResult<Bound<'py, PyAny>> {
+    let values = chains.pooled().row_iter().flat_map(|draw| draw.iter().copied()).collect();
+    let parts: Parts<'py> = (
+        PyArray1::from_vec(py, values).reshape(chains.shape())?,
+        chains.mixing().r_hat.to_pyarray(py),
+        chains.mixing().effective_size.to_pyarray(py),
+        chains.acceptance_rate(),
+        chains.evaluations(),
+        chains.loops_per_draw(),
+    );
+    py.import("sinkbridge.samplers")?.getattr("Chains")?.call1(parts)
+}
+
+/// The exception for chains that have not mixed.
+pub(crate) fn not_mixed(py: Python<'_>, message: String, chains: &Chains) -> PyResult<PyErr> {
+    let class = py.import("sinkbridge.samplers")?.getattr("MixingError")?;
+    Ok(PyErr::from_value(class.call1((message, wrap(py, chains)?))?))
+}
+
+/// The `_Run` of the Python package.
+#[derive(FromPyObject)]
+pub(crate) struct Run<'py> {
+    draws: Bound<'py, PyAny>,
+    chains: Bound<'py, PyAny>,
+    seed: Bound<'py, PyAny>,
+    check: bool,
+    progress: Option<Py<PyAny>>,
+}
+
+#[pyfunction]
+pub(crate) fn proximal<'py>(
+    target: Any<'_, 'py>,
+    starts: Option<Any<'_, '_>>,
+    curvature: Option<[Bound<'_, PyAny>; 2]>,
+    run: Run<'_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, law) = (target.py(), as_mixture(target));
+    let starts = match (starts, &law) {
+        (Some(starts), _) => arguments::points("start", starts, None)?,
+        (None, Some(law)) => law.components()[0].mean().transpose().as_mat().to_owned(),
+        (None, None) => return Err(PyValueError::new_err("a potential needs a start")),
+    };
+    let curvature = curvature.map(|bounds| read_curvature(&bounds, &starts)).transpose()?;
+    let source = law.map_or_else(|| Potential::new(target).map(Err), |law| Ok(Ok(law)))?;
+    let (draws, chains) = (count("draws", &run.draws)?, count("chains", &run.chains)?);
+    let (mut rng, check, progress) = (generator(Some(&run.seed))?, run.check, run.progress);
+
+    // A Python function holds the GIL, so more threads would only wait for it.
+    let result = Threads::Caller.run(py, |interrupt| {
+        let mut observer = |state: &ChainProgress| -> ControlFlow<()> {
+            interrupt.ask(progress.as_ref(), (state.draws, state.evaluations))
+        };
+        let options =
+            ChainOptions { draws, chains, check, threaded: false, observer: Some(&mut observer) };
+        match &source {
+            Ok(law) => {
+                run_chains(&mut ConjugateOracle::new(law)?, starts.as_ref(), options, &mut rng)
+            }
+            Err(potential) => Python::attach(|_| {
+                samplers::proximal(
+                    potential,
+                    starts.as_ref(),
+                    curvature.as_ref(),
+                    options,
+                    &mut rng,
+                )
+            }),
+        }
+    })?;
+    wrap(py, &result.map_err(Error::into_python)?)
+}
+
+fn read_curvature(
+    [lower, upper]: &[Bound<'_, PyAny>; 2],
+    starts: &Mat<f64>,
+) -> PyResult<Curvature> {
+    let read = |name, bound| {
+        arguments::symmetric(name, bound)?
+            .into_covariance(name, starts.ncols().max(1))
+            .map_err(gaussian::Error::into_python)
+    };
+    Ok(Curvature { lower: read("the curvature a", lower)?, upper: read("the curvature b", upper)? })
+}

@@ -1,0 +1,173 @@
+//! Several chains of one oracle, side by side.
+
+mod mixing;
+mod runner;
+mod warm_up;
+
+use std::ops::ControlFlow;
+
+use faer::MatRef;
+pub use mixing::Mixing;
+pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
+use rand::Rng;
+use runner::Runner;
+use sinkbridge_gaussian::dense;
+use sinkbridge_kernels::{Error as InputError, Position};
+
+use crate::{Effort, Error, Oracle};
+
+/// With a smaller share of effective draws, a run is made again with more loops for each.
+const POOR_SHARE: f64 = 0.08;
+
+type Observer<'a> = dyn FnMut(&ChainProgress) -> ControlFlow<()> + Send + 'a;
+
+/// The settings of a run. The sampler chooses its steps and the length of its warm-up by itself.
+pub struct ChainOptions<'a> {
+    /// The draws of each chain. The default is 1,000.
+    pub draws: usize,
+    /// The number of chains. The default is 4.
+    pub chains: usize,
+    /// Whether chains that have not mixed are an error, as they are by default.
+    pub check: bool,
+    /// Whether to use the current rayon pool, as by default, or only the calling thread.
+    pub threaded: bool,
+    /// It is called every few hundred evaluations, and cancels the run by returning `Break`.
+    pub observer: Option<&'a mut Observer<'a>>,
+}
+
+impl Default for ChainOptions<'_> {
+    fn default() -> Self {
+        Self { draws: 1000, chains: 4, check: true, threaded: true, observer: None }
+    }
+}
+
+impl ChainOptions<'_> {
+    pub(crate) fn check(&self, starts: MatRef<'_, f64>) -> Result<(), Error> {
+        for (argument, count) in [("draws", self.draws), ("chains", self.chains)] {
+            InputError::check_values(
+                argument,
+                [(Position::Scalar, count as f64)],
+                "at least 1",
+                |count| count > 0.0,
+            )?;
+        }
+        if starts.nrows() == 0 || starts.ncols() == 0 {
+            return Err(InputError::Empty { argument: "start" }.into());
+        }
+        let rows = [(Position::Scalar, starts.nrows() as f64)];
+        InputError::check_values(
+            "the number of starts",
+            rows,
+            "at most that of the chains",
+            |_| starts.nrows() <= self.chains,
+        )?;
+        let rows = self.chains as u128 * self.draws.max(warm_up::LEAST_WINDOW) as u128;
+        // With room for what a state keeps beside its point.
+        InputError::reserve::<f64>(
+            "the draws",
+            rows.saturating_mul(2 * starts.ncols() as u128 + 8),
+        )?;
+        Ok(dense::check_finite("start", starts)?)
+    }
+}
+
+/// The state of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChainProgress {
+    /// The draws that each chain has kept so far. It is 0 throughout the warm-up, and starts again if the
+    /// draws prove poor.
+    pub draws: usize,
+    /// The calls of the potential by all chains so far.
+    pub evaluations: u64,
+}
+
+/// The draws of some chains, with their diagnostics.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chains {
+    values: Vec<f64>,
+    shape: [usize; 3],
+    mixing: Mixing,
+    effort: Effort,
+    evaluations: u64,
+    loops_per_draw: usize,
+}
+
+impl Chains {
+    /// The numbers of chains, of draws in each, and of coordinates.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The draws of each chain in turn, one in each row.
+    pub fn pooled(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(&self.values, self.shape[0] * self.shape[1], self.shape[2])
+    }
+
+    /// R̂ and the effective sample size of each coordinate.
+    pub fn mixing(&self) -> &Mixing {
+        &self.mixing
+    }
+
+    /// The share of the proposals after the warm-up that were accepted.
+    pub fn acceptance_rate(&self) -> f64 {
+        self.effort.accepted as f64 / self.effort.proposals as f64
+    }
+
+    /// The calls of the potential by all chains, with their warm-up.
+    pub fn evaluations(&self) -> u64 {
+        self.evaluations
+    }
+
+    /// The loops between two draws, which the warm-up chose.
+    pub fn loops_per_draw(&self) -> usize {
+        self.loops_per_draw
+    }
+}
+
+/// Warms `oracle` up, freezes it, and draws. Each chain has its own stream of one seed from `rng`.
+///
+/// The chains take the rows of `starts` in turn. It fails as [`proximal`](crate::proximal) does.
+pub fn run_chains<O: Oracle + Send, R: Rng + ?Sized>(
+    oracle: &mut O,
+    starts: MatRef<'_, f64>,
+    options: ChainOptions<'_>,
+    rng: &mut R,
+) -> Result<Chains, Error> {
+    options.check(starts)?;
+    let ChainOptions { draws, chains, check, threaded, .. } = options;
+    let (mut runner, dimension) = (Runner::new(oracle, starts, options, rng)?, starts.ncols());
+    let mut run = move || {
+        let mut pace = warm_up::warm_up(&mut runner)?;
+        loop {
+            let (loops_per_draw, shape) = (pace.loops, [chains, draws, dimension]);
+            let (values, effort) = runner.sample(draws, loops_per_draw)?;
+            let pooled = MatRef::from_row_major_slice(&values, chains * draws, dimension);
+            let (mixing, count) = (Mixing::of(pooled, chains), (chains * draws) as f64);
+            // The warm-up can miss a rare slow part. Then these draws count as more of it.
+            let poor = !mixing.is_mixed() || mixing.least_effective_size() < POOR_SHARE * count;
+            if !(check
+                && poor
+                && count >= 4.0 * LEAST_EFFECTIVE_SIZE
+                && pace.slow_down(effort.evaluations as f64 / count))
+            {
+                let evaluations = runner.evaluations();
+                return Ok::<_, Error>(Chains {
+                    values,
+                    shape,
+                    mixing,
+                    effort,
+                    evaluations,
+                    loops_per_draw,
+                });
+            }
+        }
+    };
+    // Inside the pool, so that no round has to wake it.
+    let result = if threaded { rayon::scope(|_| run()) } else { run() }?;
+    if check && !result.mixing.is_mixed() {
+        Err(Error::NotMixed(Box::new(result)))
+    } else {
+        Ok(result)
+    }
+}

@@ -1,0 +1,98 @@
+use sinkbridge_gaussian::dense::MatrixError;
+
+use crate::Chains;
+use crate::chains::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
+
+/// Why a function of the caller's failed.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a sampler gave no draws.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument has a bad value or shape, or a result is too large.
+    #[error(transparent)]
+    Input(#[from] sinkbridge_gaussian::Error),
+    /// The potential failed.
+    #[error("the potential failed at x = {}: {cause}", abridged(point))]
+    Potential {
+        /// Where.
+        point: Vec<f64>,
+        /// Its error.
+        cause: Cause,
+    },
+    /// The potential is NaN or −∞, or it is finite and its gradient has a NaN.
+    #[error(
+        "{what} is {value} at x = {}; the potential must be finite, or +inf where the density is 0",
+        abridged(point)
+    )]
+    NotANumber {
+        /// The potential or its gradient.
+        what: &'static str,
+        /// Its value.
+        value: f64,
+        /// Where.
+        point: Vec<f64>,
+    },
+    /// A chain would start where the density is 0.
+    #[error(
+        "the potential is +inf at the start {}, which must be inside the support",
+        abridged(point)
+    )]
+    OutsideSupport {
+        /// The start.
+        point: Vec<f64>,
+    },
+    /// The potential bends less or more than the bounds allow (M3).
+    #[error(
+        "the curvature bound {bound} is wrong, or the gradient is: from x = {} to {} the potential \
+         bends {ratio:.3} times as much as {bound} does",
+        abridged(&points[0]),
+        abridged(&points[1])
+    )]
+    Curvature {
+        /// "a" or "b".
+        bound: &'static str,
+        /// The mean second derivative on the way, over that of the bound.
+        ratio: f64,
+        /// The ends of the way.
+        points: [Vec<f64>; 2],
+    },
+    /// A chain went beyond 1e100.
+    #[error("a chain has run off to {}: the mass of exp(-U) must be finite", abridged(point))]
+    Escaped {
+        /// Where it is.
+        point: Vec<f64>,
+    },
+    /// The chains disagree, or hold too few effective draws.
+    #[error(
+        "the chains have not mixed: R-hat is {:.3} (at most {MOST_R_HAT} passes) and the effective \
+         sample size is {:.0} (at least {LEAST_EFFECTIVE_SIZE}); take more draws, and look for a \
+         wrong gradient, separated modes or an infinite mass",
+        .0.mixing().greatest_r_hat(),
+        .0.mixing().least_effective_size()
+    )]
+    NotMixed(Box<Chains>),
+    /// The observer cancelled the run.
+    #[error("the run was cancelled")]
+    Cancelled,
+}
+
+impl From<sinkbridge_kernels::Error> for Error {
+    fn from(error: sinkbridge_kernels::Error) -> Self {
+        Self::Input(error.into())
+    }
+}
+
+impl From<MatrixError> for Error {
+    fn from(error: MatrixError) -> Self {
+        Self::Input(error.into())
+    }
+}
+
+/// The first coordinates of `point`.
+fn abridged(point: &[f64]) -> String {
+    const SHOWN: usize = 6;
+    let shown: Vec<String> = point.iter().take(SHOWN).map(|x| format!("{x:.5e}")).collect();
+    format!("[{}{}]", shown.join(", "), if point.len() > SHOWN { ", …" } else { "" })
+}

@@ -1,0 +1,75 @@
+//! Samplers made of a kernel and its conjugate.
+//!
+//! - [`proximal`] draws from any density exp(−U), given U and its gradient. It tunes itself, and
+//!   returns `Ok` only for chains that have mixed.
+//! - [`run_chains`] does so with any [`Oracle`]: [`ConjugateOracle`] for Gaussians and mixtures,
+//!   [`RejectionOracle`], [`MetropolisOracle`], or your own.
+//! - [`GibbsLoop`] is the same loop over any family of kernels that is closed under Bayes' rule.
+//!
+//! Labels such as M3 name statements in `docs/mathematics.md`.
+//!
+//! ```
+//! use rand::{SeedableRng, rngs::ChaCha8Rng};
+//! use sinkbridge_samplers::{ChainOptions, proximal};
+//!
+//! // The gamma law of shape 3.
+//! let potential = |x: &[f64], gradient: &mut [f64]| {
+//!     gradient[0] = 1.0 - 2.0 / x[0];
+//!     if x[0] > 0.0 { x[0] - 2.0 * x[0].ln() } else { f64::INFINITY }
+//! };
+//! let (start, mut rng) = (faer::mat![[1.0]], ChaCha8Rng::seed_from_u64(0));
+//! let chains = proximal(&potential, start.as_ref(), None, ChainOptions::default(), &mut rng)?;
+//! assert!((chains.pooled().sum() / 4000.0 - 3.0).abs() < 0.2);
+//! # Ok::<(), sinkbridge_samplers::Error>(())
+//! ```
+//!
+//! Chains run on the current rayon pool, and give the same bits for any number of threads.
+
+mod chains;
+mod error;
+mod gibbs;
+mod oracle;
+mod potential;
+
+pub use chains::{ChainOptions, ChainProgress, Chains, Mixing, run_chains};
+pub use error::{Cause, Error};
+use faer::MatRef;
+pub use gibbs::GibbsLoop;
+pub use oracle::{
+    ConjugateOracle, Curvature, Effort, MetropolisOracle, Move, Oracle, RejectionOracle, Site,
+};
+pub use potential::Potential;
+use rand::Rng;
+
+/// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2.
+///
+/// The chains take the rows of `starts` in turn. With bounds on the `curvature` it uses the exact
+/// rejection oracle. Without them it uses the Metropolis oracle, which is most often much faster.
+///
+/// # Errors
+///
+/// It fails if a start has the density 0, if the potential fails or gives NaN, or if it breaks a bound.
+/// Chains that have not mixed give [`Error::NotMixed`], with their draws.
+pub fn proximal<P: Potential + ?Sized, R: Rng + ?Sized>(
+    potential: &P,
+    starts: MatRef<'_, f64>,
+    curvature: Option<&Curvature>,
+    options: ChainOptions<'_>,
+    rng: &mut R,
+) -> Result<Chains, Error> {
+    options.check(starts)?;
+    match curvature {
+        Some(bounds) => {
+            run_chains(&mut RejectionOracle::new(potential, bounds)?, starts, options, rng)
+        }
+        None => {
+            let (mut oracle, modes) = MetropolisOracle::near(potential, starts, rng)?;
+            run_chains(
+                &mut oracle,
+                modes.get(..options.chains.min(modes.nrows()), ..),
+                options,
+                rng,
+            )
+        }
+    }
+}

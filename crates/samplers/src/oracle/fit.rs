@@ -1,0 +1,149 @@
+//! Fitting a Gaussian to a target from points and the gradients there.
+//!
+//! The covariance is the geometric mean of that of the points and the inverse of that of the gradients.
+//! It is exact for a Gaussian target wherever the points lie, so it needs far fewer than moments do.
+
+use faer::{Mat, Par};
+use rand::Rng;
+use sinkbridge_gaussian::dense::{self, add_to_diagonal, gram, scale_columns, scale_rows};
+use sinkbridge_gaussian::linear::product;
+
+use super::frame::{Frame, Site, times};
+use super::{normal, squared_length};
+use crate::{Error, Potential};
+
+/// By how much one fit may widen a frame beyond its points.
+const MOST_GROWTH: f64 = 10.0;
+/// The width of the first probes, which is only a guess: it shrinks until they are in the support.
+const FIRST_WIDTHS: [f64; 5] = [1e-2, 1e-4, 1e-7, 1e-10, 1e-13];
+const MOST_NEWTON_STEPS: usize = 40;
+
+pub(super) struct Fit {
+    pub(super) frame: Frame,
+    /// The centre, in the last frame.
+    shift: Vec<f64>,
+    /// The spread of the points along each new axis.
+    pub(super) spreads: Vec<f64>,
+}
+
+/// The fit to `sites`, which are expressed in `frame`. It leans towards that frame by `ridge`. If the
+/// support is `bounded`, gradients miss its walls, and only narrow the fit. `None` if it overflows.
+pub(super) fn fit(frame: &Frame, sites: &[Site], ridge: f64, bounded: bool) -> Option<Fit> {
+    // Points far out in a heavy tail would decide the covariance alone.
+    let squares: Vec<f64> = sites.iter().map(|site| squared_length(&site.white)).collect();
+    let mut sorted = squares.clone();
+    let median = *sorted.select_nth_unstable_by(sites.len().checked_sub(1)? / 2, f64::total_cmp).1;
+    let weights: Vec<f64> =
+        squares.iter().map(|square| (30.0 * median / square).min(1.0)).collect();
+    let total: f64 = weights.iter().sum();
+    let shares: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
+    let moments = |part: fn(&Site) -> &[f64]| {
+        let values = Mat::from_fn(frame.dimension(), sites.len(), |k, i| part(&sites[i])[k]);
+        let (mean, roots) = (
+            times(values.as_ref(), &shares),
+            Vec::from_iter(shares.iter().map(|share| share.sqrt())),
+        );
+        let offsets = Mat::from_fn(values.nrows(), values.ncols(), |k, i| {
+            (values[(k, i)] - mean[k]) * roots[i]
+        });
+        (mean, add_to_diagonal(gram(offsets.as_ref(), Par::Seq), ridge))
+    };
+    let ((mean, covariance), (mean_slope, information)) =
+        (moments(|site| &site.white), moments(|site| &site.slope));
+
+    let root = dense::cholesky(covariance.as_ref(), Par::Seq)?;
+    let relative = product(root.transpose(), product(information.as_ref(), root.as_ref()).as_ref());
+    dense::check_finite("the fit", relative.as_ref()).ok()?;
+    let eigen = dense::symmetric_eigen("the fit", relative.as_ref(), Par::Seq).ok()?;
+    // Eigenvalues far below the largest are lost in its rounding.
+    let least =
+        (1e-14 * eigen.values.last()?).max(if bounded { 1.0 } else { MOST_GROWTH.powi(-4) });
+    let spreads: Vec<f64> = eigen.values.iter().map(|value| value.max(least).powf(0.25)).collect();
+    let widths: Vec<f64> = spreads.iter().map(|spread| spread.recip()).collect();
+    let axes = scale_columns(product(root.as_ref(), eigen.vectors.as_ref()).as_ref(), &widths);
+    let whitening = scale_rows(
+        &spreads,
+        dense::solve_upper(root.transpose(), eigen.vectors.as_ref(), Par::Seq).transpose(),
+    );
+
+    let newton = times(axes.as_ref(), &times(axes.transpose(), &mean_slope));
+    let shift: Vec<f64> = mean
+        .iter()
+        .zip(newton)
+        .map(|(mean, step)| if bounded { *mean } else { mean - step })
+        .collect();
+    let frame = Frame {
+        centre: frame.point(&shift),
+        axes: product(frame.axes.as_ref(), axes.as_ref()),
+        whitening: product(whitening.as_ref(), frame.whitening.as_ref()),
+    };
+    let finite = frame.centre.iter().all(|x| x.is_finite())
+        && frame.axes.is_all_finite()
+        && frame.whitening.is_all_finite();
+    finite.then_some(Fit { frame, shift, spreads })
+}
+
+/// Laplace's approximation near `start`, by Newton steps. The Hessian is taken across the width of the
+/// fit, so that it stops where the mass is, and not in a spike. Its centre is in the support.
+pub(super) fn first_fit<P: Potential + ?Sized, R: Rng + ?Sized>(
+    potential: &P,
+    start: &[f64],
+    rng: &mut R,
+) -> Result<Frame, Error> {
+    let size = start.len();
+    let rotation =
+        dense::thin_qr(Mat::from_fn(size, size, |_, _| normal(rng)).as_ref(), Par::Seq).orthonormal;
+    // Points with the mean and covariance of the frame, if they are all inside.
+    let probe = |frame: &Frame| -> Result<Option<Vec<Site>>, Error> {
+        let mut sites = Vec::new();
+        for (direction, sign) in
+            rotation.col_iter().flat_map(|column| [(column, 1.0), (column, -1.0)])
+        {
+            let site = frame.site(
+                potential,
+                direction.iter().map(|entry| sign * (size as f64).sqrt() * entry).collect(),
+            )?;
+            if !site.is_inside() {
+                return Ok(None);
+            }
+            sites.push(site);
+        }
+        Ok(Some(sites))
+    };
+
+    let magnitude = start.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
+    let first = |width: f64| Frame::isotropic(start.to_vec(), width.max(1e-14 * magnitude));
+    let (mut frame, mut probes) = (first(FIRST_WIDTHS[0]), None);
+    let mut value = frame.start(potential, start)?.value;
+    for width in FIRST_WIDTHS {
+        if let Some(sites) = probe(&first(width))? {
+            (frame, probes) = (first(width), Some(sites));
+            break;
+        }
+    }
+    for _ in 0..MOST_NEWTON_STEPS {
+        let Some(Fit { frame: mut next, shift, spreads }) =
+            probes.and_then(|sites| fit(&frame, &sites, 0.0, false))
+        else {
+            break;
+        };
+        let (mut moved, mut lowered) = (shift, 0.0);
+        next.centre.clone_from(&frame.centre);
+        for _ in 0..20 {
+            let site = frame.site(potential, moved.clone())?;
+            if site.value < value {
+                (next.centre, lowered, value) = (site.point, value - site.value, site.value);
+                break;
+            }
+            moved.iter_mut().for_each(|entry| *entry /= 4.0);
+        }
+        if lowered < 1.0 && spreads.iter().all(|spread| (0.7..1.4).contains(spread)) {
+            return Ok(next);
+        }
+        probes = probe(&next)?;
+        if probes.is_some() {
+            frame = next;
+        }
+    }
+    Ok(frame)
+}

@@ -1,0 +1,306 @@
+//! The oracle that proposes from the conjugate kernel of a fitted law, and corrects by Metropolis.
+
+use std::f64::consts::FRAC_PI_2;
+
+use faer::{Mat, MatRef};
+use rand::{Rng, RngExt};
+use rand_distr::ChiSquared;
+use sinkbridge_gaussian::dense;
+use sinkbridge_kernels::Error as InputError;
+use statrs::statistics::Statistics;
+
+use super::fit::{first_fit, fit};
+use super::frame::{Frame, Site};
+use super::scouts::other_modes;
+use super::{Effort, Oracle, normal, squared_length};
+use crate::potential::Counted;
+use crate::{Error, Potential};
+
+/// The step t, in units of the fit, unless the edge of the support asks for less.
+const LONGEST_STEP: f64 = 400.0;
+const ACCEPTANCE: f64 = 0.75;
+/// The share of proposals that may leave the support.
+const OUTSIDE: f64 = 0.4;
+const MOST_KICKS: usize = 256;
+/// The least share of jumps, and of loops with shorter strides.
+const RARE: f64 = 0.05;
+/// A path whose energy varies by this much is abandoned.
+const DIVERGENCE: f64 = 1000.0;
+
+/// The oracle for any potential. It needs no bounds, and fits itself to the target in the warm-up.
+///
+/// The fit is a Student law, which is a Gaussian of random scale. A loop draws that scale and y, and
+/// proposes from the Gaussian's conjugate kernel. Where the fit is poor, the proposal is reached by a
+/// rotation in several strides, with kicks from the rest of the gradient between them. A few loops take
+/// shorter strides, or jump from a Cauchy law, so that no narrow part or far tail holds a chain.
+pub struct MetropolisOracle<'a, P: ?Sized> {
+    potential: &'a P,
+    frame: Frame,
+    /// The degrees of freedom ν of the fit.
+    freedom: f64,
+    /// The scale of jumps along each axis of the frame.
+    jump_scales: Vec<f64>,
+    /// The step t.
+    step: f64,
+    /// The mean angle of a whole rotation, and that between two kicks.
+    angle: f64,
+    stride: f64,
+    /// The trials since the last fit, and those of them that left the support.
+    trials: [u64; 2],
+    first_evaluations: u64,
+}
+
+/// The noisy point y of a [`MetropolisOracle`], and the way back from it.
+pub struct Move {
+    /// The Student law that stands in for the target.
+    freedom: f64,
+    scales: Vec<f64>,
+    /// The mean and the deviation of its conjugate kernel at y, in units of those scales.
+    centre: Vec<f64>,
+    deviation: f64,
+    strides: usize,
+    stride: f64,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Usual,
+    Cautious,
+    /// It has no kicks.
+    Jump,
+}
+
+impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
+    /// The oracle for Laplace's approximation near the first row of `starts`, and points to start chains
+    /// from: the centre of the approximation for each row, and then any other modes that a short search
+    /// finds. Fails if a start is outside the support, or as the potential does.
+    pub fn near<R: Rng + ?Sized>(
+        potential: &'a P,
+        starts: MatRef<'_, f64>,
+        rng: &mut R,
+    ) -> Result<(Self, Mat<f64>), Error> {
+        dense::check_finite("start", starts)?;
+        let size = starts.ncols();
+        InputError::reserve::<f64>("the fitted covariance", 16 * (size as u128).pow(2))?;
+        let starts: Vec<Vec<f64>> = starts
+            .row_iter()
+            .filter(|_| size > 0)
+            .map(|start| start.iter().copied().collect())
+            .collect();
+        let (first, others) =
+            starts.split_first().ok_or(InputError::Empty { argument: "start" })?;
+        let counted = Counted::new(potential);
+        let frame = first_fit(&counted, first, rng)?;
+        let mut centres = vec![frame.centre.clone()];
+        for start in others {
+            centres.push(first_fit(&counted, start, rng)?.centre);
+        }
+        centres.extend(other_modes(&counted, &frame, first, rng)?);
+        let oracle = Self {
+            potential,
+            frame,
+            freedom: 4.0 + size as f64,
+            jump_scales: vec![1.0; size],
+            step: LONGEST_STEP,
+            angle: FRAC_PI_2,
+            stride: 1.0,
+            trials: [0; 2],
+            first_evaluations: counted.calls(),
+        };
+        Ok((oracle, Mat::from_fn(centres.len(), size, |i, k| centres[i][k])))
+    }
+}
+
+/// Minus the log-density of Student's law at the squared radius `square`, up to a constant.
+fn student_potential(freedom: f64, size: usize, square: f64) -> f64 {
+    0.5 * (freedom + size as f64) * (square / freedom).ln_1p()
+}
+
+impl Move {
+    /// The potential less that of the Student law, and its gradient in units of the scales.
+    fn excess(&self, site: &Site) -> (f64, Vec<f64>) {
+        let mut force: Vec<f64> =
+            site.white.iter().zip(&self.scales).map(|(z, scale)| z / scale).collect();
+        let square = squared_length(&force);
+        let pull = (self.freedom + force.len() as f64) / (self.freedom + square);
+        for ((force, slope), scale) in force.iter_mut().zip(&site.slope).zip(&self.scales) {
+            *force = slope * scale - pull * *force;
+        }
+        (site.value - student_potential(self.freedom, force.len(), square), force)
+    }
+
+    /// Half of the kick of one stride.
+    fn kick(&self, velocity: &mut [f64], force: &[f64]) {
+        if self.kind != Kind::Jump {
+            let weight = 0.5 * self.stride * self.deviation;
+            velocity
+                .iter_mut()
+                .zip(force)
+                .for_each(|(velocity, force)| *velocity -= weight * force);
+        }
+    }
+}
+
+impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
+    type State = Site;
+    type Blurred = Move;
+
+    fn start(&self, point: &[f64]) -> Result<Site, Error> {
+        self.frame.start(self.potential, point)
+    }
+
+    fn blur(&self, state: &Site, rng: &mut dyn Rng) -> Result<Move, Error> {
+        let size = state.white.len();
+        // A jump costs one evaluation, so there are more of them where a rotation costs many.
+        let share = RARE * (self.angle / self.stride).max(1.0);
+        let (kind, freedom, scales, step) = if rng.random::<f64>()
+            < (share / (1.0 + share)).min(0.9)
+        {
+            (Kind::Jump, 1.0, self.jump_scales.clone(), LONGEST_STEP)
+        } else {
+            let kind =
+                if rng.random::<f64>() < share.min(0.25) { Kind::Cautious } else { Kind::Usual };
+            (kind, self.freedom, vec![1.0; size], self.step)
+        };
+        let mut centre: Vec<f64> =
+            state.white.iter().zip(&scales).map(|(z, scale)| z / scale).collect();
+        let chi_squared = ChiSquared::new(freedom + size as f64).map_or(1.0, |law| rng.sample(law));
+        let scale = ((freedom + squared_length(&centre)) / chi_squared).sqrt();
+        let noise = scale * step.sqrt();
+        centre.iter_mut().for_each(|z| *z = (*z + noise * normal(rng)) / (1.0 + step));
+
+        // One coordinate far out in a tail widens the Gaussian, but the others need strides as short as ever.
+        let longest = self.stride / scale.max(1.0);
+        let angle = self.angle * rng.random_range(0.8..1.2);
+        let strides = ((angle / longest).ceil() as usize).clamp(1, MOST_KICKS);
+        let stride = (angle / strides as f64).min(longest);
+        let (strides, stride) = match kind {
+            Kind::Usual => (strides, stride),
+            Kind::Cautious => (strides, stride * 0.03f64.powf(rng.random())),
+            Kind::Jump => (1, FRAC_PI_2),
+        };
+        Ok(Move {
+            freedom,
+            scales,
+            centre,
+            deviation: noise / (1.0 + step).sqrt(),
+            strides,
+            stride,
+            kind,
+        })
+    }
+
+    fn restore(&self, way: Move, state: &mut Site, rng: &mut dyn Rng) -> Result<Effort, Error> {
+        let parts = || way.scales.iter().zip(&way.centre);
+        // Under the conjugate kernel both are standard normal, and a rotation keeps that.
+        let mut position: Vec<f64> = state
+            .white
+            .iter()
+            .zip(parts())
+            .map(|(z, (scale, centre))| (z / scale - centre) / way.deviation)
+            .collect();
+        let mut velocity: Vec<f64> = position.iter().map(|_| normal(rng)).collect();
+        let energy = |excess: f64, position: &[f64], velocity: &[f64]| {
+            excess + squared_length(position).midpoint(squared_length(velocity))
+        };
+
+        let (excess, mut force) = way.excess(state);
+        let first = energy(excess, &position, &velocity);
+        let (mut range, mut end, (sine, cosine)) = ([first; 2], None, way.stride.sin_cos());
+        let mut effort = Effort {
+            proposals: 1,
+            trials: u64::from(way.kind == Kind::Usual),
+            ..Effort::default()
+        };
+        for stride in 1..=way.strides {
+            way.kick(&mut velocity, &force);
+            for (x, v) in position.iter_mut().zip(&mut velocity) {
+                (*x, *v) = (cosine * *x + sine * *v, cosine * *v - sine * *x);
+            }
+            let white = position
+                .iter()
+                .zip(parts())
+                .map(|(x, (scale, centre))| scale * (centre + way.deviation * x));
+            let site = self.frame.site(self.potential, white.collect())?;
+            effort.evaluations += 1;
+            if !site.is_inside() {
+                effort.outside = effort.trials;
+                break;
+            }
+            let excess;
+            (excess, force) = way.excess(&site);
+            way.kick(&mut velocity, &force);
+            let last = energy(excess, &position, &velocity);
+            // The range is the same for the path run backwards, so stopping on it keeps the balance.
+            range = [range[0].min(last), range[1].max(last)];
+            if stride == way.strides && last.is_finite() {
+                end = Some((site, (first - last).exp().min(1.0)));
+            } else if !last.is_finite() || range[1] - range[0] > DIVERGENCE {
+                break;
+            }
+        }
+        if let Some((site, probability)) =
+            end.filter(|_| way.strides == 1 || range[1] - range[0] <= DIVERGENCE)
+        {
+            effort.acceptance = effort.trials as f64 * probability;
+            if rng.random::<f64>() < probability {
+                (*state, effort.accepted) = (site, 1);
+            }
+        }
+        Ok(effort)
+    }
+
+    fn first_evaluations(&self) -> u64 {
+        self.first_evaluations
+    }
+
+    fn tune(&mut self, effort: Effort, gain: f64) {
+        let Effort { trials, outside, acceptance, .. } = effort;
+        self.trials = [self.trials[0] + trials, self.trials[1] + outside];
+        if trials > outside {
+            let change = 2.0 * gain * (acceptance / (trials - outside) as f64 - ACCEPTANCE);
+            self.stride = (self.stride * change.exp()).clamp(1e-6, 2.0 * FRAC_PI_2);
+        }
+        if trials > 0 {
+            let change = 6.0 * gain * (OUTSIDE - outside as f64 / trials as f64);
+            self.step = (self.step * change.exp()).clamp(1e-12, LONGEST_STEP);
+        }
+    }
+
+    fn refit(&mut self, visited: &[Site], current: &mut [Site]) -> Result<(), Error> {
+        let ([trials, outside], size) = (std::mem::take(&mut self.trials), self.frame.dimension());
+        let crowding = size as f64 / visited.len() as f64;
+        let Some(fit) = fit(&self.frame, visited, 0.1 * crowding, outside * 50 > trials) else {
+            return Ok(());
+        };
+        self.frame = fit.frame;
+        current.iter_mut().for_each(|site| self.frame.adopt(site));
+
+        // Only a spread beyond what chance gives shows that the target is wider than the fit.
+        let chance = 1.0 + 2.0 * crowding.sqrt();
+        self.jump_scales = fit.spreads.iter().map(|spread| (spread / chance).max(1.0)).collect();
+        self.angle = FRAC_PI_2 * self.jump_scales.iter().copied().fold(1.0, f64::max).min(4.0);
+
+        let radial = |site: &Site| {
+            let mut site = site.clone();
+            self.frame.adopt(&mut site);
+            (site.value, squared_length(&site.white))
+        };
+        let sites: Vec<(f64, f64)> = visited.iter().map(radial).collect();
+        let misfit = |freedom: f64| {
+            let excesses = sites
+                .iter()
+                .map(|&(value, square)| value - student_potential(freedom, size, square));
+            excesses.collect::<Vec<f64>>().std_dev()
+        };
+        // Never quite Gaussian: the warm-up may have missed a heavy tail.
+        let choices = (0..)
+            .map(|power| 2f64.powi(power))
+            .take_while(|&freedom| freedom <= 64.0 + 16.0 * size as f64);
+        let best =
+            choices.map(|freedom| (misfit(freedom), freedom)).min_by(|x, y| x.0.total_cmp(&y.0));
+        self.freedom = best.map_or(self.freedom, |best| best.1);
+        Ok(())
+    }
+}

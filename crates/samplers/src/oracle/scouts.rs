@@ -1,0 +1,72 @@
+//! Looking for other modes. Chains that all start in one would agree, and be wrong.
+
+use rand::Rng;
+
+use super::frame::{Frame, Site};
+use super::{normal, squared_length};
+use crate::{Error, Potential};
+
+/// How far from the start the scouts set out, in deviations on each axis. Each way is tried both ways.
+const DISTANCES: [f64; 4] = [4.0, 10.0, 30.0, 100.0];
+const MOST_STEPS: usize = 30;
+/// A rise of the potential between two points that parts them.
+const BARRIER: f64 = 3.0;
+
+/// Points in modes other than the centre of `frame`, which was reached from `start`, the best first.
+pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
+    potential: &P,
+    frame: &Frame,
+    start: &[f64],
+    rng: &mut R,
+) -> Result<Vec<Vec<f64>>, Error> {
+    let (start, size) = (frame.start(potential, start)?.white, frame.dimension());
+    // A start between two modes has the second one behind it.
+    let mut departures = vec![start.iter().map(|z| 2.0 * z).collect::<Vec<f64>>()];
+    for distance in DISTANCES {
+        let way: Vec<f64> = start.iter().map(|_| distance * normal(rng)).collect();
+        departures.extend(
+            [1.0, -1.0].map(|sign| start.iter().zip(&way).map(|(z, way)| z + sign * way).collect()),
+        );
+    }
+    let mut modes = vec![frame.site(potential, vec![0.0; size])?];
+    for departure in departures {
+        let end = descend(potential, frame, frame.site(potential, departure)?)?;
+        let mut is_new = end.value < modes[0].value + 10.0 + size as f64;
+        for mode in &modes {
+            let middle =
+                || end.white.iter().zip(&mode.white).map(|(x, y)| x.midpoint(*y)).collect();
+            is_new = is_new
+                && frame.site(potential, middle())?.value > end.value.max(mode.value) + BARRIER;
+        }
+        modes.extend(is_new.then_some(end));
+    }
+    modes[1..].sort_by(|x, y| x.value.total_cmp(&y.value));
+    Ok(modes.into_iter().skip(1).map(|mode| mode.point).collect())
+}
+
+/// Gradient steps in `frame`, until the slope is that of a typical point.
+fn descend<P: Potential + ?Sized>(
+    potential: &P,
+    frame: &Frame,
+    mut site: Site,
+) -> Result<Site, Error> {
+    let mut rate: f64 = 1.0;
+    for _ in 0..MOST_STEPS {
+        let steepness = squared_length(&site.slope);
+        if steepness <= 1.0 {
+            break;
+        }
+        // No further than the way back, however steep it is.
+        rate = rate.min(((1.0 + squared_length(&site.white)) / steepness).sqrt());
+        let next = frame.site(
+            potential,
+            site.white.iter().zip(&site.slope).map(|(z, slope)| z - rate * slope).collect(),
+        )?;
+        if next.value < site.value {
+            (site, rate) = (next, 2.0 * rate);
+        } else {
+            rate /= 4.0;
+        }
+    }
+    Ok(site)
+}

@@ -1,0 +1,145 @@
+//! The bridge between the points that stand for two marginals, extended to all points.
+
+use faer::{Mat, MatRef};
+use rand::Rng;
+
+use super::nodes::Nodes;
+use super::{ContinuousOptions, Discretisation};
+use crate::Error;
+use crate::gaussian::Covariance;
+use crate::kernels::{Coupling, Cumulative};
+use crate::sinkhorn::{
+    Conditional, Marginals, Moments, Options, PointClouds, Side, Solution, Totals, solve_observed,
+};
+use crate::whitening::Whitening;
+
+/// The points at which two bridges are compared.
+const PROBES: usize = 256;
+/// The tolerance on the marginals, far below any error of the points.
+const TOLERANCE: f64 = 1e-8;
+
+pub(super) struct FiniteBridge {
+    pub(super) nodes: [Nodes; 2],
+    whitening: Whitening,
+    costs: PointClouds,
+    solution: Solution,
+    /// The law of the target given the source, and of the source given the target.
+    given: [Conditional; 2],
+}
+
+impl FiniteBridge {
+    pub(super) fn new(
+        nodes: [Nodes; 2],
+        whitening: &Whitening,
+        options: &mut ContinuousOptions<'_>,
+    ) -> Result<Self, Error> {
+        let (x, y) = (
+            whitening.sources(nodes[0].points.as_ref())?,
+            whitening.targets(nodes[1].points.as_ref())?,
+        );
+        let costs = PointClouds::new(x.as_ref(), y.as_ref())?;
+        let [a, b] = nodes.each_ref().map(|nodes| Some(&nodes.weights[..]));
+        let marginals = Marginals::with_totals((x.nrows(), y.nrows()), a, b, Totals::Normalize)?;
+        let settings = Options {
+            epsilon: Some(whitening.epsilon()),
+            tolerance: TOLERANCE,
+            ..Options::default()
+        };
+        let solution = solve_observed(&costs, &marginals, &settings, |_| options.observe())?;
+        let given = [
+            solution.conditional(Side::Target, y.as_ref())?,
+            solution.conditional(Side::Source, x.as_ref())?,
+        ];
+        Ok(Self { nodes, whitening: whitening.clone(), costs, solution, given })
+    }
+
+    fn whitened(&self, side: Side, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        Ok(match side {
+            Side::Source => self.whitening.sources(points)?,
+            Side::Target => self.whitening.targets(points)?,
+        })
+    }
+
+    pub(super) fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        let costs = self.given[side as usize].potentials(self.whitened(side, points)?.as_ref())?;
+        let (epsilon, constant) = (self.whitening.epsilon(), self.whitening.log_normaliser());
+        Ok(costs.iter().map(|cost| -cost / epsilon - constant / 2.0).collect())
+    }
+
+    pub(super) fn moments_given(
+        &self,
+        side: Side,
+        points: MatRef<'_, f64>,
+    ) -> Result<Vec<Moments>, Error> {
+        let values = self.nodes[1 - side as usize].points.as_ref();
+        Ok(self.given[side as usize].moments(self.whitened(side, points)?.as_ref(), values)?)
+    }
+
+    /// The logarithm of the density of the bridge relative to μ⊗η, at the pairs of rows of `ends`.
+    pub(super) fn log_ratios(&self, ends: [MatRef<'_, f64>; 2]) -> Result<Vec<f64>, Error> {
+        let (x, y) = (self.whitened(Side::Source, ends[0])?, self.whitened(Side::Target, ends[1])?);
+        let (f, g) = (self.given[0].potentials(x.as_ref())?, self.given[1].potentials(y.as_ref())?);
+        let costs = (x - y).row_iter().map(|row| row.squared_norm_l2()).collect::<Vec<_>>();
+        Ok((0..f.len()).map(|k| (f[k] + g[k] - costs[k]) / self.whitening.epsilon()).collect())
+    }
+
+    /// Pairs of nodes, each with that logarithm.
+    pub(super) fn sample_nodes<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Vec<([usize; 2], f64)>, Error> {
+        let (x, y) = (
+            self.whitened(Side::Source, self.nodes[0].points.as_ref())?,
+            self.whitened(Side::Target, self.nodes[1].points.as_ref())?,
+        );
+        let (f, g) = (self.solution.source_potential(), self.solution.target_potential());
+        let log_ratio = |i: usize, j: usize| {
+            (f[i] + g[j] - (x.row(i) - y.row(j)).squared_norm_l2()) / self.whitening.epsilon()
+        };
+        let pairs = self.solution.plan(&self.costs)?.sample_pairs(count, rng)?;
+        Ok(pairs.into_iter().map(|(i, j)| ([i, j], log_ratio(i, j))).collect())
+    }
+
+    /// The gap to `other`, with the moments of each marginal measured in its entry of `units`.
+    pub(super) fn gap(
+        &self,
+        other: &Self,
+        units: [&Covariance; 2],
+    ) -> Result<Discretisation, Error> {
+        let mut gap = Discretisation::default();
+        for side in [Side::Source, Side::Target] {
+            let (Nodes { points, weights, .. }, unit) =
+                (&self.nodes[side as usize], units[1 - side as usize]);
+            let sums = Cumulative::new(weights.iter().copied());
+            let rows: Vec<usize> =
+                (0..PROBES).map(|k| sums.quantile((k as f64 + 0.5) / PROBES as f64)).collect();
+            let probes = Mat::from_fn(PROBES, points.ncols(), |i, k| points[(rows[i], k)]);
+            let (mut means, mut covariances) = (0.0, 0.0);
+            let pairs = self
+                .moments_given(side, probes.as_ref())?
+                .into_iter()
+                .zip(other.moments_given(side, probes.as_ref())?);
+            for (own, other) in pairs {
+                means += unit.whiten((own.mean - other.mean).as_mat())?.squared_norm_l2();
+                let half = unit.whiten((own.covariance - other.covariance).as_ref())?;
+                covariances += unit.whiten(half.transpose())?.squared_norm_l2();
+            }
+            let pairs = self
+                .potential(side, probes.as_ref())?
+                .into_iter()
+                .zip(other.potential(side, probes.as_ref())?);
+            let differences: Vec<f64> = pairs.map(|(own, other)| own - other).collect();
+            let level = differences.iter().sum::<f64>() / PROBES as f64;
+            let potentials: f64 =
+                differences.iter().map(|difference| (difference - level).powi(2)).sum();
+            let count = (PROBES * unit.dimension()) as f64;
+            gap = Discretisation {
+                mean: gap.mean.max((means / count).sqrt()),
+                covariance: gap.covariance.max((covariances / count).sqrt()),
+                potential: gap.potential.max((potentials / PROBES as f64).sqrt()),
+            };
+        }
+        Ok(gap)
+    }
+}

@@ -1,0 +1,141 @@
+//! The trapezoid rule for a density, on a lattice that is stretched in the tails.
+//!
+//! Its error falls exponentially with the spacing for a smooth density, and linearly at an edge.
+
+use std::collections::{BinaryHeap, HashSet};
+
+use faer::{Col, ColRef, Mat, MatRef};
+
+use super::nodes::Nodes;
+use crate::gaussian::Gaussian;
+use crate::gaussian::linear::apply;
+use crate::samplers::{Error, Potential};
+
+/// The most dimensions in which a grid is used.
+pub(super) const MOST_DIMENSIONS: usize = 3;
+/// So many deviations out, the spacing starts to grow with the distance.
+const STRETCH: f64 = 4.0;
+/// A node with less than e⁻²⁵ of the mass of the heaviest is left out.
+const DEPTH: f64 = 25.0;
+
+type Index = [i64; MOST_DIMENSIONS];
+
+/// The points m + L·s(h·(k + offset)) for whole vectors k, where s is a hyperbolic sine on each axis.
+#[derive(Clone, Debug)]
+pub(super) struct Lattice {
+    /// N(m, LL'), which is fitted to the bulk of the density.
+    pub(super) bulk: Gaussian,
+    /// h.
+    pub(super) spacing: f64,
+}
+
+/// The cells of the nodes of a lattice.
+#[derive(Clone, Debug)]
+pub(super) struct Cells {
+    lattice: Lattice,
+    indices: Vec<Index>,
+    /// The logarithm of the density times the volume of the cell, at each node.
+    log_masses: Vec<f64>,
+}
+
+impl Lattice {
+    /// It differs between lattices and axes, so that no two share the pattern of their errors.
+    fn offset(&self, axis: usize) -> f64 {
+        (self.spacing.recip() * (axis as f64 + 2.0).sqrt() * 10.0).fract()
+    }
+
+    /// The point at `within` of the cell `index`, and its log-mass.
+    fn place(
+        &self,
+        potential: &dyn Potential,
+        index: Index,
+        within: [f64; MOST_DIMENSIONS],
+    ) -> Result<(Col<f64>, f64), Error> {
+        let size = self.bulk.dimension();
+        let angle = |axis: usize| {
+            self.spacing * (index[axis] as f64 + self.offset(axis) + within[axis]) / STRETCH
+        };
+        let white = Col::from_fn(size, |axis| STRETCH * angle(axis).sinh());
+        let point = apply(self.bulk.covariance().root(), white.as_ref()) + self.bulk.mean();
+        let value =
+            potential.checked(&Vec::from_iter(point.iter().copied()), &mut vec![0.0; size])?;
+        let log_volume: f64 = (0..size).map(|axis| angle(axis).cosh().ln()).sum();
+        Ok((point, if value.is_finite() { log_volume - value } else { f64::NEG_INFINITY }))
+    }
+
+    fn nearest(&self, white: ColRef<'_, f64>) -> Index {
+        let step = |axis: usize| {
+            STRETCH * (white[axis] / STRETCH).asinh() / self.spacing - self.offset(axis)
+        };
+        std::array::from_fn(|axis| if axis < white.nrows() { step(axis).round() as i64 } else { 0 })
+    }
+
+    /// The nodes with mass that can be reached from the `seeds`, or `None` if they are more than `most`.
+    pub(super) fn fill(
+        &self,
+        potential: &dyn Potential,
+        seeds: MatRef<'_, f64>,
+        most: usize,
+    ) -> Result<Option<Nodes>, Error> {
+        let size = self.bulk.dimension();
+        let offsets =
+            Mat::from_fn(size, seeds.nrows(), |axis, i| seeds[(i, axis)] - self.bulk.mean()[axis]);
+        let white = self.bulk.covariance().whiten(offsets.as_ref())?;
+        let around = |index: Index| {
+            let moves = (0..size).flat_map(|axis| [(axis, -1), (axis, 1)]);
+            moves.map(move |(axis, step)| {
+                std::array::from_fn(|k| index[k] + if k == axis { step } else { 0 })
+            })
+        };
+        let nearest = white.col_iter().map(|seed| self.nearest(seed));
+        let mut next: Vec<Index> = nearest.flat_map(|index| around(index).chain([index])).collect();
+        // The heaviest first, so that the depth is measured from the true peak.
+        let (mut seen, mut found, mut frontier) = (HashSet::new(), Vec::new(), BinaryHeap::new());
+        let (mut kept, mut peak) = (Vec::new(), f64::NEG_INFINITY);
+        loop {
+            for index in next.drain(..).filter(|&index| seen.insert(index)) {
+                let (point, log_mass) = self.place(potential, index, [0.0; MOST_DIMENSIONS])?;
+                if log_mass.is_finite() {
+                    peak = peak.max(log_mass);
+                    frontier.push(((8.0 * log_mass) as i128, found.len()));
+                    found.push((index, point, log_mass));
+                }
+            }
+            match frontier.pop() {
+                Some(_) if kept.len() > most => return Ok(None),
+                Some((_, node)) if found[node].2 >= peak - DEPTH => {
+                    kept.push(node);
+                    next.extend(around(found[node].0));
+                }
+                _ => break,
+            }
+        }
+        kept.retain(|&node| found[node].2 >= peak - DEPTH);
+        // Neighbours together, which the solver and the softmax gain from.
+        kept.sort_unstable_by_key(|&node| found[node].0);
+        let (indices, log_masses): (Vec<_>, Vec<_>) =
+            kept.iter().map(|&node| (found[node].0, found[node].2)).unzip();
+        Ok((kept.len() <= most).then(|| Nodes {
+            points: Mat::from_fn(kept.len(), size, |i, axis| found[kept[i]].1[axis]),
+            weights: log_masses.iter().map(|log| (log - peak).exp()).collect(),
+            cells: Some(Cells { lattice: self.clone(), indices, log_masses }),
+        }))
+    }
+}
+
+impl Cells {
+    /// The point at `uniforms` of the cell of `node`, and the logarithm of its mass over the node's.
+    pub(super) fn point_in(
+        &self,
+        potential: &dyn Potential,
+        node: usize,
+        uniforms: [f64; MOST_DIMENSIONS],
+    ) -> Result<(Col<f64>, f64), Error> {
+        let (point, log_mass) = self.lattice.place(
+            potential,
+            self.indices[node],
+            uniforms.map(|uniform| uniform - 0.5),
+        )?;
+        Ok((point, log_mass - self.log_masses[node]))
+    }
+}

@@ -1,0 +1,209 @@
+//! Bridges between marginals that are known by a density or by samples.
+
+mod finite;
+mod lattice;
+mod nodes;
+mod pairs;
+
+use std::ops::ControlFlow;
+
+use faer::MatRef;
+use finite::FiniteBridge;
+use nodes::Discretiser;
+use rand::Rng;
+
+use crate::Error;
+use crate::gaussian::GaussianKernel;
+use crate::kernels::{Error as InputError, Position};
+use crate::samplers::Potential;
+use crate::sinkhorn::{Moments, Side};
+use crate::whitening::Whitening;
+
+/// Grids are not refined once the estimate is below this.
+const FINE_ENOUGH: f64 = 1e-7;
+
+/// One end of a [`ContinuousBridge`].
+pub enum Marginal<'a> {
+    /// The density exp(−U), up to a constant.
+    Density {
+        /// U.
+        potential: Box<dyn Potential + Send + 'a>,
+        /// Points of the support, one in each row: one, or one in each of some separate modes.
+        starts: faer::Mat<f64>,
+    },
+    /// Points of equal weight, one in each row.
+    Samples(faer::Mat<f64>),
+}
+
+/// The settings of a [`ContinuousBridge`].
+pub struct ContinuousOptions<'a> {
+    /// The most points that stand for a density. The default is 8,000.
+    pub points: usize,
+    /// The greatest [`Discretisation::of_moments`] that counts as a success. The default is 0.25.
+    pub max_error: f64,
+    /// Whether potentials may be called on the current rayon pool, as by default, or only on the calling
+    /// thread.
+    pub threaded: bool,
+    /// It is called often, and cancels by returning `Break`.
+    pub observer: Option<&'a mut (dyn FnMut() -> ControlFlow<()> + Send)>,
+}
+
+impl Default for ContinuousOptions<'_> {
+    fn default() -> Self {
+        Self { points: 8000, max_error: 0.25, threaded: true, observer: None }
+    }
+}
+
+impl ContinuousOptions<'_> {
+    fn observe(&mut self) -> ControlFlow<()> {
+        self.observer.as_mut().map_or(ControlFlow::Continue(()), |observer| observer())
+    }
+}
+
+/// An estimate of the discretisation error: the gap to the bridge on a coarser grid, or on other draws.
+///
+/// Each is a root mean square over a marginal, the greater of the two directions. Moments are in units
+/// in which the bulk of their own marginal has the covariance I, and are averaged over its axes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Discretisation {
+    /// That of a conditional mean.
+    pub mean: f64,
+    /// That of a conditional covariance.
+    pub covariance: f64,
+    /// That of a potential, up to a constant.
+    pub potential: f64,
+}
+
+impl Discretisation {
+    /// The greater of the errors of the two moments.
+    pub fn of_moments(&self) -> f64 {
+        self.mean.max(self.covariance)
+    }
+}
+
+/// The bridge μ(dx) η(dy) q(x, y) exp(−φ(x) − ψ(y)) between two marginals, for the density q of a
+/// linear-Gaussian reference.
+///
+/// A density is replaced by a grid in up to three dimensions, and by draws of the proximal sampler
+/// beyond. Potentials and moments hold where the marginals have mass: far outside it, a conditional law
+/// sits on the outermost points.
+///
+/// ```
+/// use rand::{SeedableRng, rngs::ChaCha8Rng};
+/// use sinkbridge::faer::mat;
+/// use sinkbridge::gaussian::GaussianKernel;
+/// use sinkbridge::sinkhorn::Side;
+/// use sinkbridge::{ContinuousBridge, ContinuousOptions, Marginal};
+///
+/// let normal = || Marginal::Density {
+///     potential: Box::new(|x: &[f64], gradient: &mut [f64]| {
+///         gradient[0] = x[0];
+///         x[0] * x[0] / 2.0
+///     }),
+///     starts: mat![[0.0]],
+/// };
+/// let (reference, mut rng) = (GaussianKernel::brownian(1, 1.0)?, ChaCha8Rng::seed_from_u64(0));
+/// let bridge = ContinuousBridge::new([normal(), normal()], &reference, ContinuousOptions::default(), &mut rng)?;
+/// let given_one = &bridge.moments_given(Side::Source, mat![[1.0]].as_ref())?[0];
+/// assert!((given_one.mean[0] - 0.618034).abs() < 1e-6);
+/// # Ok::<(), sinkbridge::Error>(())
+/// ```
+pub struct ContinuousBridge<'a> {
+    marginals: [Marginal<'a>; 2],
+    finite: FiniteBridge,
+    discretisation: Discretisation,
+}
+
+impl<'a> ContinuousBridge<'a> {
+    /// The bridge from the first of `marginals` to the second.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the dimensions do not fit or τ is singular; with [`Error::Marginal`] if a potential
+    /// fails or its chains do not mix; and with [`Error::TooCoarse`] if the points allowed are too few.
+    pub fn new<R: Rng + ?Sized>(
+        marginals: [Marginal<'a>; 2],
+        reference: &GaussianKernel,
+        mut options: ContinuousOptions<'_>,
+        rng: &mut R,
+    ) -> Result<Self, Error> {
+        reference.noise().require_definite("tau", "a bridge")?;
+        InputError::check_values(
+            "points",
+            [(Position::Scalar, options.points as f64)],
+            "at least 100",
+            |points| points >= 100.0,
+        )?;
+        InputError::check_values(
+            "max_error",
+            [(Position::Scalar, options.max_error)],
+            "positive",
+            |error| error > 0.0,
+        )?;
+        let whitening = Whitening::new(reference);
+        let mut sides = [
+            Discretiser::new(
+                "source",
+                &marginals[0],
+                reference.source_dimension(),
+                &mut options,
+                rng,
+            )?,
+            Discretiser::new(
+                "target",
+                &marginals[1],
+                reference.target_dimension(),
+                &mut options,
+                rng,
+            )?,
+        ];
+        let solve = |sides: &[Discretiser<'_>; 2], options: &mut ContinuousOptions<'_>| {
+            FiniteBridge::new(
+                sides.each_ref().map(|side| side.nodes().clone()),
+                &whitening,
+                options,
+            )
+        };
+
+        let (mut finite, mut discretisation) = (solve(&sides, &mut options)?, None);
+        // The gap must show the error of both sides, so neither goes on alone.
+        while sides[0].advance(&options)? && sides[1].advance(&options)? {
+            let finer = solve(&sides, &mut options)?;
+            let gap = finer.gap(&finite, sides.each_ref().map(Discretiser::unit))?;
+            (finite, discretisation) = (finer, Some(gap));
+            if gap.of_moments() <= FINE_ENOUGH {
+                break;
+            }
+        }
+        let unknown = f64::INFINITY;
+        let discretisation = discretisation.unwrap_or(Discretisation {
+            mean: unknown,
+            covariance: unknown,
+            potential: unknown,
+        });
+        if discretisation.of_moments() > options.max_error {
+            return Err(Error::TooCoarse { found: discretisation, allowed: options.max_error });
+        }
+        Ok(Self { marginals, finite, discretisation })
+    }
+
+    /// The estimate of the error. It is 0 between samples, which are taken as they are.
+    pub fn discretisation(&self) -> Discretisation {
+        self.discretisation
+    }
+
+    /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U*
+    /// of S2 is φ − log μ.
+    pub fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        self.finite.potential(side, points)
+    }
+
+    /// The moments of the other member, given that the one on `side` is each row of `points`.
+    pub fn moments_given(
+        &self,
+        side: Side,
+        points: MatRef<'_, f64>,
+    ) -> Result<Vec<Moments>, Error> {
+        self.finite.moments_given(side, points)
+    }
+}

@@ -1,0 +1,164 @@
+//! The weighted points that stand for a marginal, and finer or other ones to compare them with.
+
+use faer::{Mat, MatRef};
+use rand::Rng;
+
+use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
+use super::{ContinuousOptions, Marginal};
+use crate::Error;
+use crate::gaussian::{self, Covariance, Gaussian, dense};
+
+use crate::samplers::{self, ChainOptions, ChainProgress, Chains, Potential, proximal};
+
+/// The spacings that a first grid may have, in deviations of the bulk.
+const FIRST_SPACINGS: [f64; 8] = [1.0, 1.4, 2.0, 2.8, 0.5, 0.25, 0.1, 0.03];
+/// A first grid has at least this many nodes.
+const LEAST_NODES: usize = 4;
+/// The draws of each chain that find the mass for a grid.
+const SCOUTING_DRAWS: usize = 250;
+
+#[derive(Clone, Debug)]
+pub(super) struct Nodes {
+    pub(super) points: Mat<f64>,
+    pub(super) weights: Vec<f64>,
+    /// If they are a grid.
+    pub(super) cells: Option<Cells>,
+}
+
+impl From<MatRef<'_, f64>> for Nodes {
+    fn from(points: MatRef<'_, f64>) -> Self {
+        Self { points: points.to_owned(), weights: vec![1.0; points.nrows()], cells: None }
+    }
+}
+
+pub(super) struct Discretiser<'a> {
+    side: &'static str,
+    nodes: Nodes,
+    bulk: Gaussian,
+    /// What follows these nodes. `None` for samples, which are exact.
+    next: Option<Next<'a>>,
+}
+
+enum Next<'a> {
+    /// A grid of twice as many nodes, if it fits.
+    Grid { potential: &'a dyn Potential, seeds: Mat<f64>, spacing: f64 },
+    /// The other half of the draws, until it is taken.
+    Draws(Option<Nodes>),
+}
+
+impl<'a> Discretiser<'a> {
+    pub(super) fn new<R: Rng + ?Sized>(
+        side: &'static str,
+        marginal: &'a Marginal<'_>,
+        dimension: usize,
+        options: &mut ContinuousOptions<'_>,
+        rng: &mut R,
+    ) -> Result<Self, Error> {
+        let (Marginal::Density { starts: points, .. } | Marginal::Samples(points)) = marginal;
+        dense::check_matrix(side, points.as_ref(), (points.nrows().max(1), dimension))
+            .map_err(gaussian::Error::from)?;
+        let Marginal::Density { potential, starts } = marginal else {
+            return Ok(Self {
+                side,
+                nodes: points.as_ref().into(),
+                bulk: bulk(points.as_ref())?,
+                next: None,
+            });
+        };
+        let chains = scout(potential.as_ref(), starts.as_ref(), options, rng)
+            .map_err(|cause| Error::Marginal { side, cause })?;
+        let (draws, bulk) = (chains.pooled(), bulk(chains.pooled())?);
+        if !bulk.covariance().is_definite() {
+            return Err(Error::Marginal {
+                side,
+                cause: samplers::Error::NotMixed(Box::new(chains)),
+            });
+        }
+        if dimension > MOST_DIMENSIONS {
+            // Each half has a part of every chain, and so of every start.
+            let [_, length, _] = chains.shape();
+            let half = |later: usize| {
+                let row =
+                    |i: usize| i / (length / 2) * length + later * (length / 2) + i % (length / 2);
+                Nodes::from(
+                    Mat::from_fn(draws.nrows() / 2, dimension, |i, k| draws[(row(i), k)]).as_ref(),
+                )
+            };
+            return Ok(Self { side, nodes: half(0), bulk, next: Some(Next::Draws(Some(half(1)))) });
+        }
+        for spacing in FIRST_SPACINGS {
+            // With room for the finer grid that it is compared with.
+            let found = Lattice { bulk: bulk.clone(), spacing }.fill(
+                potential.as_ref(),
+                draws,
+                options.points * 2 / 5,
+            );
+            let found = found.map_err(|cause| Error::Marginal { side, cause })?;
+            if let Some(nodes) = found.filter(|nodes| nodes.weights.len() >= LEAST_NODES) {
+                let next =
+                    Next::Grid { potential: potential.as_ref(), seeds: draws.to_owned(), spacing };
+                return Ok(Self { side, nodes, bulk, next: Some(next) });
+            }
+        }
+        Err(Error::NoGrid { side, points: options.points })
+    }
+
+    pub(super) fn nodes(&self) -> &Nodes {
+        &self.nodes
+    }
+
+    /// The covariance of the bulk of the marginal.
+    pub(super) fn unit(&self) -> &Covariance {
+        self.bulk.covariance()
+    }
+
+    /// Moves to the next nodes, and tells whether there were any. Samples stay as they are.
+    pub(super) fn advance(&mut self, options: &ContinuousOptions<'_>) -> Result<bool, Error> {
+        let next = match &mut self.next {
+            None => return Ok(true),
+            Some(Next::Draws(other)) => other.take(),
+            Some(Next::Grid { potential, seeds, spacing }) => {
+                *spacing /= 2f64.powf((self.bulk.dimension() as f64).recip());
+                let lattice = Lattice { bulk: self.bulk.clone(), spacing: *spacing };
+                lattice
+                    .fill(*potential, seeds.as_ref(), options.points)
+                    .map_err(|cause| Error::Marginal { side: self.side, cause })?
+            }
+        };
+        let next = next.filter(|nodes| !nodes.weights.is_empty());
+        Ok(next.map(|nodes| self.nodes = nodes).is_some())
+    }
+}
+
+/// Draws that show where the mass is. For a grid they need not have mixed: it weighs the modes itself.
+fn scout<R: Rng + ?Sized>(
+    potential: &dyn Potential,
+    starts: MatRef<'_, f64>,
+    options: &mut ContinuousOptions<'_>,
+    rng: &mut R,
+) -> Result<Chains, samplers::Error> {
+    let chains = ChainOptions::default().chains.max(starts.nrows());
+    let check = starts.ncols() > MOST_DIMENSIONS;
+    let draws = if check { 2 * (options.points / chains).max(1) } else { SCOUTING_DRAWS };
+    let threaded = options.threaded;
+    let mut observer = |_: &ChainProgress| options.observe();
+    proximal(
+        potential,
+        starts,
+        None,
+        ChainOptions { draws, chains, check, threaded, observer: Some(&mut observer) },
+        rng,
+    )
+}
+
+/// The Gaussian fit to `points` without the few furthest, which a heavy tail would let decide it.
+fn bulk(points: MatRef<'_, f64>) -> Result<Gaussian, Error> {
+    let mut fit = Gaussian::fit(points, None)?;
+    for _ in 0..3 {
+        let Ok(logs) = fit.log_density(points) else { break };
+        let least = *logs.clone().select_nth_unstable_by(logs.len() / 20, f64::total_cmp).1;
+        let weights: Vec<f64> = logs.iter().map(|&log| f64::from(log >= least)).collect();
+        fit = Gaussian::fit(points, Some(&weights))?;
+    }
+    Ok(fit)
+}

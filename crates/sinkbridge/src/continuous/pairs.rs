@@ -1,0 +1,96 @@
+//! Drawing from a bridge between densities.
+
+use faer::{Col, Mat};
+use rand::{Rng, RngExt};
+
+use super::{ContinuousBridge, Marginal};
+use crate::Error;
+use crate::kernels::{Coupling, Error as InputError};
+
+/// The proposals behind each pair. The bias of spreading a node over its cell is of second order in the
+/// spacing, and each proposal after the first leaves only the share of it that is rejected.
+const PROPOSALS: usize = 4;
+/// The pairs whose proposals are held at once.
+const BLOCK: usize = 1 << 14;
+
+impl ContinuousBridge<'_> {
+    fn extend_pairs<R: Rng + ?Sized>(
+        &self,
+        pairs: &mut Vec<(Col<f64>, Col<f64>)>,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<(), Error> {
+        let has_grid = self.finite.nodes.iter().any(|nodes| nodes.cells.is_some());
+        let tries = if has_grid { PROPOSALS } else { 1 };
+        let nodes = self.finite.sample_nodes(count * tries, rng)?;
+        // The density of the bridge over that of the proposal, up to a constant.
+        let mut log_weights: Vec<f64> = nodes.iter().map(|(_, log_ratio)| -log_ratio).collect();
+        let mut ends = [0, 1].map(|index| {
+            let points = &self.finite.nodes[index].points;
+            Mat::from_fn(nodes.len(), points.ncols(), |i, k| points[(nodes[i].0[index], k)])
+        });
+        for (index, side) in ["source", "target"].into_iter().enumerate() {
+            if let (Some(cells), Marginal::Density { potential, .. }) =
+                (&self.finite.nodes[index].cells, &self.marginals[index])
+            {
+                for ((mut row, log_weight), (pair, _)) in
+                    ends[index].row_iter_mut().zip(&mut log_weights).zip(&nodes)
+                {
+                    let found = cells.point_in(potential.as_ref(), pair[index], rng.random());
+                    let (point, log_ratio) =
+                        found.map_err(|cause| Error::Marginal { side, cause })?;
+                    row.copy_from(point.transpose());
+                    *log_weight += log_ratio;
+                }
+            }
+        }
+        if has_grid {
+            let ratios = self.finite.log_ratios(ends.each_ref().map(Mat::as_ref))?;
+            log_weights.iter_mut().zip(ratios).for_each(|(log, ratio)| *log += ratio);
+        }
+        for first in (0..nodes.len()).step_by(tries) {
+            // Metropolis steps with independent proposals.
+            let accept = |now: usize, next: usize| {
+                if rng.random::<f64>().ln() + log_weights[now] < log_weights[next] {
+                    next
+                } else {
+                    now
+                }
+            };
+            let last = (first + 1..first + tries).fold(first, accept);
+            if log_weights[last].is_finite() {
+                pairs.push((
+                    ends[0].row(last).transpose().to_owned(),
+                    ends[1].row(last).transpose().to_owned(),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Coupling for ContinuousBridge<'_> {
+    type Point = Col<f64>;
+    type Error = Error;
+
+    /// A member that is known by samples, or by a density in more than three dimensions, is one of the
+    /// points that stand for it. Any other is spread over the cell of its node, and corrected with the
+    /// true density.
+    fn sample_pairs<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Vec<(Col<f64>, Col<f64>)>, Error> {
+        let mut pairs = InputError::reserve("the sample", count as u128)?;
+        while pairs.len() < count {
+            // Never so few that all could leave the support by chance.
+            let (before, wanted) = (pairs.len(), (count - pairs.len()).clamp(64, BLOCK));
+            self.extend_pairs(&mut pairs, wanted, rng)?;
+            if pairs.len() == before {
+                return Err(Error::TooCoarse { found: self.discretisation, allowed: 0.0 });
+            }
+        }
+        pairs.truncate(count);
+        Ok(pairs)
+    }
+}

@@ -1,0 +1,175 @@
+//! Bridges between densities, against the Gaussian closed form and exact marginals.
+
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge::faer::{Col, ColRef, Mat, Par, col, mat};
+use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
+use sinkbridge::kernels::Coupling;
+use sinkbridge::sinkhorn::Side;
+use sinkbridge::{ContinuousBridge, ContinuousOptions, Error, Marginal};
+use sinkbridge_golden::{assert_close, assert_law, assert_moments};
+use statrs::distribution::{Exp, StudentsT};
+
+fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(0)
+}
+
+fn bridge<'a>(
+    marginals: [Marginal<'a>; 2],
+    reference: &GaussianKernel,
+    points: usize,
+) -> Result<ContinuousBridge<'a>, Error> {
+    ContinuousBridge::new(
+        marginals,
+        reference,
+        ContinuousOptions { points, ..<_>::default() },
+        &mut rng(),
+    )
+}
+
+fn density(law: &Gaussian) -> Marginal<'_> {
+    let potential = |point: &[f64], gradient: &mut [f64]| {
+        let point = ColRef::from_slice(point).transpose().as_mat();
+        gradient
+            .iter_mut()
+            .zip(law.score(point).unwrap().row(0).iter())
+            .for_each(|(slope, score)| *slope = -score);
+        7.0 - law.log_density(point).unwrap()[0]
+    };
+    Marginal::Density { potential: Box::new(potential), starts: Mat::zeros(1, law.dimension()) }
+}
+
+fn on_the_line(term: fn(f64) -> (f64, f64)) -> Marginal<'static> {
+    let potential = move |point: &[f64], gradient: &mut [f64]| {
+        gradient[0] = term(point[0]).1;
+        term(point[0]).0
+    };
+    Marginal::Density { potential: Box::new(potential), starts: mat![[1.0]] }
+}
+
+fn law(dimension: usize, correlation: f64) -> Gaussian {
+    let covariance =
+        Mat::from_fn(dimension, dimension, |i, j| correlation.powi(i.abs_diff(j) as i32));
+    Gaussian::new(Col::full(dimension, correlation).as_ref(), covariance.as_ref()).unwrap()
+}
+
+/// The root mean square error of the conditional means and covariances of the target.
+fn errors(found: &ContinuousBridge<'_>, exact: &Bridge) -> [f64; 2] {
+    let points = exact.source().sample_points(200, &mut rng()).unwrap();
+    let (means, mut squares) = (exact.kernel().means(points.as_ref()).unwrap(), [0.0; 2]);
+    for (moments, mean) in found
+        .moments_given(Side::Source, points.as_ref())
+        .unwrap()
+        .into_iter()
+        .zip(means.row_iter())
+    {
+        squares[0] += (moments.mean - mean.transpose()).squared_norm_l2();
+        squares[1] += (moments.covariance - exact.kernel().noise().matrix()).squared_norm_l2();
+    }
+    squares.map(|sum| (sum / (200 * means.ncols()) as f64).sqrt())
+}
+
+#[test]
+fn a_grid_gives_the_closed_form_for_any_reference() {
+    let (mu, eta) = (law(1, 0.5), law(2, -0.6));
+    let reference = GaussianKernel::new(
+        col![1.0, -2.0].as_ref(),
+        mat![[0.8], [-1.5]].as_ref(),
+        mat![[0.9, 0.3], [0.3, 0.5]].as_ref(),
+    )
+    .unwrap();
+    let exact = Bridge::new(&mu, &eta, &reference, Par::Seq).unwrap();
+    let found = bridge([density(&mu), density(&eta)], &reference, 8000).unwrap();
+    assert_close(&errors(&found, &exact), &[0.0; 2], 1e-7, "moments");
+    assert!(found.discretisation().of_moments() < 1e-6);
+
+    // U*(x) + V*(y), whose constant is determined.
+    let (x, y) = (mat![[1.3]], mat![[0.2, -1.0]]);
+    let (mut got, mut want) = (0.0, 0.0);
+    for ((side, law, point), potential) in [(Side::Source, &mu, &x), (Side::Target, &eta, &y)]
+        .into_iter()
+        .zip(exact.potentials().unwrap())
+    {
+        got += found.potential(side, point.as_ref()).unwrap()[0]
+            - law.log_density(point.as_ref()).unwrap()[0];
+        want += potential.values(point.as_ref()).unwrap()[0];
+    }
+    assert_close(&[got], &[want], 1e-6, "potentials");
+    let (back, reverse) = (
+        &found.moments_given(Side::Target, y.as_ref()).unwrap()[0],
+        exact.reverse_kernel().unwrap(),
+    );
+    let want = [reverse.means(y.as_ref()).unwrap()[(0, 0)], reverse.noise().matrix()[(0, 0)]];
+    assert_close(&[back.mean[0], back.covariance[(0, 0)]], &want, 1e-7, "reverse moments");
+
+    let pairs = found.sample_pairs(20_000, &mut rng()).unwrap();
+    let stacked =
+        Mat::from_fn(pairs.len(), 3, |i, k| if k == 0 { pairs[i].0[0] } else { pairs[i].1[k - 1] });
+    let joint = exact.coupling().unwrap();
+    assert_moments(
+        stacked.as_ref(),
+        joint.stacked().mean(),
+        joint.stacked().covariance().matrix(),
+        0.0,
+    );
+}
+
+#[test]
+fn the_estimate_follows_the_true_error_of_coarse_grids_and_of_draws() {
+    for (dimension, noise, points) in [(3, 0.4, 3000), (5, 1.0, 2000)] {
+        let (mu, eta) = (law(dimension, 0.3), law(dimension, -0.2));
+        let reference = GaussianKernel::brownian(dimension, noise).unwrap();
+        let found = bridge([density(&mu), density(&eta)], &reference, points).unwrap();
+        let (exact, estimate) =
+            (Bridge::new(&mu, &eta, &reference, Par::Seq).unwrap(), found.discretisation());
+        for (error, estimate) in
+            errors(&found, &exact).into_iter().zip([estimate.mean, estimate.covariance])
+        {
+            let most = if dimension == 3 { 100.0 } else { 3.0 };
+            assert!(
+                error < estimate && estimate < most * error,
+                "{dimension}: {error} and {estimate}"
+            );
+        }
+    }
+}
+
+#[test]
+fn pairs_have_marginals_with_an_edge_and_a_heavy_tail() {
+    let exponential = on_the_line(|x| (if x > 0.0 { x } else { f64::INFINITY }, 1.0));
+    let student = on_the_line(|x| (2.0 * (x * x / 3.0).ln_1p(), 4.0 * x / (3.0 + x * x)));
+    let found =
+        bridge([exponential, student], &GaussianKernel::brownian(1, 1.0).unwrap(), 2000).unwrap();
+    let (sources, targets) = found
+        .sample_pairs(5000, &mut rng())
+        .unwrap()
+        .into_iter()
+        .map(|(x, y)| (x[0], y[0]))
+        .unzip();
+    assert_law(sources, &Exp::new(1.0).unwrap(), "source");
+    assert_law(targets, &StudentsT::new(0.0, 1.0, 3.0).unwrap(), "target");
+}
+
+/// By symmetry ψ is the same at ±1, so the mean of the target is tanh(x/τ).
+#[test]
+fn a_density_is_bridged_to_samples() {
+    let (mu, reference) = (law(1, 0.0), GaussianKernel::brownian(1, 0.5).unwrap());
+    let found =
+        bridge([density(&mu), Marginal::Samples(mat![[-1.0], [1.0]])], &reference, 8000).unwrap();
+    let moments = found.moments_given(Side::Source, mat![[0.3]].as_ref()).unwrap();
+    assert_close(&[moments[0].mean[0]], &[0.6f64.tanh()], 1e-7, "mean");
+}
+
+#[test]
+fn too_few_points_and_bad_potentials_are_failures() {
+    let (mu, reference) = (law(12, 0.0), GaussianKernel::brownian(12, 0.2).unwrap());
+    assert!(matches!(
+        bridge([density(&mu), density(&mu)], &reference, 500),
+        Err(Error::TooCoarse { .. })
+    ));
+    let (line, nan) = (GaussianKernel::brownian(1, 1.0).unwrap(), on_the_line(|x| (x.sqrt(), 1.0)));
+    let message = bridge([density(&law(1, 0.0)), nan], &line, 500).err().unwrap().to_string();
+    assert!(message.starts_with("the target marginal: the potential is NaN"), "{message}");
+    let message = bridge([density(&mu), density(&mu)], &line, 500).err().unwrap().to_string();
+    assert!(message.contains("source"), "{message}");
+}

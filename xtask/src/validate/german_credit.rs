@@ -1,0 +1,45 @@
+//! The posterior of a logistic regression on the German credit data, against its published moments.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge::faer::Mat;
+use sinkbridge::gaussian::Gaussian;
+use sinkbridge::samplers::{ChainOptions, proximal};
+use sinkbridge_golden::{Logistic, numbers};
+
+use super::Verdicts;
+
+pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
+    let model = Logistic::german_credit(data).context("cannot read the German credit data")?;
+    let path = data.join("logistic_german_credit_posterior.json");
+    let text = std::fs::read_to_string(&path)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let published: serde_json::Value = serde_json::from_str(&text)?;
+    let [means, deviations] = ["mean", "sd"].map(|name| numbers(&published[name]));
+
+    let potential = |point: &[f64], gradient: &mut [f64]| model.potential(point, gradient);
+    // Enough that chance alone stays well within the limits.
+    let options = ChainOptions { draws: 5000, ..ChainOptions::default() };
+    let start = Mat::zeros(1, model.dimension());
+    let chains =
+        proximal(&potential, start.as_ref(), None, options, &mut ChaCha8Rng::seed_from_u64(0))?;
+    let fit = Gaussian::fit(chains.pooled(), None)?;
+    let found = fit.covariance().deviations();
+    let worst = |error: &dyn Fn(usize) -> f64| {
+        (0..means.len()).map(|k| (error(k) / deviations[k]).abs()).fold(0.0, f64::max)
+    };
+    let (mean, deviation) =
+        (worst(&|k| fit.mean()[k] - means[k]), worst(&|k| found[k] - deviations[k]));
+    verdicts.record(
+        mean <= 0.05,
+        &format!("German credit: means within {mean:.3} standard deviations"),
+    );
+    verdicts.record(
+        deviation <= 0.05,
+        &format!("German credit: standard deviations within {:.1}%", 100.0 * deviation),
+    );
+    Ok(())
+}
