@@ -1,9 +1,9 @@
 //! The costs of a problem, held for as long as its solution lives.
 
 use numpy::ndarray::ArrayView2;
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{self, CostMatrix, PointClouds};
+use sinkbridge::sinkhorn::{self, CostMatrix, Grid, PointClouds};
 
 use crate::arrays::{borrowed, to_matrix};
 use crate::errors::Exception;
@@ -15,17 +15,24 @@ enum Source {
     Double(Py<PyArray2<f64>>),
     Single(Py<PyArray2<f32>>),
     Points(PointClouds),
+    Grid(Grid),
 }
 
 #[pymethods]
 impl Costs {
     /// Keeps a reference to `cost`, an array of float64 or float32.
     #[staticmethod]
-    fn matrix(cost: Bound<'_, PyAny>) -> PyResult<Self> {
+    pub(crate) fn matrix(cost: Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self(match cost.cast::<PyArray2<f32>>() {
             Ok(cost) => Source::Single(cost.clone().unbind()),
             Err(_) => Source::Double(cost.cast_into::<PyArray2<f64>>()?.unbind()),
         }))
+    }
+
+    #[staticmethod]
+    fn grid(axes: Vec<PyReadonlyArray1<'_, f64>>) -> PyResult<Self> {
+        let axes = axes.iter().map(|axis| axis.as_array().to_vec()).collect();
+        Ok(Self(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
     }
 
     #[staticmethod]
@@ -52,6 +59,7 @@ impl Costs {
     ) -> PyResult<T> {
         match &self.0 {
             Source::Points(points) => work(points),
+            Source::Grid(grid) => work(grid),
             Source::Double(array) => {
                 let array = array.bind(py).try_readonly()?;
                 match borrowed(array.as_array()) {

@@ -16,8 +16,14 @@ pyo3::create_exception!(
 );
 
 /// An error of one of the layers.
-pub(crate) trait Exception {
+pub(crate) trait Exception: Sized + ToString {
     fn into_python(self) -> PyErr;
+
+    /// The same exception, with a message that is made from its own.
+    fn into_python_saying(self, message: impl FnOnce(String) -> String) -> PyErr {
+        let (message, error) = (message(self.to_string()), self.into_python());
+        Python::attach(|py| error.value(py).setattr("args", (message,))).err().unwrap_or(error)
+    }
 }
 
 impl Exception for kernels::Error {

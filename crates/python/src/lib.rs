@@ -2,6 +2,7 @@
 
 mod arguments;
 mod arrays;
+mod batch;
 mod continuous;
 mod costs;
 mod errors;
@@ -21,6 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
+        batch::{Batch, solve_batch},
         continuous::{ContinuousBridge, bridge_densities},
         costs::Costs,
         errors::InfeasibleError,

@@ -46,6 +46,21 @@ pub fn surplus_extent(potential: &[f64], costs: &[f64]) -> Extent {
     })
 }
 
+/// The greatest of `potential − costs`, for valid costs.
+pub fn greatest_surplus(potential: &[f64], costs: &[f64]) -> f64 {
+    let length = potential.len().min(costs.len());
+    let (potential, costs) = (&potential[..length], &costs[..length]);
+    vectorize!(simd => {
+        let mut greatest = [f64x8::splat(simd, f64::NEG_INFINITY); 2];
+        for_each_span(length, #[inline(always)] |span| {
+            let surplus = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span], 0.0);
+            // Two maxima in turn, so that neither waits for itself.
+            greatest = [greatest[1], greatest[0].max(surplus)];
+        });
+        greatest[0].max(greatest[1]).reduce_max()
+    })
+}
+
 /// Lowers each entry of `envelope` to `costs − shift`, where that is less.
 pub fn lower_envelope(envelope: &mut [f64], costs: &[f64], shift: f64) {
     let length = envelope.len().min(costs.len());

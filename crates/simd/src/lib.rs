@@ -15,7 +15,10 @@ mod cost_rows;
 mod distances;
 mod elementary;
 mod lanes;
+mod levels;
 mod normal;
+mod products;
+mod selection;
 mod softmax;
 mod sweep;
 #[cfg(test)]
@@ -23,12 +26,16 @@ mod tests;
 mod vectors;
 
 pub use cost_rows::{
-    Extent, RowMass, STORED_PEAK, gibbs_row, lower_envelope, store_gibbs_row, surplus_extent,
+    Extent, RowMass, STORED_PEAK, gibbs_row, greatest_surplus, lower_envelope, store_gibbs_row,
+    surplus_extent,
 };
 pub use distances::PackedPoints;
 pub use elementary::{EXP_FLOOR, exp_in_place, log_in_place};
 pub use lanes::padded;
+pub use levels::{add_below_tops, add_logs, exp_below_levels, raise_levels, raise_tops};
 pub use normal::{NORMAL_RUN, normals_from_bits};
+pub use products::RoughVectors;
+pub use selection::{Marks, widen_costs};
 pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;
 pub use vectors::{add_scaled, distance, dot};

@@ -4,9 +4,14 @@
 
 /// Below this many pairs, waking another thread costs more than it saves.
 const THREADED_PAIRS: usize = 1 << 18;
-/// A block has at least this many rows, so that merging its column sums costs little.
+/// A block has about this many rows, so that merging its column sums costs little.
 const LEAST_ROWS: usize = 64;
 const LEAST_PAIRS: usize = 1 << 17;
+
+/// Work is counted in pairs of a sweep over a stored kernel. This is the work of a pair that is computed
+/// afresh, and that of fetching a column and adding to it out of order.
+pub(crate) const COMPUTED_WORK: f64 = 8.0;
+pub(crate) const GATHER_WORK: f64 = 12.0;
 
 /// Whether work on a problem of this shape uses the current rayon pool. If not, it stays on the
 /// calling thread and starts no pool.
@@ -24,8 +29,17 @@ pub(crate) struct Blocks {
 
 impl Blocks {
     pub(crate) fn new(shape: (usize, usize)) -> Self {
-        let rows = (LEAST_PAIRS / shape.1.max(1)).max(LEAST_ROWS).next_multiple_of(16);
+        let rows = (LEAST_PAIRS / shape.1.max(1)).max(LEAST_ROWS);
+        // An even number of equal blocks, if there are threads to share them.
+        let count =
+            shape.0.div_ceil(rows).max(1).next_multiple_of(if uses_threads(shape) { 2 } else { 1 });
+        let rows = shape.0.div_ceil(count).max(1).next_multiple_of(4);
         Self { rows, threaded: uses_threads(shape) }
+    }
+
+    /// For items that the caller has sized.
+    pub(crate) fn threaded_if(threaded: bool) -> Self {
+        Self { rows: LEAST_ROWS, threaded }
     }
 
     /// Merges the results of `work` on each of `items`, in their order. `None` if there are none.
@@ -61,4 +75,9 @@ impl Blocks {
 pub(crate) fn added(mut left: Vec<f64>, right: Vec<f64>) -> Vec<f64> {
     sinkbridge_simd::add_scaled(&mut left, 1.0, &right);
     left
+}
+
+pub(crate) fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
+    first.extend(second);
+    first
 }

@@ -7,7 +7,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{Softmax, SoftmaxRow};
 
 use crate::blocks::uses_threads;
-use crate::costs::check_coordinates;
+use crate::clouds::check_coordinates;
 use crate::{Error, Side, Solution};
 
 /// The queries that one thread takes at a time.

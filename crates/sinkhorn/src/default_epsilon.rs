@@ -20,7 +20,7 @@ const UNSETTLED: f64 = 0.02;
 /// More residuals than this add time to the medians but little accuracy.
 const MEDIAN_SAMPLE: usize = 1 << 14;
 
-pub(crate) fn default_epsilon<C: Costs + ?Sized>(costs: &C, marginals: &Marginals) -> f64 {
+pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     let rows = sample_indices(marginals.source_shares(), 0);
     let columns = sample_indices(marginals.target_shares(), 1);
     let mut entries = Vec::with_capacity(rows.len() * columns.len());

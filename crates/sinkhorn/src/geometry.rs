@@ -1,5 +1,7 @@
 //! What the driver asks of a way of storing or computing the kernel.
 
+use sinkbridge_kernels::Error as InputError;
+
 use crate::blocks::added;
 use crate::{Error, Marginals, Solution};
 
@@ -17,6 +19,26 @@ pub struct Iterate<'a> {
     pub target_weights: &'a [f64],
     /// The potential g.
     pub target_potential: &'a [f64],
+    /// A pass may leave out the pairs with P_ij below this times a_i·b_j. No row or column then loses more
+    /// than that share of its weight.
+    pub neglect: f64,
+}
+
+impl Iterate<'_> {
+    pub(crate) fn check(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {
+        InputError::check_size("a", "entries", self.source_weights.len(), sources)?;
+        InputError::check_size("b", "entries", self.target_weights.len(), targets)?;
+        InputError::check_size("g", "entries", self.target_potential.len(), targets)
+    }
+}
+
+pub(crate) fn check_rows(
+    weights: &[f64],
+    potential: &[f64],
+    sources: usize,
+) -> Result<(), InputError> {
+    InputError::check_size("a", "entries", weights.len(), sources)?;
+    InputError::check_size("f", "entries", potential.len(), sources)
 }
 
 /// Sums over some rows of the plan of an [`Iterate`]. Those of disjoint blocks of rows add.
@@ -28,6 +50,8 @@ pub struct PassSums {
     pub source_value: f64,
     /// About Σ a_i |f_i|, which sets the scale of rounding errors.
     pub source_magnitude: f64,
+    /// What the pass took, in pairs of a sweep over a stored kernel. It only helps to choose a method.
+    pub work: f64,
 }
 
 impl std::ops::Add for PassSums {
@@ -38,6 +62,7 @@ impl std::ops::Add for PassSums {
             columns: added(self.columns, other.columns),
             source_value: self.source_value + other.source_value,
             source_magnitude: self.source_magnitude + other.source_magnitude,
+            work: self.work + other.work,
         }
     }
 }
@@ -51,6 +76,44 @@ pub struct ExactPass {
     pub source_potential: Vec<f64>,
     /// ⟨P, C⟩.
     pub transport_cost: f64,
+    /// A bound on what the pass can have missed of the marginal error, beyond the rounding of exponents.
+    pub uncertainty: f64,
+}
+
+/// The large entries of the plan of an [`Iterate`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SparsePlan {
+    /// The source, the target and the mass of each. Those of a source stand together, by rising target.
+    pub entries: Vec<(usize, usize, f64)>,
+    /// The mass that each target receives from all the entries, the small ones too.
+    pub columns: Vec<f64>,
+    /// As in [`PassSums`].
+    pub work: f64,
+}
+
+/// Merged points whose variance is this share of ε stand in well for their members. At the second share
+/// they still give a start.
+pub(crate) const ACCURATE_SPREAD: f64 = 0.0625;
+pub(crate) const USEFUL_SPREAD: f64 = 0.25;
+/// A coarse problem has at most one point for so many.
+pub(crate) const LEAST_GAIN: usize = 3;
+
+/// A smaller problem with nearly the same potentials.
+pub trait Coarse {
+    /// The ε to solve it at. If that is above the ε of the problem, it only gives a start.
+    fn epsilon(&self) -> f64;
+
+    /// Its weights a and b.
+    fn weights(&self) -> [&[f64]; 2];
+
+    /// Its passes.
+    fn geometry(&self) -> Box<dyn Geometry + '_>;
+
+    /// For `masses` on the fine targets, those on its own.
+    fn restrict(&self, masses: &[f64]) -> Vec<f64>;
+
+    /// The potential g on the fine targets that answers the potential f of its `solution`.
+    fn extend(&self, solution: &Solution) -> Result<Vec<f64>, Error>;
 }
 
 /// What a first look at the costs tells. It concerns the pairs of positive weight.
@@ -77,7 +140,7 @@ pub trait Geometry {
     /// The numbers of sources and targets.
     fn shape(&self) -> (usize, usize);
 
-    /// Checks the costs, and that each point with weight has a partner. It is called first.
+    /// Checks the costs, and that each point with weight has a partner. /// It is called before any pass, unless the geometry has a coarse version.
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error>;
 
     /// The ε to use if the caller gives none.
@@ -100,10 +163,29 @@ pub trait Geometry {
 
     /// The row and column sums of the plan of `solution`, over its total mass. Each exponent is
     /// (f + g − C)/ε, in which f + g is exact if `exact_sums` is set, and else rounded to `f64`.
-    /// It is called only if rounding could decide the verdict.
+    /// It is called only if rounding could decide the verdict. Without it, a bound decides.
     fn plan_marginals(
         &mut self,
-        solution: &Solution,
-        exact_sums: bool,
-    ) -> Result<[Vec<f64>; 2], Error>;
+        _solution: &Solution,
+        _exact_sums: bool,
+    ) -> Result<Option<[Vec<f64>; 2]>, Error> {
+        Ok(None)
+    }
+
+    /// The entries of the plan that are at least `least_share` of the lesser of their two weights, or
+    /// `None` if they are more than `most`. With them the driver can make Newton steps.
+    fn sparse_plan(
+        &mut self,
+        _iterate: Iterate<'_>,
+        _least_share: f64,
+        _most: usize,
+    ) -> Result<Option<SparsePlan>, Error> {
+        Ok(None)
+    }
+
+    /// A coarse version of the problem at `epsilon`, if it has one that saves work. Its costs must be
+    /// finite.
+    fn coarsened(&self, _marginals: &Marginals, _epsilon: f64) -> Option<Box<dyn Coarse>> {
+        None
+    }
 }

@@ -1,8 +1,8 @@
 //! Schrödinger bridges by Sinkhorn's iteration, in two halves.
 //!
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
-//!   [`PointClouds`] or a [`ReferenceKernel`]. It returns `Ok` only for a plan whose marginals it
-//!   has verified.
+//!   [`PointClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns `Ok` only for a plan whose
+//!   marginals it has verified. [`solve_batch`] does so for many problems at once.
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -25,13 +25,16 @@
 //! Large problems run on the current rayon pool; choose one with `ThreadPool::install`. The result
 //! has the same bits for any number of threads.
 
+mod batch;
 mod blocks;
+mod clouds;
 mod conditional;
 mod costs;
 mod default_epsilon;
 mod driver;
 mod error;
 mod geometry;
+mod grid;
 mod ipf;
 mod marginals;
 mod options;
@@ -41,12 +44,15 @@ mod tiled;
 
 use std::ops::ControlFlow;
 
+pub use batch::{BatchError, BatchProblem, solve_batch, solve_batch_observed};
 pub use blocks::uses_threads;
+pub use clouds::PointClouds;
 pub use conditional::{Conditional, Moments};
-pub use costs::{CostMatrix, Costs, PointClouds, ReferenceKernel};
+pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure};
 pub use driver::drive;
 pub use error::{Error, Failure, Side};
-pub use geometry::{ExactPass, Geometry, Iterate, PassSums, Survey};
+pub use geometry::{Coarse, ExactPass, Geometry, Iterate, PassSums, SparsePlan, Survey};
+pub use grid::{Grid, Separable};
 pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
@@ -75,5 +81,10 @@ pub fn solve_observed<C: Costs + ?Sized>(
     options: &Options,
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
-    drive(&mut Tiled::new(costs, options.memory), marginals, options, &mut observer)
+    match costs.structure() {
+        Structure::Grid(grid) => {
+            drive(&mut Separable::new(grid), marginals, options, &mut observer)
+        }
+        _ => drive(&mut Tiled::new(&costs, options.memory), marginals, options, &mut observer),
+    }
 }

@@ -66,6 +66,11 @@ impl Start {
     pub fn from_target_potential(potential: Vec<f64>) -> Self {
         Self { potential, epsilon: 0.0 }
     }
+
+    /// The potential g.
+    pub fn target_potential(&self) -> &[f64] {
+        &self.potential
+    }
 }
 
 impl From<&Solution> for Start {

@@ -5,9 +5,9 @@ use rand::{Rng, RngExt};
 use sinkbridge_kernels::{Coupling, Cumulative, Error as InputError, Position};
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 
-use crate::blocks::{Blocks, added};
+use crate::blocks::{Blocks, added, joined};
 use crate::marginals::{masked, support};
-use crate::{Costs, Error, Solution};
+use crate::{Costs, Error, Solution, Structure};
 
 /// The plan P of a [`Solution`]. Only [`to_dense`](Self::to_dense) takes more than linear memory.
 ///
@@ -158,6 +158,9 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     pub fn apply(&self, v: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("v", v, targets)?;
+        if let Structure::Grid(grid) = self.costs.structure() {
+            return Ok(grid.apply(self.solution, v, false));
+        }
         let (v, rows) = (v.to_owned(), self.sources());
         let multiply = |products: &mut Vec<f64>, row, entries: &[f64]| {
             let weight = self.source_weight(row);
@@ -177,6 +180,9 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     pub fn apply_transpose(&self, u: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("u", u, sources)?;
+        if let Structure::Grid(grid) = self.costs.structure() {
+            return Ok(grid.apply(self.solution, u, true));
+        }
         let accumulate = |sums: &mut Vec<f64>, row, entries: &[f64]| {
             for (column, factor) in sums.chunks_mut(targets).zip(u.row(row).iter()) {
                 add_scaled(column, self.source_weight(row) * factor, entries);
@@ -231,11 +237,6 @@ fn check_operand(
 ) -> Result<(), InputError> {
     InputError::check_size(argument, "rows", operand.nrows(), rows)?;
     InputError::check_values(argument, Position::of_matrix(operand), "finite", f64::is_finite)
-}
-
-fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
-    first.extend(second);
-    first
 }
 
 /// What rounding takes from x + y (Knuth's two-sum).

@@ -7,17 +7,20 @@
 """
 
 from . import gaussian, riccati, samplers, sde
+from ._batch import BatchSolution, solve_batch
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
 from ._native import VERSION as __version__
 from ._native import ContinuousBridge, InfeasibleError
 from ._options import Options, Progress
-from ._solution import ConvergenceError, Solution
-from ._solve import solve, solve_points
+from ._solution import ConvergenceError, GridSolution, Solution
+from ._solve import solve, solve_grid, solve_points
 
 __all__ = [
+    "BatchSolution",
     "ContinuousBridge",
     "ConvergenceError",
+    "GridSolution",
     "InfeasibleError",
     "Options",
     "Progress",
@@ -31,5 +34,7 @@ __all__ = [
     "samplers",
     "sde",
     "solve",
+    "solve_batch",
+    "solve_grid",
     "solve_points",
 ]

@@ -28,7 +28,7 @@ def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArra
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} has the type {array.dtype}, but must hold real numbers")
     if array.ndim not in dimensions:
-        allowed = " or ".join(map(str, dimensions))
+        allowed = " or ".join(map(str, dimensions)) if len(dimensions) < 4 else "at least 1"
         raise ValueError(f"{name} has the shape {array.shape}, but must be {allowed}-dimensional")
     return array
 
@@ -41,6 +41,12 @@ def native(array: NDArray[Any], dtype: type[np.floating] = np.float64) -> NDArra
 def floats(name: str, value: ArrayLike, dimensions: Sequence[int]) -> Array:
     """`value` as an array of float64."""
     return native(real_array(name, value, dimensions))
+
+
+def real_costs(name: str, value: ArrayLike, dimensions: int) -> NDArray[Any]:
+    """`value` as an array of float32 if it is one, and else of float64."""
+    array = real_array(name, value, (dimensions,))
+    return native(array, np.float32 if array.dtype == np.float32 else np.float64)
 
 
 def symmetric(name: str, value: ArrayLike) -> Array:

@@ -12,6 +12,7 @@ from .sde import DynamicBridge, LinearSde
 
 __all__ = [
     "VERSION",
+    "Batch",
     "ContinuousBridge",
     "Costs",
     "InfeasibleError",
@@ -23,6 +24,7 @@ __all__ = [
     "riccati",
     "sde",
     "solve",
+    "solve_batch",
 ]
 
 VERSION: str
@@ -36,6 +38,8 @@ class InfeasibleError(ValueError): ...
 class Costs:
     @staticmethod
     def matrix(cost: NDArray[np.floating]) -> Costs: ...
+    @staticmethod
+    def grid(axes: list[Array]) -> Costs: ...
     @staticmethod
     def points(x: Array, y: Array) -> Costs: ...
 
@@ -58,6 +62,14 @@ class ContinuousBridge:
     def reverse_conditional(self, y: ArrayLike) -> tuple[Array, Array]: ...
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]: ...
 
+@final
+class Batch:
+    def fields(self) -> tuple[Array, Array, list[Array]]: ...
+    def solution(self, index: int) -> _solution.Solution: ...
+
+def solve_batch(
+    costs: NDArray[np.floating], settings: Settings
+) -> tuple[Batch, list[int], Exception | None]: ...
 def proximal(target: object, starts: Array | None, curvature: object, run: _Run) -> Chains: ...
 def bridge_densities(
     ends: object, reference: object, points: int | None, max_error: float | None, seed: int

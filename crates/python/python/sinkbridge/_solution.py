@@ -43,28 +43,29 @@ class Solution:
 
     def __repr__(self) -> str:
         return (
-            f"<Solution {len(self.f)} × {len(self.g)}: epsilon={self.epsilon:.6g}, "
+            f"<Solution {self.f.size} × {self.g.size}: epsilon={self.epsilon:.6g}, "
             f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
             f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
         )
 
     def plan(self) -> Array:
         """The whole matrix P. No other method takes more than linear memory."""
-        plan = np.empty((len(self.f), len(self.g)))
+        plan = np.empty((self.f.size, self.g.size))
         self._native.write_plan(plan)
         return plan
 
     def apply(self, v: ArrayLike) -> Array:
         """P @ v, for a vector or a matrix."""
-        return self._apply(floats("v", v, (1, 2)), transpose=False)
+        return self._apply("v", v, transpose=False)
 
     def apply_transpose(self, u: ArrayLike) -> Array:
         """P.T @ u, for a vector or a matrix."""
-        return self._apply(floats("u", u, (1, 2)), transpose=True)
+        return self._apply("u", u, transpose=True)
 
-    def _apply(self, operand: Array, transpose: bool) -> Array:
-        product = self._native.apply(columns(operand), transpose)
-        return product[:, 0] if operand.ndim == 1 else product
+    def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
+        array = floats(name, operand, (1, 2))
+        product = self._native.apply(columns(array), transpose)
+        return product[:, 0] if array.ndim == 1 else product
 
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from the plan."""
@@ -73,6 +74,28 @@ class Solution:
     def bridge_potentials(self) -> tuple[Array, Array]:
         """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""
         return self._native.bridge_potentials()
+
+
+class GridSolution(Solution):
+    """A solution on a grid, whose potentials have its shape.
+
+    `plan` and `sample_pairs` number the cells as `ravel` does.
+    """
+
+    def __init__(self, solution: Solution, shape: tuple[int, ...]) -> None:
+        super().__init__(solution._native)
+        self.f, self.g = self.f.reshape(shape), self.g.reshape(shape)
+
+    def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
+        """The operand is flat, or has the shape of the grid, with one more axis or not."""
+        array, shape = floats(name, operand, range(1, 65)), self.f.shape
+        if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
+            return super()._apply(name, array, transpose)
+        return super()._apply(name, array.reshape(self.f.size, -1), transpose).reshape(array.shape)
+
+    def bridge_potentials(self) -> tuple[Array, Array]:
+        source, target = super().bridge_potentials()
+        return source.reshape(self.f.shape), target.reshape(self.g.shape)
 
 
 class ConvergenceError(RuntimeError):

@@ -7,10 +7,9 @@ use super::TILE;
 use crate::PackedPoints;
 use crate::distances::{GROUP, PANEL as PACKED, side_by_side};
 use crate::lanes::vectorize;
+use crate::products::{PANEL, multiply_block};
 use crate::vectors::squared_distance;
 
-/// Points whose coordinates are stored side by side: two of the widest vectors.
-const PANEL: usize = 32;
 /// No sum of terms below this overflows in float32.
 const LARGEST: f64 = 1e30;
 
@@ -143,38 +142,4 @@ impl<'a> Bounds<'a> {
             BoundRow { values, peak: peaks.into_iter().fold(f32::NEG_INFINITY, f32::max), offset }
         })
     }
-}
-
-/// The `biases` plus the products of each query of `group` with the points of `panel`.
-#[inline(always)]
-fn multiply_block<S: Simd>(
-    simd: S,
-    group: &[[f32; GROUP]],
-    panel: &[[f32; PANEL]],
-    biases: &[f32; PANEL],
-) -> [[f32; PANEL]; GROUP] {
-    // Eight sums of the native width fit in the registers of every instruction set.
-    let (width, mut block) = (S::f32s::LEN, [[0.0; PANEL]; GROUP]);
-    for start in (0..PANEL).step_by(2 * width) {
-        let halves = [start..start + width, start + width..start + 2 * width];
-        let biases = [
-            S::f32s::from_slice(simd, &biases[halves[0].clone()]),
-            S::f32s::from_slice(simd, &biases[halves[1].clone()]),
-        ];
-        let mut sums = [biases; GROUP];
-        for (queries, points) in group.iter().zip(panel) {
-            for half in 0..2 {
-                let points = S::f32s::from_slice(simd, &points[halves[half].clone()]);
-                for k in 0..GROUP {
-                    sums[k][half] = points.mul_add(queries[k], sums[k][half]);
-                }
-            }
-        }
-        for k in 0..GROUP {
-            for half in 0..2 {
-                sums[k][half].store_slice(&mut block[k][halves[half].clone()]);
-            }
-        }
-    }
-    block
 }

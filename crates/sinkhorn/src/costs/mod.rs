@@ -1,13 +1,26 @@
 //! Sources of costs, read a few rows at a time.
 
 mod matrix;
-mod points;
+
 mod reference;
 
 pub use matrix::CostMatrix;
-pub use points::PointClouds;
-pub(crate) use points::check_coordinates;
+
 pub use reference::ReferenceKernel;
+
+use crate::{Grid, PointClouds};
+
+/// What the solver can use of some costs, beyond their rows.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Structure<'a> {
+    /// Nothing.
+    Rows,
+    /// They are those of these clouds.
+    Clouds(&'a PointClouds),
+    /// They are those of this grid.
+    Grid(&'a Grid),
+}
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.
 ///
@@ -28,6 +41,29 @@ pub trait Costs: Sync {
     fn natural_epsilon(&self) -> Option<f64> {
         None
     }
+
+    /// What these costs are, if the solver has a faster way for that.
+    fn structure(&self) -> Structure<'_> {
+        Structure::Rows
+    }
+}
+
+impl<C: Costs + ?Sized> Costs for &C {
+    fn shape(&self) -> (usize, usize) {
+        (**self).shape()
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        (**self).visit_rows(rows, visit);
+    }
+
+    fn natural_epsilon(&self) -> Option<f64> {
+        (**self).natural_epsilon()
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        (**self).structure()
+    }
 }
 
 /// How many rows to form at once: enough to share what is loaded, few enough to stay in cache.
@@ -36,7 +72,7 @@ fn tile_rows(targets: usize) -> usize {
 }
 
 /// Visits `rows` one tile at a time. `fill` writes the rows of a tile, `stride` entries apart.
-fn visit_tiles(
+pub(crate) fn visit_tiles(
     rows: &[usize],
     targets: usize,
     stride: usize,

@@ -11,8 +11,8 @@ const FIRST_RADIUS: f64 = 4.0;
 /// The least share of its mass that a column is taken to receive. One that underflows then gets a
 /// step that is too short, but finite and in the right direction.
 const LEAST_RATIO: f64 = 1e-30;
-/// How far rounding the kernel afresh can move the value, in units of ε.
-const KERNEL_NOISE: f64 = 1e-7;
+/// How far rounding or truncating the kernel afresh can move the value, in units of ε.
+pub(super) const KERNEL_NOISE: f64 = 1e-7;
 /// After this many rejections in a row the past moves are dropped, leaving the plain step, which
 /// gains in exact arithmetic.
 const REJECTIONS_TO_RESTART: usize = 4;
@@ -96,6 +96,29 @@ impl Ascent {
         let Point { error, rounding, .. } = self.best;
         let idle = self.idle_steps >= IDLE_STEPS_TO_STALL && error <= 100.0 * rounding;
         error <= rounding || !error.is_finite() || idle || self.rejections >= REJECTIONS_TO_STALL
+    }
+
+    /// Whether the last trial was rejected, so that the next is a shorter one.
+    pub(super) fn is_backtracking(&self) -> bool {
+        self.rejections > 0
+    }
+
+    pub(super) fn radius(&self) -> f64 {
+        self.radius
+    }
+
+    /// What each column lacks at the best point.
+    pub(super) fn residuals(&self) -> Vec<f64> {
+        difference(&self.aim, &self.best.sums.columns)
+    }
+
+    /// Tries `direction` next, if it leads uphill.
+    pub(super) fn propose(&mut self, mut direction: Vec<f64>) {
+        let mean = dot(&direction, &self.aim);
+        direction.iter_mut().for_each(|entry| *entry -= mean);
+        if self.best.slope(&direction, &self.aim) > 0.0 && largest(&direction).is_finite() {
+            self.direction = direction;
+        }
     }
 
     /// The potential for the next pass.

@@ -32,6 +32,12 @@ impl Ladder {
         Self { epsilon, rung: rung as i32, iterations_here: 0, ceiling }
     }
 
+    /// The ladder down to `epsilon` from a start that was solved at `above`.
+    pub(super) fn below(epsilon: f64, above: f64) -> Self {
+        let rung = ((above / epsilon).log(FACTOR).round() - 1.0).max(0.0);
+        Self { epsilon, rung: rung as i32, iterations_here: 0, ceiling: 0.0 }
+    }
+
     pub(super) fn stage_epsilon(&self) -> f64 {
         self.epsilon * FACTOR.powi(self.rung)
     }

@@ -1,28 +1,19 @@
-//! The one loop of the finite solver.
+//! The one driver of the finite solver.
 
 mod anderson;
 mod ascent;
+mod iteration;
 mod ladder;
+mod levels;
+mod newton;
 mod verify;
 
 use std::ops::ControlFlow;
 
-use ascent::Ascent;
-use ladder::Ladder;
-use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{dot, surplus_extent};
-use verify::{Verified, verify};
+use levels::Outcome;
+use sinkbridge_simd::dot;
 
-use crate::marginals::{floored, masked};
-use crate::{
-    Error, Failure, Geometry, Iterate, Marginals, Options, Progress, Solution, Start, Survey,
-};
-
-/// A positive share is iterated as at least this. That is far below any error that `f64` can show,
-/// and keeps every column within the range of a stored kernel.
-const LEAST_SHARE: f64 = 1e-24;
-/// The solve is at the limit of precision after this many checks that gain nothing.
-const FRUITLESS_CHECKS: usize = 3;
+use crate::{Error, Failure, Geometry, Marginals, Options, Progress, Solution};
 
 /// Solves on any [`Geometry`], as [`solve_observed`](crate::solve_observed) does on this machine.
 pub fn drive(
@@ -33,96 +24,91 @@ pub fn drive(
 ) -> Result<Solution, Error> {
     marginals.check_shape(geometry.shape())?;
     options.check(marginals.shape().1)?;
-    let survey = geometry.survey(marginals)?;
     let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
-    let [a, b] = &[marginals.source_shares(), marginals.target_shares()]
-        .map(|shares| floored(shares, LEAST_SHARE));
-    let warm = options.start.as_ref().filter(|start| is_plausible(start, &survey, b, epsilon));
+    let mut budget =
+        Budget { observer, epsilon, iterations: 0, most: options.max_iterations, stop: None };
+    solve_within(geometry, marginals, options, &mut budget)
+}
 
-    let mut ladder = Ladder::new(epsilon, &survey, warm.map(|start| start.epsilon));
-    let mut trial = centred(warm.map_or(&survey.target_potential, |start| &start.potential), b);
-    let mut stage: Option<Ascent> = None;
-    let stage_tolerance = options.tolerance.sqrt().max(1e-4);
-    let mut checks = Checks::new(options.tolerance);
-    let mut iterations = 0;
-    loop {
-        let stage_epsilon = ladder.stage_epsilon();
-        let iterate = Iterate {
-            epsilon: stage_epsilon,
-            source_weights: a,
-            target_weights: b,
-            target_potential: &trial,
-        };
-        let sums = geometry.pass(iterate)?;
-        InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
-        iterations += 1;
-        let ascent = match &mut stage {
-            Some(ascent) => {
-                ascent.advance(trial, sums);
-                ascent
-            }
-            None => stage.insert(Ascent::new(trial, sums, b.clone(), stage_epsilon)),
-        };
+#[derive(Clone, Copy)]
+struct Problem<'a> {
+    marginals: &'a Marginals,
+    epsilon: f64,
+    options: &'a Options,
+}
 
-        let marginal_error = ascent.best().error;
-        let progress = Progress { iterations, epsilon, stage_epsilon, marginal_error };
-        let stop = match observer(&progress) {
-            ControlFlow::Break(()) => Some(Failure::Cancelled),
-            _ => (iterations >= options.max_iterations).then_some(Failure::OutOfIterations),
-        };
-        let at_limit = ascent.is_at_float_limit();
-        if stop.is_some() || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit) {
-            let best = &ascent.best().potential;
-            let Verified { solution, columns } =
-                verify(geometry, marginals, epsilon, best, options.tolerance)?;
-            let solution = Solution { iterations, fitted_epsilon: stage_epsilon, ..solution };
-            if solution.marginal_error <= options.tolerance {
-                return Ok(solution);
-            }
-            if let Some(reason) = stop.or_else(|| checks.fail(solution.marginal_error)) {
-                let (tolerance, may_be_infeasible) = (options.tolerance, survey.forbids_pairs);
-                return Err(Error::NotConverged {
-                    reason,
-                    tolerance,
-                    may_be_infeasible,
-                    last: Box::new(solution),
-                });
-            }
-            ascent.correct_aim(b, &columns);
-        }
+/// The count of the passes on all levels, and the reason to stop once there is one.
+struct Budget<'a> {
+    observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    epsilon: f64,
+    iterations: usize,
+    most: usize,
+    stop: Option<Failure>,
+}
 
-        if ladder.step(marginal_error <= stage_tolerance || at_limit) {
-            trial = centred(&ascent.best().potential, b);
-            stage = None;
-        } else {
-            trial = ascent.trial();
+impl Budget<'_> {
+    /// Counts a pass, unless it only checks the state at which the solve was stopped.
+    fn count(&mut self, stage_epsilon: f64, marginal_error: f64) {
+        if self.stop.is_none() {
+            self.iterations += 1;
+            let progress = Progress {
+                iterations: self.iterations,
+                epsilon: self.epsilon,
+                stage_epsilon,
+                marginal_error,
+            };
+            self.stop = match (self.observer)(&progress) {
+                ControlFlow::Break(()) => Some(Failure::Cancelled),
+                _ => (self.iterations >= self.most).then_some(Failure::OutOfIterations),
+            };
         }
     }
 }
 
-/// When to check the iterate against the true costs, and when to give up.
-struct Checks {
-    /// The estimated error at which to check next.
-    goal: f64,
-    lowest_error: f64,
-    fruitless: usize,
+/// The problem, or one of its coarse versions.
+fn solve_within(
+    geometry: &mut dyn Geometry,
+    marginals: &Marginals,
+    options: &Options,
+    budget: &mut Budget<'_>,
+) -> Result<Solution, Error> {
+    let problem =
+        Problem { marginals, epsilon: options.epsilon.unwrap_or(budget.epsilon), options };
+    // A coarse problem that needs a larger ε only gives a start.
+    let is_useful =
+        |coarse_epsilon: f64| coarse_epsilon <= problem.epsilon || options.start.is_none();
+    let coarse =
+        geometry.coarsened(marginals, problem.epsilon).filter(|coarse| is_useful(coarse.epsilon()));
+    let start = match coarse
+        .map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), &problem, budget))
+        .transpose()?
+    {
+        Some(Outcome::Checked(solution)) => {
+            return problem.verdict(
+                solution,
+                budget.stop.unwrap_or(Failure::PrecisionLimit),
+                false,
+            );
+        }
+        Some(Outcome::Start(start)) => Some(start),
+        None => None,
+    };
+    iteration::iterate(geometry, &problem, start, budget)
 }
 
-impl Checks {
-    fn new(tolerance: f64) -> Self {
-        // Some room for what the estimate leaves out, so that one check is usually enough.
-        Self { goal: 0.9 * tolerance, lowest_error: f64::INFINITY, fruitless: 0 }
-    }
-
-    /// Notes a check that found `error`, above the tolerance.
-    fn fail(&mut self, error: f64) -> Option<Failure> {
-        self.goal /= 2.0;
-        if error < 0.9 * self.lowest_error {
-            self.lowest_error = error;
-        } else {
-            self.fruitless += 1;
+impl Problem<'_> {
+    /// A checked `solution` as a success, or as a failure for this `reason`.
+    fn verdict(
+        &self,
+        solution: Solution,
+        reason: Failure,
+        may_be_infeasible: bool,
+    ) -> Result<Solution, Error> {
+        let tolerance = self.options.tolerance;
+        if solution.marginal_error <= tolerance {
+            return Ok(solution);
         }
-        (self.fruitless >= FRUITLESS_CHECKS).then_some(Failure::PrecisionLimit)
+        Err(Error::NotConverged { reason, tolerance, may_be_infeasible, last: Box::new(solution) })
     }
 }
 
@@ -130,18 +116,4 @@ impl Checks {
 fn centred(potential: &[f64], weights: &[f64]) -> Vec<f64> {
     let mean = dot(potential, weights);
     potential.iter().map(|value| value - mean).collect()
-}
-
-/// Between two targets that share a source, the solution differs from the cold start by little more
-/// than the greatest reduced cost. A start that is further off is worse than none.
-fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -> bool {
-    let gap = surplus_extent(&masked(&start.potential, weights), &survey.target_potential);
-    // Around forbidden pairs, the way between two targets may lead through all the others, each
-    // with weights as uneven as they can be.
-    let reach = if survey.forbids_pairs {
-        weights.len() as f64 * (survey.greatest_cost - epsilon * LEAST_SHARE.ln())
-    } else {
-        survey.greatest_cost
-    };
-    gap.greatest - gap.least <= 4.0 * reach
 }

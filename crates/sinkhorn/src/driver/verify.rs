@@ -38,6 +38,8 @@ pub(super) fn verify(
         source_weights: &source.shares,
         target_weights,
         target_potential: potential,
+        // Too little to move the verdict, or the value, whose error is of second order.
+        neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6),
     };
     let exact = geometry.exact_pass(iterate)?;
     let (mut f, mut g) = (exact.source_potential, potential.to_vec());
@@ -62,6 +64,7 @@ pub(super) fn verify(
             .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value + shift });
     }
     let rounding = rounding_bound(size + 2.0 * source_shift.abs() + offset.abs(), epsilon);
+    let uncertainty = rounding + exact.uncertainty;
 
     let mut solution = Solution {
         marginals: marginals.clone(),
@@ -71,21 +74,24 @@ pub(super) fn verify(
         fitted_epsilon: epsilon,
         value: source.total * (source_value + target_value),
         transport_cost: source.total * exact.transport_cost,
-        marginal_error: distance(&exact.sums.columns, &target.shares) + rounding,
-        row_error: rounding,
+        marginal_error: distance(&exact.sums.columns, &target.shares) + uncertainty,
+        row_error: uncertainty,
         iterations: 0,
     };
     // A bound that is not negligible is replaced by what the rounded potentials really give. The
     // plan must be right both in exact arithmetic and as users will form it.
-    if rounding > 1e-4 * tolerance {
+    if rounding > 1e-4 * tolerance && solution.marginal_error <= tolerance + 100.0 * rounding {
         let mut errors = |exact_sums| {
-            let [rows, columns] = geometry.plan_marginals(&solution, exact_sums)?;
-            let rows = distance(&rows, &source.shares);
-            // A NaN can only come from an overflow.
-            Ok::<_, Error>((rows, (rows + distance(&columns, &target.shares)).min(f64::INFINITY)))
+            let sums = geometry.plan_marginals(&solution, exact_sums)?;
+            Ok::<_, Error>(sums.map(|[rows, columns]| {
+                let rows = distance(&rows, &source.shares);
+                // A NaN can only come from an overflow.
+                (rows, (rows + distance(&columns, &target.shares)).min(f64::INFINITY))
+            }))
         };
-        let ((row_error, as_formed), (_, exact)) = (errors(false)?, errors(true)?);
-        (solution.row_error, solution.marginal_error) = (row_error, as_formed.max(exact));
+        if let Some(((row_error, as_formed), (_, exact))) = errors(false)?.zip(errors(true)?) {
+            (solution.row_error, solution.marginal_error) = (row_error, as_formed.max(exact));
+        }
     }
     Ok(Verified { solution, columns: exact.sums.columns })
 }

@@ -1,46 +1,121 @@
 //! Passes that compute the kernel from the true costs in `f64`, in linear memory.
 
-use sinkbridge_simd::{add_scaled, gibbs_row, lower_envelope, surplus_extent};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::blocks::{Blocks, added};
+use sinkbridge_simd::{
+    Marks, add_scaled, gibbs_row, greatest_surplus, lower_envelope, surplus_extent,
+};
+
+use super::tiling::{Tiling, View};
+use crate::blocks::{Blocks, COMPUTED_WORK, added, joined};
 use crate::marginals::{masked, support};
-use crate::{Costs, ExactPass, Iterate, PassSums};
+use crate::{Costs, ExactPass, Iterate, PassSums, SparsePlan};
 
 /// A row whose exponents all lie this close together has a sum so near 1 that its logarithm,
 /// multiplied by a large ε, would lose the digits of the potential.
 const FLAT_ROW: f64 = 1e-3;
 
-pub(super) fn pass<C: Costs + ?Sized>(costs: &C, iterate: Iterate<'_>) -> ExactPass {
-    let potential = masked(iterate.target_potential, iterate.target_weights);
-    let iterate = Iterate { target_potential: &potential, ..iterate };
-    let rows: Vec<usize> = (0..iterate.source_weights.len()).collect();
-    let blocks = Blocks::new(costs.shape());
-    let merge = |mut first: ExactPass, second: ExactPass| {
-        first.source_potential.extend(second.source_potential);
-        let transport_cost = first.transport_cost + second.transport_cost;
-        ExactPass { sums: first.sums + second.sums, transport_cost, ..first }
-    };
-    blocks
-        .fold(rows.chunks(blocks.rows), |rows| pass_rows(costs, rows, iterate), merge)
-        .unwrap_or_default()
+/// The part of a pass that some rows make.
+#[derive(Default)]
+struct Part {
+    sums: PassSums,
+    transport_cost: f64,
+    neglects_pairs: bool,
+    /// The potential of each row, in the order of the tiles.
+    potential: Vec<f64>,
+    entries: Vec<(usize, usize, f64)>,
 }
 
-fn pass_rows<C: Costs + ?Sized>(costs: &C, rows: &[usize], iterate: Iterate<'_>) -> ExactPass {
-    let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g } = iterate;
-    let mut pass = ExactPass {
-        sums: PassSums { columns: vec![0.0; b.len()], ..PassSums::default() },
-        source_potential: vec![f64::NAN; rows.len()],
-        transport_cost: 0.0,
+/// Which entries of the plan to list, and how many more may be.
+struct Listing {
+    least_share: f64,
+    most: usize,
+    count: AtomicUsize,
+}
+
+pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling<'_>, iterate: Iterate<'_>) -> ExactPass {
+    let Part { sums, transport_cost, neglects_pairs, potential, .. } =
+        all_parts(costs, tiling, iterate, None);
+    let mut source_potential = vec![0.0; potential.len()];
+    tiling.tiles().flatten().zip(potential).for_each(|(&row, value)| source_potential[row] = value);
+    // The rows miss that share, and the columns miss it and have it spread over them.
+    let uncertainty = if neglects_pairs { 3.0 * iterate.neglect } else { 0.0 };
+    ExactPass { sums, source_potential, transport_cost, uncertainty }
+}
+
+/// See [`Geometry::sparse_plan`](crate::Geometry::sparse_plan).
+pub(super) fn sparse_plan(
+    costs: &dyn Costs,
+    tiling: &Tiling<'_>,
+    iterate: Iterate<'_>,
+    least_share: f64,
+    most: usize,
+) -> Option<SparsePlan> {
+    let listing = Listing { least_share, most, count: AtomicUsize::new(0) };
+    let Part { sums, entries, .. } = all_parts(costs, tiling, iterate, Some(&listing));
+    (listing.count.into_inner() <= most).then_some(SparsePlan {
+        entries,
+        columns: sums.columns,
+        work: sums.work,
+    })
+}
+
+fn all_parts(
+    costs: &dyn Costs,
+    tiling: &Tiling<'_>,
+    iterate: Iterate<'_>,
+    listing: Option<&Listing>,
+) -> Part {
+    let potential = masked(iterate.target_potential, iterate.target_weights);
+    let iterate = Iterate { target_potential: &potential, ..iterate };
+    let work = |rows: &mut &[usize]| {
+        if listing.is_some_and(|listing| listing.count.load(Ordering::Relaxed) > listing.most) {
+            return Part::default();
+        }
+        tiling.view(costs, rows, iterate, |view| {
+            let mut part = pass_rows(&view, rows, listing);
+            if let Some(columns) = view.columns {
+                let narrow = std::mem::replace(&mut part.sums.columns, vec![0.0; potential.len()]);
+                columns
+                    .iter()
+                    .zip(narrow)
+                    .for_each(|(&column, sum)| part.sums.columns[column] = sum);
+                part.entries.iter_mut().for_each(|entry| entry.1 = columns[entry.1]);
+                part.neglects_pairs = true;
+            }
+            part
+        })
     };
+    let merge = |first: Part, second: Part| Part {
+        sums: first.sums + second.sums,
+        transport_cost: first.transport_cost + second.transport_cost,
+        neglects_pairs: first.neglects_pairs || second.neglects_pairs,
+        potential: joined(first.potential, second.potential),
+        entries: joined(first.entries, second.entries),
+    };
+    tiling.blocks.fold(tiling.tiles(), work, merge).unwrap_or_default()
+}
+
+fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part {
+    let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
+        view.iterate;
+    let work = COMPUTED_WORK * (rows.len() * b.len()) as f64;
+    let mut pass = Part {
+        sums: PassSums { columns: vec![0.0; b.len()], work, ..PassSums::default() },
+        potential: vec![f64::NAN; rows.len()],
+        ..Part::default()
+    };
+    let mut least = Vec::new();
     let mut entries = vec![0.0; b.len()];
-    costs.visit_rows(rows, &mut |position, costs| {
-        let extent = surplus_extent(g, costs);
-        let best = extent.greatest;
+    view.costs.visit_rows(rows, &mut |position, costs| {
+        let best = greatest_surplus(g, costs);
         if best == f64::NEG_INFINITY {
             return;
         }
         let row = gibbs_row(&mut entries, b, g, costs, -best, epsilon.recip());
-        let log_mass = if best - extent.least < FLAT_ROW * epsilon && row.mass > 0.5 {
+        let is_flat =
+            row.mass > 1.0 - FLAT_ROW && best - surplus_extent(g, costs).least < FLAT_ROW * epsilon;
+        let log_mass = if is_flat && view.columns.is_none() {
             let shortfall =
                 |((b, g), c): ((&f64, &f64), &f64)| b * ((g - c - best) / epsilon).exp_m1();
             b.iter().zip(g).zip(costs).map(shortfall).sum::<f64>().ln_1p()
@@ -48,19 +123,34 @@ fn pass_rows<C: Costs + ?Sized>(costs: &C, rows: &[usize], iterate: Iterate<'_>)
             row.mass.ln()
         };
         let (weight, potential) = (a[rows[position]], -best - epsilon * log_mass);
-        pass.source_potential[position] = potential;
+        pass.potential[position] = potential;
         add_scaled(&mut pass.sums.columns, weight / row.mass, &entries);
         pass.sums.source_value += weight * potential;
         pass.sums.source_magnitude += weight * potential.abs();
         pass.transport_cost += weight * (row.cost / row.mass);
+        if let Some(listing) = listing.filter(|_| weight > 0.0) {
+            let (mut marks, factor) = (Marks::new(b.len()), weight / row.mass);
+            least.clear();
+            least.extend(b.iter().map(|b| b.min(weight) * (listing.least_share / factor)));
+            marks.add_above(&entries, &least, 0.0);
+            pass.entries.extend(
+                marks
+                    .take()
+                    .into_iter()
+                    .map(|column| (rows[position], column, factor * entries[column])),
+            );
+        }
     });
+    if let Some(listing) = listing {
+        listing.count.fetch_add(pass.entries.len(), Ordering::Relaxed);
+    }
     pass
 }
 
 /// See [`Geometry::soft_column_minima`](crate::Geometry::soft_column_minima). One pass finds the
 /// hard minima, and a second sums relative to them.
-pub(super) fn soft_column_minima<C: Costs + ?Sized>(
-    costs: &C,
+pub(super) fn soft_column_minima(
+    costs: &dyn Costs,
     epsilon: f64,
     a: &[f64],
     f: &[f64],

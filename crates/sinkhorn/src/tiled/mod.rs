@@ -3,37 +3,55 @@
 mod exact;
 mod stored;
 mod survey;
+mod tiling;
+mod truncated;
+mod whole;
+
+use std::sync::OnceLock;
 
 use stored::StoredKernel;
+use tiling::Tiling;
 
+use crate::clouds::RoughClouds;
 use crate::default_epsilon::default_epsilon;
-use crate::{Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey};
+use crate::geometry::check_rows;
+use crate::{
+    Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, SparsePlan,
+    Structure, Survey,
+};
 
-/// Passes over `costs` on the current rayon pool. The kernel is stored if it fits a memory budget,
-/// and otherwise computed tile by tile in each pass.
-pub struct Tiled<'a, C: ?Sized> {
-    costs: &'a C,
-    stored: Option<StoredKernel>,
+/// Passes may use costs whose errors are up to this share of ε.
+const ROUGHNESS: f64 = 1e-3;
+
+/// Passes over `costs` on the current rayon pool. The kernel, or the part of it that matters, is stored
+/// if it fits a memory budget, and otherwise computed tile by tile in each pass.
+pub struct Tiled<'a> {
+    costs: &'a dyn Costs,
+    memory: usize,
+    /// These two are made when they are first wanted.
+    tiling: OnceLock<Tiling<'a>>,
+    rough: OnceLock<Option<RoughClouds>>,
+    stored: StoredKernel,
 }
 
-impl<'a, C: Costs + ?Sized> Tiled<'a, C> {
+impl<'a> Tiled<'a> {
     /// A geometry that spends at most `memory` bytes on a stored kernel.
-    pub fn new(costs: &'a C, memory: usize) -> Self {
-        Self { costs, stored: StoredKernel::within(costs.shape(), memory) }
+    pub fn new(costs: &'a dyn Costs, memory: usize) -> Self {
+        Self {
+            costs,
+            memory,
+            tiling: OnceLock::new(),
+            rough: OnceLock::new(),
+            stored: StoredKernel::new(memory),
+        }
     }
 
-    fn check(&self, iterate: Iterate<'_>) -> Result<(), sinkbridge_kernels::Error> {
-        let (sources, targets) = self.costs.shape();
-        let check = |argument, values: &[f64], count| {
-            sinkbridge_kernels::Error::check_size(argument, "entries", values.len(), count)
-        };
-        check("a", iterate.source_weights, sources)?;
-        check("b", iterate.target_weights, targets)?;
-        check("g", iterate.target_potential, targets)
+    fn tiling(&self) -> &Tiling<'a> {
+        self.tiling.get_or_init(|| Tiling::new(self.costs))
     }
 }
 
-impl<C: Costs + ?Sized> Geometry for Tiled<'_, C> {
+impl Geometry for Tiled<'_> {
     fn shape(&self) -> (usize, usize) {
         self.costs.shape()
     }
@@ -49,16 +67,45 @@ impl<C: Costs + ?Sized> Geometry for Tiled<'_, C> {
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
-        self.check(iterate)?;
-        Ok(match &mut self.stored {
-            Some(stored) => stored.pass(self.costs, iterate),
-            None => exact::pass(self.costs, iterate).sums,
-        })
+        iterate.check(self.shape())?;
+        let rough = self.rough.get_or_init(|| match self.costs.structure() {
+            Structure::Clouds(clouds)
+                if !clouds.is_low_dimensional() && crate::uses_threads(clouds.shape()) =>
+            {
+                Some(RoughClouds::new(clouds))
+            }
+            _ => None,
+        });
+        let costs = rough
+            .as_ref()
+            .filter(|rough| rough.rounding() <= ROUGHNESS * iterate.epsilon)
+            .map_or(self.costs, |rough| rough);
+        let tiling = self.tiling.get_or_init(|| Tiling::new(self.costs));
+        Ok(self
+            .stored
+            .pass(costs, tiling, iterate)
+            .unwrap_or_else(|| exact::pass(costs, tiling, iterate).sums))
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
-        self.check(iterate)?;
-        Ok(exact::pass(self.costs, iterate))
+        iterate.check(self.shape())?;
+        Ok(exact::pass(self.costs, self.tiling(), iterate))
+    }
+
+    fn sparse_plan(
+        &mut self,
+        iterate: Iterate<'_>,
+        least_share: f64,
+        most: usize,
+    ) -> Result<Option<SparsePlan>, Error> {
+        iterate.check(self.shape())?;
+        Ok(exact::sparse_plan(self.costs, self.tiling(), iterate, least_share, most))
+    }
+
+    fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {
+        marginals.check_shape(self.shape()).ok()?;
+        let Structure::Clouds(clouds) = self.costs.structure() else { return None };
+        clouds.coarsened(marginals, epsilon, self.memory)
     }
 
     fn soft_column_minima(
@@ -67,14 +114,7 @@ impl<C: Costs + ?Sized> Geometry for Tiled<'_, C> {
         source_weights: &[f64],
         source_potential: &[f64],
     ) -> Result<Vec<f64>, Error> {
-        for (argument, values) in [("a", source_weights), ("f", source_potential)] {
-            sinkbridge_kernels::Error::check_size(
-                argument,
-                "entries",
-                values.len(),
-                self.shape().0,
-            )?;
-        }
+        check_rows(source_weights, source_potential, self.shape().0)?;
         Ok(exact::soft_column_minima(self.costs, epsilon, source_weights, source_potential))
     }
 
@@ -82,7 +122,7 @@ impl<C: Costs + ?Sized> Geometry for Tiled<'_, C> {
         &mut self,
         solution: &Solution,
         exact_sums: bool,
-    ) -> Result<[Vec<f64>; 2], Error> {
-        Ok(solution.plan(self.costs)?.marginal_shares(exact_sums))
+    ) -> Result<Option<[Vec<f64>; 2]>, Error> {
+        Ok(Some(solution.plan(self.costs)?.marginal_shares(exact_sums)))
     }
 }

@@ -1,7 +1,7 @@
 //! The first look at the costs: whether they are valid, a safe start, and their scale.
 
 use sinkbridge_kernels::{Error as InputError, Position};
-use sinkbridge_simd::{lower_envelope, surplus_extent};
+use sinkbridge_simd::{greatest_surplus, lower_envelope, surplus_extent};
 
 use super::exact::lowest;
 use crate::blocks::Blocks;
@@ -20,7 +20,7 @@ struct Seen {
     stranded_row: Option<usize>,
 }
 
-pub(super) fn survey<C: Costs + ?Sized>(costs: &C, marginals: &Marginals) -> Result<Survey, Error> {
+pub(super) fn survey(costs: &dyn Costs, marginals: &Marginals) -> Result<Survey, Error> {
     let (a, b) = (marginals.source_shares(), marginals.target_shares());
     let present = masked(&vec![0.0; b.len()], b);
     let rows: Vec<usize> = (0..a.len()).collect();
@@ -53,7 +53,7 @@ pub(super) fn survey<C: Costs + ?Sized>(costs: &C, marginals: &Marginals) -> Res
 }
 
 impl Seen {
-    fn in_rows<C: Costs + ?Sized>(costs: &C, rows: &[usize], a: &[f64], present: &[f64]) -> Self {
+    fn in_rows(costs: &dyn Costs, rows: &[usize], a: &[f64], present: &[f64]) -> Self {
         let mut seen = Self {
             column_minima: vec![f64::INFINITY; present.len()],
             greatest_cost: 0.0,
@@ -91,11 +91,11 @@ impl Seen {
 }
 
 /// The median of a sample of the finite reduced costs.
-fn typical_cost<C: Costs + ?Sized>(costs: &C, rows: &[usize], potential: &[f64]) -> f64 {
+fn typical_cost(costs: &dyn Costs, rows: &[usize], potential: &[f64]) -> f64 {
     let rows: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS)).collect();
     let mut sample = Vec::new();
     costs.visit_rows(&rows, &mut |_, costs| {
-        let best = surplus_extent(potential, costs).greatest;
+        let best = greatest_surplus(potential, costs);
         let reduced =
             || costs.iter().zip(potential).map(|(c, g)| c - g + best).filter(|c| c.is_finite());
         sample.extend(reduced().step_by(reduced().count() / SAMPLE_COLUMNS + 1));

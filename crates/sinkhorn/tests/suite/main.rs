@@ -11,3 +11,5 @@ mod plan;
 mod problems;
 mod solver;
 mod stopping;
+mod structured;
+mod sweep;

@@ -106,12 +106,17 @@ impl Problem {
             &Marginals::new(&self.a, &self.b)?,
             options,
         )?;
-        let error = self.marginal_error(&solution);
-        assert!(error <= options.tolerance, "a false success: the error is {error:e}");
+        self.assert_solved(&solution, options.tolerance);
+        Ok(solution)
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_solved(&self, solution: &Solution, tolerance: f64) {
+        let error = self.marginal_error(solution);
+        assert!(error <= tolerance, "a false success: the error is {error:e}");
         assert!(solution.marginal_error() >= error - 1e-15, "the error {error:e} is understated");
         let potentials = [solution.source_potential(), solution.target_potential()].concat();
         assert!(potentials.iter().all(|value| value.is_finite()));
-        Ok(solution)
     }
 
     pub(crate) fn plan(&self, solution: &Solution) -> Mat<f64> {

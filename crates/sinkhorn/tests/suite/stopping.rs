@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use sinkbridge_sinkhorn::{
-    Error, ExactPass, Failure, Geometry, Iterate, Marginals, Options, PassSums, Solution, Start,
-    Survey, Tiled, drive, solve_observed,
+    Error, ExactPass, Failure, Geometry, Iterate, Marginals, Options, PassSums, Start, Survey,
+    Tiled, drive, solve_observed,
 };
 
 use crate::problems::{Problem, at, failure};
@@ -92,14 +92,6 @@ impl<G: Geometry> Geometry for TwoWorkers<G> {
         f: &[f64],
     ) -> Result<Vec<f64>, Error> {
         self.workers[0].soft_column_minima(epsilon, a, f)
-    }
-
-    fn plan_marginals(
-        &mut self,
-        solution: &Solution,
-        exact_sums: bool,
-    ) -> Result<[Vec<f64>; 2], Error> {
-        self.workers[0].plan_marginals(solution, exact_sums)
     }
 }
 

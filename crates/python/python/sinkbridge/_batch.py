@@ -1,0 +1,106 @@
+"""Many small problems at once."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import Array, count, real_array, real_costs
+from ._options import Options, Settings
+from ._solution import Solution
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class BatchSolution:
+    """The fields and methods of a `Solution`, each with a first axis over the problems.
+
+    `batch[k]` is the solution of problem k.
+    """
+
+    def __init__(self, native: _native.Batch) -> None:
+        self._native = native
+        self.f, self.g, figures = native.fields()
+        self.epsilon, self.value, self.transport_cost, self.marginal_error, passes = figures
+        self.iterations = np.nan_to_num(passes).astype(np.intp)
+
+    def __len__(self) -> int:
+        return len(self.f)
+
+    def __getitem__(self, index: int) -> Solution:
+        return self._native.solution(range(len(self))[index])
+
+    def __repr__(self) -> str:
+        shape = f"{self.f.shape[1]} × {self.g.shape[1]}"
+        worst = self.marginal_error.max(initial=0)
+        return f"<BatchSolution of {len(self)} problems {shape}: marginal_error ≤ {worst:.1e}>"
+
+    def plan(self) -> Array:
+        """The whole matrix P of each problem."""
+        plans = np.empty((*self.f.shape, self.g.shape[1]))
+        for index, plan in enumerate(plans):
+            self[index]._native.write_plan(plan)
+        return plans
+
+    def apply(self, v: ArrayLike) -> Array:
+        """P[k] @ v[k], for a vector or a matrix v[k] for each problem."""
+        return np.array([self[k].apply(part) for k, part in self._parts("v", v)])
+
+    def apply_transpose(self, u: ArrayLike) -> Array:
+        """P[k].T @ u[k], for a vector or a matrix u[k] for each problem."""
+        return np.array([self[k].apply_transpose(part) for k, part in self._parts("u", u)])
+
+    def _parts(self, name: str, operand: ArrayLike) -> enumerate[Any]:
+        array = real_array(name, operand, (2, 3))
+        if len(array) != len(self):
+            raise ValueError(f"{name} has the shape {array.shape}, for {len(self)} problems")
+        return enumerate(array)
+
+    def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The source and target indices of `n` independent draws from each plan."""
+        seeds = np.random.SeedSequence(count("seed", seed)).generate_state(len(self), np.uint64)
+        pairs = np.empty((2, len(self), count("n", n)), np.intp)
+        for index, own in enumerate(seeds):
+            pairs[:, index] = self[index].sample_pairs(n, int(own))
+        return pairs[0], pairs[1]
+
+
+def solve_batch(
+    costs: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    **options: Unpack[Options],
+) -> BatchSolution:
+    """As `solve`, for each of the matrices `costs[k]`, spread over the threads.
+
+    `a` and `b` are one vector for all problems, or a row for each. Without `epsilon`, each problem
+    gets its own default. If some fail, all are still tried: the exception of the first has the
+    indices as `failed`, and every last state in `solution`.
+    """
+    matrices = np.ascontiguousarray(real_costs("costs", costs, 3))
+    problems, sources, targets = matrices.shape
+
+    def flat(name: str, values: ArrayLike | None, length: int) -> NDArray[Any] | None:
+        if values is None:
+            return None
+        array = real_array(name, values, (1, 2))
+        if array.shape not in ((length,), (problems, length)):
+            shapes = f"{(length,)} or {(problems, length)}"
+            raise ValueError(f"{name} has the shape {array.shape}, but must have {shapes}")
+        return array.ravel()
+
+    init: Any = options.get("init")
+    if isinstance(init, BatchSolution):
+        init = init.f, np.nan_to_num(init.g)
+    if isinstance(init, tuple | list) and len(init) == 2:
+        options["init"] = (init[0], np.asarray(flat("init[1]", init[1], targets)))
+    settings = Settings({"a": flat("a", a, sources), "b": flat("b", b, targets)}, options)
+    native, failed, error = _native.solve_batch(matrices.view(), settings)
+    if error is None:
+        return BatchSolution(native)
+    vars(error).update(failed=failed, solution=BatchSolution(native))
+    raise error

@@ -1,0 +1,172 @@
+//! Batches of cost matrices.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::faer::MatRef;
+use sinkbridge::sinkhorn::{
+    self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start,
+    solve_batch_observed,
+};
+
+use crate::arrays::{Matrix, Vector};
+use crate::costs::Costs;
+use crate::errors::Exception;
+use crate::solution::Solution;
+use crate::solve::{Settings, observe};
+use crate::threads::Threads;
+
+/// The last state of each problem, unless it had bad input or no solution.
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Batch {
+    states: Vec<Option<sinkhorn::Solution>>,
+    costs: Py<PyAny>,
+    shape: (usize, usize),
+    threads: Option<usize>,
+}
+
+#[pymethods]
+impl Batch {
+    /// f and g, and a row for each of the figures of a solution. They are NaN where there is no state.
+    fn fields<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Matrix<'py>, Matrix<'py>, Vec<Vector<'py>>)> {
+        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> &[f64]| {
+            let missing = vec![f64::NAN; length];
+            let rows: Vec<&[f64]> =
+                self.states.iter().map(|state| state.as_ref().map_or(&missing[..], read)).collect();
+            PyArray1::from_vec(py, rows.concat()).reshape([rows.len(), length])
+        };
+        let readers: [fn(&sinkhorn::Solution) -> f64; 5] = [
+            |s| s.epsilon(),
+            |s| s.value(),
+            |s| s.transport_cost(),
+            |s| s.marginal_error(),
+            |s| s.iterations() as f64,
+        ];
+        let figures = readers.map(|read| {
+            PyArray1::from_iter(
+                py,
+                self.states.iter().map(|state| state.as_ref().map_or(f64::NAN, read)),
+            )
+        });
+        Ok((
+            stacked(self.shape.0, sinkhorn::Solution::source_potential)?,
+            stacked(self.shape.1, sinkhorn::Solution::target_potential)?,
+            figures.into(),
+        ))
+    }
+
+    fn solution<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
+        let state = self.states.get(index).cloned().flatten();
+        let solved = state
+            .ok_or_else(|| PyValueError::new_err(format!("problem {index} has no solution")))?;
+        let costs = Py::new(py, Costs::matrix(self.costs.bind(py).get_item(index)?)?)?;
+        Solution { solved, costs, threads: self.threads }.wrap(py)
+    }
+}
+
+/// `values` for each of `count` problems, or for all of them.
+fn part<T>(values: &[T], length: usize, index: usize) -> &[T] {
+    values
+        .get(index * length..(index + 1) * length)
+        .filter(|_| values.len() > length)
+        .unwrap_or(values)
+}
+
+type Outcomes = Result<Vec<sinkhorn::Solution>, BatchError>;
+
+fn solve_all<T: Element + Sync>(
+    costs: &Bound<'_, PyArray3<T>>,
+    settings: &Settings<'_>,
+    matrix: for<'a> fn(MatRef<'a, T>) -> Result<CostMatrix<'a>, Error>,
+) -> PyResult<Outcomes> {
+    let (array, &[count, rows, columns]) = (costs.try_readonly()?, costs.shape()) else {
+        return Ok(Ok(Vec::new()));
+    };
+    let (entries, weights, totals, shared) =
+        (array.as_slice()?, settings.weights(), settings.totals(), settings.options());
+    let in_problem = |index: usize| {
+        move |error: Error| error.into_python_saying(|cause| format!("problem {index}: {cause}"))
+    };
+    let mut parts = Vec::new();
+    for index in 0..count {
+        let side = |side: usize, length| {
+            weights.get(side).and_then(Option::as_deref).map(|weights| part(weights, length, index))
+        };
+        let marginals =
+            Marginals::with_totals((rows, columns), side(0, rows), side(1, columns), totals)
+                .map_err(in_problem(index))?;
+        let costs = matrix(MatRef::from_row_major_slice(
+            part(entries, rows * columns, index),
+            rows,
+            columns,
+        ))
+        .map_err(in_problem(index))?;
+        let start = shared.start.as_ref().map(|start| {
+            Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
+        });
+        parts.push((costs, marginals, Options { start, ..shared }));
+    }
+    let problems: Vec<_> = parts
+        .iter()
+        .map(|(costs, marginals, options)| BatchProblem { costs, marginals, options })
+        .collect();
+    let (progress, cancelled) = (settings.progress.as_ref(), AtomicBool::new(false));
+    Threads::Pool(settings.threads).run(costs.py(), |interrupt| {
+        solve_batch_observed(&problems, |_, state| {
+            if cancelled.load(Ordering::Relaxed) || observe(state, progress, interrupt).is_break() {
+                cancelled.store(true, Ordering::Relaxed);
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        })
+    })
+}
+
+/// The batch, the indices that failed, and the exception for them. `costs` is in C order.
+#[pyfunction]
+pub(crate) fn solve_batch(
+    costs: Bound<'_, PyAny>,
+    settings: Settings<'_>,
+) -> PyResult<(Batch, Vec<usize>, Option<PyErr>)> {
+    let outcomes = match costs.cast::<PyArray3<f32>>() {
+        Ok(costs) => solve_all(costs, &settings, |matrix| CostMatrix::from_f32(matrix))?,
+        Err(_) => {
+            solve_all(costs.cast::<PyArray3<f64>>()?, &settings, |matrix| CostMatrix::new(matrix))?
+        }
+    };
+    let (_, rows, columns): (usize, usize, usize) = costs.getattr("shape")?.extract()?;
+    let mut batch = Batch {
+        states: Vec::new(),
+        costs: costs.unbind(),
+        shape: (rows, columns),
+        threads: settings.threads,
+    };
+    let failure = match outcomes {
+        Ok(solutions) => {
+            return Ok((
+                Batch { states: solutions.into_iter().map(Some).collect(), ..batch },
+                Vec::new(),
+                None,
+            ));
+        }
+        Err(failure) => failure,
+    };
+    let (message, failed) =
+        (failure.to_string(), failure.failures().map(|(index, _)| index).collect());
+    let mut raised = None;
+    for result in failure.results {
+        batch.states.push(match &result {
+            Ok(solution) => Some(solution.clone()),
+            Err(Error::NotConverged { last, .. }) => Some((**last).clone()),
+            Err(_) => None,
+        });
+        raised = raised.or_else(|| Some(result.err()?.into_python_saying(|_| message.clone())));
+    }
+    Ok((batch, failed, raised))
+}

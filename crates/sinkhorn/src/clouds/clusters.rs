@@ -1,0 +1,104 @@
+//! Grouping points that lie close together.
+
+use std::ops::Range;
+
+/// Weighted points, stored point by point.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighted<'a> {
+    pub(crate) coordinates: &'a [f64],
+    pub(crate) dimension: usize,
+    pub(crate) weights: &'a [f64],
+}
+
+/// Some points: a range of an order of them all.
+#[derive(Clone, Debug)]
+pub(crate) struct Cluster {
+    pub(crate) members: Range<usize>,
+    pub(crate) mass: f64,
+    pub(crate) centre: Vec<f64>,
+    /// The mean squared distance from the centre.
+    pub(crate) variance: f64,
+    widest_axis: usize,
+}
+
+impl Weighted<'_> {
+    pub(super) fn point(&self, index: usize) -> &[f64] {
+        &self.coordinates[index * self.dimension..][..self.dimension]
+    }
+
+    /// The cluster of the `members` of `order`, which have weight.
+    pub(crate) fn cluster(&self, order: &[usize], members: Range<usize>) -> Cluster {
+        // About a member, so that far clouds keep their digits and equal points have no variance.
+        let (origin, mut mass) = (self.point(order[members.start]), 0.0);
+        let mut moments = vec![[0.0; 2]; self.dimension];
+        for &index in &order[members.clone()] {
+            let weight = self.weights[index];
+            mass += weight;
+            for ([sum, squares], (x, origin)) in
+                moments.iter_mut().zip(self.point(index).iter().zip(origin))
+            {
+                let offset = x - origin;
+                (*sum, *squares) = (*sum + weight * offset, *squares + weight * offset * offset);
+            }
+        }
+        let variances = || {
+            moments.iter().map(|[sum, squares]| (squares / mass - (sum / mass).powi(2)).max(0.0))
+        };
+        Cluster {
+            members,
+            mass,
+            centre: origin
+                .iter()
+                .zip(&moments)
+                .map(|(origin, [sum, _])| origin + sum / mass)
+                .collect(),
+            variance: variances().sum(),
+            widest_axis: variances()
+                .enumerate()
+                .max_by(|x, y| x.1.total_cmp(&y.1))
+                .map_or(0, |widest| widest.0),
+        }
+    }
+
+    /// Cuts `clusters` across their widest axes until each is `small`, and reorders their members.
+    /// Neighbours in the result lie close together. `None` if there would be more than `most`.
+    pub(crate) fn split(
+        &self,
+        order: &mut [usize],
+        clusters: &[Cluster],
+        most: usize,
+        small: impl Fn(&Cluster) -> bool,
+    ) -> Option<Vec<Cluster>> {
+        let (mut pending, mut done): (Vec<Cluster>, _) =
+            (clusters.iter().rev().cloned().collect(), Vec::new());
+        while let Some(cluster) = pending.pop() {
+            let Range { start, end } = cluster.members;
+            if end - start == 1 || small(&cluster) {
+                done.push(cluster);
+            } else {
+                let (members, axis) = (&mut order[start..end], cluster.widest_axis);
+                let mut below = 0;
+                for at in 0..members.len() {
+                    let is_below = self.point(members[at])[axis] < cluster.centre[axis];
+                    members.swap(below, at);
+                    below += usize::from(is_below);
+                }
+                // Equal points, or rounding, can leave one side empty.
+                if below == 0 || below == members.len() {
+                    below = members.len() / 2;
+                    members.select_nth_unstable_by(below, |&i, &j| {
+                        self.point(i)[axis].total_cmp(&self.point(j)[axis])
+                    });
+                }
+                pending.extend(
+                    [start + below..end, start..start + below]
+                        .map(|members| self.cluster(order, members)),
+                );
+            }
+            if done.len() + pending.len() > most {
+                return None;
+            }
+        }
+        Some(done)
+    }
+}

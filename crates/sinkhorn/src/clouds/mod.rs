@@ -1,0 +1,122 @@
+//! Squared distances between two clouds of points.
+
+mod clusters;
+mod coarse;
+mod near;
+mod rough;
+
+use std::sync::Arc;
+
+use coarse::CoarseClouds;
+use faer::MatRef;
+pub(crate) use rough::RoughClouds;
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::PackedPoints;
+
+use crate::costs::visit_tiles;
+use crate::{Coarse, Costs, Error, Marginals, Side, Structure};
+
+/// Up to this dimension, points have near neighbours.
+const LOW_DIMENSIONS: usize = 10;
+/// Beyond this a squared distance could overflow, and would pass for a forbidden pair.
+const LARGEST_COORDINATE: f64 = 1e145;
+
+pub(crate) fn check_coordinates(
+    argument: &'static str,
+    points: MatRef<'_, f64>,
+) -> Result<(), InputError> {
+    let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
+    InputError::check_values(
+        argument,
+        Position::of_matrix(points),
+        "finite (at most 1e145 in size)",
+        valid,
+    )
+}
+
+/// The costs |x_i − y_j|² between two clouds, with no factor ½. It keeps a copy of the points, and
+/// computes costs when they are needed.
+#[derive(Clone, Debug)]
+pub struct PointClouds {
+    /// The sources and the targets, point by point.
+    points: [Arc<[f64]>; 2],
+    targets: Arc<PackedPoints>,
+    shape: (usize, usize),
+    dimension: usize,
+}
+
+impl PointClouds {
+    /// The clouds `x` and `y`, with a point in each row. Fails if one is empty, if their dimensions
+    /// differ, or on a coordinate that is NaN or larger than 1e145.
+    pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Self, Error> {
+        for (argument, cloud) in [("x", x), ("y", y)] {
+            if cloud.nrows() == 0 || cloud.ncols() == 0 {
+                return Err(InputError::Empty { argument }.into());
+            }
+            check_coordinates(argument, cloud)?;
+        }
+        InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
+        Ok(Self {
+            points: [x, y].map(|cloud| {
+                Vec::from_iter(cloud.row_iter().flat_map(|point| point.iter().copied())).into()
+            }),
+            targets: PackedPoints::new(y.nrows(), y.ncols(), |point, axis| y[(point, axis)]).into(),
+            shape: (x.nrows(), y.nrows()),
+            dimension: x.ncols(),
+        })
+    }
+
+    /// The points of one `side`, one in each row.
+    pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
+        let points = &self.points[side as usize];
+        MatRef::from_row_major_slice(points, points.len() / self.dimension, self.dimension)
+    }
+
+    fn point(&self, side: usize, index: usize) -> &[f64] {
+        &self.points[side][index * self.dimension..][..self.dimension]
+    }
+
+    pub(crate) fn is_low_dimensional(&self) -> bool {
+        self.dimension <= LOW_DIMENSIONS
+    }
+
+    pub(crate) fn coarsened(
+        &self,
+        marginals: &Marginals,
+        epsilon: f64,
+        memory: usize,
+    ) -> Option<Box<dyn Coarse>> {
+        Some(Box::new(CoarseClouds::new(self, marginals, epsilon, memory)?))
+    }
+
+    /// Visits `rows`, with their costs to `count` packed `targets`.
+    fn visit_rows_to(
+        &self,
+        targets: &PackedPoints,
+        count: usize,
+        rows: &[usize],
+        visit: &mut dyn FnMut(usize, &[f64]),
+    ) {
+        let mut queries = Vec::new();
+        let fill = |rows: &[usize], tile: &mut [f64]| {
+            queries.clear();
+            rows.iter().for_each(|&row| queries.extend_from_slice(self.point(0, row)));
+            targets.squared_distances(&queries, tile);
+        };
+        visit_tiles(rows, count, targets.stride(), fill, visit);
+    }
+}
+
+impl Costs for PointClouds {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        self.visit_rows_to(&self.targets, self.shape.1, rows, visit);
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        Structure::Clouds(self)
+    }
+}

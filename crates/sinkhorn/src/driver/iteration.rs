@@ -1,0 +1,148 @@
+//! The iteration: down the ladder of ε, and on until a check passes.
+
+use sinkbridge_kernels::Error as InputError;
+use sinkbridge_simd::surplus_extent;
+
+use super::ascent::{Ascent, KERNEL_NOISE};
+use super::ladder::Ladder;
+use super::newton::Newton;
+use super::verify::{Verified, verify};
+use super::{Budget, Problem, centred};
+use crate::marginals::{floored, masked};
+use crate::{Error, Failure, Geometry, Iterate, Solution, Start, Survey};
+
+/// A positive share is iterated as at least this. That is far below any error that `f64` can show,
+/// and keeps every column within the range of a stored kernel.
+const LEAST_SHARE: f64 = 1e-24;
+/// The solve is at the limit of precision after this many checks that gain nothing.
+const FRUITLESS_CHECKS: usize = 3;
+
+/// It begins at `coarse_start` if there is one, which needs no survey.
+pub(super) fn iterate(
+    geometry: &mut dyn Geometry,
+    problem: &Problem<'_>,
+    coarse_start: Option<Start>,
+    budget: &mut Budget<'_>,
+) -> Result<Solution, Error> {
+    let Problem { marginals, epsilon, options } = *problem;
+    let [a, b] = &[marginals.source_shares(), marginals.target_shares()]
+        .map(|shares| floored(shares, LEAST_SHARE));
+    let (mut ladder, mut trial, may_be_infeasible) = match coarse_start {
+        Some(start) => (Ladder::below(epsilon, start.epsilon), centred(&start.potential, b), false),
+        None => {
+            let survey = geometry.survey(marginals)?;
+            let warm =
+                options.start.as_ref().filter(|start| is_plausible(start, &survey, b, epsilon));
+            let potential =
+                centred(warm.map_or(&survey.target_potential, |start| &start.potential), b);
+            (
+                Ladder::new(epsilon, &survey, warm.map(|start| start.epsilon)),
+                potential,
+                survey.forbids_pairs,
+            )
+        }
+    };
+    let mut stage: Option<Ascent> = None;
+    let stage_tolerance = options.tolerance.sqrt().max(1e-4);
+    let (mut checks, mut newton) = (
+        Checks::new(options.tolerance),
+        Newton::new(marginals.shape(), options.memory.max(1 << 24)),
+    );
+    let neglect = KERNEL_NOISE.min(0.01 * options.tolerance);
+    loop {
+        let stage_epsilon = ladder.stage_epsilon();
+        let iterate = Iterate {
+            epsilon: stage_epsilon,
+            source_weights: a,
+            target_weights: b,
+            target_potential: &[],
+            neglect,
+        };
+        let sums = geometry.pass(Iterate { target_potential: &trial, ..iterate })?;
+        InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
+        let ascent = match &mut stage {
+            Some(ascent) => {
+                ascent.advance(trial, sums);
+                ascent
+            }
+            None => stage.insert(Ascent::new(trial, sums, b.clone(), stage_epsilon)),
+        };
+
+        let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
+        budget.count(stage_epsilon, marginal_error);
+        if budget.stop.is_some()
+            || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit)
+        {
+            let Verified { solution, columns } =
+                verify(geometry, marginals, epsilon, &ascent.best().potential, options.tolerance)?;
+            let solution = Solution {
+                iterations: budget.iterations,
+                fitted_epsilon: stage_epsilon,
+                ..solution
+            };
+            let reason = budget.stop.or_else(|| checks.fail(solution.marginal_error));
+            if reason.is_some() || solution.marginal_error <= options.tolerance {
+                return problem.verdict(
+                    solution,
+                    reason.unwrap_or(Failure::PrecisionLimit),
+                    may_be_infeasible,
+                );
+            }
+            ascent.correct_aim(b, &columns);
+        }
+
+        if ladder.step(marginal_error <= stage_tolerance || at_limit) {
+            trial = centred(&ascent.best().potential, b);
+            stage = None;
+            newton.begin_stage();
+        } else {
+            newton.steer(
+                geometry,
+                iterate,
+                ascent,
+                if ladder.is_at_bottom() { checks.goal } else { stage_tolerance },
+            )?;
+            trial = ascent.trial();
+        }
+    }
+}
+
+/// When to check the iterate against the true costs, and when to give up.
+struct Checks {
+    /// The estimated error at which to check next.
+    goal: f64,
+    lowest_error: f64,
+    fruitless: usize,
+}
+
+impl Checks {
+    fn new(tolerance: f64) -> Self {
+        // Some room for what the estimate leaves out, so that one check is usually enough.
+        Self { goal: 0.9 * tolerance, lowest_error: f64::INFINITY, fruitless: 0 }
+    }
+
+    /// Notes a check that found `error`, above the tolerance.
+    fn fail(&mut self, error: f64) -> Option<Failure> {
+        self.goal /= 2.0;
+        if error < 0.9 * self.lowest_error {
+            self.lowest_error = error;
+        } else {
+            self.fruitless += 1;
+        }
+        (self.fruitless >= FRUITLESS_CHECKS).then_some(Failure::PrecisionLimit)
+    }
+}
+
+/// Between two targets that share a source, the solution differs from the cold start by little more
+/// than the greatest reduced cost. A start that is further off is worse than none.
+fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -> bool {
+    let gap = surplus_extent(&masked(&start.potential, weights), &survey.target_potential);
+    // Around forbidden pairs, the way between two targets may lead through all the others, each
+    // with weights as uneven as they can be.
+    let reach = if survey.forbids_pairs {
+        weights.len() as f64 * (survey.greatest_cost - epsilon * LEAST_SHARE.ln())
+    } else {
+        survey.greatest_cost
+    };
+    gap.greatest - gap.least <= 4.0 * reach
+}

@@ -1,0 +1,141 @@
+//! Solving a coarse version of a problem in its place, and correcting that by exact passes.
+
+use sinkbridge_simd::{add_scaled, log_in_place};
+
+use super::verify::{Verified, verify};
+use super::{Budget, Problem, centred, solve_within};
+use crate::{Coarse, Error, Geometry, Marginals, Options, Solution, Start, Totals};
+
+/// A correction must leave at most this share of the error, or the fine problem is iterated itself.
+const LEAST_PROGRESS: f64 = 0.4;
+/// The tolerance of a coarse solve that only gives a start, and that of a correction over its error.
+const START_TOLERANCE: f64 = 1e-4;
+const CORRECTION_SHARE: f64 = 0.003;
+
+pub(super) enum Outcome {
+    Checked(Solution),
+    /// The fine iteration must go on from here.
+    Start(Start),
+}
+
+/// A solution of the coarse problem for some `target_weights`, and the fine potential that it implies.
+struct Guide {
+    target_weights: Vec<f64>,
+    solution: Solution,
+    potential: Vec<f64>,
+}
+
+impl Guide {
+    fn new(
+        coarse: &dyn Coarse,
+        geometry: &mut dyn Geometry,
+        target_weights: Vec<f64>,
+        options: &Options,
+        budget: &mut Budget<'_>,
+    ) -> Result<Self, Error> {
+        let marginals = Marginals::with_totals(
+            geometry.shape(),
+            Some(coarse.weights()[0]),
+            Some(&target_weights),
+            Totals::Normalize,
+        )?;
+        let solution = match solve_within(geometry, &marginals, options, budget) {
+            Err(Error::NotConverged { last, .. }) => *last,
+            result => result?,
+        };
+        Ok(Self { potential: coarse.extend(&solution)?, target_weights, solution })
+    }
+}
+
+pub(super) fn solve_by_levels(
+    geometry: &mut dyn Geometry,
+    coarse: &dyn Coarse,
+    problem: &Problem<'_>,
+    budget: &mut Budget<'_>,
+) -> Result<Outcome, Error> {
+    let Problem { marginals, epsilon, options } = *problem;
+    let (weights, mut coarse_geometry) = (marginals.target_shares(), coarse.geometry());
+    let settings = |tolerance: f64, start| Options {
+        epsilon: Some(coarse.epsilon()),
+        tolerance: tolerance.max(0.1 * options.tolerance),
+        start,
+        ..*options
+    };
+    let mut check = |potential: &[f64], budget: &mut Budget<'_>| {
+        let mut checked = verify(geometry, marginals, epsilon, potential, options.tolerance)?;
+        budget.count(epsilon, checked.solution.marginal_error);
+        checked.solution.iterations = budget.iterations;
+        Ok::<_, Error>(checked)
+    };
+    let is_over = |checked: &Verified, budget: &Budget<'_>| {
+        checked.solution.marginal_error <= options.tolerance || budget.stop.is_some()
+    };
+
+    let mut warm = None;
+    if let Some(start) = &options.start {
+        let potential = centred(&start.potential, weights);
+        let checked = check(&potential, budget)?;
+        if is_over(&checked, budget) {
+            return Ok(Outcome::Checked(checked.solution));
+        }
+        // One that is further off is worse than the coarse solution.
+        warm = (checked.solution.marginal_error < 0.3).then_some((potential, checked));
+    }
+    let mut guide = Guide::new(
+        coarse,
+        coarse_geometry.as_mut(),
+        coarse.weights()[1].to_vec(),
+        &settings(START_TOLERANCE, None),
+        budget,
+    )?;
+    if coarse.epsilon() > epsilon && budget.stop.is_none() {
+        return Ok(Outcome::Start(Start { potential: guide.potential, epsilon: coarse.epsilon() }));
+    }
+    let (mut potential, mut checked) = match warm {
+        Some(warm) => warm,
+        None => {
+            let potential = centred(&guide.potential, weights);
+            let checked = check(&potential, budget)?;
+            (potential, checked)
+        }
+    };
+    while !is_over(&checked, budget) {
+        // A Sinkhorn step mends what is rough in the error. What is smooth is mended by the change of
+        // the coarse solution under the same change of its weights.
+        let ratios = |wanted: &[f64], found: &[f64]| {
+            Vec::from_iter(wanted.iter().zip(found).map(|(wanted, found)| {
+                if *wanted > 0.0 { (wanted / found).clamp(0.01, 100.0) } else { 1.0 }
+            }))
+        };
+        let (error, mut step) =
+            (checked.solution.marginal_error, ratios(weights, &checked.columns));
+        log_in_place(&mut step);
+        let changes = ratios(coarse.weights()[1], &coarse.restrict(&checked.columns));
+        let target_weights = guide
+            .target_weights
+            .iter()
+            .zip(changes)
+            .map(|(weight, change)| weight * change)
+            .collect();
+        let next = Guide::new(
+            coarse,
+            coarse_geometry.as_mut(),
+            target_weights,
+            &settings(CORRECTION_SHARE * error, Some(Start::from(&guide.solution))),
+            budget,
+        )?;
+        let mut moved = potential.clone();
+        for (factor, values) in [(epsilon, &step), (1.0, &next.potential), (-1.0, &guide.potential)]
+        {
+            add_scaled(&mut moved, factor, values);
+        }
+        let moved = centred(&moved, weights);
+        let found = check(&moved, budget)?;
+        if !is_over(&found, budget) && found.solution.marginal_error > LEAST_PROGRESS * error {
+            let potential = if found.solution.marginal_error < error { moved } else { potential };
+            return Ok(Outcome::Start(Start { potential, epsilon }));
+        }
+        (guide, potential, checked) = (next, moved, found);
+    }
+    Ok(Outcome::Checked(checked.solution))
+}

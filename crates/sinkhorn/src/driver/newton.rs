@@ -1,0 +1,204 @@
+//! Newton steps on the sparse part of the plan, for when accelerated Sinkhorn steps crawl.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::sparse::linalg::cholesky::{SymmetricOrdering, factorize_symbolic_cholesky};
+use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
+use faer::{Conj, MatMut, Par, Side};
+
+use super::ascent::Ascent;
+use crate::{Error, Geometry, Iterate, SparsePlan};
+
+/// The passes over which the rate is measured.
+const WINDOW: usize = 10;
+/// About so many Newton steps finish a stage.
+const STEPS: f64 = 8.0;
+/// So many in a row that do not halve the error end a run of them.
+const PATIENCE: usize = 25;
+/// The work of the driver for each target in a pass, and that of ordering an entry of the plan.
+const TARGET_WORK: f64 = 150.0;
+const ENTRY_WORK: f64 = 600.0;
+/// The work of the smallest pass.
+const LEAST_WORK: f64 = 20_000.0;
+
+/// Decides when Newton steps pay. All is counted in work, never in time, so that a result is the same in
+/// every run.
+pub(super) struct Newton {
+    /// The work of a step, as last seen.
+    cost: f64,
+    /// The work of the passes since the last run of steps.
+    credit: f64,
+    /// The least error after each pass of this stage.
+    errors: Vec<f64>,
+    /// In a run: the steps since the error was last halved, and that error.
+    run: Option<(usize, f64)>,
+    /// Whether the last stage ended in a run. The next is harder still.
+    proven: bool,
+    pub(super) memory: usize,
+}
+
+impl Newton {
+    pub(super) fn new((sources, targets): (usize, usize), memory: usize) -> Self {
+        let cost = 2.0 * LEAST_WORK + 10.0 * ENTRY_WORK * (sources + targets) as f64;
+        Self { cost, credit: 0.0, errors: Vec::new(), run: None, proven: false, memory }
+    }
+
+    pub(super) fn begin_stage(&mut self) {
+        self.errors.clear();
+        self.proven = self.run.take().is_some();
+    }
+
+    /// After a pass, gives `ascent` a Newton direction if that is the faster way to `goal`.
+    pub(super) fn steer(
+        &mut self,
+        geometry: &mut dyn Geometry,
+        iterate: Iterate<'_>,
+        ascent: &mut Ascent,
+        goal: f64,
+    ) -> Result<(), Error> {
+        let (error, work) = (
+            ascent.best().error,
+            ascent.best().sums.work
+                + TARGET_WORK * iterate.target_weights.len() as f64
+                + LEAST_WORK,
+        );
+        self.errors.push(self.errors.last().map_or(error, |last| last.min(error)));
+        let (steps, mark, allowed) = match self.run {
+            // A step may cost more than the last, but not without limit.
+            Some((_, mark)) if error < mark / 2.0 => (0, error, 4.0 * self.cost),
+            Some((steps, mark)) => (steps + 1, mark, 4.0 * self.cost),
+            None => {
+                self.credit += work;
+                let [.., earlier] = self.errors[..self.errors.len().saturating_sub(WINDOW)] else {
+                    return Ok(());
+                };
+                let least = self.errors[self.errors.len() - 1];
+                let left = WINDOW as f64 * (least / goal).ln() / (earlier / least).ln() * work;
+                // No more than is thought to be left, and no more than twice what has been spent.
+                let allowed = (left / STEPS).min(if self.proven {
+                    4.0 * self.cost
+                } else {
+                    2.0 * self.credit / STEPS
+                });
+                if allowed.is_nan() || allowed < self.cost {
+                    return Ok(());
+                }
+                (0, error, allowed)
+            }
+        };
+        self.run = Some((steps, mark));
+        if ascent.is_backtracking() && steps <= PATIENCE {
+            return Ok(());
+        }
+        let direction = if steps <= PATIENCE {
+            self.direction(geometry, iterate, ascent, allowed)?
+        } else {
+            None
+        };
+        match direction {
+            Some(direction) => {
+                ascent.propose(direction);
+                self.credit = 0.0;
+            }
+            None => (self.run, self.proven, self.cost) = (None, false, 2.0 * allowed),
+        }
+        Ok(())
+    }
+
+    /// `None` if it would take more than the work `allowed`, or fails.
+    fn direction(
+        &mut self,
+        geometry: &mut dyn Geometry,
+        iterate: Iterate<'_>,
+        ascent: &Ascent,
+        allowed: f64,
+    ) -> Result<Option<Vec<f64>>, Error> {
+        let best = ascent.best();
+        // Links weaker than the error do not hold anything back yet.
+        let least_share = (0.01 * best.error).clamp(1e-13, 1e-4);
+        let most_entries = ((allowed / ENTRY_WORK) as usize).min(self.memory / 64);
+        let Some(plan) = geometry.sparse_plan(
+            Iterate { target_potential: &best.potential, ..iterate },
+            least_share,
+            most_entries,
+        )?
+        else {
+            return Ok(None);
+        };
+        let (residuals, radius) = (ascent.residuals(), ascent.radius());
+        let Some((direction, work)) =
+            solve(&plan, iterate.source_weights, &residuals, radius, allowed, self.memory)
+        else {
+            return Ok(None);
+        };
+        self.cost = 2.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
+        Ok(Some(direction))
+    }
+}
+
+/// The move d of the target potential, in units of ε, with [diag(a), P; P', diag(c) + ridge]·(·, d) = (0,
+/// `residuals`), and the work of the factorisation. The ridge keeps each entry within `radius`.
+fn solve(
+    plan: &SparsePlan,
+    source_weights: &[f64],
+    residuals: &[f64],
+    radius: f64,
+    allowed: f64,
+    memory: usize,
+) -> Option<(Vec<f64>, f64)> {
+    // The upper triangle, with the targets first. The entries of the plan come row by row.
+    let targets = residuals.len();
+    let pivot = |(sum, residual): (&f64, &f64)| {
+        Some(sum * (1.0 + 1e-13) + residual.abs() / radius)
+            .filter(|&pivot| pivot > 0.0)
+            .unwrap_or(1.0)
+    };
+    let mut values: Vec<f64> = plan.columns.iter().zip(residuals).map(pivot).collect();
+    let (mut starts, mut rows) = (Vec::from_iter(0..=targets), Vec::from_iter(0..targets));
+    for row in plan.entries.chunk_by(|x, y| x.0 == y.0) {
+        let sorted = row.is_sorted_by(|x, y| x.1 < y.1) && row[row.len() - 1].1 < targets;
+        rows.extend(row.iter().map(|entry| entry.1).chain([starts.len() - 1]));
+        values.extend(
+            row.iter()
+                .map(|entry| entry.2)
+                .chain([*source_weights.get(row[0].0).filter(|_| sorted)?]),
+        );
+        starts.push(rows.len());
+    }
+    let size = starts.len() - 1;
+    let pattern = SymbolicSparseColMatRef::new_checked(size, size, &starts, None, &rows);
+    let symbolic =
+        factorize_symbolic_cholesky(pattern, Side::Upper, SymmetricOrdering::Amd, <_>::default())
+            .ok()?;
+    // As if the factor were a dense block, or a band.
+    let count = symbolic.len_val() as f64;
+    let work = 30.0 * count + 0.15 * count.powf(1.5).min(8.0 * count * count / size as f64);
+    if work > allowed || symbolic.len_val() > memory / size_of::<f64>() {
+        return None;
+    }
+    let scratch = symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, <_>::default());
+    let mut buffer =
+        MemBuffer::try_new(scratch.or(symbolic.solve_in_place_scratch::<f64>(1, Par::Seq))).ok()?;
+    let (stack, mut factor) = (MemStack::new(&mut buffer), vec![0.0; symbolic.len_val()]);
+    let matrix = SparseColMatRef::new(pattern, &values);
+    let factor = symbolic
+        .factorize_numeric_llt(
+            &mut factor,
+            matrix,
+            Side::Upper,
+            <_>::default(),
+            Par::Seq,
+            stack,
+            <_>::default(),
+        )
+        .ok()?;
+    let mut direction = residuals.to_vec();
+    direction.resize(size, 0.0);
+    factor.solve_in_place_with_conj(
+        Conj::No,
+        MatMut::from_column_major_slice_mut(&mut direction, size, 1),
+        Par::Seq,
+        stack,
+    );
+    direction.truncate(targets);
+    Some((direction, work))
+}

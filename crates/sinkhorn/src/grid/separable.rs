@@ -1,0 +1,189 @@
+//! The geometry of a grid: each pass is two blurs.
+
+use faer::{Mat, MatRef};
+use sinkbridge_simd::{dot, exp_in_place, log_in_place};
+
+use super::blur::Blur;
+use super::coarse::CoarseGrid;
+use super::{Grid, extent};
+use crate::default_epsilon::default_epsilon;
+use crate::{
+    Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey,
+};
+
+/// Passes over a [`Grid`], one axis at a time, on the current rayon pool.
+pub struct Separable<'a> {
+    grid: &'a Grid,
+    blur: Option<Blur>,
+}
+
+/// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0.
+pub(super) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
+    let mut logs = weights.to_vec();
+    log_in_place(&mut logs);
+    for ((log, weight), potential) in logs.iter_mut().zip(weights).zip(potential) {
+        *log = if *weight > 0.0 { *log + factor * potential } else { f64::NEG_INFINITY };
+    }
+    logs
+}
+
+/// exp(`first` + `second`).
+fn exp_of_sum(mut first: Vec<f64>, second: &[f64]) -> Vec<f64> {
+    sinkbridge_simd::add_scaled(&mut first, 1.0, second);
+    exp_in_place(&mut first);
+    first
+}
+
+/// Σ_j exp(`own`_i + `other`_j − C_ij/ε)·`values`_j, for values that are not negative.
+fn weighted_sums(blur: &Blur, own: &[f64], other: &[f64], values: &[f64]) -> Vec<f64> {
+    exp_of_sum(blur.apply(&log_scalings(values, other, 1.0)), own)
+}
+
+impl<'a> Separable<'a> {
+    /// The geometry of `grid`.
+    pub fn new(grid: &'a Grid) -> Self {
+        Self { grid, blur: None }
+    }
+
+    fn blur(&mut self, epsilon: f64) -> &Blur {
+        self.blur.take_if(|blur| blur.epsilon != epsilon);
+        self.blur.get_or_insert_with(|| Blur::new(&self.grid.axes, &self.grid.axes, epsilon))
+    }
+
+    /// The pass without its cost, and the logarithms of the scalings of the two sides.
+    fn sweep(&mut self, iterate: Iterate<'_>) -> Result<(ExactPass, [Vec<f64>; 2]), Error> {
+        iterate.check(self.grid.shape())?;
+        let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
+            iterate;
+        let (blur, targets) = (self.blur(epsilon), log_scalings(b, g, epsilon.recip()));
+        let mut potential = blur.apply(&targets);
+        let sources = log_scalings(a, &potential, -1.0);
+        potential.iter_mut().for_each(|log_sum| *log_sum *= -epsilon);
+        let sums = PassSums {
+            columns: exp_of_sum(blur.apply(&sources), &targets),
+            source_value: dot(a, &potential),
+            source_magnitude: dot(a, &Vec::from_iter(potential.iter().map(|value| value.abs()))),
+            work: 0.0,
+        };
+        Ok((
+            ExactPass { sums, source_potential: potential, ..ExactPass::default() },
+            [sources, targets],
+        ))
+    }
+}
+
+impl Geometry for Separable<'_> {
+    fn shape(&self) -> (usize, usize) {
+        self.grid.shape()
+    }
+
+    fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
+        marginals.check_shape(self.shape())?;
+        let greatest_cost: f64 = self
+            .grid
+            .axes
+            .iter()
+            .map(|axis| extent(axis))
+            .map(|(least, most)| (most - least).powi(2))
+            .sum();
+        Ok(Survey {
+            target_potential: vec![0.0; self.grid.cells],
+            typical_cost: greatest_cost / 6.0,
+            greatest_cost,
+            forbids_pairs: false,
+        })
+    }
+
+    fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error> {
+        marginals.check_shape(self.shape())?;
+        Ok(default_epsilon(self.grid, marginals))
+    }
+
+    fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
+        Ok(self.sweep(iterate)?.0.sums)
+    }
+
+    fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
+        let (grid, (mut pass, [sources, targets])) = (self.grid, self.sweep(iterate)?);
+        let blur = self.blur(iterate.epsilon);
+        // ⟨P, (x − y)²⟩ along each axis, from the moments of the marginals and the mean of y given x.
+        for axis in 0..grid.axes.len() {
+            let least = extent(&grid.axes[axis]).0;
+            let offsets: Vec<f64> = grid.coordinates(axis).map(|x| x - least).collect();
+            let squares: Vec<f64> = offsets.iter().map(|x| x * x).collect();
+            let product = dot(&offsets, &weighted_sums(blur, &sources, &targets, &offsets));
+            pass.transport_cost += (dot(&squares, iterate.source_weights)
+                + dot(&squares, &pass.sums.columns)
+                - 2.0 * product)
+                .max(0.0);
+        }
+        // Each axis of each blur rounds logarithms of the size of the potentials and the costs.
+        let sizes = pass.sums.source_magnitude
+            + pass.transport_cost
+            + iterate
+                .target_weights
+                .iter()
+                .zip(iterate.target_potential)
+                .map(|(b, g)| b * g.abs())
+                .sum::<f64>();
+        pass.uncertainty =
+            2.0 * grid.axes.len() as f64 * f64::EPSILON * (32.0 + sizes / iterate.epsilon);
+        Ok(pass)
+    }
+
+    fn soft_column_minima(
+        &mut self,
+        epsilon: f64,
+        source_weights: &[f64],
+        source_potential: &[f64],
+    ) -> Result<Vec<f64>, Error> {
+        crate::geometry::check_rows(source_weights, source_potential, self.grid.cells)?;
+        let logs = self.blur(epsilon).apply(&log_scalings(
+            source_weights,
+            source_potential,
+            epsilon.recip(),
+        ));
+        Ok(logs.iter().map(|log| -epsilon * log).collect())
+    }
+
+    fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {
+        marginals.check_shape(self.shape()).ok()?;
+        Some(Box::new(CoarseGrid::new(self.grid, marginals, epsilon)?))
+    }
+}
+
+impl Grid {
+    /// P·`operand`, or P'·`operand` if it is `transposed`, for the plan of `solution`.
+    pub(crate) fn apply(
+        &self,
+        solution: &Solution,
+        operand: MatRef<'_, f64>,
+        transposed: bool,
+    ) -> Mat<f64> {
+        let (blur, potentials) =
+            (Blur::new(&self.axes, &self.axes, solution.epsilon), solution.bridge_potentials());
+        let mut logs = [potentials.source, potentials.target]
+            .map(|side| Vec::from_iter(side.iter().map(|potential| -potential)));
+        logs.rotate_left(usize::from(transposed));
+        let mut result = Mat::zeros(self.cells, operand.ncols());
+        for (mut sums, values) in result.col_iter_mut().zip(operand.col_iter()) {
+            // In units of the largest, so that no sum leaves the range of the exponential.
+            let unit = values.norm_max().max(f64::MIN_POSITIVE);
+            for sign in
+                [1.0, -1.0].into_iter().filter(|sign| values.iter().any(|value| sign * value > 0.0))
+            {
+                let part = weighted_sums(
+                    &blur,
+                    &logs[0],
+                    &logs[1],
+                    &Vec::from_iter(values.iter().map(|value| sign * value / unit)),
+                );
+                sums.as_mut()
+                    .iter_mut()
+                    .zip(part)
+                    .for_each(|(sum, part)| *sum += sign * unit * part);
+            }
+        }
+        result
+    }
+}
