@@ -102,6 +102,8 @@ fn race(name: &str, dimension: usize, potential: impl Fn(&[f64], &mut [f64]) -> 
         ("nuts-rs, diagonal", nuts::<DiagNutsSettings>),
         ("nuts-rs, low rank", nuts::<LowRankNutsSettings>),
     ];
+    // In 200 dimensions the warm-up of the last takes minutes.
+    let samplers = &samplers[..if dimension > 100 { 2 } else { 3 }];
     let mut rates = [const { [Vec::new(), Vec::new()] }; 3];
     for seed in 0..SEEDS {
         for ((_, sampler), [per_second, per_call]) in samplers.iter().zip(&mut rates) {

@@ -2,7 +2,9 @@
 #![expect(clippy::print_stdout, reason = "a task reports as it goes")]
 
 mod ci;
+mod compare;
 mod reproduce;
+mod tools;
 mod validate;
 
 use std::path::Path;
@@ -16,6 +18,14 @@ use clap::Parser;
 enum Task {
     /// Run every check: formatting, lints, tests, docs and the theory, in Rust and then in Python
     Ci,
+    /// Time sinkbridge and its peers to the same verified accuracy. It needs Python 3.11 or later
+    Compare {
+        /// Names from benches/race/cases.toml, with wildcards [default: all]
+        cases: Vec<String>,
+        /// The folder of the real data; see docs/performance.md [default: generated data]
+        #[arg(long, value_name = "DIR")]
+        data: Option<std::path::PathBuf>,
+    },
     /// Try every statement of docs/mathematics.md, and redraw its figures
     Reproduce {
         /// Write nothing, and fail if a figure is stale
@@ -34,6 +44,7 @@ fn main() -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?;
     match Task::parse() {
         Task::Ci => ci::run(root),
+        Task::Compare { cases, data } => compare::run(root, data.as_deref(), &cases),
         Task::Reproduce { check } => reproduce::run(root, check),
         Task::Validate { data } => validate::run(&data),
     }

@@ -83,6 +83,7 @@ type Outcomes = Result<Vec<sinkhorn::Solution>, BatchError>;
 fn solve_all<T: Element + Sync>(
     costs: &Bound<'_, PyArray3<T>>,
     settings: &Settings<'_>,
+    init: Option<&Batch>,
     matrix: for<'a> fn(MatRef<'a, T>) -> Result<CostMatrix<'a>, Error>,
 ) -> PyResult<Outcomes> {
     let (array, &[count, rows, columns]) = (costs.try_readonly()?, costs.shape()) else {
@@ -110,6 +111,7 @@ fn solve_all<T: Element + Sync>(
         let start = shared.start.as_ref().map(|start| {
             Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
         });
+        let start = init.map_or(start, |batch| batch.states.get(index)?.as_ref().map(Start::from));
         parts.push((costs, marginals, Options { start, ..shared }));
     }
     let problems: Vec<_> = parts
@@ -133,12 +135,13 @@ fn solve_all<T: Element + Sync>(
 pub(crate) fn solve_batch(
     costs: Bound<'_, PyAny>,
     settings: Settings<'_>,
+    init: Option<&Batch>,
 ) -> PyResult<(Batch, Vec<usize>, Option<PyErr>)> {
     let outcomes = match costs.cast::<PyArray3<f32>>() {
-        Ok(costs) => solve_all(costs, &settings, |matrix| CostMatrix::from_f32(matrix))?,
-        Err(_) => {
-            solve_all(costs.cast::<PyArray3<f64>>()?, &settings, |matrix| CostMatrix::new(matrix))?
-        }
+        Ok(costs) => solve_all(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?,
+        Err(_) => solve_all(costs.cast::<PyArray3<f64>>()?, &settings, init, |matrix| {
+            CostMatrix::new(matrix)
+        })?,
     };
     let (_, rows, columns): (usize, usize, usize) = costs.getattr("shape")?.extract()?;
     let mut batch = Batch {

@@ -136,8 +136,7 @@ impl ContinuousBridge {
     }
 
     fn __repr__(&self) -> String {
-        let ([source, target], error) =
-            (self.dimensions, self.bridge.discretisation().of_moments());
+        let ([source, target], error) = (self.dimensions, self.bridge.discretisation().greatest());
         format!("<ContinuousBridge from {source} to {target} dimensions: error about {error:.1e}>")
     }
 }

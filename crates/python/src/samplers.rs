@@ -97,6 +97,11 @@ pub(crate) fn proximal<'py>(
         (None, Some(law)) => law.components()[0].mean().transpose().as_mat().to_owned(),
         (None, None) => return Err(PyValueError::new_err("a potential needs a start")),
     };
+    if law.is_some() && curvature.is_some() {
+        return Err(PyValueError::new_err(
+            "curvature is for a potential; a law is drawn in closed form",
+        ));
+    }
     let curvature = curvature.map(|bounds| read_curvature(&bounds, &starts)).transpose()?;
     let source = law.map_or_else(|| Potential::new(target).map(Err), |law| Ok(Ok(law)))?;
     let (draws, chains) = (count("draws", &run.draws)?, count("chains", &run.chains)?);

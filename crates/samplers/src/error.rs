@@ -46,7 +46,7 @@ pub enum Error {
     /// The potential bends less or more than the bounds allow (M3).
     #[error(
         "the curvature bound {bound} is wrong, or the gradient is: from x = {} to {} the potential \
-         bends {ratio:.3} times as much as {bound} does",
+         bends {ratio:.7} times as much as {bound} does",
         abridged(&points[0]),
         abridged(&points[1])
     )]

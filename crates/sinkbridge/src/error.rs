@@ -37,7 +37,7 @@ pub enum Error {
     #[error(
         "the discretisation error is about {:.2}, above the {allowed} allowed; allow more points, \
          more noise or more error",
-        found.of_moments()
+        found.greatest()
     )]
     TooCoarse {
         /// The estimate.
@@ -47,7 +47,8 @@ pub enum Error {
     },
     /// No grid of the size allowed holds the mass of a density.
     #[error(
-        "the mass of the {side} marginal does not fit a grid of {points} points; is it finite?"
+        "the mass of the {side} marginal does not fit a grid of {points} points; allow more, \
+         if it is finite and its modes are only far apart"
     )]
     NoGrid {
         /// Which.

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, Mat, MatRef, Par};
 use rayon::prelude::*;
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{Softmax, SoftmaxRow};
 
 use crate::blocks::uses_threads;
@@ -38,7 +38,7 @@ impl Solution {
         let potentials = self.bridge_potentials();
         let potential = if side == Side::Source { potentials.source } else { potentials.target };
         InputError::check_size("points", "rows", points.nrows(), potential.len())?;
-        check_coordinates("points", points)?;
+        check_coordinates("points", Position::of_matrix(points))?;
         let log_weights: Vec<f64> = potential.iter().map(|potential| -potential).collect();
         let softmax =
             Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);
@@ -89,7 +89,7 @@ impl Conditional {
         read: impl Fn(&SoftmaxRow<'_>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
         InputError::check_size("points", "columns", queries.ncols(), self.shape.1)?;
-        check_coordinates("points", queries)?;
+        check_coordinates("points", Position::of_matrix(queries))?;
         let flat: Vec<f64> = queries.row_iter().flat_map(|point| point.iter().copied()).collect();
         let block = |queries: &[f64]| {
             let mut found = Vec::new();

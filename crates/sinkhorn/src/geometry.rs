@@ -1,6 +1,6 @@
 //! What the driver asks of a way of storing or computing the kernel.
 
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::blocks::added;
 use crate::{Error, Marginals, Solution};
@@ -32,13 +32,16 @@ impl Iterate<'_> {
     }
 }
 
-pub(crate) fn check_rows(
-    weights: &[f64],
-    potential: &[f64],
-    sources: usize,
+pub(crate) fn check_minima(
+    [weights, potential]: [&[f64]; 2],
+    targets: &[usize],
+    shape: (usize, usize),
 ) -> Result<(), InputError> {
-    InputError::check_size("a", "entries", weights.len(), sources)?;
-    InputError::check_size("f", "entries", potential.len(), sources)
+    InputError::check_size("a", "entries", weights.len(), shape.0)?;
+    InputError::check_size("f", "entries", potential.len(), shape.0)?;
+    let indices =
+        targets.iter().enumerate().map(|(at, &target)| (Position::Index(at), target as f64));
+    InputError::check_values("targets", indices, "a column", |target| target < shape.1 as f64)
 }
 
 /// Sums over some rows of the plan of an [`Iterate`]. Those of disjoint blocks of rows add.
@@ -152,13 +155,14 @@ pub trait Geometry {
     /// The pass that checks a result.
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error>;
 
-    /// For each target, −ε log Σ_i a_i exp((f_i − C_ij)/ε), or NaN if it has no allowed source.
-    /// It is called only if some targets have no weight, to give them their potential.
+    /// For each of `targets`, −ε log Σ_i a_i exp((f_i − C_ij)/ε), or NaN if it has no allowed source.
+    /// It is called only for targets that have no weight, to give them their potential.
     fn soft_column_minima(
         &mut self,
         epsilon: f64,
         source_weights: &[f64],
         source_potential: &[f64],
+        targets: &[usize],
     ) -> Result<Vec<f64>, Error>;
 
     /// The row and column sums of the plan of `solution`, over its total mass. Each exponent is

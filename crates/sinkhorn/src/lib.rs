@@ -82,7 +82,7 @@ pub fn solve_observed<C: Costs + ?Sized>(
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
     match costs.structure() {
-        Structure::Grid(grid) => {
+        Structure::Grid(grid) if grid.is_separable_at(options.epsilon) => {
             drive(&mut Separable::new(grid), marginals, options, &mut observer)
         }
         _ => drive(&mut Tiled::new(&costs, options.memory), marginals, options, &mut observer),

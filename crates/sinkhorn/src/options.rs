@@ -83,7 +83,7 @@ impl From<&Solution> for Start {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The iterations made so far.
+    /// The iterations made so far. Those on a coarse version of the problem are reported, but not counted.
     pub iterations: usize,
     /// The ε of the problem.
     pub epsilon: f64,

@@ -93,13 +93,17 @@ def solve_batch(
             raise ValueError(f"{name} has the shape {array.shape}, but must have {shapes}")
         return array.ravel()
 
-    init: Any = options.get("init")
+    init: Any = options.pop("init", None)
+    last = None
     if isinstance(init, BatchSolution):
-        init = init.f, np.nan_to_num(init.g)
-    if isinstance(init, tuple | list) and len(init) == 2:
+        flat("init.g", init.g, targets)
+        last = init._native
+    elif isinstance(init, tuple | list) and len(init) == 2:
         options["init"] = (init[0], np.asarray(flat("init[1]", init[1], targets)))
+    elif init is not None:
+        raise ValueError("init must be a BatchSolution or a pair (f, g)")
     settings = Settings({"a": flat("a", a, sources), "b": flat("b", b, targets)}, options)
-    native, failed, error = _native.solve_batch(matrices.view(), settings)
+    native, failed, error = _native.solve_batch(matrices.view(), settings, last)
     if error is None:
         return BatchSolution(native)
     vars(error).update(failed=failed, solution=BatchSolution(native))

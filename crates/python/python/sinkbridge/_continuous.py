@@ -27,8 +27,8 @@ def bridge_densities(
 
     A marginal is a pair (potential, start) as for `samplers.proximal`, or samples in rows. A
     density is replaced by at most `points` points (8,000): a grid in up to three dimensions, and
-    draws beyond. Raises ConvergenceError if the estimated error of the conditional moments is over
-    `max_error` (0.25), in units of the spread of their marginal.
+    draws beyond. Raises ConvergenceError if an estimated error is over `max_error` (0.25): that of
+    a potential, or of a conditional moment in units of the spread of its marginal.
     """
     ends = _read("source", source), _read("target", target)
     limit = None if max_error is None else number("max_error", max_error)

@@ -68,7 +68,9 @@ def solve_grid(
     """
     source, target = (real_array(name, side, range(1, 65)) for name, side in (("a", a), ("b", b)))
     if source.shape != target.shape:
-        raise ValueError(f"a has the shape {source.shape} and b {target.shape}, but they must agree")
+        raise ValueError(
+            f"a has the shape {source.shape} and b {target.shape}, but they must agree"
+        )
     given = [np.linspace(0, 1, length) for length in source.shape] if axes is None else axes
     coordinates = [floats(f"axes[{index}]", axis, (1,)) for index, axis in enumerate(given)]
     if (lengths := tuple(map(len, coordinates))) != source.shape:

@@ -19,6 +19,9 @@ use crate::{Effort, Error, Oracle};
 /// With a smaller share of effective draws, a run is made again with more loops for each.
 const POOR_SHARE: f64 = 0.08;
 
+/// The draws that are dropped after the chains go back to their starts.
+const SETTLING_DRAWS: usize = 100;
+
 type Observer<'a> = dyn FnMut(&ChainProgress) -> ControlFlow<()> + Send + 'a;
 
 /// The settings of a run. The sampler chooses its steps and the length of its warm-up by itself.
@@ -139,6 +142,11 @@ pub fn run_chains<O: Oracle + Send, R: Rng + ?Sized>(
     let (mut runner, dimension) = (Runner::new(oracle, starts, options, rng)?, starts.ncols());
     let mut run = move || {
         let mut pace = warm_up::warm_up(&mut runner)?;
+        // The warm-up may have drawn all chains to one mode, where they would agree and be wrong.
+        if starts.nrows() > 1 {
+            runner.start(starts)?;
+            runner.sample(SETTLING_DRAWS, pace.loops)?;
+        }
         loop {
             let (loops_per_draw, shape) = (pace.loops, [chains, draws, dimension]);
             let (values, effort) = runner.sample(draws, loops_per_draw)?;

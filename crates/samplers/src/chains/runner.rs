@@ -30,15 +30,6 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
         options: ChainOptions<'o>,
         rng: &mut R,
     ) -> Result<Self, Error> {
-        let evaluations = oracle.first_evaluations() + starts.nrows() as u64;
-        let starts =
-            starts.row_iter().map(|start| oracle.start(&Vec::from_iter(start.iter().copied())));
-        let states = starts
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .cycle()
-            .take(options.chains)
-            .collect();
         let seed = rng.random();
         let stream = |index| {
             let mut rng = ChaCha8Rng::from_seed(seed);
@@ -46,8 +37,25 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
             rng
         };
         let streams = (0..options.chains as u64).map(stream).collect();
-        let progress = ChainProgress { draws: 0, evaluations };
-        Ok(Self { oracle, states, streams, options, progress })
+        let progress = ChainProgress { draws: 0, evaluations: oracle.first_evaluations() };
+        let mut runner = Self { oracle, states: Vec::new(), streams, options, progress };
+        runner.start(starts)?;
+        Ok(runner)
+    }
+
+    /// Puts the chains at the rows of `starts`, in turn.
+    pub(super) fn start(&mut self, starts: MatRef<'_, f64>) -> Result<(), Error> {
+        let states = starts
+            .row_iter()
+            .map(|start| self.oracle.start(&Vec::from_iter(start.iter().copied())));
+        self.states = states
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .cycle()
+            .take(self.options.chains)
+            .collect();
+        self.progress.evaluations += starts.nrows() as u64;
+        Ok(())
     }
 
     pub(super) fn evaluations(&self) -> u64 {

@@ -87,12 +87,16 @@ impl Frame {
         if site.is_inside() { Ok(site) } else { Err(Error::OutsideSupport { point: site.point }) }
     }
 
+    /// The coordinates of `point`.
+    pub(super) fn white(&self, point: &[f64]) -> Vec<f64> {
+        let offset: Vec<f64> =
+            point.iter().zip(&self.centre).map(|(x, centre)| x - centre).collect();
+        times(self.whitening.as_ref(), &offset)
+    }
+
     /// Expresses `site` in this frame.
     pub(super) fn adopt(&self, site: &mut Site) {
-        let offset: Vec<f64> =
-            site.point.iter().zip(&self.centre).map(|(x, centre)| x - centre).collect();
-        (site.white, site.slope) =
-            (times(self.whitening.as_ref(), &offset), self.slope(&site.gradient));
+        (site.white, site.slope) = (self.white(&site.point), self.slope(&site.gradient));
     }
 
     /// A slope that overflows counts as 0. It only steers proposals, which stay valid.

@@ -11,8 +11,9 @@ use statrs::statistics::Statistics;
 
 use super::fit::{first_fit, fit};
 use super::frame::{Frame, Site};
+use super::hops::Modes;
 use super::scouts::other_modes;
-use super::{Effort, Oracle, normal, squared_length};
+use super::{Effort, Oracle, normal, squared_length, student_potential};
 use crate::potential::Counted;
 use crate::{Error, Potential};
 
@@ -24,6 +25,8 @@ const OUTSIDE: f64 = 0.4;
 const MOST_KICKS: usize = 256;
 /// The least share of jumps, and of loops with shorter strides.
 const RARE: f64 = 0.05;
+/// The share of loops that hop between modes, if several are known.
+const HOPS: f64 = 0.5;
 /// A path whose energy varies by this much is abandoned.
 const DIVERGENCE: f64 = 1000.0;
 
@@ -33,9 +36,11 @@ const DIVERGENCE: f64 = 1000.0;
 /// proposes from the Gaussian's conjugate kernel. Where the fit is poor, the proposal is reached by a
 /// rotation in several strides, with kicks from the rest of the gradient between them. A few loops take
 /// shorter strides, or jump from a Cauchy law, so that no narrow part or far tail holds a chain.
+/// Where several modes are known, half of the loops propose from a mixture of their fits.
 pub struct MetropolisOracle<'a, P: ?Sized> {
     potential: &'a P,
     frame: Frame,
+    modes: Option<Modes>,
     /// The degrees of freedom ν of the fit.
     freedom: f64,
     /// The scale of jumps along each axis of the frame.
@@ -91,15 +96,15 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
         let (first, others) =
             starts.split_first().ok_or(InputError::Empty { argument: "start" })?;
         let counted = Counted::new(potential);
-        let frame = first_fit(&counted, first, rng)?;
-        let mut centres = vec![frame.centre.clone()];
-        for start in others {
-            centres.push(first_fit(&counted, start, rng)?.centre);
+        let mut frames = vec![first_fit(&counted, first, rng)?];
+        for start in others.iter().chain(&other_modes(&counted, &frames[0], first, rng)?) {
+            frames.push(first_fit(&counted, start, rng)?);
         }
-        centres.extend(other_modes(&counted, &frame, first, rng)?);
+        let centres = Mat::from_fn(frames.len(), size, |i, k| frames[i].centre[k]);
         let oracle = Self {
             potential,
-            frame,
+            modes: Modes::new(&frames),
+            frame: frames.swap_remove(0),
             freedom: 4.0 + size as f64,
             jump_scales: vec![1.0; size],
             step: LONGEST_STEP,
@@ -108,13 +113,8 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
             trials: [0; 2],
             first_evaluations: counted.calls(),
         };
-        Ok((oracle, Mat::from_fn(centres.len(), size, |i, k| centres[i][k])))
+        Ok((oracle, centres))
     }
-}
-
-/// Minus the log-density of Student's law at the squared radius `square`, up to a constant.
-fn student_potential(freedom: f64, size: usize, square: f64) -> f64 {
-    0.5 * (freedom + size as f64) * (square / freedom).ln_1p()
 }
 
 impl Move {
@@ -249,6 +249,13 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
             }
         }
         Ok(effort)
+    }
+
+    fn advance(&self, state: &mut Site, rng: &mut dyn Rng) -> Result<Effort, Error> {
+        match self.modes.as_ref().filter(|_| rng.random_bool(HOPS)) {
+            Some(modes) => modes.hop(self.potential, &self.frame, state, rng),
+            None => self.restore(self.blur(state, rng)?, state, rng),
+        }
     }
 
     fn first_evaluations(&self) -> u64 {

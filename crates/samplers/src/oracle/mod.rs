@@ -3,6 +3,7 @@
 mod conjugate;
 mod fit;
 mod frame;
+mod hops;
 mod metropolis;
 mod rejection;
 mod scouts;
@@ -96,4 +97,9 @@ fn normal<R: Rng + ?Sized>(rng: &mut R) -> f64 {
 
 fn squared_length(vector: &[f64]) -> f64 {
     vector.iter().map(|entry| entry * entry).sum()
+}
+
+/// Minus the log-density of Student's law at the squared radius `square`, up to a constant.
+fn student_potential(freedom: f64, size: usize, square: f64) -> f64 {
+    0.5 * (freedom + size as f64) * (square / freedom).ln_1p()
 }

@@ -58,30 +58,52 @@ fn heavy_tails_skew_and_edges_do_not_hold_the_chains() {
     assert_quantiles(&run(&cube, &Mat::full(1, 3, 0.01)).unwrap(), |_, x| x);
 }
 
-/// Modes at ±`place` on every axis, the upper one with the share 1/4.
-fn two_modes(place: f64) -> impl Potential {
+/// A standard normal law of the share 3/4 at −`place` on every axis, and one of this `width` at `place`.
+fn two_modes(place: f64, width: f64) -> impl Potential {
     move |point: &[f64], gradient: &mut [f64]| {
-        let log = |mode: f64| -point.iter().map(|x| (x - mode).powi(2)).sum::<f64>() / 2.0;
-        let (upper, lower) = (log(place), log(-place) + 3f64.ln());
+        let log = |mode: f64, width: f64| {
+            -point.iter().map(|x| ((x - mode) / width).powi(2) / 2.0 + width.ln()).sum::<f64>()
+        };
+        let (upper, lower) = (log(place, width), log(-place, 1.0) + 3f64.ln());
         let total = upper.max(lower) + (-(upper - lower).abs()).exp().ln_1p();
-        let mean = place * (2.0 * (upper - total).exp() - 1.0);
-        gradient.iter_mut().zip(point).for_each(|(slope, x)| *slope = x - mean);
+        let share = (upper - total).exp();
+        gradient.iter_mut().zip(point).for_each(|(slope, x)| {
+            *slope = share * (x - place) / width.powi(2) + (1.0 - share) * (x + place)
+        });
         -total
     }
 }
 
 #[test]
-fn a_second_mode_is_found_and_weighed() {
-    let normal = Normal::standard();
-    for start in [Mat::zeros(1, 1), Mat::zeros(1, 3), Mat::full(1, 3, 6.0)] {
-        let chains = run(&two_modes(6.0), &start).unwrap();
-        assert_quantiles(&chains, |_, x| 0.25 * normal.cdf(x - 6.0) + 0.75 * normal.cdf(x + 6.0));
+fn a_second_mode_is_found_or_kept_and_weighed() {
+    let both = |size, place: f64| Mat::from_fn(2, size, |i, _| [-place, place][i]);
+    for (place, width, starts) in [
+        (6.0, 1.0, Mat::zeros(1, 1)),
+        (6.0, 1.0, Mat::full(1, 3, 6.0)),
+        (2.0, 1.0, both(10, 2.0)),
+        (3.0, 0.3, both(5, 3.0)),
+        (1e6, 1e-3, both(1, 1e6)),
+    ] {
+        let (chains, normal) =
+            (run(&two_modes(place, width), &starts).unwrap(), Normal::standard());
+        assert_quantiles(&chains, |_, x| {
+            0.25 * normal.cdf((x - place) / width) + 0.75 * normal.cdf(x + place)
+        });
     }
 }
 
+/// The bounds are right near each mode, where the rejection oracle stays.
 #[test]
 fn chains_that_stay_apart_are_a_failure_with_their_draws() {
-    let Err(Error::NotMixed(chains)) = run(&two_modes(1e6), &mat![[1e6], [-1e6]]) else { panic!() };
+    let (starts, bounds) = (mat![[1e6], [-1e6]], crate::scalar_bounds(1, 0.0, 2.0));
+    let result = proximal(
+        &two_modes(1e6, 1.0),
+        starts.as_ref(),
+        Some(&bounds),
+        ChainOptions::default(),
+        &mut rng(),
+    );
+    let Err(Error::NotMixed(chains)) = result else { panic!("{result:?}") };
     assert_eq!(chains.shape(), [4, 1000, 1]);
     assert!(chains.mixing().greatest_r_hat() > 1.5);
 }

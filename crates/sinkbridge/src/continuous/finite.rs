@@ -135,7 +135,11 @@ impl FiniteBridge {
                 differences.iter().map(|difference| (difference - level).powi(2)).sum();
             let count = (PROBES * unit.dimension()) as f64;
             gap = Discretisation {
-                mean: gap.mean.max((means / count).sqrt()),
+                // Mass that the points miss lies about a deviation from where they put it.
+                mean: gap
+                    .mean
+                    .max((means / count).sqrt())
+                    .max(self.nodes[side as usize].missed.sqrt()),
                 covariance: gap.covariance.max((covariances / count).sqrt()),
                 potential: gap.potential.max((potentials / PROBES as f64).sqrt()),
             };

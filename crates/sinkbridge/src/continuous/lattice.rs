@@ -2,7 +2,7 @@
 //!
 //! Its error falls exponentially with the spacing for a smooth density, and linearly at an edge.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use faer::{Col, ColRef, Mat, MatRef};
 
@@ -17,6 +17,11 @@ pub(super) const MOST_DIMENSIONS: usize = 3;
 const STRETCH: f64 = 4.0;
 /// A node with less than e⁻²⁵ of the mass of the heaviest is left out.
 const DEPTH: f64 = 25.0;
+
+/// A point whose log-density is this far above that of all the nodes around it is in a peak between them.
+const HIDDEN_PEAK: f64 = 2.0;
+/// The seeds that are tried for that.
+const PROBES: usize = 250;
 
 type Index = [i64; MOST_DIMENSIONS];
 
@@ -63,11 +68,13 @@ impl Lattice {
         Ok((point, if value.is_finite() { log_volume - value } else { f64::NEG_INFINITY }))
     }
 
-    fn nearest(&self, white: ColRef<'_, f64>) -> Index {
+    /// The cell of the whitened point `white`, and its place within.
+    fn locate(&self, white: ColRef<'_, f64>) -> (Index, [f64; MOST_DIMENSIONS]) {
         let step = |axis: usize| {
             STRETCH * (white[axis] / STRETCH).asinh() / self.spacing - self.offset(axis)
         };
-        std::array::from_fn(|axis| if axis < white.nrows() { step(axis).round() as i64 } else { 0 })
+        let steps = std::array::from_fn(|axis| if axis < white.nrows() { step(axis) } else { 0.0 });
+        (steps.map(|step| step.round() as i64), steps.map(|step| step - step.round()))
     }
 
     /// The nodes with mass that can be reached from the `seeds`, or `None` if they are more than `most`.
@@ -87,7 +94,7 @@ impl Lattice {
                 std::array::from_fn(|k| index[k] + if k == axis { step } else { 0 })
             })
         };
-        let nearest = white.col_iter().map(|seed| self.nearest(seed));
+        let nearest = white.col_iter().map(|seed| self.locate(seed).0);
         let mut next: Vec<Index> = nearest.flat_map(|index| around(index).chain([index])).collect();
         // The heaviest first, so that the depth is measured from the true peak.
         let (mut seen, mut found, mut frontier) = (HashSet::new(), Vec::new(), BinaryHeap::new());
@@ -110,6 +117,17 @@ impl Lattice {
                 _ => break,
             }
         }
+        // Two lattices can agree by both missing a narrow peak, but the seeds that lie in it show it.
+        let heights: HashMap<Index, f64> = found.iter().map(|node| (node.0, node.2)).collect();
+        let (tried, mut missed) = ((0..seeds.nrows()).step_by(seeds.nrows().div_ceil(PROBES)), 0.0);
+        for (index, within) in tried.clone().map(|seed| self.locate(white.col(seed))) {
+            let nearby = around(index)
+                .chain([index])
+                .filter_map(|index| heights.get(&index))
+                .fold(f64::NEG_INFINITY, |most, &height| most.max(height));
+            missed += f64::from(self.place(potential, index, within)?.1 > nearby + HIDDEN_PEAK)
+                / tried.len() as f64;
+        }
         kept.retain(|&node| found[node].2 >= peak - DEPTH);
         // Neighbours together, which the solver and the softmax gain from.
         kept.sort_unstable_by_key(|&node| found[node].0);
@@ -119,6 +137,7 @@ impl Lattice {
             points: Mat::from_fn(kept.len(), size, |i, axis| found[kept[i]].1[axis]),
             weights: log_masses.iter().map(|log| (log - peak).exp()).collect(),
             cells: Some(Cells { lattice: self.clone(), indices, log_masses }),
+            missed,
         }))
     }
 }

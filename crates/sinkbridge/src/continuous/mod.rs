@@ -20,7 +20,7 @@ use crate::sinkhorn::{Moments, Side};
 use crate::whitening::Whitening;
 
 /// Grids are not refined once the estimate is below this.
-const FINE_ENOUGH: f64 = 1e-7;
+const FINE_ENOUGH: f64 = 1e-6;
 
 /// One end of a [`ContinuousBridge`].
 pub enum Marginal<'a> {
@@ -39,7 +39,7 @@ pub enum Marginal<'a> {
 pub struct ContinuousOptions<'a> {
     /// The most points that stand for a density. The default is 8,000.
     pub points: usize,
-    /// The greatest [`Discretisation::of_moments`] that counts as a success. The default is 0.25.
+    /// The greatest [`Discretisation::greatest`] that counts as a success. The default is 0.25.
     pub max_error: f64,
     /// Whether potentials may be called on the current rayon pool, as by default, or only on the calling
     /// thread.
@@ -75,9 +75,9 @@ pub struct Discretisation {
 }
 
 impl Discretisation {
-    /// The greater of the errors of the two moments.
-    pub fn of_moments(&self) -> f64 {
-        self.mean.max(self.covariance)
+    /// The greatest of the three. That of the potential shows a noise too small for the points.
+    pub fn greatest(&self) -> f64 {
+        self.mean.max(self.covariance).max(self.potential)
     }
 }
 
@@ -171,7 +171,7 @@ impl<'a> ContinuousBridge<'a> {
             let finer = solve(&sides, &mut options)?;
             let gap = finer.gap(&finite, sides.each_ref().map(Discretiser::unit))?;
             (finite, discretisation) = (finer, Some(gap));
-            if gap.of_moments() <= FINE_ENOUGH {
+            if gap.greatest() <= FINE_ENOUGH {
                 break;
             }
         }
@@ -181,7 +181,7 @@ impl<'a> ContinuousBridge<'a> {
             covariance: unknown,
             potential: unknown,
         });
-        if discretisation.of_moments() > options.max_error {
+        if discretisation.greatest() > options.max_error {
             return Err(Error::TooCoarse { found: discretisation, allowed: options.max_error });
         }
         Ok(Self { marginals, finite, discretisation })

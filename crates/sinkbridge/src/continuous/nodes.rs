@@ -23,11 +23,18 @@ pub(super) struct Nodes {
     pub(super) weights: Vec<f64>,
     /// If they are a grid.
     pub(super) cells: Option<Cells>,
+    /// The share of the mass that is known to lie in peaks between them.
+    pub(super) missed: f64,
 }
 
 impl From<MatRef<'_, f64>> for Nodes {
     fn from(points: MatRef<'_, f64>) -> Self {
-        Self { points: points.to_owned(), weights: vec![1.0; points.nrows()], cells: None }
+        Self {
+            points: points.to_owned(),
+            weights: vec![1.0; points.nrows()],
+            cells: None,
+            missed: 0.0,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::Side;
 use sinkbridge::{ContinuousBridge, ContinuousOptions, Error, Marginal};
+use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, assert_law, assert_moments};
 use statrs::distribution::{Exp, StudentsT};
 
@@ -81,7 +82,7 @@ fn a_grid_gives_the_closed_form_for_any_reference() {
     let exact = Bridge::new(&mu, &eta, &reference, Par::Seq).unwrap();
     let found = bridge([density(&mu), density(&eta)], &reference, 8000).unwrap();
     assert_close(&errors(&found, &exact), &[0.0; 2], 1e-7, "moments");
-    assert!(found.discretisation().of_moments() < 1e-6);
+    assert!(found.discretisation().greatest() < 1e-6);
 
     // U*(x) + V*(y), whose constant is determined.
     let (x, y) = (mat![[1.3]], mat![[0.2, -1.0]]);
@@ -172,4 +173,26 @@ fn too_few_points_and_bad_potentials_are_failures() {
     assert!(message.starts_with("the target marginal: the potential is NaN"), "{message}");
     let message = bridge([density(&mu), density(&mu)], &line, 500).err().unwrap().to_string();
     assert!(message.contains("source"), "{message}");
+}
+
+#[test]
+fn a_peak_or_a_noise_too_narrow_for_the_grid_is_a_failure() {
+    let (line, plane, law_with_peak) =
+        (law(1, 0.0), law(2, 0.0), mixture(&[(0.7, 0.0, 1.0), (0.3, 3.0, 1e-8)]));
+    let potential = |point: &[f64], gradient: &mut [f64]| {
+        let point = mat![[point[0]]];
+        gradient[0] = -law_with_peak.score(point.as_ref()).unwrap()[(0, 0)];
+        -law_with_peak.log_density(point.as_ref()).unwrap()[0]
+    };
+    let peaked = Marginal::Density { potential: Box::new(potential), starts: mat![[0.0], [3.0]] };
+    for (marginals, dimension, noise) in
+        [([density(&line), peaked], 1, 1.0), ([density(&plane), density(&plane)], 2, 1e-3)]
+    {
+        let result = bridge(marginals, &GaussianKernel::brownian(dimension, noise).unwrap(), 1000);
+        assert!(
+            matches!(result, Err(Error::TooCoarse { .. })),
+            "{:?}",
+            result.map(|bridge| bridge.discretisation())
+        );
+    }
 }

@@ -23,15 +23,10 @@ const LARGEST_COORDINATE: f64 = 1e145;
 
 pub(crate) fn check_coordinates(
     argument: &'static str,
-    points: MatRef<'_, f64>,
+    coordinates: impl Iterator<Item = (Position, f64)>,
 ) -> Result<(), InputError> {
     let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
-    InputError::check_values(
-        argument,
-        Position::of_matrix(points),
-        "finite (at most 1e145 in size)",
-        valid,
-    )
+    InputError::check_values(argument, coordinates, "finite (at most 1e145 in size)", valid)
 }
 
 /// The costs |x_i − y_j|² between two clouds, with no factor ½. It keeps a copy of the points, and
@@ -53,7 +48,7 @@ impl PointClouds {
             if cloud.nrows() == 0 || cloud.ncols() == 0 {
                 return Err(InputError::Empty { argument }.into());
             }
-            check_coordinates(argument, cloud)?;
+            check_coordinates(argument, Position::of_matrix(cloud))?;
         }
         InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
         Ok(Self {

@@ -3,14 +3,16 @@
 use sinkbridge_simd::{add_scaled, log_in_place};
 
 use super::verify::{Verified, verify};
-use super::{Budget, Problem, centred, solve_within};
-use crate::{Coarse, Error, Geometry, Marginals, Options, Solution, Start, Totals};
+use super::{Budget, Problem, centred, drive};
+use crate::{Coarse, Error, Geometry, Marginals, Options, Progress, Solution, Start, Totals};
 
-/// A correction must leave at most this share of the error, or the fine problem is iterated itself.
-const LEAST_PROGRESS: f64 = 0.4;
+/// If corrections at their present rate would take more than this, the fine problem is iterated itself.
+const MOST_CORRECTIONS: f64 = 12.0;
 /// The tolerance of a coarse solve that only gives a start, and that of a correction over its error.
 const START_TOLERANCE: f64 = 1e-4;
 const CORRECTION_SHARE: f64 = 0.003;
+
+const MOST_COARSE_PASSES: usize = 10_000;
 
 pub(super) enum Outcome {
     Checked(Solution),
@@ -39,7 +41,10 @@ impl Guide {
             Some(&target_weights),
             Totals::Normalize,
         )?;
-        let solution = match solve_within(geometry, &marginals, options, budget) {
+        // The caller sees its passes and can cancel, but they are not passes over the caller's pairs.
+        let mut observer =
+            |state: &Progress| budget.report(state.stage_epsilon, state.marginal_error);
+        let solution = match drive(geometry, &marginals, options, &mut observer) {
             Err(Error::NotConverged { last, .. }) => *last,
             result => result?,
         };
@@ -59,7 +64,8 @@ pub(super) fn solve_by_levels(
         epsilon: Some(coarse.epsilon()),
         tolerance: tolerance.max(0.1 * options.tolerance),
         start,
-        ..*options
+        max_iterations: MOST_COARSE_PASSES,
+        memory: options.memory,
     };
     let mut check = |potential: &[f64], budget: &mut Budget<'_>| {
         let mut checked = verify(geometry, marginals, epsilon, potential, options.tolerance)?;
@@ -131,7 +137,10 @@ pub(super) fn solve_by_levels(
         }
         let moved = centred(&moved, weights);
         let found = check(&moved, budget)?;
-        if !is_over(&found, budget) && found.solution.marginal_error > LEAST_PROGRESS * error {
+        let rate = (found.solution.marginal_error / error).min(1.0);
+        let is_slow = rate > 0.8
+            || found.solution.marginal_error * rate.powf(MOST_CORRECTIONS) > options.tolerance;
+        if is_slow && !is_over(&found, budget) {
             let potential = if found.solution.marginal_error < error { moved } else { potential };
             return Ok(Outcome::Start(Start { potential, epsilon }));
         }

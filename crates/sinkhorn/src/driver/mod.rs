@@ -25,60 +25,13 @@ pub fn drive(
     marginals.check_shape(geometry.shape())?;
     options.check(marginals.shape().1)?;
     let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
-    let mut budget =
-        Budget { observer, epsilon, iterations: 0, most: options.max_iterations, stop: None };
-    solve_within(geometry, marginals, options, &mut budget)
-}
-
-#[derive(Clone, Copy)]
-struct Problem<'a> {
-    marginals: &'a Marginals,
-    epsilon: f64,
-    options: &'a Options,
-}
-
-/// The count of the passes on all levels, and the reason to stop once there is one.
-struct Budget<'a> {
-    observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
-    epsilon: f64,
-    iterations: usize,
-    most: usize,
-    stop: Option<Failure>,
-}
-
-impl Budget<'_> {
-    /// Counts a pass, unless it only checks the state at which the solve was stopped.
-    fn count(&mut self, stage_epsilon: f64, marginal_error: f64) {
-        if self.stop.is_none() {
-            self.iterations += 1;
-            let progress = Progress {
-                iterations: self.iterations,
-                epsilon: self.epsilon,
-                stage_epsilon,
-                marginal_error,
-            };
-            self.stop = match (self.observer)(&progress) {
-                ControlFlow::Break(()) => Some(Failure::Cancelled),
-                _ => (self.iterations >= self.most).then_some(Failure::OutOfIterations),
-            };
-        }
-    }
-}
-
-/// The problem, or one of its coarse versions.
-fn solve_within(
-    geometry: &mut dyn Geometry,
-    marginals: &Marginals,
-    options: &Options,
-    budget: &mut Budget<'_>,
-) -> Result<Solution, Error> {
-    let problem =
-        Problem { marginals, epsilon: options.epsilon.unwrap_or(budget.epsilon), options };
+    let budget =
+        &mut Budget { observer, epsilon, iterations: 0, most: options.max_iterations, stop: None };
+    let problem = Problem { marginals, epsilon, options };
     // A coarse problem that needs a larger ε only gives a start.
-    let is_useful =
-        |coarse_epsilon: f64| coarse_epsilon <= problem.epsilon || options.start.is_none();
-    let coarse =
-        geometry.coarsened(marginals, problem.epsilon).filter(|coarse| is_useful(coarse.epsilon()));
+    let coarse = geometry
+        .coarsened(marginals, epsilon)
+        .filter(|coarse| coarse.epsilon() <= epsilon || options.start.is_none());
     let start = match coarse
         .map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), &problem, budget))
         .transpose()?
@@ -94,6 +47,43 @@ fn solve_within(
         None => None,
     };
     iteration::iterate(geometry, &problem, start, budget)
+}
+
+#[derive(Clone, Copy)]
+struct Problem<'a> {
+    marginals: &'a Marginals,
+    epsilon: f64,
+    options: &'a Options,
+}
+
+/// The count of the passes, and the reason to stop once there is one.
+struct Budget<'a> {
+    observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    epsilon: f64,
+    iterations: usize,
+    most: usize,
+    stop: Option<Failure>,
+}
+
+impl Budget<'_> {
+    /// Counts a pass, unless it only checks the state at which the solve was stopped.
+    fn count(&mut self, stage_epsilon: f64, marginal_error: f64) {
+        if self.stop.is_none() {
+            self.iterations += 1;
+            self.stop = (self.iterations >= self.most).then_some(Failure::OutOfIterations);
+            let _ = self.report(stage_epsilon, marginal_error);
+        }
+    }
+
+    fn report(&mut self, stage_epsilon: f64, marginal_error: f64) -> ControlFlow<()> {
+        let progress = Progress {
+            iterations: self.iterations,
+            epsilon: self.epsilon,
+            stage_epsilon,
+            marginal_error,
+        };
+        (self.observer)(&progress).map_break(|()| self.stop = Some(Failure::Cancelled))
+    }
 }
 
 impl Problem<'_> {

@@ -45,13 +45,10 @@ pub(super) fn verify(
     let (mut f, mut g) = (exact.source_potential, potential.to_vec());
     let (source_value, target_value) = (exact.sums.source_value, dot(&target.shares, &g));
     let size = exact.sums.source_magnitude + magnitude(&target.shares, &g);
-    if target.shares.contains(&0.0) {
-        let minima = geometry.soft_column_minima(epsilon, &source.shares, &f)?;
-        for ((g, minimum), _) in
-            g.iter_mut().zip(minima).zip(&target.shares).filter(|x| *x.1 == 0.0)
-        {
-            *g = minimum;
-        }
+    let absent: Vec<usize> = (0..g.len()).filter(|&column| target.shares[column] == 0.0).collect();
+    if !absent.is_empty() {
+        let minima = geometry.soft_column_minima(epsilon, &source.shares, &f, &absent)?;
+        absent.into_iter().zip(minima).for_each(|(column, minimum)| g[column] = minimum);
     }
 
     // The iterate is for shares. f + g absorbs the total of b, split so that ⟨a, f⟩ = ⟨b, g⟩.

@@ -21,110 +21,117 @@ const NEGLIGIBLE: f64 = 38.0;
 /// The lines along an axis that are summed together.
 const LINES: usize = 32;
 
+#[derive(Clone)]
 struct Span {
     cells: Range<usize>,
     middle: f64,
 }
 
+/// The `coordinates` rise or fall.
 fn spans(coordinates: &[f64], width: f64) -> Vec<Span> {
     let (mut spans, mut first) = (Vec::new(), 0);
     while let Some(&start) = coordinates.get(first) {
-        let (mut least, mut most, mut end) = (start, start, first + 1);
-        while let Some(&next) =
-            coordinates.get(end).filter(|&&next| most.max(next) - least.min(next) <= width)
-        {
-            (least, most, end) = (least.min(next), most.max(next), end + 1);
-        }
-        spans.push(Span { cells: first..end, middle: least.midpoint(most) });
+        let end = first + coordinates[first..].partition_point(|x| (x - start).abs() <= width);
+        spans.push(Span { cells: first..end, middle: start.midpoint(coordinates[end - 1]) });
         first = end;
     }
     spans
 }
 
-/// What is summed from one span of inputs into one of outputs.
-struct Link {
-    inputs: Range<usize>,
-    /// Row by row, with a row for each output.
-    kernel: Vec<f64>,
-    input_tilts: Vec<f64>,
-    output_tilts: Vec<f64>,
-}
-
+#[derive(Clone)]
 struct AxisBlur {
-    lengths: [usize; 2],
-    /// For each span of outputs, its cells and its links.
-    spans: Vec<(Range<usize>, Vec<Link>)>,
+    /// The spans of the inputs and of the outputs.
+    spans: [Vec<Span>; 2],
+    /// Each coordinate less the middle of its span.
+    offsets: [Vec<f64>; 2],
+    /// Without the slopes, and with a row for each output.
+    kernel: Vec<f64>,
+    epsilon: f64,
 }
 
 impl AxisBlur {
     fn new(from: &[f64], to: &[f64], epsilon: f64) -> Self {
-        let [inputs, outputs] =
-            [from, to].map(|coordinates| spans(coordinates, (DEPTH * epsilon).sqrt()));
-        let link = |output: &Span, input: &Span| {
-            let offsets = |span: &Span, coordinates: &[f64]| {
-                Vec::from_iter(coordinates[span.cells.clone()].iter().map(|x| x - span.middle))
-            };
-            let (own, other, distance) =
-                (offsets(output, to), offsets(input, from), output.middle - input.middle);
-            let mut kernel: Vec<f64> = own
-                .iter()
-                .flat_map(|u| other.iter().map(move |v| -(u - v).powi(2) / epsilon))
-                .collect();
-            exp_in_place(&mut kernel);
-            Link {
-                inputs: input.cells.clone(),
-                kernel,
-                input_tilts: other.iter().map(|v| 2.0 * distance * v / epsilon).collect(),
-                output_tilts: own
+        let spans = [from, to].map(|coordinates| spans(coordinates, (DEPTH * epsilon).sqrt()));
+        let offsets: [Vec<f64>; 2] =
+            [(from, &spans[0]), (to, &spans[1])].map(|(coordinates, spans)| {
+                spans
                     .iter()
-                    .map(|u| -distance * (distance + 2.0 * u) / epsilon)
-                    .collect(),
-            }
-        };
-        let spans = outputs.iter().map(|output| {
-            (output.cells.clone(), inputs.iter().map(|input| link(output, input)).collect())
-        });
-        Self { lengths: [from.len(), to.len()], spans: spans.collect() }
+                    .flat_map(|span| {
+                        coordinates[span.cells.clone()].iter().map(|x| x - span.middle)
+                    })
+                    .collect()
+            });
+        let mut kernel = vec![0.0; from.len() * to.len()];
+        for (row, own) in kernel.chunks_mut(from.len()).zip(&offsets[1]) {
+            row.iter_mut()
+                .zip(&offsets[0])
+                .for_each(|(entry, other)| *entry = (own - other).powi(2) * -epsilon.recip());
+        }
+        exp_in_place(&mut kernel);
+        Self { spans, offsets, kernel, epsilon }
+    }
+
+    /// The slope that the distance between two spans gives the inputs, and the outputs.
+    fn tilt(&self, [input, output]: [&Span; 2], [inputs, outputs]: &mut [Vec<f64>; 2]) {
+        let distance = output.middle - input.middle;
+        let slope = distance / self.epsilon;
+        inputs.clear();
+        inputs
+            .extend(self.offsets[0][input.cells.clone()].iter().map(|offset| 2.0 * slope * offset));
+        outputs.clear();
+        outputs.extend(
+            self.offsets[1][output.cells.clone()]
+                .iter()
+                .map(|offset| -slope * (distance + 2.0 * offset)),
+        );
     }
 
     /// For `logs` with a row for each input and `width` columns, the result with a row for each output.
     fn apply(&self, logs: &[f64], width: usize) -> Vec<f64> {
-        let mut result = vec![f64::NEG_INFINITY; self.lengths[1] * width];
+        let ([inputs, outputs], floor) = (&self.spans, -DEPTH - NEGLIGIBLE);
+        let kernel = MatRef::from_row_major_slice(
+            &self.kernel,
+            self.offsets[1].len(),
+            self.offsets[0].len(),
+        );
+        let mut result = vec![f64::NEG_INFINITY; kernel.nrows() * width];
         let (mut levels, mut values, mut products, mut sums) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (cells, links) in &self.spans {
-            let tops = &mut result[cells.start * width..cells.end * width];
-            let inputs = |link: &Link| &logs[link.inputs.start * width..link.inputs.end * width];
+        let (rows, mut tilts) =
+            (|span: &Span| span.cells.start * width..span.cells.end * width, <_>::default());
+        for output in outputs {
+            let tops = &mut result[rows(output)];
             levels.clear();
-            levels.resize(links.len() * width, f64::NEG_INFINITY);
-            for (link, levels) in links.iter().zip(levels.chunks_mut(width)) {
-                raise_levels(levels, inputs(link), &link.input_tilts);
-                raise_tops(tops, levels, &link.output_tilts);
+            levels.resize(inputs.len() * width, f64::NEG_INFINITY);
+            for (input, levels) in inputs.iter().zip(levels.chunks_mut(width)) {
+                self.tilt([input, output], &mut tilts);
+                raise_levels(levels, &logs[rows(input)], &tilts[0]);
+                raise_tops(tops, levels, &tilts[1]);
             }
             sums.clear();
             sums.resize(tops.len(), 0.0);
             products.resize(tops.len(), 0.0);
-            for (link, levels) in links.iter().zip(levels.chunks(width)) {
-                let floor = -DEPTH - NEGLIGIBLE;
-                if links.len() > 1 && raise_tops(tops, levels, &link.output_tilts) < floor {
+            for (input, levels) in inputs.iter().zip(levels.chunks(width)) {
+                self.tilt([input, output], &mut tilts);
+                if inputs.len() > 1 && raise_tops(tops, levels, &tilts[1]) < floor {
                     continue;
                 }
-                values.resize(link.inputs.len() * width, 0.0);
-                exp_below_levels(&mut values, inputs(link), &link.input_tilts, levels, floor);
+                values.resize(rows(input).len(), 0.0);
+                exp_below_levels(&mut values, &logs[rows(input)], &tilts[0], levels, floor);
                 matmul(
                     MatMut::from_row_major_slice_mut(
-                        if links.len() > 1 { &mut products } else { &mut sums },
-                        cells.len(),
+                        if inputs.len() > 1 { &mut products } else { &mut sums },
+                        output.cells.len(),
                         width,
                     ),
                     Accum::Replace,
-                    MatRef::from_row_major_slice(&link.kernel, cells.len(), link.inputs.len()),
-                    MatRef::from_row_major_slice(&values, link.inputs.len(), width),
+                    kernel.get(output.cells.clone(), input.cells.clone()),
+                    MatRef::from_row_major_slice(&values, input.cells.len(), width),
                     1.0,
                     Par::Seq,
                 );
-                if links.len() > 1 {
-                    add_below_tops(&mut sums, &products, [levels, &link.output_tilts], tops, floor);
+                if inputs.len() > 1 {
+                    add_below_tops(&mut sums, &products, [levels, &tilts[1]], tops, floor);
                 }
             }
             add_logs(tops, &sums);
@@ -134,7 +141,7 @@ impl AxisBlur {
 
     /// Sums along the first axis of `logs`, which becomes the last of the result.
     fn rotate(&self, logs: &[f64]) -> Vec<f64> {
-        let [inputs, outputs] = self.lengths;
+        let [inputs, outputs] = self.offsets.each_ref().map(Vec::len);
         let lines = logs.len() / inputs;
         let mut result = vec![0.0; lines * outputs];
         let work = |(index, part): (usize, &mut [f64])| {
@@ -176,5 +183,28 @@ impl Blur {
     pub(super) fn apply(&self, logs: &[f64]) -> Vec<f64> {
         let Some((first, rest)) = self.axes.split_first() else { return logs.to_vec() };
         rest.iter().fold(first.rotate(logs), |logs, axis| axis.rotate(&logs))
+    }
+
+    /// For each of `axes`, which are those of both grids, the blur with each term multiplied by its cost
+    /// along that axis, over ε.
+    pub(super) fn costs<'a>(
+        &'a self,
+        axes: &'a [Vec<f64>],
+        logs: &[f64],
+    ) -> impl Iterator<Item = Vec<f64>> + 'a {
+        let mut before = logs.to_vec();
+        axes.iter().zip(&self.axes).enumerate().map(move |(index, (coordinates, plain))| {
+            let mut costly = plain.clone();
+            for (row, own) in costly.kernel.chunks_mut(coordinates.len()).zip(coordinates) {
+                row.iter_mut().zip(coordinates).for_each(|(entry, other)| {
+                    *entry *= ((own - other).powi(2) * self.epsilon.recip()).min(f64::MAX / 1e9)
+                });
+            }
+            let (result, later) = (costly.rotate(&before), &self.axes[index + 1..]);
+            if !later.is_empty() {
+                before = plain.rotate(&before);
+            }
+            later.iter().fold(result, |logs, axis| axis.rotate(&logs))
+        })
     }
 }

@@ -4,60 +4,79 @@ mod blur;
 mod coarse;
 mod separable;
 
+use faer::ColRef;
 pub use separable::Separable;
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::clouds::check_coordinates;
-use crate::{Costs, Error, Structure};
+use crate::{Costs, Error, PointClouds, Structure};
 
-/// The kernel of an axis is stored, so its length is limited.
-const LONGEST_AXIS: usize = 8192;
+/// The kernel of each axis is stored, so its length is limited.
+const LONGEST_AXIS: usize = 4096;
 
 /// The costs |x_i − x_j|² between the cells of one grid. Cells are numbered with the last axis running
 /// fastest, as in NumPy.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Grid {
     axes: Vec<Vec<f64>>,
     cells: usize,
+    /// The cells as points, if they lie along one axis, where there is nothing to separate.
+    line: Option<PointClouds>,
 }
 
 impl Grid {
-    /// The grid with these coordinates along each axis. Fails if there is no axis, if one is empty or has
-    /// over 8,192 cells, or on a coordinate that is NaN or larger than 1e145.
+    /// The grid with these coordinates along each axis. Fails if there is no axis, if one is empty or out of order, if one
+    /// of several has over 4,096 cells, or on a coordinate that is NaN or larger than 1e145.
     pub fn new(axes: Vec<Vec<f64>>) -> Result<Self, Error> {
-        if axes.is_empty() || axes.iter().any(Vec::is_empty) {
+        let Some(longest) =
+            axes.iter().max_by_key(|axis| axis.len()).filter(|_| !axes.iter().any(Vec::is_empty))
+        else {
             return Err(InputError::Empty { argument: "the grid" }.into());
-        }
-        for axis in &axes {
-            check_coordinates("an axis", faer::ColRef::from_slice(axis).as_mat())?;
-            let length = [(sinkbridge_kernels::Position::Scalar, axis.len() as f64)];
+        };
+        for (index, axis) in axes.iter().enumerate() {
+            let entries =
+                || axis.iter().enumerate().map(|(at, &x)| (Position::Entry(index, at), x));
+            check_coordinates("axes", entries())?;
+            let turns = entries().skip(1).zip(axis).filter(|((_, x), before)| {
+                (x - *before) * (axis[axis.len() - 1] - axis[0]).signum() < 0.0
+            });
             InputError::check_values(
-                "the length of an axis",
-                length,
-                "at most 8192; give a longer line as points",
-                |_| axis.len() <= LONGEST_AXIS,
+                "axes",
+                turns.map(|turn| turn.0),
+                "in order: an axis rises or falls",
+                |_| false,
             )?;
         }
         let cells = axes.iter().fold(1u128, |cells, axis| cells.saturating_mul(axis.len() as u128));
         InputError::reserve::<f64>("the grid", cells)?;
-        Ok(Self { axes, cells: cells as usize })
+        let points = ColRef::from_slice(longest).as_mat();
+        let line = (cells == longest.len() as u128)
+            .then(|| PointClouds::new(points, points))
+            .transpose()?;
+        let (length, fits) = (
+            [(Position::Scalar, longest.len() as f64)],
+            line.is_some() || longest.len() <= LONGEST_AXIS,
+        );
+        InputError::check_values("the length of an axis", length, "at most 4096", |_| fits)?;
+        Ok(Self { axes, cells: cells as usize, line })
     }
 
     /// The grid of this `shape` whose cells are evenly spaced from 0 to 1 on each axis.
     pub fn unit(shape: &[usize]) -> Result<Self, Error> {
-        Self::new(
-            shape.iter().map(|&length| evenly(0.0, 1.0, length.min(LONGEST_AXIS + 1))).collect(),
-        )
+        shape.iter().try_for_each(|&length| {
+            InputError::reserve::<f64>("an axis", length as u128).map(drop)
+        })?;
+        Self::new(shape.iter().map(|&length| evenly(0.0, 1.0, length)).collect())
     }
 
-    /// The coordinate along `axis` of each cell.
-    fn coordinates(&self, axis: usize) -> impl Iterator<Item = f64> {
-        let run: usize = self.axes[axis + 1..].iter().map(Vec::len).product();
-        self.axes[axis]
-            .iter()
-            .flat_map(move |&x| std::iter::repeat_n(x, run))
-            .cycle()
-            .take(self.cells)
+    fn greatest_cost(&self) -> f64 {
+        self.axes.iter().map(|axis| extent(axis)).map(|(least, most)| (most - least).powi(2)).sum()
+    }
+
+    /// Whether sums in logarithms keep the digits of the costs. At a huge ε, all those sums are near 0.
+    pub(crate) fn is_separable_at(&self, epsilon: Option<f64>) -> bool {
+        let greatest = self.greatest_cost();
+        greatest == 0.0 || epsilon.is_none_or(|epsilon| epsilon <= 1e6 * greatest)
     }
 }
 
@@ -98,6 +117,6 @@ impl Costs for Grid {
     }
 
     fn structure(&self) -> Structure<'_> {
-        Structure::Grid(self)
+        self.line.as_ref().map_or(Structure::Grid(self), Structure::Clouds)
     }
 }

@@ -3,9 +3,9 @@
 use faer::{Mat, MatRef};
 use sinkbridge_simd::{dot, exp_in_place, log_in_place};
 
+use super::Grid;
 use super::blur::Blur;
 use super::coarse::CoarseGrid;
-use super::{Grid, extent};
 use crate::default_epsilon::default_epsilon;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey,
@@ -32,11 +32,6 @@ fn exp_of_sum(mut first: Vec<f64>, second: &[f64]) -> Vec<f64> {
     sinkbridge_simd::add_scaled(&mut first, 1.0, second);
     exp_in_place(&mut first);
     first
-}
-
-/// Σ_j exp(`own`_i + `other`_j − C_ij/ε)·`values`_j, for values that are not negative.
-fn weighted_sums(blur: &Blur, own: &[f64], other: &[f64], values: &[f64]) -> Vec<f64> {
-    exp_of_sum(blur.apply(&log_scalings(values, other, 1.0)), own)
 }
 
 impl<'a> Separable<'a> {
@@ -79,13 +74,7 @@ impl Geometry for Separable<'_> {
 
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
         marginals.check_shape(self.shape())?;
-        let greatest_cost: f64 = self
-            .grid
-            .axes
-            .iter()
-            .map(|axis| extent(axis))
-            .map(|(least, most)| (most - least).powi(2))
-            .sum();
+        let greatest_cost = self.grid.greatest_cost();
         Ok(Survey {
             target_potential: vec![0.0; self.grid.cells],
             typical_cost: greatest_cost / 6.0,
@@ -106,16 +95,9 @@ impl Geometry for Separable<'_> {
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
         let (grid, (mut pass, [sources, targets])) = (self.grid, self.sweep(iterate)?);
         let blur = self.blur(iterate.epsilon);
-        // ⟨P, (x − y)²⟩ along each axis, from the moments of the marginals and the mean of y given x.
-        for axis in 0..grid.axes.len() {
-            let least = extent(&grid.axes[axis]).0;
-            let offsets: Vec<f64> = grid.coordinates(axis).map(|x| x - least).collect();
-            let squares: Vec<f64> = offsets.iter().map(|x| x * x).collect();
-            let product = dot(&offsets, &weighted_sums(blur, &sources, &targets, &offsets));
-            pass.transport_cost += (dot(&squares, iterate.source_weights)
-                + dot(&squares, &pass.sums.columns)
-                - 2.0 * product)
-                .max(0.0);
+        for costs in blur.costs(&grid.axes, &targets) {
+            pass.transport_cost +=
+                iterate.epsilon * exp_of_sum(costs, &sources).iter().sum::<f64>();
         }
         // Each axis of each blur rounds logarithms of the size of the potentials and the costs.
         let sizes = pass.sums.source_magnitude
@@ -136,14 +118,15 @@ impl Geometry for Separable<'_> {
         epsilon: f64,
         source_weights: &[f64],
         source_potential: &[f64],
+        targets: &[usize],
     ) -> Result<Vec<f64>, Error> {
-        crate::geometry::check_rows(source_weights, source_potential, self.grid.cells)?;
+        crate::geometry::check_minima([source_weights, source_potential], targets, self.shape())?;
         let logs = self.blur(epsilon).apply(&log_scalings(
             source_weights,
             source_potential,
             epsilon.recip(),
         ));
-        Ok(logs.iter().map(|log| -epsilon * log).collect())
+        Ok(targets.iter().map(|&target| -epsilon * logs[target]).collect())
     }
 
     fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {
@@ -172,12 +155,8 @@ impl Grid {
             for sign in
                 [1.0, -1.0].into_iter().filter(|sign| values.iter().any(|value| sign * value > 0.0))
             {
-                let part = weighted_sums(
-                    &blur,
-                    &logs[0],
-                    &logs[1],
-                    &Vec::from_iter(values.iter().map(|value| sign * value / unit)),
-                );
+                let part = Vec::from_iter(values.iter().map(|value| sign * value / unit));
+                let part = exp_of_sum(blur.apply(&log_scalings(&part, &logs[1], 1.0)), &logs[0]);
                 sums.as_mut()
                     .iter_mut()
                     .zip(part)

@@ -14,7 +14,7 @@ use tiling::Tiling;
 
 use crate::clouds::RoughClouds;
 use crate::default_epsilon::default_epsilon;
-use crate::geometry::check_rows;
+use crate::geometry::check_minima;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, SparsePlan,
     Structure, Survey,
@@ -113,9 +113,16 @@ impl Geometry for Tiled<'_> {
         epsilon: f64,
         source_weights: &[f64],
         source_potential: &[f64],
+        targets: &[usize],
     ) -> Result<Vec<f64>, Error> {
-        check_rows(source_weights, source_potential, self.shape().0)?;
-        Ok(exact::soft_column_minima(self.costs, epsilon, source_weights, source_potential))
+        check_minima([source_weights, source_potential], targets, self.shape())?;
+        let minima = |costs: &dyn Costs| {
+            exact::soft_column_minima(costs, epsilon, source_weights, source_potential)
+        };
+        Ok(match self.costs.structure() {
+            Structure::Clouds(clouds) if !targets.is_empty() => minima(&clouds.towards(targets)),
+            _ => tiling::gathered(&minima(self.costs), targets),
+        })
     }
 
     fn plan_marginals(

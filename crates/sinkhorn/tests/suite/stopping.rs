@@ -90,8 +90,9 @@ impl<G: Geometry> Geometry for TwoWorkers<G> {
         epsilon: f64,
         a: &[f64],
         f: &[f64],
+        targets: &[usize],
     ) -> Result<Vec<f64>, Error> {
-        self.workers[0].soft_column_minima(epsilon, a, f)
+        self.workers[0].soft_column_minima(epsilon, a, f, targets)
     }
 }
 

@@ -68,18 +68,24 @@ fn every_route_through_large_clouds_gives_the_plain_result() {
 #[test]
 fn a_solve_that_is_stopped_on_a_coarse_level_resumes() {
     let ((points, problem), options) = (large(2), at(0.2));
-    let stop = |state: &sinkbridge_sinkhorn::Progress| {
-        if state.iterations < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
-    let (reason, last) = failure(solve_observed(&points, &problem.marginals(), &options, stop));
-    assert_eq!((reason, last.iterations()), (Failure::Cancelled, 2));
+    let (reason, last) =
+        failure(solve_observed(
+            &points,
+            &problem.marginals(),
+            &options,
+            |_| ControlFlow::Break(()),
+        ));
+    assert_eq!((reason, last.iterations()), (Failure::Cancelled, 0));
     assert_close(&[last.marginal_error()], &[problem.marginal_error(&last)], 1e-9, "error");
-    let done = solve(
-        &points,
-        &problem.marginals(),
-        &Options { start: Some(Start::from(&last)), ..options.clone() },
-    )
-    .unwrap();
+    let resume = |state: Solution, _| {
+        let options =
+            Options { start: Some(Start::from(&state)), max_iterations: 2, ..options.clone() };
+        match solve(&points, &problem.marginals(), &options) {
+            Ok(done) => done,
+            result => failure(result).1,
+        }
+    };
+    let done = (0..8).fold(last, resume);
     let again = solve(
         &points,
         &problem.marginals(),
@@ -143,10 +149,12 @@ fn assert_grid_agrees(axes: Vec<Vec<f64>>, weights: [Vec<f64>; 2], options: &Opt
 proptest! {
     #![proptest_config(seeded(100))]
 
-    /// The axes are uneven and out of order, and a third of the cells are empty.
+    /// The axes are uneven and fall, and a third of the cells are empty.
     #[test]
     fn a_grid_agrees_with_its_matrix(axes in vec(vec(-1.0..1.0, 1..7), 1..4), weights in [vec(-0.5..1.0, 216), vec(-0.5..1.0, 216)], power in -4.0..1.0) {
         let weights = weights.map(|side: Vec<f64>| Vec::from_iter(side.iter().enumerate().map(|(cell, weight)| weight.max(if cell == 0 { 0.1 } else { 0.0 }))));
+        let mut axes: Vec<Vec<f64>> = axes;
+        axes.iter_mut().for_each(|axis| axis.sort_by(|x, y| y.total_cmp(x)));
         assert_grid_agrees(axes, weights, &Options { tolerance: 1e-8, ..at(10f64.powf(power)) });
     }
 }
@@ -161,6 +169,18 @@ fn a_grid_with_a_coarse_version_agrees_with_its_matrix() {
     for epsilon in [0.1, 1e-3] {
         assert_grid_agrees(
             axes.to_vec(),
+            weights.clone(),
+            &Options { tolerance: 1e-8, ..at(epsilon) },
+        );
+    }
+}
+
+#[test]
+fn a_far_empty_row_and_a_huge_epsilon_cost_a_grid_no_digits() {
+    let weights = [[0.0, 0.0, 2.0, 1.0, 3.0, 5.0], [0.0, 0.0, 5.0, 3.0, 1.0, 2.0]].map(Vec::from);
+    for (far, epsilon) in [(-1e8, 0.1), (-1.0, 1e18)] {
+        assert_grid_agrees(
+            vec![vec![far, 0.0, 1.0], vec![0.0, 0.5]],
             weights.clone(),
             &Options { tolerance: 1e-8, ..at(epsilon) },
         );

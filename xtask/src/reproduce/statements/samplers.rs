@@ -3,7 +3,7 @@ use sinkbridge::faer::{Mat, Side, col, mat};
 use sinkbridge::gaussian::{Covariance, GaussianKernel};
 use sinkbridge::kernels::{MarkovKernel, Measure, Product, Transition};
 use sinkbridge::samplers::{
-    ConjugateOracle, Curvature, Effort, GibbsLoop, Oracle, RejectionOracle,
+    ConjugateOracle, Curvature, Effort, GibbsLoop, MetropolisOracle, Oracle, RejectionOracle,
 };
 use sinkbridge_golden::algebra::{identity, inverse, spectral_norm};
 use sinkbridge_golden::models::{Random, law};
@@ -122,22 +122,29 @@ fn proximal(lab: &mut Lab) -> Result<()> {
             &target,
             1e-13,
         );
-        // The logistic law.
-        let potential = |x: &[f64], gradient: &mut [f64]| {
-            gradient[0] = (x[0] / 2.0).tanh();
-            2.0 * (x[0] / 2.0).cosh().ln()
-        };
         let oracle =
-            RejectionOracle::new(&potential, &bounds(1, 0.0, 0.5)?)?.with_step(step / 2.0)?;
-        let ends =
-            after_three_loops(&oracle, |random| -(random.number(0.0, 1.0).recip() - 1.0).ln())?;
+            RejectionOracle::new(&logistic, &bounds(1, 0.0, 0.5)?)?.with_step(step / 2.0)?;
         lab.drawn_from(
-            "and in simulation for the logistic law",
-            ends.iter().map(|x| (1.0 + (-x).exp()).recip()).collect(),
+            "and in simulation for the logistic law, by rejection",
+            logistic_ranks(&oracle)?,
             &Uniform::standard(),
         );
     }
+    let (oracle, _) =
+        MetropolisOracle::near(&logistic, mat![[1.0]].as_ref(), &mut Random::new(0).0)?;
+    lab.drawn_from("and by Metropolis", logistic_ranks(&oracle)?, &Uniform::standard());
     Ok(())
+}
+
+fn logistic(x: &[f64], gradient: &mut [f64]) -> f64 {
+    gradient[0] = (x[0] / 2.0).tanh();
+    2.0 * (x[0] / 2.0).cosh().ln()
+}
+
+/// The distribution function of the logistic law, at its draws after some loops of `oracle`.
+fn logistic_ranks(oracle: &impl Oracle) -> Result<Vec<f64>> {
+    let ends = after_three_loops(oracle, |random| -(random.number(0.0, 1.0).recip() - 1.0).ln())?;
+    Ok(ends.iter().map(|x| (1.0 + (-x).exp()).recip()).collect())
 }
 
 fn bounds(dimension: usize, lower: f64, upper: f64) -> Result<Curvature> {
