@@ -48,11 +48,11 @@ def test_progress_is_reported_and_can_cancel(cost, capsys):
 @posix
 @pytest.mark.parametrize("size", [500, 1000])
 def test_the_gil_is_released_and_ctrl_c_stops_a_solve(size):
-    # The timer needs the GIL to send its signal, and the solve would otherwise take minutes.
-    x, y = np.random.default_rng(0).normal(size=(2, size, 50))
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    # The timer needs the GIL to send its signal, long before the solve would end.
+    x, y = np.random.default_rng(0).normal(size=(2, size, 2000))
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        sb.solve_points(x, y, epsilon=0.05, tol=1e-11, memory=0, max_iter=10**9)
+        sb.solve_points(x, y, epsilon=0.05, tol=1e-11, memory=0)
 
 
 @posix

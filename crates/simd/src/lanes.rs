@@ -10,9 +10,9 @@ use fearless_simd::{Level, f64x8};
 
 pub(crate) const LANES: usize = 8;
 
-/// `length` rounded up to a whole number of vectors.
+/// `length` rounded up to a whole number of vectors, of `f32` too.
 pub fn padded(length: usize) -> usize {
-    length.div_ceil(LANES).saturating_mul(LANES)
+    length.div_ceil(2 * LANES).saturating_mul(2 * LANES)
 }
 
 /// Runs the body with `$simd` bound to the best instruction set of this CPU.

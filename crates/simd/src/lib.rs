@@ -18,7 +18,9 @@ mod lanes;
 mod levels;
 mod normal;
 mod products;
+mod rough_sweep;
 mod selection;
+mod small_system;
 mod softmax;
 mod sweep;
 #[cfg(test)]
@@ -35,6 +37,8 @@ pub use lanes::padded;
 pub use levels::{add_below_tops, add_logs, exp_below_levels, raise_levels, raise_tops};
 pub use normal::{NORMAL_RUN, normals_from_bits};
 pub use products::RoughVectors;
+pub use rough_sweep::rough_sweep;
+pub use small_system::{FEW, add_combination, few_dots, solve_few};
 pub use selection::{Marks, widen_costs};
 pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;

@@ -22,6 +22,8 @@ pub struct Iterate<'a> {
     /// A pass may leave out the pairs with P_ij below this times a_i·b_j. No row or column then loses more
     /// than that share of its weight.
     pub neglect: f64,
+    /// Whether the sums of a pass may be as rough as in `f32`.
+    pub rough: bool,
 }
 
 impl Iterate<'_> {

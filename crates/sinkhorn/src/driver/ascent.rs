@@ -27,6 +27,8 @@ pub(super) struct Point {
     /// The L1 error of the columns. The rows are exact.
     pub(super) error: f64,
     value: f64,
+    /// What each column lacks.
+    pub(super) residuals: Vec<f64>,
     /// The Sinkhorn step, in units of ε.
     step: Vec<f64>,
     /// A bound on what rounding adds to the error.
@@ -42,6 +44,7 @@ impl Point {
         log_in_place(&mut step);
         Self {
             error: distance(aim, &sums.columns),
+ residuals: difference(aim, &sums.columns),
             value: sums.source_value + dot(aim, &potential),
             rounding: rounding_bound(sums.source_magnitude + magnitude(aim, &potential), epsilon),
             potential,
@@ -51,8 +54,8 @@ impl Point {
     }
 
     /// The derivative of the value along `direction`.
-    fn slope(&self, direction: &[f64], aim: &[f64]) -> f64 {
-        dot(direction, &difference(aim, &self.sums.columns))
+    fn slope(&self, direction: &[f64]) -> f64 {
+ dot(direction, &self.residuals)
     }
 }
 
@@ -107,16 +110,11 @@ impl Ascent {
         self.radius
     }
 
-    /// What each column lacks at the best point.
-    pub(super) fn residuals(&self) -> Vec<f64> {
-        difference(&self.aim, &self.best.sums.columns)
-    }
-
     /// Tries `direction` next, if it leads uphill.
     pub(super) fn propose(&mut self, mut direction: Vec<f64>) {
         let mean = dot(&direction, &self.aim);
         direction.iter_mut().for_each(|entry| *entry -= mean);
-        if self.best.slope(&direction, &self.aim) > 0.0 && largest(&direction).is_finite() {
+        if self.best.slope(&direction) > 0.0 && largest(&direction).is_finite() {
             self.direction = direction;
         }
     }
@@ -131,7 +129,7 @@ impl Ascent {
     /// Takes in the pass at [`trial`](Self::trial), and prepares the next.
     pub(super) fn advance(&mut self, potential: Vec<f64>, sums: PassSums) {
         let point = Point::new(potential, sums, &self.aim, self.epsilon);
-        let [before, after] = [&self.best, &point].map(|at| at.slope(&self.direction, &self.aim));
+        let [before, after] = [&self.best, &point].map(|at| at.slope(&self.direction));
         // Near the top the values differ by less than their noise, and the slopes say more. By
         // concavity the gain is never below the last slope.
         let measured = (point.value - self.best.value) / self.epsilon;
@@ -141,8 +139,7 @@ impl Ascent {
 
         self.idle_steps += 1;
         if point.value.is_finite() && gain >= 1e-4 * before {
-            let response = difference(&self.best.step, &point.step);
-            self.anderson.record(std::mem::take(&mut self.direction), response, &self.aim);
+            self.anderson.record(&self.direction, [&self.best.step, &point.step], &self.aim);
             if point.error < self.lowest_error {
                 (self.lowest_error, self.idle_steps) = (point.error, 0);
             }
@@ -183,7 +180,7 @@ impl Ascent {
         let length = largest(&direction);
 
         // Clamping keeps a few light columns from holding back the rest, but may turn downhill.
-        let rises = |direction: &[f64]| self.best.slope(direction, &self.aim) > 0.0;
+        let rises = |direction: &[f64]| self.best.slope(direction) > 0.0;
         let clamped: Vec<f64> =
             direction.iter().map(|entry| entry.clamp(-radius, radius)).collect();
         self.direction = if rises(&clamped) {

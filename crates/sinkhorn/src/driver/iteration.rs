@@ -17,6 +17,11 @@ const LEAST_SHARE: f64 = 1e-24;
 /// The solve is at the limit of precision after this many checks that gain nothing.
 const FRUITLESS_CHECKS: usize = 3;
 
+/// The first passes of a stage may be rough, while the error is far above that. A stage that takes more is
+/// slow, and its acceleration needs smooth sums.
+const ROUGH_PASSES: usize = 24;
+const ROUGH_ABOVE: f64 = 2e-6;
+
 /// It begins at `coarse_start` if there is one, which needs no survey.
 pub(super) fn iterate(
     geometry: &mut dyn Geometry,
@@ -42,7 +47,7 @@ pub(super) fn iterate(
             )
         }
     };
-    let mut stage: Option<Ascent> = None;
+    let (mut stage, mut rough_passes): (Option<Ascent>, _) = (None, ROUGH_PASSES);
     let stage_tolerance = options.tolerance.sqrt().max(1e-4);
     let (mut checks, mut newton) = (
         Checks::new(options.tolerance),
@@ -51,7 +56,9 @@ pub(super) fn iterate(
     let neglect = KERNEL_NOISE.min(0.01 * options.tolerance);
     loop {
         let stage_epsilon = ladder.stage_epsilon();
-        let iterate = Iterate {
+        let rough = rough_passes > 0 && stage.as_ref().is_none_or(|ascent| ascent.best().error > ROUGH_ABOVE);
+ rough_passes = if rough { rough_passes - 1 } else { 0 };
+ let iterate = Iterate { rough,
             epsilon: stage_epsilon,
             source_weights: a,
             target_weights: b,
@@ -93,7 +100,7 @@ pub(super) fn iterate(
 
         if ladder.step(marginal_error <= stage_tolerance || at_limit) {
             trial = centred(&ascent.best().potential, b);
-            stage = None;
+            (stage, rough_passes) = (None, ROUGH_PASSES);
             newton.begin_stage();
         } else {
             newton.steer(

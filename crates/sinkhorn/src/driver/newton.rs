@@ -15,10 +15,10 @@ const STEPS: f64 = 8.0;
 /// So many in a row that do not halve the error end a run of them.
 const PATIENCE: usize = 25;
 /// The work of the driver for each target in a pass, and that of ordering an entry of the plan.
-const TARGET_WORK: f64 = 150.0;
+const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
 /// The work of the smallest pass.
-const LEAST_WORK: f64 = 20_000.0;
+const LEAST_WORK: f64 = 10_000.0;
 
 /// Decides when Newton steps pay. All is counted in work, never in time, so that a result is the same in
 /// every run.
@@ -38,7 +38,7 @@ pub(super) struct Newton {
 
 impl Newton {
     pub(super) fn new((sources, targets): (usize, usize), memory: usize) -> Self {
-        let cost = 2.0 * LEAST_WORK + 10.0 * ENTRY_WORK * (sources + targets) as f64;
+        let cost = 6.0 * LEAST_WORK + 10.0 * ENTRY_WORK * (sources + targets) as f64;
         Self { cost, credit: 0.0, errors: Vec::new(), run: None, proven: false, memory }
     }
 
@@ -124,13 +124,13 @@ impl Newton {
         else {
             return Ok(None);
         };
-        let (residuals, radius) = (ascent.residuals(), ascent.radius());
+        let (residuals, radius) = (&best.residuals, ascent.radius());
         let Some((direction, work)) =
-            solve(&plan, iterate.source_weights, &residuals, radius, allowed, self.memory)
+            solve(&plan, iterate.source_weights, residuals, radius, allowed, self.memory)
         else {
             return Ok(None);
         };
-        self.cost = 2.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
+        self.cost = 6.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
         Ok(Some(direction))
     }
 }

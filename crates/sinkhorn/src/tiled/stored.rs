@@ -42,6 +42,7 @@ pub(super) struct StoredKernel {
 /// The factors b·exp((g − absorbed − level)/ε) that turn the stored kernel into that of g.
 pub(super) struct Scalings {
     pub(super) factors: Vec<f64>,
+    pub(super) rough: bool,
     level: f64,
     epsilon: f64,
 }
@@ -102,8 +103,9 @@ impl StoredKernel {
             self.make_room(costs, tiling, iterate, margin);
         }
         let mut scalings =
-            kept.unwrap_or_else(|| Scalings { factors: b.to_vec(), level: 0.0, epsilon });
+            kept.unwrap_or_else(|| Scalings { factors: b.to_vec(), rough: false, level: 0.0, epsilon });
         scalings.factors.resize(padded(b.len()), 0.0);
+ scalings.rough = iterate.rough;
 
         let (mut sums, work) = match &mut self.entries {
             Entries::None => return None,
@@ -181,7 +183,7 @@ impl StoredKernel {
                 .for_each(|moved| *moved = (*moved - drift.greatest) * inverse_epsilon);
             exp_in_place(&mut factors);
             factors.iter_mut().zip(b).for_each(|(factor, weight)| *factor *= weight);
-            Scalings { factors, level: drift.greatest, epsilon: self.epsilon }
+            Scalings { factors, rough: false, level: drift.greatest, epsilon: self.epsilon }
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel with all its entries.
 
 use memmap2::MmapMut;
-use sinkbridge_simd::{greatest_surplus, padded, scaling_sweep, store_gibbs_row};
+use sinkbridge_simd::{greatest_surplus, padded, rough_sweep, scaling_sweep, store_gibbs_row};
 
 use super::stored::Scalings;
 use crate::blocks::Blocks;
@@ -74,7 +74,9 @@ impl Whole {
             }
             let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
             let (mut row_sums, mut columns) = (vec![0.0; rows.len()], vec![0.0; stride]);
-            scaling_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns);
+            if !(scalings.rough && rough_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns)) {
+                scaling_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns);
+            }
             scalings.sums(columns, &weights, row_sums, peaks)
         };
         blocks.fold(items, sweep, |first, second| first + second).unwrap_or_default()
