@@ -1,6 +1,7 @@
 //! The softmax over a cloud, and the mean under it: what maps, drifts and scores are made of.
 
 mod bounds;
+mod few_axes;
 mod row;
 mod runs;
 mod screen;
@@ -65,8 +66,13 @@ impl Softmax {
     pub fn means(&self, sharpness: f64, queries: &[f64], means: &mut [f64]) {
         let dimension = self.points.dimension;
         let queries = &queries[..queries.len().min(means.len())];
-        let done = self
-            .screen_for(queries)
+        match dimension {
+            1 => return self.means_in::<1>(sharpness, queries, means),
+            2 => return self.means_in::<2>(sharpness, queries, means),
+            3 => return self.means_in::<3>(sharpness, queries, means),
+            _ => {}
+        }
+        let done = self.screen_for(queries)
             .map_or(0, |screen| screen.means(self, sharpness, queries, means));
         self.for_each_tile(sharpness, &queries[done * dimension..], |first, rows| {
             self.tile_means(

@@ -51,8 +51,7 @@ impl Softmax {
     pub(super) fn tile_means(&self, rows: &mut [SoftmaxRow<'_>], means: &mut [f64]) {
         let dimension = self.points.dimension;
         means.fill(0.0);
-        if dimension <= AXES
-            || SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
+        if SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
                 < rows.len() * rows[0].weights.len()
         {
             rows.iter()

@@ -73,8 +73,8 @@ impl Screen {
                 let kept = &mut kept[..count.next_multiple_of(LANES)];
                 let first = kept[0];
                 kept[count..].fill(first);
-                logs.clear();
-                logs.extend(kept.iter().map(|&point| log_weights[point as usize]));
+                logs.resize(kept.len(), 0.0);
+                logs.iter_mut().zip(&*kept).for_each(|(log, &point)| *log = log_weights[point as usize]);
                 logs[count..].fill(f64::NEG_INFINITY);
                 padded.as_flattened_mut()[..dimension].copy_from_slice(query);
                 distances.resize(kept.len() / LANES, [0.0; LANES]);
