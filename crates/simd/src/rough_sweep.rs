@@ -19,15 +19,24 @@ const FLOOR: f32 = 1e-30;
 
 /// As [`scaling_sweep`](crate::scaling_sweep), for rows from [`store_gibbs_row`](crate::store_gibbs_row)
 /// and scalings that sum to at most 1. Returns `false`, and does nothing, if they are too uneven.
-pub fn rough_sweep(kernel: &[f32], scalings: &[f64], row_weights: &[f64], row_sums: &mut [f64], column_sums: &mut [f64]) -> bool {
+pub fn rough_sweep(
+    kernel: &[f32],
+    scalings: &[f64],
+    row_weights: &[f64],
+    row_sums: &mut [f64],
+    column_sums: &mut [f64],
+) -> bool {
     let (stride, length) = (scalings.len(), scalings.len() / WIDTH);
-    let is_even = scalings.iter().fold(true, |even, &scaling| even & ((scaling == 0.0) | (scaling >= LEAST_SCALING)));
+    let is_even = scalings
+        .iter()
+        .fold(true, |even, &scaling| even & ((scaling == 0.0) | (scaling >= LEAST_SCALING)));
     if !is_even || stride == 0 || !stride.is_multiple_of(WIDTH) {
         return false;
     }
     let rows = (kernel.len() / stride).min(row_weights.len()).min(row_sums.len());
     let scalings: Vec<f32> = scalings.iter().map(|&scaling| scaling as f32).collect();
-    let (scalings, mut columns) = (&scalings.as_chunks::<WIDTH>().0[..length], vec![[FLOOR; WIDTH]; length]);
+    let (scalings, mut columns) =
+        (&scalings.as_chunks::<WIDTH>().0[..length], vec![[FLOOR; WIDTH]; length]);
     let columns = &mut columns[..length];
     vectorize!(simd => for first in (0..rows).step_by(GROUP) {
         // A short last group repeats its last row, with the factor 0.

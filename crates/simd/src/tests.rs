@@ -252,3 +252,52 @@ fn a_bad_cost_is_seen_in_every_lane() {
         }
     });
 }
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn the_rough_sweep_is_near_the_exact_one(rows in 1..150usize, logs in vec(-170.0..0.0f64, 150 * 32), powers in vec(-14.0..-2.0f64, 32)) {
+        let peak = |at: usize| if at % 32 == at / 32 % 32 { 0.0 } else { logs[at] };
+        let kernel: Vec<f32> = (0..rows * 32).map(|at| (peak(at) + STORED_PEAK).exp() as f32).collect();
+        let (mut scalings, weights) = (Vec::from_iter(powers.iter().map(|power| 10f64.powf(*power))), vec![1.0 / 150.0; rows]);
+        on_every_level(|| {
+            let [mut want, mut got] = [(); 2].map(|()| (vec![0.0; rows], vec![0.0; 32]));
+            scaling_sweep(&kernel, &scalings, &weights, &mut want.0, &mut want.1);
+            assert!(rough_sweep(&kernel, &scalings, &weights, &mut got.0, &mut got.1));
+            assert!(got.0.iter().zip(&want.0).all(|(got, want)| (got / want - 1.0).abs() < 1e-6));
+            let masses = |sums: &[f64]| Vec::from_iter(sums.iter().zip(&scalings).map(|(sum, scaling)| sum * scaling));
+            assert!(distance(&masses(&got.1), &masses(&want.1)) < 1e-6);
+        });
+        scalings[3] = 1e-20;
+        prop_assert!(!rough_sweep(&kernel, &scalings, &weights, &mut vec![0.0; rows], &mut [0.0; 32]));
+    }
+
+    #[test]
+    fn a_few_vectors_are_multiplied_combined_and_solved_for(count in 1..=FEW, entries in vec(-1.0..1.0, FEW * 32), factors in vec(-1.0..1.0, FEW)) {
+        let rows = &entries[..count * 32];
+        on_every_level(|| {
+            let mut sum = vec![0.0; 32];
+            add_combination(&mut sum, &factors, rows);
+            let gram = std::array::from_fn(|row| few_dots(rows, &entries[row * 32..][..32]));
+            assert_close(&[gram[0][count - 1]], &[dot(&rows[..32], &rows[(count - 1) * 32..])], 1e-13, "product");
+            assert_close(&solve_few(gram, few_dots(rows, &sum), count)[..count], &factors[..count], 1e-10, "factor");
+        });
+    }
+
+    #[test]
+    fn marks_and_rough_products_match(count in 1..150usize, rows in 1..7usize, values in vec(-1.0..1.0f64, 450), least in -1.0..1.0) {
+        let (potential, costs, x) = (&values[..count], &values[150..][..count], |point: usize, axis: usize| values[3 * point + axis] as f32);
+        let vectors = RoughVectors::new(potential.to_vec(), 3, x);
+        on_every_level(|| {
+            let mut marks = Marks::new(count);
+            marks.add_above(potential, costs, least);
+            assert_eq!(marks.take(), Vec::from_iter((0..count).filter(|&j| potential[j] - costs[j] > least)));
+            assert_eq!(greatest_surplus(potential, costs), surplus_extent(potential, costs).greatest);
+            let mut products = vec![0.0; rows * vectors.stride()];
+            vectors.products(&values[..rows], x, -2.0, &mut products);
+            let want = |j| values[rows - 1] + potential[j] - 2.0 * (0..3).map(|axis| f64::from(x(rows - 1, axis) * x(j, axis))).sum::<f64>();
+            assert_close(&products[(rows - 1) * vectors.stride()..][..count], &Vec::from_iter((0..count).map(want)), 1e-5, "product");
+        });
+    }
+}

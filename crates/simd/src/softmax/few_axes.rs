@@ -10,8 +10,14 @@ use crate::lanes::{LANES, vectorize};
 
 impl Softmax {
     /// As [`means`](Self::means), if the dimension is `AXES`.
-    pub(super) fn means_in<const AXES: usize>(&self, sharpness: f64, queries: &[f64], means: &mut [f64]) {
-        let (panels, log_weights) = (self.points.panels.as_chunks::<AXES>().0, self.log_weights.as_chunks::<PANEL>().0);
+    pub(super) fn means_in<const AXES: usize>(
+        &self,
+        sharpness: f64,
+        queries: &[f64],
+        means: &mut [f64],
+    ) {
+        let (panels, log_weights) =
+            (self.points.panels.as_chunks::<AXES>().0, self.log_weights.as_chunks::<PANEL>().0);
         let mut logs = vec![[0.0; PANEL]; panels.len()];
         vectorize!(simd => for (query, mean) in queries.as_chunks::<AXES>().0.iter().zip(means.as_chunks_mut::<AXES>().0) {
             let zero = f64x8::splat(simd, 0.0);

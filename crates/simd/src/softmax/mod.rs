@@ -72,7 +72,8 @@ impl Softmax {
             3 => return self.means_in::<3>(sharpness, queries, means),
             _ => {}
         }
-        let done = self.screen_for(queries)
+        let done = self
+            .screen_for(queries)
             .map_or(0, |screen| screen.means(self, sharpness, queries, means));
         self.for_each_tile(sharpness, &queries[done * dimension..], |first, rows| {
             self.tile_means(

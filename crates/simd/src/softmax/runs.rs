@@ -52,7 +52,7 @@ impl Softmax {
         let dimension = self.points.dimension;
         means.fill(0.0);
         if SPARSE * rows.iter().map(|row| row.live.len()).sum::<usize>()
-                < rows.len() * rows[0].weights.len()
+            < rows.len() * rows[0].weights.len()
         {
             rows.iter()
                 .zip(means.chunks_mut(dimension))

@@ -7,9 +7,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8};
 
 use super::bounds::{Bounds, RoughPoints};
-use super::row::{into_weights, upper_weights};
+use super::row::upper_weights;
 use super::{Softmax, SoftmaxRow, TILE};
 use crate::distances::{GROUP, PANEL};
+use crate::elementary::{DOUBLE_TERMS, EXP_FLOOR, exp};
 use crate::lanes::{LANES, lane_sums, vectorize};
 use crate::vectors::squared_distance;
 
@@ -57,10 +58,8 @@ impl Screen {
         let (allowance, mut done) = (log_weights.len() / SPARSE, 0);
         // What one query spares, a later one may spend.
         let mut budget = GROUP * allowance;
-        let mut padded = vec![[0.0; LANES]; self.lines];
-        let (mut distances, mut logs) = (Vec::new(), Vec::new());
+        let [mut padded, mut sums] = [(); 2].map(|()| vec![[0.0; LANES]; self.lines]);
         let mut kept = vec![0; log_weights.len() + 2 * LANES];
-        let mut live = vec![0; kept.len() / LANES];
         for tile in queries[..queries.len() / dimension * dimension].chunks(TILE * dimension) {
             for (query, row) in tile.chunks(dimension).zip(bounds.rows(tile)) {
                 let least = ((f64::from(row.peak) + softmax.floor - SLACK) as f32).next_down();
@@ -70,28 +69,18 @@ impl Screen {
                     return done;
                 }
                 budget = budget - count + allowance;
-                let kept = &mut kept[..count.next_multiple_of(LANES)];
-                let first = kept[0];
-                kept[count..].fill(first);
-                logs.resize(kept.len(), 0.0);
-                logs.iter_mut().zip(&*kept).for_each(|(log, &point)| *log = log_weights[point as usize]);
-                logs[count..].fill(f64::NEG_INFINITY);
                 padded.as_flattened_mut()[..dimension].copy_from_slice(query);
-                distances.resize(kept.len() / LANES, [0.0; LANES]);
-                self.distances(&padded, kept.as_chunks().0, &mut distances);
-                let weights = into_weights(
-                    &mut distances,
-                    logs.as_chunks().0,
-                    sharpness,
-                    softmax.floor,
-                    &mut live,
-                );
-                let dropped_are_negligible =
-                    f64::from(least) + row.offset <= weights.peak + softmax.floor;
-                if !dropped_are_negligible {
+                let level = f64::from(row.peak) + row.offset;
+                let (total, peak) =
+                    self.weigh(softmax, sharpness, &padded, &kept[..count], level, &mut sums);
+                let dropped_are_negligible = f64::from(least) + row.offset <= peak + softmax.floor;
+                // Where float32 is coarse, the level can be so far above that the weights underflow.
+                if !(dropped_are_negligible && level + softmax.floor <= peak) {
                     return done;
                 }
-                self.mean(&weights, kept, &mut means[done * dimension..][..dimension]);
+                let mean =
+                    means[done * dimension..][..dimension].iter_mut().zip(sums.as_flattened());
+                mean.for_each(|(mean, sum)| *mean = sum / total);
                 done += 1;
             }
         }
@@ -132,51 +121,50 @@ impl Screen {
         &self.points[index * lines..][..lines]
     }
 
-    #[inline(always)]
-    fn run(&self, indices: &[u32]) -> [&[[f64; LANES]]; LANES] {
-        let mut points: [&[[f64; LANES]]; LANES] = [&[]; LANES];
-        for k in 0..LANES {
-            points[k] = self.point(indices[k] as usize);
-        }
-        points
-    }
-
-    fn distances(
+    /// Writes to `sums` those of the `kept` points, each times its weight over exp(`level`). Returns the
+    /// sum of those weights, and the greatest exponent.
+    fn weigh(
         &self,
+        softmax: &Softmax,
+        sharpness: f64,
         query: &[[f64; LANES]],
-        runs: &[[u32; LANES]],
-        distances: &mut [[f64; LANES]],
-    ) {
+        kept: &[u32],
+        level: f64,
+        sums: &mut [[f64; LANES]],
+    ) -> (f64, f64) {
+        let (query, sums) = (&query[..self.lines], &mut sums[..self.lines]);
+        sums.fill([0.0; LANES]);
         vectorize!(simd => {
-            for (run, distances) in runs.iter().zip(distances) {
-                let (points, mut sums) = (self.run(run), [f64x8::splat(simd, 0.0); LANES]);
+            let (mut total, mut peak) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, f64::NEG_INFINITY));
+            for run in kept.chunks(LANES) {
+                // A short last run repeats its first point, with no weight.
+                let (mut points, mut logs) = ([self.point(run[0] as usize); LANES], [f64::NEG_INFINITY; LANES]);
+                for k in 0..LANES {
+                    if let Some(&point) = run.get(k) {
+                        (points[k], logs[k]) = (self.point(point as usize), softmax.log_weights[point as usize]);
+                    }
+                }
+                let mut squares = [f64x8::splat(simd, 0.0); LANES];
                 for (line, query) in query.iter().enumerate() {
                     for k in 0..LANES {
                         let difference = f64x8::load_array_ref(simd, &points[k][line]) - f64x8::load_array_ref(simd, query);
-                        sums[k] = difference.mul_add(difference, sums[k]);
+                        squares[k] = difference.mul_add(difference, squares[k]);
                     }
                 }
-                *distances = lane_sums(sums).to_array();
-            }
-        });
-    }
-
-    /// The mean of the `kept` points, whose weights are in `row`.
-    fn mean(&self, row: &SoftmaxRow<'_>, kept: &[u32], mean: &mut [f64]) {
-        let mut sums = vec![[0.0; LANES]; self.lines];
-        vectorize!(simd => {
-            for (first, weights) in row.runs() {
-                let points = self.run(&kept[first..]);
+                let log = lane_sums(squares).mul_add(-sharpness, f64x8::load_array(simd, logs));
+                let weights = exp::<_, DOUBLE_TERMS>(log - level, EXP_FLOOR);
+                (total, peak) = (total + weights, peak.max(log));
+                let weights = weights.to_array();
                 for (line, sum) in sums.iter_mut().enumerate() {
-                    let mut total = f64x8::load_array_ref(simd, sum);
+                    let mut halves = [f64x8::load_array_ref(simd, sum), f64x8::splat(simd, 0.0)];
                     for k in 0..LANES {
-                        total = f64x8::load_array_ref(simd, &points[k][line]).mul_add(weights[k], total);
+                        halves[k % 2] = f64x8::load_array_ref(simd, &points[k][line]).mul_add(weights[k], halves[k % 2]);
                     }
-                    *sum = total.to_array();
+                    *sum = (halves[0] + halves[1]).to_array();
                 }
             }
-        });
-        mean.iter_mut().zip(sums.as_flattened()).for_each(|(mean, sum)| *mean = sum / row.total);
+            (total.reduce_sum(), peak.reduce_max())
+        })
     }
 }
 

@@ -28,11 +28,19 @@ pub(super) struct Anderson {
 
 impl Anderson {
     pub(super) fn new() -> Self {
-        Self { responses: Vec::new(), probes: Vec::new(), corrections: Vec::new(), next: 0, system: [[0.0; FEW]; FEW] }
+        Self {
+            responses: Vec::new(),
+            probes: Vec::new(),
+            corrections: Vec::new(),
+            next: 0,
+            system: [[0.0; FEW]; FEW],
+        }
     }
 
     pub(super) fn forget(&mut self) {
-        [&mut self.responses, &mut self.probes, &mut self.corrections].into_iter().for_each(Vec::clear);
+        [&mut self.responses, &mut self.probes, &mut self.corrections]
+            .into_iter()
+            .for_each(Vec::clear);
         self.next = 0;
     }
 
@@ -40,11 +48,12 @@ impl Anderson {
     pub(super) fn record(&mut self, moved: &[f64], [before, after]: [&[f64]; 2], weights: &[f64]) {
         let (slot, length, stride) = (self.next, moved.len(), padded(moved.len()));
         let own = slot * stride..(slot + 1) * stride;
-        let [responses, probes, corrections] = [&mut self.responses, &mut self.probes, &mut self.corrections].map(|vectors| {
-            vectors.reserve_exact(FEW * stride - vectors.len());
-            vectors.resize(vectors.len().max(own.end), 0.0);
-            &mut vectors[own.start..][..length]
-        });
+        let [responses, probes, corrections] =
+            [&mut self.responses, &mut self.probes, &mut self.corrections].map(|vectors| {
+                vectors.reserve_exact(FEW * stride - vectors.len());
+                vectors.resize(vectors.len().max(own.end), 0.0);
+                &mut vectors[own.start..][..length]
+            });
         let (before, after, weights) = (&before[..length], &after[..length], &weights[..length]);
         for j in 0..length {
             (responses[j], probes[j]) = (before[j] - after[j], GAP_WEIGHT * moved[j] * weights[j]);
@@ -54,7 +63,10 @@ impl Anderson {
         (0..length).for_each(|j| probes[j] += responses[j] * weights[j]);
 
         self.system[slot] = few_dots(&self.responses, &self.probes[own.clone()]);
-        self.system.iter_mut().zip(few_dots(&self.probes, &self.responses[own])).for_each(|(row, entry)| row[slot] = entry);
+        self.system
+            .iter_mut()
+            .zip(few_dots(&self.probes, &self.responses[own]))
+            .for_each(|(row, entry)| row[slot] = entry);
         self.system[slot][slot] = (1.0 + RIDGE) * self.system[slot][slot].max(least);
         // More moves than dimensions add nothing.
         self.next = (slot + 1) % FEW.min(length);

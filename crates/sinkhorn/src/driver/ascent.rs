@@ -44,7 +44,7 @@ impl Point {
         log_in_place(&mut step);
         Self {
             error: distance(aim, &sums.columns),
- residuals: difference(aim, &sums.columns),
+            residuals: difference(aim, &sums.columns),
             value: sums.source_value + dot(aim, &potential),
             rounding: rounding_bound(sums.source_magnitude + magnitude(aim, &potential), epsilon),
             potential,
@@ -55,7 +55,7 @@ impl Point {
 
     /// The derivative of the value along `direction`.
     fn slope(&self, direction: &[f64]) -> f64 {
- dot(direction, &self.residuals)
+        dot(direction, &self.residuals)
     }
 }
 

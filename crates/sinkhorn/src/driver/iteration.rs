@@ -56,9 +56,11 @@ pub(super) fn iterate(
     let neglect = KERNEL_NOISE.min(0.01 * options.tolerance);
     loop {
         let stage_epsilon = ladder.stage_epsilon();
-        let rough = rough_passes > 0 && stage.as_ref().is_none_or(|ascent| ascent.best().error > ROUGH_ABOVE);
- rough_passes = if rough { rough_passes - 1 } else { 0 };
- let iterate = Iterate { rough,
+        let rough = rough_passes > 0
+            && stage.as_ref().is_none_or(|ascent| ascent.best().error > ROUGH_ABOVE);
+        rough_passes = if rough { rough_passes - 1 } else { 0 };
+        let iterate = Iterate {
+            rough,
             epsilon: stage_epsilon,
             source_weights: a,
             target_weights: b,

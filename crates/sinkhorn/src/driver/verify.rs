@@ -39,7 +39,8 @@ pub(super) fn verify(
         target_weights,
         target_potential: potential,
         // Too little to move the verdict, or the value, whose error is of second order.
-        neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6), rough: false,
+        neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6),
+        rough: false,
     };
     let exact = geometry.exact_pass(iterate)?;
     let (mut f, mut g) = (exact.source_potential, potential.to_vec());

@@ -102,10 +102,14 @@ impl StoredKernel {
             (self.rows, self.absorbed, self.epsilon) = (rows, masked(g, b), epsilon);
             self.make_room(costs, tiling, iterate, margin);
         }
-        let mut scalings =
-            kept.unwrap_or_else(|| Scalings { factors: b.to_vec(), rough: false, level: 0.0, epsilon });
+        let mut scalings = kept.unwrap_or_else(|| Scalings {
+            factors: b.to_vec(),
+            rough: false,
+            level: 0.0,
+            epsilon,
+        });
         scalings.factors.resize(padded(b.len()), 0.0);
- scalings.rough = iterate.rough;
+        scalings.rough = iterate.rough;
 
         let (mut sums, work) = match &mut self.entries {
             Entries::None => return None,

@@ -74,7 +74,9 @@ impl Whole {
             }
             let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
             let (mut row_sums, mut columns) = (vec![0.0; rows.len()], vec![0.0; stride]);
-            if !(scalings.rough && rough_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns)) {
+            if !(scalings.rough
+                && rough_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns))
+            {
                 scaling_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns);
             }
             scalings.sums(columns, &weights, row_sums, peaks)
