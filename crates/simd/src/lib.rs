@@ -39,7 +39,7 @@ pub use normal::{NORMAL_RUN, normals_from_bits};
 pub use products::RoughVectors;
 pub use rough_sweep::rough_sweep;
 pub use selection::{Marks, widen_costs};
-pub use small_system::{FEW, add_combination, few_dots, solve_few};
+pub use small_system::{FEW, add_combination, few_dots, few_products, solve_few};
 pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;
 pub use vectors::{add_scaled, distance, dot};

@@ -3,7 +3,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use crate::lanes::{LANES, lane_sums, vectorize};
+use crate::lanes::{LANES, lane_sums, vectorize, widen};
 
 /// The most vectors, and the most unknowns.
 pub const FEW: usize = 2 * LANES;
@@ -45,17 +45,43 @@ pub fn add_combination(sums: &mut [f64], factors: &[f64], rows: &[f64]) {
     });
 }
 
-/// Solves the first `size` equations for as many unknowns, by elimination without pivoting. A small pivot
+/// The first `size` rows of Σ w_i v_i v_i', for the rows v_i of `kernel` times `scalings`, each over its
+/// entry of `sums`.
+pub fn few_products(
+    kernel: &[[f32; FEW]],
+    scalings: &[f64; FEW],
+    [weights, sums]: [&[f64]; 2],
+    size: usize,
+) -> Vec<[f64; FEW]> {
+    let mut products = vec![[0.0; FEW]; size.min(FEW)];
+    vectorize!(simd => for ((row, weight), sum) in kernel.iter().zip(weights).zip(sums) {
+        let (row, scalings, inverse) = (row.as_chunks().0, scalings.as_chunks().0, sum.recip());
+        let low = widen(simd, &row[0]) * inverse * f64x8::load_array_ref(simd, &scalings[0]);
+        let high = widen(simd, &row[1]) * inverse * f64x8::load_array_ref(simd, &scalings[1]);
+        for (line, &share) in products.iter_mut().zip([(low * *weight).to_array(), (high * *weight).to_array()].as_flattened()) {
+            add_multiple(line, share, [low, high]);
+        }
+    });
+    products
+}
+
+#[inline(always)]
+fn add_multiple<S: Simd>(row: &mut [f64; FEW], factor: f64, halves: [f64x8<S>; 2]) {
+    for (sum, half) in row.as_chunks_mut::<LANES>().0.iter_mut().zip(halves) {
+        *sum = half.mul_add(factor, f64x8::load_array_ref(half.token(), sum)).to_array();
+    }
+}
+
+/// Solves the rows of `matrix` for as many unknowns, by elimination without pivoting. A small pivot
 /// gives a poor result, or NaN.
-pub fn solve_few(mut matrix: [[f64; FEW]; FEW], mut values: [f64; FEW], size: usize) -> [f64; FEW] {
-    let (size, mut inverses) = (size.min(FEW), [0.0; FEW]);
+pub fn solve_few(mut matrix: Vec<[f64; FEW]>, mut values: [f64; FEW]) -> [f64; FEW] {
+    let (size, mut inverses) = (matrix.len().min(FEW), [0.0; FEW]);
     vectorize!(simd => for pivot in 0..size {
         let (low, high) = (f64x8::from_slice(simd, &matrix[pivot][..LANES]), f64x8::from_slice(simd, &matrix[pivot][LANES..]));
         inverses[pivot] = matrix[pivot][pivot].recip();
         for row in pivot + 1..size {
             let factor = -matrix[row][pivot] * inverses[pivot];
-            low.mul_add(factor, f64x8::from_slice(simd, &matrix[row][..LANES])).store_slice(&mut matrix[row][..LANES]);
-            high.mul_add(factor, f64x8::from_slice(simd, &matrix[row][LANES..])).store_slice(&mut matrix[row][LANES..]);
+            add_multiple(&mut matrix[row], factor, [low, high]);
             values[row] += factor * values[pivot];
         }
     });

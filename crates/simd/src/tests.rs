@@ -279,9 +279,9 @@ proptest! {
         on_every_level(|| {
             let mut sum = vec![0.0; 32];
             add_combination(&mut sum, &factors, rows);
-            let gram = std::array::from_fn(|row| few_dots(rows, &entries[row * 32..][..32]));
+            let gram: Vec<_> = rows.chunks(32).map(|row| few_dots(rows, row)).collect();
             assert_close(&[gram[0][count - 1]], &[dot(&rows[..32], &rows[(count - 1) * 32..])], 1e-13, "product");
-            assert_close(&solve_few(gram, few_dots(rows, &sum), count)[..count], &factors[..count], 1e-10, "factor");
+            assert_close(&solve_few(gram, few_dots(rows, &sum))[..count], &factors[..count], 1e-10, "factor");
         });
     }
 

@@ -57,6 +57,8 @@ pub struct PassSums {
     pub source_magnitude: f64,
     /// What the pass took, in pairs of a sweep over a stored kernel. It only helps to choose a method.
     pub work: f64,
+    /// The rows of P' diag(a)⁻¹ P, if the problem is so small that this costs less than the passes it saves.
+    pub curvature: Option<Vec<[f64; 16]>>,
 }
 
 impl std::ops::Add for PassSums {
@@ -68,6 +70,7 @@ impl std::ops::Add for PassSums {
             source_value: self.source_value + other.source_value,
             source_magnitude: self.source_magnitude + other.source_magnitude,
             work: self.work + other.work,
+            curvature: None,
         }
     }
 }

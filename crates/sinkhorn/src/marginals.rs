@@ -134,7 +134,9 @@ impl Marginals {
 
 /// The indices of the positive weights.
 pub(crate) fn support(weights: &[f64]) -> Vec<usize> {
-    (0..weights.len()).filter(|&index| weights[index] > 0.0).collect()
+    let mut indices = Vec::with_capacity(weights.len());
+    indices.extend((0..weights.len()).filter(|&index| weights[index] > 0.0));
+    indices
 }
 
 /// `potential` with −∞ wherever the weight is 0, which takes those columns out of a row.

@@ -183,9 +183,9 @@ fn the_default_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit() 
     let [x, y] =
         [600, 500].map(|count| Mat::from_fn(count, 3, |_, _| rng_of_points.random::<f64>()));
     let costs = PointClouds::new(x.as_ref(), y.as_ref()).unwrap();
-    let want = solve(&costs, &Marginals::uniform(600, 500).unwrap(), &Options::default()).unwrap();
+    let want = solve(&costs, &Marginals::uniform(600, 500).unwrap(), &tight()).unwrap();
     let run = || {
-        let bridge = bridge(&[(1.0, &x, None), (4.0, &y, None)], None, Options::default()).unwrap();
+        let bridge = bridge(&[(1.0, &x, None), (4.0, &y, None)], None, tight()).unwrap();
         assert_close(
             &[6.0 * bridge.reference().noise(1.0).unwrap().matrix()[(0, 0)]],
             &[want.epsilon()],

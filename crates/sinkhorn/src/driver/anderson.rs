@@ -78,7 +78,8 @@ impl Anderson {
         direction[..step.len()].copy_from_slice(step);
         let count = self.probes.len() / direction.len();
         if count > 0 {
-            let coefficients = solve_few(self.system, few_dots(&self.probes, &direction), count);
+            let coefficients =
+                solve_few(self.system[..count].to_vec(), few_dots(&self.probes, &direction));
             direction.iter_mut().for_each(|entry| *entry *= RELAXATION);
             add_combination(&mut direction, &coefficients[..count], &self.corrections);
         }

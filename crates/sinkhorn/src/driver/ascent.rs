@@ -3,6 +3,7 @@
 use sinkbridge_simd::{add_scaled, distance, dot, log_in_place};
 
 use super::anderson::Anderson;
+use super::newton::dense_direction;
 use super::verify::{magnitude, rounding_bound};
 use crate::PassSums;
 
@@ -139,7 +140,9 @@ impl Ascent {
 
         self.idle_steps += 1;
         if point.value.is_finite() && gain >= 1e-4 * before {
-            self.anderson.record(&self.direction, [&self.best.step, &point.step], &self.aim);
+            if point.sums.curvature.is_none() {
+                self.anderson.record(&self.direction, [&self.best.step, &point.step], &self.aim);
+            }
             if point.error < self.lowest_error {
                 (self.lowest_error, self.idle_steps) = (point.error, 0);
             }
@@ -172,7 +175,10 @@ impl Ascent {
     }
 
     fn choose_direction(&mut self) {
-        let mut direction = self.anderson.extrapolate(&self.best.step);
+        let newton = (self.rejections < REJECTIONS_TO_RESTART)
+            .then(|| dense_direction(&self.best.sums, &self.best.residuals, self.radius));
+        let mut direction =
+            newton.flatten().unwrap_or_else(|| self.anderson.extrapolate(&self.best.step));
         // A constant changes no plan, and would grow unchecked.
         let mean = dot(&direction, &self.aim);
         let radius = self.radius.max(largest(&self.best.step));

@@ -1,7 +1,7 @@
 //! The iteration: down the ladder of ε, and on until a check passes.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::surplus_extent;
+use sinkbridge_simd::{distance, surplus_extent};
 
 use super::ascent::{Ascent, KERNEL_NOISE};
 use super::ladder::Ladder;
@@ -67,7 +67,11 @@ pub(super) fn iterate(
             target_potential: &[],
             neglect,
         };
-        let sums = geometry.pass(Iterate { target_potential: &trial, ..iterate })?;
+        let mut sums = geometry.pass(Iterate { target_potential: &trial, ..iterate })?;
+        // A step that lands near the roughness, but short of the goal, would be steered by noise.
+        if rough && checks.goal < ROUGH_ABOVE / 4.0 && distance(&sums.columns, b) < ROUGH_ABOVE {
+            sums = geometry.pass(Iterate { target_potential: &trial, rough: false, ..iterate })?;
+        }
         InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
         let ascent = match &mut stage {
             Some(ascent) => {

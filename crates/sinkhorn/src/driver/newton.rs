@@ -5,8 +5,10 @@ use faer::sparse::linalg::cholesky::{SymmetricOrdering, factorize_symbolic_chole
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Conj, MatMut, Par, Side};
 
+use sinkbridge_simd::{FEW, solve_few};
+
 use super::ascent::Ascent;
-use crate::{Error, Geometry, Iterate, SparsePlan};
+use crate::{Error, Geometry, Iterate, PassSums, SparsePlan};
 
 /// The passes over which the rate is measured.
 const WINDOW: usize = 10;
@@ -61,6 +63,9 @@ impl Newton {
                 + TARGET_WORK * iterate.target_weights.len() as f64
                 + LEAST_WORK,
         );
+        if ascent.best().sums.curvature.is_some() {
+            return Ok(());
+        }
         self.errors.push(self.errors.last().map_or(error, |last| last.min(error)));
         let (steps, mark, allowed) = match self.run {
             // A step may cost more than the last, but not without limit.
@@ -135,8 +140,24 @@ impl Newton {
     }
 }
 
+/// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
+fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
+    Some(sum * (1.0 + 1e-13) + residual.abs() / radius).filter(|&pivot| pivot > 0.0).unwrap_or(1.0)
+}
+
+/// The move of [`solve`], if the pass gave its curvature. It then costs no more than an accelerated step.
+pub(super) fn dense_direction(sums: &PassSums, residuals: &[f64], radius: f64) -> Option<Vec<f64>> {
+    let mut matrix =
+        sums.curvature.clone().filter(|rows| rows.len() == residuals.len() && rows.len() <= FEW)?;
+    let mut values = [0.0; FEW];
+    for (j, (&sum, &residual)) in sums.columns.iter().zip(residuals).enumerate() {
+        (matrix[j][j], values[j]) = (matrix[j][j] - pivot(sum, residual, radius), -residual);
+    }
+    Some(solve_few(matrix, values)[..residuals.len()].to_vec())
+}
+
 /// The move d of the target potential, in units of ε, with [diag(a), P; P', diag(c) + ridge]·(·, d) = (0,
-/// `residuals`), and the work of the factorisation. The ridge keeps each entry within `radius`.
+/// `residuals`), and the work of the factorisation.
 fn solve(
     plan: &SparsePlan,
     source_weights: &[f64],
@@ -147,11 +168,7 @@ fn solve(
 ) -> Option<(Vec<f64>, f64)> {
     // The upper triangle, with the targets first. The entries of the plan come row by row.
     let targets = residuals.len();
-    let pivot = |(sum, residual): (&f64, &f64)| {
-        Some(sum * (1.0 + 1e-13) + residual.abs() / radius)
-            .filter(|&pivot| pivot > 0.0)
-            .unwrap_or(1.0)
-    };
+    let pivot = |(&sum, &residual)| pivot(sum, residual, radius);
     let mut values: Vec<f64> = plan.columns.iter().zip(residuals).map(pivot).collect();
     let (mut starts, mut rows) = (Vec::from_iter(0..=targets), Vec::from_iter(0..targets));
     for row in plan.entries.chunk_by(|x, y| x.0 == y.0) {

@@ -58,7 +58,7 @@ impl<'a> Separable<'a> {
             columns: exp_of_sum(blur.apply(&sources), &targets),
             source_value: dot(a, &potential),
             source_magnitude: dot(a, &Vec::from_iter(potential.iter().map(|value| value.abs()))),
-            work: 0.0,
+            ..PassSums::default()
         };
         Ok((
             ExactPass { sums, source_potential: potential, ..ExactPass::default() },

@@ -63,7 +63,12 @@ impl Scalings {
         });
         let source_value = dot(weights, potential);
         potential.iter_mut().for_each(|value| *value = value.abs());
-        PassSums { columns, source_value, source_magnitude: dot(weights, potential), work: 0.0 }
+        PassSums {
+            columns,
+            source_value,
+            source_magnitude: dot(weights, potential),
+            ..PassSums::default()
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! The kernel with all its entries.
 
 use memmap2::MmapMut;
-use sinkbridge_simd::{greatest_surplus, padded, rough_sweep, scaling_sweep, store_gibbs_row};
+use sinkbridge_simd::{
+    FEW, few_products, greatest_surplus, padded, rough_sweep, scaling_sweep, store_gibbs_row,
+};
 
 use super::stored::Scalings;
 use crate::blocks::Blocks;
@@ -9,6 +11,9 @@ use crate::{Costs, Iterate, PassSums};
 
 /// From this size on, page faults are a good part of a solve unless the pages are huge.
 const HUGE_PAGE_BYTES: usize = 4 << 20;
+
+/// With at most so many rows, and few columns, a pass gives the curvature too.
+const TINY_ROWS: usize = 64;
 
 pub(super) struct Whole {
     /// exp((g_j − C_ij − peak_i)/ε + STORED_PEAK) for each row that has weight, padded with zeros.
@@ -75,11 +80,18 @@ impl Whole {
             let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
             let (mut row_sums, mut columns) = (vec![0.0; rows.len()], vec![0.0; stride]);
             if !(scalings.rough
+                && stride > FEW
                 && rough_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns))
             {
                 scaling_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns);
             }
-            scalings.sums(columns, &weights, row_sums, peaks)
+            let is_tiny = costs.shape().0 <= TINY_ROWS;
+            let few = <&[f64; FEW]>::try_from(&scalings.factors[..]).ok().filter(|_| is_tiny);
+            let products = |factors| {
+                few_products(entries.as_chunks().0, factors, [&weights, &row_sums], costs.shape().1)
+            };
+            let curvature = few.map(products);
+            PassSums { curvature, ..scalings.sums(columns, &weights, row_sums, peaks) }
         };
         blocks.fold(items, sweep, |first, second| first + second).unwrap_or_default()
     }

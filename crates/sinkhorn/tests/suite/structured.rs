@@ -105,6 +105,16 @@ fn a_near_matching_takes_few_passes() {
     assert!(solution.iterations() < 500, "{}", solution.iterations());
 }
 
+/// At so large an ε, one step goes from far above the roughness of the first passes to below it.
+#[test]
+fn a_tight_tolerance_is_reached_at_once() {
+    for (seed, epsilon) in (0..200).zip([3.0, 30.0, 300.0, 3000.0].into_iter().cycle()) {
+        let solution =
+            Problem::random(seed, (20, 24), (seed % 13) as f64).solve(&tight(epsilon)).unwrap();
+        assert!(solution.iterations() < 15, "{seed}: {}", solution.iterations());
+    }
+}
+
 fn as_problem(grid: &Grid, axes: &[Vec<f64>], [a, b]: [Vec<f64>; 2]) -> Problem {
     let cells = grid.shape().0;
     let run = |axis: usize| axes[axis + 1..].iter().map(Vec::len).product::<usize>();
