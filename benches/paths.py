@@ -45,6 +45,16 @@ class NumpyBridge:
             means[first : first + CHUNK] = weights @ self.y / weights.sum(1, keepdims=True)
         return (means - z) / (1 - t)
 
+    def plain_drift(self, t: float, z: Array) -> Array:
+        """The formula as it is usually vectorised: distances, a softmax and a product."""
+        means = []
+        for part in np.array_split(z, -(-len(z) // CHUNK)):
+            squares = (part**2).sum(1, keepdims=True) + (self.y**2).sum(1) - 2 * part @ self.y.T
+            logs = self.log_scaling - squares / (2 * self.noise * (1 - t))
+            weights = np.exp(logs - logs.max(1, keepdims=True))
+            means.append(weights @ self.y / weights.sum(1, keepdims=True))
+        return np.asarray((np.concatenate(means) - z) / (1 - t))
+
     def sample_paths(self, times: Array, n: int) -> Array:
         rng = np.random.default_rng(0)
         sources = rng.integers(len(self.x), size=n)
@@ -83,12 +93,14 @@ def main() -> None:
         peer = NumpyBridge(x, y + 1, ours.coupling)
         for n in 10**3, 10**5:
             z = ours.sample_paths([0.5], n)[:, 0]
-            np.testing.assert_allclose(ours.drift(0.5, z), peer.drift(0.5, z), atol=1e-9)
+            for drift in peer.drift, peer.plain_drift:
+                np.testing.assert_allclose(ours.drift(0.5, z), drift(0.5, z), atol=1e-9)
             spreads = [np.diff(side.sample_paths(TIMES, n), axis=1).std() for side in (ours, peer)]
             np.testing.assert_allclose(spreads[0], spreads[1], rtol=0.03)
             for name, jobs in {
                 "paths": [partial(side.sample_paths, TIMES, n) for side in (ours, peer)],
                 "drift": [partial(side.drift, 0.5, z) for side in (ours, peer)],
+                "plain": [partial(drift, 0.5, z) for drift in (ours.drift, peer.plain_drift)],
             }.items():
                 # In turns, so that a change in the machine's load falls on both sides.
                 rounds = [[seconds(job) for job in jobs] for _ in range(ROUNDS)]
