@@ -8,6 +8,8 @@ use crate::{Error, Potential};
 
 /// How far from the start the scouts set out, in deviations on each axis. Each way is tried both ways.
 const DISTANCES: [f64; 4] = [4.0, 10.0, 30.0, 100.0];
+/// They set out again from each mode that is found, up to so many.
+const MOST_BASES: usize = 32;
 const MOST_STEPS: usize = 30;
 /// A rise of the potential between two points that parts them.
 const BARRIER: f64 = 3.0;
@@ -20,28 +22,46 @@ pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
     rng: &mut R,
 ) -> Result<Vec<Vec<f64>>, Error> {
     let (start, size) = (frame.start(potential, start)?.white, frame.dimension());
-    // A start between two modes has the second one behind it.
-    let mut departures = vec![start.iter().map(|z| 2.0 * z).collect::<Vec<f64>>()];
-    for distance in DISTANCES {
-        let way: Vec<f64> = start.iter().map(|_| distance * normal(rng)).collect();
-        departures.extend(
-            [1.0, -1.0].map(|sign| start.iter().zip(&way).map(|(z, way)| z + sign * way).collect()),
-        );
-    }
     let mut modes = vec![frame.site(potential, vec![0.0; size])?];
-    for departure in departures {
-        let end = descend(potential, frame, frame.site(potential, departure)?)?;
-        let mut is_new = end.value < modes[0].value + 10.0 + size as f64;
-        for mode in &modes {
-            let middle =
-                || end.white.iter().zip(&mode.white).map(|(x, y)| x.midpoint(*y)).collect();
-            is_new = is_new
-                && frame.site(potential, middle())?.value > end.value.max(mode.value) + BARRIER;
+    // A start between two modes has the second one behind it.
+    explore(potential, frame, start.iter().map(|z| 2.0 * z).collect(), &mut modes)?;
+    let mut bases = 0;
+    while bases < modes.len().min(MOST_BASES) {
+        let base = if bases == 0 { start.clone() } else { modes[bases].white.clone() };
+        // Where there are several modes there may be more, so the search is closer.
+        let mut rounds = 0;
+        while rounds < if modes.len() > 1 { 3 } else { 1 } {
+            for distance in DISTANCES {
+                let way: Vec<f64> = base.iter().map(|_| distance * normal(rng)).collect();
+                for sign in [1.0, -1.0] {
+                    let departure = base.iter().zip(&way).map(|(z, way)| z + sign * way).collect();
+                    explore(potential, frame, departure, &mut modes)?;
+                }
+            }
+            rounds += 1;
         }
-        modes.extend(is_new.then_some(end));
+        bases += 1;
     }
     modes[1..].sort_by(|x, y| x.value.total_cmp(&y.value));
     Ok(modes.into_iter().skip(1).map(|mode| mode.point).collect())
+}
+
+/// Descends from `departure`, and adds the end to `modes` if a barrier parts it from each of them.
+fn explore<P: Potential + ?Sized>(
+    potential: &P,
+    frame: &Frame,
+    departure: Vec<f64>,
+    modes: &mut Vec<Site>,
+) -> Result<(), Error> {
+    let end = descend(potential, frame, frame.site(potential, departure)?)?;
+    let mut is_new = end.value < modes[0].value + 10.0 + frame.dimension() as f64;
+    for mode in modes.iter() {
+        let middle = || end.white.iter().zip(&mode.white).map(|(x, y)| x.midpoint(*y)).collect();
+        is_new =
+            is_new && frame.site(potential, middle())?.value > end.value.max(mode.value) + BARRIER;
+    }
+    modes.extend(is_new.then_some(end));
+    Ok(())
 }
 
 /// Gradient steps in `frame`, until the slope is that of a typical point.

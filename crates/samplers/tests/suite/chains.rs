@@ -92,6 +92,21 @@ fn a_second_mode_is_found_or_kept_and_weighed() {
     }
 }
 
+#[test]
+fn modes_that_are_far_from_the_start_are_found_from_their_neighbours() {
+    let wells = separable(|x| ((x * x - 4.0).powi(2), 4.0 * x * (x * x - 4.0)));
+    for seed in 0..6 {
+        let rng = &mut <rand::rngs::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(seed);
+        let options = ChainOptions::default();
+        let chains = proximal(&wells, mat![[2.0, 2.0]].as_ref(), None, options, rng).unwrap();
+        for quadrant in [(true, true), (true, false), (false, true), (false, false)] {
+            let inside =
+                chains.pooled().row_iter().filter(|x| (x[0] > 0.0, x[1] > 0.0) == quadrant);
+            assert!(inside.count().abs_diff(1000) < 250, "seed {seed}, {quadrant:?}");
+        }
+    }
+}
+
 /// The bounds are right near each mode, where the rejection oracle stays.
 #[test]
 fn chains_that_stay_apart_are_a_failure_with_their_draws() {
