@@ -13,7 +13,7 @@ fn stored_sweep(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements((size * size) as u64));
         group.bench_function(BenchmarkId::from_parameter(size), |bencher| {
             bencher.iter(|| {
-                scaling_sweep(black_box(&kernel), &weights, &weights, &mut rows, &mut columns)
+                scaling_sweep(black_box(&kernel), &weights, &weights, 0.0, &mut rows, &mut columns)
             });
         });
     }

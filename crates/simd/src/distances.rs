@@ -34,6 +34,15 @@ impl PackedPoints {
     /// It sums squared differences, so it keeps the digits that |x|² + |y|² − 2⟨x, y⟩ would lose
     /// on points far from the origin.
     pub fn squared_distances(&self, queries: &[f64], distances: &mut [f64]) {
+        self.sums_over_axes::<true>(queries, distances);
+    }
+
+    /// As [`squared_distances`](Self::squared_distances), for Σ |x_k − y_k|.
+    pub fn manhattan_distances(&self, queries: &[f64], distances: &mut [f64]) {
+        self.sums_over_axes::<false>(queries, distances);
+    }
+
+    fn sums_over_axes<const SQUARED: bool>(&self, queries: &[f64], distances: &mut [f64]) {
         let (dimension, stride) = (self.dimension, self.stride());
         if stride == 0 {
             return;
@@ -46,7 +55,7 @@ impl PackedPoints {
                 // By index, since setting up chunks takes a division.
                 for group in 0..rows.div_ceil(GROUP) {
                     let block = &mut distances[group * GROUP * stride + index * PANEL..];
-                    fill_block(simd, &groups[group * dimension..][..dimension], panel, block, stride);
+                    fill_block::<_, SQUARED>(simd, &groups[group * dimension..][..dimension], panel, block, stride);
                 }
             }
         });
@@ -68,7 +77,7 @@ pub(crate) fn side_by_side<T, const WIDTH: usize>(
 }
 
 #[inline(always)]
-fn fill_block<S: Simd>(
+fn fill_block<S: Simd, const SQUARED: bool>(
     simd: S,
     group: &[[f64; GROUP]],
     panel: &[[f64; PANEL]],
@@ -84,7 +93,11 @@ fn fill_block<S: Simd>(
                 let points = S::f64s::from_slice(simd, &points[start + half * width..][..width]);
                 for k in 0..GROUP {
                     let difference = points - queries[k];
-                    sums[k][half] = difference.mul_add(difference, sums[k][half]);
+                    sums[k][half] = if SQUARED {
+                        difference.mul_add(difference, sums[k][half])
+                    } else {
+                        sums[k][half] + difference.abs()
+                    };
                 }
             }
         }

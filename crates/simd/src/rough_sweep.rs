@@ -4,6 +4,7 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use crate::lanes::vectorize;
+use crate::sweep::row_factor;
 
 const WIDTH: usize = 16;
 /// Rows that share each load of the scalings and of the column sums.
@@ -23,6 +24,7 @@ pub fn rough_sweep(
     kernel: &[f32],
     scalings: &[f64],
     row_weights: &[f64],
+    power: f64,
     row_sums: &mut [f64],
     column_sums: &mut [f64],
 ) -> bool {
@@ -53,7 +55,7 @@ pub fn rough_sweep(
         let mut factors = [0.0; GROUP];
         for k in 0..GROUP.min(rows - first) {
             row_sums[first + k] = f64::from(sums[k].reduce_sum());
-            factors[k] = (LIFT * row_weights[first + k] / row_sums[first + k]) as f32;
+            factors[k] = row_factor(LIFT * row_weights[first + k], row_sums[first + k], power) as f32;
         }
         for at in 0..length {
             let mut column = f32x16::load_array_ref(simd, &columns[at]);

@@ -3,6 +3,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
+use crate::STORED_PEAK;
 use crate::lanes::{LANES, vectorize, widen};
 
 /// Rows that share each load of the scalings and of the column sums.
@@ -11,7 +12,8 @@ const GROUP: usize = 4;
 type Rows<'a> = [&'a [[f32; LANES]]; GROUP];
 
 /// For each row K_i of `kernel`, writes s_i = ⟨K_i, `scalings`⟩ to `row_sums` and adds
-/// K_i · `row_weights`_i / s_i to `column_sums`.
+/// K_i · `row_weights`_i / s_i to `column_sums`. With a `power`, each weight is first multiplied by that
+/// power of s_i / exp([`STORED_PEAK`]).
 ///
 /// The kernel is stored row by row, and `scalings` and `column_sums` are as long as a row, which
 /// is [`padded`](crate::padded) to whole vectors. Otherwise nothing is done. Sums are formed in
@@ -20,6 +22,7 @@ pub fn scaling_sweep(
     kernel: &[f32],
     scalings: &[f64],
     row_weights: &[f64],
+    power: f64,
     row_sums: &mut [f64],
     column_sums: &mut [f64],
 ) {
@@ -45,7 +48,7 @@ pub fn scaling_sweep(
             let mut factors = [0.0; GROUP];
             for k in 0..GROUP.min(rows - first) {
                 row_sums[first + k] = sums[k];
-                factors[k] = row_weights[first + k] / sums[k];
+                factors[k] = row_factor(row_weights[first + k], sums[k], power);
             }
             let next = group(first + GROUP);
             sums = if first + GROUP < rows {
@@ -56,6 +59,15 @@ pub fn scaling_sweep(
             summed = next;
         }
     });
+}
+
+#[inline(always)]
+pub(crate) fn row_factor(weight: f64, sum: f64, power: f64) -> f64 {
+    if power == 0.0 {
+        weight / sum
+    } else {
+        weight * (power * (sum.ln() - STORED_PEAK)).exp() / sum
+    }
 }
 
 /// Adds the rows `summed`, which are in cache, to the columns while the rows `next` stream in from

@@ -128,7 +128,7 @@ proptest! {
         let column = |j| 1.0 + (0..rows).map(|i| entry(i, j) * weights[i] / sums[i]).sum::<f64>();
         on_every_level(|| {
             let (mut row_sums, mut column_sums) = (vec![0.0; rows], vec![1.0; stride]);
-            scaling_sweep(kernel, scalings, &weights, &mut row_sums, &mut column_sums);
+            scaling_sweep(kernel, scalings, &weights, 0.0, &mut row_sums, &mut column_sums);
             assert_close(&row_sums, &sums, 1e-13, "row");
             assert_close(&column_sums, &(0..stride).map(column).collect::<Vec<_>>(), 1e-13, "column");
         });
@@ -263,14 +263,14 @@ proptest! {
         let (mut scalings, weights) = (Vec::from_iter(powers.iter().map(|power| 10f64.powf(*power))), vec![1.0 / 150.0; rows]);
         on_every_level(|| {
             let [mut want, mut got] = [(); 2].map(|()| (vec![0.0; rows], vec![0.0; 32]));
-            scaling_sweep(&kernel, &scalings, &weights, &mut want.0, &mut want.1);
-            assert!(rough_sweep(&kernel, &scalings, &weights, &mut got.0, &mut got.1));
+            scaling_sweep(&kernel, &scalings, &weights, 0.3, &mut want.0, &mut want.1);
+            assert!(rough_sweep(&kernel, &scalings, &weights, 0.3, &mut got.0, &mut got.1));
             assert!(got.0.iter().zip(&want.0).all(|(got, want)| (got / want - 1.0).abs() < 1e-6));
             let masses = |sums: &[f64]| Vec::from_iter(sums.iter().zip(&scalings).map(|(sum, scaling)| sum * scaling));
             assert!(distance(&masses(&got.1), &masses(&want.1)) < 1e-6);
         });
         scalings[3] = 1e-20;
-        prop_assert!(!rough_sweep(&kernel, &scalings, &weights, &mut vec![0.0; rows], &mut [0.0; 32]));
+        prop_assert!(!rough_sweep(&kernel, &scalings, &weights, 0.0, &mut vec![0.0; rows], &mut [0.0; 32]));
     }
 
     #[test]

@@ -41,6 +41,30 @@ pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
     }));
 }
 
+/// Replaces each value by its square root.
+pub fn sqrt_in_place(values: &mut [f64]) {
+    vectorize!(simd => for_each_span(values.len(), #[inline(always)] |span| {
+        store(load(simd, &values[span.clone()], 0.0).sqrt(), &mut values[span]);
+    }));
+}
+
+/// Adds each of `weights` times the sign of `values` − `origin` to `sums`, and returns the total added.
+/// The sign of 0 is 0.
+pub fn add_signed(sums: &mut [f64], weights: &[f64], values: &[f64], origin: f64) -> f64 {
+    let length = sums.len().min(weights.len()).min(values.len());
+    let (sums, weights, values) = (&mut sums[..length], &weights[..length], &values[..length]);
+    vectorize!(simd => {
+        let (zero, mut total) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for_each_span(length, #[inline(always)] |span| {
+            let (weight, value) = (load(simd, &weights[span.clone()], 0.0), load(simd, &values[span.clone()], 0.0));
+            let signed = value.simd_gt(origin).select(weight, value.simd_lt(origin).select(-weight, zero));
+            total += signed;
+            store(load(simd, &sums[span.clone()], 0.0) + signed, &mut sums[span]);
+        });
+        total.reduce_sum()
+    })
+}
+
 /// Σ (left − right)².
 pub(crate) fn squared_distance(left: &[f64], right: &[f64]) -> f64 {
     let length = left.len().min(right.len());

@@ -20,13 +20,19 @@ const UNSETTLED: f64 = 0.02;
 /// More residuals than this add time to the medians but little accuracy.
 const MEDIAN_SAMPLE: usize = 1 << 14;
 
-pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
-    let rows = sample_indices(marginals.source_shares(), 0);
-    let columns = sample_indices(marginals.target_shares(), 1);
-    let mut entries = Vec::with_capacity(rows.len() * columns.len());
-    costs.visit_rows(&rows, &mut |_, costs| entries.extend(columns.iter().map(|&j| costs[j])));
-    let sample = Table { entries, width: columns.len() };
+/// The median size of a sample of the finite costs. Where that is 0 it is their mean size, and failing that 1.
+pub(crate) fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
+    typical_size(Table::sample(costs, marginals).thinned(MEDIAN_SAMPLE))
+}
 
+pub(crate) fn typical_size(costs: impl Iterator<Item = f64>) -> f64 {
+    let mut sizes: Vec<f64> = costs.map(f64::abs).collect();
+    let mean = sizes.iter().sum::<f64>() / sizes.len() as f64;
+    [median(&mut sizes), mean].into_iter().find(|size| size.is_normal()).unwrap_or(1.0)
+}
+
+pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
+    let sample = Table::sample(costs, marginals);
     // Costs that are a sum of offsets leave residuals of this size, not zeros.
     let mut sizes: Vec<f64> = sample.thinned(1 << 9).map(f64::abs).collect();
     let rounding = 64.0 * f64::EPSILON * median(&mut sizes);
@@ -76,6 +82,14 @@ struct Table {
 }
 
 impl Table {
+    fn sample(costs: &dyn Costs, marginals: &Marginals) -> Self {
+        let rows = sample_indices(marginals.source_shares(), 0);
+        let columns = sample_indices(marginals.target_shares(), 1);
+        let mut entries = Vec::with_capacity(rows.len() * columns.len());
+        costs.visit_rows(&rows, &mut |_, costs| entries.extend(columns.iter().map(|&j| costs[j])));
+        Self { entries, width: columns.len() }
+    }
+
     fn finite(&self) -> impl Iterator<Item = f64> {
         self.entries.iter().copied().filter(|entry| entry.is_finite())
     }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::Solution;
+use crate::{Marginals, Solution};
 
 /// One of the two marginals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,13 @@ pub enum Side {
     Source,
     /// The columns of the plan, with weights b.
     Target,
+}
+
+impl Side {
+    /// The opposite side.
+    pub fn other(self) -> Self {
+        if self == Self::Source { Self::Target } else { Self::Source }
+    }
 }
 
 impl fmt::Display for Side {
@@ -62,17 +69,36 @@ pub enum Error {
         /// The sum of b.
         target_total: f64,
     },
-    /// A point has mass, but no allowed partner that has any.
+    /// Some points have more mass than all their allowed partners can hold (S3).
     #[error(
-        "infeasible: {side} {index} has a positive weight, \
-         but each of its partners has an infinite cost or no weight"
+        "infeasible: the {} hold {}, but {}",
+        listed(*side, points),
+        twelve_digits(*mass),
+        if partners.is_empty() {
+            "each of their pairs is forbidden, or leads to no weight".into()
+        } else {
+            format!(
+                "can only be paired with the {}, which hold {}",
+                listed(side.other(), partners),
+                twelve_digits(*capacity)
+            )
+        }
     )]
     Infeasible {
-        /// The marginal to which it belongs.
+        /// The marginal to which they belong.
         side: Side,
-        /// Its index there.
-        index: usize,
+        /// Their indices there.
+        points: Vec<usize>,
+        /// The points with weight on the other side that any of them may be paired with.
+        partners: Vec<usize>,
+        /// The weight of the points.
+        mass: f64,
+        /// The weight of the partners.
+        capacity: f64,
     },
+    /// An operation does not apply to this kind of problem.
+    #[error("{0}")]
+    Unsupported(&'static str),
     /// The solve stopped short of its tolerance.
     #[error(
         "not converged, {reason}: the marginal error is {:.2e} after {} iterations, \
@@ -100,6 +126,26 @@ pub enum Error {
     /// A geometry of the caller's own failed to make a pass.
     #[error("the geometry failed: {0}")]
     Geometry(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// For `points` with weight that have no partner at all.
+    pub(crate) fn stranded(side: Side, points: Vec<usize>, marginals: &Marginals) -> Self {
+        let weights = marginals.side(side);
+        let mass = points.iter().map(|&point| weights.shares[point] * weights.total).sum();
+        Self::Infeasible { side, points, partners: Vec::new(), mass, capacity: 0.0 }
+    }
+}
+
+/// The first few of `indices`, in words.
+fn listed(side: Side, indices: &[usize]) -> String {
+    const SHOWN: usize = 8;
+    let first = Vec::from_iter(indices.iter().take(SHOWN).map(usize::to_string)).join(", ");
+    let noun = ["sources (rows)", "targets (columns)"][side as usize];
+    match indices.len() {
+        0..=SHOWN => format!("{noun} [{first}]"),
+        count => format!("{count} {noun} [{first}, …]"),
+    }
 }
 
 /// A total as the user thinks of it, without the rounding of its sum.

@@ -1,14 +1,17 @@
 //! What the driver asks of a way of storing or computing the kernel.
 
 use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::dot;
 
-use crate::blocks::added;
-use crate::{Error, Marginals, Solution};
+use crate::blocks::{added, joined};
+use crate::tilt::tilted;
+use crate::{Error, Marginals, Side, Solution};
 
 /// A point of the iteration. The weights sum to 1 on each side, and a target of weight 0 is absent.
 ///
 /// It stands for the plan whose rows sum to a: the one with the source potential
-/// f_i = −ε log Σ_j b_j exp((g_j − C_ij)/ε).
+/// f_i = −ε log Σ_j b_j exp((g_j − C_ij)/ε). With a `tilt`, its rows are in proportion to a·exp(−tilt·f)
+/// instead, with the same total.
 #[derive(Clone, Copy, Debug)]
 pub struct Iterate<'a> {
     /// The regularisation ε.
@@ -24,9 +27,27 @@ pub struct Iterate<'a> {
     pub neglect: f64,
     /// Whether the sums of a pass may be as rough as in `f32`.
     pub rough: bool,
+    /// 1/(ρ + ε) if the sources have the penalty ρ, and 0 if they are exact.
+    pub tilt: f64,
+    /// Whether a pass must fill [`PassSums::source_potential`].
+    pub lists_potential: bool,
 }
 
-impl Iterate<'_> {
+impl<'a> Iterate<'a> {
+    /// The iterate with exact rows, of which a pass may neglect nothing.
+    pub fn new(epsilon: f64, [a, b]: [&'a [f64]; 2], target_potential: &'a [f64]) -> Self {
+        Self {
+            epsilon,
+            source_weights: a,
+            target_weights: b,
+            target_potential,
+            neglect: 0.0,
+            rough: false,
+            tilt: 0.0,
+            lists_potential: false,
+        }
+    }
+
     pub(crate) fn check(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {
         InputError::check_size("a", "entries", self.source_weights.len(), sources)?;
         InputError::check_size("b", "entries", self.target_weights.len(), targets)?;
@@ -51,24 +72,85 @@ pub(crate) fn check_minima(
 pub struct PassSums {
     /// The mass that each target receives.
     pub columns: Vec<f64>,
-    /// Σ a_i f_i.
+    /// Σ a_i, which is also the sum of the columns.
+    pub weight: f64,
+    /// That of the iterate.
+    pub tilt: f64,
+    /// Σ a_i f_i. With a tilt, the weight times the soft mean −log(Σ a_i exp(−tilt·f_i) / weight) / tilt.
     pub source_value: f64,
     /// About Σ a_i |f_i|, which sets the scale of rounding errors.
     pub source_magnitude: f64,
+    /// ⟨P, C⟩, in an exact pass.
+    pub transport_cost: f64,
+    /// Each source with weight and its f, in any order, if the iterate asks for them.
+    pub source_potential: Vec<(usize, f64)>,
     /// What the pass took, in pairs of a sweep over a stored kernel. It only helps to choose a method.
     pub work: f64,
     /// The rows of P' diag(a)⁻¹ P, if the problem is so small that this costs less than the passes it saves.
     pub curvature: Option<Vec<[f64; 16]>>,
 }
 
+impl PassSums {
+    /// All but the columns, for `rows` with these `weights` and this finite `potential`.
+    pub(crate) fn of_rows(
+        rows: impl Iterator<Item = usize>,
+        weights: &[f64],
+        mut potential: Vec<f64>,
+        iterate: &Iterate<'_>,
+    ) -> Self {
+        let mut sums = Self { weight: weights.iter().sum(), tilt: iterate.tilt, ..Self::default() };
+        if iterate.lists_potential {
+            sums.source_potential = rows.zip(potential.iter().copied()).collect();
+        }
+        let leaning = (iterate.tilt > 0.0).then(|| tilted(weights, &potential, iterate.tilt));
+        sums.source_value = leaning
+            .as_ref()
+            .map_or_else(|| dot(weights, &potential), |(_, mean)| sums.weight * mean);
+        potential.iter_mut().for_each(|value| *value = value.abs());
+        sums.source_magnitude =
+            dot(leaning.as_ref().map_or(weights, |(weights, _)| weights), &potential);
+        sums
+    }
+
+    /// Scales the mass of the rows.
+    pub(crate) fn scale(&mut self, factor: f64) {
+        self.columns.iter_mut().for_each(|sum| *sum *= factor);
+        self.transport_cost *= factor;
+    }
+
+    /// The listed potential of so many `sources`, with 0 for the rest.
+    pub(crate) fn listed_potential(&self, sources: usize) -> Vec<f64> {
+        let mut potential = vec![0.0; sources];
+        for &(row, value) in self.source_potential.iter().filter(|(row, _)| *row < sources) {
+            potential[row] = value;
+        }
+        potential
+    }
+}
+
 impl std::ops::Add for PassSums {
     type Output = Self;
 
-    fn add(self, other: Self) -> Self {
+    fn add(mut self, mut other: Self) -> Self {
+        let (weights, tilt) = ([self.weight, other.weight], self.tilt.max(other.tilt));
+        let mut source_value = self.source_value + other.source_value;
+        if tilt > 0.0 && self.weight > 0.0 && other.weight > 0.0 {
+            let means = [&self, &other].map(|part| part.source_value / part.weight);
+            let (leaning, mean) = tilted(&weights, &means, tilt);
+            for (part, weight) in [&mut self, &mut other].into_iter().zip(leaning) {
+                part.scale(weight / part.weight);
+                part.source_magnitude *= weight / part.weight;
+            }
+            source_value = (weights[0] + weights[1]) * mean;
+        }
         Self {
             columns: added(self.columns, other.columns),
-            source_value: self.source_value + other.source_value,
+            weight: weights[0] + weights[1],
+            tilt,
+            source_value,
             source_magnitude: self.source_magnitude + other.source_magnitude,
+            transport_cost: self.transport_cost + other.transport_cost,
+            source_potential: joined(self.source_potential, other.source_potential),
             work: self.work + other.work,
             curvature: None,
         }
@@ -82,8 +164,6 @@ pub struct ExactPass {
     pub sums: PassSums,
     /// The potential f, also where the weight is 0. It is NaN for a row with no allowed target.
     pub source_potential: Vec<f64>,
-    /// ⟨P, C⟩.
-    pub transport_cost: f64,
     /// A bound on what the pass can have missed of the marginal error, beyond the rounding of exponents.
     pub uncertainty: f64,
 }
@@ -141,6 +221,26 @@ pub struct Survey {
     pub forbids_pairs: bool,
 }
 
+impl Survey {
+    /// The potential from the least costs of the columns. Fails if a row or a column is stranded.
+    pub(crate) fn start(
+        stranded_rows: Vec<usize>,
+        mut minima: Vec<f64>,
+        marginals: &Marginals,
+    ) -> Result<Vec<f64>, Error> {
+        let absent = minima.iter_mut().zip(marginals.target_shares()).filter(|(_, b)| **b == 0.0);
+        absent.for_each(|(minimum, _)| *minimum = 0.0);
+        let columns = Vec::from_iter((0..minima.len()).filter(|&j| minima[j] == f64::INFINITY));
+        match [(Side::Source, stranded_rows), (Side::Target, columns)]
+            .into_iter()
+            .find(|(_, points)| !points.is_empty())
+        {
+            Some((side, points)) => Err(Error::stranded(side, points, marginals)),
+            None => Ok(minima),
+        }
+    }
+}
+
 /// A way of making passes over the pairs. [`drive`](crate::drive) does the rest of a solve.
 ///
 /// Each call may change the geometry's own state, and may fail, as a remote one can.
@@ -148,11 +248,14 @@ pub trait Geometry {
     /// The numbers of sources and targets.
     fn shape(&self) -> (usize, usize);
 
-    /// Checks the costs, and that each point with weight has a partner. /// It is called before any pass, unless the geometry has a coarse version.
+    /// Checks the costs, and that each point with weight has a partner. It is called before any pass, unless the geometry has a coarse version.
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error>;
 
     /// The ε to use if the caller gives none.
     fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error>;
+
+    /// The size of a typical cost, which is the unit of a relative [`Penalty`](crate::Penalty).
+    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error>;
 
     /// One iteration's pass. It may use a kernel that is rounded as in `f32`.
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error>;
@@ -182,7 +285,7 @@ pub trait Geometry {
     }
 
     /// The entries of the plan that are at least `least_share` of the lesser of their two weights, or
-    /// `None` if they are more than `most`. With them the driver can make Newton steps.
+    /// `None` if they are more than `most`. With them the driver can make Newton steps. The iterate has no tilt.
     fn sparse_plan(
         &mut self,
         _iterate: Iterate<'_>,

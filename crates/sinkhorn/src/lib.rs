@@ -38,9 +38,13 @@ mod grid;
 mod ipf;
 mod marginals;
 mod options;
+mod penalty;
 mod plan;
+mod relaxed;
+mod scalings;
 mod solution;
 mod tiled;
+mod tilt;
 
 use std::ops::ControlFlow;
 
@@ -56,6 +60,7 @@ pub use grid::{Grid, Separable};
 pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
+pub use penalty::Penalty;
 pub use plan::Plan;
 pub use solution::Solution;
 pub use tiled::Tiled;

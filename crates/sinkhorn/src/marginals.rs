@@ -1,6 +1,6 @@
 use sinkbridge_kernels::{Error as InputError, Position};
 
-use crate::Error;
+use crate::{Error, Penalty, Side};
 
 /// What to do about the totals of the two marginals.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +23,9 @@ impl Totals {
 pub struct Marginals {
     pub(crate) source: Weights,
     pub(crate) target: Weights,
+    pub(crate) penalty: Penalty,
+    /// Whether the two sides are the same points, with symmetric costs.
+    pub(crate) mirrored: bool,
 }
 
 /// One marginal, as its total and the share of each point in it.
@@ -30,10 +33,28 @@ pub struct Marginals {
 pub(crate) struct Weights {
     pub(crate) shares: Vec<f64>,
     pub(crate) total: f64,
+    /// The total that was given, if it was then scaled to 1.
+    pub(crate) normalized_from: Option<f64>,
 }
 
 impl Weights {
-    fn new(argument: &'static str, weights: &[f64]) -> Result<Self, InputError> {
+    pub(crate) fn of_shares(shares: Vec<f64>, total: f64) -> Self {
+        Self { shares, total, normalized_from: None }
+    }
+
+    /// Turns a `gradient` with respect to these weights into one with respect to those that were given.
+    pub(crate) fn through_normalization(&self, gradient: &mut [f64]) {
+        if let Some(total) = self.normalized_from {
+            let mean = sinkbridge_simd::dot(&self.shares, gradient);
+            gradient.iter_mut().for_each(|slope| *slope = (*slope - mean) / total);
+        }
+    }
+
+    pub(crate) fn values(&self) -> Vec<f64> {
+        self.shares.iter().map(|share| share * self.total).collect()
+    }
+
+    pub(crate) fn new(argument: &'static str, weights: &[f64]) -> Result<Self, InputError> {
         if weights.is_empty() {
             return Err(InputError::Empty { argument });
         }
@@ -48,7 +69,7 @@ impl Weights {
                 requirement: "positive and finite",
             });
         }
-        Ok(Self { shares: weights.iter().map(|weight| weight / total).collect(), total })
+        Ok(Self::of_shares(weights.iter().map(|weight| weight / total).collect(), total))
     }
 
     fn uniform(argument: &'static str, count: usize) -> Result<Self, InputError> {
@@ -57,7 +78,7 @@ impl Weights {
         }
         let mut shares = InputError::reserve(argument, count as u128)?;
         shares.resize(count, 1.0 / count as f64);
-        Ok(Self { shares, total: 1.0 })
+        Ok(Self::of_shares(shares, 1.0))
     }
 }
 
@@ -90,18 +111,36 @@ impl Marginals {
         b: Option<&[f64]>,
         totals: Totals,
     ) -> Result<Self, Error> {
+        Self::unbalanced(shape, a, b, totals, Penalty::EXACT)
+    }
+
+    /// As [`with_totals`](Self::with_totals), for a plan that may depart from the weights at a `penalty`.
+    /// The totals may then differ. Fails also on a penalty that is not positive.
+    pub fn unbalanced(
+        shape: (usize, usize),
+        a: Option<&[f64]>,
+        b: Option<&[f64]>,
+        totals: Totals,
+        penalty: Penalty,
+    ) -> Result<Self, Error> {
+        penalty.check()?;
         let side = |argument, weights: Option<&[f64]>, count| match weights {
             Some(weights) => Weights::new(argument, weights),
             None => Weights::uniform(argument, count),
         };
-        let mut marginals = Self { source: side("a", a, shape.0)?, target: side("b", b, shape.1)? };
+        let (source, target) = (side("a", a, shape.0)?, side("b", b, shape.1)?);
+        let mut marginals = Self { source, target, penalty, mirrored: false };
         marginals.check_shape(shape)?;
         let (source_total, target_total) = (marginals.source.total, marginals.target.total);
         let gap = (source_total - target_total).abs() / source_total.max(target_total);
         match totals {
-            Totals::Within(slack) if gap <= slack => {}
+            Totals::Within(slack) if gap <= slack || !penalty.is_exact() => {}
             Totals::Within(_) => return Err(Error::TotalsDiffer { source_total, target_total }),
-            Totals::Normalize => (marginals.source.total, marginals.target.total) = (1.0, 1.0),
+            Totals::Normalize => {
+                for side in [&mut marginals.source, &mut marginals.target] {
+                    side.normalized_from = Some(std::mem::replace(&mut side.total, 1.0));
+                }
+            }
         }
         Ok(marginals)
     }
@@ -111,7 +150,7 @@ impl Marginals {
         (self.source.shares.len(), self.target.shares.len())
     }
 
-    /// The total of a, which is the mass of the plan.
+    /// The total of a, which is the mass of a balanced plan.
     pub fn mass(&self) -> f64 {
         self.source.total
     }
@@ -124,6 +163,26 @@ impl Marginals {
     /// The weights b over their total.
     pub fn target_shares(&self) -> &[f64] {
         &self.target.shares
+    }
+
+    pub(crate) fn side(&self, side: Side) -> &Weights {
+        [&self.source, &self.target][side as usize]
+    }
+
+    /// The problem from one `side` to itself.
+    pub(crate) fn mirror(&self, side: Side, penalty: Penalty) -> Self {
+        let weights = self.side(side);
+        Self { source: weights.clone(), target: weights.clone(), penalty, mirrored: true }
+    }
+
+    /// The problem in which some `points` have no weight, unless that leaves none.
+    pub(crate) fn without(&self, side: Side, points: &[usize]) -> Option<Self> {
+        let (mut rest, mut weights) = (self.clone(), self.side(side).values());
+        let removed: f64 =
+            points.iter().filter_map(|&point| weights.get_mut(point).map(std::mem::take)).sum();
+        let weights = Weights::new("a", &weights).ok().filter(|_| removed > 0.0)?;
+        *[&mut rest.source, &mut rest.target][side as usize] = weights;
+        Some(rest)
     }
 
     pub(crate) fn check_shape(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {

@@ -57,7 +57,8 @@ impl Options {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Start {
     pub(crate) potential: Vec<f64>,
-    /// The ε for which the potential was fitted, or 0 if that is unknown.
+    /// The ε for which the potential was fitted, or 0 if it is the caller's own. That of a solution is the
+    /// one that the driver iterates, which differs from g when unbalanced.
     pub(crate) epsilon: f64,
 }
 
@@ -75,7 +76,7 @@ impl Start {
 
 impl From<&Solution> for Start {
     fn from(solution: &Solution) -> Self {
-        Self { potential: solution.target_potential().to_vec(), epsilon: solution.fitted_epsilon }
+        Self { potential: solution.target_potential.clone(), epsilon: solution.fitted_epsilon }
     }
 }
 

@@ -98,8 +98,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     }
 
     fn source_weight(&self, row: usize) -> f64 {
-        let source = &self.solution.marginals.source;
-        source.shares[row] * source.total
+        self.solution.marginals.source.shares[row] * self.solution.mass()
     }
 
     /// See [`Geometry::plan_marginals`](crate::Geometry::plan_marginals).

@@ -11,9 +11,12 @@ const GAP_WEIGHT: f64 = 1e-4;
 const RIDGE: f64 = 1e-2;
 /// The least curvature that a move is taken to have, so that none is extrapolated on noise.
 const LEAST_CURVATURE: f64 = 1e-12;
+/// Fewer moves of long vectors are kept, since reading them would cost more than a pass.
+const MOST_ENTRIES: usize = 1 << 22;
+const LEAST_DEPTH: usize = 4;
 
 /// The last few moves of the potential, in units of ε. Each vector is padded with zeros.
-pub(super) struct Anderson {
+pub(crate) struct Anderson {
     /// By how much the Sinkhorn step fell over each move.
     responses: Vec<f64>,
     /// The direction against which the residual is fitted, times the weights.
@@ -22,13 +25,17 @@ pub(super) struct Anderson {
     corrections: Vec<f64>,
     /// They form a ring, in which this is the slot to fill.
     next: usize,
+    depth: usize,
     /// ⟨probe_i, response_j⟩, with the ridge on the diagonal.
     system: [[f64; FEW]; FEW],
 }
 
 impl Anderson {
-    pub(super) fn new() -> Self {
+    /// For vectors of this `length`.
+    pub(crate) fn new(length: usize) -> Self {
         Self {
+            // More moves than dimensions add nothing.
+            depth: (MOST_ENTRIES / length.max(1)).clamp(LEAST_DEPTH, FEW).min(length.max(1)),
             responses: Vec::new(),
             probes: Vec::new(),
             corrections: Vec::new(),
@@ -37,7 +44,7 @@ impl Anderson {
         }
     }
 
-    pub(super) fn forget(&mut self) {
+    pub(crate) fn forget(&mut self) {
         [&mut self.responses, &mut self.probes, &mut self.corrections]
             .into_iter()
             .for_each(Vec::clear);
@@ -45,12 +52,12 @@ impl Anderson {
     }
 
     /// Notes that the Sinkhorn step went from `before` to `after` as the potential `moved`.
-    pub(super) fn record(&mut self, moved: &[f64], [before, after]: [&[f64]; 2], weights: &[f64]) {
+    pub(crate) fn record(&mut self, moved: &[f64], [before, after]: [&[f64]; 2], weights: &[f64]) {
         let (slot, length, stride) = (self.next, moved.len(), padded(moved.len()));
         let own = slot * stride..(slot + 1) * stride;
         let [responses, probes, corrections] =
             [&mut self.responses, &mut self.probes, &mut self.corrections].map(|vectors| {
-                vectors.reserve_exact(FEW * stride - vectors.len());
+                vectors.reserve_exact(self.depth * stride - vectors.len());
                 vectors.resize(vectors.len().max(own.end), 0.0);
                 &mut vectors[own.start..][..length]
             });
@@ -68,12 +75,11 @@ impl Anderson {
             .zip(few_dots(&self.probes, &self.responses[own]))
             .for_each(|(row, entry)| row[slot] = entry);
         self.system[slot][slot] = (1.0 + RIDGE) * self.system[slot][slot].max(least);
-        // More moves than dimensions add nothing.
-        self.next = (slot + 1) % FEW.min(length);
+        self.next = (slot + 1) % self.depth;
     }
 
     /// The move to make where the plain one is `step`. It may be poor, or even NaN.
-    pub(super) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
+    pub(crate) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
         let mut direction = vec![0.0; padded(step.len())];
         direction[..step.len()].copy_from_slice(step);
         let count = self.probes.len() / direction.len();

@@ -1,7 +1,10 @@
 //! Maximising the semi-dual ⟨a, f(g)⟩ + ⟨b, g⟩ at one ε: accelerated steps, kept only if they gain.
 
+use std::borrow::Cow;
+
 use sinkbridge_simd::{add_scaled, distance, dot, log_in_place};
 
+use super::aim::Aim;
 use super::anderson::Anderson;
 use super::newton::dense_direction;
 use super::verify::{magnitude, rounding_bound};
@@ -22,12 +25,14 @@ const REJECTIONS_TO_STALL: usize = 20;
 const IDLE_STEPS_TO_STALL: usize = 50;
 
 /// A potential g, and what a pass found there.
-pub(super) struct Point {
+pub(super) struct Point<'a> {
     pub(super) potential: Vec<f64>,
     pub(super) sums: PassSums,
     /// The L1 error of the columns. The rows are exact.
     pub(super) error: f64,
     value: f64,
+    /// The column sums to reach.
+    pub(super) aim: Cow<'a, [f64]>,
     /// What each column lacks.
     pub(super) residuals: Vec<f64>,
     /// The Sinkhorn step, in units of ε.
@@ -36,18 +41,20 @@ pub(super) struct Point {
     rounding: f64,
 }
 
-impl Point {
-    fn new(potential: Vec<f64>, sums: PassSums, aim: &[f64], epsilon: f64) -> Self {
+impl<'a> Point<'a> {
+    fn new(potential: Vec<f64>, sums: PassSums, aim: &Aim<'a>, epsilon: f64) -> Self {
+        let (aim, target_value) = aim.at(&potential);
         let ratio = |(&aim, &sum): (&f64, &f64)| {
             if aim > 0.0 { aim / sum.max(LEAST_RATIO * aim) } else { 1.0 }
         };
         let mut step: Vec<f64> = aim.iter().zip(&sums.columns).map(ratio).collect();
         log_in_place(&mut step);
         Self {
-            error: distance(aim, &sums.columns),
-            residuals: difference(aim, &sums.columns),
-            value: sums.source_value + dot(aim, &potential),
-            rounding: rounding_bound(sums.source_magnitude + magnitude(aim, &potential), epsilon),
+            error: distance(&aim, &sums.columns),
+            residuals: difference(&aim, &sums.columns),
+            value: sums.source_value + target_value,
+            rounding: rounding_bound(sums.source_magnitude + magnitude(&aim, &potential), epsilon),
+            aim,
             potential,
             sums,
             step,
@@ -60,11 +67,10 @@ impl Point {
     }
 }
 
-pub(super) struct Ascent {
+pub(super) struct Ascent<'a> {
     epsilon: f64,
-    /// The column sums to reach.
-    aim: Vec<f64>,
-    best: Point,
+    pub(super) aim: Aim<'a>,
+    best: Point<'a>,
     anderson: Anderson,
     /// The move from `best` to try next, in units of ε.
     direction: Vec<f64>,
@@ -74,14 +80,14 @@ pub(super) struct Ascent {
     idle_steps: usize,
 }
 
-impl Ascent {
+impl<'a> Ascent<'a> {
     /// Starts from `potential`, where a pass gave `sums`.
-    pub(super) fn new(potential: Vec<f64>, sums: PassSums, aim: Vec<f64>, epsilon: f64) -> Self {
+    pub(super) fn new(potential: Vec<f64>, sums: PassSums, aim: Aim<'a>, epsilon: f64) -> Self {
         let best = Point::new(potential, sums, &aim, epsilon);
         Self {
             epsilon,
             aim,
-            anderson: Anderson::new(),
+            anderson: Anderson::new(best.step.len()),
             direction: best.step.clone(),
             radius: FIRST_RADIUS,
             rejections: 0,
@@ -91,7 +97,7 @@ impl Ascent {
         }
     }
 
-    pub(super) fn best(&self) -> &Point {
+    pub(super) fn best(&self) -> &Point<'a> {
         &self.best
     }
 
@@ -113,7 +119,7 @@ impl Ascent {
 
     /// Tries `direction` next, if it leads uphill.
     pub(super) fn propose(&mut self, mut direction: Vec<f64>) {
-        let mean = dot(&direction, &self.aim);
+        let mean = dot(&direction, &self.best.aim);
         direction.iter_mut().for_each(|entry| *entry -= mean);
         if self.best.slope(&direction) > 0.0 && largest(&direction).is_finite() {
             self.direction = direction;
@@ -133,15 +139,15 @@ impl Ascent {
         let [before, after] = [&self.best, &point].map(|at| at.slope(&self.direction));
         // Near the top the values differ by less than their noise, and the slopes say more. By
         // concavity the gain is never below the last slope.
-        let measured = (point.value - self.best.value) / self.epsilon;
-        let noise = KERNEL_NOISE + self.best.rounding;
+        let measured = (point.value - self.best.value) / (self.epsilon * self.aim.damping);
+        let noise = (KERNEL_NOISE + self.best.rounding) / self.aim.damping;
         let gain = before.midpoint(after).min(measured + noise).max(measured - noise).max(after);
         let length = largest(&self.direction);
 
         self.idle_steps += 1;
         if point.value.is_finite() && gain >= 1e-4 * before {
             if point.sums.curvature.is_none() {
-                self.anderson.record(&self.direction, [&self.best.step, &point.step], &self.aim);
+                self.anderson.record(&self.direction, [&self.best.step, &point.step], &point.aim);
             }
             if point.error < self.lowest_error {
                 (self.lowest_error, self.idle_steps) = (point.error, 0);
@@ -162,12 +168,10 @@ impl Ascent {
         }
     }
 
-    /// Aims off `weights` by the gap between the `exact` column sums at the best point and those
+    /// Aims off by the gap between the `exact` column sums at the best point and those
     /// of its pass. The gap hardly changes nearby, so a rounded kernel then reaches any tolerance.
-    pub(super) fn correct_aim(&mut self, weights: &[f64], exact: &[f64]) {
-        let gaps = difference(exact, &self.best.sums.columns);
-        self.aim =
-            weights.iter().zip(gaps).map(|(b, gap)| b - gap.clamp(-b / 2.0, b / 2.0)).collect();
+    pub(super) fn correct_aim(&mut self, exact: &[f64]) {
+        self.aim.gaps = difference(exact, &self.best.sums.columns);
         let (potential, sums) = (self.best.potential.clone(), self.best.sums.clone());
         self.best = Point::new(potential, sums, &self.aim, self.epsilon);
         (self.lowest_error, self.idle_steps, self.rejections) = (self.best.error, 0, 0);
@@ -180,7 +184,7 @@ impl Ascent {
         let mut direction =
             newton.flatten().unwrap_or_else(|| self.anderson.extrapolate(&self.best.step));
         // A constant changes no plan, and would grow unchecked.
-        let mean = dot(&direction, &self.aim);
+        let mean = dot(&direction, &self.best.aim);
         let radius = self.radius.max(largest(&self.best.step));
         direction.iter_mut().for_each(|entry| *entry -= mean);
         let length = largest(&direction);

@@ -3,17 +3,15 @@
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{distance, surplus_extent};
 
+use super::aim::{Aim, LEAST_SHARE};
 use super::ascent::{Ascent, KERNEL_NOISE};
 use super::ladder::Ladder;
 use super::newton::Newton;
 use super::verify::{Verified, verify};
-use super::{Budget, Problem, centred};
-use crate::marginals::{floored, masked};
+use super::{Budget, Problem, mirror};
+use crate::marginals::masked;
 use crate::{Error, Failure, Geometry, Iterate, Solution, Start, Survey};
 
-/// A positive share is iterated as at least this. That is far below any error that `f64` can show,
-/// and keeps every column within the range of a stored kernel.
-const LEAST_SHARE: f64 = 1e-24;
 /// The solve is at the limit of precision after this many checks that gain nothing.
 const FRUITLESS_CHECKS: usize = 3;
 
@@ -29,56 +27,61 @@ pub(super) fn iterate(
     coarse_start: Option<Start>,
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
-    let Problem { marginals, epsilon, options } = *problem;
-    let [a, b] = &[marginals.source_shares(), marginals.target_shares()]
-        .map(|shares| floored(shares, LEAST_SHARE));
-    let (mut ladder, mut trial, may_be_infeasible) = match coarse_start {
-        Some(start) => (Ladder::below(epsilon, start.epsilon), centred(&start.potential, b), false),
+    let Problem { marginals, epsilon, options, .. } = *problem;
+    let [a, b] = &Aim::shares(marginals);
+    let aim_at = |epsilon| Aim::new(b, marginals, epsilon);
+    let iterate_at = |epsilon| Iterate {
+        neglect: KERNEL_NOISE.min(0.01 * options.tolerance),
+        tilt: marginals.penalty.tilts(epsilon)[0],
+        ..Iterate::new(epsilon, [a, b], &[])
+    };
+    let (mut ladder, start, may_be_infeasible) = match coarse_start {
+        Some(start) => (Ladder::below(epsilon, start.epsilon), start.potential, false),
         None => {
             let survey = geometry.survey(marginals)?;
-            let warm =
-                options.start.as_ref().filter(|start| is_plausible(start, &survey, b, epsilon));
-            let potential =
-                centred(warm.map_or(&survey.target_potential, |start| &start.potential), b);
-            (
-                Ladder::new(epsilon, &survey, warm.map(|start| start.epsilon)),
-                potential,
-                survey.forbids_pairs,
-            )
+            let mut warm = problem.start().filter(|start| is_plausible(start, &survey, b, epsilon));
+            if marginals.mirrored && warm.is_none() {
+                let (aim, goal) = (aim_at(epsilon), 0.5 * options.tolerance);
+                warm = mirror::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
+            }
+            let ladder = Ladder::new(epsilon, &survey, warm.as_ref().map(|start| start.epsilon));
+            let start = warm.map_or(survey.target_potential, |start| start.potential);
+            (ladder, start, survey.forbids_pairs && marginals.penalty.is_exact())
         }
     };
-    let (mut stage, mut rough_passes): (Option<Ascent>, _) = (None, ROUGH_PASSES);
+    let mut trial = aim_at(ladder.stage_epsilon()).centred(&start);
+    drop(start);
+    let (mut stage, mut rough_passes): (Option<Ascent<'_>>, _) = (None, ROUGH_PASSES);
     let stage_tolerance = options.tolerance.sqrt().max(1e-4);
     let (mut checks, mut newton) = (
         Checks::new(options.tolerance),
         Newton::new(marginals.shape(), options.memory.max(1 << 24)),
     );
-    let neglect = KERNEL_NOISE.min(0.01 * options.tolerance);
     loop {
         let stage_epsilon = ladder.stage_epsilon();
         let rough = rough_passes > 0
             && stage.as_ref().is_none_or(|ascent| ascent.best().error > ROUGH_ABOVE);
         rough_passes = if rough { rough_passes - 1 } else { 0 };
-        let iterate = Iterate {
-            rough,
-            epsilon: stage_epsilon,
-            source_weights: a,
-            target_weights: b,
-            target_potential: &[],
-            neglect,
-        };
-        let mut sums = geometry.pass(Iterate { target_potential: &trial, ..iterate })?;
+        let (iterate, aim) =
+            (Iterate { rough, ..iterate_at(stage_epsilon) }, aim_at(stage_epsilon));
+        let weights = aim.weights(&trial).0;
+        let at_trial = Iterate { target_weights: &weights, target_potential: &trial, ..iterate };
+        let mut sums = geometry.pass(at_trial)?;
         // A step that lands near the roughness, but short of the goal, would be steered by noise.
-        if rough && checks.goal < ROUGH_ABOVE / 4.0 && distance(&sums.columns, b) < ROUGH_ABOVE {
-            sums = geometry.pass(Iterate { target_potential: &trial, rough: false, ..iterate })?;
+        if rough
+            && checks.goal < ROUGH_ABOVE / 4.0
+            && distance(&sums.columns, &weights) < ROUGH_ABOVE
+        {
+            sums = geometry.pass(Iterate { rough: false, ..at_trial })?;
         }
+        sums.curvature.take_if(|_| !marginals.penalty.is_exact());
         InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
         let ascent = match &mut stage {
             Some(ascent) => {
                 ascent.advance(trial, sums);
                 ascent
             }
-            None => stage.insert(Ascent::new(trial, sums, b.clone(), stage_epsilon)),
+            None => stage.insert(Ascent::new(trial, sums, aim, stage_epsilon)),
         };
 
         let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
@@ -87,25 +90,22 @@ pub(super) fn iterate(
             || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit)
         {
             let Verified { solution, columns } =
-                verify(geometry, marginals, epsilon, &ascent.best().potential, options.tolerance)?;
-            let solution = Solution {
-                iterations: budget.iterations,
-                fitted_epsilon: stage_epsilon,
-                ..solution
-            };
+                verify(geometry, problem, &ascent.best().potential)?;
+            let solution = Solution { fitted_epsilon: stage_epsilon, ..solution };
             let reason = budget.stop.or_else(|| checks.fail(solution.marginal_error));
             if reason.is_some() || solution.marginal_error <= options.tolerance {
                 return problem.verdict(
                     solution,
                     reason.unwrap_or(Failure::PrecisionLimit),
                     may_be_infeasible,
+                    budget,
                 );
             }
-            ascent.correct_aim(b, &columns);
+            ascent.correct_aim(&columns);
         }
 
         if ladder.step(marginal_error <= stage_tolerance || at_limit) {
-            trial = centred(&ascent.best().potential, b);
+            trial = ascent.aim.centred(&ascent.best().potential);
             (stage, rough_passes) = (None, ROUGH_PASSES);
             newton.begin_stage();
         } else {

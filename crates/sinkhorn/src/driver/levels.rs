@@ -2,9 +2,12 @@
 
 use sinkbridge_simd::{add_scaled, log_in_place};
 
+use super::aim::Aim;
 use super::verify::{Verified, verify};
-use super::{Budget, Problem, centred, drive};
-use crate::{Coarse, Error, Geometry, Marginals, Options, Progress, Solution, Start, Totals};
+use super::{Budget, Problem, drive};
+use crate::{
+    Coarse, Error, Geometry, Marginals, Options, Penalty, Progress, Solution, Start, Totals,
+};
 
 /// If corrections at their present rate would take more than this, the fine problem is iterated itself.
 const MOST_CORRECTIONS: f64 = 12.0;
@@ -15,7 +18,7 @@ const CORRECTION_SHARE: f64 = 0.003;
 const MOST_COARSE_PASSES: usize = 10_000;
 
 pub(super) enum Outcome {
-    Checked(Solution),
+    Checked(Box<Solution>),
     /// The fine iteration must go on from here.
     Start(Start),
 }
@@ -32,14 +35,16 @@ impl Guide {
         coarse: &dyn Coarse,
         geometry: &mut dyn Geometry,
         target_weights: Vec<f64>,
+        penalty: Penalty,
         options: &Options,
         budget: &mut Budget<'_>,
     ) -> Result<Self, Error> {
-        let marginals = Marginals::with_totals(
+        let marginals = Marginals::unbalanced(
             geometry.shape(),
             Some(coarse.weights()[0]),
             Some(&target_weights),
             Totals::Normalize,
+            penalty,
         )?;
         // The caller sees its passes and can cancel, but they are not passes over the caller's pairs.
         let mut observer =
@@ -48,8 +53,15 @@ impl Guide {
             Err(Error::NotConverged { last, .. }) => *last,
             result => result?,
         };
+        // The tilted weights and their potentials are what the driver iterates.
+        let solution = Solution { relaxed: None, ..solution };
         Ok(Self { potential: coarse.extend(&solution)?, target_weights, solution })
     }
+}
+
+/// Whether corrections can bring the coarse solution to the tolerance. If not, it only gives a start.
+pub(super) fn is_accurate(coarse: &dyn Coarse, problem: &Problem<'_>) -> bool {
+    coarse.epsilon() <= problem.epsilon && problem.marginals.penalty.is_exact()
 }
 
 pub(super) fn solve_by_levels(
@@ -58,8 +70,9 @@ pub(super) fn solve_by_levels(
     problem: &Problem<'_>,
     budget: &mut Budget<'_>,
 ) -> Result<Outcome, Error> {
-    let Problem { marginals, epsilon, options } = *problem;
+    let Problem { marginals, epsilon, options, .. } = *problem;
     let (weights, mut coarse_geometry) = (marginals.target_shares(), coarse.geometry());
+    let aim = Aim::new(weights, marginals, epsilon);
     let settings = |tolerance: f64, start| Options {
         epsilon: Some(coarse.epsilon()),
         tolerance: tolerance.max(0.1 * options.tolerance),
@@ -68,9 +81,8 @@ pub(super) fn solve_by_levels(
         memory: options.memory,
     };
     let mut check = |potential: &[f64], budget: &mut Budget<'_>| {
-        let mut checked = verify(geometry, marginals, epsilon, potential, options.tolerance)?;
+        let checked = verify(geometry, problem, potential)?;
         budget.count(epsilon, checked.solution.marginal_error);
-        checked.solution.iterations = budget.iterations;
         Ok::<_, Error>(checked)
     };
     let is_over = |checked: &Verified, budget: &Budget<'_>| {
@@ -79,10 +91,10 @@ pub(super) fn solve_by_levels(
 
     let mut warm = None;
     if let Some(start) = &options.start {
-        let potential = centred(&start.potential, weights);
+        let potential = aim.centred(&start.potential);
         let checked = check(&potential, budget)?;
         if is_over(&checked, budget) {
-            return Ok(Outcome::Checked(checked.solution));
+            return Ok(Outcome::Checked(checked.solution.into()));
         }
         // One that is further off is worse than the coarse solution.
         warm = (checked.solution.marginal_error < 0.3).then_some((potential, checked));
@@ -91,16 +103,17 @@ pub(super) fn solve_by_levels(
         coarse,
         coarse_geometry.as_mut(),
         coarse.weights()[1].to_vec(),
+        marginals.penalty,
         &settings(START_TOLERANCE, None),
         budget,
     )?;
-    if coarse.epsilon() > epsilon && budget.stop.is_none() {
+    if !is_accurate(coarse, problem) && budget.stop.is_none() {
         return Ok(Outcome::Start(Start { potential: guide.potential, epsilon: coarse.epsilon() }));
     }
     let (mut potential, mut checked) = match warm {
         Some(warm) => warm,
         None => {
-            let potential = centred(&guide.potential, weights);
+            let potential = aim.centred(&guide.potential);
             let checked = check(&potential, budget)?;
             (potential, checked)
         }
@@ -127,6 +140,7 @@ pub(super) fn solve_by_levels(
             coarse,
             coarse_geometry.as_mut(),
             target_weights,
+            marginals.penalty,
             &settings(CORRECTION_SHARE * error, Some(Start::from(&guide.solution))),
             budget,
         )?;
@@ -135,7 +149,7 @@ pub(super) fn solve_by_levels(
         {
             add_scaled(&mut moved, factor, values);
         }
-        let moved = centred(&moved, weights);
+        let moved = aim.centred(&moved);
         let found = check(&moved, budget)?;
         let rate = (found.solution.marginal_error / error).min(1.0);
         let is_slow = rate > 0.8
@@ -146,5 +160,5 @@ pub(super) fn solve_by_levels(
         }
         (guide, potential, checked) = (next, moved, found);
     }
-    Ok(Outcome::Checked(checked.solution))
+    Ok(Outcome::Checked(checked.solution.into()))
 }

@@ -1,19 +1,21 @@
 //! The one driver of the finite solver.
 
-mod anderson;
+pub(crate) mod aim;
+pub(crate) mod anderson;
 mod ascent;
 mod iteration;
 mod ladder;
 mod levels;
+mod mirror;
 mod newton;
-mod verify;
+pub(crate) mod verify;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use levels::Outcome;
-use sinkbridge_simd::dot;
 
-use crate::{Error, Failure, Geometry, Marginals, Options, Progress, Solution};
+use crate::{Error, Failure, Geometry, Marginals, Options, Penalty, Progress, Solution, Start};
 
 /// Solves on any [`Geometry`], as [`solve_observed`](crate::solve_observed) does on this machine.
 pub fn drive(
@@ -25,59 +27,72 @@ pub fn drive(
     marginals.check_shape(geometry.shape())?;
     options.check(marginals.shape().1)?;
     let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
-    let budget =
-        &mut Budget { observer, epsilon, iterations: 0, most: options.max_iterations, stop: None };
-    let problem = Problem { marginals, epsilon, options };
-    // A coarse problem that needs a larger ε only gives a start.
-    let coarse = geometry
-        .coarsened(marginals, epsilon)
-        .filter(|coarse| coarse.epsilon() <= epsilon || options.start.is_none());
-    let start = match coarse
-        .map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), &problem, budget))
-        .transpose()?
-    {
-        Some(Outcome::Checked(solution)) => {
-            return problem.verdict(
-                solution,
-                budget.stop.unwrap_or(Failure::PrecisionLimit),
-                false,
-            );
-        }
-        Some(Outcome::Start(start)) => Some(start),
-        None => None,
-    };
-    iteration::iterate(geometry, &problem, start, budget)
+    let mut given = Cow::Borrowed(marginals);
+    if marginals.penalty.relative {
+        let unit = geometry.typical_cost(marginals)?;
+        let [source, target] = marginals.penalty.sides().map(|penalty| penalty * unit);
+        given.to_mut().penalty = Penalty { source, target, relative: false };
+        given.penalty.check()?;
+    }
+    let budget = &mut Budget::new(observer, epsilon, options.max_iterations);
+    let mut marginals = Cow::Borrowed(&*given);
+    loop {
+        let result = Problem { marginals: &marginals, given: &given, epsilon, options }
+            .solve(geometry, budget);
+        // On a side with a penalty, a point with no partner just loses its mass.
+        let rest = match &result {
+            Err(Error::Infeasible { side, points, .. })
+                if given.penalty.sides()[*side as usize].is_finite() =>
+            {
+                marginals.without(*side, points)
+            }
+            _ => None,
+        };
+        let Some(rest) = rest else { return result };
+        marginals = Cow::Owned(rest);
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Problem<'a> {
+    /// Those that were `given`, less any points that cannot move.
     marginals: &'a Marginals,
+    given: &'a Marginals,
     epsilon: f64,
     options: &'a Options,
 }
 
 /// The count of the passes, and the reason to stop once there is one.
-struct Budget<'a> {
+pub(crate) struct Budget<'a> {
     observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
     epsilon: f64,
-    iterations: usize,
+    pub(crate) history: Vec<Progress>,
     most: usize,
-    stop: Option<Failure>,
+    pub(crate) stop: Option<Failure>,
 }
 
-impl Budget<'_> {
+impl<'a> Budget<'a> {
+    pub(crate) fn new(
+        observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+        epsilon: f64,
+        most: usize,
+    ) -> Self {
+        Self { observer, epsilon, history: Vec::with_capacity(16), most, stop: None }
+    }
+
     /// Counts a pass, unless it only checks the state at which the solve was stopped.
-    fn count(&mut self, stage_epsilon: f64, marginal_error: f64) {
+    pub(crate) fn count(&mut self, stage_epsilon: f64, marginal_error: f64) {
         if self.stop.is_none() {
-            self.iterations += 1;
-            self.stop = (self.iterations >= self.most).then_some(Failure::OutOfIterations);
+            let (iterations, epsilon) = (self.history.len() + 1, self.epsilon);
+            self.history.push(Progress { iterations, epsilon, stage_epsilon, marginal_error });
+            self.stop = (iterations >= self.most).then_some(Failure::OutOfIterations);
             let _ = self.report(stage_epsilon, marginal_error);
         }
     }
 
     fn report(&mut self, stage_epsilon: f64, marginal_error: f64) -> ControlFlow<()> {
         let progress = Progress {
-            iterations: self.iterations,
+            iterations: self.history.len(),
             epsilon: self.epsilon,
             stage_epsilon,
             marginal_error,
@@ -87,23 +102,51 @@ impl Budget<'_> {
 }
 
 impl Problem<'_> {
+    fn solve(
+        &self,
+        geometry: &mut dyn Geometry,
+        budget: &mut Budget<'_>,
+    ) -> Result<Solution, Error> {
+        let coarse = geometry.coarsened(self.marginals, self.epsilon).filter(|coarse| {
+            self.options.start.is_none() || levels::is_accurate(coarse.as_ref(), self)
+        });
+        let outcome =
+            coarse.map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), self, budget));
+        match outcome.transpose()? {
+            Some(Outcome::Checked(solution)) => self.verdict(
+                *solution,
+                budget.stop.unwrap_or(Failure::PrecisionLimit),
+                false,
+                budget,
+            ),
+            Some(Outcome::Start(start)) => iteration::iterate(geometry, self, Some(start), budget),
+            None => iteration::iterate(geometry, self, None, budget),
+        }
+    }
+
+    /// The caller's start, as the potential that is iterated.
+    fn start(&self) -> Option<Start> {
+        let mut start = self.options.start.clone()?;
+        if start.epsilon == 0.0 {
+            let [_, damping] = self.marginals.penalty.dampings(self.epsilon);
+            start.potential.iter_mut().for_each(|value| *value /= damping);
+        }
+        Some(start)
+    }
+
     /// A checked `solution` as a success, or as a failure for this `reason`.
     fn verdict(
         &self,
         solution: Solution,
         reason: Failure,
         may_be_infeasible: bool,
+        budget: &mut Budget<'_>,
     ) -> Result<Solution, Error> {
+        let solution = Solution { history: std::mem::take(&mut budget.history), ..solution };
         let tolerance = self.options.tolerance;
         if solution.marginal_error <= tolerance {
             return Ok(solution);
         }
         Err(Error::NotConverged { reason, tolerance, may_be_infeasible, last: Box::new(solution) })
     }
-}
-
-/// `potential` with mean 0, where it has the most digits to spare.
-fn centred(potential: &[f64], weights: &[f64]) -> Vec<f64> {
-    let mean = dot(potential, weights);
-    potential.iter().map(|value| value - mean).collect()
 }

@@ -5,9 +5,10 @@ use faer::sparse::linalg::cholesky::{SymmetricOrdering, factorize_symbolic_chole
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Conj, MatMut, Par, Side};
 
-use sinkbridge_simd::{FEW, solve_few};
+use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
 use super::ascent::Ascent;
+use crate::tilt::tilted;
 use crate::{Error, Geometry, Iterate, PassSums, SparsePlan};
 
 /// The passes over which the rate is measured.
@@ -54,7 +55,7 @@ impl Newton {
         &mut self,
         geometry: &mut dyn Geometry,
         iterate: Iterate<'_>,
-        ascent: &mut Ascent,
+        ascent: &mut Ascent<'_>,
         goal: f64,
     ) -> Result<(), Error> {
         let (error, work) = (
@@ -114,27 +115,35 @@ impl Newton {
         &mut self,
         geometry: &mut dyn Geometry,
         iterate: Iterate<'_>,
-        ascent: &Ascent,
+        ascent: &Ascent<'_>,
         allowed: f64,
     ) -> Result<Option<Vec<f64>>, Error> {
         let best = ascent.best();
         // Links weaker than the error do not hold anything back yet.
         let least_share = (0.01 * best.error).clamp(1e-13, 1e-4);
         let most_entries = ((allowed / ENTRY_WORK) as usize).min(self.memory / 64);
-        let Some(plan) = geometry.sparse_plan(
-            Iterate { target_potential: &best.potential, ..iterate },
-            least_share,
-            most_entries,
-        )?
-        else {
+        let target_weights = &ascent.aim.weights(&best.potential).0;
+        let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };
+        let mut rows = iterate.source_weights.to_vec();
+        if iterate.tilt > 0.0 {
+            let sums = geometry.pass(Iterate { lists_potential: true, ..iterate })?;
+            rows = tilted(&rows, &sums.listed_potential(rows.len()), iterate.tilt).0;
+        }
+        let level = Iterate { source_weights: &rows, tilt: 0.0, ..iterate };
+        let Some(mut plan) = geometry.sparse_plan(level, least_share, most_entries)? else {
             return Ok(None);
         };
+        // A penalty stiffens the diagonal of its side. The system is then that of the damped potential.
+        let dampings = [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping];
+        rows.iter_mut().for_each(|weight| *weight /= dampings[0]);
+        add_scaled(&mut plan.columns, dampings[1].recip() - 1.0, target_weights);
         let (residuals, radius) = (&best.residuals, ascent.radius());
-        let Some((direction, work)) =
-            solve(&plan, iterate.source_weights, residuals, radius, allowed, self.memory)
+        let Some((mut direction, work)) =
+            solve(&plan, &rows, residuals, radius, allowed, self.memory)
         else {
             return Ok(None);
         };
+        direction.iter_mut().for_each(|entry| *entry /= dampings[1]);
         self.cost = 6.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
         Ok(Some(direction))
     }

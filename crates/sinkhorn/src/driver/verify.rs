@@ -1,9 +1,14 @@
 //! The check that every result goes through: from an iterate to a solution and its true error.
 
+use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{distance, dot};
 
-use crate::marginals::floored;
-use crate::{Error, Geometry, Iterate, Marginals, Solution};
+use super::Problem;
+use super::aim::lifted;
+use crate::marginals::Weights;
+use crate::relaxed::Relaxed;
+use crate::tilt::tilted;
+use crate::{Error, ExactPass, Geometry, Iterate, Marginals, Penalty, Solution};
 
 /// Keeps the sum of a row, which is at least the share of its best column, clear of underflow.
 const LEAST_EXACT_SHARE: f64 = 1e-250;
@@ -15,72 +20,101 @@ pub(super) struct Verified {
 }
 
 /// A bound on what rounding adds to the marginal error, for potentials of this mean size.
-pub(super) fn rounding_bound(magnitude: f64, epsilon: f64) -> f64 {
+pub(crate) fn rounding_bound(magnitude: f64, epsilon: f64) -> f64 {
     4.0 * f64::EPSILON * (1.0 + magnitude / epsilon)
 }
 
 /// Σ weights·|values|.
-pub(super) fn magnitude(weights: &[f64], values: &[f64]) -> f64 {
+pub(crate) fn magnitude(weights: &[f64], values: &[f64]) -> f64 {
     dot(weights, &values.iter().map(|value| value.abs()).collect::<Vec<_>>())
 }
 
 pub(super) fn verify(
     geometry: &mut dyn Geometry,
-    marginals: &Marginals,
-    epsilon: f64,
+    problem: &Problem<'_>,
     potential: &[f64],
-    tolerance: f64,
 ) -> Result<Verified, Error> {
-    let (source, target) = (&marginals.source, &marginals.target);
-    let target_weights = &floored(&target.shares, LEAST_EXACT_SHARE);
-    let iterate = Iterate {
-        epsilon,
-        source_weights: &source.shares,
-        target_weights,
-        target_potential: potential,
+    let (Problem { marginals, epsilon, .. }, tolerance) = (*problem, problem.options.tolerance);
+    let (a, b) = (marginals.source_shares(), marginals.target_shares());
+    let [tilt, target_tilt] = marginals.penalty.tilts(epsilon);
+    let (leaning, target_value) = tilted(b, potential, target_tilt);
+    let target_weights = &lifted(leaning.clone(), b, LEAST_EXACT_SHARE);
+    let exact = geometry.exact_pass(Iterate {
         // Too little to move the verdict, or the value, whose error is of second order.
         neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6),
-        rough: false,
-    };
-    let exact = geometry.exact_pass(iterate)?;
-    let (mut f, mut g) = (exact.source_potential, potential.to_vec());
-    let (source_value, target_value) = (exact.sums.source_value, dot(&target.shares, &g));
-    let size = exact.sums.source_magnitude + magnitude(&target.shares, &g);
-    let absent: Vec<usize> = (0..g.len()).filter(|&column| target.shares[column] == 0.0).collect();
+        tilt,
+        ..Iterate::new(epsilon, [a, target_weights], potential)
+    })?;
+    let ExactPass { sums, source_potential: f, uncertainty } = exact;
+    InputError::check_size("the geometry's potential", "entries", f.len(), a.len())?;
+    let rows = if tilt > 0.0 { tilted(a, &f, tilt).0 } else { a.to_vec() };
+    let mut g = potential.to_vec();
+    let absent: Vec<usize> = (0..g.len()).filter(|&column| b[column] == 0.0).collect();
     if !absent.is_empty() {
-        let minima = geometry.soft_column_minima(epsilon, &source.shares, &f, &absent)?;
+        let minima = geometry.soft_column_minima(epsilon, &rows, &f, &absent)?;
         absent.into_iter().zip(minima).for_each(|(column, minimum)| g[column] = minimum);
     }
+    let mut solution = Solution {
+        marginal_error: distance(&sums.columns, &leaning) + uncertainty,
+        marginals: Marginals {
+            source: Weights { shares: rows, ..marginals.source },
+            target: Weights { shares: leaning, ..marginals.target },
+            penalty: Penalty::EXACT,
+            mirrored: false,
+        },
+        source_potential: f,
+        target_potential: g,
+        relaxed: None,
+        epsilon,
+        fitted_epsilon: epsilon,
+        value: sums.source_value + target_value,
+        transport_cost: sums.transport_cost,
+        row_error: uncertainty,
+        history: Vec::new(),
+    };
+    let means = [sums.source_value, target_value];
+    let size = sums.source_magnitude + magnitude(solution.marginals.target_shares(), potential);
+    if marginals.penalty.is_exact() {
+        balance(geometry, &mut solution, means, size, tolerance)?;
+    } else {
+        Relaxed::attach(&mut solution, [problem.given, marginals], means, size);
+    }
+    Ok(Verified { solution, columns: sums.columns })
+}
 
-    // The iterate is for shares. f + g absorbs the total of b, split so that ⟨a, f⟩ = ⟨b, g⟩.
+/// Brings a solution for shares to the totals, and adds the rounding to its error. Its potentials have
+/// these means, and together this mean `size`.
+fn balance(
+    geometry: &mut dyn Geometry,
+    solution: &mut Solution,
+    [source_value, target_value]: [f64; 2],
+    size: f64,
+    tolerance: f64,
+) -> Result<(), Error> {
+    let (Marginals { source, target, .. }, epsilon) = (&solution.marginals, solution.epsilon);
+    // f + g absorbs the total of b, split so that ⟨a, f⟩ = ⟨b, g⟩.
     let offset = -epsilon * target.total.ln();
     let ratio = source.total / target.total;
     let source_shift = (target_value + offset - ratio * source_value) / (1.0 + ratio);
-    for (potential, shift) in [(&mut f, source_shift), (&mut g, offset - source_shift)] {
+    for (potential, shift) in [
+        (&mut solution.source_potential, source_shift),
+        (&mut solution.target_potential, offset - source_shift),
+    ] {
         potential
             .iter_mut()
             .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value + shift });
     }
     let rounding = rounding_bound(size + 2.0 * source_shift.abs() + offset.abs(), epsilon);
-    let uncertainty = rounding + exact.uncertainty;
+    solution.value *= source.total;
+    solution.transport_cost *= source.total;
+    solution.marginal_error += rounding;
+    solution.row_error += rounding;
 
-    let mut solution = Solution {
-        marginals: marginals.clone(),
-        source_potential: f,
-        target_potential: g,
-        epsilon,
-        fitted_epsilon: epsilon,
-        value: source.total * (source_value + target_value),
-        transport_cost: source.total * exact.transport_cost,
-        marginal_error: distance(&exact.sums.columns, &target.shares) + uncertainty,
-        row_error: uncertainty,
-        iterations: 0,
-    };
     // A bound that is not negligible is replaced by what the rounded potentials really give. The
     // plan must be right both in exact arithmetic and as users will form it.
     if rounding > 1e-4 * tolerance && solution.marginal_error <= tolerance + 100.0 * rounding {
         let mut errors = |exact_sums| {
-            let sums = geometry.plan_marginals(&solution, exact_sums)?;
+            let sums = geometry.plan_marginals(solution, exact_sums)?;
             Ok::<_, Error>(sums.map(|[rows, columns]| {
                 let rows = distance(&rows, &source.shares);
                 // A NaN can only come from an overflow.
@@ -91,5 +125,5 @@ pub(super) fn verify(
             (solution.row_error, solution.marginal_error) = (row_error, as_formed.max(exact));
         }
     }
-    Ok(Verified { solution, columns: exact.sums.columns })
+    Ok(())
 }

@@ -1,12 +1,13 @@
 //! The geometry of a grid: each pass is two blurs.
 
 use faer::{Mat, MatRef};
-use sinkbridge_simd::{dot, exp_in_place, log_in_place};
+use sinkbridge_simd::{exp_in_place, log_in_place};
 
 use super::Grid;
 use super::blur::Blur;
 use super::coarse::CoarseGrid;
-use crate::default_epsilon::default_epsilon;
+use crate::default_epsilon::{default_epsilon, typical_cost};
+use crate::tilt::tilted;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey,
 };
@@ -52,13 +53,12 @@ impl<'a> Separable<'a> {
             iterate;
         let (blur, targets) = (self.blur(epsilon), log_scalings(b, g, epsilon.recip()));
         let mut potential = blur.apply(&targets);
-        let sources = log_scalings(a, &potential, -1.0);
         potential.iter_mut().for_each(|log_sum| *log_sum *= -epsilon);
+        let leaning = (iterate.tilt > 0.0).then(|| tilted(a, &potential, iterate.tilt).0);
+        let sources = log_scalings(leaning.as_deref().unwrap_or(a), &potential, epsilon.recip());
         let sums = PassSums {
             columns: exp_of_sum(blur.apply(&sources), &targets),
-            source_value: dot(a, &potential),
-            source_magnitude: dot(a, &Vec::from_iter(potential.iter().map(|value| value.abs()))),
-            ..PassSums::default()
+            ..PassSums::of_rows(0..a.len(), a, potential.clone(), &iterate)
         };
         Ok((
             ExactPass { sums, source_potential: potential, ..ExactPass::default() },
@@ -88,6 +88,11 @@ impl Geometry for Separable<'_> {
         Ok(default_epsilon(self.grid, marginals))
     }
 
+    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
+        marginals.check_shape(self.shape())?;
+        Ok(typical_cost(self.grid, marginals))
+    }
+
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
         Ok(self.sweep(iterate)?.0.sums)
     }
@@ -96,12 +101,12 @@ impl Geometry for Separable<'_> {
         let (grid, (mut pass, [sources, targets])) = (self.grid, self.sweep(iterate)?);
         let blur = self.blur(iterate.epsilon);
         for costs in blur.costs(&grid.axes, &targets) {
-            pass.transport_cost +=
+            pass.sums.transport_cost +=
                 iterate.epsilon * exp_of_sum(costs, &sources).iter().sum::<f64>();
         }
         // Each axis of each blur rounds logarithms of the size of the potentials and the costs.
         let sizes = pass.sums.source_magnitude
-            + pass.transport_cost
+            + pass.sums.transport_cost
             + iterate
                 .target_weights
                 .iter()

@@ -9,6 +9,7 @@ use sinkbridge_simd::{
 use super::tiling::{Tiling, View};
 use crate::blocks::{Blocks, COMPUTED_WORK, added, joined};
 use crate::marginals::{masked, support};
+use crate::tilt::Leaning;
 use crate::{Costs, ExactPass, Iterate, PassSums, SparsePlan};
 
 /// A row whose exponents all lie this close together has a sum so near 1 that its logarithm,
@@ -19,7 +20,6 @@ const FLAT_ROW: f64 = 1e-3;
 #[derive(Default)]
 struct Part {
     sums: PassSums,
-    transport_cost: f64,
     neglects_pairs: bool,
     /// The potential of each row, in the order of the tiles.
     potential: Vec<f64>,
@@ -34,13 +34,12 @@ struct Listing {
 }
 
 pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling<'_>, iterate: Iterate<'_>) -> ExactPass {
-    let Part { sums, transport_cost, neglects_pairs, potential, .. } =
-        all_parts(costs, tiling, iterate, None);
+    let Part { sums, neglects_pairs, potential, .. } = all_parts(costs, tiling, iterate, None);
     let mut source_potential = vec![0.0; potential.len()];
     tiling.tiles().flatten().zip(potential).for_each(|(&row, value)| source_potential[row] = value);
     // The rows miss that share, and the columns miss it and have it spread over them.
     let uncertainty = if neglects_pairs { 3.0 * iterate.neglect } else { 0.0 };
-    ExactPass { sums, source_potential, transport_cost, uncertainty }
+    ExactPass { sums, source_potential, uncertainty }
 }
 
 /// See [`Geometry::sparse_plan`](crate::Geometry::sparse_plan).
@@ -88,7 +87,6 @@ fn all_parts(
     };
     let merge = |first: Part, second: Part| Part {
         sums: first.sums + second.sums,
-        transport_cost: first.transport_cost + second.transport_cost,
         neglects_pairs: first.neglects_pairs || second.neglects_pairs,
         potential: joined(first.potential, second.potential),
         entries: joined(first.entries, second.entries),
@@ -105,7 +103,7 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         potential: vec![f64::NAN; rows.len()],
         ..Part::default()
     };
-    let mut least = Vec::new();
+    let (mut least, mut leaning) = (Vec::new(), Leaning::new(view.iterate.tilt));
     let mut entries = vec![0.0; b.len()];
     view.costs.visit_rows(rows, &mut |position, costs| {
         let best = greatest_surplus(g, costs);
@@ -123,11 +121,10 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
             row.mass.ln()
         };
         let (weight, potential) = (a[rows[position]], -best - epsilon * log_mass);
+        let weight = leaning.weigh(weight, potential, &mut pass.sums);
         pass.potential[position] = potential;
         add_scaled(&mut pass.sums.columns, weight / row.mass, &entries);
-        pass.sums.source_value += weight * potential;
-        pass.sums.source_magnitude += weight * potential.abs();
-        pass.transport_cost += weight * (row.cost / row.mass);
+        pass.sums.transport_cost += weight * (row.cost / row.mass);
         if let Some(listing) = listing.filter(|_| weight > 0.0) {
             let (mut marks, factor) = (Marks::new(b.len()), weight / row.mass);
             least.clear();
@@ -144,6 +141,7 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
     if let Some(listing) = listing {
         listing.count.fetch_add(pass.entries.len(), Ordering::Relaxed);
     }
+    pass.sums = leaning.finish(pass.sums, rows, &pass.potential, &view.iterate);
     pass
 }
 

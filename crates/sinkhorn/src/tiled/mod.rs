@@ -13,7 +13,7 @@ use stored::StoredKernel;
 use tiling::Tiling;
 
 use crate::clouds::RoughClouds;
-use crate::default_epsilon::default_epsilon;
+use crate::default_epsilon::{default_epsilon, typical_cost};
 use crate::geometry::check_minima;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, SparsePlan,
@@ -64,6 +64,11 @@ impl Geometry for Tiled<'_> {
     fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error> {
         marginals.check_shape(self.shape())?;
         Ok(self.costs.natural_epsilon().unwrap_or_else(|| default_epsilon(self.costs, marginals)))
+    }
+
+    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
+        marginals.check_shape(self.shape())?;
+        Ok(typical_cost(self.costs, marginals))
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {

@@ -1,18 +1,15 @@
 //! The kernel in `f32`, with the potentials absorbed, so that a pass needs no exponential for each
 //! pair.
 
-use sinkbridge_simd::{STORED_PEAK, dot, exp_in_place, log_in_place, padded, surplus_extent};
+use sinkbridge_simd::{log_in_place, padded};
 
 use super::tiling::Tiling;
 use super::truncated::{Cutter, Truncated};
 use super::whole::Whole;
 use crate::marginals::{masked, support};
+use crate::scalings::{DRIFT_LIMIT, Scalings};
 use crate::{Costs, Iterate, PassSums};
 
-/// How far, in units of ε, the potentials may move apart before they are absorbed again. Entries
-/// below e⁻¹⁷⁴ of the peak of their row were stored as 0. After this drift, and with weights as
-/// uneven as the driver allows (e⁻⁵⁶), each is still below e⁻²⁸ of its row.
-const DRIFT_LIMIT: f64 = 90.0;
 /// A truncated kernel keeps what this much drift could make matter. If that proves short, it doubles.
 const FIRST_MARGIN: f64 = 12.0;
 /// A smaller kernel is not truncated.
@@ -37,39 +34,6 @@ pub(super) struct StoredKernel {
     epsilon: f64,
     /// The drift that the entries allow.
     margin: f64,
-}
-
-/// The factors b·exp((g − absorbed − level)/ε) that turn the stored kernel into that of g.
-pub(super) struct Scalings {
-    pub(super) factors: Vec<f64>,
-    pub(super) rough: bool,
-    level: f64,
-    epsilon: f64,
-}
-
-impl Scalings {
-    /// The sums of some rows, from those of a sweep.
-    pub(super) fn sums(
-        &self,
-        columns: Vec<f64>,
-        weights: &[f64],
-        mut row_sums: Vec<f64>,
-        peaks: &[f64],
-    ) -> PassSums {
-        log_in_place(&mut row_sums);
-        let potential = &mut row_sums;
-        potential.iter_mut().zip(peaks).for_each(|(log_sum, peak)| {
-            *log_sum = self.epsilon * (STORED_PEAK - *log_sum) - self.level - peak
-        });
-        let source_value = dot(weights, potential);
-        potential.iter_mut().for_each(|value| *value = value.abs());
-        PassSums {
-            columns,
-            source_value,
-            source_magnitude: dot(weights, potential),
-            ..PassSums::default()
-        }
-    }
 }
 
 impl StoredKernel {
@@ -99,7 +63,8 @@ impl StoredKernel {
         if same_stage && matches!(self.entries, Entries::None) {
             return None;
         }
-        let kept = same_stage.then(|| self.scalings(b, g)).flatten();
+        let kept =
+            same_stage.then(|| Scalings::since(&self.absorbed, self.margin, iterate)).flatten();
         let is_stale = kept.is_none();
         if is_stale {
             let margin =
@@ -107,30 +72,20 @@ impl StoredKernel {
             (self.rows, self.absorbed, self.epsilon) = (rows, masked(g, b), epsilon);
             self.make_room(costs, tiling, iterate, margin);
         }
-        let mut scalings = kept.unwrap_or_else(|| Scalings {
-            factors: b.to_vec(),
-            rough: false,
-            level: 0.0,
-            epsilon,
-        });
+        let mut scalings = kept.unwrap_or_else(|| Scalings::fresh(iterate));
         scalings.factors.resize(padded(b.len()), 0.0);
-        scalings.rough = iterate.rough;
-
-        let (mut sums, work) = match &mut self.entries {
+        let (sums, work) = match &mut self.entries {
             Entries::None => return None,
-            Entries::Truncated(kernel) => (kernel.pass(a, &scalings), kernel.work),
+            Entries::Truncated(kernel) => (kernel.pass(&scalings), kernel.work),
             Entries::Whole(kernel) => {
-                let absorb =
-                    is_stale.then_some(Iterate { target_potential: &self.absorbed, ..iterate });
+                let absorb = is_stale.then_some(&self.absorbed[..]);
                 (
-                    kernel.pass(costs, &self.rows, a, &scalings, absorb),
+                    kernel.pass(costs, &self.rows, &scalings, absorb),
                     (self.rows.len() * b.len()) as f64,
                 )
             }
         };
-        sums.columns.truncate(b.len());
-        sums.columns.iter_mut().zip(scalings.factors).for_each(|(sum, factor)| *sum *= factor);
-        Some(PassSums { work, ..sums })
+        Some(scalings.finish(sums, work))
     }
 
     /// Builds a truncated kernel where that pays, and else finds room for the whole one.
@@ -175,24 +130,5 @@ impl StoredKernel {
         self.entries = whole
             .or_else(|| Whole::within(costs.shape(), self.memory))
             .map_or(Entries::None, Entries::Whole);
-    }
-
-    /// `None` if `g` has drifted too far.
-    fn scalings(&self, b: &[f64], g: &[f64]) -> Option<Scalings> {
-        let moved = |((b, g), old): ((&f64, &f64), &f64)| {
-            if *b > 0.0 { g - old } else { f64::NEG_INFINITY }
-        };
-        let mut factors = Vec::with_capacity(padded(b.len()));
-        factors.extend(b.iter().zip(g).zip(&self.absorbed).map(moved));
-        let drift = surplus_extent(&factors, &vec![0.0; b.len()]);
-        (drift.greatest - drift.least <= self.margin * self.epsilon).then(|| {
-            let inverse_epsilon = self.epsilon.recip();
-            factors
-                .iter_mut()
-                .for_each(|moved| *moved = (*moved - drift.greatest) * inverse_epsilon);
-            exp_in_place(&mut factors);
-            factors.iter_mut().zip(b).for_each(|(factor, weight)| *factor *= weight);
-            Scalings { factors, rough: false, level: drift.greatest, epsilon: self.epsilon }
-        })
     }
 }

@@ -4,9 +4,9 @@ use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{greatest_surplus, lower_envelope, surplus_extent};
 
 use super::exact::lowest;
-use crate::blocks::Blocks;
+use crate::blocks::{Blocks, joined};
 use crate::marginals::{masked, support};
-use crate::{Costs, Error, Marginals, Side, Survey};
+use crate::{Costs, Error, Marginals, Survey};
 
 /// The typical cost only picks the first ε, so a few rows and columns are enough.
 const SAMPLE_ROWS: usize = 16;
@@ -17,7 +17,7 @@ struct Seen {
     greatest_cost: f64,
     forbids_pairs: bool,
     bad_cost: Option<InputError>,
-    stranded_row: Option<usize>,
+    stranded_rows: Vec<usize>,
 }
 
 pub(super) fn survey(costs: &dyn Costs, marginals: &Marginals) -> Result<Survey, Error> {
@@ -33,17 +33,7 @@ pub(super) fn survey(costs: &dyn Costs, marginals: &Marginals) -> Result<Survey,
     if let Some(error) = seen.bad_cost {
         return Err(error.into());
     }
-    if let Some(index) = seen.stranded_row {
-        return Err(Error::Infeasible { side: Side::Source, index });
-    }
-    let mut target_potential = seen.column_minima;
-    for (index, (minimum, &weight)) in target_potential.iter_mut().zip(b).enumerate() {
-        if weight == 0.0 {
-            *minimum = 0.0;
-        } else if *minimum == f64::INFINITY {
-            return Err(Error::Infeasible { side: Side::Target, index });
-        }
-    }
+    let target_potential = Survey::start(seen.stranded_rows, seen.column_minima, marginals)?;
     Ok(Survey {
         typical_cost: typical_cost(costs, &support(a), &masked(&target_potential, b)),
         target_potential,
@@ -59,7 +49,7 @@ impl Seen {
             greatest_cost: 0.0,
             forbids_pairs: false,
             bad_cost: None,
-            stranded_row: None,
+            stranded_rows: Vec::new(),
         };
         costs.visit_rows(rows, &mut |position, costs| {
             let row = rows[position];
@@ -69,7 +59,7 @@ impl Seen {
                 seen.bad_cost =
                     seen.bad_cost.take().or(InputError::check_costs("cost", entries).err());
             } else if a[row] > 0.0 && extent.greatest == f64::NEG_INFINITY {
-                seen.stranded_row.get_or_insert(row);
+                seen.stranded_rows.push(row);
             } else if a[row] > 0.0 {
                 lower_envelope(&mut seen.column_minima, costs, -extent.greatest);
                 seen.greatest_cost = seen.greatest_cost.max(extent.greatest - extent.least);
@@ -85,7 +75,7 @@ impl Seen {
             greatest_cost: self.greatest_cost.max(later.greatest_cost),
             forbids_pairs: self.forbids_pairs || later.forbids_pairs,
             bad_cost: self.bad_cost.or(later.bad_cost),
-            stranded_row: self.stranded_row.or(later.stranded_row),
+            stranded_rows: joined(self.stranded_rows, later.stranded_rows),
         }
     }
 }

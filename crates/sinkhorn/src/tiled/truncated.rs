@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use sinkbridge_simd::{Marks, greatest_surplus, padded, store_gibbs_row};
+use sinkbridge_simd::{Marks, greatest_surplus, padded, scaling_sweep, store_gibbs_row};
 
-use super::stored::Scalings;
 use super::tiling::{Tiling, View, gathered};
 use crate::blocks::{Blocks, GATHER_WORK};
+use crate::scalings::Scalings;
 use crate::{Costs, Iterate, PassSums};
 
 /// The most sums of columns that a pass merges.
@@ -142,32 +142,33 @@ pub(super) struct Truncated {
 }
 
 impl Truncated {
-    pub(super) fn pass(&self, source_weights: &[f64], scalings: &Scalings) -> PassSums {
+    pub(super) fn pass(&self, scalings: &Scalings<'_>) -> PassSums {
         let targets = scalings.factors.len();
         let count = ((self.work / (200 * targets + 100_000) as f64) as usize).clamp(1, MOST_BLOCKS);
         let work = |pieces: &mut &[Piece]| {
-            let (mut columns, mut factors, mut sums) = (vec![0.0; targets], Vec::new(), Vec::new());
-            let (mut weights, mut peaks, mut row_sums) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut rows, mut peaks) = (Vec::new(), Vec::new());
             for piece in *pieces {
-                let first = weights.len();
-                weights.extend(piece.rows.iter().map(|&row| source_weights[row]));
+                rows.extend_from_slice(&piece.rows);
                 peaks.extend_from_slice(&piece.peaks);
-                row_sums.resize(weights.len(), 0.0);
-                factors.clear();
-                factors.extend(piece.columns.iter().map(|&column| scalings.factors[column]));
-                factors.resize(padded(factors.len()), 0.0);
-                sums.clear();
-                sums.resize(factors.len(), 0.0);
-                sinkbridge_simd::scaling_sweep(
-                    &piece.entries,
-                    &factors,
-                    &weights[first..],
-                    &mut row_sums[first..],
-                    &mut sums,
-                );
-                piece.columns.iter().zip(&sums).for_each(|(&column, sum)| columns[column] += sum);
             }
-            scalings.sums(columns, &weights, row_sums, &peaks)
+            scalings.sums(&rows, &peaks, |weights, power, row_sums, columns| {
+                let (mut factors, mut sums, mut first) = (Vec::new(), Vec::new(), 0);
+                for piece in *pieces {
+                    factors.clear();
+                    factors.extend(piece.columns.iter().map(|&column| scalings.factors[column]));
+                    factors.resize(padded(factors.len()), 0.0);
+                    sums.clear();
+                    sums.resize(factors.len(), 0.0);
+                    let (weights, row_sums) = (&weights[first..], &mut row_sums[first..]);
+                    scaling_sweep(&piece.entries, &factors, weights, power, row_sums, &mut sums);
+                    piece
+                        .columns
+                        .iter()
+                        .zip(&sums)
+                        .for_each(|(&column, sum)| columns[column] += sum);
+                    first += piece.rows.len();
+                }
+            })
         };
         let blocks = self.pieces.chunks(self.pieces.len().div_ceil(count).max(1));
         Blocks::threaded_if(count > 1)

@@ -5,9 +5,9 @@ use sinkbridge_simd::{
     FEW, few_products, greatest_surplus, padded, rough_sweep, scaling_sweep, store_gibbs_row,
 };
 
-use super::stored::Scalings;
 use crate::blocks::Blocks;
-use crate::{Costs, Iterate, PassSums};
+use crate::scalings::Scalings;
+use crate::{Costs, PassSums};
 
 /// From this size on, page faults are a good part of a solve unless the pages are huge.
 const HUGE_PAGE_BYTES: usize = 4 << 20;
@@ -46,15 +46,14 @@ impl Whole {
         Some(Self { entries, peaks: vec![0.0; sources] })
     }
 
-    /// A pass over `rows`. With an iterate to `absorb`, it first writes each block for that, and sweeps
+    /// A pass over `rows`. With a potential to `absorb`, it first writes each block for that, and sweeps
     /// it while it is in cache.
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
         rows: &[usize],
-        source_weights: &[f64],
-        scalings: &Scalings,
-        absorb: Option<Iterate<'_>>,
+        scalings: &Scalings<'_>,
+        absorb: Option<&[f64]>,
     ) -> PassSums {
         let (blocks, stride) = (Blocks::new(costs.shape()), scalings.factors.len());
         let entries: &mut [f32] = match &mut self.entries {
@@ -65,7 +64,7 @@ impl Whole {
             entries.chunks_mut(blocks.rows * stride.max(1)).zip(self.peaks.chunks_mut(blocks.rows)),
         );
         let sweep = |(rows, (entries, peaks)): &mut (&[usize], (&mut [f32], &mut [f64]))| {
-            if let Some(Iterate { target_potential, epsilon, .. }) = absorb {
+            if let Some(target_potential) = absorb {
                 costs.visit_rows(rows, &mut |at, costs| {
                     peaks[at] = greatest_surplus(target_potential, costs);
                     store_gibbs_row(
@@ -73,25 +72,24 @@ impl Whole {
                         target_potential,
                         costs,
                         -peaks[at],
-                        epsilon.recip(),
+                        scalings.iterate.epsilon.recip(),
                     );
                 });
             }
-            let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
-            let (mut row_sums, mut columns) = (vec![0.0; rows.len()], vec![0.0; stride]);
-            if !(scalings.rough
-                && stride > FEW
-                && rough_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns))
-            {
-                scaling_sweep(entries, &scalings.factors, &weights, &mut row_sums, &mut columns);
-            }
-            let is_tiny = costs.shape().0 <= TINY_ROWS;
-            let few = <&[f64; FEW]>::try_from(&scalings.factors[..]).ok().filter(|_| is_tiny);
-            let products = |factors| {
-                few_products(entries.as_chunks().0, factors, [&weights, &row_sums], costs.shape().1)
-            };
-            let curvature = few.map(products);
-            PassSums { curvature, ..scalings.sums(columns, &weights, row_sums, peaks) }
+            let (factors, mut curvature) = (&scalings.factors[..], None);
+            let sums = scalings.sums(rows, peaks, |weights, power, row_sums, columns| {
+                if !(scalings.iterate.rough
+                    && stride > FEW
+                    && rough_sweep(entries, factors, weights, power, row_sums, columns))
+                {
+                    scaling_sweep(entries, factors, weights, power, row_sums, columns);
+                }
+                let is_tiny = costs.shape().0 <= TINY_ROWS;
+                curvature = <&[f64; FEW]>::try_from(factors).ok().filter(|_| is_tiny).map(|few| {
+                    few_products(entries.as_chunks().0, few, [weights, row_sums], costs.shape().1)
+                });
+            });
+            PassSums { curvature, ..sums }
         };
         blocks.fold(items, sweep, |first, second| first + second).unwrap_or_default()
     }

@@ -74,7 +74,11 @@ fn bad_options_and_operands() {
 fn a_point_without_a_partner_is_infeasible() {
     let solve = |cost, b: &[f64]| Problem::new(cost, &HALVES, b).solve(&at(1.0));
     let stranded = solve(mat![[0.0, 1.0], [INF, 0.0]], &[1.0, 0.0]);
-    assert!(matches!(stranded, Err(Error::Infeasible { side: Side::Source, index: 1 })));
+    assert!(
+        matches!(stranded, Err(Error::Infeasible { side: Side::Source, points, .. }) if points == [1])
+    );
     let unreached = solve(mat![[INF, 1.0], [INF, 0.0]], &HALVES);
-    assert!(matches!(unreached, Err(Error::Infeasible { side: Side::Target, index: 0 })));
+    assert!(
+        matches!(unreached, Err(Error::Infeasible { side: Side::Target, points, .. }) if points == [0])
+    );
 }

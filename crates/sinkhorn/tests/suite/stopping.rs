@@ -81,6 +81,10 @@ impl<G: Geometry> Geometry for TwoWorkers<G> {
         self.workers[0].default_epsilon(marginals)
     }
 
+    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
+        self.workers[0].typical_cost(marginals)
+    }
+
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
         self.workers[0].exact_pass(iterate)
     }
