@@ -16,6 +16,7 @@ pub(crate) fn run(root: &Path, data: Option<&Path>, patterns: &[String]) -> Resu
         "-m pip install --quiet --no-deps --force-reinstall .",
         &root.join("crates/python"),
     ))?;
+    execute(&mut environment.python("-B agreement.py", &race))?;
     let mut python = environment.python("-B race.py", &race);
     python.args(patterns);
     if let Some(data) = data {

@@ -41,11 +41,12 @@ impl Batch {
                 self.states.iter().map(|state| state.as_ref().map_or(&missing[..], read)).collect();
             PyArray1::from_vec(py, rows.concat()).reshape([rows.len(), length])
         };
-        let readers: [fn(&sinkhorn::Solution) -> f64; 5] = [
+        let readers: [fn(&sinkhorn::Solution) -> f64; 6] = [
             |s| s.epsilon(),
             |s| s.value(),
             |s| s.transport_cost(),
             |s| s.marginal_error(),
+            |s| s.mass(),
             |s| s.iterations() as f64,
         ];
         let figures = readers.map(|read| {
@@ -99,9 +100,14 @@ fn solve_all<T: Element + Sync>(
         let side = |side: usize, length| {
             weights.get(side).and_then(Option::as_deref).map(|weights| part(weights, length, index))
         };
-        let marginals =
-            Marginals::with_totals((rows, columns), side(0, rows), side(1, columns), totals)
-                .map_err(in_problem(index))?;
+        let marginals = Marginals::unbalanced(
+            (rows, columns),
+            side(0, rows),
+            side(1, columns),
+            totals,
+            settings.penalty(),
+        )
+        .map_err(in_problem(index))?;
         let costs = matrix(MatRef::from_row_major_slice(
             part(entries, rows * columns, index),
             rows,

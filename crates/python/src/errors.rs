@@ -40,7 +40,7 @@ impl Exception for sinkhorn::Error {
         match self {
             Self::Input(error) => error.into_python(),
             Self::Infeasible { .. } => InfeasibleError::new_err(self.to_string()),
-            Self::NotConverged { reason, .. } => {
+            Self::NotConverged { reason, .. } | Self::BarycenterNotConverged { reason, .. } => {
                 convergence_error(self.to_string(), reason_name(reason))
             }
             Self::Geometry(_) => PyRuntimeError::new_err(self.to_string()),

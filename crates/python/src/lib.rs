@@ -2,9 +2,11 @@
 
 mod arguments;
 mod arrays;
+mod barycenter;
 mod batch;
 mod continuous;
 mod costs;
+mod divergence;
 mod errors;
 mod gaussian;
 mod riccati;
@@ -22,9 +24,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
+        barycenter::{Barycenter, barycenter},
         batch::{Batch, solve_batch},
         continuous::{ContinuousBridge, bridge_densities},
         costs::Costs,
+        divergence::{Divergence, divergence},
         errors::InfeasibleError,
         gaussian::gaussian,
         riccati::riccati,

@@ -1,23 +1,25 @@
 //! A solution, with the costs that its plan is formed from.
 
 use numpy::{PyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use sinkbridge::faer::MatMut;
+use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
-use sinkbridge::sinkhorn::{self, Error, Plan};
+use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
 
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
-use crate::costs::Costs;
+use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
 use crate::threads::Threads;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Solution {
     pub(crate) solved: sinkhorn::Solution,
+    #[pyo3(get)]
     pub(crate) costs: Py<Costs>,
     pub(crate) threads: Option<usize>,
 }
@@ -29,16 +31,50 @@ impl Solution {
         CLASS.import(py, "sinkbridge._solution", "Solution")?.call1((self,))
     }
 
+    /// Runs `work` on some `costs`, without the GIL.
+    fn on<T: Send>(
+        &self,
+        py: Python<'_>,
+        costs: &Costs,
+        work: impl FnOnce(&dyn sinkhorn::Costs) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        costs.with(py, |costs| {
+            let threads = Threads::for_pairs(costs.shape(), self.threads);
+            threads.run(py, |_| work(costs))?.map_err(Exception::into_python)
+        })
+    }
+
     fn with_plan<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(Plan<'_, dyn sinkhorn::Costs + '_>) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        self.costs.get().with(py, |costs| {
-            let threads = Threads::for_pairs(costs.shape(), self.threads);
-            threads.run(py, |_| work(self.solved.plan(costs)?))?.map_err(Exception::into_python)
-        })
+        self.on(py, self.costs.get(), |costs| work(self.solved.plan(costs)?))
     }
+
+    /// The caller's `values` for the points on `side`, or those points.
+    fn values(&self, values: Option<PyReadonlyArray2<'_, f64>>, side: Side) -> PyResult<Mat<f64>> {
+        let values = values.map(|values| to_matrix(values.as_array()));
+        (values.or_else(|| self.costs.get().coordinates(side)))
+            .ok_or_else(|| PyValueError::new_err("a cost matrix has no points, so give `values`"))
+    }
+}
+
+type Pair<T> = (T, T);
+
+pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Vector<'_>> {
+    (PyArray1::from_vec(py, first), PyArray1::from_vec(py, second))
+}
+
+pub(crate) fn matrices(py: Python<'_>, [first, second]: [Mat<f64>; 2]) -> Pair<Matrix<'_>> {
+    (to_rows(py, first.as_ref()), to_rows(py, second.as_ref()))
+}
+
+pub(crate) fn history(states: &[Progress]) -> Vec<(usize, f64, f64, f64)> {
+    states
+        .iter()
+        .map(|at| (at.iterations, at.epsilon, at.stage_epsilon, at.marginal_error))
+        .collect()
 }
 
 #[pymethods]
@@ -57,16 +93,109 @@ impl Solution {
         (potentials.source.to_pyarray(py), potentials.target.to_pyarray(py))
     }
 
-    /// ε, the value, the transport cost, the marginal error and the iterations.
-    fn figures(&self) -> (f64, f64, f64, f64, usize) {
+    /// ε, the value, the transport cost, the marginal error, the mass and the iterations.
+    fn figures(&self) -> (f64, f64, f64, f64, f64, usize) {
         let solved = &self.solved;
         (
             solved.epsilon(),
             solved.value(),
             solved.transport_cost(),
             solved.marginal_error(),
+            solved.mass(),
             solved.iterations(),
         )
+    }
+
+    fn penalty(&self) -> Pair<f64> {
+        (self.solved.penalty().source, self.solved.penalty().target)
+    }
+
+    fn marginals<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
+        vectors(py, [Side::Source, Side::Target].map(|side| self.solved.marginal(side)))
+    }
+
+    fn history(&self) -> Vec<(usize, f64, f64, f64)> {
+        history(self.solved.history())
+    }
+
+    fn rate(&self, py: Python<'_>) -> PyResult<f64> {
+        self.on(py, self.costs.get(), |costs| self.solved.plain_rate(costs))
+    }
+
+    /// The bounds, the factors and the remainders.
+    fn rounded<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(f64, f64, Pair<Vector<'py>>, Pair<Vector<'py>>)> {
+        let found = self.with_plan(py, |plan| plan.rounded())?;
+        Ok((found.lower, found.upper, vectors(py, found.factors), vectors(py, found.remainders)))
+    }
+
+    fn weight_gradients<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
+        vectors(py, self.solved.weight_gradients())
+    }
+
+    fn point_gradients<'py>(&self, py: Python<'py>) -> PyResult<Pair<Matrix<'py>>> {
+        let clouds = self.costs.get().clouds()?;
+        Ok(matrices(py, self.on(py, self.costs.get(), |_| clouds.gradients(&self.solved))?))
+    }
+
+    /// The masses, and their rows and columns.
+    fn largest<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+    ) -> PyResult<(Vector<'py>, Pair<Vector<'py, isize>>)> {
+        let found = self.with_plan(py, |plan| plan.largest(count))?;
+        let rows = PyArray1::from_iter(py, found.iter().map(|entry| entry.0 as isize));
+        let columns = PyArray1::from_iter(py, found.iter().map(|entry| entry.1 as isize));
+        Ok((PyArray1::from_iter(py, found.iter().map(|entry| entry.2)), (rows, columns)))
+    }
+
+    fn potentials_at<'py>(
+        &self,
+        py: Python<'py>,
+        new: &Costs,
+        are_targets: bool,
+    ) -> PyResult<Vector<'py>> {
+        let law = self.solved.conditional(known_side(are_targets));
+        Ok(PyArray1::from_vec(py, self.on(py, new, |costs| law.potentials(costs))?))
+    }
+
+    fn means<'py>(
+        &self,
+        py: Python<'py>,
+        new: &Costs,
+        are_targets: bool,
+        values: Option<PyReadonlyArray2<'py, f64>>,
+    ) -> PyResult<Matrix<'py>> {
+        let law = self.solved.conditional(known_side(are_targets));
+        let means = match new.clouds().ok().filter(|_| values.is_none()) {
+            Some(clouds) => self.on(py, new, |_| law.map(clouds))?,
+            None => {
+                let values = self.values(values, known_side(are_targets))?;
+                self.on(py, new, |costs| law.means(costs, values.as_ref()))?
+            }
+        };
+        Ok(to_rows(py, means.as_ref()))
+    }
+
+    /// The entries of each in turn, and their order.
+    fn covariances<'py>(
+        &self,
+        py: Python<'py>,
+        new: &Costs,
+        are_targets: bool,
+        values: Option<PyReadonlyArray2<'py, f64>>,
+    ) -> PyResult<(Vector<'py>, usize)> {
+        let side = known_side(are_targets);
+        let (law, values) = (self.solved.conditional(side), self.values(values, side)?);
+        let moments = self.on(py, new, |costs| law.moments(costs, values.as_ref()))?;
+        let columns = moments.iter().flat_map(|moments| moments.covariance.col_iter());
+        Ok((
+            PyArray1::from_iter(py, columns.flat_map(|column| column.iter().copied())),
+            values.ncols(),
+        ))
     }
 
     /// Fills `plan`, which is in C order.

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{Error, Marginals, Options, Progress, Start, Totals, solve_observed};
+use sinkbridge::sinkhorn::{
+    Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
+};
 
 use crate::costs::Costs;
 use crate::errors::{Exception, convergence_error, reason_name};
@@ -17,8 +19,9 @@ pub(crate) struct Settings<'py> {
     weights: Vec<Option<PyReadonlyArray1<'py, f64>>>,
     single_precision: bool,
     normalize: bool,
+    unbalanced: (f64, f64, bool),
     epsilon: Option<f64>,
-    tol: Option<f64>,
+    pub(crate) tol: Option<f64>,
     max_iter: Option<usize>,
     memory: Option<usize>,
     pub(crate) threads: Option<usize>,
@@ -38,12 +41,9 @@ pub(crate) fn solve<'py>(
     costs: Py<Costs>,
     settings: Settings<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (options, progress, weights) =
-        (settings.options(), settings.progress.as_ref(), settings.weights());
+    let (options, progress) = (settings.options(), settings.progress.as_ref());
     let result = costs.get().with(py, |costs| {
-        let side = |index: usize| weights.get(index).and_then(Option::as_deref);
-        let marginals = Marginals::with_totals(costs.shape(), side(0), side(1), settings.totals());
-        let marginals = marginals.map_err(Exception::into_python)?;
+        let marginals = settings.marginals(costs.shape())?;
         Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
             solve_observed(costs, &marginals, &options, |state| observe(state, progress, interrupt))
         })
@@ -54,7 +54,7 @@ pub(crate) fn solve<'py>(
     }
 }
 
-/// The exception for `error`. One for no convergence has this `message`, and the last state.
+/// The exception for `error`. It has this `message`, and for no convergence the last state.
 pub(crate) fn failure(
     py: Python<'_>,
     message: String,
@@ -62,7 +62,9 @@ pub(crate) fn failure(
     costs: Py<Costs>,
     threads: Option<usize>,
 ) -> PyResult<PyErr> {
-    let Error::NotConverged { reason, last, .. } = error else { return Ok(error.into_python()) };
+    let Error::NotConverged { reason, last, .. } = error else {
+        return Ok(error.into_python_saying(|_| message));
+    };
     let exception = convergence_error(message, reason_name(reason));
     exception
         .value(py)
@@ -101,6 +103,18 @@ impl Settings<'_> {
             (false, true) => Totals::EQUAL_IN_F32,
             (false, false) => Totals::EQUAL,
         }
+    }
+
+    pub(crate) fn penalty(&self) -> Penalty {
+        let (source, target, relative) = self.unbalanced;
+        Penalty { source, target, relative }
+    }
+
+    pub(crate) fn marginals(&self, shape: (usize, usize)) -> PyResult<Marginals> {
+        let weights = self.weights();
+        let side = |index: usize| weights.get(index).and_then(Option::as_deref);
+        Marginals::unbalanced(shape, side(0), side(1), self.totals(), self.penalty())
+            .map_err(Exception::into_python)
     }
 
     /// Those of each marginal in turn.

@@ -121,7 +121,7 @@ def test_a_failure_carries_a_state_that_resumes(cost):
         (lambda: sb.solve([[0]]).sample_pairs(1.5), "n is 1.5"),
         (lambda: sb.solve_points([[0, 1]], [[0]]), "columns of y is 1"),
         (lambda: sb.solve_points([0, np.inf], [0]), r"x\[1, 0\] is inf"),
-        (lambda: sb.solve_points([0], [0], cost="l1"), "cost is 'l1'"),
+        (lambda: sb.solve_points([0], [0], cost="l3"), 'cost is "l3"'),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -130,7 +130,7 @@ def test_bad_input_is_named(call, message):
 
 
 def test_other_errors_have_their_own_types():
-    with pytest.raises(sb.InfeasibleError, match=r"target \(column\) 1"):
+    with pytest.raises(sb.InfeasibleError, match=r"targets \(columns\) \[1\]"):
         sb.solve([[0, np.inf]])
     assert issubclass(sb.InfeasibleError, ValueError)
     with pytest.raises(TypeError, match="unknown option 'reg'"):

@@ -42,6 +42,11 @@ impl Blocks {
         Self { rows: LEAST_ROWS, threaded }
     }
 
+    /// These blocks, or `count` larger ones, of so many `rows`.
+    pub(crate) fn at_most(self, count: usize, rows: usize) -> Self {
+        Self { rows: self.rows.max(rows.div_ceil(count)), ..self }
+    }
+
     /// Merges the results of `work` on each of `items`, in their order. `None` if there are none.
     pub(crate) fn fold<I: Send, T: Send>(
         self,
@@ -74,6 +79,12 @@ impl Blocks {
 /// The entrywise sum of two vectors.
 pub(crate) fn added(mut left: Vec<f64>, right: Vec<f64>) -> Vec<f64> {
     sinkbridge_simd::add_scaled(&mut left, 1.0, &right);
+    left
+}
+
+/// The entrywise minimum of two vectors.
+pub(crate) fn lowest(mut left: Vec<f64>, right: Vec<f64>) -> Vec<f64> {
+    sinkbridge_simd::lower_envelope(&mut left, &right, 0.0);
     left
 }
 

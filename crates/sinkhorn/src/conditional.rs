@@ -1,109 +1,153 @@
-//! A solution for squared distances, at points outside its clouds.
+//! A solution at points outside its sample.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Col, Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 use rayon::prelude::*;
-use sinkbridge_kernels::{Error as InputError, Position};
-use sinkbridge_simd::{Softmax, SoftmaxRow};
+use sinkbridge_kernels::Error as InputError;
+use sinkbridge_simd::Softmax;
 
 use crate::blocks::uses_threads;
-use crate::clouds::check_coordinates;
-use crate::{Error, Side, Solution};
+use crate::marginals::Weights;
+use crate::{
+    Costs, Error, Iterate, Marginals, Metric, MetricClouds, Moments, PointClouds, Side, Solution,
+    Structure, geometry_of,
+};
 
 /// The queries that one thread takes at a time.
 const BLOCK: usize = 64;
 
-/// The law of one member of a pair given the other, which may be any point. For the target it has the
-/// weights b_j exp((g_j − |x − y_j|²)/ε).
-#[derive(Clone, Debug)]
-pub struct Conditional {
-    softmax: Softmax,
-    shape: (usize, usize),
-    epsilon: f64,
-}
-
-/// The mean and the covariance of a vector.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Moments {
-    /// The mean.
-    pub mean: Col<f64>,
-    /// The covariance.
-    pub covariance: Mat<f64>,
+/// The law of one member of a pair given the other, which may be any point x. For the target it has the
+/// weights b_j exp((g_j − C(x, y_j))/ε).
+///
+/// Its methods take `costs` with a row for each new point and a column for each point of its side, such as
+/// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, if one is NaN, or
+/// if a new point has no allowed partner.
+#[derive(Clone, Copy, Debug)]
+pub struct Conditional<'a> {
+    solution: &'a Solution,
+    side: Side,
 }
 
 impl Solution {
-    /// The law of the member on `side`, whose `points` must be those that were solved with squared
-    /// distances. Fails unless there is a finite row for each.
-    pub fn conditional(&self, side: Side, points: MatRef<'_, f64>) -> Result<Conditional, Error> {
-        let potentials = self.bridge_potentials();
-        let potential = if side == Side::Source { potentials.source } else { potentials.target };
-        InputError::check_size("points", "rows", points.nrows(), potential.len())?;
-        check_coordinates("points", Position::of_matrix(points))?;
-        let log_weights: Vec<f64> = potential.iter().map(|potential| -potential).collect();
-        let softmax =
-            Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);
-        Ok(Conditional { softmax, shape: points.shape(), epsilon: self.epsilon })
+    /// The law of the member on `side`.
+    pub fn conditional(&self, side: Side) -> Conditional<'_> {
+        Conditional { solution: self, side }
     }
 }
 
-impl Conditional {
-    /// The potential of the other side at each row of `queries`: f for the law of the target. Fails
-    /// unless they are finite and have the dimension of the clouds.
-    pub fn potentials(&self, queries: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        self.map(queries, |row| -self.epsilon * row.log_sum())
+impl Conditional<'_> {
+    /// The potential of the other side at each new point: f for the law of the target.
+    pub fn potentials(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
+        let Solution { relaxed, marginals, epsilon, .. } = self.solution;
+        let other = self.side.other() as usize;
+        let (damping, offset) = match relaxed {
+            Some(relaxed) => {
+                (relaxed.given.penalty.dampings(*epsilon)[other], relaxed.offsets[other])
+            }
+            None => (1.0, -epsilon * marginals.target.total.ln()),
+        };
+        Ok(self.soft_minima(costs)?.iter().map(|minimum| damping * minimum + offset).collect())
     }
 
-    /// The moments of `values`, which have a row for each point, given each row of `queries`.
+    /// The mean of `values`, which have a row for each point of this side, given each new point.
+    pub fn means(&self, costs: &dyn Costs, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let means = self.extended(costs)?.plan(costs)?.means(values)?;
+        if means.is_all_finite() { Ok(means) } else { Err(Error::TooFar) }
+    }
+
+    /// As [`means`](Self::means), with the covariances.
     pub fn moments(
         &self,
-        queries: MatRef<'_, f64>,
+        costs: &dyn Costs,
         values: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
-        InputError::check_size("values", "rows", values.nrows(), self.shape.0)?;
-        let width = values.ncols();
-        InputError::reserve::<f64>(
-            "the covariances",
-            queries.nrows() as u128 * (width as u128).pow(2),
-        )?;
-        self.map(queries, |row| {
-            let weights =
-                row.runs().flat_map(|(first, weights)| (first..).zip(weights.iter().copied()));
-            let live: Vec<(usize, f64)> = weights.filter(|&(_, weight)| weight > 0.0).collect();
-            let total: f64 = live.iter().map(|(_, weight)| weight).sum();
-            let mean = Col::from_fn(width, |k| {
-                live.iter().map(|&(j, weight)| weight * values[(j, k)]).sum::<f64>() / total
+        let moments = self.extended(costs)?.plan(costs)?.moments(values)?;
+        let is_finite = moments.iter().all(|moments| moments.mean.is_all_finite());
+        if is_finite { Ok(moments) } else { Err(Error::TooFar) }
+    }
+
+    /// The barycentric map: the [`means`](Self::means) of the points of this side.
+    pub fn map(&self, costs: &MetricClouds) -> Result<Mat<f64>, Error> {
+        let points = costs.cloud(Side::Target);
+        let (Metric::SquaredEuclidean, Structure::Clouds(clouds)) =
+            (costs.metric(), costs.structure())
+        else {
+            return self.means(costs, points);
+        };
+        let means = self.by_softmax(clouds, |softmax, sharpness, queries| {
+            let mut means = vec![0.0; queries.len()];
+            softmax.means(sharpness, queries, &mut means);
+            means
+        })?;
+        Ok(MatRef::from_row_major_slice(&means, costs.shape().0, points.ncols()).to_owned())
+    }
+
+    /// The shares of this side, and the potential that goes with them.
+    fn own(&self, costs: &dyn Costs) -> Result<[&[f64]; 2], Error> {
+        let Solution { marginals, source_potential, target_potential, .. } = self.solution;
+        let potential = [source_potential, target_potential][self.side as usize];
+        InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
+        Ok([&marginals.side(self.side).shares, potential])
+    }
+
+    fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
+        let epsilon = self.solution.epsilon;
+        if let Structure::Clouds(clouds) = costs.structure() {
+            return self.by_softmax(clouds, |softmax, sharpness, queries| {
+                let mut minima = Vec::new();
+                softmax.rows(sharpness, queries, |_, row| minima.push(-epsilon * row.log_sum()));
+                minima
             });
-            let roots: Vec<f64> = live.iter().map(|(_, weight)| (weight / total).sqrt()).collect();
-            let offsets = Mat::from_fn(live.len(), width, |i, k| {
-                roots[i] * (values[(live[i].0, k)] - mean[k])
-            });
-            let mut covariance = Mat::zeros(width, width);
-            matmul(&mut covariance, Accum::Replace, offsets.transpose(), &offsets, 1.0, Par::Seq);
-            Moments { mean, covariance }
+        }
+        let ([shares, potential], marginals) = (self.own(costs)?, self.marginals(costs)?);
+        let mut geometry = geometry_of(costs, Some(epsilon), 0);
+        match geometry.survey(&marginals) {
+            // Not every point of the sample need have a new partner.
+            Ok(_) | Err(Error::Infeasible { side: Side::Target, .. }) => {}
+            Err(error) => return Err(error),
+        }
+        let iterate = Iterate::new(epsilon, [marginals.source_shares(), shares], potential);
+        finite(geometry.exact_pass(iterate)?.source_potential)
+    }
+
+    /// Equal weights on the new points, and the shares of this side.
+    fn marginals(&self, costs: &dyn Costs) -> Result<Marginals, Error> {
+        let target = Weights::of_shares(self.own(costs)?[0].to_vec(), 1.0);
+        Ok(Marginals { target, ..Marginals::uniform(costs.shape().0, 1)? })
+    }
+
+    /// A state whose plan has the laws as its rows. It solves nothing: its columns are arbitrary.
+    fn extended(&self, costs: &dyn Costs) -> Result<Solution, Error> {
+        Ok(Solution {
+            marginals: self.marginals(costs)?,
+            source_potential: self.soft_minima(costs)?,
+            target_potential: self.own(costs)?[1].to_vec(),
+            relaxed: None,
+            row_error: f64::INFINITY,
+            history: Vec::new(),
+            ..*self.solution
         })
     }
 
-    fn map<T: Send>(
+    /// What `read` finds for each block of the new points, given point by point.
+    fn by_softmax(
         &self,
-        queries: MatRef<'_, f64>,
-        read: impl Fn(&SoftmaxRow<'_>) -> T + Sync,
-    ) -> Result<Vec<T>, Error> {
-        InputError::check_size("points", "columns", queries.ncols(), self.shape.1)?;
-        check_coordinates("points", Position::of_matrix(queries))?;
-        let flat: Vec<f64> = queries.row_iter().flat_map(|point| point.iter().copied()).collect();
-        let block = |queries: &[f64]| {
-            let mut found = Vec::new();
-            self.softmax.rows(self.epsilon.recip(), queries, |_, row| {
-                found.push(row.log_sum().is_finite().then(|| read(row)))
-            });
-            found
-        };
-        let size = BLOCK * self.shape.1.max(1);
-        let found: Option<Vec<T>> = if uses_threads((queries.nrows(), self.shape.0)) {
-            flat.par_chunks(size).flat_map_iter(block).collect()
+        clouds: &PointClouds,
+        read: impl Fn(&Softmax, f64, &[f64]) -> Vec<f64> + Sync,
+    ) -> Result<Vec<f64>, Error> {
+        let ([shares, potential], sharpness) = (self.own(clouds)?, self.solution.epsilon.recip());
+        let log_weights = crate::grid::log_scalings(shares, potential, sharpness);
+        let (queries, points) = (clouds.coordinates(Side::Source), clouds.cloud(Side::Target));
+        let softmax =
+            Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);
+        let (block, size) = (|queries| read(&softmax, sharpness, queries), BLOCK * points.ncols());
+        finite(if uses_threads(clouds.shape()) {
+            queries.par_chunks(size).flat_map_iter(block).collect()
         } else {
-            flat.chunks(size).flat_map(block).collect()
-        };
-        found.ok_or(Error::TooFar)
+            queries.chunks(size).flat_map(block).collect()
+        })
     }
+}
+
+fn finite(values: Vec<f64>) -> Result<Vec<f64>, Error> {
+    if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::TooFar) }
 }

@@ -18,7 +18,7 @@ const ROUNDS_WITH_GAPS: usize = 20;
 /// So with forbidden pairs, a spread below this share of the standard deviation counts as 0.
 const UNSETTLED: f64 = 0.02;
 /// More residuals than this add time to the medians but little accuracy.
-const MEDIAN_SAMPLE: usize = 1 << 14;
+pub(crate) const MEDIAN_SAMPLE: usize = 1 << 14;
 
 /// The median size of a sample of the finite costs. Where that is 0 it is their mean size, and failing that 1.
 pub(crate) fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
@@ -33,18 +33,26 @@ pub(crate) fn typical_size(costs: impl Iterator<Item = f64>) -> f64 {
 
 pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     let sample = Table::sample(costs, marginals);
-    // Costs that are a sum of offsets leave residuals of this size, not zeros.
     let mut sizes: Vec<f64> = sample.thinned(1 << 9).map(f64::abs).collect();
-    let rounding = 64.0 * f64::EPSILON * median(&mut sizes);
     let all = sample.clone().residuals();
     // From the costs again: a huge outlier has rounded away the other residuals.
     let trimmed = sample.without_outliers(&all).map(Table::residuals);
-    let usual = trimmed.as_ref().unwrap_or(&all);
+    from_residuals(trimmed.as_ref().unwrap_or(&all), &all, median(&mut sizes))
+}
 
+/// The default for a sample of `residuals` of costs of this `size`.
+pub(crate) fn of_residuals(residuals: Vec<f64>, size: f64) -> f64 {
+    let table = Table { width: residuals.len().max(1), entries: residuals };
+    from_residuals(&table, &table, size)
+}
+
+fn from_residuals(usual: &Table, all: &Table, size: f64) -> f64 {
+    // Costs that are a sum of offsets leave residuals of this size, not zeros.
+    let rounding = 64.0 * f64::EPSILON * size;
     let usable = |spread: &f64| *spread > rounding && (FRACTION_OF_SPREAD * spread).is_normal();
     let robust = Some(DEVIATION_SCALE * usual.median_absolute_deviation())
         .filter(|&spread| !usual.has_gaps() || spread > UNSETTLED * usual.deviation());
-    let plain = [usual, &all].into_iter().map(Table::deviation);
+    let plain = [usual, all].into_iter().map(Table::deviation);
     FRACTION_OF_SPREAD * robust.into_iter().chain(plain).find(usable).unwrap_or(1.0)
 }
 

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Marginals, Solution};
+use crate::{Barycenter, Marginals, Solution};
 
 /// One of the two marginals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,15 +112,63 @@ pub enum Error {
         reason: Failure,
         /// The tolerance that it missed.
         tolerance: f64,
-        /// Whether some pairs are forbidden, so that a plan need not exist (S3).
+        /// Whether some pairs are forbidden, and it was not found out if a plan exists (S3). That happens if
+        /// the solve is cancelled, or if a list of the allowed pairs does not fit its memory.
         may_be_infeasible: bool,
         /// The last state, to inspect or to resume through [`Start`](crate::Start).
         last: Box<Solution>,
     },
+    /// One of the two solves of a divergence from a side to itself failed.
+    #[error("from the {side} side to itself: {cause}")]
+    Within {
+        /// That side.
+        side: Side,
+        /// Why it failed.
+        cause: Box<Error>,
+    },
+    /// A cost has a name that is not known.
+    #[error("cost is {0:?}, but must be \"sqeuclidean\", \"euclidean\", \"l1\" or \"cosine\"")]
+    UnknownCost(String),
+    /// An input of a barycenter has bad weights.
+    #[error("histogram {index}: {cause}")]
+    Histogram {
+        /// Which one.
+        index: usize,
+        /// What is wrong with it.
+        cause: sinkbridge_kernels::Error,
+    },
+    /// The inputs of a barycenter have different masses.
+    #[error(
+        "the totals differ: histogram 0 sums to {} and histogram {index} to {}; make them equal, \
+         or ask to normalize them",
+        twelve_digits(totals[0]),
+        twelve_digits(totals[1])
+    )]
+    HistogramTotals {
+        /// One that differs from the first.
+        index: usize,
+        /// The totals of those two.
+        totals: [f64; 2],
+    },
+    /// A barycenter stopped short of its tolerance.
+    #[error(
+        "not converged, {reason}: the marginal error is {:.2e} after {} iterations, \
+         and the tolerance is {tolerance:e}",
+        last.marginal_error,
+        last.history.len()
+    )]
+    BarycenterNotConverged {
+        /// Why it stopped.
+        reason: Failure,
+        /// The tolerance that it missed.
+        tolerance: f64,
+        /// The last state, to inspect or to resume.
+        last: Box<Barycenter>,
+    },
     /// A plan was asked for on other costs than those that were solved.
     #[error("the costs are not the ones that were solved: were they changed after the solve?")]
     CostsChanged,
-    /// The squared distance from a new point to the cloud, over ε, overflows.
+    /// The costs from a new point to the cloud, over ε, overflow.
     #[error("a point is too far from the cloud for this epsilon")]
     TooFar,
     /// A geometry of the caller's own failed to make a pass.

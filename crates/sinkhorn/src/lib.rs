@@ -1,8 +1,9 @@
 //! Schrödinger bridges by Sinkhorn's iteration, in two halves.
 //!
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
-//!   [`PointClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns `Ok` only for a plan whose
-//!   marginals it has verified. [`solve_batch`] does so for many problems at once.
+//!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
+//!   `Ok` only for a plan whose marginals it has verified. [`solve_batch`], [`divergence`] and
+//!   [`barycenter`] are built on it.
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -25,12 +26,14 @@
 //! Large problems run on the current rayon pool; choose one with `ThreadPool::install`. The result
 //! has the same bits for any number of threads.
 
+mod barycenter;
 mod batch;
 mod blocks;
 mod clouds;
 mod conditional;
 mod costs;
 mod default_epsilon;
+mod divergence;
 mod driver;
 mod error;
 mod geometry;
@@ -40,19 +43,24 @@ mod marginals;
 mod options;
 mod penalty;
 mod plan;
+mod rate;
 mod relaxed;
 mod scalings;
 mod solution;
+mod sparse;
+mod support;
 mod tiled;
 mod tilt;
 
 use std::ops::ControlFlow;
 
+pub use barycenter::{Barycenter, BarycenterOptions, barycenter, barycenter_observed};
 pub use batch::{BatchError, BatchProblem, solve_batch, solve_batch_observed};
 pub use blocks::uses_threads;
-pub use clouds::PointClouds;
-pub use conditional::{Conditional, Moments};
+pub use clouds::{Metric, MetricClouds, PairCost, PointClouds};
+pub use conditional::Conditional;
 pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure};
+pub use divergence::{Divergence, divergence, divergence_observed};
 pub use driver::drive;
 pub use error::{Error, Failure, Side};
 pub use geometry::{Coarse, ExactPass, Geometry, Iterate, PassSums, SparsePlan, Survey};
@@ -61,8 +69,9 @@ pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, Trace
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
 pub use penalty::Penalty;
-pub use plan::Plan;
+pub use plan::{Moments, Plan, Rounding};
 pub use solution::Solution;
+pub use sparse::{Sparse, SparseCosts};
 pub use tiled::Tiled;
 
 /// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
@@ -86,10 +95,19 @@ pub fn solve_observed<C: Costs + ?Sized>(
     options: &Options,
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
+    let mut budget = driver::Budget::new(&mut observer, 0.0, options.max_iterations);
+    support::solve(&costs, marginals, options, &mut budget)
+}
+
+/// The best way to make passes over `costs`.
+fn geometry_of(
+    costs: &dyn Costs,
+    epsilon: Option<f64>,
+    memory: usize,
+) -> Box<dyn Geometry + Send + '_> {
     match costs.structure() {
-        Structure::Grid(grid) if grid.is_separable_at(options.epsilon) => {
-            drive(&mut Separable::new(grid), marginals, options, &mut observer)
-        }
-        _ => drive(&mut Tiled::new(&costs, options.memory), marginals, options, &mut observer),
+        Structure::Grid(grid) if grid.is_separable_at(epsilon) => Box::new(Separable::new(grid)),
+        Structure::Sparse(sparse) => Box::new(Sparse::new(sparse)),
+        _ => Box::new(Tiled::new(costs, memory)),
     }
 }

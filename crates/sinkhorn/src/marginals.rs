@@ -170,9 +170,12 @@ impl Marginals {
     }
 
     /// The problem from one `side` to itself.
-    pub(crate) fn mirror(&self, side: Side, penalty: Penalty) -> Self {
-        let weights = self.side(side);
-        Self { source: weights.clone(), target: weights.clone(), penalty, mirrored: true }
+    pub(crate) fn mirror(&self, side: Side) -> Self {
+        let mut weights = self.side(side).clone();
+        if self.penalty.is_exact() {
+            weights.total = self.mass();
+        }
+        Self { source: weights.clone(), target: weights, penalty: self.penalty, mirrored: true }
     }
 
     /// The problem in which some `points` have no weight, unless that leaves none.

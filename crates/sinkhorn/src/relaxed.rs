@@ -31,7 +31,10 @@ impl Relaxed {
         // The logarithm of the mass over each total. The stiffer side may be exact.
         let (stiff, soft) = if penalties[0] >= penalties[1] { (0, 1) } else { (1, 0) };
         let (mut gains, mut offsets) = ([0.0; 2], [0.0; 2]);
-        let lead = logs[soft] - logs[stiff];
+        // A huge penalty would magnify the rounding of totals that are meant to be equal.
+        let lead = Some(logs[soft] - logs[stiff])
+            .filter(|lead| lead.abs() > 4.0 * f64::EPSILON)
+            .unwrap_or(0.0);
         gains[stiff] = (penalties[soft] * lead + epsilon * logs[soft] - cost)
             / (penalties[0] + penalties[1] + epsilon);
         gains[soft] = gains[stiff] - lead;

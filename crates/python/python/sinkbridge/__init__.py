@@ -7,28 +7,47 @@
 """
 
 from . import gaussian, riccati, samplers, sde
+from ._barycenter import (
+    Barycenter,
+    BarycenterOptions,
+    barycenter,
+    barycenter_grid,
+    barycenter_points,
+)
 from ._batch import BatchSolution, solve_batch
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
+from ._divergence import Divergence, divergence, divergence_grid, divergence_matrix
 from ._native import VERSION as __version__
 from ._native import ContinuousBridge, InfeasibleError
-from ._options import Options, Progress
-from ._solution import ConvergenceError, GridSolution, Solution
+from ._options import Options
+from ._progress import Progress
+from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._solve import solve, solve_grid, solve_points
 
 __all__ = [
+    "Barycenter",
+    "BarycenterOptions",
     "BatchSolution",
     "ContinuousBridge",
     "ConvergenceError",
+    "Divergence",
     "GridSolution",
     "InfeasibleError",
     "Options",
     "Progress",
+    "RoundedPlan",
     "Solution",
     "__version__",
+    "barycenter",
+    "barycenter_grid",
+    "barycenter_points",
     "bridge",
     "bridge_densities",
     "bridge_snapshots",
+    "divergence",
+    "divergence_grid",
+    "divergence_matrix",
     "gaussian",
     "riccati",
     "samplers",

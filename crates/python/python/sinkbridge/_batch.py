@@ -25,7 +25,8 @@ class BatchSolution:
     def __init__(self, native: _native.Batch) -> None:
         self._native = native
         self.f, self.g, figures = native.fields()
-        self.epsilon, self.value, self.transport_cost, self.marginal_error, passes = figures
+        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
+        self.mass, passes = figures[4:]
         self.iterations = np.nan_to_num(passes).astype(np.intp)
 
     def __len__(self) -> int:
@@ -38,6 +39,16 @@ class BatchSolution:
         shape = f"{self.f.shape[1]} × {self.g.shape[1]}"
         worst = self.marginal_error.max(initial=0)
         return f"<BatchSolution of {len(self)} problems {shape}: marginal_error ≤ {worst:.1e}>"
+
+    @property
+    def source_marginal(self) -> Array:
+        """The row sums of each plan."""
+        return np.array([self[k].source_marginal for k in range(len(self))])
+
+    @property
+    def target_marginal(self) -> Array:
+        """The column sums of each plan."""
+        return np.array([self[k].target_marginal for k in range(len(self))])
 
     def plan(self) -> Array:
         """The whole matrix P of each problem."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -74,4 +75,7 @@ def _bridge(
         raise ValueError(f"there are {counts}, but there must be as many of each")
     points = [columns(floats(name, cloud, (1, 2))) for name, cloud in clouds.items()]
     reference = reference if noise is None else LinearSde(0.0, 0.0, noise)
-    return _native.bridge_snapshots(points, schedule, reference, Settings(weights, options))
+    settings = Settings(weights, options)
+    if settings.unbalanced[:2] != (math.inf, math.inf):
+        raise ValueError("a bridge meets its snapshots exactly, so it cannot be unbalanced")
+    return _native.bridge_snapshots(points, schedule, reference, settings)

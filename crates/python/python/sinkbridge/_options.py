@@ -2,36 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, TypedDict
+import math
+from collections.abc import Callable, Mapping
+from typing import TypedDict
 
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import Array, count, floats, native, number, real_array
-from ._progress import observer
+from ._progress import Progress, observer
 from ._solution import Solution
 
 MOST_THREADS = 1024
 
 
-class Progress(NamedTuple):
-    """The state of a solve after an iteration."""
-
-    iterations: int
-    epsilon: float
-    stage_epsilon: float
-    """The ε now being solved for, which comes down to `epsilon`."""
-    marginal_error: float
-    """An estimate of the error at `stage_epsilon`."""
-
-    def __str__(self) -> str:
-        stage = f"ε {self.stage_epsilon:.2e}, error {self.marginal_error:.1e}"
-        return f"iteration {self.iterations}, {stage}"
-
-
-class Options(TypedDict, total=False):
-    """The keyword options of a solve. None stands for the default."""
+class CommonOptions(TypedDict, total=False):
+    """The keyword options that solves and barycenters share. None stands for the default."""
 
     epsilon: float | None
     """The regularisation ε, in units of cost. Default: 0.05 × a robust spread of the costs."""
@@ -41,8 +27,6 @@ class Options(TypedDict, total=False):
     """The most iterations to make. Default: 100,000."""
     normalize: bool
     """Scale `a` and `b` to total 1. Otherwise their totals must be equal."""
-    init: Solution | tuple[ArrayLike, ArrayLike] | None
-    """A warm start: a solution, converged or not, or the potentials (f, g)."""
     threads: int | None
     """The number of threads, which never changes the result. Default: one for each core."""
     memory: int | None
@@ -52,13 +36,30 @@ class Options(TypedDict, total=False):
     the solve by returning False. It may be called from another thread."""
 
 
+class Options(CommonOptions, total=False):
+    """The keyword options of a solve."""
+
+    unbalanced: ArrayLike | None
+    """The penalty ρ on KL(P1 | a) and KL(P'1 | b), in units of cost, or a pair. inf keeps that side
+    exact. The totals may then differ. Default: both are exact."""
+    unbalanced_relative: ArrayLike | None
+    """The same, in units of the median cost."""
+    init: Solution | tuple[ArrayLike, ArrayLike] | None
+    """A warm start: a solution, converged or not, or the potentials (f, g)."""
+
+
+def check_names(options: Mapping[str, object], known: type) -> None:
+    """Fails on one that is not a field of `known`."""
+    if unknown := options.keys() - known.__annotations__.keys():
+        names = ", ".join(known.__annotations__)
+        raise TypeError(f"unknown option {min(unknown)!r}; the options are {names}")
+
+
 class Settings:
     """Weights and options, in the types that the native module reads."""
 
-    def __init__(self, weights: dict[str, ArrayLike | None], options: Options) -> None:
-        if unknown := options.keys() - Options.__optional_keys__:
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(f"unknown option {min(unknown)!r}; the options are {known}")
+    def __init__(self, weights: Mapping[str, ArrayLike | None], options: Options) -> None:
+        check_names(options, Options)
         self.single_precision = False
         self.weights = [self._weights(name, side) for name, side in weights.items()]
         self.normalize = bool(options.get("normalize"))
@@ -73,6 +74,7 @@ class Settings:
         self.max_iter = None if limit is None else count("max_iter", limit, 1)
         self.memory = None if memory is None else count("memory", memory)
         self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
+        self.unbalanced = _penalty(options)
         self.init = _start(options.get("init"))
         self.progress = observer(options.get("progress"), Progress)
 
@@ -82,6 +84,19 @@ class Settings:
         array = real_array(name, weights, (1,))
         self.single_precision |= array.dtype.kind == "f" and array.itemsize < 8
         return native(array)
+
+
+def _penalty(options: Options) -> tuple[float, float, bool]:
+    """That of each side, and whether they are relative."""
+    absolute, relative = options.get("unbalanced"), options.get("unbalanced_relative")
+    if (given := relative if absolute is None else absolute) is None:
+        return math.inf, math.inf, False
+    if absolute is not None and relative is not None:
+        raise ValueError("give at most one of unbalanced and unbalanced_relative")
+    sides = real_array("unbalanced", given, (0, 1))
+    if sides.shape not in ((), (2,)) or sides.dtype == bool:
+        raise ValueError(f"unbalanced is {given!r}, but must be a penalty ρ, or a pair of them")
+    return float(sides.flat[0]), float(sides.flat[-1]), absolute is None
 
 
 def _start(init: Solution | tuple[ArrayLike, ArrayLike] | None) -> _native.Solution | Array | None:

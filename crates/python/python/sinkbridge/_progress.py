@@ -5,11 +5,26 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 State = TypeVar("State")
+
+
+class Progress(NamedTuple):
+    """The state of a solve after an iteration."""
+
+    iterations: int
+    epsilon: float
+    stage_epsilon: float
+    """The ε now being solved for, which comes down to `epsilon`."""
+    marginal_error: float
+    """An estimate of the error at `stage_epsilon`."""
+
+    def __str__(self) -> str:
+        stage = f"ε {self.stage_epsilon:.2e}, error {self.marginal_error:.1e}"
+        return f"iteration {self.iterations}, {stage}"
 
 
 def observer(

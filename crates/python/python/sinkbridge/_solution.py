@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import Array, columns, count, floats
+from ._costs import SparseMatrix, matrix_costs
+from ._progress import Progress
+
+Side = Literal["source", "target"]
+Points = ArrayLike | SparseMatrix | None
+
+
+def _as_columns(values: Array | None) -> Array | None:
+    return None if values is None else columns(values)
 
 
 class Solution:
@@ -19,17 +30,20 @@ class Solution:
     """
 
     f: Array
-    """The source potential, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩."""
+    """The source potential, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩ when balanced."""
     g: Array
     """The target potential."""
     epsilon: float
     """The regularisation ε, whether given or chosen."""
     value: float
-    """⟨P, C⟩ + ε KL(P | a⊗b)."""
+    """⟨P, C⟩ + ε KL(P | a⊗b), and when unbalanced ρ KL of each marginal."""
     transport_cost: float
     """⟨P, C⟩."""
     marginal_error: float
-    """(|P1 − a|₁ + |P'1 − b|₁) / total mass, with the true float64 costs."""
+    """(|P1 − a|₁ + |P'1 − b|₁) / total mass, with the true float64 costs. When unbalanced,
+    a exp(−f / ρ) and b exp(−g / ρ) stand for a and b."""
+    mass: float
+    """The sum of the plan: the mass that moves."""
     iterations: int
     """The passes made over the pairs."""
 
@@ -37,16 +51,116 @@ class Solution:
         self._native = native
         self.f, self.g = native.potentials()
         figures = native.figures()
-        self.epsilon, self.value, self.transport_cost, self.marginal_error, self.iterations = (
-            figures
-        )
+        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
+        self.mass, self.iterations = figures[4:]
 
     def __repr__(self) -> str:
+        source, target = self.unbalanced
+        relaxed = f"unbalanced=({source:.6g}, {target:.6g}), mass={self.mass:.6g}, "
         return (
             f"<Solution {self.f.size} × {self.g.size}: epsilon={self.epsilon:.6g}, "
+            f"{relaxed if min(source, target) < math.inf else ''}"
             f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
             f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
         )
+
+    @property
+    def unbalanced(self) -> tuple[float, float]:
+        """The penalty ρ of each side, in units of cost. It is inf where the side is exact."""
+        return self._native.penalty()
+
+    @property
+    def source_marginal(self) -> Array:
+        """The row sums of the plan, to within the marginal error."""
+        return self._native.marginals()[0].reshape(self.f.shape)
+
+    @property
+    def target_marginal(self) -> Array:
+        """The column sums of the plan, to within the marginal error."""
+        return self._native.marginals()[1].reshape(self.g.shape)
+
+    @property
+    def grad_a(self) -> Array:
+        """The gradient of `value` by the weights a. That by the costs is `plan()`."""
+        return self._native.weight_gradients()[0].reshape(self.f.shape)
+
+    @property
+    def grad_b(self) -> Array:
+        """The gradient of `value` by the weights b."""
+        return self._native.weight_gradients()[1].reshape(self.g.shape)
+
+    @cached_property
+    def _point_gradients(self) -> tuple[Array, Array]:
+        return self._native.point_gradients()
+
+    @property
+    def grad_x(self) -> Array:
+        """The gradient of `value` by the source points, at a fixed ε and ρ, a row for each."""
+        return self._point_gradients[0]
+
+    @property
+    def grad_y(self) -> Array:
+        """The gradient of `value` by the target points."""
+        return self._point_gradients[1]
+
+    @property
+    def history(self) -> list[Progress]:
+        """The state after each iteration."""
+        return [Progress(*state) for state in self._native.history()]
+
+    def rate(self) -> float:
+        """The factor by which a sweep of the plain iteration would in the end shrink the error."""
+        return self._native.rate()
+
+    def rounded(self) -> RoundedPlan:
+        """A nearby plan with exact marginals, and bounds on the unregularised cost."""
+        return RoundedPlan(self)
+
+    def largest(self, k: int) -> Any:
+        """The `k` largest entries of each row of the plan, as a `scipy.sparse.csr_array`."""
+        from scipy.sparse import csr_array
+
+        return csr_array(self._native.largest(count("k", k)), shape=(self.f.size, self.g.size))
+
+    def potential(self, points: Points = None, side: Side = "source") -> Array:
+        """f at new source `points`, or with `side="target"` g at new targets.
+
+        After `solve`, a new point is its row of costs to the points of the other side. The default
+        is the points that were solved.
+        """
+        return self._native.potentials_at(*self._new(points, side))
+
+    def map(
+        self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
+    ) -> Array:
+        """The barycentric map: the mean partner of each of `points`, as in `potential`.
+
+        With `values`, which have a row for each possible partner, it is their mean instead.
+        """
+        given = None if values is None else floats("values", values, (1, 2))
+        means = self._native.means(*self._new(points, side), _as_columns(given))
+        return means[:, 0] if given is not None and given.ndim == 1 else means
+
+    def covariance(
+        self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
+    ) -> Array:
+        """As `map`, for the covariance of the partner: a matrix for each of `points`."""
+        given = None if values is None else floats("values", values, (1, 2))
+        entries, order = self._native.covariances(*self._new(points, side), _as_columns(given))
+        return entries.reshape(-1, order, order)
+
+    def _new(self, points: Points, side: Side) -> tuple[_native.Costs, bool]:
+        """The costs from `points` to the other side, and whether they are targets."""
+        if side not in ("source", "target"):
+            raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
+        own, are_targets = self._native.costs, side == "target"
+        if own.has_points():
+            new: Any = points
+            given = None if new is None else columns(floats("points", new, (1, 2)))
+            return own.for_new_points(given, are_targets), are_targets
+        if points is None and are_targets:
+            raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
+        return own if points is None else matrix_costs("points", points), are_targets
 
     def plan(self) -> Array:
         """The whole matrix P. No other method takes more than linear memory."""
@@ -76,10 +190,38 @@ class Solution:
         return self._native.bridge_potentials()
 
 
+class RoundedPlan:
+    """The plan diag(x) P diag(y) + r c', whose marginals are exact up to rounding."""
+
+    lower: float
+    """At most the least cost of any plan."""
+    upper: float
+    """The cost of this plan, which is at least that."""
+    factors: tuple[Array, Array]
+    """x and y."""
+    remainders: tuple[Array, Array]
+    """r and c."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        self.lower, self.upper, self.factors, self.remainders = solution._native.rounded()
+
+    def __repr__(self) -> str:
+        return f"<RoundedPlan: the least cost is from {self.lower:.9g} to {self.upper:.9g}>"
+
+    def plan(self) -> Array:
+        """The whole matrix."""
+        plan = self._solution.plan()
+        plan *= self.factors[0][:, None]
+        plan *= self.factors[1]
+        plan += np.outer(*self.remainders)
+        return plan
+
+
 class GridSolution(Solution):
     """A solution on a grid, whose potentials have its shape.
 
-    `plan` and `sample_pairs` number the cells as `ravel` does.
+    `plan`, `sample_pairs`, `largest` and the maps number the cells as `ravel` does.
     """
 
     def __init__(self, solution: Solution, shape: tuple[int, ...]) -> None:

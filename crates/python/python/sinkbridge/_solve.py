@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import columns, floats, real_array, real_costs
+from ._arguments import real_array
+from ._costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
 from ._options import Options, Settings
 from ._solution import ConvergenceError, GridSolution, Solution
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def solve(
-    cost: ArrayLike,
+    cost: ArrayLike | SparseMatrix,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     **options: Unpack[Options],
@@ -26,15 +28,13 @@ def solve(
     """The plan P with marginals `a` and `b` that minimises ⟨P, cost⟩ + ε KL(P | a⊗b).
 
     `cost` has a row for each source, and +inf forbids a pair. An array of float64 or float32 is not
-    copied. The weights default to uniform, with total 1. The options are `epsilon`, `tol`,
-    `max_iter`, `normalize`, `init`, `threads`, `memory` and `progress`; see `Options`.
+    copied. Of a SciPy sparse matrix, the stored entries are the allowed pairs, zeros too. The
+    weights default to uniform, with total 1. The options are listed in `Options`.
 
-    Raises ValueError on bad input, InfeasibleError if a point with weight has no allowed partner,
+    Raises ValueError on bad input, InfeasibleError if the allowed pairs cannot carry the weights,
     and ConvergenceError if the result misses the tolerance.
     """
-    matrix = real_costs("cost", cost, 2)
-    # A view of our own, whose shape and type the caller cannot change.
-    return _native.solve(_native.Costs.matrix(matrix.view()), Settings({"a": a, "b": b}, options))
+    return _native.solve(matrix_costs("cost", cost), Settings({"a": a, "b": b}, options))
 
 
 def solve_points(
@@ -42,17 +42,15 @@ def solve_points(
     y: ArrayLike,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
-    cost: Literal["sqeuclidean"] = "sqeuclidean",
+    cost: Metric = "sqeuclidean",
     **options: Unpack[Options],
 ) -> Solution:
-    """As `solve`, for the costs |x[i] − y[j]|² between two clouds, in linear memory if need be.
+    """As `solve`, for the costs between two clouds, in linear memory if need be.
 
-    `x` and `y` have a point in each row. A vector is a cloud of dimension 1.
+    `x` and `y` have a point in each row. A vector is a cloud of dimension 1. `cost` is
+    "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
     """
-    if not (isinstance(cost, str) and cost == "sqeuclidean"):
-        raise ValueError(f"cost is {cost!r}, but must be 'sqeuclidean'")
-    costs = _native.Costs.points(columns(floats("x", x, (1, 2))), columns(floats("y", y, (1, 2))))
-    return _native.solve(costs, Settings({"a": a, "b": b}, options))
+    return _native.solve(point_costs(x, y, cost), Settings({"a": a, "b": b}, options))
 
 
 def solve_grid(
@@ -66,21 +64,26 @@ def solve_grid(
     `a` and `b` are histograms of one shape, and so are the potentials. `axes` has the coordinates
     along each axis, and defaults to `linspace(0, 1, n)`.
     """
+    with on_grid(a, b, axes, options) as (costs, settings, shape):
+        return GridSolution(_native.solve(costs, settings), shape)
+
+
+@contextmanager
+def on_grid(
+    a: ArrayLike, b: ArrayLike, axes: Sequence[ArrayLike] | None, options: Options
+) -> Iterator[tuple[_native.Costs, Settings, tuple[int, ...]]]:
+    """A problem on a grid as a flat one. The state of a failure gets the shape back."""
     source, target = (real_array(name, side, range(1, 65)) for name, side in (("a", a), ("b", b)))
     if source.shape != target.shape:
         raise ValueError(
             f"a has the shape {source.shape} and b {target.shape}, but they must agree"
         )
-    given = [np.linspace(0, 1, length) for length in source.shape] if axes is None else axes
-    coordinates = [floats(f"axes[{index}]", axis, (1,)) for index, axis in enumerate(given)]
-    if (lengths := tuple(map(len, coordinates))) != source.shape:
-        raise ValueError(f"the axes have the lengths {lengths}, but a has the shape {source.shape}")
     match options.get("init"):
         case (f, g):
             options["init"] = (f, np.ravel(g))
     settings = Settings({"a": source.ravel(), "b": target.ravel()}, options)
     try:
-        return GridSolution(_native.solve(_native.Costs.grid(coordinates), settings), source.shape)
+        yield grid_costs(source.shape, axes), settings, source.shape
     except ConvergenceError as error:
         if error.solution is not None:
             error.solution = GridSolution(error.solution, source.shape)

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::gaussian::Covariance;
 use crate::kernels::{Coupling, Cumulative};
 use crate::sinkhorn::{
-    Conditional, Marginals, Moments, Options, PointClouds, Side, Solution, Totals, solve_observed,
+    Marginals, MetricClouds, Moments, Options, PointClouds, Side, Solution, Totals, solve_observed,
 };
 use crate::whitening::Whitening;
 
@@ -21,10 +21,8 @@ const TOLERANCE: f64 = 1e-8;
 pub(super) struct FiniteBridge {
     pub(super) nodes: [Nodes; 2],
     whitening: Whitening,
-    costs: PointClouds,
+    costs: MetricClouds,
     solution: Solution,
-    /// The law of the target given the source, and of the source given the target.
-    given: [Conditional; 2],
 }
 
 impl FiniteBridge {
@@ -46,11 +44,7 @@ impl FiniteBridge {
             ..Options::default()
         };
         let solution = solve_observed(&costs, &marginals, &settings, |_| options.observe())?;
-        let given = [
-            solution.conditional(Side::Target, y.as_ref())?,
-            solution.conditional(Side::Source, x.as_ref())?,
-        ];
-        Ok(Self { nodes, whitening: whitening.clone(), costs, solution, given })
+        Ok(Self { nodes, whitening: whitening.clone(), costs: costs.into(), solution })
     }
 
     fn whitened(&self, side: Side, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
@@ -60,8 +54,17 @@ impl FiniteBridge {
         })
     }
 
+    /// The potential of `side` at whitened `points`.
+    fn soft_minima(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+        if points.nrows() == 0 {
+            return Ok(Vec::new());
+        }
+        let costs = self.costs.for_new_points(points, side.other())?;
+        Ok(self.solution.conditional(side.other()).potentials(&costs)?)
+    }
+
     pub(super) fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        let costs = self.given[side as usize].potentials(self.whitened(side, points)?.as_ref())?;
+        let costs = self.soft_minima(side, self.whitened(side, points)?.as_ref())?;
         let (epsilon, constant) = (self.whitening.epsilon(), self.whitening.log_normaliser());
         Ok(costs.iter().map(|cost| -cost / epsilon - constant / 2.0).collect())
     }
@@ -72,13 +75,21 @@ impl FiniteBridge {
         points: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
         let values = self.nodes[1 - side as usize].points.as_ref();
-        Ok(self.given[side as usize].moments(self.whitened(side, points)?.as_ref(), values)?)
+        if points.nrows() == 0 {
+            return Ok(Vec::new());
+        }
+        let costs =
+            self.costs.for_new_points(self.whitened(side, points)?.as_ref(), side.other())?;
+        Ok(self.solution.conditional(side.other()).moments(&costs, values)?)
     }
 
     /// The logarithm of the density of the bridge relative to μ⊗η, at the pairs of rows of `ends`.
     pub(super) fn log_ratios(&self, ends: [MatRef<'_, f64>; 2]) -> Result<Vec<f64>, Error> {
         let (x, y) = (self.whitened(Side::Source, ends[0])?, self.whitened(Side::Target, ends[1])?);
-        let (f, g) = (self.given[0].potentials(x.as_ref())?, self.given[1].potentials(y.as_ref())?);
+        let (f, g) = (
+            self.soft_minima(Side::Source, x.as_ref())?,
+            self.soft_minima(Side::Target, y.as_ref())?,
+        );
         let costs = (x - y).row_iter().map(|row| row.squared_norm_l2()).collect::<Vec<_>>();
         Ok((0..f.len()).map(|k| (f[k] + g[k] - costs[k]) / self.whitening.epsilon()).collect())
     }

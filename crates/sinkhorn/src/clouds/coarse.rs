@@ -1,6 +1,6 @@
 //! Clouds with each cluster of points merged into one.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 
 use super::clusters::{Cluster, Weighted};
 use super::{LOW_DIMENSIONS, PointClouds};
@@ -119,7 +119,8 @@ impl Coarse for CoarseClouds {
     }
 
     fn extend(&self, solution: &Solution) -> Result<Vec<f64>, Error> {
-        let targets: MatRef<'_, f64> = self.fine.cloud(Side::Target);
-        solution.conditional(Side::Source, self.costs.cloud(Side::Source))?.potentials(targets)
+        let costs =
+            PointClouds::new(self.fine.cloud(Side::Target), self.costs.cloud(Side::Source))?;
+        solution.conditional(Side::Source).potentials(&costs)
     }
 }

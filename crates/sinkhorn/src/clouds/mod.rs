@@ -2,6 +2,8 @@
 
 mod clusters;
 mod coarse;
+mod gradients;
+mod metric;
 mod near;
 mod rough;
 
@@ -9,6 +11,7 @@ use std::sync::Arc;
 
 use coarse::CoarseClouds;
 use faer::MatRef;
+pub use metric::{Metric, MetricClouds, PairCost};
 pub(crate) use rough::RoughClouds;
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::PackedPoints;
@@ -65,6 +68,11 @@ impl PointClouds {
     pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
         let points = &self.points[side as usize];
         MatRef::from_row_major_slice(points, points.len() / self.dimension, self.dimension)
+    }
+
+    /// Those of one `side`, point by point.
+    pub(crate) fn coordinates(&self, side: Side) -> &[f64] {
+        &self.points[side as usize]
     }
 
     fn point(&self, side: usize, index: usize) -> &[f64] {

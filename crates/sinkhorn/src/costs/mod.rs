@@ -8,7 +8,7 @@ pub use matrix::CostMatrix;
 
 pub use reference::ReferenceKernel;
 
-use crate::{Grid, PointClouds};
+use crate::{Grid, PointClouds, SparseCosts};
 
 /// What the solver can use of some costs, beyond their rows.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ pub enum Structure<'a> {
     Clouds(&'a PointClouds),
     /// They are those of this grid.
     Grid(&'a Grid),
+    /// They are finite only on these pairs.
+    Sparse(&'a SparseCosts),
 }
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.

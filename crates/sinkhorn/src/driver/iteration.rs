@@ -46,7 +46,11 @@ pub(super) fn iterate(
             }
             let ladder = Ladder::new(epsilon, &survey, warm.as_ref().map(|start| start.epsilon));
             let start = warm.map_or(survey.target_potential, |start| start.potential);
-            (ladder, start, survey.forbids_pairs && marginals.penalty.is_exact())
+            (
+                ladder,
+                start,
+                survey.forbids_pairs && marginals.penalty.is_exact() && !budget.is_feasible,
+            )
         }
     };
     let mut trial = aim_at(ladder.stage_epsilon()).centred(&start);
@@ -86,6 +90,9 @@ pub(super) fn iterate(
 
         let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
         budget.count(stage_epsilon, marginal_error);
+        if may_be_infeasible && budget.history.len() >= budget.patience {
+            budget.stop.get_or_insert(Failure::OutOfIterations);
+        }
         if budget.stop.is_some()
             || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit)
         {

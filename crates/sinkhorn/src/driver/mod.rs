@@ -24,6 +24,21 @@ pub fn drive(
     options: &Options,
     observer: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
+    drive_within(
+        geometry,
+        marginals,
+        options,
+        &mut Budget::new(observer, 0.0, options.max_iterations),
+    )
+}
+
+/// As [`drive`], going on with the count of a `budget`.
+pub(crate) fn drive_within(
+    geometry: &mut dyn Geometry,
+    marginals: &Marginals,
+    options: &Options,
+    budget: &mut Budget<'_>,
+) -> Result<Solution, Error> {
     marginals.check_shape(geometry.shape())?;
     options.check(marginals.shape().1)?;
     let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
@@ -34,7 +49,7 @@ pub fn drive(
         given.to_mut().penalty = Penalty { source, target, relative: false };
         given.penalty.check()?;
     }
-    let budget = &mut Budget::new(observer, epsilon, options.max_iterations);
+    budget.epsilon = epsilon;
     let mut marginals = Cow::Borrowed(&*given);
     loop {
         let result = Problem { marginals: &marginals, given: &given, epsilon, options }
@@ -69,6 +84,10 @@ pub(crate) struct Budget<'a> {
     pub(crate) history: Vec<Progress>,
     most: usize,
     pub(crate) stop: Option<Failure>,
+    /// After so many passes, a solve that may be infeasible stops for a diagnosis.
+    pub(crate) patience: usize,
+    /// Whether that has found a plan to exist.
+    pub(crate) is_feasible: bool,
 }
 
 impl<'a> Budget<'a> {
@@ -77,7 +96,22 @@ impl<'a> Budget<'a> {
         epsilon: f64,
         most: usize,
     ) -> Self {
-        Self { observer, epsilon, history: Vec::with_capacity(16), most, stop: None }
+        let history = Vec::with_capacity(16);
+        Self {
+            observer,
+            epsilon,
+            history,
+            most,
+            stop: None,
+            patience: usize::MAX,
+            is_feasible: false,
+        }
+    }
+
+    /// Goes on after a solve that ended with this `history`, unless it was cancelled or used all the passes.
+    pub(crate) fn resume(&mut self, history: Vec<Progress>) {
+        self.stop.take_if(|stop| *stop != Failure::Cancelled && history.len() < self.most);
+        (self.history, self.patience) = (history, usize::MAX);
     }
 
     /// Counts a pass, unless it only checks the state at which the solve was stopped.

@@ -4,8 +4,9 @@ mod blur;
 mod coarse;
 mod separable;
 
-use faer::ColRef;
+use faer::{ColRef, Mat};
 pub use separable::Separable;
+pub(crate) use separable::log_scalings;
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::clouds::check_coordinates;
@@ -67,6 +68,14 @@ impl Grid {
             InputError::reserve::<f64>("an axis", length as u128).map(drop)
         })?;
         Self::new(shape.iter().map(|&length| evenly(0.0, 1.0, length)).collect())
+    }
+
+    /// The coordinates of each cell, one in each row.
+    pub fn points(&self) -> Mat<f64> {
+        Mat::from_fn(self.cells, self.axes.len(), |cell, axis| {
+            let run: usize = self.axes[axis + 1..].iter().map(Vec::len).product();
+            self.axes[axis][cell / run % self.axes[axis].len()]
+        })
     }
 
     fn greatest_cost(&self) -> f64 {

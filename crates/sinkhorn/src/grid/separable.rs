@@ -19,7 +19,7 @@ pub struct Separable<'a> {
 }
 
 /// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0.
-pub(super) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
+pub(crate) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
     let mut logs = weights.to_vec();
     log_in_place(&mut logs);
     for ((log, weight), potential) in logs.iter_mut().zip(weights).zip(potential) {

@@ -7,7 +7,7 @@ use sinkbridge_simd::{
 };
 
 use super::tiling::{Tiling, View};
-use crate::blocks::{Blocks, COMPUTED_WORK, added, joined};
+use crate::blocks::{Blocks, COMPUTED_WORK, added, joined, lowest};
 use crate::marginals::{masked, support};
 use crate::tilt::Leaning;
 use crate::{Costs, ExactPass, Iterate, PassSums, SparsePlan};
@@ -180,10 +180,4 @@ pub(super) fn soft_column_minima(
         }
     };
     minima.iter().zip(sums).map(soften).collect()
-}
-
-/// The entrywise minimum of two vectors.
-pub(super) fn lowest(mut left: Vec<f64>, right: Vec<f64>) -> Vec<f64> {
-    lower_envelope(&mut left, &right, 0.0);
-    left
 }

@@ -3,8 +3,7 @@
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{greatest_surplus, lower_envelope, surplus_extent};
 
-use super::exact::lowest;
-use crate::blocks::{Blocks, joined};
+use crate::blocks::{Blocks, joined, lowest};
 use crate::marginals::{masked, support};
 use crate::{Costs, Error, Marginals, Survey};
 

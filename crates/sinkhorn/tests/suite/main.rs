@@ -2,14 +2,20 @@
 #![cfg(test)]
 
 mod bad_input;
+mod barycenter;
 mod default_epsilon;
+mod divergence;
 mod extremes;
 mod golden;
 mod ipf;
+mod maps;
 mod pitfalls;
 mod plan;
 mod problems;
+mod report;
 mod solver;
+mod sparse;
 mod stopping;
 mod structured;
 mod sweep;
+mod unbalanced;

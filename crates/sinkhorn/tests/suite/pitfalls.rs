@@ -2,9 +2,12 @@
 
 use faer::mat;
 use sinkbridge_golden::{assert_close, entries};
-use sinkbridge_sinkhorn::{Error, Failure, Marginals, Options, Solution, Start};
+use sinkbridge_sinkhorn::{
+    BarycenterOptions, CostMatrix, Error, Failure, Grid, Marginals, Options, Penalty, Side,
+    Solution, Start, barycenter, divergence,
+};
 
-use crate::problems::{HALVES, INF, Problem, at, failure};
+use crate::problems::{HALVES, INF, Problem, at, clouds, failure, squared_distances, tight};
 
 #[test]
 fn a_kernel_that_underflows() {
@@ -65,22 +68,86 @@ fn forbidden_pairs() {
         assert_close(&entries(plan.as_ref()), &[0.3, 0.0, 0.3, 0.4], 1e-6, "plan");
         assert_eq!(plan[(0, 1)], 0.0);
     }
-    let diverged = assert_never_succeeds(&Problem::new(cost, &[0.6, 0.4], &[0.3, 0.7]));
-    problem.solve(&Options { start: Some(Start::from(&diverged)), ..at(1.0) }).unwrap();
+    assert_infeasible(&Problem::new(cost, &[0.6, 0.4], &[0.3, 0.7]), [0.6, 0.3], 0);
 }
 
 #[test]
 fn unmet_margins_are_no_success() {
-    assert_never_succeeds(&Problem::new(mat![[0.0, INF], [INF, 0.0]], &[1.0, 2.0], &[2.0, 1.0]));
+    let identity = mat![[0.0, INF], [INF, 0.0]];
+    let message =
+        assert_infeasible(&Problem::new(identity, &[1.0, 2.0], &[2.0, 1.0]), [2.0, 1.0], 1);
+    assert!(
+        message.contains("(rows) [1] hold 2") && message.contains("(columns) [1], which hold 1")
+    );
 }
 
+/// The row at `index` can only go to the column at `index`, and the two have these `masses`.
 #[track_caller]
-fn assert_never_succeeds(problem: &Problem) -> Solution {
-    let result = problem.solve(&at(1.0));
-    assert!(result.as_ref().unwrap_err().to_string().contains("forbidden pairs may rule out"));
-    let last = failure(result).1;
-    assert!(last.marginal_error() > 0.1 && last.iterations() < 1000, "{last:?}");
-    last
+fn assert_infeasible(problem: &Problem, masses: [f64; 2], index: usize) -> String {
+    let error = problem.solve(&at(1.0)).unwrap_err();
+    let Error::Infeasible { side: Side::Source, points, partners, mass, capacity } = &error else {
+        panic!("{error}");
+    };
+    assert_eq!([&points[..], &partners[..]], [[index], [index]]);
+    assert_close(&[*mass, *capacity], &masses, 1e-14, "masses");
+    error.to_string()
+}
+
+#[test]
+fn the_reference_measure_when_unbalanced() {
+    let problem = Problem::new(mat![[0.0, 2.0], [2.0, 0.0]], &HALVES, &HALVES);
+    let solution = problem.relaxed(Penalty::both(2.0), &tight(0.5)).unwrap();
+    assert_close(&[solution.mass()], &[0.927_743_77], 1e-8, "mass");
+    assert!(solution.value() > 0.0);
+    assert_close(&[solution.value()], &[problem.primal_value(&solution)], 1e-12, "value");
+}
+
+#[test]
+fn a_grid_with_empty_cells() {
+    let (grid, marginals) =
+        (Grid::unit(&[2, 1]).unwrap(), Marginals::new(&[1.0, 0.0], &[0.0, 1.0]).unwrap());
+    let square = Grid::unit(&[2, 2]).unwrap();
+    let corners = Marginals::new(&[1.0, 0.0, 0.0, 0.0], &[0.0, 1.0, 0.0, 0.0]).unwrap();
+    for (grid, marginals) in [(grid, marginals), (square, corners)] {
+        let found = divergence([&grid; 3], &marginals, &at(0.01)).unwrap();
+        assert_close(&[found.across.transport_cost(), found.value()], &[1.0, 1.0], 1e-12, "costs");
+    }
+}
+
+#[test]
+fn inner_solves_obey_the_tolerance() {
+    let [x, y] = clouds(1, (30, 40), 2);
+    let costs =
+        [(&x, &y), (&x, &x), (&y, &y)].map(|(x, y)| squared_distances(x.as_ref(), y.as_ref()));
+    let problems = costs.map(|cost| {
+        let [a, b] = [cost.nrows(), cost.ncols()].map(|count| vec![1.0 / count as f64; count]);
+        Problem::new(cost, &a, &b)
+    });
+    let [across, source, target] = problems.each_ref().map(Problem::costs);
+    let passes = [1e-2, 1e-10].map(|tolerance| {
+        let options = Options { tolerance, ..at(0.02) };
+        let found =
+            divergence([&across, &source, &target], &problems[0].marginals(), &options).unwrap();
+        let solutions = [&found.across, &found.within[0], &found.within[1]];
+        problems
+            .iter()
+            .zip(solutions)
+            .for_each(|(problem, solved)| problem.assert_solved(solved, tolerance));
+        solutions.map(Solution::iterations)
+    });
+    assert!(passes[0].iter().zip(passes[1]).all(|(loose, tight)| *loose < tight), "{passes:?}");
+}
+
+#[test]
+fn a_barycenter_gains_no_mass() {
+    let cost = mat![[0.0, 1.0], [3.0, 0.0]];
+    let options = BarycenterOptions { epsilon: Some(1.0), ..BarycenterOptions::default() };
+    let found =
+        barycenter(&CostMatrix::new(cost.as_ref()).unwrap(), &[&[0.2, 0.8]], &options).unwrap();
+    // Each row spreads by its own Gibbs weights.
+    let first = 0.2 / (1.0 + (-1f64).exp()) + 0.8 / (1.0 + 3f64.exp());
+    assert_close(&found.histogram, &[first, 1.0 - first], 1e-14, "histogram");
+    assert!(!found.debiased);
 }
 
 #[test]

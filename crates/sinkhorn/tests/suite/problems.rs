@@ -5,7 +5,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use sinkbridge_kernels::{FiniteKernel, FiniteMeasure};
-use sinkbridge_sinkhorn::{CostMatrix, Error, Failure, Marginals, Options, Solution, solve};
+use sinkbridge_sinkhorn::{
+    CostMatrix, Error, Failure, Marginals, Options, Penalty, Solution, SparseCosts, Totals, solve,
+};
 
 pub(crate) const HALVES: [f64; 2] = [0.5, 0.5];
 pub(crate) const INF: f64 = f64::INFINITY;
@@ -108,6 +110,66 @@ impl Problem {
         )?;
         self.assert_solved(&solution, options.tolerance);
         Ok(solution)
+    }
+
+    pub(crate) fn sparse(&self) -> SparseCosts {
+        let (sources, targets) = self.cost.shape();
+        let pairs = (0..targets).flat_map(|j| (0..sources).map(move |i| (i, j, self.cost[(i, j)])));
+        SparseCosts::new((sources, targets), pairs).unwrap()
+    }
+
+    pub(crate) fn penalised(&self, penalty: Penalty) -> Marginals {
+        Marginals::unbalanced(
+            self.cost.shape(),
+            Some(&self.a),
+            Some(&self.b),
+            Totals::EQUAL,
+            penalty,
+        )
+        .unwrap()
+    }
+
+    /// As [`solve`](Self::solve), with a penalty.
+    #[track_caller]
+    pub(crate) fn relaxed(&self, penalty: Penalty, options: &Options) -> Result<Solution, Error> {
+        let solution = solve(&self.costs(), &self.penalised(penalty), options)?;
+        self.assert_optimal(&solution, options.tolerance);
+        Ok(solution)
+    }
+
+    /// The marginals of an optimal plan are a·exp(−f/ρ) and b·exp(−g/ρ).
+    #[track_caller]
+    pub(crate) fn assert_optimal(&self, solution: &Solution, tolerance: f64) {
+        let (plan, Penalty { source, target, .. }) = (self.plan(solution), solution.penalty());
+        let side = |plan: MatRef<'_, f64>, weights: &[f64], potential: &[f64], penalty: f64| {
+            let live = (0..weights.len()).filter(|&i| weights[i] > 0.0);
+            let gap = |i: usize| plan.row(i).sum() - weights[i] * (-potential[i] / penalty).exp();
+            live.map(|i| gap(i).abs()).sum::<f64>()
+        };
+        let error = side(plan.as_ref(), &self.a, solution.source_potential(), source)
+            + side(plan.transpose(), &self.b, solution.target_potential(), target);
+        assert!(
+            error <= tolerance * plan.sum() + 1e-290,
+            "a false success: {:e}",
+            error / plan.sum()
+        );
+        assert!((solution.mass() - plan.sum()).abs() <= tolerance * plan.sum() + 1e-290);
+    }
+
+    /// ⟨P, C⟩ + ε·KL(P | a⊗b), and ρ·KL of each marginal that has a penalty.
+    pub(crate) fn primal_value(&self, solution: &Solution) -> f64 {
+        let (plan, Penalty { source, target, .. }) = (self.plan(solution), solution.penalty());
+        let entropy = |p: f64, q: f64| if p > 0.0 { p * (p / q).ln() - p + q } else { q };
+        let pairs = Mat::from_fn(self.a.len(), self.b.len(), |i, j| {
+            let cost = if plan[(i, j)] > 0.0 { plan[(i, j)] * self.cost[(i, j)] } else { 0.0 };
+            cost + solution.epsilon() * entropy(plan[(i, j)], self.a[i] * self.b[j])
+        });
+        let side = |plan: MatRef<'_, f64>, weights: &[f64], penalty: f64| {
+            let terms =
+                plan.row_iter().zip(weights).map(|(row, &weight)| entropy(row.sum(), weight));
+            if penalty.is_finite() { penalty * terms.sum::<f64>() } else { 0.0 }
+        };
+        pairs.sum() + side(plan.as_ref(), &self.a, source) + side(plan.transpose(), &self.b, target)
     }
 
     #[track_caller]

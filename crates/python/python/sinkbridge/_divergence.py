@@ -1,0 +1,116 @@
+"""The Sinkhorn divergence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arguments import Array
+from ._costs import Metric, SparseMatrix, matrix_costs, point_costs
+from ._options import Options, Settings
+from ._solution import GridSolution, Solution
+from ._solve import on_grid
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Divergence:
+    """value(a, b) − ½ value(a, a) − ½ value(b, b), plus (ε/2)(Σa − Σb)² when unbalanced.
+
+    Gradients hold ε and ρ fixed, and are computed when they are first read.
+    """
+
+    value: float
+    epsilon: float
+    """The ε of all three solves."""
+    solutions: list[Solution]
+    """From a to b, from a to a, and from b to b."""
+
+    def __init__(self, native: _native.Divergence, grid: tuple[int, ...] | None = None) -> None:
+        self._native = native
+        self.value, self.solutions = native.value(), native.solutions()
+        if grid is not None:
+            self.solutions = [GridSolution(solution, grid) for solution in self.solutions]
+        self.epsilon = self.solutions[0].epsilon
+
+    def __repr__(self) -> str:
+        return f"<Divergence: value={self.value:.6g}, epsilon={self.epsilon:.6g}>"
+
+    @cached_property
+    def _point_gradients(self) -> tuple[Array, Array]:
+        return self._native.point_gradients()
+
+    @property
+    def grad_x(self) -> Array:
+        """The gradient by the source points, a row for each."""
+        return self._point_gradients[0]
+
+    @property
+    def grad_y(self) -> Array:
+        """The gradient by the target points."""
+        return self._point_gradients[1]
+
+    @property
+    def grad_a(self) -> Array:
+        """The gradient by the weights a."""
+        return self._native.weight_gradients()[0].reshape(self.solutions[0].f.shape)
+
+    @property
+    def grad_b(self) -> Array:
+        """The gradient by the weights b."""
+        return self._native.weight_gradients()[1].reshape(self.solutions[0].g.shape)
+
+    def grad_costs(self) -> tuple[Array, Array, Array]:
+        """The gradients by the three cost matrices, as whole matrices."""
+        across, source, target = (solution.plan() for solution in self.solutions)
+        return across, -0.5 * source, -0.5 * target
+
+
+def divergence(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    cost: Metric = "sqeuclidean",
+    **options: Unpack[Options],
+) -> Divergence:
+    """The Sinkhorn divergence between two clouds, with the arguments of `solve_points`.
+
+    It is 0 from a cloud to itself, and never negative beyond rounding. All three solves meet
+    `tol`. The default ε and a relative penalty come from the costs between `x` and `y`.
+    """
+    costs = [point_costs(*pair, cost) for pair in ((x, y), (x, x), (y, y))]
+    return Divergence(_native.divergence(costs, Settings({"a": a, "b": b}, options)))
+
+
+def divergence_matrix(
+    cost: ArrayLike | SparseMatrix,
+    source_cost: ArrayLike | SparseMatrix,
+    target_cost: ArrayLike | SparseMatrix,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    **options: Unpack[Options],
+) -> Divergence:
+    """As `divergence`, from the costs between the two sides and those within each.
+
+    It can be negative unless exp(−C / ε) is a positive definite kernel.
+    """
+    named = {"cost": cost, "source_cost": source_cost, "target_cost": target_cost}
+    costs = [matrix_costs(name, matrix) for name, matrix in named.items()]
+    return Divergence(_native.divergence(costs, Settings({"a": a, "b": b}, options)))
+
+
+def divergence_grid(
+    a: ArrayLike,
+    b: ArrayLike,
+    axes: Sequence[ArrayLike] | None = None,
+    **options: Unpack[Options],
+) -> Divergence:
+    """As `divergence`, with the arguments of `solve_grid`."""
+    with on_grid(a, b, axes, options) as (costs, settings, shape):
+        return Divergence(_native.divergence([costs] * 3, settings), shape)

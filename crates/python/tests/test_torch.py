@@ -1,0 +1,38 @@
+"""The PyTorch loss. These run only where PyTorch is installed."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+divergence = pytest.importorskip("sinkbridge.torch").divergence
+
+
+def clouds(dtype):
+    generator = torch.Generator().manual_seed(0)
+    return torch.randn(2, 40, 2, generator=generator, dtype=dtype)
+
+
+def test_a_gradient_flow_moves_one_cloud_onto_another():
+    x, y = clouds(torch.float32)
+    x, y = (0.3 * x).requires_grad_(), y + 3
+    optimizer = torch.optim.SGD([x], lr=len(x) / 2)
+    for _ in range(60):
+        optimizer.zero_grad()
+        loss = divergence(x, y, epsilon=0.01)
+        loss.backward()
+        optimizer.step()
+    assert loss.dtype == torch.float32
+    assert 0 <= loss.item() < 1e-4
+    assert torch.cdist(x, y).min(0).values.max() < 0.05
+
+
+def test_the_gradients_pass_gradcheck():
+    x, y = clouds(torch.float64)[:, :5]
+    inputs = [given.clone().requires_grad_() for given in (x, y, x[:, 0].exp(), y[:, 0].exp())]
+    options = {"epsilon": 0.5, "tol": 1e-12, "unbalanced": 2}
+    assert torch.autograd.gradcheck(lambda *given: 3 * divergence(*given, **options), inputs)
+
+
+@pytest.mark.parametrize("options", [{}, {"epsilon": 1, "unbalanced_relative": 1}])
+def test_nothing_may_follow_the_data(options):
+    with pytest.raises(ValueError, match="explicit epsilon"):
+        divergence(*clouds(torch.float32), **options)

@@ -1,0 +1,148 @@
+//! Barycenters on a fixed support: iterative Bregman projections (Benamou and others, 2015), and their
+//! debiased form (Janati, Cuturi and Gramfort, 2020), both accelerated.
+
+mod problem;
+mod projections;
+
+use std::ops::ControlFlow;
+
+use problem::Inputs;
+use projections::Projections;
+
+use crate::driver::Budget;
+use crate::{Costs, Error, Options, Progress, Totals};
+
+/// The settings of a [`barycenter`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct BarycenterOptions {
+    /// The weight w of each input in the mean, in any unit. The default is equal weights.
+    pub weights: Option<Vec<f64>>,
+    /// Whether to remove the blur that ε adds. The default is to do so if the costs are symmetric with a
+    /// zero diagonal, which it requires.
+    pub debias: Option<bool>,
+    /// What to do about the totals of the inputs.
+    pub totals: Totals,
+    /// The regularisation ε, with the default of [`Options::epsilon`].
+    pub epsilon: Option<f64>,
+    /// The bound on [`Barycenter::marginal_error`]. The default is 1e-6, or 1e-3 when debiased: the
+    /// objective then hardly depends on detail finer than √ε, and resolving that sharpens noise.
+    pub tolerance: Option<f64>,
+    /// The most iterations to make, each one pass for each input. The default is 100,000.
+    pub max_iterations: usize,
+    /// As in [`Options::memory`], for all inputs together.
+    pub memory: usize,
+    /// A result for as many inputs to start from, converged or not.
+    pub start: Option<Barycenter>,
+}
+
+impl Default for BarycenterOptions {
+    fn default() -> Self {
+        let Options { epsilon, max_iterations, memory, .. } = Options::default();
+        let (weights, debias, tolerance, start) = <_>::default();
+        Self {
+            weights,
+            debias,
+            totals: Totals::EQUAL,
+            epsilon,
+            tolerance,
+            max_iterations,
+            memory,
+            start,
+        }
+    }
+}
+
+/// The result of [`barycenter`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Barycenter {
+    /// The mass at each point of the support. It has the total of the inputs.
+    pub histogram: Vec<f64>,
+    /// The regularisation ε, whether given or chosen.
+    pub epsilon: f64,
+    /// Whether it is debiased.
+    pub debiased: bool,
+    /// The greatest L1 distance between the histogram and the column sums of a plan, over the total mass,
+    /// with the true `f64` costs. When debiased, the plan from the histogram to itself is one of them.
+    pub marginal_error: f64,
+    /// The state after each iteration.
+    pub history: Vec<Progress>,
+    state: Vec<f64>,
+    fitted_epsilon: f64,
+}
+
+/// The histogram p that minimises Σ w_k D(a_k, p) for the `inputs` a_k.
+///
+/// `costs` has a row for each bin of an input and a column for each bin of p. When debiased, D is the
+/// [`divergence`](crate::divergence). Otherwise it is the least ⟨P, C⟩ + ε Σ P log P, which blurs p.
+///
+/// # Errors
+///
+/// Bad input is named, and no pair may be forbidden. One that stops short of the tolerance gives
+/// [`Error::BarycenterNotConverged`].
+pub fn barycenter(
+    costs: &dyn Costs,
+    inputs: &[&[f64]],
+    options: &BarycenterOptions,
+) -> Result<Barycenter, Error> {
+    barycenter_observed(costs, inputs, options, |_| ControlFlow::Continue(()))
+}
+
+/// As [`barycenter`], calling `observer` after each iteration. It cancels by returning `Break`.
+pub fn barycenter_observed(
+    costs: &dyn Costs,
+    inputs: &[&[f64]],
+    options: &BarycenterOptions,
+    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Barycenter, Error> {
+    let inputs = Inputs::new(costs, inputs, options)?;
+    let Inputs { epsilon, tolerance, debiased, .. } = inputs;
+    let mut budget = Budget::new(&mut observer, epsilon, options.max_iterations);
+    let mut projections = Projections::new(costs, &inputs, options.memory);
+    let (mut stage, mut state) = match &options.start {
+        Some(start) => (start.fitted_epsilon.max(epsilon), start.state.clone()),
+        None => (inputs.first_epsilon, Vec::new()),
+    };
+    // Debiasing comes last. Any earlier, it would leave detail that no later step removes.
+    let mut is_last = stage <= epsilon && state.len() > inputs.weights.len() * costs.shape().1;
+    let mut goal = 0.9 * tolerance;
+    loop {
+        is_last |= stage <= epsilon && !debiased;
+        state = projections.admit(state, is_last)?;
+        let settled = projections.settle(
+            state,
+            stage,
+            if is_last { goal } else { goal.max(1e-2) },
+            &mut budget,
+        )?;
+        state = settled.state;
+        if !is_last && budget.stop.is_none() {
+            is_last = stage <= epsilon;
+            stage = (stage / 4.0).max(epsilon);
+            continue;
+        }
+        let (shares, marginal_error) =
+            projections.check(projections.admit(state.clone(), true)?, epsilon)?;
+        let is_stuck = settled.error > goal || goal < 1e-3 * tolerance;
+        if marginal_error <= tolerance || budget.stop.is_some() || is_stuck {
+            let histogram = shares.iter().map(|share| share * inputs.mass).collect();
+            let Budget { history, stop, .. } = budget;
+            let found = Barycenter {
+                histogram,
+                epsilon,
+                debiased,
+                marginal_error,
+                history,
+                state,
+                fitted_epsilon: stage,
+            };
+            if marginal_error <= tolerance {
+                return Ok(found);
+            }
+            let reason = stop.unwrap_or(crate::Failure::PrecisionLimit);
+            return Err(Error::BarycenterNotConverged { reason, tolerance, last: found.into() });
+        }
+        // The stored kernels are too coarse for this tolerance.
+        projections.exact |= marginal_error > 2.0 * goal;
+        goal /= 2.0;
+    }
+}

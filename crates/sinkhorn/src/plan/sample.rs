@@ -1,0 +1,39 @@
+use rand::{Rng, RngExt};
+use sinkbridge_kernels::{Coupling, Cumulative, Error as InputError};
+
+use super::{Plan, Row};
+use crate::blocks::joined;
+use crate::{Costs, Error};
+
+impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
+    type Point = usize;
+    type Error = Error;
+
+    /// Draws pairs of indices. Each row that is drawn is formed once.
+    fn sample_pairs<R: Rng + ?Sized>(
+        &self,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Vec<(usize, usize)>, Error> {
+        // All the randomness is drawn first, so that threads cannot change a draw.
+        let sources = Cumulative::new(self.solution.marginals.source_shares().iter().copied());
+        let mut draws = InputError::reserve("the sample", count as u128)?;
+        draws.extend((0..count).map(|order| (sources.draw(rng), order, rng.random::<f64>())));
+        draws.sort_unstable_by_key(|&(row, ..)| row);
+        let mut pairs = InputError::reserve("the sample", count as u128)?;
+        pairs.resize(count, (0, 0));
+
+        let rows: Vec<usize> = draws.chunk_by(|x, y| x.0 == y.0).map(|same| same[0].0).collect();
+        let finish = |found: &mut Vec<usize>, row: Row<'_>| {
+            let targets = Cumulative::new(row.entries.iter().copied());
+            let later = draws[draws.partition_point(|draw| draw.0 < row.index)..].iter();
+            let own = later.take_while(|draw| draw.0 == row.index);
+            found.extend(own.map(|draw| row.column(targets.quantile(draw.2))));
+        };
+        let columns = self.fold_rows(&rows, Vec::new, finish, joined)?;
+        for (&(row, order, _), column) in draws.iter().zip(columns) {
+            pairs[order] = (row, column);
+        }
+        Ok(pairs)
+    }
+}

@@ -1,0 +1,173 @@
+//! Barycenters, against Gaussian closed forms and the plain iteration.
+
+use faer::{Col, Mat, mat};
+use sinkbridge_golden::assert_close;
+use sinkbridge_sinkhorn::{
+    BarycenterOptions, CostMatrix, Costs, Error, Failure, Grid, PointClouds, Totals, barycenter,
+};
+
+use crate::divergence::dense;
+use crate::problems::{INF, Problem};
+
+fn at(epsilon: f64, tolerance: f64, debias: Option<bool>) -> BarycenterOptions {
+    BarycenterOptions {
+        epsilon: Some(epsilon),
+        tolerance: Some(tolerance),
+        debias,
+        ..<_>::default()
+    }
+}
+
+/// The debiased barycenter of two shifted copies is the copy between them, and the plain one has ε/2 more variance.
+#[test]
+fn shifted_gaussians_meet_in_between() {
+    for shape in [&[200][..], &[64, 48]] {
+        let (grid, variance, epsilon) = (Grid::unit(shape).unwrap(), 0.04f64.powi(2), 2e-3);
+        let points = grid.points();
+        let bump = |centre: f64, variance: f64| {
+            let density = |i| {
+                (-points.row(i).iter().map(|x| (x - centre).powi(2)).sum::<f64>()
+                    / (2.0 * variance))
+                    .exp()
+            };
+            let bump = Col::from_fn(points.nrows(), density);
+            Vec::from_iter(bump.iter().map(|mass| 5.0 * mass / bump.sum()))
+        };
+        for (debias, spread, slack) in
+            [(None, variance, 1e-3), (Some(false), variance + epsilon / 2.0, 1e-5)]
+        {
+            let options = BarycenterOptions {
+                weights: Some(vec![3.0, 0.0, 1.0]),
+                ..at(epsilon, 1e-6, debias)
+            };
+            let found = barycenter(
+                &grid,
+                &[&bump(0.25, variance), &bump(0.5, 1.0), &bump(0.75, variance)],
+                &options,
+            )
+            .unwrap();
+            let error: f64 = found
+                .histogram
+                .iter()
+                .zip(bump(0.375, spread))
+                .map(|(x, y)| (x - y).abs() / 5.0)
+                .sum();
+            assert!(
+                error < slack && found.debiased == debias.is_none(),
+                "{shape:?} {debias:?}: {error:e}"
+            );
+        }
+    }
+}
+
+fn plain_iteration(cost: &Mat<f64>, inputs: &[Vec<f64>], epsilon: f64, debias: bool) -> Vec<f64> {
+    let (kernel, count) = (cost.map(|cost| (-cost / epsilon).exp()), cost.ncols());
+    let (mut scalings, mut own, mut histogram) =
+        (vec![Col::<f64>::ones(count); inputs.len()], Col::<f64>::ones(count), Col::ones(count));
+    for _ in 0..5000 {
+        let received = Vec::from_iter(inputs.iter().zip(&scalings).map(|(input, scaling)| {
+            let sums = &kernel * scaling;
+            kernel.transpose() * Col::from_fn(input.len(), |i| input[i] / sums[i])
+        }));
+        histogram = Col::from_fn(count, |j| {
+            own[j]
+                * received
+                    .iter()
+                    .map(|sums| sums[j].powf(1.0 / inputs.len() as f64))
+                    .product::<f64>()
+        });
+        scalings =
+            received.iter().map(|sums| Col::from_fn(count, |j| histogram[j] / sums[j])).collect();
+        if debias {
+            let sums = &kernel * &own;
+            own = Col::from_fn(count, |j| (own[j] * histogram[j] / sums[j]).sqrt());
+        }
+    }
+    histogram.iter().copied().collect()
+}
+
+#[test]
+fn each_geometry_agrees_with_the_plain_iteration() {
+    let grid = Grid::unit(&[4, 5]).unwrap();
+    let (points, cost, oblong) =
+        (grid.points(), dense(&grid), Problem::random(1, (20, 13), 1.0).cost);
+    let clouds = PointClouds::new(points.as_ref(), points.as_ref()).unwrap();
+    let [square, oblong_costs] =
+        [&cost, &oblong].map(|cost| CostMatrix::new(cost.as_ref()).unwrap());
+    let inputs = [1, 2, 3].map(|seed| Problem::random(seed, (20, 5), 1.0).with_gaps().a);
+    let cases: [(&dyn Costs, bool); 5] =
+        [(&grid, true), (&clouds, true), (&square, true), (&grid, false), (&oblong_costs, false)];
+    for (costs, debias) in cases {
+        let found = barycenter(
+            costs,
+            &inputs.each_ref().map(Vec::as_slice),
+            &at(0.03, 1e-11, Some(debias)),
+        )
+        .unwrap();
+        assert_close(
+            &found.histogram,
+            &plain_iteration(&dense(costs), &inputs, 0.03, debias),
+            1e-9,
+            "histogram",
+        );
+    }
+}
+
+#[test]
+fn a_sharp_barycenter_of_two_points_is_their_midpoint() {
+    let grid = Grid::unit(&[301]).unwrap();
+    let spike = |at: usize| Vec::from_iter((0..301).map(|cell| f64::from(cell == at)));
+    for debias in [false, true] {
+        let found =
+            barycenter(&grid, &[&spike(0), &spike(300)], &at(1e-7, 1e-6, Some(debias))).unwrap();
+        assert_close(&found.histogram, &spike(150), 1e-6, "histogram");
+    }
+}
+
+#[test]
+fn a_failure_resumes_and_a_hopeless_tolerance_ends() {
+    let (grid, Problem { a, b, .. }) =
+        (Grid::unit(&[9, 9]).unwrap(), Problem::random(1, (81, 81), 3.0));
+    let mut options = BarycenterOptions { max_iterations: 4, ..at(3e-3, 1e-6, Some(false)) };
+    let Err(Error::BarycenterNotConverged { reason: Failure::OutOfIterations, last, .. }) =
+        barycenter(&grid, &[&a, &b], &options)
+    else {
+        panic!()
+    };
+    (options.start, options.max_iterations) = (Some(*last), 100_000);
+    options.start = Some(barycenter(&grid, &[&a, &b], &options).unwrap());
+    assert_eq!(barycenter(&grid, &[&a, &b], &options).unwrap().history.len(), 1);
+    options.tolerance = Some(1e-20);
+    let hopeless = barycenter(&grid, &[&a, &b], &options);
+    assert!(matches!(
+        hopeless,
+        Err(Error::BarycenterNotConverged { reason: Failure::PrecisionLimit, .. })
+    ));
+}
+
+#[test]
+fn bad_input_is_named() {
+    let message = |cost: Mat<f64>, inputs: &[&[f64]], options: BarycenterOptions| {
+        barycenter(&CostMatrix::new(cost.as_ref()).unwrap(), inputs, &options)
+            .unwrap_err()
+            .to_string()
+    };
+    let (fine, default) = (|| mat![[0.0, 1.0], [1.0, 0.0]], BarycenterOptions::default);
+    assert!(message(fine(), &[], default()).contains("empty"));
+    assert!(message(fine(), &[&[1.0, 1.0], &[1.0, -1.0]], default()).starts_with("histogram 1"));
+    assert!(
+        message(fine(), &[&[1.0, 1.0], &[1.0, 2.0]], default())
+            .contains("sums to 2 and histogram 1 to 3")
+    );
+    assert!(
+        message(
+            fine(),
+            &[&[1.0, 1.0]],
+            BarycenterOptions { weights: Some(vec![1.0; 2]), ..default() }
+        )
+        .contains("weights")
+    );
+    assert!(message(mat![[0.0, INF], [1.0, 0.0]], &[&[1.0, 1.0]], default()).contains("all pairs"));
+    let debiased = BarycenterOptions { debias: Some(true), totals: Totals::Normalize, ..default() };
+    assert!(message(mat![[0.0, 2.0], [1.0, 0.0]], &[&[1.0, 1.0]], debiased).contains("symmetric"));
+}
