@@ -1,7 +1,7 @@
 //! The costs of a problem, held for as long as its solution lives.
 
 use numpy::ndarray::ArrayView2;
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::faer::{Mat, MatRef};
@@ -18,7 +18,12 @@ pub(crate) struct Costs(Source);
 enum Source {
     Double(Py<PyArray2<f64>>),
     Single(Py<PyArray2<f32>>),
-    Sparse(SparseCosts),
+    Sparse {
+        shape: (usize, usize),
+        starts: Py<PyArray1<usize>>,
+        columns: Py<PyArray1<u32>>,
+        costs: Py<PyArray1<f64>>,
+    },
     Points(MetricClouds),
     Grid(Grid),
 }
@@ -40,23 +45,15 @@ impl Costs {
         Ok(Self(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
     }
 
-    /// The arrays of a matrix in compressed sparse row form.
+    /// Keeps a reference to the arrays of a matrix in compressed sparse row form.
     #[staticmethod]
     fn sparse(
         shape: (usize, usize),
-        starts: PyReadonlyArray1<'_, i64>,
-        columns: PyReadonlyArray1<'_, u32>,
-        costs: PyReadonlyArray1<'_, f64>,
-    ) -> PyResult<Self> {
-        let (starts, mut row) = (starts.as_slice()?, 0);
-        let entries = columns.as_slice()?.iter().zip(costs.as_slice()?).enumerate();
-        let pairs = entries.map(|(at, (&column, &cost))| {
-            while starts.get(row + 1).is_some_and(|&start| start <= at as i64) {
-                row += 1;
-            }
-            (row, column as usize, cost)
-        });
-        Ok(Self(Source::Sparse(SparseCosts::new(shape, pairs).map_err(Exception::into_python)?)))
+        starts: Py<PyArray1<usize>>,
+        columns: Py<PyArray1<u32>>,
+        costs: Py<PyArray1<f64>>,
+    ) -> Self {
+        Self(Source::Sparse { shape, starts, columns, costs })
     }
 
     #[staticmethod]
@@ -142,7 +139,18 @@ impl Costs {
         match &self.0 {
             Source::Points(points) => work(points),
             Source::Grid(grid) => work(grid),
-            Source::Sparse(sparse) => work(sparse),
+            Source::Sparse { shape, starts, columns, costs } => {
+                let starts = starts.bind(py).try_readonly()?;
+                let (columns, costs) =
+                    (columns.bind(py).try_readonly()?, costs.bind(py).try_readonly()?);
+                let sparse = SparseCosts::from_rows(
+                    *shape,
+                    starts.as_slice()?,
+                    columns.as_slice()?,
+                    costs.as_slice()?,
+                );
+                work(&sparse.map_err(Exception::into_python)?)
+            }
             Source::Double(array) => {
                 let array = array.bind(py).try_readonly()?;
                 match borrowed(array.as_array()) {

@@ -179,6 +179,19 @@ pub struct SparsePlan {
     pub work: f64,
 }
 
+/// The equations of a Newton step for the target potential, in units of ε.
+#[derive(Clone, Copy, Debug)]
+pub struct NewtonSystem<'a> {
+    /// What each column lacks.
+    pub residuals: &'a [f64],
+    /// The size of a residual over this is added to its diagonal entry, which keeps the move within it.
+    pub radius: f64,
+    /// ρ/(ρ + ε) for each side.
+    pub dampings: [f64; 2],
+    /// The L1 norm of the residuals that may be left.
+    pub goal: f64,
+}
+
 /// Merged points whose variance is this share of ε stand in well for their members. At the second share
 /// they still give a start.
 pub(crate) const ACCURATE_SPREAD: f64 = 0.0625;
@@ -292,6 +305,15 @@ pub trait Geometry {
         _least_share: f64,
         _most: usize,
     ) -> Result<Option<SparsePlan>, Error> {
+        Ok(None)
+    }
+
+    /// A Newton direction and its work, if the geometry finds one more cheaply than by passes.
+    fn newton_direction(
+        &mut self,
+        _iterate: Iterate<'_>,
+        _system: NewtonSystem<'_>,
+    ) -> Result<Option<(Vec<f64>, f64)>, Error> {
         Ok(None)
     }
 

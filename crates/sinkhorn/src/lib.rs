@@ -63,7 +63,9 @@ pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure};
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use driver::drive;
 pub use error::{Error, Failure, Side};
-pub use geometry::{Coarse, ExactPass, Geometry, Iterate, PassSums, SparsePlan, Survey};
+pub use geometry::{
+    Coarse, ExactPass, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan, Survey,
+};
 pub use grid::{Grid, Separable};
 pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use marginals::{Marginals, Totals};

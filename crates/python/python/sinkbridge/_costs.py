@@ -21,7 +21,7 @@ class SparseMatrix(Protocol):
 
 
 def matrix_costs(name: str, cost: ArrayLike | SparseMatrix) -> _native.Costs:
-    """An array, which is not copied, or the stored entries of a sparse matrix."""
+    """An array, or the stored entries of a sparse matrix. Neither is copied without need."""
     if not hasattr(cost, "tocsr"):
         # A view of our own, whose shape and type the caller cannot change.
         return _native.Costs.matrix(real_costs(name, cost, 2).view())
@@ -39,9 +39,9 @@ def matrix_costs(name: str, cost: ArrayLike | SparseMatrix) -> _native.Costs:
     indices = rows.indices.view(np.uint32) if rows.indices.dtype == np.int32 else rows.indices
     return _native.Costs.sparse(
         rows.shape,
-        np.ascontiguousarray(rows.indptr, np.int64),
+        np.ascontiguousarray(rows.indptr, np.uintp),
         np.ascontiguousarray(indices[: rows.nnz], np.uint32),
-        np.ascontiguousarray(floats(name, rows.data, (1,))),
+        np.ascontiguousarray(floats(name, rows.data[: rows.nnz], (1,))),
     )
 
 

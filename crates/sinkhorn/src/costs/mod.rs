@@ -21,7 +21,7 @@ pub enum Structure<'a> {
     /// They are those of this grid.
     Grid(&'a Grid),
     /// They are finite only on these pairs.
-    Sparse(&'a SparseCosts),
+    Sparse(&'a SparseCosts<'a>),
 }
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.

@@ -72,6 +72,7 @@ pub(super) struct Ascent<'a> {
     pub(super) aim: Aim<'a>,
     best: Point<'a>,
     anderson: Anderson,
+    extrapolates: bool,
     /// The move from `best` to try next, in units of ε.
     direction: Vec<f64>,
     radius: f64,
@@ -88,6 +89,7 @@ impl<'a> Ascent<'a> {
             epsilon,
             aim,
             anderson: Anderson::new(best.step.len()),
+            extrapolates: true,
             direction: best.step.clone(),
             radius: FIRST_RADIUS,
             rejections: 0,
@@ -126,6 +128,11 @@ impl<'a> Ascent<'a> {
         }
     }
 
+    /// Frees the past moves and keeps no more, since directions will be proposed.
+    pub(super) fn stop_extrapolating(&mut self) {
+        (self.anderson, self.extrapolates) = (Anderson::new(0), false);
+    }
+
     /// The potential for the next pass.
     pub(super) fn trial(&self) -> Vec<f64> {
         let mut potential = self.best.potential.clone();
@@ -146,7 +153,7 @@ impl<'a> Ascent<'a> {
 
         self.idle_steps += 1;
         if point.value.is_finite() && gain >= 1e-4 * before {
-            if point.sums.curvature.is_none() {
+            if self.extrapolates && point.sums.curvature.is_none() {
                 self.anderson.record(&self.direction, [&self.best.step, &point.step], &point.aim);
             }
             if point.error < self.lowest_error {

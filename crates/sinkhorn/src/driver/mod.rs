@@ -7,7 +7,7 @@ mod iteration;
 mod ladder;
 mod levels;
 mod mirror;
-mod newton;
+pub(crate) mod newton;
 pub(crate) mod verify;
 
 use std::borrow::Cow;

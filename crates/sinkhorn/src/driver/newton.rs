@@ -9,7 +9,7 @@ use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
 use super::ascent::Ascent;
 use crate::tilt::tilted;
-use crate::{Error, Geometry, Iterate, PassSums, SparsePlan};
+use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan};
 
 /// The passes over which the rate is measured.
 const WINDOW: usize = 10;
@@ -22,6 +22,10 @@ const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
 /// The work of the smallest pass.
 const LEAST_WORK: f64 = 10_000.0;
+
+/// A geometry's own directions are used below this error, and solved until this share of it is left.
+const NEAR: f64 = 0.3;
+const FORCING: f64 = 0.05;
 
 /// Decides when Newton steps pay. All is counted in work, never in time, so that a result is the same in
 /// every run.
@@ -36,13 +40,23 @@ pub(super) struct Newton {
     run: Option<(usize, f64)>,
     /// Whether the last stage ended in a run. The next is harder still.
     proven: bool,
+    /// The work of the geometry's own last direction, which each pass is taken to bear.
+    inner_work: f64,
     pub(super) memory: usize,
 }
 
 impl Newton {
     pub(super) fn new((sources, targets): (usize, usize), memory: usize) -> Self {
         let cost = 6.0 * LEAST_WORK + 10.0 * ENTRY_WORK * (sources + targets) as f64;
-        Self { cost, credit: 0.0, errors: Vec::new(), run: None, proven: false, memory }
+        Self {
+            cost,
+            credit: 0.0,
+            errors: Vec::new(),
+            run: None,
+            proven: false,
+            inner_work: 0.0,
+            memory,
+        }
     }
 
     pub(super) fn begin_stage(&mut self) {
@@ -58,10 +72,39 @@ impl Newton {
         ascent: &mut Ascent<'_>,
         goal: f64,
     ) -> Result<(), Error> {
+        self.steer_by_factors(geometry, iterate, ascent, goal)?;
+        let best = ascent.best();
+        if self.run.is_some() || ascent.is_backtracking() || best.error > NEAR {
+            return Ok(());
+        }
+        let target_weights = &ascent.aim.weights(&best.potential).0;
+        let system = NewtonSystem {
+            residuals: &best.residuals,
+            radius: ascent.radius(),
+            dampings: [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping],
+            goal: (FORCING * best.error).max(goal / 2.0),
+        };
+        let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };
+        if let Some((direction, work)) = geometry.newton_direction(iterate, system)? {
+            self.inner_work = work;
+            ascent.propose(direction);
+            ascent.stop_extrapolating();
+        }
+        Ok(())
+    }
+
+    fn steer_by_factors(
+        &mut self,
+        geometry: &mut dyn Geometry,
+        iterate: Iterate<'_>,
+        ascent: &mut Ascent<'_>,
+        goal: f64,
+    ) -> Result<(), Error> {
         let (error, work) = (
             ascent.best().error,
             ascent.best().sums.work
                 + TARGET_WORK * iterate.target_weights.len() as f64
+                + self.inner_work
                 + LEAST_WORK,
         );
         if ascent.best().sums.curvature.is_some() {
@@ -150,7 +193,7 @@ impl Newton {
 }
 
 /// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
-fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
+pub(crate) fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
     Some(sum * (1.0 + 1e-13) + residual.abs() / radius).filter(|&pivot| pivot > 0.0).unwrap_or(1.0)
 }
 

@@ -1,139 +1,58 @@
 //! Passes over the allowed pairs alone.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use sinkbridge_simd::{exp_in_place, store_gibbs_row};
+use sinkbridge_kernels::Error as InputError;
 
-use super::SparseCosts;
+use super::kernel::Kernel;
+use super::{RUN, SparseCosts, conjugate, runs};
 use crate::blocks::{GATHER_WORK, joined, lowest};
 use crate::default_epsilon::median;
 use crate::geometry::check_minima;
-use crate::marginals::masked;
+use crate::marginals::{masked, support};
 use crate::scalings::{DRIFT_LIMIT, Scalings};
-use crate::tilt::Leaning;
 use crate::{
-    Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, SparsePlan, Survey,
+    Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSystem, PassSums, Solution,
+    SparsePlan, Survey,
 };
 
-/// Exponentials are taken for so many rows at once, since one row is too short for vectors.
-const RUN: usize = 256;
+/// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
+const LEAST_ITERATED_PAIRS: usize = 1 << 16;
+const MOST_FACTORED_ENTRIES: usize = 1 << 21;
+/// The pairs that one Newton step may sweep, since nothing can cancel it.
+const MOST_SWEPT: usize = 1 << 29;
 
-/// Passes over [`SparseCosts`] on the current rayon pool, with a stored kernel of 4 bytes a pair.
+/// Passes over [`SparseCosts`] on the current rayon pool, with a stored kernel of 8 bytes a pair.
 pub struct Sparse<'a> {
-    costs: &'a SparseCosts,
-    kernel: Vec<f32>,
-    /// The greatest g_j − C_ij of each row.
-    peaks: Vec<f64>,
+    costs: &'a SparseCosts<'a>,
+    kernel: Kernel,
     /// The g and ε of the kernel.
     absorbed: Vec<f64>,
     epsilon: f64,
 }
 
-fn runs(rows: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    rows.clone().step_by(length).map(move |first| first..rows.end.min(first + length))
-}
-
-impl SparseCosts {
-    fn fold<T: Send + Default>(
-        &self,
-        work: impl Fn(Range<usize>) -> T + Sync,
-        merge: impl Fn(T, T) -> T + Sync,
-    ) -> T {
-        let blocks = self.blocks();
-        let items = runs(0..self.shape().0, blocks.rows);
-        blocks.fold(items, |rows| work(rows.clone()), merge).unwrap_or_default()
-    }
-
-    /// For each pair of `rows`, g_j − C_ij less the peak of its row; and those peaks.
-    fn surpluses(&self, rows: Range<usize>, potential: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let span = self.span(rows.clone());
-        let pairs = self.columns[span.clone()].iter().zip(&self.costs[span.clone()]);
-        let mut surpluses = Vec::from_iter(pairs.map(|(&j, cost)| potential[j as usize] - cost));
-        let peaks = rows.map(|row| {
-            let own =
-                &mut surpluses[self.starts[row] - span.start..self.starts[row + 1] - span.start];
-            let peak =
-                own.iter().fold(f64::NEG_INFINITY, |peak, &x| if x > peak { x } else { peak });
-            own.iter_mut().for_each(|surplus| *surplus -= peak.max(f64::MIN));
-            peak
-        });
-        let peaks = peaks.collect();
-        (surpluses, peaks)
-    }
-
-    /// An exact pass, which lists the entries with at least `least_share` of their lesser weight.
-    fn pass(
-        &self,
-        iterate: Iterate<'_>,
-        least_share: f64,
-    ) -> (ExactPass, Vec<(usize, usize, f64)>) {
-        let Iterate { epsilon, source_weights: a, target_weights: b, .. } = iterate;
-        let g = masked(iterate.target_potential, b);
-        let work = |rows: Range<usize>| {
-            let work = 3.0 * GATHER_WORK * self.span(rows.clone()).len() as f64;
-            let mut sums = PassSums { columns: vec![0.0; b.len()], work, ..PassSums::default() };
-            let (mut potential, mut listed) = (Vec::with_capacity(rows.len()), Vec::new());
-            let mut leaning = Leaning::new(iterate.tilt);
-            for run in runs(rows.clone(), RUN) {
-                let ((mut entries, peaks), span) =
-                    (self.surpluses(run.clone(), &g), self.span(run.clone()));
-                entries.iter_mut().for_each(|surplus| *surplus /= epsilon);
-                exp_in_place(&mut entries);
-                let weighed = entries.iter_mut().zip(&self.columns[span.clone()]);
-                weighed.for_each(|(entry, &j)| *entry *= b[j as usize]);
-                for (row, peak) in run.zip(peaks) {
-                    let (columns, costs) = self.row(row);
-                    let entries = &entries[self.starts[row] - span.start..][..costs.len()];
-                    let mass: f64 = entries.iter().sum();
-                    if peak == f64::NEG_INFINITY {
-                        potential.push(f64::NAN);
-                        continue;
-                    }
-                    let own = -peak - epsilon * mass.ln();
-                    let weight = leaning.weigh(a[row], own, &mut sums);
-                    potential.push(own);
-                    let factor = weight / mass;
-                    for ((&j, cost), entry) in columns.iter().zip(costs).zip(entries) {
-                        let (j, moved) = (j as usize, factor * entry);
-                        sums.columns[j] += moved;
-                        sums.transport_cost += moved * cost;
-                        if least_share.is_finite() && moved > least_share * weight.min(b[j]) {
-                            listed.push((row, j, moved));
-                        }
-                    }
-                }
-            }
-            (leaning.finish(sums, &Vec::from_iter(rows), &potential, &iterate), potential, listed)
-        };
-        let (sums, source_potential, listed) =
-            self.fold(work, |x, y| (x.0 + y.0, joined(x.1, y.1), joined(x.2, y.2)));
-        (ExactPass { sums, source_potential, uncertainty: 0.0 }, listed)
-    }
-}
-
 impl<'a> Sparse<'a> {
     /// The geometry of `costs`.
-    pub fn new(costs: &'a SparseCosts) -> Self {
-        Self { costs, kernel: Vec::new(), peaks: Vec::new(), absorbed: Vec::new(), epsilon: 0.0 }
+    pub fn new(costs: &'a SparseCosts<'a>) -> Self {
+        Self { costs, kernel: Kernel::new(costs), absorbed: Vec::new(), epsilon: 0.0 }
     }
 
-    fn absorb(&mut self, iterate: Iterate<'_>) {
-        let (costs, blocks) = (self.costs, self.costs.blocks());
-        self.absorbed = masked(iterate.target_potential, iterate.target_weights);
-        self.epsilon = iterate.epsilon;
-        self.kernel.resize(costs.count(), 0.0);
-        let mut rest = &mut self.kernel[..];
-        let items = runs(0..costs.shape().0, 16 * RUN).map(|rows| {
-            let own = rest.split_off_mut(..costs.span(rows.clone()).len());
-            (rows, own.unwrap_or_default())
-        });
-        let store = |(rows, kernel): &mut (Range<usize>, &mut [f32])| {
-            let (surpluses, peaks) = costs.surpluses(rows.clone(), &self.absorbed);
-            let zeros = vec![0.0; kernel.len()];
-            store_gibbs_row(kernel, &surpluses, &zeros, 0.0, iterate.epsilon.recip());
-            peaks
-        };
-        self.peaks = blocks.fold(items, store, joined).unwrap_or_default();
+    /// Stores the kernel afresh if `iterate` is too far from it.
+    fn scalings<'i>(&mut self, iterate: Iterate<'i>) -> Result<Scalings<'i>, Error> {
+        iterate.check(self.shape())?;
+        let is_same_stage = self.epsilon == iterate.epsilon;
+        let kept = is_same_stage.then(|| Scalings::since(&self.absorbed, DRIFT_LIMIT, iterate));
+        Ok(kept.flatten().unwrap_or_else(|| {
+            self.absorbed = masked(iterate.target_potential, iterate.target_weights);
+            self.epsilon = iterate.epsilon;
+            self.kernel.absorb(self.costs, &self.absorbed, self.epsilon);
+            Scalings::fresh(iterate)
+        }))
+    }
+
+    fn sweep_work(&self) -> f64 {
+        GATHER_WORK * self.costs.count() as f64
     }
 }
 
@@ -192,41 +111,56 @@ impl Geometry for Sparse<'_> {
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
-        iterate.check(self.shape())?;
-        let is_same_stage = self.epsilon == iterate.epsilon;
-        let kept = is_same_stage.then(|| Scalings::since(&self.absorbed, DRIFT_LIMIT, iterate));
-        let scalings = kept.flatten().unwrap_or_else(|| {
-            self.absorb(iterate);
-            Scalings::fresh(iterate)
+        let (scalings, rows) = (self.scalings(iterate)?, support(iterate.source_weights));
+        let (kernel, mut scaled) = (&self.kernel, vec![0.0; iterate.source_weights.len()]);
+        let peaks = Vec::from_iter(rows.iter().map(|&row| kernel.peaks[row]));
+        let sums = scalings.sums(&rows, &peaks, |weights, power, row_sums, columns| {
+            kernel.product::<0>(
+                &scalings.factors,
+                &mut scaled,
+                |entry| entry,
+                |own, sums| {
+                    let absent = sums
+                        .iter_mut()
+                        .zip(&iterate.source_weights[own])
+                        .filter(|(_, a)| **a == 0.0);
+                    absent.for_each(|(sum, _)| *sum = 0.0);
+                    0.0
+                },
+            );
+            for ((&row, sum), weight) in rows.iter().zip(row_sums).zip(weights) {
+                *sum = scaled[row];
+                scaled[row] =
+                    if power == 0.0 { weight / *sum } else { weight * sum.powf(power - 1.0) };
+            }
+            kernel.product::<1>(&scaled, columns, |entry| entry, |_, _| 0.0);
         });
-        let (costs, factors) = (self.costs, &scalings.factors[..]);
-        let work = |rows: Range<usize>| {
-            let rows = Vec::from_iter(rows.filter(|&row| iterate.source_weights[row] > 0.0));
-            let peaks = Vec::from_iter(rows.iter().map(|&row| self.peaks[row]));
-            let pairs = |row: usize| {
-                let span = costs.span(row..row + 1);
-                let pairs = costs.columns[span.clone()].iter().zip(&self.kernel[span]);
-                pairs.map(|(&column, &entry)| (column as usize, f64::from(entry)))
-            };
-            scalings.sums(&rows, &peaks, |weights, power, row_sums, columns| {
-                // Two loops, so that each reads one array out of order, which then stays in cache.
-                for (&row, sum) in rows.iter().zip(&mut *row_sums) {
-                    *sum = pairs(row).map(|(column, entry)| entry * factors[column]).sum();
-                }
-                for ((&row, sum), weight) in rows.iter().zip(&*row_sums).zip(weights) {
-                    let factor =
-                        weight * if power == 0.0 { sum.recip() } else { sum.powf(power - 1.0) };
-                    pairs(row).for_each(|(column, entry)| columns[column] += factor * entry);
-                }
-            })
-        };
-        let sums = costs.fold(work, |first, second| first + second);
-        Ok(scalings.finish(sums, GATHER_WORK * costs.count() as f64))
+        Ok(scalings.finish(sums, self.sweep_work()))
+    }
+
+    fn newton_direction(
+        &mut self,
+        iterate: Iterate<'_>,
+        system: NewtonSystem<'_>,
+    ) -> Result<Option<(Vec<f64>, f64)>, Error> {
+        if self.costs.count() < LEAST_ITERATED_PAIRS {
+            return Ok(None);
+        }
+        InputError::check_size(
+            "the residuals",
+            "entries",
+            system.residuals.len(),
+            self.costs.targets,
+        )?;
+        let (scalings, most) =
+            (self.scalings(iterate)?, (MOST_SWEPT / self.costs.count()).clamp(30, 500));
+        let (direction, products) = conjugate::solve(&self.kernel, &scalings, system, most);
+        Ok(Some((direction, (products + 2) as f64 * self.sweep_work())))
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
         iterate.check(self.shape())?;
-        Ok(self.costs.pass(iterate, f64::INFINITY).0)
+        Ok(self.costs.pass(iterate, 0.0, 0).0)
     }
 
     fn sparse_plan(
@@ -236,7 +170,8 @@ impl Geometry for Sparse<'_> {
         most: usize,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
-        let (ExactPass { sums, .. }, entries) = self.costs.pass(iterate, least_share);
+        let most = most.clamp(1, MOST_FACTORED_ENTRIES);
+        let (ExactPass { sums, .. }, entries) = self.costs.pass(iterate, least_share, most);
         Ok((entries.len() <= most).then_some(SparsePlan {
             entries,
             columns: sums.columns,
@@ -253,20 +188,26 @@ impl Geometry for Sparse<'_> {
     ) -> Result<Vec<f64>, Error> {
         check_minima([source_weights, source_potential], targets, self.shape())?;
         // For each wanted column, its least cost so far and its sum relative to that.
-        let mut found = vec![None; self.costs.targets];
-        targets.iter().for_each(|&target| found[target] = Some((f64::INFINITY, 0.0)));
-        for (row, column, cost) in self.costs.pairs().filter(|pair| source_weights[pair.0] > 0.0) {
-            if let Some((least, sum)) = &mut found[column] {
-                let cost = cost - source_potential[row];
-                let lower = cost.min(*least);
-                let term = |cost: f64| ((lower - cost) / epsilon).exp();
-                (*least, *sum) = (lower, *sum * term(*least) + source_weights[row] * term(cost));
-            }
-        }
+        let mut found = HashMap::<_, _>::from_iter(
+            targets.iter().map(|&target| (target, (f64::INFINITY, 0.0))),
+        );
+        let mut is_wanted = vec![false; self.costs.targets];
+        targets.iter().for_each(|&target| is_wanted[target] = true);
+        let wanted = self
+            .costs
+            .pairs()
+            .filter(|&(row, column, _)| is_wanted[column] && source_weights[row] > 0.0);
+        wanted.for_each(|(row, column, cost)| {
+            let (cost, (least, sum)) =
+                (cost - source_potential[row], found.entry(column).or_default());
+            let lower = cost.min(*least);
+            let term = |cost: f64| ((lower - cost) / epsilon).exp();
+            (*least, *sum) = (lower, *sum * term(*least) + source_weights[row] * term(cost));
+        });
         let soften = |(least, sum): (f64, f64)| {
             if sum > 0.0 { least - epsilon * sum.ln() } else { f64::NAN }
         };
-        Ok(targets.iter().map(|&target| found[target].map_or(f64::NAN, soften)).collect())
+        Ok(targets.iter().map(|target| soften(found[target])).collect())
     }
 
     fn plan_marginals(

@@ -1,8 +1,12 @@
 //! Costs of which only the allowed pairs are listed.
 
+mod conjugate;
 mod geometry;
+mod kernel;
+mod rows;
 mod spread;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 pub use geometry::Sparse;
@@ -11,18 +15,29 @@ use sinkbridge_kernels::{Error as InputError, Position};
 use crate::blocks::Blocks;
 use crate::{Costs, Error, Structure};
 
+/// Exponentials are taken for so many rows at once, since one row is too short for vectors.
+const RUN: usize = 256;
+
+fn is_fit(size: usize) -> bool {
+    (1..u32::MAX as usize).contains(&size)
+}
+
+fn runs(rows: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(length).map(move |first| first..rows.end.min(first + length))
+}
+
 /// The costs of the allowed pairs, row by row. Every other pair is forbidden. A solve takes time and memory
 /// in proportion to the pairs.
 #[derive(Clone, Debug, PartialEq)]
-pub struct SparseCosts {
+pub struct SparseCosts<'a> {
     targets: usize,
     /// Where the pairs of each row begin, and where the last end.
-    starts: Vec<usize>,
-    columns: Vec<u32>,
-    costs: Vec<f64>,
+    starts: Cow<'a, [usize]>,
+    columns: Cow<'a, [u32]>,
+    costs: Cow<'a, [f64]>,
 }
 
-impl SparseCosts {
+impl<'a> SparseCosts<'a> {
     /// The costs of this `shape` with the given (source, target, cost), in any order. Those that come by
     /// rising source and target need no sorting.
     ///
@@ -33,7 +48,7 @@ impl SparseCosts {
         pairs: impl IntoIterator<Item = (usize, usize, f64)>,
     ) -> Result<Self, Error> {
         let sizes = [sources as f64, targets as f64];
-        let fits = |size| (1.0..f64::from(u32::MAX)).contains(&size);
+        let fits = |size| is_fit(size as usize);
         InputError::check_values(
             "the shape of cost",
             Position::of_vector(&sizes),
@@ -43,9 +58,9 @@ impl SparseCosts {
         let mut pairs = pairs.into_iter();
         let mut sparse = Self {
             targets,
-            starts: InputError::reserve("the rows of cost", sources as u128 + 1)?,
-            columns: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?,
-            costs: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?,
+            starts: InputError::reserve("the rows of cost", sources as u128 + 1)?.into(),
+            columns: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?.into(),
+            costs: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?.into(),
         };
         let mut last = None;
         while let Some((row, column, cost)) = pairs.next() {
@@ -62,7 +77,8 @@ impl SparseCosts {
             } else if last == Some((row, column)) {
                 refuse("given only once")?;
             } else if last > Some((row, column)) {
-                sparse.starts.push(sparse.costs.len());
+                let end = sparse.count();
+                sparse.starts.to_mut().push(end);
                 let mut all =
                     Vec::from_iter(sparse.pairs().chain([(row, column, cost)]).chain(pairs));
                 all.sort_unstable_by_key(|&(row, column, _)| (row, column));
@@ -70,15 +86,51 @@ impl SparseCosts {
             }
             last = Some((row, column));
             if cost.is_finite() {
-                sparse.starts.resize(row + 1, sparse.costs.len());
-                sparse.columns.push(column as u32);
-                sparse.costs.push(cost);
+                let end = sparse.count();
+                sparse.starts.to_mut().resize(row + 1, end);
+                sparse.columns.to_mut().push(column as u32);
+                sparse.costs.to_mut().push(cost);
             } else {
                 InputError::check_costs("cost", [(Position::Entry(row, column), cost)])?;
             }
         }
-        sparse.starts.resize(sources + 1, sparse.costs.len());
+        let end = sparse.count();
+        sparse.starts.to_mut().resize(sources + 1, end);
         Ok(sparse)
+    }
+
+    /// As [`new`](Self::new), from the compressed sparse row form: the pairs of row i stand from `starts[i]`
+    /// to `starts[i + 1]`. They are not copied if their columns rise and their costs are finite.
+    pub fn from_rows(
+        (sources, targets): (usize, usize),
+        starts: &'a [usize],
+        columns: &'a [u32],
+        costs: &'a [f64],
+    ) -> Result<Self, Error> {
+        InputError::check_size(
+            "the row starts",
+            "entries",
+            starts.len(),
+            sources.saturating_add(1),
+        )?;
+        InputError::check_size("the costs", "entries", costs.len(), columns.len())?;
+        if starts[0] != 0 || starts[sources] != costs.len() || !starts.is_sorted() {
+            return Err(Error::Unsupported(
+                "the row starts must rise from 0 to the number of pairs",
+            ));
+        }
+        let sparse =
+            Self { targets, starts: starts.into(), columns: columns.into(), costs: costs.into() };
+        let is_tidy = |row: usize| {
+            let (columns, costs) = sparse.row(row);
+            columns.last().is_none_or(|&last| (last as usize) < targets)
+                && columns.windows(2).fold(true, |rises, pair| rises & (pair[0] < pair[1]))
+                && costs.iter().fold(true, |finite, cost| finite & cost.is_finite())
+        };
+        if is_fit(sources) && is_fit(targets) && (0..sources).all(is_tidy) {
+            return Ok(sparse);
+        }
+        Self::new((sources, targets), sparse.pairs())
     }
 
     /// The source, target and cost of each allowed pair, in order.
@@ -104,15 +156,19 @@ impl SparseCosts {
         (&self.columns[span.clone()], &self.costs[span])
     }
 
+    fn uses_threads(&self) -> bool {
+        crate::uses_threads(self.shape()) && crate::uses_threads((self.count(), 8))
+    }
+
     /// Each block has sums for all the columns, so there are few.
     pub(crate) fn blocks(&self) -> Blocks {
-        let threaded = crate::uses_threads(self.shape()) && crate::uses_threads((self.count(), 8));
+        let threaded = self.uses_threads();
         let count = (self.count() / (4 * self.targets)).clamp(1, 32).next_multiple_of(2);
         Blocks::threaded_if(threaded).at_most(if threaded { count } else { 1 }, self.shape().0)
     }
 }
 
-impl Costs for SparseCosts {
+impl Costs for SparseCosts<'_> {
     fn shape(&self) -> (usize, usize) {
         (self.starts.len() - 1, self.targets)
     }

@@ -8,7 +8,7 @@ use crate::{Costs, Marginals};
 const SETTLED: f64 = 0.1;
 const MOST_ROUNDS: usize = 20;
 
-impl SparseCosts {
+impl SparseCosts<'_> {
     /// Whether the sample of the dense rule holds enough pairs in each row.
     fn is_well_sampled(&self) -> bool {
         let (sources, targets) = self.shape();

@@ -63,7 +63,7 @@ impl Components {
     pub(super) fn without_forced_zeros(
         &self,
         costs: &SparseCosts,
-    ) -> Result<Option<SparseCosts>, Error> {
+    ) -> Result<Option<SparseCosts<'static>>, Error> {
         let kept = || costs.pairs().filter(|&(row, column, _)| !self.is_forced_zero(row, column));
         (kept().count() < costs.count())
             .then(|| SparseCosts::new(costs.shape(), kept()))

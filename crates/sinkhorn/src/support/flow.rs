@@ -13,7 +13,7 @@ const CUT_OFF: u32 = u32::MAX;
 const ROUNDING: f64 = 1e-14;
 
 pub(super) struct Flow<'a> {
-    costs: &'a SparseCosts,
+    costs: &'a SparseCosts<'a>,
     sources: usize,
     /// The mass on each pair.
     carried: Vec<f64>,
@@ -28,7 +28,7 @@ pub(super) struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    pub(super) fn greatest(costs: &'a SparseCosts, marginals: &Marginals) -> Self {
+    pub(super) fn greatest(costs: &'a SparseCosts<'a>, marginals: &Marginals) -> Self {
         let (sources, targets) = costs.shape();
         let mut ends = vec![0; targets + 1];
         costs.pairs().for_each(|(_, column, _)| ends[column + 1] += 1);

@@ -78,7 +78,7 @@ pub(crate) fn solve(
 }
 
 /// `None` if they are more than `most`.
-fn allowed_pairs(costs: &dyn Costs, most: usize) -> Option<SparseCosts> {
+fn allowed_pairs(costs: &dyn Costs, most: usize) -> Option<SparseCosts<'static>> {
     let (rows, mut count) = (Vec::from_iter(0..costs.shape().0), 0);
     costs.visit_rows(&rows, &mut |_, costs| {
         count += costs.iter().filter(|cost| cost.is_finite()).count()

@@ -112,7 +112,7 @@ impl Problem {
         Ok(solution)
     }
 
-    pub(crate) fn sparse(&self) -> SparseCosts {
+    pub(crate) fn sparse(&self) -> SparseCosts<'static> {
         let (sources, targets) = self.cost.shape();
         let pairs = (0..targets).flat_map(|j| (0..sources).map(move |i| (i, j, self.cost[(i, j)])));
         SparseCosts::new((sources, targets), pairs).unwrap()

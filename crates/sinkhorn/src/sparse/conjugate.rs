@@ -1,0 +1,113 @@
+//! Newton directions by conjugate gradients. A product costs a fraction of an iteration of the driver, and
+//! the diagonal takes care of the many points that hang on by one pair.
+
+use std::ops::Range;
+
+use super::kernel::Kernel;
+use crate::NewtonSystem;
+use crate::driver::newton::pivot;
+use crate::scalings::Scalings;
+use crate::tilt::tilted;
+
+/// The entries of each vector that one thread updates at a time.
+const PIECE: usize = 1 << 14;
+
+/// The direction, and the products that it took, which are at most `most`.
+///
+/// With P = diag(u)·K·diag(v), the unknown is v times the direction, and its matrix diag(pivot/v²) − K'·diag(u²/a)·K.
+pub(super) fn solve(
+    kernel: &Kernel,
+    scalings: &Scalings<'_>,
+    system: NewtonSystem<'_>,
+    most: usize,
+) -> (Vec<f64>, usize) {
+    let (iterate, factors, plain) = (scalings.iterate, &scalings.factors[..], |entry| entry);
+    let [source_damping, target_damping] = system.dampings;
+    let (mut stiffness, mut rows) = (vec![0.0; kernel.peaks.len()], vec![0.0; kernel.peaks.len()]);
+    kernel.product::<0>(factors, &mut stiffness, plain, |_, _| 0.0);
+    let leaning = (iterate.tilt > 0.0).then(|| {
+        let potential = stiffness
+            .iter()
+            .zip(&kernel.peaks)
+            .map(|(sum, peak)| -peak - iterate.epsilon * sum.ln());
+        tilted(iterate.source_weights, &Vec::from_iter(potential), iterate.tilt).0
+    });
+    let weights = leaning.as_deref().unwrap_or(iterate.source_weights);
+    for ((row, sum), &weight) in rows.iter_mut().zip(&mut stiffness).zip(weights) {
+        (*row, *sum) = if weight > 0.0 {
+            (weight / *sum, source_damping * weight / *sum / *sum)
+        } else {
+            (0.0, 0.0)
+        };
+    }
+    let [mut pivots, mut scales, mut image] = std::array::from_fn(|_| vec![0.0; factors.len()]);
+    let over = |value: f64, divisor: f64| if divisor > 0.0 { value / divisor } else { 0.0 };
+    kernel.product::<1>(&rows, &mut pivots, plain, |columns, sums| {
+        for (j, sum) in columns.zip(sums) {
+            let stiffened =
+                *sum * factors[j] + (target_damping.recip() - 1.0) * iterate.target_weights[j];
+            *sum = over(pivot(stiffened, system.residuals[j], system.radius), factors[j].powi(2));
+        }
+        0.0
+    });
+    kernel.product::<1>(
+        &stiffness,
+        &mut scales,
+        |entry| entry * entry,
+        |columns, sums| {
+            columns.zip(sums).for_each(|(j, sum)| *sum = over(1.0, pivots[j] - *sum));
+            0.0
+        },
+    );
+
+    let mut residual =
+        Vec::from_iter(system.residuals.iter().zip(factors).map(|(r, v)| over(*r, *v)));
+    let (mut unknown, mut search) = (vec![0.0; factors.len()], vec![0.0; factors.len()]);
+    let (mut length, mut energy, mut products) = (0.0, f64::INFINITY, 0);
+    loop {
+        let pieces = unknown.chunks_mut(PIECE).zip(residual.chunks_mut(PIECE)).enumerate();
+        let step = |(index, (unknown, residual)): &mut (usize, (&mut [f64], &mut [f64]))| {
+            let own = *index * PIECE..*index * PIECE + unknown.len();
+            sinkbridge_simd::add_scaled(unknown, length, &search[own.clone()]);
+            sinkbridge_simd::add_scaled(residual, -length, &image[own.clone()]);
+            let terms = residual.iter().zip(&scales[own.clone()]).zip(&factors[own]);
+            terms.fold([0.0; 2], |sums, ((r, scale), v)| {
+                [sums[0] + r * scale * r, sums[1] + (r * v).abs()]
+            })
+        };
+        let [next, error] =
+            kernel.blocks.fold(pieces, step, |x, y| [x[0] + y[0], x[1] + y[1]]).unwrap_or_default();
+        if error <= system.goal || products == most || !next.is_normal() {
+            break;
+        }
+        let kept = next / std::mem::replace(&mut energy, next);
+        let turn = |(index, search): &mut (usize, &mut [f64])| {
+            let terms = residual[*index * PIECE..].iter().zip(&scales[*index * PIECE..]);
+            search
+                .iter_mut()
+                .zip(terms)
+                .for_each(|(entry, (r, scale))| *entry = r * scale + kept * *entry);
+        };
+        kernel.blocks.fold(search.chunks_mut(PIECE).enumerate(), turn, |(), ()| ());
+        kernel.product::<0>(&search, &mut rows, plain, |own, sums| {
+            sums.iter_mut().zip(&stiffness[own]).for_each(|(sum, stiffness)| *sum *= stiffness);
+            0.0
+        });
+        let curvature = kernel.product::<1>(&rows, &mut image, plain, |own: Range<usize>, sums| {
+            let terms = search[own.clone()].iter().zip(&pivots[own.clone()]);
+            sums.iter_mut()
+                .zip(terms)
+                .for_each(|(sum, (entry, pivot))| *sum = pivot * entry - *sum);
+            sinkbridge_simd::dot(sums, &search[own])
+        });
+        (length, products) = (over(energy, curvature), products + 1);
+        if length == 0.0 {
+            break;
+        }
+    }
+    unknown
+        .iter_mut()
+        .zip(factors)
+        .for_each(|(entry, v)| *entry = over(*entry, target_damping * v));
+    (unknown, products)
+}

@@ -1,0 +1,128 @@
+//! The stored kernel of sparse costs, in tiles whose rows and columns both stay in cache. Row by row, a
+//! large problem would wait on memory for nearly every pair.
+
+use std::ops::Range;
+
+use sinkbridge_simd::store_gibbs_row;
+
+use super::{RUN, SparseCosts, runs};
+use crate::Costs;
+use crate::blocks::{Blocks, joined};
+
+/// The most rows or columns of a tile, whose positions then fit `u16`.
+const WIDEST: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    /// Its row and its column in the tile.
+    place: [u16; 2],
+    value: f32,
+}
+
+/// The tiles of some rows.
+#[derive(Default)]
+struct Band {
+    entries: Vec<Entry>,
+    /// Where those of each tile begin, and where the last end.
+    starts: Vec<usize>,
+}
+
+impl Band {
+    fn tile(&self, index: usize) -> &[Entry] {
+        &self.entries[self.starts[index]..self.starts[index + 1]]
+    }
+}
+
+pub(super) struct Kernel {
+    bands: Vec<Band>,
+    /// The height and the width of a tile, which are powers of 2.
+    sides: [usize; 2],
+    pub(super) blocks: Blocks,
+    /// The greatest g_j − C_ij of each row.
+    pub(super) peaks: Vec<f64>,
+}
+
+impl Kernel {
+    pub(super) fn new(costs: &SparseCosts<'_>) -> Self {
+        let (sources, targets) = costs.shape();
+        let parts = if costs.uses_threads() { 16 } else { 1 };
+        let sides =
+            [sources, targets].map(|count| count.div_ceil(parts).next_power_of_two().min(WIDEST));
+        Self { bands: Vec::new(), sides, blocks: Blocks::threaded_if(parts > 1), peaks: Vec::new() }
+    }
+
+    /// Stores exp((g_j − C_ij − peak_i)/ε + STORED_PEAK) for this `potential`.
+    pub(super) fn absorb(&mut self, costs: &SparseCosts<'_>, potential: &[f64], epsilon: f64) {
+        let ((sources, targets), [height, width]) = (costs.shape(), self.sides);
+        let shift = width.trailing_zeros();
+        self.bands.resize_with(sources.div_ceil(height), Band::default);
+        let store = |(rows, band): &mut (Range<usize>, &mut Band)| {
+            let (span, mut peaks) = (costs.span(rows.clone()), Vec::with_capacity(rows.len()));
+            if band.starts.is_empty() {
+                band.starts = vec![0; targets.div_ceil(width) + 1];
+                costs.columns[span.clone()]
+                    .iter()
+                    .for_each(|&j| band.starts[(j as usize >> shift) + 1] += 1);
+                (1..band.starts.len()).for_each(|tile| band.starts[tile] += band.starts[tile - 1]);
+                band.entries = vec![Entry::default(); span.len()];
+            }
+            let mut ends = band.starts.clone();
+            for run in runs(rows.clone(), RUN) {
+                let (surpluses, own) = costs.surpluses(run.clone(), potential);
+                let mut values = vec![0.0; surpluses.len()];
+                store_gibbs_row(
+                    &mut values,
+                    &surpluses,
+                    &vec![0.0; surpluses.len()],
+                    0.0,
+                    epsilon.recip(),
+                );
+                let mut values = values.into_iter();
+                for row in run {
+                    for (&column, value) in costs.row(row).0.iter().zip(&mut values) {
+                        let (end, place) = (
+                            &mut ends[column as usize >> shift],
+                            [row - rows.start, column as usize & (width - 1)],
+                        );
+                        band.entries[*end] = Entry { place: place.map(|at| at as u16), value };
+                        *end += 1;
+                    }
+                }
+                peaks.extend(own);
+            }
+            peaks
+        };
+        let items = runs(0..sources, height).zip(&mut self.bands);
+        self.peaks = self.blocks.fold(items, store, joined).unwrap_or_default();
+    }
+
+    /// Writes K·`values` to `sums` for `SIDE` 0, or K'·`values` for 1, with `term` applied to each entry. Then
+    /// `finish` is given each piece of the sums while it is in cache, and its results are added.
+    pub(super) fn product<const SIDE: usize>(
+        &self,
+        values: &[f64],
+        sums: &mut [f64],
+        term: impl Fn(f64) -> f64 + Sync,
+        finish: impl Fn(Range<usize>, &mut [f64]) -> f64 + Sync,
+    ) -> f64 {
+        let work = |(own, sums): &mut (usize, &mut [f64])| {
+            sums.fill(0.0);
+            for (other, values) in values.chunks(self.sides[1 - SIDE]).enumerate() {
+                let tile = if SIDE == 0 {
+                    self.bands[*own].tile(other)
+                } else {
+                    self.bands[other].tile(*own)
+                };
+                for Entry { place, value } in tile {
+                    sums[usize::from(place[SIDE])] +=
+                        term(f64::from(*value)) * values[usize::from(place[1 - SIDE])];
+                }
+            }
+            let first = *own * self.sides[SIDE];
+            finish(first..first + sums.len(), sums)
+        };
+        self.blocks
+            .fold(sums.chunks_mut(self.sides[SIDE]).enumerate(), work, |x, y| x + y)
+            .unwrap_or(0.0)
+    }
+}
