@@ -40,6 +40,7 @@ mod marginals;
 mod options;
 mod plan;
 mod solution;
+pub mod table;
 mod tiled;
 
 use std::ops::ControlFlow;

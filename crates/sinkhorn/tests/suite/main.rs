@@ -13,3 +13,4 @@ mod solver;
 mod stopping;
 mod structured;
 mod sweep;
+mod table;

@@ -1,0 +1,93 @@
+//! The contradictions that can be named before any fitting.
+
+use std::collections::BTreeMap;
+
+use super::projection::total;
+use super::sweep::{Scaling, sweep};
+use super::target::{Target, describe};
+use super::{Error, Problem};
+use crate::Totals;
+
+/// A relative gap between two sums that their rounding can explain.
+const ROUNDING: f64 = 1e-13;
+
+impl Problem {
+    /// Gives every margin one grand total, and returns it.
+    pub(super) fn equalise_totals(&mut self, rule: Totals) -> Result<f64, Error> {
+        let (name, first) = (self.targets[0].name.clone(), total(&self.targets[0].totals));
+        let mass = if rule == Totals::Normalize { 1.0 } else { first };
+        for target in &mut self.targets {
+            let own = total(&target.totals);
+            let gap = (own - first).abs() / own.max(first);
+            if !matches!(rule, Totals::Within(slack) if gap <= slack) && rule != Totals::Normalize {
+                let margins = [name, target.name.clone()];
+                return Err(Error::TotalsDiffer { margins, totals: [first, own] });
+            }
+            if own != mass {
+                target.totals.iter_mut().for_each(|entry| *entry = *entry / own * mass);
+            }
+        }
+        Ok(mass)
+    }
+
+    /// Fails if two margins differ so much on their shared axes that no table is within `tolerance`.
+    pub(super) fn check_overlaps(&self, mass: f64, tolerance: f64) -> Result<(), Error> {
+        let pairs = (0..self.targets.len()).flat_map(|j| (0..j).map(move |i| [i, j]));
+        for pair in pairs.map(|pair| pair.map(|margin| &self.targets[margin])) {
+            let shared = pair[0].shared_axes(pair[1]);
+            if shared.is_empty() {
+                continue;
+            }
+            let sums = sums_over(&shared, pair);
+            let gap = |[first, second]: &[f64; 2]| (first - second).abs();
+            if sums.values().map(gap).sum::<f64>() / mass > tolerance.max(ROUNDING)
+                && let Some((key, totals)) =
+                    sums.into_iter().min_by(|x, y| gap(&y.1).total_cmp(&gap(&x.1)))
+            {
+                return Err(Error::MarginsDisagree {
+                    margins: pair.map(|target| target.name.clone()),
+                    place: describe(&self.axes, shared.into_iter().zip(key)),
+                    totals,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Clears the cells under a total of 0, and fails if that leaves a positive total no cell.
+    pub(super) fn clear_empty_entries(&mut self) -> Result<(), Error> {
+        let mask = |totals: &[f64]| totals.iter().map(|&entry| f64::from(entry > 0.0)).collect();
+        let with_zeros = self.targets.iter().filter(|target| target.totals.contains(&0.0));
+        let masks: Vec<Scaling<'_>> =
+            with_zeros.map(|target| (target, mask(&target.totals))).collect();
+        for (margin, sums) in sweep(&mut self.cells, &masks, &self.targets).iter().enumerate() {
+            let totals = &self.targets[margin].totals;
+            let empty: Vec<usize> =
+                (0..totals.len()).filter(|&at| totals[at] > 0.0 && sums[at] == 0.0).collect();
+            if !empty.is_empty() {
+                let mass = empty.iter().map(|&at| totals[at]).sum();
+                let entries = self.entries(margin, empty);
+                return Err(Error::Infeasible { entries, partners: None, mass, capacity: 0.0 });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The sums of two margins for each combination of categories on the axes `shared`.
+fn sums_over(shared: &[usize], pair: [&Target; 2]) -> BTreeMap<Vec<usize>, [f64; 2]> {
+    let (mut sums, mut key) = (BTreeMap::<_, [f64; 2]>::new(), Vec::new());
+    for (side, target) in pair.into_iter().enumerate() {
+        let columns: Vec<_> =
+            shared.iter().filter_map(|&axis| target.categories_on(axis)).collect();
+        for (entry, value) in target.totals.iter().enumerate() {
+            key.clear();
+            key.extend(columns.iter().map(|column| column[entry]));
+            match sums.get_mut(&key) {
+                Some(both) => both[side] += value,
+                None => sums.entry(key.clone()).or_default()[side] += value,
+            }
+        }
+    }
+    sums
+}

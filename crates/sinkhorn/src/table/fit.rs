@@ -1,0 +1,172 @@
+//! The steps of a fit, and its verdict.
+
+use std::ops::ControlFlow;
+
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::distance;
+
+use super::sweep::sweep;
+use super::target::Target;
+use super::{Error, Problem, Stop, cycles};
+use crate::{Failure, Totals, uses_threads};
+
+/// The settings of a fit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Options {
+    /// The bound on [`Fit::marginal_error`]. The default is 1e-6.
+    pub tolerance: f64,
+    /// The most iterations to make, each of which visits every margin. The default is 10,000.
+    pub max_iterations: usize,
+    /// What to do about the grand totals of the margins. Those within the gap of [`Totals::Within`]
+    /// are scaled to the first, so a gap of 1 rescales any. The default is [`Totals::EQUAL`].
+    pub totals: Totals,
+    /// Whether to round each cell up or down so that the margins hold exactly. It needs two margins
+    /// of whole numbers.
+    pub integer: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { tolerance: 1e-6, max_iterations: 10_000, totals: Totals::EQUAL, integer: false }
+    }
+}
+
+/// The state of a fit after an iteration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The iterations made so far.
+    pub iterations: usize,
+    /// An estimate of the marginal error.
+    pub marginal_error: f64,
+}
+
+/// A fitted table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The value of each cell or record, in the order of the seed.
+    pub values: Vec<f64>,
+    /// For each margin, Σ |sum of `values` − total| over the grand total.
+    pub margin_errors: Vec<f64>,
+    /// The iterations made.
+    pub iterations: usize,
+}
+
+impl Fit {
+    /// The sum of the errors of the margins.
+    pub fn marginal_error(&self) -> f64 {
+        self.margin_errors.iter().sum()
+    }
+}
+
+/// What a fit aims at, and how far it has come.
+pub(super) struct Run<'a> {
+    /// The grand total of each margin.
+    pub(super) mass: f64,
+    pub(super) tolerance: f64,
+    pub(super) max_iterations: usize,
+    pub(super) iterations: usize,
+    pub(super) observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+}
+
+impl Run<'_> {
+    /// The error of each margin, given the `sums` of a table.
+    pub(super) fn errors(&self, targets: &[Target], sums: &[Vec<f64>]) -> Vec<f64> {
+        let error = |(target, sums): (&Target, &Vec<f64>)| distance(&target.totals, sums);
+        targets.iter().zip(sums).map(|margin| error(margin) / self.mass).collect()
+    }
+
+    pub(super) fn is_met(&self, targets: &[Target], sums: &[Vec<f64>]) -> bool {
+        self.errors(targets, sums).iter().sum::<f64>() <= self.tolerance
+    }
+}
+
+/// The sums of the last table for each margin, and the reason to give if they miss the tolerance.
+pub(super) type Outcome = (Vec<Vec<f64>>, Stop);
+
+impl Problem {
+    /// Scales the seed until it has the margins.
+    ///
+    /// # Errors
+    ///
+    /// The result is `Ok` only if the sums of its values meet the tolerance. Contradictions are
+    /// named where they can be; the rest give [`Error::NotConverged`], with the worst margin.
+    pub fn fit(self, options: &Options) -> Result<Fit, Error> {
+        self.fit_observed(options, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`fit`](Self::fit), calling `observer` after each iteration. `Break` cancels the fit.
+    pub fn fit_observed(
+        mut self,
+        options: &Options,
+        mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Fit, Error> {
+        let Options { mut tolerance, max_iterations, totals, integer } = *options;
+        InputError::check_positive("the tolerance", tolerance)?;
+        let limit = [(Position::Scalar, max_iterations as f64)];
+        InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)?;
+        let mass = self.equalise_totals(totals)?;
+        if integer {
+            self.check_whole_margins(mass)?;
+            // A rounding is sure to exist once the margins miss less than one unit in all.
+            tolerance = tolerance.min(0.5 / mass);
+        }
+        self.check_overlaps(mass, tolerance)?;
+        let needs_solver = self.needs_solver();
+        self.clear_empty_entries()?;
+
+        let run =
+            &mut Run { mass, tolerance, max_iterations, iterations: 0, observer: &mut observer };
+        let (mut sums, mut reason) = match needs_solver {
+            true => self.solve_two_way(run)?,
+            false => cycles::fit(&mut self.cells, &self.targets, run),
+        };
+        // The rounding of the cells can take a plan that only just met the tolerance over it.
+        let is_borderline = needs_solver && reason == Stop::Short(Failure::PrecisionLimit);
+        if is_borderline && !run.is_met(&self.targets, &sums) && run.iterations < max_iterations {
+            (sums, reason) = cycles::fit(&mut self.cells, &self.targets, run);
+        }
+        if !run.is_met(&self.targets, &sums) {
+            return Err(self.not_converged(&sums, reason, run));
+        }
+        if integer {
+            self.round()?;
+            sums = sweep(&mut self.cells, &[], &self.targets);
+        }
+        Ok(self.into_fit(&sums, run))
+    }
+
+    /// Whether the fit uses the current rayon pool. If not, it stays on the calling thread.
+    pub fn uses_threads(&self) -> bool {
+        let pairs = match &self.targets[..] {
+            [rows, columns] => (rows.totals.len(), columns.totals.len()),
+            _ => (0, 0),
+        };
+        uses_threads((self.cells.len(), 1)) || uses_threads(pairs)
+    }
+
+    fn into_fit(self, sums: &[Vec<f64>], run: &Run<'_>) -> Fit {
+        let margin_errors = run.errors(&self.targets, sums);
+        Fit { values: self.cells, margin_errors, iterations: run.iterations }
+    }
+
+    fn not_converged(self, sums: &[Vec<f64>], reason: Stop, run: &Run<'_>) -> Error {
+        let margin = place_of_greatest(run.errors(&self.targets, sums));
+        let (own, totals) = (&sums[margin], &self.targets[margin].totals);
+        let entry =
+            place_of_greatest(own.iter().zip(totals).map(|(sum, total)| (sum - total).abs()));
+        Error::NotConverged {
+            reason,
+            tolerance: run.tolerance,
+            worst: self.entries(margin, vec![entry]),
+            found: own[entry],
+            wanted: totals[entry],
+            last: Box::new(self.into_fit(sums, run)),
+        }
+    }
+}
+
+fn place_of_greatest(values: impl IntoIterator<Item = f64>) -> usize {
+    values.into_iter().enumerate().min_by(|x, y| y.1.total_cmp(&x.1)).map_or(0, |(place, _)| place)
+}

@@ -1,0 +1,173 @@
+//! Tables in long form, which are matched by the names of their columns and by their labels.
+
+use std::collections::HashMap;
+
+use super::problem::check_values;
+use super::projection::Projection;
+use super::target::{Axis, Target, describe};
+use super::{Error, Problem};
+
+/// A named column of labels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    name: String,
+    /// Each label once.
+    labels: Vec<String>,
+    /// For each row, the place of its label.
+    categories: Vec<usize>,
+}
+
+impl Column {
+    /// A label for each row. Labels are compared exactly.
+    pub fn new<'a>(name: &str, rows: impl IntoIterator<Item = &'a str>) -> Self {
+        let (mut labels, mut known) = (Vec::new(), HashMap::new());
+        let category = |label: &'a str| {
+            *known.entry(label).or_insert_with(|| {
+                labels.push(label.to_owned());
+                labels.len() - 1
+            })
+        };
+        let categories = rows.into_iter().map(category).collect();
+        Self { name: name.to_owned(), labels, categories }
+    }
+
+    /// The labels that `other` lacks, of rows that have a positive value.
+    fn missing_from(&self, other: &[String], values: &[f64]) -> Vec<String> {
+        let mut counts = vec![false; self.labels.len()];
+        self.categories.iter().zip(values).for_each(|(&at, &value)| counts[at] |= value > 0.0);
+        let known = index(other);
+        let is_missing = |&at: &usize| counts[at] && !known.contains_key(&*self.labels[at]);
+        (0..counts.len()).filter(is_missing).map(|at| self.labels[at].clone()).collect()
+    }
+
+    /// The category of each row among `labels`, to which new ones are added.
+    fn categories_among(&self, labels: &mut Vec<String>) -> Vec<usize> {
+        let known = index(labels);
+        let found: Vec<_> = self.labels.iter().map(|own| known.get(&**own).copied()).collect();
+        let place = |(found, own): (Option<usize>, &String)| {
+            found.unwrap_or_else(|| {
+                labels.push(own.clone());
+                labels.len() - 1
+            })
+        };
+        let places: Vec<usize> = found.into_iter().zip(&self.labels).map(place).collect();
+        self.categories.iter().map(|&own| places[own]).collect()
+    }
+}
+
+fn index(labels: &[String]) -> HashMap<&str, usize> {
+    labels.iter().map(String::as_str).zip(0..).collect()
+}
+
+/// A table with a row for each cell, record or total.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LongTable {
+    /// What errors call it, such as the name of its file.
+    pub name: String,
+    /// Its axes.
+    pub columns: Vec<Column>,
+    /// The value of each row.
+    pub values: Vec<f64>,
+}
+
+impl LongTable {
+    fn check(&self) -> Result<(), Error> {
+        for (at, Column { name, categories, .. }) in self.columns.iter().enumerate() {
+            let (labels, values) = (categories.len(), self.values.len());
+            if labels != values {
+                let fault = format!("the column {name:?} has {labels} labels for {values} values");
+                return Err(Error::malformed(&self.name, fault));
+            }
+            if self.columns[..at].iter().any(|earlier| earlier.name == *name) {
+                return Err(Error::malformed(
+                    &self.name,
+                    format!("two columns are named {name:?}"),
+                ));
+            }
+        }
+        check_values(&self.name, &self.values, |row| self.describe(row))
+    }
+
+    fn axes(&self) -> Vec<Axis> {
+        let axis = |own: &Column| Axis { name: own.name.clone(), labels: Some(own.labels.clone()) };
+        self.columns.iter().map(axis).collect()
+    }
+
+    fn describe(&self, row: usize) -> String {
+        describe(&self.axes(), self.columns.iter().map(|column| column.categories[row]).enumerate())
+    }
+
+    /// The place of a `column` of `margin` among ours, which must have the same categories.
+    fn axis_of(&self, column: &Column, margin: &Self) -> Result<usize, Error> {
+        let Some(axis) = self.columns.iter().position(|own| own.name == column.name) else {
+            let fault = format!("its column {:?} is not in {}", column.name, self.name);
+            return Err(Error::malformed(&margin.name, fault));
+        };
+        let own = &self.columns[axis];
+        let only_in = [
+            own.missing_from(&column.labels, &self.values),
+            column.missing_from(&own.labels, &margin.values),
+        ];
+        if only_in.iter().all(Vec::is_empty) {
+            return Ok(axis);
+        }
+        let tables = [self.name.clone(), margin.name.clone()];
+        Err(Error::CategoriesDiffer { axis: column.name.clone(), tables, only_in: only_in.into() })
+    }
+
+    /// `margin` as a target for our rows. Its labels are added to `names`.
+    fn target(&self, margin: &Self, names: &mut [Axis]) -> Result<Target, Error> {
+        margin.check()?;
+        let axes = margin.columns.iter().map(|column| self.axis_of(column, margin));
+        let axes = axes.collect::<Result<Vec<_>, _>>()?;
+        let recode = |(column, &axis): (&Column, &usize)| {
+            column.categories_among(names[axis].labels.get_or_insert_default())
+        };
+        let mut categories: Vec<_> = margin.columns.iter().zip(&axes).map(recode).collect();
+
+        let (mut totals, mut known) = (margin.values.clone(), HashMap::new());
+        for row in 0..totals.len() {
+            let key: Vec<usize> = categories.iter().map(|column| column[row]).collect();
+            if known.insert(key, row).is_some() {
+                let fault = format!("it has two totals for {}", margin.describe(row));
+                return Err(Error::malformed(&margin.name, fault));
+            }
+        }
+        let (mut entries, mut key) = (Vec::with_capacity(self.values.len()), Vec::new());
+        for (row, &value) in self.values.iter().enumerate() {
+            key.clear();
+            key.extend(axes.iter().map(|&axis| self.columns[axis].categories[row]));
+            entries.push(match known.get(&key) {
+                Some(&entry) => entry,
+                // A row that is 0 stays so, and needs no total from the caller.
+                None if value == 0.0 => {
+                    categories.iter_mut().zip(&key).for_each(|(column, &own)| column.push(own));
+                    totals.push(0.0);
+                    totals.len() - 1
+                }
+                None => {
+                    let place = describe(names, axes.iter().copied().zip(key));
+                    let fault = format!("it has no total for {place}, which {} has", self.name);
+                    return Err(Error::malformed(&margin.name, fault));
+                }
+            });
+        }
+        let projection = Projection::of_records(entries, totals.len());
+        Ok(Target { name: margin.name.clone(), axes, categories, totals, projection })
+    }
+}
+
+impl Problem {
+    /// A long-form table, or survey records with their weights, in memory proportional to the rows.
+    ///
+    /// Rows of the seed may repeat, and a combination that has none is a structural zero. Each
+    /// margin has some of the columns of the seed. A category may be missing from one of the two
+    /// only if its values in the other are 0.
+    pub fn labelled(seed: &LongTable, margins: &[LongTable]) -> Result<Self, Error> {
+        seed.check()?;
+        let mut axes = seed.axes();
+        let targets = margins.iter().map(|margin| seed.target(margin, &mut axes));
+        let targets = targets.collect::<Result<_, _>>()?;
+        Self::new(seed.values.clone(), axes, targets, false)
+    }
+}

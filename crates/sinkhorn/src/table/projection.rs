@@ -1,0 +1,124 @@
+//! Which entry of a margin each cell belongs to, in a form that vector code can follow.
+//!
+//! The cells form runs of one length. A run belongs to one slot, or to as many consecutive slots as
+//! it has cells, and each slot belongs to an entry. Several slots for one entry let the runs be long
+//! even where the last axes are short.
+
+/// Runs of this length hide the cost of starting one.
+const LONG_RUN: usize = 64;
+/// Slots beyond the entries are allowed up to one for this many cells.
+const CELLS_PER_SLOT: usize = 32;
+
+#[derive(Clone, Debug)]
+pub(super) struct Projection {
+    pub(super) run: usize,
+    /// Whether each cell of a run has its own slot.
+    spreads: bool,
+    /// The first slot of each run.
+    starts: Vec<usize>,
+    /// The entry of each slot.
+    entries: Vec<usize>,
+}
+
+impl Projection {
+    /// For records, each of which has one of `count` entries.
+    pub(super) fn of_records(entries: Vec<usize>, count: usize) -> Self {
+        Self { run: 1, spreads: false, starts: entries, entries: (0..count).collect() }
+    }
+
+    /// For a row-major table, and a row-major margin over `kept`.
+    pub(super) fn of_dense(shape: &[usize], kept: &[usize]) -> Self {
+        let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
+        let all: Vec<usize> = (0..shape.len()).collect();
+        // A run covers the axes from `split` on.
+        let spreads = |split: usize| kept.iter().any(|&axis| axis >= split);
+        let slot_axes = |split: usize| -> Vec<usize> {
+            let has_slots = |axis: &usize| kept.contains(axis) || *axis >= split && spreads(split);
+            all.iter().copied().filter(has_slots).collect()
+        };
+        let most_slots = size(kept).max(size(&all) / CELLS_PER_SLOT);
+        let is_final = |&split: &usize| {
+            size(&all[split..]) >= LONG_RUN || size(&slot_axes(split - 1)) > most_slots
+        };
+        let split = (1..=shape.len()).rev().find(is_final).unwrap_or(0);
+        Self {
+            run: size(&all[split..]),
+            spreads: spreads(split),
+            starts: places(shape, &all[..split], &slot_axes(split)),
+            entries: places(shape, &slot_axes(split), kept),
+        }
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The entry of each cell in turn.
+    pub(super) fn cell_entries(&self) -> impl Iterator<Item = usize> {
+        let step = usize::from(self.spreads);
+        let of_run = move |&start| (0..self.run).map(move |at| self.entries[start + step * at]);
+        self.starts.iter().flat_map(of_run)
+    }
+
+    /// A value for each slot, from one for each entry.
+    pub(super) fn spread(&self, values: &[f64]) -> Vec<f64> {
+        self.entries.iter().map(|&entry| values[entry]).collect()
+    }
+
+    /// A sum for each of `count` entries, from one for each slot.
+    pub(super) fn gather(&self, slots: &[f64], count: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; count];
+        self.entries.iter().zip(slots).for_each(|(&entry, sum)| sums[entry] += sum);
+        sums
+    }
+
+    /// Multiplies `cells`, which are whole runs from the cell `first`, by the factors of their slots.
+    pub(super) fn scale(&self, first: usize, cells: &mut [f64], factors: &[f64]) {
+        let starts = &self.starts[first / self.run..];
+        if self.run == 1 {
+            return cells.iter_mut().zip(starts).for_each(|(cell, &slot)| *cell *= factors[slot]);
+        }
+        for (run, &start) in cells.chunks_exact_mut(self.run).zip(starts) {
+            if self.spreads {
+                run.iter_mut().zip(&factors[start..]).for_each(|(cell, factor)| *cell *= factor);
+            } else {
+                let factor = factors[start];
+                run.iter_mut().for_each(|cell| *cell *= factor);
+            }
+        }
+    }
+
+    /// Adds `cells`, which are whole runs from the cell `first`, to the sums of their slots.
+    pub(super) fn add(&self, first: usize, cells: &[f64], sums: &mut [f64]) {
+        let starts = &self.starts[first / self.run..];
+        if self.run == 1 {
+            return cells.iter().zip(starts).for_each(|(cell, &slot)| sums[slot] += cell);
+        }
+        for (run, &start) in cells.chunks_exact(self.run).zip(starts) {
+            if self.spreads {
+                sums[start..].iter_mut().zip(run).for_each(|(sum, cell)| *sum += cell);
+            } else {
+                sums[start] += total(run);
+            }
+        }
+    }
+}
+
+/// The sum of `values`, in eight lanes that do not wait for each other.
+pub(super) fn total(values: &[f64]) -> f64 {
+    let (groups, rest) = values.as_chunks::<8>();
+    let add = |sums: [f64; 8], group: &[f64; 8]| std::array::from_fn(|k| sums[k] + group[k]);
+    groups.iter().fold([0.0; 8], add).iter().chain(rest).sum()
+}
+
+/// For each cell of a row-major table over the axes `from`, its place in one over the axes `to`.
+pub(super) fn places(shape: &[usize], from: &[usize], to: &[usize]) -> Vec<usize> {
+    from.iter().fold(vec![0], |places, axis| {
+        let stride: usize = match to.iter().position(|own| own == axis) {
+            Some(at) => to[at + 1..].iter().map(|&later| shape[later]).product(),
+            None => 0,
+        };
+        let along = |place| (0..shape[*axis]).map(move |index| place + index * stride);
+        places.into_iter().flat_map(along).collect()
+    })
+}
