@@ -3,6 +3,7 @@
 mod bridge;
 mod gaussian;
 mod input;
+mod ipf;
 mod output;
 mod solve;
 mod solver;
@@ -19,6 +20,7 @@ enum Command {
     Solve(solve::Arguments),
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
+    Ipf(ipf::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -26,6 +28,7 @@ fn main() -> ExitCode {
         Command::Solve(arguments) => solve::run(&arguments),
         Command::Gaussian(arguments) => gaussian::run(&arguments),
         Command::Bridge(arguments) => bridge::run(&arguments),
+        Command::Ipf(arguments) => ipf::run(&arguments),
     };
     result.map_or_else(
         |error| {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use crate::input::{has_extension, is_number};
+
 /// Prints `report` as one JSON object if `json` is set, and else the `summary` of it, as aligned
 /// lines of a label and a text.
 pub(crate) fn print<R: Serialize>(
@@ -51,6 +53,19 @@ pub(crate) fn table(rows: &[Vec<f64>]) -> String {
     let rest = (rows.len() > SHOWN)
         .then(|| format!("… and {} more rows; --json prints all", rows.len() - SHOWN));
     rows.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+/// The separator of a table in this file, if it is a .csv or a .tsv.
+pub(crate) fn separator_of(path: &Path) -> Option<u8> {
+    let kinds = [("csv", b','), ("tsv", b'\t')];
+    kinds.into_iter().find(|(extension, _)| has_extension(path, extension)).map(|kind| kind.1)
+}
+
+/// `field` so that a spreadsheet does not run it as a formula.
+pub(crate) fn as_text(field: &str) -> String {
+    let is_negative = field.starts_with('-') && field.ends_with(|last: char| last.is_numeric());
+    let is_formula = field.starts_with(['=', '+', '-', '@']) && !(is_negative && is_number(field));
+    if is_formula { format!("'{field}") } else { field.to_owned() }
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -39,8 +39,7 @@ impl Flags {
 
     /// Runs `work` on the threads that were asked for.
     pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let threads = self.threads.map_or(0, |threads| threads.get().into());
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+        on_threads(self.threads, work)
     }
 
     /// An observer of this many `solves`, given the index of each. Its bar goes when it is dropped.
@@ -68,6 +67,15 @@ impl Flags {
             ControlFlow::Continue(())
         })
     }
+}
+
+/// Runs `work` on this many `threads`, or on one for each core.
+pub(crate) fn on_threads<T: Send>(
+    threads: Option<NonZeroU16>,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let threads = threads.map_or(0, |threads| threads.get().into());
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
 }
 
 /// The figures of one solve.

@@ -7,6 +7,9 @@ use anyhow::{Result, bail};
 use npyz::WriterBuilder;
 use sinkbridge::sde::Paths;
 
+use crate::input::has_extension;
+use crate::output::{as_text, separator_of};
+
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     /// An array of paths by times by coordinates.
@@ -17,12 +20,11 @@ pub(super) enum Format {
 
 impl Format {
     pub(super) fn of(path: &Path) -> Result<Self> {
-        Ok(match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "npy" => Self::Npy,
-            Some(extension) if extension == "csv" => Self::Table(b','),
-            Some(extension) if extension == "tsv" => Self::Table(b'\t'),
-            _ => bail!("{}: the output must end in .csv, .tsv or .npy", path.display()),
-        })
+        match separator_of(path) {
+            Some(separator) => Ok(Self::Table(separator)),
+            None if has_extension(path, "npy") => Ok(Self::Npy),
+            None => bail!("{}: the output must end in .csv, .tsv or .npy", path.display()),
+        }
     }
 
     /// The coordinates have these `names`, if there are any.
@@ -53,9 +55,4 @@ impl Format {
         }
         Ok(writer.flush()?)
     }
-}
-
-/// `name` so that a spreadsheet does not run it as a formula.
-fn as_text(name: &str) -> String {
-    if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.to_owned() }
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::number::{is_missing, is_number};
 use super::records::Row;
+use super::same_name;
 
 /// A name for each column, or none, and the rows of data, of which there is at least one.
 pub(super) fn split(rows: &[Row], has_header: Option<bool>) -> Result<(Vec<&str>, &[Row])> {
@@ -98,7 +99,7 @@ fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
 /// A name for each field of the first row of `data`, or none if `header` is a mere comment.
 fn names<'a>(header: &'a Row, data: &[Row]) -> Result<Vec<&'a str>> {
     let first = &data[0];
-    let used = (0..first.width()).rfind(|&j| !first.field(j).is_empty()).map_or(0, |j| j + 1);
+    let used = first.extent();
     let mut names: Vec<&str> = (0..header.width()).map(|column| header.field(column)).collect();
     // NumPy writes a header as a comment.
     let commented = names[0].starts_with('#');
@@ -123,4 +124,52 @@ fn names<'a>(header: &'a Row, data: &[Row]) -> Result<Vec<&'a str>> {
     );
     names.resize(first.width(), "");
     Ok(names)
+}
+
+/// The place of the header among `rows` that may hold nothing but text: the first that is as wide
+/// as most. There is a row of data below it.
+pub(super) fn place_above_labels(rows: &[Row]) -> Result<usize> {
+    let mut extents: Vec<usize> = rows.iter().map(Row::extent).collect();
+    extents.sort_unstable();
+    let usual = *extents.get(extents.len() / 2).context("it is empty")?;
+    let is_full = |row: &Row| row.extent() >= usual && !is_comment(row);
+    let mut at = rows.iter().position(is_full).context("it holds only comments")?;
+    // NumPy writes the header as a comment, and R leaves it one short.
+    if let Some(above) = at.checked_sub(1).map(|above| &rows[above])
+        && rows[at].filled().any(is_number)
+        && above.extent() >= (usual - 1).max(2)
+    {
+        at -= 1;
+    }
+    ensure!(at + 1 < rows.len(), "it needs a header, and rows below it");
+    Ok(at)
+}
+
+/// The names in such a `header`, without the empty columns at the end.
+pub(super) fn names_above_labels(header: &Row, data: &[Row]) -> Vec<String> {
+    let name = |column| header.field(column).trim_start_matches("# ").to_owned();
+    let mut names: Vec<String> = (0..header.width()).map(name).collect();
+    let used = data.iter().map(Row::extent).max().unwrap_or(0);
+    // R's write.table numbers the rows, and gives that column no field in the header.
+    let is_numbered = |(row, number): (&Row, usize)| row.field(0).parse() == Ok(number);
+    if used == names.len() + 1 && data.iter().zip(1..).all(is_numbered) {
+        names.insert(0, String::new());
+    }
+    names.truncate(header.extent().max(used));
+    names
+}
+
+/// pandas and R leave the index unnamed, and pandas names it so when it reads it back.
+pub(super) fn is_unnamed(name: &str) -> bool {
+    name.is_empty() || name.starts_with("Unnamed: ")
+}
+
+pub(super) fn column_named(names: &[impl AsRef<str>], name: &str) -> Result<usize> {
+    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    let mut found = (0..names.len()).filter(|&column| same_name(names[column], name));
+    match (found.next(), found.next()) {
+        (Some(column), None) => Ok(column),
+        (Some(_), Some(_)) => bail!("it has two columns named {name:?}"),
+        (None, _) => bail!("it has no column named {name:?}; its names are {names:?}"),
+    }
 }

@@ -1,6 +1,7 @@
-//! Point clouds and models from files.
+//! Point clouds, tables and models from files.
 
 mod header;
+pub(crate) mod long_form;
 pub(crate) mod model;
 mod npy;
 mod number;
@@ -12,6 +13,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use number::is_number;
 use serde::Serialize;
 use sinkbridge::faer::{Mat, RowRef};
 
@@ -111,7 +113,7 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
             ensure!(layout.columns.is_empty(), "--columns needs names, which a .npy file lacks");
             Cloud { points: npy::read(&bytes)?, names: Vec::new(), ignored: Vec::new() }
         } else {
-            table::read(&records::read(&bytes, layout.decimal)?, layout)?
+            table::read(&records::read(&bytes, layout.decimal)?.0, layout)?
         };
         ensure!(cloud.points.nrows() > 0 && cloud.points.ncols() > 0, "it holds no points");
         Ok(cloud)
@@ -138,7 +140,7 @@ fn decode(bytes: &[u8]) -> Result<String> {
     Ok(String::from_utf8_lossy(&decoded).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn same_name(first: &str, second: &str) -> bool {
+pub(crate) fn same_name(first: &str, second: &str) -> bool {
     first.trim().to_lowercase() == second.trim().to_lowercase()
 }
 

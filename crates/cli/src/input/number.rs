@@ -41,6 +41,34 @@ impl DecimalMark {
         format!("{}{point}{fraction}", whole.replace(grouping, "")).parse().ok()
     }
 
+    /// As [`parse`](Self::parse), for a value that must be finite. The `remedy` is for other text.
+    pub(super) fn finite(self, field: &str, remedy: &str) -> Result<f64> {
+        match self.parse(field) {
+            Some(value) if value.is_finite() => Ok(value),
+            _ if is_missing(field) => bail!("the value is missing ({field:?})"),
+            Some(_) => bail!("{field:?} is not finite"),
+            None if is_number(field) => bail!("{field:?} has another decimal mark than the rest"),
+            None => bail!("{field:?} is not a number{remedy}"),
+        }
+    }
+
+    /// As [`of`](Self::of), but 1.234 is refused too, since counts are often written so.
+    pub(super) fn of_counts<'a>(
+        fields: impl Iterator<Item = (usize, &'a str)> + Clone,
+    ) -> Result<Self> {
+        let mark = Self::of(fields.clone())?;
+        let mut dotted = fields.filter(|(_, field)| field.contains('.')).peekable();
+        if let (Self::Point, Some(&(line, field))) = (mark, dotted.peek())
+            && dotted.all(|(_, field)| Self::Comma.parse(field).is_some())
+        {
+            bail!(
+                "line {line}: the point in {field:?} could mark decimals or thousands; \
+                 pass --decimal point or --decimal comma"
+            );
+        }
+        Ok(mark)
+    }
+
     /// The mark that the first telling field of `fields` uses. Each comes with its line. Without
     /// one, 1.234 has a decimal point, but 1,234 is refused.
     pub(super) fn of<'a>(fields: impl Iterator<Item = (usize, &'a str)>) -> Result<Self> {
@@ -66,7 +94,7 @@ impl DecimalMark {
 }
 
 /// Whether `field` is a number under either mark.
-pub(super) fn is_number(field: &str) -> bool {
+pub(crate) fn is_number(field: &str) -> bool {
     DecimalMark::Point.parse(field).or_else(|| DecimalMark::Comma.parse(field)).is_some()
 }
 

@@ -26,14 +26,19 @@ impl Row {
         self.fields.get(column).unwrap_or("").trim()
     }
 
+    /// The width without the empty fields at the end.
+    pub(super) fn extent(&self) -> usize {
+        (0..self.width()).rfind(|&column| !self.field(column).is_empty()).map_or(0, |last| last + 1)
+    }
+
     /// The fields that are not empty.
     pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(str::trim).filter(|field| !field.is_empty())
     }
 }
 
-/// The rows that are not empty.
-pub(super) fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<Vec<Row>> {
+/// The rows that are not empty, and their separator.
+pub(super) fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<(Vec<Row>, u8)> {
     let text = super::decode(bytes)?;
     let separator = separator(&text, mark);
     let mut reader = csv::ReaderBuilder::new()
@@ -62,7 +67,7 @@ pub(super) fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<Vec<Row>> 
     if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n'))) {
         ensure!(text.matches('"').count() % 2 == 0, "line {}: a quote is never closed", last.line);
     }
-    Ok(rows)
+    Ok((rows, separator))
 }
 
 /// The separator that the most lines have outside quotes. Spaces can follow any other, so they

@@ -4,6 +4,7 @@
 mod bridge;
 mod files;
 mod gaussian;
+mod ipf;
 mod solve;
 
 use std::path::Path;

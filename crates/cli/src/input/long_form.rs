@@ -1,0 +1,219 @@
+//! Text files with a header, and a row for each cell, record or total.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use sinkbridge::sinkhorn::table::{Column, LongTable};
+
+use super::number::{DecimalMark, is_number};
+use super::records::{self, Row};
+use super::table::{SUM_LABELS, check_widths, has_label};
+use super::{header, same_name};
+
+/// The flags that settle what a table leaves open.
+#[derive(clap::Args)]
+pub(crate) struct Roles {
+    /// The seed's column of values or starting weights [default: the only one that no margin uses]
+    #[arg(long, value_name = "NAME")]
+    value: Option<String>,
+    /// The seed has no such column: each row is a record with the starting weight 1
+    #[arg(long, conflicts_with = "value")]
+    unweighted: bool,
+    /// The decimal mark [default: told from each file]
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<DecimalMark>,
+}
+
+/// A file, still as text.
+pub(crate) struct Sheet {
+    path: String,
+    /// A name for each column, which may be empty.
+    names: Vec<String>,
+    rows: Vec<Row>,
+    separator: u8,
+}
+
+/// What was read from one file.
+pub(crate) struct Reading {
+    pub(crate) table: LongTable,
+    /// The names of its columns of labels.
+    pub(crate) labels: Vec<String>,
+    /// The name of its column of values, if it has one.
+    pub(crate) value: Option<String>,
+}
+
+/// The seed as text, and what was read from it and from each margin.
+pub(crate) fn read(
+    seed: &Path,
+    margins: &[PathBuf],
+    roles: &Roles,
+) -> Result<(Sheet, Reading, Vec<Reading>)> {
+    let in_file = |path: &Path| path.display().to_string();
+    let sheet = Sheet::read(seed, roles).with_context(|| in_file(seed))?;
+    let value = roles.value.as_deref().map(|name| sheet.column_named(name));
+    let value = value.transpose().with_context(|| in_file(seed))?;
+    let margin = |path: &PathBuf| {
+        let reading = Sheet::read(path, roles).and_then(|own| own.as_margin(&sheet, roles));
+        reading.with_context(|| in_file(path))
+    };
+    let margins: Vec<Reading> = margins.iter().map(margin).collect::<Result<_>>()?;
+    let reading = sheet.as_seed(&margins, value, roles).with_context(|| in_file(seed))?;
+    Ok((sheet, reading, margins))
+}
+
+impl Sheet {
+    fn read(path: &Path, roles: &Roles) -> Result<Self> {
+        let (mut rows, separator) = records::read(&std::fs::read(path)?, roles.decimal)?;
+        let at = header::place_above_labels(&rows)?;
+        // Two labels that differ only there would become one.
+        let is_garbled = |row: &&Row| row.filled().any(|field| field.contains('\u{fffd}'));
+        if let Some(row) = rows[at..].iter().find(is_garbled) {
+            bail!("line {} is not UTF-8; save the file in that encoding", row.line);
+        }
+        let data = rows.split_off(at + 1);
+        let names = header::names_above_labels(&rows[at], &data);
+        check_widths(&data, &rows[at], names.len())?;
+        Ok(Self { path: path.display().to_string(), names, rows: data, separator })
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Each row, with a field for each name.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        self.rows.iter().map(|row| (0..self.names.len()).map(|column| row.field(column)))
+    }
+
+    fn fields(&self, column: usize) -> impl Iterator<Item = (usize, &str)> + Clone {
+        self.rows.iter().map(move |row| (row.line, row.field(column)))
+    }
+
+    /// The columns that have a name, unlike the index that pandas and R write.
+    fn named_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|&column| !header::is_unnamed(&self.names[column]))
+    }
+
+    fn column_named(&self, name: &str) -> Result<usize> {
+        header::column_named(&self.names, name)
+    }
+
+    fn has_column(&self, name: &str) -> bool {
+        self.names.iter().any(|own| same_name(own, name))
+    }
+
+    fn has_numbers(&self, column: usize) -> bool {
+        self.fields(column).any(|(_, field)| is_number(field))
+    }
+
+    fn as_margin(&self, seed: &Self, roles: &Roles) -> Result<Reading> {
+        let rank = |&column: &usize| {
+            let name = &self.names[column];
+            let is_value = roles.value.as_deref().is_some_and(|value| same_name(value, name));
+            (is_value, !seed.has_column(name))
+        };
+        let totals =
+            self.named_columns().filter(|&column| self.has_numbers(column)).max_by_key(rank);
+        let totals = totals.context("it has no named column of numbers for the totals")?;
+        ensure!(!is_number(&self.names[totals]), "its first row must name its columns");
+
+        let axis = |column: usize| {
+            let name = &self.names[column];
+            self.column_named(name)?;
+            let own = seed.column_named(name).with_context(|| {
+                let totals = &self.names[totals];
+                format!("beside the totals in {totals:?}, each column must be one of {}", seed.path)
+            })?;
+            Ok((column, seed.names[own].clone()))
+        };
+        let axes = self.named_columns().filter(|&column| column != totals).map(axis);
+        let axes: Vec<_> = axes.collect::<Result<_>>()?;
+        let values = self.numbers(totals, roles)?;
+        axes.iter().try_for_each(|&(column, _)| self.check_no_sums(column, &values))?;
+        self.reading(axes, Some(totals), values)
+    }
+
+    /// Rows of sums in every file would agree with each other, and be fitted as one more category.
+    fn check_no_sums(&self, column: usize, values: &[f64]) -> Result<()> {
+        let rows = self.fields(column).zip(values);
+        let sums: Vec<_> = rows.filter(|((_, label), _)| has_label(&SUM_LABELS, label)).collect();
+        let share = sums.iter().map(|(_, value)| *value).sum::<f64>() / values.iter().sum::<f64>();
+        match sums.first() {
+            Some(((line, label), _)) if (share - 0.5).abs() < 0.01 => {
+                bail!("line {line} is a {label:?} row, not a category; remove it")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn as_seed(&self, margins: &[Reading], value: Option<usize>, roles: &Roles) -> Result<Reading> {
+        let is_axis = |&column: &usize| {
+            margins.iter().any(|margin| margin.labels.contains(&self.names[column]))
+        };
+        let (axes, others): (Vec<usize>, Vec<usize>) = self.named_columns().partition(is_axis);
+        // A spare column of survey records could as well be their ages or their numbers.
+        let value = match (value, &others[..]) {
+            (None, &[only]) if !roles.unweighted && self.has_distinct_rows(&axes) => Some(only),
+            _ => value,
+        };
+        let values = match value {
+            Some(column) => self.numbers(column, roles)?,
+            None if roles.unweighted => vec![1.0; self.rows.len()],
+            None => bail!(
+                "pass --value with its column of values or weights, or --unweighted if it has none; \
+                 the columns that no margin uses are {:?}",
+                others.iter().map(|&column| &self.names[column]).collect::<Vec<_>>()
+            ),
+        };
+        let axes = axes.into_iter().map(|column| (column, self.names[column].clone()));
+        self.reading(axes.collect(), value, values)
+    }
+
+    fn has_distinct_rows(&self, columns: &[usize]) -> bool {
+        let mut seen = HashSet::new();
+        let key = |row| columns.iter().map(|&column| Row::field(row, column)).collect::<Vec<_>>();
+        self.rows.iter().all(|row| seen.insert(key(row)))
+    }
+
+    fn place(&self, line: usize, column: usize) -> String {
+        format!("line {line}, column {}", self.names[column].escape_debug())
+    }
+
+    fn numbers(&self, column: usize, roles: &Roles) -> Result<Vec<f64>> {
+        let mark = match roles.decimal {
+            Some(mark) => mark,
+            None if self.separator == b',' => DecimalMark::of(self.fields(column))?,
+            None => DecimalMark::of_counts(self.fields(column))?,
+        };
+        let number = |(line, field): (usize, &str)| {
+            let value = mark.finite(field, "").and_then(|value| {
+                ensure!(value >= 0.0, "{field:?} is negative");
+                Ok(value)
+            });
+            value.with_context(|| self.place(line, column))
+        };
+        self.fields(column).map(number).collect()
+    }
+
+    /// Each of `axes` is a column, with the name that the seed gives it.
+    fn reading(
+        &self,
+        axes: Vec<(usize, String)>,
+        value: Option<usize>,
+        values: Vec<f64>,
+    ) -> Result<Reading> {
+        let labels = |(column, name): &(usize, String)| {
+            if let Some((line, _)) = self.fields(*column).find(|(_, label)| label.is_empty()) {
+                bail!("{}: the label is missing", self.place(line, *column));
+            }
+            Ok(Column::new(name, self.fields(*column).map(|(_, label)| label)))
+        };
+        let columns = axes.iter().map(labels).collect::<Result<_>>()?;
+        Ok(Reading {
+            table: LongTable { name: self.path.clone(), columns, values },
+            labels: axes.into_iter().map(|(_, name)| name).collect(),
+            value: value.map(|column| self.names[column].clone()),
+        })
+    }
+}

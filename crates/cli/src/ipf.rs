@@ -1,0 +1,155 @@
+//! `sinkbridge ipf`.
+
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish};
+use serde::Serialize;
+use sinkbridge::sinkhorn::Totals;
+use sinkbridge::sinkhorn::table::{Error, Fit, Options, Problem, Progress};
+
+use crate::input::long_form::{self, Reading, Sheet};
+use crate::{input, output, solver};
+
+/// Scale a table, or the weights of survey records, until it has the given margins.
+///
+/// The result is the seed with one more column, `fitted`. The exit status is 0 only if its margins
+/// meet the tolerance.
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(after_help = "Examples:\n  \
+    sinkbridge ipf trips.csv origins.csv destinations.csv --integer\n  \
+    sinkbridge ipf survey.csv age_by_sex.csv regions.csv --value weight --output raked.csv")]
+pub(crate) struct Arguments {
+    /// A .csv or .tsv file with a header, and a row of labels and a value for each cell or record
+    seed: PathBuf,
+    /// A file for each margin, with some of the seed's columns of labels and a column of totals
+    #[arg(value_name = "MARGIN", required = true)]
+    margins: Vec<PathBuf>,
+    #[command(flatten)]
+    roles: long_form::Roles,
+    /// Scale each margin to the grand total of the first [default: the totals must be equal]
+    #[arg(long)]
+    rescale: bool,
+    /// Round each value up or down so that two margins of whole numbers hold exactly
+    #[arg(long)]
+    integer: bool,
+    /// The bound on the L1 error of all margins together, over the grand total
+    #[arg(long, value_name = "T", default_value_t = Options::default().tolerance)]
+    tol: f64,
+    /// The most iterations to make, each of which visits every margin
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_iterations)]
+    max_iter: usize,
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+    /// Write the result to this .csv or .tsv file, and print a summary [default: print it as CSV]
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print one JSON object, which holds the fitted value of each row
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    marginal_error: f64,
+    margin_errors: &'a [f64],
+    iterations: usize,
+    seed: Description<'a>,
+    margins: Vec<Description<'a>>,
+    fitted: &'a [f64],
+}
+
+#[derive(Serialize)]
+struct Description<'a> {
+    rows: usize,
+    label_columns: &'a [String],
+    value_column: Option<&'a str>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { seed, margins, roles, output, json, .. } = arguments;
+    let destination = output.as_ref().map(|path| {
+        let refusal = || format!("{}: the output must end in .csv or .tsv", path.display());
+        output::separator_of(path).map(|separator| (path, separator)).with_context(refusal)
+    });
+    let destination = destination.transpose()?;
+    output::check_destinations(margins.iter().chain([seed]), output.iter())?;
+    let (sheet, seed, margins) = long_form::read(seed, margins, roles)?;
+    let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
+    let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
+
+    let write = |file: &mut dyn Write, separator| write_table(file, separator, &sheet, &fit.values);
+    match destination {
+        Some((path, separator)) => output::write_file(path, |file| write(file, separator))?,
+        None if *json => {}
+        None => return write(&mut std::io::stdout(), b',').context("cannot write the result"),
+    }
+    let report = Report {
+        marginal_error: fit.marginal_error(),
+        margin_errors: &fit.margin_errors,
+        iterations: fit.iterations,
+        seed: Description::of(&seed),
+        margins: margins.iter().map(Description::of).collect(),
+        fitted: &fit.values,
+    };
+    output::print(&report, *json, |report| {
+        let margins: Vec<String> = report.margins.iter().map(Description::line).collect();
+        let error = format!("{:.1e} (tolerance {:e})", report.marginal_error, arguments.tol);
+        vec![
+            ("seed", report.seed.line()),
+            ("margins", margins.join("\n")),
+            ("marginal error", error),
+            ("converged in", format!("{} iterations", report.iterations)),
+        ]
+    })
+}
+
+fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
+    let options = Options {
+        tolerance: arguments.tol,
+        max_iterations: arguments.max_iter,
+        totals: if arguments.rescale { Totals::Within(1.0) } else { Totals::EQUAL },
+        integer: arguments.integer,
+    };
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    let observer = |Progress { iterations, marginal_error, .. }: &Progress| {
+        spinner.set_message(format!("iteration {iterations}, error {marginal_error:.1e}"));
+        ControlFlow::Continue(())
+    };
+    solver::on_threads(arguments.threads, || match problem.fit_observed(&options, observer) {
+        Err(error @ Error::TotalsDiffer { .. }) => anyhow::bail!("{error} with --rescale"),
+        result => Ok(result?),
+    })
+}
+
+fn write_table(file: &mut dyn Write, separator: u8, seed: &Sheet, fitted: &[f64]) -> Result<()> {
+    // The seed may be the result of an earlier fit.
+    let mut name = "fitted".to_owned();
+    while seed.names().iter().any(|own| input::same_name(own, &name)) {
+        name.insert_str(0, "re");
+    }
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(file);
+    writer.write_record(seed.names().iter().map(|own| output::as_text(own)).chain([name]))?;
+    for (fields, value) in seed.rows().zip(fitted) {
+        let value = format!("{value:?}").trim_end_matches(".0").to_owned();
+        writer.write_record(fields.map(output::as_text).chain([value]))?;
+    }
+    Ok(writer.flush()?)
+}
+
+impl<'a> Description<'a> {
+    fn of(Reading { table, labels, value }: &'a Reading) -> Self {
+        Self { rows: table.values.len(), label_columns: labels, value_column: value.as_deref() }
+    }
+
+    /// Escaped, so that a name cannot drive the terminal.
+    fn line(&self) -> String {
+        let value = self.value_column.map_or("weight 1".to_owned(), |name| format!("{name:?}"));
+        format!("{} rows of {value} by {:?}", self.rows, self.label_columns)
+    }
+}
