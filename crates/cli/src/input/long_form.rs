@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sinkbridge::sinkhorn::table::{Column, LongTable};
+use unicode_normalization::UnicodeNormalization;
 
 use super::number::{DecimalMark, is_number};
 use super::records::{self, Row};
@@ -14,7 +15,7 @@ use super::{header, same_name};
 /// The flags that settle what a table leaves open.
 #[derive(clap::Args)]
 pub(crate) struct Roles {
-    /// The seed's column of values or starting weights [default: the only one that no margin uses]
+    /// The seed's column of values or starting weights [default: the only spare one of numbers]
     #[arg(long, value_name = "NAME")]
     value: Option<String>,
     /// The seed has no such column: each row is a record with the starting weight 1
@@ -108,29 +109,39 @@ impl Sheet {
     }
 
     fn as_margin(&self, seed: &Self, roles: &Roles) -> Result<Reading> {
-        let rank = |&column: &usize| {
-            let name = &self.names[column];
-            let is_value = roles.value.as_deref().is_some_and(|value| same_name(value, name));
-            (is_value, !seed.has_column(name))
+        let is_shared = |&column: &usize| seed.has_column(&self.names[column]);
+        let is_value = |&column: &usize| {
+            roles.value.as_deref().is_some_and(|value| same_name(value, &self.names[column]))
         };
-        let totals =
-            self.named_columns().filter(|&column| self.has_numbers(column)).max_by_key(rank);
+        let numeric = self.named_columns().filter(|&column| self.has_numbers(column));
+        let totals = numeric.max_by_key(|column| (is_value(column), !is_shared(column)));
         let totals = totals.context("it has no named column of numbers for the totals")?;
         ensure!(!is_number(&self.names[totals]), "its first row must name its columns");
 
+        let rest = self.named_columns().filter(|&column| column != totals);
+        let (axes, others): (Vec<usize>, Vec<usize>) = rest.partition(is_shared);
+        // Another column is a mere note, unless it could hold the totals or is needed as an axis.
+        for other in others {
+            let names = [other, totals].map(|column| &self.names[column]);
+            ensure!(
+                !axes.is_empty() && self.has_distinct_rows(&axes),
+                "its column {:?} is not among those of {}, {:?}",
+                names[0],
+                seed.path,
+                seed.names
+            );
+            ensure!(
+                is_value(&totals) || !self.has_numbers(other),
+                "each of the columns {names:?} could hold the totals; keep one"
+            );
+        }
+        let values = self.numbers(totals, roles)?;
         let axis = |column: usize| {
-            let name = &self.names[column];
-            self.column_named(name)?;
-            let own = seed.column_named(name).with_context(|| {
-                let totals = &self.names[totals];
-                format!("beside the totals in {totals:?}, each column must be one of {}", seed.path)
-            })?;
+            self.check_no_sums(column, &values)?;
+            let own = seed.column_named(&self.names[column]).with_context(|| seed.path.clone())?;
             Ok((column, seed.names[own].clone()))
         };
-        let axes = self.named_columns().filter(|&column| column != totals).map(axis);
-        let axes: Vec<_> = axes.collect::<Result<_>>()?;
-        let values = self.numbers(totals, roles)?;
-        axes.iter().try_for_each(|&(column, _)| self.check_no_sums(column, &values))?;
+        let axes = axes.into_iter().map(axis).collect::<Result<_>>()?;
         self.reading(axes, Some(totals), values)
     }
 
@@ -153,7 +164,8 @@ impl Sheet {
         };
         let (axes, others): (Vec<usize>, Vec<usize>) = self.named_columns().partition(is_axis);
         // A spare column of survey records could as well be their ages or their numbers.
-        let value = match (value, &others[..]) {
+        let spare: Vec<usize> = others.iter().copied().filter(|&at| self.has_numbers(at)).collect();
+        let value = match (value, &spare[..]) {
             (None, &[only]) if !roles.unweighted && self.has_distinct_rows(&axes) => Some(only),
             _ => value,
         };
@@ -207,7 +219,10 @@ impl Sheet {
             if let Some((line, _)) = self.fields(*column).find(|(_, label)| label.is_empty()) {
                 bail!("{}: the label is missing", self.place(line, *column));
             }
-            Ok(Column::new(name, self.fields(*column).map(|(_, label)| label)))
+            // Programs differ in whether an accent is a character of its own.
+            let composed: Vec<String> =
+                self.fields(*column).map(|(_, label)| label.nfc().collect()).collect();
+            Ok(Column::new(name, composed.iter().map(String::as_str)))
         };
         let columns = axes.iter().map(labels).collect::<Result<_>>()?;
         Ok(Reading {

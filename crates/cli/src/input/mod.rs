@@ -16,6 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub(crate) use number::is_number;
 use serde::Serialize;
 use sinkbridge::faer::{Mat, RowRef};
+use unicode_normalization::UnicodeNormalization;
 
 /// The flags that settle what a text file leaves open.
 #[derive(clap::Args)]
@@ -141,7 +142,7 @@ fn decode(bytes: &[u8]) -> Result<String> {
 }
 
 pub(crate) fn same_name(first: &str, second: &str) -> bool {
-    first.trim().to_lowercase() == second.trim().to_lowercase()
+    first.trim().to_lowercase().nfc().eq(second.trim().to_lowercase().nfc())
 }
 
 impl Cloud {

@@ -77,11 +77,17 @@ fn files_are_read_as_programs_and_people_write_them() {
         "total\tfrom\t\n3 000\tA\t\n7 000\t B \t\n",
         ",from,total\n0,A,3e3\n1,B,7e3\n2,C,0\n",
         "\"from\" \"total\"\n\"1\" \"A\" 3000\n\"2\" \"B\" 7000\n",
+        "from,total,note\nA,3000,revised\nB,7000,\n",
         "# from,total\nA,3000\nB,7000\n",
     ] {
         assert_fits(SEED, rows, "");
     }
     assert_fits(SEED, "from;total\nA;3.000\nB;7.000\n", "--decimal comma");
+    assert_fits(
+        "from,to,n,note\ne\u{301},X,1,\nB,X,1,new\nB,Y,1,\n",
+        "from,n\né,3000\nB,7000\n",
+        "",
+    );
     assert_fits("from,to,n\n1,X,1\n2,X,1\n2,Y,1\n", "from,n\n1,3000\n2,7000\n", "");
 }
 
@@ -99,7 +105,8 @@ fn faults_in_a_file_are_named() {
             "from,n\nA,3000\nb,7000\n",
             "seed.csv has \"B\", which rows.csv lacks; rows.csv has \"b\"",
         ),
-        ("zone,n\nA,3000\nB,7000\n", "no column named \"zone\""),
+        ("zone,n\nA,3000\nB,7000\n", "its column \"zone\" is not among those of seed.csv"),
+        ("from,n,share\nA,3000,30\nB,7000,70\n", "could hold the totals"),
         ("from,n\nA\u{fffd},3000\nB,7000\n", "line 2 is not UTF-8"),
         ("A,3000\nB,7000\n", "its first row must name its columns"),
         ("from,n\n", "it needs a header, and rows below it"),
