@@ -10,15 +10,14 @@ use sinkbridge::riccati::dense::{scale_columns, scale_rows};
 use sinkbridge_golden::matrix;
 
 use super::Verdicts;
+use super::files::read_json;
 
 const EXAMPLES: usize = 15;
 /// The state is rescaled by factors up to each of these powers of ten, either way.
 const DECADES: [f64; 4] = [1.0, 3.0, 6.0, 12.0];
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
-    let path = data.join("darex.json");
-    let text = std::fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-    let document: Value = serde_json::from_str(&text)?;
+    let document = read_json(&data.join("darex.json"))?;
     let examples = document["examples"].as_array().filter(|all| all.len() == EXAMPLES);
     for example in examples.context("darex.json must list 15 examples")? {
         let name = example["id"].as_str().context("an example has no id")?;

@@ -11,13 +11,11 @@ use sinkbridge::samplers::{ChainOptions, proximal};
 use sinkbridge_golden::{Logistic, numbers};
 
 use super::Verdicts;
+use super::files::read_json;
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     let model = Logistic::german_credit(data).context("cannot read the German credit data")?;
-    let path = data.join("logistic_german_credit_posterior.json");
-    let text = std::fs::read_to_string(&path)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    let published: serde_json::Value = serde_json::from_str(&text)?;
+    let published = read_json(&data.join("logistic_german_credit_posterior.json"))?;
     let [means, deviations] = ["mean", "sd"].map(|name| numbers(&published[name]));
 
     let potential = |point: &[f64], gradient: &mut [f64]| model.potential(point, gradient);

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Mat, MatRef};
@@ -11,13 +11,14 @@ use sinkbridge::sinkhorn::{Costs, Options, PointClouds};
 use sinkbridge::{BridgeOptions, Snapshot, bridge_snapshots};
 
 use super::Verdicts;
+use super::files::read_matrix;
 
 /// ε, as a fraction of the mean cost.
 const FRACTION: f64 = 0.01;
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     let [before, unseen, after] =
-        [2, 3, 4].map(|day| read(&data.join(format!("cells_cite_pca50_day{day}.npy"))));
+        [2, 3, 4].map(|day| read_matrix(&data.join(format!("cells_cite_pca50_day{day}.npy"))));
     let (before, unseen, after) = (before?, unseen?, after?);
     let epsilon = Some(FRACTION * mean_cost(before.as_ref(), after.as_ref(), |cost| cost)?);
     let snapshots = [(2.0, &before), (4.0, &after)].map(|(time, points)| Snapshot {
@@ -50,15 +51,6 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     );
     verdicts.record(ours < last && last < independent, &finding);
     Ok(())
-}
-
-fn read(path: &Path) -> Result<Mat<f64>> {
-    let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-    let file = npyz::NpyFile::new(&bytes[..])?;
-    let &[rows, columns] = file.shape() else { bail!("{} is no matrix", path.display()) };
-    let values: Vec<f32> = file.into_vec()?;
-    Ok(MatRef::from_row_major_slice(&values, rows as usize, columns as usize)
-        .map(|&x| f64::from(x)))
 }
 
 /// The mean of `term` of the squared distance, over all pairs.

@@ -1,8 +1,10 @@
 //! Checks on published data.
 
 mod darex;
+mod files;
 mod german_credit;
 mod held_out;
+mod tables;
 
 use std::path::Path;
 
@@ -27,6 +29,7 @@ pub(crate) fn run(data: &Path) -> Result<()> {
     darex::check(data, &mut verdicts)?;
     held_out::check(data, &mut verdicts)?;
     german_credit::check(data, &mut verdicts)?;
+    tables::check(data, &mut verdicts)?;
     println!("validate: {} passed, {} failed", verdicts.passed, verdicts.failed);
     ensure!(verdicts.failed == 0, "some checks failed");
     Ok(())
