@@ -12,6 +12,7 @@ mod samplers;
 mod sde;
 mod solution;
 mod solve;
+mod tables;
 mod threads;
 
 /// faer aligns every matrix, which the system allocator does slowly: a third of a small solve.
@@ -32,6 +33,7 @@ mod _native {
         sde::{bridge_snapshots, sde},
         solution::Solution,
         solve::solve,
+        tables::tables,
     };
 
     #[pymodule_export]

@@ -6,7 +6,7 @@
 0.26894142
 """
 
-from . import gaussian, riccati, samplers, sde
+from . import gaussian, riccati, samplers, sde, tables
 from ._batch import BatchSolution, solve_batch
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
@@ -15,6 +15,7 @@ from ._native import ContinuousBridge, InfeasibleError
 from ._options import Options, Progress
 from ._solution import ConvergenceError, GridSolution, Solution
 from ._solve import solve, solve_grid, solve_points
+from .tables import ipf
 
 __all__ = [
     "BatchSolution",
@@ -30,6 +31,7 @@ __all__ = [
     "bridge_densities",
     "bridge_snapshots",
     "gaussian",
+    "ipf",
     "riccati",
     "samplers",
     "sde",
@@ -37,4 +39,5 @@ __all__ = [
     "solve_batch",
     "solve_grid",
     "solve_points",
+    "tables",
 ]

@@ -25,12 +25,14 @@ __all__ = [
     "sde",
     "solve",
     "solve_batch",
+    "tables",
 ]
 
 VERSION: str
 gaussian: ModuleType
 riccati: ModuleType
 sde: ModuleType
+tables: ModuleType
 
 class InfeasibleError(ValueError): ...
 
