@@ -1,3 +1,4 @@
+import doctest
 import subprocess
 import sys
 
@@ -8,6 +9,10 @@ import sinkbridge as sb
 
 RECORDS = {"sex": ["f", "m", "m", "m"], "zone": [1, 1, 2, 2], "weight": [1, 1, 1, 3]}
 TOTALS = {"sex": {"m": 70, "f": 30}, "zone": {1: 60, 2: 40}}
+
+
+def test_the_examples_hold():
+    assert doctest.testmod(sb.tables) == (0, 2)
 
 
 def test_a_log_linear_table_is_found_from_margins_in_any_order():

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::projection::total;
-use super::sweep::{Scaling, sweep};
 use super::target::{Target, describe};
 use super::{Error, Problem};
 use crate::Totals;
@@ -56,11 +55,14 @@ impl Problem {
 
     /// Clears the cells under a total of 0, and fails if that leaves a positive total no cell.
     pub(super) fn clear_empty_entries(&mut self) -> Result<(), Error> {
-        let mask = |totals: &[f64]| totals.iter().map(|&entry| f64::from(entry > 0.0)).collect();
-        let with_zeros = self.targets.iter().filter(|target| target.totals.contains(&0.0));
-        let masks: Vec<Scaling<'_>> =
-            with_zeros.map(|target| (target, mask(&target.totals))).collect();
-        for (margin, sums) in sweep(&mut self.cells, &masks, &self.targets).iter().enumerate() {
+        let mut table = self.table();
+        for (margin, Target { totals, .. }) in table.targets.iter().enumerate() {
+            if totals.contains(&0.0) {
+                table
+                    .scale(margin, &Vec::from_iter(totals.iter().map(|&own| f64::from(own > 0.0))));
+            }
+        }
+        for (margin, sums) in table.all_sums().iter().enumerate() {
             let totals = &self.targets[margin].totals;
             let empty: Vec<usize> =
                 (0..totals.len()).filter(|&at| totals[at] > 0.0 && sums[at] == 0.0).collect();

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::distance;
 
-use super::sweep::sweep;
 use super::target::Target;
 use super::{Error, Problem, Stop, cycles};
 use crate::{Failure, Totals, uses_threads};
@@ -120,19 +119,19 @@ impl Problem {
             &mut Run { mass, tolerance, max_iterations, iterations: 0, observer: &mut observer };
         let (mut sums, mut reason) = match needs_solver {
             true => self.solve_two_way(run)?,
-            false => cycles::fit(&mut self.cells, &self.targets, run),
+            false => cycles::fit(&mut self, run),
         };
         // The rounding of the cells can take a plan that only just met the tolerance over it.
         let is_borderline = needs_solver && reason == Stop::Short(Failure::PrecisionLimit);
         if is_borderline && !run.is_met(&self.targets, &sums) && run.iterations < max_iterations {
-            (sums, reason) = cycles::fit(&mut self.cells, &self.targets, run);
+            (sums, reason) = cycles::fit(&mut self, run);
         }
         if !run.is_met(&self.targets, &sums) {
             return Err(self.not_converged(&sums, reason, run));
         }
         if integer {
             self.round()?;
-            sums = sweep(&mut self.cells, &[], &self.targets);
+            sums = self.table().all_sums();
         }
         Ok(self.into_fit(&sums, run))
     }

@@ -168,6 +168,6 @@ impl Problem {
         let mut axes = seed.axes();
         let targets = margins.iter().map(|margin| seed.target(margin, &mut axes));
         let targets = targets.collect::<Result<_, _>>()?;
-        Self::new(seed.values.clone(), axes, targets, false)
+        Self::new(seed.values.clone(), axes, targets, None)
     }
 }

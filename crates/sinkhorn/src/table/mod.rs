@@ -16,13 +16,11 @@
 //!
 //! Large tables run on the current rayon pool, with the same bits for any number of threads.
 
-#[expect(clippy::duplicate_mod, reason = "the driver keeps this module to itself")]
-#[path = "../driver/anderson.rs"]
-mod anderson;
 mod checks;
 mod cycles;
 mod error;
 mod fit;
+mod groups;
 mod labelled;
 mod problem;
 mod projection;

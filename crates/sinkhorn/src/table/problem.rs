@@ -21,8 +21,8 @@ pub struct Problem {
     pub(super) cells: Vec<f64>,
     pub(super) axes: Vec<Axis>,
     pub(super) targets: Vec<Target>,
-    /// Whether every combination of categories has a cell.
-    pub(super) is_dense: bool,
+    /// The lengths of the axes, if the cells are a row-major table.
+    pub(super) shape: Option<Vec<usize>>,
 }
 
 impl Problem {
@@ -35,7 +35,7 @@ impl Problem {
             describe(&axes, (0..shape.len()).map(|axis| (axis, index(axis) % shape[axis])))
         })?;
         let project = |margin: &Margin| Projection::of_dense(shape, &margin.axes);
-        Self::new(seed, axes, targets(shape, margins, project)?, true)
+        Self::new(seed, axes, targets(shape, margins, project)?, Some(shape.to_vec()))
     }
 
     /// Records with starting `weights`, in memory proportional to their number. For each axis,
@@ -68,14 +68,14 @@ impl Problem {
             Projection::of_records((0..weights.len()).map(entry).collect(), totals.len())
         };
         let targets = targets(shape, margins, project)?;
-        Self::new(weights, Axis::numbered(shape.len()), targets, false)
+        Self::new(weights, Axis::numbered(shape.len()), targets, None)
     }
 
     pub(super) fn new(
         cells: Vec<f64>,
         axes: Vec<Axis>,
         targets: Vec<Target>,
-        is_dense: bool,
+        shape: Option<Vec<usize>>,
     ) -> Result<Self, Error> {
         if targets.is_empty() {
             return Err(Error::malformed("the margins", "there must be at least one"));
@@ -86,7 +86,7 @@ impl Problem {
                 return Err(Error::malformed(&target.name, "its sum must be positive"));
             }
         }
-        Ok(Self { cells, axes, targets, is_dense })
+        Ok(Self { cells, axes, targets, shape })
     }
 }
 

@@ -4,6 +4,10 @@
 //! it has cells, and each slot belongs to an entry. Several slots for one entry let the runs be long
 //! even where the last axes are short.
 
+use std::borrow::Cow;
+
+use sinkbridge_simd::add_scaled;
+
 /// Runs of this length hide the cost of starting one.
 const LONG_RUN: usize = 64;
 /// Slots beyond the entries are allowed up to one for this many cells.
@@ -11,64 +15,65 @@ const CELLS_PER_SLOT: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct Projection {
+    /// The number of entries.
+    pub(super) count: usize,
     pub(super) run: usize,
     /// Whether each cell of a run has its own slot.
     spreads: bool,
     /// The first slot of each run.
     starts: Vec<usize>,
-    /// The entry of each slot.
-    entries: Vec<usize>,
+    /// The entry of each slot, unless the slots are the entries.
+    entries: Option<Vec<usize>>,
 }
 
 impl Projection {
     /// For records, each of which has one of `count` entries.
     pub(super) fn of_records(entries: Vec<usize>, count: usize) -> Self {
-        Self { run: 1, spreads: false, starts: entries, entries: (0..count).collect() }
+        Self { count, run: 1, spreads: false, starts: entries, entries: None }
     }
 
     /// For a row-major table, and a row-major margin over `kept`.
     pub(super) fn of_dense(shape: &[usize], kept: &[usize]) -> Self {
-        let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
-        let all: Vec<usize> = (0..shape.len()).collect();
-        // A run covers the axes from `split` on.
-        let spreads = |split: usize| kept.iter().any(|&axis| axis >= split);
-        let slot_axes = |split: usize| -> Vec<usize> {
-            let has_slots = |axis: &usize| kept.contains(axis) || *axis >= split && spreads(split);
-            all.iter().copied().filter(has_slots).collect()
-        };
-        let most_slots = size(kept).max(size(&all) / CELLS_PER_SLOT);
-        let is_final = |&split: &usize| {
-            size(&all[split..]) >= LONG_RUN || size(&slot_axes(split - 1)) > most_slots
-        };
-        let split = (1..=shape.len()).rev().find(is_final).unwrap_or(0);
+        let split = split(shape, kept);
+        let (outer, slot_axes) = (Vec::from_iter(0..split), slot_axes(shape, kept, split));
         Self {
-            run: size(&all[split..]),
-            spreads: spreads(split),
-            starts: places(shape, &all[..split], &slot_axes(split)),
-            entries: places(shape, &slot_axes(split), kept),
+            count: size(shape, kept),
+            run: shape[split..].iter().product(),
+            spreads: kept.iter().any(|&axis| axis >= split),
+            starts: places(shape, &outer, &slot_axes),
+            entries: (slot_axes != kept).then(|| places(shape, &slot_axes, kept)),
         }
     }
 
+    /// Whether that projection has few entries and long runs.
+    pub(super) fn is_cheap(shape: &[usize], kept: &[usize]) -> bool {
+        size(shape, kept) <= shape.iter().product::<usize>() / CELLS_PER_SLOT
+            && shape[split(shape, kept)..].iter().product::<usize>() >= LONG_RUN
+    }
+
     pub(super) fn slots(&self) -> usize {
-        self.entries.len()
+        self.entries.as_ref().map_or(self.count, Vec::len)
     }
 
     /// The entry of each cell in turn.
     pub(super) fn cell_entries(&self) -> impl Iterator<Item = usize> {
         let step = usize::from(self.spreads);
-        let of_run = move |&start| (0..self.run).map(move |at| self.entries[start + step * at]);
-        self.starts.iter().flat_map(of_run)
+        let of_run = move |&start| (0..self.run).map(move |at| start + step * at);
+        let entry = |slot: usize| self.entries.as_ref().map_or(slot, |entries| entries[slot]);
+        self.starts.iter().flat_map(of_run).map(entry)
     }
 
     /// A value for each slot, from one for each entry.
-    pub(super) fn spread(&self, values: &[f64]) -> Vec<f64> {
-        self.entries.iter().map(|&entry| values[entry]).collect()
+    pub(super) fn spread<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {
+        let Some(entries) = &self.entries else { return values.into() };
+        entries.iter().map(|&entry| values[entry]).collect()
     }
 
-    /// A sum for each of `count` entries, from one for each slot.
-    pub(super) fn gather(&self, slots: &[f64], count: usize) -> Vec<f64> {
-        let mut sums = vec![0.0; count];
-        self.entries.iter().zip(slots).for_each(|(&entry, sum)| sums[entry] += sum);
+    /// A sum for each entry, from one for each slot.
+    pub(super) fn gather(&self, slots: Vec<f64>) -> Vec<f64> {
+        let Some(entries) = &self.entries else { return slots };
+        let mut sums = vec![0.0; self.count];
+        entries.iter().zip(slots).for_each(|(&entry, sum)| sums[entry] += sum);
         sums
     }
 
@@ -96,12 +101,32 @@ impl Projection {
         }
         for (run, &start) in cells.chunks_exact(self.run).zip(starts) {
             if self.spreads {
-                sums[start..].iter_mut().zip(run).for_each(|(sum, cell)| *sum += cell);
+                add_scaled(&mut sums[start..], 1.0, run);
             } else {
                 sums[start] += total(run);
             }
         }
     }
+}
+
+fn size(shape: &[usize], axes: &[usize]) -> usize {
+    axes.iter().map(|&axis| shape[axis]).product()
+}
+
+/// The first of the last axes that a run covers.
+fn split(shape: &[usize], kept: &[usize]) -> usize {
+    let most_slots = size(shape, kept).max(shape.iter().product::<usize>() / CELLS_PER_SLOT);
+    let is_final = |&split: &usize| {
+        shape[split..].iter().product::<usize>() >= LONG_RUN
+            || size(shape, &slot_axes(shape, kept, split - 1)) > most_slots
+    };
+    (1..=shape.len()).rev().find(is_final).unwrap_or(0)
+}
+
+/// The axes along which the slots differ, if a run covers those from `split` on.
+fn slot_axes(shape: &[usize], kept: &[usize], split: usize) -> Vec<usize> {
+    let spreads = kept.iter().any(|&axis| axis >= split);
+    (0..shape.len()).filter(|axis| kept.contains(axis) || spreads && *axis >= split).collect()
 }
 
 /// The sum of `values`, in eight lanes that do not wait for each other.

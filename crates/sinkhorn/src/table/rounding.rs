@@ -1,15 +1,20 @@
 //! Rounding each cell up or down so that two margins hold exactly.
 //!
 //! Once every cell is rounded down, each entry of each margin lacks a whole number. The cells to
-//! raise are a matching between the two margins: the largest remainders first, and then alternating
-//! paths for what that leaves.
+//! raise are a matching between the two margins: each row raises its largest remainders, with a
+//! lean towards the columns that have fallen behind, and alternating paths mend what that leaves.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::{Error, Problem};
 
 /// Beyond this grand total, a fit in `f64` cannot be trusted to within one unit.
 const LARGEST_TOTAL: f64 = 1e14;
+
+/// What a column that is one unit behind adds to the log odds of raising a cell. Without it, the last
+/// rows would find their columns full. A cell that is all but whole still stays where it is.
+const LEAN: f64 = 4.0;
 
 /// A cell that is not whole.
 struct Link {
@@ -55,7 +60,6 @@ impl Problem {
                 links.push(Link { cell, remainder, ends, is_raised: false });
             }
         }
-        links.sort_by(|x, y| y.remainder.total_cmp(&x.remainder));
 
         let mut matching = Matching::greedy(links, lacks, rows.totals.len());
         for row in 0..matching.rows {
@@ -82,15 +86,29 @@ struct Matching {
 }
 
 impl Matching {
-    /// Raises each of `links` in turn, if both its ends lack something.
+    /// Gives each row what it lacks, as far as the columns have room.
     fn greedy(mut links: Vec<Link>, mut lacks: Vec<f64>, rows: usize) -> Self {
         let mut links_at = vec![Vec::new(); lacks.len()];
-        for (index, link) in links.iter_mut().enumerate() {
-            link.is_raised = link.ends.iter().all(|&end| lacks[end] > 0.0);
-            for end in link.ends {
-                lacks[end] -= f64::from(link.is_raised);
-                links_at[end].push(index);
+        for (index, link) in links.iter().enumerate() {
+            link.ends.iter().for_each(|&end| links_at[end].push(index));
+        }
+        let mut arrears = vec![0.0; lacks.len()];
+        for own in &links_at[..rows] {
+            let claim = |&index: &usize| {
+                let Link { remainder, ends: [_, column], .. } = links[index];
+                ((remainder / (1.0 - remainder)).ln() + LEAN * arrears[column], index)
+            };
+            let mut claims: Vec<_> = own.iter().map(claim).collect();
+            claims.sort_by(|x, y| y.0.total_cmp(&x.0));
+            for (_, index) in claims {
+                let link = &mut links[index];
+                link.is_raised = link.ends.iter().all(|&end| lacks[end] > 0.0);
+                link.ends.iter().for_each(|&end| lacks[end] -= f64::from(link.is_raised));
+                arrears[link.ends[1]] += link.remainder - f64::from(link.is_raised);
             }
+        }
+        for own in &mut links_at {
+            own.sort_by_cached_key(|&index| Reverse(links[index].remainder.to_bits()));
         }
         // A path lowers a cell as it leaves a column, which is best done to a small remainder.
         links_at[rows..].iter_mut().for_each(|links| links.reverse());
@@ -109,7 +127,12 @@ impl Matching {
                 if link.is_raised != is_row && next != start && self.arrivals[next].is_none() {
                     self.arrivals[next] = Some(index);
                     seen.push(next);
-                    queue.push_back(next);
+                    // Only a row can end the search, so it does not wait behind the columns.
+                    if is_row {
+                        queue.push_back(next)
+                    } else {
+                        queue.push_front(next)
+                    }
                     if is_row && self.lacks[next] > 0.0 {
                         goal = Some(next);
                         break;

@@ -4,7 +4,6 @@ use faer::MatRef;
 use sinkbridge_kernels::Error as InputError;
 
 use super::fit::{Outcome, Run};
-use super::sweep::sweep;
 use super::{Error, Problem, Progress, Stop};
 use crate::{CostMatrix, Failure, Marginals, Options, Side, Solution, solve_observed};
 
@@ -16,7 +15,8 @@ impl Problem {
     pub(super) fn needs_solver(&self) -> bool {
         let [rows, columns] = &self.targets[..] else { return false };
         let least = self.cells.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_even = self.is_dense && self.cells.iter().all(|&cell| cell < WIDE_RANGE * least);
+        let is_even =
+            self.shape.is_some() && self.cells.iter().all(|&cell| cell < WIDE_RANGE * least);
         rows.shared_axes(columns).is_empty() && !is_even
     }
 
@@ -37,16 +37,14 @@ impl Problem {
         {
             *cell = (cell.ln() - potentials.source[row] - potentials.target[column]).exp();
         }
-        Ok((sweep(&mut self.cells, &[], &self.targets), Stop::Short(reason)))
+        Ok((self.table().all_sums(), Stop::Short(reason)))
     }
 
     /// An error of the finite solver, in terms of the margins.
     fn translate(&self, error: crate::Error) -> Error {
         match error {
-            crate::Error::Infeasible { side, index } => {
+            crate::Error::Infeasible { side, points, partners, mass, capacity } => {
                 let margin = usize::from(side == Side::Target);
-                let (points, partners) = (vec![index], Vec::new());
-                let (mass, capacity) = (self.targets[margin].totals[index], 0.0);
                 Error::Infeasible {
                     entries: self.entries(margin, points),
                     partners: (!partners.is_empty()).then(|| self.entries(1 - margin, partners)),

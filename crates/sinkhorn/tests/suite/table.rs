@@ -124,6 +124,17 @@ fn any_margins_give_the_plain_fit() {
 }
 
 #[test]
+fn margins_that_share_a_reading_give_the_plain_fit() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(7);
+    let mixed: [&[usize]; 6] = [&[1], &[3, 2], &[1, 0], &[4, 2], &[], &[2, 0]];
+    for kept in [&mixed[..], &[&[2], &[1, 0], &[0, 2]]] {
+        let case = Case::random(rng, &[3, 4, 5, 8, 9], kept, 0.1);
+        let fit = case.problem().fit(&tight()).unwrap();
+        assert_close(&fit.values, &case.plain_fit().unwrap(), 1e-8, "fit");
+    }
+}
+
+#[test]
 fn a_large_table_has_the_same_bits_on_any_threads() {
     let case = Case::random(&mut ChaCha8Rng::seed_from_u64(1), &[131, 301, 7], &PAIRS, 0.05);
     assert!(case.problem().uses_threads());
@@ -211,6 +222,19 @@ fn cells_that_must_vanish_do() {
 }
 
 #[test]
+fn sparse_counts_converge_quickly() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(8);
+    for _ in 0..400 {
+        let shape = [0; 3].map(|_| rng.random_range(2..6));
+        let count = |cell| f64::from(cell == 0 || rng.random_bool(0.35));
+        let truth: Vec<f64> = (0..shape.iter().product()).map(count).collect();
+        let case = Case::with_margins_of(&truth, &shape, vec![1.0; truth.len()], &PAIRS);
+        let fit = case.problem().fit(&Options::default()).unwrap();
+        assert!(fit.iterations < 200 && case.error(&fit.values) <= 1e-6, "{truth:?}: {fit:?}");
+    }
+}
+
+#[test]
 fn a_seed_may_have_any_scale() {
     let rng = &mut ChaCha8Rng::seed_from_u64(4);
     for (shape, kept) in [(&[4, 3, 5][..], &PAIRS[..]), (&[4, 15], &[&[0], &[1]])] {
@@ -248,7 +272,9 @@ fn contradictions_are_named() {
 fn a_stopped_fit_says_why_and_resumes() {
     let rng = &mut ChaCha8Rng::seed_from_u64(6);
     for (shape, kept) in [(&[5, 4, 6][..], &PAIRS[..]), (&[20, 30], &[&[0], &[1]])] {
-        let case = Case::random(rng, shape, kept, 0.3);
+        let mut case = Case::random(rng, shape, kept, 0.3);
+        // Whole totals can be met to the last bit.
+        case.margins.iter_mut().flat_map(|own| &mut own.totals).for_each(|total| *total /= 7.0);
         let with = |options| case.problem().fit(&options);
         for (result, failure) in [
             (with(Options { max_iterations: 2, ..tight() }), Failure::OutOfIterations),
