@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Fit;
 use crate::Failure;
+use crate::error::twelve_digits;
 
 /// Some entries of one margin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -174,6 +175,5 @@ fn unshared(tables: &[String; 2], only_in: &[Vec<String>; 2]) -> String {
 
 /// A sum without the noise of its last digits.
 fn figure(sum: f64) -> String {
-    let rounded: f64 = format!("{sum:.12e}").parse().unwrap_or(sum);
-    format!("{rounded:?}").trim_end_matches(".0").to_owned()
+    format!("{:?}", twelve_digits(sum)).trim_end_matches(".0").to_owned()
 }

@@ -1,11 +1,8 @@
 //! Two margins with no axis in common are a transport problem, with the costs −ln(seed) at ε = 1.
 
-use faer::MatRef;
-use sinkbridge_kernels::Error as InputError;
-
 use super::fit::{Outcome, Run};
 use super::{Error, Problem, Progress, Stop};
-use crate::{CostMatrix, Failure, Marginals, Options, Side, Solution, solve_observed};
+use crate::{Failure, Marginals, Options, Side, Solution, SparseCosts, solve_observed};
 
 /// A seed whose cells differ by more than this factor is as hard to fit as one with zeros.
 const WIDE_RANGE: f64 = 1e9;
@@ -74,12 +71,7 @@ fn solve_pairs(
     marginals: &Marginals,
     run: &mut Run<'_>,
 ) -> Result<Solution, crate::Error> {
-    let (rows, columns) = marginals.shape();
-    let mut matrix = InputError::reserve("the two-way table", rows as u128 * columns as u128)?;
-    matrix.resize(rows * columns, f64::INFINITY);
-    pairs.into_iter().for_each(|(row, column, cost)| matrix[row * columns + column] = cost);
-    let costs = CostMatrix::new(MatRef::from_row_major_slice(&matrix, rows, columns))?;
-
+    let costs = SparseCosts::new(marginals.shape(), pairs)?;
     let Run { tolerance, max_iterations, .. } = *run;
     let options = Options { epsilon: Some(1.0), tolerance, max_iterations, ..Options::default() };
     solve_observed(

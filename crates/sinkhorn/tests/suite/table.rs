@@ -161,6 +161,19 @@ fn records_share_the_fit_of_their_cell_by_their_weights() {
 }
 
 #[test]
+fn a_two_way_table_needs_no_room_for_its_absent_cells() {
+    const ZONES: usize = 200_000;
+    // Zones trade in pairs, and with even margins each pair keeps the square root of its odds ratio.
+    let origins = (0..2 * ZONES).map(|cell| cell / 2).collect();
+    let destinations = (0..2 * ZONES).map(|cell| cell / 4 * 2 + cell % 2).collect();
+    let margins = [0, 1].map(|axis| margin(&[axis], &vec![4.0; ZONES]));
+    let seed = [9.0, 1.0, 1.0, 1.0].repeat(ZONES / 2);
+    let problem = Problem::records(&[ZONES; 2], &[origins, destinations], seed, &margins);
+    let values = problem.unwrap().fit(&Options::default()).unwrap().values;
+    assert_close(&values, &[3.0, 1.0, 1.0, 3.0].repeat(ZONES / 2), 1e-5, "fit");
+}
+
+#[test]
 fn rounding_keeps_both_margins_and_moves_no_cell_by_a_unit() {
     let rng = &mut ChaCha8Rng::seed_from_u64(3);
     for round in 0..60 {
