@@ -14,6 +14,7 @@ mod samplers;
 mod sde;
 mod solution;
 mod solve;
+mod tables;
 mod threads;
 
 /// faer aligns every matrix, which the system allocator does slowly: a third of a small solve.
@@ -36,6 +37,7 @@ mod _native {
         sde::{bridge_snapshots, sde},
         solution::Solution,
         solve::solve,
+        tables::tables,
     };
 
     #[pymodule_export]

@@ -197,6 +197,6 @@ fn listed(side: Side, indices: &[usize]) -> String {
 }
 
 /// A total as the user thinks of it, without the rounding of its sum.
-fn twelve_digits(total: f64) -> f64 {
+pub(crate) fn twelve_digits(total: f64) -> f64 {
     format!("{total:.11e}").parse().unwrap_or(total)
 }

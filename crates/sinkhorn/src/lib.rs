@@ -49,6 +49,7 @@ mod scalings;
 mod solution;
 mod sparse;
 mod support;
+pub mod table;
 mod tiled;
 mod tilt;
 

@@ -1,6 +1,7 @@
-//! Point clouds and models from files.
+//! Point clouds, tables and models from files.
 
 mod header;
+pub(crate) mod long_form;
 pub(crate) mod model;
 mod npy;
 mod number;
@@ -12,8 +13,10 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use number::is_number;
 use serde::Serialize;
 use sinkbridge::faer::{Mat, RowRef};
+use unicode_normalization::UnicodeNormalization;
 
 /// The flags that settle what a text file leaves open.
 #[derive(clap::Args)]
@@ -111,7 +114,7 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
             ensure!(layout.columns.is_empty(), "--columns needs names, which a .npy file lacks");
             Cloud { points: npy::read(&bytes)?, names: Vec::new(), ignored: Vec::new() }
         } else {
-            table::read(&records::read(&bytes, layout.decimal)?, layout)?
+            table::read(&records::read(&bytes, layout.decimal)?.0, layout)?
         };
         ensure!(cloud.points.nrows() > 0 && cloud.points.ncols() > 0, "it holds no points");
         Ok(cloud)
@@ -138,8 +141,8 @@ fn decode(bytes: &[u8]) -> Result<String> {
     Ok(String::from_utf8_lossy(&decoded).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn same_name(first: &str, second: &str) -> bool {
-    first.trim().to_lowercase() == second.trim().to_lowercase()
+pub(crate) fn same_name(first: &str, second: &str) -> bool {
+    first.trim().to_lowercase().nfc().eq(second.trim().to_lowercase().nfc())
 }
 
 impl Cloud {

@@ -6,7 +6,7 @@
 0.26894142
 """
 
-from . import gaussian, riccati, samplers, sde
+from . import gaussian, riccati, samplers, sde, tables
 from ._barycenter import (
     Barycenter,
     BarycenterOptions,
@@ -24,6 +24,7 @@ from ._options import Options
 from ._progress import Progress
 from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._solve import solve, solve_grid, solve_points
+from .tables import ipf
 
 __all__ = [
     "Barycenter",
@@ -49,6 +50,7 @@ __all__ = [
     "divergence_grid",
     "divergence_matrix",
     "gaussian",
+    "ipf",
     "riccati",
     "samplers",
     "sde",
@@ -56,4 +58,5 @@ __all__ = [
     "solve_batch",
     "solve_grid",
     "solve_points",
+    "tables",
 ]

@@ -18,4 +18,5 @@ mod sparse;
 mod stopping;
 mod structured;
 mod sweep;
+mod table;
 mod unbalanced;
