@@ -23,7 +23,7 @@ pub enum Error {
         /// The costs, if the solve began: those of the last state that `cause` may carry.
         costs: Option<Box<sinkhorn::PointClouds>>,
         /// Its error.
-        cause: sinkhorn::Error,
+        cause: Box<sinkhorn::Error>,
     },
     /// A marginal that is given by its density could not be explored.
     #[error("the {side} marginal: {cause}")]

@@ -130,7 +130,7 @@ fn failure(
     costs: Option<PointClouds>,
     cause: sinkhorn::Error,
 ) -> Error {
-    Error::Leg { start: from.time, end: to.time, costs: costs.map(Box::new), cause }
+    Error::Leg { start: from.time, end: to.time, costs: costs.map(Box::new), cause: cause.into() }
 }
 
 impl<'a> Problem<'a> {

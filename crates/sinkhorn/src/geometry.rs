@@ -1,5 +1,7 @@
 //! What the driver asks of a way of storing or computing the kernel.
 
+use std::ops::ControlFlow;
+
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::dot;
 
@@ -182,6 +184,8 @@ pub struct SparsePlan {
 /// The equations of a Newton step for the target potential, in units of ε.
 #[derive(Clone, Copy, Debug)]
 pub struct NewtonSystem<'a> {
+    /// The column sums that the pass found.
+    pub columns: &'a [f64],
     /// What each column lacks.
     pub residuals: &'a [f64],
     /// The size of a residual over this is added to its diagonal entry, which keeps the move within it.
@@ -308,11 +312,13 @@ pub trait Geometry {
         Ok(None)
     }
 
-    /// A Newton direction and its work, if the geometry finds one more cheaply than by passes.
+    /// A Newton direction at the iterate of the last pass, and its work, if the geometry finds one more cheaply than by passes.
+    /// It calls the observer now and then, and ends early if that breaks.
     fn newton_direction(
         &mut self,
         _iterate: Iterate<'_>,
         _system: NewtonSystem<'_>,
+        _observer: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> Result<Option<(Vec<f64>, f64)>, Error> {
         Ok(None)
     }

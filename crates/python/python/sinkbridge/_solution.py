@@ -244,6 +244,7 @@ class ConvergenceError(RuntimeError):
     """A result fell short of its accuracy."""
 
     reason: str
-    """For a solve, one of `out_of_iterations`, `precision_limit` and `cancelled`."""
+    """For a solve, one of `out_of_iterations`, `precision_limit` and `cancelled`. A table whose
+    margins are shown to contradict each other has `infeasible`."""
     solution: Any = None
     """The last state. Pass that of a solve as `init` to resume."""

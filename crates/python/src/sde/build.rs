@@ -112,7 +112,7 @@ pub(crate) fn bridge_snapshots(
     let bridge = match result {
         Ok(bridge) => bridge,
         Err(Error::Leg { costs: Some(costs), cause, .. }) => {
-            return Err(failure(py, message, cause, Py::new(py, Costs::from(*costs))?, threads)?);
+            return Err(failure(py, message, *cause, Py::new(py, Costs::from(*costs))?, threads)?);
         }
         Err(error) => return Err(error.into_python()),
     };

@@ -235,7 +235,7 @@ fn failures_name_their_leg() {
     let stopped = bridge(&ends, None, Options { max_iterations: 1, ..tight() });
     assert!(matches!(
         stopped,
-        Err(Error::Leg { cause: sinkhorn::Error::NotConverged { .. }, costs: Some(_), .. })
+        Err(Error::Leg { cause, costs: Some(_), .. }) if matches!(*cause, sinkhorn::Error::NotConverged { .. })
     ));
     let drift = three_snapshots().1.drift(4.0, x.as_ref()).unwrap_err();
     assert!(drift.to_string().contains("no drift towards a cloud"), "{drift}");

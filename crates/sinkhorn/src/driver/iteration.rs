@@ -121,6 +121,7 @@ pub(super) fn iterate(
                 iterate,
                 ascent,
                 if ladder.is_at_bottom() { checks.goal } else { stage_tolerance },
+                budget,
             )?;
             trial = ascent.trial();
         }

@@ -7,6 +7,7 @@ use faer::{Conj, MatMut, Par, Side};
 
 use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
+use super::Budget;
 use super::ascent::Ascent;
 use crate::tilt::tilted;
 use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan};
@@ -25,7 +26,9 @@ const LEAST_WORK: f64 = 10_000.0;
 
 /// A geometry's own directions are used below this error, and solved until this share of it is left.
 const NEAR: f64 = 0.3;
-const FORCING: f64 = 0.05;
+const FORCING: f64 = 0.25;
+/// Among many points, some would overshoot a longer move. It grows slowly, for the sake of long drifts.
+const INNER_RADIUS: f64 = 4.0;
 
 /// Decides when Newton steps pay. All is counted in work, never in time, so that a result is the same in
 /// every run.
@@ -71,6 +74,7 @@ impl Newton {
         iterate: Iterate<'_>,
         ascent: &mut Ascent<'_>,
         goal: f64,
+        budget: &mut Budget<'_>,
     ) -> Result<(), Error> {
         self.steer_by_factors(geometry, iterate, ascent, goal)?;
         let best = ascent.best();
@@ -79,13 +83,16 @@ impl Newton {
         }
         let target_weights = &ascent.aim.weights(&best.potential).0;
         let system = NewtonSystem {
+            columns: &best.sums.columns,
             residuals: &best.residuals,
-            radius: ascent.radius(),
+            radius: ascent.radius().min(INNER_RADIUS.max(self.errors.len() as f64 / 8.0)),
             dampings: [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping],
             goal: (FORCING * best.error).max(goal / 2.0),
         };
         let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };
-        if let Some((direction, work)) = geometry.newton_direction(iterate, system)? {
+        if let Some((direction, work)) = geometry
+            .newton_direction(iterate, system, &mut || budget.report(iterate.epsilon, best.error))?
+        {
             self.inner_work = work;
             ascent.propose(direction);
             ascent.stop_extrapolating();

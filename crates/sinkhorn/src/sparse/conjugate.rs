@@ -1,7 +1,7 @@
 //! Newton directions by conjugate gradients. A product costs a fraction of an iteration of the driver, and
 //! the diagonal takes care of the many points that hang on by one pair.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use super::kernel::Kernel;
 use crate::NewtonSystem;
@@ -11,20 +11,20 @@ use crate::tilt::tilted;
 
 /// The entries of each vector that one thread updates at a time.
 const PIECE: usize = 1 << 14;
+const MOST_PRODUCTS: usize = 1000;
 
-/// The direction, and the products that it took, which are at most `most`.
+/// The direction, and the products that it took. `stiffness` comes as Kv.
 ///
 /// With P = diag(u)·K·diag(v), the unknown is v times the direction, and its matrix diag(pivot/v²) − K'·diag(u²/a)·K.
 pub(super) fn solve(
     kernel: &Kernel,
     scalings: &Scalings<'_>,
     system: NewtonSystem<'_>,
-    most: usize,
+    mut stiffness: Vec<f64>,
+    observer: &mut dyn FnMut() -> ControlFlow<()>,
 ) -> (Vec<f64>, usize) {
     let (iterate, factors, plain) = (scalings.iterate, &scalings.factors[..], |entry| entry);
     let [source_damping, target_damping] = system.dampings;
-    let (mut stiffness, mut rows) = (vec![0.0; kernel.peaks.len()], vec![0.0; kernel.peaks.len()]);
-    kernel.product::<0>(factors, &mut stiffness, plain, |_, _| 0.0);
     let leaning = (iterate.tilt > 0.0).then(|| {
         let potential = stiffness
             .iter()
@@ -33,23 +33,16 @@ pub(super) fn solve(
         tilted(iterate.source_weights, &Vec::from_iter(potential), iterate.tilt).0
     });
     let weights = leaning.as_deref().unwrap_or(iterate.source_weights);
-    for ((row, sum), &weight) in rows.iter_mut().zip(&mut stiffness).zip(weights) {
-        (*row, *sum) = if weight > 0.0 {
-            (weight / *sum, source_damping * weight / *sum / *sum)
-        } else {
-            (0.0, 0.0)
-        };
+    for (sum, &weight) in stiffness.iter_mut().zip(weights) {
+        *sum = if weight > 0.0 { source_damping * weight / (*sum * *sum) } else { 0.0 };
     }
-    let [mut pivots, mut scales, mut image] = std::array::from_fn(|_| vec![0.0; factors.len()]);
     let over = |value: f64, divisor: f64| if divisor > 0.0 { value / divisor } else { 0.0 };
-    kernel.product::<1>(&rows, &mut pivots, plain, |columns, sums| {
-        for (j, sum) in columns.zip(sums) {
-            let stiffened =
-                *sum * factors[j] + (target_damping.recip() - 1.0) * iterate.target_weights[j];
-            *sum = over(pivot(stiffened, system.residuals[j], system.radius), factors[j].powi(2));
-        }
-        0.0
-    });
+    let pivots = Vec::from_iter((0..factors.len()).map(|j| {
+        let sum = system.columns[j] + (target_damping.recip() - 1.0) * iterate.target_weights[j];
+        over(pivot(sum, system.residuals[j], system.radius), factors[j].powi(2))
+    }));
+    let [mut scales, mut image] = std::array::from_fn(|_| vec![0.0; factors.len()]);
+    let mut rows = vec![0.0; stiffness.len()];
     kernel.product::<1>(
         &stiffness,
         &mut scales,
@@ -77,7 +70,11 @@ pub(super) fn solve(
         };
         let [next, error] =
             kernel.blocks.fold(pieces, step, |x, y| [x[0] + y[0], x[1] + y[1]]).unwrap_or_default();
-        if error <= system.goal || products == most || !next.is_normal() {
+        if error <= system.goal
+            || products == MOST_PRODUCTS
+            || !next.is_normal()
+            || products % 8 == 7 && observer().is_break()
+        {
             break;
         }
         let kept = next / std::mem::replace(&mut energy, next);

@@ -1,7 +1,7 @@
 //! Passes over the allowed pairs alone.
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use sinkbridge_kernels::Error as InputError;
 
@@ -20,8 +20,6 @@ use crate::{
 /// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
 const LEAST_ITERATED_PAIRS: usize = 1 << 16;
 const MOST_FACTORED_ENTRIES: usize = 1 << 21;
-/// The pairs that one Newton step may sweep, since nothing can cancel it.
-const MOST_SWEPT: usize = 1 << 29;
 
 /// Passes over [`SparseCosts`] on the current rayon pool, with a stored kernel of 8 bytes a pair.
 pub struct Sparse<'a> {
@@ -30,12 +28,20 @@ pub struct Sparse<'a> {
     /// The g and ε of the kernel.
     absorbed: Vec<f64>,
     epsilon: f64,
+    /// The sums of the rows in the last pass.
+    row_sums: Vec<f64>,
 }
 
 impl<'a> Sparse<'a> {
     /// The geometry of `costs`.
     pub fn new(costs: &'a SparseCosts<'a>) -> Self {
-        Self { costs, kernel: Kernel::new(costs), absorbed: Vec::new(), epsilon: 0.0 }
+        Self {
+            costs,
+            kernel: Kernel::new(costs),
+            absorbed: Vec::new(),
+            epsilon: 0.0,
+            row_sums: Vec::new(),
+        }
     }
 
     /// Stores the kernel afresh if `iterate` is too far from it.
@@ -112,24 +118,14 @@ impl Geometry for Sparse<'_> {
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
         let (scalings, rows) = (self.scalings(iterate)?, support(iterate.source_weights));
-        let (kernel, mut scaled) = (&self.kernel, vec![0.0; iterate.source_weights.len()]);
+        self.row_sums.resize(iterate.source_weights.len(), 0.0);
+        let (kernel, all_sums) = (&self.kernel, &mut self.row_sums);
         let peaks = Vec::from_iter(rows.iter().map(|&row| kernel.peaks[row]));
         let sums = scalings.sums(&rows, &peaks, |weights, power, row_sums, columns| {
-            kernel.product::<0>(
-                &scalings.factors,
-                &mut scaled,
-                |entry| entry,
-                |own, sums| {
-                    let absent = sums
-                        .iter_mut()
-                        .zip(&iterate.source_weights[own])
-                        .filter(|(_, a)| **a == 0.0);
-                    absent.for_each(|(sum, _)| *sum = 0.0);
-                    0.0
-                },
-            );
+            kernel.product::<0>(&scalings.factors, all_sums, |entry| entry, |_, _| 0.0);
+            let mut scaled = vec![0.0; all_sums.len()];
             for ((&row, sum), weight) in rows.iter().zip(row_sums).zip(weights) {
-                *sum = scaled[row];
+                *sum = all_sums[row];
                 scaled[row] =
                     if power == 0.0 { weight / *sum } else { weight * sum.powf(power - 1.0) };
             }
@@ -142,8 +138,9 @@ impl Geometry for Sparse<'_> {
         &mut self,
         iterate: Iterate<'_>,
         system: NewtonSystem<'_>,
+        observer: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> Result<Option<(Vec<f64>, f64)>, Error> {
-        if self.costs.count() < LEAST_ITERATED_PAIRS {
+        if self.costs.count() < LEAST_ITERATED_PAIRS || self.row_sums.is_empty() {
             return Ok(None);
         }
         InputError::check_size(
@@ -152,10 +149,16 @@ impl Geometry for Sparse<'_> {
             system.residuals.len(),
             self.costs.targets,
         )?;
-        let (scalings, most) =
-            (self.scalings(iterate)?, (MOST_SWEPT / self.costs.count()).clamp(30, 500));
-        let (direction, products) = conjugate::solve(&self.kernel, &scalings, system, most);
-        Ok(Some((direction, (products + 2) as f64 * self.sweep_work())))
+        InputError::check_size("the sums", "columns", system.columns.len(), self.costs.targets)?;
+        let scalings = self.scalings(iterate)?;
+        let (direction, products) = conjugate::solve(
+            &self.kernel,
+            &scalings,
+            system,
+            std::mem::take(&mut self.row_sums),
+            observer,
+        );
+        Ok(Some((direction, (products + 1) as f64 * self.sweep_work())))
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {

@@ -1,6 +1,7 @@
 //! The stored kernel of sparse costs, in tiles whose rows and columns both stay in cache. Row by row, a
 //! large problem would wait on memory for nearly every pair.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use sinkbridge_simd::store_gibbs_row;
@@ -11,6 +12,9 @@ use crate::blocks::{Blocks, joined};
 
 /// The most rows or columns of a tile, whose positions then fit `u16`.
 const WIDEST: usize = 1 << 16;
+
+/// The values in a cache line.
+const LINE: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -113,6 +117,12 @@ impl Kernel {
                 } else {
                     self.bands[other].tile(*own)
                 };
+                // Reading the values in order first is much faster than missing each of them.
+                if SIDE == 0 && LINE * tile.len() > values.len() {
+                    black_box(
+                        values.iter().step_by(LINE).fold(0, |bits, value| bits ^ value.to_bits()),
+                    );
+                }
                 for Entry { place, value } in tile {
                     sums[usize::from(place[SIDE])] +=
                         term(f64::from(*value)) * values[usize::from(place[1 - SIDE])];

@@ -5,7 +5,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge_golden::{assert_close, entries};
 use sinkbridge_kernels::Coupling;
-use sinkbridge_sinkhorn::{Costs, Error, Marginals, Options, Side, SparseCosts, solve};
+use sinkbridge_sinkhorn::{
+    Costs, Error, Marginals, Options, Penalty, Side, SparseCosts, Totals, solve,
+};
 
 use crate::problems::{INF, Problem, at, clouds, tight};
 
@@ -196,4 +198,53 @@ fn neither_threads_nor_offsets_change_a_large_problem() {
         pairs.into_iter().map(|(i, j, cost)| (i, j, cost + (i % 7) as f64 - (j % 50) as f64));
     let shifted = on(2, &SparseCosts::new((20_000, 20_000), shifted).unwrap());
     assert_close(&[shifted.epsilon() / solution.epsilon()], &[1.0], 0.05, "epsilon");
+}
+
+/// So many pairs are solved by conjugate gradients, in several tiles.
+#[test]
+fn a_large_problem_has_its_marginals() {
+    let (count, pairs) = (12_000, scattered(12_000));
+    let costs = SparseCosts::new((count, count), pairs.clone()).unwrap();
+    let weights = Vec::from_iter((0..count).map(|point| (point % 5) as f64));
+    for (epsilon, penalty) in
+        [(0.01, Penalty::EXACT), (0.02, Penalty { source: 3.0, target: 0.5, relative: false })]
+    {
+        let marginals = Marginals::unbalanced(
+            (count, count),
+            Some(&weights),
+            Some(&weights),
+            Totals::EQUAL,
+            penalty,
+        );
+        let solution =
+            solve(&costs, &marginals.unwrap(), &Options { tolerance: 1e-9, ..at(epsilon) })
+                .unwrap();
+        let (f, g) = (solution.source_potential(), solution.target_potential());
+        let mut gaps = [(f, penalty.source), (g, penalty.target)].map(|(potential, penalty)| {
+            Vec::from_iter(
+                weights
+                    .iter()
+                    .zip(potential)
+                    .map(|(weight, value)| weight * (-value / penalty).exp()),
+            )
+        });
+        for &(i, j, cost) in pairs.iter().filter(|&&(i, j, _)| weights[i] * weights[j] > 0.0) {
+            let mass = weights[i] * weights[j] * ((f[i] + g[j] - cost) / epsilon).exp();
+            (gaps[0][i], gaps[1][j]) = (gaps[0][i] - mass, gaps[1][j] - mass);
+        }
+        assert!(gaps.concat().iter().map(|gap| gap.abs()).sum::<f64>() <= 1e-9 * solution.mass());
+        assert!(solution.iterations() < 400, "{}", solution.iterations());
+    }
+}
+
+#[test]
+fn rows_that_are_not_in_order_are_sorted() {
+    let expected = SparseCosts::new((2, 3), [(0, 0, 2.0), (0, 2, 1.0)]).unwrap();
+    assert_eq!(
+        SparseCosts::from_rows((2, 3), &[0, 2, 3], &[2, 0, 1], &[1.0, 2.0, INF]).unwrap(),
+        expected
+    );
+    assert_eq!(SparseCosts::from_rows((2, 3), &[0, 2, 2], &[0, 2], &[2.0, 1.0]).unwrap(), expected);
+    assert!(SparseCosts::from_rows((2, 3), &[0, 3, 2], &[0, 2], &[2.0, 1.0]).is_err());
+    assert!(SparseCosts::from_rows((2, 3), &[0, 2, 2], &[0, 3], &[2.0, 1.0]).is_err());
 }
