@@ -35,9 +35,7 @@ fn the_generic_loop_matches_the_traces() {
 
 #[test]
 fn the_fast_solver_matches_the_bridges() {
-    // Where the potentials diverge, only the trace has this accuracy.
-    for case in cases("sinkhorn").iter().filter(|case| case.input.get("solution_support").is_none())
-    {
+    for case in &cases("sinkhorn") {
         let (kernel, mu, eta) = reference(case);
         let (costs, want) = (ReferenceKernel(&kernel), &case.output);
         let marginals = Marginals::new(&mu.probabilities(), &eta.probabilities()).unwrap();
