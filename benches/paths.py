@@ -89,7 +89,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     for dimension in 2, 10, 50:
         x, y = rng.normal(size=(2, POINTS, dimension)) / np.sqrt(np.arange(1, dimension + 1))
-        ours = sb.bridge(x, y + 1)
+        ours = sb.bridge(x, y + 1, shape="isotropic")
         peer = NumpyBridge(x, y + 1, ours.coupling)
         for n in 10**3, 10**5:
             z = ours.sample_paths([0.5], n)[:, 0]

@@ -1,10 +1,13 @@
 //! The `sinkbridge` command: files and flags in, results out. It holds no mathematics.
 
 mod bridge;
+mod fates;
 mod gaussian;
 mod input;
 mod ipf;
+mod noise;
 mod output;
+mod snapshots;
 mod solve;
 mod solver;
 
@@ -20,6 +23,8 @@ enum Command {
     Solve(solve::Arguments),
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
+    Fates(Box<fates::Arguments>),
+    Noise(noise::Arguments),
     Ipf(ipf::Arguments),
 }
 
@@ -28,6 +33,8 @@ fn main() -> ExitCode {
         Command::Solve(arguments) => solve::run(&arguments),
         Command::Gaussian(arguments) => gaussian::run(&arguments),
         Command::Bridge(arguments) => bridge::run(&arguments),
+        Command::Fates(arguments) => fates::run(&arguments),
+        Command::Noise(arguments) => noise::run(&arguments),
         Command::Ipf(arguments) => ipf::run(&arguments),
     };
     result.map_or_else(

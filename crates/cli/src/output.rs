@@ -41,6 +41,10 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+pub(crate) fn rows(matrix: sinkbridge::faer::MatRef<'_, f64>) -> Vec<Vec<f64>> {
+    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+}
+
 /// The top left corner of a matrix, given by its `rows`, in aligned columns.
 pub(crate) fn table(rows: &[Vec<f64>]) -> String {
     const SHOWN: usize = 6;

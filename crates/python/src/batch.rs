@@ -1,4 +1,4 @@
-//! Batches of cost matrices.
+//! Batches of cost matrices or of clouds.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -66,7 +66,9 @@ impl Batch {
         let state = self.states.get(index).cloned().flatten();
         let solved = state
             .ok_or_else(|| PyValueError::new_err(format!("problem {index} has no solution")))?;
-        let costs = Py::new(py, Costs::matrix(self.costs.bind(py).get_item(index)?)?)?;
+        let own = self.costs.bind(py).get_item(index)?;
+        let costs =
+            own.extract::<Py<Costs>>().or_else(|_| Py::new(py, Costs::matrix(own.clone())?))?;
         Solution { solved, costs, threads: self.threads }.wrap(py)
     }
 }
@@ -81,7 +83,7 @@ fn part<T>(values: &[T], length: usize, index: usize) -> &[T] {
 
 type Outcomes = Result<Vec<sinkhorn::Solution>, BatchError>;
 
-fn solve_all<T: Element + Sync>(
+fn solve_matrices<T: Element + Sync>(
     costs: &Bound<'_, PyArray3<T>>,
     settings: &Settings<'_>,
     init: Option<&Batch>,
@@ -90,13 +92,28 @@ fn solve_all<T: Element + Sync>(
     let (array, &[count, rows, columns]) = (costs.try_readonly()?, costs.shape()) else {
         return Ok(Ok(Vec::new()));
     };
-    let (entries, weights, totals, shared) =
-        (array.as_slice()?, settings.weights(), settings.totals(), settings.options());
+    let entries = array.as_slice()?;
+    let own = |index| {
+        matrix(MatRef::from_row_major_slice(part(entries, rows * columns, index), rows, columns))
+    };
+    let matrices: Vec<_> =
+        (0..count).map(own).collect::<Result<_, _>>().map_err(Exception::into_python)?;
+    solve_all(costs.py(), &matrices, settings, init)
+}
+
+fn solve_all(
+    py: Python<'_>,
+    costs: &[impl sinkhorn::Costs],
+    settings: &Settings<'_>,
+    init: Option<&Batch>,
+) -> PyResult<Outcomes> {
+    let (weights, totals, shared) = (settings.weights(), settings.totals(), settings.options());
     let in_problem = |index: usize| {
         move |error: Error| error.into_python_saying(|cause| format!("problem {index}: {cause}"))
     };
     let mut parts = Vec::new();
-    for index in 0..count {
+    for (index, costs) in costs.iter().enumerate() {
+        let (rows, columns) = costs.shape();
         let side = |side: usize, length| {
             weights.get(side).and_then(Option::as_deref).map(|weights| part(weights, length, index))
         };
@@ -108,12 +125,6 @@ fn solve_all<T: Element + Sync>(
             settings.penalty(),
         )
         .map_err(in_problem(index))?;
-        let costs = matrix(MatRef::from_row_major_slice(
-            part(entries, rows * columns, index),
-            rows,
-            columns,
-        ))
-        .map_err(in_problem(index))?;
         let start = shared.start.as_ref().map(|start| {
             Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
         });
@@ -122,10 +133,10 @@ fn solve_all<T: Element + Sync>(
     }
     let problems: Vec<_> = parts
         .iter()
-        .map(|(costs, marginals, options)| BatchProblem { costs, marginals, options })
+        .map(|(costs, marginals, options)| BatchProblem { costs: *costs, marginals, options })
         .collect();
     let (progress, cancelled) = (settings.progress.as_ref(), AtomicBool::new(false));
-    Threads::Pool(settings.threads).run(costs.py(), |interrupt| {
+    Threads::Pool(settings.threads).run(py, |interrupt| {
         solve_batch_observed(&problems, |_, state| {
             if cancelled.load(Ordering::Relaxed) || observe(state, progress, interrupt).is_break() {
                 cancelled.store(true, Ordering::Relaxed);
@@ -136,26 +147,27 @@ fn solve_all<T: Element + Sync>(
     })
 }
 
-/// The batch, the indices that failed, and the exception for them. `costs` is in C order.
+/// The batch, the indices that failed, and the exception for them. `costs` is an array in C order, or a list of
+/// `Costs` between clouds, each of this `shape`.
 #[pyfunction]
 pub(crate) fn solve_batch(
     costs: Bound<'_, PyAny>,
+    shape: (usize, usize),
     settings: Settings<'_>,
     init: Option<&Batch>,
 ) -> PyResult<(Batch, Vec<usize>, Option<PyErr>)> {
-    let outcomes = match costs.cast::<PyArray3<f32>>() {
-        Ok(costs) => solve_all(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?,
-        Err(_) => solve_all(costs.cast::<PyArray3<f64>>()?, &settings, init, |matrix| {
-            CostMatrix::new(matrix)
-        })?,
+    let outcomes = if let Ok(costs) = costs.cast::<PyArray3<f32>>() {
+        solve_matrices(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?
+    } else if let Ok(costs) = costs.cast::<PyArray3<f64>>() {
+        solve_matrices(costs, &settings, init, |matrix| CostMatrix::new(matrix))?
+    } else {
+        let list: Vec<Py<Costs>> = costs.extract()?;
+        let clouds: Vec<_> =
+            list.iter().map(|costs| costs.get().clouds()).collect::<PyResult<_>>()?;
+        solve_all(costs.py(), &clouds, &settings, init)?
     };
-    let (_, rows, columns): (usize, usize, usize) = costs.getattr("shape")?.extract()?;
-    let mut batch = Batch {
-        states: Vec::new(),
-        costs: costs.unbind(),
-        shape: (rows, columns),
-        threads: settings.threads,
-    };
+    let mut batch =
+        Batch { states: Vec::new(), costs: costs.unbind(), shape, threads: settings.threads };
     let failure = match outcomes {
         Ok(solutions) => {
             return Ok((

@@ -34,7 +34,10 @@ mod _native {
         gaussian::gaussian,
         riccati::riccati,
         samplers::proximal,
-        sde::{bridge_snapshots, sde},
+        sde::{
+            TimeCourse, bridge_snapshots, hold_out, pinned_targets, reference_for, sde,
+            time_course, training_batch,
+        },
         solution::Solution,
         solve::solve,
         tables::tables,

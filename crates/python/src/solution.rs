@@ -222,6 +222,12 @@ impl Solution {
         Ok(to_rows(py, product.as_ref()))
     }
 
+    fn sample_partners<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Vector<'py, isize>> {
+        let partners =
+            self.with_plan(py, |plan| plan.sample_partners(&mut ChaCha8Rng::seed_from_u64(seed)))?;
+        Ok(PyArray1::from_iter(py, partners.into_iter().map(|partner| partner as isize)))
+    }
+
     fn sample_pairs<'py>(
         &self,
         py: Python<'py>,

@@ -56,7 +56,7 @@ def test_bridges_between_laws():
 
 def test_a_bridge_between_clouds(clouds):
     x, y = clouds
-    p, s = sb.bridge(x, y, horizon=2), sb.solve_points(x, y)
+    p, s = sb.bridge(x, y, horizon=2, shape="isotropic"), sb.solve_points(x, y)
     assert p.noise == pytest.approx(s.epsilon / 4)
     reference = LinearSde(0, np.zeros(3), p.noise * np.eye(3))
     for option in {"epsilon": s.epsilon}, {"noise": p.noise}, {"reference": reference}:
@@ -76,7 +76,7 @@ def test_a_bridge_between_clouds(clouds):
 
 def test_snapshots_share_one_noise(clouds):
     x, y = clouds
-    p = sb.bridge_snapshots([x, y, 2 * y], [0, 1, 4])
+    p = sb.bridge_snapshots([x, y, 2 * y], [0, 1, 4], shape="isotropic")
     epsilons = [sb.solve_points(x, y).epsilon, sb.solve_points(y, 2 * y).epsilon]
     assert p.noise == pytest.approx(sum(epsilons) / 8)
     assert [s.epsilon for s in p.couplings] == pytest.approx([2 * p.noise, 6 * p.noise])

@@ -38,6 +38,7 @@ mod paths;
 mod pinned;
 mod reference;
 mod reversal;
+mod targets;
 
 pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
 pub use endpoints::Endpoints;
@@ -48,3 +49,4 @@ pub use paths::Paths;
 pub use pinned::Pinned;
 pub use reference::{Coefficient, LinearSde};
 pub use reversal::{EmpiricalScore, MixtureScore, Reversal, Score};
+pub use targets::{Targets, brownian_targets};

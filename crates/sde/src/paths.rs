@@ -105,6 +105,15 @@ pub(crate) enum Move {
     Random(Box<RandomMove>),
 }
 
+impl Move {
+    /// Takes its noise away.
+    pub(crate) fn silence(&mut self) {
+        if let Self::Random(step) = self {
+            step.gains[2].fill(0.0);
+        }
+    }
+}
+
 /// offset + `gains`·(state, pinned end, standard noise). If each coordinate moves alike and by
 /// itself, these have the dimension 1.
 pub(crate) struct RandomMove {

@@ -56,9 +56,38 @@ pub enum Error {
         /// The limit.
         points: usize,
     },
-    /// Both a reference and an ε were given.
-    #[error("give a reference or epsilon, not both: the reference sets epsilon")]
+    /// Both a reference and an ε, a shape or a factor for the noise were given.
+    #[error(
+        "give a reference or epsilon, not both: the reference sets epsilon, and the shape and level of the noise"
+    )]
     TwoReferences,
+    /// A shape of noise has a name that is not known.
+    #[error("shape is {0:?}, but must be \"isotropic\", \"root\" or \"covariance\"")]
+    UnknownShape(String),
+    /// A time is not that of a snapshot.
+    #[error("no snapshot is at the time {time}; they are at {times:?}")]
+    NoSnapshot {
+        /// That time.
+        time: f64,
+        /// Those of the snapshots.
+        times: Vec<f64>,
+    },
+    /// Two times are in the wrong order.
+    #[error("the time {earlier} is after {later}: descendants come later, and ancestors earlier")]
+    TimesReversed {
+        /// The one that should be the earlier.
+        earlier: f64,
+        /// The other.
+        later: f64,
+    },
+    /// Some points lead to no others.
+    #[error(
+        "these points have no lineage to follow: they have no weight, or are in the last snapshot"
+    )]
+    NoLineage,
+    /// There is no snapshot between two others.
+    #[error("leaving out a time takes at least three snapshots")]
+    NothingToHoldOut,
 }
 
 impl From<kernels::Error> for Error {

@@ -21,18 +21,26 @@
 //! ```
 
 mod continuous;
+mod course;
 mod error;
+mod held_out;
+mod legs;
 mod mixtures;
 mod model;
+mod noise_shape;
 mod sde_model;
 mod snapshots;
+mod training;
 mod whitening;
 
 pub use continuous::{ContinuousBridge, ContinuousOptions, Discretisation, Marginal};
+pub use course::{Growth, TimeCourse};
 pub use error::Error;
 pub use faer;
+pub use held_out::{Score, Trial, hold_out};
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
+pub use noise_shape::NoiseShape;
 pub use sde_model::SdeModel;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
@@ -41,3 +49,4 @@ pub use sinkbridge_samplers as samplers;
 pub use sinkbridge_sde as sde;
 pub use sinkbridge_sinkhorn as sinkhorn;
 pub use snapshots::{BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_snapshots};
+pub use training::{TrainingBatch, training_batch};

@@ -1,6 +1,6 @@
 //! A solution at points outside its sample.
 
-use faer::{Mat, MatRef};
+use faer::{Col, Mat, MatRef};
 use rayon::prelude::*;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::Softmax;
@@ -19,8 +19,8 @@ const BLOCK: usize = 64;
 /// weights b_j exp((g_j − C(x, y_j))/ε).
 ///
 /// Its methods take `costs` with a row for each new point and a column for each point of its side, such as
-/// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, if one is NaN, or
-/// if a new point has no allowed partner.
+/// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, or if one is NaN.
+/// A point with no allowed partner has the potential 0, and moments that are NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct Conditional<'a> {
     solution: &'a Solution,
@@ -45,13 +45,23 @@ impl Conditional<'_> {
             }
             None => (1.0, -epsilon * marginals.target.total.ln()),
         };
-        Ok(self.soft_minima(costs)?.iter().map(|minimum| damping * minimum + offset).collect())
+        Ok(self
+            .soft_minima(costs)?
+            .iter()
+            .map(|minimum| if minimum.is_nan() { 0.0 } else { damping * minimum + offset })
+            .collect())
     }
 
     /// The mean of `values`, which have a row for each point of this side, given each new point.
     pub fn means(&self, costs: &dyn Costs, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let means = self.extended(costs)?.plan(costs)?.means(values)?;
-        if means.is_all_finite() { Ok(means) } else { Err(Error::TooFar) }
+        let extended = self.extended(costs)?;
+        let (live, means) =
+            extended.plan(costs).and_then(|plan| Ok((plan.sources(), plan.means(values)?)))?;
+        if live.iter().all(|&row| means.row(row).is_all_finite()) {
+            Ok(means)
+        } else {
+            Err(Error::TooFar)
+        }
     }
 
     /// As [`means`](Self::means), with the covariances.
@@ -60,9 +70,16 @@ impl Conditional<'_> {
         costs: &dyn Costs,
         values: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
-        let moments = self.extended(costs)?.plan(costs)?.moments(values)?;
-        let is_finite = moments.iter().all(|moments| moments.mean.is_all_finite());
-        if is_finite { Ok(moments) } else { Err(Error::TooFar) }
+        let (extended, width) = (self.extended(costs)?, values.ncols());
+        let mut live = extended.plan(costs)?.moments(values)?.into_iter();
+        let own = |&share: &f64| match share > 0.0 {
+            true => live.next().filter(|moments| moments.mean.is_all_finite()).ok_or(Error::TooFar),
+            false => Ok(Moments {
+                mean: Col::full(width, f64::NAN),
+                covariance: Mat::full(width, width, f64::NAN),
+            }),
+        };
+        extended.marginals.source_shares().iter().map(own).collect()
     }
 
     /// The barycentric map: the [`means`](Self::means) of the points of this side.
@@ -101,12 +118,11 @@ impl Conditional<'_> {
         let ([shares, potential], marginals) = (self.own(costs)?, self.marginals(costs)?);
         let mut geometry = geometry_of(costs, Some(epsilon), 0);
         match geometry.survey(&marginals) {
-            // Not every point of the sample need have a new partner.
-            Ok(_) | Err(Error::Infeasible { side: Side::Target, .. }) => {}
+            Ok(_) | Err(Error::Infeasible { .. }) => {}
             Err(error) => return Err(error),
         }
         let iterate = Iterate::new(epsilon, [marginals.source_shares(), shares], potential);
-        finite(geometry.exact_pass(iterate)?.source_potential)
+        Ok(geometry.exact_pass(iterate)?.source_potential)
     }
 
     /// Equal weights on the new points, and the shares of this side.
@@ -117,9 +133,13 @@ impl Conditional<'_> {
 
     /// A state whose plan has the laws as its rows. It solves nothing: its columns are arbitrary.
     fn extended(&self, costs: &dyn Costs) -> Result<Solution, Error> {
+        let (mut marginals, source_potential) = (self.marginals(costs)?, self.soft_minima(costs)?);
+        let stranded =
+            marginals.source.shares.iter_mut().zip(&source_potential).filter(|(_, f)| f.is_nan());
+        stranded.for_each(|(share, _)| *share = 0.0);
         Ok(Solution {
-            marginals: self.marginals(costs)?,
-            source_potential: self.soft_minima(costs)?,
+            marginals,
+            source_potential,
             target_potential: self.own(costs)?[1].to_vec(),
             relaxed: None,
             row_error: f64::INFINITY,

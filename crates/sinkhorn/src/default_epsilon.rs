@@ -33,27 +33,32 @@ pub(crate) fn typical_size(costs: impl Iterator<Item = f64>) -> f64 {
 
 pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     let sample = Table::sample(costs, marginals);
-    let mut sizes: Vec<f64> = sample.thinned(1 << 9).map(f64::abs).collect();
-    let all = sample.clone().residuals();
+    let all = (sample.greatest_size(), sample.clone().residuals());
     // From the costs again: a huge outlier has rounded away the other residuals.
-    let trimmed = sample.without_outliers(&all).map(Table::residuals);
-    from_residuals(trimmed.as_ref().unwrap_or(&all), &all, median(&mut sizes))
+    let trimmed =
+        sample.without_outliers(&all.1).map(|table| (table.greatest_size(), table.residuals()));
+    from_residuals(trimmed.as_ref().unwrap_or(&all), &all)
 }
 
 /// The default for a sample of `residuals` of costs of this `size`.
 pub(crate) fn of_residuals(residuals: Vec<f64>, size: f64) -> f64 {
-    let table = Table { width: residuals.len().max(1), entries: residuals };
-    from_residuals(&table, &table, size)
+    let table = (size, Table { width: residuals.len().max(1), entries: residuals });
+    from_residuals(&table, &table)
 }
 
-fn from_residuals(usual: &Table, all: &Table, size: f64) -> f64 {
-    // Costs that are a sum of offsets leave residuals of this size, not zeros.
-    let rounding = 64.0 * f64::EPSILON * size;
-    let usable = |spread: &f64| *spread > rounding && (FRACTION_OF_SPREAD * spread).is_normal();
+/// Each table comes with the size of its costs.
+fn from_residuals((size, usual): &(f64, Table), all: &(f64, Table)) -> f64 {
+    // Costs that are a sum of offsets leave residuals of rounding, not zeros.
+    let usable = |&(size, spread): &(f64, f64)| {
+        spread > 16.0 * f64::EPSILON * size && (FRACTION_OF_SPREAD * spread).is_normal()
+    };
     let robust = Some(DEVIATION_SCALE * usual.median_absolute_deviation())
         .filter(|&spread| !usual.has_gaps() || spread > UNSETTLED * usual.deviation());
-    let plain = [usual, all].into_iter().map(Table::deviation);
-    FRACTION_OF_SPREAD * robust.into_iter().chain(plain).find(usable).unwrap_or(1.0)
+    let plain = [(*size, usual), (all.0, &all.1)]
+        .into_iter()
+        .map(|(size, table)| (size, table.deviation()));
+    let spread = robust.map(|spread| (*size, spread)).into_iter().chain(plain).find(usable);
+    FRACTION_OF_SPREAD * spread.map_or(1.0, |(_, spread)| spread)
 }
 
 /// A fixed-seed sample of the indices that have weight. Each index draws its own lot, so adding a
@@ -100,6 +105,10 @@ impl Table {
 
     fn finite(&self) -> impl Iterator<Item = f64> {
         self.entries.iter().copied().filter(|entry| entry.is_finite())
+    }
+
+    fn greatest_size(&self) -> f64 {
+        self.finite().fold(0.0, |greatest, entry| entry.abs().max(greatest))
     }
 
     /// About `count` of the finite entries, spread over all rows and columns.

@@ -90,7 +90,7 @@ pub fn divergence_observed(
     // A dual value falls short, which shows if the two sides are nearly the same.
     while found.is_negative() {
         let before = found.value();
-        options.tolerance = 1e-3 * found.across.marginal_error();
+        options.tolerance = (1e-3 * found.across.marginal_error()).max(f64::EPSILON);
         options.start = Some(Start::from(&found.across));
         let closer = match solve_observed(costs[0], found.across.given(), &options, &mut observer) {
             Err(Error::NotConverged { reason, last, .. }) if reason != Failure::Cancelled => *last,

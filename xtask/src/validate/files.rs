@@ -25,3 +25,9 @@ pub(super) fn read_matrix(path: &Path) -> Result<Mat<f64>> {
     };
     Ok(MatRef::from_row_major_slice(&values, rows as usize, columns as usize).to_owned())
 }
+
+/// The numbers of a CSV file, below its header.
+pub(super) fn read_rows(path: &Path) -> Result<Vec<Vec<f64>>> {
+    let row = |line: &str| Ok(line.split(',').map(str::parse).collect::<Result<_, _>>()?);
+    String::from_utf8(read(path)?)?.lines().skip(1).map(row).collect()
+}

@@ -2,7 +2,7 @@
 
 mod paths;
 mod plot;
-mod reference;
+pub(crate) mod reference;
 
 use std::path::PathBuf;
 
@@ -10,10 +10,11 @@ use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde::Serialize;
-use sinkbridge::{BridgeOptions, CloudBridge, Snapshot, bridge_snapshots};
+use sinkbridge::{CloudBridge, bridge_snapshots};
 
 use crate::input::{self, Cloud, Description};
 use crate::output::{self, figure};
+use crate::snapshots;
 use crate::solver::{self, Figures};
 
 /// Find the most likely random evolution through snapshots of a population, and draw paths from it.
@@ -25,15 +26,8 @@ use crate::solver::{self, Figures};
     sinkbridge bridge day2.csv day4.csv --times 2,4 --at 3 --output day3.csv\n  \
     sinkbridge bridge cells.csv --time-column hours --output paths.npy --plot paths.svg")]
 pub(crate) struct Arguments {
-    /// A .csv, .tsv or .npy file of points for each time, in order; or one table with a time column
-    #[arg(value_name = "SNAPSHOT", required = true)]
-    snapshots: Vec<PathBuf>,
-    /// The time of each file [default: 0,1,2,…]
-    #[arg(long, value_name = "TIMES", value_delimiter = ',', allow_hyphen_values = true)]
-    times: Vec<f64>,
-    /// The name of the column of times, in one table that holds all the snapshots
-    #[arg(long, value_name = "NAME", conflicts_with = "times")]
-    time_column: Option<String>,
+    #[command(flatten)]
+    input: snapshots::Flags,
     #[command(flatten)]
     reference: reference::Flags,
     /// Write paths to this .csv, .tsv or .npy file
@@ -51,6 +45,9 @@ pub(crate) struct Arguments {
     /// The number of paths to write
     #[arg(long, value_name = "N", default_value_t = 1000, requires = "output")]
     paths: usize,
+    /// Leave the noise out between snapshots: each path is the mean given its ends
+    #[arg(long, requires = "output")]
+    smooth: bool,
     /// The seed of the paths
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -59,8 +56,6 @@ pub(crate) struct Arguments {
     plot: Option<PathBuf>,
     #[command(flatten)]
     solver: solver::Flags,
-    #[command(flatten)]
-    layout: input::Layout,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -70,6 +65,7 @@ pub(crate) struct Arguments {
 struct Report<'a> {
     /// Σ, if it is a multiple of the identity.
     noise: Option<f64>,
+    noise_matrix: Vec<Vec<f64>>,
     entropy: f64,
     times: &'a [f64],
     legs: Vec<Figures>,
@@ -81,18 +77,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if let Some(path) = &arguments.plot {
         ensure!(input::has_extension(path, "svg"), "{}: a plot must end in .svg", path.display());
     }
-    let inputs = arguments.snapshots.iter().chain(arguments.reference.file());
+    let inputs = arguments.input.files.iter().chain(arguments.reference.file());
     output::check_destinations(inputs, arguments.output.iter().chain(&arguments.plot))?;
-    let (times, clouds) = read_snapshots(arguments)?;
-    let snapshots: Vec<_> = times
-        .iter()
-        .zip(&clouds)
-        .map(|(&time, cloud)| Snapshot { time, points: cloud.points.as_ref(), weights: None })
-        .collect();
-    let reference = arguments.reference.build(clouds[0].points.ncols())?;
-    let is_default = reference.is_none() && arguments.solver.epsilon.is_none();
-    let options =
-        BridgeOptions { reference, solver: arguments.solver.options(), ..BridgeOptions::default() };
+    let (times, clouds) = arguments.input.read(None, Vec::new())?;
+    let snapshots = snapshots::of(&times, &clouds);
+    let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
+    let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
 
     let report = arguments.solver.install(|| {
         let bridge =
@@ -101,7 +91,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         if let Some((path, format)) = arguments.output.as_ref().zip(format) {
             let at =
                 if arguments.at.is_empty() { subdivide(&times, 10) } else { arguments.at.clone() };
-            let paths = bridge.sample_paths(&at, arguments.paths, rng)?;
+            let draw =
+                if arguments.smooth { CloudBridge::interpolate } else { CloudBridge::sample_paths };
+            let paths = draw(&bridge, &at, arguments.paths, rng)?;
             output::write_file(path, |file| format.write(file, paths, &at, &clouds[0].names))?;
         }
         if let Some(path) = &arguments.plot {
@@ -120,8 +112,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 leg.marginal_error, leg.iterations
             )
         });
-        let noise = report.noise.map_or("a matrix".to_owned(), figure)
-            + if is_default { " (default)" } else { "" };
+        let variances = report.noise_matrix.iter().enumerate().map(|(axis, row)| row[axis]);
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| figure(variances.clone().reduce(pick).unwrap_or(0.0)));
+        let noise =
+            report.noise.map_or(format!("a matrix, with variances from {least} to {most}"), figure)
+                + if is_default { " (default)" } else { "" };
         vec![
             ("snapshots", snapshots.collect::<Vec<_>>().join("\n")),
             ("noise", noise),
@@ -129,29 +125,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("static entropy", figure(report.entropy)),
         ]
     })
-}
-
-fn read_snapshots(arguments: &Arguments) -> Result<(Vec<f64>, Vec<Cloud>)> {
-    let (files, times) = (&arguments.snapshots, &arguments.times);
-    if let Some(name) = &arguments.time_column {
-        ensure!(files.len() == 1, "--time-column takes one table, but {} were given", files.len());
-        let (times, clouds) = input::read_by_time(&files[0], name, &arguments.layout)?;
-        ensure!(times.len() > 1, "the column {name:?} holds one time only, but a bridge needs two");
-        return Ok((times, clouds));
-    }
-    ensure!(files.len() > 1, "give two or more files, or one table and its --time-column");
-    ensure!(
-        times.is_empty() || times.len() == files.len(),
-        "there are {} times for {} files",
-        times.len(),
-        files.len()
-    );
-    let times = if times.is_empty() {
-        (0..files.len()).map(|index| index as f64).collect()
-    } else {
-        times.clone()
-    };
-    Ok((times, input::read_all(files, &arguments.layout)?))
 }
 
 /// `times`, with each gap cut into `parts`.
@@ -163,10 +136,10 @@ fn subdivide(times: &[f64], parts: usize) -> Vec<f64> {
 }
 
 fn describe<'a>(bridge: &CloudBridge, times: &'a [f64], clouds: &[Cloud]) -> Result<Report<'a>> {
+    let noise = bridge.reference().noise(times[0])?;
     Ok(Report {
-        noise: sinkbridge::gaussian::linear::as_multiple_of_identity(
-            bridge.reference().noise(times[0])?.matrix(),
-        ),
+        noise: sinkbridge::gaussian::linear::as_multiple_of_identity(noise.matrix()),
+        noise_matrix: output::rows(noise.matrix()),
         entropy: bridge.entropy()?,
         times,
         legs: bridge.legs().iter().map(|leg| leg.coupling().solution().into()).collect(),

@@ -3,18 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sinkbridge::SdeModel;
 use sinkbridge::faer::Col;
 use sinkbridge::sde::LinearSde;
+use sinkbridge::{BridgeOptions, NoiseShape, SdeModel};
 
 use crate::input::model::Model;
 
 #[derive(clap::Args)]
 #[group(id = "diffusion")]
-pub(super) struct Flags {
-    /// The variance that the reference adds in unit time [default: epsilon / (2 × the mean leg)]
+pub(crate) struct Flags {
+    /// The variance that the reference adds in unit time [default: chosen, and shaped by the data]
     #[arg(long, value_name = "S", conflicts_with = "epsilon")]
     noise: Option<f64>,
+    /// How to share the noise between directions: isotropic, root or covariance [default: root, unless a level is given]
+    #[arg(long, value_name = "SHAPE", conflicts_with_all = ["noise", "reference"])]
+    shape: Option<NoiseShape>,
+    /// Multiply the noise by this, as `sinkbridge noise` may advise
+    #[arg(long, value_name = "F", conflicts_with_all = ["noise", "reference"])]
+    noise_factor: Option<f64>,
     /// Pull the reference towards 0 at this rate: an Ornstein-Uhlenbeck process
     #[arg(long, value_name = "RATE", requires = "noise")]
     pull: Option<f64>,
@@ -27,12 +33,26 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    pub(super) fn file(&self) -> Option<&PathBuf> {
+    pub(crate) fn file(&self) -> Option<&PathBuf> {
         self.reference.as_ref()
     }
 
+    pub(crate) fn options(
+        &self,
+        dimension: usize,
+        solver: &crate::solver::Flags,
+    ) -> Result<BridgeOptions> {
+        Ok(BridgeOptions {
+            reference: self.build(dimension)?,
+            shape: self.shape,
+            noise_factor: self.noise_factor.unwrap_or(1.0),
+            solver: solver.options(),
+            ..BridgeOptions::default()
+        })
+    }
+
     /// The reference, unless it is left to the default.
-    pub(super) fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
+    fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
         if let Some(path) = &self.reference {
             return read(path, dimension).map(Some).with_context(|| path.display().to_string());
         }

@@ -15,11 +15,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 pub(crate) use number::is_number;
 use serde::Serialize;
-use sinkbridge::faer::{Mat, RowRef};
+use sinkbridge::faer::Mat;
 use unicode_normalization::UnicodeNormalization;
 
 /// The flags that settle what a text file leaves open.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Layout {
     /// The columns to use, by their names in the header [default: all that hold numbers]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -31,6 +31,11 @@ pub(crate) struct Layout {
     /// The decimal mark [default: told from the file]
     #[arg(long, value_name = "MARK")]
     decimal: Option<number::DecimalMark>,
+    /// The columns that are not coordinates: one of labels, and some of numbers.
+    #[arg(skip)]
+    pub(crate) label: Option<String>,
+    #[arg(skip)]
+    pub(crate) extras: Vec<String>,
 }
 
 pub(crate) struct Cloud {
@@ -38,6 +43,10 @@ pub(crate) struct Cloud {
     pub(crate) points: Mat<f64>,
     /// The names of the columns of `points`. It is empty if the file gives none.
     pub(crate) names: Vec<String>,
+    /// The line of each point, its label if the layout names a column of them, and its extras.
+    pub(crate) lines: Vec<usize>,
+    pub(crate) labels: Vec<String>,
+    pub(crate) extras: Vec<Vec<f64>>,
     /// The columns of labels or row numbers that were left out.
     ignored: Vec<String>,
 }
@@ -84,27 +93,32 @@ pub(crate) fn read_by_time(
     name: &str,
     layout: &Layout,
 ) -> Result<(Vec<f64>, Vec<Cloud>)> {
-    let mut columns = layout.columns.clone();
-    if !columns.is_empty() && !columns.iter().any(|column| same_name(column, name)) {
-        columns.push(name.to_owned());
-    }
-    let Cloud { points, mut names, ignored } = read(path, &Layout { columns, ..*layout })?;
-    let at = names.iter().position(|column| same_name(column, name));
-    let at = at.with_context(|| {
-        format!("{}: no column of numbers is named {name:?}, among {names:?}", path.display())
-    })?;
-    names.remove(at);
-    ensure!(!names.is_empty(), "{}: it holds times but no coordinates", path.display());
-
-    let mut rows: Vec<_> = points.row_iter().collect();
+    let mut layout = layout.clone();
+    layout.extras.push(name.to_owned());
+    let mut cloud = read(path, &layout)?;
     // Adding 0 makes one time of −0 and 0.
-    rows.sort_by(|x, y| (x[at] + 0.0).total_cmp(&(y[at] + 0.0)));
-    let snapshot = |rows: &[RowRef<'_, f64>]| {
-        let points =
-            Mat::from_fn(rows.len(), names.len(), |i, j| rows[i][j + usize::from(j >= at)]);
-        (rows[0][at], Cloud { points, names: names.clone(), ignored: ignored.clone() })
+    let times = Vec::from_iter(cloud.extras.pop().into_iter().flatten().map(|time| time + 0.0));
+    let mut order = Vec::from_iter(0..times.len());
+    order.sort_by(|&x, &y| times[x].total_cmp(&times[y]));
+    let snapshot = |rows: &[usize]| {
+        let part = Cloud {
+            points: Mat::from_fn(rows.len(), cloud.points.ncols(), |i, j| {
+                cloud.points[(rows[i], j)]
+            }),
+            names: cloud.names.clone(),
+            lines: picked(&cloud.lines, rows),
+            labels: picked(&cloud.labels, rows),
+            extras: cloud.extras.iter().map(|values| picked(values, rows)).collect(),
+            ignored: cloud.ignored.clone(),
+        };
+        (times[rows[0]], part)
     };
-    Ok(rows.chunk_by(|x, y| x[at] == y[at]).map(snapshot).unzip())
+    Ok(order.chunk_by(|&x, &y| times[x] == times[y]).map(snapshot).unzip())
+}
+
+/// Those at `rows`, if there are any.
+fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().filter_map(|&row| values.get(row).cloned()).collect()
 }
 
 fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
@@ -112,11 +126,17 @@ fn read(path: &Path, layout: &Layout) -> Result<Cloud> {
         let bytes = std::fs::read(path)?;
         let cloud = if has_extension(path, "npy") {
             ensure!(layout.columns.is_empty(), "--columns needs names, which a .npy file lacks");
-            Cloud { points: npy::read(&bytes)?, names: Vec::new(), ignored: Vec::new() }
+            ensure!(
+                layout.label.is_none() && layout.extras.is_empty(),
+                "a .npy file has no named columns"
+            );
+            let (names, lines, labels, extras, ignored) = <_>::default();
+            Cloud { points: npy::read(&bytes)?, names, lines, labels, extras, ignored }
         } else {
             table::read(&records::read(&bytes, layout.decimal)?.0, layout)?
         };
-        ensure!(cloud.points.nrows() > 0 && cloud.points.ncols() > 0, "it holds no points");
+        ensure!(cloud.points.nrows() > 0, "it holds no points");
+        ensure!(cloud.points.ncols() > 0, "it holds no points, since it has no coordinates");
         Ok(cloud)
     };
     read().with_context(|| path.display().to_string())

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use sinkbridge::faer::Mat;
+use unicode_normalization::UnicodeNormalization;
 
 use super::number::{DecimalMark, is_missing, is_number};
 use super::records::Row;
@@ -20,13 +21,21 @@ struct Table<'a> {
 
 pub(super) fn read(rows: &[Row], layout: &Layout) -> Result<Cloud> {
     let table = Table::new(rows, layout.header)?;
-    let (columns, ignored) = match layout.columns.as_slice() {
+    let (mut columns, mut ignored): (Vec<usize>, _) = match layout.columns.as_slice() {
         [] => table.columns_of_numbers(),
         names => {
             let columns = names.iter().map(|name| header::column_named(&table.names, name));
             (columns.collect::<Result<_>>()?, Vec::new())
         }
     };
+    let named = |name: &String| header::column_named(&table.names, name);
+    let label = layout.label.as_ref().map(named).transpose()?;
+    let extras: Vec<usize> = layout.extras.iter().map(named).collect::<Result<_>>()?;
+    for list in [&mut columns, &mut ignored] {
+        list.retain(|column| label != Some(*column) && !extras.contains(column));
+    }
+    let width = columns.len();
+    columns.extend(extras);
     let fields =
         table.rows.iter().flat_map(|row| columns.iter().map(|&j| (row.line, row.field(j))));
     let mark = layout.decimal.map_or_else(|| DecimalMark::of(fields), Ok)?;
@@ -39,10 +48,25 @@ pub(super) fn read(rows: &[Row], layout: &Layout) -> Result<Cloud> {
             points[(i, j)] = mark.finite(row.field(column), remedy).with_context(place)?;
         }
     }
-    let names = columns.iter().filter_map(|&j| table.names.get(j)).map(|&name| name.to_owned());
+    let extras =
+        (width..columns.len()).map(|column| points.col_as_slice(column).to_vec()).collect();
+    points.truncate(table.rows.len(), width);
+    let labels =
+        label.into_iter().flat_map(|column| table.rows.iter().map(move |row| (row, column)));
+    let labels = labels.map(|(row, column)| match row.field(column) {
+        "" => {
+            bail!("line {}, {}: the label is missing", row.line, table.title(column).escape_debug())
+        }
+        label => Ok(label.nfc().collect()),
+    });
+    let names =
+        columns[..width].iter().filter_map(|&j| table.names.get(j)).map(|&name| name.to_owned());
     Ok(Cloud {
         points,
         names: names.collect(),
+        lines: table.rows.iter().map(|row| row.line).collect(),
+        labels: labels.collect::<Result<_>>()?,
+        extras,
         ignored: ignored.iter().map(|&j| table.title(j)).collect(),
     })
 }

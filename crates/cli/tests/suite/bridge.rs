@@ -78,7 +78,7 @@ fn bad_requests_are_named() {
         ("a.csv", "two or more files"),
         ("a.csv b.csv --times 1,2,3", "3 times for 2 files"),
         ("a.csv b.csv --times -1,-2", "out of order: -2 follows -1"),
-        ("all.csv --time-column hour", "no column of numbers is named \"hour\", among [\""),
+        ("all.csv --time-column hour", "no column named \"hour\"; its names are [\""),
         ("a.csv --time-column <y>", "one time only"),
         ("a.csv b.csv --noise 0", "tau is singular from t = 0 to 1"),
         ("a.csv b.csv --columns =x --reference ou.toml", "ou.toml: noise is 2 x 2"),

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod bridge;
+mod course;
 mod files;
 mod gaussian;
 mod ipf;

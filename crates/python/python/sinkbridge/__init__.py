@@ -14,7 +14,11 @@ from ._barycenter import (
     barycenter_grid,
     barycenter_points,
 )
-from ._batch import BatchSolution, solve_batch
+from ._batch import BatchSolution, solve_batch, solve_batch_points
+from ._course import TimeCourse, time_course
+from ._noise import NoiseChoice, choose_noise
+from ._snapshots import BridgeOptions
+from ._training import TrainingBatch, pinned_targets, training_batch
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
 from ._divergence import Divergence, divergence, divergence_grid, divergence_matrix
@@ -59,4 +63,5 @@ __all__ = [
     "solve_grid",
     "solve_points",
     "tables",
+    "BridgeOptions", "NoiseChoice", "TimeCourse", "TrainingBatch", "choose_noise", "pinned_targets", "solve_batch_points", "time_course", "training_batch",
 ]

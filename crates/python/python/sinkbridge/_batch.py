@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, count, real_array, real_costs
+from ._arguments import Array, count, floats, real_array, real_costs
+from ._costs import Metric, point_costs
 from ._options import Options, Settings
 from ._solution import Solution
 
@@ -73,11 +74,18 @@ class BatchSolution:
 
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from each plan."""
-        seeds = np.random.SeedSequence(count("seed", seed)).generate_state(len(self), np.uint64)
         pairs = np.empty((2, len(self), count("n", n)), np.intp)
-        for index, own in enumerate(seeds):
+        for index, own in enumerate(self._seeds(seed)):
             pairs[:, index] = self[index].sample_pairs(n, int(own))
         return pairs[0], pairs[1]
+
+    def sample_partners(self, seed: int = 0) -> NDArray[np.intp]:
+        """One target for each source of each problem."""
+        partners = [self[k].sample_partners(int(own)) for k, own in enumerate(self._seeds(seed))]
+        return np.array(partners, np.intp).reshape(self.f.shape)
+
+    def _seeds(self, seed: int) -> NDArray[Any]:
+        return np.random.SeedSequence(count("seed", seed)).generate_state(len(self), np.uint64)
 
 
 def solve_batch(
@@ -93,7 +101,37 @@ def solve_batch(
     indices as `failed`, and every last state in `solution`.
     """
     matrices = np.ascontiguousarray(real_costs("costs", costs, 3))
-    problems, sources, targets = matrices.shape
+    return _solve(matrices.view(), matrices.shape, a, b, options)
+
+
+def solve_batch_points(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    cost: Metric = "sqeuclidean",
+    **options: Unpack[Options],
+) -> BatchSolution:
+    """As `solve_batch`, between the clouds `x[k]` and `y[k]`, with a `cost` of `solve_points`."""
+    sources, targets = floats("x", x, (3,)), floats("y", y, (3,))
+    if len(sources) != len(targets):
+        raise ValueError(f"x has {len(sources)} clouds and y {len(targets)}, but they must agree")
+    costs: list[_native.Costs] = []
+    try:
+        costs.extend(point_costs(*pair, cost) for pair in zip(sources, targets, strict=True))
+    except ValueError as error:
+        raise ValueError(f"problem {len(costs)}: {error}") from None
+    return _solve(costs, (len(costs), sources.shape[1], targets.shape[1]), a, b, options)
+
+
+def _solve(
+    costs: NDArray[Any] | list[_native.Costs],
+    shape: tuple[int, ...],
+    a: ArrayLike | None,
+    b: ArrayLike | None,
+    options: Options,
+) -> BatchSolution:
+    problems, sources, targets = shape
 
     def flat(name: str, values: ArrayLike | None, length: int) -> NDArray[Any] | None:
         if values is None:
@@ -114,7 +152,7 @@ def solve_batch(
     elif init is not None:
         raise ValueError("init must be a BatchSolution or a pair (f, g)")
     settings = Settings({"a": flat("a", a, sources), "b": flat("b", b, targets)}, options)
-    native, failed, error = _native.solve_batch(matrices.view(), settings, last)
+    native, failed, error = _native.solve_batch(costs, (sources, targets), settings, last)
     if error is None:
         return BatchSolution(native)
     vars(error).update(failed=failed, solution=BatchSolution(native))

@@ -2,80 +2,73 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import columns, floats, number
-from ._options import Options, Settings
-from .sde import DynamicBridge, LinearSde
+from ._arguments import number
+from ._mixtures import FittedMixture, as_mixture
+from ._snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
+from .gaussian import Gaussian, Mixture
+from .sde import DynamicBridge, LinearSde, mixture_bridge
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+# So many draws from each of two mixtures stand in for them in the rule for the noise.
+STAND_INS = 500
+
 
 def bridge(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: ArrayLike | Gaussian | Mixture | FittedMixture,
+    y: ArrayLike | Gaussian | Mixture | FittedMixture,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     reference: LinearSde | None = None,
     horizon: float = 1.0,
     noise: ArrayLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[BridgeOptions],
 ) -> DynamicBridge:
     """The most likely random evolution from the cloud `x` at time 0 to `y` at `horizon`.
 
     Give at most one of `reference`, `noise` (Brownian motion with that Σ) and `epsilon` (Brownian
-    motion with Σ = ε / (2 horizon)). With none, ε is that of `solve_points`, and the result's
-    `noise` reports Σ. The weights, the other options and the errors are those of `solve_points`.
+    motion with Σ = ε / (2 horizon)). With none, the noise is chosen and shaped by the data, and the
+    result's `noise` reports Σ. The weights, the other options and the errors are those of
+    `solve_points`.
+
+    Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
+    as fits of scikit-learn.
     """
     times = [0.0, number("horizon", horizon)]
     if not times[1] > 0:
         raise ValueError(f"horizon is {horizon}, but must be positive")
-    return _bridge({"x": x, "y": y}, times, {"a": a, "b": b}, reference, noise, options)
+    require_balanced(options)
+    reference = one_reference(reference, noise, options)
+    source, target = as_mixture("x", x), as_mixture("y", y)
+    if source is None and target is None:
+        clouds: dict[str, Any] = {"x": x, "y": y}
+        return _native.bridge_snapshots(Snapshots(clouds, times, {"a": a, "b": b}, reference, options))
+    if source is None or target is None or a is not None or b is not None:
+        raise ValueError("give two clouds, or two mixtures, which have their own weights")
+    draws = {"x": source.sample(STAND_INS, 0), "y": target.sample(STAND_INS, 1)}
+    given = Snapshots(draws, times, {"a": None, "b": None}, reference, options)
+    return mixture_bridge(source, target, _native.reference_for(given), horizon)
 
 
 def bridge_snapshots(
     snapshots: Sequence[ArrayLike],
     times: ArrayLike,
-    weights: Sequence[ArrayLike | None] | None = None,
+    weights: Weights = None,
     reference: LinearSde | None = None,
     noise: ArrayLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[BridgeOptions],
 ) -> DynamicBridge:
     """As `bridge`, through a cloud at each of `times`: one process, with one reference.
 
     `epsilon` then belongs to the mean time between snapshots, and defaults to the mean of theirs.
     """
-    clouds = {f"snapshots[{index}]": cloud for index, cloud in enumerate(snapshots)}
-    sides = [None] * len(clouds) if weights is None else weights
-    named = {f"weights[{index}]": side for index, side in enumerate(sides)}
-    return _bridge(clouds, times, named, reference, noise, options)
-
-
-def _bridge(
-    clouds: dict[str, ArrayLike],
-    times: ArrayLike,
-    weights: dict[str, ArrayLike | None],
-    reference: LinearSde | None,
-    noise: ArrayLike | None,
-    options: Options,
-) -> DynamicBridge:
-    if sum(given is not None for given in (reference, noise, options.get("epsilon"))) > 1:
-        raise ValueError("give at most one of reference, noise and epsilon")
-    if not isinstance(reference, LinearSde | None):
-        raise ValueError(f"reference is a {type(reference).__name__}, but must be a LinearSde")
-    schedule = floats("times", times, (1,))
-    if not len(clouds) == len(schedule) == len(weights):
-        counts = f"{len(clouds)} snapshots, {len(schedule)} times and {len(weights)} weights"
-        raise ValueError(f"there are {counts}, but there must be as many of each")
-    points = [columns(floats(name, cloud, (1, 2))) for name, cloud in clouds.items()]
-    reference = reference if noise is None else LinearSde(0.0, 0.0, noise)
-    settings = Settings(weights, options)
-    if settings.unbalanced[:2] != (math.inf, math.inf):
-        raise ValueError("a bridge meets its snapshots exactly, so it cannot be unbalanced")
-    return _native.bridge_snapshots(points, schedule, reference, settings)
+    require_balanced(options)
+    reference = one_reference(reference, noise, options)
+    return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from types import ModuleType
 from typing import final
 
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _solution
 from ._arguments import Array
 from ._options import Settings
+from ._snapshots import Snapshots
 from .samplers import Chains, _Run
 from .sde import DynamicBridge, LinearSde
 
@@ -19,17 +21,23 @@ __all__ = [
     "Divergence",
     "InfeasibleError",
     "Solution",
+    "TimeCourse",
     "barycenter",
     "bridge_densities",
     "bridge_snapshots",
     "divergence",
     "gaussian",
+    "hold_out",
+    "pinned_targets",
     "proximal",
+    "reference_for",
     "riccati",
     "sde",
     "solve",
     "solve_batch",
     "tables",
+    "time_course",
+    "training_batch",
 ]
 
 VERSION: str
@@ -77,6 +85,7 @@ class Solution:
     ) -> tuple[Array, int]: ...
     def write_plan(self, plan: Array) -> None: ...
     def apply(self, operand: Array, transpose: bool) -> Array: ...
+    def sample_partners(self, seed: int) -> NDArray[np.intp]: ...
     def sample_pairs(self, count: int, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
 
 @final
@@ -90,6 +99,15 @@ class Divergence:
 class Barycenter:
     def fields(self) -> tuple[Array, float, bool, float]: ...
     def history(self) -> list[tuple[int, float, float, float]]: ...
+
+@final
+class TimeCourse:
+    def noise(self, time: float) -> Array: ...
+    def carry(self, masses: Array, times: tuple[float, float], forward: bool) -> Array: ...
+    def fates(
+        self, earlier: NDArray[np.uintp] | None, later: NDArray[np.uintp], times: tuple[float, float]
+    ) -> Array: ...
+    def growth_rates(self, time: float) -> Array: ...
 
 @final
 class ContinuousBridge:
@@ -115,13 +133,24 @@ def barycenter(
 ) -> tuple[Barycenter, Exception | None]: ...
 def divergence(costs: list[Costs], settings: Settings) -> Divergence: ...
 def solve_batch(
-    costs: NDArray[np.floating], settings: Settings, init: Batch | None
+    costs: NDArray[np.floating] | list[Costs], shape: tuple[int, int], settings: Settings, init: Batch | None
 ) -> tuple[Batch, list[int], Exception | None]: ...
 def proximal(target: object, starts: Array | None, curvature: object, run: _Run) -> Chains: ...
 def bridge_densities(
     ends: object, reference: object, points: int | None, max_error: float | None, seed: int
 ) -> ContinuousBridge: ...
 def solve(costs: Costs, settings: Settings) -> _solution.Solution: ...
-def bridge_snapshots(
-    snapshots: list[Array], times: Array, reference: LinearSde | None, settings: Settings
-) -> DynamicBridge: ...
+def bridge_snapshots(given: Snapshots) -> DynamicBridge: ...
+def reference_for(given: Snapshots) -> LinearSde: ...
+def time_course(
+    given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
+) -> tuple[TimeCourse, list[_solution.Solution]]: ...
+def hold_out(
+    given: Snapshots, candidates: Sequence[tuple[str, float]], seed: int
+) -> tuple[int, list[tuple[list[list[float]], list[list[float]], list[float], list[float]]]]: ...
+def training_batch(
+    clouds: list[Array], times: Array | None, noise: float | None, seed: int, settings: Settings
+) -> tuple[Array, Array, Array, NDArray[np.intp], float, float]: ...
+def pinned_targets(
+    reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: int
+) -> tuple[Array, Array]: ...

@@ -137,7 +137,7 @@ class Solution:
 
         With `values`, which have a row for each possible partner, it is their mean instead.
         """
-        given = None if values is None else floats("values", values, (1, 2))
+        given = self._values(values)
         means = self._native.means(*self._new(points, side), _as_columns(given))
         return means[:, 0] if given is not None and given.ndim == 1 else means
 
@@ -145,9 +145,18 @@ class Solution:
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
     ) -> Array:
         """As `map`, for the covariance of the partner: a matrix for each of `points`."""
-        given = None if values is None else floats("values", values, (1, 2))
+        given = self._values(values)
         entries, order = self._native.covariances(*self._new(points, side), _as_columns(given))
         return entries.reshape(-1, order, order)
+
+    def _values(self, values: ArrayLike | None) -> Array | None:
+        """On a grid they may have its shape, with one more axis or not."""
+        if values is None:
+            return None
+        array, shape = floats("values", values, range(1, 65)), self.f.shape
+        if len(shape) > 1 and array.shape[: len(shape)] == shape:
+            array = array.reshape(self.f.size, *array.shape[len(shape) :])
+        return floats("values", array, (1, 2))
 
     def _new(self, points: Points, side: Side) -> tuple[_native.Costs, bool]:
         """The costs from `points` to the other side, and whether they are targets."""
@@ -184,6 +193,10 @@ class Solution:
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from the plan."""
         return self._native.sample_pairs(count("n", n), count("seed", seed))
+
+    def sample_partners(self, seed: int = 0) -> NDArray[np.intp]:
+        """One target for each source, drawn from its row. No source is left out."""
+        return self._native.sample_partners(count("seed", seed))
 
     def bridge_potentials(self) -> tuple[Array, Array]:
         """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""

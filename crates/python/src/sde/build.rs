@@ -1,23 +1,18 @@
 //! The ways to make a dynamic bridge.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use sinkbridge::couple_mixtures;
 use sinkbridge::faer::Par;
 use sinkbridge::sde::{self, MixtureLeg};
-use sinkbridge::{BridgeOptions, Error, Snapshot, couple_mixtures};
 
 use super::dynamic::{DynamicBridge, Ends};
 use super::reference::LinearSde;
+use super::snapshots::Snapshots;
 use super::span;
 use crate::arguments::{self, Any};
-use crate::arrays::to_matrix;
-use crate::costs::Costs;
-use crate::errors::Exception;
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
-use crate::solution::Solution;
-use crate::solve::{Settings, failure, observe};
-use crate::threads::{Threads, pooled, serial};
+use crate::threads::{pooled, serial};
 
 /// `reference`, or Brownian motion of unit noise.
 fn or_brownian(
@@ -74,52 +69,18 @@ pub(crate) fn mixture_bridge(
 }
 
 #[pyfunction]
-pub(crate) fn bridge_snapshots(
-    py: Python<'_>,
-    snapshots: Vec<PyReadonlyArray2<'_, f64>>,
-    times: PyReadonlyArray1<'_, f64>,
-    reference: Option<&LinearSde>,
-    settings: Settings<'_>,
-) -> PyResult<DynamicBridge> {
-    let clouds: Vec<_> = snapshots.iter().map(|points| to_matrix(points.as_array())).collect();
-    let (times, weights, threads) =
-        (times.as_array().to_vec(), settings.weights(), settings.threads);
-    let parts = times.iter().zip(&clouds).zip(&weights);
-    let snapshots: Vec<_> = parts
-        .map(|((&time, points), weights)| Snapshot {
-            time,
-            points: points.as_ref(),
-            weights: weights.as_deref(),
-        })
-        .collect();
-    let first = snapshots.first().filter(|first| first.points.ncols() > 0);
-    let resolve = |(reference, first): (&LinearSde, &Snapshot<'_>)| {
-        reference.resolve(Some(first.points.ncols()), first.time)
-    };
-    let options = BridgeOptions {
-        reference: reference.zip(first).map(resolve).transpose()?,
-        totals: settings.totals(),
-        solver: settings.options(),
-    };
+pub(crate) fn reference_for(py: Python<'_>, given: Snapshots<'_>) -> PyResult<LinearSde> {
+    let options = given.options()?;
+    Ok(given.run(py, |snapshots, _| options.reference_for(snapshots))?.into())
+}
 
-    let progress = settings.progress.as_ref();
-    let result = Threads::Pool(threads).run(py, |interrupt| {
-        sinkbridge::bridge_snapshots(&snapshots, &options, |_, state| {
-            observe(state, progress, interrupt)
-        })
+#[pyfunction]
+pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult<DynamicBridge> {
+    let options = given.options()?;
+    let bridge = given.run(py, |snapshots, observer| {
+        sinkbridge::bridge_snapshots(snapshots, &options, observer)
     })?;
-    let message = result.as_ref().err().map(Error::to_string).unwrap_or_default();
-    let bridge = match result {
-        Ok(bridge) => bridge,
-        Err(Error::Leg { costs: Some(costs), cause, .. }) => {
-            return Err(failure(py, message, *cause, Py::new(py, Costs::from(*costs))?, threads)?);
-        }
-        Err(error) => return Err(error.into_python()),
-    };
-    let wrap = |leg: &sde::CloudLeg<sinkbridge::CloudCoupling>| {
-        let (solved, costs) = (leg.coupling().solution().clone(), leg.coupling().costs().clone());
-        Ok(Solution { solved, costs: Py::new(py, Costs::from(costs))?, threads }.wrap(py)?.unbind())
-    };
-    let couplings = bridge.legs().iter().map(wrap).collect::<PyResult<_>>()?;
-    Ok(DynamicBridge { ends: Ends::Cloud(bridge), couplings, threads })
+    let legs = bridge.legs().iter().map(|leg| (leg.coupling().costs(), leg.coupling().solution()));
+    let couplings = given.wrap(py, legs)?;
+    Ok(DynamicBridge { ends: Ends::Cloud(bridge), couplings, threads: given.settings.threads })
 }

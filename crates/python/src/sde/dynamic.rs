@@ -167,6 +167,20 @@ impl DynamicBridge {
         )
     }
 
+    /// As `sample_paths`, without the pinned noise: between snapshots each path is the mean given its ends.
+    #[pyo3(signature = (times, n, seed=None), text_signature = "($self, times, n, seed=0)")]
+    fn interpolate<'py>(
+        &self,
+        times: Any<'_, 'py>,
+        n: Any<'_, '_>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<PathArray<'py>> {
+        let (py, times, n, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
+    }
+
     /// As `sample_paths`, from the rows of `starts` at the first time of the bridge. They may be new.
     #[pyo3(signature = (starts, times, seed=None), text_signature = "($self, starts, times, seed=0)")]
     fn sample_paths_from<'py>(

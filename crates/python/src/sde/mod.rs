@@ -1,15 +1,20 @@
 //! `sinkbridge.sde`.
 
 mod build;
+mod course;
 mod dynamic;
 mod fields;
 mod reference;
+mod snapshots;
+mod training;
 
-pub(crate) use build::bridge_snapshots;
+pub(crate) use build::{bridge_snapshots, reference_for};
+pub(crate) use course::{TimeCourse, hold_out, time_course};
 use numpy::{PyArray1, PyArray3, PyArrayMethods};
 use pyo3::prelude::*;
 use sinkbridge::kernels::Error as InputError;
 use sinkbridge::sde::{Error, Paths};
+pub(crate) use training::{pinned_targets, training_batch};
 
 use crate::errors::Exception;
 

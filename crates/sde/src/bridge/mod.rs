@@ -15,6 +15,7 @@ use sinkbridge_kernels::Error as InputError;
 use crate::error::{check_points, check_schedule, check_within};
 use crate::field::evaluate;
 use crate::noise::Seed;
+use crate::paths::Move;
 use crate::{Endpoints, Error, Field, LinearSde, Paths};
 
 /// A time within a leg, and the reference on either side of it.
@@ -181,10 +182,31 @@ impl<L: Leg> DynamicBridge<L> {
         count: usize,
         mut rng: &mut R,
     ) -> Result<Paths, Error> {
+        self.draw(times, count, true, &mut rng)
+    }
+
+    /// As [`sample_paths`](Self::sample_paths), without the pinned noise: between snapshots each path is the mean
+    /// given its ends, which for Brownian motion is a straight line.
+    pub fn interpolate<R: Rng + ?Sized>(
+        &self,
+        times: &[f64],
+        count: usize,
+        mut rng: &mut R,
+    ) -> Result<Paths, Error> {
+        self.draw(times, count, false, &mut rng)
+    }
+
+    fn draw(
+        &self,
+        times: &[f64],
+        count: usize,
+        noisy: bool,
+        rng: &mut dyn Rng,
+    ) -> Result<Paths, Error> {
         check_within(times, self.span())?;
         let paths = Paths::zeros([count, times.len(), self.reference.dimension()])?;
         let first = self.leg_at(times[0], true);
-        self.follow(paths, first, self.legs[first].sample_starts(count, &mut rng)?, times, &mut rng)
+        self.follow(paths, first, self.legs[first].sample_starts(count, rng)?, times, noisy, rng)
     }
 
     /// As [`sample_paths`](Self::sample_paths), from the rows of `starts` at the first time of the
@@ -198,7 +220,7 @@ impl<L: Leg> DynamicBridge<L> {
         check_points("starts", starts, self.reference.dimension())?;
         check_within(times, self.span())?;
         let paths = Paths::zeros([starts.nrows(), times.len(), self.reference.dimension()])?;
-        self.follow(paths, 0, starts.into(), times, &mut rng)
+        self.follow(paths, 0, starts.into(), times, true, &mut rng)
     }
 
     /// Fills `paths`, from `starts` at the start of the leg `first`.
@@ -208,6 +230,7 @@ impl<L: Leg> DynamicBridge<L> {
         first: usize,
         mut starts: Endpoints,
         times: &[f64],
+        noisy: bool,
         rng: &mut dyn Rng,
     ) -> Result<Paths, Error> {
         let [count, _, dimension] = paths.shape();
@@ -219,7 +242,8 @@ impl<L: Leg> DynamicBridge<L> {
                 InputError::check_size("a leg", "dimensions", points.dimension(), dimension)?;
             }
             let reached = times.partition_point(|&time| time <= span[1]);
-            let moves = self.reference.pinned_moves(span, &times[done..reached])?;
+            let mut moves = self.reference.pinned_moves(span, &times[done..reached])?;
+            moves.iter_mut().filter(|_| !noisy).for_each(Move::silence);
             paths.walk(done, &moves, &starts, Some(&ends), Seed::draw(rng))?;
             (starts, done) = (ends, reached);
             if done == times.len() {

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod continuous;
+mod courses;
 mod gaussian_ipf;
 mod grids;
 mod mixtures;

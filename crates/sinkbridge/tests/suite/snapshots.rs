@@ -178,14 +178,24 @@ fn the_entropy_is_that_of_the_finite_bridge() {
 }
 
 #[test]
-fn the_default_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit() {
+fn the_isotropic_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit() {
     let mut rng_of_points = rng();
     let [x, y] =
         [600, 500].map(|count| Mat::from_fn(count, 3, |_, _| rng_of_points.random::<f64>()));
     let costs = PointClouds::new(x.as_ref(), y.as_ref()).unwrap();
     let want = solve(&costs, &Marginals::uniform(600, 500).unwrap(), &tight()).unwrap();
     let run = || {
-        let bridge = bridge(&[(1.0, &x, None), (4.0, &y, None)], None, tight()).unwrap();
+        let ends = [(1.0, &x), (4.0, &y)].map(|(time, points)| Snapshot {
+            time,
+            points: points.as_ref(),
+            weights: None,
+        });
+        let options = BridgeOptions {
+            shape: Some(sinkbridge::NoiseShape::Isotropic),
+            solver: tight(),
+            ..BridgeOptions::default()
+        };
+        let bridge = bridge_snapshots(&ends, &options, |_, _| ControlFlow::Continue(())).unwrap();
         assert_close(
             &[6.0 * bridge.reference().noise(1.0).unwrap().matrix()[(0, 0)]],
             &[want.epsilon()],

@@ -1,6 +1,7 @@
 //! Barycenters on a fixed support: iterative Bregman projections (Benamou and others, 2015), and their
 //! debiased form (Janati, Cuturi and Gramfort, 2020), both accelerated.
 
+mod coarse;
 mod problem;
 mod projections;
 
@@ -10,7 +11,10 @@ use problem::Inputs;
 use projections::Projections;
 
 use crate::driver::Budget;
-use crate::{Costs, Error, Options, Progress, Totals};
+use crate::{Costs, Error, Options, Progress, Structure, Totals};
+
+/// An earlier stage of ε ends at this error.
+const STAGE_TOLERANCE: f64 = 1e-3;
 
 /// The settings of a [`barycenter`].
 #[derive(Clone, Debug, PartialEq)]
@@ -95,13 +99,31 @@ pub fn barycenter_observed(
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Barycenter, Error> {
     let inputs = Inputs::new(costs, inputs, options)?;
-    let Inputs { epsilon, tolerance, debiased, .. } = inputs;
-    let mut budget = Budget::new(&mut observer, epsilon, options.max_iterations);
-    let mut projections = Projections::new(costs, &inputs, options.memory);
-    let (mut stage, mut state) = match &options.start {
-        Some(start) => (start.fitted_epsilon.max(epsilon), start.state.clone()),
-        None => (inputs.first_epsilon, Vec::new()),
+    let mut budget = Budget::new(&mut observer, inputs.epsilon, options.max_iterations);
+    let start = match (&options.start, costs.structure()) {
+        (Some(start), _) => Some((start.fitted_epsilon.max(inputs.epsilon), start.state.clone())),
+        (None, Structure::Grid(grid)) => coarse::start(grid, &inputs, &mut budget)?,
+        (None, _) => None,
     };
+    descend(
+        costs,
+        &inputs,
+        start.unwrap_or((inputs.first_epsilon, Vec::new())),
+        options.memory,
+        budget,
+    )
+}
+
+/// From a `stage` of ε and a `state` there, down to that of the `inputs`.
+fn descend(
+    costs: &dyn Costs,
+    inputs: &Inputs,
+    (mut stage, mut state): (f64, Vec<f64>),
+    memory: usize,
+    mut budget: Budget<'_>,
+) -> Result<Barycenter, Error> {
+    let Inputs { epsilon, tolerance, debiased, .. } = *inputs;
+    let mut projections = Projections::new(costs, inputs, memory);
     // Debiasing comes last. Any earlier, it would leave detail that no later step removes.
     let mut is_last = stage <= epsilon && state.len() > inputs.weights.len() * costs.shape().1;
     let mut goal = 0.9 * tolerance;
@@ -111,7 +133,7 @@ pub fn barycenter_observed(
         let settled = projections.settle(
             state,
             stage,
-            if is_last { goal } else { goal.max(1e-2) },
+            if is_last { goal } else { goal.max(STAGE_TOLERANCE) },
             &mut budget,
         )?;
         state = settled.state;
@@ -120,8 +142,9 @@ pub fn barycenter_observed(
             stage = (stage / 4.0).max(epsilon);
             continue;
         }
-        let (shares, marginal_error) =
-            projections.check(projections.admit(state.clone(), true)?, epsilon)?;
+        let (shares, error) = projections.check(state.clone(), epsilon)?;
+        // A state that was stopped before it was debiased has no such error yet.
+        let marginal_error = if debiased && !is_last { f64::INFINITY } else { error };
         let is_stuck = settled.error > goal || goal < 1e-3 * tolerance;
         if marginal_error <= tolerance || budget.stop.is_some() || is_stuck {
             let histogram = shares.iter().map(|share| share * inputs.mass).collect();

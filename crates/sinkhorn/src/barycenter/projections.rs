@@ -5,7 +5,7 @@
 //! constant. When debiased it follows in the state, as its logarithm, and must give d·(Kd) = p.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{add_scaled, distance, exp_in_place, log_in_place};
+use sinkbridge_simd::{add_scaled, distance, dot, exp_in_place, log_in_place};
 
 use super::problem::Inputs;
 use crate::blocks::{Blocks, joined};
@@ -14,10 +14,14 @@ use crate::driver::anderson::Anderson;
 use crate::driver::verify::{magnitude, rounding_bound};
 use crate::{Costs, Error, Geometry, Iterate, geometry_of};
 
-/// The most that an accelerated step moves an entry beyond the plain one, in units of ε.
+/// The first bound on how far an accelerated step moves an entry beyond the plain one, in units of ε.
 const RADIUS: f64 = 4.0;
-/// An accelerated step is taken back if the error grows by this factor over the least so far.
-const SETBACK: f64 = 4.0;
+/// An accelerated step is taken back if the error grows by this factor over the least so far, or by this much.
+const SETBACK: [f64; 2] = [4.0, 0.05];
+/// How far the rounding of a stored kernel can move the dual value, in units of ε.
+const VALUE_NOISE: f64 = 1e-6;
+/// When debiased there is no value that must rise. After so many steps without a lower error, as many are plain.
+const PATIENCE: usize = 25;
 /// A scaling d stays above this share of their total, so that it can still grow back.
 const LEAST_SCALING: f64 = 1e-22;
 /// So many iterations without a lower error, near the level of rounding, are a stall.
@@ -38,6 +42,8 @@ pub(super) struct Point {
     pub(super) state: Vec<f64>,
     pub(super) error: f64,
     rounding: f64,
+    /// The dual value, which a plain step raises, unless it is debiased.
+    value: Option<f64>,
     histogram: Vec<f64>,
     /// The plain step, in units of ε for the potentials.
     step: Vec<f64>,
@@ -90,35 +96,59 @@ impl<'a> Projections<'a> {
         goal: f64,
         budget: &mut Budget<'_>,
     ) -> Result<Point, Error> {
-        let mut anderson = Anderson::new(state.len());
+        let (mut anderson, potentials) =
+            (Anderson::new(state.len()), self.inputs.weights.len() * self.width);
+        let unit = |at: usize| if at < potentials { epsilon } else { 1.0 };
         let mut point = self.pass(state, epsilon, self.exact)?;
-        let (mut least, mut idle, mut lowest) = (point.error, 0, point.error);
+        let (mut least, mut idle, mut lowest, mut radius) =
+            (point.error, 0usize, point.error, RADIUS);
         budget.count(epsilon, point.error);
         let is_stalled =
             |point: &Point, idle| idle >= IDLE_STEPS && point.error <= 100.0 * point.rounding;
         while point.error > goal && budget.stop.is_none() && !is_stalled(&point, idle) {
-            let mut direction = anderson.extrapolate(&point.step);
-            let is_plain = direction == point.step;
-            for (entry, step) in direction.iter_mut().zip(&point.step) {
-                *entry =
-                    if entry.is_nan() { *step } else { entry.clamp(step - RADIUS, step + RADIUS) };
+            // Spells of plain steps alternate with accelerated ones, and each is twice as long as the last.
+            if point.value.is_none()
+                && (idle / PATIENCE).checked_ilog2().is_some_and(|spell| spell % 2 == 0)
+            {
+                anderson.forget();
             }
-            let potentials = self.inputs.weights.len() * self.width;
-            let unit = |at: usize| if at < potentials { epsilon } else { 1.0 };
+            let mut direction = anderson.extrapolate(&point.step);
+            let (is_plain, mut reach) = (direction == point.step, 0.0f64);
+            // A constant changes no plan, and would grow unchecked.
+            for own in direction[..potentials].chunks_mut(self.width) {
+                let mean = dot(own, &point.histogram);
+                own.iter_mut().for_each(|entry| *entry -= mean);
+            }
+            for (entry, step) in direction.iter_mut().zip(&point.step).filter(|_| !is_plain) {
+                let extra =
+                    if entry.is_nan() { 0.0 } else { (*entry - step).clamp(-radius, radius) };
+                (*entry, reach) = (step + extra, reach.max(extra.abs()));
+            }
             let mut state = point.state.clone();
             state.iter_mut().enumerate().for_each(|(at, entry)| *entry += unit(at) * direction[at]);
             self.constrain(&mut state);
             let next = self.pass(state, epsilon, self.exact)?;
-            if is_plain || next.error <= SETBACK * least {
+            let rises = next
+                .value
+                .zip(point.value)
+                .map(|(new, old)| new >= old - epsilon * (VALUE_NOISE + point.rounding));
+            let allowed =
+                (SETBACK[0] * least).min(if rises.is_some() { 2.0 } else { least + SETBACK[1] });
+            if is_plain || next.error <= allowed && rises != Some(false) {
                 let moved = next.state.iter().zip(&point.state).enumerate();
                 let moved = Vec::from_iter(moved.map(|(at, (new, old))| (new - old) / unit(at)));
-                let weights =
-                    self.inputs.weights.iter().chain([&1.0]).take(moved.len() / self.width);
-                let weights = weights.flat_map(|w| next.histogram.iter().map(move |p| w * p));
-                anderson.record(&moved, [&point.step, &next.step], &Vec::from_iter(weights));
+                let mut weights = Vec::with_capacity(moved.len());
+                for weight in
+                    self.inputs.weights.iter().chain([&1.0]).take(moved.len() / self.width)
+                {
+                    weights.extend(next.histogram.iter().map(|share| weight * share));
+                }
+                anderson.record(&moved, [&point.step, &next.step], &weights);
+                radius = if rises.is_some() { radius.max(2.0 * reach) } else { radius };
                 (least, point) = (if is_plain { next.error } else { least.min(next.error) }, next);
             } else {
                 anderson.forget();
+                radius = (reach / 4.0).clamp(0.25, radius);
             }
             (idle, lowest) =
                 if point.error < lowest { (0, point.error) } else { (idle + 1, lowest) };
@@ -168,7 +198,7 @@ impl<'a> Projections<'a> {
                 terms.for_each(|(entry, log)| *entry = log + total.ln() - *entry / epsilon);
                 exp_in_place(&mut sums.columns);
             }
-            Ok(vec![(sums.columns, uncertainty + rounding_bound(size, epsilon))])
+            Ok(vec![(sums.columns, uncertainty + rounding_bound(size, epsilon), sums.source_value)])
         };
         let merge = |first: Result<_, Error>, second| Ok(joined(first?, second?));
         let plans = self.blocks.fold(
@@ -192,6 +222,8 @@ impl<'a> Projections<'a> {
             own.iter_mut().zip(&mean).for_each(|(log, mean)| *log = share * (mean - *log));
         }
         let rounding = plans.iter().map(|plan| plan.1).fold(0.0, f64::max);
-        Ok(Point { state, error, rounding, histogram, step })
+        let values = plans.iter().zip(&inputs.weights).map(|(plan, weight)| weight * plan.2);
+        let value = logs.is_empty().then(|| values.sum());
+        Ok(Point { state, error, rounding, value, histogram, step })
     }
 }

@@ -1,5 +1,7 @@
 //! Gradients with respect to the points: those of the cost, summed under the plan.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use faer::{Col, Mat, MatRef};
 use sinkbridge_simd::add_signed;
 
@@ -9,6 +11,8 @@ use crate::plan::Row;
 use crate::{Divergence, Error, Plan, Side, Solution};
 
 const SIDES: [Side; 2] = [Side::Source, Side::Target];
+
+const CLOSE: f64 = 1e-6;
 
 type Gradients = Result<[Mat<f64>; 2], Error>;
 
@@ -21,11 +25,7 @@ impl MetricClouds {
         let clouds = self.directions.as_ref().unwrap_or(&self.given);
         match self.metric() {
             Metric::SquaredEuclidean => pulls(&plan, solution, clouds, 2.0, |_| {}),
-            Metric::Euclidean => pulls(&plan, solution, clouds, 1.0, |row| {
-                for (entry, &cost) in row.entries.iter_mut().zip(row.costs) {
-                    *entry = if cost > 0.0 { *entry / cost } else { 0.0 };
-                }
-            }),
+            Metric::Euclidean => self.unit_pulls(&plan, solution),
             Metric::Cosine => {
                 let mut gradients = pulls(&plan, solution, clouds, 2.0, |_| {})?;
                 for (gradient, side) in gradients.iter_mut().zip(SIDES) {
@@ -46,6 +46,41 @@ impl MetricClouds {
             *gradient -= 0.5 * (as_source + as_target);
         }
         Ok(gradients)
+    }
+
+    /// Pairs that are close beside the size of the clouds would cancel in [`pulls`], and are summed one by one.
+    fn unit_pulls(&self, plan: &Plan<'_, Self>, solution: &Solution) -> Gradients {
+        let (centre, sources) = (centre(&self.given, solution), self.cloud(Side::Source));
+        let near =
+            Vec::from_iter(sources.row_iter().map(|x| CLOSE * (x.transpose() - &centre).norm_l2()));
+        let any_close = AtomicBool::new(false);
+        let far = pulls(plan, solution, &self.given, 1.0, |row| {
+            let (near, mut is_close) = (near[row.index], false);
+            for (entry, &cost) in row.entries.iter_mut().zip(row.costs) {
+                is_close |= (cost > 0.0) & (cost <= near);
+                *entry = if cost > near { *entry / cost } else { 0.0 };
+            }
+            any_close.fetch_or(is_close, Ordering::Relaxed);
+        })?;
+        if !any_close.into_inner() {
+            return Ok(far);
+        }
+        let close = self.summed(plan, |row, own, sums| {
+            let (weight, x) = (plan.source_weight(row.index), self.given.point(0, row.index));
+            for (j, &cost) in row
+                .costs
+                .iter()
+                .enumerate()
+                .filter(|(_, cost)| **cost > 0.0 && **cost <= near[row.index])
+            {
+                for (axis, y) in self.given.point(1, j).iter().enumerate() {
+                    let pull = weight * row.entries[j] * ((x[axis] - y) / cost);
+                    own[axis] += pull;
+                    sums[j * x.len() + axis] -= pull;
+                }
+            }
+        })?;
+        Ok([0, 1].map(|side| &far[side] + self.as_rows(&close[side])))
     }
 
     fn signs(&self, plan: &Plan<'_, Self>) -> Gradients {
@@ -111,6 +146,14 @@ impl MetricClouds {
     }
 }
 
+/// About this point, sums keep the digits of clouds that are far from the origin.
+fn centre(clouds: &PointClouds, solution: &Solution) -> Col<f64> {
+    let (targets, shares) = (clouds.cloud(Side::Target), solution.marginals.target_shares());
+    Col::from_fn(clouds.dimension, |axis| {
+        targets.col(axis).iter().zip(shares).map(|(y, share)| y * share).sum()
+    })
+}
+
 /// `scale`·Σ Q_ij (x_i − y_j) for each source and its opposite for each target, where Q is the reweighed plan.
 fn pulls(
     plan: &Plan<'_, MetricClouds>,
@@ -119,11 +162,7 @@ fn pulls(
     scale: f64,
     reweigh: impl Fn(&mut Row<'_>) + Sync,
 ) -> Gradients {
-    // About their centre, the sums keep the digits of clouds that are far from the origin.
-    let (dimension, shares) = (clouds.dimension, solution.marginals.target_shares());
-    let centre = Col::<f64>::from_fn(dimension, |axis| {
-        clouds.cloud(Side::Target).col(axis).iter().zip(shares).map(|(y, share)| y * share).sum()
-    });
+    let (dimension, centre) = (clouds.dimension, centre(clouds, solution));
     let [x, y] = SIDES.map(|side| {
         let cloud = clouds.cloud(side);
         let entry = |i, k| if k < dimension { cloud[(i, k)] - centre[k] } else { 1.0 };

@@ -20,6 +20,9 @@ const FRUITLESS_CHECKS: usize = 3;
 const ROUGH_PASSES: usize = 24;
 const ROUGH_ABOVE: f64 = 2e-6;
 
+/// Potentials that move this many times the range of the costs may be diverging.
+const SUSPECT_DRIFT: f64 = 30.0;
+
 /// It begins at `coarse_start` if there is one, which needs no survey.
 pub(super) fn iterate(
     geometry: &mut dyn Geometry,
@@ -35,6 +38,7 @@ pub(super) fn iterate(
         tilt: marginals.penalty.tilts(epsilon)[0],
         ..Iterate::new(epsilon, [a, b], &[])
     };
+    let mut cold = None;
     let (mut ladder, start, may_be_infeasible) = match coarse_start {
         Some(start) => (Ladder::below(epsilon, start.epsilon), start.potential, false),
         None => {
@@ -45,6 +49,9 @@ pub(super) fn iterate(
                 warm = mirror::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
             }
             let ladder = Ladder::new(epsilon, &survey, warm.as_ref().map(|start| start.epsilon));
+            if survey.forbids_pairs && budget.patience < usize::MAX {
+                cold = Some((masked(&survey.target_potential, b), survey.greatest_cost));
+            }
             let start = warm.map_or(survey.target_potential, |start| start.potential);
             (
                 ladder,
@@ -90,8 +97,15 @@ pub(super) fn iterate(
 
         let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
         budget.count(stage_epsilon, marginal_error);
-        if may_be_infeasible && budget.history.len() >= budget.patience {
+        let has_drifted = |(cold, greatest_cost): &(Vec<f64>, f64)| {
+            let drift = surplus_extent(cold, &ascent.best().potential);
+            drift.greatest - drift.least > SUSPECT_DRIFT * (greatest_cost + 20.0 * stage_epsilon)
+        };
+        if may_be_infeasible
+            && (budget.history.len() >= budget.patience || cold.as_ref().is_some_and(has_drifted))
+        {
             budget.stop.get_or_insert(Failure::OutOfIterations);
+            budget.is_paused = true;
         }
         if budget.stop.is_some()
             || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit)

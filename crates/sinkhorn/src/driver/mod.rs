@@ -86,6 +86,7 @@ pub(crate) struct Budget<'a> {
     pub(crate) stop: Option<Failure>,
     /// After so many passes, a solve that may be infeasible stops for a diagnosis.
     pub(crate) patience: usize,
+    pub(crate) is_paused: bool,
     /// Whether that has found a plan to exist.
     pub(crate) is_feasible: bool,
 }
@@ -104,6 +105,7 @@ impl<'a> Budget<'a> {
             most,
             stop: None,
             patience: usize::MAX,
+            is_paused: false,
             is_feasible: false,
         }
     }
@@ -124,7 +126,7 @@ impl<'a> Budget<'a> {
         }
     }
 
-    fn report(&mut self, stage_epsilon: f64, marginal_error: f64) -> ControlFlow<()> {
+    pub(crate) fn report(&mut self, stage_epsilon: f64, marginal_error: f64) -> ControlFlow<()> {
         let progress = Progress {
             iterations: self.history.len(),
             epsilon: self.epsilon,

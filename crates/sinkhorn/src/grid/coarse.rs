@@ -9,8 +9,8 @@ use crate::{Error, Geometry, Marginals, Solution};
 /// A smaller grid is solved as it is.
 const LEAST_CELLS: usize = 1 << 11;
 
-pub(super) struct CoarseGrid {
-    grid: Grid,
+pub(crate) struct CoarseGrid {
+    pub(crate) grid: Grid,
     /// For each axis and each fine cell on it, the coarse cell below and the share that goes above.
     shares: Vec<Vec<(usize, f64)>>,
     weights: [Vec<f64>; 2],
@@ -19,7 +19,7 @@ pub(super) struct CoarseGrid {
 }
 
 impl CoarseGrid {
-    pub(super) fn new(fine: &Grid, marginals: &Marginals, epsilon: f64) -> Option<Self> {
+    pub(crate) fn new(fine: &Grid, marginals: &Marginals, epsilon: f64) -> Option<Self> {
         // Sharing between cells h apart adds the variance h²/6 on each axis.
         let axes = |variance: f64| -> Vec<Vec<f64>> {
             let spacing = (6.0 * variance / fine.axes.len() as f64).sqrt();
@@ -65,6 +65,12 @@ impl CoarseGrid {
             .map(|masses| coarse.restrict(masses));
         Some(coarse)
     }
+
+    /// The potential on the fine cells that answers this `potential` on coarse ones with these `weights`.
+    pub(crate) fn answer(&self, weights: &[f64], potential: &[f64]) -> Vec<f64> {
+        let logs = self.blur.apply(&log_scalings(weights, potential, self.epsilon().recip()));
+        logs.iter().map(|log| -self.epsilon() * log).collect()
+    }
 }
 
 impl Coarse for CoarseGrid {
@@ -100,11 +106,6 @@ impl Coarse for CoarseGrid {
     }
 
     fn extend(&self, solution: &Solution) -> Result<Vec<f64>, Error> {
-        let logs = self.blur.apply(&log_scalings(
-            &self.weights[0],
-            solution.source_potential(),
-            self.epsilon().recip(),
-        ));
-        Ok(logs.iter().map(|log| -self.epsilon() * log).collect())
+        Ok(self.answer(&self.weights[0], solution.source_potential()))
     }
 }

@@ -4,6 +4,7 @@ mod blur;
 mod coarse;
 mod separable;
 
+pub(crate) use coarse::CoarseGrid;
 use faer::{ColRef, Mat};
 pub use separable::Separable;
 pub(crate) use separable::log_scalings;

@@ -79,7 +79,8 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         let merged = self.blocks.fold(rows.chunks(self.blocks.rows), work, |first, second| {
             (joined(first.0, second.0), added(first.1, second.1), first.2 + second.2)
         });
-        let (forward, backward, error) = merged.ok_or(InputError::Empty { argument: "a" })?;
+        let (forward, backward, error) =
+            merged.unwrap_or_else(|| (Vec::new(), vec![0.0; targets * u.ncols()], 0.0));
         self.check_unchanged(error)?;
         let mut product = Mat::zeros(sources, v.ncols());
         for (&row, sums) in rows.iter().zip(forward.chunks(v.ncols().max(1))) {

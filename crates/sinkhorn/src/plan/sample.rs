@@ -5,6 +5,23 @@ use super::{Plan, Row};
 use crate::blocks::joined;
 use crate::{Costs, Error};
 
+impl<C: Costs + ?Sized> Plan<'_, C> {
+    /// One target for each source, drawn from its row. Unlike independent pairs, these leave no source out. Fails
+    /// if one has no allowed partner.
+    pub fn sample_partners<R: Rng + ?Sized>(&self, rng: &mut R) -> Result<Vec<usize>, Error> {
+        let rows = Vec::from_iter(0..self.costs.shape().0);
+        let draws = Vec::from_iter(rows.iter().map(|_| rng.random::<f64>()));
+        let draw = |found: &mut Vec<_>, row: Row<'_>| {
+            let targets = Cumulative::new(row.entries.iter().copied());
+            let has_partner = row.entries.iter().any(|&entry| entry > 0.0);
+            found.push(has_partner.then(|| row.column(targets.quantile(draws[row.index]))));
+        };
+        let found =
+            self.fold_rows(&rows, Vec::new, draw, joined)?.into_iter().collect::<Option<_>>();
+        found.ok_or(Error::Unsupported("a source has no allowed partner to draw"))
+    }
+}
+
 impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
     type Point = usize;
     type Error = Error;

@@ -70,6 +70,25 @@ impl Components {
             .transpose()
     }
 
+    /// `marginals` in which the columns of each component hold exactly its rows.
+    pub(super) fn rebalanced(&self, marginals: &Marginals) -> Marginals {
+        let (mut totals, mut met) = (vec![[0.0; 2]; self.sizes.len()], marginals.clone());
+        let (rows, columns) = self.labels.split_at(self.sources);
+        rows.iter()
+            .zip(marginals.source_shares())
+            .for_each(|(&label, share)| totals[label][0] += share);
+        columns
+            .iter()
+            .zip(marginals.target_shares())
+            .for_each(|(&label, share)| totals[label][1] += share);
+        for (share, &label) in
+            met.target.shares.iter_mut().zip(columns).filter(|(_, label)| self.sizes[**label] > 1)
+        {
+            *share *= totals[label][0] / totals[label][1];
+        }
+        met
+    }
+
     /// A start for all the `costs`, from the `solution` without the forced zeros. The potential of each
     /// component moves, which changes nothing within it, until what it receives from the others is far
     /// below the `tolerance`.

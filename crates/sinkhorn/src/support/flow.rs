@@ -169,11 +169,11 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Fails if so much mass is left over that no plan with exact rows meets the `tolerance`.
-    pub(super) fn check(&self, marginals: &Marginals, tolerance: f64) -> Result<(), Error> {
+    /// Whether more than rounding is left over. Fails if that takes over half of the `tolerance`.
+    pub(super) fn check(&self, marginals: &Marginals, tolerance: f64) -> Result<bool, Error> {
         let left: f64 = self.excess.iter().map(|excess| excess.max(0.0)).sum();
-        if 2.0 * left <= tolerance.max(ROUNDING) {
-            return Ok(());
+        if left <= (tolerance / 4.0).max(ROUNDING) {
+            return Ok(left > ROUNDING);
         }
         // All that the excess can reach is full. Rounding leaves crumbs, which are not to blame.
         let least = 1e-6 * self.excess.iter().copied().fold(0.0, f64::max);

@@ -46,6 +46,8 @@ pub(crate) fn solve(
         {
             *last
         }
+        // Its marginals may be met, and its value still be carried off by diverging potentials.
+        Ok(solution) if budget.is_paused && solution.iterations() > 1 => solution,
         result => return result,
     };
     let mut options =
@@ -61,12 +63,20 @@ pub(crate) fn solve(
     };
     if let Some(sparse) = sparse.filter(|sparse| sparse.count() < u32::MAX as usize) {
         let flow = Flow::greatest(sparse, marginals);
-        flow.check(marginals, options.tolerance)?;
+        let misses = flow.check(marginals, options.tolerance)?;
         budget.is_feasible = true;
         let components = Components::of(flow, marginals);
-        if let Some(kept) = components.without_forced_zeros(sparse)? {
-            let inner = Options { start: None, tolerance: options.tolerance / 2.0, ..options };
-            let solved = match drive_within(&mut Sparse::new(&kept), marginals, &inner, budget) {
+        let kept = components.without_forced_zeros(sparse)?;
+        if kept.is_some() || misses {
+            // Even a slight miss would send the potentials, and with them the value, off without bound.
+            let met = components.rebalanced(marginals);
+            let inner = Options { start: None, tolerance: options.tolerance / 4.0, ..options };
+            let solved = match drive_within(
+                &mut Sparse::new(kept.as_ref().unwrap_or(sparse)),
+                &met,
+                &inner,
+                budget,
+            ) {
                 Err(Error::NotConverged { last, .. }) => *last,
                 result => result?,
             };

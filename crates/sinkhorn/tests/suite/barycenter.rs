@@ -7,7 +7,7 @@ use sinkbridge_sinkhorn::{
 };
 
 use crate::divergence::dense;
-use crate::problems::{INF, Problem};
+use crate::problems::{INF, Problem, clouds};
 
 fn at(epsilon: f64, tolerance: f64, debias: Option<bool>) -> BarycenterOptions {
     BarycenterOptions {
@@ -170,4 +170,28 @@ fn bad_input_is_named() {
     assert!(message(mat![[0.0, INF], [1.0, 0.0]], &[&[1.0, 1.0]], default()).contains("all pairs"));
     let debiased = BarycenterOptions { debias: Some(true), totals: Totals::Normalize, ..default() };
     assert!(message(mat![[0.0, 2.0], [1.0, 0.0]], &[&[1.0, 1.0]], debiased).contains("symmetric"));
+}
+
+#[test]
+fn tiny_grids_and_outliers_converge_by_default() {
+    let options = |debias| BarycenterOptions {
+        debias: Some(debias),
+        totals: Totals::Normalize,
+        max_iterations: 3000,
+        ..<_>::default()
+    };
+    for seed in 0..120 {
+        let grid = Grid::unit([&[2][..], &[3], &[2, 2]][seed as usize % 3]).unwrap();
+        let [mut points, _] = clouds(seed, (60, 1), 2);
+        points[(0, 0)] += [30.0, 300.0][seed as usize % 2];
+        let clouds = PointClouds::new(points.as_ref(), points.as_ref()).unwrap();
+        for costs in [&grid as &dyn Costs, &clouds].into_iter().take(if seed < 12 { 2 } else { 1 })
+        {
+            let Problem { a, b, .. } = Problem::random(seed, costs.shape(), 1.0);
+            for debias in [false, true] {
+                barycenter(costs, &[&a, &b], &options(debias))
+                    .unwrap_or_else(|error| panic!("{seed} {debias} {:?}: {error}", costs.shape()));
+            }
+        }
+    }
 }

@@ -97,3 +97,9 @@ fn a_band_of_tied_costs_has_the_scale_of_its_deviation() {
         assert_close(&[of_matrix(&cost)], &[0.05 * 2f64.sqrt() / 3.0], 1e-3, "epsilon");
     }
 }
+
+#[test]
+fn the_rounding_of_one_large_cost_is_no_spread() {
+    let problem = Problem::new(faer::mat![[206.319, 0.967, 0.233, 0.223]], &[1.0], &[0.25; 4]);
+    assert_eq!(problem.solve(&<_>::default()).unwrap().epsilon(), 0.05);
+}

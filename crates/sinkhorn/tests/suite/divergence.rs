@@ -179,3 +179,16 @@ fn what_has_no_meaning_is_refused() {
     let marginals = Marginals::unbalanced((4, 3), None, None, Totals::EQUAL, one_sided).unwrap();
     assert!(matches!(divergence([&clouds; 3], &marginals, &at(0.1)), Err(Error::Unsupported(_))));
 }
+
+#[test]
+fn points_a_rounding_error_apart_pull_with_unit_force() {
+    let x = mat![[0.3, 0.7], [5.0, -2.0]];
+    let y = mat![[0.3f64.next_up(), 0.7], [5.0, (-2.0f64).next_down()]];
+    let clouds = MetricClouds::new(x.as_ref(), y.as_ref(), Metric::Euclidean).unwrap();
+    let [by_x, by_y] = clouds
+        .gradients(&solve(&clouds, &Marginals::uniform(2, 2).unwrap(), &at(0.01)).unwrap())
+        .unwrap();
+    for found in [by_x, -by_y] {
+        assert_close(&entries(found.as_ref()), &[-0.5, 0.0, 0.0, 0.5], 1e-12, "gradient");
+    }
+}

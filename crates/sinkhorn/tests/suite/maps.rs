@@ -84,7 +84,16 @@ fn bad_new_costs_are_refused() {
         solution.conditional(Side::Target).potentials(&CostMatrix::new(cost.as_ref())?)
     };
     assert!(potentials(mat![[0.0, INF]]).is_ok());
-    assert!(matches!(potentials(mat![[INF, INF]]), Err(Error::Infeasible { .. })));
+    let (stranded, values) = (mat![[INF, INF], [0.0, INF]], mat![[3.0], [5.0]]);
+    assert_eq!(potentials(stranded.clone()).unwrap()[0], 0.0);
+    let (law, costs) =
+        (solution.conditional(Side::Target), CostMatrix::new(stranded.as_ref()).unwrap());
+    let (means, moments) = (
+        law.means(&costs, values.as_ref()).unwrap(),
+        law.moments(&costs, values.as_ref()).unwrap(),
+    );
+    assert!(means[(0, 0)].is_nan() && moments[0].mean[0].is_nan());
+    assert_close(&[means[(1, 0)], moments[1].mean[0]], &[3.0, 3.0], 1e-15, "means");
     assert!(matches!(potentials(mat![[0.0, f64::NAN]]), Err(Error::Input(_))));
     assert!(matches!(potentials(mat![[0.0]]), Err(Error::Input(_))));
 }

@@ -248,3 +248,32 @@ fn rows_that_are_not_in_order_are_sorted() {
     assert!(SparseCosts::from_rows((2, 3), &[0, 3, 2], &[0, 2], &[2.0, 1.0]).is_err());
     assert!(SparseCosts::from_rows((2, 3), &[0, 2, 2], &[0, 3], &[2.0, 1.0]).is_err());
 }
+
+#[test]
+fn a_near_miss_has_the_value_of_the_feasible_problem_or_is_infeasible() {
+    for (count, tolerance) in [(2, 1e-6), (2, 1e-3), (200, 1e-6)] {
+        // The first half of the rows can only go to the first half of the columns.
+        let cost = Mat::from_fn(count, count, |i, j| match (2 * i / count, 2 * j / count) {
+            (0, 1) => INF,
+            (row, column) => (row - column) as f64,
+        });
+        for share in [0.1, 0.24, 0.26, 0.46, 3.0] {
+            let a = Vec::from_iter((0..count).map(|i| {
+                (1.0 + 2.0 * share * tolerance * if 2 * i < count { 1.0 } else { -1.0 })
+                    / count as f64
+            }));
+            match Problem::new(cost.clone(), &a, &vec![1.0 / count as f64; count])
+                .solve(&Options { tolerance, ..at(1.0) })
+            {
+                Ok(solution) => assert!(
+                    (solution.value() - 2f64.ln()).abs() < 300.0 * tolerance * share,
+                    "{}",
+                    solution.value()
+                ),
+                Err(error) => {
+                    assert!(share > 0.25 && matches!(error, Error::Infeasible { .. }), "{error}")
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! `sinkbridge fates`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use sinkbridge::faer::Mat;
+use sinkbridge::sinkhorn::Penalty;
+use sinkbridge::{Growth, TimeCourse};
+
+use crate::bridge::reference;
+use crate::input::{Cloud, Description};
+use crate::output::{self, as_text};
+use crate::snapshots;
+use crate::solver::{self, Figures};
+
+/// Follow labelled populations through snapshots: what each type and each point becomes.
+///
+/// It prints the share of the descendants of each type that has each later type.
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(after_help = "Example:\n  \
+    sinkbridge fates cells.csv --time-column day --label type --from 2 --output fates.csv")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    input: snapshots::Flags,
+    /// The name of the column of types
+    #[arg(long, value_name = "NAME")]
+    label: String,
+    /// The earlier time [default: the first]
+    #[arg(long, value_name = "TIME")]
+    from: Option<f64>,
+    /// The later time [default: the last]
+    #[arg(long, value_name = "TIME")]
+    to: Option<f64>,
+    /// The name of a column of growth rates: births less deaths, for unit time
+    #[arg(long, value_name = "NAME")]
+    growth: Option<String>,
+    /// The penalty on departing from the growth rates, in units of the median cost [default: 1 with --growth]
+    #[arg(long, value_name = "RHO")]
+    growth_penalty: Option<f64>,
+    /// Write the fate probabilities of each earlier point to this .csv or .tsv file
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write each earlier type, pushed forward onto the later points
+    #[arg(long, value_name = "FILE")]
+    descendants: Option<PathBuf>,
+    /// Write each later type, pulled back onto the earlier points
+    #[arg(long, value_name = "FILE")]
+    ancestors: Option<PathBuf>,
+    #[command(flatten)]
+    reference: reference::Flags,
+    #[command(flatten)]
+    solver: solver::Flags,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    times: [f64; 2],
+    types: [Vec<&'a str>; 2],
+    transitions: Vec<Vec<f64>>,
+    legs: Vec<Figures>,
+    snapshots: Vec<Description>,
+}
+
+/// The labels of a snapshot: their names in order, and the number of each point's.
+struct Types<'a> {
+    cloud: &'a Cloud,
+    names: Vec<&'a str>,
+    numbers: Vec<usize>,
+}
+
+impl<'a> Types<'a> {
+    fn of(cloud: &'a Cloud) -> Self {
+        let names = Vec::from_iter(BTreeSet::from_iter(cloud.labels.iter().map(String::as_str)));
+        let numbers = cloud
+            .labels
+            .iter()
+            .map(|label| names.partition_point(|name| *name < label.as_str()))
+            .collect();
+        Self { cloud, names, numbers }
+    }
+
+    /// A population of total 1 for each type.
+    fn populations(&self) -> Mat<f64> {
+        let mut counts = vec![0.0; self.names.len()];
+        self.numbers.iter().for_each(|&own| counts[own] += 1.0);
+        Mat::from_fn(self.numbers.len(), counts.len(), |point, own| {
+            f64::from(self.numbers[point] == own) / counts[own]
+        })
+    }
+
+    /// Writes a row for each point, with a column of `values` for each of the `other` types.
+    fn write(&self, path: &std::path::Path, values: &Mat<f64>, other: &Self) -> Result<()> {
+        output::write_file(path, |file| {
+            let mut builder = csv::WriterBuilder::new();
+            let mut writer =
+                builder.delimiter(separator(path)?).has_headers(false).from_writer(file);
+            writer.write_record(
+                ["line", "label"].iter().chain(&other.names).map(|name| as_text(name)),
+            )?;
+            let points = self.cloud.lines.iter().zip(&self.cloud.labels);
+            for ((line, label), row) in points.zip(output::rows(values.as_ref())) {
+                writer.serialize((line, as_text(label), row))?;
+            }
+            Ok(writer.flush()?)
+        })
+    }
+}
+
+fn separator(path: &std::path::Path) -> Result<u8> {
+    output::separator_of(path)
+        .with_context(|| format!("{}: it must end in .csv or .tsv", path.display()))
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let outputs =
+        [&arguments.output, &arguments.descendants, &arguments.ancestors].into_iter().flatten();
+    outputs.clone().try_for_each(|path| separator(path).map(drop))?;
+    output::check_destinations(
+        arguments.input.files.iter().chain(arguments.reference.file()),
+        outputs,
+    )?;
+    let (times, clouds) = arguments
+        .input
+        .read(Some(arguments.label.clone()), Vec::from_iter(arguments.growth.clone()))?;
+    let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
+    let default = Growth::default().penalty;
+    let growth =
+        (arguments.growth.is_some() || arguments.growth_penalty.is_some()).then(|| Growth {
+            rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
+            penalty: Penalty {
+                source: arguments.growth_penalty.unwrap_or(default.source),
+                ..default
+            },
+        });
+    let span = [arguments.from.unwrap_or(times[0]), arguments.to.unwrap_or(times[times.len() - 1])];
+
+    let report = arguments.solver.install(|| {
+        let bar = arguments.solver.bar(times.len() - 1)?;
+        let course =
+            TimeCourse::new(&snapshots::of(&times, &clouds), growth.as_ref(), &options, bar)?;
+        let (earlier, later) = (
+            Types::of(&clouds[course.index(span[0])?]),
+            Types::of(&clouds[course.index(span[1])?]),
+        );
+        let transitions = course.transitions([&earlier.numbers, &later.numbers], span)?;
+        if let Some(path) = &arguments.output {
+            earlier.write(path, &course.fates(&later.numbers, span)?, &later)?;
+        }
+        if let Some(path) = &arguments.descendants {
+            later.write(path, &course.push(earlier.populations().as_ref(), span)?, &earlier)?;
+        }
+        if let Some(path) = &arguments.ancestors {
+            earlier.write(path, &course.pull(later.populations().as_ref(), span)?, &later)?;
+        }
+        Ok(Report {
+            times: span,
+            types: [earlier.names, later.names],
+            transitions: output::rows(transitions.as_ref()),
+            legs: course.legs().iter().map(|(_, solution)| solution.into()).collect(),
+            snapshots: clouds.iter().map(Cloud::describe).collect(),
+        })
+    })?;
+    output::print(&report, arguments.json, |report| {
+        let snapshots =
+            times.iter().zip(&report.snapshots).map(|(time, cloud)| format!("t = {time}: {cloud}"));
+        let rows = report.types[0].iter().zip(&report.transitions).map(|(name, shares)| {
+            let fates = report.types[1].iter().zip(shares).filter(|(_, share)| **share >= 5e-4);
+            let fates =
+                fates.map(|(name, share)| format!("{} {:.1}%", name.escape_debug(), 100.0 * share));
+            format!("{} → {}", name.escape_debug(), Vec::from_iter(fates).join(", "))
+        });
+        vec![
+            ("snapshots", Vec::from_iter(snapshots).join("\n")),
+            ("times", format!("{} to {}", span[0], span[1])),
+            ("transitions", Vec::from_iter(rows).join("\n")),
+        ]
+    })
+}

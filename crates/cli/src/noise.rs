@@ -1,0 +1,96 @@
+//! `sinkbridge noise`.
+
+use anyhow::Result;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use serde_json::json;
+use sinkbridge::{BridgeOptions, NoiseShape, Score, Trial, hold_out};
+
+use crate::{output, snapshots, solver};
+
+/// Choose the noise: leave out each inner snapshot in turn, and predict it from its two neighbours.
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(after_help = "Example:\n  sinkbridge noise cells.csv --time-column hours")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    input: snapshots::Flags,
+    /// The multiples of the default noise to try
+    #[arg(long, value_name = "FACTORS", value_delimiter = ',', default_value = "0.25,0.5,1,2,4")]
+    factors: Vec<f64>,
+    /// The shapes to try: isotropic, root or covariance
+    #[arg(long, value_name = "SHAPES", value_delimiter = ',', default_value = "root")]
+    shapes: Vec<String>,
+    /// The seed of the predictions
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    solver: solver::Flags,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { input, factors, shapes, solver, .. } = arguments;
+    let names = Vec::from_iter(
+        shapes.iter().flat_map(|shape| factors.iter().map(move |&factor| (shape, factor))),
+    );
+    let candidate = |&(shape, noise_factor): &(&String, f64)| {
+        let shape = Some(shape.parse::<NoiseShape>()?);
+        Ok(BridgeOptions {
+            shape,
+            noise_factor,
+            solver: solver.options(),
+            ..BridgeOptions::default()
+        })
+    };
+    let candidates: Vec<_> = names.iter().map(candidate).collect::<Result<_>>()?;
+    let (times, clouds) = input.read(None, Vec::new())?;
+    let trials = solver.install(|| {
+        let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
+        let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
+        Ok(hold_out(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
+    })?;
+    let mean = Trial::mean(&trials);
+    let (shape, factor) = names[mean.best()];
+    let fields = |score: &Score| json!({ "energy": score.energy, "variance": score.variance });
+    let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));
+    let tried = rows().map(|((shape, factor), (paths, smooth))| {
+        json!({ "shape": shape, "noise_factor": factor, "paths": fields(paths), "smooth": fields(smooth) })
+    });
+    let report = json!({
+        "shape": shape,
+        "noise_factor": factor,
+        "candidates": Vec::from_iter(tried),
+        "independent": fields(&mean.independent),
+        "nearest": fields(&mean.nearest),
+        "snapshots": Vec::from_iter(clouds.iter().map(|cloud| cloud.describe())),
+    });
+    output::print(&report, arguments.json, |_| {
+        let show =
+            |score: &Score| format!("{} ({:.2})", output::figure(score.energy), score.variance);
+        let tried = rows().map(|((shape, factor), (paths, smooth))| {
+            format!(
+                "{:<17} {}, smooth {}",
+                format!("{shape} × {factor}:"),
+                show(paths),
+                show(smooth)
+            )
+        });
+        vec![
+            ("columns", clouds[0].describe().to_string()),
+            (
+                "held out",
+                format!(
+                    "t = {:?}; mean energy distance (error of the variances)",
+                    &times[1..times.len() - 1]
+                ),
+            ),
+            ("bridges", Vec::from_iter(tried).join("\n")),
+            ("independent pairs", show(&mean.independent)),
+            ("nearest snapshot", show(&mean.nearest)),
+            ("best bridge", format!("--shape {shape} --noise-factor {factor}")),
+        ]
+    })
+}

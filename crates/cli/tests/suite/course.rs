@@ -1,0 +1,76 @@
+//! `sinkbridge fates` and `sinkbridge noise`.
+
+use crate::{assert_refused, json, printed, run, run_in};
+
+/// The first type triples, and the rows are in no order.
+const CELLS: &[u8] = b"day,x,type,rate\n2,0,=a,0\n0,0,=a,0.5493061443340549\n2,10,7,0\n0,10,7,0\n2,0.1,=a,0\n2,-0.1,=a,0\n";
+const FATES: &str = "fates cells.csv --time-column day --label type --epsilon 1 --tol 1e-10";
+
+#[test]
+fn growth_changes_the_transitions() {
+    for (flags, stays) in [("--columns x", 0.5), ("--growth rate", 1.0)] {
+        let report = json(run(&[("cells.csv", CELLS)], &format!("{FATES} {flags} --json")));
+        assert_eq!(report["types"][1], serde_json::json!(["7", "=a"]));
+        assert_eq!(report["snapshots"][0]["columns"], serde_json::json!(["x"]));
+        assert!((report["transitions"][0][0].as_f64().unwrap() - stays).abs() < 1e-8);
+    }
+}
+
+#[test]
+fn each_point_is_written_with_its_line_and_its_label_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("cells.csv"), CELLS).unwrap();
+    printed(run_in(
+        folder.path(),
+        &format!("{FATES} --columns x --output f.csv --descendants d.csv --ancestors a.csv"),
+    ));
+    let read = |name: &str, line: &str, expected: [f64; 2]| {
+        let text = std::fs::read_to_string(folder.path().join(name)).unwrap();
+        assert!(text.starts_with("line,label,7,'=a\n"), "{text}");
+        let values = text.lines().find_map(|row| row.strip_prefix(line)).unwrap().split(',');
+        assert!(
+            values
+                .zip(expected)
+                .all(|(found, expected)| (found.parse::<f64>().unwrap() - expected).abs() < 1e-8),
+            "{text}"
+        );
+    };
+    read("f.csv", "5,7,", [0.5, 0.5]);
+    read("d.csv", "4,7,", [0.5, 0.0]);
+    read("a.csv", "3,'=a,", [0.0, 2.0 / 3.0]);
+}
+
+#[test]
+fn bad_requests_are_named() {
+    for (flags, cause) in [
+        ("--from 1", "no snapshot is at the time 1"),
+        ("--from 2 --to 0", "is after"),
+        ("--output cells.csv", "already an input"),
+    ] {
+        assert_refused(run(&[("cells.csv", CELLS)], &format!("{FATES} {flags}")), cause);
+    }
+    assert_refused(
+        run(&[("cells.csv", b"day,x,type\n0,1,a\n1,2,\n")], FATES),
+        "line 3, column type: the label is missing",
+    );
+    assert_refused(
+        run(&[("cells.csv", CELLS)], "noise cells.csv --time-column day --columns x"),
+        "three snapshots",
+    );
+}
+
+#[test]
+fn the_noise_that_made_the_middle_snapshot_is_chosen() {
+    let files: [(&str, &[u8]); 3] =
+        [("a.csv", b"x\n0\n"), ("b.csv", b"x\n0.5\n1\n1.5\n"), ("c.csv", b"x\n2\n")];
+    let report =
+        json(run(&files, "noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,1,100 --json"));
+    assert_eq!(report["noise_factor"], 1.0);
+    assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
+    let smooth = "bridge a.csv c.csv --shape covariance --noise-factor 2 --smooth --at 0.5 --paths 1 --output out.csv";
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    printed(run_in(folder.path(), smooth));
+    let text = std::fs::read_to_string(folder.path().join("out.csv")).unwrap();
+    assert!((text.trim().rsplit(',').next().unwrap().parse::<f64>().unwrap() - 1.0).abs() < 1e-12);
+}

@@ -1,0 +1,134 @@
+"""Populations through a time course: descendants, ancestors and fates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import Array, columns, floats
+from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
+from ._solution import Solution
+from .sde import LinearSde
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Fates(NamedTuple):
+    """For each point, the share of its descendants that has each type."""
+
+    probabilities: Array
+    types: NDArray[Any]
+    """Those of the columns, in order."""
+
+
+class Transitions(NamedTuple):
+    """For each earlier type, the share of its descendants that has each later type."""
+
+    table: Array
+    earlier: NDArray[Any]
+    """The types of the rows, in order."""
+    later: NDArray[Any]
+    """The types of the columns."""
+
+
+class TimeCourse:
+    """The couplings between consecutive snapshots. Every method takes linear memory.
+
+    Snapshots are named by their times. These default to the two ends of the course.
+    """
+
+    times: Array
+    couplings: list[Solution]
+    """That of each leg, for weights of total 1."""
+    noise: Array
+    """The reference's Σ at the first time, whether given or chosen."""
+
+    def __init__(self, native: _native.TimeCourse, couplings: list[Solution], times: Array) -> None:
+        self._native, self.couplings, self.times = native, couplings, times.copy()
+        self.noise = native.noise(times[0])
+
+    def __repr__(self) -> str:
+        return f"<TimeCourse through the times {self.times.tolist()}>"
+
+    def _span(self, earlier: float | None, later: float | None) -> tuple[float, float]:
+        return (self.times[0] if earlier is None else earlier, self.times[-1] if later is None else later)
+
+    def push(self, population: ArrayLike, start: float | None = None, end: float | None = None) -> Array:
+        """The descendants at `end` of a `population` at `start`, with the same total.
+
+        A population is a mass for each point, or a mask. A matrix has one in each column.
+        """
+        return self._carry(population, self._span(start, end), forward=True)
+
+    def pull(self, population: ArrayLike, start: float | None = None, end: float | None = None) -> Array:
+        """As `push`, for the ancestors at the earlier time `end` of a `population` at `start`."""
+        return self._carry(population, self._span(end, start), forward=False)
+
+    def _carry(self, population: ArrayLike, span: tuple[float, float], forward: bool) -> Array:
+        masses = floats("population", population, (1, 2))
+        carried = self._native.carry(columns(masses), span, forward)
+        return carried[:, 0] if masses.ndim == 1 else carried
+
+    def fates(self, labels: ArrayLike, start: float | None = None, end: float | None = None) -> Fates:
+        """Those of each point at `start`, for the `labels` of the points at `end`."""
+        types, numbers = _numbered("labels", labels)
+        return Fates(self._native.fates(None, numbers, self._span(start, end)), types)
+
+    def transitions(
+        self,
+        start_labels: ArrayLike,
+        end_labels: ArrayLike,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> Transitions:
+        """Those from each type at `start` to each type at `end`."""
+        earlier, rows = _numbered("start_labels", start_labels)
+        later, numbers = _numbered("end_labels", end_labels)
+        return Transitions(self._native.fates(rows, numbers, self._span(start, end)), earlier, later)
+
+    def growth_rates(self, time: float | None = None) -> Array:
+        """The rate at which the coupling has each point grow after `time`, relative to the whole."""
+        return self._native.growth_rates(self._span(time, None)[0])
+
+
+def _numbered(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        raise ValueError(f"{name} has the shape {array.shape}, but must have one for each point")
+    try:
+        types, numbers = np.unique(array, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} are of mixed types, or some are missing") from error
+    if types.dtype.kind == "f" and np.isnan(types).any():
+        raise ValueError(f"some of the {name} are missing")
+    return types, numbers.astype(np.uintp)
+
+
+def time_course(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    growth: Weights = None,
+    reference: LinearSde | None = None,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> TimeCourse:
+    """Couples the snapshots as `bridge_snapshots` does, to follow populations through them.
+
+    `growth` has, for each snapshot, the birth rate less the death rate of each point for unit time,
+    or None. The last may be left out. The couplings are then unbalanced, by default with
+    `unbalanced_relative=(1, inf)`. A penalty alone lets them find the growth by themselves.
+    """
+    reference, penalised = one_reference(reference, noise, options), has_penalty(options)
+    given = Snapshots.listed(snapshots, times, weights, reference, options)
+    rates = None
+    if growth is not None:
+        if len(given.times) - len(growth) not in (0, 1):
+            raise ValueError(f"there are {len(growth)} growth rates, for {len(given.times)} snapshots")
+        rates = [None if own is None else floats(f"growth[{index}]", own, (1,)) for index, own in enumerate(growth)]
+    return TimeCourse(*_native.time_course(given, rates, penalised), given.times)

@@ -1,0 +1,89 @@
+"""Choosing the noise of a time course, by leaving out one time at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arguments import count, floats
+from ._options import Options, check_names
+from ._snapshots import Shape, Snapshots, Weights, require_balanced
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Score(NamedTuple):
+    """How far a prediction is from a snapshot. Less is better."""
+
+    energy: float
+    """The energy distance."""
+    variance: float
+    """The mean over the coordinates of |log| of the ratio of the variances."""
+
+    def __str__(self) -> str:
+        return f"{self.energy:.4g} ({self.variance:.2f})"
+
+
+class Trial(NamedTuple):
+    """The predictions of a snapshot from its neighbours. Candidates are (shape, noise_factor)."""
+
+    paths: dict[tuple[Shape, float], Score]
+    interpolations: dict[tuple[Shape, float], Score]
+    """Those without the pinned noise."""
+    independent: Score
+    nearest: Score
+
+
+class NoiseChoice(NamedTuple):
+    """The candidate whose paths have the least mean energy distance, and all the scores."""
+
+    shape: Shape
+    noise_factor: float
+    mean: Trial
+    trials: dict[float, Trial]
+    """For each time that was left out."""
+
+    def __repr__(self) -> str:
+        rows = [
+            f"{shape} × {factor:g}: {score}, interpolated {self.mean.interpolations[shape, factor]}"
+            for (shape, factor), score in self.mean.paths.items()
+        ]
+        best = f"shape={self.shape!r}, noise_factor={self.noise_factor:g}"
+        head = f"<NoiseChoice {best}; mean energy distance (error of the variances):"
+        baselines = [f"independent pairs: {self.mean.independent}", f"nearest snapshot: {self.mean.nearest}>"]
+        return "\n  ".join([head, *rows, *baselines])
+
+
+def choose_noise(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    factors: ArrayLike = (0.25, 0.5, 1, 2, 4),
+    shapes: Sequence[Shape] = ("root",),
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> NoiseChoice:
+    """Predicts each inner snapshot from its two neighbours, with each shape and factor of noise.
+
+    Pass the `shape` and `noise_factor` of the result to `bridge_snapshots` or `time_course`.
+    """
+    check_names(options, Options)
+    require_balanced(options)
+    candidates = list(itertools.product(shapes, floats("factors", factors, (1,)).tolist()))
+    given = Snapshots.listed(snapshots, times, weights, None, {**options})
+    best, scores = _native.hold_out(given, candidates, count("seed", seed))
+
+    def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Score]:
+        return dict(zip(candidates, map(Score._make, pairs), strict=True))
+
+    mean, *trials = (
+        Trial(named(paths), named(smooth), Score(*independent), Score(*nearest))
+        for paths, smooth, independent, nearest in scores
+    )
+    inner = dict(zip(given.times[1:-1].tolist(), trials, strict=True))
+    return NoiseChoice(*candidates[best], mean, inner)

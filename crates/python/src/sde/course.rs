@@ -1,0 +1,116 @@
+//! Time courses, and the choice of their noise.
+
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge::sinkhorn::Penalty;
+use sinkbridge::{BridgeOptions, Error, Growth, Score, Trial};
+
+use super::snapshots::Snapshots;
+use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
+use crate::errors::Exception;
+use crate::threads::{pooled, serial};
+
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct TimeCourse {
+    course: sinkbridge::TimeCourse,
+    threads: Option<usize>,
+}
+
+#[pymethods]
+impl TimeCourse {
+    fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
+        Ok(to_rows(py, serial(py, || self.course.reference().noise(time))?.matrix()))
+    }
+
+    fn carry<'py>(
+        &self,
+        masses: PyReadonlyArray2<'py, f64>,
+        times: [f64; 2],
+        forward: bool,
+    ) -> PyResult<Matrix<'py>> {
+        let (py, masses) = (masses.py(), to_matrix(masses.as_array()));
+        let carry =
+            if forward { sinkbridge::TimeCourse::push } else { sinkbridge::TimeCourse::pull };
+        Ok(to_rows(
+            py,
+            pooled(py, self.threads, || carry(&self.course, masses.as_ref(), times))?.as_ref(),
+        ))
+    }
+
+    /// For each earlier point, or with `earlier` types for each of those.
+    fn fates<'py>(
+        &self,
+        earlier: Option<PyReadonlyArray1<'py, usize>>,
+        later: PyReadonlyArray1<'py, usize>,
+        times: [f64; 2],
+    ) -> PyResult<Matrix<'py>> {
+        let (py, earlier, later) =
+            (later.py(), earlier.map(|types| types.as_array().to_vec()), later.as_array().to_vec());
+        let fates = pooled(py, self.threads, || match &earlier {
+            Some(earlier) => self.course.transitions([earlier, &later], times),
+            None => self.course.fates(&later, times),
+        })?;
+        Ok(to_rows(py, fates.as_ref()))
+    }
+
+    fn growth_rates<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Vector<'py>> {
+        Ok(PyArray1::from_vec(py, serial(py, || self.course.growth_rates(time))?))
+    }
+}
+
+/// The course, and its couplings.
+#[pyfunction]
+pub(crate) fn time_course(
+    py: Python<'_>,
+    given: Snapshots<'_>,
+    rates: Option<Vec<Option<PyReadonlyArray1<'_, f64>>>>,
+    has_penalty: bool,
+) -> PyResult<(TimeCourse, Vec<Py<PyAny>>)> {
+    let (options, grows) = (given.options()?, rates.is_some() || has_penalty);
+    let rates =
+        Vec::from_iter(rates.into_iter().flatten().map(|rates| Some(rates?.as_array().to_vec())));
+    let penalty: Penalty =
+        if has_penalty { given.settings.penalty() } else { Growth::default().penalty };
+    let growth =
+        grows.then(|| Growth { rates: rates.iter().map(Option::as_deref).collect(), penalty });
+    let course = given.run(py, |snapshots, observer| {
+        sinkbridge::TimeCourse::new(snapshots, growth.as_ref(), &options, observer)
+    })?;
+    let couplings =
+        given.wrap(py, course.legs().iter().map(|(costs, solution)| (costs, solution)))?;
+    Ok((TimeCourse { course, threads: given.settings.threads }, couplings))
+}
+
+/// The scores of the paths, the interpolations, independent pairs and the nearest snapshot.
+type Scores = (Vec<[f64; 2]>, Vec<[f64; 2]>, [f64; 2], [f64; 2]);
+
+/// The best of `candidates`, and the scores at each inner time, after their mean.
+#[pyfunction]
+pub(crate) fn hold_out(
+    py: Python<'_>,
+    given: Snapshots<'_>,
+    candidates: Vec<(String, f64)>,
+    seed: u64,
+) -> PyResult<(usize, Vec<Scores>)> {
+    let shared = given.options()?;
+    let candidate = |(shape, noise_factor): (String, f64)| {
+        Ok(BridgeOptions { shape: Some(shape.parse()?), noise_factor, ..shared.clone() })
+    };
+    let candidates: Vec<_> = candidates
+        .into_iter()
+        .map(candidate)
+        .collect::<Result<_, _>>()
+        .map_err(Error::into_python)?;
+    let trials = given.run(py, |snapshots, observer| {
+        sinkbridge::hold_out(snapshots, &candidates, &mut ChaCha8Rng::seed_from_u64(seed), observer)
+    })?;
+    let (mean, pair) = (Trial::mean(&trials), |score: &Score| [score.energy, score.variance]);
+    let scores = |trial: &Trial| {
+        let [paths, smooth] =
+            [&trial.paths, &trial.interpolations].map(|scores| scores.iter().map(pair).collect());
+        (paths, smooth, pair(&trial.independent), pair(&trial.nearest))
+    };
+    Ok((mean.best(), [&mean].into_iter().chain(&trials).map(scores).collect()))
+}

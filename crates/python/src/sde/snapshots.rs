@@ -1,0 +1,88 @@
+//! Snapshots and their options, as everything between data sets takes them.
+
+use std::ops::ControlFlow;
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use sinkbridge::sinkhorn::{self, PointClouds, Progress};
+use sinkbridge::{BridgeOptions, Error, Snapshot};
+
+use super::reference::LinearSde;
+use crate::arrays::to_matrix;
+use crate::costs::Costs;
+use crate::errors::Exception;
+use crate::solution::Solution;
+use crate::solve::{Settings, failure, observe};
+use crate::threads::Threads;
+
+type Observer<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
+
+/// The `Snapshots` of the Python package.
+#[derive(FromPyObject)]
+pub(crate) struct Snapshots<'py> {
+    points: Vec<PyReadonlyArray2<'py, f64>>,
+    times: PyReadonlyArray1<'py, f64>,
+    reference: Option<PyRef<'py, LinearSde>>,
+    shape: Option<String>,
+    noise_factor: f64,
+    pub(super) settings: Settings<'py>,
+}
+
+impl Snapshots<'_> {
+    pub(super) fn options(&self) -> PyResult<BridgeOptions> {
+        let dimension =
+            self.points.first().map(|points| points.as_array().ncols()).filter(|&size| size > 0);
+        let start = self.times.as_array().first().copied().unwrap_or(0.0);
+        let reference = self.reference.as_ref().filter(|_| dimension.is_some());
+        Ok(BridgeOptions {
+            reference: reference
+                .map(|reference| reference.resolve(dimension, start))
+                .transpose()?,
+            shape: self.shape.as_deref().map(str::parse).transpose().map_err(Error::into_python)?,
+            noise_factor: self.noise_factor,
+            totals: self.settings.totals(),
+            solver: self.settings.options(),
+        })
+    }
+
+    /// Runs `work` without the GIL. If a leg does not converge, the exception has its last state.
+    pub(super) fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&[Snapshot<'_>], Observer<'_>) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        let clouds = Vec::from_iter(self.points.iter().map(|points| to_matrix(points.as_array())));
+        let (weights, threads, progress) =
+            (self.settings.weights(), self.settings.threads, self.settings.progress.as_ref());
+        let parts = self.times.as_array().into_iter().zip(&clouds).zip(&weights);
+        let snapshots = Vec::from_iter(parts.map(|((&time, points), weights)| Snapshot {
+            time,
+            points: points.as_ref(),
+            weights: weights.as_deref(),
+        }));
+        let result = Threads::Pool(threads).run(py, |interrupt| {
+            work(&snapshots, &mut |_, state| observe(state, progress, interrupt))
+        })?;
+        result.or_else(|error| match (error.to_string(), error) {
+            (message, Error::Leg { costs: Some(costs), cause, .. }) => {
+                Err(failure(py, message, *cause, Py::new(py, Costs::from(*costs))?, threads)?)
+            }
+            (_, error) => Err(error.into_python()),
+        })
+    }
+
+    /// The `Solution` of the package for each of `legs`.
+    pub(super) fn wrap<'a>(
+        &self,
+        py: Python<'_>,
+        legs: impl Iterator<Item = (&'a PointClouds, &'a sinkhorn::Solution)>,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let wrap = |(costs, solved): (&PointClouds, &sinkhorn::Solution)| {
+            let costs = Py::new(py, Costs::from(costs.clone()))?;
+            Ok(Solution { solved: solved.clone(), costs, threads: self.settings.threads }
+                .wrap(py)?
+                .unbind())
+        };
+        legs.map(wrap).collect()
+    }
+}

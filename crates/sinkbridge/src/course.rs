@@ -1,0 +1,262 @@
+//! Populations through a time course: descendants, ancestors and fates.
+
+use std::ops::{ControlFlow, Range};
+
+use faer::{Mat, MatRef};
+
+use crate::kernels::{Error as InputError, Position};
+use crate::legs::{failure, prepare};
+use crate::sde::LinearSde;
+use crate::sinkhorn::{Marginals, Penalty, PointClouds, Progress, Side, Solution, Totals};
+use crate::{BridgeOptions, Error, Snapshot};
+
+/// Growth and death, by unbalanced couplings.
+#[derive(Clone, Debug)]
+pub struct Growth<'a> {
+    /// For each snapshot in turn, the birth rate less the death rate of each point, for unit time. Without
+    /// any they are 0. Only their differences matter, since each snapshot is a sample.
+    pub rates: Vec<Option<&'a [f64]>>,
+    /// How far a coupling may depart from the grown weights. The default is the median cost on the sources,
+    /// whose rates are estimates, and keeps the targets exact.
+    pub penalty: Penalty,
+}
+
+impl Default for Growth<'_> {
+    fn default() -> Self {
+        Self {
+            rates: Vec::new(),
+            penalty: Penalty { source: 1.0, target: f64::INFINITY, relative: true },
+        }
+    }
+}
+
+/// The couplings between consecutive snapshots. Every method takes linear memory.
+///
+/// Snapshots are named by their times, and each method fails on a time that is not one of them, on times in
+/// the wrong order, or unless it is given a finite row for each point.
+#[derive(Clone, Debug)]
+pub struct TimeCourse {
+    reference: LinearSde,
+    times: Vec<f64>,
+    /// The weights of each snapshot, with total 1.
+    shares: Vec<Vec<f64>>,
+    legs: Vec<(PointClouds, Solution)>,
+}
+
+impl TimeCourse {
+    /// Couples `snapshots` as [`bridge_snapshots`](crate::bridge_snapshots) does, and fails as it does. With
+    /// `growth`, the weights may have any totals.
+    pub fn new(
+        snapshots: &[Snapshot<'_>],
+        growth: Option<&Growth<'_>>,
+        options: &BridgeOptions,
+        mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
+    ) -> Result<Self, Error> {
+        let totals = if growth.is_some() { Totals::Normalize } else { options.totals };
+        let (mut problems, reference) =
+            prepare(snapshots, &BridgeOptions { totals, ..options.clone() })?;
+        let mut shares = vec![problems[0].marginals.source_shares().to_vec()];
+        shares.extend(problems.iter().map(|problem| problem.marginals.target_shares().to_vec()));
+        for (index, problem) in problems.iter_mut().enumerate() {
+            let (rates, penalty) = match growth {
+                Some(growth) => (growth.rates.get(index).copied().flatten(), growth.penalty),
+                None => (None, Penalty::EXACT),
+            };
+            let duration = problem.ends[1].time - problem.ends[0].time;
+            let marginals =
+                grown(&shares[index], rates, duration).map_err(Into::into).and_then(|grown| {
+                    let shape = problem.marginals.shape();
+                    Marginals::unbalanced(
+                        shape,
+                        Some(&grown),
+                        Some(&shares[index + 1]),
+                        Totals::Normalize,
+                        penalty,
+                    )
+                });
+            problem.marginals = marginals.map_err(|cause| failure(&problem.ends, None, cause))?;
+        }
+        let legs = problems.iter().enumerate().map(|(index, problem)| {
+            let kernel = reference.bridge_kernel(problem.ends[0].time, problem.ends[1].time)?;
+            problem.solve(index, &kernel, &options.solver, &mut observer)
+        });
+        let legs = legs.collect::<Result<_, _>>()?;
+        Ok(Self {
+            reference,
+            times: snapshots.iter().map(|snapshot| snapshot.time).collect(),
+            shares,
+            legs,
+        })
+    }
+
+    /// The reference diffusion.
+    pub fn reference(&self) -> &LinearSde {
+        &self.reference
+    }
+
+    /// The costs and the solution of each leg, for weights of total 1.
+    pub fn legs(&self) -> &[(PointClouds, Solution)] {
+        &self.legs
+    }
+
+    /// The place among the snapshots of the one at `time`.
+    pub fn index(&self, time: f64) -> Result<usize, Error> {
+        self.times
+            .iter()
+            .position(|&own| own == time)
+            .ok_or_else(|| Error::NoSnapshot { time, times: self.times.clone() })
+    }
+
+    fn span(&self, [earlier, later]: [f64; 2]) -> Result<Range<usize>, Error> {
+        let span = self.index(earlier)?..self.index(later)?;
+        if span.start > span.end { Err(Error::TimesReversed { earlier, later }) } else { Ok(span) }
+    }
+
+    /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is one, with
+    /// the mass at each point, and keeps its total.
+    pub fn push(&self, masses: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
+        let span = self.span(times)?;
+        self.carry(masses, span.start, span, |index, masses| {
+            let (costs, solution) = &self.legs[index];
+            Ok(solution
+                .plan(costs)?
+                .apply_transpose(divided(masses, &self.shares[index]).as_ref())?)
+        })
+    }
+
+    /// As [`push`](Self::push), for the ancestors at the earlier of `times` of a population at the later.
+    pub fn pull(&self, masses: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
+        let span = self.span(times)?;
+        self.carry(masses, span.end, span.rev(), |index, masses| {
+            let (costs, solution) = &self.legs[index];
+            Ok(solution
+                .plan(costs)?
+                .apply(divided(masses, &solution.marginal(Side::Target)).as_ref())?)
+        })
+    }
+
+    fn carry(
+        &self,
+        masses: MatRef<'_, f64>,
+        snapshot: usize,
+        mut legs: impl Iterator<Item = usize>,
+        step: impl Fn(usize, Mat<f64>) -> Result<Mat<f64>, Error>,
+    ) -> Result<Mat<f64>, Error> {
+        InputError::check_size(
+            "the population",
+            "rows",
+            masses.nrows(),
+            self.shares[snapshot].len(),
+        )?;
+        InputError::check_weights("the population", Position::of_matrix(masses))?;
+        let mut carried = legs.try_fold(masses.to_owned(), |masses, index| step(index, masses))?;
+        for (column, given) in
+            carried.col_iter_mut().zip(masses.col_iter()).filter(|pair| pair.1.sum() > 0.0)
+        {
+            let factor =
+                Some(given.sum() / column.as_ref().sum()).filter(|factor| factor.is_finite());
+            let factor = factor.ok_or(Error::NoLineage)?;
+            column.iter_mut().for_each(|mass| *mass *= factor);
+        }
+        Ok(carried)
+    }
+
+    /// For each point at the earlier of `times`, the share of its descendants at the later that has each type.
+    /// `types` numbers the type of each later point, from 0.
+    pub fn fates(&self, types: &[usize], times: [f64; 2]) -> Result<Mat<f64>, Error> {
+        let mut fates = self.descendants(types, times, true)?;
+        normalize_rows(&mut fates);
+        Ok(fates)
+    }
+
+    /// As [`fates`](Self::fates), for each type at the earlier time, given the `types` at both. The row of a type
+    /// that has no descendants is NaN.
+    pub fn transitions(&self, types: [&[usize]; 2], times: [f64; 2]) -> Result<Mat<f64>, Error> {
+        let (counts, shares) =
+            (self.descendants(types[1], times, false)?, &self.shares[self.index(times[0])?]);
+        let mut table = Mat::zeros(type_count(types[0], shares.len())?, counts.ncols());
+        for ((&own, counts), share) in types[0].iter().zip(counts.row_iter()).zip(shares) {
+            table
+                .row_mut(own)
+                .iter_mut()
+                .zip(counts.iter())
+                .for_each(|(sum, count)| *sum += share * count);
+        }
+        normalize_rows(&mut table);
+        Ok(table)
+    }
+
+    /// The mass of each type that a unit at each earlier point leads to. If only its `proportions` are wanted, it has
+    /// them even where the point has no weight.
+    fn descendants(
+        &self,
+        types: &[usize],
+        times: [f64; 2],
+        proportions: bool,
+    ) -> Result<Mat<f64>, Error> {
+        let span = self.span(times)?;
+        let count = type_count(types, self.shares[span.end].len())?;
+        let indicators =
+            Mat::from_fn(types.len(), count, |point, own| f64::from(types[point] == own));
+        span.clone().rev().try_fold(indicators, |later, index| {
+            let (costs, solution) = &self.legs[index];
+            Ok(if proportions && index == span.start {
+                solution.conditional(Side::Target).means(costs, later.as_ref())?
+            } else {
+                divided(solution.plan(costs)?.apply(later.as_ref())?, &self.shares[index])
+            })
+        })
+    }
+
+    /// The rate at which the coupling has each point at `time` grow until the next snapshot, relative to the whole.
+    /// It is NaN for a point with no weight.
+    pub fn growth_rates(&self, time: f64) -> Result<Vec<f64>, Error> {
+        let index = self.index(time)?;
+        let (_, solution) = self.legs.get(index).ok_or(Error::NoLineage)?;
+        let (sent, duration) = (solution.marginal(Side::Source), self.times[index + 1] - time);
+        let rate = |(sent, share): (&f64, &f64)| (sent / solution.mass() / share).ln() / duration;
+        Ok(sent.iter().zip(&self.shares[index]).map(rate).collect())
+    }
+}
+
+/// `shares` after growing at these `rates`, up to a factor.
+fn grown(shares: &[f64], rates: Option<&[f64]>, duration: f64) -> Result<Vec<f64>, InputError> {
+    let Some(rates) = rates else { return Ok(shares.to_vec()) };
+    InputError::check_size("the growth rates", "entries", rates.len(), shares.len())?;
+    InputError::check_values(
+        "the growth rates",
+        Position::of_vector(rates),
+        "finite",
+        f64::is_finite,
+    )?;
+    let logs =
+        Vec::from_iter(shares.iter().zip(rates).map(|(share, rate)| share.ln() + rate * duration));
+    let greatest = logs.iter().copied().fold(f64::MIN, f64::max);
+    Ok(logs.iter().map(|log| (log - greatest).exp()).collect())
+}
+
+/// One more than the greatest of `types`, which must be given for so many `points`.
+fn type_count(types: &[usize], points: usize) -> Result<usize, InputError> {
+    InputError::check_size("the labels", "entries", types.len(), points)?;
+    let count = types.iter().max().map_or(0, |&last| last as u128 + 1);
+    InputError::reserve::<f64>("the fates", count * count.max(points as u128))?;
+    Ok(count as usize)
+}
+
+/// Each row over its weight, or 0 where there is none.
+fn divided(mut rows: Mat<f64>, weights: &[f64]) -> Mat<f64> {
+    for column in rows.col_iter_mut() {
+        let entries = column.iter_mut().zip(weights);
+        entries.for_each(|(entry, &weight)| {
+            *entry = if weight.is_normal() { *entry / weight } else { 0.0 }
+        });
+    }
+    rows
+}
+
+fn normalize_rows(rows: &mut Mat<f64>) {
+    for row in rows.row_iter_mut() {
+        let total = row.as_ref().sum();
+        row.iter_mut().for_each(|entry| *entry /= total);
+    }
+}

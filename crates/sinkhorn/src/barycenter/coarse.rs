@@ -1,0 +1,50 @@
+//! A start for a barycenter on a grid, from that on a wider grid.
+
+use super::problem::Inputs;
+use super::{Barycenter, descend};
+use crate::driver::Budget;
+use crate::grid::CoarseGrid;
+use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals, Progress, Separable};
+
+/// The coarse grid is no more accurate than this.
+const TOLERANCE: f64 = 3e-4;
+const MOST_PASSES: usize = 1000;
+
+/// An ε and the potentials for it, if the grid has a coarse version.
+pub(super) fn start(
+    grid: &Grid,
+    inputs: &Inputs,
+    budget: &mut Budget<'_>,
+) -> Result<Option<(f64, Vec<f64>)>, Error> {
+    let cells = inputs.shares[0].len();
+    let Some(coarse) = CoarseGrid::new(grid, &Marginals::uniform(cells, cells)?, inputs.epsilon)
+    else {
+        return Ok(None);
+    };
+    let epsilon = coarse.epsilon();
+    let merged = Inputs {
+        shares: inputs.shares.iter().map(|shares| coarse.restrict(shares)).collect(),
+        weights: inputs.weights.clone(),
+        epsilon,
+        first_epsilon: inputs.first_epsilon.max(epsilon),
+        tolerance: TOLERANCE,
+        debiased: false,
+        ..*inputs
+    };
+    let mut observer = |state: &Progress| budget.report(state.stage_epsilon, state.marginal_error);
+    let inner = Budget::new(&mut observer, epsilon, MOST_PASSES);
+    let Barycenter { state, .. } =
+        match descend(&coarse.grid, &merged, (merged.first_epsilon, Vec::new()), 0, inner) {
+            Err(Error::BarycenterNotConverged { last, .. }) => *last,
+            result => result?,
+        };
+    // Each potential answers its rows. What they then have in common is the barycenter, and is removed later.
+    let (width, mut potentials) = (merged.shares[0].len(), Vec::new());
+    let (even, mut geometry) = (vec![1.0 / width as f64; width], Separable::new(&coarse.grid));
+    for (shares, potential) in merged.shares.iter().zip(state.chunks(width)) {
+        let iterate =
+            Iterate { lists_potential: true, ..Iterate::new(epsilon, [shares, &even], potential) };
+        potentials.extend(coarse.answer(shares, &geometry.pass(iterate)?.listed_potential(width)));
+    }
+    Ok(Some((epsilon, potentials)))
+}
