@@ -1,4 +1,4 @@
-"""One batch of bridge matching: a partner for each source, and a state and its drift on each path."""
+"""One batch of bridge matching: a partner for each source, and a state and a drift for each."""
 
 from __future__ import annotations
 

@@ -45,7 +45,9 @@ def test_a_course_between_two_snapshots_is_its_plan():
 )
 def test_a_bridge_takes_fitted_mixtures(kind, covariances):
     means = np.array([[0.0, 0], [9, 9]])
-    fit = SimpleNamespace(covariance_type=kind, weights_=[0.3, 0.7], means_=means, covariances_=np.array(covariances))
+    fit = SimpleNamespace(
+        covariance_type=kind, weights_=[0.3, 0.7], means_=means, covariances_=np.array(covariances)
+    )
     end = sb.bridge(sb.gaussian.Gaussian([0, 0], 1), fit).marginal(1)
     laws = [sb.gaussian.Gaussian(mean, 2) for mean in means]
     expected = sb.gaussian.Mixture([0.3, 0.7], laws).log_density(X[:, :2])
@@ -68,7 +70,9 @@ def test_a_training_batch_keeps_the_type_and_the_shape(dtype):
     batch = sb.training_batch(x, y, noise=0.2, seed=1)
     assert {batch.t.dtype, batch.z.dtype, batch.drift.dtype} == {np.dtype(dtype)}
     assert (batch.epsilon, batch.z.shape, len(set(batch.t))) == (0.4, x.shape, 40)
-    assert_allclose(batch.z + (1 - batch.t[:, None, None]) * batch.drift, y[batch.partners], atol=1e-5)
+    assert_allclose(
+        batch.z + (1 - batch.t[:, None, None]) * batch.drift, y[batch.partners], atol=1e-5
+    )
     assert_array_equal(sb.training_batch(x, y, noise=0.2, seed=1).z, batch.z)
     assert not np.array_equal(sb.training_batch(x, y).t, sb.training_batch(x, y).t)
     z, drift = sb.pinned_targets(sb.sde.LinearSde.brownian(), x, y, batch.t, horizon=2)

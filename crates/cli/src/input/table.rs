@@ -57,7 +57,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout) -> Result<Cloud> {
         "" => {
             bail!("line {}, {}: the label is missing", row.line, table.title(column).escape_debug())
         }
-        label => Ok(label.nfc().collect()),
+        label => Ok(Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()),
     });
     let names =
         columns[..width].iter().filter_map(|&j| table.names.get(j)).map(|&name| name.to_owned());

@@ -41,6 +41,13 @@ fn each_point_is_written_with_its_line_and_its_label_as_text() {
 }
 
 #[test]
+fn labels_that_look_alike_are_one() {
+    let cells = "day,x,type\n0,0,a b\n0,1,a\u{a0}b\n1,0,\u{e9}\n1,1,e\u{301}\n";
+    let report = json(run(&[("cells.csv", cells.as_bytes())], &format!("{FATES} --json")));
+    assert_eq!(report["types"], serde_json::json!([["a b"], ["\u{e9}"]]));
+}
+
+#[test]
 fn bad_requests_are_named() {
     for (flags, cause) in [
         ("--from 1", "no snapshot is at the time 1"),

@@ -15,34 +15,38 @@ from ._barycenter import (
     barycenter_points,
 )
 from ._batch import BatchSolution, solve_batch, solve_batch_points
-from ._course import TimeCourse, time_course
-from ._noise import NoiseChoice, choose_noise
-from ._snapshots import BridgeOptions
-from ._training import TrainingBatch, pinned_targets, training_batch
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
+from ._course import TimeCourse, time_course
 from ._divergence import Divergence, divergence, divergence_grid, divergence_matrix
 from ._native import VERSION as __version__
 from ._native import ContinuousBridge, InfeasibleError
+from ._noise import NoiseChoice, choose_noise
 from ._options import Options
 from ._progress import Progress
+from ._snapshots import BridgeOptions
 from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._solve import solve, solve_grid, solve_points
+from ._training import TrainingBatch, pinned_targets, training_batch
 from .tables import ipf
 
 __all__ = [
     "Barycenter",
     "BarycenterOptions",
     "BatchSolution",
+    "BridgeOptions",
     "ContinuousBridge",
     "ConvergenceError",
     "Divergence",
     "GridSolution",
     "InfeasibleError",
+    "NoiseChoice",
     "Options",
     "Progress",
     "RoundedPlan",
     "Solution",
+    "TimeCourse",
+    "TrainingBatch",
     "__version__",
     "barycenter",
     "barycenter_grid",
@@ -50,18 +54,22 @@ __all__ = [
     "bridge",
     "bridge_densities",
     "bridge_snapshots",
+    "choose_noise",
     "divergence",
     "divergence_grid",
     "divergence_matrix",
     "gaussian",
     "ipf",
+    "pinned_targets",
     "riccati",
     "samplers",
     "sde",
     "solve",
     "solve_batch",
+    "solve_batch_points",
     "solve_grid",
     "solve_points",
     "tables",
-    "BridgeOptions", "NoiseChoice", "TimeCourse", "TrainingBatch", "choose_noise", "pinned_targets", "solve_batch_points", "time_course", "training_batch",
+    "time_course",
+    "training_batch",
 ]

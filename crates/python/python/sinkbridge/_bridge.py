@@ -49,7 +49,9 @@ def bridge(
     source, target = as_mixture("x", x), as_mixture("y", y)
     if source is None and target is None:
         clouds: dict[str, Any] = {"x": x, "y": y}
-        return _native.bridge_snapshots(Snapshots(clouds, times, {"a": a, "b": b}, reference, options))
+        return _native.bridge_snapshots(
+            Snapshots(clouds, times, {"a": a, "b": b}, reference, options)
+        )
     if source is None or target is None or a is not None or b is not None:
         raise ValueError("give two clouds, or two mixtures, which have their own weights")
     draws = {"x": source.sample(STAND_INS, 0), "y": target.sample(STAND_INS, 1)}

@@ -56,16 +56,23 @@ class TimeCourse:
         return f"<TimeCourse through the times {self.times.tolist()}>"
 
     def _span(self, earlier: float | None, later: float | None) -> tuple[float, float]:
-        return (self.times[0] if earlier is None else earlier, self.times[-1] if later is None else later)
+        return (
+            self.times[0] if earlier is None else earlier,
+            self.times[-1] if later is None else later,
+        )
 
-    def push(self, population: ArrayLike, start: float | None = None, end: float | None = None) -> Array:
+    def push(
+        self, population: ArrayLike, start: float | None = None, end: float | None = None
+    ) -> Array:
         """The descendants at `end` of a `population` at `start`, with the same total.
 
         A population is a mass for each point, or a mask. A matrix has one in each column.
         """
         return self._carry(population, self._span(start, end), forward=True)
 
-    def pull(self, population: ArrayLike, start: float | None = None, end: float | None = None) -> Array:
+    def pull(
+        self, population: ArrayLike, start: float | None = None, end: float | None = None
+    ) -> Array:
         """As `push`, for the ancestors at the earlier time `end` of a `population` at `start`."""
         return self._carry(population, self._span(end, start), forward=False)
 
@@ -74,7 +81,9 @@ class TimeCourse:
         carried = self._native.carry(columns(masses), span, forward)
         return carried[:, 0] if masses.ndim == 1 else carried
 
-    def fates(self, labels: ArrayLike, start: float | None = None, end: float | None = None) -> Fates:
+    def fates(
+        self, labels: ArrayLike, start: float | None = None, end: float | None = None
+    ) -> Fates:
         """Those of each point at `start`, for the `labels` of the points at `end`."""
         types, numbers = _numbered("labels", labels)
         return Fates(self._native.fates(None, numbers, self._span(start, end)), types)
@@ -89,10 +98,12 @@ class TimeCourse:
         """Those from each type at `start` to each type at `end`."""
         earlier, rows = _numbered("start_labels", start_labels)
         later, numbers = _numbered("end_labels", end_labels)
-        return Transitions(self._native.fates(rows, numbers, self._span(start, end)), earlier, later)
+        return Transitions(
+            self._native.fates(rows, numbers, self._span(start, end)), earlier, later
+        )
 
     def growth_rates(self, time: float | None = None) -> Array:
-        """The rate at which the coupling has each point grow after `time`, relative to the whole."""
+        """The rate at which each point at `time` grows in the coupling, relative to the whole."""
         return self._native.growth_rates(self._span(time, None)[0])
 
 
@@ -129,6 +140,11 @@ def time_course(
     rates = None
     if growth is not None:
         if len(given.times) - len(growth) not in (0, 1):
-            raise ValueError(f"there are {len(growth)} growth rates, for {len(given.times)} snapshots")
-        rates = [None if own is None else floats(f"growth[{index}]", own, (1,)) for index, own in enumerate(growth)]
+            raise ValueError(
+                f"there are {len(growth)} growth rates, for {len(given.times)} snapshots"
+            )
+        rates = [
+            None if own is None else floats(f"growth[{index}]", own, (1,))
+            for index, own in enumerate(growth)
+        ]
     return TimeCourse(*_native.time_course(given, rates, penalised), given.times)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array
 from ._costs import Metric, SparseMatrix, matrix_costs, point_costs
+from ._gradients import Gradients
 from ._options import Options, Settings
 from ._solution import GridSolution, Solution
 from ._solve import on_grid
@@ -19,11 +19,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Divergence:
-    """value(a, b) − ½ value(a, a) − ½ value(b, b), plus (ε/2)(Σa − Σb)² when unbalanced.
-
-    Gradients hold ε and ρ fixed, and are computed when they are first read.
-    """
+class Divergence(Gradients):
+    """value(a, b) − ½ value(a, a) − ½ value(b, b), plus (ε/2)(Σa − Σb)² when unbalanced."""
 
     value: float
     epsilon: float
@@ -36,34 +33,10 @@ class Divergence:
         self.value, self.solutions = native.value(), native.solutions()
         if grid is not None:
             self.solutions = [GridSolution(solution, grid) for solution in self.solutions]
-        self.epsilon = self.solutions[0].epsilon
+        self.epsilon, self._shapes = self.solutions[0].epsilon, self.solutions[0]._shapes
 
     def __repr__(self) -> str:
         return f"<Divergence: value={self.value:.6g}, epsilon={self.epsilon:.6g}>"
-
-    @cached_property
-    def _point_gradients(self) -> tuple[Array, Array]:
-        return self._native.point_gradients()
-
-    @property
-    def grad_x(self) -> Array:
-        """The gradient by the source points, a row for each."""
-        return self._point_gradients[0]
-
-    @property
-    def grad_y(self) -> Array:
-        """The gradient by the target points."""
-        return self._point_gradients[1]
-
-    @property
-    def grad_a(self) -> Array:
-        """The gradient by the weights a."""
-        return self._native.weight_gradients()[0].reshape(self.solutions[0].f.shape)
-
-    @property
-    def grad_b(self) -> Array:
-        """The gradient by the weights b."""
-        return self._native.weight_gradients()[1].reshape(self.solutions[0].g.shape)
 
     def grad_costs(self) -> tuple[Array, Array, Array]:
         """The gradients by the three cost matrices, as whole matrices."""

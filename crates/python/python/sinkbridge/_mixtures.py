@@ -32,4 +32,6 @@ def as_mixture(name: str, value: object) -> Mixture | None:
         covariances = [covariances] * len(fit.means_)
     elif fit.covariance_type == "diag":
         covariances = [np.diag(variances) for variances in covariances]
-    return Mixture(fit.weights_, [Gaussian(*law) for law in zip(fit.means_, covariances, strict=True)])
+    return Mixture(
+        fit.weights_, [Gaussian(*law) for law in zip(fit.means_, covariances, strict=True)]
+    )

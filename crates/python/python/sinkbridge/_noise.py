@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import count, floats
 from ._options import Options, check_names
-from ._snapshots import Shape, Snapshots, Weights, require_balanced
+from ._snapshots import BridgeOptions, Shape, Snapshots, Weights, require_balanced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -55,7 +55,10 @@ class NoiseChoice(NamedTuple):
         ]
         best = f"shape={self.shape!r}, noise_factor={self.noise_factor:g}"
         head = f"<NoiseChoice {best}; mean energy distance (error of the variances):"
-        baselines = [f"independent pairs: {self.mean.independent}", f"nearest snapshot: {self.mean.nearest}>"]
+        baselines = [
+            f"independent pairs: {self.mean.independent}",
+            f"nearest snapshot: {self.mean.nearest}>",
+        ]
         return "\n  ".join([head, *rows, *baselines])
 
 
@@ -75,7 +78,7 @@ def choose_noise(
     check_names(options, Options)
     require_balanced(options)
     candidates = list(itertools.product(shapes, floats("factors", factors, (1,)).tolist()))
-    given = Snapshots.listed(snapshots, times, weights, None, {**options})
+    given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
     best, scores = _native.hold_out(given, candidates, count("seed", seed))
 
     def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Score]:
@@ -86,4 +89,5 @@ def choose_noise(
         for paths, smooth, independent, nearest in scores
     )
     inner = dict(zip(given.times[1:-1].tolist(), trials, strict=True))
-    return NoiseChoice(*candidates[best], mean, inner)
+    shape, factor = candidates[best]
+    return NoiseChoice(shape, factor, mean, inner)

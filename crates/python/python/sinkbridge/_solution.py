@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, columns, count, floats
 from ._costs import SparseMatrix, matrix_costs
+from ._gradients import Gradients
 from ._progress import Progress
 
 Side = Literal["source", "target"]
@@ -22,13 +22,14 @@ def _as_columns(values: Array | None) -> Array | None:
     return None if values is None else columns(values)
 
 
-class Solution:
+class Solution(Gradients):
     """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
 
     It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
     moves the row sums of the plan, the methods that form the plan raise a ValueError.
     """
 
+    _native: _native.Solution
     f: Array
     """The source potential, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩ when balanced."""
     g: Array
@@ -50,7 +51,7 @@ class Solution:
     def __init__(self, native: _native.Solution) -> None:
         self._native = native
         self.f, self.g = native.potentials()
-        figures = native.figures()
+        self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
         self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
         self.mass, self.iterations = figures[4:]
 
@@ -78,30 +79,6 @@ class Solution:
     def target_marginal(self) -> Array:
         """The column sums of the plan, to within the marginal error."""
         return self._native.marginals()[1].reshape(self.g.shape)
-
-    @property
-    def grad_a(self) -> Array:
-        """The gradient of `value` by the weights a. That by the costs is `plan()`."""
-        return self._native.weight_gradients()[0].reshape(self.f.shape)
-
-    @property
-    def grad_b(self) -> Array:
-        """The gradient of `value` by the weights b."""
-        return self._native.weight_gradients()[1].reshape(self.g.shape)
-
-    @cached_property
-    def _point_gradients(self) -> tuple[Array, Array]:
-        return self._native.point_gradients()
-
-    @property
-    def grad_x(self) -> Array:
-        """The gradient of `value` by the source points, at a fixed ε and ρ, a row for each."""
-        return self._point_gradients[0]
-
-    @property
-    def grad_y(self) -> Array:
-        """The gradient of `value` by the target points."""
-        return self._point_gradients[1]
 
     @property
     def history(self) -> list[Progress]:
@@ -172,7 +149,7 @@ class Solution:
         return own if points is None else matrix_costs("points", points), are_targets
 
     def plan(self) -> Array:
-        """The whole matrix P. No other method takes more than linear memory."""
+        """The whole matrix P, which is also the gradient of `value` by the costs."""
         plan = np.empty((self.f.size, self.g.size))
         self._native.write_plan(plan)
         return plan
@@ -240,6 +217,7 @@ class GridSolution(Solution):
     def __init__(self, solution: Solution, shape: tuple[int, ...]) -> None:
         super().__init__(solution._native)
         self.f, self.g = self.f.reshape(shape), self.g.reshape(shape)
+        self._shapes = (shape, shape)
 
     def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
         """The operand is flat, or has the shape of the grid, with one more axis or not."""

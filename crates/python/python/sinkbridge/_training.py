@@ -37,9 +37,13 @@ class _Ends:
     """Two clouds whose points may have any shape, and the type that results take."""
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
-        source, target = (real_array(name, cloud, range(1, 65)) for name, cloud in (("x", x), ("y", y)))
+        source, target = (
+            real_array(name, cloud, range(1, 65)) for name, cloud in (("x", x), ("y", y))
+        )
         if source.shape[1:] != target.shape[1:]:
-            raise ValueError(f"x has the shape {source.shape} and y {target.shape}, so their points differ")
+            raise ValueError(
+                f"x has the shape {source.shape} and y {target.shape}, so their points differ"
+            )
         self.shape, size = source.shape, int(np.prod(source.shape[1:]))
         self.dtype: Any = np.float32 if source.dtype == target.dtype == np.float32 else np.float64
         self.rows = [native(cloud).reshape(len(cloud), size) for cloud in (source, target)]
@@ -69,16 +73,21 @@ def training_batch(
 ) -> TrainingBatch:
     """Pairs each of `x` with one of `y`, and draws a state and its drift on the path between them.
 
-    Each pair has its own time, which is uniform unless `t` gives it. For the bridge itself `epsilon`
-    is twice the `noise`, so either implies the other; `noise=0` gives flow matching on the entropic
+    Each pair has its own time, which is uniform unless `t` gives it. For the bridge, `epsilon` is
+    twice the `noise`, so either implies the other; `noise=0` gives flow matching on the entropic
     pairing. Give one, or it changes from batch to batch. Without a `seed` each call draws afresh.
     A point may be an array of any shape, and float32 in gives float32 out.
     """
     ends, settings = _Ends(x, y), Settings({}, {"epsilon": epsilon, "tol": tol, "threads": threads})
-    times, level = None if t is None else ends.times(t), None if noise is None else number("noise", noise)
+    times, level = (
+        None if t is None else ends.times(t),
+        None if noise is None else number("noise", noise),
+    )
     found = _native.training_batch(ends.rows, times, level, _seed(seed), settings)
     times, states, drifts, partners, epsilon, noise = found
-    return TrainingBatch(times.astype(ends.dtype), ends.like_x(states), ends.like_x(drifts), partners, epsilon, noise)
+    return TrainingBatch(
+        times.astype(ends.dtype), ends.like_x(states), ends.like_x(drifts), partners, epsilon, noise
+    )
 
 
 def pinned_targets(
@@ -91,5 +100,7 @@ def pinned_targets(
 ) -> tuple[Floats, Floats]:
     """As the `z` and `drift` of `training_batch`, for any `reference` pinned at x[i] and y[i]."""
     ends = _Ends(x, y)
-    states, drifts = _native.pinned_targets(reference, ends.rows, ends.times(t), horizon, _seed(seed))
+    states, drifts = _native.pinned_targets(
+        reference, ends.rows, ends.times(t), horizon, _seed(seed)
+    )
     return ends.like_x(states), ends.like_x(drifts)

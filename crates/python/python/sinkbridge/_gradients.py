@@ -1,0 +1,40 @@
+"""The gradients that a solution and a divergence both have."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from . import _native
+from ._arguments import Array
+
+
+class Gradients:
+    """Those of `value`, at a fixed ε and ρ. They are computed when they are first read."""
+
+    _native: _native.Solution | _native.Divergence
+    _shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    """Those of the weights."""
+
+    @cached_property
+    def _point_gradients(self) -> tuple[Array, Array]:
+        return self._native.point_gradients()
+
+    @property
+    def grad_x(self) -> Array:
+        """The gradient of `value` by the source points, a row for each."""
+        return self._point_gradients[0]
+
+    @property
+    def grad_y(self) -> Array:
+        """The gradient of `value` by the target points."""
+        return self._point_gradients[1]
+
+    @property
+    def grad_a(self) -> Array:
+        """The gradient of `value` by the weights a."""
+        return self._native.weight_gradients()[0].reshape(self._shapes[0])
+
+    @property
+    def grad_b(self) -> Array:
+        """The gradient of `value` by the weights b."""
+        return self._native.weight_gradients()[1].reshape(self._shapes[1])
