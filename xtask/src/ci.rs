@@ -41,6 +41,8 @@ fn check_python(root: &Path) -> Result<()> {
     python("-m ruff format --check . ../../benches")?;
     python("-m ruff check . ../../benches")?;
     python("-m mypy")?;
-    python("-m mypy.stubtest --mypy-config-file pyproject.toml --allowlist stubtest-allowlist.txt --ignore-unused-allowlist sinkbridge")?;
+    python(
+        "-m mypy.stubtest --mypy-config-file pyproject.toml --allowlist stubtest-allowlist.txt --ignore-unused-allowlist sinkbridge",
+    )?;
     python("-m pytest --quiet")
 }

@@ -15,6 +15,12 @@ use crate::{output, snapshots, solver};
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: snapshots::Flags,
+    /// The name of a column of types, which is no coordinate
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+    /// The name of a column of growth rates, which is no coordinate and is not used
+    #[arg(long, value_name = "NAME")]
+    growth: Option<String>,
     /// The multiples of the default noise to try
     #[arg(long, value_name = "FACTORS", value_delimiter = ',', default_value = "0.25,0.5,1,2,4")]
     factors: Vec<f64>,
@@ -46,7 +52,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         })
     };
     let candidates: Vec<_> = names.iter().map(candidate).collect::<Result<_>>()?;
-    let (times, clouds) = input.read(None, Vec::new())?;
+    let (times, clouds) =
+        input.read(arguments.label.clone(), Vec::from_iter(arguments.growth.clone()))?;
     let trials = solver.install(|| {
         let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
         let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
@@ -78,6 +85,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 show(smooth)
             )
         });
+        let given =
+            solver.epsilon.map(|epsilon| format!(" --epsilon {epsilon}")).unwrap_or_default();
         vec![
             ("columns", clouds[0].describe().to_string()),
             (
@@ -90,7 +99,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("bridges", Vec::from_iter(tried).join("\n")),
             ("independent pairs", show(&mean.independent)),
             ("nearest snapshot", show(&mean.nearest)),
-            ("best bridge", format!("--shape {shape} --noise-factor {factor}")),
+            ("best bridge", format!("--shape {shape} --noise-factor {factor}{given}")),
         ]
     })
 }

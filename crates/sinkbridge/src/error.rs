@@ -58,7 +58,7 @@ pub enum Error {
     },
     /// Both a reference and an ε, a shape or a factor for the noise were given.
     #[error(
-        "give a reference or epsilon, not both: the reference sets epsilon, and the shape and level of the noise"
+        "give a reference or its noise, or else epsilon, a shape and a noise factor, but not both"
     )]
     TwoReferences,
     /// A shape of noise has a name that is not known.

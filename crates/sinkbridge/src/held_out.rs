@@ -81,8 +81,9 @@ pub fn hold_out<R: Rng + ?Sized>(
     if snapshots.len() < 3 {
         return Err(Error::NothingToHoldOut);
     }
-    candidates.first().ok_or(InputError::Empty { argument: "the candidates" })?;
-    crate::sde::check_schedule(&Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.time)))?;
+    // This checks every snapshot, and names the times of a bad one.
+    let first = candidates.first().ok_or(InputError::Empty { argument: "the candidates" })?;
+    BridgeOptions { totals: Totals::Normalize, ..first.clone() }.reference_for(snapshots)?;
     let mut trials = Vec::new();
     for &[before, unseen, after] in snapshots.array_windows() {
         let (judge, seed) = (Judge::new(unseen)?, rng.random());

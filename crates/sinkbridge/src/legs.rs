@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 
 use faer::{Col, Mat};
 
-use crate::gaussian::GaussianKernel;
+use crate::gaussian::{Covariance, GaussianKernel};
 use crate::kernels::Error as InputError;
+use crate::noise_shape::Directions;
 use crate::sde::{self, LinearSde};
 use crate::sinkhorn::{
     self, Costs, Geometry, Marginals, Options, PointClouds, Progress, Solution, Tiled, Totals,
@@ -45,21 +46,27 @@ pub(crate) fn prepare<'a>(
     } else {
         NoiseShape::Root
     });
-    let unit = shape.covariance(snapshots)?;
     let brownian = |noise| {
         LinearSde::new(dimension, Mat::zeros(dimension, dimension), Col::zeros(dimension), noise)
     };
-    let whitening = Whitening::new(&brownian(unit.clone())?.bridge_kernel(0.0, 1.0)?);
-    let epsilon_of = |leg: &Problem<'_>| match solver.epsilon {
-        Some(epsilon) => Ok(epsilon),
-        None => {
-            let costs = leg.costs(&whitening)?;
-            Ok::<_, Error>(shape.level() * Tiled::new(&costs, 0).default_epsilon(&leg.marginals)?)
-        }
+    let directions = Directions::new(shape, snapshots)?;
+    let shaped = |rate: f64| match &directions {
+        Some(directions) => directions.scaled(rate),
+        None => Ok(Covariance::isotropic("noise", dimension, rate)?),
     };
-    let total: f64 = legs.iter().map(epsilon_of).sum::<Result<_, _>>()?;
-    let rate = noise_factor * total / (2.0 * (times[legs.len()] - times[0]));
-    let noise = crate::gaussian::Covariance::new("noise", (rate * unit.matrix()).as_ref())?;
+    // The noise for each unit of ε.
+    let rate = noise_factor * legs.len() as f64 / (2.0 * (times[legs.len()] - times[0]));
+    if let Some(epsilon) = solver.epsilon {
+        return Ok((legs, brownian(shaped(rate * epsilon)?)?));
+    }
+    let whitening = Whitening::new(&brownian(shaped(1.0)?)?.bridge_kernel(0.0, 1.0)?);
+    let default = |leg: &Problem<'_>| {
+        Ok::<_, Error>(Tiled::new(&leg.costs(&whitening)?, 0).default_epsilon(&leg.marginals)?)
+    };
+    let epsilon = legs.iter().map(default).sum::<Result<f64, _>>()? / legs.len() as f64;
+    let noise = directions
+        .as_ref()
+        .map_or_else(|| shaped(rate * epsilon), |shape| shape.chosen(rate, epsilon))?;
     Ok((legs, brownian(noise)?))
 }
 

@@ -1,11 +1,21 @@
-use faer::{Mat, Par};
+use faer::{Col, Mat, Par};
 
-use crate::gaussian::linear::product;
 use crate::gaussian::{Covariance, Gaussian, dense};
 use crate::{Error, Snapshot};
 
-/// A variance counts as at least this share of the mean one, so that the noise is never singular.
+/// Shaped noise has this many times the solver's default ε, which makes up for the variance that averaging two
+/// ends loses.
+const SHAPED_LEVEL: f64 = 3.0;
+/// In the shape, a variance counts as at least this share of the mean one.
 const LEAST_SHARE: f64 = 1e-4;
+/// Half way, the pinned variance is ε/8. Averaging loses at most half that of the data, so ε is at most this
+/// many times it.
+const MOST_RATIO: f64 = 4.0;
+/// In that bound a variance counts as at least these shares of the greatest one, and of the squared shift between
+/// snapshots. With less noise, rounding would take over.
+const LEAST_BOUNDS: [f64; 2] = [1e-10, 1e-6];
+/// A point that is this many times further from the median than is usual does not shape the noise.
+const OUTLIER_RATIO: f64 = 10.0;
 
 /// How the noise of a Brownian reference is shared between directions. C is the mean covariance within the
 /// snapshots.
@@ -32,36 +42,95 @@ impl std::str::FromStr for NoiseShape {
     }
 }
 
-impl NoiseShape {
-    /// Its ε, over the default of the solver. Shaped noise swamps nothing, so it can be larger, and then makes up
-    /// for the variance that averaging two ends loses.
-    pub(crate) fn level(self) -> f64 {
-        if self == Self::Isotropic { 1.0 } else { 3.0 }
-    }
+/// A shape, along the principal directions of some snapshots.
+pub(crate) struct Directions {
+    vectors: Mat<f64>,
+    /// The share of each in the noise. Their geometric mean is 1.
+    shares: Vec<f64>,
+    /// The greatest ε that each bears.
+    bounds: Vec<f64>,
+}
 
-    /// The shape for `snapshots`, with determinant 1.
-    pub(crate) fn covariance(self, snapshots: &[Snapshot<'_>]) -> Result<Covariance, Error> {
-        let size = snapshots[0].points.ncols();
-        let (mut sum, isotropic) =
-            (Mat::<f64>::zeros(size, size), Covariance::isotropic("noise", size, 1.0)?);
-        let power = match self {
-            Self::Isotropic => return Ok(isotropic),
-            Self::Root => 0.5,
-            Self::Covariance => 1.0,
+impl Directions {
+    /// `None` if the noise is isotropic, as it is where no snapshot varies.
+    pub(crate) fn new(
+        shape: NoiseShape,
+        snapshots: &[Snapshot<'_>],
+    ) -> Result<Option<Self>, Error> {
+        let power = match shape {
+            NoiseShape::Isotropic => return Ok(None),
+            NoiseShape::Root => 0.5,
+            NoiseShape::Covariance => 1.0,
         };
-        for snapshot in snapshots {
-            sum += Gaussian::fit(snapshot.points, snapshot.weights)?.covariance().matrix();
-        }
-        let least = LEAST_SHARE * sum.diagonal().column_vector().sum() / size as f64;
-        if !least.is_normal() {
-            return Ok(isotropic);
-        }
+        let fit = |snapshot: &Snapshot<'_>| {
+            Gaussian::fit(snapshot.points, Some(&without_outliers(snapshot)))
+        };
+        let (fits, size) = (
+            snapshots.iter().map(fit).collect::<Result<Vec<_>, _>>()?,
+            snapshots[0].points.ncols(),
+        );
+        let sum = fits
+            .iter()
+            .fold(Mat::<f64>::zeros(size, size), |sum, fit| sum + fit.covariance().matrix());
         let dense::SymmetricEigen { values, vectors } =
-            dense::symmetric_eigen("the covariance", sum.as_ref(), Par::Seq)
+            dense::symmetric_eigen("the covariance", (sum / fits.len() as f64).as_ref(), Par::Seq)
                 .map_err(crate::gaussian::Error::from)?;
+        let least = LEAST_SHARE * values.iter().sum::<f64>() / size as f64;
+        if !(least.is_normal() && least > 0.0) {
+            return Ok(None);
+        }
         let logs = Vec::from_iter(values.iter().map(|value| power * value.max(least).ln()));
         let mean = logs.iter().sum::<f64>() / size as f64;
-        let scaled = Mat::from_fn(size, size, |i, k| vectors[(i, k)] * (logs[k] - mean).exp());
-        Ok(Covariance::from_computed(product(scaled.as_ref(), vectors.transpose()).as_ref())?)
+        let shifts = Vec::from_iter(fits.array_windows().map(|[from, to]| to.mean() - from.mean()));
+        let bound = |k: usize| {
+            let along = |shift: &Col<f64>| {
+                shift.iter().zip(vectors.col(k).iter()).map(|(x, y)| x * y).sum::<f64>()
+            };
+            let floors = shifts.iter().map(|shift| LEAST_BOUNDS[1] * along(shift).powi(2));
+            MOST_RATIO * floors.fold(values[k].max(LEAST_BOUNDS[0] * values[size - 1]), f64::max)
+        };
+        let (shares, bounds) =
+            (logs.iter().map(|log| (log - mean).exp()).collect(), (0..size).map(bound).collect());
+        Ok(Some(Self { vectors, shares, bounds }))
     }
+
+    /// `rate` times the shape.
+    pub(crate) fn scaled(&self, rate: f64) -> Result<Covariance, Error> {
+        self.covariance(|k| rate * self.shares[k])
+    }
+
+    /// `rate` times the ε of each direction, where the solver's default on the whitened points is `epsilon`.
+    pub(crate) fn chosen(&self, rate: f64, epsilon: f64) -> Result<Covariance, Error> {
+        self.covariance(|k| rate * (SHAPED_LEVEL * epsilon * self.shares[k]).min(self.bounds[k]))
+    }
+
+    fn covariance(&self, variance: impl Fn(usize) -> f64) -> Result<Covariance, Error> {
+        let size = self.shares.len();
+        Ok(Covariance::from_factor(Mat::from_fn(size, size, |i, k| {
+            self.vectors[(i, k)] * variance(k).sqrt()
+        }))?)
+    }
+}
+
+/// The weights of `snapshot`, with 0 for outliers.
+fn without_outliers(snapshot: &Snapshot<'_>) -> Vec<f64> {
+    let points = snapshot.points;
+    let mut weights = snapshot.weights.map_or_else(|| vec![1.0; points.nrows()], <[f64]>::to_vec);
+    let median = |values: &mut dyn Iterator<Item = f64>| {
+        let mut live = Vec::from_iter(
+            values.zip(&weights).filter(|(_, weight)| **weight > 0.0).map(|(value, _)| value),
+        );
+        let middle = live.len() / 2;
+        *live.select_nth_unstable_by(middle, f64::total_cmp).1
+    };
+    let mut squares = vec![0.0; points.nrows()];
+    for axis in points.col_iter() {
+        let centre = median(&mut axis.iter().copied());
+        squares.iter_mut().zip(axis.iter()).for_each(|(sum, x)| *sum += (x - centre).powi(2));
+    }
+    let limit = OUTLIER_RATIO.powi(2) * median(&mut squares.iter().copied());
+    let outliers =
+        weights.iter_mut().zip(squares).filter(|(_, square)| limit > 0.0 && *square > limit);
+    outliers.for_each(|(weight, _)| *weight = 0.0);
+    weights
 }

@@ -27,7 +27,7 @@ pub struct Snapshot<'a> {
 pub struct BridgeOptions {
     /// The reference diffusion. The default is Brownian motion whose noise has the `shape`, and the geometric
     /// mean ε/(2Δt), for the mean time Δt between snapshots. That ε is the one of `solver`, or else the mean of the
-    /// legs' defaults, tripled if the noise is shaped.
+    /// legs' defaults, tripled if the noise is shaped, and then bounded in each direction by the variance of the data.
     pub reference: Option<LinearSde>,
     /// The default is [`NoiseShape::Root`], or isotropic if `solver` gives ε.
     pub shape: Option<NoiseShape>,

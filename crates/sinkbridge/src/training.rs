@@ -5,7 +5,11 @@ use rand::{Rng, RngExt};
 
 use crate::Error;
 use crate::sde::{Targets, brownian_targets};
-use crate::sinkhorn::{Marginals, Options, PointClouds, solve};
+use crate::sinkhorn::{CostMatrix, Costs, Marginals, Options, PointClouds, solve};
+
+/// With more coordinates the costs are stored, up to so many, since a solve reads them several times.
+const FEW_COORDINATES: usize = 10;
+const MOST_STORED: usize = 1 << 20;
 
 /// What one step of training regresses on, with a row for each source.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +41,16 @@ pub fn training_batch<R: Rng + ?Sized>(
     let epsilon =
         options.epsilon.or(noise.map(|noise| 2.0 * noise).filter(|&epsilon| epsilon > 0.0));
     let (costs, marginals) = (PointClouds::new(x, y)?, Marginals::uniform(x.nrows(), y.nrows())?);
+    let (mut entries, rows) = (Vec::new(), Vec::from_iter(0..x.nrows()));
+    let stored;
+    let costs: &dyn Costs =
+        if x.ncols() > FEW_COORDINATES && x.nrows().saturating_mul(y.nrows()) <= MOST_STORED {
+            costs.visit_rows(&rows, &mut |_, costs| entries.extend_from_slice(costs));
+            stored = CostMatrix::new(MatRef::from_row_major_slice(&entries, x.nrows(), y.nrows()))?;
+            &stored
+        } else {
+            &costs
+        };
     let solution = solve(&costs, &marginals, &Options { epsilon, ..options.clone() })?;
     let (partners, epsilon) = (solution.plan(&costs)?.sample_partners(rng)?, solution.epsilon());
     let uniform = || partners.iter().map(|_| f64::from(rng.random::<f32>())).collect();

@@ -39,7 +39,7 @@ def bridge(
     `solve_points`.
 
     Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
-    as fits of scikit-learn.
+    as fits of scikit-learn. Those take only the options that set the noise.
     """
     times = [0.0, number("horizon", horizon)]
     if not times[1] > 0:
@@ -54,6 +54,8 @@ def bridge(
         )
     if source is None or target is None or a is not None or b is not None:
         raise ValueError("give two clouds, or two mixtures, which have their own weights")
+    if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
+        raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
     draws = {"x": source.sample(STAND_INS, 0), "y": target.sample(STAND_INS, 1)}
     given = Snapshots(draws, times, {"a": None, "b": None}, reference, options)
     return mixture_bridge(source, target, _native.reference_for(given), horizon)

@@ -109,6 +109,10 @@ class TimeCourse:
 
 def _numbered(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
     array = np.asarray(labels)
+    if array.dtype.kind == "U" and not all(
+        isinstance(own, str) for own in np.array(labels, object).flat
+    ):
+        raise ValueError(f"{name} are of mixed types, or some are missing")
     if array.ndim != 1:
         raise ValueError(f"{name} has the shape {array.shape}, but must have one for each point")
     try:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Divergence(Gradients):
+class Divergence(Gradients[_native.Divergence]):
     """value(a, b) − ½ value(a, a) − ½ value(b, b), plus (ε/2)(Σa − Σb)² when unbalanced."""
 
     value: float

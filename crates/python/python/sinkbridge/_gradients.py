@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Generic, TypeVar
 
 from . import _native
 from ._arguments import Array
 
+Native = TypeVar("Native", _native.Solution, _native.Divergence)
 
-class Gradients:
+
+class Gradients(Generic[Native]):
     """Those of `value`, at a fixed ε and ρ. They are computed when they are first read."""
 
-    _native: _native.Solution | _native.Divergence
+    _native: Native
     _shapes: tuple[tuple[int, ...], tuple[int, ...]]
     """Those of the weights."""
 

@@ -67,7 +67,7 @@ def choose_noise(
     times: ArrayLike,
     weights: Weights = None,
     factors: ArrayLike = (0.25, 0.5, 1, 2, 4),
-    shapes: Sequence[Shape] = ("root",),
+    shapes: Shape | Sequence[Shape] = ("root",),
     seed: int = 0,
     **options: Unpack[Options],
 ) -> NoiseChoice:
@@ -77,7 +77,12 @@ def choose_noise(
     """
     check_names(options, Options)
     require_balanced(options)
-    candidates = list(itertools.product(shapes, floats("factors", factors, (1,)).tolist()))
+    candidates = list(
+        itertools.product(
+            [shapes] if isinstance(shapes, str) else shapes,
+            floats("factors", factors, (1,)).tolist(),
+        )
+    )
     given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
     best, scores = _native.hold_out(given, candidates, count("seed", seed))
 

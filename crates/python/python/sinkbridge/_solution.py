@@ -22,14 +22,13 @@ def _as_columns(values: Array | None) -> Array | None:
     return None if values is None else columns(values)
 
 
-class Solution(Gradients):
+class Solution(Gradients[_native.Solution]):
     """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
 
     It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
     moves the row sums of the plan, the methods that form the plan raise a ValueError.
     """
 
-    _native: _native.Solution
     f: Array
     """The source potential, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩ when balanced."""
     g: Array

@@ -102,7 +102,7 @@ fn growth_keeps_a_type_that_multiplies_from_drawing_on_another() {
 #[test]
 fn the_noise_is_shaped_by_the_covariance_within_the_snapshots() {
     let x =
-        cloud(1, 300, &[1.0, 30.0, 0.0]) * mat![[0.6, 0.8, 0.0], [-0.8, 0.6, 0.0], [0.0, 0.0, 1.0]];
+        cloud(1, 300, &[1.0, 4.0, 0.0]) * mat![[0.6, 0.8, 0.0], [-0.8, 0.6, 0.0], [0.0, 0.0, 1.0]];
     let clouds = [x.clone(), &x + Mat::full(300, 3, 50.0)];
     let covariance = Gaussian::fit(x.as_ref(), None)
         .unwrap()
@@ -233,4 +233,29 @@ fn each_source_draws_its_partner_from_its_row() {
         batch.targets.states,
         Mat::from_fn(6000, 1, |i, _| x[(i, 0)] + batch.times[i] * velocities[(i, 0)])
     );
+}
+
+#[test]
+fn neither_an_outlier_nor_unlike_units_swamp_a_coordinate() {
+    let noise = |clouds: &[Mat<f64>]| {
+        BridgeOptions::default()
+            .reference_for(&at(&[0.0, 1.0], clouds))
+            .unwrap()
+            .noise(0.0)
+            .unwrap()
+    };
+    let mut clouds = [1, 2].map(|seed| cloud(seed, 300, &[1.0, 1.0]));
+    let clean = noise(&clouds);
+    clouds[0][(0, 0)] = 1e4;
+    assert_matrices_close(noise(&clouds).matrix(), clean.matrix(), 0.05);
+
+    let clouds = [1, 2].map(|seed| cloud(seed, 300, &[1e4, 1.0, 1.0]));
+    let bridge = bridge_snapshots(&at(&[0.0, 1.0], &clouds), &<_>::default(), |_, _| {
+        ControlFlow::Continue(())
+    })
+    .unwrap();
+    let middle =
+        Gaussian::fit(bridge.sample_paths(&[0.5], 4000, &mut rng(0)).unwrap().at(0).unwrap(), None)
+            .unwrap();
+    assert_close(&[12.0 * middle.covariance().matrix()[(1, 1)]], &[1.0], 0.3, "variance");
 }
