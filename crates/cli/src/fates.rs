@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use sinkbridge::faer::Mat;
 use sinkbridge::sinkhorn::Penalty;
@@ -11,7 +11,7 @@ use sinkbridge::{Growth, TimeCourse};
 
 use crate::bridge::reference;
 use crate::input::{Cloud, Description};
-use crate::output::{self, as_text};
+use crate::output::{self, Format, as_text};
 use crate::snapshots;
 use crate::solver::{self, Figures};
 
@@ -20,14 +20,12 @@ use crate::solver::{self, Figures};
 /// It prints the share of the descendants of each type that has each later type.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(mut_arg("label", |flag| flag.required(true).help("The column of types")))]
 #[command(after_help = "Example:\n  \
     sinkbridge fates cells.csv --time-column day --label type --from 2 --output fates.csv")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: snapshots::Flags,
-    /// The name of the column of types
-    #[arg(long, value_name = "NAME")]
-    label: String,
     /// The earlier time [default: the first]
     #[arg(long, value_name = "TIME")]
     from: Option<f64>,
@@ -87,19 +85,19 @@ impl<'a> Types<'a> {
 
     /// A population of total 1 for each type.
     fn populations(&self) -> Mat<f64> {
-        let mut counts = vec![0.0; self.names.len()];
-        self.numbers.iter().for_each(|&own| counts[own] += 1.0);
-        Mat::from_fn(self.numbers.len(), counts.len(), |point, own| {
-            f64::from(self.numbers[point] == own) / counts[own]
+        let weight = |point: usize| self.cloud.weights.as_ref().map_or(1.0, |all| all[point]);
+        let mut totals = vec![0.0; self.names.len()];
+        self.numbers.iter().enumerate().for_each(|(point, &own)| totals[own] += weight(point));
+        Mat::from_fn(self.numbers.len(), totals.len(), |point, own| {
+            let is_member = self.numbers[point] == own && weight(point) > 0.0;
+            if is_member { weight(point) / totals[own] } else { 0.0 }
         })
     }
 
     /// Writes a row for each point, with a column of `values` for each of the `other` types.
     fn write(&self, path: &std::path::Path, values: &Mat<f64>, other: &Self) -> Result<()> {
         output::write_file(path, |file| {
-            let mut builder = csv::WriterBuilder::new();
-            let mut writer =
-                builder.delimiter(separator(path)?).has_headers(false).from_writer(file);
+            let mut writer = output::table_writer(file, Format::separator_of(path)?);
             writer.write_record(
                 ["line", "label"].iter().chain(&other.names).map(|name| as_text(name)),
             )?;
@@ -112,22 +110,15 @@ impl<'a> Types<'a> {
     }
 }
 
-fn separator(path: &std::path::Path) -> Result<u8> {
-    output::separator_of(path)
-        .with_context(|| format!("{}: it must end in .csv or .tsv", path.display()))
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let outputs =
         [&arguments.output, &arguments.descendants, &arguments.ancestors].into_iter().flatten();
-    outputs.clone().try_for_each(|path| separator(path).map(drop))?;
+    outputs.clone().try_for_each(|path| Format::separator_of(path).map(drop))?;
     output::check_destinations(
         arguments.input.files.iter().chain(arguments.reference.file()),
         outputs,
     )?;
-    let (times, clouds) = arguments
-        .input
-        .read(Some(arguments.label.clone()), Vec::from_iter(arguments.growth.clone()))?;
+    let (times, clouds) = arguments.input.read(Vec::from_iter(arguments.growth.clone()))?;
     let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
     let default = Growth::default().penalty;
     let growth =

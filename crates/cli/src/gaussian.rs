@@ -10,7 +10,7 @@ use sinkbridge::kernels::ExtendedReal;
 use sinkbridge::{GaussianModel, KernelModel};
 
 use crate::input::model::Model;
-use crate::input::{self, Description};
+use crate::input::{self, Description, Kind, Source};
 use crate::output::{self, figure, table};
 
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
@@ -75,11 +75,15 @@ impl From<&GaussianKernel> for Kernel {
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (first, tau) = (&arguments.first, arguments.tau);
     let ((source, target, reference), files) = match &arguments.target {
-        None => (read_model(first, tau).with_context(|| first.display().to_string())?, None),
+        None => {
+            let source = Source::open(first)?;
+            (read_model(&source, first, tau).context(source.name)?, None)
+        }
         Some(second) => {
             let clouds = input::read_pair(first, second, &arguments.layout)?;
-            let [source, target] =
-                clouds.each_ref().map(|cloud| Gaussian::fit(cloud.points.as_ref(), None));
+            let [source, target] = clouds
+                .each_ref()
+                .map(|cloud| Gaussian::fit(cloud.points.as_ref(), cloud.weights.as_deref()));
             let reference = GaussianKernel::brownian(clouds[0].points.ncols(), tau.unwrap_or(1.0))?;
             ((source?, target?, reference), Some(clouds.map(|cloud| cloud.describe())))
         }
@@ -120,10 +124,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     })
 }
 
-fn read_model(path: &Path, tau: Option<f64>) -> Result<(Gaussian, Gaussian, GaussianKernel)> {
-    let is_points = ["csv", "tsv", "npy"].iter().any(|known| input::has_extension(path, known));
+fn read_model(
+    source: &Source,
+    path: &Path,
+    tau: Option<f64>,
+) -> Result<(Gaussian, Gaussian, GaussianKernel)> {
+    let is_points = source.kind != Kind::Text
+        || ["csv", "tsv"].iter().any(|known| input::has_extension(path, known));
     ensure!(!is_points, "a file of points needs a second one, the target");
-    let model = Model::read(path, &["m", "sigma", "m_bar", "sigma_bar", "alpha", "beta", "tau"])?;
+    let model = Model::read(source, &["m", "sigma", "m_bar", "sigma_bar", "alpha", "beta", "tau"])?;
     ensure!(tau.is_none() || !model.has("tau"), "it gives tau, and so does --tau");
     let model = GaussianModel {
         m: model.vector("m", Some(0.0))?,

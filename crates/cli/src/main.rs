@@ -7,6 +7,8 @@ mod input;
 mod ipf;
 mod noise;
 mod output;
+mod plot;
+mod recolour;
 mod snapshots;
 mod solve;
 mod solver;
@@ -14,18 +16,31 @@ mod solver;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+/// With the system allocator, faults on fresh pages take a third of the time of reading a large table.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Schrödinger bridges and entropic optimal transport.
 #[derive(Parser)]
 #[command(name = "sinkbridge", version)]
 enum Command {
-    Solve(solve::Arguments),
+    Solve(Box<solve::Arguments>),
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
     Fates(Box<fates::Arguments>),
     Noise(noise::Arguments),
     Ipf(ipf::Arguments),
+    Recolour(recolour::Arguments),
+    /// Print the script that completes commands and flags in a shell.
+    #[command(after_help = "Example:\n  source <(sinkbridge completions bash)")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -36,6 +51,8 @@ fn main() -> ExitCode {
         Command::Fates(arguments) => fates::run(&arguments),
         Command::Noise(arguments) => noise::run(&arguments),
         Command::Ipf(arguments) => ipf::run(&arguments),
+        Command::Recolour(arguments) => recolour::run(&arguments),
+        Command::Completions { shell } => print_completions(shell),
     };
     result.map_or_else(
         |error| {
@@ -45,4 +62,11 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn print_completions(shell: Shell) -> Result<()> {
+    // The generator panics if it cannot write, as to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "sinkbridge", &mut script);
+    std::io::stdout().write_all(&script).context("cannot write the result")
 }

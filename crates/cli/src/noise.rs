@@ -15,9 +15,6 @@ use crate::{output, snapshots, solver};
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: snapshots::Flags,
-    /// The name of a column of types, which is no coordinate
-    #[arg(long, value_name = "NAME")]
-    label: Option<String>,
     /// The name of a column of growth rates, which is no coordinate and is not used
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
@@ -44,16 +41,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     );
     let candidate = |&(shape, noise_factor): &(&String, f64)| {
         let shape = Some(shape.parse::<NoiseShape>()?);
-        Ok(BridgeOptions {
-            shape,
-            noise_factor,
-            solver: solver.options(),
-            ..BridgeOptions::default()
-        })
+        Ok(BridgeOptions { shape, noise_factor, ..solver.bridge_options() })
     };
     let candidates: Vec<_> = names.iter().map(candidate).collect::<Result<_>>()?;
-    let (times, clouds) =
-        input.read(arguments.label.clone(), Vec::from_iter(arguments.growth.clone()))?;
+    let (times, clouds) = input.read(Vec::from_iter(arguments.growth.clone()))?;
     let trials = solver.install(|| {
         let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
         let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);

@@ -24,14 +24,10 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
-    /// The times, and a cloud for each, with a column of labels and some of `extras` set aside.
-    pub(crate) fn read(
-        &self,
-        label: Option<String>,
-        extras: Vec<String>,
-    ) -> Result<(Vec<f64>, Vec<Cloud>)> {
+    /// The times, and a cloud for each, with the columns of `extras` set aside.
+    pub(crate) fn read(&self, extras: Vec<String>) -> Result<(Vec<f64>, Vec<Cloud>)> {
         let (files, times, mut layout) = (&self.files, &self.times, self.layout.clone());
-        (layout.label, layout.extras) = (label, extras);
+        layout.extras = extras;
         if let Some(name) = &self.time_column {
             ensure!(
                 files.len() == 1,
@@ -65,7 +61,7 @@ pub(crate) fn of<'a>(times: &[f64], clouds: &'a [Cloud]) -> Vec<Snapshot<'a>> {
     let snapshot = |(&time, cloud): (&f64, &'a Cloud)| Snapshot {
         time,
         points: cloud.points.as_ref(),
-        weights: None,
+        weights: cloud.weights.as_deref(),
     };
     times.iter().zip(clouds).map(snapshot).collect()
 }

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sinkbridge::sinkhorn::{Options, Progress, Solution};
+use sinkbridge::BridgeOptions;
+use sinkbridge::sinkhorn::{Options, Progress, Solution, Totals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -20,7 +21,7 @@ pub(crate) struct Flags {
     max_iter: usize,
     /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration
     #[arg(long, value_name = "BYTES", default_value_t = Options::default().memory)]
-    memory: usize,
+    pub(crate) memory: usize,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -34,6 +35,15 @@ impl Flags {
             max_iterations: self.max_iter,
             memory: self.memory,
             start: None,
+        }
+    }
+
+    /// Each snapshot is a distribution, whatever the total of its weights.
+    pub(crate) fn bridge_options(&self) -> BridgeOptions {
+        BridgeOptions {
+            solver: self.options(),
+            totals: Totals::Normalize,
+            ..BridgeOptions::default()
         }
     }
 

@@ -10,6 +10,14 @@ pub enum Error {
     /// From the finite solver.
     #[error(transparent)]
     Sinkhorn(#[from] sinkhorn::Error),
+    /// A checkpoint could not be read or written.
+    #[error("the checkpoint {}: {cause}", path.display())]
+    Checkpoint {
+        /// Its file.
+        path: std::path::PathBuf,
+        /// What went wrong.
+        cause: crate::CheckpointError,
+    },
     /// From the layer of diffusions.
     #[error(transparent)]
     Sde(#[from] sde::Error),

@@ -20,6 +20,7 @@
 //! # Ok::<(), sinkbridge::sinkhorn::Error>(())
 //! ```
 
+mod checkpoint;
 mod continuous;
 mod course;
 mod error;
@@ -33,6 +34,7 @@ mod snapshots;
 mod training;
 mod whitening;
 
+pub use checkpoint::{Checkpoint, CheckpointError};
 pub use continuous::{ContinuousBridge, ContinuousOptions, Discretisation, Marginal};
 pub use course::{Growth, TimeCourse};
 pub use error::Error;

@@ -102,6 +102,20 @@ pub fn solve_observed<C: Costs + ?Sized>(
     support::solve(&costs, marginals, options, &mut budget)
 }
 
+/// As [`solve_observed`]. Before each call of `observer` for an iteration that counts, it gives `keep` a start
+/// from which another solve can go on.
+pub fn solve_keeping_starts<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    mut keep: impl FnMut(Start),
+) -> Result<Solution, Error> {
+    let mut budget = driver::Budget::new(&mut observer, 0.0, options.max_iterations);
+    budget.keep = Some(&mut keep);
+    support::solve(&costs, marginals, options, &mut budget)
+}
+
 /// The best way to make passes over `costs`.
 fn geometry_of(
     costs: &dyn Costs,

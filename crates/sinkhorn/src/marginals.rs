@@ -155,6 +155,16 @@ impl Marginals {
         self.source.total
     }
 
+    /// The totals of a and b.
+    pub fn totals(&self) -> [f64; 2] {
+        [self.source.total, self.target.total]
+    }
+
+    /// The penalties on departing from the weights.
+    pub fn penalty(&self) -> Penalty {
+        self.penalty
+    }
+
     /// The weights a over their total.
     pub fn source_shares(&self) -> &[f64] {
         &self.source.shares

@@ -39,7 +39,10 @@ impl Options {
         InputError::check_positive("the tolerance", self.tolerance)?;
         let limit = [(Position::Scalar, self.max_iterations as f64)];
         InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)?;
-        if let Some(Start { potential, .. }) = &self.start {
+        if let Some(Start { potential, epsilon }) = &self.start {
+            if *epsilon != 0.0 {
+                InputError::check_positive("the epsilon of the start", *epsilon)?;
+            }
             let argument = "the starting potential g";
             InputError::check_size(argument, "entries", potential.len(), targets)?;
             InputError::check_values(
@@ -66,6 +69,17 @@ impl Start {
     /// Starts from the target potential g. The source potential follows from it.
     pub fn from_target_potential(potential: Vec<f64>) -> Self {
         Self { potential, epsilon: 0.0 }
+    }
+
+    /// The start that had this [`target_potential`](Self::target_potential) and
+    /// [`fitted_epsilon`](Self::fitted_epsilon).
+    pub fn from_parts(potential: Vec<f64>, fitted_epsilon: f64) -> Self {
+        Self { potential, epsilon: fitted_epsilon }
+    }
+
+    /// The ε that its solve had come down to, or 0 if the potential is the caller's own.
+    pub fn fitted_epsilon(&self) -> f64 {
+        self.epsilon
     }
 
     /// The potential g.

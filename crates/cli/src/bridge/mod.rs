@@ -1,19 +1,19 @@
 //! `sinkbridge bridge`.
 
 mod paths;
-mod plot;
 pub(crate) mod reference;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use rand::SeedableRng;
+use anyhow::Result;
 use rand::rngs::ChaCha8Rng;
+use rand::{Rng, SeedableRng};
 use serde::Serialize;
 use sinkbridge::{CloudBridge, bridge_snapshots};
 
-use crate::input::{self, Cloud, Description};
-use crate::output::{self, figure};
+use crate::input::{Cloud, Description};
+use crate::output::{self, Format, figure};
+use crate::plot::{self, Scene, View};
 use crate::snapshots;
 use crate::solver::{self, Figures};
 
@@ -73,13 +73,13 @@ struct Report<'a> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let format = arguments.output.as_deref().map(paths::Format::of).transpose()?;
+    let format = arguments.output.as_deref().map(Format::of).transpose()?;
     if let Some(path) = &arguments.plot {
-        ensure!(input::has_extension(path, "svg"), "{}: a plot must end in .svg", path.display());
+        output::check_extension(path, &["svg"])?;
     }
     let inputs = arguments.input.files.iter().chain(arguments.reference.file());
     output::check_destinations(inputs, arguments.output.iter().chain(&arguments.plot))?;
-    let (times, clouds) = arguments.input.read(None, Vec::new())?;
+    let (times, clouds) = arguments.input.read(Vec::new())?;
     let snapshots = snapshots::of(&times, &clouds);
     let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
     let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
@@ -94,11 +94,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             let draw =
                 if arguments.smooth { CloudBridge::interpolate } else { CloudBridge::sample_paths };
             let paths = draw(&bridge, &at, arguments.paths, rng)?;
-            output::write_file(path, |file| format.write(file, paths, &at, &clouds[0].names))?;
+            output::write_file(path, |file| {
+                paths::write(file, format, paths, &at, &clouds[0].names)
+            })?;
         }
         if let Some(path) = &arguments.plot {
-            let picture = plot::draw(&bridge, &clouds, rng)?;
-            output::write_file(path, |file| Ok(file.write_all(picture.as_bytes())?))?;
+            plot::write(path, &[&scene(&bridge, &clouds, rng)?])?;
         }
         describe(&bridge, &times, &clouds)
     })?;
@@ -124,6 +125,24 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("legs", legs.collect::<Vec<_>>().join("\n")),
             ("static entropy", figure(report.entropy)),
         ]
+    })
+}
+
+/// The snapshots, and some paths through them.
+fn scene(bridge: &CloudBridge, clouds: &[Cloud], rng: &mut impl Rng) -> Result<Scene> {
+    const PATHS: usize = 30;
+
+    let points = Vec::from_iter(clouds.iter().map(|cloud| cloud.points.as_ref()));
+    let (view, times) = (View::new(&points, &clouds[0].names)?, bridge.times());
+    let snapshot = |(&time, points)| (format!("t = {}", time as f32), view.thin(time, points));
+    let fine = subdivide(times, 24usize.div_ceil(times.len() - 1));
+    let paths = bridge.sample_paths(&fine, PATHS, rng)?;
+    let frame = |(index, &time)| Some(view.project(time, paths.at(index)?));
+    Ok(Scene {
+        clouds: times.iter().zip(points).map(snapshot).collect(),
+        frames: fine.iter().enumerate().filter_map(frame).collect(),
+        view,
+        lines_name: "paths",
     })
 }
 

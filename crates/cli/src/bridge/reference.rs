@@ -1,12 +1,13 @@
 //! The reference diffusion, from flags or from a file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use sinkbridge::faer::Col;
 use sinkbridge::sde::LinearSde;
 use sinkbridge::{BridgeOptions, NoiseShape, SdeModel};
 
+use crate::input::Source;
 use crate::input::model::Model;
 
 #[derive(clap::Args)]
@@ -46,15 +47,15 @@ impl Flags {
             reference: self.build(dimension)?,
             shape: self.shape,
             noise_factor: self.noise_factor.unwrap_or(1.0),
-            solver: solver.options(),
-            ..BridgeOptions::default()
+            ..solver.bridge_options()
         })
     }
 
     /// The reference, unless it is left to the default.
     fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
         if let Some(path) = &self.reference {
-            return read(path, dimension).map(Some).with_context(|| path.display().to_string());
+            let source = Source::open(path)?;
+            return read(&source, dimension).map(Some).context(source.name);
         }
         let named = |noise| match (self.pull, self.kinetic) {
             (Some(rate), _) => {
@@ -67,8 +68,8 @@ impl Flags {
     }
 }
 
-fn read(path: &Path, dimension: usize) -> Result<LinearSde> {
-    let model = Model::read(path, &["a", "b", "noise"])?;
+fn read(source: &Source, dimension: usize) -> Result<LinearSde> {
+    let model = Model::read(source, &["a", "b", "noise"])?;
     let (a, b) = (model.matrix("a", Some(0.0))?.into(), model.vector("b", Some(0.0))?.into());
     Ok(SdeModel { a, b, noise: model.matrix("noise", None)?.into() }.build(dimension)?)
 }

@@ -1,7 +1,6 @@
 //! Text files with a header, and a row for each cell, record or total.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sinkbridge::sinkhorn::table::{Column, LongTable};
@@ -10,10 +9,10 @@ use unicode_normalization::UnicodeNormalization;
 use super::number::{DecimalMark, is_number};
 use super::records::{self, Row};
 use super::table::{SUM_LABELS, check_widths, has_label};
-use super::{header, same_name};
+use super::{Layout, Source, header, same_name};
 
 /// The flags that settle what a table leaves open.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Roles {
     /// The seed's column of values or starting weights [default: the only spare one of numbers]
     #[arg(long, value_name = "NAME")]
@@ -46,26 +45,30 @@ pub(crate) struct Reading {
 
 /// The seed as text, and what was read from it and from each margin.
 pub(crate) fn read(
-    seed: &Path,
-    margins: &[PathBuf],
+    seed: &Source,
+    margins: &[Source],
     roles: &Roles,
 ) -> Result<(Sheet, Reading, Vec<Reading>)> {
-    let in_file = |path: &Path| path.display().to_string();
-    let sheet = Sheet::read(seed, roles).with_context(|| in_file(seed))?;
-    let value = roles.value.as_deref().map(|name| sheet.column_named(name));
-    let value = value.transpose().with_context(|| in_file(seed))?;
-    let margin = |path: &PathBuf| {
-        let reading = Sheet::read(path, roles).and_then(|own| own.as_margin(&sheet, roles));
-        reading.with_context(|| in_file(path))
-    };
+    let sheet = seed.named(|| Sheet::read(seed, roles))?;
+    let value =
+        seed.named(|| roles.value.as_deref().map(|name| sheet.column_named(name)).transpose())?;
+    let margin =
+        |source: &Source| source.named(|| Sheet::read(source, roles)?.as_margin(&sheet, roles));
     let margins: Vec<Reading> = margins.iter().map(margin).collect::<Result<_>>()?;
-    let reading = sheet.as_seed(&margins, value, roles).with_context(|| in_file(seed))?;
+    let reading = seed.named(|| sheet.as_seed(&margins, value, roles))?;
     Ok((sheet, reading, margins))
 }
 
+impl Roles {
+    /// How to read a seed that is a matrix, with a `label` column, and its margins.
+    pub(crate) fn layout(&self, label: Option<String>, header: Option<bool>) -> Layout {
+        Layout { decimal: self.decimal, label, header, ..Layout::default() }
+    }
+}
+
 impl Sheet {
-    fn read(path: &Path, roles: &Roles) -> Result<Self> {
-        let (mut rows, separator) = records::read(&std::fs::read(path)?, roles.decimal)?;
+    fn read(source: &Source, roles: &Roles) -> Result<Self> {
+        let (mut rows, separator) = records::read(source, roles.decimal)?;
         let at = header::place_above_labels(&rows)?;
         // Two labels that differ only there would become one.
         let is_garbled = |row: &&Row| row.filled().any(|field| field.contains('\u{fffd}'));
@@ -75,7 +78,7 @@ impl Sheet {
         let data = rows.split_off(at + 1);
         let names = header::names_above_labels(&rows[at], &data);
         check_widths(&data, &rows[at], names.len())?;
-        Ok(Self { path: path.display().to_string(), names, rows: data, separator })
+        Ok(Self { path: source.name.clone(), names, rows: data, separator })
     }
 
     pub(crate) fn names(&self) -> &[String] {

@@ -1,19 +1,28 @@
 //! Models in TOML.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use sinkbridge::Shorthand;
 use sinkbridge::faer::{Col, Mat};
 use toml::Value;
+
+use super::Source;
 
 /// The keys of a file, each a number, a list of numbers or a list of rows.
 pub(crate) struct Model(toml::Table);
 
 impl Model {
-    /// Reads `path`, which may have no other keys than `known`.
-    pub(crate) fn read(path: &Path, known: &[&str]) -> Result<Self> {
-        let table: toml::Table = super::decode(&std::fs::read(path)?)?.parse()?;
+    /// Reads `source`, which may have no other keys than `known`.
+    pub(crate) fn read(source: &Source, known: &[&str]) -> Result<Self> {
+        let remedy = "give points to fit in place of large matrices";
+        super::check_room("reading it", 200 * source.bytes.len() as u128, remedy)?;
+        let table: toml::Table = source.text()?.parse().map_err(|error: toml::de::Error| {
+            match error.message().contains("recursion") {
+                true => anyhow!(
+                    "it nests more than 80 levels deep; a matrix needs two: [[1, 0], [0, 1]]"
+                ),
+                false => error.into(),
+            }
+        })?;
         if let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) {
             bail!("the key {key:?} is unknown; the keys are {}", known.join(", "));
         }

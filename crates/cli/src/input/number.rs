@@ -26,6 +26,12 @@ impl DecimalMark {
         if let (Self::Point, Ok(value)) = (self, field.parse()) {
             return Some(value);
         }
+        if field.starts_with(char::is_alphabetic) {
+            return field.parse().ok();
+        }
+        if let (Self::Comma, Some(value)) = (self, with_bare_comma(field)) {
+            return Some(value);
+        }
         let (mark, grouping) = self.characters();
         let field = field
             .replace('−', "-")
@@ -73,7 +79,9 @@ impl DecimalMark {
     /// one, 1.234 has a decimal point, but 1,234 is refused.
     pub(super) fn of<'a>(fields: impl Iterator<Item = (usize, &'a str)>) -> Result<Self> {
         let mut doubtful = None;
-        for (line, field) in fields.filter(|(_, field)| field.contains(['.', ','])) {
+        for (line, field) in
+            fields.filter(|(_, field)| field.bytes().any(|byte| b".,".contains(&byte)))
+        {
             match (Self::Point.parse(field), Self::Comma.parse(field)) {
                 (Some(_), None) => return Ok(Self::Point),
                 (None, Some(_)) => return Ok(Self::Comma),
@@ -91,6 +99,20 @@ impl DecimalMark {
             None => Ok(Self::Point),
         }
     }
+}
+
+/// The usual short number with a decimal comma and no groups, without an allocation.
+fn with_bare_comma(field: &str) -> Option<f64> {
+    let mut buffer = [0; 32];
+    let swapped = buffer.get_mut(..field.len())?;
+    for (new, byte) in swapped.iter_mut().zip(field.bytes()) {
+        *new = match byte {
+            b',' => b'.',
+            b'.' => return None,
+            byte => byte,
+        };
+    }
+    str::from_utf8(swapped).ok()?.parse().ok()
 }
 
 /// Whether `field` is a number under either mark.

@@ -1,12 +1,14 @@
-//! The points in the rows of a text file, without its labels and row numbers.
+//! The numbers in the rows of a text file, without its labels and row numbers.
 
-use anyhow::{Context, Result, bail};
-use sinkbridge::faer::Mat;
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+use sinkbridge::faer::{Mat, MatRef};
 use unicode_normalization::UnicodeNormalization;
 
+use super::cloud::Roles;
 use super::number::{DecimalMark, is_missing, is_number};
 use super::records::Row;
-use super::{Cloud, Layout, header, same_name};
+use super::{Cloud, Layout, check_room, header, same_name};
 
 /// Labels of a row that sums up the others.
 pub(super) const SUM_LABELS: [&str; 5] = ["total", "totals", "grand total", "all", "sum"];
@@ -19,56 +21,80 @@ struct Table<'a> {
     width: usize,
 }
 
-pub(super) fn read(rows: &[Row], layout: &Layout) -> Result<Cloud> {
-    let table = Table::new(rows, layout.header)?;
-    let (mut columns, mut ignored): (Vec<usize>, _) = match layout.columns.as_slice() {
-        [] => table.columns_of_numbers(),
-        names => {
-            let columns = names.iter().map(|name| header::column_named(&table.names, name));
-            (columns.collect::<Result<_>>()?, Vec::new())
-        }
-    };
-    let named = |name: &String| header::column_named(&table.names, name);
-    let label = layout.label.as_ref().map(named).transpose()?;
-    let extras: Vec<usize> = layout.extras.iter().map(named).collect::<Result<_>>()?;
-    for list in [&mut columns, &mut ignored] {
-        list.retain(|column| label != Some(*column) && !extras.contains(column));
-    }
-    let width = columns.len();
-    columns.extend(extras);
-    let fields =
-        table.rows.iter().flat_map(|row| columns.iter().map(|&j| (row.line, row.field(j))));
-    let mark = layout.decimal.map_or_else(|| DecimalMark::of(fields), Ok)?;
+/// What the numbers of a table are.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Values {
+    Points,
+    /// Its columns stand for things as its rows do, and an entry may be +∞.
+    Matrix,
+    /// One for each row of another file, whose column of labels it need not have.
+    List,
+}
 
-    let remedy = " (--columns chooses the columns to use)";
-    let mut points = Mat::zeros(table.rows.len(), columns.len());
-    for (i, row) in table.rows.iter().enumerate() {
-        for (j, &column) in columns.iter().enumerate() {
-            let place = || format!("line {}, {}", row.line, table.title(column).escape_debug());
-            points[(i, j)] = mark.finite(row.field(column), remedy).with_context(place)?;
-        }
+pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud> {
+    let table = Table::new(rows, layout.header)?;
+    let named = |name: &String| header::column_named(&table.names, name);
+    let (mut columns, mut ignored) = table.columns_of_numbers(kind);
+    if !layout.columns.is_empty() {
+        columns = layout.columns.iter().map(named).collect::<Result<_>>()?;
     }
-    let extras =
-        (width..columns.len()).map(|column| points.col_as_slice(column).to_vec()).collect();
-    points.truncate(table.rows.len(), width);
-    let labels =
-        label.into_iter().flat_map(|column| table.rows.iter().map(move |row| (row, column)));
-    let labels = labels.map(|(row, column)| match row.field(column) {
-        "" => {
-            bail!("line {}, {}: the label is missing", row.line, table.title(column).escape_debug())
-        }
-        label => Ok(Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()),
-    });
-    let names =
-        columns[..width].iter().filter_map(|&j| table.names.get(j)).map(|&name| name.to_owned());
+    let label = match layout.label.as_ref().map(named) {
+        Some(Err(_)) if kind == Values::List => None,
+        label => label.transpose()?,
+    };
+    let extras: Vec<usize> = layout.extras.iter().map(named).collect::<Result<_>>()?;
+    let weight = layout.weights.as_ref().map(named).transpose()?;
+    let has_role =
+        |column: &usize| [label, weight].contains(&Some(*column)) || extras.contains(column);
+    columns.retain(|column| !has_role(column));
+    ignored.retain(|column| !has_role(column) && !columns.contains(column));
+    ensure!(!columns.is_empty(), "it has no column of numbers to use");
+    // Words tell more than the row numbers of pandas or R.
+    let has_words = |&&column: &&usize| !is_number(table.rows[0].field(column));
+    let shown = label.or(ignored.iter().find(has_words).or(ignored.first()).copied());
+    ignored.retain(|&column| Some(column) != shown);
+    if kind == Values::Matrix && layout.columns.is_empty() {
+        table.check_matrix(&columns, shown.is_some())?;
+    }
+
+    let used = Vec::from_iter(columns.iter().chain(&extras).chain(&weight).copied());
+    let values = table.numbers(&used, layout.decimal, kind)?;
+    let values = MatRef::from_row_major_slice(&values, table.rows.len(), used.len());
+    let mut others = (columns.len()..used.len()).map(|at| values.col(at).iter().copied().collect());
+    let extras = others.by_ref().take(extras.len()).collect();
+    let weights: Option<Vec<f64>> = others.next();
+    if let Some((column, weights)) = weight.zip(weights.as_ref())
+        && let Some(at) = weights.iter().position(|&weight| weight < 0.0)
+    {
+        bail!("{}: the weight is negative", table.place(&table.rows[at], column));
+    }
+    if let Some(column) = label
+        && let Some(row) = table.rows.iter().find(|row| row.field(column).is_empty())
+    {
+        bail!("{}: the label is missing", table.place(row, column));
+    }
+    let labels = |column| table.rows.par_iter().map(|row| tidy(row.field(column))).collect();
     Ok(Cloud {
-        points,
-        names: names.collect(),
+        points: Mat::from_fn(table.rows.len(), columns.len(), |i, j| values[(i, j)]),
+        names: columns.iter().filter_map(|&j| table.names.get(j)).map(|name| tidy(name)).collect(),
         lines: table.rows.iter().map(|row| row.line).collect(),
-        labels: labels.collect::<Result<_>>()?,
+        labels: shown.map(labels).unwrap_or_default(),
         extras,
-        ignored: ignored.iter().map(|&j| table.title(j)).collect(),
+        weights,
+        roles: Roles {
+            weight_column: weight.map(|column| table.title(column)),
+            label_column: shown.map(|column| table.title(column)),
+            ignored_columns: ignored.iter().map(|&column| table.title(column)).collect(),
+        },
     })
+}
+
+/// `label` with single spaces, and with each accent in one Unicode form.
+fn tidy(label: &str) -> String {
+    if label.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !label.contains("  ") {
+        return label.to_owned();
+    }
+    Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()
 }
 
 /// Whether `field` is one of `labels`.
@@ -106,6 +132,63 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// A column of sums or of row numbers would pass for one more column of the matrix.
+    fn check_matrix(&self, columns: &[usize], has_labels: bool) -> Result<()> {
+        let name = |column: usize| self.names.get(column).copied().unwrap_or_default();
+        let (first, last) = (columns[0], columns[columns.len() - 1]);
+        ensure!(
+            columns.len() == 1 || !has_label(&SUM_LABELS, name(last)),
+            "its column {:?} sums up the others; remove it",
+            name(last)
+        );
+        let numbers: Option<Vec<i64>> =
+            self.rows.iter().map(|row| row.field(first).parse().ok()).collect();
+        let rises = numbers.is_some_and(|numbers| numbers.is_sorted_by(|low, high| low < high));
+        let stands_apart = columns.len() == self.rows.len() + 1
+            || !is_number(name(first)) && is_number(name(last));
+        ensure!(
+            has_labels || name(first).is_empty() || !(rises && stands_apart),
+            "its column {:?} could hold labels or values; pass it to --label, or list the columns with --columns",
+            name(first)
+        );
+        Ok(())
+    }
+
+    /// Those in `columns`, row by row.
+    fn numbers(
+        &self,
+        columns: &[usize],
+        mark: Option<DecimalMark>,
+        kind: Values,
+    ) -> Result<Vec<f64>> {
+        let count = self.rows.len() as u128 * columns.len() as u128;
+        check_room("its numbers", 16 * count, "use a part of it")?;
+        let fields =
+            self.rows.iter().flat_map(|row| columns.iter().map(|&j| (row.line, row.field(j))));
+        let mark = mark.map_or_else(|| DecimalMark::of(fields), Ok)?;
+        let fill = |(values, row): (&mut [f64], &Row)| {
+            for (value, &column) in values.iter_mut().zip(columns) {
+                let field = row.field(column);
+                *value = match mark.finite(field, " (--columns chooses the columns to use)") {
+                    Err(_)
+                        if kind == Values::Matrix && mark.parse(field) == Some(f64::INFINITY) =>
+                    {
+                        f64::INFINITY
+                    }
+                    parsed => parsed.with_context(|| self.place(row, column))?,
+                };
+            }
+            anyhow::Ok(())
+        };
+        let mut values = vec![0.0; count as usize];
+        let rows = values.par_chunks_mut(columns.len()).zip(self.rows);
+        rows.find_map_first(|row| fill(row).err()).map_or(Ok(values), Err)
+    }
+
+    fn place(&self, row: &Row, column: usize) -> String {
+        format!("line {}, {}", row.line, self.title(column).escape_debug())
+    }
+
     fn title(&self, column: usize) -> String {
         match self.names.get(column) {
             Some(name) if !name.is_empty() => format!("column {name}"),
@@ -114,14 +197,20 @@ impl<'a> Table<'a> {
     }
 
     /// The columns to use, and those of labels or row numbers. Empty ones are in neither.
-    fn columns_of_numbers(&self) -> (Vec<usize>, Vec<usize>) {
-        let fields = |column| self.rows.iter().map(move |row| row.field(column));
+    fn columns_of_numbers(&self, kind: Values) -> (Vec<usize>, Vec<usize>) {
+        let fields = |column| self.rows.par_iter().map(move |row| row.field(column));
         let is_named = |column: usize| self.names.get(column).is_some_and(|name| !name.is_empty());
         // Mostly words, not amounts such as $3 or 5 %, whose loss would change the result.
         let is_label = |column| {
-            let given = || fields(column).filter(|field| !is_missing(field));
-            let words = given().filter(|field| field.starts_with(char::is_alphabetic));
-            !given().any(is_number) && 2 * words.count() > given().count()
+            let votes = fields(column).filter(|field| !is_missing(field)).map(|field| {
+                (!is_number(field))
+                    .then(|| if field.starts_with(char::is_alphabetic) { 1 } else { -1 })
+            });
+            // The first of a matrix or a list may also hold such labels as 18-64.
+            let is_first = column == 0 && self.width > 1 && kind != Values::Points;
+            votes
+                .try_reduce(|| 0i64, |x, y| Some(x + y))
+                .is_some_and(|majority| is_first || majority > 0)
         };
         let index_columns = self.names.iter().take_while(|name| header::is_unnamed(name)).count();
         (0..self.width)

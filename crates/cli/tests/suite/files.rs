@@ -2,10 +2,10 @@
 
 use std::process::Output;
 
-use npyz::{Order, WriterBuilder};
+use npyz::Order;
 use serde_json::Value;
 
-use crate::{assert_refused, json, run};
+use crate::{assert_refused, json, npy, run};
 
 const CLEAN: &str = "x,y\n0.5,1.25\n-2.5,3.5\n1000.5,0.75\n";
 
@@ -17,15 +17,6 @@ fn solve(name: &str, bytes: &[u8], flags: &str) -> Output {
 fn result(output: Output) -> [Value; 2] {
     let report = json(output);
     [report["f"].clone(), report["g"].clone()]
-}
-
-fn npy<T: npyz::AutoSerialize>(shape: &[u64], order: Order, values: Vec<T>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let options = npyz::WriteOptions::new().default_dtype().shape(shape).order(order);
-    let mut writer = options.writer(&mut bytes).begin_nd().unwrap();
-    writer.extend(values).unwrap();
-    writer.finish().unwrap();
-    bytes
 }
 
 #[test]
@@ -54,6 +45,8 @@ fn saved_forms_give_the_clean_result() {
 
     let utf16 = "\u{feff}".encode_utf16().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes);
     assert_eq!(result(solve("a.tsv", &utf16.collect::<Vec<_>>(), "")), want);
+    let halves = [0.5, 1.25, -2.5, 3.5, 1000.5, 0.75].map(npyz::half::f16::from_f32).to_vec();
+    assert_eq!(result(solve("a.npy", &npy(&[3, 2], Order::C, halves), "")), want);
     let by_rows = npy(&[3, 2], Order::C, vec![0.5f32, 1.25, -2.5, 3.5, 1000.5, 0.75]);
     let by_columns = npy(&[3, 2], Order::Fortran, vec![0.5, -2.5, 1000.5, 1.25, 3.5, 0.75]);
     assert_eq!(
@@ -116,4 +109,94 @@ fn faults_and_ambiguities_are_named() {
         "shape is [1, 1, 2]",
     );
     assert_refused(solve("a.npy", CLEAN.as_bytes(), ""), "not a .npy file");
+}
+
+#[test]
+fn a_weight_counts_as_so_many_copies_in_every_command() {
+    let files: [(_, &[u8]); 4] = [
+        ("a.csv", b"x,n,type,y\n0,2,s,1\n1,1,s,0\n3,1,t,2\n"),
+        ("b.csv", b"N;Y;X;Type\n1;2;2;s\n2;0;1;t\n1;5;4;t\n"),
+        ("aa.csv", b"x,y,type\n0,1,s\n0,1,s\n1,0,s\n3,2,t\n"),
+        ("bb.csv", b"x,y,type\n2,2,s\n1,0,t\n1,0,t\n4,5,t\n"),
+    ];
+    for (command, key) in [
+        ("solve --epsilon 2 --normalize --tol 1e-12", "/transport_cost"),
+        ("gaussian", "/entropy"),
+        ("bridge --noise 1 --tol 1e-12", "/legs/0/value"),
+        ("fates --noise 1 --label type --tol 1e-12", "/transitions"),
+    ] {
+        let [weighted, copied] = ["a.csv b.csv --weights n", "aa.csv bb.csv"]
+            .map(|given| json(run(&files, &format!("{command} {given} --json"))))
+            .map(|report| sinkbridge_golden::numbers(&serde_json::json!([report.pointer(key)])));
+        sinkbridge_golden::assert_close(&weighted, &copied, 1e-9, command);
+    }
+    let summary = crate::printed(run(&files, "solve a.csv b.csv --weights n"));
+    assert!(summary.contains("x, y; weights: column n; labels: column type"), "{summary}");
+    assert_refused(
+        solve("a.csv", b"x,y\n1,2\n1,-2\n", "--weights y"),
+        "line 3, column y: the weight is negative",
+    );
+    assert_refused(run(&files, "solve a.csv b.csv --weights x"), "with --normalize");
+}
+
+#[test]
+fn weights_and_margins_follow_the_labels_of_a_matrix() {
+    let (matrix, clean) = (b",p,q,r\nu,1,2,inf\nv,3,1,2\n", b"1,2,inf\n3,1,2\n");
+    let solve = |costs: &[u8], a: &[u8], b: &[u8], flags: &str| {
+        let command =
+            "solve --cost-matrix c --source-weights a --target-weights b --epsilon 1 --json";
+        run(&[("c", costs), ("a", a), ("b", b)], &format!("{command} {flags}"))
+    };
+    let want = result(solve(clean, b"2\n4\n", b"1,2,3\n", ""));
+    let (costs, b) =
+        (vec![1.0, 3.0, 2.0, 1.0, f64::INFINITY, 2.0], npy(&[3], Order::C, vec![1u8, 2, 3]));
+    for got in [
+        solve(matrix, b"name,w\nV,4\nu,2\n", b"r;p;q\n3;1;2\n", ""),
+        solve(&npy(&[2, 3], Order::Fortran, costs), b",0\n0,2\n1,4\n", &b, ""),
+        solve(
+            b"id,7,8,9\n10,1,2,inf\n20,3,1,2\n",
+            b"id,w\n20,4\n10,2\n",
+            b"id,w\n9,3\n8,2\n7,1\n",
+            "--label id --header yes",
+        ),
+    ] {
+        assert_eq!(result(got), want);
+    }
+    assert_refused(solve(matrix, b"n,w\nu,2\nw,4\n", &b, ""), "a: its labels differ");
+    assert_refused(solve(matrix, b"2\n3\n1\n", &b, ""), "a: its shape is [3], but must be [2]");
+    assert_refused(
+        solve(b"id,p,q,r\n1,1,2,3\n2,1,2,3\n3,1,2,3\n", b"2\n4\n", &b, ""),
+        "labels or values",
+    );
+    assert_refused(
+        solve(b",p,q,Total\nu,1,2,3\nv,3,1,4\n", b"2\n4\n", &b, ""),
+        "sums up the others",
+    );
+
+    // A seed of rank one is fitted by the product of its margins.
+    let files: [(_, &[u8]); 3] =
+        [("s", b",p,q\nu,1,1\n=v,1,1\n"), ("a", b"n,t\n=v,6\nu,2\n"), ("b", b"n,t\nq,2\np,6\n")];
+    assert_eq!(crate::printed(run(&files, "ipf s a b --matrix")), ",p,q\nu,1.5,0.5\n'=v,4.5,1.5\n");
+}
+
+#[test]
+fn a_table_of_three_axes_in_either_order() {
+    let faces = npy(&[3, 2], Order::Fortran, vec![2, 4, 6, 8, 10, 12]);
+    let seed = npy(&[2, 2, 3], Order::Fortran, (0..12).map(|cell| 1 + cell / 2 % 2 * 2).collect());
+    let folder = crate::folder_with(&[("s.npy", &seed), ("m.npy", &faces)]);
+    crate::printed(crate::run_in(folder.path(), "ipf s.npy m.npy --axes 2,0 --output f.npy"));
+    let want = vec![0.5, 1.0, 1.5, 1.5, 3.0, 4.5, 2.0, 2.5, 3.0, 6.0, 7.5, 9.0];
+    assert_eq!(crate::array(&folder, "f.npy"), (vec![2, 2, 3], want));
+    assert_refused(crate::run_in(folder.path(), "ipf s.npy m.npy --json"), "give --axes once");
+}
+
+#[test]
+fn a_long_file_keeps_its_lines_and_its_quotes() {
+    let note = format!("\"a{}\"", "\r\n7,7,7".repeat(100_000));
+    let rows = |count| "1,2,b\r\n\r\n".repeat(count);
+    let report =
+        json(solve("a.csv", format!("x,y,n\r\n{}3,4,{note}\r\n5,6,c", rows(200)).as_bytes(), ""));
+    assert_eq!(report["source"]["points"], 202);
+    let faulty = format!("x,y,n\r\n{}3,,c\r\n{}4,,c", rows(100_000), rows(100_000));
+    assert_refused(solve("a.csv", faulty.as_bytes(), ""), "line 200002, column y");
 }

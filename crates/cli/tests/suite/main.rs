@@ -3,23 +3,51 @@
 
 mod bridge;
 mod course;
+mod faults;
 mod files;
 mod gaussian;
 mod ipf;
+mod pictures;
+mod results;
 mod solve;
 
 use std::path::Path;
 use std::process::{Command, Output};
 
+use npyz::{Order, WriterBuilder};
 use serde_json::Value;
+use tempfile::TempDir;
 
 /// Runs `sinkbridge` with `arguments`, in a new folder that holds `files`.
 fn run(files: &[(&str, &[u8])], arguments: &str) -> Output {
+    run_in(folder_with(files).path(), arguments)
+}
+
+fn folder_with(files: &[(&str, &[u8])]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
         std::fs::write(folder.path().join(name), bytes).unwrap();
     }
-    run_in(folder.path(), arguments)
+    folder
+}
+
+fn npy<T: npyz::AutoSerialize>(shape: &[u64], order: Order, values: Vec<T>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let options = npyz::WriteOptions::new().default_dtype().shape(shape).order(order);
+    let mut writer = options.writer(&mut bytes).begin_nd().unwrap();
+    writer.extend(values).unwrap();
+    writer.finish().unwrap();
+    bytes
+}
+
+/// The shape and the values of a .npy file that was written.
+fn array(folder: &TempDir, name: &str) -> (Vec<u64>, Vec<f64>) {
+    let file = npyz::NpyFile::new(std::fs::File::open(folder.path().join(name)).unwrap()).unwrap();
+    (file.shape().to_vec(), file.into_vec().unwrap())
+}
+
+fn text(folder: &TempDir, name: &str) -> String {
+    std::fs::read_to_string(folder.path().join(name)).unwrap()
 }
 
 fn run_in(folder: &Path, arguments: &str) -> Output {

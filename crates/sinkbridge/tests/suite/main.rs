@@ -1,6 +1,7 @@
 //! Tests of what takes two layers, in one binary so that they link once.
 #![cfg(test)]
 
+mod checkpoint;
 mod continuous;
 mod courses;
 mod gaussian_ipf;

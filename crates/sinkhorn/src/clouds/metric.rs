@@ -8,7 +8,7 @@ use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::sqrt_in_place;
 
 use super::{PointClouds, check_coordinates};
-use crate::costs::visit_tiles;
+use crate::costs::{visit_all_rows, visit_tiles};
 use crate::{Costs, Error, Side, Structure};
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
@@ -176,5 +176,16 @@ impl Costs for MetricClouds {
             }
             _ => Structure::Rows,
         }
+    }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        match self.metric {
+            Metric::SquaredEuclidean => {}
+            Metric::Euclidean => visit(&[1.0]),
+            Metric::Manhattan => visit(&[2.0]),
+            Metric::Cosine => visit(&[3.0]),
+            Metric::Custom(_) => return visit_all_rows(self, visit),
+        }
+        self.given.visit_definition(visit);
     }
 }

@@ -122,4 +122,8 @@ impl Costs for PointClouds {
     fn structure(&self) -> Structure<'_> {
         Structure::Clouds(self)
     }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        self.points.iter().for_each(|points| visit(points));
+    }
 }

@@ -48,6 +48,16 @@ pub trait Costs: Sync {
     fn structure(&self) -> Structure<'_> {
         Structure::Rows
     }
+
+    /// Calls `visit` with the numbers that define these costs, by default their rows. They are hashed into
+    /// checkpoints, so they should have the same bits on every machine and in every release.
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        visit_all_rows(self, visit);
+    }
+}
+
+pub(crate) fn visit_all_rows(costs: &(impl Costs + ?Sized), visit: &mut dyn FnMut(&[f64])) {
+    costs.visit_rows(&Vec::from_iter(0..costs.shape().0), &mut |_, row| visit(row));
 }
 
 impl<C: Costs + ?Sized> Costs for &C {
@@ -65,6 +75,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn structure(&self) -> Structure<'_> {
         (**self).structure()
+    }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        (**self).visit_definition(visit);
     }
 }
 

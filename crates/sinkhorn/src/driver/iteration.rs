@@ -96,6 +96,7 @@ pub(super) fn iterate(
         };
 
         let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
+        budget.offer(&ascent.best().potential, stage_epsilon);
         budget.count(stage_epsilon, marginal_error);
         let has_drifted = |(cold, greatest_cost): &(Vec<f64>, f64)| {
             let drift = surplus_extent(cold, &ascent.best().potential);

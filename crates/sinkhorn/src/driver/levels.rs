@@ -82,6 +82,7 @@ pub(super) fn solve_by_levels(
     };
     let mut check = |potential: &[f64], budget: &mut Budget<'_>| {
         let checked = verify(geometry, problem, potential)?;
+        budget.offer(potential, epsilon);
         budget.count(epsilon, checked.solution.marginal_error);
         Ok::<_, Error>(checked)
     };

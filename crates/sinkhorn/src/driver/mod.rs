@@ -80,6 +80,7 @@ struct Problem<'a> {
 /// The count of the passes, and the reason to stop once there is one.
 pub(crate) struct Budget<'a> {
     observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    pub(crate) keep: Option<&'a mut dyn FnMut(Start)>,
     epsilon: f64,
     pub(crate) history: Vec<Progress>,
     most: usize,
@@ -100,6 +101,7 @@ impl<'a> Budget<'a> {
         let history = Vec::with_capacity(16);
         Self {
             observer,
+            keep: None,
             epsilon,
             history,
             most,
@@ -114,6 +116,13 @@ impl<'a> Budget<'a> {
     pub(crate) fn resume(&mut self, history: Vec<Progress>) {
         self.stop.take_if(|stop| *stop != Failure::Cancelled && history.len() < self.most);
         (self.history, self.patience) = (history, usize::MAX);
+    }
+
+    /// Hands out the `potential` that is being iterated, if anyone keeps it.
+    fn offer(&mut self, potential: &[f64], stage_epsilon: f64) {
+        if let Some(keep) = &mut self.keep {
+            keep(Start::from_parts(potential.to_vec(), stage_epsilon));
+        }
     }
 
     /// Counts a pass, unless it only checks the state at which the solve was stopped.

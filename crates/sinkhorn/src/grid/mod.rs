@@ -129,4 +129,8 @@ impl Costs for Grid {
     fn structure(&self) -> Structure<'_> {
         self.line.as_ref().map_or(Structure::Grid(self), Structure::Clouds)
     }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        self.axes.iter().for_each(|axis| visit(axis));
+    }
 }

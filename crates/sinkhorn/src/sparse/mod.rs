@@ -186,4 +186,11 @@ impl Costs for SparseCosts<'_> {
     fn structure(&self) -> Structure<'_> {
         Structure::Sparse(self)
     }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        for (columns, costs) in (0..self.shape().0).map(|row| self.row(row)) {
+            visit(&Vec::from_iter(columns.iter().map(|&column| f64::from(column))));
+            visit(costs);
+        }
+    }
 }

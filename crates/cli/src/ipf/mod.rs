@@ -1,18 +1,22 @@
 //! `sinkbridge ipf`.
 
+mod arrays;
+
 use std::io::Write;
 use std::num::NonZeroU16;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 use sinkbridge::sinkhorn::Totals;
 use sinkbridge::sinkhorn::table::{Error, Fit, Options, Problem, Progress};
 
 use crate::input::long_form::{self, Reading, Sheet};
-use crate::{input, output, solver};
+use crate::input::{self, Kind, Source};
+use crate::output::{self, Format};
+use crate::solver;
 
 /// Scale a table, or the weights of survey records, until it has the given margins.
 ///
@@ -22,15 +26,18 @@ use crate::{input, output, solver};
 #[command(allow_negative_numbers = true)]
 #[command(after_help = "Examples:\n  \
     sinkbridge ipf trips.csv origins.csv destinations.csv --integer\n  \
-    sinkbridge ipf survey.csv age_by_sex.csv regions.csv --value weight --output raked.csv")]
+    sinkbridge ipf survey.csv age_by_sex.csv regions.csv --value weight --output raked.csv\n  \
+    sinkbridge ipf cube.npy faces.npy edges.npy --axes 0,1 --axes 2 --output fitted.npy")]
 pub(crate) struct Arguments {
-    /// A .csv or .tsv file with a header, and a row of labels and a value for each cell or record
+    /// A .csv or .tsv file with a header, and a row of labels and a value for each cell or record; or a .npy array
     seed: PathBuf,
     /// A file for each margin, with some of the seed's columns of labels and a column of totals
     #[arg(value_name = "MARGIN", required = true)]
     margins: Vec<PathBuf>,
     #[command(flatten)]
     roles: long_form::Roles,
+    #[command(flatten)]
+    arrays: arrays::Flags,
     /// Scale each margin to the grand total of the first [default: the totals must be equal]
     #[arg(long)]
     rescale: bool,
@@ -46,7 +53,7 @@ pub(crate) struct Arguments {
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
-    /// Write the result to this .csv or .tsv file, and print a summary [default: print it as CSV]
+    /// Write the result to this .csv or .tsv file, or .npy for an array, and print a summary [default: print it as CSV]
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print one JSON object, which holds the fitted value of each row
@@ -65,39 +72,53 @@ struct Report<'a> {
 }
 
 #[derive(Serialize)]
-struct Description<'a> {
-    rows: usize,
-    label_columns: &'a [String],
-    value_column: Option<&'a str>,
+#[serde(untagged)]
+enum Description<'a> {
+    Long { rows: usize, label_columns: &'a [String], value_column: Option<&'a str> },
+    Array { shape: Vec<usize>, axes: Vec<usize> },
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { seed, margins, roles, output, json, .. } = arguments;
-    let destination = output.as_ref().map(|path| {
-        let refusal = || format!("{}: the output must end in .csv or .tsv", path.display());
-        output::separator_of(path).map(|separator| (path, separator)).with_context(refusal)
-    });
-    let destination = destination.transpose()?;
+    let Arguments { seed, margins, roles, output, .. } = arguments;
     output::check_destinations(margins.iter().chain([seed]), output.iter())?;
-    let (sheet, seed, margins) = long_form::read(seed, margins, roles)?;
+    let seed = Source::open(seed)?;
+    let margins: Vec<_> = margins.iter().map(|path| Source::open(path)).collect::<Result<_>>()?;
+    if arguments.arrays.matrix || seed.kind == Kind::Npy {
+        return arrays::run(&seed, &margins, arguments);
+    }
+    ensure!(
+        arguments.arrays.is_unused(),
+        "--axes, --label and --header need --matrix, or a .npy seed"
+    );
+    let separator = output.as_deref().map_or(Ok(b','), Format::separator_of)?;
+    let (sheet, seed, margins) = long_form::read(&seed, &margins, roles)?;
     let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
     let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
+    let read = (Description::of(&seed), margins.iter().map(Description::of).collect());
+    deliver(arguments, &fit, read, |file| write_table(file, separator, &sheet, &fit.values))
+}
 
-    let write = |file: &mut dyn Write, separator| write_table(file, separator, &sheet, &fit.values);
-    match destination {
-        Some((path, separator)) => output::write_file(path, |file| write(file, separator))?,
-        None if *json => {}
-        None => return write(&mut std::io::stdout(), b',').context("cannot write the result"),
+/// Writes the fitted table to its file or to standard output, and reports what was read.
+fn deliver(
+    arguments: &Arguments,
+    fit: &Fit,
+    (seed, margins): (Description<'_>, Vec<Description<'_>>),
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    match &arguments.output {
+        Some(path) => output::write_file(path, write)?,
+        None if arguments.json => {}
+        None => return write(&mut std::io::stdout()).context("cannot write the result"),
     }
     let report = Report {
         marginal_error: fit.marginal_error(),
         margin_errors: &fit.margin_errors,
         iterations: fit.iterations,
-        seed: Description::of(&seed),
-        margins: margins.iter().map(Description::of).collect(),
+        seed,
+        margins,
         fitted: &fit.values,
     };
-    output::print(&report, *json, |report| {
+    output::print(&report, arguments.json, |report| {
         let margins: Vec<String> = report.margins.iter().map(Description::line).collect();
         let error = format!("{:.1e} (tolerance {:e})", report.marginal_error, arguments.tol);
         vec![
@@ -133,7 +154,7 @@ fn write_table(file: &mut dyn Write, separator: u8, seed: &Sheet, fitted: &[f64]
     while seed.names().iter().any(|own| input::same_name(own, &name)) {
         name.insert_str(0, "re");
     }
-    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(file);
+    let mut writer = output::table_writer(file, separator);
     writer.write_record(seed.names().iter().map(|own| output::as_text(own)).chain([name]))?;
     for (fields, value) in seed.rows().zip(fitted) {
         let value = format!("{value:?}").trim_end_matches(".0").to_owned();
@@ -144,12 +165,23 @@ fn write_table(file: &mut dyn Write, separator: u8, seed: &Sheet, fitted: &[f64]
 
 impl<'a> Description<'a> {
     fn of(Reading { table, labels, value }: &'a Reading) -> Self {
-        Self { rows: table.values.len(), label_columns: labels, value_column: value.as_deref() }
+        Self::Long {
+            rows: table.values.len(),
+            label_columns: labels,
+            value_column: value.as_deref(),
+        }
     }
 
     /// Escaped, so that a name cannot drive the terminal.
     fn line(&self) -> String {
-        let value = self.value_column.map_or("weight 1".to_owned(), |name| format!("{name:?}"));
-        format!("{} rows of {value} by {:?}", self.rows, self.label_columns)
+        match self {
+            Self::Long { rows, label_columns, value_column } => {
+                let value = value_column.map_or("weight 1".to_owned(), |name| format!("{name:?}"));
+                format!("{rows} rows of {value} by {label_columns:?}")
+            }
+            Self::Array { shape, axes } => {
+                format!("an array of shape {shape:?} over the axes {axes:?}")
+            }
+        }
     }
 }

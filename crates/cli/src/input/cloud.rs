@@ -1,0 +1,176 @@
+//! Clouds of points.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use sinkbridge::faer::Mat;
+
+use super::table::{self, Values};
+use super::{Kind, Layout, Source, name_of, names, npy, picture, records};
+
+#[derive(Clone)]
+pub(crate) struct Cloud {
+    /// A point in each row.
+    pub(crate) points: Mat<f64>,
+    /// The names of the columns of `points`. It is empty if the file gives none, as are the next three.
+    pub(crate) names: Vec<String>,
+    /// The line of each point.
+    pub(crate) lines: Vec<usize>,
+    pub(crate) labels: Vec<String>,
+    /// A column for each of the extras of the layout.
+    pub(crate) extras: Vec<Vec<f64>>,
+    pub(crate) weights: Option<Vec<f64>>,
+    pub(super) roles: Roles,
+}
+
+/// The columns that are not coordinates.
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Roles {
+    pub(super) weight_column: Option<String>,
+    pub(super) label_column: Option<String>,
+    /// Those of text or row numbers that have no other role.
+    pub(super) ignored_columns: Vec<String>,
+}
+
+/// What was read, for the report.
+#[derive(Serialize)]
+pub(crate) struct Description {
+    points: usize,
+    dimension: usize,
+    columns: Vec<String>,
+    #[serde(flatten)]
+    roles: Roles,
+}
+
+/// Reads clouds of one dimension, with the columns of each in the order of the first.
+pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Vec<Cloud>> {
+    let mut clouds: Vec<Cloud> = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let mut cloud = Cloud::read(&Source::open(path)?, layout)?;
+        // Against the first that has names, so that a file without any does not hide their order.
+        let named = clouds.iter().position(|earlier| !earlier.names.is_empty()).unwrap_or(0);
+        if let Some(model) = clouds.get(named) {
+            cloud.align_with(model).with_context(|| {
+                let (first, second) = (name_of(paths[named].as_ref()), name_of(path));
+                format!(
+                    "the columns of {first} ({}) and {second} ({}) differ (--columns chooses them)",
+                    model.describe(),
+                    cloud.describe()
+                )
+            })?;
+        }
+        clouds.push(cloud);
+    }
+    Ok(clouds)
+}
+
+/// As [`read_all`], for two.
+pub(crate) fn read_pair(source: &Path, target: &Path, layout: &Layout) -> Result<[Cloud; 2]> {
+    read_all(&[source, target], layout)?.try_into().ok().context("two files were not read")
+}
+
+/// Splits one table by its column `name`, into the times that it holds and a cloud for each.
+pub(crate) fn read_by_time(
+    path: &Path,
+    name: &str,
+    layout: &Layout,
+) -> Result<(Vec<f64>, Vec<Cloud>)> {
+    let mut layout = layout.clone();
+    layout.extras.push(name.to_owned());
+    let mut cloud = Cloud::read(&Source::open(path)?, &layout)?;
+    // Adding 0 makes one time of −0 and 0.
+    let times = Vec::from_iter(cloud.extras.pop().into_iter().flatten().map(|time| time + 0.0));
+    let mut order = Vec::from_iter(0..times.len());
+    order.sort_by(|&x, &y| times[x].total_cmp(&times[y]));
+    let snapshot = |rows: &[usize]| {
+        let part = Cloud {
+            points: Mat::from_fn(rows.len(), cloud.points.ncols(), |i, j| {
+                cloud.points[(rows[i], j)]
+            }),
+            names: cloud.names.clone(),
+            lines: picked(&cloud.lines, rows),
+            labels: picked(&cloud.labels, rows),
+            extras: cloud.extras.iter().map(|values| picked(values, rows)).collect(),
+            weights: cloud.weights.as_ref().map(|weights| picked(weights, rows)),
+            roles: cloud.roles.clone(),
+        };
+        (times[rows[0]], part)
+    };
+    Ok(order.chunk_by(|&x, &y| times[x] == times[y]).map(snapshot).unzip())
+}
+
+/// Those at `rows`, if there are any.
+fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().filter_map(|&row| values.get(row).cloned()).collect()
+}
+
+impl Cloud {
+    /// Points with nothing else.
+    pub(super) fn bare(points: Mat<f64>) -> Self {
+        let (names, lines, labels, extras, weights, roles) = <_>::default();
+        Self { points, names, lines, labels, extras, weights, roles }
+    }
+
+    pub(super) fn read(source: &Source, layout: &Layout) -> Result<Self> {
+        source.named(|| {
+            let Layout { columns, weights, label, extras, .. } = layout;
+            let named = columns.iter().chain(weights).chain(label).chain(extras).next();
+            if let Some(name) = named.filter(|_| source.kind != Kind::Text) {
+                anyhow::bail!("it is no text table, so it has no named columns, such as {name:?}");
+            }
+            match source.kind {
+                Kind::Npy => npy::read(&source.bytes)?.into_points().map(Self::bare),
+                Kind::Picture => picture::colours(source),
+                Kind::Text => {
+                    table::read(&records::read(source, layout.decimal)?.0, layout, Values::Points)
+                }
+            }
+        })
+    }
+
+    pub(crate) fn describe(&self) -> Description {
+        let (points, dimension) = self.points.shape();
+        Description { points, dimension, columns: self.names.clone(), roles: self.roles.clone() }
+    }
+
+    /// Orders the columns by name, or leaves them by position if the two clouds share no name.
+    fn align_with(&mut self, other: &Self) -> Result<()> {
+        ensure!(self.points.ncols() == other.points.ncols(), "both need the same number");
+        if let Some(order) = names::order(&self.names, &other.names)? {
+            self.points =
+                Mat::from_fn(self.points.nrows(), order.len(), |i, j| self.points[(i, order[j])]);
+            self.names = picked(&self.names, &order);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+
+        // Escaped, so that a name cannot drive the terminal.
+        let list = |names: &[String]| {
+            let shown = names.iter().take(SHOWN).map(|name| name.escape_debug().to_string());
+            let rest = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));
+            shown.chain(rest).collect::<Vec<_>>().join(", ")
+        };
+        write!(f, "{} points of dimension {}", self.points, self.dimension)?;
+        if !self.columns.is_empty() {
+            write!(f, ": {}", list(&self.columns))?;
+        }
+        let Roles { weight_column, label_column, ignored_columns } = &self.roles;
+        for (role, columns) in [
+            ("weights", weight_column.as_slice()),
+            ("labels", label_column.as_slice()),
+            ("ignored", ignored_columns),
+        ] {
+            if !columns.is_empty() {
+                write!(f, "; {role}: {}", list(columns))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! PNG and JPEG files.
+
+use std::io::Cursor;
+
+use anyhow::{Context, Result, ensure};
+use image::{DynamicImage, ImageDecoder, ImageReader};
+use sinkbridge::faer::Mat;
+
+use super::{Array, Cloud, Kind, Source, check_room};
+
+/// The most pixels that are each a point or a cell, and the most in a picture to recolour.
+const MOST_POINTS: u64 = 1 << 24;
+const MOST_PIXELS: u64 = 1 << 27;
+
+/// The picture as it is shown, to recolour or to take colours from.
+pub(crate) fn photograph(source: &Source) -> Result<image::RgbaImage> {
+    source.named(|| Ok(decode(source, MOST_PIXELS, 16)?.into_rgba8()))
+}
+
+/// A point for each pixel, row by row: its red, green and blue from 0 to 1. Opacity is weight.
+pub(super) fn colours(source: &Source) -> Result<Cloud> {
+    let picture = decode(source, MOST_POINTS, 64)?.into_rgba16();
+    let share = |level: u16| f64::from(level) / f64::from(u16::MAX);
+    let (pixels, _) = picture.as_chunks::<4>();
+    let mut cloud = Cloud::bare(Mat::from_fn(pixels.len(), 3, |i, k| share(pixels[i][k])));
+    cloud.names = ["red", "green", "blue"].map(str::to_owned).to_vec();
+    if pixels.iter().any(|pixel| pixel[3] < u16::MAX) {
+        let total: f64 = pixels.iter().map(|pixel| share(pixel[3])).sum();
+        ensure!(total > 0.0, "it is wholly transparent");
+        cloud.weights = Some(pixels.iter().map(|pixel| share(pixel[3]) / total).collect());
+        cloud.roles.weight_column = Some("opacity".to_owned());
+    }
+    Ok(cloud)
+}
+
+/// The brightness of each pixel times its opacity, with total 1.
+pub(super) fn brightness(source: &Source) -> Result<Array> {
+    let picture = decode(source, MOST_POINTS, 24)?.into_luma_alpha16();
+    let mut masses =
+        Vec::from_iter(picture.pixels().map(|pixel| f64::from(pixel[0]) * f64::from(pixel[1])));
+    let total: f64 = masses.iter().sum();
+    ensure!(total > 0.0, "it is all black or transparent, so it has no mass");
+    masses.iter_mut().for_each(|mass| *mass /= total);
+    Ok(Array::unlabelled(vec![picture.height() as usize, picture.width() as usize], masses))
+}
+
+/// The size is checked before any pixel is decoded. The caller needs so many `bytes` for each.
+fn decode(source: &Source, most: u64, bytes: u128) -> Result<DynamicImage> {
+    ensure!(source.kind == Kind::Picture, "it is not a PNG or JPEG picture");
+    let reader = ImageReader::new(Cursor::new(&source.bytes)).with_guessed_format()?;
+    let mut decoder = reader.into_decoder().context("the picture cannot be read")?;
+    let (width, height) = decoder.dimensions();
+    let (pixels, remedy) = (u64::from(width) * u64::from(height), "scale it down");
+    ensure!(pixels <= most, "it has {width} × {height} pixels, and the limit is {most}; {remedy}");
+    check_room("the picture", u128::from(pixels) * bytes, remedy)?;
+    let orientation = decoder.orientation()?;
+    let mut picture = DynamicImage::from_decoder(decoder).context("the picture cannot be read")?;
+    picture.apply_orientation(orientation);
+    Ok(picture)
+}

@@ -1,0 +1,98 @@
+//! The bytes of a file or of standard input, and what kind of file they are.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use image::ImageFormat;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Text,
+    Npy,
+    Picture,
+}
+
+pub(crate) struct Source {
+    /// What messages call it.
+    pub(crate) name: String,
+    pub(super) bytes: Vec<u8>,
+    pub(crate) kind: Kind,
+}
+
+impl Source {
+    /// Reads `path`, or standard input if that is `-`.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let name = name_of(path);
+        let bytes = read(path).with_context(|| name.clone())?;
+        let source = Self::of(name, bytes);
+        let is_misnamed = has_extension(path, "npy") && source.kind != Kind::Npy;
+        ensure!(!is_misnamed, "{}: it is not a .npy file", source.name);
+        Ok(source)
+    }
+
+    pub(super) fn of(name: String, bytes: Vec<u8>) -> Self {
+        let kind = match image::guess_format(&bytes) {
+            Ok(ImageFormat::Png | ImageFormat::Jpeg) => Kind::Picture,
+            _ if bytes.starts_with(b"\x93NUMPY") => Kind::Npy,
+            _ => Kind::Text,
+        };
+        Self { name, bytes, kind }
+    }
+
+    /// Runs `read` on this file, and names it in any error.
+    pub(super) fn named<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        read().with_context(|| self.name.clone())
+    }
+
+    /// The text, with each line ended by a line feed.
+    pub(super) fn text(&self) -> Result<Cow<'_, str>> {
+        let (text, ..) = encoding_rs::UTF_8.decode(&self.bytes);
+        ensure!(
+            memchr::memchr(0, text.as_bytes()).is_none(),
+            "it is not text; save it as UTF-8, or as .npy if it is an array"
+        );
+        let (mut fed, mut start) = (String::new(), 0);
+        for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
+            fed.reserve(text.len() - start);
+            fed.push_str(&text[start..at]);
+            start = at + 1;
+            fed.extend((!text[start..].starts_with('\n')).then_some('\n'));
+        }
+        Ok(if start == 0 { text } else { (fed + &text[start..]).into() })
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
+
+    if !is_standard_input(path) {
+        check_room("the file", path.metadata()?.len().into(), "use a part of it")?;
+        return Ok(std::fs::read(path)?);
+    }
+    ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(crate) fn is_standard_input(path: &Path) -> bool {
+    path == "-"
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    if is_standard_input(path) { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// Whether `path` ends in this `extension`, whatever the letter case.
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// Fails unless the system would grant `bytes` for `what`. A failed allocation would end the process.
+pub(crate) fn check_room(what: &'static str, bytes: u128, remedy: &str) -> Result<()> {
+    let room = sinkbridge::kernels::Error::reserve::<u8>(what, bytes);
+    room.map(drop).map_err(|error| anyhow!("{error} within the limit of memory; {remedy}"))
+}

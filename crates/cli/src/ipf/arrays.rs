@@ -1,0 +1,93 @@
+//! Tables that are matrices or arrays, not in long form.
+
+use std::num::ParseIntError;
+
+use anyhow::{Context, Result, ensure};
+use sinkbridge::sinkhorn::table::{Margin, Problem};
+
+use super::{Arguments, Description};
+use crate::input::{Array, Kind, Source};
+use crate::output::{Format, write_array};
+
+#[derive(clap::Args)]
+#[group(id = "arrays", conflicts_with_all = ["value", "unweighted"])]
+pub(super) struct Flags {
+    /// The seed is a two-way table with a column for each category, and the margins are lists
+    #[arg(long)]
+    pub(super) matrix: bool,
+    /// For a matrix or an array, the axes of each margin in turn, from 0 [default: 0, then 1, and so on]
+    #[arg(long, value_name = "AXES", value_parser = parse_axes)]
+    axes: Vec<Axes>,
+    /// The column of a matrix that holds the label of each row [default: the first one of text]
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+    /// Whether the first row of a matrix holds names [default: told from the file]
+    #[arg(long, value_name = "yes|no", hide_possible_values = true)]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    header: Option<bool>,
+}
+
+#[derive(Clone)]
+struct Axes(Vec<usize>);
+
+fn parse_axes(text: &str) -> Result<Axes, ParseIntError> {
+    text.split(',').map(|axis| axis.trim().parse()).collect::<Result<_, _>>().map(Axes)
+}
+
+impl Flags {
+    pub(super) fn is_unused(&self) -> bool {
+        self.axes.is_empty() && self.label.is_none() && self.header.is_none()
+    }
+}
+
+pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) -> Result<()> {
+    let Flags { axes, label, header, .. } = &arguments.arrays;
+    let format = arguments.output.as_deref().map_or(Ok(Format::Table(b',')), Format::of)?;
+    let layout = arguments.roles.layout(label.clone(), *header);
+    ensure!(source.kind != Kind::Picture, "{}: a picture is no table", source.name);
+    let seed = Array::read(source, &layout)?;
+    let order = seed.shape.len();
+    let is_printable = order <= 2 || arguments.json && arguments.output.is_none();
+    ensure!(
+        is_printable || matches!(format, Format::Npy),
+        "a table with {order} axes needs --output FILE.npy, or --json"
+    );
+    let axes = if axes.is_empty() {
+        (0..order).map(|axis| Axes(vec![axis])).collect()
+    } else {
+        axes.clone()
+    };
+    ensure!(
+        axes.len() == margins.len(),
+        "there are {} margins for {} sets of axes; give --axes once for each margin",
+        margins.len(),
+        axes.len()
+    );
+
+    let margin = |(source, Axes(axes)): (&Source, Axes)| {
+        let along = axes.iter().map(|&axis| (axis < order).then(|| seed.axis(axis)));
+        let along = along.collect::<Option<Vec<_>>>();
+        let along = along
+            .with_context(|| format!("--axes is {axes:?}, but the seed has {order}, from 0"))?;
+        Ok(Margin { totals: Array::read_along(source, &layout, &along)?, axes })
+    };
+    let margins: Vec<Margin> = margins.iter().zip(axes).map(margin).collect::<Result<_>>()?;
+    let fit = super::fit(Problem::dense(&seed.shape, seed.values.clone(), &margins)?, arguments)?;
+
+    let describe = |axes: Vec<usize>| Description::Array {
+        shape: axes.iter().map(|&axis| seed.shape[axis]).collect(),
+        axes,
+    };
+    let read = (
+        describe((0..order).collect()),
+        margins.into_iter().map(|margin| describe(margin.axes)).collect(),
+    );
+    let fitted = Array { values: fit.values.clone(), ..seed };
+    super::deliver(arguments, &fit, read, |file| match format {
+        Format::Npy => write_array(file, &fitted.shape, fitted.values.iter().copied()),
+        Format::Table(_) => {
+            let names = fitted.labels.get(1).map_or(&[][..], Vec::as_slice);
+            format.write_matrix(file, fitted.matrix()?, &fitted.labels[0], names)
+        }
+    })
+}

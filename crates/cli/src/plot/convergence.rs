@@ -1,0 +1,69 @@
+//! The error of each iteration, beside the rate that theory predicts for the plain one.
+
+use anyhow::Result;
+use plotters::prelude::*;
+use sinkbridge::sinkhorn::Progress;
+
+use super::{FONT, Key, Panel, RED};
+
+const BLUE: RGBColor = RGBColor(40, 90, 170);
+const GREY: RGBColor = RGBColor(150, 150, 150);
+/// An error of 0 has no place on the axis.
+const LEAST_ERROR: f64 = 1e-17;
+const MOST_MARKS: usize = 1000;
+
+pub(crate) struct Convergence<'a> {
+    /// Of a solve that converged, so its last state is at the final ε.
+    pub(crate) history: &'a [Progress],
+    pub(crate) plain_rate: f64,
+    pub(crate) tolerance: f64,
+}
+
+impl Panel for Convergence<'_> {
+    fn draw(&self, chart: &mut ChartBuilder<'_, '_, SVGBackend<'_>>) -> Result<Vec<Key>> {
+        let Self { history, plain_rate, tolerance } = *self;
+        let place = |at: &Progress| (at.iterations as f64, at.marginal_error.max(LEAST_ERROR));
+        let is_final = |at: &&Progress| at.stage_epsilon == at.epsilon;
+        let errors = || history.iter().map(|at| place(at).1).chain([tolerance]);
+        let (least, most) =
+            (errors().fold(1.0, f64::min) / 3.0, errors().fold(1.0, f64::max) * 3.0);
+        let end = history.len() + 1;
+        let mut chart = chart.build_cartesian_2d(0.0..end as f64, (least..most).log_scale())?;
+        chart
+            .configure_mesh()
+            .disable_mesh()
+            .x_desc("iteration")
+            .y_desc("marginal error")
+            .x_labels(end.min(10))
+            .x_label_formatter(&|iteration| format!("{iteration:.0}"))
+            .y_label_formatter(&|error| format!("{error:.0e}"))
+            .label_style(FONT)
+            .axis_desc_style(FONT)
+            .draw()?;
+
+        let step = history.len().div_ceil(MOST_MARKS).max(1);
+        chart.draw_series(history.iter().rev().step_by(step).map(|at| {
+            Circle::new(place(at), 3, if is_final(&at) { BLUE } else { GREY }.filled())
+        }))?;
+        if let Some((first, error)) = history.iter().find(is_final).map(place) {
+            let steps =
+                (end as f64 - first).min((least / error).ln() / plain_rate.ln().min(-1e-300));
+            let line =
+                [(first, error), (first + steps, (error * plain_rate.powf(steps)).max(least))];
+            chart.draw_series([PathElement::new(line, RED.stroke_width(2))])?;
+        }
+        chart
+            .draw_series([PathElement::new([(0.0, tolerance), (end as f64, tolerance)], BLACK)])?;
+
+        let key =
+            |text: &str, colour: RGBAColor, is_line| Key { text: text.to_owned(), colour, is_line };
+        let earlier = history.iter().any(|at| !is_final(&at));
+        let mut keys = Vec::from_iter(earlier.then(|| key("at a larger ε", GREY.into(), false)));
+        keys.extend([
+            key("at the final ε", BLUE.into(), false),
+            key(&format!("plain rate {plain_rate:.4}"), RED.into(), true),
+            key("tolerance", BLACK.into(), true),
+        ]);
+        Ok(keys)
+    }
+}

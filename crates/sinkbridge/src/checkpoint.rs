@@ -1,0 +1,169 @@
+//! Saving the state of a solve, so that it can go on after a kill.
+
+use std::cell::OnceCell;
+use std::io::{self, BufReader, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use atomic_write_file::AtomicWriteFile;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::Error;
+use crate::sinkhorn::{self, Costs, Marginals, Options, Progress, Solution, Start};
+
+const VERSION: u32 = 1;
+
+/// A file in which a solve keeps its state. `docs/transport.md` gives the format.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    /// The file, which need not exist.
+    pub path: PathBuf,
+    /// The least time between two saves. The first iteration and the last are always saved.
+    pub interval: Duration,
+}
+
+/// Why a checkpoint could not be used. Its file is left as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckpointError {
+    /// From the file system.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file holds something else.
+    #[error("it is damaged, or is another kind of file ({0}); remove it, or choose another name")]
+    Damaged(String),
+    /// A later release wrote it.
+    #[error(
+        "it has format version {0}, and this release reads up to {VERSION}; upgrade sinkbridge"
+    )]
+    Newer(u32),
+    /// The fingerprints differ.
+    #[error(
+        "it belongs to another problem: the costs, weights, penalties or epsilon differ; \
+         remove it, or choose another name"
+    )]
+    OtherProblem,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    sinkbridge_checkpoint: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    sinkbridge_checkpoint: u32,
+    fingerprint: String,
+    stage_epsilon: f64,
+    potential: Vec<f64>,
+}
+
+impl Checkpoint {
+    /// The interval that the command line and Python use unless they are given one.
+    pub const INTERVAL: Duration = Duration::from_secs(30);
+
+    /// As [`sinkhorn::solve_observed`], going on from the saved state if there is one, in place of any start in
+    /// `options`. The result is checked as always, so no checkpoint can make it wrong.
+    ///
+    /// # Errors
+    ///
+    /// Those of the solve, and [`Error::Checkpoint`] if the file is not of this problem or cannot be written.
+    pub fn solve(
+        &self,
+        costs: &dyn Costs,
+        marginals: &Marginals,
+        options: &Options,
+        mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Solution, Error> {
+        let failure = |cause| Error::Checkpoint { path: self.path.clone(), cause };
+        let fingerprint = fingerprint(costs, marginals, options.epsilon);
+        let saved = self.read(&fingerprint, costs.shape().1).map_err(failure)?;
+        let options = Options { start: saved.or_else(|| options.start.clone()), ..*options };
+
+        let (fault, mut unsaved, mut saved_at) = (OnceCell::new(), None, None::<Instant>);
+        let keep = |start: Start| {
+            if saved_at.is_some_and(|at| at.elapsed() < self.interval) {
+                unsaved = Some(start);
+            } else {
+                if let Err(error) = self.write(&fingerprint, &start) {
+                    fault.get_or_init(|| error);
+                }
+                (unsaved, saved_at) = (None, Some(Instant::now()));
+            }
+        };
+        let observer = |progress: &Progress| match fault.get() {
+            Some(_) => ControlFlow::Break(()),
+            None => observer(progress),
+        };
+        let result = sinkhorn::solve_keeping_starts(costs, marginals, &options, observer, keep);
+        let last = || unsaved.and_then(|start| self.write(&fingerprint, &start).err());
+        match fault.into_inner().or_else(last) {
+            Some(error) => Err(failure(error.into())),
+            None => Ok(result?),
+        }
+    }
+
+    fn read(&self, fingerprint: &str, targets: usize) -> Result<Option<Start>, CheckpointError> {
+        if !self.path.try_exists()? {
+            return Ok(None);
+        }
+        // The version is read alone, since a later one may hold anything else.
+        let Version { sinkbridge_checkpoint: version } = self.parse()?;
+        if version > VERSION {
+            return Err(CheckpointError::Newer(version));
+        }
+        let state: State = self.parse()?;
+        if state.fingerprint != fingerprint {
+            return Err(CheckpointError::OtherProblem);
+        }
+        if state.potential.len() != targets || state.stage_epsilon <= 0.0 {
+            return Err(CheckpointError::Damaged("its state does not fit its problem".to_owned()));
+        }
+        Ok(Some(Start::from_parts(state.potential, state.stage_epsilon)))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, CheckpointError> {
+        let file = BufReader::new(std::fs::File::open(&self.path)?);
+        serde_json::from_reader(file).map_err(|error| match error.is_io() {
+            true => CheckpointError::Io(error.into()),
+            false => CheckpointError::Damaged(error.to_string()),
+        })
+    }
+
+    fn write(&self, fingerprint: &str, start: &Start) -> io::Result<()> {
+        // JSON has no infinities. Any finite value is a valid start.
+        let finite = |&value: &f64| if value.is_finite() { value } else { 0.0 };
+        let state = State {
+            sinkbridge_checkpoint: VERSION,
+            fingerprint: fingerprint.to_owned(),
+            stage_epsilon: start.fitted_epsilon(),
+            potential: start.target_potential().iter().map(finite).collect(),
+        };
+        let mut file = AtomicWriteFile::open(&self.path)?;
+        file.write_all(&serde_json::to_vec(&state)?)?;
+        file.commit()
+    }
+}
+
+/// Stored files depend on each step of this, so a change needs a new format version.
+fn fingerprint(costs: &dyn Costs, marginals: &Marginals, epsilon: Option<f64>) -> String {
+    let (mut hash, mut bytes) = (Xxh3::new(), Vec::new());
+    let mut add = |numbers: &[f64]| {
+        hash.update(&(numbers.len() as u64).to_le_bytes());
+        for run in numbers.chunks(1 << 12) {
+            bytes.clear();
+            bytes.extend(run.iter().flat_map(|number| number.to_le_bytes()));
+            hash.update(&bytes);
+        }
+    };
+    let penalty = marginals.penalty();
+    add(epsilon.as_slice());
+    add(&[penalty.source, penalty.target, f64::from(penalty.relative)]);
+    add(&marginals.totals());
+    add(marginals.source_shares());
+    add(marginals.target_shares());
+    costs.visit_definition(&mut add);
+    format!("{:032x}", hash.digest128())
+}
