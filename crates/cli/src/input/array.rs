@@ -62,8 +62,16 @@ impl Array {
             let shape = Vec::from_iter(axes.iter().map(|axis| axis.0));
             ensure!(array.shape == shape, "its shape is {:?}, but must be {shape:?}", array.shape);
             for (axis, (length, labels)) in axes.iter().enumerate() {
-                let order = names::order(&array.labels[axis], labels);
-                if let Some(order) = order.context("its labels differ from those it goes with")? {
+                let own = &array.labels[axis];
+                let order = names::order(own, labels).context("its labels differ from those it goes with")?;
+                ensure!(
+                    order.is_some() || names::are_positions(own) || names::are_positions(labels),
+                    "its labels, such as {:?}, are none of those it goes with, such as {:?}; \
+                     remove them to match by position",
+                    own[0],
+                    labels[0]
+                );
+                if let Some(order) = order {
                     let run: usize = shape[axis + 1..].iter().product();
                     let runs = array.values.chunks(length * run).flat_map(|block| {
                         order.iter().flat_map(move |&at| &block[at * run..][..run])

@@ -138,7 +138,8 @@ impl Cloud {
     /// Orders the columns by name, or leaves them by position if the two clouds share no name.
     fn align_with(&mut self, other: &Self) -> Result<()> {
         ensure!(self.points.ncols() == other.points.ncols(), "both need the same number");
-        if let Some(order) = names::order(&self.names, &other.names)? {
+        let order = names::order(&self.names, &other.names)?;
+        if let Some(order) = order.filter(|order| !order.is_sorted()) {
             self.points =
                 Mat::from_fn(self.points.nrows(), order.len(), |i, j| self.points[(i, order[j])]);
             self.names = picked(&self.names, &order);

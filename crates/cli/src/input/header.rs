@@ -40,6 +40,15 @@ fn header_above<'a>(
     let touches = |upper: &Row, lower: &Row| upper.line + 1 == lower.line && !is_comment(upper);
     // A title fills the first cell alone. Over a single column, it passes for the name.
     if first.width() > 1 && last.filled().count() == 1 && !last.field(0).is_empty() {
+        // Below a header, it is a label that has lost its values.
+        let is_header = |row: &&Row| row.extent() >= first.extent().max(2) && !is_comment(row);
+        if let Some(header) = earlier.iter().rfind(is_header).filter(|_| !is_comment(last)) {
+            bail!(
+                "line {} has a label below the header on line {}, but its values are missing",
+                last.line,
+                header.line
+            );
+        }
         let one_column = last.width() == 1 && first.width() == 2 && is_whole(first.field(0));
         ensure!(
             !(one_column && touches(last, first) && has_header.is_none()),

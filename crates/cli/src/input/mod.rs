@@ -12,6 +12,7 @@ mod npy;
 mod number;
 pub(crate) mod picture;
 mod records;
+mod separator;
 mod source;
 mod table;
 

@@ -13,15 +13,19 @@ pub(crate) fn same_name(first: &str, second: &str) -> bool {
     folded(first) == folded(second)
 }
 
-/// The place in `own` of each name of `model`, which has as many, or `None` to match them by position:
-/// if they are in place, if one has none, or if they share none.
+/// Whether `names` only number the rows, as pandas does from 0 and R from 1. So does a lack of any.
+pub(super) fn are_positions(names: &[String]) -> bool {
+    (0..2).any(|first| names.iter().zip(first..).all(|(name, at)| name.parse() == Ok(at)))
+}
+
+/// The place in `own` of each name of `model`, which has as many, or `None` if they share none.
 pub(super) fn order(own: &[String], model: &[String]) -> Result<Option<Vec<usize>>> {
-    // pandas numbers its rows from 0, and R from 1.
-    let counts = |names: &[String]| {
-        (0..2).any(|first| names.iter().zip(first..).all(|(name, at)| name.parse() == Ok(at)))
-    };
-    if own.is_empty() || model.is_empty() || own == model || counts(own) && counts(model) {
+    let in_place = Some(Vec::from_iter(0..own.len()));
+    if own.is_empty() || model.is_empty() || are_positions(own) && are_positions(model) {
         return Ok(None);
+    }
+    if own == model {
+        return Ok(in_place);
     }
     let by_key = |key: fn(&str) -> String| {
         let places: HashMap<String, usize> = own.iter().map(|name| key(name)).zip(0..).collect();
@@ -38,7 +42,7 @@ pub(super) fn order(own: &[String], model: &[String]) -> Result<Option<Vec<usize
         return Ok(Some(order));
     }
     match by_key(folded) {
-        _ if own.iter().zip(model).all(|(own, name)| same_name(own, name)) => Ok(None),
+        _ if own.iter().zip(model).all(|(own, name)| same_name(own, name)) => Ok(in_place),
         (order, _) if order.is_empty() => Ok(None),
         (order, None) => Ok(Some(order)),
         (_, Some((at, true))) => {

@@ -23,15 +23,18 @@ impl DecimalMark {
 
     /// The number that `field` spells with this mark.
     pub(super) fn parse(self, field: &str) -> Option<f64> {
-        if let (Self::Point, Ok(value)) = (self, field.parse()) {
-            return Some(value);
+        let plain = match self {
+            Self::Point => fast_float2::parse(field).ok(),
+            Self::Comma => with_bare_comma(field),
+        };
+        if plain.is_some() || field.starts_with(char::is_alphabetic) {
+            plain
+        } else {
+            self.parse_grouped(field)
         }
-        if field.starts_with(char::is_alphabetic) {
-            return field.parse().ok();
-        }
-        if let (Self::Comma, Some(value)) = (self, with_bare_comma(field)) {
-            return Some(value);
-        }
+    }
+
+    fn parse_grouped(self, field: &str) -> Option<f64> {
         let (mark, grouping) = self.characters();
         let field = field
             .replace('−', "-")
@@ -112,7 +115,7 @@ fn with_bare_comma(field: &str) -> Option<f64> {
             byte => byte,
         };
     }
-    str::from_utf8(swapped).ok()?.parse().ok()
+    fast_float2::parse(swapped).ok()
 }
 
 /// Whether `field` is a number under either mark.

@@ -8,12 +8,8 @@ use csv::StringRecord;
 use rayon::prelude::*;
 
 use super::number::DecimalMark;
+use super::separator::separator;
 use super::{Source, check_room};
-
-/// In order of precedence, since a comma can be a decimal mark.
-const SEPARATORS: [u8; 4] = *b"\t;,|";
-/// The separator is told from the first lines, which hold the header after any titles.
-const SAMPLE_LINES: usize = 100;
 
 /// A thread splits about so many bytes at a time.
 const PART_BYTES: usize = 1 << 18;
@@ -22,8 +18,19 @@ pub(super) struct Row {
     /// Its line in the file, from 1.
     pub(super) line: usize,
     /// Its fields are those of `block` at `places`.
-    block: Arc<StringRecord>,
+    block: Arc<Block>,
     places: Range<usize>,
+}
+
+/// The fields of many rows, in one allocation.
+#[derive(Default)]
+struct Block {
+    text: String,
+    fields: Vec<Range<usize>>,
+    /// The line of each row that is not empty, and its places in `fields`.
+    rows: Vec<(usize, Range<usize>)>,
+    /// If so, the next block did not begin with a row.
+    may_end_in_quotes: bool,
 }
 
 impl Row {
@@ -33,7 +40,10 @@ impl Row {
 
     /// The field in `column`, which is empty past the end of the row.
     pub(super) fn field(&self, column: usize) -> &str {
-        self.places.clone().nth(column).map_or("", |place| &self.block[place])
+        self.places
+            .clone()
+            .nth(column)
+            .map_or("", |place| &self.block.text[self.block.fields[place].clone()])
     }
 
     /// The width without the empty fields at the end.
@@ -54,15 +64,22 @@ pub(super) fn read(source: &Source, mark: Option<DecimalMark>) -> Result<(Vec<Ro
     let text = source.text()?;
     let separator = separator(&text, mark);
     let [lines, separators] = [b'\n', separator].map(|byte| count(&text, byte) as u128);
-    check_room("reading it", 2 * text.len() as u128 + 160 * lines + 32 * separators, remedy)?;
+    check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, remedy)?;
 
-    let parts = parts(&text).into_par_iter().map(|(line, part)| split(part, line, separator));
-    let mut parts: Vec<Part> = parts.collect::<Result<_, _>>()?;
-    if parts.iter().rev().skip(1).any(|part| part.may_end_in_quotes) {
-        parts = vec![split(&text, 0, separator)?];
+    let blocks = parts(&text).into_par_iter().map(|(line, part)| Block::new(part, line, separator));
+    let mut blocks: Vec<Block> = blocks.collect::<Result<_, _>>()?;
+    if blocks.iter().rev().skip(1).any(|block| block.may_end_in_quotes) {
+        blocks = vec![Block::new(&text, 0, separator)?];
     }
     let mut rows = Vec::with_capacity(lines as usize + 1);
-    parts.iter_mut().for_each(|part| rows.append(&mut part.rows));
+    for mut block in blocks {
+        let (own, block) = (std::mem::take(&mut block.rows), Arc::new(block));
+        rows.extend(own.into_iter().map(|(line, places)| Row {
+            line,
+            block: block.clone(),
+            places,
+        }));
+    }
     // A quote that is never closed swallows the rest of the file.
     if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n'))) {
         ensure!(
@@ -90,34 +107,64 @@ fn count(text: &str, byte: u8) -> usize {
     memchr::memchr_iter(byte, text.as_bytes()).count()
 }
 
-struct Part {
-    rows: Vec<Row>,
-    /// If so, the next part did not begin with a row.
-    may_end_in_quotes: bool,
-}
+impl Block {
+    /// The rows of `text`, which follows so many `lines`.
+    fn new(text: &str, lines: usize, separator: u8) -> csv::Result<Self> {
+        let (mut block, mut first) = (Self::default(), 0);
+        // Without quotes, the fields can stay where they are.
+        if count(text, b'"') == 0 {
+            block.text = format!("{text}\n");
+            let (mut line, mut start) = (lines + 1, 0);
+            for end in memchr::memchr2_iter(separator, b'\n', text.as_bytes()).chain([text.len()]) {
+                block.add_field(start..end, separator);
+                start = end + 1;
+                if block.text.as_bytes()[end] == b'\n' {
+                    (first, line) = (block.end_row(line, first), line + 1);
+                }
+            }
+            return Ok(block);
+        }
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let mut record = StringRecord::new();
+        while reader.read_record(&mut record)? {
+            let start = block.text.len();
+            block.text.push_str(record.as_slice());
+            for field in (0..record.len()).filter_map(|field| record.range(field)) {
+                block.add_field(start + field.start..start + field.end, separator);
+            }
+            first = block.end_row(lines + line_of(&record, text), first);
+            block.may_end_in_quotes = record.as_slice().ends_with('\n');
+        }
+        Ok(block)
+    }
 
-/// The rows of `text`, which follows so many `lines`.
-fn split(text: &str, lines: usize, separator: u8) -> csv::Result<Part> {
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    let mut block =
-        StringRecord::with_capacity(text.len(), count(text, separator) + count(text, b'\n') + 1);
-    let (mut record, mut spans, mut may_end_in_quotes) = (StringRecord::new(), Vec::new(), false);
-    while reader.read_record(&mut record)? {
-        may_end_in_quotes = record.as_slice().ends_with('\n');
-        let first = block.len();
-        let fields = record.iter().filter(|field| separator != b' ' || !field.is_empty());
-        block.extend(fields.map(str::trim));
-        if (first..block.len()).any(|place| !block[place].is_empty()) {
-            spans.push((lines + line_of(&record, text), first..block.len()));
+    /// Adds the field in this `span` of the text, without the spaces around it.
+    fn add_field(&mut self, span: Range<usize>, separator: u8) {
+        let bytes = &self.text.as_bytes()[span.clone()];
+        if bytes
+            .first()
+            .zip(bytes.last())
+            .is_some_and(|(x, y)| x.is_ascii_graphic() && y.is_ascii_graphic())
+        {
+            self.fields.push(span);
+        } else if separator != b' ' || !span.is_empty() {
+            let field = self.text[span.clone()].trim_start();
+            let start = span.end - field.len();
+            self.fields.push(start..start + field.trim_end().len());
         }
     }
-    let block = Arc::new(block);
-    let row = |(line, places)| Row { line, block: block.clone(), places };
-    Ok(Part { rows: spans.into_iter().map(row).collect(), may_end_in_quotes })
+
+    /// Ends the row whose fields begin at `first`, and gives where the next begins.
+    fn end_row(&mut self, line: usize, first: usize) -> usize {
+        if !self.fields[first..].iter().all(Range::is_empty) {
+            self.rows.push((line, first..self.fields.len()));
+        }
+        self.fields.len()
+    }
 }
 
 fn line_of(record: &StringRecord, text: &str) -> usize {
@@ -126,24 +173,4 @@ fn line_of(record: &StringRecord, text: &str) -> usize {
         let rest = text.as_bytes()[start.byte() as usize..].iter();
         start.line() as usize + rest.take_while(|&&byte| byte == b'\n').count()
     })
-}
-
-/// The separator that the most lines have outside quotes. Spaces can follow any other, so they
-/// separate only if nothing else does.
-fn separator(text: &str, mark: Option<DecimalMark>) -> u8 {
-    let filled = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# "));
-    let lines: Vec<&str> = filled.take(SAMPLE_LINES).map(|line| line.trim_matches(' ')).collect();
-    let lines_with = |separator: &u8| {
-        let has = |line: &str| {
-            line.split('"').step_by(2).any(|part| part.contains(char::from(*separator)))
-        };
-        lines.iter().filter(|line| has(line)).count()
-    };
-    let is_one_field =
-        |line: &&str| !line.contains(',') || DecimalMark::Comma.parse(line).is_some();
-    let bare_commas = mark == Some(DecimalMark::Comma) && lines.iter().all(is_one_field);
-    let candidates = SEPARATORS.into_iter().filter(|&separator| separator != b',' || !bare_commas);
-    let is_common = |separator: &u8| 2 * lines_with(separator) >= lines.len();
-    let likeliest = candidates.rev().max_by_key(lines_with).filter(is_common);
-    likeliest.or(Some(b' ').filter(is_common)).unwrap_or(if bare_commas { b';' } else { b',' })
 }

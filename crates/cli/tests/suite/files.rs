@@ -76,6 +76,7 @@ fn faults_and_ambiguities_are_named() {
         ("x,y\n", "a.csv: it holds no numbers"),
         ("x,y\n1,2\n\n\n3,\n", "line 5, column y: the value is missing"),
         ("x,y\nNA,NA\n1,2\n", "line 2, column x: the value is missing"),
+        ("n,x,y\na,,\nb,1,2\n", "line 2 has a label below the header on line 1"),
         ("1,2\n3\n", "line 2, column 2: the value is missing"),
         ("1,2\n3,4,5\n", "line 2 has 3 fields, but line 1 has 2"),
         ("x,y\n1,inf\n", "line 2, column y: \"inf\" is not finite"),
@@ -163,6 +164,7 @@ fn weights_and_margins_follow_the_labels_of_a_matrix() {
         assert_eq!(result(got), want);
     }
     assert_refused(solve(matrix, b"n,w\nu,2\nw,4\n", &b, ""), "a: its labels differ");
+    assert_refused(solve(matrix, b"n,w\np,2\nq,4\n", &b, ""), "are none of those");
     assert_refused(solve(matrix, b"2\n3\n1\n", &b, ""), "a: its shape is [3], but must be [2]");
     assert_refused(
         solve(b"id,p,q,r\n1,1,2,3\n2,1,2,3\n3,1,2,3\n", b"2\n4\n", &b, ""),

@@ -1,0 +1,28 @@
+//! Telling what separates the fields of a text file.
+
+use super::number::DecimalMark;
+
+/// In order of precedence, since a comma can be a decimal mark.
+const SEPARATORS: [u8; 4] = *b"\t;,|";
+/// The separator is told from the first lines, which hold the header after any titles.
+const SAMPLE_LINES: usize = 100;
+
+/// The separator that the most lines have outside quotes. Spaces can follow any other, so they
+/// separate only if nothing else does.
+pub(super) fn separator(text: &str, mark: Option<DecimalMark>) -> u8 {
+    let filled = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# "));
+    let lines: Vec<&str> = filled.take(SAMPLE_LINES).map(|line| line.trim_matches(' ')).collect();
+    let lines_with = |separator: &u8| {
+        let has = |line: &str| {
+            line.split('"').step_by(2).any(|part| part.contains(char::from(*separator)))
+        };
+        lines.iter().filter(|line| has(line)).count()
+    };
+    let is_one_field =
+        |line: &&str| !line.contains(',') || DecimalMark::Comma.parse(line).is_some();
+    let bare_commas = mark == Some(DecimalMark::Comma) && lines.iter().all(is_one_field);
+    let candidates = SEPARATORS.into_iter().filter(|&separator| separator != b',' || !bare_commas);
+    let is_common = |separator: &u8| 2 * lines_with(separator) >= lines.len();
+    let likeliest = candidates.rev().max_by_key(lines_with).filter(is_common);
+    likeliest.or(Some(b' ').filter(is_common)).unwrap_or(if bare_commas { b';' } else { b',' })
+}
