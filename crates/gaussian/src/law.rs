@@ -130,7 +130,10 @@ impl Gaussian {
         let dimension = self.dimension();
         let mut noise =
             InputError::reserve::<f64>("the sample", count as u128 * dimension as u128)?;
-        noise.resize_with(count * dimension, || rng.sample(StandardNormal));
+        for _ in 0..count {
+            sinkbridge_kernels::interruption_point();
+            noise.extend((0..dimension).map(|_| rng.sample::<f64, _>(StandardNormal)));
+        }
         let noise = MatRef::from_row_major_slice(&noise, count, dimension);
         let mut points = Mat::from_fn(count, dimension, |_, j| self.mean[j]);
         dense::add_product(points.as_mut(), 1.0, noise, self.root().transpose(), Par::Seq);

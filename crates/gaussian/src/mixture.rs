@@ -58,6 +58,7 @@ impl Mixture {
             InputError::reserve::<f64>("the sample", count as u128 * self.dimension() as u128)?;
         let components = Cumulative::new(self.weights.probabilities());
         for _ in 0..count {
+            sinkbridge_kernels::interruption_point();
             entries.extend(self.components[components.draw(rng)].sample(rng).iter());
         }
         Ok(MatRef::from_row_major_slice(&entries, count, self.dimension()).to_owned())

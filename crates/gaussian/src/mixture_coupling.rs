@@ -43,6 +43,7 @@ impl ComponentBridges {
         let (mut bridges, mut costs) = (Vec::new(), Mat::zeros(sources.len(), targets.len()));
         for (i, from) in sources.iter().enumerate() {
             for (j, to) in targets.iter().enumerate() {
+                sinkbridge_kernels::interruption_point();
                 to.covariance().require_definite("a covariance of the target", "a finite cost")?;
                 let bridge = Bridge::new(from, to, reference, par)?;
                 costs[(i, j)] = bridge.entropy()?;
@@ -172,6 +173,7 @@ impl Coupling for MixtureCoupling {
         let mut pairs = InputError::reserve("the sample", count as u128)?;
         let rows = Cumulative::new(self.source().weights().probabilities());
         for _ in 0..count {
+            sinkbridge_kernels::interruption_point();
             let row = rows.draw(rng);
             let start = self.source().components()[row].sample(rng);
             let end = self.draw_kernel(row, rng).step(&start, rng)?;

@@ -20,12 +20,14 @@ mod cumulative;
 mod error;
 mod extended_real;
 mod finite;
+mod interruption;
 mod traits;
 
 pub use cumulative::Cumulative;
 pub use error::{Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
+pub use interruption::{interruption_point, set_interruption_hook};
 pub use traits::{
     Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
     MarkovKernel, Measure, Product, Sample, Transition,

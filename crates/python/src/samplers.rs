@@ -48,6 +48,8 @@ impl Potential {
 
 impl samplers::Potential for Potential {
     fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause> {
+        // Python hears no signals on a thread of the pool.
+        sinkbridge::kernels::interruption_point();
         Ok(Python::attach(|py| self.call(py, point, gradient))?)
     }
 }

@@ -1,15 +1,21 @@
 //! Running work without the GIL, on a pool that survives `fork`, while listening for Ctrl-C.
+//!
+//! Long work runs on the pool while the calling thread listens. An exception stops the pool, whose
+//! threads then unwind from the next interruption point of the libraries.
 
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::call::PyCallArgs;
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sinkbridge::faer::{Mat, Par};
+use sinkbridge::kernels::set_interruption_hook;
 use sinkbridge::riccati::dense::threads_for;
 
 use crate::arrays::{Matrix, to_array};
@@ -23,6 +29,7 @@ pub(crate) struct Interrupt {
     last_poll: Mutex<Instant>,
     /// Python delivers signals only to its own thread.
     caller: std::thread::ThreadId,
+    pool: Option<Arc<Pool>>,
 }
 
 impl Interrupt {
@@ -41,6 +48,9 @@ impl Interrupt {
 
     fn raise(&self, error: PyErr) {
         self.raised.get_or_init(|| error);
+        if let Some(pool) = &self.pool {
+            pool.stopped.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Whether the work should stop.
@@ -80,18 +90,16 @@ impl Threads {
             raised: OnceLock::new(),
             last_poll: Mutex::new(Instant::now()),
             caller: std::thread::current().id(),
+            pool: match self {
+                Self::Caller => None,
+                Self::Pool(count) => Some(pool(py, count)?),
+            },
         };
-        let result = match self {
-            Self::Caller => Some(py.detach(|| work(&interrupt))),
-            Self::Pool(count) => {
-                let pool = pool(py, count)?;
-                py.detach(|| run_on(&pool, &interrupt, work))
-            }
-        };
-        match interrupt.raised.into_inner() {
-            Some(error) => Err(error),
-            None => result.ok_or_else(|| PyRuntimeError::new_err("the work gave no result")),
-        }
+        let result = py.detach(|| match &interrupt.pool {
+            None => unless_stopped(|| work(&interrupt)),
+            Some(pool) => run_on(&pool.threads, &interrupt, work),
+        });
+        interrupt.raised.into_inner().map_or(result, Err)
     }
 }
 
@@ -126,12 +134,35 @@ pub(crate) fn pooled<T: Send, E: Exception + Send>(
     Threads::Pool(threads).run(py, |_| work())?.map_err(Exception::into_python)
 }
 
+/// Runs work that uses no threads and gives `count` points of a `dimension`. If they are many it
+/// runs on the pool, where it can be stopped.
+pub(crate) fn drawing<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    count: usize,
+    dimension: usize,
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    Threads::for_pairs((count, dimension), None)
+        .run(py, |_| work())?
+        .map_err(Exception::into_python)
+}
+
 /// Runs work that uses no threads, with the GIL released.
 pub(crate) fn serial<T: Send, E: Exception + Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    py.detach(work).map_err(Exception::into_python)
+    py.detach(|| unless_stopped(work))?.map_err(Exception::into_python)
+}
+
+/// What a thread of a stopped pool unwinds with.
+struct Stopped;
+
+/// Work on the calling thread needs this too, since a callback makes its calls from the pool.
+fn unless_stopped<T>(work: impl FnOnce() -> T) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|cause| {
+        if cause.is::<Stopped>() { PyKeyboardInterrupt::new_err(()) } else { resume_unwind(cause) }
+    })
 }
 
 /// Runs `work` that often calls Python from a thread of a pool. Each call would otherwise make Python's
@@ -144,25 +175,51 @@ fn run_on<T: Send>(
     pool: &ThreadPool,
     interrupt: &Interrupt,
     work: impl FnOnce(&Interrupt) -> T + Send,
-) -> Option<T> {
+) -> PyResult<T> {
     let (sender, receiver) = channel();
     pool.in_place_scope(|scope| {
-        scope.spawn(move |_| drop(sender.send(work(interrupt))));
+        scope.spawn(move |_| drop(sender.send(unless_stopped(|| work(interrupt)))));
         loop {
             match receiver.recv_timeout(SIGNAL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => interrupt.is_raised(),
-                finished => break finished.ok(),
+                Ok(result) => break result,
+                Err(error) => break Err(PyRuntimeError::new_err(error.to_string())),
             };
         }
     })
 }
 
+struct Pool {
+    threads: ThreadPool,
+    stopped: Arc<AtomicBool>,
+}
+
+impl Pool {
+    fn new(count: Option<usize>) -> PyResult<Self> {
+        let stopped = Arc::new(AtomicBool::new(false));
+        let shared = stopped.clone();
+        let listen = move |_| {
+            let stopped = shared.clone();
+            set_interruption_hook(move || {
+                if stopped.load(Ordering::Relaxed) {
+                    resume_unwind(Box::new(Stopped));
+                }
+            });
+        };
+        let builder = ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
+        let threads = builder.start_handler(listen).build().map_err(|error| {
+            PyRuntimeError::new_err(format!("cannot start the threads: {error}; ask for fewer"))
+        })?;
+        Ok(Self { threads, stopped })
+    }
+}
+
 /// The GIL is held here, so no `fork` can copy the lock while it is taken.
-fn pool(_held: Python<'_>, count: Option<usize>) -> PyResult<Arc<ThreadPool>> {
+fn pool(_held: Python<'_>, count: Option<usize>) -> PyResult<Arc<Pool>> {
     struct Kept {
         process: u32,
         count: Option<usize>,
-        pool: Arc<ThreadPool>,
+        pool: Arc<Pool>,
     }
     static KEPT: Mutex<Option<Kept>> = Mutex::new(None);
 
@@ -174,10 +231,10 @@ fn pool(_held: Python<'_>, count: Option<usize>) -> PyResult<Arc<ThreadPool>> {
     if let Some(kept) =
         kept.as_ref().filter(|kept| kept.count == count && Arc::strong_count(&kept.pool) == 1)
     {
+        kept.pool.stopped.store(false, Ordering::Relaxed);
         return Ok(kept.pool.clone());
     }
-    let pool = ThreadPoolBuilder::new().num_threads(count.unwrap_or(0)).build();
-    let pool = Arc::new(pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?);
+    let pool = Arc::new(Pool::new(count)?);
     *kept = Some(Kept { process, count, pool: pool.clone() });
     Ok(pool)
 }

@@ -74,6 +74,7 @@ impl Paths {
             let (mut states, ends) = (gather(starts), ends.map(gather).unwrap_or_default());
             let (mut next, mut noise) = (states.clone(), seed.stream(index));
             for (time, step) in (first..).zip(moves) {
+                sinkbridge_kernels::interruption_point();
                 match step {
                     Move::Stay => {}
                     Move::Arrive => states.copy_from_slice(&ends),

@@ -64,6 +64,7 @@ impl Blocks {
         work: &(impl Fn(&mut I) -> T + Sync),
         merge: &(impl Fn(T, T) -> T + Sync),
     ) -> T {
+        sinkbridge_kernels::interruption_point();
         if let [item] = items {
             return work(item);
         }

@@ -159,7 +159,11 @@ impl Conditional<'_> {
         let (queries, points) = (clouds.coordinates(Side::Source), clouds.cloud(Side::Target));
         let softmax =
             Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);
-        let (block, size) = (|queries| read(&softmax, sharpness, queries), BLOCK * points.ncols());
+        let block = |queries| {
+            sinkbridge_kernels::interruption_point();
+            read(&softmax, sharpness, queries)
+        };
+        let size = BLOCK * points.ncols();
         finite(if uses_threads(clouds.shape()) {
             queries.par_chunks(size).flat_map_iter(block).collect()
         } else {

@@ -5,7 +5,7 @@ use sinkbridge::kernels::Measure;
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
-use crate::threads::serial;
+use crate::threads::{drawing, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -52,7 +52,10 @@ impl Gaussian {
     #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
     fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        Ok(to_rows(py, serial(py, || self.0.sample_points(n, &mut rng))?.as_ref()))
+        Ok(to_rows(
+            py,
+            drawing(py, n, self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
+        ))
     }
 
     /// H(self | reference) (G3).

@@ -8,7 +8,7 @@ use super::bridges::Bridge;
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
-use crate::threads::{dense, serial};
+use crate::threads::{dense, drawing, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -46,7 +46,10 @@ impl Mixture {
     #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
     fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        Ok(to_rows(py, serial(py, || self.0.sample_points(n, &mut rng))?.as_ref()))
+        Ok(to_rows(
+            py,
+            drawing(py, n, self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
+        ))
     }
 }
 
@@ -122,7 +125,8 @@ impl MixtureCoupling {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        let pairs = serial(py, || self.0.sample_pairs(n, &mut rng))?;
+        let pairs =
+            drawing(py, n, self.0.source().dimension(), || self.0.sample_pairs(n, &mut rng))?;
         let sources = stack(py, self.0.source().dimension(), pairs.iter().map(|pair| &pair.0));
         Ok((sources, stack(py, self.0.target().dimension(), pairs.iter().map(|pair| &pair.1))))
     }

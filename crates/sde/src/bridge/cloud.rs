@@ -96,6 +96,7 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
 
         let targets = Blur::of_cloud(&self.targets, reference.noise())?;
         groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
+            sinkbridge_kernels::interruption_point();
             let distinct =
                 Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].index, j)]);
             targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)

@@ -66,6 +66,7 @@ impl LinearSde {
 
     /// As [`transition`](Self::transition), with the threads of `par` on large matrices.
     pub fn transition_on(&self, start: f64, end: f64, par: Par) -> Result<GaussianKernel, Error> {
+        sinkbridge_kernels::interruption_point();
         check_times(&[start, end], |start, end| start <= end)?;
         let moments = match self.constants() {
             Some((gain, offset, noise)) => {

@@ -72,6 +72,7 @@ impl Weighted<'_> {
         let (mut pending, mut done): (Vec<Cluster>, _) =
             (clusters.iter().rev().cloned().collect(), Vec::new());
         while let Some(cluster) = pending.pop() {
+            sinkbridge_kernels::interruption_point();
             let Range { start, end } = cluster.members;
             if end - start == 1 || small(&cluster) {
                 done.push(cluster);

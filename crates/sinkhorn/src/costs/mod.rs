@@ -84,6 +84,7 @@ pub(crate) fn visit_tiles(
     let height = tile_rows(targets);
     let mut tile = vec![0.0; height.min(rows.len()) * stride];
     for (index, rows) in rows.chunks(height).enumerate() {
+        sinkbridge_kernels::interruption_point();
         fill(rows, &mut tile);
         for (offset, row) in tile.chunks(stride).take(rows.len()).enumerate() {
             visit(index * height + offset, &row[..targets]);

@@ -145,6 +145,7 @@ impl AxisBlur {
         let lines = logs.len() / inputs;
         let mut result = vec![0.0; lines * outputs];
         let work = |(index, part): (usize, &mut [f64])| {
+            sinkbridge_kernels::interruption_point();
             let count = part.len() / outputs;
             let mut held = vec![0.0; inputs * padded(count)];
             for (row, source) in held.chunks_mut(padded(count)).zip(logs.chunks(lines)) {

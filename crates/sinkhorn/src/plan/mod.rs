@@ -87,6 +87,8 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         let (mut entries, mut surpluses, mut zeros) = (Vec::new(), Vec::new(), Vec::new());
         let mut error = 0.0;
         let mut form = |at: usize, columns: Option<&[u32]>, costs: &[f64], [b, g]: [&[f64]; 2]| {
+            // A block is a share of all the rows, and so can be long.
+            sinkbridge_kernels::interruption_point();
             let (index, f) = (rows[at], source_potential[rows[at]]);
             let terms = g.iter().zip(costs);
             surpluses.clear();

@@ -63,7 +63,9 @@ impl Problem {
 
         let mut matching = Matching::greedy(links, lacks, rows.totals.len());
         for row in 0..matching.rows {
-            while matching.lacks[row] > 0.0 && matching.extend_from(row) {}
+            while matching.lacks[row] > 0.0 && matching.extend_from(row) {
+                sinkbridge_kernels::interruption_point();
+            }
         }
         if matching.lacks.iter().any(|&lack| lack != 0.0) {
             return Err(Error::Rounding("no rounding of the fit has these margins".to_owned()));

@@ -1,0 +1,23 @@
+//! A way for the owner of a thread to abandon long work on it.
+
+use std::cell::OnceCell;
+
+thread_local! {
+    static HOOK: OnceCell<Box<dyn Fn()>> = const { OnceCell::new() };
+}
+
+/// Makes each [`interruption_point`] of this thread call `hook`, unless it has one already.
+///
+/// The hook may leave by [`resume_unwind`](std::panic::resume_unwind), which drops the work in
+/// progress and changes no result that exists. To keep the last state of a solve, cancel it through its
+/// observer instead.
+pub fn set_interruption_hook(hook: impl Fn() + 'static) {
+    HOOK.with(|own| drop(own.set(Box::new(hook))));
+}
+
+/// Long loops call this between blocks of work. It does nothing on a thread without a hook.
+#[inline]
+pub fn interruption_point() {
+    // A thread that is ending has no hook left to call.
+    let _ = HOOK.try_with(|own| own.get().map(|hook| hook()));
+}
