@@ -112,6 +112,13 @@ impl Covariance {
         self.0.factor.as_ref()
     }
 
+    /// The factor that [`from_factor`](Self::from_factor) was given, which holds more digits than the
+    /// matrix. `None` if σ was given as a matrix.
+    pub fn given_factor(&self) -> Option<MatRef<'_, f64>> {
+        let is_from_matrix = self.0.root.get().is_some_and(|root| root.triangular.is_none());
+        (!is_from_matrix).then(|| self.factor())
+    }
+
     /// A square L with σ = LL'. It is the Cholesky factor if σ is definite.
     pub fn root(&self) -> MatRef<'_, f64> {
         self.found_root().triangular.as_ref().unwrap_or(&self.0.factor).as_ref()

@@ -55,6 +55,11 @@ impl LogConcave {
         Ok(Self { source, target, reference })
     }
 
+    /// Those of the source and of the target.
+    pub fn bounds(&self) -> [&CovarianceBounds; 2] {
+        [&self.source, &self.target]
+    }
+
     /// The reference θ.
     pub fn reference(&self) -> &GaussianKernel {
         &self.reference

@@ -72,6 +72,7 @@ impl Mixture {
         for (row, (component, weight)) in
             logs.row_iter_mut().zip(parts).filter(|(_, part)| part.1.is_finite())
         {
+            sinkbridge_kernels::interruption_point();
             row.iter_mut()
                 .zip(component.log_density(points)?)
                 .for_each(|(log, density)| *log = weight + density);

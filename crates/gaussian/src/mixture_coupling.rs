@@ -90,6 +90,24 @@ impl ComponentBridges {
 }
 
 impl MixtureCoupling {
+    /// The coupling whose `bridges`, `costs` and `weights` were found earlier. Fails unless their shapes fit.
+    pub fn from_parts(
+        [source, target]: [Mixture; 2],
+        bridges: Vec<Bridge>,
+        costs: Mat<f64>,
+        weights: Mat<f64>,
+    ) -> Result<Self, Error> {
+        let shape = (source.components().len(), target.components().len());
+        InputError::check_size("the bridges", "entries", bridges.len(), shape.0 * shape.1)?;
+        dense::check_shape("the costs", costs.as_ref(), shape)?;
+        dense::check_matrix("lambda", weights.as_ref(), shape)?;
+        let gain = (target.dimension(), source.dimension());
+        for bridge in &bridges {
+            dense::check_shape("the gain of a bridge", bridge.kernel().gain(), gain)?;
+        }
+        Ok(Self { parts: ComponentBridges { source, target, bridges, costs }, weights })
+    }
+
     /// The first marginal.
     pub fn source(&self) -> &Mixture {
         &self.parts.source
@@ -137,6 +155,7 @@ impl MixtureCoupling {
         let logs = self.source().joint_log_densities(points)?;
         let mut targets = Mat::zeros(points.nrows(), self.target().dimension());
         for (i, point) in points.row_iter().enumerate() {
+            sinkbridge_kernels::interruption_point();
             let row = FiniteMeasure::from_log_weights(logs.col_as_slice(i))?.sample(rng);
             let target = self.draw_kernel(row, rng).step(&point.transpose().to_owned(), rng)?;
             targets.row_mut(i).copy_from(target.transpose());

@@ -6,7 +6,7 @@ use faer::{Mat, MatRef};
 
 use crate::kernels::{Error as InputError, Position};
 use crate::legs::{failure, prepare};
-use crate::sde::LinearSde;
+use crate::sde::{LinearSde, check_schedule};
 use crate::sinkhorn::{Marginals, Penalty, PointClouds, Progress, Side, Solution, Totals};
 use crate::{BridgeOptions, Error, Snapshot};
 
@@ -87,6 +87,35 @@ impl TimeCourse {
             shares,
             legs,
         })
+    }
+
+    /// The course with these [`times`](Self::times), [`shares`](Self::shares) and [`legs`](Self::legs). It
+    /// solves nothing, and fails unless they fit.
+    pub fn from_solutions(
+        reference: LinearSde,
+        times: Vec<f64>,
+        shares: Vec<Vec<f64>>,
+        legs: Vec<(PointClouds, Solution)>,
+    ) -> Result<Self, Error> {
+        check_schedule(&times)?;
+        InputError::check_size("the shares", "entries", shares.len(), times.len())?;
+        InputError::check_size("the legs", "entries", legs.len(), times.len() - 1)?;
+        for ((_, solution), [earlier, later]) in legs.iter().zip(shares.array_windows()) {
+            let (sources, targets) = solution.given().shape();
+            InputError::check_size("a snapshot", "shares", earlier.len(), sources)?;
+            InputError::check_size("a snapshot", "shares", later.len(), targets)?;
+        }
+        Ok(Self { reference, times, shares, legs })
+    }
+
+    /// Those of the snapshots.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    /// The weights of each snapshot, with total 1.
+    pub fn shares(&self) -> &[Vec<f64>] {
+        &self.shares
     }
 
     /// The reference diffusion.

@@ -33,7 +33,10 @@ mod snapshots;
 mod training;
 mod whitening;
 
-pub use continuous::{ContinuousBridge, ContinuousOptions, Discretisation, Marginal};
+pub use continuous::{
+    ContinuousBridge, ContinuousOptions, ContinuousParts, Discretisation, GridParts, Marginal,
+    NodeParts,
+};
 pub use course::{Growth, TimeCourse};
 pub use error::Error;
 pub use faer;
@@ -48,5 +51,7 @@ pub use sinkbridge_riccati as riccati;
 pub use sinkbridge_samplers as samplers;
 pub use sinkbridge_sde as sde;
 pub use sinkbridge_sinkhorn as sinkhorn;
-pub use snapshots::{BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_snapshots};
+pub use snapshots::{
+    BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_from_solutions, bridge_snapshots,
+};
 pub use training::{TrainingBatch, training_batch};

@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
 
-use crate::kernels::{DiscreteCoupling, FiniteMeasure};
-use crate::legs::{Problem, prepare};
+use crate::gaussian::GaussianKernel;
+use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
+use crate::legs::prepare;
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
 use crate::sinkhorn::{Options, PointClouds, Progress, Solution, Totals};
 use crate::whitening::Whitening;
@@ -113,30 +114,51 @@ pub fn bridge_snapshots(
     let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
     DynamicBridge::new(reference, &times, |index, kernel| {
         let solved = legs[index].solve(index, &kernel, &options.solver, &mut observer)?;
-        Ok(CloudLeg::new(
-            CloudCoupling::new(&legs[index], &Whitening::new(&kernel), solved)?,
-            kernel,
-        )?)
+        cloud_leg(legs[index].ends.map(|end| end.points), kernel, solved)
     })
+}
+
+/// The bridge through the `clouds` at `times`, from the [`costs`](CloudCoupling::costs) and the
+/// [`solution`](CloudCoupling::solution) of each of its `legs`. It solves nothing, and fails unless they fit.
+pub fn bridge_from_solutions(
+    reference: LinearSde,
+    times: &[f64],
+    clouds: &[MatRef<'_, f64>],
+    legs: &[(PointClouds, Solution)],
+) -> Result<CloudBridge, Error> {
+    InputError::check_size("the clouds", "entries", clouds.len(), times.len())?;
+    InputError::check_size("the clouds", "entries", clouds.len(), legs.len() + 1)?;
+    DynamicBridge::new(reference, times, |index, kernel| {
+        cloud_leg([clouds[index], clouds[index + 1]], kernel, legs[index].clone())
+    })
+}
+
+fn cloud_leg(
+    points: [MatRef<'_, f64>; 2],
+    kernel: GaussianKernel,
+    solved: (PointClouds, Solution),
+) -> Result<CloudLeg<CloudCoupling>, Error> {
+    Ok(CloudLeg::new(CloudCoupling::new(points, &Whitening::new(&kernel), solved)?, kernel)?)
 }
 
 impl CloudCoupling {
     fn new(
-        leg: &Problem<'_>,
+        points: [MatRef<'_, f64>; 2],
         whitening: &Whitening,
         (costs, solution): (PointClouds, Solution),
     ) -> Result<Self, Error> {
+        let given = solution.given();
         // The solver's kernel lacks the constant of the density, and its plan may have any mass.
-        let shift = whitening.log_normaliser() - leg.marginals.mass().ln();
+        let shift = whitening.log_normaliser() - given.mass().ln();
         let potentials = solution.bridge_potentials();
         let log_scalings = [
             potentials.source.iter().map(|potential| shift - potential).collect(),
             potentials.target.iter().map(|potential| -potential).collect(),
         ];
         let law = |shares| FiniteMeasure::new(shares);
-        let marginals = [law(leg.marginals.source_shares())?, law(leg.marginals.target_shares())?];
+        let marginals = [law(given.source_shares())?, law(given.target_shares())?];
         Ok(Self {
-            points: leg.ends.map(|end| end.points.to_owned()),
+            points: points.map(|points| points.to_owned()),
             marginals,
             log_scalings,
             costs,

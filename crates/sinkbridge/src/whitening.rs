@@ -27,6 +27,10 @@ impl Whitening {
         Self { reference: reference.clone(), variance, isotropic: isotropic.is_some() }
     }
 
+    pub(crate) fn reference(&self) -> &GaussianKernel {
+        &self.reference
+    }
+
     pub(crate) fn sources(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.targets(self.reference.means(points)?.as_ref())
     }

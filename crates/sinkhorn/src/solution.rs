@@ -87,7 +87,7 @@ impl Solution {
     }
 
     /// The problem's own marginals.
-    pub(crate) fn given(&self) -> &Marginals {
+    pub fn given(&self) -> &Marginals {
         self.relaxed.as_ref().map_or(&self.marginals, |relaxed| &relaxed.given)
     }
 

@@ -38,6 +38,11 @@ impl BridgeFamily {
         })
     }
 
+    /// The source, the target and the reference that it was made from.
+    pub fn problem(&self) -> (&Gaussian, &Gaussian, &GaussianKernel) {
+        (&self.source, &self.target, &self.reference)
+    }
+
     /// The bridge at t = `scale`. Fails unless that is positive and finite.
     pub fn at(&self, scale: f64) -> Result<Bridge, Error> {
         InputError::check_positive("t", scale)?;

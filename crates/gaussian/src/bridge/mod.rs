@@ -70,6 +70,20 @@ impl Bridge {
         Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
     }
 
+    /// The bridge whose [`kernel`](Self::kernel) was found earlier. Fails as [`new`](Self::new) does, and
+    /// takes the kernel on trust if it has the right shape.
+    pub fn with_kernel(
+        source: Gaussian,
+        target: Gaussian,
+        reference: GaussianKernel,
+        kernel: GaussianKernel,
+        par: Par,
+    ) -> Result<Self, Error> {
+        check_fit(&source, &target, &reference)?;
+        crate::dense::check_shape("the kernel", kernel.gain(), reference.gain().shape())?;
+        Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
+    }
+
     fn with_spectrum(
         source: &Gaussian,
         target: &Gaussian,

@@ -10,7 +10,6 @@ use crate::{Covariance, Error, Gaussian};
 
 /// The function ½(x − centre)'·hessian·(x − centre) + gradient'(x − centre) + constant.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Quadratic {
     /// The point about which it is expanded.
     pub centre: Col<f64>,

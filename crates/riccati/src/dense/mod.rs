@@ -49,7 +49,13 @@ pub use stacked::{Damping, damping};
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {
-    if rows.saturating_mul(columns) < 160 * 160 { Par::Seq } else { par }
+    if rows.saturating_mul(columns) < 160 * 160 {
+        return Par::Seq;
+    }
+    // Every large step begins here.
+    #[cfg(feature = "interruptible")]
+    sinkbridge_kernels::interruption_point();
+    par
 }
 
 /// The largest power of two that is at most `value`, or 1 if `value` is zero, subnormal or not

@@ -85,6 +85,30 @@ pub struct RiccatiSolution {
 }
 
 impl RiccatiSolution {
+    /// The solution whose parts were found earlier, as the methods of these names give them. Fails unless
+    /// their shapes fit.
+    pub fn from_parts(
+        [matrix, gain, closed_loop]: [Mat<f64>; 3],
+        residual: f64,
+        time: Time,
+        par: Par,
+    ) -> Result<Self, Error> {
+        let size = dense::check_square("x", matrix.as_ref())?;
+        dense::check_shape("the gain", gain.as_ref(), (gain.nrows(), size))?;
+        dense::check_shape("the closed loop", closed_loop.as_ref(), (size, size))?;
+        Ok(Self { matrix, gain, closed_loop, residual, time, par })
+    }
+
+    /// Which of the two equations it solves.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// A matrix that is similar to A − BK: that in balanced units.
+    pub fn closed_loop(&self) -> MatRef<'_, f64> {
+        self.closed_loop.as_ref()
+    }
+
     /// The symmetric solution X.
     pub fn matrix(&self) -> MatRef<'_, f64> {
         self.matrix.as_ref()

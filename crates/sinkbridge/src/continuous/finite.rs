@@ -9,7 +9,8 @@ use crate::Error;
 use crate::gaussian::Covariance;
 use crate::kernels::{Coupling, Cumulative};
 use crate::sinkhorn::{
-    Marginals, MetricClouds, Moments, Options, PointClouds, Side, Solution, Totals, solve_observed,
+    Costs, Marginals, MetricClouds, Moments, Options, PointClouds, Side, Solution, Totals,
+    solve_observed,
 };
 use crate::whitening::Whitening;
 
@@ -20,9 +21,9 @@ const TOLERANCE: f64 = 1e-8;
 
 pub(super) struct FiniteBridge {
     pub(super) nodes: [Nodes; 2],
-    whitening: Whitening,
-    costs: MetricClouds,
-    solution: Solution,
+    pub(super) whitening: Whitening,
+    pub(super) costs: MetricClouds,
+    pub(super) solution: Solution,
 }
 
 impl FiniteBridge {
@@ -31,13 +32,9 @@ impl FiniteBridge {
         whitening: &Whitening,
         options: &mut ContinuousOptions<'_>,
     ) -> Result<Self, Error> {
-        let (x, y) = (
-            whitening.sources(nodes[0].points.as_ref())?,
-            whitening.targets(nodes[1].points.as_ref())?,
-        );
-        let costs = PointClouds::new(x.as_ref(), y.as_ref())?;
+        let costs = Self::costs(&nodes, whitening)?;
         let [a, b] = nodes.each_ref().map(|nodes| Some(&nodes.weights[..]));
-        let marginals = Marginals::with_totals((x.nrows(), y.nrows()), a, b, Totals::Normalize)?;
+        let marginals = Marginals::with_totals(costs.shape(), a, b, Totals::Normalize)?;
         let settings = Options {
             epsilon: Some(whitening.epsilon()),
             tolerance: TOLERANCE,
@@ -45,6 +42,14 @@ impl FiniteBridge {
         };
         let solution = solve_observed(&costs, &marginals, &settings, |_| options.observe())?;
         Ok(Self { nodes, whitening: whitening.clone(), costs: costs.into(), solution })
+    }
+
+    pub(super) fn costs(nodes: &[Nodes; 2], whitening: &Whitening) -> Result<PointClouds, Error> {
+        let (x, y) = (
+            whitening.sources(nodes[0].points.as_ref())?,
+            whitening.targets(nodes[1].points.as_ref())?,
+        );
+        Ok(PointClouds::new(x.as_ref(), y.as_ref())?)
     }
 
     fn whitened(&self, side: Side, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {

@@ -37,10 +37,10 @@ pub(super) struct Lattice {
 /// The cells of the nodes of a lattice.
 #[derive(Clone, Debug)]
 pub(super) struct Cells {
-    lattice: Lattice,
-    indices: Vec<Index>,
+    pub(super) lattice: Lattice,
+    pub(super) indices: Vec<Index>,
     /// The logarithm of the density times the volume of the cell, at each node.
-    log_masses: Vec<f64>,
+    pub(super) log_masses: Vec<f64>,
 }
 
 impl Lattice {

@@ -4,12 +4,14 @@ mod finite;
 mod lattice;
 mod nodes;
 mod pairs;
+mod parts;
 
 use std::ops::ControlFlow;
 
 use faer::MatRef;
 use finite::FiniteBridge;
 use nodes::Discretiser;
+pub use parts::{ContinuousParts, GridParts, NodeParts};
 use rand::Rng;
 
 use crate::Error;

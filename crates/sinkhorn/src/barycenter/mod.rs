@@ -70,8 +70,8 @@ pub struct Barycenter {
     pub marginal_error: f64,
     /// The state after each iteration.
     pub history: Vec<Progress>,
-    state: Vec<f64>,
-    fitted_epsilon: f64,
+    pub(crate) state: Vec<f64>,
+    pub(crate) fitted_epsilon: f64,
 }
 
 /// The histogram p that minimises Σ w_k D(a_k, p) for the `inputs` a_k.

@@ -71,6 +71,11 @@ impl Grid {
         Self::new(shape.iter().map(|&length| evenly(0.0, 1.0, length)).collect())
     }
 
+    /// The coordinates along each axis.
+    pub fn axes(&self) -> &[Vec<f64>] {
+        &self.axes
+    }
+
     /// The coordinates of each cell, one in each row.
     pub fn points(&self) -> Mat<f64> {
         Mat::from_fn(self.cells, self.axes.len(), |cell, axis| {
@@ -109,6 +114,7 @@ impl Costs for Grid {
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
         let mut costs = vec![0.0; self.cells];
         for (position, &row) in rows.iter().enumerate() {
+            sinkbridge_kernels::interruption_point();
             // The costs over the last axes stand first, and are copied out for each cell of the one before.
             let (mut run, mut rest) = (1, row);
             costs[0] = 0.0;
