@@ -9,14 +9,14 @@ use pyo3::types::PyFloat;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::{Col, Mat};
-use sinkbridge::{KernelModel, Shorthand, kernels};
+use sinkbridge::{KernelModel, Shorthand};
 
 use crate::arrays::to_matrix;
-use crate::errors::Exception;
+use crate::memory;
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
-fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+pub(crate) fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
     py.import("sinkbridge._arguments")?.getattr(name)
 }
 
@@ -55,9 +55,11 @@ fn shorthand<T>(
     })
 }
 
-/// A vector or a number.
+/// A vector or a number. A number for a matrix then stands for one of its size, so there must be room.
 pub(crate) fn vector(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Col<f64>>> {
-    shorthand(name, value, &[0, 1], |array| array.iter().copied().collect())
+    let vector = shorthand(name, value, &[0, 1], |array| Col::from_iter(array.iter().copied()))?;
+    memory::require_matrices(vector.rows().unwrap_or(1), 6)?;
+    Ok(vector)
 }
 
 /// A matrix or a number.
@@ -126,8 +128,7 @@ pub(crate) fn count<T: TryFrom<u64>>(name: &str, value: Any<'_, '_>) -> PyResult
 pub(crate) fn list_length(name: &str, value: Any<'_, '_>, size: usize) -> PyResult<usize> {
     let length: usize = count(name, value)?;
     // The objects around the entries take some hundreds of bytes too.
-    let floats = (length as u128).saturating_mul(3 * (size as u128).pow(2) + 64);
-    kernels::Error::reserve::<f64>("the list", floats).map_err(Exception::into_python)?;
+    memory::require("the list", length, 3 * size * (size + 8) + 64, "ask for fewer steps")?;
     Ok(length)
 }
 

@@ -12,7 +12,7 @@ use crate::solve::{Settings, observe};
 use crate::threads::Threads;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
-pub(crate) struct Barycenter(sinkhorn::Barycenter);
+pub(crate) struct Barycenter(pub(crate) sinkhorn::Barycenter);
 
 #[pymethods]
 impl Barycenter {

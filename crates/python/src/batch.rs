@@ -22,10 +22,10 @@ use crate::threads::Threads;
 /// The last state of each problem, unless it had bad input or no solution.
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Batch {
-    states: Vec<Option<sinkhorn::Solution>>,
-    costs: Py<PyAny>,
-    shape: (usize, usize),
-    threads: Option<usize>,
+    pub(crate) states: Vec<Option<sinkhorn::Solution>>,
+    pub(crate) costs: Py<PyAny>,
+    pub(crate) shape: (usize, usize),
+    pub(crate) threads: Option<usize>,
 }
 
 #[pymethods]

@@ -9,7 +9,9 @@ use sinkbridge::{ContinuousOptions, Marginal};
 
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_rows};
+use crate::columns::{Columns, matched_points};
 use crate::errors::Exception;
+use crate::memory;
 use crate::samplers::Potential;
 use crate::threads::{Threads, calling_back, pooled};
 
@@ -17,16 +19,32 @@ use crate::threads::{Threads, calling_back, pooled};
 /// `bridge_densities`.
 #[pyclass(frozen, module = "sinkbridge")]
 pub(crate) struct ContinuousBridge {
-    bridge: sinkbridge::ContinuousBridge<'static>,
-    dimensions: [usize; 2],
+    pub(crate) bridge: sinkbridge::ContinuousBridge<'static>,
+    pub(crate) dimensions: [usize; 2],
+    pub(crate) potentials: [Option<Py<PyAny>>; 2],
+    pub(crate) columns: Columns,
 }
 
 /// A potential or none, and its starts or the samples.
 type Given<'py> = (Option<Bound<'py, PyAny>>, Bound<'py, PyAny>);
 
+/// A density with its starts, or without a `potential` samples.
+pub(crate) fn marginal(
+    potential: Option<Any<'_, '_>>,
+    points: Mat<f64>,
+) -> PyResult<Marginal<'static>> {
+    Ok(match potential {
+        Some(potential) => {
+            Marginal::Density { potential: Box::new(Potential::new(potential)?), starts: points }
+        }
+        None => Marginal::Samples(points),
+    })
+}
+
 #[pyfunction]
 pub(crate) fn bridge_densities(
     ends: [Given<'_>; 2],
+    columns: Columns,
     reference: [Bound<'_, PyAny>; 3],
     points: Option<Any<'_, '_>>,
     max_error: Option<f64>,
@@ -37,13 +55,7 @@ pub(crate) fn bridge_densities(
         let (potential, points) = &ends[index];
         let points = arguments::points(["source", "target"][index], points, None)?;
         dimensions[index] = points.ncols().max(1);
-        Ok::<_, PyErr>(match potential {
-            Some(potential) => Marginal::Density {
-                potential: Box::new(Potential::new(potential)?),
-                starts: points,
-            },
-            None => Marginal::Samples(points),
-        })
+        marginal(potential.as_ref(), points)
     };
     let marginals = [read(0)?, read(1)?];
     let reference = arguments::kernel(reference.each_ref().map(Some))?;
@@ -59,14 +71,25 @@ pub(crate) fn bridge_densities(
             ContinuousOptions { points, max_error, threaded: false, observer: Some(&mut observer) };
         calling_back(|| sinkbridge::ContinuousBridge::new(marginals, &reference, options, &mut rng))
     })?;
-    Ok(ContinuousBridge { bridge: bridge.map_err(Exception::into_python)?, dimensions })
+    let potentials = ends.map(|(potential, _)| potential.map(Bound::unbind));
+    Ok(ContinuousBridge {
+        bridge: bridge.map_err(Exception::into_python)?,
+        dimensions,
+        potentials,
+        columns,
+    })
 }
 
 type Moments<'py> = (Matrix<'py>, Bound<'py, PyArray3<f64>>);
 
 impl ContinuousBridge {
     fn points(&self, side: Side, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
-        arguments::points(["x", "y"][side as usize], points, Some(self.dimensions[side as usize]))
+        matched_points(
+            ["x", "y"][side as usize],
+            points,
+            self.dimensions[side as usize],
+            &self.columns,
+        )
     }
 
     fn potential<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
@@ -80,6 +103,7 @@ impl ContinuousBridge {
     fn moments<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Moments<'py>> {
         let (py, points, size) =
             (points.py(), self.points(side, points)?, self.dimensions[1 - side as usize]);
+        memory::require_covariances(points.nrows(), size)?;
         let moments = pooled(py, None, || self.bridge.moments_given(side, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
         let entries = moments.iter().flat_map(|moments| {
@@ -129,6 +153,7 @@ impl ContinuousBridge {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
+        memory::require_draws(n, 32 + 4 * (self.dimensions[0] + self.dimensions[1]))?;
         let pairs = pooled(py, None, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
         let sources = Mat::from_fn(n, self.dimensions[0], |i, k| pairs[i].0[k]);
         let targets = Mat::from_fn(n, self.dimensions[1], |i, k| pairs[i].1[k]);

@@ -9,13 +9,14 @@ use sinkbridge::sinkhorn::{
     self, CostMatrix, Error, Grid, Metric, MetricClouds, PointClouds, Side, SparseCosts,
 };
 
-use crate::arrays::{borrowed, to_matrix};
+use crate::arrays::{Matrix, borrowed, to_matrix, to_rows};
+use crate::columns::Columns;
 use crate::errors::Exception;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
-pub(crate) struct Costs(Source);
+pub(crate) struct Costs(pub(crate) Source);
 
-enum Source {
+pub(crate) enum Source {
     Double(Py<PyArray2<f64>>),
     Single(Py<PyArray2<f32>>),
     Sparse {
@@ -24,7 +25,7 @@ enum Source {
         columns: Py<PyArray1<u32>>,
         costs: Py<PyArray1<f64>>,
     },
-    Points(MetricClouds),
+    Points(MetricClouds, Columns),
     Grid(Grid),
 }
 
@@ -57,19 +58,33 @@ impl Costs {
     }
 
     #[staticmethod]
-    fn points(
+    pub(crate) fn points(
         x: PyReadonlyArray2<'_, f64>,
         y: PyReadonlyArray2<'_, f64>,
         cost: &str,
+        columns: Columns,
     ) -> PyResult<Self> {
         let (x, y) = (to_matrix(x.as_array()), to_matrix(y.as_array()));
         let clouds =
             cost.parse().and_then(|metric| MetricClouds::new(x.as_ref(), y.as_ref(), metric));
-        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?)))
+        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
+    }
+
+    fn columns(&self) -> Columns {
+        match &self.0 {
+            Source::Points(_, columns) => columns.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The sources and the targets, unless the costs are a matrix.
+    fn ends<'py>(&self, py: Python<'py>) -> Option<[Matrix<'py>; 2]> {
+        let end = |side| Some(to_rows(py, self.coordinates(side)?.as_ref()));
+        Some([end(Side::Source)?, end(Side::Target)?])
     }
 
     fn has_points(&self) -> bool {
-        matches!(self.0, Source::Points(_) | Source::Grid(_))
+        matches!(self.0, Source::Points(..) | Source::Grid(_))
     }
 
     /// The costs from new `points` on one side to those of the other side. With none, the points are those of
@@ -82,13 +97,13 @@ impl Costs {
         let points = points.map(|points| to_matrix(points.as_array()));
         let (points, side) = (points.as_ref().map(Mat::as_ref), known_side(are_targets));
         let clouds = |clouds: Result<MetricClouds, Error>| {
-            Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?)))
+            Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
         };
         let extend = |own: &MetricClouds, points: Option<MatRef<'_, f64>>| {
             own.for_new_points(points.unwrap_or(own.cloud(side.other())), side)
         };
         match &self.0 {
-            Source::Points(own) => clouds(extend(own, points)),
+            Source::Points(own, _) => clouds(extend(own, points)),
             Source::Grid(grid) if points.is_none() => Ok(Self(Source::Grid(grid.clone()))),
             Source::Grid(grid) => {
                 let cells = grid.points();
@@ -105,26 +120,28 @@ pub(crate) fn known_side(new_are_targets: bool) -> Side {
     if new_are_targets { Side::Source } else { Side::Target }
 }
 
-impl From<PointClouds> for Costs {
-    fn from(points: PointClouds) -> Self {
-        Self(Source::Points(points.into()))
-    }
-}
-
 impl Costs {
+    pub(crate) fn between(points: PointClouds, columns: &Columns) -> Self {
+        Self(Source::Points(points.into(), columns.clone()))
+    }
+
     pub(crate) fn clouds(&self) -> PyResult<&MetricClouds> {
         match &self.0 {
-            Source::Points(clouds) => Ok(clouds),
+            Source::Points(clouds, _) => Ok(clouds),
             _ => {
                 Err(PyValueError::new_err("only a problem between clouds has gradients by points"))
             }
         }
     }
 
+    pub(crate) fn sources(&self, py: Python<'_>) -> PyResult<usize> {
+        self.with(py, |costs| Ok(costs.shape().0))
+    }
+
     /// Those of one `side`, unless the costs are a matrix.
     pub(crate) fn coordinates(&self, side: Side) -> Option<Mat<f64>> {
         match &self.0 {
-            Source::Points(clouds) => Some(clouds.cloud(side).to_owned()),
+            Source::Points(clouds, _) => Some(clouds.cloud(side).to_owned()),
             Source::Grid(grid) => Some(grid.points()),
             _ => None,
         }
@@ -137,7 +154,7 @@ impl Costs {
         work: impl FnOnce(&dyn sinkhorn::Costs) -> PyResult<T>,
     ) -> PyResult<T> {
         match &self.0 {
-            Source::Points(points) => work(points),
+            Source::Points(points, _) => work(points),
             Source::Grid(grid) => work(grid),
             Source::Sparse { shape, starts, columns, costs } => {
                 let starts = starts.bind(py).try_readonly()?;

@@ -12,9 +12,9 @@ use crate::threads::Threads;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Divergence {
-    found: sinkhorn::Divergence,
-    costs: [Py<Costs>; 3],
-    threads: Option<usize>,
+    pub(crate) found: sinkhorn::Divergence,
+    pub(crate) costs: [Py<Costs>; 3],
+    pub(crate) threads: Option<usize>,
 }
 
 /// Threads for the largest of the three problems.

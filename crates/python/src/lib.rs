@@ -4,13 +4,16 @@ mod arguments;
 mod arrays;
 mod barycenter;
 mod batch;
+mod columns;
 mod continuous;
 mod costs;
 mod divergence;
 mod errors;
 mod gaussian;
+mod memory;
 mod riccati;
 mod samplers;
+mod saved;
 mod sde;
 mod solution;
 mod solve;
@@ -34,6 +37,7 @@ mod _native {
         gaussian::gaussian,
         riccati::riccati,
         samplers::proximal,
+        saved::{from_state, state_of},
         sde::{
             TimeCourse, bridge_snapshots, hold_out, pinned_targets, reference_for, sde,
             time_course, training_batch,

@@ -15,6 +15,7 @@ use crate::arguments::{self, Any, count, generator};
 use crate::arrays::Vector;
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
+use crate::memory;
 use crate::threads::Threads;
 
 /// A Python function from x to (U, ∇U).
@@ -106,7 +107,10 @@ pub(crate) fn proximal<'py>(
     }
     let curvature = curvature.map(|bounds| read_curvature(&bounds, &starts)).transpose()?;
     let source = law.map_or_else(|| Potential::new(target).map(Err), |law| Ok(Ok(law)))?;
-    let (draws, chains) = (count("draws", &run.draws)?, count("chains", &run.chains)?);
+    let (draws, chains): (usize, usize) =
+        (count("draws", &run.draws)?, count("chains", &run.chains)?);
+    let floats = chains.saturating_mul(5 * starts.ncols() + 16);
+    memory::require("the draws", draws, floats, "take fewer draws or chains in each run")?;
     let (mut rng, check, progress) = (generator(Some(&run.seed))?, run.check, run.progress);
 
     // A Python function holds the GIL, so more threads would only wait for it.

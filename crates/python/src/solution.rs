@@ -9,11 +9,12 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
-use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
+use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side, Structure};
 
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
+use crate::memory;
 use crate::threads::Threads;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
@@ -146,6 +147,15 @@ impl Solution {
         py: Python<'py>,
         count: usize,
     ) -> PyResult<(Vector<'py>, Pair<Vector<'py, isize>>)> {
+        let entries = self.costs.get().with(py, |costs| {
+            let (sources, targets) = costs.shape();
+            let entries = sources.saturating_mul(count.min(targets));
+            Ok(match costs.structure() {
+                Structure::Sparse(sparse) => entries.min(sparse.count()),
+                _ => entries,
+            })
+        })?;
+        memory::require("the largest entries", entries, 14, "take a smaller k")?;
         let found = self.with_plan(py, |plan| plan.largest(count))?;
         let rows = PyArray1::from_iter(py, found.iter().map(|entry| entry.0 as isize));
         let columns = PyArray1::from_iter(py, found.iter().map(|entry| entry.1 as isize));
@@ -174,6 +184,7 @@ impl Solution {
             Some(clouds) => self.on(py, new, |_| law.map(clouds))?,
             None => {
                 let values = self.values(values, known_side(are_targets))?;
+                memory::require_product(new.sources(py)? + values.nrows(), values.ncols())?;
                 self.on(py, new, |costs| law.means(costs, values.as_ref()))?
             }
         };
@@ -190,6 +201,7 @@ impl Solution {
     ) -> PyResult<(Vector<'py>, usize)> {
         let side = known_side(are_targets);
         let (law, values) = (self.solved.conditional(side), self.values(values, side)?);
+        memory::require_covariances(new.sources(py)?, values.ncols())?;
         let moments = self.on(py, new, |costs| law.moments(costs, values.as_ref()))?;
         let columns = moments.iter().flat_map(|moments| moments.covariance.col_iter());
         Ok((
@@ -211,6 +223,8 @@ impl Solution {
         operand: PyReadonlyArray2<'py, f64>,
         transpose: bool,
     ) -> PyResult<Matrix<'py>> {
+        let (sources, targets) = self.solved.given().shape();
+        memory::require_product(sources + targets, operand.shape()[1])?;
         let operand = to_matrix(operand.as_array());
         let product = self.with_plan(py, |plan| {
             if transpose {
@@ -234,6 +248,7 @@ impl Solution {
         count: usize,
         seed: u64,
     ) -> PyResult<(Vector<'py, isize>, Vector<'py, isize>)> {
+        memory::require_draws(count, 10)?;
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let pairs = self.with_plan(py, |plan| plan.sample_pairs(count, &mut rng))?;
         let sources = PyArray1::from_iter(py, pairs.iter().map(|pair| pair.0 as isize));

@@ -20,6 +20,7 @@ use sinkbridge::riccati::dense::threads_for;
 
 use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
+use crate::memory;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -109,6 +110,7 @@ pub(crate) fn dense<T: Send, E: Exception + Send>(
     size: usize,
     work: impl FnOnce(Par) -> Result<T, E> + Send,
 ) -> PyResult<T> {
+    memory::require_matrices(size, 12)?;
     if threads_for(size, size, Par::rayon(2)) == Par::Seq {
         serial(py, || work(Par::Seq))
     } else {
@@ -134,17 +136,16 @@ pub(crate) fn pooled<T: Send, E: Exception + Send>(
     Threads::Pool(threads).run(py, |_| work())?.map_err(Exception::into_python)
 }
 
-/// Runs work that uses no threads and gives `count` points of a `dimension`. If they are many it
-/// runs on the pool, where it can be stopped.
+/// Runs work that uses no threads and makes `count` draws, each of which takes so many `floats`. If they
+/// are many it runs on the pool, where it can be stopped.
 pub(crate) fn drawing<T: Send, E: Exception + Send>(
     py: Python<'_>,
     count: usize,
-    dimension: usize,
+    floats: usize,
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    Threads::for_pairs((count, dimension), None)
-        .run(py, |_| work())?
-        .map_err(Exception::into_python)
+    memory::require_draws(count, floats)?;
+    Threads::for_pairs((count, floats), None).run(py, |_| work())?.map_err(Exception::into_python)
 }
 
 /// Runs work that uses no threads, with the GIL released.

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -66,6 +67,105 @@ if (child := os.fork()) == 0:
 print(os.waitpid(child, 0)[1])
 """
     assert run_script(script) == "0\n"
+
+
+@posix
+def test_a_child_can_solve_while_a_thread_of_its_parent_does():
+    script = """
+import os, signal, threading, numpy as np, sinkbridge as sb
+x = np.arange(600.0)
+want, solving, done = sb.solve_points(x, x).value, threading.Event(), threading.Event()
+def solve():
+    while not done.is_set():
+        sb.solve_points(x, x, progress=lambda state: solving.set())
+threading.Thread(target=solve).start()
+for _ in range(20):
+    solving.clear()
+    solving.wait()
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(sb.solve_points(x, x).value != want)
+    print(os.waitpid(child, 0)[1], end="")
+done.set()
+"""
+    assert run_script(script) == "0" * 20
+
+
+def test_threads_can_solve_and_share_results(clouds):
+    x, y = clouds
+
+    def work(bridge, shift):
+        return sb.solve_points(x, y + shift).map() + bridge.drift(0.5, x + shift)
+
+    shared, own = sb.bridge(x, y), sb.bridge(x, y)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(work, [shared] * 8, range(8)))
+    assert_array_equal(found, [work(own, shift) for shift in range(8)])
+
+
+@posix
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sb.solve_points(interrupted(), many, cost='l1')",
+        "sb.divergence(interrupted(), many, cost='l1')",
+        "sb.solve_points(few, some, cost='l1', epsilon=100).map(interrupted())",
+        "sb.solve_points(few, some, epsilon=100).potential(interrupted())",
+        "sb.bridge(few, some, epsilon=100).log_density(0.5, interrupted())",
+        "sb.bridge(few, some, epsilon=100).sample_paths_from(interrupted(), [1])",
+    ],
+)
+def test_ctrl_c_stops_a_single_long_pass(call):
+    # Each would take many minutes, far beyond the limit on a script.
+    script = f"""
+import os, signal, threading, numpy as np, sinkbridge as sb
+many = np.random.default_rng(0).random((2_000_000, 1))
+few, some = many[:2], many[:500_000]
+want = sb.solve_points(many[:600], many[:600]).value
+def interrupted():
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    return many
+try:
+    {call}
+except KeyboardInterrupt:
+    print(sb.solve_points(many[:600], many[:600]).value == want)
+"""
+    assert run_script(script) == "True\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+def test_requests_up_to_and_beyond_a_memory_cap_never_abort():
+    script = """
+import resource, numpy as np, sinkbridge as sb
+x = np.random.default_rng(0).random((20_000, 2))
+solution, small = sb.solve_points(x, x, epsilon=1), sb.solve_points(x[:9], x[:9])
+bridge, law = sb.bridge(x[:9], x[:9]), sb.gaussian.Gaussian([0, 0], 1)
+mixture = sb.gaussian.Mixture([1], [law])
+used = int(open("/proc/self/status").read().split("VmSize:")[1].split()[0]) * 1024
+resource.setrlimit(resource.RLIMIT_AS, (used + 100_000_000,) * 2)
+for request in [
+    lambda n: solution.plan(),
+    lambda n: solution.largest(n),
+    lambda n: solution.covariance(values=np.ones((20_000, 100))),
+    lambda n: small.sample_pairs(n),
+    lambda n: bridge.sample_paths([0, 0.5, 1], n),
+    lambda n: law.sample(n),
+    lambda n: sb.gaussian.couple_mixtures(mixture, mixture).sample_pairs(n),
+    lambda n: sb.samplers.proximal(law, draws=n),
+    lambda n: sb.gaussian.Gaussian(np.zeros(n), 1),
+    lambda n: sb.sde.LinearSde.brownian(dim=n),
+]:
+    try:
+        for power in range(12, 40):
+            request(2**power)
+    except MemoryError as error:
+        print(error)
+"""
+    refusals = run_script(script).splitlines()
+    assert len(refusals) == 10
+    assert all("on this process (ulimit -v) leaves" in refusal for refusal in refusals)
+    assert refusals[0].startswith("the whole plan would take about 3.2 GB")
+    assert refusals[0].endswith("use apply, map, largest or sample_pairs, which never form it")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -2,6 +2,8 @@
 
 import pytest
 
+import sinkbridge as sb
+
 torch = pytest.importorskip("torch")
 divergence = pytest.importorskip("sinkbridge.torch").divergence
 
@@ -36,3 +38,18 @@ def test_the_gradients_pass_gradcheck():
 def test_nothing_may_follow_the_data(options):
     with pytest.raises(ValueError, match="explicit epsilon"):
         divergence(*clouds(torch.float32), **options)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
+def test_tensors_work_as_arrays(dtype):
+    x, y = clouds(dtype).requires_grad_()
+    weights = torch.full((40,), 0.5, dtype=dtype, requires_grad=True)
+    calls = [
+        lambda x, y, a: sb.solve_points(x, y, a, a).map(y),
+        lambda x, y, a: sb.solve_batch_points([x, y], [y, x]).f,
+        lambda x, y, a: sb.bridge(x, y).drift(0.5, x),
+        lambda x, y, a: sb.gaussian.Gaussian.fit(x, a).log_density(y),
+    ]
+    arrays = [own.detach().double().numpy() for own in (x, y, weights)]
+    for call in calls:
+        assert (call(x, y, weights) == call(*arrays)).all()

@@ -6,7 +6,7 @@
 0.26894142
 """
 
-from . import gaussian, riccati, samplers, sde, tables
+from . import _states, gaussian, riccati, samplers, sde, tables
 from ._barycenter import (
     Barycenter,
     BarycenterOptions,
@@ -29,6 +29,8 @@ from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._solve import solve, solve_grid, solve_points
 from ._training import TrainingBatch, pinned_targets, training_batch
 from .tables import ipf
+
+_states.register_all()
 
 __all__ = [
     "Barycenter",

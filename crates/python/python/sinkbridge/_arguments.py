@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._foreign import unwrapped
+
 Array: TypeAlias = NDArray[np.float64]
 
 
@@ -19,6 +21,7 @@ def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArra
             raise ValueError(f"{name} is a sparse matrix, but must be a dense array")
         if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
             raise ValueError(f"{name} has masked entries; fill them first")
+        value = unwrapped(name, value)
     try:
         array = np.asarray(value)
         if array.dtype == object:
@@ -41,6 +44,12 @@ def native(array: NDArray[Any], dtype: type[np.floating] = np.float64) -> NDArra
 def floats(name: str, value: ArrayLike, dimensions: Sequence[int]) -> Array:
     """`value` as an array of float64."""
     return native(real_array(name, value, dimensions))
+
+
+def copied(value: ArrayLike) -> Array | float:
+    """A copy of `value` that stands for the same numbers. A covariance keeps its type."""
+    array = real_array("a coefficient", value, range(3))
+    return float(array) if array.ndim == 0 else array.copy()
 
 
 def real_costs(name: str, value: ArrayLike, dimensions: int) -> NDArray[Any]:

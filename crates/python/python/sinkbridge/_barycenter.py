@@ -14,6 +14,7 @@ from ._options import CommonOptions, Options, Settings, check_names
 from ._progress import Progress
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from typing_extensions import Unpack
 
 
@@ -46,6 +47,12 @@ class Barycenter:
             f"debiased={self.debiased}, marginal_error={self.marginal_error:.1e}, "
             f"iterations={self.iterations}>"
         )
+
+    def plot_convergence(self, ax: Axes | None = None) -> Axes:
+        """Draws the error after each iteration with matplotlib."""
+        from ._plots import convergence
+
+        return convergence(self.history, None, ax)
 
 
 class BarycenterOptions(CommonOptions, total=False):

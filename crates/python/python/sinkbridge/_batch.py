@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, count, floats, real_array, real_costs
 from ._costs import Metric, point_costs
+from ._memory import require
 from ._options import Options, Settings
-from ._solution import Solution
+from ._solution import Solution, require_plans
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -53,6 +54,7 @@ class BatchSolution:
 
     def plan(self) -> Array:
         """The whole matrix P of each problem."""
+        require_plans(self.f.size * self.g.shape[1])
         plans = np.empty((*self.f.shape, self.g.shape[1]))
         for index, plan in enumerate(plans):
             self[index]._native.write_plan(plan)
@@ -74,6 +76,7 @@ class BatchSolution:
 
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from each plan."""
+        require("the sample", 2 * len(self) * count("n", n), "draw it in parts")
         pairs = np.empty((2, len(self), count("n", n)), np.intp)
         for index, own in enumerate(self._seeds(seed)):
             pairs[:, index] = self[index].sample_pairs(n, int(own))
@@ -118,7 +121,12 @@ def solve_batch_points(
         raise ValueError(f"x has {len(sources)} clouds and y {len(targets)}, but they must agree")
     costs: list[_native.Costs] = []
     try:
-        costs.extend(point_costs(*pair, cost) for pair in zip(sources, targets, strict=True))
+        # A list may hold frames, whose names the arrays have lost.
+        ends = [
+            given if isinstance(given, list | tuple) else array
+            for given, array in ((x, sources), (y, targets))
+        ]
+        costs.extend(point_costs(own, other, cost) for own, other in zip(*ends, strict=True))
     except ValueError as error:
         raise ValueError(f"problem {len(costs)}: {error}") from None
     return _solve(costs, (len(costs), sources.shape[1], targets.shape[1]), a, b, options)

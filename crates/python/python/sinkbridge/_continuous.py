@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import Array, columns, floats, number
+from ._frames import matched_clouds
 from .samplers import Potential, _starts
 
 Marginal: TypeAlias = tuple[Potential, ArrayLike] | ArrayLike
@@ -30,9 +31,10 @@ def bridge_densities(
     draws beyond. Raises ConvergenceError if an estimated error is over `max_error` (0.25): that of
     a potential, or of a conditional moment in units of the spread of its marginal.
     """
+    (source, target), names = matched_clouds({"source": source, "target": target})
     ends = _read("source", source), _read("target", target)
     limit = None if max_error is None else number("max_error", max_error)
-    return _native.bridge_densities(ends, (alpha, beta, tau), points, limit, seed)
+    return _native.bridge_densities(ends, names, (alpha, beta, tau), points, limit, seed)
 
 
 def _read(name: str, marginal: Marginal) -> tuple[Potential | None, Array]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import columns, floats, real_costs
+from ._frames import column_names, matched
 
 Metric: TypeAlias = Literal["sqeuclidean", "euclidean", "l1", "cityblock", "cosine"]
 
@@ -49,9 +50,9 @@ def point_costs(x: ArrayLike, y: ArrayLike, cost: Metric) -> _native.Costs:
     """The costs between two clouds. A vector is a cloud of dimension 1."""
     if not isinstance(cost, str):
         raise ValueError(f"cost is a {type(cost).__name__}, but must be a name such as 'l1'")
-    return _native.Costs.points(
-        columns(floats("x", x, (1, 2))), columns(floats("y", y, (1, 2))), cost
-    )
+    names = [column_names(x), column_names(y)]
+    sources, targets = floats("x", x, (1, 2)), floats("y", matched("y", y, names[:1]), (1, 2))
+    return _native.Costs.points(columns(sources), columns(targets), cost, names)
 
 
 def grid_costs(shape: tuple[int, ...], axes: Sequence[ArrayLike] | None) -> _native.Costs:

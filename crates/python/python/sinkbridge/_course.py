@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import Array, columns, floats
+from ._frames import matched_rows
 from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
 from ._solution import Solution
 from .sde import LinearSde
@@ -48,9 +49,9 @@ class TimeCourse:
     noise: Array
     """The reference's Σ at the first time, whether given or chosen."""
 
-    def __init__(self, native: _native.TimeCourse, couplings: list[Solution], times: Array) -> None:
-        self._native, self.couplings, self.times = native, couplings, times.copy()
-        self.noise = native.noise(times[0])
+    def __init__(self, native: _native.TimeCourse) -> None:
+        self._native, self.couplings, self.times = native, native.couplings, native.times()
+        self.noise = native.noise(self.times[0])
 
     def __repr__(self) -> str:
         return f"<TimeCourse through the times {self.times.tolist()}>"
@@ -148,7 +149,9 @@ def time_course(
                 f"there are {len(growth)} growth rates, for {len(given.times)} snapshots"
             )
         rates = [
-            None if own is None else floats(f"growth[{index}]", own, (1,))
-            for index, own in enumerate(growth)
+            None
+            if own is None
+            else floats(f"growth[{index}]", matched_rows("growth", own, cloud), (1,))
+            for index, (own, cloud) in enumerate(zip(growth, snapshots, strict=False))
         ]
-    return TimeCourse(*_native.time_course(given, rates, penalised), given.times)
+    return TimeCourse(_native.time_course(given, rates, penalised))

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array
 from ._costs import Metric, SparseMatrix, matrix_costs, point_costs
+from ._frames import matrix_weights, point_weights
 from ._gradients import Gradients
 from ._options import Options, Settings
-from ._solution import GridSolution, Solution
+from ._solution import GridSolution, Solution, require_plans
 from ._solve import on_grid
 
 if TYPE_CHECKING:
@@ -29,19 +30,23 @@ class Divergence(Gradients[_native.Divergence]):
     """From a to b, from a to a, and from b to b."""
 
     def __init__(self, native: _native.Divergence, grid: tuple[int, ...] | None = None) -> None:
-        self._native = native
+        self._native, self._grid = native, grid
         self.value, self.solutions = native.value(), native.solutions()
         if grid is not None:
-            self.solutions = [GridSolution(solution, grid) for solution in self.solutions]
+            self.solutions = [GridSolution(own._native, grid) for own in self.solutions]
         self.epsilon, self._shapes = self.solutions[0].epsilon, self.solutions[0]._shapes
+        self._columns = self.solutions[0]._columns
 
     def __repr__(self) -> str:
         return f"<Divergence: value={self.value:.6g}, epsilon={self.epsilon:.6g}>"
 
     def grad_costs(self) -> tuple[Array, Array, Array]:
         """The gradients by the three cost matrices, as whole matrices."""
+        require_plans(sum(own.f.size * own.g.size for own in self.solutions))
         across, source, target = (solution.plan() for solution in self.solutions)
-        return across, -0.5 * source, -0.5 * target
+        source *= -0.5
+        target *= -0.5
+        return across, source, target
 
 
 def divergence(
@@ -58,7 +63,7 @@ def divergence(
     `tol`. The default ε and a relative penalty come from the costs between `x` and `y`.
     """
     costs = [point_costs(*pair, cost) for pair in ((x, y), (x, x), (y, y))]
-    return Divergence(_native.divergence(costs, Settings({"a": a, "b": b}, options)))
+    return Divergence(_native.divergence(costs, Settings(point_weights(x, y, a, b), options)))
 
 
 def divergence_matrix(
@@ -75,7 +80,7 @@ def divergence_matrix(
     """
     named = {"cost": cost, "source_cost": source_cost, "target_cost": target_cost}
     costs = [matrix_costs(name, matrix) for name, matrix in named.items()]
-    return Divergence(_native.divergence(costs, Settings({"a": a, "b": b}, options)))
+    return Divergence(_native.divergence(costs, Settings(matrix_weights(cost, a, b), options)))
 
 
 def divergence_grid(

@@ -5,8 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from . import _native
 from ._arguments import Array
+from ._frames import Columns, column_order
 
 Native = TypeVar("Native", _native.Solution, _native.Divergence)
 
@@ -17,10 +20,15 @@ class Gradients(Generic[Native]):
     _native: Native
     _shapes: tuple[tuple[int, ...], tuple[int, ...]]
     """Those of the weights."""
+    _columns: Columns
 
     @cached_property
     def _point_gradients(self) -> tuple[Array, Array]:
-        return self._native.point_gradients()
+        source, target = self._native.point_gradients()
+        order = (
+            column_order("y", self._columns[1], self._columns) if any(self._columns[1:]) else None
+        )
+        return source, target if order is None else target[:, np.argsort(order)]
 
     @property
     def grad_x(self) -> Array:
@@ -29,7 +37,7 @@ class Gradients(Generic[Native]):
 
     @property
     def grad_y(self) -> Array:
-        """The gradient of `value` by the target points."""
+        """The gradient of `value` by the target points, with the columns in their own order."""
         return self._point_gradients[1]
 
     @property

@@ -1,12 +1,13 @@
 from collections.abc import Sequence
 from types import ModuleType
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _solution
 from ._arguments import Array
+from ._frames import Columns
 from ._options import Settings
 from ._snapshots import Snapshots
 from .samplers import Chains, _Run
@@ -26,6 +27,7 @@ __all__ = [
     "bridge_densities",
     "bridge_snapshots",
     "divergence",
+    "from_state",
     "gaussian",
     "hold_out",
     "pinned_targets",
@@ -35,6 +37,7 @@ __all__ = [
     "sde",
     "solve",
     "solve_batch",
+    "state_of",
     "tables",
     "time_course",
     "training_batch",
@@ -59,7 +62,9 @@ class Costs:
         shape: tuple[int, int], starts: NDArray[np.uintp], columns: NDArray[np.uint32], costs: Array
     ) -> Costs: ...
     @staticmethod
-    def points(x: Array, y: Array, cost: str) -> Costs: ...
+    def points(x: Array, y: Array, cost: str, columns: Columns) -> Costs: ...
+    def columns(self) -> Columns: ...
+    def ends(self) -> list[Array] | None: ...
     def has_points(self) -> bool: ...
     def for_new_points(self, points: Array | None, are_targets: bool) -> Costs: ...
 
@@ -102,6 +107,9 @@ class Barycenter:
 
 @final
 class TimeCourse:
+    @property
+    def couplings(self) -> list[_solution.Solution]: ...
+    def times(self) -> Array: ...
     def noise(self, time: float) -> Array: ...
     def carry(self, masses: Array, times: tuple[float, float], forward: bool) -> Array: ...
     def fates(
@@ -134,6 +142,8 @@ def barycenter(
     debias: bool | None,
     init: Barycenter | None,
 ) -> tuple[Barycenter, Exception | None]: ...
+def state_of(result: object) -> dict[str, Any]: ...
+def from_state(kind: str, state: dict[str, Any]) -> Any: ...
 def divergence(costs: list[Costs], settings: Settings) -> Divergence: ...
 def solve_batch(
     costs: NDArray[np.floating] | list[Costs],
@@ -143,14 +153,19 @@ def solve_batch(
 ) -> tuple[Batch, list[int], Exception | None]: ...
 def proximal(target: object, starts: Array | None, curvature: object, run: _Run) -> Chains: ...
 def bridge_densities(
-    ends: object, reference: object, points: int | None, max_error: float | None, seed: int
+    ends: object,
+    columns: Columns,
+    reference: object,
+    points: int | None,
+    max_error: float | None,
+    seed: int,
 ) -> ContinuousBridge: ...
 def solve(costs: Costs, settings: Settings) -> _solution.Solution: ...
 def bridge_snapshots(given: Snapshots) -> DynamicBridge: ...
 def reference_for(given: Snapshots) -> LinearSde: ...
 def time_course(
     given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
-) -> tuple[TimeCourse, list[_solution.Solution]]: ...
+) -> TimeCourse: ...
 def hold_out(
     given: Snapshots, candidates: Sequence[tuple[str, float]], seed: int
 ) -> tuple[int, list[tuple[list[list[float]], list[list[float]], list[float], list[float]]]]: ...

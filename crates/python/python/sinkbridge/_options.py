@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import Array, count, floats, native, number, real_array
+from ._memory import kernel_budget
 from ._progress import Progress, observer
 from ._solution import Solution
 
@@ -72,7 +73,7 @@ class Settings:
             options.get("threads"),
         )
         self.max_iter = None if limit is None else count("max_iter", limit, 1)
-        self.memory = None if memory is None else count("memory", memory)
+        self.memory = kernel_budget(None if memory is None else count("memory", memory))
         self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
         self.unbalanced = _penalty(options)
         self.init = _start(options.get("init"))

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from ._arguments import columns, floats, number
+from ._frames import matched_clouds, matched_rows
 from ._options import Options, Settings, check_names
 from .sde import LinearSde
 
@@ -41,11 +42,17 @@ class Snapshots:
         if not len(clouds) == len(self.times) == len(weights):
             counts = f"{len(clouds)} snapshots, {len(self.times)} times and {len(weights)} weights"
             raise ValueError(f"there are {counts}, but there must be as many of each")
-        self.points = [columns(floats(name, cloud, (1, 2))) for name, cloud in clouds.items()]
+        ordered, self.columns = matched_clouds(clouds)
+        self.points = [
+            columns(floats(name, own, (1, 2))) for name, own in zip(clouds, ordered, strict=True)
+        ]
         self.reference, self.shape = reference, options.pop("shape", None)
         factor = options.pop("noise_factor", None)
         self.noise_factor = 1.0 if factor is None else number("noise_factor", factor)
-        self.settings = Settings(weights, options)
+        sides = zip(weights.items(), ordered, strict=True)
+        self.settings = Settings(
+            {name: matched_rows(name, own, cloud) for (name, own), cloud in sides}, options
+        )
 
     @classmethod
     def listed(

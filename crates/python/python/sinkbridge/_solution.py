@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,8 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, columns, count, floats
 from ._costs import SparseMatrix, matrix_costs
+from ._frames import matched
 from ._gradients import Gradients
+from ._memory import require
 from ._progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Side = Literal["source", "target"]
 Points = ArrayLike | SparseMatrix | None
@@ -20,6 +26,11 @@ Points = ArrayLike | SparseMatrix | None
 
 def _as_columns(values: Array | None) -> Array | None:
     return None if values is None else columns(values)
+
+
+def require_plans(pairs: int) -> None:
+    """Raises MemoryError unless there is room for whole plans with so many `pairs`."""
+    require("the whole plan", pairs, "use apply, map, largest or sample_pairs, which never form it")
 
 
 class Solution(Gradients[_native.Solution]):
@@ -48,7 +59,7 @@ class Solution(Gradients[_native.Solution]):
     """The passes made over the pairs."""
 
     def __init__(self, native: _native.Solution) -> None:
-        self._native = native
+        self._native, self._columns = native, native.costs.columns()
         self.f, self.g = native.potentials()
         self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
         self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
@@ -63,6 +74,11 @@ class Solution(Gradients[_native.Solution]):
             f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
             f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
         )
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the coordinates, in the order that results have, if a cloud had any."""
+        return next((list(names) for names in self._columns if names), None)
 
     @property
     def unbalanced(self) -> tuple[float, float]:
@@ -90,7 +106,7 @@ class Solution(Gradients[_native.Solution]):
 
     def rounded(self) -> RoundedPlan:
         """A nearby plan with exact marginals, and bounds on the unregularised cost."""
-        return RoundedPlan(self)
+        return RoundedPlan(self, *self._native.rounded())
 
     def largest(self, k: int) -> Any:
         """The `k` largest entries of each row of the plan, as a `scipy.sparse.csr_array`."""
@@ -140,7 +156,7 @@ class Solution(Gradients[_native.Solution]):
             raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
         own, are_targets = self._native.costs, side == "target"
         if own.has_points():
-            new: Any = points
+            new = matched("points", points, self._columns)
             given = None if new is None else columns(floats("points", new, (1, 2)))
             return own.for_new_points(given, are_targets), are_targets
         if points is None and are_targets:
@@ -149,6 +165,7 @@ class Solution(Gradients[_native.Solution]):
 
     def plan(self) -> Array:
         """The whole matrix P, which is also the gradient of `value` by the costs."""
+        require_plans(self.f.size * self.g.size)
         plan = np.empty((self.f.size, self.g.size))
         self._native.write_plan(plan)
         return plan
@@ -178,10 +195,28 @@ class Solution(Gradients[_native.Solution]):
         """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""
         return self._native.bridge_potentials()
 
+    def plot(self, pairs: int = 300, ax: Axes | None = None, seed: int = 0) -> Axes:
+        """Draws both clouds with matplotlib, and joins some `pairs` that are drawn from the plan.
 
+        In over two dimensions it shows their first two principal components.
+        """
+        from ._plots import coupling
+
+        return coupling(self, pairs, ax, seed)
+
+    def plot_convergence(self, ax: Axes | None = None, predict: bool = True) -> Axes:
+        """Draws the error after each iteration and, to `predict` the plain iteration, `rate()`."""
+        from ._plots import convergence
+
+        return convergence(self.history, self.rate() if predict else None, ax)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class RoundedPlan:
     """The plan diag(x) P diag(y) + r c', whose marginals are exact up to rounding."""
 
+    solution: Solution
+    """That of P."""
     lower: float
     """At most the least cost of any plan."""
     upper: float
@@ -191,19 +226,16 @@ class RoundedPlan:
     remainders: tuple[Array, Array]
     """r and c."""
 
-    def __init__(self, solution: Solution) -> None:
-        self._solution = solution
-        self.lower, self.upper, self.factors, self.remainders = solution._native.rounded()
-
     def __repr__(self) -> str:
         return f"<RoundedPlan: the least cost is from {self.lower:.9g} to {self.upper:.9g}>"
 
     def plan(self) -> Array:
         """The whole matrix."""
-        plan = self._solution.plan()
+        plan = self.solution.plan()
         plan *= self.factors[0][:, None]
         plan *= self.factors[1]
-        plan += np.outer(*self.remainders)
+        for row, remainder in zip(plan, self.remainders[0], strict=True):
+            row += remainder * self.remainders[1]
         return plan
 
 
@@ -213,8 +245,8 @@ class GridSolution(Solution):
     `plan`, `sample_pairs`, `largest` and the maps number the cells as `ravel` does.
     """
 
-    def __init__(self, solution: Solution, shape: tuple[int, ...]) -> None:
-        super().__init__(solution._native)
+    def __init__(self, native: _native.Solution, shape: tuple[int, ...]) -> None:
+        super().__init__(native)
         self.f, self.g = self.f.reshape(shape), self.g.reshape(shape)
         self._shapes = (shape, shape)
 

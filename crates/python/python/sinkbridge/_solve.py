@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import real_array
 from ._costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
+from ._frames import matrix_weights, point_weights
 from ._options import Options, Settings
 from ._solution import ConvergenceError, GridSolution, Solution
 
@@ -34,7 +34,7 @@ def solve(
     Raises ValueError on bad input, InfeasibleError if the allowed pairs cannot carry the weights,
     and ConvergenceError if the result misses the tolerance.
     """
-    return _native.solve(matrix_costs("cost", cost), Settings({"a": a, "b": b}, options))
+    return _native.solve(matrix_costs("cost", cost), Settings(matrix_weights(cost, a, b), options))
 
 
 def solve_points(
@@ -50,7 +50,7 @@ def solve_points(
     `x` and `y` have a point in each row. A vector is a cloud of dimension 1. `cost` is
     "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
     """
-    return _native.solve(point_costs(x, y, cost), Settings({"a": a, "b": b}, options))
+    return _native.solve(point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options))
 
 
 def solve_grid(
@@ -65,7 +65,7 @@ def solve_grid(
     along each axis, and defaults to `linspace(0, 1, n)`.
     """
     with on_grid(a, b, axes, options) as (costs, settings, shape):
-        return GridSolution(_native.solve(costs, settings), shape)
+        return GridSolution(_native.solve(costs, settings)._native, shape)
 
 
 @contextmanager
@@ -80,11 +80,11 @@ def on_grid(
         )
     match options.get("init"):
         case (f, g):
-            options["init"] = (f, np.ravel(g))
+            options["init"] = (f, real_array("init[1]", g, range(1, 65)).ravel())
     settings = Settings({"a": source.ravel(), "b": target.ravel()}, options)
     try:
         yield grid_costs(source.shape, axes), settings, source.shape
     except ConvergenceError as error:
         if error.solution is not None:
-            error.solution = GridSolution(error.solution, source.shape)
+            error.solution = GridSolution(error.solution._native, source.shape)
         raise

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import Array, count, floats, native, number, real_array
+from ._frames import matched_clouds
 from ._options import Settings
 from .sde import LinearSde
 
@@ -37,6 +38,7 @@ class _Ends:
     """Two clouds whose points may have any shape, and the type that results take."""
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
+        (x, y), _ = matched_clouds({"x": x, "y": y})
         source, target = (
             real_array(name, cloud, range(1, 65)) for name, cloud in (("x", x), ("y", y))
         )

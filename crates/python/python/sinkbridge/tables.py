@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _long_form
 from ._arguments import Array, count, native, number, real_array
+from ._frames import matched_rows
 from ._long_form import Frame, Margins
 from ._native import tables as _native
 from ._options import MOST_THREADS
@@ -111,21 +112,25 @@ def ipf(
     [[30.0, 0.0], [30.0, 40.0]]
     """
     table = real_array("seed", seed, range(1, 65))
-    pairs = [_margin(f"margins[{at}]", pair, table.shape) for at, pair in enumerate(margins)]
+    pairs = [_margin(f"margins[{at}]", pair, seed, table.shape) for at, pair in enumerate(margins)]
     settings = _Settings(tol, [totals for _, totals in pairs], options)
     flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
     fit: Fit = _native.fit_dense(table.shape, native(table).ravel(), flat, settings)
     return fit
 
 
-def _margin(name: str, pair: object, shape: tuple[int, ...]) -> tuple[list[int], NDArray[Any]]:
+def _margin(
+    name: str, pair: object, seed: object, shape: tuple[int, ...]
+) -> tuple[list[int], NDArray[Any]]:
     if not (isinstance(pair, Sequence) and len(pair) == 2):
         raise ValueError(f"{name} must be a pair (axes, totals)")
     given = list(pair[0]) if np.iterable(pair[0]) else [pair[0]]
     for axis in given:
         if not (isinstance(axis, numbers.Integral) and -len(shape) <= int(axis) < len(shape)):
             raise ValueError(f"{name} keeps axis {axis!r}, but the seed has the shape {shape}")
-    axes, totals = [int(axis) % len(shape) for axis in given], real_array(name, pair[1], range(65))
+    axes = [int(axis) % len(shape) for axis in given]
+    ordered = matched_rows(name, pair[1], seed, axes[0]) if len(axes) == 1 else pair[1]
+    totals = real_array(name, ordered, range(65))
     if totals.shape != (wanted := tuple(shape[axis] for axis in axes)):
         raise ValueError(f"{name} has the shape {totals.shape}, but its axes {axes} need {wanted}")
     return axes, totals

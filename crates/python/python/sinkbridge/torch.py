@@ -39,17 +39,10 @@ def divergence(
     return _Divergence.apply(cost, options, *tensors)
 
 
-def _array(tensor: torch.Tensor | None) -> Any:
-    if tensor is None:
-        return None
-    # NumPy has no bfloat16.
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
-
-
 class _Divergence(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, cost: Metric, options: Options, *tensors: Any) -> torch.Tensor:
-        x, y, a, b = map(_array, tensors)
+        x, y, a, b = tensors
         ctx.found = solve_divergence(x, y, a, b, cost, **options)
         ctx.save_for_backward(*tensors)
         dtype = tensors[0].dtype if tensors[0].is_floating_point() else torch.get_default_dtype()

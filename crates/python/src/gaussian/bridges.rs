@@ -7,6 +7,7 @@ use super::kernel::Kernel;
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count};
 use crate::arrays::{Matrix, Vector, to_array, to_vector};
+use crate::columns::matched_moments;
 use crate::errors::Exception;
 use crate::threads::{dense, serial};
 
@@ -17,10 +18,11 @@ pub(crate) struct Bridge(pub(crate) gaussian::Bridge);
 /// Builds the problem (m, sigma, m_bar, sigma_bar) with the `reference`, and returns what `solve`
 /// makes of it, and its size.
 pub(super) fn with_model<T: Send>(
-    [m, sigma, m_bar, sigma_bar]: [Any<'_, '_>; 4],
+    moments: [Any<'_, '_>; 4],
     reference: [Option<Any<'_, '_>>; 3],
     solve: fn(&gaussian::Gaussian, &gaussian::Gaussian, &GaussianKernel, Par) -> Result<T, Error>,
 ) -> PyResult<(T, usize)> {
+    let [m, sigma, m_bar, sigma_bar] = &matched_moments(moments)?.0;
     let model = GaussianModel {
         m: arguments::vector("m", m)?,
         sigma: arguments::symmetric("sigma", sigma)?,
@@ -179,7 +181,7 @@ impl Bridge {
 
 /// The function ½(x − centre)' hessian (x − centre) + gradient'(x − centre) + constant.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
-pub(crate) struct Quadratic(gaussian::Quadratic);
+pub(crate) struct Quadratic(pub(crate) gaussian::Quadratic);
 
 #[pymethods]
 impl Quadratic {
@@ -208,5 +210,13 @@ impl Quadratic {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.centre.nrows()))?);
         Ok(numpy::PyArray1::from_vec(py, serial(py, || self.0.values(points.as_ref()))?))
+    }
+
+    fn __repr__(&self) -> String {
+        format!(
+            "<Quadratic in dimension {}: constant={:.6}>",
+            self.0.centre.nrows(),
+            self.0.constant
+        )
     }
 }

@@ -11,8 +11,8 @@ use crate::threads::dense;
 /// factorisation, and their limits (G11). The arguments are those of `bridge`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
 pub(crate) struct BridgeFamily {
-    family: gaussian::BridgeFamily,
-    size: usize,
+    pub(crate) family: gaussian::BridgeFamily,
+    pub(crate) size: usize,
 }
 
 #[pymethods]
@@ -60,5 +60,10 @@ impl BridgeFamily {
     /// The limit of the bridge's noise over t, as t → 0.
     fn noise_slope<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
         Ok(to_array(py, dense(py, self.size, |_| self.family.noise_slope())?.matrix()))
+    }
+
+    fn __repr__(&self) -> String {
+        let (source, target, _) = self.family.problem();
+        format!("<BridgeFamily from dimension {} to {}>", source.dimension(), target.dimension())
     }
 }

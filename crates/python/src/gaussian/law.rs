@@ -5,6 +5,7 @@ use sinkbridge::kernels::Measure;
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::memory;
 use crate::threads::{drawing, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
@@ -26,6 +27,7 @@ impl Gaussian {
     fn fit(points: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Self> {
         let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
         let (py, points) = (points.py(), arguments::points("points", points, None)?);
+        memory::require_matrices(points.ncols(), 6)?;
         serial(py, || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref())).map(Self)
     }
 
@@ -54,7 +56,7 @@ impl Gaussian {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         Ok(to_rows(
             py,
-            drawing(py, n, self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
+            drawing(py, n, 3 * self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
         ))
     }
 

@@ -15,7 +15,7 @@ type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 /// `source` and `target` are pairs (lower, upper) of covariances, with upper⁻¹ ≤ ∇²U ≤ lower⁻¹. A
 /// lower bound of 0 stands for no upper bound on the Hessian.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
-pub(crate) struct LogConcave(gaussian::LogConcave);
+pub(crate) struct LogConcave(pub(crate) gaussian::LogConcave);
 
 fn to_arrays<'py>(py: Python<'py>, bounds: &CovarianceBounds) -> (Matrix<'py>, Matrix<'py>) {
     (to_array(py, bounds.lower.matrix()), to_array(py, bounds.upper.matrix()))
@@ -88,5 +88,10 @@ impl LogConcave {
     #[getter]
     fn stability_constant(&self, py: Python<'_>) -> PyResult<f64> {
         serial(py, || self.0.stability_constant())
+    }
+
+    fn __repr__(&self) -> String {
+        let [from, to] = self.0.bounds().map(|bounds| bounds.upper.dimension());
+        format!("<LogConcave from dimension {from} to {to}>")
     }
 }

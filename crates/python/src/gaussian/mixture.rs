@@ -8,7 +8,9 @@ use super::bridges::Bridge;
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
-use crate::threads::{dense, drawing, serial};
+use crate::errors::Exception;
+use crate::memory;
+use crate::threads::{Threads, dense, drawing, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -39,7 +41,10 @@ impl Mixture {
     fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
-        Ok(PyArray1::from_vec(py, serial(py, || self.0.log_density(points.as_ref()))?))
+        Ok(PyArray1::from_vec(
+            py,
+            weighing(py, &self.0, &points, || self.0.log_density(points.as_ref()))?,
+        ))
     }
 
     /// `n` draws, one in each row.
@@ -48,8 +53,13 @@ impl Mixture {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         Ok(to_rows(
             py,
-            drawing(py, n, self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
+            drawing(py, n, 3 * self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
         ))
+    }
+
+    fn __repr__(&self) -> String {
+        let count = self.0.components().len();
+        format!("<Mixture of {count} Gaussian laws in dimension {}>", self.0.dimension())
     }
 }
 
@@ -80,6 +90,20 @@ pub(crate) fn couple_mixtures(
         sinkbridge::couple_mixtures(source, target, &reference, par)
     })
     .map(MixtureCoupling)
+}
+
+/// Runs `work` that weighs each component of `mixture` at each of `points`.
+fn weighing<T: Send>(
+    py: Python<'_>,
+    mixture: &gaussian::Mixture,
+    points: &Mat<f64>,
+    work: impl FnOnce() -> Result<T, gaussian::Error> + Send,
+) -> PyResult<T> {
+    let components = mixture.components().len();
+    memory::require_densities(points.nrows(), components, points.ncols())?;
+    Threads::for_pairs((points.nrows(), components), None)
+        .run(py, |_| work())?
+        .map_err(Exception::into_python)
 }
 
 fn stack<'a, 'py>(
@@ -125,8 +149,8 @@ impl MixtureCoupling {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        let pairs =
-            drawing(py, n, self.0.source().dimension(), || self.0.sample_pairs(n, &mut rng))?;
+        let floats = 32 + 4 * (self.0.source().dimension() + self.0.target().dimension());
+        let pairs = drawing(py, n, floats, || self.0.sample_pairs(n, &mut rng))?;
         let sources = stack(py, self.0.source().dimension(), pairs.iter().map(|pair| &pair.0));
         Ok((sources, stack(py, self.0.target().dimension(), pairs.iter().map(|pair| &pair.1))))
     }
@@ -140,7 +164,18 @@ impl MixtureCoupling {
     ) -> PyResult<Matrix<'py>> {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source().dimension()))?;
-        Ok(to_rows(py, serial(py, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref()))
+        Ok(to_rows(
+            py,
+            weighing(py, self.0.source(), &points, || {
+                self.0.step_points(points.as_ref(), &mut rng)
+            })?
+            .as_ref(),
+        ))
+    }
+
+    fn __repr__(&self) -> String {
+        let ((sources, targets), bound) = (self.0.weights().shape(), self.0.entropy_bound());
+        format!("<MixtureCoupling of {sources} × {targets} components: entropy_bound={bound:.6}>")
     }
 }
 

@@ -7,9 +7,11 @@ mod law;
 mod log_concave;
 mod mixture;
 
-pub(crate) use bridges::Bridge;
+pub(crate) use bridges::{Bridge, Quadratic};
+pub(crate) use family::BridgeFamily;
 pub(crate) use kernel::Kernel;
 pub(crate) use law::Gaussian;
+pub(crate) use log_concave::LogConcave;
 pub(crate) use mixture::{Mixture, MixtureCoupling, as_mixture};
 
 #[pyo3::pymodule(submodule, module = "sinkbridge")]

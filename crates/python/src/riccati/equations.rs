@@ -9,7 +9,7 @@ use crate::threads::dense;
 
 /// The stabilising solution of a Riccati equation.
 #[pyclass(frozen, module = "sinkbridge.riccati")]
-pub(crate) struct RiccatiSolution(riccati::RiccatiSolution);
+pub(crate) struct RiccatiSolution(pub(crate) riccati::RiccatiSolution);
 
 #[pymethods]
 impl RiccatiSolution {
@@ -35,6 +35,14 @@ impl RiccatiSolution {
     #[getter]
     fn residual(&self) -> f64 {
         self.0.residual()
+    }
+
+    fn __repr__(&self) -> String {
+        let ((inputs, states), residual) = (self.0.gain().shape(), self.0.residual());
+        let time = if self.0.time() == Time::Discrete { "discrete" } else { "continuous" };
+        format!(
+            "<RiccatiSolution in {time} time: states={states}, inputs={inputs}, residual={residual:.1e}>"
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use crate::threads::{dense, dense_matrix};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
 #[pyclass(frozen, module = "sinkbridge.riccati")]
-pub(crate) struct GeneralMap(riccati::GeneralMap);
+pub(crate) struct GeneralMap(pub(crate) riccati::GeneralMap);
 
 #[pymethods]
 impl GeneralMap {
@@ -66,5 +66,9 @@ impl GeneralMap {
         dense_matrix(p0.py(), self.0.size(), |_| {
             self.0.floquet_form()?.product(start.as_ref(), steps)
         })
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<GeneralMap on {0} × {0} matrices>", self.0.size())
     }
 }

@@ -9,7 +9,7 @@ use crate::threads::{dense, dense_matrix};
 
 /// The map Ricc(v) = (I + (varpi + v)⁻¹)⁻¹ (R1). No method costs more for more steps.
 #[pyclass(frozen, module = "sinkbridge.riccati")]
-pub(crate) struct RiccatiMap(riccati::RiccatiMap);
+pub(crate) struct RiccatiMap(pub(crate) riccati::RiccatiMap);
 
 impl RiccatiMap {
     fn along<'py>(
@@ -105,6 +105,10 @@ impl RiccatiMap {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
         let start = arguments::symmetric("v0", v0)?.expand(self.0.size());
         dense(v0.py(), self.0.size(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<RiccatiMap on {0} × {0} matrices: rate={1:.6}>", self.0.size(), self.0.rate())
     }
 }
 

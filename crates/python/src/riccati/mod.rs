@@ -4,6 +4,10 @@ mod equations;
 mod general;
 mod map;
 
+pub(crate) use equations::RiccatiSolution;
+pub(crate) use general::GeneralMap;
+pub(crate) use map::RiccatiMap;
+
 #[pyo3::pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod riccati {
     #[pymodule_export]

@@ -11,15 +11,19 @@ use super::reference::LinearSde;
 use super::snapshots::Snapshots;
 use super::span;
 use crate::arguments::{self, Any};
+use crate::columns::matched_moments;
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
 use crate::threads::{pooled, serial};
 
-/// `reference`, or Brownian motion of unit noise.
+/// `reference`, or Brownian motion of unit noise: as the libraries take it, and as a result shows it.
 fn or_brownian(
+    py: Python<'_>,
     reference: Option<&LinearSde>,
     dimension: Option<usize>,
-) -> PyResult<sde::LinearSde> {
-    reference.cloned().map_or_else(|| LinearSde::brownian(1.0, None), Ok)?.resolve(dimension, 0.0)
+) -> PyResult<(sde::LinearSde, LinearSde)> {
+    let given = reference.cloned().map_or_else(|| LinearSde::brownian(py, 1.0, None), Ok)?;
+    let resolved = given.resolve(dimension, 0.0)?;
+    Ok((resolved.clone(), given.settled(resolved, 0.0)))
 }
 
 /// The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5). The reference
@@ -34,18 +38,29 @@ pub(crate) fn gaussian_bridge(
     reference: Option<&LinearSde>,
     horizon: f64,
 ) -> PyResult<DynamicBridge> {
+    let (moments, columns) = matched_moments([m, sigma, m_bar, sigma_bar])?;
+    let [m, sigma, m_bar, sigma_bar] = &moments;
     let (py, m, m_bar) = (m.py(), arguments::vector("m", m)?, arguments::vector("m_bar", m_bar)?);
     let (sigma, sigma_bar) =
         (arguments::symmetric("sigma", sigma)?, arguments::symmetric("sigma_bar", sigma_bar)?);
-    let reference =
-        or_brownian(reference, m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows()))?;
+    let (reference, shown) = or_brownian(
+        py,
+        reference,
+        m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows()),
+    )?;
     let bridge = serial(py, || {
         let source = m.into_law(sigma, ["m", "sigma"], reference.dimension())?;
         let target = m_bar.into_law(sigma_bar, ["m_bar", "sigma_bar"], reference.dimension())?;
         sde::DynamicBridge::gaussian(reference, &source, &target, horizon)
     })?;
     let couplings = vec![Bridge(bridge.legs()[0].0.clone()).into_py_any(py)?];
-    Ok(DynamicBridge { ends: Ends::Gaussian(bridge), couplings, threads: None })
+    Ok(DynamicBridge {
+        ends: Ends::Gaussian(bridge),
+        reference: shown,
+        couplings,
+        columns,
+        threads: None,
+    })
 }
 
 /// The process from the mixture `source` at time 0 to `target` at `horizon`, over the coupling of
@@ -59,19 +74,25 @@ pub(crate) fn mixture_bridge(
     reference: Option<&LinearSde>,
     horizon: f64,
 ) -> PyResult<DynamicBridge> {
-    let reference = or_brownian(reference, Some(source.0.dimension()))?;
+    let (reference, shown) = or_brownian(py, reference, Some(source.0.dimension()))?;
     let couple =
         |_, kernel| couple_mixtures(&source.0, &target.0, &kernel, Par::Seq).map(MixtureLeg);
     let span = span(horizon)?;
     let bridge = pooled(py, None, || sde::DynamicBridge::new(reference, &span, couple))?;
     let couplings = vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?];
-    Ok(DynamicBridge { ends: Ends::Mixture(bridge), couplings, threads: None })
+    Ok(DynamicBridge {
+        ends: Ends::Mixture(bridge),
+        reference: shown,
+        couplings,
+        columns: Vec::new(),
+        threads: None,
+    })
 }
 
 #[pyfunction]
 pub(crate) fn reference_for(py: Python<'_>, given: Snapshots<'_>) -> PyResult<LinearSde> {
     let options = given.options()?;
-    Ok(given.run(py, |snapshots, _| options.reference_for(snapshots))?.into())
+    given.shown(&given.run(py, |snapshots, _| options.reference_for(snapshots))?)
 }
 
 #[pyfunction]
@@ -82,5 +103,12 @@ pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult
     })?;
     let legs = bridge.legs().iter().map(|leg| (leg.coupling().costs(), leg.coupling().solution()));
     let couplings = given.wrap(py, legs)?;
-    Ok(DynamicBridge { ends: Ends::Cloud(bridge), couplings, threads: given.settings.threads })
+    let (reference, columns) = (given.shown(bridge.reference())?, given.columns.clone());
+    Ok(DynamicBridge {
+        ends: Ends::Cloud(bridge),
+        reference,
+        couplings,
+        columns,
+        threads: given.settings.threads,
+    })
 }

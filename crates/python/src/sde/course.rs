@@ -7,19 +7,36 @@ use rand::rngs::ChaCha8Rng;
 use sinkbridge::sinkhorn::Penalty;
 use sinkbridge::{BridgeOptions, Error, Growth, Score, Trial};
 
+use super::reference::LinearSde;
 use super::snapshots::Snapshots;
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::errors::Exception;
+use crate::memory;
 use crate::threads::{pooled, serial};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct TimeCourse {
-    course: sinkbridge::TimeCourse,
-    threads: Option<usize>,
+    pub(crate) course: sinkbridge::TimeCourse,
+    pub(crate) reference: LinearSde,
+    #[pyo3(get)]
+    pub(crate) couplings: Vec<Py<PyAny>>,
+    pub(crate) threads: Option<usize>,
+}
+
+impl TimeCourse {
+    /// Fails unless there is room to carry a matrix of this `width` over any leg.
+    fn require_room(&self, width: usize) -> PyResult<()> {
+        let points = self.course.shares().iter().map(Vec::len).max().unwrap_or(0);
+        memory::require_product(2 * points, width)
+    }
 }
 
 #[pymethods]
 impl TimeCourse {
+    fn times<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, self.course.times())
+    }
+
     fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
         Ok(to_rows(py, serial(py, || self.course.reference().noise(time))?.matrix()))
     }
@@ -31,6 +48,7 @@ impl TimeCourse {
         forward: bool,
     ) -> PyResult<Matrix<'py>> {
         let (py, masses) = (masses.py(), to_matrix(masses.as_array()));
+        self.require_room(masses.ncols())?;
         let carry =
             if forward { sinkbridge::TimeCourse::push } else { sinkbridge::TimeCourse::pull };
         Ok(to_rows(
@@ -48,6 +66,7 @@ impl TimeCourse {
     ) -> PyResult<Matrix<'py>> {
         let (py, earlier, later) =
             (later.py(), earlier.map(|types| types.as_array().to_vec()), later.as_array().to_vec());
+        self.require_room(later.iter().copied().max().unwrap_or(0))?;
         let fates = pooled(py, self.threads, || match &earlier {
             Some(earlier) => self.course.transitions([earlier, &later], times),
             None => self.course.fates(&later, times),
@@ -60,14 +79,13 @@ impl TimeCourse {
     }
 }
 
-/// The course, and its couplings.
 #[pyfunction]
 pub(crate) fn time_course(
     py: Python<'_>,
     given: Snapshots<'_>,
     rates: Option<Vec<Option<PyReadonlyArray1<'_, f64>>>>,
     has_penalty: bool,
-) -> PyResult<(TimeCourse, Vec<Py<PyAny>>)> {
+) -> PyResult<TimeCourse> {
     let (options, grows) = (given.options()?, rates.is_some() || has_penalty);
     let rates =
         Vec::from_iter(rates.into_iter().flatten().map(|rates| Some(rates?.as_array().to_vec())));
@@ -80,7 +98,8 @@ pub(crate) fn time_course(
     })?;
     let couplings =
         given.wrap(py, course.legs().iter().map(|(costs, solution)| (costs, solution)))?;
-    Ok((TimeCourse { course, threads: given.settings.threads }, couplings))
+    let reference = given.shown(course.reference())?;
+    Ok(TimeCourse { course, reference, couplings, threads: given.settings.threads })
 }
 
 /// The scores of the paths, the interpolations, independent pairs and the nearest snapshot.

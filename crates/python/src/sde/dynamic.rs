@@ -3,20 +3,30 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::CloudBridge;
+use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::gaussian::linear::as_multiple_of_identity;
+use sinkbridge::kernels::DiscreteCoupling;
 use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
 
 use super::reference::LinearSde;
 use super::{PathArray, to_paths};
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
+use crate::columns::{Columns, matched_points};
 use crate::gaussian::{Gaussian, Mixture};
+use crate::memory;
 use crate::threads::{pooled, serial};
 
-pub(super) enum Ends {
+pub(crate) enum Ends {
     Gaussian(sde::DynamicBridge<GaussianLeg>),
     Mixture(sde::DynamicBridge<MixtureLeg>),
     Cloud(CloudBridge),
+}
+
+/// The points at each time of `bridge`.
+pub(crate) fn clouds(bridge: &CloudBridge) -> impl Iterator<Item = MatRef<'_, f64>> {
+    let legs = bridge.legs().iter().enumerate();
+    legs.flat_map(|(index, leg)| leg.coupling().points().into_iter().skip(index.min(1)))
 }
 
 /// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.
@@ -34,9 +44,13 @@ macro_rules! on_any {
 /// pinned reference. Points are rows, and paths have the shape (paths, times, coordinates).
 #[pyclass(frozen, module = "sinkbridge.sde")]
 pub(crate) struct DynamicBridge {
-    pub(super) ends: Ends,
-    pub(super) couplings: Vec<Py<PyAny>>,
-    pub(super) threads: Option<usize>,
+    pub(crate) ends: Ends,
+    /// The reference diffusion.
+    #[pyo3(get)]
+    pub(crate) reference: LinearSde,
+    pub(crate) couplings: Vec<Py<PyAny>>,
+    pub(crate) columns: Columns,
+    pub(crate) threads: Option<usize>,
 }
 
 impl DynamicBridge {
@@ -44,21 +58,31 @@ impl DynamicBridge {
         on_any!(self.ends, bridge => bridge.reference())
     }
 
-    pub(super) fn schedule(&self) -> &[f64] {
+    pub(crate) fn schedule(&self) -> &[f64] {
         on_any!(self.ends, bridge => bridge.times())
     }
 
-    fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<sinkbridge::faer::Mat<f64>> {
-        arguments::points(name, points, Some(self.diffusion().dimension()))
+    fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
+        matched_points(name, points, self.diffusion().dimension(), &self.columns)
+    }
+
+    fn require_room(&self, paths: usize, times: &[f64]) -> PyResult<()> {
+        let dimension = self.diffusion().dimension();
+        let spare = match &self.ends {
+            Ends::Cloud(_) => 0,
+            Ends::Gaussian(_) => 4 * dimension + 32,
+            Ends::Mixture(bridge) => 4 * dimension + 32 + bridge.legs()[0].0.weights().nrows(),
+        };
+        memory::require_paths(paths, [times.len(), dimension], spare)
     }
 }
 
 #[pymethods]
 impl DynamicBridge {
-    /// The reference diffusion.
+    /// The names of the coordinates, in the order that results have, if the data had any.
     #[getter]
-    fn reference(&self) -> LinearSde {
-        self.diffusion().clone().into()
+    fn columns(&self) -> Option<Vec<String>> {
+        self.columns.first().filter(|names| !names.is_empty()).cloned()
     }
 
     /// The reference's Σ at the first time, whether given or chosen: a number, if it is a multiple of
@@ -157,6 +181,7 @@ impl DynamicBridge {
     ) -> PyResult<PathArray<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        self.require_room(n, &times)?;
         to_paths(
             py,
             pooled(
@@ -177,6 +202,7 @@ impl DynamicBridge {
     ) -> PyResult<PathArray<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        self.require_room(n, &times)?;
         let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
         to_paths(py, pooled(py, self.threads, draw)?)
     }
@@ -192,6 +218,7 @@ impl DynamicBridge {
         let (py, times, mut rng) =
             (times.py(), arguments::numbers("times", times)?, generator(seed)?);
         let starts = self.points("starts", starts)?;
+        self.require_room(starts.nrows(), &times)?;
         to_paths(
             py,
             pooled(
@@ -202,11 +229,30 @@ impl DynamicBridge {
         )
     }
 
+    /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two
+    /// dimensions it shows their first two principal components.
+    #[pyo3(signature = (n=100, ax=None, seed=0))]
+    fn plot<'py>(
+        this: &Bound<'py, Self>,
+        n: usize,
+        ax: Option<Any<'_, 'py>>,
+        seed: u64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("sinkbridge._plots")?.getattr("paths")?.call1((this, n, ax, seed))
+    }
+
     fn __repr__(&self) -> String {
-        let times = self.schedule();
-        format!(
-            "<DynamicBridge in dimension {} through the times {times:?}>",
-            self.diffusion().dimension()
-        )
+        let ends = match &self.ends {
+            Ends::Gaussian(_) => "Gaussian laws".into(),
+            Ends::Mixture(_) => "mixtures".into(),
+            Ends::Cloud(bridge) => {
+                format!(
+                    "clouds of {:?} points",
+                    Vec::from_iter(clouds(bridge).map(|own| own.nrows()))
+                )
+            }
+        };
+        let (dimension, times) = (self.diffusion().dimension(), self.schedule());
+        format!("<DynamicBridge in dimension {dimension} through {ends} at the times {times:?}>")
     }
 }

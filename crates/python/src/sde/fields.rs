@@ -2,15 +2,19 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore, Reversal};
 
 use super::dynamic::DynamicBridge;
+use super::origin::kept;
 use super::reference::LinearSde;
 use crate::arguments::{self, Any};
 use crate::arrays::{Matrix, to_rows};
+use crate::columns::{Columns, columns_of, matched, matched_points};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
+use crate::saved::state;
 use crate::threads::pooled;
 
 /// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
@@ -27,11 +31,26 @@ pub(super) fn call_field(
     }
 }
 
+/// The bridge whose own drift `drift` is.
+fn owner<'py>(drift: Any<'_, 'py>) -> PyResult<Option<Bound<'py, DynamicBridge>>> {
+    Ok(drift.getattr_opt("__self__")?.and_then(|owner| owner.cast_into().ok()))
+}
+
+/// Those of the data behind `field`, if it is one of our drifts or scores.
+pub(super) fn field_columns(field: Any<'_, '_>) -> PyResult<Columns> {
+    if let Ok(reverse) = field.cast::<ReverseDrift>() {
+        return field_columns(reverse.get().score.bind(field.py()));
+    }
+    if let Ok(score) = field.cast::<Score>() {
+        return Ok(score.get().columns.clone());
+    }
+    Ok(owner(field)?.map(|bridge| bridge.get().columns.clone()).unwrap_or_default())
+}
+
 /// The times of the bridge whose own drift `drift` is, or none. Fails if it is one of our drifts, and
 /// `times` run against it.
 pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
-    let owner = drift.getattr_opt("__self__")?;
-    let bridge = owner.and_then(|owner| owner.cast_into::<DynamicBridge>().ok());
+    let bridge = owner(drift)?;
     let backward = match &bridge {
         Some(_) => drift.getattr("__name__")?.eq("backward_drift")?,
         None if drift.is_instance_of::<ReverseDrift>() => true,
@@ -51,51 +70,70 @@ pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
 pub(crate) struct Score {
     score: Box<dyn sde::Score + Send + Sync>,
     dimension: usize,
+    pub(crate) columns: Columns,
+    /// Those that it was made from.
+    pub(crate) arguments: Py<PyDict>,
 }
 
 impl Score {
-    pub(super) fn new(
+    pub(crate) fn new(
         reference: &LinearSde,
         initial: Any<'_, '_>,
         weights: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
+        let (score, dimension) = Self::build(reference, initial, weights)?;
+        let arguments = state!(initial.py(),
+            "reference" => reference.clone(),
+            "initial" => if as_mixture(initial).is_some() { initial.clone() } else { kept(initial)? },
+            "weights" => weights.map(kept).transpose()?,
+        );
+        Ok(Self { score, dimension, columns: columns_of(initial)?, arguments: arguments.unbind() })
+    }
+
+    fn build(
+        reference: &LinearSde,
+        initial: Any<'_, '_>,
+        weights: Option<Any<'_, '_>>,
+    ) -> PyResult<(Box<dyn sde::Score + Send + Sync>, usize)> {
         let Some(law) = as_mixture(initial) else {
             let weights =
                 weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
             let (reference, points) = reference.with_points("initial", initial, 0.0)?;
             let score = EmpiricalScore::new(reference, points.as_ref(), weights.as_deref());
-            return Ok(Self {
-                score: Box::new(score.map_err(Exception::into_python)?),
-                dimension: points.ncols(),
-            });
+            return Ok((Box::new(score.map_err(Exception::into_python)?), points.ncols()));
         };
         if weights.is_some() {
             return Err(PyValueError::new_err("weights are for points, but initial is a law"));
         }
         let dimension = law.dimension();
         let score = MixtureScore::new(reference.resolve(Some(dimension), 0.0)?, law);
-        Ok(Self { score: Box::new(score.map_err(Exception::into_python)?), dimension })
+        Ok((Box::new(score.map_err(Exception::into_python)?), dimension))
     }
 }
 
 #[pymethods]
 impl Score {
     fn __call__<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
-        let points = arguments::points("z", z, Some(self.dimension))?;
+        let points = matched_points("z", z, self.dimension, &self.columns)?;
         Ok(to_rows(z.py(), pooled(z.py(), None, || self.score.score(t, points.as_ref()))?.as_ref()))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Score in dimension {}>", self.dimension)
     }
 }
 
 /// The drift of a diffusion run backwards, as a function of (t, z). See `LinearSde.reverse`.
 #[pyclass(frozen, module = "sinkbridge.sde")]
 pub(crate) struct ReverseDrift {
-    pub(super) reference: LinearSde,
-    pub(super) score: Py<PyAny>,
+    pub(crate) reference: LinearSde,
+    pub(crate) score: Py<PyAny>,
 }
 
 #[pymethods]
 impl ReverseDrift {
     fn __call__<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+        let z = &matched("z", z, &field_columns(self.score.bind(z.py()))?)?;
         let (reference, points) = self.reference.with_points("z", z, t)?;
         let reversal =
             Reversal { reference, score: call_field("the score", self.score.bind(z.py())) };
@@ -103,5 +141,10 @@ impl ReverseDrift {
             z.py(),
             reversal.drift(t, points.as_ref()).map_err(Exception::into_python)?.as_ref(),
         ))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        let (reference, score) = (self.reference.origin.describe(py), self.score.bind(py));
+        format!("<ReverseDrift of {reference}, with the score {score:?}>")
     }
 }

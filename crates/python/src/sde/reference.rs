@@ -6,12 +6,16 @@ use sinkbridge::kernels::Error as InputError;
 use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
 use sinkbridge::{SdeModel, Shorthand};
 
-use super::fields::{ReverseDrift, Score, call_field, stops};
+use super::fields::{ReverseDrift, Score, call_field, field_columns, stops};
+use super::origin::{Origin, kept};
 use super::{PathArray, span, to_paths};
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::columns::{columns_of, matched};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
+use crate::memory;
+use crate::saved::state;
 use crate::threads::{dense, pooled, serial};
 
 /// Builds the diffusion for states of a dimension, if that is known, at about a time.
@@ -25,27 +29,52 @@ pub(crate) struct LinearSde {
     build: Arc<Builder>,
     /// The dimension of the states, where it is settled.
     dimension: Option<usize>,
-}
-
-impl From<sde::LinearSde> for LinearSde {
-    fn from(fixed: sde::LinearSde) -> Self {
-        Self { dimension: Some(fixed.dimension()), build: Arc::new(move |_, _| Ok(fixed.clone())) }
-    }
+    pub(crate) origin: Origin,
 }
 
 impl LinearSde {
+    fn fixed(fixed: sde::LinearSde, origin: Origin) -> Self {
+        Self {
+            dimension: Some(fixed.dimension()),
+            build: Arc::new(move |_, _| Ok(fixed.clone())),
+            origin,
+        }
+    }
+
+    /// The Brownian motion that was chosen for some data.
+    pub(crate) fn chosen(brownian: sde::LinearSde) -> PyResult<Self> {
+        let noise = brownian.noise(0.0).map_err(Exception::into_python)?;
+        Ok(Self::fixed(brownian, Origin::Chosen(noise)))
+    }
+
+    /// This diffusion as it was `resolved` at `time`.
+    pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
+        let mut origin = self.origin.clone();
+        if let Origin::Call { settled, .. } = &mut origin {
+            settled.get_or_insert((resolved.dimension(), time));
+        }
+        Self::fixed(resolved, origin)
+    }
+
     /// A named diffusion, checked at once. Without a `dimension` of its own it has `least`.
     fn named(
+        origin: Origin,
         dimension: Option<usize>,
         least: usize,
         make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
     ) -> PyResult<Self> {
+        memory::require_matrices(dimension.unwrap_or(least), 6)?;
         let checked = make(dimension.unwrap_or(least)).map_err(Exception::into_python)?;
         let build = Arc::new(move |given: Option<usize>, _| make(given.unwrap_or(least)));
-        Ok(if dimension.is_some() { checked.into() } else { Self { build, dimension } })
+        Ok(if dimension.is_some() {
+            Self::fixed(checked, origin)
+        } else {
+            Self { build, dimension, origin }
+        })
     }
 
-    pub(super) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
+    pub(crate) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
+        memory::require_matrices(dimension.unwrap_or(1), 12)?;
         (self.build)(dimension, time).map_err(Exception::into_python)
     }
 
@@ -89,23 +118,29 @@ impl LinearSde {
             b: coefficient("b", b, arguments::vector)?,
             noise: coefficient("noise", noise, arguments::symmetric)?,
         };
+        let given = state!(a.py(), "a" => kept(a)?, "b" => kept(b)?, "noise" => kept(noise)?);
+        let origin = Origin::call(None, given);
         if varies {
             let build = move |given: Option<usize>, time| {
                 model.clone().build(model.dimension(time)?.or(given).unwrap_or(1))
             };
-            return Ok(Self { build: Arc::new(build), dimension: None });
+            return Ok(Self { build: Arc::new(build), dimension: None, origin });
         }
         match model.dimension(0.0).map_err(Exception::into_python)? {
-            Some(dimension) => serial(a.py(), || model.build(dimension)).map(Self::from),
-            None => Self::named(None, 1, move |dimension| model.clone().build(dimension)),
+            Some(dimension) => {
+                serial(a.py(), || model.build(dimension)).map(|fixed| Self::fixed(fixed, origin))
+            }
+            None => Self::named(origin, None, 1, move |dimension| model.clone().build(dimension)),
         }
     }
 
     /// dX = √noise dW.
     #[staticmethod]
     #[pyo3(signature = (noise=1.0, dim=None))]
-    pub(super) fn brownian(noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
-        Self::named(optional_count("dim", dim)?, 1, move |size| {
+    pub(super) fn brownian(py: Python<'_>, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
+        let dim = optional_count("dim", dim)?;
+        let given = state!(py, "noise" => noise, "dim" => dim);
+        Self::named(Origin::call(Some("brownian"), given), dim, 1, move |size| {
             sde::LinearSde::brownian(size, noise)
         })
     }
@@ -114,25 +149,41 @@ impl LinearSde {
     #[staticmethod]
     #[pyo3(signature = (rate=1.0, mean=None, noise=1.0, dim=None), text_signature = "(rate=1.0, mean=0, noise=1.0, dim=None)")]
     fn ornstein_uhlenbeck(
+        py: Python<'_>,
         rate: f64,
         mean: Option<Any<'_, '_>>,
         noise: f64,
         dim: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
+        let (given, dim) = (mean, optional_count("dim", dim)?);
         let mean =
             mean.map_or(Ok(Shorthand::Scalar(0.0)), |mean| arguments::vector("mean", mean))?;
-        Self::named(optional_count("dim", dim)?.or(mean.rows()), 1, move |size| {
-            InputError::check_size("mean", "entries", mean.rows().unwrap_or(size), size)?;
-            InputError::reserve::<f64>("the mean", size as u128)?;
-            sde::LinearSde::ornstein_uhlenbeck(mean.clone().expand(size).as_ref(), rate, noise)
-        })
+        let given = given.map(kept).transpose()?;
+        let given = state!(py, "rate" => rate, "mean" => given, "noise" => noise, "dim" => dim);
+        Self::named(
+            Origin::call(Some("ornstein_uhlenbeck"), given),
+            dim.or(mean.rows()),
+            1,
+            move |size| {
+                InputError::check_size("mean", "entries", mean.rows().unwrap_or(size), size)?;
+                InputError::reserve::<f64>("the mean", size as u128)?;
+                sde::LinearSde::ornstein_uhlenbeck(mean.clone().expand(size).as_ref(), rate, noise)
+            },
+        )
     }
 
     /// dP = V dt and dV = −friction V dt + √noise dW. The state holds the positions, then the velocities.
     #[staticmethod]
     #[pyo3(signature = (friction=0.0, noise=1.0, dim=None))]
-    fn kinetic(friction: f64, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
-        Self::named(optional_count("dim", dim)?, 2, move |size| {
+    fn kinetic(
+        py: Python<'_>,
+        friction: f64,
+        noise: f64,
+        dim: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        let dim = optional_count("dim", dim)?;
+        let given = state!(py, "friction" => friction, "noise" => noise, "dim" => dim);
+        Self::named(Origin::call(Some("kinetic"), given), dim, 2, move |size| {
             sde::LinearSde::kinetic(size, friction, noise)
         })
     }
@@ -140,8 +191,15 @@ impl LinearSde {
     /// dX = −½ρX dt + √ρ dW, where the rate ρ goes linearly from `first` at time 0 to `last` at time 1.
     #[staticmethod]
     #[pyo3(signature = (first=0.1, last=20.0, dim=None))]
-    fn variance_preserving(first: f64, last: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
-        Self::named(optional_count("dim", dim)?, 1, move |size| {
+    fn variance_preserving(
+        py: Python<'_>,
+        first: f64,
+        last: f64,
+        dim: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
+        let dim = optional_count("dim", dim)?;
+        let given = state!(py, "first" => first, "last" => last, "dim" => dim);
+        Self::named(Origin::call(Some("variance_preserving"), given), dim, 1, move |size| {
             sde::LinearSde::variance_preserving(size, first, last)
         })
     }
@@ -204,6 +262,7 @@ impl LinearSde {
             (starts.py(), arguments::numbers("times", times)?, generator(seed)?);
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
+        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 0)?;
         to_paths(
             py,
             pooled(py, None, || reference.sample_paths(starts.as_ref(), &times, &mut rng))?,
@@ -221,8 +280,10 @@ impl LinearSde {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<PathArray<'py>> {
         let (py, times, mut rng) = (x.py(), arguments::numbers("times", times)?, generator(seed)?);
+        let y = &matched("y", y, &columns_of(x)?)?;
         let ((reference, x), y) =
             (self.with_points("x", x, 0.0)?, arguments::points("y", y, self.dimension)?);
+        memory::require_paths(x.nrows(), [times.len(), x.ncols()], 0)?;
         let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
         to_paths(py, pooled(py, None, || reference.join(ends, span, &times, &mut rng))?)
     }
@@ -253,8 +314,10 @@ impl LinearSde {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<PathArray<'py>> {
         let (times, steps) = (arguments::numbers("times", times)?, optional_count("steps", steps)?);
+        let starts = &matched("starts", starts, &field_columns(drift)?)?;
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
+        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 4 * starts.ncols())?;
         let stops = stops(drift, &times)?;
         let field = Piecewise { drift: call_field("the drift", drift), stops: &stops };
         let paths = reference.integrate(
@@ -265,5 +328,9 @@ impl LinearSde {
             &mut generator(seed)?,
         );
         to_paths(drift.py(), paths.map_err(Exception::into_python)?)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        self.origin.describe(py)
     }
 }

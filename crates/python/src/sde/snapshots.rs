@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, PointClouds, Progress};
-use sinkbridge::{BridgeOptions, Error, Snapshot};
+use sinkbridge::{BridgeOptions, Error, Snapshot, sde};
 
 use super::reference::LinearSde;
 use crate::arrays::to_matrix;
+use crate::columns::Columns;
 use crate::costs::Costs;
 use crate::errors::Exception;
 use crate::solution::Solution;
@@ -21,6 +22,7 @@ type Observer<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
 #[derive(FromPyObject)]
 pub(crate) struct Snapshots<'py> {
     points: Vec<PyReadonlyArray2<'py, f64>>,
+    pub(super) columns: Columns,
     times: PyReadonlyArray1<'py, f64>,
     reference: Option<PyRef<'py, LinearSde>>,
     shape: Option<String>,
@@ -29,14 +31,26 @@ pub(crate) struct Snapshots<'py> {
 }
 
 impl Snapshots<'_> {
+    fn start(&self) -> f64 {
+        self.times.as_array().first().copied().unwrap_or(0.0)
+    }
+
+    /// The reference that was `used`, as a result shows it.
+    pub(super) fn shown(&self, used: &sde::LinearSde) -> PyResult<LinearSde> {
+        match &self.reference {
+            Some(given) => Ok(given.settled(used.clone(), self.start())),
+            None => LinearSde::chosen(used.clone()),
+        }
+    }
+
     pub(super) fn options(&self) -> PyResult<BridgeOptions> {
         let dimension =
             self.points.first().map(|points| points.as_array().ncols()).filter(|&size| size > 0);
-        let start = self.times.as_array().first().copied().unwrap_or(0.0);
+        crate::memory::require_matrices(dimension.unwrap_or(1), 12)?;
         let reference = self.reference.as_ref().filter(|_| dimension.is_some());
         Ok(BridgeOptions {
             reference: reference
-                .map(|reference| reference.resolve(dimension, start))
+                .map(|reference| reference.resolve(dimension, self.start()))
                 .transpose()?,
             shape: self.shape.as_deref().map(str::parse).transpose().map_err(Error::into_python)?,
             noise_factor: self.noise_factor,
@@ -64,9 +78,13 @@ impl Snapshots<'_> {
             work(&snapshots, &mut |_, state| observe(state, progress, interrupt))
         })?;
         result.or_else(|error| match (error.to_string(), error) {
-            (message, Error::Leg { costs: Some(costs), cause, .. }) => {
-                Err(failure(py, message, *cause, Py::new(py, Costs::from(*costs))?, threads)?)
-            }
+            (message, Error::Leg { costs: Some(costs), cause, .. }) => Err(failure(
+                py,
+                message,
+                *cause,
+                Py::new(py, Costs::between(*costs, &self.columns))?,
+                threads,
+            )?),
             (_, error) => Err(error.into_python()),
         })
     }
@@ -78,7 +96,7 @@ impl Snapshots<'_> {
         legs: impl Iterator<Item = (&'a PointClouds, &'a sinkhorn::Solution)>,
     ) -> PyResult<Vec<Py<PyAny>>> {
         let wrap = |(costs, solved): (&PointClouds, &sinkhorn::Solution)| {
-            let costs = Py::new(py, Costs::from(costs.clone()))?;
+            let costs = Py::new(py, Costs::between(costs.clone(), &self.columns))?;
             Ok(Solution { solved: solved.clone(), costs, threads: self.settings.threads }
                 .wrap(py)?
                 .unbind())

@@ -1,0 +1,71 @@
+"""pandas objects and PyTorch tensors as NumPy arrays. Neither library is imported here."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def is_of(value: object, library: str, *classes: str) -> bool:
+    """Whether `value` has one of these `classes`. It cannot, unless their `library` is loaded."""
+    module = sys.modules.get(library)
+    return any(isinstance(value, getattr(module, name, ())) for name in classes)
+
+
+def unwrapped(name: str, value: Any) -> Any:
+    """`value` as an array if it is a frame, a series or a tensor, and else as it is."""
+    if is_of(value, "torch", "Tensor"):
+        return _from_tensor(name, value)
+    if is_of(value, "pandas", "DataFrame"):
+        return _from_frame(name, value)
+    if is_of(value, "pandas", "Series", "Index"):
+        return _from_column(name, value)
+    if isinstance(value, list | tuple) and value and _is_foreign(value[0]):
+        return [unwrapped(f"{name}[{index}]", part) for index, part in enumerate(value)]
+    return value
+
+
+def _is_foreign(value: object) -> bool:
+    return is_of(value, "torch", "Tensor") or is_of(value, "pandas", "DataFrame", "Series")
+
+
+def _from_tensor(name: str, tensor: Any) -> Any:
+    # NumPy has no bfloat16.
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()
+    try:
+        return tensor.numpy(force=True)
+    except (TypeError, RuntimeError) as error:
+        raise ValueError(f"{name} is a tensor that is not a dense array: {error}") from error
+
+
+def _from_frame(name: str, frame: Any) -> NDArray[Any]:
+    if all(isinstance(own, np.dtype) and own.kind in "iuf" for own in set(frame.dtypes)):
+        array: NDArray[Any] = frame.to_numpy()
+        # The least entry is NaN if any is, and takes no copy to find.
+        if not np.isnan(array.min(initial=0)):
+            return array
+    return np.column_stack(
+        [_from_column(f"the column {label!r} of {name}", own) for label, own in frame.items()]
+    )
+
+
+def _from_column(name: str, column: Any) -> NDArray[Any]:
+    labels = getattr(column, "index", range(len(column)))
+    if (missing := np.asarray(column.isna())).any():
+        raise ValueError(f"{name} has no value in row {labels[int(missing.argmax())]}")
+    array: NDArray[Any] = column.to_numpy()
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype != object:
+        raise ValueError(f"{name} has the type {column.dtype}, but must hold real numbers")
+    for label, entry in zip(labels, array, strict=True):
+        if not hasattr(entry, "__float__") or isinstance(entry, str):
+            raise ValueError(
+                f"{name} has {entry!r} in row {label}, but must hold numbers: "
+                "convert it, or leave it out"
+            )
+    return array.astype(np.float64)

@@ -1,0 +1,109 @@
+"""Matching frames by the names of their columns, and weights by the labels of their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ._foreign import is_of
+
+Columns: TypeAlias = list[list[str]]
+"""The names of the columns of each of some clouds. An array has none."""
+
+
+def column_names(cloud: Any) -> list[str]:
+    """Those of a frame, and none for an array."""
+    return [str(label) for label in getattr(cloud, "columns", ())]
+
+
+def _coordinates(value: Any) -> list[Any]:
+    """The labels of the columns of a frame, or of the entries of a series that has any."""
+    if is_of(value, "pandas", "Series"):
+        return [] if value.index.dtype.kind in "iu" else list(value.index)
+    return list(getattr(value, "columns", ()))
+
+
+def _folded(names: Sequence[str]) -> list[str]:
+    return [name.strip().casefold() for name in names]
+
+
+def column_order(name: str, names: list[str], known: Columns) -> list[int] | None:
+    """Where each column of the first `known` cloud that shares one is among `names`.
+
+    None if they go by position: if the names are the same, or no cloud shares any.
+    """
+    folded = _folded(names)
+    wanted = next((own for own in known if not set(folded).isdisjoint(_folded(own))), names)
+    if wanted == names:
+        return None
+    for given, keys in (names, wanted), (folded, _folded(wanted)):
+        places = {key: place for place, key in enumerate(given)}
+        if len(given) == len(places) == len(keys) and places.keys() == set(keys):
+            return [places[key] for key in keys]
+    raise ValueError(
+        f"{name} has the columns {names}, but must have {wanted}, in any order; "
+        "to match them by position, pass its to_numpy()"
+    )
+
+
+def matched(name: str, points: Any, known: Columns) -> Any:
+    """`points`, with their coordinates in the order of the `known` ones."""
+    labels = _coordinates(points) if any(known) else []
+    order = column_order(name, [str(label) for label in labels], known) if labels else None
+    return points if order is None else points[[labels[place] for place in order]]
+
+
+def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
+    """Each of `clouds` in the order of the earlier ones, and the names that they then have."""
+    found: list[Any] = []
+    known: Columns = []
+    for name, cloud in clouds.items():
+        found.append(matched(name, cloud, known))
+        if (names := column_names(found[-1])) and all(
+            _folded(own) != _folded(names) for own in known
+        ):
+            known.append(names)
+    return found, known
+
+
+def matched_moments(moments: Sequence[Any]) -> tuple[list[Any], Columns]:
+    """(m, sigma, m_bar, sigma_bar) in one order, and the names of the coordinates."""
+    found: list[Any] = []
+    known: Columns = []
+    for name, moment in zip(("m", "sigma", "m_bar", "sigma_bar"), moments, strict=True):
+        own = matched(name, moment, known)
+        if own is not moment and is_of(own, "pandas", "DataFrame"):
+            own = own.iloc[moment.columns.get_indexer(own.columns)]
+        found.append(own)
+        if labels := _coordinates(own):
+            known.append([str(label) for label in labels])
+    return found, known
+
+
+def matched_rows(name: str, values: Any, table: Any, axis: int = 0) -> Any:
+    """`values`, in the order of that `axis` of `table` if they are a series with its labels."""
+    if values is None or not is_of(values, "pandas", "Series"):
+        return values
+    if not is_of(table, "pandas", "DataFrame", "Series") or axis >= table.ndim:
+        return values
+    own, labels = values.index, table.axes[axis]
+    is_same_set = len(own) == len(labels) and labels.is_unique and labels.isin(own).all()
+    if own.equals(labels) or not is_same_set:
+        return values
+    # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
+    if any(list(index) == list(range(len(index))) for index in (own, labels)):
+        raise ValueError(
+            f"{name} has the row numbers of its frame in another order; pass "
+            f"{name}.loc[frame.index] to match them, or {name}.to_numpy() to go by position"
+        )
+    return values.loc[labels]
+
+
+def point_weights(x: Any, y: Any, a: Any, b: Any) -> dict[str, Any]:
+    """The weights of two clouds, by their names."""
+    return {"a": matched_rows("a", a, x), "b": matched_rows("b", b, y)}
+
+
+def matrix_weights(cost: Any, a: Any, b: Any) -> dict[str, Any]:
+    """The weights of the rows and of the columns of `cost`, by their names."""
+    return {"a": matched_rows("a", a, cost), "b": matched_rows("b", b, cost, axis=1)}

@@ -1,0 +1,147 @@
+"""The pictures behind the `plot` methods. Only this module needs matplotlib."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arguments import Array, count
+
+try:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import LineCollection
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise ImportError("plots need matplotlib: pip install 'sinkbridge[plot]'") from error
+
+if TYPE_CHECKING:
+    from ._progress import Progress
+    from ._solution import Solution
+    from .sde import DynamicBridge
+
+# More points of a cloud than this only hide each other.
+MOST_POINTS = 5000
+# The times at which a path is drawn, on each leg.
+STEPS = 40
+
+
+class _Plane:
+    """The plane in which points are drawn: their own, or that of two principal components."""
+
+    def __init__(self, points: Array, names: Sequence[str] | None) -> None:
+        dimension = points.shape[1]
+        self.labels = list(names or (f"coordinate {axis + 1}" for axis in range(dimension)))
+        self.centre, self.basis = np.zeros(dimension), np.eye(min(dimension, 2))
+        if dimension > 2:
+            self.centre = points.mean(0)
+            _, spreads, directions = np.linalg.svd(points - self.centre, full_matrices=False)
+            shares = spreads**2 / ((spreads**2).sum() or 1)
+            self.basis = directions[:2].T
+            self.labels = [
+                f"principal component {axis + 1} ({shares[axis]:.0%} of the variance)"
+                for axis in range(2)
+            ]
+
+    def place(self, points: Array, level: Array | float) -> Array:
+        """`points` in the plane. In one dimension they stand upright, at their `level`."""
+        placed = (points - self.centre) @ self.basis
+        if len(self.labels) == 2:
+            return placed
+        return np.stack(np.broadcast_arrays(level, placed[..., 0]), axis=-1)
+
+    def label(self, ax: Axes, level: str) -> None:
+        across, up = [level, *self.labels][-2:]
+        # A name is text, whatever dollar signs it has.
+        ax.set_xlabel(across, parse_math=False)
+        ax.set_ylabel(up, parse_math=False)
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _lines(ax: Axes, lines: Array, label: str, widths: Array | float = 0.6) -> None:
+    style: dict[str, Any] = {"colors": "0.35", "alpha": 0.35, "linewidths": widths, "zorder": 1}
+    ax.add_collection(LineCollection(list(lines), label=label, **style))
+
+
+def _legend(ax: Axes) -> None:
+    # Above the axes, where it hides no point.
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
+
+
+def _shown(weights: Array) -> Any:
+    """The indices of the points to draw."""
+    present = np.flatnonzero(weights.ravel() > 0)
+    if len(present) <= MOST_POINTS:
+        return present
+    return np.random.default_rng(0).choice(present, MOST_POINTS, replace=False)
+
+
+def coupling(solution: Solution, pairs: int, ax: Axes | None, seed: int) -> Axes:
+    if (ends := solution._native.costs.ends()) is None:
+        raise ValueError("a cost matrix has no points to draw; try matplotlib's imshow of plan()")
+    drawn = np.stack(solution.sample_pairs(count("pairs", pairs, 1), seed))
+    weights = [solution.source_marginal.ravel(), solution.target_marginal.ravel()]
+    shown = [_shown(own) for own in weights]
+    plane = _Plane(np.vstack([ends[0][shown[0]], ends[1][shown[1]]]), solution.columns)
+    ax = _axes(ax)
+    for side, name in enumerate(("source", "target")):
+        own = weights[side][shown[side]]
+        areas = np.minimum(own / own.mean() * np.clip(4000 / len(own), 3, 30), 80)
+        across, up = plane.place(ends[side][shown[side]], side).T
+        ax.scatter(across, up, s=areas, linewidths=0, label=name, zorder=2)
+    distinct, repeats = np.unique(drawn, axis=1, return_counts=True)
+    lines = np.stack([plane.place(ends[side][distinct[side]], side) for side in (0, 1)], axis=1)
+    widths = 0.6 * repeats / max(1, repeats.max() / 8)
+    _lines(ax, lines, f"{pairs} pairs drawn from the plan", widths)
+    if len(plane.labels) == 1:
+        ax.set_xticks([0, 1], ["source", "target"])
+    plane.label(ax, "side")
+    _legend(ax)
+    return ax
+
+
+def paths(bridge: DynamicBridge, n: int, ax: Axes | None, seed: int) -> Axes:
+    stops = bridge.times
+    within = np.linspace(stops[:-1], stops[1:], STEPS, endpoint=False, axis=1)
+    times = np.append(within, stops[-1])
+    drawn = bridge.sample_paths(times, count("n", n, 1), seed)
+    plane = _Plane(drawn[:, ::STEPS].reshape(-1, drawn.shape[2]), bridge.columns)
+    ax, placed = _axes(ax), plane.place(drawn, times)
+    for index, time in enumerate(stops):
+        across, up = placed[:, index * STEPS].T
+        ax.scatter(across, up, s=14, linewidths=0, label=f"t = {time:g}", zorder=2)
+    _lines(ax, placed, f"{n} paths")
+    ax.autoscale_view()
+    plane.label(ax, "time")
+    _legend(ax)
+    return ax
+
+
+def convergence(history: Sequence[Progress], rate: float | None, ax: Axes | None) -> Axes:
+    ax = _axes(ax)
+    steps, epsilons, stages, errors = np.array(history).reshape(-1, 4).T
+    # An error of exactly 0 has no place on the scale.
+    errors, is_last = np.maximum(errors, np.finfo(float).eps), stages == epsilons
+    if not is_last.all():
+        ax.plot(steps[~is_last], errors[~is_last], ".", color="0.6", label="at a larger ε")
+    if is_last.any():
+        steps, errors = steps[is_last], errors[is_last]
+        ax.plot(steps, errors, ".-", label=f"at ε = {epsilons[0]:.3g}")
+        if rate is not None:
+            predicted = errors[0] * rate ** (steps - steps[0])
+            within = predicted >= errors.min() / 10
+            figure = f"1 − {1 - rate:.1e}" if 0.999 < rate < 1 else f"{rate:.3g}"
+            label = f"predicted plain rate {figure}"
+            ax.plot(steps[within], predicted[within], "--", label=label)
+    ax.set(xlabel="iteration", ylabel="marginal error", yscale="log")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(ax)
+    return ax

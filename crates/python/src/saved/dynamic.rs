@@ -1,0 +1,175 @@
+//! The states of diffusions, and of what follows them through time.
+
+use numpy::{PyReadonlyArray2, ToPyArray};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::faer::{Col, Mat};
+use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
+use sinkbridge::sinkhorn::{self, PointClouds, Side};
+
+use super::state::save_covariance;
+use super::{Dict, Saved, State, state};
+use crate::arrays::{to_matrix, to_rows};
+use crate::errors::Exception;
+use crate::gaussian::{Bridge, MixtureCoupling};
+use crate::sde::{DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, TimeCourse, clouds};
+use crate::solution::Solution;
+use crate::threads::pooled;
+
+/// The ways to make a `LinearSde`, beside its constructor.
+const NAMED: [&str; 4] = ["brownian", "ornstein_uhlenbeck", "kinetic", "variance_preserving"];
+
+impl Saved for LinearSde {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        Ok(match &self.origin {
+            Origin::Call { name, arguments, settled } => state!(py,
+                "form" => name.unwrap_or("general"),
+                "arguments" => &**arguments,
+                "settled" => settled,
+            ),
+            Origin::Chosen(noise) => {
+                state!(py, "form" => "chosen", "noise" => save_covariance(py, noise)?)
+            }
+        })
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let class = state.py().get_type::<Self>().into_any();
+        let make = match state.get::<String>("form")?.as_str() {
+            "chosen" => {
+                let noise = state.covariance("noise")?;
+                let size = noise.dimension();
+                let brownian =
+                    sde::LinearSde::new(size, Mat::zeros(size, size), Col::zeros(size), noise);
+                return Self::chosen(brownian.map_err(Exception::into_python)?);
+            }
+            "general" => class,
+            form if NAMED.contains(&form) => class.getattr(form)?,
+            form => return Err(PyValueError::new_err(format!("there is no diffusion {form}"))),
+        };
+        let made = make.call((), Some(&state.part("arguments")?.0))?.cast_into::<Self>()?;
+        match state.get("settled")? {
+            Some((dimension, time)) => {
+                Ok(made.get().settled(made.get().resolve(Some(dimension), time)?, time))
+            }
+            None => Ok(made.get().clone()),
+        }
+    }
+}
+
+impl Saved for Score {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        let state = self.arguments.bind(py).copy()?;
+        state.set_item("columns", &self.columns)?;
+        Ok(state)
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let (reference, weights): (_, Option<_>) = (state.reference()?, state.get("weights")?);
+        let mut score = Self::new(&reference, &state.item("initial")?, weights.as_ref())?;
+        score.columns = state.get("columns")?;
+        Ok(score)
+    }
+}
+
+impl Saved for ReverseDrift {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        Ok(state!(py, "reference" => self.reference.clone(), "score" => &self.score))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        Ok(Self { reference: state.reference()?, score: state.get("score")? })
+    }
+}
+
+impl State<'_> {
+    fn reference(&self) -> PyResult<LinearSde> {
+        self.result("reference", LinearSde::clone)
+    }
+
+    /// The costs and the solution of each of the couplings, which are `Solution`s of the package.
+    fn solved_legs(&self) -> PyResult<Vec<(PointClouds, sinkhorn::Solution)>> {
+        let leg = |coupling: Bound<'_, PyAny>| {
+            let native = coupling.getattr("_native")?.cast_into::<Solution>()?;
+            let clouds = native.get().costs.get().clouds()?;
+            let costs = PointClouds::new(clouds.cloud(Side::Source), clouds.cloud(Side::Target));
+            Ok((costs.map_err(Exception::into_python)?, native.get().solved.clone()))
+        };
+        self.get::<Vec<_>>("couplings")?.into_iter().map(leg).collect()
+    }
+}
+
+fn one_leg<L: Leg + Clone>(
+    reference: sde::LinearSde,
+    times: &[f64],
+    leg: L,
+) -> PyResult<sde::DynamicBridge<L>> {
+    sde::DynamicBridge::new(reference, times, |_, _| Ok::<_, sde::Error>(leg.clone()))
+        .map_err(Exception::into_python)
+}
+
+impl Saved for DynamicBridge {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        let clouds = match &self.ends {
+            Ends::Cloud(bridge) => clouds(bridge).map(|points| to_rows(py, points)).collect(),
+            _ => Vec::new(),
+        };
+        Ok(state!(py,
+            "reference" => self.reference.clone(),
+            "times" => self.schedule().to_pyarray(py),
+            "couplings" => &self.couplings,
+            "clouds" => clouds,
+            "columns" => &self.columns,
+            "threads" => self.threads,
+        ))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let (py, reference, times) = (state.py(), state.reference()?, state.numbers("times")?);
+        let (couplings, threads): (Vec<Py<PyAny>>, _) =
+            (state.get("couplings")?, state.get("threads")?);
+        let diffusion = reference.resolve(None, 0.0)?;
+        let first = state.item("couplings")?.get_item(0)?;
+        let ends = if let Ok(bridge) = first.cast::<Bridge>() {
+            Ends::Gaussian(one_leg(diffusion, &times, GaussianLeg(bridge.get().0.clone()))?)
+        } else if let Ok(coupling) = first.cast::<MixtureCoupling>() {
+            Ends::Mixture(one_leg(diffusion, &times, MixtureLeg(coupling.get().0.clone()))?)
+        } else {
+            let clouds: Vec<PyReadonlyArray2<'_, f64>> = state.get("clouds")?;
+            let clouds = Vec::from_iter(clouds.iter().map(|cloud| to_matrix(cloud.as_array())));
+            let (clouds, legs) =
+                (Vec::from_iter(clouds.iter().map(Mat::as_ref)), state.solved_legs()?);
+            let build = || sinkbridge::bridge_from_solutions(diffusion, &times, &clouds, &legs);
+            Ends::Cloud(pooled(py, threads, build)?)
+        };
+        Ok(Self { ends, reference, couplings, columns: state.get("columns")?, threads })
+    }
+}
+
+impl Saved for TimeCourse {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        Ok(state!(py,
+            "reference" => self.reference.clone(),
+            "times" => self.course.times().to_pyarray(py),
+            "shares" => Vec::from_iter(self.course.shares().iter().map(|own| own.to_pyarray(py))),
+            "couplings" => &self.couplings,
+            "threads" => self.threads,
+        ))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let reference = state.reference()?;
+        let course = sinkbridge::TimeCourse::from_solutions(
+            reference.resolve(None, 0.0)?,
+            state.numbers("times")?,
+            state.lists("shares")?,
+            state.solved_legs()?,
+        );
+        Ok(Self {
+            course: course.map_err(Exception::into_python)?,
+            reference,
+            couplings: state.get("couplings")?,
+            threads: state.get("threads")?,
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! The states of the results of `sinkbridge.riccati`.
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use sinkbridge::riccati::{self, Time};
+
+use super::{Dict, Saved, State, state};
+use crate::arrays::to_rows;
+use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
+use crate::threads::dense;
+
+impl Saved for RiccatiSolution {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        Ok(state!(py,
+            "x" => to_rows(py, self.0.matrix()),
+            "gain" => to_rows(py, self.0.gain()),
+            "closed_loop" => to_rows(py, self.0.closed_loop()),
+            "residual" => self.0.residual(),
+            "discrete" => self.0.time() == Time::Discrete,
+        ))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let parts = [state.matrix("x")?, state.matrix("gain")?, state.matrix("closed_loop")?];
+        let time = if state.get("discrete")? { Time::Discrete } else { Time::Continuous };
+        let (size, residual) = (parts[0].nrows(), state.get("residual")?);
+        let build = |par| riccati::RiccatiSolution::from_parts(parts, residual, time, par);
+        dense(state.py(), size, build).map(Self)
+    }
+}
+
+impl Saved for RiccatiMap {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        let values = self.0.modes().iter().map(|mode| mode.singular_value());
+        Ok(state!(py,
+            "basis" => to_rows(py, self.0.basis()),
+            "singular_values" => PyArray1::from_iter(py, values),
+        ))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let (basis, values) = (state.matrix("basis")?, state.numbers("singular_values")?);
+        let build = |par| riccati::RiccatiMap::from_singular_values(basis.as_ref(), &values, par);
+        dense(state.py(), basis.nrows(), build).map(Self)
+    }
+}
+
+impl Saved for GeneralMap {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        Ok(state!(py,
+            "a" => to_rows(py, self.0.transition()),
+            "s" => to_rows(py, self.0.information()),
+            "r" => to_rows(py, self.0.noise()),
+        ))
+    }
+
+    fn load(state: &State<'_>) -> PyResult<Self> {
+        let [a, s, r] = [state.matrix("a")?, state.matrix("s")?, state.matrix("r")?];
+        let build = |par| riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par);
+        dense(state.py(), a.nrows(), build).map(Self)
+    }
+}

@@ -1,0 +1,109 @@
+"""Pickles and reprs."""
+
+import multiprocessing
+import pickle
+import pickletools
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from results import flattened, make
+
+import sinkbridge as sb
+from sinkbridge import _pickles
+
+RESULTS = make()
+# Each holds (result, flattened(result)) by name, as its release wrote them. Never write one again.
+STORED = sorted(Path(__file__).with_name("stored").glob("version_*.pickle"))
+
+
+def reopened(result):
+    return pickle.loads(pickle.dumps(result))
+
+
+def assert_same(found, wanted, **closeness):
+    numbers = [[own for own in side if isinstance(own, float)] for side in (found, wanted)]
+    others = [[own for own in side if not isinstance(own, float)] for side in (found, wanted)]
+    assert_allclose(*numbers, **closeness)
+    assert others[0] == others[1]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_gives_the_same_numbers_after_a_pickle(name):
+    result = RESULTS[name]
+    again = reopened(reopened(result))
+    assert type(again) is type(result)
+    assert repr(again) == repr(result)
+    assert " object at " not in repr(result)
+    # The shares of a mixture are normalised again.
+    rounding = 1e-14 if "mixture" in name or name == "reverse" else 0
+    assert_same(flattened(again), flattened(result), rtol=rounding)
+
+
+@pytest.mark.parametrize(
+    ("name", "draw"),
+    [
+        ("points", lambda own: own.sample_pairs(9)),
+        ("snapshots", lambda own: own.sample_paths([2.5, 4], 9)),
+        ("gaussian paths", lambda own: own.sample_paths([0.5], 9)),
+        ("densities", lambda own: own.sample_pairs(9)),
+        ("derived law", lambda own: own.sample(9)),
+    ],
+)
+def test_it_makes_the_same_draws(name, draw):
+    assert_array_equal(draw(reopened(RESULTS[name])), draw(RESULTS[name]))
+
+
+def test_the_pickles_of_every_version_open():
+    assert len(STORED) == _pickles.VERSION
+    for path in STORED:
+        for name, (result, then) in pickle.loads(path.read_bytes()).items():
+            assert_same(flattened(result), then, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+def test_a_pickle_names_no_class():
+    own = [result for name, result in RESULTS.items() if name not in ("varying", "densities")]
+    steps = pickletools.genops(pickle.dumps(own, protocol=3))
+    assert {name for step, name, _ in steps if step.name == "GLOBAL"} == {
+        "sinkbridge._pickles restore"
+    }
+
+
+def test_a_failure_crosses_processes_and_resumes(cost):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        error = pool.submit(sb.solve, cost, max_iter=5).exception(timeout=120)
+    assert (type(error), error.reason) == (sb.ConvergenceError, "out_of_iterations")
+    assert_allclose(sb.solve(cost, init=error.solution).value, sb.solve(cost).value, rtol=1e-9)
+
+
+def test_a_barycenter_resumes():
+    inputs = np.random.default_rng(0).dirichlet(np.ones(9), 2)
+    done = sb.barycenter_grid(inputs, debias=False)
+    assert sb.barycenter_grid(inputs, debias=False, init=reopened(done)).iterations <= 2
+
+
+def test_damage_and_a_newer_version_are_named(monkeypatch):
+    solution = RESULTS["points"]
+    whole = pickle.dumps(solution)
+    with pytest.raises(pickle.UnpicklingError, match="Solution is damaged"):
+        pickle.loads(whole.replace(solution.g.tobytes(), solution.f.tobytes()))
+
+    state = sb._native.state_of(solution._native)
+    state["solved"]["target_potential"] = np.zeros(2)
+    with pytest.raises(ValueError, match="entries of target_potential is 2"):
+        sb._native.from_state("Solution", state)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_pickles, "VERSION", _pickles.VERSION + 1)
+        newer = pickle.dumps(solution)
+    with pytest.raises(pickle.UnpicklingError, match="newer sinkbridge"):
+        pickle.loads(newer)
+
+
+def test_a_diffusion_keeps_the_coefficients_that_it_was_given():
+    gain = -np.eye(2)
+    diffusion = sb.sde.LinearSde(gain, 0, 1)
+    gain *= 2
+    assert_allclose(reopened(diffusion).transition(0, 1).beta, np.eye(2) / np.e)
