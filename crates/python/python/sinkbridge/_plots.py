@@ -13,8 +13,8 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.collections import LineCollection
     from matplotlib.ticker import MaxNLocator
-except ImportError as error:
-    raise ImportError("plots need matplotlib: pip install 'sinkbridge[plot]'") from error
+except ImportError:
+    raise ImportError("plots need matplotlib: pip install 'sinkbridge[plot]'") from None
 
 if TYPE_CHECKING:
     from ._progress import Progress
