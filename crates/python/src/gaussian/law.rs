@@ -5,7 +5,8 @@ use sinkbridge::kernels::Measure;
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
-use crate::threads::serial;
+use crate::memory;
+use crate::threads::{drawing, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -26,6 +27,7 @@ impl Gaussian {
     fn fit(points: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Self> {
         let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
         let (py, points) = (points.py(), arguments::points("points", points, None)?);
+        memory::require_matrices(points.ncols(), 6)?;
         serial(py, || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref())).map(Self)
     }
 
@@ -52,7 +54,10 @@ impl Gaussian {
     #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
     fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        Ok(to_rows(py, serial(py, || self.0.sample_points(n, &mut rng))?.as_ref()))
+        Ok(to_rows(
+            py,
+            drawing(py, n, 3 * self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
+        ))
     }
 
     /// H(self | reference) (G3).
