@@ -129,6 +129,9 @@ impl Exception for sinkbridge::Error {
             Self::Marginal { side, cause } => {
                 with_note(cause.into_python(), format!("in the {side} marginal"))
             }
+            Self::Checkpoint { cause: sinkbridge::CheckpointError::Io(ref cause), .. } => {
+                std::io::Error::new(cause.kind(), self.to_string()).into()
+            }
             Self::TooCoarse { .. } => convergence_error(self.to_string(), "too_coarse"),
             _ => PyValueError::new_err(self.to_string()),
         }

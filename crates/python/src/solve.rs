@@ -1,9 +1,12 @@
 //! The finite solver.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use sinkbridge::Checkpoint;
 use sinkbridge::sinkhorn::{
     Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
 };
@@ -40,17 +43,30 @@ pub(crate) fn solve<'py>(
     py: Python<'py>,
     costs: Py<Costs>,
     settings: Settings<'_>,
+    checkpoint: Option<(PathBuf, Option<f64>)>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let checkpoint = checkpoint.map(|(path, seconds)| {
+        let interval =
+            seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        Checkpoint { path, interval: interval.unwrap_or(Checkpoint::INTERVAL) }
+    });
     let (options, progress) = (settings.options(), settings.progress.as_ref());
     let result = costs.get().with(py, |costs| {
         let marginals = settings.marginals(costs.shape())?;
         Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
-            solve_observed(costs, &marginals, &options, |state| observe(state, progress, interrupt))
+            let observer = |state: &Progress| observe(state, progress, interrupt);
+            match &checkpoint {
+                Some(checkpoint) => checkpoint.solve(costs, &marginals, &options, observer),
+                None => Ok(solve_observed(costs, &marginals, &options, observer)?),
+            }
         })
     })?;
     match result {
         Ok(solved) => Solution { solved, costs, threads: settings.threads }.wrap(py),
-        Err(error) => Err(failure(py, error.to_string(), error, costs, settings.threads)?),
+        Err(sinkbridge::Error::Sinkhorn(error)) => {
+            Err(failure(py, error.to_string(), error, costs, settings.threads)?)
+        }
+        Err(error) => Err(error.into_python()),
     }
 }
 

@@ -137,3 +137,16 @@ def test_other_errors_have_their_own_types():
         sb.solve([[0]], reg=1)
     with pytest.raises(MemoryError):
         sb.solve([[0]]).sample_pairs(10**12)
+
+
+def test_a_checkpoint_resumes_its_own_problem_only(clouds, tmp_path):
+    path, fresh = tmp_path / "state.json", sb.solve_points(*clouds)
+    with pytest.raises(sb.ConvergenceError):
+        sb.solve_points(*clouds, checkpoint=path, max_iter=fresh.iterations - 3)
+    resumed = sb.solve_points(*clouds, checkpoint=path, checkpoint_every=0)
+    assert resumed.iterations < fresh.iterations
+    assert resumed.value == pytest.approx(fresh.value, abs=1e-9)
+    with pytest.raises(ValueError, match="another problem"):
+        sb.solve_grid([1, 2], [2, 1], checkpoint=path)
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        sb.solve([[0, 1], [1, 0]], checkpoint=tmp_path / "nowhere" / "state.json")

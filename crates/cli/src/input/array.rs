@@ -1,112 +1,145 @@
 //! Arrays whose columns are not coordinates: costs, histograms, tables, weights and totals.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use sinkbridge::faer::{Mat, MatRef};
-use sinkbridge::kernels::{Error as InputError, Position};
 
 use super::table::{self, Values};
-use super::{Kind, Layout, Source, names, npy, picture, records};
+use super::{Axis, Kind, Layout, Source, check_has_names, check_legible, npy, picture, records};
 
 pub(crate) struct Array {
-    pub(crate) shape: Vec<usize>,
+    pub(crate) axes: Vec<Axis>,
     /// With the last axis running fastest.
     pub(crate) values: Vec<f64>,
-    /// For each axis, a label for each index, or none.
-    pub(crate) labels: Vec<Vec<String>>,
 }
 
 impl Array {
-    pub(crate) fn unlabelled(shape: Vec<usize>, values: Vec<f64>) -> Self {
-        Self { labels: vec![Vec::new(); shape.len()], shape, values }
+    pub(super) fn unlabelled(shape: Vec<usize>, values: Vec<f64>) -> Self {
+        Self { axes: shape.into_iter().map(Axis::unlabelled).collect(), values }
     }
 
-    /// Reads `source`. A text table is a matrix, and a picture is its brightness.
-    pub(crate) fn read(source: &Source, layout: &Layout) -> Result<Self> {
-        source.named(|| Self::read_as(source, layout, Values::Matrix))
+    pub(crate) fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.length).collect()
     }
 
-    fn read_as(source: &Source, layout: &Layout, kind: Values) -> Result<Self> {
+    /// Reads a matrix in which +∞ forbids a pair.
+    pub(crate) fn read_costs(source: &Source, layout: &Layout) -> Result<Self> {
+        source.named(|| {
+            let costs = Self::read(source, layout, Values::Costs)?;
+            let is_matrix = costs.axes.len() == 2 && source.kind != Kind::Picture;
+            ensure!(is_matrix, "costs must be a table, or an array with two axes");
+            costs.check("finite or +inf", |cost| cost > f64::NEG_INFINITY)?;
+            Ok(costs)
+        })
+    }
+
+    /// Reads a histogram or a table of counts. A picture is its brightness.
+    pub(crate) fn read_masses(source: &Source, layout: &Layout) -> Result<Self> {
+        source.named(|| Self::read(source, layout, Values::Masses)?.into_masses())
+    }
+
+    /// Reads a mass for each index along some `axes` of another array, in the order of that array.
+    pub(crate) fn read_along(source: &Source, layout: &Layout, axes: &[&Axis]) -> Result<Vec<f64>> {
+        source.named(|| {
+            let mut array = match axes {
+                [axis] => Self::read_list(source, layout, axis)?,
+                _ => Self::read(source, layout, Values::Masses)?,
+            }
+            .into_masses()?;
+            let shape = Vec::from_iter(axes.iter().map(|axis| axis.length));
+            ensure!(
+                array.shape() == shape,
+                "its shape is {:?}, but must be {shape:?}",
+                array.shape()
+            );
+            for (at, model) in axes.iter().enumerate() {
+                if let Some(order) = array.axes[at].order_for(model)? {
+                    let run: usize = shape[at + 1..].iter().product();
+                    let runs = array.values.chunks(model.length * run).flat_map(|block| {
+                        order.iter().flat_map(move |&at| &block[at * run..][..run])
+                    });
+                    array.values = runs.copied().collect();
+                }
+            }
+            Ok(array.values)
+        })
+    }
+
+    /// One column or one row. The flags were given for the other file, so its `model` settles what they do not.
+    fn read_list(source: &Source, layout: &Layout, model: &Axis) -> Result<Self> {
+        let mut layout = Layout { columns: Vec::new(), ..layout.clone() };
+        let mut list = Self::read(source, &layout, Values::List)?;
+        if let [rows, columns] = &list.axes[..] {
+            let is_numbered =
+                columns.length == 2 && rows.length == model.length && !model.labels.is_empty();
+            let lost_a_row = layout.header == Some(true)
+                && columns.length == 1
+                && rows.length + 1 == model.length;
+            if is_numbered && !columns.labels.is_empty() {
+                layout.label = Some(columns.labels[0].clone());
+                list = Self::read(source, &layout, Values::List)?;
+            } else if lost_a_row {
+                layout.header = Some(false);
+                list = Self::read(source, &layout, Values::List)?;
+            }
+        }
+        if let [rows, columns] = list.shape()[..] {
+            ensure!(
+                rows == 1 || columns == 1,
+                "it has {columns} columns of numbers, but must have one"
+            );
+            list.axes.remove(usize::from(columns == 1));
+        }
+        Ok(list)
+    }
+
+    fn read(source: &Source, layout: &Layout, kind: Values) -> Result<Self> {
+        check_has_names(source, layout.columns.iter())?;
         match source.kind {
             Kind::Npy => npy::read(&source.bytes),
             Kind::Picture => picture::brightness(source),
             Kind::Text => {
                 let table = table::read(&records::read(source, layout.decimal)?.0, layout, kind)?;
                 let values = table.points.row_iter().flat_map(|row| row.iter().copied()).collect();
-                let shape = vec![table.points.nrows(), table.points.ncols()];
-                Ok(Self { shape, values, labels: vec![table.labels, table.names] })
+                let (rows, columns) = table.points.shape();
+                check_legible(
+                    table.labels.iter().chain(table.names.iter().filter(|_| columns > 1)),
+                )?;
+                let rows = Axis { length: rows, labels: table.labels, index: table.index };
+                Ok(Self {
+                    axes: vec![rows, Axis { labels: table.names, ..Axis::unlabelled(columns) }],
+                    values,
+                })
             }
         }
     }
 
-    /// Reads a value for each index along some axes of another array, in the order of that array. Each of
-    /// `axes` is a length, and labels or none.
-    pub(crate) fn read_along(
-        source: &Source,
-        layout: &Layout,
-        axes: &[(usize, &[String])],
-    ) -> Result<Vec<f64>> {
-        source.named(|| {
-            let layout = Layout { columns: Vec::new(), ..layout.clone() };
-            let kind = if axes.len() == 1 { Values::List } else { Values::Matrix };
-            let mut array = Self::read_as(source, &layout, kind)?;
-            // One column and one row are both lists.
-            if let ([_], &[rows, columns]) = (axes, &array.shape[..]) {
-                ensure!(
-                    rows == 1 || columns == 1,
-                    "it has {columns} columns of numbers, but must have one; name a column of labels with --label"
-                );
-                let spare = usize::from(columns == 1);
-                array.shape.remove(spare);
-                array.labels.remove(spare);
-            }
-            let shape = Vec::from_iter(axes.iter().map(|axis| axis.0));
-            ensure!(array.shape == shape, "its shape is {:?}, but must be {shape:?}", array.shape);
-            for (axis, (length, labels)) in axes.iter().enumerate() {
-                let own = &array.labels[axis];
-                let order = names::order(own, labels).context("its labels differ from those it goes with")?;
-                ensure!(
-                    order.is_some() || names::are_positions(own) || names::are_positions(labels),
-                    "its labels, such as {:?}, are none of those it goes with, such as {:?}; \
-                     remove them to match by position",
-                    own[0],
-                    labels[0]
-                );
-                if let Some(order) = order {
-                    let run: usize = shape[axis + 1..].iter().product();
-                    let runs = array.values.chunks(length * run).flat_map(|block| {
-                        order.iter().flat_map(move |&at| &block[at * run..][..run])
-                    });
-                    array.values = runs.copied().collect();
-                }
-            }
-            InputError::check_weights("the entry ", Position::of_vector(&array.values))?;
-            Ok(array.values)
-        })
+    fn check(&self, requirement: &str, is_valid: impl Fn(f64) -> bool) -> Result<()> {
+        let Some(cell) = self.values.iter().position(|&value| !is_valid(value)) else {
+            return Ok(());
+        };
+        let shape = self.shape();
+        let index = |axis: usize| cell / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+        let index = Vec::from_iter((0..shape.len()).map(index));
+        bail!("the entry {index:?} is {}, but must be {requirement}", self.values[cell])
     }
 
-    /// The length and the labels of `axis`.
-    pub(crate) fn axis(&self, axis: usize) -> (usize, &[String]) {
-        (self.shape[axis], &self.labels[axis])
+    fn into_masses(self) -> Result<Self> {
+        self.check("finite and not negative", |mass| mass.is_finite() && mass >= 0.0)?;
+        Ok(self)
     }
 
     /// As a matrix, of which a vector is one column.
     pub(crate) fn matrix(&self) -> Result<MatRef<'_, f64>> {
-        match self.shape[..] {
+        match self.shape()[..] {
             [rows] | [rows, _] => {
                 Ok(MatRef::from_row_major_slice(&self.values, rows, self.values.len() / rows))
             }
-            _ => bail!("its shape is {:?}, but must have one or two axes", self.shape),
+            ref shape => bail!("its shape is {shape:?}, but must have one or two axes"),
         }
     }
 
     pub(super) fn into_points(self) -> Result<Mat<f64>> {
-        let points = self.matrix()?;
-        InputError::check_values(
-            "the entry ",
-            Position::of_matrix(points),
-            "finite",
-            f64::is_finite,
-        )?;
-        Ok(points.to_owned())
+        self.check("finite", f64::is_finite)?;
+        Ok(self.matrix()?.to_owned())
     }
 }

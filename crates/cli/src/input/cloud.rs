@@ -8,17 +8,19 @@ use serde::Serialize;
 use sinkbridge::faer::Mat;
 
 use super::table::{self, Values};
-use super::{Kind, Layout, Source, name_of, names, npy, picture, records};
+use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, picture, records};
 
 #[derive(Clone)]
 pub(crate) struct Cloud {
     /// A point in each row.
     pub(crate) points: Mat<f64>,
-    /// The names of the columns of `points`. It is empty if the file gives none, as are the next three.
+    /// The names of the columns of `points`. It is empty if the file gives none, as are the next four.
     pub(crate) names: Vec<String>,
     /// The line of each point.
     pub(crate) lines: Vec<usize>,
     pub(crate) labels: Vec<String>,
+    /// The unnamed index, if other labels stand beside it and it does not just count the rows.
+    pub(crate) index: Vec<String>,
     /// A column for each of the extras of the layout.
     pub(crate) extras: Vec<Vec<f64>>,
     pub(crate) weights: Option<Vec<f64>>,
@@ -92,6 +94,7 @@ pub(crate) fn read_by_time(
             names: cloud.names.clone(),
             lines: picked(&cloud.lines, rows),
             labels: picked(&cloud.labels, rows),
+            index: picked(&cloud.index, rows),
             extras: cloud.extras.iter().map(|values| picked(values, rows)).collect(),
             weights: cloud.weights.as_ref().map(|weights| picked(weights, rows)),
             roles: cloud.roles.clone(),
@@ -109,17 +112,14 @@ fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
 impl Cloud {
     /// Points with nothing else.
     pub(super) fn bare(points: Mat<f64>) -> Self {
-        let (names, lines, labels, extras, weights, roles) = <_>::default();
-        Self { points, names, lines, labels, extras, weights, roles }
+        let (names, lines, labels, index, extras, weights, roles) = <_>::default();
+        Self { points, names, lines, labels, index, extras, weights, roles }
     }
 
     pub(super) fn read(source: &Source, layout: &Layout) -> Result<Self> {
         source.named(|| {
             let Layout { columns, weights, label, extras, .. } = layout;
-            let named = columns.iter().chain(weights).chain(label).chain(extras).next();
-            if let Some(name) = named.filter(|_| source.kind != Kind::Text) {
-                anyhow::bail!("it is no text table, so it has no named columns, such as {name:?}");
-            }
+            check_has_names(source, columns.iter().chain(weights).chain(label).chain(extras))?;
             match source.kind {
                 Kind::Npy => npy::read(&source.bytes)?.into_points().map(Self::bare),
                 Kind::Picture => picture::colours(source),

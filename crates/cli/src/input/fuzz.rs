@@ -15,7 +15,7 @@ use sinkbridge::sinkhorn::{CostMatrix, Marginals, Options};
 
 use super::model::Model;
 use super::number::DecimalMark;
-use super::{Array, Cloud, Layout, Source, long_form, picture};
+use super::{Array, Axis, Cloud, Layout, Source, long_form, picture};
 
 const QUICK_ROUNDS: usize = 2000;
 
@@ -64,11 +64,10 @@ fn texts(samples: &[&str]) -> Vec<Vec<u8>> {
 
 /// Reads `source` in one of the ways that the commands do.
 fn read_numbers(source: &Source, layout: &Layout, rng: &mut ChaCha8Rng) -> bool {
-    let labels = ["b", "a"].map(str::to_owned);
+    let axis = Axis { labels: ["b", "a"].map(str::to_owned).into(), ..Axis::unlabelled(2) };
     match rng.random_range(0..4) {
-        0 => Array::read(source, layout).is_ok_and(|array| array.matrix().is_ok()),
-        1 => Array::read_along(source, layout, &[(2, &labels[..]); 2][rng.random_range(0..2)..])
-            .is_ok(),
+        0 => Array::read_costs(source, layout).is_ok_and(|array| array.matrix().is_ok()),
+        1 => Array::read_along(source, layout, &[&axis; 2][rng.random_range(0..2)..]).is_ok(),
         _ => Cloud::read(source, layout).map(|cloud| cloud.describe().to_string()).is_ok(),
     }
 }

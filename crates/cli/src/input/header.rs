@@ -7,7 +7,11 @@ use super::records::Row;
 use super::same_name;
 
 /// A name for each column, or none, and the rows of data, of which there is at least one.
-pub(super) fn split(rows: &[Row], has_header: Option<bool>) -> Result<(Vec<&str>, &[Row])> {
+pub(super) fn split(
+    rows: &[Row],
+    has_header: Option<bool>,
+    is_matrix: bool,
+) -> Result<(Vec<&str>, &[Row])> {
     let has_values = |row: &Row| row.filled().any(|field| is_number(field) || is_missing(field));
     let first = rows.iter().position(|row| has_values(row) && !is_comment(row));
     let (above, rest) = rows.split_at(first.context("it holds no numbers")?);
@@ -15,6 +19,15 @@ pub(super) fn split(rows: &[Row], has_header: Option<bool>) -> Result<(Vec<&str>
     let (header, data) = match (header_above(above, &rest[0], has_header)?, has_header) {
         (Some(header), _) => (Some(header), rest),
         (None, Some(true)) => (rest.first(), &rest[1..]),
+        // The columns of a matrix often have numbers for names.
+        (None, None) if is_matrix && rest.len() > 1 && !is_number(rest[0].field(0)) => {
+            ensure!(
+                rest[0].field(0).is_empty(),
+                "line {} could be a header or a row; pass --header yes or --header no",
+                rest[0].line
+            );
+            (rest.first(), &rest[1..])
+        }
         (None, None) if is_header_of_numbers(rest)? => (rest.first(), &rest[1..]),
         (None, _) => (None, rest),
     };

@@ -1,6 +1,7 @@
 //! Point clouds, arrays, tables, pictures and models from files.
 
 mod array;
+mod axis;
 mod cloud;
 #[cfg(test)]
 mod fuzz;
@@ -17,8 +18,9 @@ mod source;
 mod table;
 
 pub(crate) use array::Array;
+pub(crate) use axis::Axis;
 pub(crate) use cloud::{Cloud, Description, read_all, read_by_time, read_pair};
-pub(crate) use names::same_name;
+pub(crate) use names::{check_legible, same_name};
 pub(crate) use number::is_number;
 pub(crate) use source::{Kind, Source, check_room, has_extension, is_standard_input, name_of};
 
@@ -44,4 +46,17 @@ pub(crate) struct Layout {
     /// More columns of numbers that are not coordinates.
     #[arg(skip)]
     pub(crate) extras: Vec<String>,
+}
+
+/// Fails if any of these `columns` is asked of a file that names none.
+fn check_has_names<'a>(
+    source: &Source,
+    mut columns: impl Iterator<Item = &'a String>,
+) -> anyhow::Result<()> {
+    match columns.next().filter(|_| source.kind != Kind::Text) {
+        Some(name) => {
+            anyhow::bail!("it is no text table, so it has no named columns, such as {name:?}")
+        }
+        None => Ok(()),
+    }
 }

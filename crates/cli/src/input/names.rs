@@ -14,8 +14,9 @@ pub(crate) fn same_name(first: &str, second: &str) -> bool {
 }
 
 /// Whether `names` only number the rows, as pandas does from 0 and R from 1. So does a lack of any.
-pub(super) fn are_positions(names: &[String]) -> bool {
-    (0..2).any(|first| names.iter().zip(first..).all(|(name, at)| name.parse() == Ok(at)))
+pub(super) fn are_positions(names: impl IntoIterator<Item: AsRef<str>> + Clone) -> bool {
+    (0..2)
+        .any(|first| (first..).zip(names.clone()).all(|(at, name)| name.as_ref().parse() == Ok(at)))
 }
 
 /// The place in `own` of each name of `model`, which has as many, or `None` if they share none.
@@ -51,5 +52,13 @@ pub(super) fn order(own: &[String], model: &[String]) -> Result<Option<Vec<usize
         (_, Some((at, false))) => {
             bail!("some names match and some do not, such as {:?}", model[at])
         }
+    }
+}
+
+/// Bytes that are not UTF-8 are harmless, unless the labels that hold them are matched or written.
+pub(crate) fn check_legible<'a>(labels: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    match labels.into_iter().find(|label| label.contains('\u{fffd}')) {
+        Some(label) => bail!("the label {label:?} is not UTF-8; save its file in that encoding"),
+        None => Ok(()),
     }
 }

@@ -53,8 +53,23 @@ fn decode(source: &Source, most: u64, bytes: u128) -> Result<DynamicImage> {
     let (pixels, remedy) = (u64::from(width) * u64::from(height), "scale it down");
     ensure!(pixels <= most, "it has {width} × {height} pixels, and the limit is {most}; {remedy}");
     check_room("the picture", u128::from(pixels) * bytes, remedy)?;
+    ensure!(!is_cut_short_jpeg(&source.bytes), "the picture is cut short");
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder).context("the picture cannot be read")?;
     picture.apply_orientation(orientation);
     Ok(picture)
+}
+
+/// The decoder fills in what a JPEG file lacks, and says nothing.
+fn is_cut_short_jpeg(bytes: &[u8]) -> bool {
+    let Some(mut rest) = bytes.strip_prefix(b"\xff\xd8") else { return false };
+    // The segments before the first scan may hold a thumbnail, which has its own end.
+    while let [0xff, marker, high, low, ..] = *rest
+        && marker != 0xda
+    {
+        let length =
+            if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    memchr::memmem::find(rest, b"\xff\xd9").is_none()
 }

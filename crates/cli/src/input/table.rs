@@ -6,9 +6,10 @@ use sinkbridge::faer::{Mat, MatRef};
 use unicode_normalization::UnicodeNormalization;
 
 use super::cloud::Roles;
+use super::names::are_positions;
 use super::number::{DecimalMark, is_missing, is_number};
 use super::records::Row;
-use super::{Cloud, Layout, check_room, header, same_name};
+use super::{Cloud, Layout, check_legible, check_room, header, same_name};
 
 /// Labels of a row that sums up the others.
 pub(super) const SUM_LABELS: [&str; 5] = ["total", "totals", "grand total", "all", "sum"];
@@ -25,14 +26,21 @@ struct Table<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Values {
     Points,
-    /// Its columns stand for things as its rows do, and an entry may be +∞.
-    Matrix,
+    /// In these two matrices, the columns stand for things as the rows do. A cost may be +∞.
+    Costs,
+    Masses,
     /// One for each row of another file, whose column of labels it need not have.
     List,
 }
 
+impl Values {
+    fn is_matrix(self) -> bool {
+        matches!(self, Self::Costs | Self::Masses)
+    }
+}
+
 pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud> {
-    let table = Table::new(rows, layout.header)?;
+    let table = Table::new(rows, layout.header, kind)?;
     let named = |name: &String| header::column_named(&table.names, name);
     let (mut columns, mut ignored) = table.columns_of_numbers(kind);
     if !layout.columns.is_empty() {
@@ -53,7 +61,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     let has_words = |&&column: &&usize| !is_number(table.rows[0].field(column));
     let shown = label.or(ignored.iter().find(has_words).or(ignored.first()).copied());
     ignored.retain(|&column| Some(column) != shown);
-    if kind == Values::Matrix && layout.columns.is_empty() {
+    if kind.is_matrix() && layout.columns.is_empty() {
         table.check_matrix(&columns, shown.is_some())?;
     }
 
@@ -74,11 +82,21 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         bail!("{}: the label is missing", table.place(row, column));
     }
     let labels = |column| table.rows.par_iter().map(|row| tidy(row.field(column))).collect();
+    let is_index = |&&column: &&usize| {
+        table.names.get(column).is_some_and(|name| header::is_unnamed(name))
+            && !are_positions(table.rows.iter().map(|row| row.field(column)))
+    };
+    let (index, labels): (Vec<_>, Vec<_>) = (
+        ignored.first().filter(is_index).copied().map(labels).unwrap_or_default(),
+        shown.map(labels).unwrap_or_default(),
+    );
+    check_legible(labels.iter().filter(|_| label.is_some()))?;
     Ok(Cloud {
         points: Mat::from_fn(table.rows.len(), columns.len(), |i, j| values[(i, j)]),
         names: columns.iter().filter_map(|&j| table.names.get(j)).map(|name| tidy(name)).collect(),
         lines: table.rows.iter().map(|row| row.line).collect(),
-        labels: shown.map(labels).unwrap_or_default(),
+        labels,
+        index,
         extras,
         weights,
         roles: Roles {
@@ -111,8 +129,8 @@ pub(super) fn check_widths(rows: &[Row], model: &Row, width: usize) -> Result<()
 }
 
 impl<'a> Table<'a> {
-    fn new(rows: &'a [Row], has_header: Option<bool>) -> Result<Self> {
-        let (names, rows) = header::split(rows, has_header)?;
+    fn new(rows: &'a [Row], has_header: Option<bool>, kind: Values) -> Result<Self> {
+        let (names, rows) = header::split(rows, has_header, kind.is_matrix())?;
         let table = Self { names, rows, width: rows[0].width() };
         table.check_rows()?;
         Ok(table)
@@ -144,10 +162,12 @@ impl<'a> Table<'a> {
         let numbers: Option<Vec<i64>> =
             self.rows.iter().map(|row| row.field(first).parse().ok()).collect();
         let rises = numbers.is_some_and(|numbers| numbers.is_sorted_by(|low, high| low < high));
+        let counts =
+            self.rows.len() > 1 && are_positions(self.rows.iter().map(|row| row.field(first)));
         let stands_apart = columns.len() == self.rows.len() + 1
             || !is_number(name(first)) && is_number(name(last));
         ensure!(
-            has_labels || name(first).is_empty() || !(rises && stands_apart),
+            has_labels || name(first).is_empty() || !(counts || rises && stands_apart),
             "its column {:?} could hold labels or values; pass it to --label, or list the columns with --columns",
             name(first)
         );
@@ -169,14 +189,19 @@ impl<'a> Table<'a> {
         let fill = |(values, row): (&mut [f64], &Row)| {
             for (value, &column) in values.iter_mut().zip(columns) {
                 let field = row.field(column);
-                *value = match mark.finite(field, " (--columns chooses the columns to use)") {
-                    Err(_)
-                        if kind == Values::Matrix && mark.parse(field) == Some(f64::INFINITY) =>
-                    {
-                        f64::INFINITY
+                let parsed = match mark.finite(
+                    field,
+                    " (--columns chooses the columns to use, and --label one of labels)",
+                ) {
+                    Err(_) if kind == Values::Costs && mark.parse(field) == Some(f64::INFINITY) => {
+                        Ok(f64::INFINITY)
                     }
-                    parsed => parsed.with_context(|| self.place(row, column))?,
+                    Ok(mass) if mass < 0.0 && matches!(kind, Values::Masses | Values::List) => {
+                        Err(anyhow::anyhow!("{field:?} is negative"))
+                    }
+                    parsed => parsed,
                 };
+                *value = parsed.with_context(|| self.place(row, column))?;
             }
             anyhow::Ok(())
         };
@@ -206,8 +231,8 @@ impl<'a> Table<'a> {
                 (!is_number(field))
                     .then(|| if field.starts_with(char::is_alphabetic) { 1 } else { -1 })
             });
-            // The first of a matrix or a list may also hold such labels as 18-64.
-            let is_first = column == 0 && self.width > 1 && kind != Values::Points;
+            // The first of a list may also hold such labels as 18-64.
+            let is_first = column == 0 && self.width == 2 && kind == Values::List;
             votes
                 .try_reduce(|| 0i64, |x, y| Some(x + y))
                 .is_some_and(|majority| is_first || majority > 0)

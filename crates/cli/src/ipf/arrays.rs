@@ -45,8 +45,9 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
     let format = arguments.output.as_deref().map_or(Ok(Format::Table(b',')), Format::of)?;
     let layout = arguments.roles.layout(label.clone(), *header);
     ensure!(source.kind != Kind::Picture, "{}: a picture is no table", source.name);
-    let seed = Array::read(source, &layout)?;
-    let order = seed.shape.len();
+    let seed = Array::read_masses(source, &layout)?;
+    let shape = seed.shape();
+    let order = shape.len();
     let is_printable = order <= 2 || arguments.json && arguments.output.is_none();
     ensure!(
         is_printable || matches!(format, Format::Npy),
@@ -65,17 +66,17 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
     );
 
     let margin = |(source, Axes(axes)): (&Source, Axes)| {
-        let along = axes.iter().map(|&axis| (axis < order).then(|| seed.axis(axis)));
+        let along = axes.iter().map(|&axis| seed.axes.get(axis));
         let along = along.collect::<Option<Vec<_>>>();
         let along = along
             .with_context(|| format!("--axes is {axes:?}, but the seed has {order}, from 0"))?;
         Ok(Margin { totals: Array::read_along(source, &layout, &along)?, axes })
     };
     let margins: Vec<Margin> = margins.iter().zip(axes).map(margin).collect::<Result<_>>()?;
-    let fit = super::fit(Problem::dense(&seed.shape, seed.values.clone(), &margins)?, arguments)?;
+    let fit = super::fit(Problem::dense(&shape, seed.values.clone(), &margins)?, arguments)?;
 
     let describe = |axes: Vec<usize>| Description::Array {
-        shape: axes.iter().map(|&axis| seed.shape[axis]).collect(),
+        shape: axes.iter().map(|&axis| shape[axis]).collect(),
         axes,
     };
     let read = (
@@ -84,10 +85,10 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
     );
     let fitted = Array { values: fit.values.clone(), ..seed };
     super::deliver(arguments, &fit, read, |file| match format {
-        Format::Npy => write_array(file, &fitted.shape, fitted.values.iter().copied()),
+        Format::Npy => write_array(file, &shape, fitted.values.iter().copied()),
         Format::Table(_) => {
-            let names = fitted.labels.get(1).map_or(&[][..], Vec::as_slice);
-            format.write_matrix(file, fitted.matrix()?, &fitted.labels[0], names)
+            let names = fitted.axes.get(1).map_or(&[][..], |axis| &axis.labels);
+            format.write_matrix(file, fitted.matrix()?, &fitted.axes[0].labels, names)
         }
     })
 }

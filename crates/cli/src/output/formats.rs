@@ -29,7 +29,7 @@ impl Format {
         Ok(if has_extension(path, "csv") { b',' } else { b'\t' })
     }
 
-    /// A table has a header if there are `names`, and a first column if there are `labels`.
+    /// A table has a first column if there are `labels`, and a header if there are those or `names`.
     pub(crate) fn write_matrix(
         self,
         file: &mut dyn Write,
@@ -42,6 +42,13 @@ impl Format {
             return write_array(file, &[matrix.nrows(), matrix.ncols()], values);
         };
         let mut writer = table_writer(file, separator);
+        let numbers;
+        let names = if names.is_empty() && !labels.is_empty() {
+            numbers = Vec::from_iter((0..matrix.ncols()).map(|column| column.to_string()));
+            &numbers
+        } else {
+            names
+        };
         if !names.is_empty() {
             // An unnamed first column is how pandas and R mark the labels of rows.
             let corner = labels.first().map(|_| String::new());

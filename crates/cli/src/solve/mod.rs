@@ -62,7 +62,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let resumes = checkpoint.as_ref().is_some_and(|path| path.exists());
     let (problem, solution, seconds) = flags.install(|| {
         let problem = arguments.problem.read()?;
-        results.check_size(problem.marginals.shape(), flags.memory)?;
+        results.check(&problem, flags.memory)?;
         let began = Instant::now();
         let solution = solve(&problem, arguments)?;
         let seconds = began.elapsed().as_secs_f64();

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
-use sinkbridge::kernels::{Error as InputError, Position};
 use sinkbridge::sinkhorn::{
     CostMatrix, Costs, Error, Grid, Marginals, Metric, MetricClouds, Totals,
 };
 
-use crate::input::{self, Array, Cloud, Description, Source};
+use crate::input::{self, Array, Axis, Cloud, Description, Source};
 
 #[derive(clap::Args)]
 #[group(id = "problem")]
@@ -57,9 +56,7 @@ pub(super) enum Ground {
 
 /// The sources or the targets.
 pub(super) struct Members {
-    count: usize,
-    /// One for each, or none.
-    pub(super) labels: Vec<String>,
+    pub(super) axis: Axis,
     weights: Option<Vec<f64>>,
     pub(super) reading: Reading,
 }
@@ -70,7 +67,7 @@ pub(super) struct Members {
 pub(super) enum Reading {
     Cloud(Description),
     Grid { shape: Vec<usize> },
-    Matrix { points: usize, labelled: bool },
+    Matrix { points: usize, first_label: Option<String> },
 }
 
 impl Flags {
@@ -89,14 +86,13 @@ impl Flags {
         };
         for (side, path) in sides.iter_mut().zip([&self.source_weights, &self.target_weights]) {
             if let Some(path) = path {
-                let axis = (side.count, &side.labels[..]);
                 side.weights =
-                    Some(Array::read_along(&Source::open(path)?, &self.layout, &[axis])?);
+                    Some(Array::read_along(&Source::open(path)?, &self.layout, &[&side.axis])?);
             }
         }
         let [a, b] = sides.each_ref().map(|side| side.weights.as_deref());
         let totals = if self.normalize { Totals::Normalize } else { Totals::EQUAL };
-        match Marginals::with_totals((sides[0].count, sides[1].count), a, b, totals) {
+        match Marginals::with_totals((sides[0].axis.length, sides[1].axis.length), a, b, totals) {
             Err(error @ Error::TotalsDiffer { .. }) => bail!("{error} with --normalize"),
             marginals => Ok(Problem { ground, marginals: marginals?, sides }),
         }
@@ -108,46 +104,41 @@ impl Flags {
         let names = clouds[usize::from(clouds[0].names.is_empty())].names.clone();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.metric.clone())?, names);
         let members = |cloud: Cloud| Members {
-            count: cloud.points.nrows(),
             reading: Reading::Cloud(cloud.describe()),
-            labels: cloud.labels,
+            axis: Axis { length: cloud.points.nrows(), labels: cloud.labels, index: cloud.index },
             weights: cloud.weights,
         };
         Ok((ground, clouds.map(members)))
     }
 
     fn read_grids(&self, [source, target]: [&Path; 2]) -> Result<(Ground, [Members; 2])> {
-        let source = Source::open(source)?;
-        let first = Array::read(&source, &self.layout)?;
-        InputError::check_weights("the entry ", Position::of_vector(&first.values))
-            .context(source.name)?;
-        let axes = Vec::from_iter((0..first.shape.len()).map(|axis| first.axis(axis)));
-        let second = Array::read_along(&Source::open(target)?, &self.layout, &axes)?;
-        ensure!(!axes.is_empty(), "a grid needs an axis, but the files hold single numbers");
+        let first = Array::read_masses(&Source::open(source)?, &self.layout)?;
+        let second =
+            Array::read_along(&Source::open(target)?, &self.layout, &Vec::from_iter(&first.axes))?;
+        let shape = first.shape();
+        ensure!(!shape.is_empty(), "a grid needs an axis, but the files hold single numbers");
 
         // Cells are square, as pixels are, and the longest side runs from 0 to 1.
-        let steps = first.shape.iter().fold(1, |steps, side| steps.max(side - 1)) as f64;
+        let steps = shape.iter().fold(1, |steps, side| steps.max(side - 1)) as f64;
         let axis = |&side: &usize| (0..side).map(|cell| cell as f64 / steps).collect();
-        let grid = Grid::new(first.shape.iter().map(axis).collect())?;
+        let grid = Grid::new(shape.iter().map(axis).collect())?;
         let members = |weights: Vec<f64>| Members {
-            count: weights.len(),
-            labels: Vec::new(),
+            axis: Axis { length: weights.len(), ..Axis::default() },
             weights: Some(weights),
-            reading: Reading::Grid { shape: first.shape.clone() },
+            reading: Reading::Grid { shape: shape.clone() },
         };
         Ok((Ground::Grid(grid), [first.values, second].map(members)))
     }
 
     fn read_matrix(&self, path: &Path) -> Result<(Ground, [Members; 2])> {
-        let source = Source::open(path)?;
-        let costs = Array::read(&source, &self.layout)?;
-        let is_matrix = costs.shape.len() == 2 && source.kind != input::Kind::Picture;
-        ensure!(is_matrix, "{}: costs must be a table, or an array with two axes", source.name);
-        let members = [0, 1].map(|axis| costs.axis(axis)).map(|(count, labels)| Members {
-            count,
-            labels: labels.to_vec(),
+        let costs = Array::read_costs(&Source::open(path)?, &self.layout)?;
+        let members = [0, 1].map(|side| costs.axes[side].clone()).map(|axis| Members {
+            reading: Reading::Matrix {
+                points: axis.length,
+                first_label: axis.labels.first().cloned(),
+            },
+            axis,
             weights: None,
-            reading: Reading::Matrix { points: count, labelled: !labels.is_empty() },
         });
         Ok((Ground::Matrix(costs), members))
     }
@@ -168,8 +159,9 @@ impl fmt::Display for Reading {
         match self {
             Self::Cloud(cloud) => cloud.fmt(f),
             Self::Grid { shape } => write!(f, "masses on a grid of shape {shape:?}"),
-            Self::Matrix { points, labelled } => {
-                write!(f, "{points} points, {} labels", if *labelled { "with" } else { "without" })
+            Self::Matrix { points, first_label: None } => write!(f, "{points} points"),
+            Self::Matrix { points, first_label: Some(label) } => {
+                write!(f, "{points} points, labelled {label:?} and so on")
             }
         }
     }

@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use sinkbridge::sinkhorn::{Options, Side, Solution};
 
 use super::picture::draw;
-use super::problem::{Ground, Members, Problem};
-use crate::input::check_room;
+use super::problem::{Ground, Problem};
+use crate::input::{Axis, check_legible, check_room};
 use crate::output::{self, Format, as_text, coordinate_names, table_writer, write_array};
 
 #[derive(clap::Args)]
@@ -47,12 +47,12 @@ impl Flags {
         self.plot.iter().try_for_each(|path| output::check_extension(path, &["svg"]))
     }
 
-    /// Refuses a plan that is too large before any time is spent on the solve.
-    pub(super) fn check_size(
-        &self,
-        (sources, targets): (usize, usize),
-        memory: usize,
-    ) -> Result<()> {
+    /// Refuses what cannot be written before any time is spent on the solve.
+    pub(super) fn check(&self, problem: &Problem, memory: usize) -> Result<()> {
+        if self.tables().any(|path| Format::separator_of(path).is_ok()) {
+            check_legible(problem.sides.iter().flat_map(|side| &side.axis.labels))?;
+        }
+        let (sources, targets) = problem.marginals.shape();
         let (entries, size, remedy) = match self.largest {
             _ if self.plan.is_none() => return Ok(()),
             Some(count) => (targets.min(count.get()), 48, "lower --largest"),
@@ -73,7 +73,7 @@ impl Flags {
         solution: &Solution,
         tolerance: f64,
     ) -> Result<()> {
-        let [sources, targets] = &problem.sides;
+        let [sources, targets] = problem.sides.each_ref().map(|side| &side.axis);
         let write = |path: &Option<PathBuf>,
                      write: &dyn Fn(&mut dyn Write, Format) -> Result<()>| {
             path.iter().try_for_each(|path| {
@@ -112,7 +112,7 @@ impl Flags {
 }
 
 /// The label of a member, or else its number from 0.
-fn name(side: &Members, index: usize) -> String {
+fn name(side: &Axis, index: usize) -> String {
     side.labels.get(index).map_or_else(|| index.to_string(), |label| as_text(label))
 }
 
@@ -130,7 +130,7 @@ fn write_potentials(
     let mut writer = table_writer(file, separator);
     writer.write_record(["side", "label", "potential"])?;
     for ((title, side), potential) in
-        ["source", "target"].iter().zip(&problem.sides).zip(potentials)
+        ["source", "target"].iter().zip(problem.sides.iter().map(|side| &side.axis)).zip(potentials)
     {
         for (index, value) in potential.iter().enumerate() {
             writer.serialize((title, name(side, index), value))?;
@@ -149,7 +149,8 @@ fn write_entries(
         let values = entries.iter().flat_map(|&(i, j, mass)| [i as f64, j as f64, mass]);
         return write_array(file, &[entries.len(), 3], values);
     };
-    let ([sources, targets], mut writer) = (&problem.sides, table_writer(file, separator));
+    let ([sources, targets], mut writer) =
+        (problem.sides.each_ref().map(|side| &side.axis), table_writer(file, separator));
     // Labels may repeat, as types do, so the numbers stand beside them.
     let labelled = Vec::from_iter(
         [("source_label", sources), ("target_label", targets)]

@@ -202,3 +202,52 @@ fn a_long_file_keeps_its_lines_and_its_quotes() {
     let faulty = format!("x,y,n\r\n{}3,,c\r\n{}4,,c", rows(100_000), rows(100_000));
     assert_refused(solve("a.csv", faulty.as_bytes(), ""), "line 200002, column y");
 }
+
+#[test]
+fn no_name_or_row_number_is_taken_for_a_cost() {
+    let solve = |costs: &[u8], flags: &str| {
+        run(&[("c", costs)], &format!("solve --cost-matrix c --json {flags}"))
+    };
+    let want = result(solve(b"1,5,9\n4,2,7\n", ""));
+    assert_eq!(result(solve(b",30,10,0.5\nA,1,5,9\nB,4,2,7\n", "")), want);
+    let pivot = b"origin,101,102,103\nA,1,5,9\nB,4,2,7\n";
+    assert_eq!(result(solve(pivot, "--header yes")), want);
+    for (costs, cause) in [
+        (&pivot[..], "could be a header or a row"),
+        (b"id,A,B\n1,1,5\n2,4,2\n3,1,1\n", "labels or values"),
+        (b"A,B\n$3,4\n$6,1\n", "line 2, column A"),
+        (b",A,B\nM\xfcller,3,4\nM\xf6ller,6,1\n", "not UTF-8"),
+        (&npy(&[2, 2], Order::C, vec![0.0, 1.0, f64::NAN, 2.0]), "c: the entry [1, 0] is NaN"),
+    ] {
+        assert_refused(solve(costs, ""), cause);
+    }
+}
+
+#[test]
+fn weights_follow_the_index_of_a_frame() {
+    let solve = |points: &[u8], weights: &[u8]| {
+        run(
+            &[("p", points), ("q", b"x\n0\n3\n"), ("w", weights)],
+            "solve p q --source-weights w --json",
+        )
+    };
+    let want = result(solve(b"x\n5\n0\n1\n", b"0.7\n0.1\n0.2\n"));
+    assert_eq!(
+        result(solve(b",name,x\n2,C,5\n0,A,0\n1,B,1\n", b",w\n0,0.1\n1,0.2\n2,0.7\n")),
+        want
+    );
+    assert_eq!(result(solve(b",x\n0,5\n1,0\n2,1\n", b",w\n1,0.1\n2,0.2\n0,0.7\n")), want);
+    assert_refused(solve(b"x\n5\n0\n1\n", b",w\n1,0.1\n2,0.2\n0,0.7\n"), "numbered out of order");
+    assert_refused(solve(b"x\n5\n0\n", b"w\n2\n-1\n"), "w: line 3, column w: \"-1\" is negative");
+}
+
+#[test]
+fn a_header_of_years_and_margins_with_or_without_one() {
+    let files: [(_, &[u8]); 3] = [
+        ("s", b"age,2019,2020\nlow,1,1\nhigh,1,1\n"),
+        ("a", b"2\n6\n"),
+        ("b", b"year,n\n2020,2\n2019,6\n"),
+    ];
+    let fitted = crate::printed(run(&files, "ipf s a b --matrix --header yes"));
+    assert_eq!(fitted, ",2019,2020\nlow,1.5,0.5\nhigh,4.5,1.5\n");
+}

@@ -58,6 +58,7 @@ fn recolouring_undoes_a_shift_of_colour_and_stands_the_photograph_up() {
     let exif = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
     encoder.set_exif_metadata(exif.to_vec()).unwrap();
     encoder.encode_image(&image::imageops::rotate270(&shades([0, 64, 0]))).unwrap();
+    assert_refused(run(&[("a", &turned[..turned.len() - 99])], "solve a a"), "cut short");
     let folder = folder_with(&[("a.jpg", &turned), ("b.png", &png(palette.clone()))]);
     printed(run_in(folder.path(), "recolour a.jpg b.png --output c.png"));
     let got = image::open(folder.path().join("c.png")).unwrap().into_rgb8();

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import real_array
+from ._arguments import number, real_array
 from ._costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
 from ._frames import matrix_weights, point_weights
 from ._options import Options, Settings
@@ -18,11 +19,16 @@ from ._solution import ConvergenceError, GridSolution, Solution
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+FilePath = str | os.PathLike[str]
+
 
 def solve(
     cost: ArrayLike | SparseMatrix,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
+    *,
+    checkpoint: FilePath | None = None,
+    checkpoint_every: float | None = None,
     **options: Unpack[Options],
 ) -> Solution:
     """The plan P with marginals `a` and `b` that minimises ⟨P, cost⟩ + ε KL(P | a⊗b).
@@ -31,10 +37,14 @@ def solve(
     copied. Of a SciPy sparse matrix, the stored entries are the allowed pairs, zeros too. The
     weights default to uniform, with total 1. The options are listed in `Options`.
 
+    With a `checkpoint`, the state is saved in that file every `checkpoint_every` seconds (30 by
+    default), and the same call goes on from it after a kill.
+
     Raises ValueError on bad input, InfeasibleError if the allowed pairs cannot carry the weights,
     and ConvergenceError if the result misses the tolerance.
     """
-    return _native.solve(matrix_costs("cost", cost), Settings(matrix_weights(cost, a, b), options))
+    costs, settings = matrix_costs("cost", cost), Settings(matrix_weights(cost, a, b), options)
+    return _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
 
 
 def solve_points(
@@ -43,6 +53,9 @@ def solve_points(
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     cost: Metric = "sqeuclidean",
+    *,
+    checkpoint: FilePath | None = None,
+    checkpoint_every: float | None = None,
     **options: Unpack[Options],
 ) -> Solution:
     """As `solve`, for the costs between two clouds, in linear memory if need be.
@@ -50,13 +63,17 @@ def solve_points(
     `x` and `y` have a point in each row. A vector is a cloud of dimension 1. `cost` is
     "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
     """
-    return _native.solve(point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options))
+    costs, settings = point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options)
+    return _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
 
 
 def solve_grid(
     a: ArrayLike,
     b: ArrayLike,
     axes: Sequence[ArrayLike] | None = None,
+    *,
+    checkpoint: FilePath | None = None,
+    checkpoint_every: float | None = None,
     **options: Unpack[Options],
 ) -> GridSolution:
     """As `solve`, for the squared distances between the cells of a grid of any dimension.
@@ -65,7 +82,14 @@ def solve_grid(
     along each axis, and defaults to `linspace(0, 1, n)`.
     """
     with on_grid(a, b, axes, options) as (costs, settings, shape):
-        return GridSolution(_native.solve(costs, settings)._native, shape)
+        flat = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+        return GridSolution(flat._native, shape)
+
+
+def _saving(path: FilePath | None, every: float | None) -> tuple[str, float | None] | None:
+    if every is not None and (path is None or not number("checkpoint_every", every) >= 0):
+        raise ValueError(f"checkpoint_every is {every}, but must be 0 or more, with a checkpoint")
+    return None if path is None else (os.fspath(path), every)
 
 
 @contextmanager

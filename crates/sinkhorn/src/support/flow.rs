@@ -56,7 +56,10 @@ impl<'a> Flow<'a> {
             if active.is_empty() {
                 return flow;
             }
-            for _ in 0..flow.excess.len() + active.len() {
+            for step in 0..flow.excess.len() + active.len() {
+                if step % 4096 == 0 {
+                    sinkbridge_kernels::interruption_point();
+                }
                 let Some(node) = active.pop_front() else { break };
                 flow.discharge(node, &mut active);
             }

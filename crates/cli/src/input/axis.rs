@@ -1,0 +1,50 @@
+//! Matching the rows of one file with those of another.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::names::{are_positions, order};
+
+/// The points of a cloud, or the indices along one axis of an array.
+#[derive(Clone, Default)]
+pub(crate) struct Axis {
+    pub(crate) length: usize,
+    /// One for each, or none.
+    pub(crate) labels: Vec<String>,
+    /// The numbers that pandas or R gave them, if those stand beside the labels and do not just count.
+    pub(crate) index: Vec<String>,
+}
+
+impl Axis {
+    pub(super) fn unlabelled(length: usize) -> Self {
+        Self { length, ..Self::default() }
+    }
+
+    /// The place here of each member of `model`, which has as many, or `None` to match them by position.
+    pub(super) fn order_for(&self, model: &Self) -> Result<Option<Vec<usize>>> {
+        for own in [&self.labels, &self.index] {
+            for other in [&model.labels, &model.index] {
+                if let Some(order) =
+                    order(own, other).context("its labels differ from those it goes with")?
+                {
+                    return Ok(Some(order));
+                }
+            }
+        }
+        let (own, other) = (&self.labels, &model.labels);
+        if !are_positions(own) && !are_positions(other) {
+            bail!(
+                "its labels, such as {:?}, are none of those it goes with, such as {:?}; \
+                 remove them to match by position",
+                own[0],
+                other[0]
+            );
+        }
+        let numbers: Option<Vec<i64>> = own.iter().map(|label| label.parse().ok()).collect();
+        ensure!(
+            numbers.is_none_or(|numbers| numbers.is_sorted()),
+            "its rows are numbered out of order, but those it goes with have no numbers; \
+             sort them, or remove the numbers to match by position"
+        );
+        Ok(None)
+    }
+}
