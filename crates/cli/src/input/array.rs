@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use sinkbridge::faer::{Mat, MatRef};
 
+use super::records::Text;
 use super::table::{self, Values};
-use super::{Axis, Kind, Layout, Source, check_has_names, check_legible, npy, picture, records};
+use super::{Axis, Kind, Layout, Source, check_has_names, check_legible, npy, picture};
 
 pub(crate) struct Array {
     pub(crate) axes: Vec<Axis>,
@@ -98,7 +99,8 @@ impl Array {
             Kind::Npy => npy::read(&source.bytes),
             Kind::Picture => picture::brightness(source),
             Kind::Text => {
-                let table = table::read(&records::read(source, layout.decimal)?.0, layout, kind)?;
+                let layout = Layout { keeps_index: true, ..layout.clone() };
+                let table = table::read(&Text::of(source, layout.decimal)?.rows()?, &layout, kind)?;
                 let values = table.points.row_iter().flat_map(|row| row.iter().copied()).collect();
                 let (rows, columns) = table.points.shape();
                 check_legible(

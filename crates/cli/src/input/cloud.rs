@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use sinkbridge::faer::Mat;
 
-use super::table::{self, Values};
-use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, picture, records};
+use super::number::DecimalMark;
+use super::records::Text;
+use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, parts, picture};
 
 #[derive(Clone)]
 pub(crate) struct Cloud {
@@ -27,13 +28,15 @@ pub(crate) struct Cloud {
     pub(super) roles: Roles,
 }
 
-/// The columns that are not coordinates.
-#[derive(Clone, Default, Serialize)]
+/// The columns that are not coordinates, and the decimal mark of the rest.
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub(super) struct Roles {
     pub(super) weight_column: Option<String>,
     pub(super) label_column: Option<String>,
     /// Those of text or row numbers that have no other role.
     pub(super) ignored_columns: Vec<String>,
+    #[serde(skip)]
+    pub(super) mark: Option<DecimalMark>,
 }
 
 /// What was read, for the report.
@@ -123,9 +126,7 @@ impl Cloud {
             match source.kind {
                 Kind::Npy => npy::read(&source.bytes)?.into_points().map(Self::bare),
                 Kind::Picture => picture::colours(source),
-                Kind::Text => {
-                    table::read(&records::read(source, layout.decimal)?.0, layout, Values::Points)
-                }
+                Kind::Text => parts::read(&Text::of(source, layout.decimal)?, layout),
             }
         })
     }
@@ -162,7 +163,7 @@ impl fmt::Display for Description {
         if !self.columns.is_empty() {
             write!(f, ": {}", list(&self.columns))?;
         }
-        let Roles { weight_column, label_column, ignored_columns } = &self.roles;
+        let Roles { weight_column, label_column, ignored_columns, .. } = &self.roles;
         for (role, columns) in [
             ("weights", weight_column.as_slice()),
             ("labels", label_column.as_slice()),

@@ -89,6 +89,7 @@ fn tables_of_numbers() {
         let layout = Layout {
             columns: Vec::from_iter(name("x")),
             weights: name("w"),
+            keeps_index: name("").is_some(),
             label: name("n"),
             extras: Vec::from_iter(name("y")),
             header: *[None, None, Some(true), Some(false)].choose(rng).unwrap(),

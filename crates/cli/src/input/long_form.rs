@@ -7,7 +7,7 @@ use sinkbridge::sinkhorn::table::{Column, LongTable};
 use unicode_normalization::UnicodeNormalization;
 
 use super::number::{DecimalMark, is_number};
-use super::records::{self, Row};
+use super::records::{Row, Text};
 use super::table::{SUM_LABELS, check_widths, has_label};
 use super::{Layout, Source, header, same_name};
 
@@ -68,7 +68,8 @@ impl Roles {
 
 impl Sheet {
     fn read(source: &Source, roles: &Roles) -> Result<Self> {
-        let (mut rows, separator) = records::read(source, roles.decimal)?;
+        let text = Text::of(source, roles.decimal)?;
+        let (mut rows, separator) = (text.rows()?, text.separator);
         let at = header::place_above_labels(&rows)?;
         // Two labels that differ only there would become one.
         let is_garbled = |row: &&Row| row.filled().any(|field| field.contains('\u{fffd}'));

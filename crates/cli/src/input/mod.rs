@@ -11,6 +11,7 @@ pub(crate) mod model;
 mod names;
 mod npy;
 mod number;
+mod parts;
 pub(crate) mod picture;
 mod records;
 mod separator;
@@ -46,6 +47,9 @@ pub(crate) struct Layout {
     /// More columns of numbers that are not coordinates.
     #[arg(skip)]
     pub(crate) extras: Vec<String>,
+    /// Whether another file is to be matched with the rows of this one.
+    #[arg(skip)]
+    pub(crate) keeps_index: bool,
 }
 
 /// Fails if any of these `columns` is asked of a file that names none.

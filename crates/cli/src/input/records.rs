@@ -1,5 +1,6 @@
 //! Splitting a text file into rows of fields.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +15,9 @@ use super::{Source, check_room};
 /// A thread splits about so many bytes at a time.
 const PART_BYTES: usize = 1 << 18;
 
+const REMEDY: &str = "save it as .npy, or use a part of it";
+
+#[derive(Clone)]
 pub(super) struct Row {
     /// Its line in the file, from 1.
     pub(super) line: usize,
@@ -29,7 +33,7 @@ struct Block {
     fields: Vec<Range<usize>>,
     /// The line of each row that is not empty, and its places in `fields`.
     rows: Vec<(usize, Range<usize>)>,
-    /// If so, the next block did not begin with a row.
+    /// Whether its last row holds a line break, which a quote that is still open would give it.
     may_end_in_quotes: bool,
 }
 
@@ -57,42 +61,51 @@ impl Row {
     }
 }
 
-/// The rows that are not empty, and their separator.
-pub(super) fn read(source: &Source, mark: Option<DecimalMark>) -> Result<(Vec<Row>, u8)> {
-    let remedy = "save it as .npy, or use a part of it";
-    check_room("reading it", 3 * source.bytes.len() as u128, remedy)?;
-    let text = source.text()?;
-    let separator = separator(&text, mark);
-    let [lines, separators] = [b'\n', separator].map(|byte| count(&text, byte) as u128);
-    check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, remedy)?;
+/// The text of a file, before it is split into rows.
+pub(super) struct Text<'a> {
+    text: Cow<'a, str>,
+    pub(super) separator: u8,
+}
 
-    let blocks = parts(&text).into_par_iter().map(|(line, part)| Block::new(part, line, separator));
-    let mut blocks: Vec<Block> = blocks.collect::<Result<_, _>>()?;
-    if blocks.iter().rev().skip(1).any(|block| block.may_end_in_quotes) {
-        blocks = vec![Block::new(&text, 0, separator)?];
+impl<'a> Text<'a> {
+    pub(super) fn of(source: &'a Source, mark: Option<DecimalMark>) -> Result<Self> {
+        check_room("reading it", 3 * source.bytes.len() as u128, REMEDY)?;
+        let text = source.text()?;
+        let separator = separator(&text, mark);
+        let [lines, separators] = [b'\n', separator].map(|byte| count(&text, byte) as u128);
+        check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, REMEDY)?;
+        Ok(Self { text, separator })
     }
-    let mut rows = Vec::with_capacity(lines as usize + 1);
-    for mut block in blocks {
-        let (own, block) = (std::mem::take(&mut block.rows), Arc::new(block));
-        rows.extend(own.into_iter().map(|(line, places)| Row {
-            line,
-            block: block.clone(),
-            places,
-        }));
+
+    /// The rows that are not empty.
+    pub(super) fn rows(&self) -> Result<Vec<Row>> {
+        if let Some(parts) = self.parts().collect::<Option<Vec<_>>>() {
+            return Ok(parts.into_iter().flatten().collect());
+        }
+        let rows = Block::new(&self.text, 0, self.separator)?.into_rows();
+        // A quote that is never closed swallows the rest of the file.
+        if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n')))
+        {
+            ensure!(
+                count(&self.text, b'"').is_multiple_of(2),
+                "line {}: a quote is never closed",
+                last.line
+            );
+        }
+        Ok(rows)
     }
-    // A quote that is never closed swallows the rest of the file.
-    if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n'))) {
-        ensure!(
-            count(&text, b'"').is_multiple_of(2),
-            "line {}: a quote is never closed",
-            last.line
-        );
+
+    /// The same rows, a run at a time. One that may end within quotes is `None`.
+    pub(super) fn parts(&self) -> impl IndexedParallelIterator<Item = Option<Vec<Row>>> {
+        runs(&self.text).into_par_iter().map(|(line, run)| {
+            let block = Block::new(run, line, self.separator).ok()?;
+            (!block.may_end_in_quotes).then(|| block.into_rows())
+        })
     }
-    Ok((rows, separator))
 }
 
 /// Runs of whole lines, each with the number of lines before it.
-fn parts(mut text: &str) -> Vec<(usize, &str)> {
+fn runs(mut text: &str) -> Vec<(usize, &str)> {
     let (mut parts, mut lines) = (Vec::new(), 0);
     while !text.is_empty() {
         let end = text.as_bytes().get(PART_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
@@ -137,9 +150,14 @@ impl Block {
                 block.add_field(start + field.start..start + field.end, separator);
             }
             first = block.end_row(lines + line_of(&record, text), first);
-            block.may_end_in_quotes = record.as_slice().ends_with('\n');
+            block.may_end_in_quotes = record.as_slice().contains('\n');
         }
         Ok(block)
+    }
+
+    fn into_rows(mut self) -> Vec<Row> {
+        let (rows, block) = (std::mem::take(&mut self.rows), Arc::new(self));
+        rows.into_iter().map(|(line, places)| Row { line, block: block.clone(), places }).collect()
     }
 
     /// Adds the field in this `span` of the text, without the spaces around it.

@@ -66,7 +66,14 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     }
 
     let used = Vec::from_iter(columns.iter().chain(&extras).chain(&weight).copied());
-    let values = table.numbers(&used, layout.decimal, kind)?;
+    let fields = table.rows.iter().flat_map(|row| used.iter().map(|&j| (row.line, row.field(j))));
+    check_room(
+        "its numbers",
+        16 * table.rows.len() as u128 * used.len() as u128,
+        "use a part of it",
+    )?;
+    let mark = layout.decimal.map_or_else(|| DecimalMark::of(fields), Ok)?;
+    let values = table.numbers(&used, mark, kind)?;
     let values = MatRef::from_row_major_slice(&values, table.rows.len(), used.len());
     let mut others = (columns.len()..used.len()).map(|at| values.col(at).iter().copied().collect());
     let extras = others.by_ref().take(extras.len()).collect();
@@ -83,7 +90,8 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     }
     let labels = |column| table.rows.par_iter().map(|row| tidy(row.field(column))).collect();
     let is_index = |&&column: &&usize| {
-        table.names.get(column).is_some_and(|name| header::is_unnamed(name))
+        layout.keeps_index
+            && table.names.get(column).is_some_and(|name| header::is_unnamed(name))
             && !are_positions(table.rows.iter().map(|row| row.field(column)))
     };
     let (index, labels): (Vec<_>, Vec<_>) = (
@@ -100,6 +108,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         extras,
         weights,
         roles: Roles {
+            mark: Some(mark),
             weight_column: weight.map(|column| table.title(column)),
             label_column: shown.map(|column| table.title(column)),
             ignored_columns: ignored.iter().map(|&column| table.title(column)).collect(),
@@ -175,17 +184,7 @@ impl<'a> Table<'a> {
     }
 
     /// Those in `columns`, row by row.
-    fn numbers(
-        &self,
-        columns: &[usize],
-        mark: Option<DecimalMark>,
-        kind: Values,
-    ) -> Result<Vec<f64>> {
-        let count = self.rows.len() as u128 * columns.len() as u128;
-        check_room("its numbers", 16 * count, "use a part of it")?;
-        let fields =
-            self.rows.iter().flat_map(|row| columns.iter().map(|&j| (row.line, row.field(j))));
-        let mark = mark.map_or_else(|| DecimalMark::of(fields), Ok)?;
+    fn numbers(&self, columns: &[usize], mark: DecimalMark, kind: Values) -> Result<Vec<f64>> {
         let fill = |(values, row): (&mut [f64], &Row)| {
             for (value, &column) in values.iter_mut().zip(columns) {
                 let field = row.field(column);
@@ -205,7 +204,7 @@ impl<'a> Table<'a> {
             }
             anyhow::Ok(())
         };
-        let mut values = vec![0.0; count as usize];
+        let mut values = vec![0.0; self.rows.len() * columns.len()];
         let rows = values.par_chunks_mut(columns.len()).zip(self.rows);
         rows.find_map_first(|row| fill(row).err()).map_or(Ok(values), Err)
     }

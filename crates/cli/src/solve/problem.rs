@@ -99,7 +99,9 @@ impl Flags {
     }
 
     fn read_clouds(&self, [source, target]: [&Path; 2]) -> Result<(Ground, [Members; 2])> {
-        let clouds = input::read_pair(source, target, &self.layout)?;
+        let mut layout = self.layout.clone();
+        layout.keeps_index = self.source_weights.is_some() || self.target_weights.is_some();
+        let clouds = input::read_pair(source, target, &layout)?;
         let [x, y] = clouds.each_ref().map(|cloud| cloud.points.as_ref());
         let names = clouds[usize::from(clouds[0].names.is_empty())].names.clone();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.metric.clone())?, names);
