@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use sinkbridge::faer::Mat;
 
-use super::number::DecimalMark;
+use super::plain::Form;
 use super::records::Text;
-use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, parts, picture};
+use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, picture, plain};
 
 #[derive(Clone)]
 pub(crate) struct Cloud {
@@ -28,15 +28,15 @@ pub(crate) struct Cloud {
     pub(super) roles: Roles,
 }
 
-/// The columns that are not coordinates, and the decimal mark of the rest.
-#[derive(Clone, Default, PartialEq, Serialize)]
+/// The columns that are not coordinates, and the form of a row.
+#[derive(Clone, Default, Serialize)]
 pub(super) struct Roles {
     pub(super) weight_column: Option<String>,
     pub(super) label_column: Option<String>,
     /// Those of text or row numbers that have no other role.
     pub(super) ignored_columns: Vec<String>,
     #[serde(skip)]
-    pub(super) mark: Option<DecimalMark>,
+    pub(super) form: Option<Form>,
 }
 
 /// What was read, for the report.
@@ -126,7 +126,7 @@ impl Cloud {
             match source.kind {
                 Kind::Npy => npy::read(&source.bytes)?.into_points().map(Self::bare),
                 Kind::Picture => picture::colours(source),
-                Kind::Text => parts::read(&Text::of(source, layout.decimal)?, layout),
+                Kind::Text => plain::read(&Text::of(source, layout.decimal)?, layout),
             }
         })
     }

@@ -15,7 +15,9 @@ use sinkbridge::sinkhorn::{CostMatrix, Marginals, Options};
 
 use super::model::Model;
 use super::number::DecimalMark;
-use super::{Array, Axis, Cloud, Layout, Source, long_form, picture};
+use super::records::Text;
+use super::table::{self, Values};
+use super::{Array, Axis, Cloud, Kind, Layout, Source, long_form, picture};
 
 const QUICK_ROUNDS: usize = 2000;
 
@@ -72,6 +74,15 @@ fn read_numbers(source: &Source, layout: &Layout, rng: &mut ChaCha8Rng) -> bool 
     }
 }
 
+fn assert_both_readers_agree(source: &Source, layout: &Layout) {
+    let whole = Text::of(source, layout.decimal)
+        .and_then(|text| table::read(&text.rows()?, layout, Values::Points));
+    let parts = |cloud: Cloud| {
+        (cloud.points, cloud.names, cloud.lines, cloud.labels, cloud.extras, cloud.weights)
+    };
+    assert_eq!(Cloud::read(source, layout).ok().map(parts), whole.ok().map(parts));
+}
+
 #[test]
 fn tables_of_numbers() {
     let mut samples = texts(&[
@@ -82,6 +93,8 @@ fn tables_of_numbers() {
         "\"x\" \"w\"\n\"1\" 2 3\n\"2\" 4 5\n",
         "n\tw\r\n\"a\r\nc\"\t1\r\nb\t2\r\n",
         "1\n2\n",
+        ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n",
+        "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n",
     ]);
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
     fuzz(&samples, |source, rng| {
@@ -97,6 +110,9 @@ fn tables_of_numbers() {
                 .choose(rng)
                 .unwrap(),
         };
+        if source.kind == Kind::Text {
+            assert_both_readers_agree(&source, &layout);
+        }
         read_numbers(&source, &layout, rng)
     });
 }

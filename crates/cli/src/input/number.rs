@@ -23,15 +23,28 @@ impl DecimalMark {
 
     /// The number that `field` spells with this mark.
     pub(super) fn parse(self, field: &str) -> Option<f64> {
-        let plain = match self {
-            Self::Point => fast_float2::parse(field).ok(),
-            Self::Comma => with_bare_comma(field),
-        };
+        let plain = self.parse_start(field.as_bytes()).filter(|(_, length)| *length == field.len());
+        let plain = plain.map(|(value, _)| value);
         if plain.is_some() || field.starts_with(char::is_alphabetic) {
             plain
         } else {
             self.parse_grouped(field)
         }
+    }
+
+    /// The number without groups at the start of `bytes`, and its length.
+    #[inline]
+    pub(super) fn parse_start(self, bytes: &[u8]) -> Option<(f64, usize)> {
+        if self == Self::Point {
+            return fast_float2::parse_partial(bytes).ok();
+        }
+        // The parser knows only the point, so the two marks are swapped.
+        let mut swapped = [0; 32];
+        let length = bytes.len().min(swapped.len());
+        swapped[..length].copy_from_slice(&bytes[..length]);
+        let swapped = swapped
+            .map(|byte| if byte == b',' || byte == b'.' { byte ^ b',' ^ b'.' } else { byte });
+        fast_float2::parse_partial(swapped).ok()
     }
 
     fn parse_grouped(self, field: &str) -> Option<f64> {
@@ -102,20 +115,6 @@ impl DecimalMark {
             None => Ok(Self::Point),
         }
     }
-}
-
-/// The usual short number with a decimal comma and no groups, without an allocation.
-fn with_bare_comma(field: &str) -> Option<f64> {
-    let mut buffer = [0; 32];
-    let swapped = buffer.get_mut(..field.len())?;
-    for (new, byte) in swapped.iter_mut().zip(field.bytes()) {
-        *new = match byte {
-            b',' => b'.',
-            b'.' => return None,
-            byte => byte,
-        };
-    }
-    fast_float2::parse(swapped).ok()
 }
 
 /// Whether `field` is a number under either mark.

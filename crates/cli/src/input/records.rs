@@ -12,8 +12,8 @@ use super::number::DecimalMark;
 use super::separator::separator;
 use super::{Source, check_room};
 
-/// A thread splits about so many bytes at a time.
-const PART_BYTES: usize = 1 << 18;
+/// A thread splits about so many bytes at a time. In unit tests, short files must have many parts.
+const PART_BYTES: usize = if cfg!(test) { 12 } else { 1 << 16 };
 
 const REMEDY: &str = "save it as .npy, or use a part of it";
 
@@ -72,22 +72,24 @@ impl<'a> Text<'a> {
         check_room("reading it", 3 * source.bytes.len() as u128, REMEDY)?;
         let text = source.text()?;
         let separator = separator(&text, mark);
-        let [lines, separators] = [b'\n', separator].map(|byte| count(&text, byte) as u128);
-        check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, REMEDY)?;
         Ok(Self { text, separator })
     }
 
     /// The rows that are not empty.
     pub(super) fn rows(&self) -> Result<Vec<Row>> {
-        if let Some(parts) = self.parts().collect::<Option<Vec<_>>>() {
-            return Ok(parts.into_iter().flatten().collect());
+        let Self { ref text, separator } = *self;
+        let [lines, separators] = [b'\n', separator].map(|byte| count(text, byte) as u128);
+        check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, REMEDY)?;
+        let runs = self.runs().into_par_iter().map(|(line, run)| self.rows_in(line, run));
+        if let Some(runs) = runs.collect::<Option<Vec<_>>>() {
+            return Ok(runs.into_iter().flatten().collect());
         }
-        let rows = Block::new(&self.text, 0, self.separator)?.into_rows();
+        let rows = Block::new(text, 0, separator)?.into_rows();
         // A quote that is never closed swallows the rest of the file.
         if let Some(last) = rows.last().filter(|row| row.filled().any(|field| field.contains('\n')))
         {
             ensure!(
-                count(&self.text, b'"').is_multiple_of(2),
+                count(text, b'"').is_multiple_of(2),
                 "line {}: a quote is never closed",
                 last.line
             );
@@ -95,25 +97,24 @@ impl<'a> Text<'a> {
         Ok(rows)
     }
 
-    /// The same rows, a run at a time. One that may end within quotes is `None`.
-    pub(super) fn parts(&self) -> impl IndexedParallelIterator<Item = Option<Vec<Row>>> {
-        runs(&self.text).into_par_iter().map(|(line, run)| {
-            let block = Block::new(run, line, self.separator).ok()?;
-            (!block.may_end_in_quotes).then(|| block.into_rows())
-        })
+    /// Those of one of the runs, unless it may end within quotes.
+    pub(super) fn rows_in(&self, lines: usize, run: &str) -> Option<Vec<Row>> {
+        let block = Block::new(run, lines, self.separator).ok()?;
+        (!block.may_end_in_quotes).then(|| block.into_rows())
     }
-}
 
-/// Runs of whole lines, each with the number of lines before it.
-fn runs(mut text: &str) -> Vec<(usize, &str)> {
-    let (mut parts, mut lines) = (Vec::new(), 0);
-    while !text.is_empty() {
-        let end = text.as_bytes().get(PART_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
-        let (part, rest) = text.split_at(end.map_or(text.len(), |end| PART_BYTES + end + 1));
-        parts.push((lines, part));
-        (text, lines) = (rest, lines + count(part, b'\n'));
+    /// Runs of whole lines, each with the number of lines before it.
+    pub(super) fn runs(&self) -> Vec<(usize, &str)> {
+        let (mut text, mut parts, mut lines) = (&*self.text, Vec::new(), 0);
+        while !text.is_empty() {
+            let end =
+                text.as_bytes().get(PART_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
+            let (part, rest) = text.split_at(end.map_or(text.len(), |end| PART_BYTES + end + 1));
+            parts.push((lines, part));
+            (text, lines) = (rest, lines + count(part, b'\n'));
+        }
+        parts
     }
-    parts
 }
 
 fn count(text: &str, byte: u8) -> usize {

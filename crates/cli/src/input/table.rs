@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::cloud::Roles;
 use super::names::are_positions;
 use super::number::{DecimalMark, is_missing, is_number};
+use super::plain::{Form, Role};
 use super::records::Row;
 use super::{Cloud, Layout, check_legible, check_room, header, same_name};
 
@@ -99,6 +100,18 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         shown.map(labels).unwrap_or_default(),
     );
     check_legible(labels.iter().filter(|_| label.is_some()))?;
+    let mut roles =
+        vec![if layout.columns.is_empty() { Role::Empty } else { Role::Any }; table.width];
+    for &column in ignored.iter().chain(&shown) {
+        roles[column] = if column < table.index_columns() { Role::Any } else { Role::Word };
+    }
+    label.iter().for_each(|&column| roles[column] = Role::Filled);
+    used.iter().enumerate().for_each(|(place, &column)| roles[column] = Role::Number(place));
+    // A column that is named for two roles is left to this reader.
+    let is_single = used.iter().enumerate().all(|(place, &column)| {
+        Some(column) != label && matches!(roles[column], Role::Number(own) if own == place)
+    });
+    let form = is_single.then_some(Form { roles, label: shown, mark });
     Ok(Cloud {
         points: Mat::from_fn(table.rows.len(), columns.len(), |i, j| values[(i, j)]),
         names: columns.iter().filter_map(|&j| table.names.get(j)).map(|name| tidy(name)).collect(),
@@ -108,7 +121,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         extras,
         weights,
         roles: Roles {
-            mark: Some(mark),
+            form,
             weight_column: weight.map(|column| table.title(column)),
             label_column: shown.map(|column| table.title(column)),
             ignored_columns: ignored.iter().map(|&column| table.title(column)).collect(),
@@ -117,7 +130,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
 }
 
 /// `label` with single spaces, and with each accent in one Unicode form.
-fn tidy(label: &str) -> String {
+pub(super) fn tidy(label: &str) -> String {
     if label.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !label.contains("  ") {
         return label.to_owned();
     }
@@ -213,6 +226,11 @@ impl<'a> Table<'a> {
         format!("line {}, {}", row.line, self.title(column).escape_debug())
     }
 
+    /// The number of those at the start that have no name.
+    fn index_columns(&self) -> usize {
+        self.names.iter().take_while(|name| header::is_unnamed(name)).count()
+    }
+
     fn title(&self, column: usize) -> String {
         match self.names.get(column) {
             Some(name) if !name.is_empty() => format!("column {name}"),
@@ -236,9 +254,8 @@ impl<'a> Table<'a> {
                 .try_reduce(|| 0i64, |x, y| Some(x + y))
                 .is_some_and(|majority| is_first || majority > 0)
         };
-        let index_columns = self.names.iter().take_while(|name| header::is_unnamed(name)).count();
         (0..self.width)
             .filter(|&column| is_named(column) || fields(column).any(|field| !field.is_empty()))
-            .partition(|&column| column >= index_columns && !is_label(column))
+            .partition(|&column| column >= self.index_columns() && !is_label(column))
     }
 }
