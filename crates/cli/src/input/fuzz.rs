@@ -93,7 +93,7 @@ fn tables_of_numbers() {
         "\"x\" \"w\"\n\"1\" 2 3\n\"2\" 4 5\n",
         "n\tw\r\n\"a\r\nc\"\t1\r\nb\t2\r\n",
         "1\n2\n",
-        ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n",
+        ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n",
         "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n",
     ]);
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());

@@ -119,7 +119,13 @@ impl DecimalMark {
 
 /// Whether `field` is a number under either mark.
 pub(crate) fn is_number(field: &str) -> bool {
-    DecimalMark::Point.parse(field).or_else(|| DecimalMark::Comma.parse(field)).is_some()
+    // The only words that are numbers begin as inf and nan do.
+    let is_word = field
+        .as_bytes()
+        .first()
+        .is_some_and(|first| first.is_ascii_alphabetic() && !b"iInN".contains(first));
+    !is_word
+        && DecimalMark::Point.parse(field).or_else(|| DecimalMark::Comma.parse(field)).is_some()
 }
 
 /// Whether `field` is one of the usual ways to say that there is no value.

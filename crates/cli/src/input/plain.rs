@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use sinkbridge::faer::{Mat, MatRef};
+use sinkbridge::faer::{Mat, MatMut};
 
 use super::number::{DecimalMark, is_number};
 use super::records::Text;
@@ -30,14 +30,6 @@ pub(super) struct Form {
     pub(super) mark: DecimalMark,
 }
 
-#[derive(Default)]
-struct Run {
-    /// Row by row.
-    numbers: Vec<f64>,
-    lines: Vec<usize>,
-    labels: Vec<String>,
-}
-
 pub(super) fn read(text: &Text<'_>, layout: &Layout) -> Result<Cloud> {
     read_plain(text, layout).map_or_else(|| table::read(&text.rows()?, layout, Values::Points), Ok)
 }
@@ -51,69 +43,78 @@ fn read_plain(text: &Text<'_>, layout: &Layout) -> Option<Cloud> {
     let mut ends = text.rows_in(first.0, first.1)?;
     ends.extend(text.rows_in(last.0, last.1)?);
     let mut cloud = table::read(&ends, layout, Values::Points).ok()?;
-    let (form, dimension) = (cloud.roles.form.as_ref()?, cloud.points.ncols());
-    let width = dimension + cloud.extras.len() + usize::from(cloud.weights.is_some());
-    check_room("its numbers", last.0 as u128 * (32 * width as u128 + 128), "").ok()?;
-    let read = |&(line, run): &(usize, &str)| form.read(run, line, text.separator, width);
-    let mut runs: Vec<Run> = middle.par_iter().map(read).collect::<Option<_>>()?;
+    let (form, dimension) = (cloud.roles.form.take()?, cloud.points.ncols());
+    let others = cloud.extras.len() + usize::from(cloud.weights.is_some());
+    let lines = runs[1].0 + 1..last.0 + 1;
+    check_room("its numbers", last.0 as u128 * (16 * (dimension + others) as u128 + 64), "")
+        .ok()?;
 
-    // The rows of the runs go between those of the two ends.
-    let at = cloud.lines.partition_point(|&line| line <= middle.first().unwrap_or(last).0);
-    let parts = Vec::from_iter(
-        runs.iter().map(|run| MatRef::from_row_major_slice(&run.numbers, run.lines.len(), width)),
-    );
-    for (values, column) in cloud.extras.iter_mut().chain(&mut cloud.weights).zip(dimension..) {
-        values.splice(at..at, parts.iter().flat_map(|part| part.col(column).iter().copied()));
-    }
+    // Each of these lines is a row, so each run has its place between the rows of the two ends.
+    let (at, count) = (cloud.lines.partition_point(|&line| line < lines.start), lines.len());
+    cloud.lines.splice(at..at, lines);
     let (above, below) = cloud.points.split_at_row(at);
-    let parts = Vec::from_iter([above].into_iter().chain(parts).chain([below]));
-    let (mut points, mut row) = (Mat::zeros(parts.iter().map(MatRef::nrows).sum(), dimension), 0);
-    for part in parts {
-        points.subrows_mut(row, part.nrows()).copy_from(part.subcols(0, dimension));
-        row += part.nrows();
+    let mut numbers = Mat::zeros(cloud.lines.len(), dimension + others);
+    numbers.get_mut(..at, ..dimension).copy_from(above);
+    numbers.get_mut(at + count.., ..dimension).copy_from(below);
+    let mut labels = match form.label {
+        Some(_) => {
+            cloud.labels.splice(at..at, std::iter::repeat_n(String::new(), count));
+            &mut cloud.labels[at..]
+        }
+        None => &mut [],
+    };
+    let (mut rest, mut places) = (numbers.subrows_mut(at, count), Vec::new());
+    for [(start, _), (end, _)] in runs[1..].array_windows() {
+        let own;
+        (own, rest) = rest.split_at_row_mut(end - start);
+        places.push((own, labels.split_off_mut(..end - start).unwrap_or_default()));
     }
-    insert(&mut cloud.lines, at, runs.iter_mut().map(|run| &mut run.lines));
-    if form.label.is_some() {
-        insert(&mut cloud.labels, at, runs.iter_mut().map(|run| &mut run.labels));
-    }
-    cloud.weights.iter().flatten().all(|&weight| weight >= 0.0).then_some(Cloud { points, ..cloud })
-}
+    let read = |(run, (numbers, labels)): (&(usize, &str), _)| {
+        form.read(run.1, text.separator, numbers, labels)
+    };
+    middle.par_iter().zip(places).try_for_each(read)?;
 
-fn insert<'a, T: 'a>(values: &mut Vec<T>, at: usize, parts: impl Iterator<Item = &'a mut Vec<T>>) {
-    let (mut rest, parts) = (values.split_off(at), Vec::from_iter(parts));
-    values.reserve(parts.iter().map(|part| part.len()).sum::<usize>() + rest.len());
-    parts.into_iter().chain([&mut rest]).for_each(|part| values.append(part));
+    for (values, column) in cloud.extras.iter_mut().chain(&mut cloud.weights).zip(dimension..) {
+        values.splice(at..at, numbers.col_as_slice(column)[at..at + count].iter().copied());
+    }
+    numbers.truncate(cloud.lines.len(), dimension);
+    cloud
+        .weights
+        .iter()
+        .flatten()
+        .all(|&weight| weight >= 0.0)
+        .then_some(Cloud { points: numbers, ..cloud })
 }
 
 impl Form {
-    /// The rows of `text`, which follows `line` and ends with a line feed. Each has `width` numbers.
-    fn read(&self, text: &str, mut line: usize, separator: u8, width: usize) -> Option<Run> {
-        let (mut run, bytes, mut at) = (Run::default(), text.as_bytes(), 0);
-        while at < bytes.len() {
-            line += 1;
-            if bytes[at] == b'\n' {
-                at += 1;
-                continue;
-            }
-            let row = run.numbers.len();
-            run.numbers.resize(row + width, 0.0);
-            run.lines.push(line);
+    /// Fills a row of `numbers`, and one of the `labels` if there are any, from each line of `text`.
+    fn read(
+        &self,
+        text: &str,
+        separator: u8,
+        mut numbers: MatMut<'_, f64>,
+        labels: &mut [String],
+    ) -> Option<()> {
+        let (bytes, mut at, mut labels) = (text.as_bytes(), 0, labels.iter_mut());
+        for row in 0..numbers.nrows() {
             for (column, &role) in self.roles.iter().enumerate() {
                 if let Role::Number(place) = role {
                     let (value, length) = self.mark.parse_start(&bytes[at..])?;
-                    run.numbers[row + place] = value.is_finite().then_some(value)?;
+                    numbers[(row, place)] = value.is_finite().then_some(value)?;
                     at += length;
                 } else {
                     let (field, length) = first_field(&text[at..], separator)?;
                     role.allows(field).then_some(())?;
-                    run.labels.extend((self.label == Some(column)).then(|| tidy(field)));
+                    if self.label == Some(column) {
+                        *labels.next()? = tidy(field);
+                    }
                     at += length;
                 }
                 let end = if column + 1 == self.roles.len() { b'\n' } else { separator };
                 at += (bytes.get(at) == Some(&end)).then_some(1)?;
             }
         }
-        Some(run)
+        Some(())
     }
 }
 
