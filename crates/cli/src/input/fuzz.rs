@@ -93,8 +93,8 @@ fn tables_of_numbers() {
         "\"x\" \"w\"\n\"1\" 2 3\n\"2\" 4 5\n",
         "n\tw\r\n\"a\r\nc\"\t1\r\nb\t2\r\n",
         "1\n2\n",
-        ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n",
-        "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n",
+        ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n6,1,1,h\n7,2.5,2,i\n8,3,3,j\n",
+        "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n2,5;2;i\n3;3;j\n4;4,5;k\n5;5;l\n",
     ]);
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
     fuzz(&samples, |source, rng| {
@@ -186,7 +186,10 @@ fn checkpoints() {
     let checkpoint = Checkpoint { path: folder.path().join("state"), interval: Duration::MAX };
     let (costs, marginals) =
         (sinkbridge::faer::mat![[0.0, 1.0], [2.0, 0.5]], Marginals::uniform(2, 2).unwrap());
-    let (costs, options) = (CostMatrix::new(costs.as_ref()).unwrap(), Options::default());
+    let (costs, options) = (
+        CostMatrix::new(costs.as_ref()).unwrap(),
+        Options { tolerance: 1e-10, ..Options::default() },
+    );
     let solve = || checkpoint.solve(&costs, &marginals, &options, |_| ControlFlow::Continue(()));
     let value = solve().unwrap().value();
     fuzz(&[std::fs::read(&checkpoint.path).unwrap()], |source, _| {

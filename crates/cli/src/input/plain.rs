@@ -51,6 +51,8 @@ fn read_plain(text: &Text<'_>, layout: &Layout) -> Option<Cloud> {
 
     // Each of these lines is a row, so each run has its place between the rows of the two ends.
     let (at, count) = (cloud.lines.partition_point(|&line| line < lines.start), lines.len());
+    // The header is told from the first two points, which must then be neighbours.
+    (at >= 2).then_some(())?;
     cloud.lines.splice(at..at, lines);
     let (above, below) = cloud.points.split_at_row(at);
     let mut numbers = Mat::zeros(cloud.lines.len(), dimension + others);

@@ -13,7 +13,7 @@ use super::separator::separator;
 use super::{Source, check_room};
 
 /// A thread splits about so many bytes at a time. In unit tests, short files must have many parts.
-const PART_BYTES: usize = if cfg!(test) { 12 } else { 1 << 16 };
+const PART_BYTES: usize = if cfg!(test) { 24 } else { 1 << 16 };
 
 const REMEDY: &str = "save it as .npy, or use a part of it";
 

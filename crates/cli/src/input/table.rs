@@ -100,8 +100,9 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         shown.map(labels).unwrap_or_default(),
     );
     check_legible(labels.iter().filter(|_| label.is_some()))?;
-    let mut roles =
-        vec![if layout.columns.is_empty() { Role::Empty } else { Role::Any }; table.width];
+    let has_numbers = |column| table.rows.iter().any(|row| is_number(row.field(column)));
+    let unused = |column| if has_numbers(column) { Role::Any } else { Role::Empty };
+    let mut roles = Vec::from_iter((0..table.width).map(unused));
     for &column in ignored.iter().chain(&shown) {
         roles[column] = if column < table.index_columns() { Role::Any } else { Role::Word };
     }
