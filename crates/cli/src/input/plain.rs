@@ -44,6 +44,8 @@ fn read_plain(text: &Text<'_>, layout: &Layout) -> Option<Cloud> {
     ends.extend(text.rows_in(last.0, last.1)?);
     let mut cloud = table::read(&ends, layout, Values::Points).ok()?;
     let (form, dimension) = (cloud.roles.form.take()?, cloud.points.ncols());
+    // A number would run on into the next field.
+    (text.separator != b',' || form.mark == DecimalMark::Point).then_some(())?;
     let others = cloud.extras.len() + usize::from(cloud.weights.is_some());
     let lines = runs[1].0 + 1..last.0 + 1;
     check_room("its numbers", last.0 as u128 * (16 * (dimension + others) as u128 + 64), "")
