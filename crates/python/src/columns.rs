@@ -57,3 +57,12 @@ pub(crate) fn matched_moments<'py>(
     }
     helper(moments[0].py(), "matched_moments")?.call1((moments,))?.extract()
 }
+
+/// `values`, with their rows in the order of those of `table` if both are labelled.
+pub(crate) fn matched_rows<'py>(
+    name: &str,
+    values: Any<'_, 'py>,
+    table: Any<'_, 'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    values.py().import("sinkbridge._labels")?.call_method1("matched_rows", (name, values, table))
+}

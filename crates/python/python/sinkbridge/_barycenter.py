@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, floats, real_array
 from ._costs import Metric, grid_costs, matrix_costs, point_costs
+from ._labels import aligned, labels_of
 from ._options import CommonOptions, Options, Settings, check_names
 from ._progress import Progress
 
@@ -75,7 +76,7 @@ def barycenter(
     minimises the weighted mean of the Sinkhorn divergences. Otherwise it minimises that of
     ⟨P, cost⟩ + ε Σ P log P, which blurs it. The errors are those of `solve`.
     """
-    inputs = real_array("histograms", histograms, (2,))
+    inputs = real_array("histograms", aligned("histograms", histograms, labels_of(cost), 1), (2,))
     return _solve(matrix_costs("cost", cost), inputs, (-1,), options)
 
 
@@ -86,7 +87,7 @@ def barycenter_points(
     **options: Unpack[BarycenterOptions],
 ) -> Barycenter:
     """As `barycenter`, for histograms on the points `x`, with a `cost` of `solve_points`."""
-    inputs = real_array("histograms", histograms, (2,))
+    inputs = real_array("histograms", aligned("histograms", histograms, labels_of(x), 1), (2,))
     return _solve(point_costs(x, x, cost), inputs, (-1,), options)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, count, floats, real_array, real_costs
 from ._costs import Metric, point_costs
+from ._labels import aligned, labels_of
 from ._memory import require
 from ._options import Options, Settings
 from ._solution import Solution, require_plans
@@ -104,6 +105,7 @@ def solve_batch(
     indices as `failed`, and every last state in `solution`.
     """
     matrices = np.ascontiguousarray(real_costs("costs", costs, 3))
+    a, b = _matched("a", a, costs), _matched("b", b, costs, axis=1)
     return _solve(matrices.view(), matrices.shape, a, b, options)
 
 
@@ -129,7 +131,22 @@ def solve_batch_points(
         costs.extend(point_costs(own, other, cost) for own, other in zip(*ends, strict=True))
     except ValueError as error:
         raise ValueError(f"problem {len(costs)}: {error}") from None
+    a, b = _matched("a", a, x), _matched("b", b, y)
     return _solve(costs, (len(costs), sources.shape[1], targets.shape[1]), a, b, options)
+
+
+def _matched(name: str, weights: Any, problems: Any, axis: int = 0) -> Any:
+    """`weights`, in the order of each of `problems` if those are a list of frames."""
+    if weights is None or not isinstance(problems, list | tuple):
+        return weights
+    labels = [labels_of(problem, axis) for problem in problems]
+    if labels_of(weights, 1) is not None:
+        weights = [row for _, row in weights.iterrows()]
+    elif labels_of(weights) is not None:
+        weights = [weights] * len(labels)
+    if not isinstance(weights, list | tuple) or len(weights) != len(labels):
+        return weights
+    return [aligned(name, own, index) for own, index in zip(weights, labels, strict=True)]
 
 
 def _solve(

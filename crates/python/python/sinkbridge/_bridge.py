@@ -45,7 +45,7 @@ def bridge(
     if not times[1] > 0:
         raise ValueError(f"horizon is {horizon}, but must be positive")
     require_balanced(options)
-    reference = one_reference(reference, noise, options)
+    reference = one_reference(reference, noise, [x, y], options)
     source, target = as_mixture("x", x), as_mixture("y", y)
     if source is None and target is None:
         clouds: dict[str, Any] = {"x": x, "y": y}
@@ -74,5 +74,5 @@ def bridge_snapshots(
     `epsilon` then belongs to the mean time between snapshots, and defaults to the mean of theirs.
     """
     require_balanced(options)
-    reference = one_reference(reference, noise, options)
+    reference = one_reference(reference, noise, snapshots, options)
     return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))

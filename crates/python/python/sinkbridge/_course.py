@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, columns, floats
-from ._frames import matched_rows
+from ._arguments import Array, columns, floats, number
+from ._labels import aligned, labels_of, matched_rows
 from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
 from ._solution import Solution
 from .sde import LinearSde
@@ -52,6 +52,7 @@ class TimeCourse:
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
         self.noise = native.noise(self.times[0])
+        self._labels: dict[float, Any] = {}
 
     def __repr__(self) -> str:
         return f"<TimeCourse through the times {self.times.tolist()}>"
@@ -61,6 +62,10 @@ class TimeCourse:
             self.times[0] if earlier is None else earlier,
             self.times[-1] if later is None else later,
         )
+
+    def _at(self, time: float, name: str, values: ArrayLike) -> Any:
+        """`values`, in the order of the snapshot at `time`."""
+        return aligned(name, values, self._labels.get(number("the time", time)))
 
     def push(
         self, population: ArrayLike, start: float | None = None, end: float | None = None
@@ -78,7 +83,8 @@ class TimeCourse:
         return self._carry(population, self._span(end, start), forward=False)
 
     def _carry(self, population: ArrayLike, span: tuple[float, float], forward: bool) -> Array:
-        masses = floats("population", population, (1, 2))
+        ordered = self._at(span[not forward], "population", population)
+        masses = floats("population", ordered, (1, 2))
         carried = self._native.carry(columns(masses), span, forward)
         return carried[:, 0] if masses.ndim == 1 else carried
 
@@ -86,8 +92,9 @@ class TimeCourse:
         self, labels: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Fates:
         """Those of each point at `start`, for the `labels` of the points at `end`."""
-        types, numbers = _numbered("labels", labels)
-        return Fates(self._native.fates(None, numbers, self._span(start, end)), types)
+        span = self._span(start, end)
+        types, numbers = _numbered("labels", self._at(span[1], "labels", labels))
+        return Fates(self._native.fates(None, numbers, span), types)
 
     def transitions(
         self,
@@ -97,11 +104,10 @@ class TimeCourse:
         end: float | None = None,
     ) -> Transitions:
         """Those from each type at `start` to each type at `end`."""
-        earlier, rows = _numbered("start_labels", start_labels)
-        later, numbers = _numbered("end_labels", end_labels)
-        return Transitions(
-            self._native.fates(rows, numbers, self._span(start, end)), earlier, later
-        )
+        span = self._span(start, end)
+        earlier, rows = _numbered("start_labels", self._at(span[0], "start_labels", start_labels))
+        later, numbers = _numbered("end_labels", self._at(span[1], "end_labels", end_labels))
+        return Transitions(self._native.fates(rows, numbers, span), earlier, later)
 
     def growth_rates(self, time: float | None = None) -> Array:
         """The rate at which each point at `time` grows in the coupling, relative to the whole."""
@@ -140,7 +146,7 @@ def time_course(
     or None. The last may be left out. The couplings are then unbalanced, by default with
     `unbalanced_relative=(1, inf)`. A penalty alone lets them find the growth by themselves.
     """
-    reference, penalised = one_reference(reference, noise, options), has_penalty(options)
+    reference, penalised = one_reference(reference, noise, snapshots, options), has_penalty(options)
     given = Snapshots.listed(snapshots, times, weights, reference, options)
     rates = None
     if growth is not None:
@@ -154,4 +160,6 @@ def time_course(
             else floats(f"growth[{index}]", matched_rows("growth", own, cloud), (1,))
             for index, (own, cloud) in enumerate(zip(growth, snapshots, strict=False))
         ]
-    return TimeCourse(_native.time_course(given, rates, penalised))
+    course = TimeCourse(_native.time_course(given, rates, penalised))
+    course._labels = dict(zip(course.times, map(labels_of, snapshots), strict=True))
+    return course

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array
 from ._costs import Metric, SparseMatrix, matrix_costs, point_costs
-from ._frames import matrix_weights, point_weights
 from ._gradients import Gradients
+from ._labels import matched_axes, matrix_weights, point_weights
 from ._options import Options, Settings
 from ._solution import GridSolution, Solution, require_plans
 from ._solve import on_grid
@@ -78,7 +78,11 @@ def divergence_matrix(
 
     It can be negative unless exp(−C / ε) is a positive definite kernel.
     """
-    named = {"cost": cost, "source_cost": source_cost, "target_cost": target_cost}
+    named = {
+        "cost": cost,
+        "source_cost": matched_axes("source_cost", source_cost, cost, [0, 0]),
+        "target_cost": matched_axes("target_cost", target_cost, cost, [1, 1]),
+    }
     costs = [matrix_costs(name, matrix) for name, matrix in named.items()]
     return Divergence(_native.divergence(costs, Settings(matrix_weights(cost, a, b), options)))
 

@@ -1,4 +1,4 @@
-"""Matching frames by the names of their columns, and weights by the labels of their rows."""
+"""Matching frames of points by the names of their columns."""
 
 from __future__ import annotations
 
@@ -49,6 +49,10 @@ def column_order(name: str, names: list[str], known: Columns) -> list[int] | Non
 def matched(name: str, points: Any, known: Columns) -> Any:
     """`points`, with their coordinates in the order of the `known` ones."""
     labels = _coordinates(points) if any(known) else []
+    if not labels and is_of(points, "pandas", "Series") and len(points) > 1:
+        # Numbers name coordinates only if they are those of a frame. Else they count points.
+        own = sorted(map(str, points.index))
+        labels = list(points.index) if any(own == sorted(names) for names in known) else []
     order = column_order(name, [str(label) for label in labels], known) if labels else None
     return points if order is None else points[[labels[place] for place in order]]
 
@@ -66,44 +70,21 @@ def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
     return found, known
 
 
+def matched_square(name: str, matrix: Any, known: Columns) -> Any:
+    """As `matched`, with the rows of a frame in the order of its columns."""
+    own = matched(name, matrix, known)
+    if own is not matrix and is_of(own, "pandas", "DataFrame"):
+        return own.iloc[matrix.columns.get_indexer(own.columns)]
+    return own
+
+
 def matched_moments(moments: Sequence[Any]) -> tuple[list[Any], Columns]:
     """(m, sigma, m_bar, sigma_bar) in one order, and the names of the coordinates."""
     found: list[Any] = []
     known: Columns = []
     for name, moment in zip(("m", "sigma", "m_bar", "sigma_bar"), moments, strict=True):
-        own = matched(name, moment, known)
-        if own is not moment and is_of(own, "pandas", "DataFrame"):
-            own = own.iloc[moment.columns.get_indexer(own.columns)]
+        own = matched_square(name, moment, known)
         found.append(own)
         if labels := _coordinates(own):
             known.append([str(label) for label in labels])
     return found, known
-
-
-def matched_rows(name: str, values: Any, table: Any, axis: int = 0) -> Any:
-    """`values`, in the order of that `axis` of `table` if they are a series with its labels."""
-    if values is None or not is_of(values, "pandas", "Series"):
-        return values
-    if not is_of(table, "pandas", "DataFrame", "Series") or axis >= table.ndim:
-        return values
-    own, labels = values.index, table.axes[axis]
-    is_same_set = len(own) == len(labels) and labels.is_unique and labels.isin(own).all()
-    if own.equals(labels) or not is_same_set:
-        return values
-    # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
-    if any(list(index) == list(range(len(index))) for index in (own, labels)):
-        raise ValueError(
-            f"{name} has the row numbers of its frame in another order; pass "
-            f"{name}.loc[frame.index] to match them, or {name}.to_numpy() to go by position"
-        )
-    return values.loc[labels]
-
-
-def point_weights(x: Any, y: Any, a: Any, b: Any) -> dict[str, Any]:
-    """The weights of two clouds, by their names."""
-    return {"a": matched_rows("a", a, x), "b": matched_rows("b", b, y)}
-
-
-def matrix_weights(cost: Any, a: Any, b: Any) -> dict[str, Any]:
-    """The weights of the rows and of the columns of `cost`, by their names."""
-    return {"a": matched_rows("a", a, cost), "b": matched_rows("b", b, cost, axis=1)}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import real_array
+from ._labels import matched_rows
 
 
 class Frame(Protocol):
@@ -44,6 +45,7 @@ def read(seed: Frame, margins: Margins, weights: Any) -> list[Table]:
     columns = [_column("the seed", name, seed[name]) for name in names if str(name) in used]
     if weights is None:
         weights = np.ones(len(seed[names[0]]) if names else 0)
+    weights = matched_rows("weights", weights, seed)
     return [Table("the seed", columns, real_array("the seed's values", weights, (1,))), *tables]
 
 

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from ._arguments import columns, floats, number
-from ._frames import matched_clouds, matched_rows
+from ._frames import column_names, matched_clouds, matched_square
+from ._labels import matched_rows
 from ._options import Options, Settings, check_names
 from .sde import LinearSde
 
@@ -71,14 +72,21 @@ class Snapshots:
 
 
 def one_reference(
-    reference: LinearSde | None, noise: ArrayLike | None, options: Options
+    reference: LinearSde | None,
+    noise: ArrayLike | None,
+    clouds: Sequence[object],
+    options: Options,
 ) -> LinearSde | None:
     """The reference that was given in either way, if any."""
     if sum(given is not None for given in (reference, noise, options.get("epsilon"))) > 1:
         raise ValueError("give at most one of reference, noise and epsilon")
     if not isinstance(reference, LinearSde | None):
         raise ValueError(f"reference is a {type(reference).__name__}, but must be a LinearSde")
-    return reference if noise is None else LinearSde(0.0, 0.0, noise)
+    if noise is None:
+        return reference
+    return LinearSde(
+        0.0, 0.0, matched_square("noise", noise, [column_names(own) for own in clouds])
+    )
 
 
 def has_penalty(options: Options) -> bool:

@@ -14,6 +14,7 @@ from ._arguments import Array, columns, count, floats
 from ._costs import SparseMatrix, matrix_costs
 from ._frames import matched
 from ._gradients import Gradients
+from ._labels import aligned
 from ._memory import require
 from ._progress import Progress
 
@@ -60,6 +61,7 @@ class Solution(Gradients[_native.Solution]):
 
     def __init__(self, native: _native.Solution) -> None:
         self._native, self._columns = native, native.costs.columns()
+        self._labels: tuple[Any, Any] = None, None
         self.f, self.g = native.potentials()
         self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
         self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
@@ -129,7 +131,7 @@ class Solution(Gradients[_native.Solution]):
 
         With `values`, which have a row for each possible partner, it is their mean instead.
         """
-        given = self._values(values)
+        given = self._values(aligned("values", values, self._labels[side == "source"]))
         means = self._native.means(*self._new(points, side), _as_columns(given))
         return means[:, 0] if given is not None and given.ndim == 1 else means
 
@@ -137,7 +139,7 @@ class Solution(Gradients[_native.Solution]):
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
     ) -> Array:
         """As `map`, for the covariance of the partner: a matrix for each of `points`."""
-        given = self._values(values)
+        given = self._values(aligned("values", values, self._labels[side == "source"]))
         entries, order = self._native.covariances(*self._new(points, side), _as_columns(given))
         return entries.reshape(-1, order, order)
 
@@ -161,7 +163,12 @@ class Solution(Gradients[_native.Solution]):
             return own.for_new_points(given, are_targets), are_targets
         if points is None and are_targets:
             raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
-        return own if points is None else matrix_costs("points", points), are_targets
+        if points is None:
+            # Forming the plan fails if the matrix has changed since the solve.
+            self.apply(np.ones(self.g.size))
+            return own, are_targets
+        ordered = aligned("points", points, self._labels[not are_targets], axis=1)
+        return matrix_costs("points", ordered), are_targets
 
     def plan(self) -> Array:
         """The whole matrix P, which is also the gradient of `value` by the costs."""
@@ -179,7 +186,7 @@ class Solution(Gradients[_native.Solution]):
         return self._apply("u", u, transpose=True)
 
     def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
-        array = floats(name, operand, (1, 2))
+        array = floats(name, aligned(name, operand, self._labels[not transpose]), (1, 2))
         product = self._native.apply(columns(array), transpose)
         return product[:, 0] if array.ndim == 1 else product
 

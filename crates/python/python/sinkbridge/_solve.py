@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import number, real_array
 from ._costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
-from ._frames import matrix_weights, point_weights
+from ._labels import labels_of, matrix_weights, point_weights
 from ._options import Options, Settings
 from ._solution import ConvergenceError, GridSolution, Solution
 
@@ -44,7 +44,9 @@ def solve(
     and ConvergenceError if the result misses the tolerance.
     """
     costs, settings = matrix_costs("cost", cost), Settings(matrix_weights(cost, a, b), options)
-    return _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution._labels = labels_of(cost), labels_of(cost, 1)
+    return solution
 
 
 def solve_points(
@@ -64,7 +66,9 @@ def solve_points(
     "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
     """
     costs, settings = point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options)
-    return _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution._labels = labels_of(x), labels_of(y)
+    return solution
 
 
 def solve_grid(

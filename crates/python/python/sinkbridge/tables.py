@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _long_form
 from ._arguments import Array, count, native, number, real_array
-from ._frames import matched_rows
+from ._labels import matched_axes
 from ._long_form import Frame, Margins
 from ._native import tables as _native
 from ._options import MOST_THREADS
@@ -129,8 +129,7 @@ def _margin(
         if not (isinstance(axis, numbers.Integral) and -len(shape) <= int(axis) < len(shape)):
             raise ValueError(f"{name} keeps axis {axis!r}, but the seed has the shape {shape}")
     axes = [int(axis) % len(shape) for axis in given]
-    ordered = matched_rows(name, pair[1], seed, axes[0]) if len(axes) == 1 else pair[1]
-    totals = real_array(name, ordered, range(65))
+    totals = real_array(name, matched_axes(name, pair[1], seed, axes), range(65))
     if totals.shape != (wanted := tuple(shape[axis] for axis in axes)):
         raise ValueError(f"{name} has the shape {totals.shape}, but its axes {axes} need {wanted}")
     return axes, totals

@@ -90,14 +90,16 @@ impl Score {
         Ok(Self { score, dimension, columns: columns_of(initial)?, arguments: arguments.unbind() })
     }
 
-    fn build(
+    fn build<'py>(
         reference: &LinearSde,
-        initial: Any<'_, '_>,
-        weights: Option<Any<'_, '_>>,
+        initial: Any<'_, 'py>,
+        weights: Option<Any<'_, 'py>>,
     ) -> PyResult<(Box<dyn sde::Score + Send + Sync>, usize)> {
         let Some(law) = as_mixture(initial) else {
-            let weights =
-                weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
+            let matched = |weights| crate::columns::matched_rows("weights", weights, initial);
+            let weights = weights
+                .map(|weights| arguments::numbers("weights", &matched(weights)?))
+                .transpose()?;
             let (reference, points) = reference.with_points("initial", initial, 0.0)?;
             let score = EmpiricalScore::new(reference, points.as_ref(), weights.as_deref());
             return Ok((Box::new(score.map_err(Exception::into_python)?), points.ncols()));

@@ -1,0 +1,67 @@
+"""Whatever is labelled gives the same result in any order."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import sinkbridge as sb
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(5, 2)) * [1, 3], index=list("abcde"), columns=["u", "v"])
+Y = pd.DataFrame(RNG.normal(size=(5, 2)), index=list("fghij"), columns=["u", "v"])
+A = pd.Series([0.4, 0.3, 0.15, 0.1, 0.05], X.index)
+B = pd.Series([0.4, 0.3, 0.15, 0.1, 0.05], Y.index)
+TYPES = pd.Series(list("ppqqq"), Y.index)
+
+
+def costs(x, y):
+    return pd.DataFrame(((x.values[:, None] - y.values) ** 2).sum(2), x.index, y.index)
+
+
+C = costs(X, Y)
+CALLS = {
+    "rake": lambda own: (
+        sb.tables.rake(X.assign(s=list("ffmmm")), {"s": {"f": 1, "m": 1}}, own(A)).table
+    ),
+    "batch": lambda own: sb.solve_batch([C, C], own(A), [B, own(B)]).f,
+    "batch of points": lambda own: sb.solve_batch_points([X], [Y], own(A), own(B)).f,
+    "score": lambda own: sb.sde.LinearSde(0, 0, 1).score(X, own(A))(0.5, Y),
+    "noise": lambda own: sb.bridge(X, Y, noise=own(X.cov())).drift(0.5, X),
+    "fates": lambda own: sb.time_course([X, Y], [0, 1]).fates(own(TYPES)).probabilities,
+    "push": lambda own: sb.time_course([X, Y], [0, 1]).push(own(A)),
+    "pull": lambda own: sb.time_course([X, Y], [0, 1]).pull(own(B)),
+    "potential": lambda own: sb.solve(C).potential(own(C).loc[C.index]),
+    "map": lambda own: sb.solve(C).map(values=own(B)),
+    "apply": lambda own: sb.solve_points(X, Y).apply(own(B)),
+    "transpose": lambda own: sb.solve_points(X, Y).apply_transpose(own(A)),
+    "barycenter": lambda own: sb.barycenter(costs(X, X), own(A.to_frame().T)).histogram,
+    "divergence": lambda own: sb.divergence_matrix(C, own(costs(X, X)), own(costs(Y, Y)), A).value,
+    "table": lambda own: sb.ipf(C, [((1, 0), own(C.T**2))]).table,
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_the_order_of_labels_does_not_matter(call):
+    reversed_ = call(lambda own: own.iloc[(slice(None, None, -1),) * own.ndim])
+    assert_allclose(reversed_, call(lambda own: own), rtol=1e-12)
+
+
+def test_labels_that_nearly_match_are_folded_or_refused():
+    assert_allclose(sb.solve(C, A[::-1].rename(str.upper)).f, sb.solve(C, A).f, rtol=1e-12)
+    for index in "edcbz", "aabcd":
+        with pytest.raises(ValueError, match="differ or repeat"):
+            sb.solve(C, A.set_axis(list(index)))
+
+
+def test_numbers_can_name_the_coordinates_of_a_point():
+    bridge = sb.bridge(pd.DataFrame(X.values), pd.DataFrame(Y.values))
+    assert_allclose(bridge.drift(0.5, pd.Series([1.0, 2.0])[::-1]), bridge.drift(0.5, [1.0, 2.0]))
+
+
+def test_a_map_notices_that_the_costs_changed():
+    cost = C.to_numpy(copy=True)
+    solution = sb.solve(cost)
+    cost *= 2
+    with pytest.raises(ValueError, match="changed"):
+        solution.map(values=Y)
