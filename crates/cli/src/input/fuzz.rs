@@ -96,6 +96,7 @@ fn tables_of_numbers() {
         ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n6,1,1,h\n7,2.5,2,i\n8,3,3,j\n",
         "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n2,5;2;i\n3;3;j\n4;4,5;k\n5;5;l\n",
     ]);
+    samples.push(String::from_utf8_lossy(&samples[7]).replace('\n', "\r\n").into_bytes());
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
     fuzz(&samples, |source, rng| {
         let mut name = |name: &str| rng.random_bool(0.15).then(|| name.to_owned());

@@ -1,5 +1,7 @@
 //! Numbers as people write them.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail};
 
 const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"];
@@ -23,8 +25,7 @@ impl DecimalMark {
 
     /// The number that `field` spells with this mark.
     pub(super) fn parse(self, field: &str) -> Option<f64> {
-        let plain = self.parse_start(field.as_bytes()).filter(|(_, length)| *length == field.len());
-        let plain = plain.map(|(value, _)| value);
+        let plain = fast_float2::parse(self.with_points(field)).ok();
         if plain.is_some() || field.starts_with(char::is_alphabetic) {
             plain
         } else {
@@ -32,19 +33,13 @@ impl DecimalMark {
         }
     }
 
-    /// The number without groups at the start of `bytes`, and its length.
-    #[inline]
-    pub(super) fn parse_start(self, bytes: &[u8]) -> Option<(f64, usize)> {
-        if self == Self::Point {
-            return fast_float2::parse_partial(bytes).ok();
+    /// The bytes of `text` for a parser that knows only the point: with a decimal comma, the two marks are swapped.
+    pub(super) fn with_points(self, text: &str) -> Cow<'_, [u8]> {
+        let swap = |byte| if byte == b',' || byte == b'.' { byte ^ b',' ^ b'.' } else { byte };
+        match self {
+            Self::Point => text.as_bytes().into(),
+            Self::Comma => text.as_bytes().iter().copied().map(swap).collect(),
         }
-        // The parser knows only the point, so the two marks are swapped.
-        let mut swapped = [0; 32];
-        let length = bytes.len().min(swapped.len());
-        swapped[..length].copy_from_slice(&bytes[..length]);
-        let swapped = swapped
-            .map(|byte| if byte == b',' || byte == b'.' { byte ^ b',' ^ b'.' } else { byte });
-        fast_float2::parse_partial(swapped).ok()
     }
 
     fn parse_grouped(self, field: &str) -> Option<f64> {
@@ -120,10 +115,8 @@ impl DecimalMark {
 /// Whether `field` is a number under either mark.
 pub(crate) fn is_number(field: &str) -> bool {
     // The only words that are numbers begin as inf and nan do.
-    let is_word = field
-        .as_bytes()
-        .first()
-        .is_some_and(|first| first.is_ascii_alphabetic() && !b"iInN".contains(first));
+    let begins = |word: &str| field.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let is_word = field.starts_with(char::is_alphabetic) && !begins("inf") && !begins("nan");
     !is_word
         && DecimalMark::Point.parse(field).or_else(|| DecimalMark::Comma.parse(field)).is_some()
 }

@@ -55,18 +55,19 @@ fn read_plain(text: &Text<'_>, layout: &Layout) -> Option<Cloud> {
     let (at, count) = (cloud.lines.partition_point(|&line| line < lines.start), lines.len());
     // The header is told from the first two points, which must then be neighbours.
     (at >= 2).then_some(())?;
-    cloud.lines.splice(at..at, lines);
+    let total = cloud.lines.len() + count;
+    // Most of the time here goes to fresh pages, which two threads get faster than one.
+    let make_room = || {
+        cloud.lines.splice(at..at, lines);
+        if form.label.is_some() {
+            cloud.labels.splice(at..at, std::iter::repeat_n(String::new(), count));
+        }
+    };
+    let (mut numbers, ()) = rayon::join(|| Mat::zeros(total, dimension + others), make_room);
     let (above, below) = cloud.points.split_at_row(at);
-    let mut numbers = Mat::zeros(cloud.lines.len(), dimension + others);
     numbers.get_mut(..at, ..dimension).copy_from(above);
     numbers.get_mut(at + count.., ..dimension).copy_from(below);
-    let mut labels = match form.label {
-        Some(_) => {
-            cloud.labels.splice(at..at, std::iter::repeat_n(String::new(), count));
-            &mut cloud.labels[at..]
-        }
-        None => &mut [],
-    };
+    let mut labels = if form.label.is_some() { &mut cloud.labels[at..] } else { &mut [] };
     let (mut rest, mut places) = (numbers.subrows_mut(at, count), Vec::new());
     for [(start, _), (end, _)] in runs[1..].array_windows() {
         let own;
@@ -81,7 +82,7 @@ fn read_plain(text: &Text<'_>, layout: &Layout) -> Option<Cloud> {
     for (values, column) in cloud.extras.iter_mut().chain(&mut cloud.weights).zip(dimension..) {
         values.splice(at..at, numbers.col_as_slice(column)[at..at + count].iter().copied());
     }
-    numbers.truncate(cloud.lines.len(), dimension);
+    numbers.truncate(total, dimension);
     cloud
         .weights
         .iter()
@@ -100,10 +101,12 @@ impl Form {
         labels: &mut [String],
     ) -> Option<()> {
         let (bytes, mut at, mut labels) = (text.as_bytes(), 0, labels.iter_mut());
+        let digits = &*self.mark.with_points(text);
         for row in 0..numbers.nrows() {
             for (column, &role) in self.roles.iter().enumerate() {
                 if let Role::Number(place) = role {
-                    let (value, length) = self.mark.parse_start(&bytes[at..])?;
+                    let (value, length) =
+                        fast_float2::parse_partial::<f64, _>(&digits[at..]).ok()?;
                     numbers[(row, place)] = value.is_finite().then_some(value)?;
                     at += length;
                 } else {
@@ -114,6 +117,7 @@ impl Form {
                     }
                     at += length;
                 }
+                at += usize::from(bytes.get(at) == Some(&b'\r'));
                 let end = if column + 1 == self.roles.len() { b'\n' } else { separator };
                 at += (bytes.get(at) == Some(&end)).then_some(1)?;
             }

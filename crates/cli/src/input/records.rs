@@ -124,6 +124,8 @@ fn count(text: &str, byte: u8) -> usize {
 impl Block {
     /// The rows of `text`, which follows so many `lines`.
     fn new(text: &str, lines: usize, separator: u8) -> csv::Result<Self> {
+        let text =
+            &if text.contains('\r') { text.replace('\r', "").into() } else { Cow::from(text) };
         let (mut block, mut first) = (Self::default(), 0);
         // Without quotes, the fields can stay where they are.
         if count(text, b'"') == 0 {

@@ -47,21 +47,24 @@ impl Source {
         read().with_context(|| self.name.clone())
     }
 
-    /// The text, with each line ended by a line feed.
+    /// The text, with each line ended by LF or CRLF.
     pub(super) fn text(&self) -> Result<Cow<'_, str>> {
         let (text, ..) = encoding_rs::UTF_8.decode(&self.bytes);
         ensure!(
             memchr::memchr(0, text.as_bytes()).is_none(),
             "it is not text; save it as UTF-8, or as .npy if it is an array"
         );
-        let (mut fed, mut start) = (String::new(), 0);
-        for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
-            fed.reserve(text.len() - start);
-            fed.push_str(&text[start..at]);
-            start = at + 1;
-            fed.extend((!text[start..].starts_with('\n')).then_some('\n'));
-        }
-        Ok(if start == 0 { text } else { (fed + &text[start..]).into() })
+        // With no early exit, the search is vectorised.
+        let pairs = text.as_bytes().iter().zip(text.as_bytes().get(1..).unwrap_or_default());
+        let has_bare_return = memchr::memchr(b'\r', text.as_bytes()).is_some()
+            && pairs.fold(text.ends_with('\r'), |found, (&byte, &next)| {
+                found | (byte == b'\r') & (next != b'\n')
+            });
+        Ok(if has_bare_return {
+            text.replace("\r\n", "\n").replace('\r', "\n").into()
+        } else {
+            text
+        })
     }
 }
 
@@ -69,12 +72,32 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
 
     if !is_standard_input(path) {
-        check_room("the file", path.metadata()?.len().into(), "use a part of it")?;
+        let length = path.metadata()?.len();
+        check_room("the file", length.into(), "use a part of it")?;
+        #[cfg(unix)]
+        if length > PART_BYTES as u64 {
+            return read_in_parts(path, length.try_into()?);
+        }
         return Ok(std::fs::read(path)?);
     }
     ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(unix)]
+const PART_BYTES: usize = 1 << 22;
+
+/// On one thread, this would take a third of the time of reading a table of long numbers.
+#[cfg(unix)]
+fn read_in_parts(path: &Path, length: usize) -> Result<Vec<u8>> {
+    use rayon::prelude::*;
+    use std::os::unix::fs::FileExt;
+
+    let (file, mut bytes) = (std::fs::File::open(path)?, vec![0; length]);
+    let parts = bytes.par_chunks_mut(PART_BYTES).enumerate();
+    parts.try_for_each(|(index, part)| file.read_exact_at(part, (index * PART_BYTES) as u64))?;
     Ok(bytes)
 }
 

@@ -254,25 +254,25 @@ fn a_header_of_years_and_margins_with_or_without_one() {
 
 #[test]
 fn a_long_file_is_read_as_one_table() {
-    const ROWS: usize = 60_000;
+    // Enough for the file to be read in parts.
+    const ROWS: usize = 200_000;
 
     let rows = |row: &dyn Fn(usize) -> String| String::from_iter((0..ROWS).map(row));
     let text = "Title\n\n,x,w,n\n".to_owned() + &rows(&|i| format!("{i},{i}.5,{},p{i}\n", i % 3));
-    let folder = crate::folder_with(&[("a", text.as_bytes()), ("b", b"x,w\n0,1\n")]);
-    let report = json(crate::run_in(
-        folder.path(),
-        "solve a b --weights w --normalize --epsilon 1e9 --plan p.csv --json",
-    ));
-    let cost =
-        (0..ROWS).map(|i| (i as f64 + 0.5).powi(2) * (i % 3) as f64).sum::<f64>() / ROWS as f64;
-    assert!((report["transport_cost"].as_f64().unwrap() / cost - 1.0).abs() < 1e-12);
-    let plan = crate::text(&folder, "p.csv");
-    assert!(
-        plan.lines()
-            .skip(1)
-            .map(|line| line.split(',').next().unwrap())
-            .eq((0..ROWS).map(|i| format!("p{i}")))
-    );
+    let total = (0..ROWS).map(|i| i % 3).sum::<usize>() as f64;
+    let cost = (0..ROWS).map(|i| (i as f64 + 0.5).powi(2) * (i % 3) as f64).sum::<f64>() / total;
+    let european = text.replace(',', ";").replace('.', ",").replace('\n', "\r\n");
+    for text in [text.replace('\n', "\r"), european, text] {
+        let folder = crate::folder_with(&[("a", text.as_bytes()), ("b", b"x,w\n0,1\n")]);
+        let report = json(crate::run_in(
+            folder.path(),
+            "solve a b --weights w --normalize --epsilon 1e9 --plan p.csv --json",
+        ));
+        assert!((report["transport_cost"].as_f64().unwrap() / cost - 1.0).abs() < 1e-12);
+        let plan = crate::text(&folder, "p.csv");
+        let labels = plan.lines().skip(1).map(|line| line.split(',').next().unwrap());
+        assert!(labels.eq((0..ROWS).map(|i| format!("p{i}"))));
+    }
 
     // Only the last row shows that the points group thousands, or that a column holds numbers.
     let grouped = "x;y\n".to_owned() + &rows(&|_| "1.000;0\n".to_owned()) + "1000,0;0\n";
