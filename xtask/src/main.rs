@@ -3,6 +3,7 @@
 
 mod ci;
 mod compare;
+mod package;
 mod reproduce;
 mod tools;
 mod validate;
@@ -26,6 +27,12 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         data: Option<std::path::PathBuf>,
     },
+    /// Install the last commit from a git URL, an sdist and a wheel, and test each install
+    Package {
+        /// The path of qemu-x86_64, to test the wheel on a CPU without AVX too
+        #[arg(long, value_name = "PROGRAM")]
+        emulator: Option<std::path::PathBuf>,
+    },
     /// Try every statement of docs/mathematics.md, and redraw its figures
     Reproduce {
         /// Write nothing, and fail if a figure is stale
@@ -45,6 +52,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(root),
         Task::Compare { cases, data } => compare::run(root, data.as_deref(), &cases),
+        Task::Package { emulator } => package::run(root, emulator.as_deref()),
         Task::Reproduce { check } => reproduce::run(root, check),
         Task::Validate { data } => validate::run(&data),
     }

@@ -18,10 +18,7 @@ const PAIR: &[u8] = b"x\n0\n1\n";
 /// In `script`, `$S` is the command.
 fn shell(folder: &TempDir, script: &str) -> Command {
     let mut shell = Command::new("sh");
-    shell
-        .args(["-c", script])
-        .env("S", env!("CARGO_BIN_EXE_sinkbridge"))
-        .current_dir(folder.path());
+    shell.args(["-c", script]).env("S", crate::program()).current_dir(folder.path());
     shell
 }
 

@@ -11,6 +11,7 @@ mod pictures;
 mod results;
 mod solve;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Output};
 
@@ -50,8 +51,13 @@ fn text(folder: &TempDir, name: &str) -> String {
     std::fs::read_to_string(folder.path().join(name)).unwrap()
 }
 
+/// The command under test, for which `cargo xtask package` names an installed one.
+fn program() -> OsString {
+    std::env::var_os("SINKBRIDGE_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_sinkbridge").into())
+}
+
 fn run_in(folder: &Path, arguments: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sinkbridge"));
+    let mut command = Command::new(program());
     command.args(arguments.split_whitespace()).current_dir(folder).output().unwrap()
 }
 
