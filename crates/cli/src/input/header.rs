@@ -43,6 +43,10 @@ fn is_whole(field: &str) -> bool {
     field.parse::<i64>().is_ok()
 }
 
+pub(super) fn is_row_name(field: &str) -> bool {
+    is_whole(field) || !is_number(field)
+}
+
 /// The header among the rows of text `above` the `first` row with numbers.
 fn header_above<'a>(
     above: &'a [Row],
@@ -134,8 +138,7 @@ fn names<'a>(header: &'a Row, data: &[Row]) -> Result<Vec<&'a str>> {
         return Ok(Vec::new());
     }
     // R's write.table gives its row names no field in the header.
-    let is_row_name = |row: &Row| is_whole(row.field(0)) || !is_number(row.field(0));
-    if names.len() + 1 == used && data.iter().all(is_row_name) {
+    if names.len() + 1 == used && data.iter().all(|row| is_row_name(row.field(0))) {
         names.insert(0, "");
     }
     ensure!(

@@ -7,6 +7,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use sinkbridge::faer::{Mat, MatMut};
 
+use super::header::is_row_name;
 use super::number::{DecimalMark, is_number};
 use super::records::Text;
 use super::table::{self, Values, tidy};
@@ -18,6 +19,7 @@ pub(super) enum Role {
     /// At this place among the coordinates, the extras and the weight.
     Number(usize),
     Word,
+    RowName,
     Filled,
     Empty,
     Any,
@@ -132,6 +134,7 @@ impl Role {
             Self::Word => {
                 field.is_empty() || field.starts_with(char::is_alphabetic) && !is_number(field)
             }
+            Self::RowName => is_row_name(field),
             Self::Filled => !field.is_empty() && !field.contains('\u{fffd}'),
             Self::Empty => field.is_empty(),
             Self::Number(_) | Self::Any => true,

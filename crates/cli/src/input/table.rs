@@ -104,7 +104,7 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     let unused = |column| if has_numbers(column) { Role::Any } else { Role::Empty };
     let mut roles = Vec::from_iter((0..table.width).map(unused));
     for &column in ignored.iter().chain(&shown) {
-        roles[column] = if column < table.index_columns() { Role::Any } else { Role::Word };
+        roles[column] = if column < table.index_columns() { Role::RowName } else { Role::Word };
     }
     label.iter().for_each(|&column| roles[column] = Role::Filled);
     used.iter().enumerate().for_each(|(place, &column)| roles[column] = Role::Number(place));

@@ -280,4 +280,8 @@ fn a_long_file_is_read_as_one_table() {
     assert_eq!(report["source"]["mean"][0], 1000.0);
     let mixed = "x,y,n\n".to_owned() + &rows(&|_| "1,2,word\n".to_owned()) + "1,2,3\n";
     assert_refused(solve("a.csv", mixed.as_bytes(), ""), "line 2, column n");
+    // Only a row in the middle shows that the first column holds values, not the row names of R.
+    let half = rows(&|_| "1,2,3\n".to_owned());
+    let unnamed = format!("x,y\n{half}1.5,2,3\n{half}");
+    assert_refused(solve("a.csv", unnamed.as_bytes(), ""), "line 1 has 2 names");
 }
