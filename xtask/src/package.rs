@@ -68,11 +68,10 @@ impl Installs<'_> {
         let test = python(
             "-m pytest --quiet tests/test_solve.py tests/test_gaussian.py tests/test_sde.py",
         );
-        execute(
-            command(emulator, "-cpu Nehalem", &package)
-                .arg(test.get_program())
-                .args(test.get_args()),
-        )
+        let mut emulated = command(emulator, "-cpu Nehalem", &package);
+        emulated.arg(test.get_program()).args(test.get_args());
+        // NumPy must choose its own kernels for that CPU.
+        execute(emulated.env_remove("OPENBLAS_CORETYPE"))
     }
 
     fn built(&self, extension: &str) -> Result<PathBuf> {
