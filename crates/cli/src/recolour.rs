@@ -97,10 +97,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 ("palette", palette),
                 ("epsilon", figure(figures.epsilon)),
                 ("transport cost", figure(figures.transport_cost)),
-                (
-                    "marginal error",
-                    format!("{:.1e} (tolerance {:e})", figures.marginal_error, solver.tol),
-                ),
+                ("marginal error", output::error_beside(figures.marginal_error, solver.tol)),
             ]
         },
     )

@@ -102,6 +102,15 @@ impl Threads {
         });
         interrupt.raised.into_inner().map_or(result, Err)
     }
+
+    /// As [`run`](Self::run), for work that has no callback and whose error is raised.
+    pub(crate) fn try_run<T: Send, E: Exception + Send>(
+        self,
+        py: Python<'_>,
+        work: impl FnOnce() -> Result<T, E> + Send,
+    ) -> PyResult<T> {
+        self.run(py, |_| work())?.map_err(Exception::into_python)
+    }
 }
 
 /// Runs dense algebra on matrices of up to `size` rows, with all cores if that pays.
@@ -133,7 +142,7 @@ pub(crate) fn pooled<T: Send, E: Exception + Send>(
     threads: Option<usize>,
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    Threads::Pool(threads).run(py, |_| work())?.map_err(Exception::into_python)
+    Threads::Pool(threads).try_run(py, work)
 }
 
 /// Runs work that uses no threads and makes `count` draws, each of which takes so many `floats`. If they
@@ -145,7 +154,7 @@ pub(crate) fn drawing<T: Send, E: Exception + Send>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
     memory::require_draws(count, floats)?;
-    Threads::for_pairs((count, floats), None).run(py, |_| work())?.map_err(Exception::into_python)
+    Threads::for_pairs((count, floats), None).try_run(py, work)
 }
 
 /// Runs work that uses no threads, with the GIL released.

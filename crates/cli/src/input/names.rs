@@ -29,13 +29,9 @@ pub(super) fn order(own: &[String], model: &[String]) -> Result<Option<Vec<usize
         return Ok(in_place);
     }
     let by_key = |key: fn(&str) -> String| {
-        let places: HashMap<String, usize> = own.iter().map(|name| key(name)).zip(0..).collect();
-        let mut left = places.clone();
+        let mut left: HashMap<String, usize> = own.iter().map(|name| key(name)).zip(0..).collect();
         let found = Vec::from_iter(model.iter().map(|name| left.remove(&key(name))));
-        let stray = found
-            .iter()
-            .position(Option::is_none)
-            .map(|at| (at, places.contains_key(&key(&model[at]))));
+        let stray = found.iter().position(Option::is_none);
         (Vec::from_iter(found.into_iter().flatten()), stray)
     };
     // Letter case is ignored only where it tells no two names apart.
@@ -46,12 +42,10 @@ pub(super) fn order(own: &[String], model: &[String]) -> Result<Option<Vec<usize
         _ if own.iter().zip(model).all(|(own, name)| same_name(own, name)) => Ok(in_place),
         (order, _) if order.is_empty() => Ok(None),
         (order, None) => Ok(Some(order)),
-        (_, Some((at, true))) => {
+        (_, Some(at)) if own.iter().any(|name| same_name(name, &model[at])) => {
             bail!("they are in another order, and {:?} stands twice", model[at])
         }
-        (_, Some((at, false))) => {
-            bail!("some names match and some do not, such as {:?}", model[at])
-        }
+        (_, Some(at)) => bail!("some names match and some do not, such as {:?}", model[at]),
     }
 }
 

@@ -120,7 +120,7 @@ fn deliver(
     };
     output::print(&report, arguments.json, |report| {
         let margins: Vec<String> = report.margins.iter().map(Description::line).collect();
-        let error = format!("{:.1e} (tolerance {:e})", report.marginal_error, arguments.tol);
+        let error = output::error_beside(report.marginal_error, arguments.tol);
         vec![
             ("seed", report.seed.line()),
             ("margins", margins.join("\n")),

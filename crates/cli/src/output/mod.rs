@@ -43,6 +43,10 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+pub(crate) fn error_beside(error: f64, tolerance: f64) -> String {
+    format!("{error:.1e} (tolerance {tolerance:e})")
+}
+
 pub(crate) fn rows(matrix: sinkbridge::faer::MatRef<'_, f64>) -> Vec<Vec<f64>> {
     matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
 }

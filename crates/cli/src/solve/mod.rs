@@ -86,10 +86,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("epsilon", figure(figures.epsilon) + origin),
             ("transport cost", figure(figures.transport_cost)),
             ("value", figure(figures.value)),
-            (
-                "marginal error",
-                format!("{:.1e} (tolerance {:e})", figures.marginal_error, flags.tol),
-            ),
+            ("marginal error", output::error_beside(figures.marginal_error, flags.tol)),
             ("converged in", format!("{} iterations, {seconds:.3} s{start}", figures.iterations)),
         ]
     })

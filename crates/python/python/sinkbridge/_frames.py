@@ -23,7 +23,8 @@ def _coordinates(value: Any) -> list[Any]:
     return list(getattr(value, "columns", ()))
 
 
-def _folded(names: Sequence[str]) -> list[str]:
+def folded(names: Sequence[str]) -> list[str]:
+    """`names` without letter case or the spaces around them."""
     return [name.strip().casefold() for name in names]
 
 
@@ -32,11 +33,11 @@ def column_order(name: str, names: list[str], known: Columns) -> list[int] | Non
 
     None if they go by position: if the names are the same, or no cloud shares any.
     """
-    folded = _folded(names)
-    wanted = next((own for own in known if not set(folded).isdisjoint(_folded(own))), names)
+    loose = folded(names)
+    wanted = next((own for own in known if not set(loose).isdisjoint(folded(own))), names)
     if wanted == names:
         return None
-    for given, keys in (names, wanted), (folded, _folded(wanted)):
+    for given, keys in (names, wanted), (loose, folded(wanted)):
         places = {key: place for place, key in enumerate(given)}
         if len(given) == len(places) == len(keys) and places.keys() == set(keys):
             return [places[key] for key in keys]
@@ -64,7 +65,7 @@ def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
     for name, cloud in clouds.items():
         found.append(matched(name, cloud, known))
         if (names := column_names(found[-1])) and all(
-            _folded(own) != _folded(names) for own in known
+            folded(own) != folded(names) for own in known
         ):
             known.append(names)
     return found, known

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._foreign import is_of
+from ._frames import folded
 
 
 def labels_of(table: Any, axis: int = 0) -> Any:
@@ -20,7 +21,7 @@ def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
         return values
     given, wanted = ([str(label) for label in index] for index in (own, labels))
     if set(given) != set(wanted):
-        given, wanted = ([key.strip().casefold() for key in keys] for keys in (given, wanted))
+        given, wanted = folded(given), folded(wanted)
     if given == wanted or set(given).isdisjoint(wanted):
         return values
     # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
@@ -43,7 +44,7 @@ def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
 
 def matched_rows(name: str, values: Any, table: Any, axis: int = 0) -> Any:
     """`values`, with their rows in the order of that `axis` of `table`."""
-    return values if values is None else aligned(name, values, labels_of(table, axis))
+    return aligned(name, values, labels_of(table, axis))
 
 
 def matched_axes(name: str, values: Any, table: Any, axes: list[int]) -> Any:

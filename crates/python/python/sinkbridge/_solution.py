@@ -131,7 +131,7 @@ class Solution(Gradients[_native.Solution]):
 
         With `values`, which have a row for each possible partner, it is their mean instead.
         """
-        given = self._values(aligned("values", values, self._labels[side == "source"]))
+        given = self._values(values, side)
         means = self._native.means(*self._new(points, side), _as_columns(given))
         return means[:, 0] if given is not None and given.ndim == 1 else means
 
@@ -139,15 +139,16 @@ class Solution(Gradients[_native.Solution]):
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
     ) -> Array:
         """As `map`, for the covariance of the partner: a matrix for each of `points`."""
-        given = self._values(aligned("values", values, self._labels[side == "source"]))
+        given = self._values(values, side)
         entries, order = self._native.covariances(*self._new(points, side), _as_columns(given))
         return entries.reshape(-1, order, order)
 
-    def _values(self, values: ArrayLike | None) -> Array | None:
+    def _values(self, values: ArrayLike | None, side: Side) -> Array | None:
         """On a grid they may have its shape, with one more axis or not."""
         if values is None:
             return None
-        array, shape = floats("values", values, range(1, 65)), self.f.shape
+        ordered = aligned("values", values, self._labels[side == "source"])
+        array, shape = floats("values", ordered, range(1, 65)), self.f.shape
         if len(shape) > 1 and array.shape[: len(shape)] == shape:
             array = array.reshape(self.f.size, *array.shape[len(shape) :])
         return floats("values", array, (1, 2))

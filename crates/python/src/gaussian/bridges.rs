@@ -16,12 +16,12 @@ use crate::threads::{dense, serial};
 pub(crate) struct Bridge(pub(crate) gaussian::Bridge);
 
 /// Builds the problem (m, sigma, m_bar, sigma_bar) with the `reference`, and returns what `solve`
-/// makes of it, and its size.
+/// makes of it.
 pub(super) fn with_model<T: Send>(
     moments: [Any<'_, '_>; 4],
     reference: [Option<Any<'_, '_>>; 3],
     solve: fn(&gaussian::Gaussian, &gaussian::Gaussian, &GaussianKernel, Par) -> Result<T, Error>,
-) -> PyResult<(T, usize)> {
+) -> PyResult<T> {
     let [m, sigma, m_bar, sigma_bar] = &matched_moments(moments)?.0;
     let model = GaussianModel {
         m: arguments::vector("m", m)?,
@@ -32,7 +32,7 @@ pub(super) fn with_model<T: Send>(
     };
     let (source, target, reference) = serial(m.py(), || model.build())?;
     let size = source.dimension().max(target.dimension());
-    Ok((dense(m.py(), size, |par| solve(&source, &target, &reference, par))?, size))
+    dense(m.py(), size, |par| solve(&source, &target, &reference, par))
 }
 
 /// The bridge from N(m, sigma) to N(m_bar, sigma_bar) for the reference Kernel(alpha, beta, tau), in
@@ -51,9 +51,7 @@ pub(crate) fn bridge(
     beta: Option<Any<'_, '_>>,
     tau: Option<Any<'_, '_>>,
 ) -> PyResult<Bridge> {
-    Ok(Bridge(
-        with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::Bridge::new)?.0,
-    ))
+    with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::Bridge::new).map(Bridge)
 }
 
 impl Bridge {

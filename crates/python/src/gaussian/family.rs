@@ -10,9 +10,13 @@ use crate::threads::dense;
 /// The bridges for the references Kernel(alpha, beta, t·tau) at every t > 0, from one
 /// factorisation, and their limits (G11). The arguments are those of `bridge`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
-pub(crate) struct BridgeFamily {
-    pub(crate) family: gaussian::BridgeFamily,
-    pub(crate) size: usize,
+pub(crate) struct BridgeFamily(pub(crate) gaussian::BridgeFamily);
+
+impl BridgeFamily {
+    fn size(&self) -> usize {
+        let (source, target, _) = self.0.problem();
+        source.dimension().max(target.dimension())
+    }
 }
 
 #[pymethods]
@@ -29,41 +33,37 @@ impl BridgeFamily {
         beta: Option<Any<'_, '_>>,
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let (family, size) = with_model(
-            [m, sigma, m_bar, sigma_bar],
-            [alpha, beta, tau],
-            gaussian::BridgeFamily::new,
-        )?;
-        Ok(Self { family, size })
+        with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::BridgeFamily::new)
+            .map(Self)
     }
 
     /// The bridge at `t`.
     fn at(&self, py: Python<'_>, t: f64) -> PyResult<Bridge> {
-        dense(py, self.size, |_| self.family.at(t)).map(Bridge)
+        dense(py, self.size(), |_| self.0.at(t)).map(Bridge)
     }
 
     /// The mean of ½|y − alpha − beta x|², in the norm of tau⁻¹, plus t times the mutual information.
     fn regularised_cost(&self, py: Python<'_>, t: f64) -> PyResult<f64> {
-        dense(py, self.size, |_| self.family.regularised_cost(t))
+        dense(py, self.size(), |_| self.0.regularised_cost(t))
     }
 
     /// The kernel as t → 0: optimal transport.
     fn zero_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
-        dense(py, self.size, |_| self.family.zero_noise_limit()).map(Kernel)
+        dense(py, self.size(), |_| self.0.zero_noise_limit()).map(Kernel)
     }
 
     /// The kernel as t → ∞: independence.
     fn infinite_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
-        dense(py, self.size, |_| self.family.infinite_noise_limit()).map(Kernel)
+        dense(py, self.size(), |_| self.0.infinite_noise_limit()).map(Kernel)
     }
 
     /// The limit of the bridge's noise over t, as t → 0.
     fn noise_slope<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        Ok(to_array(py, dense(py, self.size, |_| self.family.noise_slope())?.matrix()))
+        Ok(to_array(py, dense(py, self.size(), |_| self.0.noise_slope())?.matrix()))
     }
 
     fn __repr__(&self) -> String {
-        let (source, target, _) = self.family.problem();
+        let (source, target, _) = self.0.problem();
         format!("<BridgeFamily from dimension {} to {}>", source.dimension(), target.dimension())
     }
 }

@@ -8,7 +8,6 @@ use super::bridges::Bridge;
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
-use crate::errors::Exception;
 use crate::memory;
 use crate::threads::{Threads, dense, drawing, serial};
 
@@ -101,9 +100,7 @@ fn weighing<T: Send>(
 ) -> PyResult<T> {
     let components = mixture.components().len();
     memory::require_densities(points.nrows(), components, points.ncols())?;
-    Threads::for_pairs((points.nrows(), components), None)
-        .run(py, |_| work())?
-        .map_err(Exception::into_python)
+    Threads::for_pairs((points.nrows(), components), None).try_run(py, work)
 }
 
 fn stack<'a, 'py>(

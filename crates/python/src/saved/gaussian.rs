@@ -108,13 +108,13 @@ impl Saved for Bridge {
 
 impl Saved for BridgeFamily {
     fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
-        save_problem(py, self.family.problem())
+        save_problem(py, self.0.problem())
     }
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let ([source, target], reference, size) = state.problem()?;
         let build = |par| gaussian::BridgeFamily::new(&source, &target, &reference, par);
-        Ok(Self { family: dense(state.py(), size, build)?, size })
+        dense(state.py(), size, build).map(Self)
     }
 }
 

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::faer::Mat;
 use sinkbridge::kernels::Error as InputError;
 use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
@@ -73,6 +74,19 @@ impl LinearSde {
         })
     }
 
+    /// As [`named`](Self::named), for the static method `name` whose arguments are the numbers `given` and `dim`.
+    fn preset(
+        name: &'static str,
+        given: Bound<'_, PyDict>,
+        dim: Option<Any<'_, '_>>,
+        least: usize,
+        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
+    ) -> PyResult<Self> {
+        let dim = optional_count("dim", dim)?;
+        given.set_item("dim", dim)?;
+        Self::named(Origin::call(Some(name), given), dim, least, make)
+    }
+
     pub(crate) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
         memory::require_matrices(dimension.unwrap_or(1), 12)?;
         (self.build)(dimension, time).map_err(Exception::into_python)
@@ -138,11 +152,8 @@ impl LinearSde {
     #[staticmethod]
     #[pyo3(signature = (noise=1.0, dim=None))]
     pub(super) fn brownian(py: Python<'_>, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
-        let dim = optional_count("dim", dim)?;
-        let given = state!(py, "noise" => noise, "dim" => dim);
-        Self::named(Origin::call(Some("brownian"), given), dim, 1, move |size| {
-            sde::LinearSde::brownian(size, noise)
-        })
+        let given = state!(py, "noise" => noise);
+        Self::preset("brownian", given, dim, 1, move |size| sde::LinearSde::brownian(size, noise))
     }
 
     /// dX = −rate (X − mean) dt + √noise dW.
@@ -181,9 +192,8 @@ impl LinearSde {
         noise: f64,
         dim: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let dim = optional_count("dim", dim)?;
-        let given = state!(py, "friction" => friction, "noise" => noise, "dim" => dim);
-        Self::named(Origin::call(Some("kinetic"), given), dim, 2, move |size| {
+        let given = state!(py, "friction" => friction, "noise" => noise);
+        Self::preset("kinetic", given, dim, 2, move |size| {
             sde::LinearSde::kinetic(size, friction, noise)
         })
     }
@@ -197,9 +207,8 @@ impl LinearSde {
         last: f64,
         dim: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let dim = optional_count("dim", dim)?;
-        let given = state!(py, "first" => first, "last" => last, "dim" => dim);
-        Self::named(Origin::call(Some("variance_preserving"), given), dim, 1, move |size| {
+        let given = state!(py, "first" => first, "last" => last);
+        Self::preset("variance_preserving", given, dim, 1, move |size| {
             sde::LinearSde::variance_preserving(size, first, last)
         })
     }
