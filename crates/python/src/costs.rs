@@ -70,7 +70,7 @@ impl Costs {
         Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
     }
 
-    fn columns(&self) -> Columns {
+    pub(crate) fn columns(&self) -> Columns {
         match &self.0 {
             Source::Points(_, columns) => columns.clone(),
             _ => Vec::new(),

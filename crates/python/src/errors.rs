@@ -44,6 +44,10 @@ impl Exception for sinkhorn::Error {
                 convergence_error(self.to_string(), reason_name(reason))
             }
             Self::Geometry(_) => PyRuntimeError::new_err(self.to_string()),
+            Self::Workers { cause, .. } => match cause.downcast::<PyErr>() {
+                Ok(raised) => *raised,
+                Err(cause) => PyRuntimeError::new_err(cause.to_string()),
+            },
             _ => PyValueError::new_err(self.to_string()),
         }
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod arrays;
 mod barycenter;
 mod batch;
+mod cluster;
 mod columns;
 mod continuous;
 mod costs;
@@ -30,6 +31,7 @@ mod _native {
     use crate::{
         barycenter::{Barycenter, barycenter},
         batch::{Batch, solve_batch},
+        cluster::{Block, apply_on, means_on, merge_replies},
         continuous::{ContinuousBridge, bridge_densities},
         costs::Costs,
         divergence::{Divergence, divergence},
@@ -39,8 +41,8 @@ mod _native {
         samplers::proximal,
         saved::{from_state, state_of},
         sde::{
-            TimeCourse, bridge_snapshots, hold_out, pinned_targets, reference_for, sde,
-            time_course, training_batch,
+            CourseProblem, TimeCourse, bridge_snapshots, hold_out, pinned_targets, reference_for,
+            sde, time_course, training_batch,
         },
         solution::Solution,
         solve::solve,

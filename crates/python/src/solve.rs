@@ -11,6 +11,7 @@ use sinkbridge::sinkhorn::{
     Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
 };
 
+use crate::cluster::cluster;
 use crate::costs::Costs;
 use crate::errors::{Exception, convergence_error, reason_name};
 use crate::solution::Solution;
@@ -38,12 +39,15 @@ enum Init<'py> {
     Potential(PyReadonlyArray1<'py, f64>),
 }
 
+/// With `workers`, the costs are those of clouds, and the passes are made there.
 #[pyfunction]
+#[pyo3(signature = (costs, settings, checkpoint, workers = None))]
 pub(crate) fn solve<'py>(
     py: Python<'py>,
     costs: Py<Costs>,
     settings: Settings<'_>,
     checkpoint: Option<(PathBuf, Option<f64>)>,
+    workers: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let checkpoint = checkpoint.map(|(path, seconds)| {
         let interval =
@@ -51,13 +55,25 @@ pub(crate) fn solve<'py>(
         Checkpoint { path, interval: interval.unwrap_or(Checkpoint::INTERVAL) }
     });
     let (options, progress) = (settings.options(), settings.progress.as_ref());
+    let cluster = workers.map(|workers| cluster(costs.get(), workers)).transpose()?;
     let result = costs.get().with(py, |costs| {
         let marginals = settings.marginals(costs.shape())?;
-        Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
+        let threads = match cluster {
+            // Only there can a wait for the workers be stopped.
+            Some(_) => Threads::Pool(settings.threads),
+            None => Threads::for_pairs(costs.shape(), settings.threads),
+        };
+        threads.run(py, |interrupt| {
             let observer = |state: &Progress| observe(state, progress, interrupt);
-            match &checkpoint {
-                Some(checkpoint) => checkpoint.solve(costs, &marginals, &options, observer),
-                None => Ok(solve_observed(costs, &marginals, &options, observer)?),
+            match (&checkpoint, cluster) {
+                (Some(checkpoint), None) => checkpoint.solve(costs, &marginals, &options, observer),
+                (Some(checkpoint), Some(mut cluster)) => {
+                    checkpoint.solve_on(&mut cluster, &marginals, &options, observer)
+                }
+                (None, None) => Ok(solve_observed(costs, &marginals, &options, observer)?),
+                (None, Some(mut cluster)) => {
+                    Ok(cluster.solve(&marginals, &options, observer, drop)?)
+                }
             }
         })
     })?;
@@ -70,7 +86,7 @@ pub(crate) fn solve<'py>(
     }
 }
 
-/// The exception for `error`. It has this `message`, and for no convergence the last state.
+/// The exception for `error`, with any last state. It has this `message`, unless Python raised it.
 pub(crate) fn failure(
     py: Python<'_>,
     message: String,
@@ -78,13 +94,20 @@ pub(crate) fn failure(
     costs: Py<Costs>,
     threads: Option<usize>,
 ) -> PyResult<PyErr> {
-    let Error::NotConverged { reason, last, .. } = error else {
-        return Ok(error.into_python_saying(|_| message));
+    let (exception, last) = match error {
+        Error::NotConverged { reason, last, .. } => {
+            (convergence_error(message, reason_name(reason)), Some(last))
+        }
+        Error::Workers { cause, last } => {
+            (Error::Workers { cause, last: None }.into_python(), last)
+        }
+        _ => return Ok(error.into_python_saying(|_| message)),
     };
-    let exception = convergence_error(message, reason_name(reason));
-    exception
-        .value(py)
-        .setattr("solution", Solution { solved: *last, costs, threads }.wrap(py)?)?;
+    if let Some(last) = last {
+        exception
+            .value(py)
+            .setattr("solution", Solution { solved: *last, costs, threads }.wrap(py)?)?;
+    }
     Ok(exception)
 }
 

@@ -11,9 +11,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Error;
+use crate::sinkhorn::cluster::{Cluster, Workers};
 use crate::sinkhorn::{self, Costs, Marginals, Options, Progress, Solution, Start};
 
 const VERSION: u32 = 1;
+
+type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
 /// A file in which a solve keeps its state. `docs/transport.md` gives the format.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +78,37 @@ impl Checkpoint {
         costs: &dyn Costs,
         marginals: &Marginals,
         options: &Options,
+        observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Solution, Error> {
+        self.around(costs, marginals, options, observer, |options, observer, keep| {
+            sinkhorn::solve_keeping_starts(costs, marginals, options, observer, keep)
+        })
+    }
+
+    /// As [`solve`](Self::solve), on a `cluster`. Either can go on from the state of the other.
+    pub fn solve_on(
+        &self,
+        cluster: &mut Cluster<'_, impl Workers>,
+        marginals: &Marginals,
+        options: &Options,
+        observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Solution, Error> {
+        self.around(cluster.costs(), marginals, options, observer, |options, observer, keep| {
+            cluster.solve(marginals, options, observer, keep)
+        })
+    }
+
+    fn around(
+        &self,
+        costs: &dyn Costs,
+        marginals: &Marginals,
+        options: &Options,
         mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+        solve: impl FnOnce(
+            &Options,
+            Observer<'_>,
+            &mut dyn FnMut(Start),
+        ) -> Result<Solution, sinkhorn::Error>,
     ) -> Result<Solution, Error> {
         let failure = |cause| Error::Checkpoint { path: self.path.clone(), cause };
         let fingerprint = fingerprint(costs, marginals, options.epsilon);
@@ -83,7 +116,7 @@ impl Checkpoint {
         let options = Options { start: saved.or_else(|| options.start.clone()), ..*options };
 
         let (fault, mut unsaved, mut saved_at) = (OnceCell::new(), None, None::<Instant>);
-        let keep = |start: Start| {
+        let mut keep = |start: Start| {
             if saved_at.is_some_and(|at| at.elapsed() < self.interval) {
                 unsaved = Some(start);
             } else {
@@ -93,11 +126,11 @@ impl Checkpoint {
                 (unsaved, saved_at) = (None, Some(Instant::now()));
             }
         };
-        let observer = |progress: &Progress| match fault.get() {
+        let mut observer = |progress: &Progress| match fault.get() {
             Some(_) => ControlFlow::Break(()),
             None => observer(progress),
         };
-        let result = sinkhorn::solve_keeping_starts(costs, marginals, &options, observer, keep);
+        let result = solve(&options, &mut observer, &mut keep);
         let last = || unsaved.and_then(|start| self.write(&fingerprint, &start).err());
         match fault.into_inner().or_else(last) {
             Some(error) => Err(failure(error.into())),

@@ -5,30 +5,9 @@ use std::ops::{ControlFlow, Range};
 use faer::{Mat, MatRef};
 
 use crate::kernels::{Error as InputError, Position};
-use crate::legs::{failure, prepare};
 use crate::sde::{LinearSde, check_schedule};
-use crate::sinkhorn::{Marginals, Penalty, PointClouds, Progress, Side, Solution, Totals};
-use crate::{BridgeOptions, Error, Snapshot};
-
-/// Growth and death, by unbalanced couplings.
-#[derive(Clone, Debug)]
-pub struct Growth<'a> {
-    /// For each snapshot in turn, the birth rate less the death rate of each point, for unit time. Without
-    /// any they are 0. Only their differences matter, since each snapshot is a sample.
-    pub rates: Vec<Option<&'a [f64]>>,
-    /// How far a coupling may depart from the grown weights. The default is the median cost on the sources,
-    /// whose rates are estimates, and keeps the targets exact.
-    pub penalty: Penalty,
-}
-
-impl Default for Growth<'_> {
-    fn default() -> Self {
-        Self {
-            rates: Vec::new(),
-            penalty: Penalty { source: 1.0, target: f64::INFINITY, relative: true },
-        }
-    }
-}
+use crate::sinkhorn::{PointClouds, Progress, Side, Solution};
+use crate::{BridgeOptions, CourseProblem, Error, Growth, Snapshot};
 
 /// The couplings between consecutive snapshots. Every method takes linear memory.
 ///
@@ -52,41 +31,10 @@ impl TimeCourse {
         options: &BridgeOptions,
         mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
     ) -> Result<Self, Error> {
-        let totals = if growth.is_some() { Totals::Normalize } else { options.totals };
-        let (mut problems, reference) =
-            prepare(snapshots, &BridgeOptions { totals, ..options.clone() })?;
-        let mut shares = vec![problems[0].marginals.source_shares().to_vec()];
-        shares.extend(problems.iter().map(|problem| problem.marginals.target_shares().to_vec()));
-        for (index, problem) in problems.iter_mut().enumerate() {
-            let (rates, penalty) = match growth {
-                Some(growth) => (growth.rates.get(index).copied().flatten(), growth.penalty),
-                None => (None, Penalty::EXACT),
-            };
-            let duration = problem.ends[1].time - problem.ends[0].time;
-            let marginals =
-                grown(&shares[index], rates, duration).map_err(Into::into).and_then(|grown| {
-                    let shape = problem.marginals.shape();
-                    Marginals::unbalanced(
-                        shape,
-                        Some(&grown),
-                        Some(&shares[index + 1]),
-                        Totals::Normalize,
-                        penalty,
-                    )
-                });
-            problem.marginals = marginals.map_err(|cause| failure(&problem.ends, None, cause))?;
-        }
-        let legs = problems.iter().enumerate().map(|(index, problem)| {
-            let kernel = reference.bridge_kernel(problem.ends[0].time, problem.ends[1].time)?;
-            problem.solve(index, &kernel, &options.solver, &mut observer)
-        });
-        let legs = legs.collect::<Result<_, _>>()?;
-        Ok(Self {
-            reference,
-            times: snapshots.iter().map(|snapshot| snapshot.time).collect(),
-            shares,
-            legs,
-        })
+        let problem = CourseProblem::new(snapshots, growth, options)?;
+        let legs = problem.legs().iter().enumerate();
+        let solutions = legs.map(|(index, leg)| leg.solve(|state| observer(index, state)));
+        problem.solved(solutions.collect::<Result<_, _>>()?)
     }
 
     /// The course with these [`times`](Self::times), [`shares`](Self::shares) and [`legs`](Self::legs). It
@@ -246,22 +194,6 @@ impl TimeCourse {
         let rate = |(sent, share): (&f64, &f64)| (sent / solution.mass() / share).ln() / duration;
         Ok(sent.iter().zip(&self.shares[index]).map(rate).collect())
     }
-}
-
-/// `shares` after growing at these `rates`, up to a factor.
-fn grown(shares: &[f64], rates: Option<&[f64]>, duration: f64) -> Result<Vec<f64>, InputError> {
-    let Some(rates) = rates else { return Ok(shares.to_vec()) };
-    InputError::check_size("the growth rates", "entries", rates.len(), shares.len())?;
-    InputError::check_values(
-        "the growth rates",
-        Position::of_vector(rates),
-        "finite",
-        f64::is_finite,
-    )?;
-    let logs =
-        Vec::from_iter(shares.iter().zip(rates).map(|(share, rate)| share.ln() + rate * duration));
-    let greatest = logs.iter().copied().fold(f64::MIN, f64::max);
-    Ok(logs.iter().map(|log| (log - greatest).exp()).collect())
 }
 
 /// One more than the greatest of `types`, which must be given for so many `points`.

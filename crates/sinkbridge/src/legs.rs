@@ -76,39 +76,63 @@ impl<'a> Problem<'a> {
         let shape = PointClouds::new(from.points, to.points).map(|costs| costs.shape());
         let marginals =
             shape.and_then(|shape| Marginals::with_totals(shape, from.weights, to.weights, totals));
-        Ok(Self { ends: *ends, marginals: marginals.map_err(|cause| failure(ends, None, cause))? })
+        Ok(Self { ends: *ends, marginals: marginals.map_err(|cause| bad_input(ends, cause))? })
     }
 
     fn costs(&self, whitening: &Whitening) -> Result<PointClouds, Error> {
         let (x, y) =
             (whitening.sources(self.ends[0].points)?, whitening.targets(self.ends[1].points)?);
-        PointClouds::new(x.as_ref(), y.as_ref()).map_err(|cause| failure(&self.ends, None, cause))
+        PointClouds::new(x.as_ref(), y.as_ref()).map_err(|cause| bad_input(&self.ends, cause))
     }
 
-    /// The costs under the transition `kernel`, and their solution. The warm start of `options` serves the leg
-    /// with the `index` 0.
-    pub(crate) fn solve(
+    /// The transport problem under the transition `kernel`. The warm start of `options` serves the leg with the
+    /// `index` 0.
+    pub(crate) fn pose(
         &self,
         index: usize,
         kernel: &GaussianKernel,
         options: &Options,
-        observer: &mut impl FnMut(usize, &Progress) -> ControlFlow<()>,
-    ) -> Result<(PointClouds, Solution), Error> {
-        let whitening = Whitening::new(kernel);
-        let (costs, start) =
-            (self.costs(&whitening)?, options.start.clone().filter(|_| index == 0));
-        let options = Options { epsilon: Some(whitening.epsilon()), start, ..*options };
-        match solve_observed(&costs, &self.marginals, &options, |state| observer(index, state)) {
-            Ok(solution) => Ok((costs, solution)),
-            Err(cause) => Err(failure(&self.ends, Some(costs), cause)),
-        }
+    ) -> Result<LegProblem, Error> {
+        let (whitening, start) =
+            (Whitening::new(kernel), options.start.clone().filter(|_| index == 0));
+        Ok(LegProblem {
+            times: self.ends.map(|end| end.time),
+            costs: self.costs(&whitening)?,
+            marginals: self.marginals.clone(),
+            options: Options { epsilon: Some(whitening.epsilon()), start, ..*options },
+        })
     }
 }
 
-pub(crate) fn failure(
-    [from, to]: &[Snapshot<'_>; 2],
-    costs: Option<PointClouds>,
-    cause: sinkhorn::Error,
-) -> Error {
-    Error::Leg { start: from.time, end: to.time, costs: costs.map(Box::new), cause: cause.into() }
+/// The transport problem between two consecutive snapshots.
+#[derive(Clone, Debug)]
+pub struct LegProblem {
+    /// Those of the snapshots.
+    pub times: [f64; 2],
+    /// As [`CloudCoupling::costs`](crate::CloudCoupling::costs).
+    pub costs: PointClouds,
+    /// The weights, after any growth.
+    pub marginals: Marginals,
+    /// With the ε that the reference implies.
+    pub options: Options,
+}
+
+impl LegProblem {
+    pub(crate) fn solve(
+        &self,
+        observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Solution, Error> {
+        solve_observed(&self.costs, &self.marginals, &self.options, observer)
+            .map_err(|cause| self.failure(cause))
+    }
+
+    /// The [`Error::Leg`] for a solve that failed for this `cause`.
+    pub fn failure(&self, cause: sinkhorn::Error) -> Error {
+        let [start, end] = self.times;
+        Error::Leg { start, end, costs: Some(self.costs.clone().into()), cause: cause.into() }
+    }
+}
+
+pub(crate) fn bad_input([from, to]: &[Snapshot<'_>; 2], cause: sinkhorn::Error) -> Error {
+    Error::Leg { start: from.time, end: to.time, costs: None, cause: cause.into() }
 }

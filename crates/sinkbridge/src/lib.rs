@@ -23,6 +23,7 @@
 mod checkpoint;
 mod continuous;
 mod course;
+mod course_problem;
 mod error;
 mod held_out;
 mod legs;
@@ -39,10 +40,12 @@ pub use continuous::{
     ContinuousBridge, ContinuousOptions, ContinuousParts, Discretisation, GridParts, Marginal,
     NodeParts,
 };
-pub use course::{Growth, TimeCourse};
+pub use course::TimeCourse;
+pub use course_problem::{CourseProblem, Growth};
 pub use error::Error;
 pub use faer;
 pub use held_out::{Score, Trial, hold_out};
+pub use legs::LegProblem;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
 pub use noise_shape::NoiseShape;

@@ -113,8 +113,9 @@ pub fn bridge_snapshots(
     let (legs, reference) = prepare(snapshots, options)?;
     let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
     DynamicBridge::new(reference, &times, |index, kernel| {
-        let solved = legs[index].solve(index, &kernel, &options.solver, &mut observer)?;
-        cloud_leg(legs[index].ends.map(|end| end.points), kernel, solved)
+        let leg = legs[index].pose(index, &kernel, &options.solver)?;
+        let solution = leg.solve(|state| observer(index, state))?;
+        cloud_leg(legs[index].ends.map(|end| end.points), kernel, (leg.costs, solution))
     })
 }
 

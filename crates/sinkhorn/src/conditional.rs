@@ -102,11 +102,13 @@ impl Conditional<'_> {
     fn own(&self, costs: &dyn Costs) -> Result<[&[f64]; 2], Error> {
         let Solution { marginals, source_potential, target_potential, .. } = self.solution;
         let potential = [source_potential, target_potential][self.side as usize];
+        self.solution.check_has_plan()?;
         InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
         Ok([&marginals.side(self.side).shares, potential])
     }
 
-    fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
+    /// −ε log Σ of the weights of the law, for each new point.
+    pub(crate) fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
         let epsilon = self.solution.epsilon;
         if let Structure::Clouds(clouds) = costs.structure() {
             return self.by_softmax(clouds, |softmax, sharpness, queries| {

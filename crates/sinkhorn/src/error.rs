@@ -174,6 +174,15 @@ pub enum Error {
     /// A geometry of the caller's own failed to make a pass.
     #[error("the geometry failed: {0}")]
     Geometry(Box<dyn std::error::Error + Send + Sync>),
+    /// The workers of a cluster gave no reply.
+    #[error("the workers failed: {cause}")]
+    Workers {
+        /// What they reported.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+        /// In a solve that had a start or made an iteration, the last state, to resume through
+        /// [`Start`](crate::Start). No pass has checked it, so it has no plan, and f and its figures are NaN.
+        last: Option<Box<Solution>>,
+    },
 }
 
 impl Error {

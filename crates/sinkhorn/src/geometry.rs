@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::dot;
 
@@ -31,6 +32,9 @@ pub struct Iterate<'a> {
     pub rough: bool,
     /// 1/(ρ + ε) if the sources have the penalty ρ, and 0 if they are exact.
     pub tilt: f64,
+    /// If the targets have a penalty, their weights before it and its tilt. The `target_weights` follow from
+    /// these and the potential, so they need not be sent to another machine.
+    pub leans_from: Option<(&'a [f64], f64)>,
     /// Whether a pass must fill [`PassSums::source_potential`].
     pub lists_potential: bool,
 }
@@ -46,6 +50,7 @@ impl<'a> Iterate<'a> {
             neglect: 0.0,
             rough: false,
             tilt: 0.0,
+            leans_from: None,
             lists_potential: false,
         }
     }
@@ -70,7 +75,7 @@ pub(crate) fn check_minima(
 }
 
 /// Sums over some rows of the plan of an [`Iterate`]. Those of disjoint blocks of rows add.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PassSums {
     /// The mass that each target receives.
     pub columns: Vec<f64>,
@@ -160,7 +165,7 @@ impl std::ops::Add for PassSums {
 }
 
 /// A pass with the true costs in `f64`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ExactPass {
     /// Its sums.
     pub sums: PassSums,
@@ -171,7 +176,7 @@ pub struct ExactPass {
 }
 
 /// The large entries of the plan of an [`Iterate`].
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SparsePlan {
     /// The source, the target and the mass of each. Those of a source stand together, by rising target.
     pub entries: Vec<(usize, usize, f64)>,

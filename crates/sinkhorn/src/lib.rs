@@ -3,7 +3,7 @@
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
 //!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
 //!   `Ok` only for a plan whose marginals it has verified. [`solve_batch`], [`divergence`] and
-//!   [`barycenter`] are built on it.
+//!   [`barycenter`] are built on it, and [`cluster`] spreads it over machines.
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -30,6 +30,7 @@ mod barycenter;
 mod batch;
 mod blocks;
 mod clouds;
+pub mod cluster;
 mod conditional;
 mod costs;
 mod default_epsilon;

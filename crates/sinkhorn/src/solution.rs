@@ -2,7 +2,7 @@ use sinkbridge_simd::dot;
 
 use crate::marginals::Weights;
 use crate::relaxed::Relaxed;
-use crate::{Costs, Error, Marginals, Penalty, Plan, Potentials, Progress, Side};
+use crate::{Costs, Error, Marginals, Penalty, Plan, Potentials, Progress, Side, Start};
 
 /// The potentials f and g of the plan P_ij = a_i b_j exp((f_i + g_j − C_ij)/ε), and its figures.
 ///
@@ -26,6 +26,34 @@ pub struct Solution {
 }
 
 impl Solution {
+    /// The state of a solve that could not make its check.
+    pub(crate) fn unchecked(
+        marginals: &Marginals,
+        start: Start,
+        epsilon: f64,
+        history: Vec<Progress>,
+    ) -> Self {
+        Self {
+            marginals: marginals.clone(),
+            source_potential: vec![f64::NAN; marginals.shape().0],
+            target_potential: start.potential,
+            relaxed: None,
+            epsilon,
+            fitted_epsilon: start.epsilon,
+            value: f64::NAN,
+            transport_cost: f64::NAN,
+            marginal_error: f64::NAN,
+            row_error: f64::NAN,
+            history,
+        }
+    }
+
+    /// Fails for an [`unchecked`](Self::unchecked) state.
+    pub(crate) fn check_has_plan(&self) -> Result<(), Error> {
+        let message = "this state of a solve has no plan yet; resume the solve from it";
+        if self.row_error.is_nan() { Err(Error::Unsupported(message)) } else { Ok(()) }
+    }
+
     /// The potential f, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩ when balanced. At a zero weight it is
     /// the soft minimum over the allowed pairs. It is 0 at a point that has none.
     pub fn source_potential(&self) -> &[f64] {
@@ -126,6 +154,7 @@ impl Solution {
 
     /// The plan, for the `costs` that were solved. Nothing is formed until it is asked for.
     pub fn plan<'a, C: Costs + ?Sized>(&'a self, costs: &'a C) -> Result<Plan<'a, C>, Error> {
+        self.check_has_plan()?;
         self.marginals.check_shape(costs.shape())?;
         Ok(Plan::new(self, costs))
     }

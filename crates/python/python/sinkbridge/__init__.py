@@ -6,7 +6,7 @@
 0.26894142
 """
 
-from . import _states, gaussian, riccati, samplers, sde, tables
+from . import _states, dask, gaussian, riccati, samplers, sde, tables
 from ._barycenter import (
     Barycenter,
     BarycenterOptions,
@@ -57,6 +57,7 @@ __all__ = [
     "bridge_densities",
     "bridge_snapshots",
     "choose_noise",
+    "dask",
     "divergence",
     "divergence_grid",
     "divergence_matrix",

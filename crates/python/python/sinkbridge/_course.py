@@ -146,6 +146,20 @@ def time_course(
     or None. The last may be left out. The couplings are then unbalanced, by default with
     `unbalanced_relative=(1, inf)`. A penalty alone lets them find the growth by themselves.
     """
+    problem = course_arguments(snapshots, times, weights, growth, reference, noise, options)
+    return labelled_course(_native.time_course(*problem), snapshots)
+
+
+def course_arguments(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights,
+    growth: Weights,
+    reference: LinearSde | None,
+    noise: ArrayLike | None,
+    options: BridgeOptions,
+) -> tuple[Snapshots, list[Array | None] | None, bool]:
+    """The snapshots, the growth rates and whether there is a penalty, for the native module."""
     reference, penalised = one_reference(reference, noise, snapshots, options), has_penalty(options)
     given = Snapshots.listed(snapshots, times, weights, reference, options)
     rates = None
@@ -160,6 +174,11 @@ def time_course(
             else floats(f"growth[{index}]", matched_rows("growth", own, cloud), (1,))
             for index, (own, cloud) in enumerate(zip(growth, snapshots, strict=False))
         ]
-    course = TimeCourse(_native.time_course(given, rates, penalised))
+    return given, rates, penalised
+
+
+def labelled_course(native: _native.TimeCourse, snapshots: Sequence[ArrayLike]) -> TimeCourse:
+    """The course that knows the row labels of its `snapshots`."""
+    course = TimeCourse(native)
     course._labels = dict(zip(course.times, map(labels_of, snapshots), strict=True))
     return course

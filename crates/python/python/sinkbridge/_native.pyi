@@ -10,6 +10,7 @@ from ._arguments import Array
 from ._frames import Columns
 from ._options import Settings
 from ._snapshots import Snapshots
+from ._workers import Workers
 from .samplers import Chains, _Run
 from .sde import DynamicBridge, LinearSde
 
@@ -17,12 +18,15 @@ __all__ = [
     "VERSION",
     "Barycenter",
     "Batch",
+    "Block",
     "ContinuousBridge",
     "Costs",
+    "CourseProblem",
     "Divergence",
     "InfeasibleError",
     "Solution",
     "TimeCourse",
+    "apply_on",
     "barycenter",
     "bridge_densities",
     "bridge_snapshots",
@@ -30,6 +34,8 @@ __all__ = [
     "from_state",
     "gaussian",
     "hold_out",
+    "means_on",
+    "merge_replies",
     "pinned_targets",
     "proximal",
     "reference_for",
@@ -121,6 +127,23 @@ class TimeCourse:
     def growth_rates(self, time: float) -> Array: ...
 
 @final
+class CourseProblem:
+    def __new__(
+        cls, given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
+    ) -> CourseProblem: ...
+    @property
+    def costs(self) -> list[Costs]: ...
+    def solve_leg(self, index: int, settings: Settings, workers: Workers) -> Solution: ...
+    def solved(self, given: Snapshots, solutions: list[Solution]) -> TimeCourse: ...
+
+@final
+class Block:
+    def __new__(
+        cls, costs: Costs, first: int, sources: int, memory: int | None, worker_memory: int | None
+    ) -> Block: ...
+    def answer(self, shared: bytes, request: bytes, threads: int) -> bytes: ...
+
+@final
 class ContinuousBridge:
     @property
     def error(self) -> dict[str, float]: ...
@@ -161,8 +184,20 @@ def bridge_densities(
     seed: int,
 ) -> ContinuousBridge: ...
 def solve(
-    costs: Costs, settings: Settings, checkpoint: tuple[str, float | None] | None
+    costs: Costs,
+    settings: Settings,
+    checkpoint: tuple[str, float | None] | None,
+    workers: Workers | None = None,
 ) -> _solution.Solution: ...
+def apply_on(workers: Workers, solution: Solution, operand: Array, transpose: bool) -> Array: ...
+def means_on(
+    workers: Workers,
+    solution: Solution,
+    points: Array | None,
+    are_targets: bool,
+    values: Array | None,
+) -> Array: ...
+def merge_replies(*replies: bytes) -> bytes: ...
 def bridge_snapshots(given: Snapshots) -> DynamicBridge: ...
 def reference_for(given: Snapshots) -> LinearSde: ...
 def time_course(

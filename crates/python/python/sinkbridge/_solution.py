@@ -29,6 +29,13 @@ def _as_columns(values: Array | None) -> Array | None:
     return None if values is None else columns(values)
 
 
+def is_target(side: Side) -> bool:
+    """Fails unless it is that or the source."""
+    if side not in ("source", "target"):
+        raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
+    return side == "target"
+
+
 def require_plans(pairs: int) -> None:
     """Raises MemoryError unless there is room for whole plans with so many `pairs`."""
     require("the whole plan", pairs, "use apply, map, largest or sample_pairs, which never form it")
@@ -132,8 +139,11 @@ class Solution(Gradients[_native.Solution]):
         With `values`, which have a row for each possible partner, it is their mean instead.
         """
         given = self._values(values, side)
-        means = self._native.means(*self._new(points, side), _as_columns(given))
+        means = self._means(points, side, _as_columns(given))
         return means[:, 0] if given is not None and given.ndim == 1 else means
+
+    def _means(self, points: Points, side: Side, values: Array | None) -> Array:
+        return self._native.means(*self._new(points, side), values)
 
     def covariance(
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
@@ -153,15 +163,15 @@ class Solution(Gradients[_native.Solution]):
             array = array.reshape(self.f.size, *array.shape[len(shape) :])
         return floats("values", array, (1, 2))
 
+    def _cloud(self, points: Points) -> Array | None:
+        new = matched("points", points, self._columns)
+        return None if new is None else columns(floats("points", new, (1, 2)))
+
     def _new(self, points: Points, side: Side) -> tuple[_native.Costs, bool]:
         """The costs from `points` to the other side, and whether they are targets."""
-        if side not in ("source", "target"):
-            raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
-        own, are_targets = self._native.costs, side == "target"
+        own, are_targets = self._native.costs, is_target(side)
         if own.has_points():
-            new = matched("points", points, self._columns)
-            given = None if new is None else columns(floats("points", new, (1, 2)))
-            return own.for_new_points(given, are_targets), are_targets
+            return own.for_new_points(self._cloud(points), are_targets), are_targets
         if points is None and are_targets:
             raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
         if points is None:
@@ -188,8 +198,11 @@ class Solution(Gradients[_native.Solution]):
 
     def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
         array = floats(name, aligned(name, operand, self._labels[not transpose]), (1, 2))
-        product = self._native.apply(columns(array), transpose)
+        product = self._product(columns(array), transpose)
         return product[:, 0] if array.ndim == 1 else product
+
+    def _product(self, operand: Array, transpose: bool) -> Array:
+        return self._native.apply(operand, transpose)
 
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from the plan."""
@@ -274,7 +287,7 @@ class ConvergenceError(RuntimeError):
     """A result fell short of its accuracy."""
 
     reason: str
-    """For a solve, one of `out_of_iterations`, `precision_limit` and `cancelled`. A table whose
-    margins are shown to contradict each other has `infeasible`."""
+    """For a solve, one of `out_of_iterations`, `precision_limit`, `cancelled` and, on a cluster,
+    `no_workers`. A table whose margins are shown to contradict each other has `infeasible`."""
     solution: Any = None
     """The last state. Pass that of a solve as `init` to resume."""

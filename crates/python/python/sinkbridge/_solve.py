@@ -44,7 +44,7 @@ def solve(
     and ConvergenceError if the result misses the tolerance.
     """
     costs, settings = matrix_costs("cost", cost), Settings(matrix_weights(cost, a, b), options)
-    solution = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution = _native.solve(costs, settings, saving(checkpoint, checkpoint_every))
     solution._labels = labels_of(cost), labels_of(cost, 1)
     return solution
 
@@ -66,7 +66,7 @@ def solve_points(
     "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
     """
     costs, settings = point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options)
-    solution = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+    solution = _native.solve(costs, settings, saving(checkpoint, checkpoint_every))
     solution._labels = labels_of(x), labels_of(y)
     return solution
 
@@ -86,11 +86,12 @@ def solve_grid(
     along each axis, and defaults to `linspace(0, 1, n)`.
     """
     with on_grid(a, b, axes, options) as (costs, settings, shape):
-        flat = _native.solve(costs, settings, _saving(checkpoint, checkpoint_every))
+        flat = _native.solve(costs, settings, saving(checkpoint, checkpoint_every))
         return GridSolution(flat._native, shape)
 
 
-def _saving(path: FilePath | None, every: float | None) -> tuple[str, float | None] | None:
+def saving(path: FilePath | None, every: float | None) -> tuple[str, float | None] | None:
+    """The arguments of a checkpoint, checked."""
     if every is not None and (path is None or not number("checkpoint_every", every) >= 0):
         raise ValueError(f"checkpoint_every is {every}, but must be 0 or more, with a checkpoint")
     return None if path is None else (os.fspath(path), every)

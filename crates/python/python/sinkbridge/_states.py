@@ -18,6 +18,7 @@ from ._pickles import State, register
 from ._progress import Progress
 from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._training import TrainingBatch
+from .dask import ClusterSolution
 
 
 def _native_class(kind: str, cls: type) -> None:
@@ -29,6 +30,7 @@ def _wrapper(
     cls: type,
     native: type,
     grid: Callable[[Any], tuple[int, ...] | None] = lambda result: None,
+    loads_as: type | None = None,
 ) -> None:
     """A class that is made from a `native` one, and from the shape of its `grid` if it has one."""
 
@@ -37,7 +39,7 @@ def _wrapper(
 
     def load(state: State) -> Any:
         own = _native.from_state(native.__name__, state)
-        return cls(own) if state["grid"] is None else cls(own, state["grid"])
+        return (loads_as or cls)(own) if state["grid"] is None else cls(own, state["grid"])
 
     register(kind, cls, save, load)
 
@@ -65,6 +67,7 @@ def _exception(kind: str, cls: type[Exception]) -> None:
 def register_all() -> None:
     """Gives every result its pickle."""
     _wrapper("Solution", Solution, _native.Solution)
+    _wrapper("Solution", ClusterSolution, _native.Solution, loads_as=Solution)
     _wrapper("GridSolution", GridSolution, _native.Solution, lambda own: own.f.shape)
     _wrapper("BatchSolution", BatchSolution, _native.Batch)
     _wrapper("Divergence", Divergence, _native.Divergence, lambda own: own._grid)

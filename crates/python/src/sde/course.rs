@@ -1,18 +1,23 @@
 //! Time courses, and the choice of their noise.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::sinkhorn::Penalty;
-use sinkbridge::{BridgeOptions, Error, Growth, Score, Trial};
+use sinkbridge::{BridgeOptions, Error, Growth, Score, Snapshot, Trial};
 
 use super::reference::LinearSde;
-use super::snapshots::Snapshots;
+use super::snapshots::{Observer, Snapshots, leg_failure};
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
+use crate::cluster::cluster;
+use crate::costs::Costs;
 use crate::errors::Exception;
 use crate::memory;
-use crate::threads::{pooled, serial};
+use crate::solution::Solution;
+use crate::solve::{Settings, observe};
+use crate::threads::{Threads, pooled, serial};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct TimeCourse {
@@ -79,13 +84,22 @@ impl TimeCourse {
     }
 }
 
-#[pyfunction]
-pub(crate) fn time_course(
+type Rates<'py> = Option<Vec<Option<PyReadonlyArray1<'py, f64>>>>;
+
+/// Runs `work` on the snapshots, their growth and their options.
+fn with_growth<T: Send>(
     py: Python<'_>,
-    given: Snapshots<'_>,
-    rates: Option<Vec<Option<PyReadonlyArray1<'_, f64>>>>,
+    given: &Snapshots<'_>,
+    rates: Rates<'_>,
     has_penalty: bool,
-) -> PyResult<TimeCourse> {
+    work: impl FnOnce(
+        &[Snapshot<'_>],
+        Option<&Growth<'_>>,
+        &BridgeOptions,
+        Observer<'_>,
+    ) -> Result<T, Error>
+    + Send,
+) -> PyResult<T> {
     let (options, grows) = (given.options()?, rates.is_some() || has_penalty);
     let rates =
         Vec::from_iter(rates.into_iter().flatten().map(|rates| Some(rates?.as_array().to_vec())));
@@ -93,13 +107,95 @@ pub(crate) fn time_course(
         if has_penalty { given.settings.penalty() } else { Growth::default().penalty };
     let growth =
         grows.then(|| Growth { rates: rates.iter().map(Option::as_deref).collect(), penalty });
-    let course = given.run(py, |snapshots, observer| {
-        sinkbridge::TimeCourse::new(snapshots, growth.as_ref(), &options, observer)
-    })?;
+    given.run(py, |snapshots, observer| work(snapshots, growth.as_ref(), &options, observer))
+}
+
+fn wrap(
+    py: Python<'_>,
+    given: &Snapshots<'_>,
+    course: sinkbridge::TimeCourse,
+) -> PyResult<TimeCourse> {
     let couplings =
         given.wrap(py, course.legs().iter().map(|(costs, solution)| (costs, solution)))?;
     let reference = given.shown(course.reference())?;
     Ok(TimeCourse { course, reference, couplings, threads: given.settings.threads })
+}
+
+#[pyfunction]
+pub(crate) fn time_course(
+    py: Python<'_>,
+    given: Snapshots<'_>,
+    rates: Rates<'_>,
+    has_penalty: bool,
+) -> PyResult<TimeCourse> {
+    let course =
+        with_growth(py, &given, rates, has_penalty, |snapshots, growth, options, observer| {
+            sinkbridge::TimeCourse::new(snapshots, growth, options, observer)
+        })?;
+    wrap(py, &given, course)
+}
+
+/// A time course whose legs are solved one by one, from any thread, on the workers of a cluster.
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct CourseProblem {
+    problem: sinkbridge::CourseProblem,
+    /// Those of each leg.
+    #[pyo3(get)]
+    costs: Vec<Py<Costs>>,
+}
+
+#[pymethods]
+impl CourseProblem {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        given: Snapshots<'_>,
+        rates: Rates<'_>,
+        has_penalty: bool,
+    ) -> PyResult<Self> {
+        let problem =
+            with_growth(py, &given, rates, has_penalty, |snapshots, growth, options, _| {
+                sinkbridge::CourseProblem::new(snapshots, growth, options)
+            })?;
+        let costs = problem
+            .legs()
+            .iter()
+            .map(|leg| Py::new(py, Costs::between(leg.costs.clone(), &given.columns)));
+        Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem })
+    }
+
+    fn solve_leg(
+        &self,
+        py: Python<'_>,
+        index: usize,
+        settings: Settings<'_>,
+        workers: Py<PyAny>,
+    ) -> PyResult<Solution> {
+        let mut legs = self.problem.legs().iter().zip(&self.costs);
+        let (leg, costs) = legs.nth(index).ok_or_else(|| PyIndexError::new_err(index))?;
+        let (threads, progress) = (settings.threads, settings.progress.as_ref());
+        let mut cluster = cluster(costs.get(), workers)?;
+        let result = Threads::Pool(threads).run(py, |interrupt| {
+            let observer = |state: &_| observe(state, progress, interrupt);
+            cluster
+                .solve(&leg.marginals, &leg.options, observer, drop)
+                .map_err(|cause| leg.failure(cause))
+        })?;
+        match result {
+            Ok(solved) => Ok(Solution { solved, costs: costs.clone_ref(py), threads }),
+            Err(error) => Err(leg_failure(py, error, &costs.get().columns(), threads)?),
+        }
+    }
+
+    fn solved(
+        &self,
+        py: Python<'_>,
+        given: Snapshots<'_>,
+        solutions: Vec<Py<Solution>>,
+    ) -> PyResult<TimeCourse> {
+        let solutions = solutions.iter().map(|own| own.get().solved.clone()).collect();
+        wrap(py, &given, self.problem.solved(solutions).map_err(Exception::into_python)?)
+    }
 }
 
 /// The scores of the paths, the interpolations, independent pairs and the nearest snapshot.

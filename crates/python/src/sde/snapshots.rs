@@ -16,7 +16,7 @@ use crate::solution::Solution;
 use crate::solve::{Settings, failure, observe};
 use crate::threads::Threads;
 
-type Observer<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
+pub(super) type Observer<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
 
 /// The `Snapshots` of the Python package.
 #[derive(FromPyObject)]
@@ -77,16 +77,7 @@ impl Snapshots<'_> {
         let result = Threads::Pool(threads).run(py, |interrupt| {
             work(&snapshots, &mut |_, state| observe(state, progress, interrupt))
         })?;
-        result.or_else(|error| match (error.to_string(), error) {
-            (message, Error::Leg { costs: Some(costs), cause, .. }) => Err(failure(
-                py,
-                message,
-                *cause,
-                Py::new(py, Costs::between(*costs, &self.columns))?,
-                threads,
-            )?),
-            (_, error) => Err(error.into_python()),
-        })
+        result.or_else(|error| Err(leg_failure(py, error, &self.columns, threads)?))
     }
 
     /// The `Solution` of the package for each of `legs`.
@@ -102,5 +93,20 @@ impl Snapshots<'_> {
                 .unbind())
         };
         legs.map(wrap).collect()
+    }
+}
+
+/// The exception for `error`, with the last state of a leg that did not converge.
+pub(super) fn leg_failure(
+    py: Python<'_>,
+    error: Error,
+    columns: &Columns,
+    threads: Option<usize>,
+) -> PyResult<PyErr> {
+    match (error.to_string(), error) {
+        (message, Error::Leg { costs: Some(costs), cause, .. }) => {
+            failure(py, message, *cause, Py::new(py, Costs::between(*costs, columns))?, threads)
+        }
+        (_, error) => Ok(error.into_python()),
     }
 }

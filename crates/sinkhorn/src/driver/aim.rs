@@ -43,11 +43,7 @@ impl<'a> Aim<'a> {
 
     /// The weights of the targets at `potential`, and their part of the value.
     pub(super) fn weights(&self, potential: &[f64]) -> (Cow<'a, [f64]>, f64) {
-        if self.tilt == 0.0 {
-            return (self.shares.into(), dot(self.shares, potential));
-        }
-        let (weights, mean) = tilted(self.shares, potential, self.tilt);
-        (lifted(weights, self.shares, LEAST_SHARE).into(), mean)
+        leaning(self.shares, potential, self.tilt)
     }
 
     /// As [`weights`](Self::weights), less the gaps.
@@ -67,6 +63,19 @@ impl<'a> Aim<'a> {
         let mean = self.weights(potential).1;
         potential.iter().map(|value| value - mean).collect()
     }
+}
+
+/// The weights that targets with these `shares` have at `potential`, and their part of the value.
+pub(crate) fn leaning<'a>(
+    shares: &'a [f64],
+    potential: &[f64],
+    tilt: f64,
+) -> (Cow<'a, [f64]>, f64) {
+    if tilt == 0.0 {
+        return (shares.into(), dot(shares, potential));
+    }
+    let (weights, mean) = tilted(shares, potential, tilt);
+    (lifted(weights, shares, LEAST_SHARE).into(), mean)
 }
 
 /// Tilted `weights`, raised to `least` wherever the `given` ones are positive.

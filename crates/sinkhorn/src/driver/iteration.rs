@@ -33,10 +33,14 @@ pub(super) fn iterate(
     let Problem { marginals, epsilon, options, .. } = *problem;
     let [a, b] = &Aim::shares(marginals);
     let aim_at = |epsilon| Aim::new(b, marginals, epsilon);
-    let iterate_at = |epsilon| Iterate {
-        neglect: KERNEL_NOISE.min(0.01 * options.tolerance),
-        tilt: marginals.penalty.tilts(epsilon)[0],
-        ..Iterate::new(epsilon, [a, b], &[])
+    let iterate_at = |epsilon| {
+        let [tilt, target_tilt] = marginals.penalty.tilts(epsilon);
+        Iterate {
+            neglect: KERNEL_NOISE.min(0.01 * options.tolerance),
+            tilt,
+            leans_from: (target_tilt > 0.0).then_some((b, target_tilt)),
+            ..Iterate::new(epsilon, [a, b], &[])
+        }
     };
     let mut cold = None;
     let (mut ladder, start, may_be_infeasible) = match coarse_start {

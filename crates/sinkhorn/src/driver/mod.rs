@@ -81,7 +81,7 @@ struct Problem<'a> {
 pub(crate) struct Budget<'a> {
     observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
     pub(crate) keep: Option<&'a mut dyn FnMut(Start)>,
-    epsilon: f64,
+    pub(crate) epsilon: f64,
     pub(crate) history: Vec<Progress>,
     most: usize,
     pub(crate) stop: Option<Failure>,

@@ -91,7 +91,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     }
 }
 
-pub(super) fn check_operand(
+pub(crate) fn check_operand(
     argument: &'static str,
     operand: MatRef<'_, f64>,
     rows: usize,

@@ -33,7 +33,7 @@ struct Listing {
     count: AtomicUsize,
 }
 
-pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling<'_>, iterate: Iterate<'_>) -> ExactPass {
+pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>) -> ExactPass {
     let Part { sums, neglects_pairs, potential, .. } = all_parts(costs, tiling, iterate, None);
     let mut source_potential = vec![0.0; potential.len()];
     tiling.tiles().flatten().zip(potential).for_each(|(&row, value)| source_potential[row] = value);
@@ -45,7 +45,7 @@ pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling<'_>, iterate: Iterate<'_>)
 /// See [`Geometry::sparse_plan`](crate::Geometry::sparse_plan).
 pub(super) fn sparse_plan(
     costs: &dyn Costs,
-    tiling: &Tiling<'_>,
+    tiling: &Tiling,
     iterate: Iterate<'_>,
     least_share: f64,
     most: usize,
@@ -61,7 +61,7 @@ pub(super) fn sparse_plan(
 
 fn all_parts(
     costs: &dyn Costs,
-    tiling: &Tiling<'_>,
+    tiling: &Tiling,
     iterate: Iterate<'_>,
     listing: Option<&Listing>,
 ) -> Part {

@@ -10,6 +10,7 @@ mod whole;
 use std::sync::OnceLock;
 
 use stored::StoredKernel;
+pub(crate) use survey::Seen;
 use tiling::Tiling;
 
 use crate::clouds::RoughClouds;
@@ -25,18 +26,18 @@ const ROUGHNESS: f64 = 1e-3;
 
 /// Passes over `costs` on the current rayon pool. The kernel, or the part of it that matters, is stored
 /// if it fits a memory budget, and otherwise computed tile by tile in each pass.
-pub struct Tiled<'a> {
-    costs: &'a dyn Costs,
+pub struct Tiled<C> {
+    costs: C,
     memory: usize,
     /// These two are made when they are first wanted.
-    tiling: OnceLock<Tiling<'a>>,
+    tiling: OnceLock<Tiling>,
     rough: OnceLock<Option<RoughClouds>>,
     stored: StoredKernel,
 }
 
-impl<'a> Tiled<'a> {
+impl<C: Costs> Tiled<C> {
     /// A geometry that spends at most `memory` bytes on a stored kernel.
-    pub fn new(costs: &'a dyn Costs, memory: usize) -> Self {
+    pub fn new(costs: C, memory: usize) -> Self {
         Self {
             costs,
             memory,
@@ -46,29 +47,30 @@ impl<'a> Tiled<'a> {
         }
     }
 
-    fn tiling(&self) -> &Tiling<'a> {
-        self.tiling.get_or_init(|| Tiling::new(self.costs))
+    fn tiling(&self) -> &Tiling {
+        self.tiling.get_or_init(|| Tiling::new(&self.costs))
     }
 }
 
-impl Geometry for Tiled<'_> {
+impl<C: Costs> Geometry for Tiled<C> {
     fn shape(&self) -> (usize, usize) {
         self.costs.shape()
     }
 
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
         marginals.check_shape(self.shape())?;
-        survey::survey(self.costs, marginals)
+        let weights = [marginals.source_shares(), marginals.target_shares()];
+        Seen::of(&self.costs, 0, weights)?.into_survey(&self.costs, marginals)
     }
 
     fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error> {
         marginals.check_shape(self.shape())?;
-        Ok(self.costs.natural_epsilon().unwrap_or_else(|| default_epsilon(self.costs, marginals)))
+        Ok(self.costs.natural_epsilon().unwrap_or_else(|| default_epsilon(&self.costs, marginals)))
     }
 
     fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
         marginals.check_shape(self.shape())?;
-        Ok(typical_cost(self.costs, marginals))
+        Ok(typical_cost(&self.costs, marginals))
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
@@ -84,8 +86,8 @@ impl Geometry for Tiled<'_> {
         let costs = rough
             .as_ref()
             .filter(|rough| rough.rounding() <= ROUGHNESS * iterate.epsilon)
-            .map_or(self.costs, |rough| rough);
-        let tiling = self.tiling.get_or_init(|| Tiling::new(self.costs));
+            .map_or(&self.costs as &dyn Costs, |rough| rough);
+        let tiling = self.tiling.get_or_init(|| Tiling::new(&self.costs));
         Ok(self
             .stored
             .pass(costs, tiling, iterate)
@@ -94,7 +96,7 @@ impl Geometry for Tiled<'_> {
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
         iterate.check(self.shape())?;
-        Ok(exact::pass(self.costs, self.tiling(), iterate))
+        Ok(exact::pass(&self.costs, self.tiling(), iterate))
     }
 
     fn sparse_plan(
@@ -104,7 +106,7 @@ impl Geometry for Tiled<'_> {
         most: usize,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
-        Ok(exact::sparse_plan(self.costs, self.tiling(), iterate, least_share, most))
+        Ok(exact::sparse_plan(&self.costs, self.tiling(), iterate, least_share, most))
     }
 
     fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {
@@ -126,7 +128,7 @@ impl Geometry for Tiled<'_> {
         };
         Ok(match self.costs.structure() {
             Structure::Clouds(clouds) if !targets.is_empty() => minima(&clouds.towards(targets)),
-            _ => tiling::gathered(&minima(self.costs), targets),
+            _ => tiling::gathered(&minima(&self.costs), targets),
         })
     }
 
@@ -135,6 +137,6 @@ impl Geometry for Tiled<'_> {
         solution: &Solution,
         exact_sums: bool,
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
-        Ok(Some(solution.plan(self.costs)?.marginal_shares(exact_sums)))
+        Ok(Some(solution.plan(&self.costs)?.marginal_shares(exact_sums)))
     }
 }

@@ -53,7 +53,7 @@ impl StoredKernel {
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
-        tiling: &Tiling<'_>,
+        tiling: &Tiling,
         iterate: Iterate<'_>,
     ) -> Option<PassSums> {
         let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
@@ -89,13 +89,7 @@ impl StoredKernel {
     }
 
     /// Builds a truncated kernel where that pays, and else finds room for the whole one.
-    fn make_room(
-        &mut self,
-        costs: &dyn Costs,
-        tiling: &Tiling<'_>,
-        iterate: Iterate<'_>,
-        margin: f64,
-    ) {
+    fn make_room(&mut self, costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>, margin: f64) {
         let whole = match std::mem::replace(&mut self.entries, Entries::None) {
             Entries::Whole(whole) => Some(whole),
             _ => None,

@@ -1,5 +1,6 @@
 //! The first look at the costs: whether they are valid, a safe start, and their scale.
 
+use serde::{Deserialize, Serialize};
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{greatest_surplus, lower_envelope, surplus_extent};
 
@@ -11,71 +12,85 @@ use crate::{Costs, Error, Marginals, Survey};
 const SAMPLE_ROWS: usize = 16;
 const SAMPLE_COLUMNS: usize = 32;
 
-struct Seen {
-    column_minima: Vec<f64>,
+/// What some rows show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub(crate) column_minima: Vec<f64>,
     greatest_cost: f64,
     forbids_pairs: bool,
-    bad_cost: Option<InputError>,
     stranded_rows: Vec<usize>,
 }
 
-pub(super) fn survey(costs: &dyn Costs, marginals: &Marginals) -> Result<Survey, Error> {
-    let (a, b) = (marginals.source_shares(), marginals.target_shares());
-    let present = masked(&vec![0.0; b.len()], b);
-    let rows: Vec<usize> = (0..a.len()).collect();
-    let blocks = Blocks::new(costs.shape());
-    let look = |rows: &mut &[usize]| Seen::in_rows(costs, rows, a, &present);
-    let Some(seen) = blocks.fold(rows.chunks(blocks.rows), look, Seen::merge) else {
-        return Err(InputError::Empty { argument: "cost" }.into());
-    };
-
-    if let Some(error) = seen.bad_cost {
-        return Err(error.into());
-    }
-    let target_potential = Survey::start(seen.stranded_rows, seen.column_minima, marginals)?;
-    Ok(Survey {
-        typical_cost: typical_cost(costs, &support(a), &masked(&target_potential, b)),
-        target_potential,
-        greatest_cost: seen.greatest_cost,
-        forbids_pairs: seen.forbids_pairs,
-    })
-}
-
 impl Seen {
-    fn in_rows(costs: &dyn Costs, rows: &[usize], a: &[f64], present: &[f64]) -> Self {
+    /// That of all the rows of `costs`, which are numbered from `first`.
+    pub(crate) fn of(
+        costs: &dyn Costs,
+        first: usize,
+        [a, b]: [&[f64]; 2],
+    ) -> Result<Self, InputError> {
+        let present = masked(&vec![0.0; b.len()], b);
+        let rows: Vec<usize> = (0..a.len()).collect();
+        let blocks = Blocks::new(costs.shape());
+        let look = |rows: &mut &[usize]| Self::in_rows(costs, first, rows, a, &present);
+        blocks
+            .fold(rows.chunks(blocks.rows), look, |earlier, later| Ok(earlier?.merge(later?)))
+            .unwrap_or(Err(InputError::Empty { argument: "cost" }))
+    }
+
+    fn in_rows(
+        costs: &dyn Costs,
+        first: usize,
+        rows: &[usize],
+        a: &[f64],
+        present: &[f64],
+    ) -> Result<Self, InputError> {
         let mut seen = Self {
             column_minima: vec![f64::INFINITY; present.len()],
             greatest_cost: 0.0,
             forbids_pairs: false,
-            bad_cost: None,
             stranded_rows: Vec::new(),
         };
+        let mut bad_cost = None;
         costs.visit_rows(rows, &mut |position, costs| {
-            let row = rows[position];
+            let (row, weight) = (first + rows[position], a[rows[position]]);
             let extent = surplus_extent(present, costs);
             if !extent.valid {
                 let entries = costs.iter().enumerate().map(|(j, &c)| (Position::Entry(row, j), c));
-                seen.bad_cost =
-                    seen.bad_cost.take().or(InputError::check_costs("cost", entries).err());
-            } else if a[row] > 0.0 && extent.greatest == f64::NEG_INFINITY {
+                bad_cost = bad_cost.take().or(InputError::check_costs("cost", entries).err());
+            } else if weight > 0.0 && extent.greatest == f64::NEG_INFINITY {
                 seen.stranded_rows.push(row);
-            } else if a[row] > 0.0 {
+            } else if weight > 0.0 {
                 lower_envelope(&mut seen.column_minima, costs, -extent.greatest);
                 seen.greatest_cost = seen.greatest_cost.max(extent.greatest - extent.least);
                 seen.forbids_pairs |= extent.forbids_pairs;
             }
         });
-        seen
+        bad_cost.map_or(Ok(seen), Err)
     }
 
-    fn merge(self, later: Self) -> Self {
+    pub(crate) fn merge(self, later: Self) -> Self {
         Self {
             column_minima: lowest(self.column_minima, later.column_minima),
             greatest_cost: self.greatest_cost.max(later.greatest_cost),
             forbids_pairs: self.forbids_pairs || later.forbids_pairs,
-            bad_cost: self.bad_cost.or(later.bad_cost),
             stranded_rows: joined(self.stranded_rows, later.stranded_rows),
         }
+    }
+
+    /// Once all the rows of `costs` have been seen.
+    pub(crate) fn into_survey(
+        self,
+        costs: &dyn Costs,
+        marginals: &Marginals,
+    ) -> Result<Survey, Error> {
+        let (a, b) = (marginals.source_shares(), marginals.target_shares());
+        let target_potential = Survey::start(self.stranded_rows, self.column_minima, marginals)?;
+        Ok(Survey {
+            typical_cost: typical_cost(costs, &support(a), &masked(&target_potential, b)),
+            target_potential,
+            greatest_cost: self.greatest_cost,
+            forbids_pairs: self.forbids_pairs,
+        })
     }
 }
 

@@ -10,9 +10,9 @@ const LEAST_ORDERED_PAIRS: usize = 1 << 19;
 /// A tile that needs more of the columns than this takes them all.
 const MOST_SHARE: f64 = 0.7;
 
-pub(super) struct Tiling<'a> {
+pub(super) struct Tiling {
     /// If the rows of a tile are neighbours in these clouds.
-    clouds: Option<&'a PointClouds>,
+    clouds: Option<PointClouds>,
     order: Vec<usize>,
     tiles: Vec<Range<usize>>,
     pub(super) blocks: Blocks,
@@ -29,8 +29,8 @@ pub(super) fn gathered(values: &[f64], columns: &[usize]) -> Vec<f64> {
     columns.iter().map(|&column| values[column]).collect()
 }
 
-impl<'a> Tiling<'a> {
-    pub(super) fn new(costs: &'a dyn Costs) -> Self {
+impl Tiling {
+    pub(super) fn new(costs: &dyn Costs) -> Self {
         let ((sources, targets), blocks) = (costs.shape(), Blocks::new(costs.shape()));
         let clouds = match costs.structure() {
             Structure::Clouds(clouds)
@@ -51,7 +51,7 @@ impl<'a> Tiling<'a> {
                     .collect(),
             ),
         };
-        Self { clouds, order, tiles, blocks }
+        Self { clouds: clouds.cloned(), order, tiles, blocks }
     }
 
     pub(super) fn has_neighbours(&self) -> bool {
@@ -74,6 +74,7 @@ impl<'a> Tiling<'a> {
     ) -> T {
         let reach = self
             .clouds
+            .as_ref()
             .filter(|_| rows.len() > 4)
             .map(|clouds| (clouds, clouds.reach(rows, iterate)));
         match reach.filter(|(_, columns)| {

@@ -34,7 +34,7 @@ impl Piece {
 /// Cuts tiles into pieces. It keeps an entry unless P_ij < neglect·a_i·b_j at its iterate.
 pub(super) struct Cutter<'a> {
     pub(super) costs: &'a dyn Costs,
-    pub(super) tiling: &'a Tiling<'a>,
+    pub(super) tiling: &'a Tiling,
     /// Its potential is −∞ for absent targets.
     pub(super) iterate: Iterate<'a>,
     /// g + ε log b, whose greatest surplus in a row is at most −f.

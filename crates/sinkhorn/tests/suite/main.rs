@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod barycenter;
+mod cluster;
 mod default_epsilon;
 mod divergence;
 mod extremes;

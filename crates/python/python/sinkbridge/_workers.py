@@ -1,0 +1,126 @@
+"""Getting the replies that the native driver asks of a Dask cluster, through any losses."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError, Future, wait
+from dataclasses import dataclass, field
+from threading import Event, Thread
+from typing import Any
+
+from . import _native
+from ._blocks import Placement
+from ._solution import ConvergenceError
+
+POLL_SECONDS = 0.2
+# Workers that restart only to die again, as when memory is short, must not keep a solve going.
+MOST_LOSSES = 5
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A client, and how to use it."""
+
+    client: Any
+    wait: float
+    """The seconds to wait for a worker when there is none."""
+    memory: int | None
+    cancelled: Event = field(default_factory=Event)
+
+    def threads(self) -> dict[str, int]:
+        """Those of each worker, by its address."""
+        is_open = self.client.status == "running"
+        return dict(sorted(self.client.nthreads().items())) if is_open else {}
+
+
+class Workers:
+    """Those of one problem. Where several `lanes` share the cluster, it keeps to its own."""
+
+    def __init__(
+        self, cluster: Cluster, costs: _native.Costs, cost: str, lane: int = 0, lanes: int = 1
+    ) -> None:
+        self.cluster, self._costs, self._cost = cluster, costs, cost
+        self._lane, self._lanes = lane, lanes
+        self._placement: Placement | None = None
+        self._most_workers = 0
+
+    def ask(self, shared: bytes, request: bytes) -> Iterator[bytes | None]:
+        """Yields None while it waits, and then the merged reply of all the blocks."""
+        for _ in range(MOST_LOSSES):
+            yield from self._pause()
+            placement = yield from self._placed()
+            reply = _in_background(placement, shared, request)
+            while not wait([reply], POLL_SECONDS).done and not self._has_lost(placement):
+                yield from self._pause()
+            cause = reply.exception() if reply.done() else None
+            if reply.done() and cause is None:
+                yield reply.result()
+                return
+            # The scheduler may not know of a loss yet, and Dask reports one in many ways.
+            time.sleep(POLL_SECONDS)
+            if not (
+                isinstance(cause, OSError | CancelledError | None) or self._has_lost(placement)
+            ):
+                reply.result()
+            self._drop()
+        advice = "look at their logs, and their memory"
+        raise _failure(
+            "no_workers", f"workers were lost {MOST_LOSSES} times in one pass ({advice})"
+        ) from cause
+
+    def _placed(self) -> Generator[None, None, Placement]:
+        """It is made anew after a loss, and when a worker that was lost has been replaced."""
+        held = self._placement
+        if held and (len(held.threads) >= self._most_workers or self._own() == held.threads):
+            return held
+        deadline = time.monotonic() + self.cluster.wait
+        while not (threads := self._own()):
+            if time.monotonic() >= deadline:
+                advice = "start some, and resume from the last state"
+                raise _failure("no_workers", f"the cluster has no worker left ({advice})")
+            time.sleep(POLL_SECONDS)
+            yield from self._pause()
+        self._most_workers = max(self._most_workers, len(threads))
+        self._placement = Placement(
+            self.cluster.client, threads, self._costs, self._cost, self.cluster.memory
+        )
+        return self._placement
+
+    def _own(self) -> dict[str, int]:
+        workers = list(self.cluster.threads().items())
+        return dict(workers[self._lane % max(len(workers), 1) :: self._lanes])
+
+    def _has_lost(self, placement: Placement) -> bool:
+        return not placement.threads.keys() <= self.cluster.threads().keys()
+
+    def _drop(self) -> None:
+        placement, self._placement = self._placement, None
+        if placement and self.cluster.client.status == "running":
+            placement.drop()
+
+    def _pause(self) -> Iterator[None]:
+        if self.cluster.cancelled.is_set():
+            raise _failure("cancelled", "cancelled")
+        yield
+
+
+def _in_background(placement: Placement, shared: bytes, request: bytes) -> Future[bytes]:
+    """A call to Dask can block long after a loss, so it gets a thread that nothing waits for."""
+    reply: Future[bytes] = Future()
+
+    def ask() -> None:
+        try:
+            reply.set_result(placement.ask(shared, request))
+        except BaseException as error:
+            reply.set_exception(error)
+
+    Thread(target=ask, daemon=True).start()
+    return reply
+
+
+def _failure(reason: str, message: str) -> ConvergenceError:
+    """The native driver adds its last state."""
+    error = ConvergenceError(f"not converged, {message}")
+    error.reason = reason
+    return error

@@ -1,0 +1,255 @@
+"""Solves on real worker processes, against the solver of one machine."""
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+
+import sinkbridge as sb
+from sinkbridge._blocks import Block, Placement
+
+rng = np.random.default_rng(0)
+X, Y = rng.normal(size=(500, 12)), rng.normal(size=(400, 12)) + 0.5
+A, B = (weights / weights.sum() for weights in (rng.random(500), rng.random(400) * (Y[:, 0] < 2)))
+SLOW = {"epsilon": 0.3}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster, set_as_default=False) as client:
+        cluster.scale(2)
+        client.wait_for_workers(2, timeout=60)
+        yield client
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The rows of each array that goes to a worker."""
+    rows, send = [], Placement._send
+
+    def record(self, data, *workers):
+        rows.extend([len(data)] if isinstance(data, np.ndarray) else [])
+        return send(self, data, *workers)
+
+    monkeypatch.setattr(Placement, "_send", record)
+    return rows
+
+
+def assert_agrees(found, local, a=A, b=B):
+    assert found.epsilon == local.epsilon
+    assert found.value == pytest.approx(local.value, rel=1e-9)
+    cost = ((X[:, None] - Y) ** 2).sum(axis=2)
+    plan = np.outer(a, b) * np.exp((found.f[:, None] + found.g - cost) / found.epsilon)
+    wanted = [
+        weights * np.exp(-potential / penalty)
+        for weights, potential, penalty in zip(
+            (a, b), (found.f, found.g), found.unbalanced, strict=True
+        )
+    ]
+    error = abs(plan.sum(1) - wanted[0]).sum() + abs(plan.sum(0) - wanted[1]).sum()
+    assert error <= 1e-6 * plan.sum()
+
+
+def at_iteration(number, action):
+    def progress(state):
+        if state.iterations == number:
+            action()
+
+    return progress
+
+
+def kill_a_worker(client):
+    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+
+
+def blocks_held(client):
+    def count(dask_worker):
+        return sum(isinstance(own, Block) for own in dask_worker.data.values())
+
+    return sorted(client.run(count).values())
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"unbalanced": 20}, {"unbalanced_relative": (1, np.inf)}, {"memory": 0}]
+)
+def test_the_result_is_that_of_one_machine(client, options):
+    found = sb.dask.solve_points(X, Y, A, B, client=client, **options)
+    assert isinstance(found, sb.Solution)
+    assert_agrees(found, sb.solve_points(X, Y, A, B, **options))
+
+
+def test_dask_arrays_frames_and_other_costs(client):
+    arrays = (da.from_array(own.astype(np.float32), chunks=77) for own in (X, Y, A, B))
+    found = sb.dask.solve_points(*arrays, cost="l1", client=client)
+    local = sb.solve_points(*(own.astype(np.float32) for own in (X, Y, A, B)), cost="l1")
+    assert found.value == pytest.approx(local.value, rel=1e-9)
+
+    x, y = (pd.DataFrame(own, columns=list("abcdefghijkl")) for own in (X, Y))
+    found = sb.dask.solve_points(x, y.iloc[:, ::-1], A, B, client=client)
+    assert_agrees(found, sb.solve_points(X, Y, A, B))
+    one = sb.dask.solve_points([0.0], [1.0, 3.0], client=client)
+    assert one.transport_cost == pytest.approx(5)
+
+
+def test_products_run_on_the_cluster_and_the_points_travel_once(client, sent, monkeypatch):
+    found = sb.dask.solve_points(X, Y, A, B, client=client)
+    local = pickle.loads(pickle.dumps(found))
+    assert type(local) is sb.Solution
+    calls = [
+        lambda own: own.apply(Y),
+        lambda own: own.apply(Y[:, 0]),
+        lambda own: own.apply_transpose(X),
+        lambda own: own.map(),
+        lambda own: own.map(side="target"),
+        lambda own: own.map(X[:1] + 1, values=B),
+        lambda own: own.map(Y[:7] + 1, "target", X[:, :2]),
+    ]
+    asked, ask = [], Placement.ask
+    monkeypatch.setattr(Placement, "ask", lambda *given: asked.append(1) or ask(*given))
+    for call in calls:
+        assert_allclose(call(found), call(local), rtol=1e-10, atol=1e-13)
+    assert (len(asked), sent, blocks_held(client)) == (len(calls), [400, 250, 250], [1, 1])
+    with pytest.raises(ValueError, match="rows of v is 500, but must be 400"):
+        found.apply(X)
+
+    del found
+    gc.collect()
+    deadline = time.monotonic() + 30
+    while blocks_held(client) != [0, 0]:
+        assert time.monotonic() < deadline
+
+
+@pytest.mark.parametrize("delay", [0, 0.02])
+def test_a_killed_worker_costs_only_time(client, sent, delay):
+    before, killer = client.nthreads(), threading.Timer(delay, kill_a_worker, [client])
+    progress = at_iteration(4, killer.start if delay else killer.run)
+    found = sb.dask.solve_points(X, Y, A, B, client=client, progress=progress, **SLOW)
+    assert_agrees(found, sb.solve_points(X, Y, A, B, **SLOW))
+    assert before.keys() - client.nthreads().keys()
+    assert sent.count(400) > 1
+
+    client.wait_for_workers(2, timeout=60)
+    assert_allclose(found.apply_transpose(np.ones(500)), B, atol=1e-6)
+    assert sent[-3:] == [400, 250, 250]
+
+
+def test_with_no_worker_left_the_last_state_resumes(cluster, client):
+    cold = sb.dask.solve_points(X, Y, A, B, client=client, **SLOW)
+
+    def retire_all():
+        cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.05)
+
+    progress = at_iteration(cold.iterations - 8, retire_all)
+    with pytest.raises(sb.ConvergenceError, match="no worker left") as raised:
+        sb.dask.solve_points(X, Y, A, B, client=client, wait=0.3, progress=progress, **SLOW)
+    last = pickle.loads(pickle.dumps(raised.value)).solution
+    assert (raised.value.reason, last.iterations) == ("no_workers", cold.iterations - 8)
+    with pytest.raises(ValueError, match="resume"):
+        last.plan()
+    assert_allclose(cold.apply(np.ones(400)), A, atol=1e-6)
+
+    cluster.scale(1)
+    resumed = sb.dask.solve_points(X, Y, A, B, client=client, wait=60, init=last, **SLOW)
+    assert_agrees(resumed, cold)
+    assert resumed.iterations < cold.iterations
+
+
+def test_a_closed_client_leaves_the_last_state_and_usable_results(cluster):
+    client = Client(cluster, set_as_default=False)
+    found = sb.dask.solve_points(X, Y, A, B, client=client)
+    with pytest.raises(sb.ConvergenceError) as raised:
+        sb.dask.solve_points(
+            X, Y, A, B, client=client, wait=0, progress=at_iteration(3, client.close)
+        )
+    assert_agrees(sb.solve_points(X, Y, A, B, init=raised.value.solution), found)
+    assert_allclose(found.map(), found.plan() @ Y / A[:, None], atol=1e-9)
+
+
+def test_a_checkpoint_goes_between_the_cluster_and_one_machine(client, tmp_path):
+    options = {"checkpoint": tmp_path / "state.json", **SLOW}
+    cold = sb.solve_points(X, Y, A, B, **SLOW)
+    with pytest.raises(sb.ConvergenceError, match="out of iterations") as raised:
+        sb.dask.solve_points(X, Y, A, B, client=client, max_iter=cold.iterations - 8, **options)
+    assert raised.value.solution.marginal_error < 1e-2
+    assert sb.solve_points(X, Y, A, B, **options).iterations < cold.iterations
+
+
+def test_ctrl_c_ends_the_wait_for_busy_workers(client):
+    busy = [client.submit(time.sleep, 3, workers=[own], pure=False) for own in client.nthreads()]
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        sb.dask.solve_points(X, Y, client=client)
+    assert not any(own.done() for own in busy)
+
+
+def test_bad_input_and_another_release_are_named(client, monkeypatch):
+    with pytest.raises(ValueError, match=r"x\[499, 0\]"):
+        sb.dask.solve_points(np.vstack([X[:-1], np.full(12, np.nan)]), Y, client=client)
+    with pytest.raises(ValueError, match="totals differ"):
+        sb.dask.solve_points(X, Y, 2 * A, B, client=client)
+    with pytest.raises(ValueError, match=r"must be a distributed\.Client"):
+        sb.dask.solve_points(X, Y, client=client.cluster)
+    monkeypatch.setattr(sb._native, "VERSION", "0.0.0")
+    with pytest.raises(RuntimeError, match="install the same release"):
+        sb.dask.solve_points(X, Y, client=client)
+
+
+def test_the_legs_of_a_course_are_solved_side_by_side(client):
+    clouds, times = [X, Y, X[:300] + 1, Y[:200] + 1], [0, 1, 2, 4]
+    growth = [X[:, 0] / 4, None, None]
+    # Two legs must each reach their second iteration before either goes on.
+    meeting, seen = threading.Barrier(2, timeout=60), []
+
+    def meet():
+        seen.append(blocks_held(client))
+        if len(seen) <= 2:
+            meeting.wait()
+
+    arrays = [da.from_array(own, chunks=100) for own in clouds]
+    found = sb.dask.time_course(
+        arrays, times, growth=growth, client=client, progress=at_iteration(2, meet)
+    )
+    local = sb.time_course(clouds, times, growth=growth)
+    assert (len(seen), seen[1]) == (3, [1, 1])
+    assert_allclose(found.noise, local.noise)
+    assert_allclose(
+        found.fates(Y[:200, 0] > 0.5).probabilities,
+        local.fates(Y[:200, 0] > 0.5).probabilities,
+        atol=1e-5,
+    )
+    with pytest.raises(sb.ConvergenceError, match="from t = ") as raised:
+        sb.dask.time_course(clouds, times, client=client, max_iter=2)
+    assert raised.value.solution.iterations == 2
+
+
+def test_a_script_needs_no_client_and_the_package_needs_no_dask():
+    script = """
+import sys, sinkbridge as sb
+assert "dask" not in sys.modules
+s = sb.dask.solve_points([0, 1], [0, 1], epsilon=1)
+print(round(s.transport_cost, 8), s.apply([2, 2]).round(8))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, check=True, timeout=120
+    )
+    assert (done.stdout, done.stderr) == (b"0.26894142 [1. 1.]\n", b"")

@@ -1,0 +1,218 @@
+//! Blocks that are reached through bytes, against the dense formulas and the solver of one machine.
+
+use std::ops::ControlFlow;
+
+use faer::Mat;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sinkbridge_golden::{assert_close, entries};
+use sinkbridge_sinkhorn::cluster::{Block, Cluster, Reply, Request, Shared, WorkerError, Workers};
+use sinkbridge_sinkhorn::{
+    Costs, Error, Marginals, Metric, MetricClouds, Options, Penalty, Side, Solution, Start, solve,
+};
+
+use crate::divergence::{dense, metrics};
+use crate::problems::{INF, Problem, at, clouds};
+
+struct Wire {
+    blocks: Vec<Block>,
+    requests_left: usize,
+    shared: Vec<u8>,
+    /// The bytes of each request, with any that were shared anew, and those of its reply.
+    traffic: Vec<[usize; 2]>,
+}
+
+impl Wire {
+    /// With a block from each of `starts`, and a stored kernel in every other one.
+    fn new(costs: &MetricClouds, starts: &[usize]) -> Self {
+        let ([x, y], sources) =
+            ([Side::Source, Side::Target].map(|side| costs.cloud(side)), costs.shape().0);
+        let block = |(index, (&first, &end)): (usize, (&usize, &usize))| {
+            let own = MetricClouds::new(x.subrows(first, end - first), y, costs.metric().clone());
+            Block::new(own.unwrap(), first, sources, (index % 2) << 30).unwrap()
+        };
+        let blocks = starts
+            .iter()
+            .zip(starts[1..].iter().chain([&sources]))
+            .enumerate()
+            .map(block)
+            .collect();
+        Self { blocks, requests_left: usize::MAX, shared: Vec::new(), traffic: Vec::new() }
+    }
+}
+
+fn carried<T: Serialize + DeserializeOwned>(message: &T) -> (T, Vec<u8>) {
+    let bytes = postcard::to_stdvec(message).unwrap();
+    (postcard::from_bytes(&bytes).unwrap(), bytes)
+}
+
+impl Workers for &mut Wire {
+    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
+        self.requests_left = self.requests_left.checked_sub(1).ok_or("lost")?;
+        let ((shared, held), (request, sent)) = (carried(shared), carried(request));
+        let replies = self.blocks.iter_mut().map(|block| block.answer(&shared, &request));
+        let merged = replies.reduce(|first, later| first?.merge(carried(&later?).0)).unwrap()?;
+        let anew = if held == self.shared { 0 } else { held.len() };
+        self.traffic.push([sent.len() + anew, carried(&merged).1.len()]);
+        self.shared = held;
+        Ok(merged)
+    }
+}
+
+fn solve_on(
+    wire: &mut Wire,
+    costs: &MetricClouds,
+    marginals: &Marginals,
+    options: &Options,
+) -> Result<Solution, Error> {
+    Cluster::new(costs, wire).solve(marginals, options, |_| ControlFlow::Continue(()), drop)
+}
+
+fn problem(shape: (usize, usize), dimension: usize, metric: Metric) -> (MetricClouds, Problem) {
+    let [x, y] = clouds(1, shape, dimension);
+    let costs = MetricClouds::new(x.as_ref(), y.as_ref(), metric).unwrap();
+    let problem = Problem { cost: dense(&costs), ..Problem::random(2, shape, 1.0) };
+    (costs, problem)
+}
+
+const PENALTIES: [Penalty; 4] = [
+    Penalty::EXACT,
+    Penalty::both(0.5),
+    Penalty { source: INF, target: 2.0, relative: false },
+    Penalty { source: 1.0, target: INF, relative: true },
+];
+
+#[test]
+fn solutions_products_and_maps_are_those_of_one_machine() {
+    for (metric, penalty) in
+        metrics().into_iter().flat_map(|metric| PENALTIES.map(|own| (metric.clone(), own)))
+    {
+        let (costs, mut problem) = problem((41, 33), 3, metric);
+        // The first block has no weight at all.
+        for weights in [&mut problem.a, &mut problem.b] {
+            weights[..5].fill(0.0);
+            let total: f64 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight *= 7.0 / total);
+        }
+        let (marginals, options) =
+            (problem.penalised(penalty), Options { tolerance: 1e-12, ..at(0.02) });
+        let mut wire = Wire::new(&costs, &[0, 2, 4, 5, 6, 30]);
+        let found = solve_on(&mut wire, &costs, &marginals, &options).unwrap();
+        let local = solve(&costs, &marginals, &options).unwrap();
+        problem.assert_optimal(&found, 1e-11);
+        assert_close(found.source_potential(), local.source_potential(), 1e-8, "f");
+        assert_close(found.target_potential(), local.target_potential(), 1e-8, "g");
+        let figures = |own: &Solution| [own.value(), own.transport_cost(), own.mass()];
+        assert_close(&figures(&found), &figures(&local), 1e-10, "figures");
+
+        let (mut cluster, plan) = (Cluster::new(&costs, &mut wire), problem.plan(&found));
+        let check = |found: Result<Mat<f64>, Error>, expected: Mat<f64>, what| {
+            assert_close(
+                &entries(found.unwrap().as_ref()),
+                &entries(expected.as_ref()),
+                1e-11,
+                what,
+            );
+        };
+        let values = clouds(3, (41, 33), 6);
+        check(cluster.apply(&found, values[1].as_ref()), &plan * &values[1], "Pv");
+        check(
+            cluster.apply_transpose(&found, values[0].as_ref()),
+            plan.transpose() * &values[0],
+            "P'u",
+        );
+        let [new, _] = clouds(4, (3, 1), 3);
+        for side in [Side::Source, Side::Target] {
+            for points in [None, Some(new.as_ref())] {
+                let to = costs
+                    .for_new_points(points.unwrap_or(costs.cloud(side.other())), side)
+                    .unwrap();
+                let (law, values) = (found.conditional(side), values[side as usize].as_ref());
+                check(cluster.means(&found, side, points, None), law.map(&to).unwrap(), "map");
+                check(
+                    cluster.means(&found, side, points, Some(values)),
+                    law.means(&to, values).unwrap(),
+                    "means",
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn hard_and_large_problems_take_about_the_iterations_of_one_machine() {
+    // Newton steps; a coarse level; and rough costs.
+    for (shape, dimension, epsilon) in
+        [((120, 100), 2, Some(2e-4)), ((2500, 2000), 2, None), ((1600, 700), 12, None)]
+    {
+        let (costs, problem) = problem(shape, dimension, Metric::default());
+        let (marginals, options) = (problem.marginals(), Options { epsilon, ..Options::default() });
+        let mut wire = Wire::new(&costs, &[0, shape.0 / 3]);
+        let found = solve_on(&mut wire, &costs, &marginals, &options).unwrap();
+        let local = solve(&costs, &marginals, &options).unwrap();
+        assert_eq!(found.epsilon(), local.epsilon());
+        assert!(problem.marginal_error(&found) <= 1e-6);
+        assert!(found.iterations() <= local.iterations() * 3 / 2 + 2, "{shape:?}");
+    }
+}
+
+#[test]
+fn an_iteration_sends_one_vector_and_gets_one_back() {
+    let (costs, problem) = problem((400, 300), 20, Metric::default());
+    for penalty in PENALTIES {
+        let mut wire = Wire::new(&costs, &[0, 150]);
+        let found =
+            solve_on(&mut wire, &costs, &problem.penalised(penalty), &Options::default()).unwrap();
+        let is_one_vector = |bytes: &usize| (8 * 300..8 * 300 + 100).contains(bytes);
+        let plain = wire.traffic.iter().filter(|both| both.iter().all(is_one_vector)).count();
+        // The survey, the first pass and the check also move the weights.
+        assert!(
+            found.iterations() > 6
+                && plain + 1 >= found.iterations()
+                && wire.traffic.len() <= plain + 3
+        );
+    }
+}
+
+#[test]
+fn the_state_after_a_loss_resumes() {
+    let (costs, problem) = problem((60, 50), 4, Metric::default());
+    for penalty in PENALTIES {
+        let (marginals, mut wire) = (problem.penalised(penalty), Wire::new(&costs, &[0, 20]));
+        let cold = solve_on(&mut wire, &costs, &marginals, &at(0.01)).unwrap();
+        let mut lose = |requests_left, start| {
+            wire.requests_left = requests_left;
+            match solve_on(&mut wire, &costs, &marginals, &Options { start, ..at(0.01) }) {
+                Err(Error::Workers { last, .. }) => last,
+                other => panic!("{other:?}"),
+            }
+        };
+        assert!(lose(1, None).is_none());
+        let last = lose(cold.iterations() - 3, None).unwrap();
+        assert!(last.marginal_error().is_nan() && last.plan(&costs).is_err());
+        let start = Some(Start::from(&*last));
+        assert_eq!(lose(0, start.clone()).map(|kept| Start::from(&*kept)), start);
+        let resumed = solve(&costs, &marginals, &Options { start, ..at(0.01) }).unwrap();
+        problem.assert_optimal(&resumed, 1e-6);
+        assert!(resumed.iterations() < cold.iterations());
+    }
+}
+
+#[test]
+fn blocks_that_miss_repeat_or_misorder_rows_are_refused() {
+    let (costs, problem) = problem((30, 20), 2, Metric::default());
+    let blocks = || Wire::new(&costs, &[0, 10, 20]).blocks;
+    let changes: [fn(&mut Vec<Block>, Block); 4] = [
+        |own, _| drop(own.pop()),
+        |own, _| drop(own.remove(0)),
+        |own, _| own.swap(0, 1),
+        |own, last| own.push(last),
+    ];
+    for change in changes {
+        let mut wire = Wire::new(&costs, &[0, 10, 20]);
+        change(&mut wire.blocks, blocks().pop().unwrap());
+        let error = solve_on(&mut wire, &costs, &problem.marginals(), &at(0.1)).unwrap_err();
+        assert!(error.to_string().contains("each row once and in order"), "{error}");
+    }
+    assert!(Block::new(costs, 1, 30, 0).is_err());
+}
