@@ -81,7 +81,8 @@ impl Mixture {
     }
 
     /// The mean of a vector `field` of each component, under the law of the component given each row
-    /// of `points`. Fails as `field` does, or if there are several and one with weight is singular.
+    /// of `points`. Fails as `field` does. With several components, it also fails if one with weight is
+    /// singular, or if a point is so far away that its log-density overflows.
     pub fn posterior_mean<E: From<Error>>(
         &self,
         points: MatRef<'_, f64>,
@@ -90,18 +91,12 @@ impl Mixture {
         if self.components.len() == 1 {
             return field(0);
         }
-        let logs = self.joint_log_densities(points)?;
-        let totals = column_log_sums(&logs);
+        let posterior = column_shares(self.joint_log_densities(points)?)?;
         let mut mean = Mat::zeros(points.nrows(), points.ncols());
         for (index, _) in
             self.weights.log_probabilities().iter().enumerate().filter(|(_, log)| log.is_finite())
         {
-            let shares: Vec<f64> = logs
-                .row(index)
-                .iter()
-                .zip(&totals)
-                .map(|(log, total)| (log - total).exp())
-                .collect();
+            let shares = Vec::from_iter(posterior.row(index).iter().copied());
             let values = field(index)?;
             dense::check_shape("the field", values.as_ref(), points.shape())
                 .map_err(Error::from)?;
@@ -110,7 +105,8 @@ impl Mixture {
         Ok(mean)
     }
 
-    /// The score ∇log p at each row of `points`. Fails if a component with weight is singular.
+    /// The score ∇log p at each row of `points`. Fails if a component with weight is singular, or as
+    /// [`posterior_mean`](Self::posterior_mean) does.
     pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.posterior_mean(points, |index| self.components[index].score(points))
     }
@@ -118,12 +114,23 @@ impl Mixture {
     /// The logarithm of the density at each row of `points`. Fails if a component with weight is
     /// singular.
     pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        Ok(column_log_sums(&self.joint_log_densities(points)?))
+        let logs = self.joint_log_densities(points)?;
+        Ok((0..logs.ncols()).map(|j| log_sum_exp(logs.col_as_slice(j).iter().copied())).collect())
     }
 }
 
-fn column_log_sums(logs: &Mat<f64>) -> Vec<f64> {
-    (0..logs.ncols()).map(|j| log_sum_exp(logs.col_as_slice(j).iter().copied())).collect()
+/// Each column of exp(`logs`) over its sum. Subtracting the logarithm of the sum would not do: far
+/// from the components, its rounding error is greater than 1.
+fn column_shares(mut logs: Mat<f64>) -> Result<Mat<f64>, Error> {
+    for j in 0..logs.ncols() {
+        let column = logs.col_as_slice_mut(j);
+        let peak = column.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let peak = Error::finite("the distance to the mixture", peak)?;
+        column.iter_mut().for_each(|log| *log = (*log - peak).exp());
+        let total: f64 = column.iter().sum();
+        column.iter_mut().for_each(|weight| *weight /= total);
+    }
+    Ok(logs)
 }
 
 impl Sample for Mixture {

@@ -27,6 +27,18 @@ fn the_density_is_the_weighted_sum_even_far_out() {
 }
 
 #[test]
+fn the_score_is_right_or_refused_far_out() {
+    let component = |mean| law(&[mean, 0.0], Mat::identity(2, 2));
+    let mixture = Mixture::new(&[1.0, 1.0], vec![component(-1.0), component(1.0)]).unwrap();
+    let score = |height| mixture.score(mat![[0.0, height]].as_ref());
+    // Both components have the score −y along the second axis.
+    for height in [1.0, 1e6, 1e8, 1e9, 1e100] {
+        assert_close(&[score(height).unwrap()[(0, 1)] / height], &[-1.0], 1e-15, "score");
+    }
+    assert!(score(1e200).unwrap_err().to_string().starts_with("the distance to the mixture"));
+}
+
+#[test]
 fn pairs_and_the_kernel_have_the_moments_of_the_coupling() {
     const DRAWS: usize = 60_000;
     let coupling = bridges().couple(mat![[0.2, 0.05], [0.3, 0.45]].as_ref()).unwrap();
