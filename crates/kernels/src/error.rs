@@ -116,6 +116,12 @@ impl Error {
         Self::check_values(argument, weights, "finite and not negative", valid)
     }
 
+    /// Fails with [`Error::Value`] at the first logarithm of a weight that is NaN or +∞.
+    pub fn check_log_weights(argument: &'static str, logs: &[f64]) -> Result<(), Self> {
+        let valid = |log| log < f64::INFINITY;
+        Self::check_values(argument, Position::of_vector(logs), "finite or -inf", valid)
+    }
+
     /// Fails with [`Error::Value`] at the first cost that is NaN or −∞.
     pub fn check_costs(
         argument: &'static str,

@@ -12,8 +12,8 @@ use sinkbridge_kernels::Cumulative;
 use sinkbridge_simd::{Softmax, SoftmaxRow};
 
 use crate::Error;
+use crate::checks::finite;
 use crate::cloud::{Cloud, softmax};
-use crate::error::finite;
 
 /// Up to so many draws from a row are made by rejection.
 const PROPOSALS_PER_ROW: usize = 16;

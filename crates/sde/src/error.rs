@@ -1,6 +1,5 @@
-use faer::{Mat, MatRef};
-use sinkbridge_gaussian::dense::{self, MatrixError};
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_gaussian::dense::MatrixError;
+use sinkbridge_kernels::Error as InputError;
 
 /// What a caller's own function may fail with.
 pub type CallbackError = Box<dyn std::error::Error + Send + Sync>;
@@ -109,46 +108,4 @@ impl Error {
     pub(crate) fn overflow(what: &'static str) -> Self {
         sinkbridge_gaussian::Error::Overflow { what }.into()
     }
-}
-
-/// The computed `values`, unless they have overflowed.
-pub(crate) fn finite(what: &'static str, values: Mat<f64>) -> Result<Mat<f64>, Error> {
-    if values.is_all_finite() { Ok(values) } else { Err(Error::overflow(what)) }
-}
-
-/// Fails unless `points` is finite and has a point of this `dimension` in each row.
-pub(crate) fn check_points(
-    name: &'static str,
-    points: MatRef<'_, f64>,
-    dimension: usize,
-) -> Result<(), Error> {
-    Ok(dense::check_matrix(name, points, (points.nrows(), dimension))?)
-}
-
-/// Fails unless there are `times`, and they are finite and each pair is `in_order`.
-pub(crate) fn check_times(times: &[f64], in_order: impl Fn(f64, f64) -> bool) -> Result<(), Error> {
-    if times.is_empty() {
-        return Err(InputError::Empty { argument: "times" }.into());
-    }
-    InputError::check_values("times", Position::of_vector(times), "finite", f64::is_finite)?;
-    match times.array_windows().find(|&&[earlier, later]| !in_order(earlier, later)) {
-        Some(&[earlier, later]) => Err(Error::OutOfOrder { earlier, later }),
-        None => Ok(()),
-    }
-}
-
-/// Fails unless `times` never fall, and lie within the span.
-pub(crate) fn check_within(times: &[f64], [start, end]: [f64; 2]) -> Result<(), Error> {
-    check_times(times, |earlier, later| earlier <= later)?;
-    match times.iter().find(|time| !(start..=end).contains(time)) {
-        Some(&time) => Err(Error::OutOfRange { time, start, end }),
-        None => Ok(()),
-    }
-}
-
-/// Fails unless `times` can be those of the marginals of a bridge: two or more, finite and rising.
-pub fn check_schedule(times: &[f64]) -> Result<(), Error> {
-    let count = [(Position::Scalar, times.len() as f64)];
-    InputError::check_values("the number of times", count, "at least 2", |count| count >= 2.0)?;
-    check_times(times, |earlier, later| earlier < later)
 }

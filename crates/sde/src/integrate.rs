@@ -4,7 +4,7 @@ use sinkbridge_gaussian::dense;
 use sinkbridge_gaussian::linear::product;
 use sinkbridge_kernels::{Error as InputError, Position};
 
-use crate::error::{check_points, check_times, finite};
+use crate::checks::{check_points, check_times, finite};
 use crate::noise::Seed;
 use crate::{DynamicBridge, Error, Leg, LinearSde, Paths};
 
@@ -54,6 +54,8 @@ impl<L: Leg> DynamicBridge<L> {
         steps: usize,
         rng: &mut R,
     ) -> Result<Paths, Error> {
+        // The drift is never asked for at the last time, so it would not refuse that.
+        self.check_covers(times)?;
         let directed =
             if times.first() <= times.last() { Self::drift } else { Self::backward_drift };
         let drift = |time, points: MatRef<'_, f64>| directed(self, time, points);

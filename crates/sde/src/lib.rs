@@ -28,6 +28,7 @@
 
 mod blur;
 mod bridge;
+mod checks;
 mod cloud;
 mod endpoints;
 mod error;
@@ -41,8 +42,9 @@ mod reversal;
 mod targets;
 
 pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
+pub use checks::check_schedule;
 pub use endpoints::Endpoints;
-pub use error::{CallbackError, Error, check_schedule};
+pub use error::{CallbackError, Error};
 pub use field::Field;
 pub use integrate::{Drift, Piecewise};
 pub use paths::Paths;

@@ -7,7 +7,7 @@ use sinkbridge_gaussian::dense::add_product;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::add_scaled;
 
-use crate::error::{check_points, check_times};
+use crate::checks::{check_points, check_times};
 use crate::noise::Seed;
 use crate::{Endpoints, Error, LinearSde};
 

@@ -6,7 +6,7 @@ use sinkbridge_gaussian::linear::{apply, product};
 use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
 use sinkbridge_kernels::{Compose, Conjugate, Coupling};
 
-use crate::error::{check_points, check_within};
+use crate::checks::{check_points, check_within};
 use crate::noise::Seed;
 use crate::paths::{Move, RandomMove};
 use crate::{CallbackError, Error, LinearSde, Paths};

@@ -5,8 +5,8 @@ use sinkbridge_gaussian::{Mixture, dense};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, MarkovKernel};
 
 use crate::blur::Blur;
+use crate::checks::check_points;
 use crate::cloud::Cloud;
-use crate::error::check_points;
 use crate::field::evaluate;
 use crate::{Drift, Error, LinearSde};
 

@@ -7,7 +7,7 @@ use sinkbridge_gaussian::dense;
 use sinkbridge_gaussian::linear::{apply, product};
 use sinkbridge_kernels::{Error as InputError, Position};
 
-use crate::error::{check_points, check_times, finite};
+use crate::checks::{check_points, check_times, finite};
 use crate::noise::Seed;
 use crate::{Error, LinearSde, Pinned};
 

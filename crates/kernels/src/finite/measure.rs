@@ -27,8 +27,7 @@ impl FiniteMeasure {
 
     /// The law proportional to `exp(log_weights)`. Fails on NaN or +∞, or if all are −∞.
     pub fn from_log_weights(log_weights: &[f64]) -> Result<Self, Error> {
-        let entries = Position::of_vector(log_weights);
-        Error::check_values("log_weights", entries, "finite or -inf", |x| x < f64::INFINITY)?;
+        Error::check_log_weights("log_weights", log_weights)?;
         Self::normalized("log_weights", log_weights.to_vec())
     }
 

@@ -7,8 +7,8 @@ use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError};
 
 use super::{Leg, Split};
 use crate::blur::{Blur, Draw};
+use crate::checks::check_points;
 use crate::cloud::Cloud;
-use crate::error::check_points;
 use crate::field::{BLOCK, evaluate};
 use crate::{Endpoints, Error, Field};
 
@@ -27,7 +27,7 @@ pub struct CloudLeg<C> {
 
 impl<C: DiscreteCoupling> CloudLeg<C> {
     /// The leg of a `coupling` that is the bridge for the transition `reference`. Fails unless its
-    /// parts fit each other and the reference, and τ is definite.
+    /// parts fit each other and the reference, no log-scaling is NaN or +∞, and τ is definite.
     pub fn new(coupling: C, reference: GaussianKernel) -> Result<Self, Error> {
         reference.noise().require_definite("tau", "a bridge")?;
         let cloud = |side: usize, name, dimension| {
@@ -36,6 +36,7 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
             for count in [coupling.marginals()[side].states(), log_scalings.len()] {
                 InputError::check_size(name, "rows", points.nrows(), count)?;
             }
+            InputError::check_log_weights("log_scalings", log_scalings)?;
             Ok::<_, Error>(Cloud::new(points, log_scalings))
         };
         let (sources, targets) = (

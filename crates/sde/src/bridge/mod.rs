@@ -12,7 +12,7 @@ use rand::Rng;
 use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_kernels::Error as InputError;
 
-use crate::error::{check_points, check_schedule, check_within};
+use crate::checks::{check_inside, check_points, check_schedule, check_within};
 use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
@@ -114,6 +114,11 @@ impl<L: Leg> DynamicBridge<L> {
     /// The static couplings, in order.
     pub fn legs(&self) -> &[L] {
         &self.legs
+    }
+
+    /// Fails with [`Error::OutOfRange`] if one of `times` is before its first time or after its last.
+    pub fn check_covers(&self, times: &[f64]) -> Result<(), Error> {
+        check_inside(times, self.span())
     }
 
     fn span(&self) -> [f64; 2] {

@@ -13,7 +13,7 @@ use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
 
 use crate::Error;
-use crate::error::{check_points, check_times, finite};
+use crate::checks::{check_points, check_times, finite};
 
 /// The least share of a coordinate's deviation under τ that the others must leave unexplained. With
 /// less, rounding leaves τ⁻¹ fewer than about six digits.

@@ -1,6 +1,9 @@
 use faer::{Col, Mat, MatRef, col, mat};
 use sinkbridge_golden::{assert_close, assert_matrices_close};
-use sinkbridge_sde::{Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score};
+use sinkbridge_kernels::{DiscreteCoupling, FiniteMeasure};
+use sinkbridge_sde::{
+    CloudLeg, Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score,
+};
 
 use crate::models::{law, noise, rng, source, target};
 
@@ -74,6 +77,45 @@ fn bad_times_and_points() {
     let integrate = |times| reference.integrate(&broken, point.as_ref(), times, 5, &mut rng());
     assert_refused(integrate(&[0.0, 1.0]), "the drift failed at t = 0: its value has NaN");
     assert_refused(integrate(&[0.0, 2.0, 1.0]), "out of order");
+}
+
+#[test]
+fn integration_stays_within_the_span() {
+    let (reference, point) = (LinearSde::brownian(2, 1.0).unwrap(), mat![[0.0, 0.0]]);
+    let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap();
+    // Each is less than a step outside.
+    for times in [[0.0, 1.05], [1.0, -0.05]] {
+        let paths = bridge.integrate(point.as_ref(), &times, 10, &mut rng());
+        assert_refused(paths, "is outside the span from 0 to 1");
+    }
+    let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
+    let paths = reference.integrate(&drift, point.as_ref(), &[-1e308, 1e308], 10, &mut rng());
+    assert_refused(paths, "the span of the times is beyond the range");
+}
+
+#[test]
+fn a_coupling_with_a_bad_scaling_is_refused() {
+    struct Pair(Mat<f64>, FiniteMeasure, [f64; 2]);
+    impl DiscreteCoupling for Pair {
+        fn points(&self) -> [MatRef<'_, f64>; 2] {
+            [self.0.as_ref(); 2]
+        }
+
+        fn marginals(&self) -> [&FiniteMeasure; 2] {
+            [&self.1; 2]
+        }
+
+        fn log_scalings(&self) -> [&[f64]; 2] {
+            [&self.2; 2]
+        }
+    }
+    let leg = |log| {
+        let pair = Pair(mat![[0.0], [1.0]], FiniteMeasure::uniform(2).unwrap(), [0.0, log]);
+        CloudLeg::new(pair, LinearSde::brownian(1, 1.0)?.bridge_kernel(0.0, 1.0)?)
+    };
+    assert_refused(leg(f64::NAN), "log_scalings[1] is NaN");
+    assert_refused(leg(f64::INFINITY), "log_scalings[1] is inf");
+    assert!(leg(f64::NEG_INFINITY).is_ok());
 }
 
 #[test]
