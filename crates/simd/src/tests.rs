@@ -301,3 +301,12 @@ proptest! {
         });
     }
 }
+
+#[test]
+fn the_mean_of_no_points_is_nan() {
+    for dimension in [1, 4, 9] {
+        let (queries, mut means) = (vec![0.0; dimension], vec![0.0; dimension]);
+        Softmax::new(&[], dimension, |_, _| 0.0).means(1.0, &queries, &mut means);
+        assert!(means.iter().all(|mean| mean.is_nan()), "{means:?}");
+    }
+}

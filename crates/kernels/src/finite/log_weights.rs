@@ -26,7 +26,11 @@ fn peak_and_excess(logs: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)
 
 /// log Σ exp(`logs`), without overflow or underflow. It is −∞ for an empty sum.
 pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-    peak_and_excess(logs).map_or(f64::NEG_INFINITY, |(peak, excess)| peak + excess)
+    match peak_and_excess(logs) {
+        None => f64::NEG_INFINITY,
+        Some((f64::INFINITY, _)) => f64::INFINITY,
+        Some((peak, excess)) => peak + excess,
+    }
 }
 
 /// Shifts `logs` so that the weights sum to 1. Returns false, and leaves them, if all are 0.

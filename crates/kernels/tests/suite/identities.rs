@@ -1,7 +1,7 @@
 use faer::mat;
 use sinkbridge_golden::assert_close;
 use sinkbridge_kernels::{
-    FiniteJoint, FiniteKernel, FiniteMeasure, JointLaw, MarkovKernel, Measure,
+    FiniteJoint, FiniteKernel, FiniteMeasure, JointLaw, MarkovKernel, Measure, log_sum_exp,
 };
 
 #[test]
@@ -33,4 +33,12 @@ fn a_measure_survives_json_with_its_zeros_and_underflows() {
     let text = serde_json::to_string(&measure).unwrap();
     assert_eq!(serde_json::from_str::<FiniteMeasure>(&text).unwrap(), measure);
     assert!(serde_json::from_str::<FiniteMeasure>(r#"{"log_probabilities":[0,0]}"#).is_err());
+}
+
+#[test]
+fn a_sum_of_exponentials_takes_both_infinities() {
+    let sum = |logs: &[f64]| log_sum_exp(logs.iter().copied());
+    assert_eq!(sum(&[]), f64::NEG_INFINITY);
+    assert_eq!(sum(&[f64::NEG_INFINITY, 2.0]), 2.0);
+    assert_eq!(sum(&[f64::INFINITY, 2.0]), f64::INFINITY);
 }

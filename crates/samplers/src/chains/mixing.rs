@@ -17,14 +17,15 @@ const EXACT_LAGS: usize = 256;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixing {
     /// The split R̂: the greater of those of the draws and of their distances from the median. It is +∞
-    /// for chains that never move, or have fewer than 4 draws.
+    /// for chains that never move, have fewer than 4 draws, or have one that is not finite.
     pub r_hat: Vec<f64>,
     /// The bulk effective sample size. It is 0 for such chains.
     pub effective_size: Vec<f64>,
 }
 
 impl Mixing {
-    /// The diagnostics of `draws`, whose rows are those of each of `chains` chains in turn.
+    /// The diagnostics of `draws`, whose rows are those of each of `chains` chains in turn. Rows that are left
+    /// over from equal shares are not read.
     pub fn of(draws: MatRef<'_, f64>, chains: usize) -> Self {
         Self::with_spreads(draws, chains, false)
     }
@@ -39,7 +40,7 @@ impl Mixing {
             |index| -SQRT_2 * erfc_inv(2.0 * (0.5 * index as f64 + 0.625) / (count as f64 + 0.25));
         let scores: Vec<f64> = (0..(2 * count).saturating_sub(1)).map(score).collect();
         let diagnose = |column: ColRef<'_, f64>| {
-            if half < 2 {
+            if half < 2 || !column.is_all_finite() {
                 return (f64::INFINITY, 0.0);
             }
             let firsts =

@@ -40,3 +40,13 @@ fn chains_that_never_move_have_not_mixed() {
         assert!(!Mixing::of(draws.as_ref(), 4).is_mixed());
     }
 }
+
+#[test]
+fn chains_with_a_draw_that_is_not_finite_have_not_mixed() {
+    let mut draws = chains(0.0, 0.0, false);
+    assert!(Mixing::of(draws.as_ref(), 4).is_mixed());
+    for value in [f64::NAN, f64::INFINITY] {
+        draws[(7, 0)] = value;
+        assert!(!Mixing::of(draws.as_ref(), 4).is_mixed());
+    }
+}

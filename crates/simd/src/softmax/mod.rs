@@ -67,6 +67,7 @@ impl Softmax {
         let dimension = self.points.dimension;
         let queries = &queries[..queries.len().min(means.len())];
         match dimension {
+            _ if self.log_weights.is_empty() => return means[..queries.len()].fill(f64::NAN),
             1 => return self.means_in::<1>(sharpness, queries, means),
             2 => return self.means_in::<2>(sharpness, queries, means),
             3 => return self.means_in::<3>(sharpness, queries, means),
