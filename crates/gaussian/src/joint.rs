@@ -1,8 +1,8 @@
-use faer::{Col, Mat, MatRef, Par};
+use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_kernels::{Correlation, Coupling, Error as InputError, JointLaw, Measure, Sample};
 
-use crate::linear::{product, side_by_side};
+use crate::linear::product;
 use crate::{Error, Gaussian, dense};
 
 /// The Gaussian law of a pair (X, Y), such as μ×K_θ.
@@ -25,10 +25,7 @@ impl GaussianJoint {
         let stack = |(top, upper): (&Gaussian, MatRef<'_, f64>),
                      (bottom, lower): (&Gaussian, MatRef<'_, f64>)| {
             let mean = Col::from_iter(top.mean().iter().chain(bottom.mean().iter()).copied());
-            Gaussian::derived(
-                mean,
-                side_by_side(upper.transpose(), lower.transpose()).transpose().to_owned(),
-            )
+            Gaussian::derived(mean, concat![[upper], [lower]])
         };
         let (x, y) = ((&first, first_factor), (&second, second_factor));
         Ok(Self { stacked: [stack(x, y)?, stack(y, x)?], first, second })

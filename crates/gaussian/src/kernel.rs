@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use faer::{Col, ColRef, Mat, MatRef, Par};
+use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
 use sinkbridge_riccati::dense::{self, Damping, scale_columns, scale_rows};
 
 use crate::linear::{
-    apply, as_multiple_of_identity, check_points, check_vector, product, row_lengths, side_by_side,
+    apply, as_multiple_of_identity, check_points, check_vector, product, row_lengths,
     standard_normal,
 };
 use crate::{Covariance, Error, Gaussian, GaussianJoint};
@@ -101,11 +101,7 @@ impl GaussianKernel {
         points: MatRef<'_, f64>,
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
-        let noise = Gaussian::with_covariance(
-            "alpha",
-            Col::zeros(self.target_dimension()),
-            self.noise.clone(),
-        )?;
+        let noise = Gaussian::centred(self.noise.clone());
         Ok(self.means(points)? + noise.sample_points(points.nrows(), rng)?)
     }
 
@@ -115,7 +111,7 @@ impl GaussianKernel {
 
     /// The mean α + βx and a factor [βL, N] of the covariance, one step after N(x, LL').
     fn moved(&self, mean: ColRef<'_, f64>, root: MatRef<'_, f64>) -> (Col<f64>, Mat<f64>) {
-        (self.mean_from(mean), side_by_side(product(self.gain(), root).as_ref(), self.noise.root()))
+        (self.mean_from(mean), concat![[product(self.gain(), root), self.noise.root()]])
     }
 
     pub(crate) fn check_source(&self, argument: &'static str, law: &Gaussian) -> Result<(), Error> {
@@ -204,10 +200,8 @@ impl Product for GaussianKernel {
         self.check_source("source", source)?;
         let (mean, below) = self.moved(source.mean(), source.root());
         let target = Gaussian::derived(mean, below.clone())?;
-        let above = side_by_side(
-            source.root(),
-            Mat::zeros(source.dimension(), target.dimension()).as_ref(),
-        );
+        let above =
+            concat![[source.root(), Mat::<f64>::zeros(source.dimension(), target.dimension())]];
         GaussianJoint::from_factors(source.clone(), target, above.as_ref(), below.as_ref())
     }
 }

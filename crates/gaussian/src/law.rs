@@ -1,15 +1,13 @@
 use std::f64::consts::TAU;
 
-use faer::{Col, ColRef, Mat, MatRef, Par};
+use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Sample};
 use sinkbridge_riccati::dense;
 
-use crate::linear::{
-    apply, check_points, check_room, check_vector, product, side_by_side, standard_normal,
-};
+use crate::linear::{apply, check_points, check_room, check_vector, product, standard_normal};
 use crate::{Covariance, Error};
 
 /// How far, in standard deviations, a law may stand off a support and still count as on it.
@@ -43,6 +41,11 @@ impl Gaussian {
         Error::check_dimension(name, mean.nrows(), covariance.dimension())?;
         check_vector(name, mean.as_ref())?;
         Ok(Self { mean, covariance })
+    }
+
+    /// The law N(0, σ).
+    pub fn centred(covariance: Covariance) -> Self {
+        Self { mean: Col::zeros(covariance.dimension()), covariance }
     }
 
     /// A law that was computed, from its mean and any factor of its covariance.
@@ -143,7 +146,7 @@ impl Gaussian {
     /// H(self | `reference`) for a singular reference: that of the two laws within its support.
     fn entropy_on_support(&self, reference: &Self) -> Result<f64, Error> {
         let whitening = reference.covariance.support()?.whitening;
-        let spread = side_by_side((&self.mean - &reference.mean).as_mat(), self.root());
+        let spread = concat![[(&self.mean - &reference.mean).as_mat(), self.root()]];
         let white = product(whitening.as_ref(), spread.as_ref());
         // σW'W projects onto the support.
         let back =

@@ -56,13 +56,6 @@ pub fn apply(matrix: MatRef<'_, f64>, vector: ColRef<'_, f64>) -> Col<f64> {
     result
 }
 
-/// The matrix [`left`, `right`].
-pub fn side_by_side(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
-    let split = left.ncols();
-    let entry = |i, j| if j < split { left[(i, j)] } else { right[(i, j - split)] };
-    Mat::from_fn(left.nrows(), split + right.ncols(), entry)
-}
-
 pub(crate) fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().map(|row| row.norm_l2()).collect()
 }

@@ -1,6 +1,6 @@
 //! What the Gaussian theory says of marginals that are strongly log-concave (L2 to L4).
 
-use faer::{Col, MatRef, Par};
+use faer::{MatRef, Par};
 use sinkbridge_riccati::dense;
 
 use crate::kernel::observe;
@@ -98,16 +98,10 @@ impl LogConcave {
     /// The limit of the even envelopes, which bounds the covariance of Y given X under the bridge.
     /// Fails only if it overflows.
     pub fn bridge_envelope(&self) -> Result<CovarianceBounds, Error> {
-        let centred = |covariance: &Covariance| {
-            Gaussian::with_covariance(
-                "the mean",
-                Col::zeros(covariance.dimension()),
-                covariance.clone(),
-            )
-        };
+        let centred = |covariance: &Covariance| Gaussian::centred(covariance.clone());
         let noise = |source, target| {
             let bridge =
-                Bridge::new(&centred(source)?, &centred(target)?, &self.reference, Par::Seq)?;
+                Bridge::new(&centred(source), &centred(target), &self.reference, Par::Seq)?;
             Ok::<_, Error>(bridge.kernel().noise().clone())
         };
         Ok(CovarianceBounds {

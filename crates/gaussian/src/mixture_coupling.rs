@@ -69,10 +69,9 @@ impl ComponentBridges {
             matrix.row_iter().zip(aims).map(|(row, aim)| aim - row.sum()).collect()
         };
         let gaps = [shortfalls(weights, &rows), shortfalls(weights.transpose(), &columns)].concat();
-        let error = [(Position::Scalar, gaps.iter().map(|gap| gap.abs()).sum())];
-        InputError::check_values("the marginal error of lambda", error, "at most 1e-6", |error| {
-            error <= MARGINAL_SLACK
-        })?;
+        let error: f64 = gaps.iter().map(|gap| gap.abs()).sum();
+        let is_near = error <= MARGINAL_SLACK;
+        InputError::check_scalar("the marginal error of lambda", error, "at most 1e-6", is_near)?;
 
         // Scale down what is over, and pair what is then short independently.
         let caps = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {

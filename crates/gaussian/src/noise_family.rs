@@ -37,10 +37,8 @@ impl KernelFamily<GaussianKernel> for NoiseFamily {
         }
         let root = Mat::from_fn(size, size, |i, j| if i == j { sharpness[i].recip() } else { 0.0 });
         let projected = Covariance::from_factor(root)?;
-        let centred = |noise: &Covariance| {
-            Gaussian::with_covariance("the mean", Col::zeros(size), noise.clone())
-        };
-        let bias = centred(&projected)?.relative_entropy(&centred(noise)?)?;
+        let bias = Gaussian::centred(projected.clone())
+            .relative_entropy(&Gaussian::centred(noise.clone()))?;
         Ok((
             GaussianKernel::with_noise(
                 kernel.offset().to_owned(),

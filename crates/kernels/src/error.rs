@@ -1,5 +1,8 @@
 use std::fmt;
 
+/// What a caller's own function, such as a potential or a coefficient, may fail with.
+pub type CallbackError = Box<dyn std::error::Error + Send + Sync>;
+
 /// Where in an argument a value stands. Indices start at 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
@@ -107,6 +110,16 @@ impl Error {
         }
     }
 
+    /// Fails with [`Error::Value`], for an argument that is one number, unless it `is_valid`.
+    pub fn check_scalar(
+        argument: &'static str,
+        value: f64,
+        requirement: &'static str,
+        is_valid: bool,
+    ) -> Result<(), Self> {
+        Self::check_values(argument, [(Position::Scalar, value)], requirement, |_| is_valid)
+    }
+
     /// Fails with [`Error::Value`] at the first weight that is negative or not finite.
     pub fn check_weights(
         argument: &'static str,
@@ -133,9 +146,8 @@ impl Error {
 
     /// Fails with [`Error::Value`] unless `value` is positive, finite and has a finite inverse.
     pub fn check_positive(argument: &'static str, value: f64) -> Result<(), Self> {
-        let valid = |value: f64| value > 0.0 && value.is_normal();
         let requirement = "positive (at least 2.3e-308) and finite";
-        Self::check_values(argument, [(Position::Scalar, value)], requirement, valid)
+        Self::check_scalar(argument, value, requirement, value > 0.0 && value.is_normal())
     }
 
     /// An empty vector with room for `count` items, or [`Error::TooLarge`].

@@ -24,7 +24,7 @@ mod interruption;
 mod traits;
 
 pub use cumulative::Cumulative;
-pub use error::{Error, Position};
+pub use error::{CallbackError, Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use interruption::{interruption_point, set_interruption_hook};

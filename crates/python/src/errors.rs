@@ -93,7 +93,7 @@ impl Exception for samplers::Error {
     fn into_python(self) -> PyErr {
         let message = self.to_string();
         match self {
-            Self::Input(error) => error.into_python(),
+            Self::Gaussian(error) => error.into_python(),
             Self::Potential { cause, .. } => match cause.downcast::<PyErr>() {
                 Ok(raised) => with_note(*raised, message.split(": ").take(1).collect()),
                 Err(_) => PyValueError::new_err(message),

@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::gaussian;
 use sinkbridge::samplers::{
-    self, Cause, ChainOptions, ChainProgress, Chains, ConjugateOracle, Curvature, Error, run_chains,
+    self, CallbackError, ChainOptions, ChainProgress, Chains, ConjugateOracle, Curvature, Error,
+    run_chains,
 };
 
 use crate::arguments::{self, Any, count, generator};
@@ -48,7 +49,7 @@ impl Potential {
 }
 
 impl samplers::Potential for Potential {
-    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause> {
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError> {
         // Python hears no signals on a thread of the pool.
         sinkbridge::kernels::interruption_point();
         Ok(Python::attach(|py| self.call(py, point, gradient))?)

@@ -1,10 +1,7 @@
 use sinkbridge_gaussian::dense::MatrixError;
 
-use crate::Chains;
 use crate::chains::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
-
-/// Why a function of the caller's failed.
-pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+use crate::{CallbackError, Chains};
 
 /// Why a sampler gave no draws.
 #[derive(Debug, thiserror::Error)]
@@ -12,14 +9,14 @@ pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     /// An argument has a bad value or shape, or a result is too large.
     #[error(transparent)]
-    Input(#[from] sinkbridge_gaussian::Error),
+    Gaussian(#[from] sinkbridge_gaussian::Error),
     /// The potential failed.
     #[error("the potential failed at x = {}: {cause}", abridged(point))]
     Potential {
         /// Where.
         point: Vec<f64>,
         /// Its error.
-        cause: Cause,
+        cause: CallbackError,
     },
     /// The potential is NaN or −∞, or it is finite and its gradient has a NaN.
     #[error(
@@ -80,13 +77,13 @@ pub enum Error {
 
 impl From<sinkbridge_kernels::Error> for Error {
     fn from(error: sinkbridge_kernels::Error) -> Self {
-        Self::Input(error.into())
+        Self::Gaussian(error.into())
     }
 }
 
 impl From<MatrixError> for Error {
     fn from(error: MatrixError) -> Self {
-        Self::Input(error.into())
+        Self::Gaussian(error.into())
     }
 }
 

@@ -32,7 +32,7 @@ mod oracle;
 mod potential;
 
 pub use chains::{ChainOptions, ChainProgress, Chains, Mixing, run_chains};
-pub use error::{Cause, Error};
+pub use error::Error;
 use faer::MatRef;
 pub use gibbs::GibbsLoop;
 pub use oracle::{
@@ -40,6 +40,7 @@ pub use oracle::{
 };
 pub use potential::Potential;
 use rand::Rng;
+pub use sinkbridge_kernels::CallbackError;
 
 /// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2.
 ///

@@ -1,13 +1,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Cause, Error};
+use crate::{CallbackError, Error};
 
 /// A function U whose exp(−U) is a density up to a constant. A closure of a point and a gradient that
 /// returns U is one.
 pub trait Potential: Sync {
     /// U at `point`, with ∇U written to `gradient`. Where the density is 0, U is +∞ and the gradient is
     /// not read.
-    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause>;
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError>;
 
     /// As [`evaluate`](Self::evaluate), but it fails on NaN and −∞. Outside the support it leaves the
     /// gradient 0, and a point that is not finite is outside.
@@ -31,7 +31,7 @@ pub trait Potential: Sync {
 }
 
 impl<F: Fn(&[f64], &mut [f64]) -> f64 + Sync> Potential for F {
-    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause> {
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError> {
         Ok(self(point, gradient))
     }
 }
@@ -50,7 +50,7 @@ impl<'a, P: ?Sized> Counted<'a, P> {
 }
 
 impl<P: Potential + ?Sized> Potential for Counted<'_, P> {
-    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, Cause> {
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError> {
         self.1.fetch_add(1, Ordering::Relaxed);
         self.0.evaluate(point, gradient)
     }

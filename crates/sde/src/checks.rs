@@ -51,7 +51,7 @@ pub(crate) fn check_inside(times: &[f64], [start, end]: [f64; 2]) -> Result<(), 
 
 /// Fails unless `times` can be those of the marginals of a bridge: two or more, finite and rising.
 pub fn check_schedule(times: &[f64]) -> Result<(), Error> {
-    let count = [(Position::Scalar, times.len() as f64)];
-    InputError::check_values("the number of times", count, "at least 2", |count| count >= 2.0)?;
+    let count = times.len();
+    InputError::check_scalar("the number of times", count as f64, "at least 2", count >= 2)?;
     check_times(times, |earlier, later| earlier < later)
 }

@@ -1,8 +1,5 @@
 use sinkbridge_gaussian::dense::MatrixError;
-use sinkbridge_kernels::Error as InputError;
-
-/// What a caller's own function may fail with.
-pub type CallbackError = Box<dyn std::error::Error + Send + Sync>;
+use sinkbridge_kernels::{CallbackError, Error as InputError};
 
 /// Bad input, or a result that does not exist.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@ use faer::{Mat, MatRef, Scale};
 use rand::Rng;
 use sinkbridge_gaussian::dense;
 use sinkbridge_gaussian::linear::product;
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::Error as InputError;
 
 use crate::checks::{check_points, check_times, finite};
 use crate::noise::Seed;
@@ -106,12 +106,7 @@ impl LinearSde {
         check_points("starts", starts, self.dimension())?;
         let rising = times.first() <= times.last();
         check_times(times, |earlier, later| earlier == later || (earlier < later) == rising)?;
-        InputError::check_values(
-            "steps",
-            [(Position::Scalar, steps as f64)],
-            "at least 1",
-            |steps| steps > 0.0,
-        )?;
+        InputError::check_scalar("steps", steps as f64, "at least 1", steps > 0)?;
 
         let (count, dimension) = starts.shape();
         let mut paths = Paths::zeros([count, times.len(), dimension])?;

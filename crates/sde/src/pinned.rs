@@ -32,9 +32,7 @@ impl Pinned {
     /// The end is an observation, through `after`, of the noise gained in `before`.
     pub(crate) fn new(before: &GaussianKernel, after: &GaussianKernel) -> Result<Self, Error> {
         let size = before.target_dimension();
-        let gained =
-            Gaussian::with_covariance("the mean", Col::zeros(size), before.noise().clone())?;
-        let posterior = after.conjugate(&gained)?;
+        let posterior = after.conjugate(&Gaussian::centred(before.noise().clone()))?;
         // I − Jβ₂, which equals Λτ₁⁻¹.
         let kept = if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
             before.noise().inverse_times(posterior.noise().matrix())?.transpose().to_owned()

@@ -1,7 +1,7 @@
 //! Sinkhorn's iteration towards a bridge (G9), and its rates (G10).
 
 use faer::{Mat, Scale};
-use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
+use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel};
 use sinkbridge_riccati::dense::gram;
 use sinkbridge_riccati::{Mode, RiccatiMap};
 
@@ -93,13 +93,8 @@ impl Bridge {
     /// The bound G10 on the Wasserstein distance W_p(P_2n, P*) after n `sweeps`, for p = `order`.
     /// Fails for n = 0 or p < 1, or if σ̄ is singular.
     pub fn wasserstein_bound(&self, sweeps: u64, order: f64) -> Result<f64, Error> {
-        let valid = |order| (1.0..f64::INFINITY).contains(&order);
-        InputError::check_values(
-            "the order",
-            [(Position::Scalar, order)],
-            "finite and at least 1",
-            valid,
-        )?;
+        let is_valid = (1.0..f64::INFINITY).contains(&order);
+        InputError::check_scalar("the order", order, "finite and at least 1", is_valid)?;
         let decay = self.decay(sweeps)?;
         let deviation = crate::dense::svd("sigma_bar", self.target.root(), self.par)?.values[0];
         let constant = ((order - 1.0).max(1.0) * decay.constant).sqrt();
@@ -107,12 +102,7 @@ impl Bridge {
     }
 
     fn decay(&self, sweeps: u64) -> Result<Decay, Error> {
-        InputError::check_values(
-            "sweeps",
-            [(Position::Scalar, sweeps as f64)],
-            "at least 1",
-            |n| n > 0.0,
-        )?;
+        InputError::check_scalar("sweeps", sweeps as f64, "at least 1", sweeps > 0)?;
         let (covariance, slowest) = (&self.spectrum()?.target, self.spectrum()?.modes[0]);
         covariance.require_definite("sigma_bar", "the bounds on the error")?;
         let log_power = 2.0 * sweeps as f64 * slowest.log_closed_loop();

@@ -170,8 +170,7 @@ impl Transition for FiniteKernel {
     type Error = Error;
 
     fn step<R: Rng + ?Sized>(&self, &state: &usize, rng: &mut R) -> Result<usize, Error> {
-        let value = [(Position::Scalar, state as f64)];
-        Error::check_values("state", value, "a row of the kernel", |_| state < self.sources())?;
+        Error::check_scalar("state", state as f64, "a row of the kernel", state < self.sources())?;
         Ok(cumulative(self.row(state).iter().copied()).draw(rng))
     }
 }

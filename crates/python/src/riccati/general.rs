@@ -38,37 +38,37 @@ impl GeneralMap {
     /// The fixed point whose closed loop is stable.
     #[getter]
     fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.size(), |_| self.0.fixed_point())
+        dense_matrix(py, self.0.dimension(), |_| self.0.fixed_point())
     }
 
     /// This map followed by `other`.
     fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        dense(py, self.0.size(), |_| self.0.then(&other.0)).map(Self)
+        dense(py, self.0.dimension(), |_| self.0.then(&other.0)).map(Self)
     }
 
     /// The map of `n` steps.
     fn power(&self, n: Any<'_, '_>) -> PyResult<Self> {
         let steps = count("n", n)?;
-        dense(n.py(), self.0.size(), |_| self.0.power(steps)).map(Self)
+        dense(n.py(), self.0.dimension(), |_| self.0.power(steps)).map(Self)
     }
 
     /// P_n, after `n` steps from `p0`, by doubling.
     fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
         let (start, steps) =
-            (arguments::symmetric("p0", p0)?.expand(self.0.size()), count("n", n)?);
-        dense_matrix(p0.py(), self.0.size(), |_| self.0.iterate(start.as_ref(), steps))
+            (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
+        dense_matrix(p0.py(), self.0.dimension(), |_| self.0.iterate(start.as_ref(), steps))
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by the Floquet form (R8).
     fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
         let (start, steps) =
-            (arguments::symmetric("p0", p0)?.expand(self.0.size()), count("n", n)?);
-        dense_matrix(p0.py(), self.0.size(), |_| {
+            (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
+        dense_matrix(p0.py(), self.0.dimension(), |_| {
             self.0.floquet_form()?.product(start.as_ref(), steps)
         })
     }
 
     fn __repr__(&self) -> String {
-        format!("<GeneralMap on {0} × {0} matrices>", self.0.size())
+        format!("<GeneralMap on {0} × {0} matrices>", self.0.dimension())
     }
 }

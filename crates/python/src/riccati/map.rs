@@ -19,8 +19,8 @@ impl RiccatiMap {
         read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
     ) -> PyResult<Matrix<'py>> {
         let (start, steps) =
-            (arguments::symmetric("v0", v0)?.expand(self.0.size()), count("n", n)?);
-        dense_matrix(v0.py(), self.0.size(), |_| read(&self.0.orbit(start.as_ref())?, steps))
+            (arguments::symmetric("v0", v0)?.expand(self.0.dimension()), count("n", n)?);
+        dense_matrix(v0.py(), self.0.dimension(), |_| read(&self.0.orbit(start.as_ref())?, steps))
     }
 }
 
@@ -44,13 +44,13 @@ impl RiccatiMap {
     /// The fixed point r (R2).
     #[getter]
     fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.size(), |_| Ok::<_, Error>(self.0.fixed_point()))
+        dense_matrix(py, self.0.dimension(), |_| Ok::<_, Error>(self.0.fixed_point()))
     }
 
     /// E = I − r (R3).
     #[getter]
     fn closed_loop<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.size(), |_| Ok::<_, Error>(self.0.closed_loop()))
+        dense_matrix(py, self.0.dimension(), |_| Ok::<_, Error>(self.0.closed_loop()))
     }
 
     /// The sharp rate δ (R3).
@@ -83,7 +83,7 @@ impl RiccatiMap {
     /// The matrices below and above v_n, whatever v0 is, for n ≥ 1 (R5).
     fn bounds<'py>(&self, n: Any<'_, 'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, steps) = (n.py(), count("n", n)?);
-        let bounds = dense(py, self.0.size(), |_| {
+        let bounds = dense(py, self.0.dimension(), |_| {
             self.0.upper_bound(steps).map(|upper| (self.0.lower_bound(steps), upper))
         })?;
         Ok((to_array(py, bounds.0.as_ref()), to_array(py, bounds.1.as_ref())))
@@ -103,12 +103,16 @@ impl RiccatiMap {
     #[pyo3(signature = (tol, v0=None))]
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
-        let start = arguments::symmetric("v0", v0)?.expand(self.0.size());
-        dense(v0.py(), self.0.size(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
+        let start = arguments::symmetric("v0", v0)?.expand(self.0.dimension());
+        dense(v0.py(), self.0.dimension(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
     }
 
     fn __repr__(&self) -> String {
-        format!("<RiccatiMap on {0} × {0} matrices: rate={1:.6}>", self.0.size(), self.0.rate())
+        format!(
+            "<RiccatiMap on {0} × {0} matrices: rate={1:.6}>",
+            self.0.dimension(),
+            self.0.rate()
+        )
     }
 }
 

@@ -44,7 +44,7 @@ impl GeneralMap {
 
     /// Ψⁿ applied to `start`, unless the transition of a power on the way was large.
     fn by_power(&self, start: &Mat<f64>, steps: u64) -> Option<Mat<f64>> {
-        let mut peak = Mat::<f64>::zeros(self.size(), self.size());
+        let mut peak = Mat::<f64>::zeros(self.dimension(), self.dimension());
         let power = binary_power(self.identity(), self, steps, |first, second| {
             let both = first.then(second)?;
             peak = Mat::from_fn(peak.nrows(), peak.ncols(), |i, j| {
@@ -72,8 +72,8 @@ impl GeneralMap {
         while taken <= left / 2 {
             let Some(doubled) = about.then(&about, par) else { break };
             let further = start + &doubled.noise;
-            let cancels =
-                (0..self.size()).any(|i| MOST_LOSS * further[(i, i)].abs() < start[(i, i)].abs());
+            let cancels = (0..self.dimension())
+                .any(|i| MOST_LOSS * further[(i, i)].abs() < start[(i, i)].abs());
             let units = deviations(start, &further);
             let change = largest(&doubled.noise, |i, j| (units[i] * units[j]).recip());
             if cancels || growth(&doubled.transition, &units).powi(2) * change > MOST_LOSS {

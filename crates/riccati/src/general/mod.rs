@@ -55,7 +55,7 @@ impl GeneralMap {
     }
 
     /// The number of rows of the matrices that it maps.
-    pub fn size(&self) -> usize {
+    pub fn dimension(&self) -> usize {
         self.transition().nrows()
     }
 
@@ -118,7 +118,7 @@ impl GeneralMap {
     }
 
     fn identity(&self) -> Self {
-        let zero = || Mat::zeros(self.size(), self.size());
+        let zero = || Mat::zeros(self.dimension(), self.dimension());
         let transition = add_to_diagonal(zero(), 1.0);
         let coefficients = Coefficients { transition, information: zero(), noise: zero() };
         Self { coefficients, par: self.par }
@@ -131,7 +131,7 @@ impl GeneralMap {
     /// [`RiccatiEquation::solve_discrete`] does if it cannot be computed.
     pub fn fixed_point(&self) -> Result<Mat<f64>, Error> {
         let root = Factor::new("s", self.information(), self.par)?;
-        let identity = Mat::identity(self.size(), self.size());
+        let identity = Mat::identity(self.dimension(), self.dimension());
         let (a, b) = (self.transition().transpose(), root.matrix());
         let dual = RiccatiEquation { a, b, q: self.noise(), r: identity.as_ref(), s: None };
         match dual.solve_discrete(self.par) {
@@ -141,7 +141,7 @@ impl GeneralMap {
     }
 
     fn check_covariance(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
-        check_semi_definite("p", covariance, self.size(), self.par)
+        check_semi_definite("p", covariance, self.dimension(), self.par)
     }
 }
 

@@ -29,7 +29,7 @@ impl RiccatiMap {
     ///
     /// Fails unless Y is finite and has a row for each mode.
     pub fn orbit_from_factor(&self, factor: MatRef<'_, f64>) -> Result<Orbit<'_>, Error> {
-        dense::check_matrix("the factor of v0", factor, (self.size(), factor.ncols()))?;
+        dense::check_matrix("the factor of v0", factor, (self.dimension(), factor.ncols()))?;
         Ok(Orbit { map: self, start: product(self.basis.transpose(), factor, self.par) })
     }
 }
@@ -43,7 +43,7 @@ impl Orbit<'_> {
     /// A factor Z of v_n = ZZ'. It is wide: it has a column for each mode, and then one for each
     /// column of the factor of v₀.
     pub fn iterate_factor(&self, steps: u64) -> Result<Mat<f64>, Error> {
-        let (size, par) = (self.map.size(), self.map.par);
+        let (size, par) = (self.map.dimension(), self.map.par);
         let weighted =
             scale_rows(&self.terms(steps, |t| t.information.sqrt()), self.start.as_ref());
         let moved = scale_rows(&self.terms(steps, |t| t.transition), self.start.as_ref());
@@ -58,7 +58,7 @@ impl Orbit<'_> {
 
     /// The product Φ_n = (I − v_n)⋯(I − v₁) after n `steps`, with Φ₀ = I.
     pub fn product(&self, steps: u64) -> Result<Mat<f64>, Error> {
-        let (size, par) = (self.map.size(), self.map.par);
+        let (size, par) = (self.map.dimension(), self.map.par);
         if steps == 0 {
             return Ok(Mat::identity(size, size));
         }

@@ -93,7 +93,7 @@ impl RiccatiMap {
     }
 
     /// The number of rows of the matrices that it maps.
-    pub fn size(&self) -> usize {
+    pub fn dimension(&self) -> usize {
         self.modes.len()
     }
 

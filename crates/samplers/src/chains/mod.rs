@@ -12,7 +12,7 @@ pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use rand::Rng;
 use runner::Runner;
 use sinkbridge_gaussian::dense;
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::Error as InputError;
 
 use crate::{Effort, Error, Oracle};
 
@@ -47,22 +47,17 @@ impl Default for ChainOptions<'_> {
 impl ChainOptions<'_> {
     pub(crate) fn check(&self, starts: MatRef<'_, f64>) -> Result<(), Error> {
         for (argument, count) in [("draws", self.draws), ("chains", self.chains)] {
-            InputError::check_values(
-                argument,
-                [(Position::Scalar, count as f64)],
-                "at least 1",
-                |count| count > 0.0,
-            )?;
+            InputError::check_scalar(argument, count as f64, "at least 1", count > 0)?;
         }
         if starts.nrows() == 0 || starts.ncols() == 0 {
             return Err(InputError::Empty { argument: "start" }.into());
         }
-        let rows = [(Position::Scalar, starts.nrows() as f64)];
-        InputError::check_values(
+        let (count, requirement) = (starts.nrows(), "at most that of the chains");
+        InputError::check_scalar(
             "the number of starts",
-            rows,
-            "at most that of the chains",
-            |_| starts.nrows() <= self.chains,
+            count as f64,
+            requirement,
+            count <= self.chains,
         )?;
         let rows = self.chains as u128 * self.draws.max(warm_up::LEAST_WINDOW) as u128;
         // With room for what a state keeps beside its point.

@@ -45,10 +45,13 @@ impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
         upper.require_definite("the curvature b", "a density")?;
         let relative = dense::gram(upper.whiten(lower.root())?.as_ref(), Par::Seq);
         let eigen = dense::symmetric_eigen("the curvature a", relative.as_ref(), Par::Seq)?;
-        let greatest = [(sinkbridge_kernels::Position::Scalar, eigen.values[size - 1])];
-        InputError::check_values("the curvature a over b", greatest, "at most 1", |ratio| {
-            ratio <= 1.0 + ROUNDING
-        })?;
+        let ratio = eigen.values[size - 1];
+        InputError::check_scalar(
+            "the curvature a over b",
+            ratio,
+            "at most 1",
+            ratio <= 1.0 + ROUNDING,
+        )?;
         let axes: Mat<f64> = upper.divide(eigen.vectors.transpose())?.transpose().to_owned();
         let whitening = product(eigen.vectors.transpose(), upper.root().transpose());
         let lower = eigen.values.iter().map(|value| value.clamp(0.0, 1.0)).collect();

@@ -1,5 +1,5 @@
 use faer::{Mat, mat};
-use sinkbridge_samplers::{Cause, ChainOptions, Curvature, Potential, proximal};
+use sinkbridge_samplers::{CallbackError, ChainOptions, Curvature, Potential, proximal};
 
 use crate::{rng, scalar_bounds, separable};
 
@@ -69,7 +69,7 @@ fn an_infinite_mass_is_no_success() {
 fn the_failure_of_a_potential_is_passed_on() {
     struct Failing;
     impl Potential for Failing {
-        fn evaluate(&self, _: &[f64], _: &mut [f64]) -> Result<f64, Cause> {
+        fn evaluate(&self, _: &[f64], _: &mut [f64]) -> Result<f64, CallbackError> {
             Err("no model".into())
         }
     }

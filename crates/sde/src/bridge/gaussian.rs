@@ -1,7 +1,7 @@
-use faer::{Mat, Par, Scale};
+use faer::{Mat, Par, Scale, concat};
 use rand::Rng;
 use sinkbridge_gaussian::dense::Lu;
-use sinkbridge_gaussian::linear::{apply, product, side_by_side};
+use sinkbridge_gaussian::linear::{apply, product};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 
@@ -44,10 +44,8 @@ pub(super) fn marginal(bridge: &Bridge, pinned: &Pinned) -> Result<Gaussian, Err
         (start_gain + product(end_gain, kernel.gain())).as_ref(),
         source.covariance().root(),
     );
-    let from_ends =
-        side_by_side(from_start.as_ref(), product(end_gain, kernel.noise().root()).as_ref());
-    let covariance =
-        Covariance::from_factor(side_by_side(from_ends.as_ref(), pinned.noise.root()))?;
+    let from_end = product(end_gain, kernel.noise().root());
+    let covariance = Covariance::from_factor(concat![[from_start, from_end, pinned.noise.root()]])?;
     Ok(Gaussian::with_covariance("the mean", mean, covariance)?)
 }
 
@@ -69,8 +67,7 @@ pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, 
     let gap = target - whole.offset() - apply(whole.gain(), bridge.source().mean());
     let constant = apply(curvature.as_ref(), (after.offset() - target).as_ref())
         - apply(share.as_ref(), gap.as_ref());
-    let affine =
-        side_by_side(product(curvature.as_ref(), after.gain()).as_ref(), constant.as_mat());
+    let affine = concat![[product(curvature.as_ref(), after.gain()), constant.as_mat()]];
     let affine =
         product(after.gain().transpose(), system.solve(affine.as_ref(), Par::Seq).as_ref())
             * Scale(-1.0);

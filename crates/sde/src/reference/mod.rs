@@ -184,7 +184,7 @@ impl LinearSde {
 
     fn speed_at(&self, time: f64) -> Result<f64, Error> {
         let speed = self.speed[0] + self.speed[1] * time;
-        InputError::check_values("the time", [(Position::Scalar, time)], "finite", f64::is_finite)?;
+        InputError::check_scalar("the time", time, "finite", time.is_finite())?;
         InputError::check_weights(
             "the rate of the schedule at that time",
             [(Position::Scalar, speed)],

@@ -7,7 +7,7 @@ use super::LinearSde;
 use crate::Error;
 
 fn check_finite(argument: &'static str, value: f64) -> Result<(), InputError> {
-    InputError::check_values(argument, [(Position::Scalar, value)], "finite", f64::is_finite)
+    InputError::check_scalar(argument, value, "finite", value.is_finite())
 }
 
 /// The usual references. Each fails on a dimension of 0, a number that is not finite, or a negative
@@ -36,13 +36,9 @@ impl LinearSde {
     /// velocities, so its `dimension` must be even.
     pub fn kinetic(dimension: usize, friction: f64, noise: f64) -> Result<Self, Error> {
         check_finite("friction", friction)?;
-        let given = [(Position::Scalar, dimension as f64)];
-        InputError::check_values(
-            "the dimension",
-            given,
-            "even: positions, then velocities",
-            |_| dimension.is_multiple_of(2),
-        )?;
+        let (requirement, is_even) =
+            ("even: positions, then velocities", dimension.is_multiple_of(2));
+        InputError::check_scalar("the dimension", dimension as f64, requirement, is_even)?;
         let (size, positions) = (dimension, dimension / 2);
         let mut factor = Covariance::isotropic("noise", size, noise)?.root().to_owned();
         factor.subrows_mut(0, positions).fill(0.0);

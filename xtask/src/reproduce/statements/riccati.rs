@@ -153,7 +153,7 @@ fn floquet(lab: &mut Lab) -> Result<()> {
 fn monotone(lab: &mut Lab) -> Result<()> {
     for mut random in cases(300) {
         let (map, [start, excess], [p, more]) = ill_conditioned(&mut random)?;
-        let (n, larger, unit) = (p + more - 1, &start + excess, identity(map.size()));
+        let (n, larger, unit) = (p + more - 1, &start + excess, identity(map.dimension()));
         let iterate = map.iterate(start.as_ref(), n)?;
         // Rounding the larger start can take it below the smaller, and the map does not expand.
         let raised =
