@@ -120,6 +120,10 @@ def test_what_a_function_raises_comes_through():
         (lambda: sb.bridge([0], [1]).drift(1, [0]), "no drift towards a cloud at t = 1"),
         (lambda: LinearSde(0, 0, 1).pinned(0, horizon=0), "horizon is 0"),
         (lambda: LinearSde(0, 0, 1).integrate(sb.bridge([0], [1]).drift, [0], [0.5, 0]), "rise"),
+        (
+            lambda: (p := sb.bridge([0], [1])).reference.integrate(p.drift, [0], [0, 1.001]),
+            "1.001 is outside the span",
+        ),
         (lambda: (r := LinearSde(0, 0, 1)).integrate(r.reverse(r.drift), [0], [0, 1]), "fall"),
         (lambda: sb.bridge_snapshots([[0], [1]], [0]), "2 snapshots, 1 times"),
         (lambda: LinearSde(0, 0, 1).reverse(lambda t, z: z[:1])(1, [0, 1]), "the score failed"),

@@ -13,6 +13,7 @@ use super::{PathArray, to_paths};
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
 use crate::columns::{Columns, matched_points};
+use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Mixture};
 use crate::memory;
 use crate::threads::{pooled, serial};
@@ -60,6 +61,10 @@ impl DynamicBridge {
 
     pub(crate) fn schedule(&self) -> &[f64] {
         on_any!(self.ends, bridge => bridge.times())
+    }
+
+    pub(crate) fn check_covers(&self, times: &[f64]) -> PyResult<()> {
+        on_any!(self.ends, bridge => bridge.check_covers(times)).map_err(Exception::into_python)
     }
 
     fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<Mat<f64>> {

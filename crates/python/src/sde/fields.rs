@@ -48,7 +48,7 @@ pub(super) fn field_columns(field: Any<'_, '_>) -> PyResult<Columns> {
 }
 
 /// The times of the bridge whose own drift `drift` is, or none. Fails if it is one of our drifts, and
-/// `times` run against it.
+/// `times` run against it or leave its span.
 pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
     let bridge = owner(drift)?;
     let backward = match &bridge {
@@ -62,7 +62,9 @@ pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
     if !backward && times.first() > times.last() {
         return Err(PyValueError::new_err("the drift runs forward, so the times must rise"));
     }
-    Ok(bridge.map_or_else(Vec::new, |bridge| bridge.get().schedule().to_vec()))
+    let Some(bridge) = bridge else { return Ok(Vec::new()) };
+    bridge.get().check_covers(times)?;
+    Ok(bridge.get().schedule().to_vec())
 }
 
 /// The exact score of a diffusion, as a function of (t, z). See `LinearSde.score`.
