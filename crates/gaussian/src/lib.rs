@@ -3,7 +3,7 @@
 //! | to get | use |
 //! | --- | --- |
 //! | densities, draws, fits, entropies, Wasserstein geometry | [`Gaussian`], [`barycenter`], [`geometric_mean`] |
-//! | θ = (α, β, τ): composition, joint laws, the Bayes map | [`GaussianKernel`], through the traits of `sinkbridge-kernels` |
+//! | θ = (α, β, τ): composition, joint laws, the Bayes map | [`GaussianKernel`], through the traits of [`kernels`] |
 //! | the bridge, its costs, potentials, Sinkhorn iterates and rates | [`Bridge`] |
 //! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
 //! | couplings of mixtures | [`Mixture`], [`ComponentBridges`] |
@@ -13,8 +13,10 @@
 //! Covariances may be singular wherever the result is defined, and no jitter is ever added. Labels
 //! such as G6 name statements in `docs/mathematics.md`.
 //!
+//! The [`kernels`], [`riccati`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//!
 //! ```
-//! use faer::{Par, col, mat};
+//! use sinkbridge_gaussian::faer::{Par, col, mat};
 //! use sinkbridge_gaussian::{Bridge, Gaussian, GaussianKernel};
 //!
 //! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
@@ -54,5 +56,8 @@ pub use log_concave::{CovarianceBounds, LogConcave};
 pub use mixture::Mixture;
 pub use mixture_coupling::{ComponentBridges, MixtureCoupling};
 pub use noise_family::NoiseFamily;
+pub use sinkbridge_kernels as kernels;
+pub use sinkbridge_riccati as riccati;
 pub use sinkbridge_riccati::dense;
 pub use wasserstein::geometric_mean;
+pub use {faer, rand};

@@ -3,11 +3,14 @@
 //!
 //! Labels such as K3 name statements in `docs/mathematics.md`.
 //!
+//! The versions of [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//!
 //! ```
+//! use sinkbridge_kernels::faer::mat;
 //! use sinkbridge_kernels::{Conjugate, FiniteKernel, FiniteMeasure, MarkovKernel, Measure};
 //!
 //! let prior = FiniteMeasure::new(&[0.75, 0.25])?;
-//! let channel = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
+//! let channel = FiniteKernel::new(mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
 //!
 //! // The conjugate kernel is Bayes' rule: it carries the evidence back to the prior.
 //! let evidence = channel.transport(&prior)?;
@@ -32,3 +35,4 @@ pub use traits::{
     Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
     MarkovKernel, Measure, Product, Sample, Transition,
 };
+pub use {faer, rand};

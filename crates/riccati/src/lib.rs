@@ -12,8 +12,10 @@
 //! Labels such as R4 name statements in `docs/mathematics.md`. Threads come from the caller, as a
 //! [`faer::Par`]; the feature `rayon` offers more than `Par::Seq`.
 //!
+//! The version of [`faer`] in its signatures is re-exported, so it needs no other dependency.
+//!
 //! ```
-//! use faer::{Par, mat};
+//! use sinkbridge_riccati::faer::{Par, mat};
 //! use sinkbridge_riccati::{RiccatiEquation, RiccatiMap};
 //!
 //! // Go straight to the step that a tolerance needs: here, one past a million.
@@ -44,6 +46,7 @@ mod time;
 
 pub use equation::{RiccatiEquation, RiccatiSolution};
 pub use error::Error;
+pub use faer;
 pub use general::{FloquetForm, GeneralMap};
 pub use lyapunov::{solve_continuous_lyapunov, solve_discrete_lyapunov};
 pub use map::{Mode, Orbit, RiccatiMap};

@@ -8,8 +8,11 @@
 //!
 //! Labels such as M3 name statements in `docs/mathematics.md`.
 //!
+//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//!
 //! ```
-//! use rand::{SeedableRng, rngs::ChaCha8Rng};
+//! use sinkbridge_samplers::faer::mat;
+//! use sinkbridge_samplers::rand::{SeedableRng, rngs::ChaCha8Rng};
 //! use sinkbridge_samplers::{ChainOptions, proximal};
 //!
 //! // The gamma law of shape 3.
@@ -17,7 +20,7 @@
 //!     gradient[0] = 1.0 - 2.0 / x[0];
 //!     if x[0] > 0.0 { x[0] - 2.0 * x[0].ln() } else { f64::INFINITY }
 //! };
-//! let (start, mut rng) = (faer::mat![[1.0]], ChaCha8Rng::seed_from_u64(0));
+//! let (start, mut rng) = (mat![[1.0]], ChaCha8Rng::seed_from_u64(0));
 //! let chains = proximal(&potential, start.as_ref(), None, ChainOptions::default(), &mut rng)?;
 //! assert!((chains.pooled().sum() / 4000.0 - 3.0).abs() < 0.2);
 //! # Ok::<(), sinkbridge_samplers::Error>(())
@@ -40,7 +43,10 @@ pub use oracle::{
 };
 pub use potential::Potential;
 use rand::Rng;
+pub use sinkbridge_gaussian as gaussian;
+pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_kernels::CallbackError;
+pub use {faer, rand};
 
 /// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2.
 ///

@@ -11,10 +11,12 @@
 //! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
 //! bits for any number of threads. Labels such as D4 name statements in `docs/mathematics.md`.
 //!
+//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//!
 //! ```
-//! use faer::{col, mat};
-//! use rand::{SeedableRng, rngs::ChaCha8Rng};
-//! use sinkbridge_gaussian::Gaussian;
+//! use sinkbridge_sde::faer::{col, mat};
+//! use sinkbridge_sde::gaussian::Gaussian;
+//! use sinkbridge_sde::rand::{SeedableRng, rngs::ChaCha8Rng};
 //! use sinkbridge_sde::{DynamicBridge, LinearSde};
 //!
 //! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
@@ -51,5 +53,8 @@ pub use paths::Paths;
 pub use pinned::Pinned;
 pub use reference::{Coefficient, LinearSde};
 pub use reversal::{EmpiricalScore, MixtureScore, Reversal, Score};
+pub use sinkbridge_gaussian as gaussian;
+pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_kernels::CallbackError;
 pub use targets::{Targets, brownian_targets};
+pub use {faer, rand};

@@ -49,12 +49,14 @@ pub use legs::LegProblem;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
 pub use noise_shape::NoiseShape;
+pub use rand;
 pub use sde_model::SdeModel;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;
 pub use sinkbridge_samplers as samplers;
 pub use sinkbridge_sde as sde;
+pub use sinkbridge_simd as simd;
 pub use sinkbridge_sinkhorn as sinkhorn;
 pub use snapshots::{
     BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_from_solutions, bridge_snapshots,

@@ -10,7 +10,7 @@
 //! Labels such as S4 name statements in `docs/mathematics.md`.
 //!
 //! ```
-//! use sinkbridge_sinkhorn::{Marginals, Options, PointClouds, solve};
+//! use sinkbridge_sinkhorn::{Marginals, Options, PointClouds, faer, solve};
 //!
 //! let points = faer::mat![[0.0], [1.0]];
 //! let costs = PointClouds::new(points.as_ref(), points.as_ref())?;
@@ -79,6 +79,7 @@ pub use record::Record;
 pub use solution::Solution;
 pub use sparse::{Sparse, SparseCosts};
 pub use tiled::Tiled;
+pub use {faer, rand, sinkbridge_kernels as kernels};
 
 /// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
 ///
