@@ -11,7 +11,7 @@ pub use trace::{Trace, TraceStep};
 
 use crate::Side;
 
-/// Why the iteration cannot take a step.
+/// Why the iteration cannot take a step, or did not reach the bridge.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum IpfError<E> {
     /// An operation of the family failed, for instance because the spaces do not fit.
@@ -25,6 +25,14 @@ pub enum IpfError<E> {
         step: usize,
         /// The marginal that cannot be fitted.
         side: Side,
+    },
+    /// [`Ipf::converge`] ran out of steps. Another call goes on from there.
+    #[error("the target is still at a relative entropy of {entropy:.1e} after {steps} steps")]
+    NotConverged {
+        /// The steps that the call took.
+        steps: usize,
+        /// The last g_n of an even step, or +∞ if it took none.
+        entropy: f64,
     },
 }
 
@@ -55,7 +63,7 @@ impl<K: MarkovKernel> HalfBridge<K> {
 }
 
 impl<K: Product> HalfBridge<K> {
-    /// The law P_n of the pair (source, target).
+    /// The law P_n of the pair (source, target). Fails as [`Product::product`] does.
     pub fn coupling(&self) -> Result<K::Joint, K::Error> {
         let joint = self.kernel.product(&self.fitted_marginal)?;
         Ok(match self.free_side() {
@@ -64,18 +72,18 @@ impl<K: Product> HalfBridge<K> {
         })
     }
 
-    /// h_n = H(P* | P_n), given the `bridge` P* (S4).
+    /// h_n = H(P* | P_n), given the `bridge` P* (S4). Fails if that lives on other spaces.
     pub fn bridge_entropy(&self, bridge: &K::Joint) -> Result<f64, K::Error> {
         bridge.relative_entropy(&self.coupling()?)
     }
 }
 
 /// The half-bridges P₀, P₁, … from a reference kernel and two marginals. It ends only after an
-/// error, so `take` as many as you need.
+/// error, so `take` as many as you need, or let it [`converge`](Self::converge).
 ///
 /// ```
-/// use sinkbridge_kernels::{FiniteKernel, FiniteMeasure};
-/// use sinkbridge_sinkhorn::Ipf;
+/// use sinkbridge_sinkhorn::kernels::{FiniteKernel, FiniteMeasure};
+/// use sinkbridge_sinkhorn::{Ipf, faer};
 ///
 /// let kernel = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
 /// let (mu, eta) = (FiniteMeasure::uniform(2)?, FiniteMeasure::new(&[0.25, 0.75])?);
@@ -101,6 +109,29 @@ impl<K: Conjugate> Ipf<K> {
     /// The iteration from the reference `kernel` K towards the bridge from `source` μ to `target` η.
     pub fn new(kernel: K, source: K::Measure, target: K::Measure) -> Self {
         Self { source, target, state: State::Reference(kernel) }
+    }
+
+    /// The next even half-bridge whose [`target_entropy`](HalfBridge::target_entropy) is at most
+    /// `tolerance`. Its kernel runs from source to target.
+    ///
+    /// Fails as a step does, or with [`IpfError::NotConverged`] after `max_steps` steps.
+    pub fn converge(
+        &mut self,
+        tolerance: f64,
+        max_steps: usize,
+    ) -> Result<HalfBridge<K>, IpfError<K::Error>> {
+        let (mut steps, mut entropy) = (0, f64::INFINITY);
+        for half_bridge in self.take(max_steps) {
+            let half_bridge = half_bridge?;
+            steps += 1;
+            if half_bridge.free_side() == Side::Target {
+                entropy = half_bridge.target_entropy;
+                if entropy <= tolerance {
+                    return Ok(half_bridge);
+                }
+            }
+        }
+        Err(IpfError::NotConverged { steps, entropy })
     }
 
     fn half_bridge(

@@ -41,12 +41,13 @@ impl<M> TraceStep<M> {
 }
 
 impl<K: Conjugate> Ipf<K> {
-    /// Records the next `count` steps.
+    /// Records the next `count` steps. Fails if one of them does.
     pub fn trace(self, count: usize) -> Result<Trace<K::Measure>, IpfError<K::Error>> {
         self.record(count, |_| Ok(None))
     }
 
-    /// Records the next `count` steps, with the distance of each from the known `bridge`.
+    /// Records the next `count` steps, with the distance of each from the known `bridge`. Fails if one
+    /// of them does, or if the bridge lives on other spaces.
     pub fn trace_towards(
         self,
         bridge: &K::Joint,

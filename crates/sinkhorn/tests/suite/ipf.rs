@@ -21,6 +21,19 @@ fn an_undefined_step_ends_the_iteration() {
 }
 
 #[test]
+fn converging_ends_on_a_forward_step_and_resumes() {
+    let fresh = || ipf(mat![[0.9, 0.1], [0.2, 0.8]], &HALVES, &[0.25, 0.75]);
+    let steps: Vec<_> = fresh().take(200).map(Result::unwrap).collect();
+    let first = steps.iter().step_by(2).find(|step| step.target_entropy <= 1e-20).unwrap();
+    assert_eq!(&fresh().converge(1e-20, 200).unwrap(), first);
+
+    let mut resumed = fresh();
+    let short = IpfError::NotConverged { steps: 4, entropy: steps[2].target_entropy };
+    assert_eq!(resumed.converge(1e-20, 4), Err(short));
+    assert_eq!(&resumed.converge(1e-20, 200).unwrap(), first);
+}
+
+#[test]
 fn traces_keep_their_form_and_survive_json() {
     let bridge = FiniteJoint::new(mat![[0.5, 0.0], [0.0, 0.5]].as_ref()).unwrap();
     let divergent = ipf(mat![[0.5, 0.5], [0.0, 1.0]], &HALVES, &HALVES).trace_towards(&bridge, 3);
