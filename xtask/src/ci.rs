@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::tools::{Environment, command, execute};
 
 pub(crate) fn run(root: &Path) -> Result<()> {
+    crate::layers::check(root)?;
     check_rust(root)?;
     crate::reproduce::run(root, true)?;
     check_python(root)?;

@@ -3,6 +3,7 @@
 
 mod ci;
 mod compare;
+mod layers;
 mod package;
 mod reproduce;
 mod tools;

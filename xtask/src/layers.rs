@@ -1,0 +1,60 @@
+//! Checks what each layer brings to a project that depends on it alone.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::tools::command;
+
+/// Each layer, with the layers that it builds on and its other dependencies.
+const LAYERS: [(&str, &str, &str); 7] = [
+    ("kernels", "", "faer memmap2 rand serde thiserror"),
+    ("riccati", "", "faer thiserror"),
+    ("simd", "", "fearless_simd"),
+    ("gaussian", "kernels riccati", "faer rand rand_distr serde thiserror"),
+    ("sinkhorn", "kernels simd", "bytemuck faer memmap2 rand rayon serde thiserror"),
+    ("sde", "gaussian kernels simd", "faer rand rayon thiserror"),
+    ("samplers", "gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
+];
+
+/// A stray feature of a dependency would bring these, or a second version of them.
+const ONLY_IF_LISTED: [&str; 4] = ["faer", "nalgebra", "rand", "rayon"];
+
+pub(crate) fn check(root: &Path) -> Result<()> {
+    for (layer, below, others) in LAYERS {
+        let below = below.split_whitespace().map(|name| format!("sinkbridge-{name}"));
+        let listed: BTreeSet<_> = below.chain(others.split(' ').map(String::from)).collect();
+        let direct = dependencies(root, layer, 1)?.into_iter().map(|(name, _)| name);
+        let differences = Vec::from_iter(&BTreeSet::from_iter(direct) ^ &listed);
+        ensure!(
+            differences.is_empty(),
+            "the dependencies of {layer} differ from those in {} by {differences:?}",
+            file!()
+        );
+
+        let all = dependencies(root, layer, u32::MAX)?;
+        for name in ONLY_IF_LISTED {
+            let found = all.iter().filter(|package| package.0 == name).count();
+            let wanted = usize::from(listed.contains(name));
+            ensure!(found == wanted, "{layer} brings {found} versions of {name}, not {wanted}");
+        }
+    }
+    println!("Each layer brings only what it should.");
+    Ok(())
+}
+
+/// The names and versions that `cargo tree` finds to this `depth` below `layer`, with its default features.
+fn dependencies(root: &Path, layer: &str, depth: u32) -> Result<BTreeSet<(String, String)>> {
+    let arguments = format!(
+        "tree --locked --edges normal --prefix none --package sinkbridge-{layer} --depth {depth}"
+    );
+    let output = command(env!("CARGO"), &arguments, root).output().context("cannot start cargo")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "`cargo {arguments}` failed: {complaint}");
+    let package = |line: &str| {
+        let mut words = line.split(' ').map(String::from);
+        words.next().zip(words.next())
+    };
+    Ok(String::from_utf8(output.stdout)?.lines().skip(1).filter_map(package).collect())
+}
