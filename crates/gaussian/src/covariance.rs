@@ -57,7 +57,8 @@ impl Covariance {
     }
 
     /// A `matrix` that is positive semi-definite in exact arithmetic, but was computed by sums that
-    /// can cancel. Eigenvalues that rounding took below 0 count as 0. Fails if it is not finite.
+    /// can cancel. Eigenvalues that rounding took below 0 count as 0, however far below. Fails
+    /// unless it is square, finite and not empty.
     pub fn from_computed(matrix: MatRef<'_, f64>) -> Result<Self, Error> {
         Error::check_range("a covariance", matrix)?;
         Self::new("a covariance", matrix).or_else(|_| {
@@ -196,12 +197,13 @@ impl Covariance {
         self.solve(right, false, Par::Seq)
     }
 
-    /// `left` · L⁻¹, as [`whiten`](Self::whiten) does it from the other side.
+    /// `left` · L⁻¹, as [`whiten`](Self::whiten) does it from the other side. Fails unless `left` has a
+    /// column for each dimension.
     pub fn divide(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.solve_rows(left, true)
     }
 
-    /// `left` · L⁻ᵀ, which whitens each row of it.
+    /// `left` · L⁻ᵀ, which whitens each row of it. Fails as [`divide`](Self::divide) does.
     pub fn divide_transposed(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.solve_rows(left, false)
     }
@@ -245,7 +247,7 @@ impl Covariance {
         })
     }
 
-    /// σ⁻¹ · `right`, as [`whiten`](Self::whiten) does it twice.
+    /// σ⁻¹ · `right`, by whitening twice. Fails as [`whiten`](Self::whiten) does.
     pub fn inverse_times(&self, right: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.solve(self.whiten(right)?.as_ref(), true, Par::Seq)
     }

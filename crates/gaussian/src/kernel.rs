@@ -41,6 +41,7 @@ impl GaussianKernel {
     }
 
     /// θ = (0, I, tI): Brownian motion over a time in which each coordinate gains the `variance` t.
+    /// Fails as [`Covariance::isotropic`] does.
     pub fn brownian(dimension: usize, variance: f64) -> Result<Self, Error> {
         let noise = Covariance::isotropic("tau", dimension, variance)?;
         Self::with_noise(Col::zeros(dimension), Mat::identity(dimension, dimension), noise)

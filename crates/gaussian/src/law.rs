@@ -32,7 +32,8 @@ impl Gaussian {
         )
     }
 
-    /// Fails, calling the mean `name`, unless it is finite and has the dimension of `covariance`.
+    /// The law with a `covariance` that is already checked. Fails, calling the mean `name`, unless it is
+    /// finite and has the dimension of the covariance.
     pub fn with_covariance(
         name: &'static str,
         mean: Col<f64>,
@@ -101,7 +102,8 @@ impl Gaussian {
         self.covariance.root()
     }
 
-    /// The logarithm of the density at each row of `points`. Fails if σ is singular.
+    /// The logarithm of the density at each row of `points`. Fails unless they are finite and fit, or if σ
+    /// is singular.
     pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         check_points(points, self.dimension())?;
         self.covariance.require_definite("the covariance", "a density")?;
@@ -115,7 +117,8 @@ impl Gaussian {
         Ok(self.covariance.whiten(offsets.as_ref())?.col_iter().map(log).collect())
     }
 
-    /// The score ∇log p at each row of `points`. Fails if σ is singular.
+    /// The score ∇log p at each row of `points`. Fails unless they are finite and fit, or if σ
+    /// is singular.
     pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points(points, self.dimension())?;
         self.covariance.require_definite("the covariance", "a score")?;

@@ -13,7 +13,8 @@
 //! Covariances may be singular wherever the result is defined, and no jitter is ever added. Labels
 //! such as G6 name statements in `docs/mathematics.md`.
 //!
-//! The [`kernels`], [`riccati`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//! The [`kernels`], [`riccati`], [`faer`] and [`rand`] in its signatures are re-exported, so it
+//! needs no other dependency.
 //!
 //! ```
 //! use sinkbridge_gaussian::faer::{Par, col, mat};

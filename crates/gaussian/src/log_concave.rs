@@ -32,6 +32,8 @@ fn spectral_norm(matrix: MatRef<'_, f64>) -> Result<f64, Error> {
 }
 
 impl LogConcave {
+    /// The problem from a `source` to a `target` within these bounds, for the `reference` θ.
+    ///
     /// Fails if the dimensions do not fit, if τ or an upper bound is singular, or if a lower bound
     /// exceeds its upper one.
     pub fn new(

@@ -31,6 +31,8 @@ pub struct MixtureCoupling {
 }
 
 impl ComponentBridges {
+    /// The bridges from the components of `source` to those of `target`, for the `reference` θ.
+    ///
     /// Fails as [`Bridge::new`] does, or if a component of `target` is singular, since its cost would
     /// be infinite.
     pub fn new(

@@ -1,6 +1,9 @@
 //! Measures and Markov kernels: the traits through which the layers of sinkbridge meet, and their
 //! implementations on finite spaces.
 //!
+//! To run a family of your own through the generic loops, implement [`Measure`], [`MarkovKernel`] and
+//! [`Conjugate`], and [`Transition`] to simulate it. The example `poisson_family` of `sinkbridge` does so.
+//!
 //! Labels such as K3 name statements in `docs/mathematics.md`.
 //!
 //! The versions of [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.

@@ -33,7 +33,7 @@ pub trait JointLaw: Measure {
 pub trait Correlation: JointLaw {
     /// The greatest correlation between a function of the first member and one of the second. Its
     /// square is the factor by which a Gibbs loop forgets its start (M1), and at the bridge that of a
-    /// Sinkhorn sweep (S9).
+    /// Sinkhorn sweep (S9). Fails if the decomposition behind it does.
     fn maximal_correlation(&self) -> Result<f64, Self::Error>;
 }
 
@@ -45,19 +45,23 @@ pub trait MarkovKernel: Clone {
     /// The laws that this kernel moves.
     type Measure: Measure<Error = Self::Error>;
 
-    /// The law μK of the next state when the present one has the law `source` (K1).
+    /// The law μK of the next state when the present one has the law `source` (K1). Fails if that
+    /// is not a law of the present state.
     fn transport(&self, source: &Self::Measure) -> Result<Self::Measure, Self::Error>;
 }
 
 /// Kernels that are closed under composition.
 pub trait Compose: MarkovKernel {
-    /// The kernel K₁K₂ that applies `self` and then `next` (K1).
+    /// The kernel K₁K₂ that applies `self` and then `next` (K1). Fails unless `next` starts where
+    /// `self` ends.
     fn then(&self, next: &Self) -> Result<Self, Self::Error>;
 }
 
-/// Kernels that are closed under Bayes' rule.
+/// Kernels that are closed under Bayes' rule. One type serves both directions, and one type of law
+/// both ends, so a family between two kinds of space needs an enum for each.
 pub trait Conjugate: MarkovKernel {
     /// The kernel K♯ that leads from the next state back to a present one of law `prior` (K3).
+    /// Fails as [`transport`](MarkovKernel::transport) does.
     fn conjugate(&self, prior: &Self::Measure) -> Result<Self, Self::Error>;
 }
 
@@ -66,14 +70,15 @@ pub trait Product: MarkovKernel {
     /// The law of a state and its successor.
     type Joint: JointLaw<Marginal = Self::Measure, Error = Self::Error>;
 
-    /// The joint law μ×K of a state of law `source` and its successor (K2).
+    /// The joint law μ×K of a state of law `source` and its successor (K2). Fails as
+    /// [`transport`](MarkovKernel::transport) does.
     fn product(&self, source: &Self::Measure) -> Result<Self::Joint, Self::Error>;
 }
 
 /// A parametric family of kernels, {K_θ}.
 pub trait KernelFamily<K: MarkovKernel> {
     /// The member K_θ that minimises H(ν×K_θ | ν×K) for the `kernel` K and the `source` ν, and that
-    /// minimum (S10).
+    /// minimum (S10). Fails if the two do not fit, or if no member is at a finite entropy.
     fn project(&self, kernel: &K, source: &K::Measure) -> Result<(K, f64), K::Error>;
 }
 
@@ -94,7 +99,7 @@ pub trait Transition {
     /// Why a step can fail.
     type Error: std::error::Error + 'static;
 
-    /// Draws a successor of `state` from K(state, ·).
+    /// Draws a successor of `state` from K(state, ·). Fails if that is not one of its states.
     fn step<R: Rng + ?Sized>(
         &self,
         state: &Self::Point,
@@ -110,7 +115,7 @@ pub trait Coupling {
     /// Why drawing can fail.
     type Error: std::error::Error + 'static;
 
-    /// Draws `count` independent pairs (source, target).
+    /// Draws `count` independent pairs (source, target). Fails if they cannot be allocated.
     #[expect(clippy::type_complexity, reason = "an alias would hide that these are pairs")]
     fn sample_pairs<R: Rng + ?Sized>(
         &self,
@@ -128,6 +133,6 @@ pub trait DiscreteCoupling {
     /// The two marginals.
     fn marginals(&self) -> [&crate::FiniteMeasure; 2];
 
-    /// −U and −V, for a total mass of 1.
+    /// −U and −V, for a total mass of 1. They are −∞ at a point without weight.
     fn log_scalings(&self) -> [&[f64]; 2];
 }

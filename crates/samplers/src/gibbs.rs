@@ -8,8 +8,8 @@ use sinkbridge_kernels::{Compose, Conjugate, Correlation, MarkovKernel, Product,
 /// the limit of those loops.
 ///
 /// ```
-/// use sinkbridge_kernels::{FiniteKernel, FiniteMeasure};
-/// use sinkbridge_samplers::GibbsLoop;
+/// use sinkbridge_samplers::kernels::{FiniteKernel, FiniteMeasure};
+/// use sinkbridge_samplers::{GibbsLoop, faer};
 ///
 /// let flip = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.1, 0.9]].as_ref())?;
 /// let gibbs = GibbsLoop::new(flip, FiniteMeasure::uniform(2)?)?;
@@ -31,14 +31,15 @@ impl<K: Conjugate> GibbsLoop<K> {
 }
 
 impl<K: Compose> GibbsLoop<K> {
-    /// The loop as one kernel.
+    /// The loop as one kernel. Fails as [`Compose::then`] does.
     pub fn kernel(&self) -> Result<K, K::Error> {
         self.forward.then(&self.backward)
     }
 }
 
 impl<K: Product<Joint: Correlation>> GibbsLoop<K> {
-    /// The greatest eigenvalue of the loop on functions of mean 0, which is in [0, 1].
+    /// The greatest eigenvalue of the loop on functions of mean 0, which is in [0, 1]. Fails as
+    /// [`Product::product`] or [`Correlation::maximal_correlation`] does.
     pub fn second_eigenvalue(&self) -> Result<f64, K::Error> {
         Ok(self.forward.product(&self.invariant)?.maximal_correlation()?.powi(2))
     }

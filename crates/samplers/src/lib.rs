@@ -8,7 +8,8 @@
 //!
 //! Labels such as M3 name statements in `docs/mathematics.md`.
 //!
-//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it
+//! needs no other dependency.
 //!
 //! ```
 //! use sinkbridge_samplers::faer::mat;
@@ -53,9 +54,7 @@ pub use {faer, rand};
 /// The chains take the rows of `starts` in turn. With bounds on the `curvature` it uses the exact
 /// rejection oracle. Without them it uses the Metropolis oracle, which is most often much faster.
 ///
-/// # Errors
-///
-/// It fails if a start has the density 0, if the potential fails or gives NaN, or if it breaks a bound.
+/// Fails if a start has the density 0, if the potential fails or gives NaN, or if it breaks a bound.
 /// Chains that have not mixed give [`Error::NotMixed`], with their draws.
 pub fn proximal<P: Potential + ?Sized, R: Rng + ?Sized>(
     potential: &P,

@@ -6,7 +6,7 @@ use crate::{CallbackError, Error};
 /// returns U is one.
 pub trait Potential: Sync {
     /// U at `point`, with ∇U written to `gradient`. Where the density is 0, U is +∞ and the gradient is
-    /// not read.
+    /// not read. An error ends the run, as [`Error::Potential`].
     fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError>;
 
     /// As [`evaluate`](Self::evaluate), but it fails on NaN and −∞. Outside the support it leaves the

@@ -10,7 +10,7 @@ use crate::{DynamicBridge, Error, Leg, LinearSde, Paths};
 
 /// The drift of a diffusion. A closure will do.
 pub trait Drift {
-    /// The drift at `time`, at each row of `points`.
+    /// The drift at `time`, at each row of `points`. An error ends the integration.
     fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
 
     /// The times at which it may jump or blow up, which no step may cross.

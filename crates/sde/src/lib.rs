@@ -11,7 +11,8 @@
 //! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
 //! bits for any number of threads. Labels such as D4 name statements in `docs/mathematics.md`.
 //!
-//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it needs no other dependency.
+//! The [`gaussian`], [`kernels`], [`faer`] and [`rand`] in its signatures are re-exported, so it
+//! needs no other dependency.
 //!
 //! ```
 //! use sinkbridge_sde::faer::{col, mat};

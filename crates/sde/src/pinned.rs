@@ -84,7 +84,8 @@ impl LinearSde {
         Ok(paths)
     }
 
-    /// As [`join`](Self::join), for `count` pairs drawn from any `coupling`.
+    /// As [`join`](Self::join), for `count` pairs drawn from any `coupling`. It also fails if the
+    /// coupling does.
     pub fn join_coupling<C, R>(
         &self,
         coupling: &C,

@@ -12,7 +12,7 @@ use crate::{Drift, Error, LinearSde};
 
 /// The score ∇log p_t of the marginals of a process: exact, or learned. A closure will do.
 pub trait Score {
-    /// The score at `time`, at each row of `points`.
+    /// The score at `time`, at each row of `points`. Fails where the marginal has no density.
     fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error>;
 }
 
@@ -30,7 +30,7 @@ pub struct MixtureScore {
 }
 
 impl MixtureScore {
-    /// Fails unless `initial` has the dimension of `reference`.
+    /// The score of `reference` from the law `initial`. Fails unless they have one dimension.
     pub fn new(reference: LinearSde, initial: impl Into<Mixture>) -> Result<Self, Error> {
         let initial = initial.into();
         InputError::check_size(
@@ -64,8 +64,8 @@ pub struct EmpiricalScore {
 }
 
 impl EmpiricalScore {
-    /// The `weights` default to equal. Fails unless there are `points`, which are finite and fit, with
-    /// one good weight for each.
+    /// The score of `reference` from the rows of `points`, whose `weights` default to equal. Fails
+    /// unless there are points, which are finite and fit, with one good weight for each.
     pub fn new(
         reference: LinearSde,
         points: MatRef<'_, f64>,

@@ -9,7 +9,7 @@ use crate::lanes::{LANES, lane_sums, vectorize, widen};
 pub const FEW: usize = 2 * LANES;
 
 /// The product of `vector` with each of the first [`FEW`] of `rows`, which are as long. Only whole vectors
-/// of eight are read.
+/// of eight are read. Entries past the last row mean nothing.
 pub fn few_dots(rows: &[f64], vector: &[f64]) -> [f64; FEW] {
     let (rows, vector) = (rows.as_chunks::<LANES>().0, vector.as_chunks::<LANES>().0);
     let (length, mut dots) = (vector.len(), [[0.0; LANES]; 2]);

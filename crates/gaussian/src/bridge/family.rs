@@ -65,7 +65,7 @@ impl BridgeFamily {
         Ok(scale * (bridge.mean_cost()? + bridge.mutual_information()?))
     }
 
-    /// The kernel as t → ∞. It forgets the source, so the coupling is μ⊗η.
+    /// The kernel as t → ∞. It forgets the source, so the coupling is μ⊗η. Fails only on overflow.
     pub fn infinite_noise_limit(&self) -> Result<GaussianKernel, Error> {
         let gain = Mat::zeros(self.target.dimension(), self.source.dimension());
         GaussianKernel::through(
@@ -77,7 +77,7 @@ impl BridgeFamily {
     }
 
     /// The kernel as t → 0: optimal transport, and the Monge map if β = τ = I. Noise remains only in
-    /// the directions of the target that βx does not reach.
+    /// the directions of the target that βx does not reach. Fails only on overflow, or if an SVD does.
     pub fn zero_noise_limit(&self) -> Result<GaussianKernel, Error> {
         let Pairing { source, target, svd, .. } = &self.pairing;
         let reached = self.pairing.significant(&self.reference, self.par)?;

@@ -41,7 +41,7 @@ impl FiniteJoint {
     }
 
     /// The kernel K with P = μ×K, for the first marginal μ. The row of a state that has no mass is the
-    /// second marginal.
+    /// second marginal. Fails if it cannot be allocated.
     pub fn conditional(&self) -> Result<FiniteKernel, Error> {
         FiniteKernel::conditional(self.logs.as_ref(), &self.second_marginal())
     }

@@ -18,7 +18,8 @@ pub struct ConjugateOracle {
 }
 
 impl ConjugateOracle {
-    /// The oracle for a noise 100 times as wide as `target`, so that a loop forgets its start.
+    /// The oracle for a noise 100 times as wide as `target`, so that a loop forgets its start. Fails if a
+    /// component is singular, or on overflow.
     pub fn new(target: &Mixture) -> Result<Self, Error> {
         let (size, origin) = (target.dimension(), target.components()[0].mean());
         let mut root = Mat::<f64>::zeros(size, size);

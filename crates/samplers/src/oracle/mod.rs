@@ -18,7 +18,7 @@ pub use rejection::{Curvature, RejectionOracle};
 use crate::Error;
 
 /// A way to add Gaussian noise to a point, and to draw a point back from the noisy one. The two
-/// together must leave the target invariant.
+/// together must leave the target invariant. A method that fails, as when the potential does, ends the run.
 pub trait Oracle: Sync {
     /// A point x, with whatever is kept about it.
     type State: AsRef<[f64]> + Clone + Send + Sync;

@@ -38,7 +38,8 @@ pub struct RejectionOracle<'a, P: ?Sized> {
 }
 
 impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
-    /// Fails if the bounds differ in size, if b is singular, or if a exceeds it.
+    /// The oracle for a `potential` within these bounds. Fails if they differ in size, if b is singular, or
+    /// if a exceeds it.
     pub fn new(potential: &'a P, Curvature { lower, upper }: &Curvature) -> Result<Self, Error> {
         let size = upper.dimension();
         InputError::check_size("the curvature a", "rows", lower.dimension(), size)?;

@@ -33,7 +33,8 @@ pub struct Split {
 /// A static coupling of the states at two times, with what a [`DynamicBridge`] needs from it.
 ///
 /// Between those times the density factors as φ_t·h_t, of which φ moves forward under the reference
-/// and h backward. Points are rows, and have been checked.
+/// and h backward. Points are rows, and have been checked. A method fails where its result does not
+/// exist, as the density of a cloud at its own time, or cannot be allocated.
 pub trait Leg {
     /// The transition of the reference for which it was made.
     fn reference(&self) -> &GaussianKernel;
@@ -180,7 +181,8 @@ impl<L: Leg> DynamicBridge<L> {
         self.legs.iter().map(Leg::entropy).sum()
     }
 
-    /// The exact states of `count` independent paths at `times`, which must never fall.
+    /// The exact states of `count` independent paths at `times`, which must never fall. Fails too if
+    /// they cannot be allocated.
     pub fn sample_paths<R: Rng + ?Sized>(
         &self,
         times: &[f64],
