@@ -35,10 +35,10 @@ impl Installs<'_> {
 
     fn check_crates(&self) -> Result<()> {
         let mut package = command(env!("CARGO"), "package --locked --workspace", self.root);
-        for private in ["sinkbridge-benches", "sinkbridge-golden", "sinkbridge-python", "xtask"] {
-            package.args(["--exclude", private]);
+        for private in ["benches", "golden", "manual", "python"] {
+            package.arg("--exclude").arg(format!("sinkbridge-{private}"));
         }
-        self.build(&mut package)
+        self.build(package.args(["--exclude", "xtask"]))
     }
 
     fn check_command(&self) -> Result<()> {

@@ -7,6 +7,8 @@ mod faults;
 mod files;
 mod gaussian;
 mod ipf;
+#[cfg(unix)]
+mod manual;
 mod pictures;
 mod results;
 mod solve;

@@ -1,0 +1,71 @@
+"""The Python samples and the links of the README and docs/."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+BLOCK = re.compile(r"^```(.*)\n((?s:.*?))^```$", re.MULTILINE)
+# It asks for a character of a path or an anchor, which a formula such as K[s, t](x) lacks.
+LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^\s)"]*[#./-][^\s)"]*)[)"]')
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def program(page):
+    """Its Python blocks, on their own lines, so that a traceback gives the line of the page."""
+    text, code = read(page), ""
+    for block in BLOCK.finditer(text):
+        if block[1] == "python":
+            code += "\n" * (text.count("\n", 0, block.start(2)) - code.count("\n")) + block[2]
+    return code
+
+
+def prose(page):
+    return BLOCK.sub("", read(page))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@each([page for page in PAGES if program(page)])
+def test_the_samples_run(page, tmp_path):
+    # In a process of their own, samples may start workers and pickle their functions.
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program(page)]
+    assert subprocess.run(command, cwd=tmp_path, timeout=120).returncode == 0
+
+
+@each(PAGES)
+def test_no_block_escapes_the_tests(page):
+    languages = {language for language, _ in BLOCK.findall(read(page))}
+    assert languages <= {"python", "rust", "sh", "toml", "text"}
+    assert not re.search("```|~~~", prose(page)), "a fence is indented, open or made of tildes"
+
+
+@each(PAGES)
+def test_the_links_resolve(page):
+    without_code = re.sub(r"`[^`]*`", "", prose(page))
+    for link in LINK.findall(without_code):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_leads_to_every_page():
+    readme = read(ROOT / "README.md")
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+    ] == []
