@@ -36,6 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--points", type=int, default=50_000, help="on each side")
     parser.add_argument("--dimension", type=int, default=50)
+    parser.add_argument("--epsilon", type=float, default=0.5)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=1)
     given = parser.parse_args()
@@ -45,14 +46,15 @@ def main() -> None:
     x, y = rng.normal(size=(2, given.points, given.dimension)) * scales
     y += scales / 2
     for count in given.workers:
-        report(f"{count} threads", partial(sb.solve_points, x, y, threads=count), given.rounds)
+        options = {"epsilon": given.epsilon, "threads": count}
+        report(f"{count} threads", partial(sb.solve_points, x, y, **options), given.rounds)
         cluster = LocalCluster(
             n_workers=count, threads_per_worker=1, dashboard_address="127.0.0.1:0"
         )
         with cluster, Client(cluster) as client:
             # The workers import the package here.
             sb.dask.solve_points(x[:100], y[:100], client=client)
-            solve = partial(sb.dask.solve_points, x, y, client=client, threads=count)
+            solve = partial(sb.dask.solve_points, x, y, client=client, **options)
             report(f"{count} workers", solve, given.rounds)
 
 

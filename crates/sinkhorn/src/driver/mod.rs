@@ -152,9 +152,9 @@ impl Problem<'_> {
         geometry: &mut dyn Geometry,
         budget: &mut Budget<'_>,
     ) -> Result<Solution, Error> {
-        let coarse = geometry.coarsened(self.marginals, self.epsilon).filter(|coarse| {
-            self.options.start.is_none() || levels::is_accurate(coarse.as_ref(), self)
-        });
+        let has_better_start = self.options.start.is_some() || self.marginals.mirrored;
+        let coarse = (geometry.coarsened(self.marginals, self.epsilon))
+            .filter(|coarse| !has_better_start || levels::is_accurate(coarse.as_ref(), self));
         let outcome =
             coarse.map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), self, budget));
         match outcome.transpose()? {
