@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import numpy as np
@@ -151,6 +152,35 @@ def test_a_killed_worker_costs_only_time(client, sent, delay):
     assert sent[-3:] == [400, 250, 250]
 
 
+def test_blocks_survive_a_spill_and_a_retirement(client, sent):
+    found = sb.dask.solve_points(X, Y, A, B, client=client)
+    expected = found.map()
+
+    def spill(dask_worker):
+        while dask_worker.data.evict() != -1:
+            pass
+        return len(dask_worker.data.slow)
+
+    assert all(client.run(spill).values())
+    assert_allclose(found.map(), expected)
+    assert len(sent) == 3
+    assert client.retire_workers([min(client.nthreads())], close_workers=False, remove=False)
+    client.restart_workers([min(client.nthreads())])
+    assert_allclose(found.map(), expected)
+
+
+def test_threads_share_a_solution_through_a_loss(client):
+    found = sb.dask.solve_points(X, Y, A, B, client=client)
+
+    def product(factor):
+        if factor == 5:
+            kill_a_worker(client)
+        return found.apply(np.full(400, factor))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert_allclose(list(pool.map(product, range(16))), np.outer(range(16), A), atol=1e-9)
+
+
 def test_with_no_worker_left_the_last_state_resumes(cluster, client):
     cold = sb.dask.solve_points(X, Y, A, B, client=client, **SLOW)
 
@@ -240,6 +270,25 @@ def test_the_legs_of_a_course_are_solved_side_by_side(client):
     with pytest.raises(sb.ConvergenceError, match="from t = ") as raised:
         sb.dask.time_course(clouds, times, client=client, max_iter=2)
     assert raised.value.solution.iterations == 2
+
+
+def test_a_course_resumes_every_leg(client):
+    clouds, times, ends = [X, Y, X[:300] + 1, Y[:200] + 1], [0, 1, 2, 4], []
+
+    def stop_the_last_leg(state):
+        ends.extend([1] if state.iterations == 1 else [])
+        return len(ends) < 3 or state.iterations < 4
+
+    with pytest.raises(sb.ConvergenceError) as raised:
+        sb.dask.time_course(clouds, times, client=client, progress=stop_the_last_leg)
+    starts = raised.value.starts
+    assert [own.g.size for own in starts] == [400, 300, 200]
+    found = sb.dask.time_course(clouds, times, client=client, starts=starts)
+    local = sb.time_course(clouds, times)
+    assert min(own.iterations for own in found.couplings) <= 2
+    assert_allclose(found.push(X[:, 0] > 0), local.push(X[:, 0] > 0), atol=1e-3)
+    with pytest.raises(ValueError, match="each of the 3 legs"):
+        sb.dask.time_course(clouds, times, client=client, starts=starts[1:])
 
 
 def test_a_script_needs_no_client_and_the_package_needs_no_dask():

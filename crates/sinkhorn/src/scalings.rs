@@ -55,8 +55,12 @@ impl<'a> Scalings<'a> {
         let Iterate { epsilon, tilt, source_weights, .. } = self.iterate;
         let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
         // The peak gives one part of the tilt of a row, and its sum the other.
-        let leaning = (tilt > 0.0)
-            .then(|| tilted(&weights, &Vec::from_iter(peaks.iter().map(|peak| -peak)), tilt).0);
+        let leaning = (tilt > 0.0).then(|| {
+            // Shares, since the sums of rows that are all very light would underflow.
+            let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+            let shares = Vec::from_iter(weights.iter().map(|weight| weight / total));
+            tilted(&shares, &Vec::from_iter(peaks.iter().map(|peak| -peak)), tilt).0
+        });
         let (mut potential, mut columns) = (vec![0.0; rows.len()], vec![0.0; self.factors.len()]);
         sweep(leaning.as_ref().unwrap_or(&weights), epsilon * tilt, &mut potential, &mut columns);
         log_in_place(&mut potential);

@@ -20,26 +20,26 @@ FAN_IN = 8
 class Block:
     """Some consecutive sources with all the targets, and the kernel that is stored between them."""
 
-    def __init__(self, costs: _native.Costs, first: int, sources: int, memory: int | None) -> None:
-        from distributed import get_worker
-
-        self._arguments = costs, first, sources, memory
-        limit = get_worker().memory_manager.memory_limit
-        self.native = _native.Block(costs, first, sources, kernel_budget(memory), limit)
+    def __init__(self, costs: _native.Costs, *place: Any) -> None:
+        self._arguments, self.native = (costs, *place), _native.Block(costs, *place)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask moves the results of a worker that retires, and spills them when memory is short."""
         return Block, self._arguments
 
 
-def _build(version: str, x: Array, y: Array, cost: str, *place: Any) -> Block:
-    """The block of the sources `x`. `place` has the other arguments of a `Block`."""
+def _build(
+    version: str, x: Array, y: Array, cost: str, first: int, sources: int, memory: int | None
+) -> Block:
+    from distributed import get_worker
+
     if version != _native.VERSION:
         raise RuntimeError(
             f"a worker has sinkbridge {_native.VERSION}, but the client has {version}; "
             "install the same release on both"
         )
-    return Block(_native.Costs.points(x, y, cost, []), *place)
+    limits = kernel_budget(memory), get_worker().memory_manager.memory_limit
+    return Block(_native.Costs.points(x, y, cost, []), first, sources, *limits)
 
 
 def _answer(block: Block, shared: bytes, request: bytes, threads: int) -> bytes:
@@ -84,10 +84,10 @@ class Placement:
 
     def ask(self, shared: bytes, request: bytes) -> bytes:
         """The merged reply. The workers pass each message on among themselves."""
-        blocks = self._blocks
-        if shared != self._shared[0]:
-            self._shared = shared, self._send(shared, *blocks)
-        messages = self._shared[1], self._send(request, *blocks)
+        blocks, held = self._blocks, self._shared
+        if shared != held[0]:
+            held = self._shared = shared, self._send(shared, *blocks)
+        messages = held[1], self._send(request, *blocks)
         replies = [
             (worker, self._run(worker, _answer, block, *messages, self.threads[worker]))
             for worker, block in blocks.items()
@@ -95,13 +95,15 @@ class Placement:
         while len(replies) > 1:
             groups = [dict(replies[at : at + FAN_IN]) for at in range(0, len(replies), FAN_IN)]
             replies = [(min(own), self._run(min(own), _merge, *own.values())) for own in groups]
-        self._reply = replies[0][1]
-        return b"" if self._is_dropped else bytes(self._reply.result())
+        reply = self._reply = replies[0][1]
+        if self._is_dropped:
+            reply.cancel()
+        return bytes(reply.result())
 
     def drop(self) -> None:
         """Ends an `ask` in another thread. Dask would have it wait for a lost worker."""
         self._is_dropped = True
-        if self._reply is not None:
+        if self._reply is not None and self._client.status == "running":
             self._reply.cancel()
 
     def _send(self, data: object, *workers: str) -> Any:

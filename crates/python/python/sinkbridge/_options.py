@@ -76,7 +76,7 @@ class Settings:
         self.memory = kernel_budget(None if memory is None else count("memory", memory))
         self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
         self.unbalanced = _penalty(options)
-        self.init = _start(options.get("init"))
+        self.init = start_of(options.get("init"))
         self.progress = observer(options.get("progress"), Progress)
 
     def _weights(self, name: str, weights: ArrayLike | None) -> Array | None:
@@ -100,7 +100,10 @@ def _penalty(options: Options) -> tuple[float, float, bool]:
     return float(sides.flat[0]), float(sides.flat[-1]), absolute is None
 
 
-def _start(init: Solution | tuple[ArrayLike, ArrayLike] | None) -> _native.Solution | Array | None:
+def start_of(
+    init: Solution | tuple[ArrayLike, ArrayLike] | None,
+) -> _native.Solution | Array | None:
+    """A warm start, as the native module reads it."""
     match init:
         case None:
             return None

@@ -291,3 +291,5 @@ class ConvergenceError(RuntimeError):
     `no_workers`. A table whose margins are shown to contradict each other has `infeasible`."""
     solution: Any = None
     """The last state. Pass that of a solve as `init` to resume."""
+    starts: list[Solution | None] | None = None
+    """After `dask.time_course`, that of every leg. Pass them as `starts` to resume."""

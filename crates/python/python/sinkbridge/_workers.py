@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from dataclasses import dataclass, field
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import Any
 
 from . import _native
@@ -44,9 +44,20 @@ class Workers:
         self._lane, self._lanes = lane, lanes
         self._placement: Placement | None = None
         self._most_workers = 0
+        # Threads may share a solution.
+        self._turn = Lock()
 
     def ask(self, shared: bytes, request: bytes) -> Iterator[bytes | None]:
         """Yields None while it waits, and then the merged reply of all the blocks."""
+        while not self._turn.acquire(timeout=POLL_SECONDS):
+            yield from self._pause()
+        try:
+            reply = yield from self._reply(shared, request)
+        finally:
+            self._turn.release()
+        yield reply
+
+    def _reply(self, shared: bytes, request: bytes) -> Generator[None, None, bytes]:
         for _ in range(MOST_LOSSES):
             yield from self._pause()
             placement = yield from self._placed()
@@ -55,15 +66,15 @@ class Workers:
                 yield from self._pause()
             cause = reply.exception() if reply.done() else None
             if reply.done() and cause is None:
-                yield reply.result()
-                return
+                return reply.result()
             # The scheduler may not know of a loss yet, and Dask reports one in many ways.
             time.sleep(POLL_SECONDS)
             if not (
                 isinstance(cause, OSError | CancelledError | None) or self._has_lost(placement)
             ):
                 reply.result()
-            self._drop()
+            self._placement = None
+            placement.drop()
         advice = "look at their logs, and their memory"
         raise _failure(
             "no_workers", f"workers were lost {MOST_LOSSES} times in one pass ({advice})"
@@ -76,9 +87,10 @@ class Workers:
             return held
         deadline = time.monotonic() + self.cluster.wait
         while not (threads := self._own()):
+            if self.cluster.client.status == "closed":
+                raise _failure("no_workers", "the client is closed")
             if time.monotonic() >= deadline:
-                advice = "start some, and resume from the last state"
-                raise _failure("no_workers", f"the cluster has no worker left ({advice})")
+                raise _failure("no_workers", "the cluster has no worker left")
             time.sleep(POLL_SECONDS)
             yield from self._pause()
         self._most_workers = max(self._most_workers, len(threads))
@@ -93,11 +105,6 @@ class Workers:
 
     def _has_lost(self, placement: Placement) -> bool:
         return not placement.threads.keys() <= self.cluster.threads().keys()
-
-    def _drop(self) -> None:
-        placement, self._placement = self._placement, None
-        if placement and self.cluster.client.status == "running":
-            placement.drop()
 
     def _pause(self) -> Iterator[None]:
         if self.cluster.cancelled.is_set():

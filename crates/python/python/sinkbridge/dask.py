@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor
-from concurrent.futures import wait as wait_for
 from contextlib import ExitStack, contextmanager
-from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -16,6 +13,7 @@ from ._arguments import Array, count, number
 from ._costs import Metric, point_costs
 from ._course import TimeCourse, course_arguments, labelled_course
 from ._labels import labels_of, point_weights
+from ._lanes import solve_legs
 from ._options import Options, Settings
 from ._snapshots import BridgeOptions, Weights
 from ._solution import Points, Side, Solution, is_target
@@ -96,11 +94,13 @@ def time_course(
     *,
     client: Client | None = None,
     wait: float = WAIT_SECONDS,
+    starts: Sequence[Solution | None] | None = None,
     **options: Unpack[BridgeOptions],
 ) -> TimeCourse:
     """As `sinkbridge.time_course`, with the legs solved side by side, as by `solve_points`.
 
     Each leg has a share of the workers. If these are fewer than the legs, each takes a leg in turn.
+    A ConvergenceError has `starts`, the last state of every leg, from which another call goes on.
     """
     with _cluster(client, wait, options) as cluster:
         clouds = _computed(cluster, snapshots)
@@ -111,36 +111,8 @@ def time_course(
             clouds, times, weights, growth, reference, noise, options
         )
         problem = _native.CourseProblem(given, rates, penalised)
-        solutions = _side_by_side(cluster, problem, given.settings)
+        solutions = solve_legs(cluster, problem, given.settings, starts)
     return labelled_course(problem.solved(given, solutions), clouds)
-
-
-def _side_by_side(
-    cluster: Cluster, problem: _native.CourseProblem, settings: Settings
-) -> list[_native.Solution]:
-    lanes = max(min(len(problem.costs), len(cluster.threads())), 1)
-    free: SimpleQueue[int] = SimpleQueue()
-    for lane in range(lanes):
-        free.put(lane)
-
-    def solve(index: int, costs: _native.Costs) -> _native.Solution:
-        lane = free.get()
-        try:
-            return problem.solve_leg(
-                index, settings, Workers(cluster, costs, "sqeuclidean", lane, lanes)
-            )
-        finally:
-            free.put(lane)
-
-    pool = ThreadPoolExecutor(lanes)
-    try:
-        legs = [pool.submit(solve, *leg) for leg in enumerate(problem.costs)]
-        done = wait_for(legs, return_when=FIRST_EXCEPTION).done
-        return [leg.result() for leg in legs if leg in done]
-    finally:
-        # After a failure or Ctrl-C, the other legs end by themselves.
-        cluster.cancelled.set()
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

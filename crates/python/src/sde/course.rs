@@ -5,7 +5,7 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use sinkbridge::sinkhorn::Penalty;
+use sinkbridge::sinkhorn::{Options, Penalty};
 use sinkbridge::{BridgeOptions, Error, Growth, Score, Snapshot, Trial};
 
 use super::reference::LinearSde;
@@ -164,6 +164,7 @@ impl CourseProblem {
         Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem })
     }
 
+    /// It starts from the `init` of its own `settings`.
     fn solve_leg(
         &self,
         py: Python<'_>,
@@ -174,11 +175,12 @@ impl CourseProblem {
         let mut legs = self.problem.legs().iter().zip(&self.costs);
         let (leg, costs) = legs.nth(index).ok_or_else(|| PyIndexError::new_err(index))?;
         let (threads, progress) = (settings.threads, settings.progress.as_ref());
+        let options = Options { start: settings.options().start, ..leg.options };
         let mut cluster = cluster(costs.get(), workers)?;
         let result = Threads::Pool(threads).run(py, |interrupt| {
             let observer = |state: &_| observe(state, progress, interrupt);
             cluster
-                .solve(&leg.marginals, &leg.options, observer, drop)
+                .solve(&leg.marginals, &options, observer, drop)
                 .map_err(|cause| leg.failure(cause))
         })?;
         match result {

@@ -216,3 +216,12 @@ fn blocks_that_miss_repeat_or_misorder_rows_are_refused() {
     }
     assert!(Block::new(costs, 1, 30, 0).is_err());
 }
+
+#[test]
+fn a_block_may_be_very_light() {
+    let (costs, mut problem) = problem((20, 10), 2, Metric::default());
+    problem.a[..10].fill(1e-300);
+    let (marginals, mut wire) =
+        (problem.penalised(Penalty::both(1.0)), Wire::new(&costs, &[0, 5, 10]));
+    problem.assert_optimal(&solve_on(&mut wire, &costs, &marginals, &at(0.01)).unwrap(), 1e-6);
+}

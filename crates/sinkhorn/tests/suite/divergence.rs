@@ -164,6 +164,14 @@ fn a_shift_has_its_squared_length_as_the_divergence() {
 }
 
 #[test]
+fn large_clouds_keep_the_symmetric_start() {
+    let [x, y] = clouds(5, (1500, 1500), 6);
+    let costs = MetricClouds::new(x.as_ref(), y.as_ref(), Metric::default()).unwrap();
+    let found = between(&costs, &Marginals::uniform(1500, 1500).unwrap(), &Options::default());
+    assert!(found.within.iter().all(|within| within.iterations() <= 15));
+}
+
+#[test]
 fn what_has_no_meaning_is_refused() {
     let [x, y] = clouds(1, (4, 3), 2);
     let metric = Metric::Custom(Arc::new(|x: &[f64], y: &[f64]| (x[0] - y[0]).abs()));
