@@ -9,6 +9,7 @@ use sinkbridge::faer::Mat;
 
 use super::plain::Form;
 use super::records::Text;
+use super::runs::TextFile;
 use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, picture, plain};
 
 #[derive(Clone)]
@@ -53,7 +54,7 @@ pub(crate) struct Description {
 pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Vec<Cloud>> {
     let mut clouds: Vec<Cloud> = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        let mut cloud = Cloud::read(&Source::open(path)?, layout)?;
+        let mut cloud = Cloud::open(path, layout)?;
         // Against the first that has names, so that a file without any does not hide their order.
         let named = clouds.iter().position(|earlier| !earlier.names.is_empty()).unwrap_or(0);
         if let Some(model) = clouds.get(named) {
@@ -84,7 +85,7 @@ pub(crate) fn read_by_time(
 ) -> Result<(Vec<f64>, Vec<Cloud>)> {
     let mut layout = layout.clone();
     layout.extras.push(name.to_owned());
-    let mut cloud = Cloud::read(&Source::open(path)?, &layout)?;
+    let mut cloud = Cloud::open(path, &layout)?;
     // Adding 0 makes one time of −0 and 0.
     let times = Vec::from_iter(cloud.extras.pop().into_iter().flatten().map(|time| time + 0.0));
     let mut order = Vec::from_iter(0..times.len());
@@ -117,6 +118,11 @@ impl Cloud {
     pub(super) fn bare(points: Mat<f64>) -> Self {
         let (names, lines, labels, index, extras, weights, roles) = <_>::default();
         Self { points, names, lines, labels, index, extras, weights, roles }
+    }
+
+    pub(super) fn open(path: &Path, layout: &Layout) -> Result<Self> {
+        let plain = TextFile::open(path).and_then(|file| plain::read_file(&file, layout));
+        plain.map_or_else(|| Self::read(&Source::open(path)?, layout), Ok)
     }
 
     pub(super) fn read(source: &Source, layout: &Layout) -> Result<Self> {

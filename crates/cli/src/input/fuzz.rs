@@ -1,9 +1,10 @@
 //! No file makes a reader panic. Each test damages well-formed files at random, from a fixed seed: a quick
 //! slice by default, or for `SINKBRIDGE_FUZZ_SECONDS`.
 
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use image::{DynamicImage, ImageFormat, RgbaImage};
@@ -74,13 +75,17 @@ fn read_numbers(source: &Source, layout: &Layout, rng: &mut ChaCha8Rng) -> bool 
     }
 }
 
-fn assert_both_readers_agree(source: &Source, layout: &Layout) {
+/// From memory and from the file at `path`, the result must be that of the general reader.
+fn assert_the_readers_agree(source: &Source, path: &Path, layout: &Layout) {
+    let parts = |cloud: Cloud| {
+        let roles = cloud.describe().to_string();
+        (cloud.points, cloud.names, cloud.lines, cloud.labels, cloud.extras, cloud.weights, roles)
+    };
     let whole = Text::of(source, layout.decimal)
         .and_then(|text| table::read(&text.rows()?, layout, Values::Points));
-    let parts = |cloud: Cloud| {
-        (cloud.points, cloud.names, cloud.lines, cloud.labels, cloud.extras, cloud.weights)
-    };
-    assert_eq!(Cloud::read(source, layout).ok().map(parts), whole.ok().map(parts));
+    let whole = whole.ok().map(parts);
+    assert_eq!(Cloud::read(source, layout).ok().map(parts), whole);
+    assert_eq!(Cloud::open(path, layout).ok().map(parts), whole);
 }
 
 #[test]
@@ -95,9 +100,14 @@ fn tables_of_numbers() {
         "1\n2\n",
         ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n6,1,1,h\n7,2.5,2,i\n8,3,3,j\n",
         "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n2,5;2;i\n3;3;j\n4;4,5;k\n5;5;l\n",
+        "\u{feff}n,x,w\na,1,nan\nb,2,\nc,3,\n\"d\",4,\ne,5,\nf,6,\ng,7,\nh,8,\ni,9,\nj,1,\nk,2,\nl,3,\nTotal,4,\n\n",
+        &format!("0,1,2\n{}", ".5,1.,.2\n".repeat(9)),
+        &format!("0\n{}", "12\n".repeat(30)),
+        &format!("x,w\n{}", "1,2\n".repeat(220)),
     ]);
     samples.push(String::from_utf8_lossy(&samples[7]).replace('\n', "\r\n").into_bytes());
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
+    let file = tempfile::NamedTempFile::new().unwrap();
     fuzz(&samples, |source, rng| {
         let mut name = |name: &str| rng.random_bool(0.15).then(|| name.to_owned());
         let layout = Layout {
@@ -112,7 +122,10 @@ fn tables_of_numbers() {
                 .unwrap(),
         };
         if source.kind == Kind::Text {
-            assert_both_readers_agree(&source, &layout);
+            // Emptying the file first would make some systems flush it each time.
+            file.as_file().set_len(source.bytes.len() as u64).unwrap();
+            file.reopen().unwrap().write_all(&source.bytes).unwrap();
+            assert_the_readers_agree(&source, file.path(), &layout);
         }
         read_numbers(&source, &layout, rng)
     });

@@ -6,16 +6,30 @@ use super::number::{is_missing, is_number};
 use super::records::Row;
 use super::same_name;
 
-/// A name for each column, or none, and the rows of data, of which there is at least one.
+/// What held of all the rows below a first row of numbers, and decided whether that is a header.
+#[derive(Clone, Copy)]
+pub(super) struct Premise {
+    first_column: usize,
+    are_whole: bool,
+}
+
+impl Premise {
+    pub(super) fn allows(self, column: usize, field: &str) -> bool {
+        column < self.first_column || is_whole(field) == self.are_whole
+    }
+}
+
+/// A name for each column, or none; the rows of data, of which there is at least one; and the premise, if any.
 pub(super) fn split(
     rows: &[Row],
     has_header: Option<bool>,
     is_matrix: bool,
-) -> Result<(Vec<&str>, &[Row])> {
+) -> Result<(Vec<&str>, &[Row], Option<Premise>)> {
     let has_values = |row: &Row| row.filled().any(|field| is_number(field) || is_missing(field));
     let first = rows.iter().position(|row| has_values(row) && !is_comment(row));
     let (above, rest) = rows.split_at(first.context("it holds no numbers")?);
 
+    let mut premise = None;
     let (header, data) = match (header_above(above, &rest[0], has_header)?, has_header) {
         (Some(header), _) => (Some(header), rest),
         (None, Some(true)) => (rest.first(), &rest[1..]),
@@ -28,11 +42,15 @@ pub(super) fn split(
             );
             (rest.first(), &rest[1..])
         }
-        (None, None) if is_header_of_numbers(rest)? => (rest.first(), &rest[1..]),
-        (None, _) => (None, rest),
+        (None, None) => {
+            let is_header;
+            (is_header, premise) = is_header_of_numbers(rest)?;
+            if is_header { (rest.first(), &rest[1..]) } else { (None, rest) }
+        }
+        (None, Some(false)) => (None, rest),
     };
     ensure!(!data.is_empty(), "it holds no points");
-    Ok((header.map_or(Ok(Vec::new()), |header| names(header, data))?, data))
+    Ok((header.map_or(Ok(Vec::new()), |header| names(header, data))?, data, premise))
 }
 
 fn is_comment(row: &Row) -> bool {
@@ -92,8 +110,8 @@ fn header_above<'a>(
 }
 
 /// Whether the first of `rows`, which holds numbers, is a header all the same.
-fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
-    let [first, second, ..] = rows else { return Ok(false) };
+fn is_header_of_numbers(rows: &[Row]) -> Result<(bool, Option<Premise>)> {
+    let [first, second, ..] = rows else { return Ok((false, None)) };
     let start = usize::from(!is_number(first.field(0)));
     let numbers: Option<Vec<i64>> =
         (start..first.width()).map(|j| first.field(j).parse().ok()).collect();
@@ -103,10 +121,12 @@ fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
     let rises = numbers.len() > 1 && numbers.is_sorted_by(|low, high| low < high);
     let below = || rows[1..].iter().flat_map(|row| (start..row.width()).map(|j| row.field(j)));
     let fractions_below = !below().any(is_whole);
-    if (counts || rises) && first.field(0).is_empty()
-        || counts && numbers.len() > 2 && fractions_below
-    {
-        return Ok(true);
+    let premise = |are_whole| Premise { first_column: start, are_whole };
+    if (counts || rises) && first.field(0).is_empty() {
+        return Ok((true, None));
+    }
+    if counts && numbers.len() > 2 && fractions_below {
+        return Ok((true, Some(premise(false))));
     }
 
     let is_name = |field: &str| !is_number(field) && !is_missing(field);
@@ -119,7 +139,7 @@ fn is_header_of_numbers(rows: &[Row]) -> Result<bool> {
         "line {} could be a header or a point; pass --header yes or --header no",
         first.line
     );
-    Ok(false)
+    Ok((false, counts.then(|| premise(true))))
 }
 
 /// A name for each field of the first row of `data`, or none if `header` is a mere comment.

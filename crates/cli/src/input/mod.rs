@@ -14,6 +14,7 @@ mod number;
 pub(crate) mod picture;
 mod plain;
 mod records;
+mod runs;
 mod separator;
 mod source;
 mod table;

@@ -9,11 +9,9 @@ use csv::StringRecord;
 use rayon::prelude::*;
 
 use super::number::DecimalMark;
+use super::runs::{Content, Run};
 use super::separator::separator;
 use super::{Source, check_room};
-
-/// A thread splits about so many bytes at a time. In unit tests, short files must have many parts.
-const PART_BYTES: usize = if cfg!(test) { 24 } else { 1 << 16 };
 
 const REMEDY: &str = "save it as .npy, or use a part of it";
 
@@ -63,7 +61,7 @@ impl Row {
 
 /// The text of a file, before it is split into rows.
 pub(super) struct Text<'a> {
-    text: Cow<'a, str>,
+    pub(super) text: Cow<'a, str>,
     pub(super) separator: u8,
 }
 
@@ -80,8 +78,9 @@ impl<'a> Text<'a> {
         let Self { ref text, separator } = *self;
         let [lines, separators] = [b'\n', separator].map(|byte| count(text, byte) as u128);
         check_room("reading it", 2 * text.len() as u128 + 192 * lines + 48 * separators, REMEDY)?;
-        let runs = self.runs().into_par_iter().map(|(line, run)| self.rows_in(line, run));
-        if let Some(runs) = runs.collect::<Option<Vec<_>>>() {
+        let split = |run: Run| rows_in(&text[run.bytes], run.lines, separator);
+        let in_runs = |runs: Vec<Run>| runs.into_par_iter().map(split).collect::<Option<Vec<_>>>();
+        if let Some(runs) = text.runs().and_then(in_runs) {
             return Ok(runs.into_iter().flatten().collect());
         }
         let rows = Block::new(text, 0, separator)?.into_rows();
@@ -96,25 +95,12 @@ impl<'a> Text<'a> {
         }
         Ok(rows)
     }
+}
 
-    /// Those of one of the runs, unless it may end within quotes.
-    pub(super) fn rows_in(&self, lines: usize, run: &str) -> Option<Vec<Row>> {
-        let block = Block::new(run, lines, self.separator).ok()?;
-        (!block.may_end_in_quotes).then(|| block.into_rows())
-    }
-
-    /// Runs of whole lines, each with the number of lines before it.
-    pub(super) fn runs(&self) -> Vec<(usize, &str)> {
-        let (mut text, mut parts, mut lines) = (&*self.text, Vec::new(), 0);
-        while !text.is_empty() {
-            let end =
-                text.as_bytes().get(PART_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
-            let (part, rest) = text.split_at(end.map_or(text.len(), |end| PART_BYTES + end + 1));
-            parts.push((lines, part));
-            (text, lines) = (rest, lines + count(part, b'\n'));
-        }
-        parts
-    }
+/// The rows of a `run` that follows so many `lines`, unless it may end within quotes.
+pub(super) fn rows_in(run: &str, lines: usize, separator: u8) -> Option<Vec<Row>> {
+    let block = Block::new(run, lines, separator).ok()?;
+    (!block.may_end_in_quotes).then(|| block.into_rows())
 }
 
 fn count(text: &str, byte: u8) -> usize {

@@ -15,6 +15,17 @@ pub(crate) enum Kind {
     Picture,
 }
 
+impl Kind {
+    /// That of a file that starts with these `bytes`.
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        match image::guess_format(bytes) {
+            Ok(ImageFormat::Png | ImageFormat::Jpeg) => Self::Picture,
+            _ if bytes.starts_with(b"\x93NUMPY") => Self::Npy,
+            _ => Self::Text,
+        }
+    }
+}
+
 pub(crate) struct Source {
     /// What messages call it.
     pub(crate) name: String,
@@ -34,12 +45,7 @@ impl Source {
     }
 
     pub(super) fn of(name: String, bytes: Vec<u8>) -> Self {
-        let kind = match image::guess_format(&bytes) {
-            Ok(ImageFormat::Png | ImageFormat::Jpeg) => Kind::Picture,
-            _ if bytes.starts_with(b"\x93NUMPY") => Kind::Npy,
-            _ => Kind::Text,
-        };
-        Self { name, bytes, kind }
+        Self { name, kind: Kind::of(&bytes), bytes }
     }
 
     /// Runs `read` on this file, and names it in any error.
@@ -54,13 +60,7 @@ impl Source {
             memchr::memchr(0, text.as_bytes()).is_none(),
             "it is not text; save it as UTF-8, or as .npy if it is an array"
         );
-        // With no early exit, the search is vectorised.
-        let pairs = text.as_bytes().iter().zip(text.as_bytes().get(1..).unwrap_or_default());
-        let has_bare_return = memchr::memchr(b'\r', text.as_bytes()).is_some()
-            && pairs.fold(text.ends_with('\r'), |found, (&byte, &next)| {
-                found | (byte == b'\r') & (next != b'\n')
-            });
-        Ok(if has_bare_return {
+        Ok(if has_bare_return(text.as_bytes()) {
             text.replace("\r\n", "\n").replace('\r', "\n").into()
         } else {
             text
@@ -68,36 +68,26 @@ impl Source {
     }
 }
 
+/// Whether a CR stands without an LF after it.
+pub(super) fn has_bare_return(bytes: &[u8]) -> bool {
+    // With no early exit, the search is vectorised.
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    memchr::memchr(b'\r', bytes).is_some()
+        && pairs.fold(bytes.ends_with(b"\r"), |found, (&byte, &next)| {
+            found | (byte == b'\r') & (next != b'\n')
+        })
+}
+
 fn read(path: &Path) -> Result<Vec<u8>> {
     static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
 
     if !is_standard_input(path) {
-        let length = path.metadata()?.len();
-        check_room("the file", length.into(), "use a part of it")?;
-        #[cfg(unix)]
-        if length > PART_BYTES as u64 {
-            return read_in_parts(path, length.try_into()?);
-        }
+        check_room("the file", path.metadata()?.len().into(), "use a part of it")?;
         return Ok(std::fs::read(path)?);
     }
     ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-#[cfg(unix)]
-const PART_BYTES: usize = 1 << 22;
-
-/// On one thread, this would take a third of the time of reading a table of long numbers.
-#[cfg(unix)]
-fn read_in_parts(path: &Path, length: usize) -> Result<Vec<u8>> {
-    use rayon::prelude::*;
-    use std::os::unix::fs::FileExt;
-
-    let (file, mut bytes) = (std::fs::File::open(path)?, vec![0; length]);
-    let parts = bytes.par_chunks_mut(PART_BYTES).enumerate();
-    parts.try_for_each(|(index, part)| file.read_exact_at(part, (index * PART_BYTES) as u64))?;
     Ok(bytes)
 }
 

@@ -21,6 +21,7 @@ struct Table<'a> {
     names: Vec<&'a str>,
     rows: &'a [Row],
     width: usize,
+    premise: Option<header::Premise>,
 }
 
 /// What the numbers of a table are.
@@ -100,7 +101,9 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         shown.map(labels).unwrap_or_default(),
     );
     check_legible(labels.iter().filter(|_| label.is_some()))?;
-    let has_numbers = |column| table.rows.iter().any(|row| is_number(row.field(column)));
+    // A column of words may hold NaN too.
+    let is_value = |field: &str| is_number(field) && !is_missing(field);
+    let has_numbers = |column| table.rows.iter().any(|row| is_value(row.field(column)));
     let unused = |column| if has_numbers(column) { Role::Any } else { Role::Empty };
     let mut roles = Vec::from_iter((0..table.width).map(unused));
     for &column in ignored.iter().chain(&shown) {
@@ -112,7 +115,10 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     let is_single = used.iter().enumerate().all(|(place, &column)| {
         Some(column) != label && matches!(roles[column], Role::Number(own) if own == place)
     });
-    let form = is_single.then_some(Form { roles, label: shown, mark });
+    // So is a first column without a name that is chosen all the same, since it may have to hold row names.
+    let is_chosen = table.names.first() == Some(&"") && (label == Some(0) || used.contains(&0));
+    let form = Form { roles, label: shown, mark, premise: table.premise };
+    let form = (is_single && !is_chosen).then_some(form);
     Ok(Cloud {
         points: Mat::from_fn(table.rows.len(), columns.len(), |i, j| values[(i, j)]),
         names: columns.iter().filter_map(|&j| table.names.get(j)).map(|name| tidy(name)).collect(),
@@ -153,8 +159,8 @@ pub(super) fn check_widths(rows: &[Row], model: &Row, width: usize) -> Result<()
 
 impl<'a> Table<'a> {
     fn new(rows: &'a [Row], has_header: Option<bool>, kind: Values) -> Result<Self> {
-        let (names, rows) = header::split(rows, has_header, kind.is_matrix())?;
-        let table = Self { names, rows, width: rows[0].width() };
+        let (names, rows, premise) = header::split(rows, has_header, kind.is_matrix())?;
+        let table = Self { names, rows, width: rows[0].width(), premise };
         table.check_rows()?;
         Ok(table)
     }
