@@ -1,7 +1,8 @@
 //! Running work without the GIL, on a pool that survives `fork`, while listening for Ctrl-C.
 //!
 //! Long work runs on the pool while the calling thread listens. An exception stops the pool, whose
-//! threads then unwind from the next interruption point of the libraries.
+//! threads then unwind from the next interruption point of the libraries. A long step that has no such
+//! points runs aside, on threads of its own, and is left to end there.
 
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -15,6 +16,7 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sinkbridge::faer::{Mat, Par};
+use sinkbridge::gaussian::Covariance;
 use sinkbridge::kernels::set_interruption_hook;
 use sinkbridge::riccati::dense::threads_for;
 
@@ -23,6 +25,10 @@ use crate::errors::Exception;
 use crate::memory;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+/// From so many multiplications, work takes long enough to hide its move to the pool.
+const LEAST_POOLED_WORK: usize = 1 << 24;
+/// From this dimension, even one point can take long: its covariance may not be factored yet.
+const LEAST_POOLED_DIMENSION: usize = 1024;
 
 /// The exception that must end some running work, once there is one.
 pub(crate) struct Interrupt {
@@ -121,7 +127,7 @@ pub(crate) fn dense<T: Send, E: Exception + Send>(
 ) -> PyResult<T> {
     memory::require_matrices(size, 12)?;
     if threads_for(size, size, Par::rayon(2)) == Par::Seq {
-        serial(py, || work(Par::Seq))
+        serial(py, size, || work(Par::Seq))
     } else {
         pooled(py, None, || work(Par::rayon(0)))
     }
@@ -154,15 +160,52 @@ pub(crate) fn drawing<T: Send, E: Exception + Send>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
     memory::require_draws(count, floats)?;
+    // A draw takes at least three floats for each coordinate.
+    if is_long((count, floats / 3)) {
+        return pooled(py, None, work);
+    }
     Threads::for_pairs((count, floats), None).try_run(py, work)
 }
 
-/// Runs work that uses no threads, with the GIL released.
+/// Runs work that uses no threads, on matrices of up to `size` rows.
 pub(crate) fn serial<T: Send, E: Exception + Send>(
     py: Python<'_>,
+    size: usize,
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
+    on_points(py, (size, size), work)
+}
+
+/// As [`serial`], for work on points of this `shape`. If it is long it runs on the pool, where it can be
+/// stopped.
+pub(crate) fn on_points<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    shape: (usize, usize),
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    if is_long(shape) {
+        return pooled(py, None, work);
+    }
     py.detach(|| unless_stopped(work))?.map_err(Exception::into_python)
+}
+
+fn is_long((count, dimension): (usize, usize)) -> bool {
+    // A point costs something even in one dimension.
+    dimension >= LEAST_POOLED_DIMENSION
+        || count.saturating_mul((dimension + 8).pow(2)) >= LEAST_POOLED_WORK
+}
+
+/// The matrix of `covariance`, which its first use may have to form.
+pub(crate) fn covariance_matrix<'py>(
+    py: Python<'py>,
+    covariance: &Covariance,
+) -> PyResult<Matrix<'py>> {
+    let matrix = if is_long((0, covariance.dimension())) {
+        Threads::Pool(None).run(py, |_| covariance.matrix())?
+    } else {
+        covariance.matrix()
+    };
+    Ok(to_array(py, matrix))
 }
 
 /// What a thread of a stopped pool unwinds with.
@@ -210,17 +253,27 @@ impl Pool {
         let shared = stopped.clone();
         let listen = move |_| {
             let stopped = shared.clone();
-            set_interruption_hook(move || {
+            let hook = move || {
                 if stopped.load(Ordering::Relaxed) {
                     resume_unwind(Box::new(Stopped));
                 }
-            });
+            };
+            set_interruption_hook(hook, run_aside);
         };
         let builder = ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
         let threads = builder.start_handler(listen).build().map_err(|error| {
             PyRuntimeError::new_err(format!("cannot start the threads: {error}; ask for fewer"))
         })?;
         Ok(Self { threads, stopped })
+    }
+}
+
+/// Each job has a fresh pool, which ends with it. So no later call waits for an abandoned job, and a `fork`
+/// has nothing to inherit.
+fn run_aside(threads: usize, job: Box<dyn FnOnce() + Send>) {
+    match ThreadPoolBuilder::new().num_threads(threads).build() {
+        Ok(pool) => pool.spawn(job),
+        Err(_) => job(),
     }
 }
 

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 
 use crate::Time;
-use crate::dense::power_of_two_below;
+use crate::dense::{pause_if_large, power_of_two_below};
 
 const MOST_SWEEPS: usize = 50;
 
@@ -48,6 +48,7 @@ pub(crate) fn root_sizes(matrix: MatRef<'_, f64>) -> Vec<f64> {
 
 /// diag(`rows`) · `matrix` · diag(`columns`).
 pub(crate) fn rescale(rows: &[f64], matrix: MatRef<'_, f64>, columns: &[f64]) -> Mat<f64> {
+    pause_if_large(rows.len(), columns.len());
     Mat::from_fn(rows.len(), columns.len(), |i, j| rows[i] * matrix[(i, j)] * columns[j])
 }
 
@@ -71,6 +72,7 @@ fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
         (vec![1.0; count], vec![0f64; count], vec![0f64; count]);
     let mut waiting: Vec<_> = (0..count).collect();
     while let Some(last) = waiting.len().checked_sub(1) {
+        pause_if_large(count, count);
         let linked = waiting.iter().rposition(|&i| inflow[i] > 0.0 || outflow[i] > 0.0);
         let node = waiting.remove(linked.unwrap_or(last));
         let (from_inflow, from_outflow) = (inflow[node], outflow[node].recip());
@@ -90,6 +92,7 @@ fn even_out(edges: &Mat<f64>, units: &mut [f64]) {
     let mut inverses = reciprocals(units);
     let flow = |edges: &[f64], by: &[f64]| edges.iter().zip(by).map(|(e, b)| e * b).sum::<f64>();
     for _ in 0..MOST_SWEEPS {
+        pause_if_large(units.len(), units.len());
         let mut settled = true;
         for node in 0..units.len() {
             let inflow = flow(reversed.col_as_slice(node), units);

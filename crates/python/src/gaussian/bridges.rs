@@ -9,7 +9,7 @@ use crate::arguments::{self, Any, count};
 use crate::arrays::{Matrix, Vector, to_array, to_vector};
 use crate::columns::matched_moments;
 use crate::errors::Exception;
-use crate::threads::{dense, serial};
+use crate::threads::{dense, on_points, serial};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -30,7 +30,8 @@ pub(super) fn with_model<T: Send>(
         sigma_bar: arguments::symmetric("sigma_bar", sigma_bar)?,
         reference: arguments::kernel(reference)?,
     };
-    let (source, target, reference) = serial(m.py(), || model.build())?;
+    let largest = model.sigma.rows().max(model.sigma_bar.rows()).max(model.reference.tau.rows());
+    let (source, target, reference) = serial(m.py(), largest.unwrap_or(0), || model.build())?;
     let size = source.dimension().max(target.dimension());
     dense(m.py(), size, |par| solve(&source, &target, &reference, par))
 }
@@ -207,7 +208,8 @@ impl Quadratic {
     fn __call__<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.centre.nrows()))?);
-        Ok(numpy::PyArray1::from_vec(py, serial(py, || self.0.values(points.as_ref()))?))
+        let values = on_points(py, points.shape(), || self.0.values(points.as_ref()))?;
+        Ok(numpy::PyArray1::from_vec(py, values))
     }
 
     fn __repr__(&self) -> String {

@@ -5,11 +5,16 @@ use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
 use super::law::Gaussian;
 use crate::arguments::{self, Any, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
-use crate::threads::serial;
+use crate::threads::{covariance_matrix, on_points, serial};
 
 /// The kernel that moves x to alpha + beta x + a centred Gaussian noise of covariance tau.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
 pub(crate) struct Kernel(pub(crate) GaussianKernel);
+
+/// The larger dimension of `kernel`.
+pub(super) fn size(kernel: &GaussianKernel) -> usize {
+    kernel.source_dimension().max(kernel.target_dimension())
+}
 
 #[pymethods]
 impl Kernel {
@@ -22,7 +27,7 @@ impl Kernel {
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
         let model = arguments::kernel([alpha, beta, tau])?;
-        serial(py, || model.build(None, None)).map(Self)
+        serial(py, model.tau.rows().unwrap_or(0), || model.build(None, None)).map(Self)
     }
 
     /// The offset.
@@ -39,28 +44,29 @@ impl Kernel {
 
     /// The covariance of the noise.
     #[getter]
-    fn tau<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        to_array(py, self.0.noise().matrix())
+    fn tau<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        covariance_matrix(py, self.0.noise())
     }
 
     /// The law one step after `law` (G1).
     fn transport(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
-        serial(py, || self.0.transport(&law.0)).map(Gaussian)
+        serial(py, size(&self.0), || self.0.transport(&law.0)).map(Gaussian)
     }
 
     /// This kernel followed by `other` (G1).
     fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        serial(py, || self.0.then(&other.0)).map(Self)
+        serial(py, size(&self.0).max(size(&other.0)), || self.0.then(&other.0)).map(Self)
     }
 
     /// The Bayes map: the kernel back to a state of law `prior` (G2).
     fn conjugate(&self, py: Python<'_>, prior: &Gaussian) -> PyResult<Self> {
-        serial(py, || self.0.conjugate(&prior.0)).map(Self)
+        serial(py, size(&self.0), || self.0.conjugate(&prior.0)).map(Self)
     }
 
     /// The law of the vector (X, Y), where X has `law` and Y is its successor.
     fn joint(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
-        serial(py, || self.0.product(&law.0)).map(|joint| Gaussian(joint.stacked().clone()))
+        serial(py, size(&self.0), || self.0.product(&law.0))
+            .map(|joint| Gaussian(joint.stacked().clone()))
     }
 
     /// A successor of each row of `points`.
@@ -72,15 +78,19 @@ impl Kernel {
     ) -> PyResult<Matrix<'py>> {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source_dimension()))?;
-        Ok(to_rows(py, serial(py, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref()))
+        let shape = (points.nrows(), size(&self.0));
+        Ok(to_rows(
+            py,
+            on_points(py, shape, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref(),
+        ))
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        format!(
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!(
             "Kernel(alpha={:?}, beta={:?}, tau={:?})",
             self.alpha(py),
             self.beta(py),
-            self.tau(py)
-        )
+            self.tau(py)?
+        ))
     }
 }

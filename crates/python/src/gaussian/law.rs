@@ -4,9 +4,9 @@ use sinkbridge::kernels::Measure;
 
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::arrays::{Matrix, Vector, to_rows, to_vector};
 use crate::memory;
-use crate::threads::{drawing, serial};
+use crate::threads::{covariance_matrix, drawing, on_points, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -18,7 +18,8 @@ impl Gaussian {
     pub(crate) fn new(mean: Any<'_, '_>, cov: Any<'_, '_>) -> PyResult<Self> {
         let (py, mean, cov) =
             (mean.py(), arguments::vector("mean", mean)?, arguments::symmetric("cov", cov)?);
-        serial(py, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
+        let size = cov.rows().unwrap_or(0);
+        serial(py, size, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
     }
 
     /// The law of greatest likelihood for `points`, one in each row. It divides by n, not n − 1.
@@ -27,8 +28,10 @@ impl Gaussian {
     fn fit(points: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Self> {
         let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
         let (py, points) = (points.py(), arguments::points("points", points, None)?);
-        memory::require_matrices(points.ncols(), 6)?;
-        serial(py, || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref())).map(Self)
+        let (count, dimension) = points.shape();
+        memory::require_matrices(dimension, 6)?;
+        let fit = || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref());
+        on_points(py, (count.max(dimension), dimension), fit).map(Self)
     }
 
     /// The mean.
@@ -39,15 +42,16 @@ impl Gaussian {
 
     /// The covariance.
     #[getter]
-    fn cov<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        to_array(py, self.0.covariance().matrix())
+    fn cov<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        covariance_matrix(py, self.0.covariance())
     }
 
     /// The logarithm of the density at each row of `points`.
     fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
-        Ok(numpy::PyArray1::from_vec(py, serial(py, || self.0.log_density(points.as_ref()))?))
+        let logs = on_points(py, points.shape(), || self.0.log_density(points.as_ref()))?;
+        Ok(numpy::PyArray1::from_vec(py, logs))
     }
 
     /// `n` draws, one in each row.
@@ -62,21 +66,21 @@ impl Gaussian {
 
     /// H(self | reference) (G3).
     fn relative_entropy(&self, py: Python<'_>, reference: &Self) -> PyResult<f64> {
-        serial(py, || self.0.relative_entropy(&reference.0))
+        serial(py, self.0.dimension(), || self.0.relative_entropy(&reference.0))
     }
 
     /// The squared Wasserstein distance to `other` (G4).
     fn wasserstein_squared(&self, py: Python<'_>, other: &Self) -> PyResult<f64> {
-        serial(py, || self.0.wasserstein_squared(&other.0))
+        serial(py, self.0.dimension(), || self.0.wasserstein_squared(&other.0))
     }
 
     /// The optimal map to `target` for the squared distance, as a kernel without noise (G4).
     fn monge_map(&self, py: Python<'_>, target: &Self) -> PyResult<Kernel> {
-        serial(py, || self.0.monge_map(&target.0)).map(Kernel)
+        serial(py, self.0.dimension(), || self.0.monge_map(&target.0)).map(Kernel)
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        format!("Gaussian(mean={:?}, cov={:?})", self.mean(py), self.cov(py))
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("Gaussian(mean={:?}, cov={:?})", self.mean(py), self.cov(py)?))
     }
 }
 
@@ -90,14 +94,14 @@ pub(crate) fn geometric_mean<'py>(
         arguments::symmetric("sigma", sigma)?,
         arguments::symmetric("sigma_bar", sigma_bar)?,
     ]);
-    let mean = serial(sigma.py(), || {
+    let mean = serial(sigma.py(), first.nrows(), || {
         let (first, second) = (
             Covariance::new("sigma", first.as_ref())?,
             Covariance::new("sigma_bar", second.as_ref())?,
         );
         gaussian::geometric_mean(&first, &second)
     })?;
-    Ok(to_array(sigma.py(), mean.matrix()))
+    covariance_matrix(sigma.py(), &mean)
 }
 
 /// The law that minimises the weighted sum of squared Wasserstein distances to `laws`.
@@ -110,5 +114,6 @@ pub(crate) fn barycenter(
 ) -> PyResult<Gaussian> {
     let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
     let laws: Vec<_> = laws.iter().map(|law| law.0.clone()).collect();
-    serial(py, || gaussian::barycenter(&laws, weights.as_deref())).map(Gaussian)
+    let size = laws.first().map_or(0, gaussian::Gaussian::dimension);
+    serial(py, size, || gaussian::barycenter(&laws, weights.as_deref())).map(Gaussian)
 }

@@ -3,10 +3,10 @@ use sinkbridge::Shorthand;
 use sinkbridge::faer::Mat;
 use sinkbridge::gaussian::{self, CovarianceBounds, Error};
 
+use super::kernel::size;
 use crate::arguments::{self, Any};
-use crate::arrays::{Matrix, to_array};
-use crate::errors::Exception;
-use crate::threads::serial;
+use crate::arrays::Matrix;
+use crate::threads::{covariance_matrix, serial};
 
 type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
@@ -17,8 +17,11 @@ type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
 pub(crate) struct LogConcave(pub(crate) gaussian::LogConcave);
 
-fn to_arrays<'py>(py: Python<'py>, bounds: &CovarianceBounds) -> (Matrix<'py>, Matrix<'py>) {
-    (to_array(py, bounds.lower.matrix()), to_array(py, bounds.upper.matrix()))
+fn to_arrays<'py>(
+    py: Python<'py>,
+    bounds: &CovarianceBounds,
+) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+    Ok((covariance_matrix(py, &bounds.lower)?, covariance_matrix(py, &bounds.upper)?))
 }
 
 #[pymethods]
@@ -42,8 +45,9 @@ impl LogConcave {
         };
         let (py, reference) = (source.0.py(), arguments::kernel([alpha, beta, tau])?);
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
-        serial(py, || {
-            let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
+        let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
+        let largest = from.max(to).max(reference.tau.rows()).max(reference.beta.rows());
+        serial(py, largest.unwrap_or(0), || {
             let reference = reference.build(from, to)?;
             let bounds =
                 |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
@@ -64,30 +68,31 @@ impl LogConcave {
 
     /// For each of the first `n` steps, the bounds (lower, upper) on the covariance of its kernel.
     fn envelopes<'py>(&self, n: Any<'_, 'py>) -> PyResult<Vec<(Matrix<'py>, Matrix<'py>)>> {
-        let convert = |bounds: Result<_, Error>| {
-            n.py().check_signals()?;
-            Ok(to_arrays(n.py(), &bounds.map_err(Exception::into_python)?))
+        let (py, size, mut envelopes) = (n.py(), size(self.0.reference()), self.0.envelopes());
+        let next = |_| {
+            py.check_signals()?;
+            serial(py, size, || envelopes.next().transpose())?
+                .map(|bounds| to_arrays(py, &bounds))
+                .transpose()
         };
-        let reference = self.0.reference();
-        let size = reference.source_dimension().max(reference.target_dimension());
-        self.0.envelopes().take(arguments::list_length("n", n, size)?).map(convert).collect()
+        (0..arguments::list_length("n", n, size)?).map(next).map_while(Result::transpose).collect()
     }
 
     /// The bounds (lower, upper) on the covariance of Y given X under the bridge.
     fn bridge_envelope<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
-        Ok(to_arrays(py, &serial(py, || self.0.bridge_envelope())?))
+        to_arrays(py, &serial(py, size(self.0.reference()), || self.0.bridge_envelope())?)
     }
 
     /// The factor by which the bound on the entropy of the bridge relative to a step falls each sweep.
     #[getter]
     fn entropy_rate(&self, py: Python<'_>) -> PyResult<f64> {
-        serial(py, || self.0.entropy_rate())
+        serial(py, size(self.0.reference()), || self.0.entropy_rate())
     }
 
     /// The constant of the stability bound L4.
     #[getter]
     fn stability_constant(&self, py: Python<'_>) -> PyResult<f64> {
-        serial(py, || self.0.stability_constant())
+        serial(py, size(self.0.reference()), || self.0.stability_constant())
     }
 
     fn __repr__(&self) -> String {

@@ -19,9 +19,10 @@ pub(crate) struct Mixture(pub(crate) gaussian::Mixture);
 impl Mixture {
     #[new]
     fn new(weights: Any<'_, '_>, components: Vec<PyRef<'_, Gaussian>>) -> PyResult<Self> {
+        let size = components.first().map_or(0, |law| law.0.dimension());
         let components = components.iter().map(|law| law.0.clone()).collect();
         let (py, weights) = (weights.py(), arguments::numbers("weights", weights)?);
-        serial(py, || gaussian::Mixture::new(&weights, components)).map(Self)
+        serial(py, size, || gaussian::Mixture::new(&weights, components)).map(Self)
     }
 
     /// The shares, which sum to 1.
@@ -81,8 +82,9 @@ pub(crate) fn couple_mixtures(
 ) -> PyResult<MixtureCoupling> {
     let (source, target, reference) =
         (&source.0, &target.0, arguments::kernel([alpha, beta, tau])?);
-    let reference =
-        serial(py, || reference.build(Some(source.dimension()), Some(target.dimension())))?;
+    let reference = serial(py, target.dimension(), || {
+        reference.build(Some(source.dimension()), Some(target.dimension()))
+    })?;
     // The components count too, since the finite solver uses threads on many.
     let sizes = [source, target].map(|mixture| mixture.dimension().max(mixture.components().len()));
     dense(py, sizes[0].max(sizes[1]), |par| {

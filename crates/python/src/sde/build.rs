@@ -48,7 +48,7 @@ pub(crate) fn gaussian_bridge(
         reference,
         m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows()),
     )?;
-    let bridge = serial(py, || {
+    let bridge = serial(py, reference.dimension(), || {
         let source = m.into_law(sigma, ["m", "sigma"], reference.dimension())?;
         let target = m_bar.into_law(sigma_bar, ["m_bar", "sigma_bar"], reference.dimension())?;
         sde::DynamicBridge::gaussian(reference, &source, &target, horizon)

@@ -43,7 +43,8 @@ impl TimeCourse {
     }
 
     fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
-        Ok(to_rows(py, serial(py, || self.course.reference().noise(time))?.matrix()))
+        let reference = self.course.reference();
+        Ok(to_rows(py, serial(py, reference.dimension(), || reference.noise(time))?.matrix()))
     }
 
     fn carry<'py>(
@@ -80,7 +81,7 @@ impl TimeCourse {
     }
 
     fn growth_rates<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Vector<'py>> {
-        Ok(PyArray1::from_vec(py, serial(py, || self.course.growth_rates(time))?))
+        Ok(PyArray1::from_vec(py, serial(py, 0, || self.course.growth_rates(time))?))
     }
 }
 

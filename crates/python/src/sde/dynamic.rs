@@ -94,7 +94,8 @@ impl DynamicBridge {
     /// the identity.
     #[getter]
     fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let noise = serial(py, || self.diffusion().noise(self.schedule()[0]))?;
+        let size = self.diffusion().dimension();
+        let noise = serial(py, size, || self.diffusion().noise(self.schedule()[0]))?;
         match as_multiple_of_identity(noise.matrix()) {
             Some(variance) => variance.into_py_any(py),
             None => to_array(py, noise.matrix()).into_py_any(py),
@@ -167,9 +168,14 @@ impl DynamicBridge {
     /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
     /// points, so use `sample_paths([t], n)` and `log_density` there.
     fn marginal(&self, py: Python<'_>, t: f64) -> PyResult<Py<PyAny>> {
+        let size = self.diffusion().dimension();
         match &self.ends {
-            Ends::Gaussian(bridge) => Gaussian(serial(py, || bridge.marginal(t))?).into_py_any(py),
-            Ends::Mixture(bridge) => Mixture(serial(py, || bridge.marginal(t))?).into_py_any(py),
+            Ends::Gaussian(bridge) => {
+                Gaussian(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+            }
+            Ends::Mixture(bridge) => {
+                Mixture(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+            }
             Ends::Cloud(_) => Err(PyValueError::new_err(
                 "between clouds, use sample_paths([t], n) or log_density(t, z)",
             )),

@@ -17,7 +17,7 @@ use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
 use crate::memory;
 use crate::saved::state;
-use crate::threads::{dense, pooled, serial};
+use crate::threads::{dense, on_points, pooled, serial};
 
 /// Builds the diffusion for states of a dimension, if that is known, at about a time.
 type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
@@ -141,9 +141,8 @@ impl LinearSde {
             return Ok(Self { build: Arc::new(build), dimension: None, origin });
         }
         match model.dimension(0.0).map_err(Exception::into_python)? {
-            Some(dimension) => {
-                serial(a.py(), || model.build(dimension)).map(|fixed| Self::fixed(fixed, origin))
-            }
+            Some(dimension) => serial(a.py(), dimension, || model.build(dimension))
+                .map(|fixed| Self::fixed(fixed, origin)),
             None => Self::named(origin, None, 1, move |dimension| model.clone().build(dimension)),
         }
     }
@@ -222,7 +221,7 @@ impl LinearSde {
     /// The law at time `t`, given the `initial` one at time 0.
     fn marginal(&self, py: Python<'_>, initial: &Gaussian, t: f64) -> PyResult<Gaussian> {
         let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
-        serial(py, || reference.marginal(&initial.0, t)).map(Gaussian)
+        serial(py, reference.dimension(), || reference.marginal(&initial.0, t)).map(Gaussian)
     }
 
     /// The kernel from time `t` back to time `s`, given the `initial` law at time 0 (D3).
@@ -234,7 +233,8 @@ impl LinearSde {
         t: f64,
     ) -> PyResult<Kernel> {
         let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
-        serial(py, || reference.backward_kernel(&initial.0, s, t)).map(Kernel)
+        serial(py, reference.dimension(), || reference.backward_kernel(&initial.0, s, t))
+            .map(Kernel)
     }
 
     /// (c, M, J, Λ), where the state at `t` is N(c + Mx + Jy, Λ) given x at 0 and y at `horizon` (D4).
@@ -246,7 +246,7 @@ impl LinearSde {
         horizon: f64,
     ) -> PyResult<(Vector<'py>, Matrix<'py>, Matrix<'py>, Matrix<'py>)> {
         let (reference, span) = (self.resolve(None, 0.0)?, span(horizon)?);
-        let law = serial(py, || reference.pinned(span, t))?;
+        let law = serial(py, reference.dimension(), || reference.pinned(span, t))?;
         let [start, end, noise] =
             [law.start_gain.as_ref(), law.end_gain.as_ref(), law.noise.matrix()]
                 .map(|matrix| to_array(py, matrix));
@@ -256,7 +256,8 @@ impl LinearSde {
     /// a z + b at time `t`, for each row of `z`.
     fn drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
         let (reference, points) = self.with_points("z", z, t)?;
-        Ok(to_rows(z.py(), serial(z.py(), || reference.drift(t, points.as_ref()))?.as_ref()))
+        let drift = on_points(z.py(), points.shape(), || reference.drift(t, points.as_ref()))?;
+        Ok(to_rows(z.py(), drift.as_ref()))
     }
 
     /// An exact path from each row of `starts`, which are the states at `times[0]`.

@@ -3,7 +3,9 @@
 use faer::{Mat, MatRef, Par};
 
 use super::qr::widened;
-use super::{Fault, MatrixError, Svd, check_finite, completed_basis, pivoted_qr, product};
+use super::{
+    Fault, MatrixError, Svd, check_finite, completed_basis, pause_if_large, pivoted_qr, product,
+};
 
 const MOST_SWEEPS: usize = 60;
 
@@ -71,6 +73,7 @@ fn orthogonalise(stack: &mut Mat<f64>, size: usize) -> Option<Vec<f64>> {
     for _ in 0..MOST_SWEEPS {
         let mut orthogonal = true;
         for (i, j) in (0..stack.ncols()).flat_map(|j| (0..j).map(move |i| (i, j))) {
+            pause_if_large(size, size);
             let (first, second) = (lengths[i], lengths[j]);
             let pairs = stack.col_as_slice(i).iter().zip(stack.col_as_slice(j)).take(size);
             let overlap = pairs.map(|(x, y)| x * first.recip() * y).sum::<f64>() / second;

@@ -28,6 +28,7 @@ mod qr;
 mod solves;
 mod spectral;
 mod stacked;
+mod steps;
 
 use faer::Par;
 
@@ -46,16 +47,13 @@ pub(crate) use solves::divide_in_place;
 pub use solves::{Lu, cholesky, solve_lower, solve_upper};
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
+pub use steps::borrowed_step;
+pub(crate) use steps::{owned_step, pause_if_large};
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {
-    if rows.saturating_mul(columns) < 160 * 160 {
-        return Par::Seq;
-    }
     // Every large step begins here.
-    #[cfg(feature = "interruptible")]
-    sinkbridge_kernels::interruption_point();
-    par
+    if pause_if_large(rows, columns) { par } else { Par::Seq }
 }
 
 /// The largest power of two that is at most `value`, or 1 if `value` is zero, subnormal or not

@@ -1,9 +1,9 @@
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
-use faer::linalg::matmul::{matmul, triangular};
+use faer::linalg::matmul::{matmul, matmul_with_conj, triangular};
 use faer::traits::{ComplexField, Conjugate};
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
 
-use super::threads_for;
+use super::{borrowed_step, pause_if_large, threads_for};
 
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
@@ -30,7 +30,7 @@ pub fn copy(mut to: MatMut<'_, f64>, from: MatRef<'_, f64>) {
 }
 
 /// The product `left` · `right`.
-pub fn product<T: ComplexField>(
+pub fn product<T: ComplexField + 'static>(
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
     par: Par,
@@ -41,14 +41,13 @@ pub fn product<T: ComplexField>(
 }
 
 /// Overwrites `result` with `left` · `right`.
-pub fn set_product<T: ComplexField>(
+pub fn set_product<T: ComplexField + 'static>(
     result: MatMut<'_, T>,
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
     par: Par,
 ) {
-    let par = threads_for(left.nrows(), right.ncols(), par);
-    matmul(result, Accum::Replace, left, right, T::one_impl(), par);
+    multiply(result, Accum::Replace, T::one_impl(), left, right, par);
 }
 
 /// Adds `weight` · `left` · `right` to `sum`.
@@ -59,8 +58,26 @@ pub fn add_product(
     right: MatRef<'_, f64>,
     par: Par,
 ) {
-    let par = threads_for(sum.nrows(), sum.ncols(), par);
-    matmul(sum, Accum::Add, left, right, weight, par);
+    multiply(sum, Accum::Add, weight, left, right, par);
+}
+
+fn multiply<T: ComplexField + 'static, L: Conjugate<Canonical = T>, R: Conjugate<Canonical = T>>(
+    result: MatMut<'_, T>,
+    accumulation: Accum,
+    weight: T,
+    left: MatRef<'_, L>,
+    right: MatRef<'_, R>,
+    par: Par,
+) {
+    // Loops of products with vectors are long too.
+    pause_if_large(left.nrows(), left.ncols());
+    let par = threads_for(left.nrows(), right.ncols(), par);
+    let work = [left.nrows(), left.ncols(), right.ncols()];
+    let (on_left, on_right) = (Conj::get::<L>(), Conj::get::<R>());
+    let factors = [left.canonical(), right.canonical()];
+    borrowed_step(work, par, result, factors, move |result, [left, right]| {
+        matmul_with_conj(result, accumulation, left, on_left, right, on_right, weight, par);
+    });
 }
 
 /// The product `left` · `right`, which the caller knows to be symmetric. The result is exactly so:
@@ -83,17 +100,20 @@ pub fn add_symmetric_product(
         matmul(sum.as_mut(), Accum::Add, left, right, 1.0, Par::Seq);
     } else {
         let (whole, par) = (Rectangular, threads_for(size, size, par));
-        triangular::matmul(
-            sum.as_mut(),
-            TriangularLower,
-            Accum::Add,
-            left,
-            whole,
-            right,
-            whole,
-            1.0,
-            par,
-        );
+        let work = [size, size / 2, left.ncols()];
+        borrowed_step(work, par, sum.as_mut(), [left, right], move |sum, [left, right]| {
+            triangular::matmul(
+                sum,
+                TriangularLower,
+                Accum::Add,
+                left,
+                whole,
+                right,
+                whole,
+                1.0,
+                par,
+            );
+        });
     }
     for first in (0..size).step_by(STRIP) {
         let last = size.min(first + STRIP);
@@ -136,17 +156,20 @@ fn merge_mirrored(mut matrix: MatMut<'_, f64>, merge: impl Fn(f64, f64) -> f64) 
 
 /// `matrix` + `shift` · I.
 pub fn add_to_diagonal(mut matrix: Mat<f64>, shift: f64) -> Mat<f64> {
+    pause_if_large(matrix.nrows(), matrix.ncols());
     matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
     matrix
 }
 
 /// diag(`factors`) · `matrix`.
 pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
+    pause_if_large(matrix.nrows(), matrix.ncols());
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| factors[i] * matrix[(i, j)])
 }
 
 /// `matrix` · diag(`factors`).
 pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
+    pause_if_large(matrix.nrows(), matrix.ncols());
     let mut scaled = to_owned(matrix);
     for (j, factor) in factors[..matrix.ncols()].iter().enumerate() {
         scaled.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= factor);

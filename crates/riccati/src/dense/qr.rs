@@ -9,7 +9,7 @@ use faer::linalg::qr::no_pivoting::factor::{
 use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::{ColRef, Conj, Mat, MatRef, Par};
 
-use super::threads_for;
+use super::{owned_step, pause_if_large, threads_for};
 
 /// Below this number of columns, blocking costs more than it saves.
 const LEAST_BLOCKED_SIZE: usize = 16;
@@ -57,19 +57,23 @@ pub(super) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
 fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let (rows, columns) = matrix.shape();
     let (size, par) = (rows.min(columns), threads_for(rows, columns, par));
-    let block = recommended_block_size::<f64>(rows, columns);
-    let scratch = qr_in_place_scratch::<f64>(rows, columns, block, par, <_>::default());
-    let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(rows, block, size)));
-    let stack = MemStack::new(&mut buffer);
-    let (mut packed, mut weights) = (matrix.to_owned(), Mat::zeros(block, size));
-    // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
-    let square = packed.as_mut().subcols_mut(0, size);
-    if qr_in_place(square, weights.as_mut(), par, stack, <_>::default()).rank < size {
-        return None;
-    }
-    let mut orthonormal = Mat::identity(rows, size);
-    let reflectors = packed.subcols(0, size);
-    reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
+    let mut packed = matrix.to_owned();
+    let (orthonormal, packed) = owned_step([rows, size, 8 * size], par, move || {
+        let block = recommended_block_size::<f64>(rows, columns);
+        let scratch = qr_in_place_scratch::<f64>(rows, columns, block, par, <_>::default());
+        let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(rows, block, size)));
+        let stack = MemStack::new(&mut buffer);
+        let mut weights = Mat::zeros(block, size);
+        // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
+        let square = packed.as_mut().subcols_mut(0, size);
+        if qr_in_place(square, weights.as_mut(), par, stack, <_>::default()).rank < size {
+            return None;
+        }
+        let mut orthonormal = Mat::identity(rows, size);
+        let reflectors = packed.subcols(0, size);
+        reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
+        Some((orthonormal, packed))
+    })?;
     let mut triangular = upper_part(packed.as_ref());
     let rest = super::product(orthonormal.transpose(), matrix.get(.., size..), par);
     triangular.get_mut(.., size..).copy_from(rest);
@@ -83,6 +87,7 @@ fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usi
     let (mut order, mut row_swaps) =
         (Vec::from_iter(0..if pivoting { columns } else { 0 }), Vec::new());
     for k in 0..size {
+        pause_if_large(rows, columns);
         if pivoting {
             let column = first_largest(k..columns, |j| reduced.get(k.., j).norm_l2());
             let row = first_largest(k..rows, |i| reduced[(i, column)].abs());
@@ -106,6 +111,7 @@ fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usi
     }
     let mut orthonormal = Mat::identity(rows, size);
     for k in (0..size).rev() {
+        pause_if_large(rows, columns);
         let normal = &normals.col_as_slice(k)[k..];
         (k..size).for_each(|j| reflect(normal, &mut orthonormal.col_as_slice_mut(j)[k..]));
     }

@@ -8,7 +8,7 @@ use faer::linalg::triangular_solve::{
 use faer::perm::swap_cols_idx;
 use faer::{Mat, MatMut, MatRef, Par};
 
-use super::threads_for;
+use super::{borrowed_step, owned_step, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -17,7 +17,7 @@ const LEAST_BLOCKED_SIZE: usize = 24;
 pub fn solve_lower(lower: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
     let mut solution = right.to_owned();
     let par = threads_for(right.nrows(), right.ncols(), par);
-    solve_lower_triangular_in_place(lower, solution.as_mut(), par);
+    substitute(solve_lower_triangular_in_place, lower, solution.as_mut(), par);
     solution
 }
 
@@ -25,8 +25,21 @@ pub fn solve_lower(lower: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> 
 pub fn solve_upper(upper: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
     let mut solution = right.to_owned();
     let par = threads_for(right.nrows(), right.ncols(), par);
-    solve_upper_triangular_in_place(upper, solution.as_mut(), par);
+    substitute(solve_upper_triangular_in_place, upper, solution.as_mut(), par);
     solution
+}
+
+/// Runs one of faer's triangular solves.
+fn substitute(
+    solve: impl FnOnce(MatRef<'_, f64>, MatMut<'_, f64>, Par) + Send + 'static,
+    triangle: MatRef<'_, f64>,
+    right: MatMut<'_, f64>,
+    par: Par,
+) {
+    let work = [right.nrows(), right.nrows(), right.ncols()];
+    borrowed_step(work, par, right, [triangle], move |right, [triangle]| {
+        solve(triangle, right, par)
+    });
 }
 
 /// The lower triangular L with LL' = `matrix`, of which only the lower triangle is read.
@@ -37,9 +50,13 @@ pub fn cholesky(matrix: MatRef<'_, f64>, par: Par) -> Option<Mat<f64>> {
     let size = matrix.nrows();
     let par = threads_for(size, size, par);
     let mut lower = matrix.to_owned();
-    let mut buffer = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, <_>::default()));
-    let stack = MemStack::new(&mut buffer);
-    cholesky_in_place(lower.as_mut(), <_>::default(), par, stack, <_>::default()).ok()?;
+    let mut lower = owned_step([size; 3], par, move || {
+        let mut buffer =
+            MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, <_>::default()));
+        let stack = MemStack::new(&mut buffer);
+        cholesky_in_place(lower.as_mut(), <_>::default(), par, stack, <_>::default()).ok()?;
+        Some(lower)
+    })?;
     for j in 0..size {
         lower.col_as_slice_mut(j)[..j].fill(0.0);
     }
@@ -66,8 +83,13 @@ impl Lu {
         let (rows, columns) = right.shape();
         let par = threads_for(rows, columns, par);
         let mut solution = Mat::from_fn(rows, columns, |i, j| right[(self.row_order[i], j)]);
-        solve_unit_lower_triangular_in_place(self.factors.as_ref(), solution.as_mut(), par);
-        solve_upper_triangular_in_place(self.factors.as_ref(), solution.as_mut(), par);
+        substitute(
+            solve_unit_lower_triangular_in_place,
+            self.factors.as_ref(),
+            solution.as_mut(),
+            par,
+        );
+        substitute(solve_upper_triangular_in_place, self.factors.as_ref(), solution.as_mut(), par);
         solution
     }
 
@@ -85,7 +107,12 @@ pub(crate) fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
     if size >= LEAST_BLOCKED_SIZE {
         eliminate(stack.as_mut().transpose_mut(), par)?;
         let (upper, right) = stack.as_mut().transpose_mut().split_at_col_mut(size);
-        solve_upper_triangular_in_place(upper.as_ref(), right, threads_for(size, size, par));
+        substitute(
+            solve_upper_triangular_in_place,
+            upper.as_ref(),
+            right,
+            threads_for(size, size, par),
+        );
         return Some(());
     }
     // Gauss-Jordan elimination by columns, whose forward error is that of an LU solve.
@@ -110,10 +137,14 @@ pub(crate) fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
 fn eliminate(mut matrix: MatMut<'_, f64>, par: Par) -> Option<Vec<usize>> {
     let (size, columns) = matrix.shape();
     let par = threads_for(size, size, par);
-    let (mut row_order, mut inverse_order) = (vec![0; size], vec![0; size]);
-    let scratch = lu_in_place_scratch::<usize, f64>(size, columns, par, <_>::default());
-    let mut buffer = MemBuffer::new(scratch);
-    let stack = MemStack::new(&mut buffer);
-    lu_in_place(matrix.as_mut(), &mut row_order, &mut inverse_order, par, stack, <_>::default());
+    let row_order =
+        borrowed_step([size, size, columns], par, matrix.as_mut(), [], move |matrix, []| {
+            let (mut row_order, mut inverse_order) = (vec![0; size], vec![0; size]);
+            let scratch = lu_in_place_scratch::<usize, f64>(size, columns, par, <_>::default());
+            let mut buffer = MemBuffer::new(scratch);
+            let stack = MemStack::new(&mut buffer);
+            lu_in_place(matrix, &mut row_order, &mut inverse_order, par, stack, <_>::default());
+            row_order
+        });
     (0..size).all(|i| matrix[(i, i)].is_normal()).then_some(row_order)
 }

@@ -5,6 +5,7 @@ use faer::sparse::linalg::cholesky::{SymmetricOrdering, factorize_symbolic_chole
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Conj, MatMut, Par, Side};
 
+use sinkbridge_kernels::abandonable;
 use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
 use super::Budget;
@@ -23,6 +24,8 @@ const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
 /// The work of the smallest pass.
 const LEAST_WORK: f64 = 10_000.0;
+/// A factorisation that is allowed less is too short to be worth interrupting.
+const LONG_WORK: f64 = 1e8;
 
 /// A geometry's own directions are used below this error, and solved until this share of it is left.
 const NEAR: f64 = 0.3;
@@ -243,8 +246,22 @@ fn solve(
         );
         starts.push(rows.len());
     }
-    let size = starts.len() - 1;
-    let pattern = SymbolicSparseColMatRef::new_checked(size, size, &starts, None, &rows);
+    let residuals = residuals.to_vec();
+    let step = move || solve_by_factors(&starts, &rows, &values, residuals, allowed, memory);
+    if allowed < LONG_WORK { step() } else { abandonable(1, step) }
+}
+
+/// As [`solve`], from the upper triangle of its matrix, by columns.
+fn solve_by_factors(
+    starts: &[usize],
+    rows: &[usize],
+    values: &[f64],
+    residuals: Vec<f64>,
+    allowed: f64,
+    memory: usize,
+) -> Option<(Vec<f64>, f64)> {
+    let (size, targets) = (starts.len() - 1, residuals.len());
+    let pattern = SymbolicSparseColMatRef::new_checked(size, size, starts, None, rows);
     let symbolic =
         factorize_symbolic_cholesky(pattern, Side::Upper, SymmetricOrdering::Amd, <_>::default())
             .ok()?;
@@ -258,7 +275,7 @@ fn solve(
     let mut buffer =
         MemBuffer::try_new(scratch.or(symbolic.solve_in_place_scratch::<f64>(1, Par::Seq))).ok()?;
     let (stack, mut factor) = (MemStack::new(&mut buffer), vec![0.0; symbolic.len_val()]);
-    let matrix = SparseColMatRef::new(pattern, &values);
+    let matrix = SparseColMatRef::new(pattern, values);
     let factor = symbolic
         .factorize_numeric_llt(
             &mut factor,
@@ -270,7 +287,7 @@ fn solve(
             <_>::default(),
         )
         .ok()?;
-    let mut direction = residuals.to_vec();
+    let mut direction = residuals;
     direction.resize(size, 0.0);
     factor.solve_in_place_with_conj(
         Conj::No,

@@ -1,9 +1,14 @@
 use rand::{Rng, RngExt};
-use sinkbridge_kernels::{Coupling, Cumulative, Error as InputError};
+use sinkbridge_kernels::{
+    Coupling, Cumulative, Error as InputError, abandonable, interruption_point,
+};
 
 use super::{Plan, Row};
 use crate::blocks::joined;
 use crate::{Costs, Error};
+
+/// Fewer draws are sorted too soon to be worth interrupting.
+const MANY_DRAWS: usize = 1 << 20;
 
 impl<C: Costs + ?Sized> Plan<'_, C> {
     /// One target for each source, drawn from its row. Unlike independent pairs, these leave no source out. Fails
@@ -32,11 +37,21 @@ impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
         count: usize,
         rng: &mut R,
     ) -> Result<Vec<(usize, usize)>, Error> {
+        let pause = |order: &usize| {
+            if order.is_multiple_of(1024) {
+                interruption_point();
+            }
+        };
         // All the randomness is drawn first, so that threads cannot change a draw.
         let sources = Cumulative::new(self.solution.marginals.source_shares().iter().copied());
         let mut draws = InputError::reserve("the sample", count as u128)?;
-        draws.extend((0..count).map(|order| (sources.draw(rng), order, rng.random::<f64>())));
-        draws.sort_unstable_by_key(|&(row, ..)| row);
+        let orders = (0..count).inspect(pause);
+        draws.extend(orders.map(|order| (sources.draw(rng), order, rng.random::<f64>())));
+        let sort = move || {
+            draws.sort_unstable_by_key(|&(row, ..)| row);
+            draws
+        };
+        let draws = if count < MANY_DRAWS { sort() } else { abandonable(1, sort) };
         let mut pairs = InputError::reserve("the sample", count as u128)?;
         pairs.resize(count, (0, 0));
 
@@ -44,11 +59,12 @@ impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
         let finish = |found: &mut Vec<usize>, row: Row<'_>| {
             let targets = Cumulative::new(row.entries.iter().copied());
             let later = draws[draws.partition_point(|draw| draw.0 < row.index)..].iter();
-            let own = later.take_while(|draw| draw.0 == row.index);
+            let own = later.take_while(|draw| draw.0 == row.index).inspect(|draw| pause(&draw.1));
             found.extend(own.map(|draw| row.column(targets.quantile(draw.2))));
         };
         let columns = self.fold_rows(&rows, Vec::new, finish, joined)?;
         for (&(row, order, _), column) in draws.iter().zip(columns) {
+            pause(&order);
             pairs[order] = (row, column);
         }
         Ok(pairs)
