@@ -3,7 +3,7 @@ use sinkbridge::GaussianModel;
 use sinkbridge::faer::Par;
 use sinkbridge::gaussian::{self, Error, GaussianKernel};
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, given_size};
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count};
 use crate::arrays::{Matrix, Vector, to_array, to_vector};
@@ -30,8 +30,9 @@ pub(super) fn with_model<T: Send>(
         sigma_bar: arguments::symmetric("sigma_bar", sigma_bar)?,
         reference: arguments::kernel(reference)?,
     };
-    let largest = model.sigma.rows().max(model.sigma_bar.rows()).max(model.reference.tau.rows());
-    let (source, target, reference) = serial(m.py(), largest.unwrap_or(0), || model.build())?;
+    let given = [model.m.rows(), model.sigma.rows(), model.m_bar.rows(), model.sigma_bar.rows()];
+    let largest = given.into_iter().flatten().fold(given_size(&model.reference), usize::max);
+    let (source, target, reference) = serial(m.py(), largest, || model.build())?;
     let size = source.dimension().max(target.dimension());
     dense(m.py(), size, |par| solve(&source, &target, &reference, par))
 }

@@ -1,4 +1,5 @@
 use pyo3::prelude::*;
+use sinkbridge::KernelModel;
 use sinkbridge::gaussian::GaussianKernel;
 use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
 
@@ -16,6 +17,11 @@ pub(super) fn size(kernel: &GaussianKernel) -> usize {
     kernel.source_dimension().max(kernel.target_dimension())
 }
 
+/// The dimension that `model` gives its target, or 0.
+pub(super) fn given_size(model: &KernelModel) -> usize {
+    model.beta.rows().or(model.alpha.rows()).or(model.tau.rows()).unwrap_or(0)
+}
+
 #[pymethods]
 impl Kernel {
     #[new]
@@ -27,7 +33,7 @@ impl Kernel {
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
         let model = arguments::kernel([alpha, beta, tau])?;
-        serial(py, model.tau.rows().unwrap_or(0), || model.build(None, None)).map(Self)
+        serial(py, given_size(&model), || model.build(None, None)).map(Self)
     }
 
     /// The offset.

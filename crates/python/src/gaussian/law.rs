@@ -18,7 +18,7 @@ impl Gaussian {
     pub(crate) fn new(mean: Any<'_, '_>, cov: Any<'_, '_>) -> PyResult<Self> {
         let (py, mean, cov) =
             (mean.py(), arguments::vector("mean", mean)?, arguments::symmetric("cov", cov)?);
-        let size = cov.rows().unwrap_or(0);
+        let size = mean.rows().or(cov.rows()).unwrap_or(0);
         serial(py, size, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
     }
 

@@ -3,7 +3,7 @@ use sinkbridge::Shorthand;
 use sinkbridge::faer::Mat;
 use sinkbridge::gaussian::{self, CovarianceBounds, Error};
 
-use super::kernel::size;
+use super::kernel::{given_size, size};
 use crate::arguments::{self, Any};
 use crate::arrays::Matrix;
 use crate::threads::{covariance_matrix, serial};
@@ -46,8 +46,8 @@ impl LogConcave {
         let (py, reference) = (source.0.py(), arguments::kernel([alpha, beta, tau])?);
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
         let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
-        let largest = from.max(to).max(reference.tau.rows()).max(reference.beta.rows());
-        serial(py, largest.unwrap_or(0), || {
+        let largest = from.max(to).unwrap_or(0).max(given_size(&reference));
+        serial(py, largest, || {
             let reference = reference.build(from, to)?;
             let bounds =
                 |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
