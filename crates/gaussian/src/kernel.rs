@@ -86,13 +86,14 @@ impl GaussianKernel {
     }
 
     /// The mean α + βx of the successor of each row x of `points`. Fails unless they are finite and
-    /// of dimension d.
+    /// of dimension d, or if a mean overflows.
     pub fn means(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points(points, self.source_dimension())?;
         let mut means = product(points, self.gain().transpose());
         for (column, offset) in means.col_iter_mut().zip(self.offset.iter()) {
             column.iter_mut().for_each(|mean| *mean += offset);
         }
+        Error::check_range("a mean", means.as_ref())?;
         Ok(means)
     }
 
@@ -215,6 +216,8 @@ impl Transition for GaussianKernel {
         Error::check_dimension("state", state.nrows(), self.source_dimension())?;
         check_vector("state", state.as_ref())?;
         let noise = standard_normal(self.target_dimension(), rng);
-        Ok(self.mean_from(state.as_ref()) + apply(self.noise.root(), noise.as_ref()))
+        let next = self.mean_from(state.as_ref()) + apply(self.noise.root(), noise.as_ref());
+        Error::check_range("a state", next.as_mat())?;
+        Ok(next)
     }
 }

@@ -118,13 +118,15 @@ impl Gaussian {
     }
 
     /// The score ∇log p at each row of `points`. Fails unless they are finite and fit, or if σ
-    /// is singular.
+    /// is singular or a score overflows.
     pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points(points, self.dimension())?;
         self.covariance.require_definite("the covariance", "a score")?;
         let pulls =
             Mat::from_fn(self.dimension(), points.nrows(), |j, i| self.mean[j] - points[(i, j)]);
-        Ok(dense::to_owned(self.covariance.inverse_times(pulls.as_ref())?.transpose()))
+        let scores = dense::to_owned(self.covariance.inverse_times(pulls.as_ref())?.transpose());
+        Error::check_range("a score", scores.as_ref())?;
+        Ok(scores)
     }
 
     /// `count` draws, one in each row. Fails if they cannot be allocated.

@@ -3,7 +3,7 @@ use sinkbridge_gaussian::{
     Bridge, Covariance, CovarianceBounds, Error, Gaussian, GaussianKernel, LogConcave, Mixture,
     barycenter, geometric_mean,
 };
-use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Measure};
+use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Measure, Transition};
 
 use crate::models::{Random, centred};
 
@@ -83,4 +83,18 @@ fn an_overflow_is_an_error() {
             .unwrap();
     assert!(matches!(steep.transport(&huge), Err(Error::Overflow { .. })));
     assert_refused(huge.sample_points(usize::MAX, &mut Random::new(0).0), "the sample would take");
+}
+
+#[test]
+fn points_that_leave_the_range_are_refused() {
+    let (far, rng) = (mat![[1e200]], &mut Random::new(0).0);
+    let steep =
+        GaussianKernel::new(col![0.0].as_ref(), far.as_ref(), mat![[1.0]].as_ref()).unwrap();
+    let errors = [
+        steep.means(far.as_ref()).err(),
+        steep.step_points(far.as_ref(), rng).err(),
+        steep.step(&col![1e200], rng).err(),
+        centred(mat![[1e-200]]).score(far.as_ref()).err(),
+    ];
+    assert_eq!(errors.map(|error| matches!(error, Some(Error::Overflow { .. }))), [true; 4]);
 }

@@ -24,10 +24,11 @@ impl FiniteJoint {
         Ok(Self { logs: probabilities.map(|entry| (entry / total).ln()) })
     }
 
-    /// The independent coupling μ⊗η (K2).
-    pub fn independent(first: &FiniteMeasure, second: &FiniteMeasure) -> Self {
+    /// The independent coupling μ⊗η (K2). Fails if it cannot be allocated.
+    pub fn independent(first: &FiniteMeasure, second: &FiniteMeasure) -> Result<Self, Error> {
+        Error::reserve::<f64>("the joint law", first.states() as u128 * second.states() as u128)?;
         let log = |i: usize, j: usize| first.logs[i] + second.logs[j];
-        Self { logs: Mat::from_fn(first.states(), second.states(), log) }
+        Ok(Self { logs: Mat::from_fn(first.states(), second.states(), log) })
     }
 
     /// The probability of each pair.

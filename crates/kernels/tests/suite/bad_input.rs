@@ -42,6 +42,12 @@ fn mismatched_spaces_are_refused() {
     assert_refused(kernel.then(&kernel), "the number of rows of next is 1, but must be 2");
     assert_refused(kernel.step(&1, rng), "state is 1.0");
     assert_refused(two.relative_entropy(&three), "the number of states of reference is 3");
-    let joint = FiniteJoint::independent(&two, &three);
+    let joint = FiniteJoint::independent(&two, &three).unwrap();
     assert_refused(joint.sample_pairs(usize::MAX, rng), "the sample would take");
+}
+
+#[test]
+fn a_joint_law_beyond_any_memory_is_refused() {
+    let wide = FiniteMeasure::uniform(1 << 23).unwrap();
+    assert_refused(FiniteJoint::independent(&wide, &wide), "the joint law would take");
 }

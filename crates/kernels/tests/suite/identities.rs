@@ -14,7 +14,8 @@ fn the_entropy_of_near_equal_laws_keeps_its_digits() {
 #[test]
 fn mutual_information_of_a_copy_is_the_entropy() {
     let copy = FiniteJoint::new(mat![[0.25, 0.0], [0.0, 0.75]].as_ref()).unwrap();
-    let independent = FiniteJoint::independent(&copy.first_marginal(), &copy.second_marginal());
+    let independent =
+        FiniteJoint::independent(&copy.first_marginal(), &copy.second_marginal()).unwrap();
     let got = [copy.relative_entropy(&independent).unwrap(), copy.first_marginal().entropy()];
     assert_close(&got, &[0.562_335_144_618_808_4; 2], 1e-15, "entropy");
 }

@@ -44,7 +44,8 @@ fn the_fast_solver_matches_the_bridges() {
         let plan = solution.plan(&costs).unwrap().to_dense().unwrap();
         case.check_matrix(plan.as_ref(), &want["bridge"]);
         case.check_logarithm(&[solution.value() - eta.entropy()], &want["entropy"]);
-        let information = joint(&plan).relative_entropy(&FiniteJoint::independent(&mu, &eta));
+        let information =
+            joint(&plan).relative_entropy(&FiniteJoint::independent(&mu, &eta).unwrap());
         case.check_logarithm(&[information.unwrap()], &want["mutual_information"]);
 
         if let Some(cost) = case.input.get("cost").map(matrix) {

@@ -26,7 +26,7 @@ proptest! {
         let problem = Problem::random(seed, shape, 3.0);
         let problem = if gaps { problem.with_gaps() } else { problem };
         let (kernel, mu, eta) = problem.reference(epsilon);
-        let independent = FiniteJoint::independent(&mu, &eta);
+        let independent = FiniteJoint::independent(&mu, &eta).unwrap();
         let last = Ipf::new(kernel, mu, eta).map(Result::unwrap).find(|step| step.target_entropy < 1e-25);
         let bridge = last.unwrap().coupling().unwrap();
         let want = entries(bridge.probabilities().as_ref());

@@ -243,7 +243,7 @@ fn transport(lab: &mut Lab) -> Result<()> {
         let solution = solve(&costs, &Marginals::uniform(4, 4)?, &options)?;
         let (best, blind) = (
             FiniteJoint::new(solution.plan(&costs)?.to_dense()?.as_ref())?,
-            FiniteJoint::independent(&mu, &mu),
+            FiniteJoint::independent(&mu, &mu)?,
         );
         let reference = FiniteKernel::from_cost(cost.as_ref(), noise)?.product(&mu)?;
         let log_normaliser = mean(&mu, |i| log_sum_exp((0..4).map(|j| -cost[(i, j)] / noise)));
