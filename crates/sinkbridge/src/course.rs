@@ -48,7 +48,8 @@ impl TimeCourse {
         check_schedule(&times)?;
         InputError::check_size("the shares", "entries", shares.len(), times.len())?;
         InputError::check_size("the legs", "entries", legs.len(), times.len() - 1)?;
-        for ((_, solution), [earlier, later]) in legs.iter().zip(shares.array_windows()) {
+        for ((costs, solution), [earlier, later]) in legs.iter().zip(shares.array_windows()) {
+            solution.plan(costs)?;
             let (sources, targets) = solution.given().shape();
             InputError::check_size("a snapshot", "shares", earlier.len(), sources)?;
             InputError::check_size("a snapshot", "shares", later.len(), targets)?;
@@ -200,7 +201,7 @@ impl TimeCourse {
 fn type_count(types: &[usize], points: usize) -> Result<usize, InputError> {
     InputError::check_size("the labels", "entries", types.len(), points)?;
     let count = types.iter().max().map_or(0, |&last| last as u128 + 1);
-    InputError::reserve::<f64>("the fates", count * count.max(points as u128))?;
+    InputError::reserve::<f64>("the fates", count.saturating_mul(count.max(points as u128)))?;
     Ok(count as usize)
 }
 

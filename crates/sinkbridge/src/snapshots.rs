@@ -129,6 +129,9 @@ pub fn bridge_from_solutions(
 ) -> Result<CloudBridge, Error> {
     InputError::check_size("the clouds", "entries", clouds.len(), times.len())?;
     InputError::check_size("the clouds", "entries", clouds.len(), legs.len() + 1)?;
+    for (costs, solution) in legs {
+        solution.plan(costs)?;
+    }
     DynamicBridge::new(reference, times, |index, kernel| {
         cloud_leg([clouds[index], clouds[index + 1]], kernel, legs[index].clone())
     })

@@ -16,6 +16,14 @@ impl Totals {
     pub const EQUAL: Self = Self::Within(1e-6);
     /// Equal up to the rounding of weights that were held in `f32`.
     pub const EQUAL_IN_F32: Self = Self::Within(1e-4);
+
+    /// Whether these two positive `totals` may stand together.
+    pub(crate) fn admits(self, [first, second]: [f64; 2]) -> bool {
+        match self {
+            Self::Within(slack) => (first - second).abs() / first.max(second) <= slack,
+            Self::Normalize => true,
+        }
+    }
 }
 
 /// The weights a of the sources and b of the targets, checked.
@@ -132,14 +140,12 @@ impl Marginals {
         let mut marginals = Self { source, target, penalty, mirrored: false };
         marginals.check_shape(shape)?;
         let (source_total, target_total) = (marginals.source.total, marginals.target.total);
-        let gap = (source_total - target_total).abs() / source_total.max(target_total);
-        match totals {
-            Totals::Within(slack) if gap <= slack || !penalty.is_exact() => {}
-            Totals::Within(_) => return Err(Error::TotalsDiffer { source_total, target_total }),
-            Totals::Normalize => {
-                for side in [&mut marginals.source, &mut marginals.target] {
-                    side.normalized_from = Some(std::mem::replace(&mut side.total, 1.0));
-                }
+        if penalty.is_exact() && !totals.admits([source_total, target_total]) {
+            return Err(Error::TotalsDiffer { source_total, target_total });
+        }
+        if totals == Totals::Normalize {
+            for side in [&mut marginals.source, &mut marginals.target] {
+                side.normalized_from = Some(std::mem::replace(&mut side.total, 1.0));
             }
         }
         Ok(marginals)

@@ -22,6 +22,7 @@ impl Solution {
     /// It is found by Lanczos steps, until 1 less the rate is known to 0.1% or to 1e-5. That takes a few
     /// times as long as the solve. Fails unless `costs` are those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
+        self.check_has_plan()?;
         self.marginals.check_shape(costs.shape())?;
         if self.relaxed.is_some() {
             return Ok(self.penalty().dampings(self.epsilon).iter().product());

@@ -98,7 +98,7 @@ impl<'a> Discretiser<'a> {
             let found = Lattice { bulk: bulk.clone(), spacing }.fill(
                 potential.as_ref(),
                 draws,
-                options.points * 2 / 5,
+                options.points.saturating_mul(2) / 5,
             );
             let found = found.map_err(|cause| Error::Marginal { side, cause })?;
             if let Some(nodes) = found.filter(|nodes| nodes.weights.len() >= LEAST_NODES) {

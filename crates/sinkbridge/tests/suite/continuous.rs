@@ -196,3 +196,11 @@ fn a_peak_or_a_noise_too_narrow_for_the_grid_is_a_failure() {
         );
     }
 }
+
+#[test]
+fn the_points_may_be_unlimited() {
+    let (normal, reference) =
+        (|| on_the_line(|x| (x * x / 2.0, x)), GaussianKernel::brownian(1, 1.0).unwrap());
+    let found = bridge([normal(), normal()], &reference, usize::MAX).unwrap();
+    assert!(found.discretisation().greatest() <= 1e-6);
+}

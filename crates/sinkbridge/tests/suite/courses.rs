@@ -7,10 +7,10 @@ use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Col, Mat, mat};
 use sinkbridge::gaussian::Gaussian;
 use sinkbridge::sde::{LinearSde, brownian_targets};
-use sinkbridge::sinkhorn::{Options, Penalty};
+use sinkbridge::sinkhorn::{Options, Penalty, PointClouds};
 use sinkbridge::{
-    BridgeOptions, Error, Growth, NoiseShape, Snapshot, TimeCourse, Trial, bridge_snapshots,
-    hold_out, training_batch,
+    BridgeOptions, Error, Growth, NoiseShape, Snapshot, TimeCourse, Trial, bridge_from_solutions,
+    bridge_snapshots, hold_out, training_batch,
 };
 use sinkbridge_golden::{assert_close, assert_matrices_close};
 
@@ -258,4 +258,34 @@ fn neither_an_outlier_nor_unlike_units_swamp_a_coordinate() {
         Gaussian::fit(bridge.sample_paths(&[0.5], 4000, &mut rng(0)).unwrap().at(0).unwrap(), None)
             .unwrap();
     assert_close(&[12.0 * middle.covariance().matrix()[(1, 1)]], &[1.0], 0.3, "variance");
+}
+
+#[test]
+fn a_type_with_the_greatest_number_is_refused() {
+    let clouds = [1, 2].map(|seed| cloud(seed, 2, &[1.0]));
+    let course = course(&at(&[0.0, 1.0], &clouds), None, 0.2);
+    // What a label of −1 becomes in a cast.
+    let (plain, wild) = ([0, 1], [0, usize::MAX]);
+    for result in [course.fates(&wild, [0.0, 1.0]), course.transitions([&wild, &plain], [0.0, 1.0])]
+    {
+        assert!(result.unwrap_err().to_string().starts_with("the fates would take"));
+    }
+}
+
+#[test]
+fn stored_legs_must_have_the_costs_of_their_solutions() {
+    let clouds = [3, 4].map(|count| cloud(count as u64, count, &[1.0]));
+    let course = course(&at(&[0.0, 1.0], &clouds), None, 0.2);
+    let (times, points) = (course.times(), clouds.each_ref().map(Mat::as_ref));
+    let accepted = |costs: PointClouds| {
+        let (reference, legs) = (course.reference(), [(costs, course.legs()[0].1.clone())]);
+        let shares = course.shares().to_vec();
+        [
+            TimeCourse::from_solutions(reference.clone(), times.into(), shares, legs.to_vec())
+                .is_ok(),
+            bridge_from_solutions(reference.clone(), times, &points, &legs).is_ok(),
+        ]
+    };
+    assert_eq!(accepted(course.legs()[0].0.clone()), [true; 2]);
+    assert_eq!(accepted(PointClouds::new(points[1], points[1]).unwrap()), [false; 2]);
 }

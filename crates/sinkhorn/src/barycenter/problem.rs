@@ -37,9 +37,7 @@ impl Inputs {
                 .and_then(|()| Weights::new("it", input))
                 .map_err(|cause| Error::Histogram { index, cause })?;
             let totals = [first.iter().sum(), own.total];
-            if let Totals::Within(slack) = options.totals
-                && (totals[0] - totals[1]).abs() > slack * totals[0].max(totals[1])
-            {
+            if index > 0 && !options.totals.admits(totals) {
                 return Err(Error::HistogramTotals { index, totals });
             }
             if weight > 0.0 {

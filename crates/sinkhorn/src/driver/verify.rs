@@ -47,6 +47,7 @@ pub(super) fn verify(
     })?;
     let ExactPass { sums, source_potential: f, uncertainty } = exact;
     InputError::check_size("the geometry's potential", "entries", f.len(), a.len())?;
+    InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
     let rows = if tilt > 0.0 { tilted(a, &f, tilt).0 } else { a.to_vec() };
     let mut g = potential.to_vec();
     let absent: Vec<usize> = (0..g.len()).filter(|&column| b[column] == 0.0).collect();

@@ -62,7 +62,8 @@ impl<'a> SparseCosts<'a> {
             columns: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?.into(),
             costs: InputError::reserve("the pairs", pairs.size_hint().0 as u128)?.into(),
         };
-        let mut last = None;
+        // A forbidden pair is not stored, but may yet be given again out of order.
+        let (mut last, mut forbidden) = (None, Vec::new());
         while let Some((row, column, cost)) = pairs.next() {
             let refuse = |requirement| {
                 InputError::check_values(
@@ -79,8 +80,9 @@ impl<'a> SparseCosts<'a> {
             } else if last > Some((row, column)) {
                 let end = sparse.count();
                 sparse.starts.to_mut().push(end);
-                let mut all =
-                    Vec::from_iter(sparse.pairs().chain([(row, column, cost)]).chain(pairs));
+                let mut all = Vec::from_iter(
+                    sparse.pairs().chain(forbidden).chain([(row, column, cost)]).chain(pairs),
+                );
                 all.sort_unstable_by_key(|&(row, column, _)| (row, column));
                 return Self::new((sources, targets), all);
             }
@@ -92,6 +94,7 @@ impl<'a> SparseCosts<'a> {
                 sparse.costs.to_mut().push(cost);
             } else {
                 InputError::check_costs("cost", [(Position::Entry(row, column), cost)])?;
+                forbidden.push((row, column, cost));
             }
         }
         let end = sparse.count();

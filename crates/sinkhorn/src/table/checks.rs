@@ -17,8 +17,7 @@ impl Problem {
         let mass = if rule == Totals::Normalize { 1.0 } else { first };
         for target in &mut self.targets {
             let own = total(&target.totals);
-            let gap = (own - first).abs() / own.max(first);
-            if !matches!(rule, Totals::Within(slack) if gap <= slack) && rule != Totals::Normalize {
+            if !rule.admits([first, own]) {
                 let margins = [name, target.name.clone()];
                 return Err(Error::TotalsDiffer { margins, totals: [first, own] });
             }

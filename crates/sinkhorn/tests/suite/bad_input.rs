@@ -1,6 +1,7 @@
 use faer::{Mat, mat};
 use sinkbridge_sinkhorn::{
-    CostMatrix, Error, Marginals, Options, PointClouds, Side, Start, Totals,
+    BarycenterOptions, CostMatrix, Error, Marginals, Options, PointClouds, Side, Start, Totals,
+    barycenter,
 };
 
 use crate::problems::{HALVES, INF, Problem, at};
@@ -81,4 +82,16 @@ fn a_point_without_a_partner_is_infeasible() {
     assert!(
         matches!(unreached, Err(Error::Infeasible { side: Side::Target, points, .. }) if points == [0])
     );
+}
+
+#[test]
+fn a_gap_of_nan_lets_no_totals_pass() {
+    let (cost, totals) = (mat![[0.0, 1.0], [1.0, 0.0]], Totals::Within(f64::NAN));
+    let (costs, heavy) = (CostMatrix::new(cost.as_ref()).unwrap(), [3.0, 4.0]);
+    assert!(Marginals::with_totals((2, 2), Some(&HALVES), Some(&heavy), totals).is_err());
+    let options = BarycenterOptions { totals, ..BarycenterOptions::default() };
+    assert!(matches!(
+        barycenter(&costs, &[&HALVES, &heavy], &options),
+        Err(Error::HistogramTotals { .. })
+    ));
 }

@@ -190,6 +190,7 @@ fn the_state_after_a_loss_resumes() {
         assert!(lose(1, None).is_none());
         let last = lose(cold.iterations() - 3, None).unwrap();
         assert!(last.marginal_error().is_nan() && last.plan(&costs).is_err());
+        assert!(last.plain_rate(&costs).is_err());
         let start = Some(Start::from(&*last));
         assert_eq!(lose(0, start.clone()).map(|kept| Start::from(&*kept)), start);
         let resumed = solve(&costs, &marginals, &Options { start, ..at(0.01) }).unwrap();

@@ -58,6 +58,7 @@ fn bad_pairs_are_named() {
     };
     assert!(message(&[(0, 2, 1.0)]).contains("within the shape"));
     assert!(message(&[(1, 1, 1.0), (0, 0, 1.0), (1, 1, 2.0)]).contains("only once"));
+    assert!(message(&[(1, 1, f64::INFINITY), (0, 0, 1.0), (1, 1, 2.0)]).contains("only once"));
     assert!(message(&[(1, 0, f64::NAN)]).contains("NaN"));
     assert!(SparseCosts::new((0, 2), []).is_err());
     let empty = solve(

@@ -55,6 +55,8 @@ fn a_tolerance_below_rounding_ends_at_the_precision_limit() {
 struct TwoWorkers<G> {
     workers: [G; 2],
     passes_left: usize,
+    /// Whether an exact pass comes back without its column sums.
+    loses_columns: bool,
 }
 
 impl<G: Geometry> Geometry for TwoWorkers<G> {
@@ -86,7 +88,11 @@ impl<G: Geometry> Geometry for TwoWorkers<G> {
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
-        self.workers[0].exact_pass(iterate)
+        let mut pass = self.workers[0].exact_pass(iterate)?;
+        if self.loses_columns {
+            pass.sums.columns.clear();
+        }
+        Ok(pass)
     }
 
     fn soft_column_minima(
@@ -106,9 +112,24 @@ fn the_sums_of_blocks_of_rows_add_and_a_pass_may_fail() {
     let costs = problem.costs();
     let run = |passes_left| {
         let workers = [Tiled::new(&costs, usize::MAX), Tiled::new(&costs, 0)];
-        let mut geometry = TwoWorkers { workers, passes_left };
+        let mut geometry = TwoWorkers { workers, passes_left, loses_columns: false };
         drive(&mut geometry, &problem.marginals(), &at(0.01), &mut |_| ControlFlow::Continue(()))
     };
     assert!(problem.marginal_error(&run(1000).unwrap()) <= 1e-6);
     assert!(matches!(run(2), Err(Error::Geometry(_))));
+}
+
+#[test]
+fn a_check_without_column_sums_is_no_success() {
+    let problem = Problem::random(4, (41, 33), 1.0);
+    let costs = problem.costs();
+    let workers = [Tiled::new(&costs, 0), Tiled::new(&costs, 0)];
+    let mut geometry = TwoWorkers { workers, passes_left: 1, loses_columns: true };
+    let result =
+        drive(&mut geometry, &problem.marginals(), &at(0.01), &mut |_| ControlFlow::Break(()));
+    assert!(
+        matches!(result, Err(Error::Input(_))),
+        "{:?}",
+        result.map(|found| found.marginal_error())
+    );
 }
