@@ -2,7 +2,6 @@
 #![expect(clippy::print_stdout, clippy::unwrap_used, reason = "a benchmark reports, or stops")]
 
 use std::error::Error;
-use std::ops::ControlFlow::Continue;
 use std::time::{Duration, Instant};
 
 use rand::rngs::ChaCha8Rng;
@@ -89,7 +88,7 @@ fn points(rng: &mut Random, n: usize) -> Outcome {
         "checkpoint" => {
             let (folder, interval) = (tempfile::tempdir()?, Duration::from_secs(30));
             let checkpoint = sinkbridge::Checkpoint { path: folder.path().join("state"), interval };
-            checkpoint.solve(&costs, &equal, &options, |_| Continue(()))
+            checkpoint.solve(&costs, &equal, &options)
         },
         "solve and map" => solved()?.conditional(Target).map(&costs),
         "solve and largest" => solved()?.plan(&costs)?.largest(7),
@@ -305,8 +304,8 @@ fn snapshots(rng: &mut Random, n: usize) -> Outcome {
     let times = Vec::from_iter((0..=20).map(|k| f64::from(k) / 10.0));
     let (types, rates): (Vec<_>, Vec<f64>) = (0..n).map(|k| (k % 5, rng.random::<f64>())).unzip();
     let growth = Growth { rates: vec![Some(&rates); 3], ..Growth::default() };
-    let course = |growth| TimeCourse::new(&days, growth, &options, |_, _| Continue(()));
-    let solved = || sinkbridge::bridge_snapshots(&days, &options, |_, _| Continue(()));
+    let course = |growth| TimeCourse::new(&days, growth, &options);
+    let solved = || sinkbridge::bridge_snapshots(&days, &options);
     let candidates = [0.25, 0.5, 1.0, 2.0, 4.0]
         .map(|noise_factor| BridgeOptions { noise_factor, ..Default::default() });
     let bridge = solved()?;
@@ -318,7 +317,7 @@ fn snapshots(rng: &mut Random, n: usize) -> Outcome {
         "log density" => bridge.log_density(0.5, z.get(..n, ..)),
         "fates" => course(None)?.fates(&types, [0.0, 2.0]),
         "growth" => course(Some(&growth))?.fates(&types, [0.0, 2.0]),
-        "choose noise" => sinkbridge::hold_out(&days, &candidates, rng, |_, _| Continue(())),
+        "choose noise" => sinkbridge::hold_out(&days, &candidates, rng),
         "training batch" => sinkbridge::training_batch([days[0].points, days[1].points], None, None, &options.solver, rng),
     }
     Ok(())

@@ -133,8 +133,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 
     let report = arguments.solver.install(|| {
         let bar = arguments.solver.bar(times.len() - 1)?;
-        let course =
-            TimeCourse::new(&snapshots::of(&times, &clouds), growth.as_ref(), &options, bar)?;
+        let course = TimeCourse::new_observed(
+            &snapshots::of(&times, &clouds),
+            growth.as_ref(),
+            &options,
+            bar,
+        )?;
         let (earlier, later) = (
             Types::of(&clouds[course.index(span[0])?]),
             Types::of(&clouds[course.index(span[1])?]),

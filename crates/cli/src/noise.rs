@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::json;
-use sinkbridge::{BridgeOptions, NoiseShape, Score, Trial, hold_out};
+use sinkbridge::{BridgeOptions, NoiseShape, Score, Trial, hold_out_observed};
 
 use crate::{output, snapshots, solver};
 
@@ -48,7 +48,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let trials = solver.install(|| {
         let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
         let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-        Ok(hold_out(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
+        Ok(hold_out_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
     })?;
     let mean = Trial::mean(&trials);
     let (shape, factor) = names[mean.best()];

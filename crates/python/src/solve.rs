@@ -66,9 +66,11 @@ pub(crate) fn solve<'py>(
         threads.run(py, |interrupt| {
             let observer = |state: &Progress| observe(state, progress, interrupt);
             match (&checkpoint, cluster) {
-                (Some(checkpoint), None) => checkpoint.solve(costs, &marginals, &options, observer),
+                (Some(checkpoint), None) => {
+                    checkpoint.solve_observed(costs, &marginals, &options, observer)
+                }
                 (Some(checkpoint), Some(mut cluster)) => {
-                    checkpoint.solve_on(&mut cluster, &marginals, &options, observer)
+                    checkpoint.solve_on_observed(&mut cluster, &marginals, &options, observer)
                 }
                 (None, None) => Ok(solve_observed(costs, &marginals, &options, observer)?),
                 (None, Some(mut cluster)) => {

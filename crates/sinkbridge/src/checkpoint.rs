@@ -67,13 +67,23 @@ impl Checkpoint {
     /// The interval that the command line and Python use unless they are given one.
     pub const INTERVAL: Duration = Duration::from_secs(30);
 
-    /// As [`sinkhorn::solve_observed`], going on from the saved state if there is one, in place of any start in
+    /// As [`sinkhorn::solve`], going on from the saved state if there is one, in place of any start in
     /// `options`. The result is checked as always, so no checkpoint can make it wrong.
     ///
     /// # Errors
     ///
     /// Those of the solve, and [`Error::Checkpoint`] if the file is not of this problem or cannot be written.
     pub fn solve(
+        &self,
+        costs: &dyn Costs,
+        marginals: &Marginals,
+        options: &Options,
+    ) -> Result<Solution, Error> {
+        self.solve_observed(costs, marginals, options, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`solve`](Self::solve), calling `observer` after each iteration. It cancels by returning `Break`.
+    pub fn solve_observed(
         &self,
         costs: &dyn Costs,
         marginals: &Marginals,
@@ -87,6 +97,16 @@ impl Checkpoint {
 
     /// As [`solve`](Self::solve), on a `cluster`. Either can go on from the state of the other.
     pub fn solve_on(
+        &self,
+        cluster: &mut Cluster<'_, impl Workers>,
+        marginals: &Marginals,
+        options: &Options,
+    ) -> Result<Solution, Error> {
+        self.solve_on_observed(cluster, marginals, options, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`solve_on`](Self::solve_on), calling `observer` after each iteration. It cancels by returning `Break`.
+    pub fn solve_on_observed(
         &self,
         cluster: &mut Cluster<'_, impl Workers>,
         marginals: &Marginals,

@@ -29,6 +29,16 @@ impl TimeCourse {
         snapshots: &[Snapshot<'_>],
         growth: Option<&Growth<'_>>,
         options: &BridgeOptions,
+    ) -> Result<Self, Error> {
+        Self::new_observed(snapshots, growth, options, |_, _| ControlFlow::Continue(()))
+    }
+
+    /// As [`new`](Self::new), calling `observer` with the index of the leg after each iteration. It cancels by
+    /// returning `Break`.
+    pub fn new_observed(
+        snapshots: &[Snapshot<'_>],
+        growth: Option<&Growth<'_>>,
+        options: &BridgeOptions,
         mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
     ) -> Result<Self, Error> {
         let problem = CourseProblem::new(snapshots, growth, options)?;

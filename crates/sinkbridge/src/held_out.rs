@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::kernels::{Cumulative, Error as InputError};
 use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Progress, Totals};
-use crate::{BridgeOptions, CloudBridge, Error, Snapshot, bridge_snapshots};
+use crate::{BridgeOptions, CloudBridge, Error, Snapshot, bridge_snapshots_observed};
 
 /// The points in each prediction.
 const DRAWS: usize = 4000;
@@ -70,9 +70,18 @@ impl Trial {
 /// For each snapshot but the first and the last, bridges its two neighbours with each of `candidates`, and scores 4,000
 /// draws at its time. Nothing of it enters its own prediction, not even a default.
 ///
-/// `observer` is given the number of bridges made so far. Fails with fewer than three snapshots or no candidate, or
-/// as [`bridge_snapshots`] does.
+/// Fails with fewer than three snapshots or no candidate, or as [`bridge_snapshots`](crate::bridge_snapshots) does.
 pub fn hold_out<R: Rng + ?Sized>(
+    snapshots: &[Snapshot<'_>],
+    candidates: &[BridgeOptions],
+    rng: &mut R,
+) -> Result<Vec<Trial>, Error> {
+    hold_out_observed(snapshots, candidates, rng, |_, _| ControlFlow::Continue(()))
+}
+
+/// As [`hold_out`], calling `observer` with the number of bridges made so far after each iteration. It cancels by
+/// returning `Break`.
+pub fn hold_out_observed<R: Rng + ?Sized>(
     snapshots: &[Snapshot<'_>],
     candidates: &[BridgeOptions],
     rng: &mut R,
@@ -98,8 +107,9 @@ pub fn hold_out<R: Rng + ?Sized>(
         let (mut paths, mut interpolations, mut independent) = (Vec::new(), Vec::new(), Vec::new());
         for (index, options) in candidates.iter().enumerate() {
             let done = trials.len() * candidates.len() + index;
-            let bridge =
-                bridge_snapshots(&[before, after], options, |_, state| observer(done, state))?;
+            let bridge = bridge_snapshots_observed(&[before, after], options, |_, state| {
+                observer(done, state)
+            })?;
             // The same draws for each candidate, so that chance moves them alike.
             let (time, rng) = ([unseen.time], || ChaCha8Rng::from_seed(seed));
             paths.push(judge.score_paths(&bridge.sample_paths(&time, DRAWS, &mut rng())?)?);

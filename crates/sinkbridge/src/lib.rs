@@ -44,7 +44,7 @@ pub use course::TimeCourse;
 pub use course_problem::{CourseProblem, Growth};
 pub use error::Error;
 pub use faer;
-pub use held_out::{Score, Trial, hold_out};
+pub use held_out::{Score, Trial, hold_out, hold_out_observed};
 pub use legs::LegProblem;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
@@ -60,5 +60,6 @@ pub use sinkbridge_simd as simd;
 pub use sinkbridge_sinkhorn as sinkhorn;
 pub use snapshots::{
     BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_from_solutions, bridge_snapshots,
+    bridge_snapshots_observed,
 };
 pub use training::{TrainingBatch, training_batch};

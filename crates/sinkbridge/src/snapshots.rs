@@ -102,10 +102,18 @@ impl DiscreteCoupling for CloudCoupling {
 
 /// The most likely evolution through `snapshots` under one reference diffusion.
 ///
-/// `observer` is called with the index of the leg after each iteration, and can cancel. Fails unless
-/// there are two or more snapshots at rising times; if τ is singular over a leg; or with
+/// Fails unless there are two or more snapshots at rising times; if τ is singular over a leg; or with
 /// [`Error::Leg`] if one has bad input or does not converge.
 pub fn bridge_snapshots(
+    snapshots: &[Snapshot<'_>],
+    options: &BridgeOptions,
+) -> Result<CloudBridge, Error> {
+    bridge_snapshots_observed(snapshots, options, |_, _| ControlFlow::Continue(()))
+}
+
+/// As [`bridge_snapshots`], calling `observer` with the index of the leg after each iteration. It cancels by
+/// returning `Break`.
+pub fn bridge_snapshots_observed(
     snapshots: &[Snapshot<'_>],
     options: &BridgeOptions,
     mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,

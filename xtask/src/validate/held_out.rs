@@ -1,6 +1,5 @@
 //! Time courses of cells: with default settings, does the bridge between two snapshots predict the one between?
 
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -45,7 +44,7 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
             weights: None,
         }));
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
-        let trials = hold_out(&snapshots, &candidates, rng, |_, _| ControlFlow::Continue(()))?;
+        let trials = hold_out(&snapshots, &candidates, rng)?;
         let wins =
             trials.iter().filter(|trial| trial.paths[0].energy < trial.independent.energy).count();
         let Trial { paths, interpolations, independent, nearest } = Trial::mean(&trials);

@@ -9,7 +9,7 @@ use anyhow::Result;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
-use sinkbridge::{CloudBridge, bridge_snapshots};
+use sinkbridge::{CloudBridge, bridge_snapshots_observed};
 
 use crate::input::{Cloud, Description};
 use crate::output::{self, Format, figure};
@@ -85,8 +85,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
 
     let report = arguments.solver.install(|| {
-        let bridge =
-            bridge_snapshots(&snapshots, &options, arguments.solver.bar(times.len() - 1)?)?;
+        let bridge = bridge_snapshots_observed(
+            &snapshots,
+            &options,
+            arguments.solver.bar(times.len() - 1)?,
+        )?;
         let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
         if let Some((path, format)) = arguments.output.as_ref().zip(format) {
             let at =

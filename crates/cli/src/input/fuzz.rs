@@ -2,7 +2,6 @@
 //! slice by default, or for `SINKBRIDGE_FUZZ_SECONDS`.
 
 use std::io::{Cursor, Write};
-use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -204,7 +203,7 @@ fn checkpoints() {
         CostMatrix::new(costs.as_ref()).unwrap(),
         Options { tolerance: 1e-10, ..Options::default() },
     );
-    let solve = || checkpoint.solve(&costs, &marginals, &options, |_| ControlFlow::Continue(()));
+    let solve = || checkpoint.solve(&costs, &marginals, &options);
     let value = solve().unwrap().value();
     fuzz(&[std::fs::read(&checkpoint.path).unwrap()], |source, _| {
         std::fs::write(&checkpoint.path, source.bytes).unwrap();

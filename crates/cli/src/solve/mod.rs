@@ -98,7 +98,7 @@ fn solve(problem: &Problem, arguments: &Arguments) -> Result<Solution> {
     let interval = Duration::from_secs(arguments.checkpoint_every);
     problem.with_costs(|costs| {
         Ok(match arguments.checkpoint.clone() {
-            Some(path) => Checkpoint { path, interval }.solve(
+            Some(path) => Checkpoint { path, interval }.solve_observed(
                 costs,
                 &problem.marginals,
                 &options,

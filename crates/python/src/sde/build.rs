@@ -99,7 +99,7 @@ pub(crate) fn reference_for(py: Python<'_>, given: Snapshots<'_>) -> PyResult<Li
 pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult<DynamicBridge> {
     let options = given.options()?;
     let bridge = given.run(py, |snapshots, observer| {
-        sinkbridge::bridge_snapshots(snapshots, &options, observer)
+        sinkbridge::bridge_snapshots_observed(snapshots, &options, observer)
     })?;
     let legs = bridge.legs().iter().map(|leg| (leg.coupling().costs(), leg.coupling().solution()));
     let couplings = given.wrap(py, legs)?;

@@ -131,7 +131,7 @@ pub(crate) fn time_course(
 ) -> PyResult<TimeCourse> {
     let course =
         with_growth(py, &given, rates, has_penalty, |snapshots, growth, options, observer| {
-            sinkbridge::TimeCourse::new(snapshots, growth, options, observer)
+            sinkbridge::TimeCourse::new_observed(snapshots, growth, options, observer)
         })?;
     wrap(py, &given, course)
 }
@@ -222,7 +222,12 @@ pub(crate) fn hold_out(
         .collect::<Result<_, _>>()
         .map_err(Error::into_python)?;
     let trials = given.run(py, |snapshots, observer| {
-        sinkbridge::hold_out(snapshots, &candidates, &mut ChaCha8Rng::seed_from_u64(seed), observer)
+        sinkbridge::hold_out_observed(
+            snapshots,
+            &candidates,
+            &mut ChaCha8Rng::seed_from_u64(seed),
+            observer,
+        )
     })?;
     let (mean, pair) = (Trial::mean(&trials), |score: &Score| [score.energy, score.variance]);
     let scores = |trial: &Trial| {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Mat, mat};
+use sinkbridge::sinkhorn::cluster::{Block, Cluster, Reply, Request, Shared, WorkerError, Workers};
 use sinkbridge::sinkhorn::{
-    CostMatrix, Costs, Grid, Marginals, Metric, MetricClouds, Options, Penalty, Solution,
-    SparseCosts, Totals, solve,
+    CostMatrix, Costs, Grid, Marginals, Metric, MetricClouds, Options, Penalty, PointClouds,
+    Solution, SparseCosts, Totals, solve,
 };
 use sinkbridge::{Checkpoint, CheckpointError, Error};
 
@@ -18,7 +19,7 @@ fn run(
     options: &Options,
 ) -> Result<Solution, Error> {
     let checkpoint = Checkpoint { path: path.to_owned(), interval: Duration::MAX };
-    checkpoint.solve(costs, marginals, options, |_| ControlFlow::Continue(()))
+    checkpoint.solve(costs, marginals, options)
 }
 
 /// The problems of the files in `stored`, which every release must go on from.
@@ -72,7 +73,7 @@ fn a_copy_taken_in_the_middle_resumes_with_less_work() {
             Marginals::unbalanced((300, 300), None, None, Totals::EQUAL, penalty).unwrap();
         let fresh = solve(&costs, &marginals, &options).unwrap();
         let checkpoint = Checkpoint { path: path.clone(), interval: Duration::ZERO };
-        let watched = checkpoint.solve(&costs, &marginals, &options, |progress| {
+        let watched = checkpoint.solve_observed(&costs, &marginals, &options, |progress| {
             if progress.iterations == fresh.iterations() * 3 / 4 {
                 std::fs::copy(&path, &copy).unwrap();
             }
@@ -115,4 +116,27 @@ fn a_file_of_anything_else_is_refused_and_kept() {
     }
     let nowhere = run(&folder.path().join("no/state"), &*costs, &marginals, &options);
     assert!(matches!(nowhere, Err(Error::Checkpoint { cause: CheckpointError::Io(_), .. })));
+}
+
+struct OneBlock(Block);
+
+impl Workers for OneBlock {
+    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
+        Ok(self.0.answer(shared, request)?)
+    }
+}
+
+#[test]
+fn one_machine_goes_on_from_the_state_of_a_cluster() {
+    let (x, y) = (mat![[0.0], [1.0], [3.0]], mat![[0.5], [2.0]]);
+    let costs = MetricClouds::from(PointClouds::new(x.as_ref(), y.as_ref()).unwrap());
+    let (marginals, options) = (Marginals::uniform(3, 2).unwrap(), Options::default());
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = Checkpoint { path: folder.path().join("state"), interval: Duration::MAX };
+    let workers = OneBlock(Block::new(costs.clone(), 0, 3, options.memory).unwrap());
+    let first =
+        checkpoint.solve_on(&mut Cluster::new(&costs, workers), &marginals, &options).unwrap();
+    let second = checkpoint.solve(&costs, &marginals, &options).unwrap();
+    assert!(first.iterations() > 1);
+    assert_eq!(second.iterations(), 1);
 }

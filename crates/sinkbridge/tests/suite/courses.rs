@@ -1,7 +1,5 @@
 //! Time courses and training batches.
 
-use std::ops::ControlFlow;
-
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Col, Mat, mat};
@@ -33,10 +31,7 @@ fn at<'a>(times: &[f64], clouds: &'a [Mat<f64>]) -> Vec<Snapshot<'a>> {
 
 fn course(snapshots: &[Snapshot<'_>], growth: Option<&Growth<'_>>, epsilon: f64) -> TimeCourse {
     let solver = Options { epsilon: Some(epsilon), tolerance: 1e-11, ..Options::default() };
-    TimeCourse::new(snapshots, growth, &BridgeOptions { solver, ..<_>::default() }, |_, _| {
-        ControlFlow::Continue(())
-    })
-    .unwrap()
+    TimeCourse::new(snapshots, growth, &BridgeOptions { solver, ..<_>::default() }).unwrap()
 }
 
 #[test]
@@ -135,10 +130,7 @@ fn the_noise_is_shaped_by_the_covariance_within_the_snapshots() {
 #[test]
 fn an_interpolation_is_a_straight_line_between_the_ends_of_a_path() {
     let clouds = [1, 2].map(|seed| cloud(seed, 20, &[1.0, 3.0]));
-    let bridge = bridge_snapshots(&at(&[1.0, 5.0], &clouds), &<_>::default(), |_, _| {
-        ControlFlow::Continue(())
-    })
-    .unwrap();
+    let bridge = bridge_snapshots(&at(&[1.0, 5.0], &clouds), &<_>::default()).unwrap();
     let paths = bridge.interpolate(&[1.0, 2.0, 4.0, 5.0], 50, &mut rng(0)).unwrap();
     let [start, early, late, end] = [0, 1, 2, 3].map(|time| paths.at(time).unwrap());
     assert_matrices_close(early, (0.75 * start + 0.25 * end).as_ref(), 1e-13);
@@ -158,10 +150,7 @@ fn holding_out_finds_the_true_noise() {
         reference: LinearSde::brownian(2, noise).ok(),
         ..<_>::default()
     });
-    let trials = hold_out(&at(&[0.0, 1.0, 3.0], &clouds), &candidates, &mut rng(2), |_, _| {
-        ControlFlow::Continue(())
-    })
-    .unwrap();
+    let trials = hold_out(&at(&[0.0, 1.0, 3.0], &clouds), &candidates, &mut rng(2)).unwrap();
     let mean = Trial::mean(&trials);
     assert_eq!((trials.len(), mean.best()), (1, 1));
     assert_close(
@@ -250,10 +239,7 @@ fn neither_an_outlier_nor_unlike_units_swamp_a_coordinate() {
     assert_matrices_close(noise(&clouds).matrix(), clean.matrix(), 0.05);
 
     let clouds = [1, 2].map(|seed| cloud(seed, 300, &[1e4, 1.0, 1.0]));
-    let bridge = bridge_snapshots(&at(&[0.0, 1.0], &clouds), &<_>::default(), |_, _| {
-        ControlFlow::Continue(())
-    })
-    .unwrap();
+    let bridge = bridge_snapshots(&at(&[0.0, 1.0], &clouds), &<_>::default()).unwrap();
     let middle =
         Gaussian::fit(bridge.sample_paths(&[0.5], 4000, &mut rng(0)).unwrap().at(0).unwrap(), None)
             .unwrap();

@@ -1,7 +1,5 @@
 //! Bridges between data sets.
 
-use std::ops::ControlFlow;
-
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Mat, MatRef, mat};
@@ -31,11 +29,7 @@ fn bridge(
         .iter()
         .map(|&(time, points, weights)| Snapshot { time, points: points.as_ref(), weights })
         .collect();
-    bridge_snapshots(
-        &snapshots,
-        &BridgeOptions { reference, solver, ..BridgeOptions::default() },
-        |_, _| ControlFlow::Continue(()),
-    )
+    bridge_snapshots(&snapshots, &BridgeOptions { reference, solver, ..BridgeOptions::default() })
 }
 
 fn tight() -> Options {
@@ -195,7 +189,7 @@ fn the_isotropic_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit(
             solver: tight(),
             ..BridgeOptions::default()
         };
-        let bridge = bridge_snapshots(&ends, &options, |_, _| ControlFlow::Continue(())).unwrap();
+        let bridge = bridge_snapshots(&ends, &options).unwrap();
         assert_close(
             &[6.0 * bridge.reference().noise(1.0).unwrap().matrix()[(0, 0)]],
             &[want.epsilon()],

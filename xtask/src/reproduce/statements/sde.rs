@@ -1,5 +1,3 @@
-use std::ops::ControlFlow;
-
 use anyhow::{Context, Result};
 use sinkbridge::faer::{Col, ColRef, Mat, col, mat};
 use sinkbridge::gaussian::{Gaussian, GaussianKernel};
@@ -252,7 +250,7 @@ fn clouds(lab: &mut Lab) -> Result<()> {
             solver: Options { tolerance: 1e-12, ..Options::default() },
             ..BridgeOptions::default()
         };
-        let bridge = bridge_snapshots(&ends, &options, |_, _| ControlFlow::Continue(()))?;
+        let bridge = bridge_snapshots(&ends, &options)?;
         let coupling = bridge.legs()[0].coupling();
         let (plan, pinned) = (
             coupling.solution().plan(coupling.costs())?.to_dense()?,
