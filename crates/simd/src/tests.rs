@@ -74,7 +74,7 @@ proptest! {
         let each = |f: fn(f64, f64) -> f64| pairs.iter().map(move |&(x, y)| f(x, y));
         on_every_level(|| {
             let want = [each(|x, y| x * y).sum(), each(|x, y| (x - y).abs()).sum()];
-            assert_close(&[dot(&left, &right), distance(&left, &right)], &want, 1e-13, "sums");
+            assert_close(&[dot(&left, &right), l1_distance(&left, &right)], &want, 1e-13, "sums");
             let mut sums = left.clone();
             add_scaled(&mut sums, 3.0, &right);
             assert_close(&sums, &each(|x, y| x + 3.0 * y).collect::<Vec<_>>(), 1e-15, "scaled");
@@ -267,7 +267,7 @@ proptest! {
             assert!(rough_sweep(&kernel, &scalings, &weights, 0.3, &mut got.0, &mut got.1));
             assert!(got.0.iter().zip(&want.0).all(|(got, want)| (got / want - 1.0).abs() < 1e-6));
             let masses = |sums: &[f64]| Vec::from_iter(sums.iter().zip(&scalings).map(|(sum, scaling)| sum * scaling));
-            assert!(distance(&masses(&got.1), &masses(&want.1)) < 1e-6);
+            assert!(l1_distance(&masses(&got.1), &masses(&want.1)) < 1e-6);
         });
         scalings[3] = 1e-20;
         prop_assert!(!rough_sweep(&kernel, &scalings, &weights, 0.0, &mut vec![0.0; rows], &mut [0.0; 32]));

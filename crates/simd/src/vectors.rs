@@ -19,7 +19,7 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
 }
 
 /// Σ |left − right|.
-pub fn distance(left: &[f64], right: &[f64]) -> f64 {
+pub fn l1_distance(left: &[f64], right: &[f64]) -> f64 {
     let length = left.len().min(right.len());
     let (left, right) = (&left[..length], &right[..length]);
     vectorize!(simd => {

@@ -161,7 +161,7 @@ impl CloudCoupling {
     ) -> Result<Self, Error> {
         let given = solution.given();
         // The solver's kernel lacks the constant of the density, and its plan may have any mass.
-        let shift = whitening.log_normaliser() - given.mass().ln();
+        let shift = whitening.log_normalizer() - given.mass().ln();
         let potentials = solution.bridge_potentials();
         let log_scalings = [
             potentials.source.iter().map(|potential| shift - potential).collect(),

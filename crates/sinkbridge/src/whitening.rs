@@ -49,7 +49,7 @@ impl Whitening {
     }
 
     /// The logarithm of exp(−|x − y|²/ε) over the reference's density.
-    pub(crate) fn log_normaliser(&self) -> f64 {
+    pub(crate) fn log_normalizer(&self) -> f64 {
         0.5 * self.reference.target_dimension() as f64 * (TAU * self.variance).ln()
     }
 }

@@ -38,7 +38,7 @@ impl Solution {
             Ok::<_, Error>(geometry.pass(iterate)?.columns)
         };
         let centre = columns(&[], 0.0)?;
-        let error = sinkbridge_simd::distance(&centre, b);
+        let error = sinkbridge_simd::l1_distance(&centre, b);
         if error.is_nan() || error > self.marginal_error + 1e-2 {
             return Err(Error::CostsChanged);
         }

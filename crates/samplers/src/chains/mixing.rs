@@ -47,8 +47,8 @@ impl Mixing {
                 (0..chains).flat_map(|chain| [chain * length, (chain + 1) * length - half]);
             let values: Vec<f64> =
                 firsts.flat_map(|first| column.subrows(first, half).iter().copied()).collect();
-            let (bulk, median) = normalised(&values, &scores);
-            let folded = normalised(
+            let (bulk, median) = normalized(&values, &scores);
+            let folded = normalized(
                 &Vec::from_iter(values.iter().map(|value| (value - median).abs())),
                 &scores,
             )
@@ -80,15 +80,15 @@ impl Mixing {
 }
 
 /// The normal score of the rank of each of `values`, and their median.
-fn normalised(values: &[f64], scores: &[f64]) -> (Vec<f64>, f64) {
+fn normalized(values: &[f64], scores: &[f64]) -> (Vec<f64>, f64) {
     let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
     order.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
-    let (mut normalised, mut first) = (vec![0.0; values.len()], 0);
+    let (mut normalized, mut first) = (vec![0.0; values.len()], 0);
     for tied in order.chunk_by(|x, y| x.0 == y.0) {
-        tied.iter().for_each(|&(_, index)| normalised[index] = scores[2 * first + tied.len() - 1]);
+        tied.iter().for_each(|&(_, index)| normalized[index] = scores[2 * first + tied.len() - 1]);
         first += tied.len();
     }
-    (normalised, order[order.len() / 2 - 1].0.midpoint(order[order.len() / 2].0))
+    (normalized, order[order.len() / 2 - 1].0.midpoint(order[order.len() / 2].0))
 }
 
 /// The halves of the chains, each less its mean.

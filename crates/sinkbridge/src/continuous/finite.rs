@@ -70,7 +70,7 @@ impl FiniteBridge {
 
     pub(super) fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         let costs = self.soft_minima(side, self.whitened(side, points)?.as_ref())?;
-        let (epsilon, constant) = (self.whitening.epsilon(), self.whitening.log_normaliser());
+        let (epsilon, constant) = (self.whitening.epsilon(), self.whitening.log_normalizer());
         Ok(costs.iter().map(|cost| -cost / epsilon - constant / 2.0).collect())
     }
 

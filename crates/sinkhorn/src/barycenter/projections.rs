@@ -5,7 +5,7 @@
 //! constant. When debiased it follows in the state, as its logarithm, and must give d·(Kd) = p.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{add_scaled, distance, dot, exp_in_place, log_in_place};
+use sinkbridge_simd::{add_scaled, dot, exp_in_place, l1_distance, log_in_place};
 
 use super::problem::Inputs;
 use crate::blocks::{Blocks, joined};
@@ -209,7 +209,7 @@ impl<'a> Projections<'a> {
         let plans = plans.transpose()?.unwrap_or_default();
 
         let histogram = self.mean(plans.iter().map(|plan| &plan.0[..]));
-        let errors = plans.iter().map(|plan| distance(&plan.0, &histogram));
+        let errors = plans.iter().map(|plan| l1_distance(&plan.0, &histogram));
         let error = errors.max_by(f64::total_cmp).unwrap_or(0.0);
         // What is below the neglected share is noise, and must not steer.
         let floored = plans.iter().flat_map(|plan| plan.0.iter().zip(&scalings));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sinkbridge_simd::{add_scaled, distance, dot, log_in_place};
+use sinkbridge_simd::{add_scaled, dot, l1_distance, log_in_place};
 
 use super::aim::Aim;
 use super::anderson::Anderson;
@@ -50,7 +50,7 @@ impl<'a> Point<'a> {
         let mut step: Vec<f64> = aim.iter().zip(&sums.columns).map(ratio).collect();
         log_in_place(&mut step);
         Self {
-            error: distance(&aim, &sums.columns),
+            error: l1_distance(&aim, &sums.columns),
             residuals: difference(&aim, &sums.columns),
             value: sums.source_value + target_value,
             rounding: rounding_bound(sums.source_magnitude + magnitude(&aim, &potential), epsilon),

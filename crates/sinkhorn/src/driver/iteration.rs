@@ -1,7 +1,7 @@
 //! The iteration: down the ladder of ε, and on until a check passes.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{distance, surplus_extent};
+use sinkbridge_simd::{l1_distance, surplus_extent};
 
 use super::aim::{Aim, LEAST_SHARE};
 use super::ascent::{Ascent, KERNEL_NOISE};
@@ -85,7 +85,7 @@ pub(super) fn iterate(
         // A step that lands near the roughness, but short of the goal, would be steered by noise.
         if rough
             && checks.goal < ROUGH_ABOVE / 4.0
-            && distance(&sums.columns, &weights) < ROUGH_ABOVE
+            && l1_distance(&sums.columns, &weights) < ROUGH_ABOVE
         {
             sums = geometry.pass(Iterate { rough: false, ..at_trial })?;
         }

@@ -1,7 +1,7 @@
 //! From a set of points to itself, the two potentials are equal. Averaging them converges at any ε, at a
 //! rate of at most 1/3 if the kernel is positive definite.
 
-use sinkbridge_simd::{add_scaled, distance};
+use sinkbridge_simd::{add_scaled, l1_distance};
 
 use super::Budget;
 use super::aim::Aim;
@@ -29,7 +29,7 @@ pub(super) fn settle(
             lists_potential: true,
             ..iterate
         })?;
-        error = distance(&sums.columns, weights);
+        error = l1_distance(&sums.columns, weights);
         let mut step = sums.listed_potential(count);
         step.iter_mut().zip(&potential).for_each(|(f, g)| *f = (*f - g) / (2.0 * epsilon));
         budget.count(epsilon, error);

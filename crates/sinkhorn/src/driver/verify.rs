@@ -1,7 +1,7 @@
 //! The check that every result goes through: from an iterate to a solution and its true error.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{distance, dot};
+use sinkbridge_simd::{dot, l1_distance};
 
 use super::Problem;
 use super::aim::lifted;
@@ -56,7 +56,7 @@ pub(super) fn verify(
         absent.into_iter().zip(minima).for_each(|(column, minimum)| g[column] = minimum);
     }
     let mut solution = Solution {
-        marginal_error: distance(&sums.columns, &leaning) + uncertainty,
+        marginal_error: l1_distance(&sums.columns, &leaning) + uncertainty,
         marginals: Marginals {
             source: Weights { shares: rows, ..marginals.source },
             target: Weights { shares: leaning, ..marginals.target },
@@ -117,9 +117,9 @@ fn balance(
         let mut errors = |exact_sums| {
             let sums = geometry.plan_marginals(solution, exact_sums)?;
             Ok::<_, Error>(sums.map(|[rows, columns]| {
-                let rows = distance(&rows, &source.shares);
+                let rows = l1_distance(&rows, &source.shares);
                 // A NaN can only come from an overflow.
-                (rows, (rows + distance(&columns, &target.shares)).min(f64::INFINITY))
+                (rows, (rows + l1_distance(&columns, &target.shares)).min(f64::INFINITY))
             }))
         };
         if let Some(((row_error, as_formed), (_, exact))) = errors(false)?.zip(errors(true)?) {

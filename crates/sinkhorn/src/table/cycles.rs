@@ -4,7 +4,7 @@
 //! so far. For any table with these margins, that is its mean of ln(cell / seed). So the value both
 //! judges an extrapolation and, once it passes what any cell allows, proves that no table exists.
 
-use sinkbridge_simd::{add_scaled, distance, dot};
+use sinkbridge_simd::{add_scaled, dot, l1_distance};
 
 use super::fit::{Outcome, Run};
 use super::groups::Table;
@@ -109,7 +109,7 @@ impl Ascent<'_> {
             let logs: Vec<f64> = factors.iter().map(|factor| factor.ln()).collect();
             self.scale(margin, &factors, &logs);
             if margin != self.order[0] {
-                error += distance(&sums, totals) / self.mass;
+                error += l1_distance(&sums, totals) / self.mass;
                 step.extend(logs);
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use sinkbridge_kernels::{Error as InputError, Position};
-use sinkbridge_simd::distance;
+use sinkbridge_simd::l1_distance;
 
 use super::target::Target;
 use super::{Error, Problem, Stop, cycles};
@@ -72,7 +72,7 @@ pub(super) struct Run<'a> {
 impl Run<'_> {
     /// The error of each margin, given the `sums` of a table.
     pub(super) fn errors(&self, targets: &[Target], sums: &[Vec<f64>]) -> Vec<f64> {
-        let error = |(target, sums): (&Target, &Vec<f64>)| distance(&target.totals, sums);
+        let error = |(target, sums): (&Target, &Vec<f64>)| l1_distance(&target.totals, sums);
         targets.iter().zip(sums).map(|margin| error(margin) / self.mass).collect()
     }
 

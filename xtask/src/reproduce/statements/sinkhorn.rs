@@ -246,7 +246,7 @@ fn transport(lab: &mut Lab) -> Result<()> {
             FiniteJoint::independent(&mu, &mu)?,
         );
         let reference = FiniteKernel::from_cost(cost.as_ref(), noise)?.product(&mu)?;
-        let log_normaliser = mean(&mu, |i| log_sum_exp((0..4).map(|j| -cost[(i, j)] / noise)));
+        let log_normalizer = mean(&mu, |i| log_sum_exp((0..4).map(|j| -cost[(i, j)] / noise)));
         let regularised = |plan: &FiniteJoint| {
             anyhow::Ok(
                 (plan.probabilities().transpose() * &cost).diagonal().column_vector().sum()
@@ -257,7 +257,7 @@ fn transport(lab: &mut Lab) -> Result<()> {
             lab.equal(
                 "Q(c) + tH(Q|μ⊗η) = t[H(Q|P₀) + η(V) − μ(log Z)]",
                 regularised(plan)?,
-                noise * (plan.relative_entropy(&reference)? + mu.entropy() - log_normaliser),
+                noise * (plan.relative_entropy(&reference)? + mu.entropy() - log_normalizer),
                 1e-11,
             );
         }
