@@ -6,7 +6,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::Softmax;
 
 use crate::blocks::uses_threads;
-use crate::marginals::Weights;
+use crate::marginals::{Weights, log_scalings};
 use crate::{
     Costs, Error, Iterate, Marginals, Metric, MetricClouds, Moments, PointClouds, Side, Solution,
     Structure, geometry_of,
@@ -157,7 +157,7 @@ impl Conditional<'_> {
         read: impl Fn(&Softmax, f64, &[f64]) -> Vec<f64> + Sync,
     ) -> Result<Vec<f64>, Error> {
         let ([shares, potential], sharpness) = (self.own(clouds)?, self.solution.epsilon.recip());
-        let log_weights = crate::grid::log_scalings(shares, potential, sharpness);
+        let log_weights = log_scalings(shares, potential, sharpness);
         let (queries, points) = (clouds.coordinates(Side::Source), clouds.cloud(Side::Target));
         let softmax =
             Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);

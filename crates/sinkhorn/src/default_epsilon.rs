@@ -5,6 +5,7 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
 
+use crate::median::median;
 use crate::{Costs, Marginals};
 
 const FRACTION_OF_SPREAD: f64 = 0.05;
@@ -75,16 +76,6 @@ fn sample_indices(weights: &[f64], seed: u64) -> Vec<usize> {
     let mut indices: Vec<usize> = lots.into_iter().map(|(_, index)| index).collect();
     indices.sort_unstable();
     indices
-}
-
-/// The median, or 0 of nothing.
-pub(crate) fn median(values: &mut [f64]) -> f64 {
-    if values.is_empty() {
-        return 0.0;
-    }
-    let even = values.len().is_multiple_of(2);
-    let (below, &mut middle, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
-    if even { middle.midpoint(below.iter().copied().fold(f64::MIN, f64::max)) } else { middle }
 }
 
 /// Sampled costs, row by row. Those that are not finite are gaps.

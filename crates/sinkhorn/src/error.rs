@@ -1,31 +1,6 @@
 use std::fmt;
 
-use crate::{Barycenter, Marginals, Solution};
-
-/// One of the two marginals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The rows of the plan, with weights a.
-    Source,
-    /// The columns of the plan, with weights b.
-    Target,
-}
-
-impl Side {
-    /// The opposite side.
-    pub fn other(self) -> Self {
-        if self == Self::Source { Self::Target } else { Self::Source }
-    }
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Source => "source (row)",
-            Self::Target => "target (column)",
-        })
-    }
-}
+use crate::{Barycenter, Marginals, Side, Solution};
 
 /// Why a solve stopped short of its tolerance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -26,6 +26,7 @@
 //! Large problems run on the current rayon pool; choose one with `ThreadPool::install`. The result
 //! has the same bits for any number of threads.
 
+mod anderson;
 mod barycenter;
 mod batch;
 mod blocks;
@@ -41,21 +42,23 @@ mod geometry;
 mod grid;
 mod ipf;
 mod marginals;
+mod median;
 mod options;
 mod penalty;
 mod plan;
+mod precision;
 mod rate;
 mod record;
 mod relaxed;
 mod scalings;
+mod side;
 mod solution;
+mod solve;
 mod sparse;
 mod support;
 pub mod table;
 mod tiled;
 mod tilt;
-
-use std::ops::ControlFlow;
 
 pub use barycenter::{Barycenter, BarycenterOptions, barycenter, barycenter_observed};
 pub use batch::{BatchError, BatchProblem, solve_batch, solve_batch_observed};
@@ -65,70 +68,21 @@ pub use conditional::Conditional;
 pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure};
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use driver::drive;
-pub use error::{Error, Failure, Side};
+pub use error::{Error, Failure};
 pub use geometry::{
     Coarse, ExactPass, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan, Survey,
 };
-pub use grid::{Grid, Separable};
+pub use grid::Grid;
 pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
 pub use penalty::Penalty;
 pub use plan::{Moments, Plan, Rounding};
 pub use record::Record;
+pub use side::Side;
 pub use solution::Solution;
-pub use sparse::{Sparse, SparseCosts};
+use solve::geometry_of;
+pub use solve::{solve, solve_keeping_starts, solve_observed};
+pub use sparse::SparseCosts;
 pub use tiled::Tiled;
 pub use {faer, rand, sinkbridge_kernels as kernels};
-
-/// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
-///
-/// # Errors
-///
-/// Bad input is named with its position and value. A solve that stops short of the tolerance gives
-/// [`Error::NotConverged`], with the reason and a state that resumes.
-pub fn solve<C: Costs + ?Sized>(
-    costs: &C,
-    marginals: &Marginals,
-    options: &Options,
-) -> Result<Solution, Error> {
-    solve_observed(costs, marginals, options, |_| ControlFlow::Continue(()))
-}
-
-/// As [`solve`], calling `observer` after each iteration. It cancels the solve by returning `Break`.
-pub fn solve_observed<C: Costs + ?Sized>(
-    costs: &C,
-    marginals: &Marginals,
-    options: &Options,
-    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
-) -> Result<Solution, Error> {
-    let mut budget = driver::Budget::new(&mut observer, 0.0, options.max_iterations);
-    support::solve(&costs, marginals, options, &mut budget)
-}
-
-/// As [`solve_observed`]. Before each call of `observer` for an iteration that counts, it gives `keep` a start
-/// from which another solve can go on.
-pub fn solve_keeping_starts<C: Costs + ?Sized>(
-    costs: &C,
-    marginals: &Marginals,
-    options: &Options,
-    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
-    mut keep: impl FnMut(Start),
-) -> Result<Solution, Error> {
-    let mut budget = driver::Budget::new(&mut observer, 0.0, options.max_iterations);
-    budget.keep = Some(&mut keep);
-    support::solve(&costs, marginals, options, &mut budget)
-}
-
-/// The best way to make passes over `costs`.
-fn geometry_of(
-    costs: &dyn Costs,
-    epsilon: Option<f64>,
-    memory: usize,
-) -> Box<dyn Geometry + Send + '_> {
-    match costs.structure() {
-        Structure::Grid(grid) if grid.is_separable_at(epsilon) => Box::new(Separable::new(grid)),
-        Structure::Sparse(sparse) => Box::new(Sparse::new(sparse)),
-        _ => Box::new(Tiled::new(costs, memory)),
-    }
-}

@@ -1,4 +1,5 @@
 use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::log_in_place;
 
 use crate::{Error, Penalty, Side};
 
@@ -226,4 +227,14 @@ pub(crate) fn masked(potential: &[f64], weights: &[f64]) -> Vec<f64> {
 /// `shares` with the positive ones raised to `least`.
 pub(crate) fn floored(shares: &[f64], least: f64) -> Vec<f64> {
     shares.iter().map(|&share| if share > 0.0 { share.max(least) } else { 0.0 }).collect()
+}
+
+/// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0.
+pub(crate) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
+    let mut logs = weights.to_vec();
+    log_in_place(&mut logs);
+    for ((log, weight), potential) in logs.iter_mut().zip(weights).zip(potential) {
+        *log = if *weight > 0.0 { *log + factor * potential } else { f64::NEG_INFINITY };
+    }
+    logs
 }

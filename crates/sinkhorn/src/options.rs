@@ -36,9 +36,7 @@ impl Options {
         if let Some(epsilon) = self.epsilon {
             InputError::check_positive("epsilon", epsilon)?;
         }
-        InputError::check_positive("the tolerance", self.tolerance)?;
-        let limit = [(Position::Scalar, self.max_iterations as f64)];
-        InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)?;
+        check_limits(self.tolerance, self.max_iterations)?;
         if let Some(Start { potential, epsilon }) = &self.start {
             if *epsilon != 0.0 {
                 InputError::check_positive("the epsilon of the start", *epsilon)?;
@@ -54,6 +52,13 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// Checks the two settings that end an iteration.
+pub(crate) fn check_limits(tolerance: f64, max_iterations: usize) -> Result<(), InputError> {
+    InputError::check_positive("the tolerance", tolerance)?;
+    let limit = [(Position::Scalar, max_iterations as f64)];
+    InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)
 }
 
 /// A warm start. Make one from a [`Solution`], converged or not, or from a potential.

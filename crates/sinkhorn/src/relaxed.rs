@@ -1,6 +1,6 @@
 //! From the balanced plan between tilted weights to the unbalanced solution that it stands for.
 
-use crate::driver::verify::{magnitude, rounding_bound};
+use crate::precision::{magnitude, rounding_bound};
 use crate::{Marginals, Solution};
 
 /// What an unbalanced solution has beyond its plan of mass 1.

@@ -3,8 +3,8 @@
 use super::problem::Inputs;
 use super::{Barycenter, descend};
 use crate::driver::Budget;
-use crate::grid::CoarseGrid;
-use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals, Progress, Separable};
+use crate::grid::{CoarseGrid, Separable};
+use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals, Progress};
 
 /// The coarse grid is no more accurate than this.
 const TOLERANCE: f64 = 3e-4;

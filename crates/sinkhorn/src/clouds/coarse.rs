@@ -6,6 +6,7 @@ use super::clusters::{Cluster, Weighted};
 use super::{LOW_DIMENSIONS, PointClouds};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
 use crate::marginals::support;
+use crate::median::median;
 use crate::{Error, Geometry, Marginals, Side, Solution, Tiled};
 
 /// Fewer pairs are solved as they are.
@@ -93,7 +94,7 @@ fn bulk_variance(cloud: Weighted<'_>, order: &[usize]) -> f64 {
             .map(|at| cloud.point(order[at % order.len()]));
         first.iter().zip(second).map(|(x, y)| (x - y).powi(2)).sum()
     };
-    crate::default_epsilon::median(&mut Vec::from_iter((0..255).map(pair)))
+    median(&mut Vec::from_iter((0..255).map(pair)))
 }
 
 impl Coarse for CoarseClouds {

@@ -5,7 +5,7 @@ use sinkbridge_simd::{add_scaled, l1_distance};
 
 use super::Budget;
 use super::aim::Aim;
-use super::anderson::Anderson;
+use crate::anderson::Anderson;
 use crate::{Error, Geometry, Iterate, Start};
 
 const MOST_PASSES: usize = 40;

@@ -1,14 +1,13 @@
 //! The one driver of the finite solver.
 
 pub(crate) mod aim;
-pub(crate) mod anderson;
 mod ascent;
 mod iteration;
 mod ladder;
 mod levels;
 mod mirror;
 pub(crate) mod newton;
-pub(crate) mod verify;
+mod verify;
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;

@@ -1,11 +1,12 @@
 //! The check that every result goes through: from an iterate to a solution and its true error.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{dot, l1_distance};
+use sinkbridge_simd::l1_distance;
 
 use super::Problem;
 use super::aim::lifted;
 use crate::marginals::Weights;
+use crate::precision::{magnitude, rounding_bound};
 use crate::relaxed::Relaxed;
 use crate::tilt::tilted;
 use crate::{Error, ExactPass, Geometry, Iterate, Marginals, Penalty, Solution};
@@ -17,16 +18,6 @@ const LEAST_EXACT_SHARE: f64 = 1e-250;
 pub(super) struct Verified {
     pub(super) solution: Solution,
     pub(super) columns: Vec<f64>,
-}
-
-/// A bound on what rounding adds to the marginal error, for potentials of this mean size.
-pub(crate) fn rounding_bound(magnitude: f64, epsilon: f64) -> f64 {
-    4.0 * f64::EPSILON * (1.0 + magnitude / epsilon)
-}
-
-/// Σ weights·|values|.
-pub(crate) fn magnitude(weights: &[f64], values: &[f64]) -> f64 {
-    dot(weights, &values.iter().map(|value| value.abs()).collect::<Vec<_>>())
 }
 
 pub(super) fn verify(

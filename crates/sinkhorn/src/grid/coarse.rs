@@ -1,9 +1,9 @@
 //! A grid with fewer cells, between which the mass of each fine cell is shared out.
 
 use super::blur::Blur;
-use super::separable::log_scalings;
 use super::{Grid, Separable, evenly, extent};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
+use crate::marginals::log_scalings;
 use crate::{Error, Geometry, Marginals, Solution};
 
 /// A smaller grid is solved as it is.

@@ -6,8 +6,7 @@ mod separable;
 
 pub(crate) use coarse::CoarseGrid;
 use faer::{ColRef, Mat};
-pub use separable::Separable;
-pub(crate) use separable::log_scalings;
+pub(crate) use separable::Separable;
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::clouds::check_coordinates;

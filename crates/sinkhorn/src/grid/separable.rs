@@ -1,31 +1,22 @@
 //! The geometry of a grid: each pass is two blurs.
 
 use faer::{Mat, MatRef};
-use sinkbridge_simd::{exp_in_place, log_in_place};
+use sinkbridge_simd::exp_in_place;
 
 use super::Grid;
 use super::blur::Blur;
 use super::coarse::CoarseGrid;
 use crate::default_epsilon::{default_epsilon, typical_cost};
+use crate::marginals::log_scalings;
 use crate::tilt::tilted;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, Survey,
 };
 
 /// Passes over a [`Grid`], one axis at a time, on the current rayon pool.
-pub struct Separable<'a> {
+pub(crate) struct Separable<'a> {
     grid: &'a Grid,
     blur: Option<Blur>,
-}
-
-/// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0.
-pub(crate) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
-    let mut logs = weights.to_vec();
-    log_in_place(&mut logs);
-    for ((log, weight), potential) in logs.iter_mut().zip(weights).zip(potential) {
-        *log = if *weight > 0.0 { *log + factor * potential } else { f64::NEG_INFINITY };
-    }
-    logs
 }
 
 /// exp(`first` + `second`).
@@ -37,7 +28,7 @@ fn exp_of_sum(mut first: Vec<f64>, second: &[f64]) -> Vec<f64> {
 
 impl<'a> Separable<'a> {
     /// The geometry of `grid`.
-    pub fn new(grid: &'a Grid) -> Self {
+    pub(crate) fn new(grid: &'a Grid) -> Self {
         Self { grid, blur: None }
     }
 

@@ -8,9 +8,9 @@ use sinkbridge_kernels::Error as InputError;
 use super::kernel::Kernel;
 use super::{RUN, SparseCosts, conjugate, runs};
 use crate::blocks::{GATHER_WORK, joined, lowest};
-use crate::default_epsilon::median;
 use crate::geometry::check_minima;
 use crate::marginals::{masked, support};
+use crate::median::median;
 use crate::scalings::{DRIFT_LIMIT, Scalings};
 use crate::{
     Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSystem, PassSums, Solution,
@@ -22,7 +22,7 @@ const LEAST_ITERATED_PAIRS: usize = 1 << 16;
 const MOST_FACTORED_ENTRIES: usize = 1 << 21;
 
 /// Passes over [`SparseCosts`] on the current rayon pool, with a stored kernel of 8 bytes a pair.
-pub struct Sparse<'a> {
+pub(crate) struct Sparse<'a> {
     costs: &'a SparseCosts<'a>,
     kernel: Kernel,
     /// The g and ε of the kernel.
@@ -34,7 +34,7 @@ pub struct Sparse<'a> {
 
 impl<'a> Sparse<'a> {
     /// The geometry of `costs`.
-    pub fn new(costs: &'a SparseCosts<'a>) -> Self {
+    pub(crate) fn new(costs: &'a SparseCosts<'a>) -> Self {
         Self {
             costs,
             kernel: Kernel::new(costs),

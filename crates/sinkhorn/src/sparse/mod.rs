@@ -9,7 +9,7 @@ mod spread;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use geometry::Sparse;
+pub(crate) use geometry::Sparse;
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::blocks::Blocks;

@@ -8,9 +8,9 @@ use components::Components;
 use flow::Flow;
 
 use crate::driver::{Budget, drive_within};
+use crate::sparse::Sparse;
 use crate::{
-    Costs, Error, Failure, Marginals, Options, Solution, Sparse, SparseCosts, Start, Structure,
-    geometry_of,
+    Costs, Error, Failure, Marginals, Options, Solution, SparseCosts, Start, Structure, geometry_of,
 };
 
 /// The diagnosis costs about so many passes, so a large problem makes as many first.

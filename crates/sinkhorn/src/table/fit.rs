@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::l1_distance;
 
 use super::target::Target;
 use super::{Error, Problem, Stop, cycles};
+use crate::options::check_limits;
 use crate::{Failure, Totals, uses_threads};
 
 /// The settings of a fit.
@@ -102,9 +102,7 @@ impl Problem {
         mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
         let Options { mut tolerance, max_iterations, totals, integer } = *options;
-        InputError::check_positive("the tolerance", tolerance)?;
-        let limit = [(Position::Scalar, max_iterations as f64)];
-        InputError::check_values("the iteration limit", limit, "at least 1", |limit| limit > 0.0)?;
+        check_limits(tolerance, max_iterations)?;
         let mass = self.equalise_totals(totals)?;
         if integer {
             self.check_whole_margins(mass)?;

@@ -6,6 +6,7 @@ use sinkbridge_simd::{greatest_surplus, lower_envelope, surplus_extent};
 
 use crate::blocks::{Blocks, joined, lowest};
 use crate::marginals::{masked, support};
+use crate::median::median;
 use crate::{Costs, Error, Marginals, Survey};
 
 /// The typical cost only picks the first ε, so a few rows and columns are enough.
@@ -86,7 +87,7 @@ impl Seen {
         let (a, b) = (marginals.source_shares(), marginals.target_shares());
         let target_potential = Survey::start(self.stranded_rows, self.column_minima, marginals)?;
         Ok(Survey {
-            typical_cost: typical_cost(costs, &support(a), &masked(&target_potential, b)),
+            typical_cost: typical_reduced_cost(costs, &support(a), &masked(&target_potential, b)),
             target_potential,
             greatest_cost: self.greatest_cost,
             forbids_pairs: self.forbids_pairs,
@@ -95,7 +96,7 @@ impl Seen {
 }
 
 /// The median of a sample of the finite reduced costs.
-fn typical_cost(costs: &dyn Costs, rows: &[usize], potential: &[f64]) -> f64 {
+fn typical_reduced_cost(costs: &dyn Costs, rows: &[usize], potential: &[f64]) -> f64 {
     let rows: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS)).collect();
     let mut sample = Vec::new();
     costs.visit_rows(&rows, &mut |_, costs| {
@@ -104,5 +105,5 @@ fn typical_cost(costs: &dyn Costs, rows: &[usize], potential: &[f64]) -> f64 {
             || costs.iter().zip(potential).map(|(c, g)| c - g + best).filter(|c| c.is_finite());
         sample.extend(reduced().step_by(reduced().count() / SAMPLE_COLUMNS + 1));
     });
-    crate::default_epsilon::median(&mut sample)
+    median(&mut sample)
 }

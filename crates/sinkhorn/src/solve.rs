@@ -1,0 +1,63 @@
+//! A solve on this machine, and the geometry that it takes.
+
+use std::ops::ControlFlow;
+
+use crate::driver::Budget;
+use crate::grid::Separable;
+use crate::sparse::Sparse;
+use crate::{
+    Costs, Error, Geometry, Marginals, Options, Progress, Solution, Start, Structure, Tiled,
+    support,
+};
+
+/// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
+///
+/// # Errors
+///
+/// Bad input is named with its position and value. A solve that stops short of the tolerance gives
+/// [`Error::NotConverged`], with the reason and a state that resumes.
+pub fn solve<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+) -> Result<Solution, Error> {
+    solve_observed(costs, marginals, options, |_| ControlFlow::Continue(()))
+}
+
+/// As [`solve`], calling `observer` after each iteration. It cancels the solve by returning `Break`.
+pub fn solve_observed<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Solution, Error> {
+    let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
+    support::solve(&costs, marginals, options, &mut budget)
+}
+
+/// As [`solve_observed`]. Before each call of `observer` for an iteration that counts, it gives `keep` a start
+/// from which another solve can go on.
+pub fn solve_keeping_starts<C: Costs + ?Sized>(
+    costs: &C,
+    marginals: &Marginals,
+    options: &Options,
+    mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
+    mut keep: impl FnMut(Start),
+) -> Result<Solution, Error> {
+    let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
+    budget.keep = Some(&mut keep);
+    support::solve(&costs, marginals, options, &mut budget)
+}
+
+/// The best way to make passes over `costs`.
+pub(crate) fn geometry_of(
+    costs: &dyn Costs,
+    epsilon: Option<f64>,
+    memory: usize,
+) -> Box<dyn Geometry + Send + '_> {
+    match costs.structure() {
+        Structure::Grid(grid) if grid.is_separable_at(epsilon) => Box::new(Separable::new(grid)),
+        Structure::Sparse(sparse) => Box::new(Sparse::new(sparse)),
+        _ => Box::new(Tiled::new(costs, memory)),
+    }
+}
