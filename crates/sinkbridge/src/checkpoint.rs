@@ -70,9 +70,8 @@ impl Checkpoint {
     /// As [`sinkhorn::solve`], going on from the saved state if there is one, in place of any start in
     /// `options`. The result is checked as always, so no checkpoint can make it wrong.
     ///
-    /// # Errors
-    ///
-    /// Those of the solve, and [`Error::Checkpoint`] if the file is not of this problem or cannot be written.
+    /// Fails as the solve does, or with [`Error::Checkpoint`] if the file is not of this problem or cannot be
+    /// written.
     pub fn solve(
         &self,
         costs: &dyn Costs,

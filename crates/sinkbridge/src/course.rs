@@ -100,8 +100,9 @@ impl TimeCourse {
         if span.start > span.end { Err(Error::TimesReversed { earlier, later }) } else { Ok(span) }
     }
 
-    /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is one, with
-    /// the mass at each point, and keeps its total.
+    /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is
+    /// one, with the mass at each point, and keeps its total. Fails on a negative mass, or with
+    /// [`Error::NoLineage`] if a population has no descendants.
     pub fn push(&self, masses: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
         let span = self.span(times)?;
         self.carry(masses, span.start, span, |index, masses| {
@@ -196,8 +197,8 @@ impl TimeCourse {
         })
     }
 
-    /// The rate at which the coupling has each point at `time` grow until the next snapshot, relative to the whole.
-    /// It is NaN for a point with no weight.
+    /// The rate at which the coupling has each point at `time` grow until the next snapshot, relative to the
+    /// whole. It is NaN for a point with no weight. Fails with [`Error::NoLineage`] at the last snapshot.
     pub fn growth_rates(&self, time: f64) -> Result<Vec<f64>, Error> {
         let index = self.index(time)?;
         let (_, solution) = self.legs.get(index).ok_or(Error::NoLineage)?;

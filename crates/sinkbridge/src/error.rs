@@ -4,7 +4,7 @@ use crate::{Discretisation, gaussian, kernels, samplers, sde, sinkhorn};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// From the Gaussian layer.
+    /// From the Gaussian layer. Its `Input` also holds the bad arguments that this crate finds by itself.
     #[error(transparent)]
     Gaussian(#[from] gaussian::Error),
     /// From the finite solver.

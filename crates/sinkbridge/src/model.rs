@@ -38,8 +38,8 @@ impl Shorthand<Col<f64>> {
         }
     }
 
-    /// The law with this mean and `covariance`, which errors call by `names`. Two numbers make a
-    /// law of the dimension `size`.
+    /// The law with this mean and `covariance`, which errors call by `names`. Two numbers make a law of the
+    /// dimension `size`. Fails if one is bad, or if they do not fit.
     pub fn into_law(
         self,
         covariance: Shorthand<Mat<f64>>,

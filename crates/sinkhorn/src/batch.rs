@@ -56,7 +56,8 @@ impl std::fmt::Display for BatchError {
     }
 }
 
-/// Solves each of `problems` as [`solve`](crate::solve) does, spread over the current rayon pool.
+/// Solves each of `problems` as [`solve`](crate::solve) does, spread over the current rayon pool. Fails if
+/// any of them does, once all have been tried.
 pub fn solve_batch(problems: &[BatchProblem<'_>]) -> Result<Vec<Solution>, BatchError> {
     solve_batch_observed(problems, |_, _| ControlFlow::Continue(()))
 }

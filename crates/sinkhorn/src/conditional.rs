@@ -19,8 +19,9 @@ const BLOCK: usize = 64;
 /// weights b_j exp((g_j − C(x, y_j))/ε).
 ///
 /// Its methods take `costs` with a row for each new point and a column for each point of its side, such as
-/// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, or if one is NaN.
-/// A point with no allowed partner has the potential 0, and moments that are NaN.
+/// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, if one is NaN, if the
+/// solution has no plan, or with [`Error::TooFar`]. A point with no allowed partner has the potential 0, and
+/// moments that are NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct Conditional<'a> {
     solution: &'a Solution,
@@ -52,7 +53,8 @@ impl Conditional<'_> {
             .collect())
     }
 
-    /// The mean of `values`, which have a row for each point of this side, given each new point.
+    /// The mean of `values`, which have a row for each point of this side, given each new point. Fails unless
+    /// they are finite.
     pub fn means(&self, costs: &dyn Costs, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let extended = self.extended(costs)?;
         let (live, means) =

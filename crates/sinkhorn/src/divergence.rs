@@ -55,10 +55,8 @@ impl Divergence {
 /// The default ε and a relative penalty come from the first costs, and so does the start in `options`. All
 /// three solves meet the tolerance.
 ///
-/// # Errors
-///
-/// Those of [`solve`](crate::solve), inside [`Error::Within`] for the last two. The two sides must have
-/// the same penalty.
+/// Fails unless the two sides have the same penalty, or as [`solve`](crate::solve) does, inside
+/// [`Error::Within`] for the last two solves.
 pub fn divergence(
     costs: [&dyn Costs; 3],
     marginals: &Marginals,

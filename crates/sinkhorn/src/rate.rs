@@ -20,7 +20,8 @@ impl Solution {
     /// the second singular value of P_ij/√(a_i b_j) (S9), or ρ₁ρ₂/((ρ₁ + ε)(ρ₂ + ε)) when unbalanced.
     ///
     /// It is found by Lanczos steps, until 1 less the rate is known to 0.1% or to 1e-5. That takes a few
-    /// times as long as the solve. Fails unless `costs` are those that were solved.
+    /// times as long as the solve. Fails as [`plan`](Self::plan) does, or if `costs` are found not to be
+    /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
         self.check_has_plan()?;
         self.marginals.check_shape(costs.shape())?;

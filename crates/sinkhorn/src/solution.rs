@@ -152,7 +152,8 @@ impl Solution {
         })
     }
 
-    /// The plan, for the `costs` that were solved. Nothing is formed until it is asked for.
+    /// The plan, for the `costs` that were solved. Nothing is formed until it is asked for. Fails if they
+    /// have another shape, or if this is the unchecked state of an [`Error::Workers`].
     pub fn plan<'a, C: Costs + ?Sized>(&'a self, costs: &'a C) -> Result<Plan<'a, C>, Error> {
         self.check_has_plan()?;
         self.marginals.check_shape(costs.shape())?;

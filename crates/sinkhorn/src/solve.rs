@@ -12,10 +12,9 @@ use crate::{
 
 /// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
 ///
-/// # Errors
-///
-/// Bad input is named with its position and value. A solve that stops short of the tolerance gives
-/// [`Error::NotConverged`], with the reason and a state that resumes.
+/// Fails on bad input, which is named with its position and value; with [`Error::Infeasible`] if the
+/// forbidden pairs leave no plan; and with [`Error::NotConverged`], which has the reason and a state that
+/// resumes, if it stops short of the tolerance.
 pub fn solve<C: Costs + ?Sized>(
     costs: &C,
     marginals: &Marginals,

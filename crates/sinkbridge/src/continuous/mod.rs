@@ -119,10 +119,9 @@ pub struct ContinuousBridge<'a> {
 impl<'a> ContinuousBridge<'a> {
     /// The bridge from the first of `marginals` to the second.
     ///
-    /// # Errors
-    ///
-    /// It fails if the dimensions do not fit or τ is singular; with [`Error::Marginal`] if a potential
-    /// fails or its chains do not mix; and with [`Error::TooCoarse`] if the points allowed are too few.
+    /// Fails if the dimensions do not fit, τ is singular or an option is out of range; with
+    /// [`Error::Marginal`] if a potential fails or its chains do not mix; and with [`Error::NoGrid`] or
+    /// [`Error::TooCoarse`] if the points allowed are too few.
     pub fn new<R: Rng + ?Sized>(
         marginals: [Marginal<'a>; 2],
         reference: &GaussianKernel,
@@ -194,13 +193,15 @@ impl<'a> ContinuousBridge<'a> {
         self.discretisation
     }
 
-    /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U*
-    /// of S2 is φ − log μ.
+    /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U* of S2
+    /// is φ − log μ. Fails unless the points are finite and of the dimension of `side`, or if one is so far
+    /// out that its costs overflow.
     pub fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         self.finite.potential(side, points)
     }
 
-    /// The moments of the other member, given that the one on `side` is each row of `points`.
+    /// The moments of the other member, given that the one on `side` is each row of `points`. Fails as
+    /// [`potential`](Self::potential) does.
     pub fn moments_given(
         &self,
         side: Side,

@@ -79,10 +79,8 @@ pub struct Barycenter {
 /// `costs` has a row for each bin of an input and a column for each bin of p. When debiased, D is the
 /// [`divergence`](crate::divergence). Otherwise it is the least ⟨P, C⟩ + ε Σ P log P, which blurs p.
 ///
-/// # Errors
-///
-/// Bad input is named, and no pair may be forbidden. One that stops short of the tolerance gives
-/// [`Error::BarycenterNotConverged`].
+/// Fails on bad input, which is named; if a pair is forbidden; and with [`Error::BarycenterNotConverged`] if
+/// it stops short of the tolerance.
 pub fn barycenter(
     costs: &dyn Costs,
     inputs: &[&[f64]],

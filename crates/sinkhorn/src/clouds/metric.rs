@@ -111,7 +111,7 @@ impl MetricClouds {
         &self.metric
     }
 
-    /// The costs from the cloud on one `side` to itself.
+    /// The costs from the cloud on one `side` to itself. Fails as [`new`](Self::new) does.
     pub fn within(&self, side: Side) -> Result<Self, Error> {
         Self::new(self.cloud(side), self.cloud(side), self.metric.clone())
     }

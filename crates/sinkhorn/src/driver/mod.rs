@@ -16,7 +16,8 @@ use levels::Outcome;
 
 use crate::{Error, Failure, Geometry, Marginals, Options, Penalty, Progress, Solution, Start};
 
-/// Solves on any [`Geometry`], as [`solve_observed`](crate::solve_observed) does on this machine.
+/// Solves on any [`Geometry`], as [`solve_observed`](crate::solve_observed) does on this machine. It makes no
+/// diagnosis of forbidden pairs, and fails also if the geometry does.
 pub fn drive(
     geometry: &mut dyn Geometry,
     marginals: &Marginals,

@@ -23,6 +23,7 @@ pub trait Coarse {
     /// For `masses` on the fine targets, those on its own.
     fn restrict(&self, masses: &[f64]) -> Vec<f64>;
 
-    /// The potential g on the fine targets that answers the potential f of its `solution`.
+    /// The potential g on the fine targets that answers the potential f of its `solution`. If it fails, so
+    /// does the solve.
     fn extend(&self, solution: &Solution) -> Result<Vec<f64>, Error>;
 }

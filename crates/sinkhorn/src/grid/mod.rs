@@ -62,7 +62,8 @@ impl Grid {
         Ok(Self { axes, cells: cells as usize, line })
     }
 
-    /// The grid of this `shape` whose cells are evenly spaced from 0 to 1 on each axis.
+    /// The grid of this `shape` whose cells are evenly spaced from 0 to 1 on each axis. Fails as
+    /// [`new`](Self::new) does, or if it cannot be allocated.
     pub fn unit(shape: &[usize]) -> Result<Self, Error> {
         shape.iter().try_for_each(|&length| {
             InputError::reserve::<f64>("an axis", length as u128).map(drop)

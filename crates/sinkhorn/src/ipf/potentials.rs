@@ -14,7 +14,8 @@ pub struct Potentials {
 }
 
 impl Ipf<FiniteKernel> {
-    /// The iteration of [`Ipf::new`], with the potentials U_n and V_n of each half-bridge.
+    /// The iteration of [`Ipf::new`], with the potentials U_n and V_n of each half-bridge. Its steps fail as
+    /// those do.
     pub fn with_potentials(
         kernel: FiniteKernel,
         source: FiniteMeasure,

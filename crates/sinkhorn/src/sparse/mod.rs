@@ -103,7 +103,8 @@ impl<'a> SparseCosts<'a> {
     }
 
     /// As [`new`](Self::new), from the compressed sparse row form: the pairs of row i stand from `starts[i]`
-    /// to `starts[i + 1]`. They are not copied if their columns rise and their costs are finite.
+    /// to `starts[i + 1]`. They are not copied if their columns rise and their costs are finite. Fails also
+    /// unless the starts rise from 0 to the number of pairs.
     pub fn from_rows(
         (sources, targets): (usize, usize),
         starts: &'a [usize],

@@ -87,10 +87,8 @@ pub(super) type Outcome = (Vec<Vec<f64>>, Stop);
 impl Problem {
     /// Scales the seed until it has the margins.
     ///
-    /// # Errors
-    ///
-    /// The result is `Ok` only if the sums of its values meet the tolerance. Contradictions are
-    /// named where they can be; the rest give [`Error::NotConverged`], with the worst margin.
+    /// Fails on bad options, or unless the sums of the values meet the tolerance. Contradictions are named
+    /// where they can be; the rest give [`Error::NotConverged`], with the worst margin.
     pub fn fit(self, options: &Options) -> Result<Fit, Error> {
         self.fit_observed(options, |_| ControlFlow::Continue(()))
     }

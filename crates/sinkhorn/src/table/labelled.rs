@@ -160,9 +160,10 @@ impl LongTable {
 impl Problem {
     /// A long-form table, or survey records with their weights, in memory proportional to the rows.
     ///
-    /// Rows of the seed may repeat, and a combination that has none is a structural zero. Each
-    /// margin has some of the columns of the seed. A category may be missing from one of the two
-    /// only if its values in the other are 0.
+    /// Rows of the seed may repeat, and a combination that has none is a structural zero. Each margin has
+    /// some of the columns of the seed. A category may be missing from one of the two only if its values in
+    /// the other are 0. Fails otherwise, if a margin lacks a total or has one twice, or on values that
+    /// [`dense`](Self::dense) refuses.
     pub fn labelled(seed: &LongTable, margins: &[LongTable]) -> Result<Self, Error> {
         seed.check()?;
         let mut axes = seed.axes();

@@ -26,7 +26,9 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// A row-major table of this `shape`.
+    /// A row-major table of this `shape`. Fails without a margin; if a margin repeats an axis, keeps one that
+    /// is not there, or sums to 0; or unless the seed and the totals fit their shapes, and are finite and not
+    /// negative.
     pub fn dense(shape: &[usize], seed: Vec<f64>, margins: &[Margin]) -> Result<Self, Error> {
         check_count(SEED, seed.len(), shape)?;
         let axes = Axis::numbered(shape.len());
@@ -38,8 +40,9 @@ impl Problem {
         Self::new(seed, axes, targets(shape, margins, project)?, Some(shape.to_vec()))
     }
 
-    /// Records with starting `weights`, in memory proportional to their number. For each axis,
-    /// `categories` has the category of each record, which is less than the length in `shape`.
+    /// Records with starting `weights`, in memory proportional to their number. For each axis, `categories`
+    /// has the category of each record, which is less than the length in `shape`. Fails otherwise, or as
+    /// [`dense`](Self::dense) does.
     pub fn records(
         shape: &[usize],
         categories: &[Vec<usize>],
