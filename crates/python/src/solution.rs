@@ -250,7 +250,13 @@ impl Solution {
     ) -> PyResult<(Vector<'py, isize>, Vector<'py, isize>)> {
         memory::require_draws(count, 10)?;
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let pairs = self.with_plan(py, |plan| plan.sample_pairs(count, &mut rng))?;
+        let pairs = self.costs.get().with(py, |costs| {
+            // Many draws take long even from a small plan.
+            let (sources, targets) = costs.shape();
+            let threads =
+                Threads::for_pairs((sources.saturating_mul(targets).max(count), 1), self.threads);
+            threads.try_run(py, || self.solved.plan(costs)?.sample_pairs(count, &mut rng))
+        })?;
         let sources = PyArray1::from_iter(py, pairs.iter().map(|pair| pair.0 as isize));
         Ok((sources, PyArray1::from_iter(py, pairs.iter().map(|pair| pair.1 as isize))))
     }
