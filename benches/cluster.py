@@ -34,7 +34,7 @@ def report(name: str, solve: Callable[..., sb.Solution], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--points", type=int, default=50_000, help="on each side")
+    parser.add_argument("--points", type=int, nargs=2, default=[32_000] * 2, help="of x and y")
     parser.add_argument("--dimension", type=int, default=50)
     parser.add_argument("--epsilon", type=float, default=0.5)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
@@ -43,7 +43,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     # The variances fall off, as those of principal components do.
     scales = np.arange(1, given.dimension + 1) ** -0.5
-    x, y = rng.normal(size=(2, given.points, given.dimension)) * scales
+    x, y = (rng.normal(size=(count, given.dimension)) * scales for count in given.points)
     y += scales / 2
     for count in given.workers:
         options = {"epsilon": given.epsilon, "threads": count}

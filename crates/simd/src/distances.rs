@@ -1,5 +1,7 @@
 //! Squared distances from a few points to many.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use crate::lanes::vectorize;
@@ -34,24 +36,46 @@ impl PackedPoints {
     /// It sums squared differences, so it keeps the digits that |x|² + |y|² − 2⟨x, y⟩ would lose
     /// on points far from the origin.
     pub fn squared_distances(&self, queries: &[f64], distances: &mut [f64]) {
-        self.sums_over_axes::<true>(queries, distances);
+        self.squared_distances_to(0..self.stride(), queries, distances);
     }
 
-    /// As [`squared_distances`](Self::squared_distances), for Σ |x_k − y_k|.
-    pub fn manhattan_distances(&self, queries: &[f64], distances: &mut [f64]) {
-        self.sums_over_axes::<false>(queries, distances);
+    /// As [`squared_distances`](Self::squared_distances), to some `points`, with rows of their length. Their
+    /// range begins and ends at a multiple of 32, or at the [`stride`](Self::stride).
+    pub fn squared_distances_to(
+        &self,
+        points: Range<usize>,
+        queries: &[f64],
+        distances: &mut [f64],
+    ) {
+        self.sums_over_axes::<true>(points, queries, distances);
     }
 
-    fn sums_over_axes<const SQUARED: bool>(&self, queries: &[f64], distances: &mut [f64]) {
-        let (dimension, stride) = (self.dimension, self.stride());
-        if stride == 0 {
+    /// As [`squared_distances_to`](Self::squared_distances_to), for Σ |x_k − y_k|.
+    pub fn manhattan_distances_to(
+        &self,
+        points: Range<usize>,
+        queries: &[f64],
+        distances: &mut [f64],
+    ) {
+        self.sums_over_axes::<false>(points, queries, distances);
+    }
+
+    fn sums_over_axes<const SQUARED: bool>(
+        &self,
+        points: Range<usize>,
+        queries: &[f64],
+        distances: &mut [f64],
+    ) {
+        let (dimension, stride) = (self.dimension, points.len());
+        if stride == 0 || dimension == 0 {
             return;
         }
         let rows = (queries.len() / dimension).min(distances.len() / stride);
         let groups = side_by_side(rows, dimension, |row, axis| queries[row * dimension + axis]);
-        let distances = &mut distances[..rows * stride];
+        let (distances, panels) =
+            (&mut distances[..rows * stride], panels_of(&self.panels, dimension, &points));
         vectorize!(simd => {
-            for (index, panel) in self.panels.chunks_exact(dimension).enumerate() {
+            for (index, panel) in panels.chunks_exact(dimension).enumerate() {
                 // By index, since setting up chunks takes a division.
                 for group in 0..rows.div_ceil(GROUP) {
                     let block = &mut distances[group * GROUP * stride + index * PANEL..];
@@ -60,6 +84,16 @@ impl PackedPoints {
             }
         });
     }
+}
+
+/// The `lines` of the whole panels from the start of some `points`, if they exist.
+pub(crate) fn panels_of<'a, T, const WIDTH: usize>(
+    lines: &'a [[T; WIDTH]],
+    dimension: usize,
+    points: &Range<usize>,
+) -> &'a [[T; WIDTH]] {
+    let rest = lines.get((points.start / WIDTH).saturating_mul(dimension)..).unwrap_or_default();
+    &rest[..rest.len().min((points.len() / WIDTH).saturating_mul(dimension))]
 }
 
 /// For each `WIDTH` points, for each axis, their coordinates. The last point fills the spare places.

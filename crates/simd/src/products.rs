@@ -1,9 +1,11 @@
 //! Squared distances by a matrix product in float32: a quarter of the work, and 7 digits.
 
+use std::ops::Range;
+
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use crate::distances::{GROUP, side_by_side};
+use crate::distances::{GROUP, panels_of, side_by_side};
 use crate::lanes::{LANES, vectorize, widen};
 
 /// Points whose coordinates are stored side by side: two of the widest vectors.
@@ -29,25 +31,29 @@ impl RoughVectors {
         Self { panels, offsets, dimension }
     }
 
-    /// The length of a row of results.
+    /// The number of vectors, rounded up to a multiple of 32.
     pub fn stride(&self) -> usize {
         self.offsets.len()
     }
 
     /// Writes a row of own_i + offset_j + `scale`·⟨x_i, y_j⟩ to `results` for each of `own`, given the
-    /// function from (i, axis) to a coordinate of x.
+    /// function from (i, axis) to a coordinate of x. The j are those of `vectors`, which begin and end at multiples
+    /// of 32.
     pub fn products(
         &self,
+        vectors: Range<usize>,
         own: &[f64],
         coordinate: impl Fn(usize, usize) -> f32,
         scale: f64,
         results: &mut [f64],
     ) {
-        let (dimension, stride) = (self.dimension.max(1), self.stride());
+        let (dimension, stride) = (self.dimension.max(1), vectors.len());
+        let panels = panels_of(&self.panels, dimension, &vectors);
+        let offsets = panels_of(self.offsets.as_chunks::<PANEL>().0, 1, &vectors);
         let rows = own.len().min(results.len().checked_div(stride).unwrap_or(0));
         let groups = side_by_side(rows, dimension, coordinate);
         vectorize!(simd => {
-            for (index, (panel, offsets)) in self.panels.chunks_exact(dimension).zip(self.offsets.as_chunks::<PANEL>().0).enumerate() {
+            for (index, (panel, offsets)) in panels.chunks_exact(dimension).zip(offsets).enumerate() {
                 for group in 0..rows.div_ceil(GROUP) {
                     let sums = multiply_block(simd, &groups[group * dimension..][..dimension], panel, &[0.0; PANEL]);
                     for (row, sums) in (group * GROUP..rows).zip(&sums) {

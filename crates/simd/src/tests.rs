@@ -295,7 +295,7 @@ proptest! {
             assert_eq!(marks.take(), Vec::from_iter((0..count).filter(|&j| potential[j] - costs[j] > least)));
             assert_eq!(greatest_surplus(potential, costs), surplus_extent(potential, costs).greatest);
             let mut products = vec![0.0; rows * vectors.stride()];
-            vectors.products(&values[..rows], x, -2.0, &mut products);
+            vectors.products(0..vectors.stride(), &values[..rows], x, -2.0, &mut products);
             let want = |j| values[rows - 1] + potential[j] - 2.0 * (0..3).map(|axis| f64::from(x(rows - 1, axis) * x(j, axis))).sum::<f64>();
             assert_close(&products[(rows - 1) * vectors.stride()..][..count], &Vec::from_iter((0..count).map(want)), 1e-5, "product");
         });

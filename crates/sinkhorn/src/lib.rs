@@ -65,7 +65,7 @@ pub use batch::{BatchError, BatchProblem, solve_batch, solve_batch_observed};
 pub use blocks::uses_threads;
 pub use clouds::{Metric, MetricClouds, PairCost, PointClouds};
 pub use conditional::Conditional;
-pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure};
+pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure, VisitPart};
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use driver::drive;
 pub use error::{Error, Failure};

@@ -1,6 +1,7 @@
 //! Other costs between clouds of points.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
@@ -8,7 +9,7 @@ use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::sqrt_in_place;
 
 use super::{PointClouds, check_coordinates};
-use crate::costs::{visit_all_rows, visit_tiles};
+use crate::costs::{PART, VisitPart, WHOLE, visit_all_rows, visit_tiles};
 use crate::{Costs, Error, Side, Structure};
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
@@ -124,6 +125,38 @@ impl MetricClouds {
         let reversed = self.reversed ^ (side == Side::Source);
         Ok(Self { reversed, ..Self::new(points, self.cloud(side), self.metric.clone())? })
     }
+
+    fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
+        let clouds = self.directions.as_ref().unwrap_or(&self.given);
+        let (count, stride) = (clouds.shape.1, clouds.targets.stride());
+        let fill = |rows: &[usize], targets: Range<usize>, tile: &mut [f64]| {
+            let queries =
+                Vec::from_iter(rows.iter().flat_map(|&row| clouds.point(0, row)).copied());
+            match &self.metric {
+                Metric::SquaredEuclidean | Metric::Cosine => {
+                    clouds.targets.squared_distances_to(targets, &queries, tile);
+                }
+                Metric::Euclidean => {
+                    clouds.targets.squared_distances_to(targets, &queries, tile);
+                    sqrt_in_place(tile);
+                }
+                Metric::Manhattan => clouds.targets.manhattan_distances_to(targets, &queries, tile),
+                Metric::Custom(custom) => {
+                    for (x, costs) in
+                        queries.chunks(clouds.dimension).zip(tile.chunks_mut(targets.len()))
+                    {
+                        for (y, cost) in
+                            clouds.points[1].chunks(clouds.dimension).skip(targets.start).zip(costs)
+                        {
+                            *cost =
+                                if self.reversed { custom.cost(y, x) } else { custom.cost(x, y) };
+                        }
+                    }
+                }
+            }
+        };
+        visit_tiles(rows, [count, stride, width], fill, visit);
+    }
 }
 
 fn directions(argument: &'static str, points: MatRef<'_, f64>) -> Result<Mat<f64>, InputError> {
@@ -141,32 +174,11 @@ impl Costs for MetricClouds {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        let clouds = self.directions.as_ref().unwrap_or(&self.given);
-        let (count, stride) = (clouds.shape.1, clouds.targets.stride());
-        let fill = |rows: &[usize], tile: &mut [f64]| {
-            let queries =
-                Vec::from_iter(rows.iter().flat_map(|&row| clouds.point(0, row)).copied());
-            match &self.metric {
-                Metric::SquaredEuclidean | Metric::Cosine => {
-                    clouds.targets.squared_distances(&queries, tile);
-                }
-                Metric::Euclidean => {
-                    clouds.targets.squared_distances(&queries, tile);
-                    sqrt_in_place(&mut tile[..rows.len() * stride]);
-                }
-                Metric::Manhattan => clouds.targets.manhattan_distances(&queries, tile),
-                Metric::Custom(custom) => {
-                    for (x, costs) in queries.chunks(clouds.dimension).zip(tile.chunks_mut(stride))
-                    {
-                        for (y, cost) in clouds.points[1].chunks(clouds.dimension).zip(costs) {
-                            *cost =
-                                if self.reversed { custom.cost(y, x) } else { custom.cost(x, y) };
-                        }
-                    }
-                }
-            }
-        };
-        visit_tiles(rows, count, stride, fill, visit);
+        self.visit_in(WHOLE, rows, &mut |at, _, costs| visit(at, costs));
+    }
+
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_in(PART, rows, visit);
     }
 
     fn structure(&self) -> Structure<'_> {

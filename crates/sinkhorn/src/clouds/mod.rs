@@ -16,7 +16,7 @@ pub(crate) use rough::RoughClouds;
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::PackedPoints;
 
-use crate::costs::visit_tiles;
+use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
 use crate::{Coarse, Costs, Error, Marginals, Side, Structure};
 
 /// Up to this dimension, points have near neighbours.
@@ -92,21 +92,21 @@ impl PointClouds {
         Some(Box::new(CoarseClouds::new(self, marginals, epsilon, memory)?))
     }
 
-    /// Visits `rows`, with their costs to `count` packed `targets`.
+    /// Visits `rows`, with their costs to `count` packed `targets` in parts of this `width`.
     fn visit_rows_to(
         &self,
         targets: &PackedPoints,
-        count: usize,
+        [count, width]: [usize; 2],
         rows: &[usize],
-        visit: &mut dyn FnMut(usize, &[f64]),
+        visit: VisitPart<'_>,
     ) {
         let mut queries = Vec::new();
-        let fill = |rows: &[usize], tile: &mut [f64]| {
+        let fill = |rows: &[usize], part, tile: &mut [f64]| {
             queries.clear();
             rows.iter().for_each(|&row| queries.extend_from_slice(self.point(0, row)));
-            targets.squared_distances(&queries, tile);
+            targets.squared_distances_to(part, &queries, tile);
         };
-        visit_tiles(rows, count, targets.stride(), fill, visit);
+        visit_tiles(rows, [count, targets.stride(), width], fill, visit);
     }
 }
 
@@ -116,7 +116,13 @@ impl Costs for PointClouds {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.visit_rows_to(&self.targets, self.shape.1, rows, visit);
+        self.visit_rows_to(&self.targets, [self.shape.1, WHOLE], rows, &mut |at, _, costs| {
+            visit(at, costs)
+        });
+    }
+
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_rows_to(&self.targets, [self.shape.1, PART], rows, visit);
     }
 
     fn structure(&self) -> Structure<'_> {

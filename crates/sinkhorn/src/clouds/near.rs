@@ -7,6 +7,7 @@ use sinkbridge_simd::{Marks, greatest_surplus, widen_costs};
 use super::PointClouds;
 use super::clusters::Weighted;
 use crate::Iterate;
+use crate::costs::WHOLE;
 
 impl PointClouds {
     /// All the sources, and ranges of at most `most` of them that lie close together.
@@ -84,6 +85,8 @@ impl crate::Costs for Narrowed<'_> {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.clouds.visit_rows_to(&self.targets, self.count, rows, visit);
+        self.clouds.visit_rows_to(&self.targets, [self.count, WHOLE], rows, &mut |at, _, costs| {
+            visit(at, costs)
+        });
     }
 }

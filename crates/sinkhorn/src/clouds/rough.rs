@@ -4,7 +4,7 @@ use sinkbridge_simd::{RoughVectors, dot};
 
 use super::PointClouds;
 use crate::Costs;
-use crate::costs::visit_tiles;
+use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
 
 /// |x − y|² as a term in x, a term in y, and the product of the two about the centres of their clouds.
 /// Only that product is rounded.
@@ -66,6 +66,21 @@ impl RoughClouds {
     pub(crate) fn rounding(&self) -> f64 {
         -self.scale * f64::from(f32::EPSILON)
     }
+
+    fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
+        let dimension = self.sources.len() / self.shape.0;
+        let fill = |rows: &[usize], targets, tile: &mut [f64]| {
+            let own: Vec<f64> = rows.iter().map(|&row| self.own[row]).collect();
+            self.targets.products(
+                targets,
+                &own,
+                |at, axis| self.sources[rows[at] * dimension + axis],
+                self.scale,
+                tile,
+            );
+        };
+        visit_tiles(rows, [self.shape.1, self.targets.stride(), width], fill, visit);
+    }
 }
 
 impl Costs for RoughClouds {
@@ -74,16 +89,10 @@ impl Costs for RoughClouds {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        let dimension = self.sources.len() / self.shape.0;
-        let fill = |rows: &[usize], tile: &mut [f64]| {
-            let own: Vec<f64> = rows.iter().map(|&row| self.own[row]).collect();
-            self.targets.products(
-                &own,
-                |at, axis| self.sources[rows[at] * dimension + axis],
-                self.scale,
-                tile,
-            );
-        };
-        visit_tiles(rows, self.shape.1, self.targets.stride(), fill, visit);
+        self.visit_in(WHOLE, rows, &mut |at, _, costs| visit(at, costs));
+    }
+
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_in(PART, rows, visit);
     }
 }

@@ -1,7 +1,7 @@
 use faer::MatRef;
 use sinkbridge_kernels::Error as InputError;
 
-use super::{Costs, visit_tiles};
+use super::{Costs, WHOLE, visit_tiles};
 use crate::Error;
 
 /// A matrix of costs, in `f64` or `f32` and in any memory order. It is never copied.
@@ -67,7 +67,7 @@ pub(super) fn visit_converted<T: Copy>(
     const STRIP: usize = 32;
 
     let targets = matrix.ncols();
-    let fill = |rows: &[usize], tile: &mut [f64]| {
+    let fill = |rows: &[usize], _, tile: &mut [f64]| {
         if let Some(matrix) = matrix.try_as_row_major() {
             for (&row, costs) in rows.iter().zip(tile.chunks_mut(targets)) {
                 let entries = matrix.row(row).as_slice();
@@ -86,5 +86,5 @@ pub(super) fn visit_converted<T: Copy>(
             }
         }
     };
-    visit_tiles(rows, targets, targets, fill, visit);
+    visit_tiles(rows, [targets, targets, WHOLE], fill, &mut |at, _, costs| visit(at, costs));
 }

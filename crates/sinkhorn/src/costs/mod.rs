@@ -4,6 +4,8 @@ mod matrix;
 
 mod reference;
 
+use std::ops::Range;
+
 pub use matrix::CostMatrix;
 
 pub use reference::ReferenceKernel;
@@ -39,6 +41,12 @@ pub trait Costs: Sync {
     /// May panic if a row is out of range, as indexing does.
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64]));
 
+    /// As [`visit_rows`](Self::visit_rows), but each row may come in parts, in any order. With very many targets,
+    /// parts stay in cache where whole rows would not.
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_rows(rows, &mut |at, costs| visit(at, 0, costs));
+    }
+
     /// The ε that these costs imply, if they do. Otherwise the default comes from their spread.
     fn natural_epsilon(&self) -> Option<f64> {
         None
@@ -69,6 +77,10 @@ impl<C: Costs + ?Sized> Costs for &C {
         (**self).visit_rows(rows, visit);
     }
 
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        (**self).visit_parts(rows, visit);
+    }
+
     fn natural_epsilon(&self) -> Option<f64> {
         (**self).natural_epsilon()
     }
@@ -82,26 +94,37 @@ impl<C: Costs + ?Sized> Costs for &C {
     }
 }
 
-/// How many rows to form at once: enough to share what is loaded, few enough to stay in cache.
-fn tile_rows(targets: usize) -> usize {
-    if targets <= 1 << 14 { 16 } else { 4 }
-}
+/// What [`Costs::visit_parts`] calls: with the position of a row, the first target of a part, and its costs.
+pub type VisitPart<'a> = &'a mut dyn FnMut(usize, usize, &[f64]);
 
-/// Visits `rows` one tile at a time. `fill` writes the rows of a tile, `stride` entries apart.
+/// Visits `rows` one tile at a time, in parts of this `width`, which is a multiple of 32 or over the `stride`.
+/// `fill` writes the rows of a tile, each for a range of the `stride` places that hold the `targets`.
 pub(crate) fn visit_tiles(
     rows: &[usize],
-    targets: usize,
-    stride: usize,
-    mut fill: impl FnMut(&[usize], &mut [f64]),
-    visit: &mut dyn FnMut(usize, &[f64]),
+    [targets, stride, width]: [usize; 3],
+    mut fill: impl FnMut(&[usize], Range<usize>, &mut [f64]),
+    visit: VisitPart<'_>,
 ) {
-    let height = tile_rows(targets);
-    let mut tile = vec![0.0; height.min(rows.len()) * stride];
+    // Enough rows to share what is loaded, and few enough to stay in cache.
+    let height = match stride {
+        _ if width < stride => 32,
+        ..=16_384 => 16,
+        _ => 4,
+    };
+    let mut tile = vec![0.0; height.min(rows.len()) * width.min(stride)];
     for (index, rows) in rows.chunks(height).enumerate() {
-        sinkbridge_kernels::interruption_point();
-        fill(rows, &mut tile);
-        for (offset, row) in tile.chunks(stride).take(rows.len()).enumerate() {
-            visit(index * height + offset, &row[..targets]);
+        for first in (0..targets).step_by(width) {
+            sinkbridge_kernels::interruption_point();
+            let length = width.min(stride - first);
+            fill(rows, first..first + length, &mut tile[..rows.len() * length]);
+            for (offset, row) in tile.chunks(length).take(rows.len()).enumerate() {
+                visit(index * height + offset, first, &row[..length.min(targets - first)]);
+            }
         }
     }
 }
+
+/// A width for [`visit_tiles`] that leaves each row whole.
+pub(crate) const WHOLE: usize = usize::MAX;
+/// One at which a tile stays in cache. It is no power of 2, which would make its rows collide there.
+pub(crate) const PART: usize = 63 * 32;

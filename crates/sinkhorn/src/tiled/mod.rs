@@ -2,6 +2,7 @@
 
 mod exact;
 mod stored;
+mod streamed;
 mod survey;
 mod tiling;
 mod truncated;

@@ -3,9 +3,11 @@
 
 use sinkbridge_simd::{log_in_place, padded};
 
+use super::streamed::Streamed;
 use super::tiling::Tiling;
 use super::truncated::{Cutter, Truncated};
 use super::whole::Whole;
+use crate::blocks::COMPUTED_WORK;
 use crate::marginals::{masked, support};
 use crate::scalings::{DRIFT_LIMIT, Scalings};
 use crate::{Costs, Iterate, PassSums};
@@ -20,7 +22,8 @@ const LEAST_SAVING: f64 = 0.5;
 enum Entries {
     Whole(Whole),
     Truncated(Truncated),
-    /// Not at this ε: the kernel does not fit.
+    Streamed(Streamed),
+    /// Not at this ε: the kernel does not fit, and a pass gains more by skipping distant pairs.
     None,
 }
 
@@ -49,7 +52,7 @@ impl StoredKernel {
         }
     }
 
-    /// `None` if the kernel does not fit.
+    /// `None` if the pass must be made from the costs.
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
@@ -74,15 +77,16 @@ impl StoredKernel {
         }
         let mut scalings = kept.unwrap_or_else(|| Scalings::fresh(iterate));
         scalings.factors.resize(padded(b.len()), 0.0);
+        let pairs = (self.rows.len() * b.len()) as f64;
         let (sums, work) = match &mut self.entries {
             Entries::None => return None,
+            Entries::Streamed(kernel) => {
+                (kernel.pass(costs, &self.rows, &scalings, &self.absorbed), COMPUTED_WORK * pairs)
+            }
             Entries::Truncated(kernel) => (kernel.pass(&scalings), kernel.work),
             Entries::Whole(kernel) => {
                 let absorb = is_stale.then_some(&self.absorbed[..]);
-                (
-                    kernel.pass(costs, &self.rows, &scalings, absorb),
-                    (self.rows.len() * b.len()) as f64,
-                )
+                (kernel.pass(costs, &self.rows, &scalings, absorb), pairs)
             }
         };
         Some(scalings.finish(sums, work))
@@ -121,8 +125,10 @@ impl StoredKernel {
             }
         }
         self.margin = DRIFT_LIMIT;
-        self.entries = whole
-            .or_else(|| Whole::within(costs.shape(), self.memory))
-            .map_or(Entries::None, Entries::Whole);
+        self.entries = match whole.or_else(|| Whole::within(costs.shape(), self.memory)) {
+            Some(whole) => Entries::Whole(whole),
+            None if tiling.has_neighbours() => Entries::None,
+            None => Entries::Streamed(Streamed::default()),
+        };
     }
 }

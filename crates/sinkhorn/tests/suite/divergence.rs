@@ -200,3 +200,26 @@ fn points_a_rounding_error_apart_pull_with_unit_force() {
         assert_close(&entries(found.as_ref()), &[-0.5, 0.0, 0.0, 0.5], 1e-12, "gradient");
     }
 }
+
+/// Without room for a kernel, long rows are formed in parts.
+#[test]
+fn each_metric_solves_many_targets_in_linear_memory() {
+    for (metric, dimension) in metrics().into_iter().flat_map(|own| [(own.clone(), 3), (own, 12)]) {
+        let [x, y] = clouds(6, (75, 4100), dimension);
+        let costs = MetricClouds::new(x.as_ref(), y.as_ref(), metric).unwrap();
+        let problem = Problem { cost: dense(&costs), ..Problem::random(7, (75, 4100), 1.0) };
+        let mut joined = Mat::full(75, 4100, f64::NAN);
+        costs.visit_parts(&Vec::from_iter(0..75), &mut |row, first, part| {
+            part.iter().zip(first..).for_each(|(&cost, column)| joined[(row, column)] = cost);
+        });
+        assert!(joined == problem.cost);
+        for penalty in [Penalty::EXACT, Penalty::both(1.0)] {
+            let [streamed, stored] = [0, usize::MAX].map(|memory| {
+                let options = Options { memory, ..Options::default() };
+                solve(&costs, &problem.penalised(penalty), &options).unwrap()
+            });
+            problem.assert_optimal(&streamed, 1e-6);
+            assert!(streamed.iterations() <= stored.iterations() * 5 / 4 + 2);
+        }
+    }
+}
