@@ -40,7 +40,7 @@ pub fn symmetric_eigen(
     par: Par,
 ) -> Result<SymmetricEigen, MatrixError> {
     let size = check_square(name, matrix)?;
-    let (par, (scaled, unit)) = (threads_for(size, size, par), normalise(matrix));
+    let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
     owned_step([size, size, SLOWNESS * size], par, move || {
         let (mut values, mut vectors) = (vec![0.0; size], Mat::zeros(size, size));
         let scratch = evd::self_adjoint_evd_scratch::<f64>(
@@ -72,7 +72,7 @@ pub fn svd(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Svd,
         return Err(Fault::Empty.of(name));
     }
     check_finite(name, matrix)?;
-    let (par, (scaled, unit)) = (threads_for(rows, columns, par), normalise(matrix));
+    let (par, (scaled, unit)) = (threads_for(rows, columns, par), normalize(matrix));
     owned_step([rows, columns, SLOWNESS * rows.max(columns)], par, move || {
         let (mut left, mut right) = (Mat::zeros(rows, rows), Mat::zeros(columns, columns));
         let mut values = vec![0.0; rows.min(columns)];
@@ -101,7 +101,7 @@ pub fn eigenvalues(
     par: Par,
 ) -> Result<Vec<c64>, MatrixError> {
     let size = check_square(name, matrix)?;
-    let (par, (scaled, unit)) = (threads_for(size, size, par), normalise(matrix));
+    let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
     owned_step([size, size, SLOWNESS * size], par, move || {
         let (mut real, mut imaginary) = (vec![0.0; size], vec![0.0; size]);
         let none = ComputeEigenvectors::No;
@@ -123,7 +123,7 @@ pub fn eigenvalues(
 
 /// `matrix` in units of about its largest entry, and that unit. The iterations square entries,
 /// which would otherwise overflow or underflow.
-fn normalise(matrix: MatRef<'_, f64>) -> (Mat<f64>, f64) {
+fn normalize(matrix: MatRef<'_, f64>) -> (Mat<f64>, f64) {
     let unit = power_of_two_below(matrix.norm_max());
     (matrix * Scale(unit.recip()), unit)
 }
