@@ -170,6 +170,10 @@ pub(crate) fn visit_squares(
         if size <= small || !size.is_finite() {
             return size.is_finite().then_some(index);
         }
+        // Such a trace shows an eigenvalue well outside the circle, long before an overflow would.
+        if matrix.diagonal().column_vector().sum().abs() > 2.0 * matrix.nrows() as f64 {
+            return None;
+        }
         visit(index, &matrix);
         set_product(square.as_mut(), matrix.as_ref(), matrix.as_ref(), par);
         std::mem::swap(&mut matrix, &mut square);

@@ -45,6 +45,7 @@ pub use products::{
 pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr};
 pub(crate) use solves::divide_in_place;
 pub use solves::{Lu, cholesky, solve_lower, solve_upper};
+pub(crate) use spectral::real_eigenvectors;
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
 pub use steps::borrowed_step;

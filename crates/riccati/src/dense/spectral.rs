@@ -100,24 +100,46 @@ pub fn eigenvalues(
     matrix: MatRef<'_, f64>,
     par: Par,
 ) -> Result<Vec<c64>, MatrixError> {
+    Ok(general_eigen(name, matrix, ComputeEigenvectors::No, par)?.0)
+}
+
+/// As [`eigenvalues`], with a column for each. A conjugate pair is adjacent, and its two columns are
+/// the real and imaginary parts of the vector of the first, whose eigenvalue is above the real axis.
+pub(crate) fn real_eigenvectors(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    par: Par,
+) -> Result<(Vec<c64>, Mat<f64>), MatrixError> {
+    general_eigen(name, matrix, ComputeEigenvectors::Yes, par)
+}
+
+fn general_eigen(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    right: ComputeEigenvectors,
+    par: Par,
+) -> Result<(Vec<c64>, Mat<f64>), MatrixError> {
     let size = check_square(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
     owned_step([size, size, SLOWNESS * size], par, move || {
         let (mut real, mut imaginary) = (vec![0.0; size], vec![0.0; size]);
-        let none = ComputeEigenvectors::No;
-        let scratch = evd::evd_scratch::<f64>(size, none, none, par, <_>::default());
+        let wanted = right == ComputeEigenvectors::Yes;
+        let mut vectors = Mat::zeros(size, if wanted { size } else { 0 });
+        let scratch =
+            evd::evd_scratch::<f64>(size, ComputeEigenvectors::No, right, par, <_>::default());
         evd::evd_real(
             scaled.as_ref(),
             DiagMut::from_slice_mut(&mut real),
             DiagMut::from_slice_mut(&mut imaginary),
             None,
-            None,
+            wanted.then_some(vectors.as_mut()),
             par,
             MemStack::new(&mut MemBuffer::new(scratch)),
             <_>::default(),
         )
         .map_err(|_| Fault::NoConvergence.of(name))?;
-        Ok(real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit).collect())
+        let values = real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit);
+        Ok((values.collect(), vectors))
     })
 }
 

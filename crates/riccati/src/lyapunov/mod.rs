@@ -1,8 +1,10 @@
 //! Lyapunov equations: the Riccati equations with no input.
 //!
-//! A stable A is handled by doubling, and any other by its Schur form. Both results are refined
-//! against the equation itself.
+//! A stable A is handled by doubling, and any other by its eigenvectors or, where those fall short,
+//! by its Schur form. Each result is refined against the equation itself.
 
+mod modes;
+mod pivots;
 mod schur;
 mod series;
 mod triangularise;
@@ -13,6 +15,7 @@ use crate::balance::{reciprocals, rescale, root_sizes, state_units};
 use crate::dense::{self, product};
 use crate::error::finite;
 use crate::{Error, Time};
+use modes::Modes;
 use schur::Schur;
 use series::Series;
 
@@ -88,6 +91,12 @@ impl Equation {
         {
             return Ok(solution);
         }
+        if let Some(modes) = Modes::new(self.time, self.a.as_ref(), self.par)
+            && let Ok(Some(solution)) = self.refine(|q| modes.solve(q), SINGULAR_CORRECTION)
+            && self.holds_to_rounding(solution.as_ref())
+        {
+            return Ok(solution);
+        }
         let schur = Schur::new(self.time, self.a.as_ref(), self.par)?;
         let (eigenvalues, distinct) = schur.nearest_mirror_images();
         if distinct && let Some(solution) = self.refine(|q| schur.solve(q), SINGULAR_CORRECTION)? {
@@ -114,6 +123,18 @@ impl Equation {
             }
         }
         Ok((error <= tolerance * solution.norm_l2()).then_some(solution))
+    }
+
+    /// Whether the residual of `solution` is within one rounding of the terms that it sums.
+    fn holds_to_rounding(&self, solution: MatRef<'_, f64>) -> bool {
+        let [a, x] = [self.a.as_ref(), solution].map(|matrix| matrix.map(|entry| entry.abs()));
+        let moved = product(a.as_ref(), x.as_ref(), self.par);
+        let terms = match self.time {
+            Time::Discrete => product(moved.as_ref(), a.transpose(), self.par) + x,
+            Time::Continuous => product(x.as_ref(), a.transpose(), self.par) + moved,
+        };
+        let rounding = f64::EPSILON * terms.norm_l2();
+        rounding.is_finite() && self.residual(solution).norm_l2() <= rounding
     }
 
     /// The Q whose solution must be added to `guess`.

@@ -1,5 +1,6 @@
 use faer::{Mat, MatRef, Par, c64};
 
+use super::pivots::{divide, doubt_of_pivot, pivot};
 use super::triangularise::triangularise;
 use crate::Time;
 use crate::dense::{Fault, MatrixError, product};
@@ -43,13 +44,10 @@ impl Schur {
         let (mut least, mut pair) = (f64::INFINITY, [values[0]; 2]);
         for (i, &first) in values.iter().enumerate() {
             for (j, &second) in values.iter().enumerate().take(i + 1) {
-                let doubt = match self.time {
-                    Time::Discrete => {
-                        self.doubts[i] * second.norm() + self.doubts[j] * first.norm()
-                    }
-                    Time::Continuous => self.doubts[i] + self.doubts[j],
-                };
-                let distance = self.pivot(first, second).norm() / doubt.max(f64::MIN_POSITIVE);
+                let doubt =
+                    doubt_of_pivot(self.time, [first, second], [self.doubts[i], self.doubts[j]]);
+                let distance =
+                    pivot(self.time, first, second).norm() / doubt.max(f64::MIN_POSITIVE);
                 if distance < least {
                     (least, pair) = (distance, [first, second]);
                 }
@@ -76,9 +74,8 @@ impl Schur {
             let column = solution.col_as_slice_mut(j);
             column.iter_mut().zip(known.col_as_slice(0)).for_each(|(entry, known)| *entry += known);
             for i in (0..size).rev() {
-                let pivot = self.pivot(triangular[(i, i)], triangular[(j, j)]);
-                // A plain complex division squares the pivot, which can overflow.
-                column[i] = column[i] * (pivot.conj() / pivot.norm()) / pivot.norm();
+                let pivot = pivot(self.time, triangular[(i, i)], triangular[(j, j)]);
+                column[i] = divide(column[i], pivot);
                 let step = column[i] * weight;
                 let above = column[..i].iter_mut().zip(self.triangular.col_as_slice(i));
                 above.for_each(|(entry, coupling)| *entry += step * coupling);
@@ -87,13 +84,5 @@ impl Schur {
         let half = product(self.unitary.as_ref(), solution.as_ref(), self.par);
         let whole = product(half.as_ref(), self.unitary.adjoint(), self.par);
         Mat::from_fn(size, size, |i, j| whole[(i, j)].re)
-    }
-
-    /// The eigenvalue of the equation that belongs to two eigenvalues of A.
-    fn pivot(&self, first: c64, second: c64) -> c64 {
-        match self.time {
-            Time::Discrete => 1.0 - first * second.conj(),
-            Time::Continuous => first + second.conj(),
-        }
     }
 }

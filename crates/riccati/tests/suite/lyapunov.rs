@@ -103,3 +103,17 @@ fn a_large_eigenvalue_does_not_hide_a_small_one() {
         assert!((0..2).all(|i| (found[(i, i)] / want[i] - 1.0).abs() < 1e-15), "{found:?}");
     }
 }
+
+#[test]
+fn nearly_parallel_eigenvectors_cost_no_digits() {
+    let q = Mat::from_fn(4, 4, |i, j| (i * i + 3 * j) as f64);
+    let basis = (&q + identity(4)).qr().compute_Q();
+    for gap in (0..16).map(|decade| 0.1f64.powi(decade)) {
+        let diagonal = |i: usize| 2.0 + gap * i as f64;
+        let chain = Mat::from_fn(4, 4, |i, j| diagonal(i) * f64::from(i == j) + f64::from(j > i));
+        let a = &basis * chain * basis.transpose();
+        for time in [Discrete, Continuous] {
+            assert_near(&solve(time, &a, &q).unwrap(), &by_kronecker(time, &a, &q), 1e-13);
+        }
+    }
+}
