@@ -29,6 +29,7 @@ mod solves;
 mod spectral;
 mod stacked;
 mod steps;
+mod tiny;
 
 use faer::Par;
 
@@ -50,6 +51,7 @@ pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
 pub use steps::borrowed_step;
 pub(crate) use steps::{owned_step, pause_if_large};
+pub(crate) use tiny::lifted;
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {

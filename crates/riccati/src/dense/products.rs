@@ -1,12 +1,16 @@
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
 use faer::linalg::matmul::{matmul, matmul_with_conj, triangular};
+use faer::traits::math_utils::{add, mul_real};
 use faer::traits::{ComplexField, Conjugate};
-use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
+use faer::{Accum, Conj, Mat, MatMut, MatRef, Par, Scale, unzip, zip};
 
-use super::{borrowed_step, pause_if_large, threads_for};
+use super::{borrowed_step, lifted, pause_if_large, threads_for};
 
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
+
+/// Below this size, scaling tiny factors would cost as much as the subnormal numbers that it avoids.
+const LEAST_LIFTED_SIZE: usize = 8;
 
 /// The rows that are transposed together: they fill a cache line of each column.
 const STRIP: usize = 8;
@@ -30,7 +34,7 @@ pub fn copy(mut to: MatMut<'_, f64>, from: MatRef<'_, f64>) {
 }
 
 /// The product `left` · `right`.
-pub fn product<T: ComplexField + 'static>(
+pub fn product<T: ComplexField<Real = f64> + 'static>(
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
     par: Par,
@@ -41,7 +45,7 @@ pub fn product<T: ComplexField + 'static>(
 }
 
 /// Overwrites `result` with `left` · `right`.
-pub fn set_product<T: ComplexField + 'static>(
+pub fn set_product<T: ComplexField<Real = f64> + 'static>(
     result: MatMut<'_, T>,
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
@@ -61,8 +65,12 @@ pub fn add_product(
     multiply(sum, Accum::Add, weight, left, right, par);
 }
 
-fn multiply<T: ComplexField + 'static, L: Conjugate<Canonical = T>, R: Conjugate<Canonical = T>>(
-    result: MatMut<'_, T>,
+fn multiply<
+    T: ComplexField<Real = f64> + 'static,
+    L: Conjugate<Canonical = T>,
+    R: Conjugate<Canonical = T>,
+>(
+    mut result: MatMut<'_, T>,
     accumulation: Accum,
     weight: T,
     left: MatRef<'_, L>,
@@ -74,10 +82,41 @@ fn multiply<T: ComplexField + 'static, L: Conjugate<Canonical = T>, R: Conjugate
     let par = threads_for(left.nrows(), right.ncols(), par);
     let work = [left.nrows(), left.ncols(), right.ncols()];
     let (on_left, on_right) = (Conj::get::<L>(), Conj::get::<R>());
+    let run = |result: MatMut<'_, T>, accumulation, factors: [MatRef<'_, T>; 2]| {
+        borrowed_step(work, par, result, factors, move |result, [left, right]| {
+            matmul_with_conj(result, accumulation, left, on_left, right, on_right, weight, par);
+        });
+    };
     let factors = [left.canonical(), right.canonical()];
-    borrowed_step(work, par, result, factors, move |result, [left, right]| {
-        matmul_with_conj(result, accumulation, left, on_left, right, on_right, weight, par);
-    });
+    match lifted_factors(factors) {
+        None => run(result, accumulation, factors),
+        Some(([left, right], units)) => {
+            let mut raised = Mat::zeros(result.nrows(), result.ncols());
+            run(raised.as_mut(), Accum::Replace, [left.as_ref(), right.as_ref()]);
+            if accumulation == Accum::Replace {
+                result.fill(T::zero_impl());
+            }
+            zip!(result, raised.as_ref()).for_each(|unzip!(sum, term)| {
+                *sum = add(sum, &mul_real(&mul_real(term, &units[0]), &units[1]));
+            });
+        }
+    }
+}
+
+/// Both `factors` and their units, if one is tiny and the product is large enough to repay copies.
+fn lifted_factors<T: ComplexField<Real = f64>>(
+    factors: [MatRef<'_, T>; 2],
+) -> Option<([Mat<T>; 2], [f64; 2])> {
+    if factors.iter().any(|factor| factor.nrows().min(factor.ncols()) < LEAST_LIFTED_SIZE) {
+        return None;
+    }
+    let (first, second) = match factors.map(lifted) {
+        [None, None] => return None,
+        [first, second] => (first, second),
+    };
+    let (left, left_unit) = first.unwrap_or_else(|| (factors[0].to_owned(), 1.0));
+    let (right, right_unit) = second.unwrap_or_else(|| (factors[1].to_owned(), 1.0));
+    Some(([left, right], [left_unit, right_unit]))
 }
 
 /// The product `left` · `right`, which the caller knows to be symmetric. The result is exactly so:
@@ -96,7 +135,11 @@ pub fn add_symmetric_product(
     par: Par,
 ) {
     let size = left.nrows();
-    if size < LEAST_TRIANGULAR_SIZE {
+    if let Some(([left, right], units)) = lifted_factors([left, right]) {
+        *sum += symmetric_product(left.as_ref(), right.as_ref(), par)
+            * Scale(units[0])
+            * Scale(units[1]);
+    } else if size < LEAST_TRIANGULAR_SIZE {
         matmul(sum.as_mut(), Accum::Add, left, right, 1.0, Par::Seq);
     } else {
         let (whole, par) = (Rectangular, threads_for(size, size, par));

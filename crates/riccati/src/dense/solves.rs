@@ -6,9 +6,9 @@ use faer::linalg::triangular_solve::{
     solve_upper_triangular_in_place,
 };
 use faer::perm::swap_cols_idx;
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{Mat, MatMut, MatRef, Par, Scale};
 
-use super::{borrowed_step, owned_step, threads_for};
+use super::{borrowed_step, lifted, owned_step, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -80,6 +80,9 @@ impl Lu {
 
     /// M⁻¹ · `right`.
     pub fn solve(&self, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+        if let Some((right, unit)) = lifted(right) {
+            return self.solve(right.as_ref(), par) * Scale(unit);
+        }
         let (rows, columns) = right.shape();
         let par = threads_for(rows, columns, par);
         let mut solution = Mat::from_fn(rows, columns, |i, j| right[(self.row_order[i], j)]);

@@ -35,3 +35,11 @@ fn far_iterates_survive_an_unstable_mode_without_noise() {
     let variance = line.iterate(identity(2).as_ref(), 10u64.pow(15)).unwrap()[(0, 0)];
     assert!((variance / 4e-15 - 1.0).abs() < 1e-11, "{variance}");
 }
+
+#[test]
+fn a_high_power_keeps_the_digits_of_its_tiny_transition() {
+    let zero = diagonal(&[0.0; 9]);
+    let power = map_of(&diagonal(&[0.5; 9]), &zero, &identity(9)).power(1001).unwrap();
+    assert_eq!(power.transition(), diagonal(&[0.5f64.powi(1001); 9]));
+    assert_near(&power.noise().to_owned(), &diagonal(&[4.0 / 3.0; 9]), 1e-15);
+}

@@ -1,0 +1,25 @@
+//! Matrices whose entries are all tiny, as the high powers of a stable matrix are.
+//!
+//! Their products pass through subnormal numbers, which slow some CPUs many times over. Scaling by
+//! a power of two first avoids that, and changes no digit.
+
+use faer::traits::ComplexField;
+use faer::traits::math_utils::{abs1, mul_real};
+use faer::{Mat, MatRef};
+
+use super::power_of_two_below;
+
+/// The product of two numbers above this is far from subnormal.
+const TINY: f64 = 1e-120;
+
+/// A lifted matrix stays this factor below 1, so that no product with it overflows.
+const HEADROOM: f64 = 1e20;
+
+/// `matrix` in a much smaller unit, and that unit. `None` unless it is tiny and not zero, which its
+/// first entry usually settles.
+pub(crate) fn lifted<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> Option<(Mat<T>, f64)> {
+    let is_tiny = matrix.col_iter().all(|column| column.iter().all(|entry| abs1(entry) < TINY));
+    let largest = is_tiny.then(|| matrix.norm_max()).filter(|&largest| largest > 0.0)?;
+    let unit = power_of_two_below(largest * HEADROOM);
+    Some((matrix.map(|entry| mul_real(entry, &unit.recip())), unit))
+}
