@@ -4,14 +4,18 @@ use faer::{Col, Mat, Par, Scale};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure};
 use sinkbridge_riccati::dense::gram;
 
-use crate::linear::product;
-use crate::pairing::Pairing;
+use crate::alignment::{self, Alignment};
 use crate::wasserstein::aligned;
 use crate::{Covariance, Error, Gaussian};
 
 const MOST_ITERATIONS: usize = 10_000;
 /// This many iterations without a smaller change mean that rounding has taken over.
 const IDLE_ITERATIONS: usize = 10;
+/// The first so many iterations go on with cheap turns of the factors. Those have no proof of
+/// convergence, so they only supply a start.
+const HASTENED_ITERATIONS: usize = 8;
+/// Only below this can a change be put down to rounding.
+const SMALL_CHANGE: f64 = 1e-10;
 
 /// A covariance and its positive share.
 type Member<'a> = (&'a Covariance, f64);
@@ -59,8 +63,12 @@ fn iterate(members: &[Member<'_>], start: Covariance) -> Result<Covariance, Erro
     // A step never raises the rank, and the mean has all the rank that the barycenter can have.
     let mut current = if start.is_definite() { start } else { average };
     let (mut change, mut least_change, mut idle) = (0.0, f64::INFINITY, 0);
-    for _ in 0..MOST_ITERATIONS {
-        let next = step(members, &current)?;
+    // The rounding of one step grows with the length of its sums.
+    let rounding = 4.0 * f64::EPSILON * (dimension as f64).sqrt();
+    for iteration in 0..MOST_ITERATIONS {
+        let align = |&(member, share): &Member<'_>| Alignment::new(&current, member, share);
+        let alignments = members.iter().map(align).collect::<Result<Vec<_>, _>>()?;
+        let next = Covariance::from_factor(alignment::mean(&alignments, dimension))?;
         // Each coordinate in its own units, so that a small variance converges too.
         let moved = next.matrix() - current.matrix();
         let relative = |i: usize, j: usize| moved[(i, j)].abs() / (deviations[i] * deviations[j]);
@@ -69,20 +77,15 @@ fn iterate(members: &[Member<'_>], start: Covariance) -> Result<Covariance, Erro
         idle = if change < least_change { 0 } else { idle + 1 };
         least_change = least_change.min(change);
         current = next;
-        if change <= 4.0 * f64::EPSILON || idle >= IDLE_ITERATIONS && change <= 1e-10 {
+        if change <= rounding || idle >= IDLE_ITERATIONS && change <= SMALL_CHANGE {
             return Ok(current);
+        }
+        if iteration < HASTENED_ITERATIONS && change > SMALL_CHANGE {
+            current = Covariance::from_factor(alignment::settle(
+                alignments,
+                current.factor().to_owned(),
+            ))?;
         }
     }
     Err(Error::NotConverged { change, iterations: MOST_ITERATIONS })
-}
-
-/// The mean of the members' factors, each rotated to lie nearest to the root of `current`.
-fn step(members: &[Member<'_>], current: &Covariance) -> Result<Covariance, Error> {
-    let mut sum = Mat::zeros(current.dimension(), current.dimension());
-    for &(member, share) in members {
-        let Pairing { source, target, svd, .. } = Pairing::euclidean(current, member)?;
-        let rotation = product(svd.left.as_ref(), source.unpivoted(svd.right).transpose());
-        sum += product(target.root(), rotation.as_ref()) * Scale(share);
-    }
-    Covariance::from_factor(sum)
 }

@@ -129,3 +129,15 @@ fn an_exactly_singular_covariance_is_never_taken_for_definite() {
             .is_definite())
     );
 }
+
+#[test]
+fn a_large_barycenter_is_settled_to_rounding() {
+    let (random, d) = (&mut Random::new(0), 40);
+    let laws = [(); 4].map(|()| random.law(d, 1.5));
+    let centre = barycenter(&laws, None).unwrap();
+    let mut average = Mat::zeros(d, d);
+    for law in &laws {
+        average += centre.monge_map(law).unwrap().gain() * Scale(0.25);
+    }
+    assert_matrices_close(average.as_ref(), Mat::identity(d, d).as_ref(), 2e-14);
+}
