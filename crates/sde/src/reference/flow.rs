@@ -1,56 +1,12 @@
 //! The transition for constant coefficients: a series over a short step, doubled many times (D2).
 
-use faer::{Col, ColRef, Mat, MatRef, Par, Scale};
+use faer::{ColRef, Mat, MatRef, Par, Scale};
 use sinkbridge_gaussian::dense::{
-    add_product, add_symmetric_product, add_to_diagonal, add_transpose, product, set_product,
+    add_product, add_symmetric_product, add_to_diagonal, add_transpose, set_product,
 };
 use sinkbridge_gaussian::linear::apply;
 
-/// (α, β, τ) as plain matrices. Within an integrator's step, τ need not be semi-definite.
-#[derive(Clone, Debug)]
-pub(super) struct Moments {
-    pub(super) offset: Col<f64>,
-    pub(super) gain: Mat<f64>,
-    pub(super) noise: Mat<f64>,
-}
-
-impl Moments {
-    pub(super) fn identity(size: usize) -> Self {
-        Self {
-            offset: Col::zeros(size),
-            gain: Mat::identity(size, size),
-            noise: Mat::zeros(size, size),
-        }
-    }
-
-    pub(super) fn is_finite(&self) -> bool {
-        self.offset.is_all_finite() && self.gain.is_all_finite() && self.noise.is_all_finite()
-    }
-
-    /// These moments followed by `next` (G1).
-    pub(super) fn then(&self, next: &Self, par: Par) -> Self {
-        let (mut noise, moved) =
-            (next.noise.clone(), product(next.gain.as_ref(), self.noise.as_ref(), par));
-        add_symmetric_product(&mut noise, moved.as_ref(), next.gain.transpose(), par);
-        Self {
-            offset: &next.offset + apply(next.gain.as_ref(), self.offset.as_ref()),
-            gain: product(next.gain.as_ref(), self.gain.as_ref(), par),
-            noise,
-        }
-    }
-
-    /// The sum of the `terms`, each with its weight.
-    pub(super) fn combination<const N: usize>(terms: [(f64, &Self); N]) -> Self {
-        let size = terms[0].1.offset.nrows();
-        let mut sum = Self { gain: Mat::zeros(size, size), ..Self::identity(size) };
-        for (weight, term) in terms {
-            sum.offset += &term.offset * Scale(weight);
-            sum.gain += &term.gain * Scale(weight);
-            sum.noise += &term.noise * Scale(weight);
-        }
-        sum
-    }
-}
+use super::moments::Moments;
 
 /// The moments after `duration` under the constant A = `gain`, b = `offset` and Σ = `noise`.
 pub(super) fn over(

@@ -2,12 +2,14 @@
 
 mod coefficient;
 mod flow;
+mod midpoint;
+mod moments;
 mod named;
 mod varying;
 
 pub use coefficient::Coefficient;
 use faer::{Col, Mat, MatRef, Par, Scale};
-use flow::Moments;
+use moments::Moments;
 use sinkbridge_gaussian::linear::{as_multiple_of_identity, product};
 use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};

@@ -2,10 +2,13 @@
 //!
 //! The steps are taken from the end backwards. Each is then judged by its effect on the result, so a
 //! stiff mode needs short steps only just before the end, where it has not yet forgotten them.
+//! A large system first takes midpoint steps, for as long as those settle.
 
 use faer::Par;
 
-use super::flow::{self, Moments};
+use super::flow;
+use super::midpoint;
+use super::moments::Moments;
 use crate::Error;
 
 /// The relative error allowed in a step, before extrapolation improves on it.
@@ -15,8 +18,8 @@ const LONGEST: f64 = 0.0917;
 /// A step this short is taken whatever its error: it holds a jump.
 const SHORTEST: f64 = 1e-13;
 const MOST_STEPS: usize = 200_000;
-/// A gain below this has no effect that needs its digits.
-const FORGOTTEN: f64 = 1e-30;
+/// From this size, products cost more than the further calls of the coefficients that midpoint steps make.
+const LEAST_MIDPOINT_SIZE: usize = 16;
 
 pub(super) fn over(
     rates: impl Fn(f64) -> Result<Moments, Error>,
@@ -26,8 +29,13 @@ pub(super) fn over(
 ) -> Result<Moments, Error> {
     let span = end - start;
     let shortest = (SHORTEST * span).max(8.0 * f64::EPSILON * start.abs().max(end.abs()));
-    let (mut rest, mut time, mut at_time) = (Moments::identity(size), end, rates(end)?);
-    let mut length = LONGEST * span;
+    let (mut rest, mut time) = (Moments::identity(size), end);
+    while size >= LEAST_MIDPOINT_SIZE && time > start && LONGEST * span > shortest {
+        let from = (time - LONGEST * span).max(start);
+        let Some(step) = midpoint::step(&rates, [from, time], par)? else { break };
+        (rest, time) = (step.then(&rest, par), from);
+    }
+    let (mut at_time, mut length) = (rates(time)?, LONGEST * span);
     for _ in 0..MOST_STEPS {
         if time == start || !rest.is_finite() {
             return Ok(rest);
@@ -40,7 +48,7 @@ pub(super) fn over(
         let halves = step([&first, &early, &middle], taken / 2.0, par)
             .then(&step([&middle, &late, &at_time], taken / 2.0, par).then(&rest, par), par);
 
-        let error = relative_gap(&whole, &halves) / 15.0;
+        let error = whole.relative_gap(&halves) / 15.0;
         if error <= TOLERANCE || length <= shortest {
             rest = Moments::combination([(16.0 / 15.0, &halves), (-1.0 / 15.0, &whole)]);
             (time, at_time) = (from, first);
@@ -65,18 +73,4 @@ fn step([first, middle, last]: [&Moments; 3], length: f64, par: Par) -> Moments 
         )
     };
     half(first, last).then(&half(last, first), par)
-}
-
-fn relative_gap(rough: &Moments, fine: &Moments) -> f64 {
-    let gap = Moments::combination([(1.0, rough), (-1.0, fine)]);
-    if !gap.is_finite() {
-        return f64::INFINITY;
-    }
-    let size = gap.offset.nrows();
-    let deviation = |i: usize| fine.noise[(i, i)].abs().sqrt();
-    let noise = (0..size).flat_map(|j| (j..size).map(move |i| (i, j)));
-    let noise = noise.map(|(i, j)| gap.noise[(i, j)].abs() / (deviation(i) * deviation(j)));
-    let offset = gap.offset.norm_max() / (fine.offset.norm_max() + fine.noise.norm_max().sqrt());
-    // 0/0 is no error, and `max` passes over NaN.
-    noise.chain([offset]).fold(gap.gain.norm_max() / fine.gain.norm_max().max(FORGOTTEN), f64::max)
 }

@@ -84,3 +84,23 @@ fn schedules_match_their_integrals() {
     // And here it lags the equilibrium t by 1/(2e6).
     assert_relative(&[variance(scalar_sde(|_| -1e6, |t| 2e6 * t))], &[1.0 - 5e-7], 1e-9);
 }
+
+/// Copies of one system in the plane, which are enough for midpoint steps where one copy is not.
+fn copies(count: usize, speed: fn(f64) -> f64) -> GaussianKernel {
+    let repeated = move |block: Mat<f64>| Mat::<f64>::identity(count, count).kron(block);
+    let gain = move |t: f64| Ok(repeated(mat![[-1.0, 0.5 - t], [t.cos(), -0.5]] * speed(t)));
+    let spread = move |t: f64| Ok(noise(repeated(mat![[0.0, 0.0], [0.0, 1.0 + t * t]])));
+    let offset = Col::from_fn(2 * count, |i| (i % 2) as f64);
+    let (gain, spread) = (Coefficient::varying(gain), Coefficient::varying(spread));
+    LinearSde::new(2 * count, gain, offset, spread).unwrap().transition(0.0, 1.0).unwrap()
+}
+
+#[test]
+fn a_large_system_matches_its_blocks_whether_smooth_broken_or_stiff() {
+    let speeds: [fn(f64) -> f64; 4] =
+        [|_| 1.0, |t| if t < 0.37 { 1.0 } else { 3.0 }, |t| 1.0 + (t - 0.6).abs(), |_| 30.0];
+    for speed in speeds {
+        let [large, small] = [10, 1].map(|count| scalars(&copies(count, speed)));
+        assert_relative(&large, &small, 1e-10);
+    }
+}

@@ -1,0 +1,80 @@
+//! The moments of a transition, or their rates of change, as the integrators hold them.
+
+use faer::{Col, Mat, Par, unzip, zip};
+use sinkbridge_gaussian::dense::{add_symmetric_product, product};
+use sinkbridge_gaussian::linear::apply;
+
+/// A gain below this has no effect that needs its digits.
+const FORGOTTEN: f64 = 1e-30;
+
+/// (α, β, τ) as plain matrices. Within an integrator's step, τ need not be semi-definite.
+#[derive(Clone, Debug)]
+pub(super) struct Moments {
+    pub(super) offset: Col<f64>,
+    pub(super) gain: Mat<f64>,
+    pub(super) noise: Mat<f64>,
+}
+
+impl Moments {
+    pub(super) fn identity(size: usize) -> Self {
+        Self {
+            offset: Col::zeros(size),
+            gain: Mat::identity(size, size),
+            noise: Mat::zeros(size, size),
+        }
+    }
+
+    pub(super) fn is_finite(&self) -> bool {
+        self.offset.is_all_finite() && self.gain.is_all_finite() && self.noise.is_all_finite()
+    }
+
+    /// These moments followed by `next` (G1).
+    pub(super) fn then(&self, next: &Self, par: Par) -> Self {
+        let (mut noise, moved) =
+            (next.noise.clone(), product(next.gain.as_ref(), self.noise.as_ref(), par));
+        add_symmetric_product(&mut noise, moved.as_ref(), next.gain.transpose(), par);
+        Self {
+            offset: &next.offset + apply(next.gain.as_ref(), self.offset.as_ref()),
+            gain: product(next.gain.as_ref(), self.gain.as_ref(), par),
+            noise,
+        }
+    }
+
+    /// The sum of the `terms`, each with its weight.
+    pub(super) fn combination<const N: usize>(terms: [(f64, &Self); N]) -> Self {
+        let size = terms[0].1.offset.nrows();
+        let zeros = || Mat::zeros(size, size);
+        let mut sum = Self { offset: Col::zeros(size), gain: zeros(), noise: zeros() };
+        terms.into_iter().for_each(|(weight, term)| sum.add(weight, term));
+        sum
+    }
+
+    /// Adds `weight` times `term`.
+    pub(super) fn add(&mut self, weight: f64, term: &Self) {
+        for (sum, term) in [
+            (self.offset.as_mat_mut(), term.offset.as_mat()),
+            (self.gain.as_mut(), term.gain.as_ref()),
+            (self.noise.as_mut(), term.noise.as_ref()),
+        ] {
+            zip!(sum, term).for_each(|unzip!(sum, term)| *sum += weight * term);
+        }
+    }
+
+    /// The error of these moments, judged by `fine` ones.
+    pub(super) fn relative_gap(&self, fine: &Self) -> f64 {
+        let gap = Self::combination([(1.0, self), (-1.0, fine)]);
+        if !gap.is_finite() {
+            return f64::INFINITY;
+        }
+        let size = gap.offset.nrows();
+        let deviation = |i: usize| fine.noise[(i, i)].abs().sqrt();
+        let noise = (0..size).flat_map(|j| (j..size).map(move |i| (i, j)));
+        let noise = noise.map(|(i, j)| gap.noise[(i, j)].abs() / (deviation(i) * deviation(j)));
+        let offset =
+            gap.offset.norm_max() / (fine.offset.norm_max() + fine.noise.norm_max().sqrt());
+        // 0/0 is no error, and `max` passes over NaN.
+        noise
+            .chain([offset])
+            .fold(gap.gain.norm_max() / fine.gain.norm_max().max(FORGOTTEN), f64::max)
+    }
+}
