@@ -30,6 +30,9 @@ const SERIES_CORRECTION: f64 = 1e-11;
 /// If refinement cannot bring its relative correction below this, rounding decides the solution.
 const SINGULAR_CORRECTION: f64 = 1e-3;
 
+/// A relative residual above this, in the given units, shows that balancing did harm.
+const SPOILT_RESIDUAL: f64 = 1e-12;
+
 /// The solution of X = AXA' + Q, the equation of SciPy's `solve_discrete_lyapunov`.
 ///
 /// A may be unstable, and Q need not be symmetric; if it is, so is X. Large problems use the
@@ -70,13 +73,23 @@ fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result
         par,
     };
     let mut solution = rescale(&units, equation.solve()?.as_ref(), &units);
+    // Along a long cycle, balancing can spread units that were alike, and so lose the large entries.
+    if dense::is_graded(&units) {
+        let given = Equation { a: a.to_owned(), q: q.to_owned(), time, par };
+        if !given.holds_within(SPOILT_RESIDUAL, solution.as_ref())
+            && let Ok(other) = given.solve()
+            && given.holds_within(SPOILT_RESIDUAL, other.as_ref())
+        {
+            solution = other;
+        }
+    }
     if q == q.transpose() {
         dense::symmetrise(solution.as_mut());
     }
     finite("the solution", solution)
 }
 
-/// A checked and balanced equation.
+/// A checked equation.
 struct Equation {
     a: Mat<f64>,
     q: Mat<f64>,
@@ -93,7 +106,7 @@ impl Equation {
         }
         if let Some(modes) = Modes::new(self.time, self.a.as_ref(), self.par)
             && let Ok(Some(solution)) = self.refine(|q| modes.solve(q), SINGULAR_CORRECTION)
-            && self.holds_to_rounding(solution.as_ref())
+            && self.holds_within(f64::EPSILON, solution.as_ref())
         {
             return Ok(solution);
         }
@@ -125,16 +138,16 @@ impl Equation {
         Ok((error <= tolerance * solution.norm_l2()).then_some(solution))
     }
 
-    /// Whether the residual of `solution` is within one rounding of the terms that it sums.
-    fn holds_to_rounding(&self, solution: MatRef<'_, f64>) -> bool {
+    /// Whether the residual of `solution` is within `tolerance` of the size of the terms that it sums.
+    fn holds_within(&self, tolerance: f64, solution: MatRef<'_, f64>) -> bool {
         let [a, x] = [self.a.as_ref(), solution].map(|matrix| matrix.map(|entry| entry.abs()));
         let moved = product(a.as_ref(), x.as_ref(), self.par);
         let terms = match self.time {
             Time::Discrete => product(moved.as_ref(), a.transpose(), self.par) + x,
             Time::Continuous => product(x.as_ref(), a.transpose(), self.par) + moved,
         };
-        let rounding = f64::EPSILON * terms.norm_l2();
-        rounding.is_finite() && self.residual(solution).norm_l2() <= rounding
+        let bound = tolerance * terms.norm_l2();
+        bound.is_finite() && self.residual(solution).norm_l2() <= bound
     }
 
     /// The Q whose solution must be added to `guess`.

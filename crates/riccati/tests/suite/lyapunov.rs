@@ -117,3 +117,12 @@ fn nearly_parallel_eigenvectors_cost_no_digits() {
         }
     }
 }
+
+#[test]
+fn balancing_does_not_spoil_a_long_cycle() {
+    let size = 93;
+    let a = Mat::from_fn(size, size, |i, j| 2.0 * f64::from(j == (i + 1) % size));
+    let want = Mat::from_fn(size, size, |i, j| ((i * i + 3 * j) as f64).sin());
+    let q = &want - &a * &want * a.transpose();
+    assert_near(&solve(Discrete, &a, &q).unwrap(), &want, 1e-13);
+}
