@@ -14,7 +14,7 @@ pub(crate) fn check_extension(path: &Path, extensions: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Fails if one of `outputs` has no folder, or would replace one of `inputs` or another output.
+/// Fails if one of `outputs` has no folder, or would replace one of `inputs`, another output, or what is no file.
 pub(crate) fn check_destinations<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
     outputs: impl Iterator<Item = &'a PathBuf>,
@@ -31,6 +31,8 @@ pub(crate) fn check_destinations<'a>(
             .canonicalize()
             .unwrap_or_else(|_| folder.join(output.file_name().unwrap_or_default()));
         ensure!(!place.is_dir(), "{} is a folder", output.display());
+        let is_new = output.symlink_metadata().is_err();
+        ensure!(is_new || place.is_file(), "{} exists, but is no regular file", output.display());
         ensure!(!taken.contains(&place), "{} is already an input or an output", output.display());
         taken.push(place);
     }
@@ -43,7 +45,9 @@ pub(crate) fn write_file(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let attempt = || {
-        let mut file = BufWriter::with_capacity(1 << 16, AtomicWriteFile::open(path)?);
+        // A link would itself be replaced, by a file with the permissions of a link.
+        let place = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut file = BufWriter::with_capacity(1 << 16, AtomicWriteFile::open(place)?);
         write(&mut file)?;
         file.into_inner().map_err(std::io::IntoInnerError::into_error)?.commit()?;
         anyhow::Ok(())

@@ -68,6 +68,18 @@ fn no_input_is_overwritten() {
 }
 
 #[test]
+fn a_result_goes_through_a_link_and_replaces_no_pipe() {
+    let folder = folder_with(&[("a.csv", PAIR), ("map.csv", b"old")]);
+    json(run_script(&folder, "ln -s map.csv link.csv; $S solve a.csv a.csv --map link.csv --json"));
+    assert!(folder.path().join("link.csv").is_symlink());
+    assert!(text(&folder, "map.csv").starts_with("x\n"));
+    for making in ["mkfifo", "ln -s nothing"] {
+        let script = format!("rm -f out.csv; {making} out.csv; $S solve a.csv a.csv --map out.csv");
+        assert_refused(run_script(&folder, &script), "out.csv exists, but is no regular file");
+    }
+}
+
+#[test]
 fn a_failed_write_leaves_the_old_file_and_a_clean_message() {
     let folder = folder_with(&[("a.npy", &cloud(0, 200, 2)), ("plan.csv", b"old")]);
     let limited = "trap '' XFSZ; ulimit -f 64; $S solve a.npy a.npy --plan plan.csv";
