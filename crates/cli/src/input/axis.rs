@@ -39,7 +39,8 @@ impl Axis {
                 other[0]
             );
         }
-        let numbers: Option<Vec<i64>> = own.iter().map(|label| label.parse().ok()).collect();
+        // pandas writes whole numbers as 1.0 once their column has held a gap.
+        let numbers: Option<Vec<f64>> = own.iter().map(|label| label.parse().ok()).collect();
         ensure!(
             numbers.is_none_or(|numbers| numbers.is_sorted()),
             "its rows are numbered out of order, but those it goes with have no numbers; \

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use sinkbridge::sinkhorn::table::{Column, LongTable};
-use unicode_normalization::UnicodeNormalization;
 
+use super::names::tidy;
 use super::number::{DecimalMark, is_number};
 use super::records::{Row, Text};
 use super::table::{SUM_LABELS, check_widths, has_label};
@@ -223,10 +223,8 @@ impl Sheet {
             if let Some((line, _)) = self.fields(*column).find(|(_, label)| label.is_empty()) {
                 bail!("{}: the label is missing", self.place(line, *column));
             }
-            // Programs differ in whether an accent is a character of its own.
-            let composed: Vec<String> =
-                self.fields(*column).map(|(_, label)| label.nfc().collect()).collect();
-            Ok(Column::new(name, composed.iter().map(String::as_str)))
+            let labels = Vec::from_iter(self.fields(*column).map(|(_, label)| tidy(label)));
+            Ok(Column::new(name, labels.iter().map(String::as_str)))
         };
         let columns = axes.iter().map(labels).collect::<Result<_>>()?;
         Ok(Reading {

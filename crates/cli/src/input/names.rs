@@ -5,8 +5,16 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use unicode_normalization::UnicodeNormalization;
 
+/// `label` with single spaces, and with each accent in one Unicode form.
+pub(super) fn tidy(label: &str) -> String {
+    if label.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !label.contains("  ") {
+        return label.to_owned();
+    }
+    Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()
+}
+
 fn folded(name: &str) -> String {
-    name.trim().to_lowercase().nfc().collect()
+    tidy(&name.trim().to_lowercase())
 }
 
 pub(crate) fn same_name(first: &str, second: &str) -> bool {

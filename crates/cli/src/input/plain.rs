@@ -10,11 +10,12 @@ use rayon::prelude::*;
 use sinkbridge::faer::{Mat, MatMut};
 
 use super::header::{Premise, is_row_name};
+use super::names::tidy;
 use super::number::{DecimalMark, is_number};
 use super::records::{Text, rows_in};
 use super::runs::{BYTE_ORDER_MARK, Content, Run, TextFile};
 use super::separator::{SAMPLE_LINES, is_full_sample, separator};
-use super::table::{self, Values, tidy};
+use super::table::{self, Values};
 use super::{Cloud, Layout, check_room};
 
 /// What the fields of a column must be, for the column to keep its role.

@@ -3,10 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use sinkbridge::faer::{Mat, MatRef};
-use unicode_normalization::UnicodeNormalization;
 
 use super::cloud::Roles;
-use super::names::are_positions;
+use super::names::{are_positions, tidy};
 use super::number::{DecimalMark, is_missing, is_number};
 use super::plain::{Form, Role};
 use super::records::Row;
@@ -59,6 +58,11 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
     columns.retain(|column| !has_role(column));
     ignored.retain(|column| !has_role(column) && !columns.contains(column));
     ensure!(!columns.is_empty(), "it has no column of numbers to use");
+    let is_empty = |&&column: &&usize| table.rows.iter().all(|row| row.field(column).is_empty());
+    if let Some(&column) = columns.iter().find(is_empty).filter(|_| table.rows.len() > 1) {
+        let title = table.title(column);
+        bail!("its {} is empty; remove it, or leave it out with --columns", title.escape_debug());
+    }
     // Words tell more than the row numbers of pandas or R.
     let has_words = |&&column: &&usize| !is_number(table.rows[0].field(column));
     let shown = label.or(ignored.iter().find(has_words).or(ignored.first()).copied());
@@ -134,14 +138,6 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
             ignored_columns: ignored.iter().map(|&column| table.title(column)).collect(),
         },
     })
-}
-
-/// `label` with single spaces, and with each accent in one Unicode form.
-pub(super) fn tidy(label: &str) -> String {
-    if label.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !label.contains("  ") {
-        return label.to_owned();
-    }
-    Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()
 }
 
 /// Whether `field` is one of `labels`.

@@ -79,6 +79,7 @@ fn faults_and_ambiguities_are_named() {
         ("n,x,y\na,,\nb,1,2\n", "line 2 has a label below the header on line 1"),
         ("1,2\n3\n", "line 2, column 2: the value is missing"),
         ("1,2\n3,4,5\n", "line 2 has 3 fields, but line 1 has 2"),
+        ("x,y,note\n1,2,\n3,4,\n", "its column note is empty; remove it, or leave it out"),
         ("x,y\n1,inf\n", "line 2, column y: \"inf\" is not finite"),
         ("x,y\n1,2\n3,four\n", "line 3, column y: \"four\" is not a number"),
         ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column x: \"#DIV/0!\" is not a number"),
@@ -238,6 +239,10 @@ fn weights_follow_the_index_of_a_frame() {
     );
     assert_eq!(result(solve(b",x\n0,5\n1,0\n2,1\n", b",w\n1,0.1\n2,0.2\n0,0.7\n")), want);
     assert_refused(solve(b"x\n5\n0\n1\n", b",w\n1,0.1\n2,0.2\n0,0.7\n"), "numbered out of order");
+    assert_refused(
+        solve(b",x\n0,5\n1,0\n2,1\n", b",w\n1.0,0.1\n2.0,0.2\n0.0,0.7\n"),
+        "numbered out of order",
+    );
     assert_refused(solve(b"x\n5\n0\n", b"w\n2\n-1\n"), "w: line 3, column w: \"-1\" is negative");
 }
 

@@ -88,6 +88,7 @@ fn files_are_read_as_programs_and_people_write_them() {
         "from,n\né,3000\nB,7000\n",
         "",
     );
+    assert_fits(&SEED.replace('B', "B\u{a0}b"), &ROWS.replace('B', "B  b"), "");
     assert_fits("from,to,n\n1,X,1\n2,X,1\n2,Y,1\n", "from,n\n1,3000\n2,7000\n", "");
 }
 
