@@ -162,8 +162,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         })
     })?;
     output::print(&report, arguments.json, |report| {
-        let snapshots =
-            times.iter().zip(&report.snapshots).map(|(time, cloud)| format!("t = {time}: {cloud}"));
         let rows = report.types[0].iter().zip(&report.transitions).map(|(name, shares)| {
             let fates = report.types[1].iter().zip(shares).filter(|(_, share)| **share >= 5e-4);
             let fates =
@@ -171,7 +169,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             format!("{} → {}", name.escape_debug(), Vec::from_iter(fates).join(", "))
         });
         vec![
-            ("snapshots", Vec::from_iter(snapshots).join("\n")),
+            ("snapshots", snapshots::summary(&times, &report.snapshots)),
             ("times", format!("{} to {}", span[0], span[1])),
             ("transitions", Vec::from_iter(rows).join("\n")),
         ]

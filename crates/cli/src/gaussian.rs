@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use sinkbridge::faer::{MatRef, Par};
+use sinkbridge::faer::Par;
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::kernels::ExtendedReal;
 use sinkbridge::{GaussianModel, KernelModel};
 
 use crate::input::model::Model;
 use crate::input::{self, Description, Kind, Source};
-use crate::output::{self, figure, table};
+use crate::output::{self, figure, rows, table};
 
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
 #[derive(clap::Args)]
@@ -56,10 +56,6 @@ struct Report {
     reference: Kernel,
     /// What was read, if the laws were fitted.
     files: Option<[Description; 2]>,
-}
-
-fn rows(matrix: MatRef<'_, f64>) -> Vec<Vec<f64>> {
-    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
 }
 
 impl From<&GaussianKernel> for Kernel {

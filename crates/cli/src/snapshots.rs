@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use sinkbridge::Snapshot;
 
-use crate::input::{self, Cloud};
+use crate::input::{self, Cloud, Description};
 
 #[derive(clap::Args)]
 #[group(id = "input")]
@@ -64,4 +64,10 @@ pub(crate) fn of<'a>(times: &[f64], clouds: &'a [Cloud]) -> Vec<Snapshot<'a>> {
         weights: cloud.weights.as_deref(),
     };
     times.iter().zip(clouds).map(snapshot).collect()
+}
+
+/// A line for what was read at each time.
+pub(crate) fn summary(times: &[f64], clouds: &[Description]) -> String {
+    let lines = times.iter().zip(clouds).map(|(time, cloud)| format!("t = {time}: {cloud}"));
+    Vec::from_iter(lines).join("\n")
 }

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use serde::Serialize;
 use sinkbridge::{CloudBridge, bridge_snapshots_observed};
 
-use crate::input::{Cloud, Description};
+use crate::input::{Cloud, Description, column_names};
 use crate::output::{self, Format, figure};
 use crate::plot::{self, Scene, View};
 use crate::snapshots;
@@ -98,7 +98,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 if arguments.smooth { CloudBridge::interpolate } else { CloudBridge::sample_paths };
             let paths = draw(&bridge, &at, arguments.paths, rng)?;
             output::write_file(path, |file| {
-                paths::write(file, format, paths, &at, &clouds[0].names)
+                paths::write(file, format, paths, &at, column_names(&clouds))
             })?;
         }
         if let Some(path) = &arguments.plot {
@@ -108,8 +108,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     })?;
 
     output::print(&report, arguments.json, |report| {
-        let snapshots =
-            times.iter().zip(&report.snapshots).map(|(time, cloud)| format!("t = {time}: {cloud}"));
         let legs = times.array_windows().zip(&report.legs).map(|([start, end], leg)| {
             format!(
                 "{start} to {end}: error {:.1e} after {} iterations",
@@ -123,7 +121,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             report.noise.map_or(format!("a matrix, with variances from {least} to {most}"), figure)
                 + if is_default { " (default)" } else { "" };
         vec![
-            ("snapshots", snapshots.collect::<Vec<_>>().join("\n")),
+            ("snapshots", snapshots::summary(&times, &report.snapshots)),
             ("noise", noise),
             ("legs", legs.collect::<Vec<_>>().join("\n")),
             ("static entropy", figure(report.entropy)),
@@ -136,7 +134,7 @@ fn scene(bridge: &CloudBridge, clouds: &[Cloud], rng: &mut impl Rng) -> Result<S
     const PATHS: usize = 30;
 
     let points = Vec::from_iter(clouds.iter().map(|cloud| cloud.points.as_ref()));
-    let (view, times) = (View::new(&points, &clouds[0].names)?, bridge.times());
+    let (view, times) = (View::new(&points, column_names(clouds))?, bridge.times());
     let snapshot = |(&time, points)| (format!("t = {}", time as f32), view.thin(time, points));
     let fine = subdivide(times, 24usize.div_ceil(times.len() - 1));
     let paths = bridge.sample_paths(&fine, PATHS, rng)?;

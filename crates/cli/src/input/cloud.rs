@@ -77,6 +77,11 @@ pub(crate) fn read_pair(source: &Path, target: &Path, layout: &Layout) -> Result
     read_all(&[source, target], layout)?.try_into().ok().context("two files were not read")
 }
 
+/// Those of the first of `clouds` that has any.
+pub(crate) fn column_names(clouds: &[Cloud]) -> &[String] {
+    clouds.iter().map(|cloud| &cloud.names[..]).find(|names| !names.is_empty()).unwrap_or_default()
+}
+
 /// Splits one table by its column `name`, into the times that it holds and a cloud for each.
 pub(crate) fn read_by_time(
     path: &Path,

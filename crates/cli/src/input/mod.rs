@@ -21,7 +21,7 @@ mod table;
 
 pub(crate) use array::Array;
 pub(crate) use axis::Axis;
-pub(crate) use cloud::{Cloud, Description, read_all, read_by_time, read_pair};
+pub(crate) use cloud::{Cloud, Description, column_names, read_all, read_by_time, read_pair};
 pub(crate) use names::{check_legible, same_name};
 pub(crate) use number::is_number;
 pub(crate) use source::{Kind, Source, check_room, has_extension, is_standard_input, name_of};

@@ -103,7 +103,7 @@ impl Flags {
         layout.keeps_index = self.source_weights.is_some() || self.target_weights.is_some();
         let clouds = input::read_pair(source, target, &layout)?;
         let [x, y] = clouds.each_ref().map(|cloud| cloud.points.as_ref());
-        let names = clouds[usize::from(clouds[0].names.is_empty())].names.clone();
+        let names = input::column_names(&clouds).to_vec();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.metric.clone())?, names);
         let members = |cloud: Cloud| Members {
             reading: Reading::Cloud(cloud.describe()),

@@ -89,3 +89,10 @@ fn bad_requests_are_named() {
         assert_refused(run(&FILES, &format!("bridge {arguments}")), cause);
     }
 }
+
+#[test]
+fn paths_take_their_names_from_any_snapshot() {
+    let folder = crate::folder_with(&[("a.csv", b"0.5,2\n3,1\n"), ("b.csv", b"u,v\n1,2\n4,3\n")]);
+    printed(run_in(folder.path(), "bridge a.csv b.csv --paths 1 --output out.csv"));
+    assert!(crate::text(&folder, "out.csv").starts_with("path,time,u,v\n"));
+}
