@@ -97,7 +97,7 @@ def points(rng: Random, n: int) -> Cases:
 
     yield Case("solve", pairs, solve, command)
     for cost in ("euclidean", "l1", "cosine"):
-        yield Case(cost, pairs, partial(solve, cost=cost), f"{command} --metric {cost}")
+        yield Case(cost, pairs, partial(solve, cost=cost), f"{command} --cost {cost}")
     yield Case("no stored kernel", pairs, partial(solve, memory=0), f"{command} --memory 0")
     yield Case("unbalanced", pairs, partial(solve, unbalanced_relative=1))
     yield Case("checkpoint", pairs, checkpointed, f"{command} --checkpoint state.json")

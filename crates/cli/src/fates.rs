@@ -22,16 +22,16 @@ use crate::solver::{self, Figures};
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("label", |flag| flag.required(true).help("The column of types")))]
 #[command(after_help = "Example:\n  \
-    sinkbridge fates cells.csv --time-column day --label type --from 2 --output fates.csv")]
+    sinkbridge fates cells.csv --time-column day --label type --start 2 --output fates.csv")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: snapshots::Flags,
     /// The earlier time [default: the first]
     #[arg(long, value_name = "TIME")]
-    from: Option<f64>,
+    start: Option<f64>,
     /// The later time [default: the last]
     #[arg(long, value_name = "TIME")]
-    to: Option<f64>,
+    end: Option<f64>,
     /// The name of a column of growth rates: births less deaths, for unit time
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
@@ -129,7 +129,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 ..default
             },
         });
-    let span = [arguments.from.unwrap_or(times[0]), arguments.to.unwrap_or(times[times.len() - 1])];
+    let span =
+        [arguments.start.unwrap_or(times[0]), arguments.end.unwrap_or(times[times.len() - 1])];
 
     let report = arguments.solver.install(|| {
         let bar = arguments.solver.bar(times.len() - 1)?;

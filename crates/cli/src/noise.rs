@@ -54,8 +54,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (shape, factor) = names[mean.best()];
     let fields = |score: &Score| json!({ "energy": score.energy, "variance": score.variance });
     let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));
-    let tried = rows().map(|((shape, factor), (paths, smooth))| {
-        json!({ "shape": shape, "noise_factor": factor, "paths": fields(paths), "smooth": fields(smooth) })
+    let tried = rows().map(|((shape, factor), (paths, interpolations))| {
+        json!({ "shape": shape, "noise_factor": factor, "paths": fields(paths), "interpolations": fields(interpolations) })
     });
     let report = json!({
         "shape": shape,
@@ -68,12 +68,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     output::print(&report, arguments.json, |_| {
         let show =
             |score: &Score| format!("{} ({:.2})", output::figure(score.energy), score.variance);
-        let tried = rows().map(|((shape, factor), (paths, smooth))| {
+        let tried = rows().map(|((shape, factor), (paths, interpolations))| {
             format!(
-                "{:<17} {}, smooth {}",
+                "{:<17} {}, interpolated {}",
                 format!("{shape} × {factor}:"),
                 show(paths),
-                show(smooth)
+                show(interpolations)
             )
         });
         let given =

@@ -47,7 +47,7 @@ pub(crate) struct Arguments {
     paths: usize,
     /// Leave the noise out between snapshots: each path is the mean given its ends
     #[arg(long, requires = "output")]
-    smooth: bool,
+    interpolate: bool,
     /// The seed of the paths
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -94,8 +94,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         if let Some((path, format)) = arguments.output.as_ref().zip(format) {
             let at =
                 if arguments.at.is_empty() { subdivide(&times, 10) } else { arguments.at.clone() };
-            let draw =
-                if arguments.smooth { CloudBridge::interpolate } else { CloudBridge::sample_paths };
+            let draw = if arguments.interpolate {
+                CloudBridge::interpolate
+            } else {
+                CloudBridge::sample_paths
+            };
             let paths = draw(&bridge, &at, arguments.paths, rng)?;
             output::write_file(path, |file| {
                 paths::write(file, format, paths, &at, column_names(&clouds))

@@ -22,14 +22,19 @@ pub(crate) struct Flags {
     /// Multiply the noise by this, as `sinkbridge noise` may advise
     #[arg(long, value_name = "F", conflicts_with_all = ["noise", "reference"])]
     noise_factor: Option<f64>,
-    /// Pull the reference towards 0 at this rate: an Ornstein-Uhlenbeck process
+    /// Pull the reference towards 0 at this rate
     #[arg(long, value_name = "RATE", requires = "noise")]
-    pull: Option<f64>,
+    ornstein_uhlenbeck: Option<f64>,
     /// Take the second half of the columns as velocities, with this friction and all the noise
-    #[arg(long, value_name = "FRICTION", requires = "noise", conflicts_with = "pull")]
+    #[arg(
+        long,
+        value_name = "FRICTION",
+        requires = "noise",
+        conflicts_with = "ornstein_uhlenbeck"
+    )]
     kinetic: Option<f64>,
     /// A TOML file with a, b and noise, for dX = (a X + b) dt + noise^½ dW
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["noise", "epsilon", "pull", "kinetic"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["noise", "epsilon", "ornstein_uhlenbeck", "kinetic"])]
     reference: Option<PathBuf>,
 }
 
@@ -57,7 +62,7 @@ impl Flags {
             let source = Source::open(path)?;
             return read(&source, dimension).map(Some).context(source.name);
         }
-        let named = |noise| match (self.pull, self.kinetic) {
+        let named = |noise| match (self.ornstein_uhlenbeck, self.kinetic) {
             (Some(rate), _) => {
                 LinearSde::ornstein_uhlenbeck(Col::zeros(dimension).as_ref(), rate, noise)
             }

@@ -21,12 +21,12 @@ pub(super) struct Flags {
     target: Option<PathBuf>,
     /// The cost between two points: sqeuclidean, euclidean, l1 or cosine
     #[arg(long, value_name = "NAME", default_value = "sqeuclidean")]
-    metric: Metric,
+    cost: Metric,
     /// Take the two files as masses on one grid: pictures by their brightness, or arrays
-    #[arg(long, conflicts_with_all = ["metric", "weights", "source_weights", "target_weights"])]
+    #[arg(long, conflicts_with_all = ["cost", "weights", "source_weights", "target_weights"])]
     grid: bool,
     /// In place of points, a matrix of costs with a row for each source; inf forbids a pair
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "metric", "grid", "weights", "map"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "cost", "grid", "weights", "map"])]
     cost_matrix: Option<PathBuf>,
     /// A file with the weight of each source
     #[arg(long, value_name = "FILE", conflicts_with = "weights")]
@@ -104,7 +104,7 @@ impl Flags {
         let clouds = input::read_pair(source, target, &layout)?;
         let [x, y] = clouds.each_ref().map(|cloud| cloud.points.as_ref());
         let names = input::column_names(&clouds).to_vec();
-        let ground = Ground::Clouds(MetricClouds::new(x, y, self.metric.clone())?, names);
+        let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?, names);
         let members = |cloud: Cloud| Members {
             reading: Reading::Cloud(cloud.describe()),
             axis: Axis { length: cloud.points.nrows(), labels: cloud.labels, index: cloud.index },

@@ -23,7 +23,8 @@ fn files_a_table_flags_and_toml_agree() {
         assert_close(&got, &[0.25, 16.268_941_42], 1e-8, "report");
     }
     let [flags, toml] =
-        ["a.csv b.csv --noise 0.3 --pull 0.5", "a.csv b.csv --reference ou.toml"].map(report);
+        ["a.csv b.csv --noise 0.3 --ornstein-uhlenbeck 0.5", "a.csv b.csv --reference ou.toml"]
+            .map(report);
     assert_close(&[number(&flags["entropy"])], &[number(&toml["entropy"])], 1e-12, "entropy");
     assert_ne!(report("a.csv b.csv --noise 0.3 --kinetic 0")["legs"], flags["legs"]);
 }

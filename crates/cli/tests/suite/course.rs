@@ -50,8 +50,8 @@ fn labels_that_look_alike_are_one() {
 #[test]
 fn bad_requests_are_named() {
     for (flags, cause) in [
-        ("--from 1", "no snapshot is at the time 1"),
-        ("--from 2 --to 0", "is after"),
+        ("--start 1", "no snapshot is at the time 1"),
+        ("--start 2 --end 0", "is after"),
         ("--output cells.csv", "already an input"),
     ] {
         assert_refused(run(&[("cells.csv", CELLS)], &format!("{FATES} {flags}")), cause);
@@ -74,10 +74,10 @@ fn the_noise_that_made_the_middle_snapshot_is_chosen() {
         json(run(&files, "noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,1,100 --json"));
     assert_eq!(report["noise_factor"], 1.0);
     assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
-    let smooth = "bridge a.csv c.csv --shape covariance --noise-factor 2 --smooth --at 0.5 --paths 1 --output out.csv";
+    let command = "bridge a.csv c.csv --shape covariance --noise-factor 2 --interpolate --at 0.5 --paths 1 --output out.csv";
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
-    printed(run_in(folder.path(), smooth));
+    printed(run_in(folder.path(), command));
     let text = std::fs::read_to_string(folder.path().join("out.csv")).unwrap();
     assert!((text.trim().rsplit(',').next().unwrap().parse::<f64>().unwrap() - 1.0).abs() < 1e-12);
 }

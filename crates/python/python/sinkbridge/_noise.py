@@ -90,8 +90,8 @@ def choose_noise(
         return dict(zip(candidates, map(Score._make, pairs), strict=True))
 
     mean, *trials = (
-        Trial(named(paths), named(smooth), Score(*independent), Score(*nearest))
-        for paths, smooth, independent, nearest in scores
+        Trial(named(paths), named(interpolations), Score(*independent), Score(*nearest))
+        for paths, interpolations, independent, nearest in scores
     )
     inner = dict(zip(given.times[1:-1].tolist(), trials, strict=True))
     shape, factor = candidates[best]

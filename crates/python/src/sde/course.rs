@@ -231,9 +231,9 @@ pub(crate) fn hold_out(
     })?;
     let (mean, pair) = (Trial::mean(&trials), |score: &Score| [score.energy, score.variance]);
     let scores = |trial: &Trial| {
-        let [paths, smooth] =
+        let [paths, interpolations] =
             [&trial.paths, &trial.interpolations].map(|scores| scores.iter().map(pair).collect());
-        (paths, smooth, pair(&trial.independent), pair(&trial.nearest))
+        (paths, interpolations, pair(&trial.independent), pair(&trial.nearest))
     };
     Ok((mean.best(), [&mean].into_iter().chain(&trials).map(scores).collect()))
 }
