@@ -1,5 +1,7 @@
 """Whatever is labelled gives the same result in any order."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +29,9 @@ CALLS = {
     "batch": lambda own: sb.solve_batch([C, C], own(A), [B, own(B)]).f,
     "batch of points": lambda own: sb.solve_batch_points([X], [Y], own(A), own(B)).f,
     "score": lambda own: sb.sde.LinearSde(0, 0, 1).score(X, own(A))(0.5, Y),
+    "pickled score": lambda own: pickle.loads(
+        pickle.dumps(sb.sde.LinearSde(0, 0, 1).score(X, own(A)))
+    )(0.5, Y),
     "noise": lambda own: sb.bridge(X, Y, noise=own(X.cov())).drift(0.5, X),
     "fates": lambda own: sb.time_course([X, Y], [0, 1]).fates(own(TYPES)).probabilities,
     "push": lambda own: sb.time_course([X, Y], [0, 1]).push(own(A)),

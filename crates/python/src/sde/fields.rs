@@ -11,7 +11,7 @@ use super::origin::kept;
 use super::reference::LinearSde;
 use crate::arguments::{self, Any};
 use crate::arrays::{Matrix, to_rows};
-use crate::columns::{Columns, columns_of, matched, matched_points};
+use crate::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
 use crate::saved::state;
@@ -78,30 +78,30 @@ pub(crate) struct Score {
 }
 
 impl Score {
-    pub(crate) fn new(
+    pub(crate) fn new<'py>(
         reference: &LinearSde,
-        initial: Any<'_, '_>,
-        weights: Option<Any<'_, '_>>,
+        initial: Any<'_, 'py>,
+        weights: Option<Any<'_, 'py>>,
     ) -> PyResult<Self> {
-        let (score, dimension) = Self::build(reference, initial, weights)?;
+        // Before they are kept, since a pickle holds no labels of rows.
+        let weights = weights.map(|own| matched_rows("weights", own, initial)).transpose()?;
+        let (score, dimension) = Self::build(reference, initial, weights.as_ref())?;
         let arguments = state!(initial.py(),
             "reference" => reference.clone(),
             "initial" => if as_mixture(initial).is_some() { initial.clone() } else { kept(initial)? },
-            "weights" => weights.map(kept).transpose()?,
+            "weights" => weights.as_ref().map(kept).transpose()?,
         );
         Ok(Self { score, dimension, columns: columns_of(initial)?, arguments: arguments.unbind() })
     }
 
-    fn build<'py>(
+    fn build(
         reference: &LinearSde,
-        initial: Any<'_, 'py>,
-        weights: Option<Any<'_, 'py>>,
+        initial: Any<'_, '_>,
+        weights: Option<Any<'_, '_>>,
     ) -> PyResult<(Box<dyn sde::Score + Send + Sync>, usize)> {
         let Some(law) = as_mixture(initial) else {
-            let matched = |weights| crate::columns::matched_rows("weights", weights, initial);
-            let weights = weights
-                .map(|weights| arguments::numbers("weights", &matched(weights)?))
-                .transpose()?;
+            let weights =
+                weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
             let (reference, points) = reference.with_points("initial", initial, 0.0)?;
             let score = EmpiricalScore::new(reference, points.as_ref(), weights.as_deref());
             return Ok((Box::new(score.map_err(Exception::into_python)?), points.ncols()));

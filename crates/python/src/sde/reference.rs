@@ -301,7 +301,7 @@ impl LinearSde {
     /// The exact score, as a function of (t, z), when the law at time 0 is `initial`: a Gaussian, a
     /// Mixture, or points with optional `weights`.
     #[pyo3(signature = (initial, weights=None))]
-    fn score(&self, initial: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Score> {
+    fn score<'py>(&self, initial: Any<'_, 'py>, weights: Option<Any<'_, 'py>>) -> PyResult<Score> {
         Score::new(self, initial, weights)
     }
 
