@@ -54,9 +54,27 @@ def test_the_order_of_labels_does_not_matter(call):
 
 def test_labels_that_nearly_match_are_folded_or_refused():
     assert_allclose(sb.solve(C, A[::-1].rename(str.upper)).f, sb.solve(C, A).f, rtol=1e-12)
-    for index in "edcbz", "aabcd":
+    for index in "edcbz", "aabcd", "vwxyz":
         with pytest.raises(ValueError, match="differ or repeat"):
             sb.solve(C, A.set_axis(list(index)))
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ([3, 5, 7, 9, 11], [3.0, 5.0, 7.0, 9.0, 11.0]),
+        ([f"\u00e9{name}" for name in "abcde"], [f"e\u0301{name}" for name in "abcde"]),
+        ([f"cell {name}" for name in "abcde"], [f"Cell\u00a0{name} " for name in "abcde"]),
+    ],
+)
+def test_the_spelling_of_labels_does_not_matter(own, other):
+    found = sb.solve(C.set_axis(own), A.set_axis(other).iloc[::-1])
+    assert_allclose(found.f, sb.solve(C, A).f, rtol=1e-12)
+
+
+def test_rows_that_are_only_counted_go_by_position():
+    for index in range(5), range(1, 6):
+        assert_allclose(sb.solve(C, A.set_axis(index)).f, sb.solve(C, A).f, rtol=1e-12)
 
 
 def test_numbers_can_name_the_coordinates_of_a_point():

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ._foreign import is_of
+from ._names import folded, order
 
 Columns: TypeAlias = list[list[str]]
 """The names of the columns of each of some clouds. An array has none."""
@@ -23,24 +24,17 @@ def _coordinates(value: Any) -> list[Any]:
     return list(getattr(value, "columns", ()))
 
 
-def folded(names: Sequence[str]) -> list[str]:
-    """`names` without letter case or the spaces around them."""
-    return [name.strip().casefold() for name in names]
-
-
 def column_order(name: str, names: list[str], known: Columns) -> list[int] | None:
     """Where each column of the first `known` cloud that shares one is among `names`.
 
     None if they go by position: if the names are the same, or no cloud shares any.
     """
-    loose = folded(names)
-    wanted = next((own for own in known if not set(loose).isdisjoint(folded(own))), names)
+    loose = set(folded(names))
+    wanted = next((own for own in known if not loose.isdisjoint(folded(own))), names)
     if wanted == names:
         return None
-    for given, keys in (names, wanted), (loose, folded(wanted)):
-        places = {key: place for place, key in enumerate(given)}
-        if len(given) == len(places) == len(keys) and places.keys() == set(keys):
-            return [places[key] for key in keys]
+    if (places := order(names, wanted)) is not None:
+        return places
     raise ValueError(
         f"{name} has the columns {names}, but must have {wanted}, in any order; "
         "to match them by position, pass its to_numpy()"
@@ -54,8 +48,8 @@ def matched(name: str, points: Any, known: Columns) -> Any:
         # Numbers name coordinates only if they are those of a frame. Else they count points.
         own = sorted(map(str, points.index))
         labels = list(points.index) if any(own == sorted(names) for names in known) else []
-    order = column_order(name, [str(label) for label in labels], known) if labels else None
-    return points if order is None else points[[labels[place] for place in order]]
+    places = column_order(name, [str(label) for label in labels], known) if labels else None
+    return points if places is None else points[[labels[place] for place in places]]
 
 
 def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:

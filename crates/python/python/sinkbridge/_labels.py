@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._foreign import is_of
-from ._frames import folded
+from ._names import are_positions, folded, order
 
 
 def labels_of(table: Any, axis: int = 0) -> Any:
@@ -15,27 +15,24 @@ def labels_of(table: Any, axis: int = 0) -> Any:
 
 
 def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
-    """`values`, with that `axis` in the order of `labels` if both have any in common."""
+    """`values`, with that `axis` in the order of `labels` if both have labels."""
     own = None if labels is None else labels_of(values, axis)
     if own is None or len(own) != len(labels) or own.equals(labels):
         return values
-    given, wanted = ([str(label) for label in index] for index in (own, labels))
-    if set(given) != set(wanted):
-        given, wanted = folded(given), folded(wanted)
-    if given == wanted or set(given).isdisjoint(wanted):
-        return values
+    given, wanted = list(own), list(labels)
     # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
-    counts = [str(number) for number in range(len(given))] in (given, wanted)
-    if counts and set(given) != set(wanted):
+    counts = are_positions(given) or are_positions(wanted)
+    if (places := order(given, wanted)) is None:
+        from_one = are_positions(given, 1) or are_positions(wanted, 1)
+        if counts or (from_one and set(folded(given)).isdisjoint(folded(wanted))):
+            return values
+        cause = "labels that differ or repeat"
+    elif places == sorted(places):
         return values
-    places = {key: place for place, key in enumerate(given)}
-    if not counts and len(places) == len(given) and places.keys() == set(wanted):
-        return values.take([places[key] for key in wanted], axis=axis)
-    cause = (
-        "the row numbers of its frame in another order"
-        if counts
-        else "labels that differ or repeat"
-    )
+    elif counts:
+        cause = "the row numbers of its frame in another order"
+    else:
+        return values.take(places, axis=axis)
     raise ValueError(
         f"{name} has {cause}; pass {name}.loc[frame.index] to match them, "
         f"or {name}.to_numpy() to go by position"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from ._arguments import real_array
 from ._labels import matched_rows
+from ._names import tidy
 
 
 class Frame(Protocol):
@@ -102,6 +102,4 @@ def _text(label: Any) -> str | None:
     equal = label == label
     if label is None or not (isinstance(equal, bool | np.bool_) and equal):
         return None
-    # One file's 7 is another's 7.0.
-    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
-    return unicodedata.normalize("NFC", str(int(label) if is_whole else label))
+    return tidy(label)
