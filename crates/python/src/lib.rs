@@ -37,6 +37,7 @@ mod _native {
         divergence::{Divergence, divergence},
         errors::InfeasibleError,
         gaussian::gaussian,
+        memory::default_memory,
         riccati::riccati,
         samplers::proximal,
         saved::{from_state, state_of},
@@ -49,6 +50,8 @@ mod _native {
         tables::tables,
     };
 
+    #[pymodule_export]
+    const LEAST_FLOATS: f64 = crate::memory::LEAST_FLOATS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -5,7 +5,7 @@
 use pyo3::prelude::*;
 
 /// Less than this is not worth the reading of the limits.
-const LEAST_FLOATS: f64 = 1e6;
+pub(crate) const LEAST_FLOATS: f64 = 1e6;
 
 /// Fails with a `MemoryError` unless there is room for `count` items of so many `floats`.
 pub(crate) fn require(what: &str, count: usize, floats: usize, way_round: &str) -> PyResult<()> {
@@ -64,4 +64,10 @@ pub(crate) fn require_product(points: usize, width: usize) -> PyResult<()> {
 pub(crate) fn require_matrices(dimension: usize, matrices: usize) -> PyResult<()> {
     let way_round = "reduce the dimension, and check that points are in rows";
     require("the square matrices", dimension, dimension.saturating_mul(matrices), way_round)
+}
+
+/// The bytes that a solve may spend on its kernel, unless it is told otherwise.
+#[pyfunction]
+pub(crate) fn default_memory() -> usize {
+    sinkbridge::sinkhorn::Options::default().memory
 }

@@ -8,20 +8,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ._native import LEAST_FLOATS, default_memory
+
 if sys.platform != "win32":
     from resource import RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit
-
-# Less than this is not worth the reading of the limits.
-LEAST_BYTES = 8e6
-DEFAULT_KERNEL_BYTES = 1 << 30
 
 
 def require(what: str, floats: float, way_round: str) -> None:
     """Raises MemoryError unless there is room for so many `floats`."""
-    if (size := 8 * floats) < LEAST_BYTES:
+    if floats < LEAST_FLOATS:
         return
     room, limit = min([*_caps(), *_machine()], default=(sys.maxsize, "the address space"))
-    if size > room:
+    if (size := 8 * floats) > room:
         raise MemoryError(
             f"{what} would take about {_in_units(size)}, but {limit} leaves "
             f"{_in_units(max(room, 0))}; {way_round}"
@@ -37,7 +35,7 @@ def kernel_budget(wanted: int | None) -> int | None:
     ):
         return wanted
     share = max(min(_caps())[0], 0) // 4
-    return min(share, DEFAULT_KERNEL_BYTES if wanted is None else wanted)
+    return min(share, default_memory() if wanted is None else wanted)
 
 
 def _caps() -> Iterator[tuple[int, str]]:

@@ -15,6 +15,7 @@ from .samplers import Chains, _Run
 from .sde import DynamicBridge, LinearSde
 
 __all__ = [
+    "LEAST_FLOATS",
     "VERSION",
     "Barycenter",
     "Batch",
@@ -30,6 +31,7 @@ __all__ = [
     "barycenter",
     "bridge_densities",
     "bridge_snapshots",
+    "default_memory",
     "divergence",
     "from_state",
     "gaussian",
@@ -49,6 +51,7 @@ __all__ = [
     "training_batch",
 ]
 
+LEAST_FLOATS: float
 VERSION: str
 gaussian: ModuleType
 riccati: ModuleType
@@ -165,6 +168,7 @@ def barycenter(
     debias: bool | None,
     init: Barycenter | None,
 ) -> tuple[Barycenter, Exception | None]: ...
+def default_memory() -> int: ...
 def state_of(result: object) -> dict[str, Any]: ...
 def from_state(kind: str, state: dict[str, Any]) -> Any: ...
 def divergence(costs: list[Costs], settings: Settings) -> Divergence: ...

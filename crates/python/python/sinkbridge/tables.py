@@ -15,7 +15,7 @@ from ._arguments import Array, count, native, number, real_array
 from ._labels import matched_axes
 from ._long_form import Frame, Margins
 from ._native import tables as _native
-from ._options import MOST_THREADS
+from ._options import MOST_THREADS, check_names
 from ._progress import observer
 
 if TYPE_CHECKING:
@@ -79,9 +79,7 @@ class _Settings:
     """The options, in the types that the native module reads."""
 
     def __init__(self, tol: float | None, totals: list[NDArray[Any]], options: FitOptions) -> None:
-        if unknown := options.keys() - FitOptions.__optional_keys__:
-            known = ", ".join(FitOptions.__annotations__)
-            raise TypeError(f"unknown option {min(unknown)!r}; the options are tol, {known}")
+        check_names(options, FitOptions)
         limit, threads = options.get("max_iter"), options.get("threads")
         self.tol = None if tol is None else number("tol", tol)
         self.max_iter = None if limit is None else count("max_iter", limit, 1)
