@@ -1,15 +1,14 @@
+//! What Python can call on a `LinearSde`.
+
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sinkbridge::faer::Mat;
 use sinkbridge::kernels::Error as InputError;
 use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
 use sinkbridge::{SdeModel, Shorthand};
 
-use super::fields::{ReverseDrift, Score, call_field, field_columns, stops};
-use super::origin::{Origin, kept};
-use super::{PathArray, span, to_paths};
+use super::LinearSde;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
 use crate::columns::{columns_of, matched};
@@ -17,92 +16,10 @@ use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
 use crate::memory;
 use crate::saved::state;
+use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
+use crate::sde::origin::{Origin, kept};
+use crate::sde::{PathArray, span, to_paths};
 use crate::threads::{dense, on_points, pooled, serial};
-
-/// Builds the diffusion for states of a dimension, if that is known, at about a time.
-type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
-
-/// The diffusion dX = (a X + b) dt + noise^½ dW. Each coefficient is an array, a number, or a function
-/// of t that returns one. With numbers alone, it takes the dimension of the points that it is given.
-#[pyclass(frozen, module = "sinkbridge.sde")]
-#[derive(Clone)]
-pub(crate) struct LinearSde {
-    build: Arc<Builder>,
-    /// The dimension of the states, where it is settled.
-    dimension: Option<usize>,
-    pub(crate) origin: Origin,
-}
-
-impl LinearSde {
-    fn fixed(fixed: sde::LinearSde, origin: Origin) -> Self {
-        Self {
-            dimension: Some(fixed.dimension()),
-            build: Arc::new(move |_, _| Ok(fixed.clone())),
-            origin,
-        }
-    }
-
-    /// The Brownian motion that was chosen for some data.
-    pub(crate) fn chosen(brownian: sde::LinearSde) -> PyResult<Self> {
-        let noise = brownian.noise(0.0).map_err(Exception::into_python)?;
-        Ok(Self::fixed(brownian, Origin::Chosen(noise)))
-    }
-
-    /// This diffusion as it was `resolved` at `time`.
-    pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
-        let mut origin = self.origin.clone();
-        if let Origin::Call { settled, .. } = &mut origin {
-            settled.get_or_insert((resolved.dimension(), time));
-        }
-        Self::fixed(resolved, origin)
-    }
-
-    /// A named diffusion, checked at once. Without a `dimension` of its own it has `least`.
-    fn named(
-        origin: Origin,
-        dimension: Option<usize>,
-        least: usize,
-        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
-    ) -> PyResult<Self> {
-        memory::require_matrices(dimension.unwrap_or(least), 6)?;
-        let checked = make(dimension.unwrap_or(least)).map_err(Exception::into_python)?;
-        let build = Arc::new(move |given: Option<usize>, _| make(given.unwrap_or(least)));
-        Ok(if dimension.is_some() {
-            Self::fixed(checked, origin)
-        } else {
-            Self { build, dimension, origin }
-        })
-    }
-
-    /// As [`named`](Self::named), for the static method `name` whose arguments are the numbers `given` and `dim`.
-    fn preset(
-        name: &'static str,
-        given: Bound<'_, PyDict>,
-        dim: Option<Any<'_, '_>>,
-        least: usize,
-        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
-    ) -> PyResult<Self> {
-        let dim = optional_count("dim", dim)?;
-        given.set_item("dim", dim)?;
-        Self::named(Origin::call(Some(name), given), dim, least, make)
-    }
-
-    pub(crate) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
-        memory::require_matrices(dimension.unwrap_or(1), 12)?;
-        (self.build)(dimension, time).map_err(Exception::into_python)
-    }
-
-    /// The rows of `points`, and the diffusion for them.
-    pub(super) fn with_points(
-        &self,
-        name: &str,
-        points: Any<'_, '_>,
-        time: f64,
-    ) -> PyResult<(sde::LinearSde, Mat<f64>)> {
-        let points = arguments::points(name, points, self.dimension)?;
-        Ok((self.resolve(Some(points.ncols()), time)?, points))
-    }
-}
 
 fn coefficient<T: 'static>(
     name: &'static str,
@@ -120,6 +37,21 @@ fn coefficient<T: 'static>(
 
 fn optional_count(name: &str, value: Option<Any<'_, '_>>) -> PyResult<Option<usize>> {
     value.map(|value| count(name, value)).transpose()
+}
+
+impl LinearSde {
+    /// As [`named`](Self::named), for the static method `name` whose arguments are the numbers `given` and `dim`.
+    fn preset(
+        name: &'static str,
+        given: Bound<'_, PyDict>,
+        dim: Option<Any<'_, '_>>,
+        least: usize,
+        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
+    ) -> PyResult<Self> {
+        let dim = optional_count("dim", dim)?;
+        given.set_item("dim", dim)?;
+        Self::named(Origin::call(Some(name), given), dim, least, make)
+    }
 }
 
 #[pymethods]
@@ -150,7 +82,7 @@ impl LinearSde {
     /// dX = √noise dW.
     #[staticmethod]
     #[pyo3(signature = (noise=1.0, dim=None))]
-    pub(super) fn brownian(py: Python<'_>, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
+    pub(crate) fn brownian(py: Python<'_>, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
         let given = state!(py, "noise" => noise);
         Self::preset("brownian", given, dim, 1, move |size| sde::LinearSde::brownian(size, noise))
     }

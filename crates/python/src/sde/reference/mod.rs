@@ -1,0 +1,86 @@
+//! A diffusion whose dimension may wait for the points that it is given.
+
+mod methods;
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use sinkbridge::faer::Mat;
+use sinkbridge::sde::{self, Error};
+
+use super::origin::Origin;
+use crate::arguments::{self, Any};
+use crate::errors::Exception;
+use crate::memory;
+
+/// Builds the diffusion for states of a dimension, if that is known, at about a time.
+type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
+
+/// The diffusion dX = (a X + b) dt + noise^½ dW. Each coefficient is an array, a number, or a function
+/// of t that returns one. With numbers alone, it takes the dimension of the points that it is given.
+#[pyclass(frozen, module = "sinkbridge.sde")]
+#[derive(Clone)]
+pub(crate) struct LinearSde {
+    build: Arc<Builder>,
+    /// The dimension of the states, where it is settled.
+    dimension: Option<usize>,
+    pub(crate) origin: Origin,
+}
+
+impl LinearSde {
+    fn fixed(fixed: sde::LinearSde, origin: Origin) -> Self {
+        Self {
+            dimension: Some(fixed.dimension()),
+            build: Arc::new(move |_, _| Ok(fixed.clone())),
+            origin,
+        }
+    }
+
+    /// The Brownian motion that was chosen for some data.
+    pub(crate) fn chosen(brownian: sde::LinearSde) -> PyResult<Self> {
+        let noise = brownian.noise(0.0).map_err(Exception::into_python)?;
+        Ok(Self::fixed(brownian, Origin::Chosen(noise)))
+    }
+
+    /// This diffusion as it was `resolved` at `time`.
+    pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
+        let mut origin = self.origin.clone();
+        if let Origin::Call { settled, .. } = &mut origin {
+            settled.get_or_insert((resolved.dimension(), time));
+        }
+        Self::fixed(resolved, origin)
+    }
+
+    /// A named diffusion, checked at once. Without a `dimension` of its own it has `least`.
+    fn named(
+        origin: Origin,
+        dimension: Option<usize>,
+        least: usize,
+        make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
+    ) -> PyResult<Self> {
+        memory::require_matrices(dimension.unwrap_or(least), 6)?;
+        let checked = make(dimension.unwrap_or(least)).map_err(Exception::into_python)?;
+        let build = Arc::new(move |given: Option<usize>, _| make(given.unwrap_or(least)));
+        Ok(if dimension.is_some() {
+            Self::fixed(checked, origin)
+        } else {
+            Self { build, dimension, origin }
+        })
+    }
+
+    pub(crate) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
+        memory::require_matrices(dimension.unwrap_or(1), 12)?;
+        (self.build)(dimension, time).map_err(Exception::into_python)
+    }
+
+    /// The rows of `points`, and the diffusion for them.
+    pub(super) fn with_points(
+        &self,
+        name: &str,
+        points: Any<'_, '_>,
+        time: f64,
+    ) -> PyResult<(sde::LinearSde, Mat<f64>)> {
+        let points = arguments::points(name, points, self.dimension)?;
+        Ok((self.resolve(Some(points.ncols()), time)?, points))
+    }
+}
