@@ -41,6 +41,10 @@ CALLS = {
     "apply": lambda own: sb.solve_points(X, Y).apply(own(B)),
     "transpose": lambda own: sb.solve_points(X, Y).apply_transpose(own(A)),
     "barycenter": lambda own: sb.barycenter(costs(X, X), own(A.to_frame().T)).histogram,
+    "weights of a barycenter": lambda own: (
+        sb.barycenter_points(Y, C.div(C.sum(axis=1), axis=0), weights=own(A)).histogram
+    ),
+    "grid": lambda own: sb.solve_grid(C, own(C**2), normalize=True).f,
     "divergence": lambda own: sb.divergence_matrix(C, own(costs(X, X)), own(costs(Y, Y)), A).value,
     "table": lambda own: sb.ipf(C, [((1, 0), own(C.T**2))]).table,
 }

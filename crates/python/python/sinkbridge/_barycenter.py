@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import Array, floats, real_array
 from ._costs import Metric, grid_costs, matrix_costs, point_costs
-from ._labels import aligned, labels_of
+from ._labels import aligned, labels_of, matched_rows
 from ._options import CommonOptions, Options, Settings, check_names
 from ._progress import Progress
 
@@ -76,7 +76,7 @@ def barycenter(
     minimises the weighted mean of the Sinkhorn divergences. Otherwise it minimises that of
     ⟨P, cost⟩ + ε Σ P log P, which blurs it. The errors are those of `solve`.
     """
-    inputs = real_array("histograms", aligned("histograms", histograms, labels_of(cost), 1), (2,))
+    inputs = _inputs(aligned("histograms", histograms, labels_of(cost), 1), (2,), options)
     return _solve(matrix_costs("cost", cost), inputs, (-1,), options)
 
 
@@ -87,7 +87,7 @@ def barycenter_points(
     **options: Unpack[BarycenterOptions],
 ) -> Barycenter:
     """As `barycenter`, for histograms on the points `x`, with a `cost` of `solve_points`."""
-    inputs = real_array("histograms", aligned("histograms", histograms, labels_of(x), 1), (2,))
+    inputs = _inputs(aligned("histograms", histograms, labels_of(x), 1), (2,), options)
     return _solve(point_costs(x, x, cost), inputs, (-1,), options)
 
 
@@ -97,8 +97,16 @@ def barycenter_grid(
     **options: Unpack[BarycenterOptions],
 ) -> Barycenter:
     """As `barycenter`, for `histograms[k]` on a grid with the `axes` of `solve_grid`."""
-    inputs = real_array("histograms", histograms, range(1, 65))
+    inputs = _inputs(histograms, range(1, 65), options)
     return _solve(grid_costs(inputs.shape[1:], axes), inputs, inputs.shape[1:], options)
+
+
+def _inputs(
+    histograms: ArrayLike, dimensions: Sequence[int], options: BarycenterOptions
+) -> NDArray[Any]:
+    """`histograms` as an array. The `weights` among the `options` are put in their order."""
+    options["weights"] = matched_rows("weights", options.get("weights"), histograms)
+    return real_array("histograms", histograms, dimensions)
 
 
 def _solve(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import number, real_array
 from ._costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
-from ._labels import labels_of, matrix_weights, point_weights
+from ._labels import labels_of, matched_axes, matrix_weights, point_weights
 from ._options import Options, Settings
 from ._solution import ConvergenceError, GridSolution, Solution
 
@@ -102,6 +102,7 @@ def on_grid(
     a: ArrayLike, b: ArrayLike, axes: Sequence[ArrayLike] | None, options: Options
 ) -> Iterator[tuple[_native.Costs, Settings, tuple[int, ...]]]:
     """A problem on a grid as a flat one. The state of a failure gets the shape back."""
+    b = matched_axes("b", b, a, [0, 1])
     source, target = (real_array(name, side, range(1, 65)) for name, side in (("a", a), ("b", b)))
     if source.shape != target.shape:
         raise ValueError(
