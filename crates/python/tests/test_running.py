@@ -117,6 +117,7 @@ def test_threads_can_solve_and_share_results(clouds):
         "sb.solve_points(few, some, epsilon=100).potential(interrupted())",
         "sb.bridge(few, some, epsilon=100).log_density(0.5, interrupted())",
         "sb.bridge(few, some, epsilon=100).sample_paths_from(interrupted(), [1])",
+        "sb.bridge(few, few, progress=lambda _: sb.solve_points(interrupted(), many, cost='l1'))",
     ],
 )
 def test_ctrl_c_stops_a_single_long_pass(call):

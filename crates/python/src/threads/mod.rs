@@ -20,6 +20,7 @@ use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::ThreadPool;
+use sinkbridge::kernels::interruption_point;
 
 use crate::errors::Exception;
 
@@ -61,7 +62,10 @@ impl Interrupt {
             let mut last_poll = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
             if last_poll.elapsed() >= SIGNAL_INTERVAL {
                 *last_poll = Instant::now();
-                Python::attach(|py| py.check_signals()).unwrap_or_else(|error| self.raise(error));
+                // A callback may call from a thread of another pool, which hears only that pool's stop.
+                Python::attach(|py| py.check_signals())
+                    .and_then(|()| unless_stopped(interruption_point))
+                    .unwrap_or_else(|error| self.raise(error));
             }
         }
         self.raised.get().is_some()
