@@ -157,8 +157,8 @@ def test_blocks_survive_a_spill_and_a_retirement(client, sent):
     expected = found.map()
 
     def spill(dask_worker):
-        while dask_worker.data.evict() != -1:
-            pass
+        while dask_worker.data.fast:
+            assert dask_worker.data.evict() >= 0
         return len(dask_worker.data.slow)
 
     assert all(client.run(spill).values())

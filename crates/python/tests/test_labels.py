@@ -92,3 +92,14 @@ def test_a_map_notices_that_the_costs_changed():
     cost *= 2
     with pytest.raises(ValueError, match="changed"):
         solution.map(values=Y)
+
+
+def test_a_pickle_keeps_the_labels():
+    values = pd.Series(np.arange(len(X), dtype=float), X.index)
+    solution, course = sb.solve_points(X, Y), sb.time_course([X, Y], [0, 1])
+    for result, method in (solution, "apply_transpose"), (course, "push"):
+        restored = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
+        assert_allclose(getattr(restored, method)(values[::-1]), getattr(result, method)(values))
+    counted = pickle.loads(pickle.dumps(sb.solve_points(X.reset_index(drop=True), Y)))
+    with pytest.raises(ValueError, match="in another order"):
+        counted.apply_transpose(values.reset_index(drop=True)[::-1])

@@ -158,8 +158,11 @@ impl Checkpoint {
     }
 
     fn read(&self, fingerprint: &str, targets: usize) -> Result<Option<Start>, CheckpointError> {
-        if !self.path.try_exists()? {
+        if !self.path.try_exists()? && !self.path.is_symlink() {
             return Ok(None);
+        }
+        if !self.path.is_file() {
+            return Err(CheckpointError::Damaged("it is no regular file".to_owned()));
         }
         // The version is read alone, since a later one may hold anything else.
         let Version { sinkbridge_checkpoint: version } = self.parse()?;
@@ -193,7 +196,9 @@ impl Checkpoint {
             stage_epsilon: start.fitted_epsilon(),
             potential: start.target_potential().iter().map(finite).collect(),
         };
-        let mut file = AtomicWriteFile::open(&self.path)?;
+        // A link would itself be replaced, by a file with the permissions of a link.
+        let mut file =
+            AtomicWriteFile::open(self.path.canonicalize().as_ref().unwrap_or(&self.path))?;
         file.write_all(&serde_json::to_vec(&state)?)?;
         file.commit()
     }

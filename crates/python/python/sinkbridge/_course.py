@@ -52,7 +52,7 @@ class TimeCourse:
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
         self.noise = native.noise(self.times[0])
-        self._labels: dict[float, Any] = {}
+        self._labels: Sequence[Any] = [None] * len(self.times)
 
     def __repr__(self) -> str:
         return f"<TimeCourse through the times {self.times.tolist()}>"
@@ -65,7 +65,8 @@ class TimeCourse:
 
     def _at(self, time: float, name: str, values: ArrayLike) -> Any:
         """`values`, in the order of the snapshot at `time`."""
-        return aligned(name, values, self._labels.get(number("the time", time)))
+        labels = dict(zip(self.times, self._labels, strict=True))
+        return aligned(name, values, labels.get(number("the time", time)))
 
     def push(
         self, population: ArrayLike, start: float | None = None, end: float | None = None
@@ -180,5 +181,5 @@ def course_arguments(
 def labelled_course(native: _native.TimeCourse, snapshots: Sequence[ArrayLike]) -> TimeCourse:
     """The course that knows the row labels of its `snapshots`."""
     course = TimeCourse(native)
-    course._labels = dict(zip(course.times, map(labels_of, snapshots), strict=True))
+    course._labels = [labels_of(own) for own in snapshots]
     return course

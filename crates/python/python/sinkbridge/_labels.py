@@ -14,6 +14,13 @@ def labels_of(table: Any, axis: int = 0) -> Any:
     return table.axes[axis] if is_labelled else None
 
 
+def plain_labels(labels: Any) -> list[str | float] | range | None:
+    """`labels` in built-in types that match as they do."""
+    if labels is None or isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
+        return None if labels is None else range(labels.start, labels.stop, labels.step)
+    return [own if type(own) in (int, float) else str(own) for own in labels]
+
+
 def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
     """`values`, with that `axis` in the order of `labels` if both have labels."""
     own = None if labels is None else labels_of(values, axis)

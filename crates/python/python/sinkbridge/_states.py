@@ -13,6 +13,7 @@ from ._barycenter import Barycenter
 from ._batch import BatchSolution
 from ._course import Fates, TimeCourse, Transitions
 from ._divergence import Divergence
+from ._labels import plain_labels
 from ._noise import NoiseChoice, Score, Trial
 from ._pickles import State, register
 from ._progress import Progress
@@ -35,11 +36,15 @@ def _wrapper(
     """A class that is made from a `native` one, and from the shape of its `grid` if it has one."""
 
     def save(result: Any) -> State:
-        return {**_native.state_of(result._native), "grid": grid(result)}
+        labels = [plain_labels(own) for own in getattr(result, "_labels", ())]
+        return {**_native.state_of(result._native), "grid": grid(result), "labels": labels}
 
     def load(state: State) -> Any:
         own = _native.from_state(native.__name__, state)
-        return (loads_as or cls)(own) if state["grid"] is None else cls(own, state["grid"])
+        result = (loads_as or cls)(own) if state["grid"] is None else cls(own, state["grid"])
+        if labels := state.get("labels"):
+            result._labels = labels
+        return result
 
     register(kind, cls, save, load)
 

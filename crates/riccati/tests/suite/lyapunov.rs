@@ -125,4 +125,6 @@ fn balancing_does_not_spoil_a_long_cycle() {
     let want = Mat::from_fn(size, size, |i, j| ((i * i + 3 * j) as f64).sin());
     let q = &want - &a * &want * a.transpose();
     assert_near(&solve(Discrete, &a, &q).unwrap(), &want, 1e-13);
+    let q = &a * &want + &want * a.transpose();
+    assert_near(&solve(Continuous, &a, &q).unwrap(), &want, 1e-12);
 }

@@ -140,3 +140,17 @@ fn one_machine_goes_on_from_the_state_of_a_cluster() {
     assert!(first.iterations() > 1);
     assert_eq!(second.iterations(), 1);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_link_stays_a_link() {
+    let (folder, (marginals, options)) = (tempfile::tempdir().unwrap(), stored_settings());
+    let ([file, link], [(_, costs), ..]) =
+        (["file", "link"].map(|name| folder.path().join(name)), stored_problems());
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    assert!(matches!(run(&link, &*costs, &marginals, &options), Err(Error::Checkpoint { .. })));
+    run(&file, &*costs, &marginals, &Options { max_iterations: 1, ..options.clone() }).unwrap_err();
+    let early = std::fs::read(&file).unwrap();
+    run(&link, &*costs, &marginals, &options).unwrap();
+    assert!(link.is_symlink() && std::fs::read(&file).unwrap() != early);
+}
