@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-ROWS, ROUNDS = 10**6, 7
+ROWS, ROUNDS = 10**6, 31
 PANDAS = """
 import time, pandas
 for _ in range(2):
@@ -59,7 +59,11 @@ def main(folder: Path) -> None:
         frame.to_csv(path, **writing, **options)
         rounds = [[our_seconds(path, other), *pandas_seconds(path, options)] for _ in range(ROUNDS)]
         ours, first, again = (1e3 * statistics.median(times) for times in zip(*rounds, strict=True))
-        print(f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms")
+        wins = sum(own < cold for own, cold, _ in rounds)
+        print(
+            f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms;", end=" "
+        )
+        print(f"faster in {wins} of {ROUNDS} rounds")
 
 
 if __name__ == "__main__":

@@ -10,14 +10,10 @@ const MOST_SWEEPS: usize = 50;
 /// A sweep that moves no unit by more than this factor is the last.
 const SETTLED: f64 = 1.3;
 
-/// Units that leave the edges this much heavier than they came, and than 1 each, have done harm.
-const HEAPED: f64 = 4.0;
-
 /// Powers of two d_i that balance D⁻¹AD, D⁻¹b and Dc for the `transition` A, where `driven` b and
 /// `observed` c say how strongly each state is tied to the input and to the output.
 ///
-/// The balanced system does not depend on the units it came in, but for the rounding of d, unless those are
-/// far better than any that are found.
+/// The balanced system does not depend on the units it came in, but for the rounding of d.
 pub(crate) fn state_units(
     time: Time,
     transition: MatRef<'_, f64>,
@@ -38,13 +34,6 @@ pub(crate) fn state_units(
     });
     let mut units = first_units(edges.as_ref());
     even_out(&edges, &mut units);
-    // Around a long cycle, the first units heap all its growth on one edge, and it spreads too slowly.
-    let mut given = vec![1.0; size + 1];
-    if total_weight(&edges, &units) > HEAPED * (total_weight(&edges, &given) + (size * size) as f64)
-    {
-        even_out(&edges, &mut given);
-        units = given;
-    }
     units[..size].iter().map(|unit| power_of_two_below(2f64.sqrt() * unit / units[size])).collect()
 }
 
@@ -95,12 +84,6 @@ fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
         }
     }
     units
-}
-
-fn total_weight(edges: &Mat<f64>, units: &[f64]) -> f64 {
-    let out_of =
-        |j: usize| edges.col_as_slice(j).iter().zip(units).map(|(edge, to)| edge / to).sum::<f64>();
-    units.iter().enumerate().map(|(j, from)| from * out_of(j)).sum()
 }
 
 /// Osborne's iteration: makes the weight into each node equal to the weight out of it.

@@ -18,7 +18,7 @@ pub(crate) struct Cloud {
     pub(crate) points: Mat<f64>,
     /// The names of the columns of `points`. It is empty if the file gives none, as are the next four.
     pub(crate) names: Vec<String>,
-    /// The line of each point.
+    /// The line of each point. It may be empty if the labels are.
     pub(crate) lines: Vec<usize>,
     pub(crate) labels: Vec<String>,
     /// The unnamed index, if other labels stand beside it and it does not just count the rows.

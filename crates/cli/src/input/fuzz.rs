@@ -78,7 +78,8 @@ fn read_numbers(source: &Source, layout: &Layout, rng: &mut ChaCha8Rng) -> bool 
 fn assert_the_readers_agree(source: &Source, path: &Path, layout: &Layout) {
     let parts = |cloud: Cloud| {
         let roles = cloud.describe().to_string();
-        (cloud.points, cloud.names, cloud.lines, cloud.labels, cloud.extras, cloud.weights, roles)
+        let labels = Vec::from_iter(cloud.labels.into_iter().zip(cloud.lines));
+        (cloud.points, cloud.names, labels, cloud.extras, cloud.weights, roles)
     };
     let whole = Text::of(source, layout.decimal)
         .and_then(|text| table::read(&text.rows()?, layout, Values::Points));

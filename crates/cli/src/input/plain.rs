@@ -77,9 +77,11 @@ fn read_plain(content: &(impl Content + ?Sized), layout: &Layout) -> Option<Clou
     let total = cloud.lines.len() + count;
     // Most of the time here goes to fresh pages, which two threads get faster than one.
     let make_room = || {
-        cloud.lines.splice(at..at, lines);
         if form.label.is_some() {
+            cloud.lines.splice(at..at, lines);
             cloud.labels.splice(at..at, std::iter::repeat_n(String::new(), count));
+        } else {
+            cloud.lines.clear();
         }
     };
     let (mut numbers, ()) = rayon::join(|| Mat::zeros(total, dimension + others), make_room);

@@ -72,17 +72,18 @@ fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result
         time,
         par,
     };
-    let mut solution = rescale(&units, equation.solve()?.as_ref(), &units);
+    let mut solution = equation.solve().map(|solution| rescale(&units, solution.as_ref(), &units));
     // Along a long cycle, balancing can spread units that were alike, and so lose the large entries.
     if dense::is_graded(&units) {
         let given = Equation { a: a.to_owned(), q: q.to_owned(), time, par };
-        if !given.holds_within(SPOILT_RESIDUAL, solution.as_ref())
-            && let Ok(other) = given.solve()
-            && given.holds_within(SPOILT_RESIDUAL, other.as_ref())
+        let holds = |solution: &Mat<f64>| given.holds_within(SPOILT_RESIDUAL, solution.as_ref());
+        if !solution.as_ref().is_ok_and(holds)
+            && let Some(other) = given.solve().ok().filter(holds)
         {
-            solution = other;
+            solution = Ok(other);
         }
     }
+    let mut solution = solution?;
     if q == q.transpose() {
         dense::symmetrise(solution.as_mut());
     }
