@@ -14,10 +14,10 @@ def labels_of(table: Any, axis: int = 0) -> Any:
     return table.axes[axis] if is_labelled else None
 
 
-def plain_labels(labels: Any) -> list[str | float] | range | None:
-    """`labels` in built-in types that match as they do."""
+def plain_labels(labels: Any) -> list[str | float] | tuple[int, int, int] | None:
+    """`labels` in built-in types that match as they do. A tuple stands for a range."""
     if labels is None or isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
-        return None if labels is None else range(labels.start, labels.stop, labels.step)
+        return None if labels is None else (labels.start, labels.stop, labels.step)
     return [own if type(own) in (int, float) else str(own) for own in labels]
 
 

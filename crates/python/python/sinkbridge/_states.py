@@ -43,7 +43,7 @@ def _wrapper(
         own = _native.from_state(native.__name__, state)
         result = (loads_as or cls)(own) if state["grid"] is None else cls(own, state["grid"])
         if labels := state.get("labels"):
-            result._labels = labels
+            result._labels = [range(*own) if isinstance(own, tuple) else own for own in labels]
         return result
 
     register(kind, cls, save, load)
