@@ -18,7 +18,7 @@ use crate::errors::Exception;
 macro_rules! state {
     ($py:expr, $($name:literal => $value:expr),* $(,)?) => {{
         let state = pyo3::types::PyDict::new($py);
-        $(state.set_item($name, $value)?;)*
+        $(state.set_item(pyo3::intern!(state.py(), $name), $value)?;)*
         state
     }};
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use numpy::{PyArray1, PyArray2};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat};
 use sinkbridge::gaussian::Covariance;
@@ -46,6 +48,12 @@ impl Origin {
 pub(super) fn kept<'py>(value: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     if value.is_callable() || value.is_exact_instance_of::<PyFloat>() {
         return Ok(value.clone());
+    }
+    // Through Python, the copies would take longer than a small transition.
+    if value.is_exact_instance_of::<PyArray1<f64>>()
+        || value.is_exact_instance_of::<PyArray2<f64>>()
+    {
+        return value.call_method0(intern!(value.py(), "copy"));
     }
     helper(value.py(), "copied")?.call1((value,))
 }

@@ -4,6 +4,7 @@ use faer::traits::math_utils::{add, mul_real};
 use faer::traits::{ComplexField, Conjugate};
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par, Scale, unzip, zip};
 
+use super::tiny::is_tiny;
 use super::{borrowed_step, lifted, pause_if_large, threads_for};
 
 /// Below this size a whole product is faster than one triangle of it.
@@ -104,10 +105,13 @@ fn multiply<
 }
 
 /// Both `factors` and their units, if one is tiny and the product is large enough to repay copies.
+#[inline(always)]
 fn lifted_factors<T: ComplexField<Real = f64>>(
     factors: [MatRef<'_, T>; 2],
 ) -> Option<([Mat<T>; 2], [f64; 2])> {
-    if factors.iter().any(|factor| factor.nrows().min(factor.ncols()) < LEAST_LIFTED_SIZE) {
+    if factors.iter().any(|factor| factor.nrows().min(factor.ncols()) < LEAST_LIFTED_SIZE)
+        || !factors.into_iter().any(is_tiny)
+    {
         return None;
     }
     let (first, second) = match factors.map(lifted) {

@@ -15,11 +15,15 @@ const TINY: f64 = 1e-120;
 /// A lifted matrix stays this factor below 1, so that no product with it overflows.
 const HEADROOM: f64 = 1e20;
 
-/// `matrix` in a much smaller unit, and that unit. `None` unless it is tiny and not zero, which its
-/// first entry usually settles.
+/// Its first entry usually settles this.
+#[inline]
+pub(super) fn is_tiny<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> bool {
+    (0..matrix.ncols()).all(|j| (0..matrix.nrows()).all(|i| abs1(&matrix[(i, j)]) < TINY))
+}
+
+/// `matrix` in a much smaller unit, and that unit. `None` unless it is tiny and not zero.
 pub(crate) fn lifted<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> Option<(Mat<T>, f64)> {
-    let is_tiny = matrix.col_iter().all(|column| column.iter().all(|entry| abs1(entry) < TINY));
-    let largest = is_tiny.then(|| matrix.norm_max()).filter(|&largest| largest > 0.0)?;
+    let largest = is_tiny(matrix).then(|| matrix.norm_max()).filter(|&largest| largest > 0.0)?;
     let unit = power_of_two_below(largest * HEADROOM);
     Some((matrix.map(|entry| mul_real(entry, &unit.recip())), unit))
 }
