@@ -103,3 +103,9 @@ def test_a_pickle_keeps_the_labels():
     counted = pickle.loads(pickle.dumps(sb.solve_points(X.reset_index(drop=True), Y)))
     with pytest.raises(ValueError, match="in another order"):
         counted.apply_transpose(values.reset_index(drop=True)[::-1])
+
+
+def test_a_fit_matches_its_weights():
+    weights = pd.Series(np.arange(1.0, len(X) + 1), X.index)
+    found = sb.gaussian.Gaussian.fit(X, weights[::-1])
+    assert_allclose(found.mean, np.average(X.to_numpy(), axis=0, weights=weights.to_numpy()))

@@ -8,7 +8,6 @@ use super::law::Gaussian;
 use crate::arguments::{self, Any, count};
 use crate::arrays::{Matrix, Vector, to_array, to_vector};
 use crate::columns::matched_moments;
-use crate::errors::Exception;
 use crate::threads::{dense, on_points, serial};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
@@ -146,11 +145,14 @@ impl Bridge {
 
     /// The kernels of the first `n` steps, each the Bayes map of the last.
     fn iterates(&self, n: Any<'_, '_>) -> PyResult<Vec<Kernel>> {
-        let steps = self.0.iterates().take(arguments::list_length("n", n, self.size())?);
-        steps
-            .map(|step| {
-                n.py().check_signals().and(step.map(Kernel).map_err(Exception::into_python))
-            })
+        let (py, mut steps) = (n.py(), self.0.iterates());
+        let next = |_| {
+            py.check_signals()?;
+            Ok(dense(py, self.size(), |_| steps.next().transpose())?.map(Kernel))
+        };
+        (0..arguments::list_length("n", n, self.size())?)
+            .map(next)
+            .map_while(Result::transpose)
             .collect()
     }
 

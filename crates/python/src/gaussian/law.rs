@@ -5,6 +5,7 @@ use sinkbridge::kernels::Measure;
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_rows, to_vector};
+use crate::columns::matched_rows;
 use crate::memory;
 use crate::threads::{covariance_matrix, drawing, on_points, serial};
 
@@ -25,8 +26,10 @@ impl Gaussian {
     /// The law of greatest likelihood for `points`, one in each row. It divides by n, not n − 1.
     #[staticmethod]
     #[pyo3(signature = (points, weights=None))]
-    fn fit(points: Any<'_, '_>, weights: Option<Any<'_, '_>>) -> PyResult<Self> {
-        let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
+    fn fit<'py>(points: Any<'_, 'py>, weights: Option<Any<'_, 'py>>) -> PyResult<Self> {
+        let read =
+            |weights| arguments::numbers("weights", &matched_rows("weights", weights, points)?);
+        let weights = weights.map(read).transpose()?;
         let (py, points) = (points.py(), arguments::points("points", points, None)?);
         let (count, dimension) = points.shape();
         memory::require_matrices(dimension, 6)?;

@@ -9,7 +9,7 @@ use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
 use crate::memory;
-use crate::threads::{Threads, dense, drawing, serial};
+use crate::threads::{Threads, dense, drawing, on_points, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -102,7 +102,10 @@ fn weighing<T: Send>(
 ) -> PyResult<T> {
     let components = mixture.components().len();
     memory::require_densities(points.nrows(), components, points.ncols())?;
-    Threads::for_pairs((points.nrows(), components), None).try_run(py, work)
+    match Threads::for_pairs((points.nrows(), components), None) {
+        Threads::Caller => on_points(py, (points.nrows() * components, points.ncols()), work),
+        pool => pool.try_run(py, work),
+    }
 }
 
 fn stack<'a, 'py>(
