@@ -38,7 +38,10 @@ impl Installs<'_> {
         for private in ["benches", "golden", "manual", "python"] {
             package.arg("--exclude").arg(format!("sinkbridge-{private}"));
         }
-        self.build(package.args(["--exclude", "xtask"]))
+        // In a folder that it has used, cargo would take the crates of that run for those of this version.
+        execute(
+            package.args(["--exclude", "xtask", "--target-dir"]).arg(self.folder.join("target")),
+        )
     }
 
     fn check_command(&self) -> Result<()> {

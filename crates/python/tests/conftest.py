@@ -1,5 +1,10 @@
+import signal
+
 import numpy as np
 import pytest
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of that would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
