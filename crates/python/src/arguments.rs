@@ -165,3 +165,13 @@ pub(crate) fn of_one_size<const N: usize>(
     let mut matrices = given.into_iter().map(|matrix| matrix.expand(size));
     std::array::from_fn(|_| matrices.next().unwrap_or_else(Mat::new))
 }
+
+/// The first `n` of the steps that `next` makes, each with matrices of this `size`. Ctrl-C is heard between them.
+pub(crate) fn first_steps<T>(
+    n: Any<'_, '_>,
+    size: usize,
+    mut next: impl FnMut() -> PyResult<Option<T>>,
+) -> PyResult<Vec<T>> {
+    let step = |_| n.py().check_signals().and_then(|()| next());
+    (0..list_length("n", n, size)?).map(step).map_while(Result::transpose).collect()
+}

@@ -16,8 +16,10 @@ def labels_of(table: Any, axis: int = 0) -> Any:
 
 def plain_labels(labels: Any) -> list[str | float] | tuple[int, int, int] | None:
     """`labels` in built-in types that match as they do. A tuple stands for a range."""
-    if labels is None or isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
-        return None if labels is None else (labels.start, labels.stop, labels.step)
+    if labels is None:
+        return None
+    if isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
+        return labels.start, labels.stop, labels.step
     return [own if type(own) in (int, float) else str(own) for own in labels]
 
 

@@ -23,9 +23,7 @@ def solve_legs(
     count = len(problem.costs)
     if starts is not None and (len(starts) != count or settings.init is not None):
         raise ValueError(f"starts must have an entry for each of the {count} legs, and no init")
-    inits = (
-        [settings.init, *[None] * (count - 1)] if starts is None else list(map(start_of, starts))
-    )
+    inits = [start_of(own) for own in starts or [None] * count]
     lanes = max(min(count, len(cluster.threads())), 1)
     free: SimpleQueue[int] = SimpleQueue()
     for lane in range(lanes):

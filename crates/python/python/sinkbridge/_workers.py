@@ -69,10 +69,9 @@ class Workers:
                 return reply.result()
             # The scheduler may not know of a loss yet, and Dask reports one in many ways.
             time.sleep(POLL_SECONDS)
-            if not (
-                isinstance(cause, OSError | CancelledError | None) or self._has_lost(placement)
-            ):
-                reply.result()
+            is_loss = isinstance(cause, OSError | CancelledError)
+            if cause is not None and not is_loss and not self._has_lost(placement):
+                raise cause
             self._placement = None
             placement.drop()
         advice = "look at their logs, and their memory"

@@ -145,15 +145,10 @@ impl Bridge {
 
     /// The kernels of the first `n` steps, each the Bayes map of the last.
     fn iterates(&self, n: Any<'_, '_>) -> PyResult<Vec<Kernel>> {
-        let (py, mut steps) = (n.py(), self.0.iterates());
-        let next = |_| {
-            py.check_signals()?;
-            Ok(dense(py, self.size(), |_| steps.next().transpose())?.map(Kernel))
-        };
-        (0..arguments::list_length("n", n, self.size())?)
-            .map(next)
-            .map_while(Result::transpose)
-            .collect()
+        let (size, mut steps) = (self.size(), self.0.iterates());
+        arguments::first_steps(n, size, || {
+            Ok(dense(n.py(), size, |_| steps.next().transpose())?.map(Kernel))
+        })
     }
 
     /// The marginal that step `n` gets wrong: the target for even n, and the source for odd n.

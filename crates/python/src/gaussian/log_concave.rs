@@ -69,13 +69,10 @@ impl LogConcave {
     /// For each of the first `n` steps, the bounds (lower, upper) on the covariance of its kernel.
     fn envelopes<'py>(&self, n: Any<'_, 'py>) -> PyResult<Vec<(Matrix<'py>, Matrix<'py>)>> {
         let (py, size, mut envelopes) = (n.py(), size(self.0.reference()), self.0.envelopes());
-        let next = |_| {
-            py.check_signals()?;
-            serial(py, size, || envelopes.next().transpose())?
-                .map(|bounds| to_arrays(py, &bounds))
-                .transpose()
-        };
-        (0..arguments::list_length("n", n, size)?).map(next).map_while(Result::transpose).collect()
+        arguments::first_steps(n, size, || {
+            let bounds = serial(py, size, || envelopes.next().transpose())?;
+            bounds.map(|bounds| to_arrays(py, &bounds)).transpose()
+        })
     }
 
     /// The bounds (lower, upper) on the covariance of Y given X under the bridge.

@@ -9,7 +9,7 @@ use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_array, to_rows};
 use crate::memory;
-use crate::threads::{Threads, dense, drawing, on_points, serial};
+use crate::threads::{dense, drawing, on_pairs, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -102,10 +102,8 @@ fn weighing<T: Send>(
 ) -> PyResult<T> {
     let components = mixture.components().len();
     memory::require_densities(points.nrows(), components, points.ncols())?;
-    match Threads::for_pairs((points.nrows(), components), None) {
-        Threads::Caller => on_points(py, (points.nrows() * components, points.ncols()), work),
-        pool => pool.try_run(py, work),
-    }
+    let (count, dimension) = points.shape();
+    on_pairs(py, (count, components), (count.saturating_mul(components), dimension), work)
 }
 
 fn stack<'a, 'py>(

@@ -165,7 +165,7 @@ impl CourseProblem {
         Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem })
     }
 
-    /// It starts from the `init` of its own `settings`.
+    /// An `init` in its own `settings` replaces any start that the leg has.
     fn solve_leg(
         &self,
         py: Python<'_>,
@@ -176,7 +176,8 @@ impl CourseProblem {
         let mut legs = self.problem.legs().iter().zip(&self.costs);
         let (leg, costs) = legs.nth(index).ok_or_else(|| PyIndexError::new_err(index))?;
         let (threads, progress) = (settings.threads, settings.progress.as_ref());
-        let options = Options { start: settings.options().start, ..leg.options };
+        let start = settings.options().start.or_else(|| leg.options.start.clone());
+        let options = Options { start, ..leg.options };
         let mut cluster = cluster(costs.get(), workers)?;
         let result = Threads::Pool(threads).run(py, |interrupt| {
             let observer = |state: &_| observe(state, progress, interrupt);

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub(crate) use placement::{
-    covariance_matrix, dense, dense_matrix, drawing, on_points, pooled, serial,
+    covariance_matrix, dense, dense_matrix, drawing, on_pairs, on_points, pooled, serial,
 };
 use pool::{Pool, pool, unless_stopped};
 use pyo3::call::PyCallArgs;

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use sinkbridge::faer::{Mat, Par};
 use sinkbridge::gaussian::Covariance;
 use sinkbridge::riccati::dense::threads_for;
+use sinkbridge::sinkhorn::uses_threads;
 
 use super::Threads;
 use super::pool::unless_stopped;
@@ -58,10 +59,17 @@ pub(crate) fn drawing<T: Send, E: Exception + Send>(
 ) -> PyResult<T> {
     memory::require_draws(count, floats)?;
     // A draw takes at least three floats for each coordinate.
-    if is_long((count, floats / 3)) {
-        return pooled(py, None, work);
-    }
-    Threads::for_pairs((count, floats), None).try_run(py, work)
+    on_pairs(py, (count, floats), (count, floats / 3), work)
+}
+
+/// As [`on_points`], for work that is also long if it has many `pairs`.
+pub(crate) fn on_pairs<T: Send, E: Exception + Send>(
+    py: Python<'_>,
+    pairs: (usize, usize),
+    shape: (usize, usize),
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    if uses_threads(pairs) { pooled(py, None, work) } else { on_points(py, shape, work) }
 }
 
 /// Runs work that uses no threads, on matrices of up to `size` rows.
