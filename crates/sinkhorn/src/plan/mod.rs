@@ -20,8 +20,7 @@ use crate::{Costs, Error, Solution, Structure};
 /// The plan P of a [`Solution`]. Only [`to_dense`](Self::to_dense) takes more than linear memory.
 ///
 /// Each method fails with [`Error::CostsChanged`] if the rows that it forms do not have the sums that the
-/// solve verified. On a [`Grid`](crate::Grid) of several axes the two products form no rows, and so make no
-/// such check.
+/// solve verified. On a [`Grid`](crate::Grid) of several axes the two products form only four.
 pub struct Plan<'a, C: ?Sized> {
     solution: &'a Solution,
     costs: &'a C,

@@ -2,7 +2,7 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge_golden::{assert_close, assert_frequencies, entries};
 use sinkbridge_kernels::Coupling;
-use sinkbridge_sinkhorn::Error;
+use sinkbridge_sinkhorn::{Error, Grid, Marginals, solve};
 
 use crate::problems::{Problem, at, clouds};
 
@@ -44,4 +44,18 @@ fn other_costs_are_refused() {
         ));
     }
     assert!(solution.plan(&Problem::random(4, (5, 5), 1.0).costs()).is_err());
+}
+
+#[test]
+fn products_refuse_another_grid_of_the_same_shape() {
+    let grid = |last: f64| Grid::new(vec![vec![0.0, 0.5, 1.0], vec![0.0, 0.5, last]]).unwrap();
+    let solution = solve(&grid(1.0), &Marginals::uniform(9, 9).unwrap(), &at(0.3)).unwrap();
+    let ones = faer::Mat::full(9, 1, 1.0);
+    for (last, is_refused) in [(1.0, false), (1.001, true)] {
+        let grid = grid(last);
+        let plan = solution.plan(&grid).unwrap();
+        for product in [plan.apply(ones.as_ref()), plan.apply_transpose(ones.as_ref())] {
+            assert_eq!(matches!(product, Err(Error::CostsChanged)), is_refused);
+        }
+    }
 }
