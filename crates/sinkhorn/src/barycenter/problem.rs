@@ -64,7 +64,8 @@ impl Inputs {
         if options.debias == Some(true) && !debiased {
             return Err(Error::Unsupported("debiasing needs symmetric costs with a zero diagonal"));
         }
-        let stages = (survey.greatest_cost / (32.0 * epsilon)).log(4.0).floor().clamp(0.0, 200.0);
+        let stages =
+            (survey.greatest_reduced_cost / (32.0 * epsilon)).log(4.0).floor().clamp(0.0, 200.0);
         Ok(Self {
             shares,
             weights,

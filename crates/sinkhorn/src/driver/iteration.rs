@@ -54,7 +54,7 @@ pub(super) fn iterate(
             }
             let ladder = Ladder::new(epsilon, &survey, warm.as_ref().map(|start| start.epsilon));
             if survey.forbids_pairs && budget.patience < usize::MAX {
-                cold = Some((masked(&survey.target_potential, b), survey.greatest_cost));
+                cold = Some((masked(&survey.target_potential, b), survey.greatest_reduced_cost));
             }
             let start = warm.map_or(survey.target_potential, |start| start.potential);
             (
@@ -102,9 +102,10 @@ pub(super) fn iterate(
         let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
         budget.offer(&ascent.best().potential, stage_epsilon);
         budget.count(stage_epsilon, marginal_error);
-        let has_drifted = |(cold, greatest_cost): &(Vec<f64>, f64)| {
+        let has_drifted = |(cold, greatest_reduced_cost): &(Vec<f64>, f64)| {
             let drift = surplus_extent(cold, &ascent.best().potential);
-            drift.greatest - drift.least > SUSPECT_DRIFT * (greatest_cost + 20.0 * stage_epsilon)
+            drift.greatest - drift.least
+                > SUSPECT_DRIFT * (greatest_reduced_cost + 20.0 * stage_epsilon)
         };
         if may_be_infeasible
             && (budget.history.len() >= budget.patience || cold.as_ref().is_some_and(has_drifted))
@@ -180,9 +181,9 @@ fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -
     // Around forbidden pairs, the way between two targets may lead through all the others, each
     // with weights as uneven as they can be.
     let reach = if survey.forbids_pairs {
-        weights.len() as f64 * (survey.greatest_cost - epsilon * LEAST_SHARE.ln())
+        weights.len() as f64 * (survey.greatest_reduced_cost - epsilon * LEAST_SHARE.ln())
     } else {
-        survey.greatest_cost
+        survey.greatest_reduced_cost
     };
     gap.greatest - gap.least <= 4.0 * reach
 }

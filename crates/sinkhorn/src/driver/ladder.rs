@@ -23,11 +23,13 @@ pub(super) struct Ladder {
 impl Ladder {
     /// The ladder down to `epsilon`, from the ε of a warm start if there is one.
     pub(super) fn new(epsilon: f64, survey: &Survey, warm_epsilon: Option<f64>) -> Self {
-        let ceiling = EASY_FRACTION * survey.greatest_cost;
+        let ceiling = EASY_FRACTION * survey.greatest_reduced_cost;
         let rung_of = |stage: f64| (stage.log(FACTOR) - epsilon.log(FACTOR)).max(0.0);
         let rung = match warm_epsilon {
             Some(stage) => rung_of(stage).round().min(rung_of(ceiling).ceil()),
-            None => rung_of(EASY_FRACTION * survey.typical_cost).floor().min(HIGHEST_FIRST_RUNG),
+            None => {
+                rung_of(EASY_FRACTION * survey.typical_reduced_cost).floor().min(HIGHEST_FIRST_RUNG)
+            }
         };
         Self { epsilon, rung: rung as i32, iterations_here: 0, ceiling }
     }

@@ -37,9 +37,9 @@ pub struct Survey {
     /// potential g, no row or column of the kernel underflows.
     pub target_potential: Vec<f64>,
     /// A typical reduced cost.
-    pub typical_cost: f64,
+    pub typical_reduced_cost: f64,
     /// A bound on the finite reduced costs.
-    pub greatest_cost: f64,
+    pub greatest_reduced_cost: f64,
     /// Whether any pair is forbidden.
     pub forbids_pairs: bool,
 }

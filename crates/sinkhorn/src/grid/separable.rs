@@ -68,8 +68,8 @@ impl Geometry for Separable<'_> {
         let greatest_cost = self.grid.greatest_cost();
         Ok(Survey {
             target_potential: vec![0.0; self.grid.cells],
-            typical_cost: greatest_cost / 6.0,
-            greatest_cost,
+            typical_reduced_cost: greatest_cost / 6.0,
+            greatest_reduced_cost: greatest_cost,
             forbids_pairs: false,
         })
     }

@@ -90,7 +90,7 @@ impl Geometry for Sparse<'_> {
             }
             (minima, stranded, greatest)
         };
-        let (minima, stranded, greatest_cost) =
+        let (minima, stranded, greatest_reduced_cost) =
             costs.fold(look, |x, y| (lowest(x.0, y.0), joined(x.1, y.1), x.2.max(y.2)));
         let target_potential = Survey::start(stranded, minima, marginals)?;
         let start = masked(&target_potential, b);
@@ -100,8 +100,8 @@ impl Geometry for Sparse<'_> {
         let forbids_pairs = costs.count() / b.len() < a.len();
         Ok(Survey {
             target_potential,
-            typical_cost: median(&mut reduced),
-            greatest_cost,
+            typical_reduced_cost: median(&mut reduced),
+            greatest_reduced_cost,
             forbids_pairs,
         })
     }

@@ -17,7 +17,7 @@ const SAMPLE_COLUMNS: usize = 32;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Seen {
     pub(crate) column_minima: Vec<f64>,
-    greatest_cost: f64,
+    greatest_reduced_cost: f64,
     forbids_pairs: bool,
     stranded_rows: Vec<usize>,
 }
@@ -47,7 +47,7 @@ impl Seen {
     ) -> Result<Self, InputError> {
         let mut seen = Self {
             column_minima: vec![f64::INFINITY; present.len()],
-            greatest_cost: 0.0,
+            greatest_reduced_cost: 0.0,
             forbids_pairs: false,
             stranded_rows: Vec::new(),
         };
@@ -62,7 +62,8 @@ impl Seen {
                 seen.stranded_rows.push(row);
             } else if weight > 0.0 {
                 lower_envelope(&mut seen.column_minima, costs, -extent.greatest);
-                seen.greatest_cost = seen.greatest_cost.max(extent.greatest - extent.least);
+                seen.greatest_reduced_cost =
+                    seen.greatest_reduced_cost.max(extent.greatest - extent.least);
                 seen.forbids_pairs |= extent.forbids_pairs;
             }
         });
@@ -72,7 +73,7 @@ impl Seen {
     pub(crate) fn merge(self, later: Self) -> Self {
         Self {
             column_minima: lowest(self.column_minima, later.column_minima),
-            greatest_cost: self.greatest_cost.max(later.greatest_cost),
+            greatest_reduced_cost: self.greatest_reduced_cost.max(later.greatest_reduced_cost),
             forbids_pairs: self.forbids_pairs || later.forbids_pairs,
             stranded_rows: joined(self.stranded_rows, later.stranded_rows),
         }
@@ -87,9 +88,13 @@ impl Seen {
         let (a, b) = (marginals.source_shares(), marginals.target_shares());
         let target_potential = Survey::start(self.stranded_rows, self.column_minima, marginals)?;
         Ok(Survey {
-            typical_cost: typical_reduced_cost(costs, &support(a), &masked(&target_potential, b)),
+            typical_reduced_cost: typical_reduced_cost(
+                costs,
+                &support(a),
+                &masked(&target_potential, b),
+            ),
             target_potential,
-            greatest_cost: self.greatest_cost,
+            greatest_reduced_cost: self.greatest_reduced_cost,
             forbids_pairs: self.forbids_pairs,
         })
     }
