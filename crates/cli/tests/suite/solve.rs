@@ -22,6 +22,30 @@ fn json_holds_the_closed_form() {
 }
 
 #[test]
+fn an_unbalanced_pair_of_points_has_the_closed_form() {
+    let files: [(&str, &[u8]); 2] = [("x.csv", b"x,w\n0,2\n"), ("y.csv", b"x,w\n3,5\n")];
+    let solve = |flags| run(&files, &format!("solve x.csv y.csv --weights w --epsilon 1 {flags}"));
+    // The value is least where 9 + log(m/10) + ρ₁ log(m/2) + ρ₂ log(m/5) = 0.
+    let mass = |[source, target]: [f64; 2]| {
+        ((10f64.ln() + source * 2f64.ln() + target * 5f64.ln() - 9.0) / (1.0 + source + target))
+            .exp()
+    };
+    for (flags, want) in [
+        ("--unbalanced 4 --json", mass([4.0, 4.0])),
+        ("--unbalanced 4,7 --json", mass([4.0, 7.0])),
+        ("--unbalanced-relative 2 --json", mass([18.0, 18.0])),
+        ("--unbalanced 4,inf --json", 5.0),
+    ] {
+        assert_close(&[number(&json(solve(flags))["mass"])], &[want], 1e-9, flags);
+    }
+    assert!(
+        printed(solve("--unbalanced-relative 2,inf")).contains("18, inf; the plan has the mass 5")
+    );
+    assert_refused(solve("--unbalanced 0"), "the penalty rho");
+    assert_eq!(solve("--unbalanced 1,2,3").status.code(), Some(2));
+}
+
+#[test]
 fn the_samples_converge_by_default_and_in_linear_memory() {
     let summary = printed(solve_samples(""));
     assert!(summary.starts_with("source          200 points of dimension 2: x, y\n"), "{summary}");
