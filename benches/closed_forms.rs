@@ -6,9 +6,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Col, Mat, Par};
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
-use sinkbridge::riccati::dense::gram;
 use sinkbridge::riccati::{RiccatiEquation, RiccatiMap, solve_discrete_lyapunov};
 
+use sinkbridge::dense::gram;
 use sinkbridge::sde::LinearSde;
 
 /// Entries of variance 1/`columns`.

@@ -275,7 +275,7 @@ def snapshots(rng: Random, n: int) -> Cases:
     yield Case("fates", pairs, lambda: course().fates(types), fates)
     growing = partial(course, growth=[rates] * 3)
     yield Case("growth", pairs, lambda: growing().fates(types), f"{fates} --growth rate")
-    yield Case("choose noise", pairs, lambda: sb.choose_noise(clouds, days), f"noise {cells}")
+    yield Case("choose noise", pairs, lambda: sb.choose_noise(clouds, days), f"choose-noise {cells}")
     batch = partial(sb.training_batch, clouds[0], clouds[1], seed=0)
     yield Case("training batch", (n * n, "pair"), batch)
 

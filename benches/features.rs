@@ -15,7 +15,9 @@ use sinkbridge::sde::{Coefficient, DynamicBridge, EmpiricalScore, LinearSde, Rev
 use sinkbridge::sinkhorn::Side::{Source, Target};
 use sinkbridge::sinkhorn::table::{self, Column, LongTable, Margin, Problem};
 use sinkbridge::sinkhorn::*;
-use sinkbridge::{BridgeOptions, ContinuousBridge, Growth, Marginal, Snapshot, TimeCourse};
+use sinkbridge::{
+    BridgeOptions, ContinuousBridge, ContinuousMarginal, Growth, Snapshot, TimeCourse,
+};
 
 type Outcome = Result<(), Box<dyn Error>>;
 type Random = ChaCha8Rng;
@@ -317,7 +319,7 @@ fn snapshots(rng: &mut Random, n: usize) -> Outcome {
         "log density" => bridge.log_density(0.5, z.get(..n, ..)),
         "fates" => course(None)?.fates(&types, [0.0, 2.0]),
         "growth" => course(Some(&growth))?.fates(&types, [0.0, 2.0]),
-        "choose noise" => sinkbridge::hold_out(&days, &candidates, rng),
+        "choose noise" => sinkbridge::choose_noise(&days, &candidates, rng),
         "training batch" => sinkbridge::training_batch([days[0].points, days[1].points], None, None, &options.solver, rng),
     }
     Ok(())
@@ -346,7 +348,7 @@ fn samplers(rng: &mut Random, draws: usize) -> Outcome {
 }
 
 fn densities(rng: &mut Random, d: usize) -> Outcome {
-    let end = |start| Marginal::Density {
+    let end = |start| ContinuousMarginal::Density {
         potential: Box::new(potential),
         starts: Mat::full(1, d, start),
     };

@@ -8,14 +8,15 @@ use anyhow::{Context, Result, ensure};
 use crate::tools::command;
 
 /// Each layer, with the layers that it builds on and its other dependencies.
-const LAYERS: [(&str, &str, &str); 7] = [
+const LAYERS: [(&str, &str, &str); 8] = [
     ("kernels", "", "faer memmap2 rand serde thiserror"),
-    ("riccati", "", "faer thiserror"),
+    ("dense", "", "faer thiserror"),
+    ("riccati", "dense", "faer thiserror"),
     ("simd", "", "fearless_simd"),
-    ("gaussian", "kernels riccati", "faer rand rand_distr serde thiserror"),
+    ("gaussian", "dense kernels riccati", "faer rand rand_distr serde thiserror"),
     ("sinkhorn", "kernels simd", "bytemuck faer memmap2 rand rayon serde thiserror"),
-    ("sde", "gaussian kernels simd", "faer rand rayon thiserror"),
-    ("samplers", "gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
+    ("sde", "dense gaussian kernels simd", "faer rand rayon thiserror"),
+    ("samplers", "dense gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
 ];
 
 /// A stray feature of a dependency would bring these, or a second version of them.

@@ -83,17 +83,6 @@ impl<'a> Types<'a> {
         Self { cloud, names, numbers }
     }
 
-    /// A population of total 1 for each type.
-    fn populations(&self) -> Mat<f64> {
-        let weight = |point: usize| self.cloud.weights.as_ref().map_or(1.0, |all| all[point]);
-        let mut totals = vec![0.0; self.names.len()];
-        self.numbers.iter().enumerate().for_each(|(point, &own)| totals[own] += weight(point));
-        Mat::from_fn(self.numbers.len(), totals.len(), |point, own| {
-            let is_member = self.numbers[point] == own && weight(point) > 0.0;
-            if is_member { weight(point) / totals[own] } else { 0.0 }
-        })
-    }
-
     /// Writes a row for each point, with a column of `values` for each of the `other` types.
     fn write(&self, path: &std::path::Path, values: &Mat<f64>, other: &Self) -> Result<()> {
         output::write_file(path, |file| {
@@ -149,10 +138,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             earlier.write(path, &course.fates(&later.numbers, span)?, &later)?;
         }
         if let Some(path) = &arguments.descendants {
-            later.write(path, &course.push(earlier.populations().as_ref(), span)?, &earlier)?;
+            let populations = course.populations(&earlier.numbers, span[0])?;
+            later.write(path, &course.push(populations.as_ref(), span)?, &earlier)?;
         }
         if let Some(path) = &arguments.ancestors {
-            earlier.write(path, &course.pull(later.populations().as_ref(), span)?, &later)?;
+            let populations = course.populations(&later.numbers, span[1])?;
+            earlier.write(path, &course.pull(populations.as_ref(), span)?, &later)?;
         }
         Ok(Report {
             times: span,

@@ -1,11 +1,11 @@
 //! The `sinkbridge` command: files and flags in, results out. It holds no mathematics.
 
 mod bridge;
+mod choose_noise;
 mod fates;
 mod gaussian;
 mod input;
 mod ipf;
-mod noise;
 mod output;
 mod plot;
 mod recolour;
@@ -32,7 +32,7 @@ enum Command {
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
     Fates(Box<fates::Arguments>),
-    Noise(noise::Arguments),
+    ChooseNoise(choose_noise::Arguments),
     Ipf(ipf::Arguments),
     Recolour(recolour::Arguments),
     /// Print the script that completes commands and flags in a shell.
@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         Command::Gaussian(arguments) => gaussian::run(&arguments),
         Command::Bridge(arguments) => bridge::run(&arguments),
         Command::Fates(arguments) => fates::run(&arguments),
-        Command::Noise(arguments) => noise::run(&arguments),
+        Command::ChooseNoise(arguments) => choose_noise::run(&arguments),
         Command::Ipf(arguments) => ipf::run(&arguments),
         Command::Recolour(arguments) => recolour::run(&arguments),
         Command::Completions { shell } => print_completions(shell),

@@ -1,7 +1,7 @@
 //! Factors of several covariances, each rotated to lie nearest to one common factor.
 
 use faer::{Mat, Par, Scale};
-use sinkbridge_riccati::dense::{Lu, Svd, add_product, add_to_diagonal, product};
+use sinkbridge_dense::{Lu, Svd, add_product, add_to_diagonal, product};
 
 use crate::pairing::Pairing;
 use crate::{Covariance, Error};

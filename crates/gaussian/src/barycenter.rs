@@ -1,8 +1,8 @@
 //! The Wasserstein barycenter of Gaussian laws.
 
 use faer::{Col, Mat, Par, Scale};
+use sinkbridge_dense::gram;
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure};
-use sinkbridge_riccati::dense::gram;
 
 use crate::alignment::{self, Alignment};
 use crate::wasserstein::aligned;

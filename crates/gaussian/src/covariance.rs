@@ -1,11 +1,14 @@
 use std::sync::{Arc, OnceLock};
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::serial::product;
+use sinkbridge_dense::{
+    self as dense, Factor, as_diagonal, gram, row_lengths, scale_columns, scale_rows,
+};
 use sinkbridge_kernels::{Error as InputError, Position};
-use sinkbridge_riccati::dense::{self, Factor, gram, scale_columns, scale_rows};
 
 use crate::Error;
-use crate::linear::{as_diagonal, check_room, product, row_lengths};
+use crate::checks::check_room;
 use crate::pivoting::{Pivoting, pivot};
 
 /// The square of a larger standard deviation could overflow in a sum.
@@ -44,7 +47,7 @@ pub(crate) struct Support {
 
 impl Covariance {
     /// Checks `matrix`, calling it `name` in errors. Fails unless it is square, finite, and
-    /// symmetric and positive semi-definite within rounding, as [`Factor::new`] judges it.
+    /// symmetric and positive semi-definite within rounding, with each coordinate in its own units.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Self, Error> {
         let given = dense::check_symmetric(name, matrix, dense::check_square(name, matrix)?)?;
         let factor = Factor::of_symmetric(name, given.as_ref(), Par::Seq)?;
@@ -63,8 +66,7 @@ impl Covariance {
         Error::check_range("a covariance", matrix)?;
         Self::new("a covariance", matrix).or_else(|_| {
             let eigen = dense::symmetric_eigen("a covariance", matrix, Par::Seq)?;
-            let roots: Vec<f64> = eigen.values.iter().map(|value| value.max(0.0).sqrt()).collect();
-            Self::from_factor(scale_columns(eigen.vectors.as_ref(), &roots))
+            Self::from_factor(eigen.factor_above(0.0))
         })
     }
 
@@ -123,6 +125,11 @@ impl Covariance {
     /// A square L with σ = LL'. It is the Cholesky factor if σ is definite.
     pub fn root(&self) -> MatRef<'_, f64> {
         self.found_root().triangular.as_ref().unwrap_or(&self.0.factor).as_ref()
+    }
+
+    /// The variance v, if σ is exactly vI.
+    pub fn isotropic_variance(&self) -> Option<f64> {
+        dense::as_multiple_of_identity(self.matrix())
     }
 
     /// Whether σ is positive definite to working precision, whatever the units of its coordinates.

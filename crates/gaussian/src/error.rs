@@ -1,5 +1,5 @@
 use faer::MatRef;
-use sinkbridge_riccati::dense::MatrixError;
+use sinkbridge_dense::MatrixError;
 
 /// Bad input, or a result that does not exist.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -1,9 +1,10 @@
 use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::product;
 use sinkbridge_kernels::{Correlation, Coupling, Error as InputError, JointLaw, Measure, Sample};
 
-use crate::linear::product;
-use crate::{Error, Gaussian, dense};
+use crate::{Error, Gaussian};
 
 /// The Gaussian law of a pair (X, Y), such as μ×K_θ.
 #[derive(Clone, Debug, PartialEq)]

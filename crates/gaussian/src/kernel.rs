@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::Rng;
-use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
-use sinkbridge_riccati::dense::{self, Damping, scale_columns, scale_rows};
-
-use crate::linear::{
-    apply, as_multiple_of_identity, check_points, check_vector, product, row_lengths,
-    standard_normal,
+use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::{
+    self as dense, Damping, as_multiple_of_identity, row_lengths, scale_columns, scale_rows,
 };
+use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Product, Transition};
+
+use crate::checks::{check_points, check_vector};
+use crate::law::standard_normal;
 use crate::{Covariance, Error, Gaussian, GaussianJoint};
 
 /// The kernel K_θ that moves x to α + βx + τ^½G, for θ = (α, β, τ).
@@ -122,7 +123,7 @@ impl GaussianKernel {
 
     /// The number χ, if β and τ are both multiples of the identity, as they most often are.
     pub(crate) fn isotropic_gain(&self) -> Option<f64> {
-        let variance = as_multiple_of_identity(self.noise.matrix())?;
+        let variance = self.noise.isotropic_variance()?;
         Some(as_multiple_of_identity(self.gain())? / variance).filter(|ratio| ratio.is_normal())
     }
 

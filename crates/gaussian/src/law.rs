@@ -4,10 +4,11 @@ use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Sample};
-use sinkbridge_riccati::dense;
 
-use crate::linear::{apply, check_points, check_room, check_vector, product, standard_normal};
+use crate::checks::{check_points, check_room, check_vector};
 use crate::{Covariance, Error};
 
 /// How far, in standard deviations, a law may stand off a support and still count as on it.
@@ -176,6 +177,10 @@ impl Gaussian {
             f64::INFINITY
         })
     }
+}
+
+pub(crate) fn standard_normal<R: Rng + ?Sized>(dimension: usize, rng: &mut R) -> Col<f64> {
+    Col::from_fn(dimension, |_| rng.sample(StandardNormal))
 }
 
 /// H(N(`mean`, TT') | N(0, I)) for the lower `triangular` T, as a sum of terms ≥ 0 (G3).

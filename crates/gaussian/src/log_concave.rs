@@ -1,10 +1,10 @@
 //! What the Gaussian theory says of marginals that are strongly log-concave (L2 to L4).
 
 use faer::{MatRef, Par};
-use sinkbridge_riccati::dense;
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::product;
 
 use crate::kernel::observe;
-use crate::linear::product;
 use crate::{Bridge, Covariance, Error, Gaussian, GaussianKernel};
 
 /// Matrices between which a covariance lies.

@@ -1,8 +1,9 @@
 use faer::{Col, Mat, MatRef};
 use rand::Rng;
+use sinkbridge_dense as dense;
 use sinkbridge_kernels::{Cumulative, Error as InputError, FiniteMeasure, Sample, log_sum_exp};
 
-use crate::{Error, Gaussian, dense};
+use crate::{Error, Gaussian};
 
 /// A mixture Σ w_i μ_i of Gaussian laws.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,10 +2,10 @@
 
 use faer::{Col, Mat, MatRef, Par};
 use rand::Rng;
+use sinkbridge_dense::{self as dense, scale_columns, scale_rows};
 use sinkbridge_kernels::{
     Coupling, Cumulative, Error as InputError, FiniteMeasure, Position, Sample, Transition,
 };
-use sinkbridge_riccati::dense::{self, scale_columns, scale_rows};
 
 use crate::{Bridge, Error, GaussianKernel, Mixture};
 

@@ -1,7 +1,7 @@
 use faer::{Col, Mat};
+use sinkbridge_dense::row_lengths;
 use sinkbridge_kernels::{KernelFamily, Measure};
 
-use crate::linear::row_lengths;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
 /// The linear-Gaussian kernels with any offset and gain, and one kind of noise (S10).

@@ -1,9 +1,10 @@
 //! The SVD of Γ = L̄'χL, on which bridges (G6) and optimal maps (G4) are built.
 
 use faer::{Mat, MatRef, Par};
-use sinkbridge_riccati::dense::{self, Svd, scale_columns, scale_rows};
+use sinkbridge_dense::{
+    self as dense, Svd, as_diagonal, row_lengths, scale_columns, scale_rows, structured_product,
+};
 
-use crate::linear::{as_diagonal, product_on, row_lengths};
 use crate::pivoting::{Pivoting, pivot};
 use crate::{Covariance, Error, GaussianKernel};
 
@@ -58,21 +59,21 @@ impl Pairing {
         par: Par,
     ) -> Result<Vec<bool>, Error> {
         let (Svd { left, values, right }, link) = (&self.svd, reference.scaled_gain(par)?);
-        let from = product_on(self.source.root(), right.as_ref(), par);
-        let to = product_on(self.target.root(), left.as_ref(), par);
+        let from = structured_product(self.source.root(), right.as_ref(), par);
+        let to = structured_product(self.target.root(), left.as_ref(), par);
         let absolute = |matrix: &Mat<f64>| matrix.map(|entry| entry.abs());
         // To first order, the effects of errors in the rows of L̄ and of L, and in the entries of χ.
         let effects = [
             scale_rows(
                 &self.target.deviations(),
-                product_on(link.as_ref(), from.as_ref(), par).as_ref(),
+                structured_product(link.as_ref(), from.as_ref(), par).as_ref(),
             ),
             scale_rows(
                 &self.source.deviations(),
-                product_on(link.transpose(), to.as_ref(), par).as_ref(),
+                structured_product(link.transpose(), to.as_ref(), par).as_ref(),
             ),
         ];
-        let reach = product_on(absolute(&link).as_ref(), absolute(&from).as_ref(), par);
+        let reach = structured_product(absolute(&link).as_ref(), absolute(&from).as_ref(), par);
         let floor = if self.graded { 0.0 } else { values[0] };
         let doubt = |k: usize| {
             let entries = reach.col(k).iter().zip(to.col(k).iter()).map(|(x, y)| x * y.abs());
@@ -101,7 +102,8 @@ pub(crate) fn gamma(
             par,
         );
     } else {
-        let (noise, signal) = (reference.noise(), product_on(reference.gain(), source.root(), par));
+        let (noise, signal) =
+            (reference.noise(), structured_product(reference.gain(), source.root(), par));
         let signal = noise.solve(signal.as_ref(), false, par)?;
         dense::set_product(
             gamma.as_mut(),
@@ -122,7 +124,8 @@ fn graded_svd(
     reference: &GaussianKernel,
     par: Par,
 ) -> Result<Svd, Error> {
-    let (noise, signal) = (reference.noise(), product_on(reference.gain(), source.root(), par));
+    let (noise, signal) =
+        (reference.noise(), structured_product(reference.gain(), source.root(), par));
     let white_target = noise.solve(target.root(), false, par)?;
     let weights = row_lengths(noise.solve(white_target.as_ref(), true, par)?.as_ref());
     let sizes = row_lengths(scale_rows(&weights, signal.as_ref()).as_ref());
@@ -134,7 +137,7 @@ fn graded_svd(
     );
     check_range(gamma.as_ref())?;
     let svd = dense::graded_svd("gamma", gamma.as_ref())?;
-    Ok(Svd { right: product_on(rotation.as_ref(), svd.right.as_ref(), par), ..svd })
+    Ok(Svd { right: structured_product(rotation.as_ref(), svd.right.as_ref(), par), ..svd })
 }
 
 fn check_range(gamma: MatRef<'_, f64>) -> Result<(), Error> {

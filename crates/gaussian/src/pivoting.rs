@@ -2,9 +2,7 @@
 //! errors of the one do not reach the other.
 
 use faer::{Mat, MatRef, Par};
-use sinkbridge_riccati::dense;
-
-use crate::linear::row_lengths;
+use sinkbridge_dense::{self as dense, row_lengths};
 
 /// The least weight of a row, which keeps it clear of underflow.
 const LEAST_WEIGHT: f64 = 1e-200;

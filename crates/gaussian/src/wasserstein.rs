@@ -1,9 +1,9 @@
 //! The Wasserstein geometry of Gaussian laws (G4).
 
 use faer::{Mat, Par};
-use sinkbridge_riccati::dense::{self, scale_columns};
+use sinkbridge_dense::serial::product;
+use sinkbridge_dense::{self as dense, row_lengths, scale_columns};
 
-use crate::linear::{product, row_lengths};
 use crate::pairing::Pairing;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 

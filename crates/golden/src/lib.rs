@@ -7,6 +7,7 @@
 pub mod algebra;
 pub mod gaps;
 mod logistic;
+pub mod matrices;
 pub mod models;
 
 use faer::{Col, ColRef, Mat, MatRef};

@@ -2,17 +2,22 @@
 //! matrices takes microseconds; the package converts or refuses the rest.
 
 use numpy::ndarray::{ArrayViewD, Axis, Ix2};
-use numpy::{PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{
+    PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyFloat;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
+use sinkbridge::dense::without_single_rounding;
 use sinkbridge::faer::{Col, Mat};
+use sinkbridge::gaussian::Error;
 use sinkbridge::{KernelModel, Shorthand};
 
 use crate::arrays::to_matrix;
 use crate::memory;
+use crate::threads::dense;
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -69,11 +74,20 @@ pub(crate) fn matrix(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f
 
 /// A symmetric matrix or a number. The libraries allow for the rounding of float64, so that of
 /// float32 is removed here, where the type is still known.
-pub(crate) fn symmetric(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
+pub(crate) fn symmetric(name: &'static str, value: Any<'_, '_>) -> PyResult<Shorthand<Mat<f64>>> {
     if value.is_instance_of::<PyFloat>() || value.cast_exact::<PyArrayDyn<f64>>().is_ok() {
         return matrix(name, value);
     }
-    matrix(name, &helper(value.py(), "symmetric")?.call1((name, value))?)
+    let given = helper(value.py(), "real_array")?.call1((name, value, [0, 2]))?;
+    let dtype = given.cast::<PyUntypedArray>()?.dtype();
+    match matrix(name, &given)? {
+        Shorthand::Full(rounded) if (dtype.kind(), dtype.itemsize()) == (b'f', 4) => {
+            let mend =
+                |par| without_single_rounding(name, rounded.as_ref(), par).map_err(Error::from);
+            dense(value.py(), rounded.nrows(), mend).map(Shorthand::Full)
+        }
+        exact => Ok(exact),
+    }
 }
 
 /// A matrix, a number, or a vector that stands for one column.

@@ -3,8 +3,8 @@
 use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
+use sinkbridge::dense;
 use sinkbridge::faer::{ColRef, Mat, MatMut, MatRef};
-use sinkbridge::riccati::dense;
 
 pub(crate) type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 pub(crate) type Matrix<'py> = Bound<'py, PyArray2<f64>>;

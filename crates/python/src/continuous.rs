@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::Side;
-use sinkbridge::{ContinuousOptions, Marginal};
+use sinkbridge::{ContinuousMarginal, ContinuousOptions};
 
 use crate::arguments::{self, Any, count, generator};
 use crate::arrays::{Matrix, Vector, to_rows};
@@ -32,12 +32,13 @@ type Given<'py> = (Option<Bound<'py, PyAny>>, Bound<'py, PyAny>);
 pub(crate) fn marginal(
     potential: Option<Any<'_, '_>>,
     points: Mat<f64>,
-) -> PyResult<Marginal<'static>> {
+) -> PyResult<ContinuousMarginal<'static>> {
     Ok(match potential {
-        Some(potential) => {
-            Marginal::Density { potential: Box::new(Potential::new(potential)?), starts: points }
-        }
-        None => Marginal::Samples(points),
+        Some(potential) => ContinuousMarginal::Density {
+            potential: Box::new(Potential::new(potential)?),
+            starts: points,
+        },
+        None => ContinuousMarginal::Samples(points),
     })
 }
 

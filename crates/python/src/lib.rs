@@ -12,6 +12,7 @@ mod divergence;
 mod errors;
 mod gaussian;
 mod memory;
+mod plots;
 mod riccati;
 mod samplers;
 mod saved;
@@ -38,12 +39,13 @@ mod _native {
         errors::InfeasibleError,
         gaussian::gaussian,
         memory::default_memory,
+        plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
         saved::{from_state, state_of},
         sde::{
-            CourseProblem, TimeCourse, bridge_snapshots, hold_out, pinned_targets, reference_for,
-            sde, time_course, training_batch,
+            CourseProblem, TimeCourse, bridge_snapshots, choose_noise, pinned_targets,
+            reference_for, sde, time_course, training_batch,
         },
         solution::Solution,
         solve::solve,

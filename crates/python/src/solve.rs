@@ -74,7 +74,7 @@ pub(crate) fn solve<'py>(
                 }
                 (None, None) => Ok(solve_observed(costs, &marginals, &options, observer)?),
                 (None, Some(mut cluster)) => {
-                    Ok(cluster.solve(&marginals, &options, observer, drop)?)
+                    Ok(cluster.solve_keeping_starts(&marginals, &options, observer, drop)?)
                 }
             }
         })

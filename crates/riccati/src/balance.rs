@@ -1,9 +1,9 @@
 //! Units for the states in which the entries of a system are of like size.
 
 use faer::{Mat, MatRef};
+use sinkbridge_dense::{pause_if_large, power_of_two_below};
 
 use crate::Time;
-use crate::dense::{pause_if_large, power_of_two_below};
 
 const MOST_SWEEPS: usize = 50;
 

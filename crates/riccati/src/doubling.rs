@@ -1,8 +1,7 @@
 //! Composition and doubling of Riccati maps (R7), which every solver here runs on.
 
 use faer::{Mat, MatRef, Par, Scale};
-
-use crate::dense::{
+use sinkbridge_dense::{
     Lu, add_symmetric_product, add_to_diagonal, divide_in_place, lifted, product, set_product,
     symmetric_product, symmetrise,
 };

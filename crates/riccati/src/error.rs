@@ -1,7 +1,7 @@
 use faer::{Mat, c64};
+use sinkbridge_dense::MatrixError;
 
 use crate::Time;
-use crate::dense::MatrixError;
 
 /// Bad input, or the reason why an equation has no solution of the kind asked for.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -7,7 +7,6 @@
 //! | the map Ψ of Kalman filtering: composition, powers, fixed point, step n | [`GeneralMap`], [`FloquetForm`] |
 //! | the stabilising solution and gain of a control problem | [`RiccatiEquation`] |
 //! | the solution of a Lyapunov equation | [`solve_discrete_lyapunov`], [`solve_continuous_lyapunov`] |
-//! | products, factorisations and checks of matrices | [`dense`] |
 //!
 //! Labels such as R4 name statements in `docs/mathematics.md`. Threads come from the caller, as a
 //! [`faer::Par`]; the feature `rayon` offers more than `Par::Seq`.
@@ -35,7 +34,6 @@
 //! ```
 
 mod balance;
-pub mod dense;
 mod doubling;
 mod equation;
 mod error;
@@ -50,4 +48,5 @@ pub use faer;
 pub use general::{FloquetForm, GeneralMap};
 pub use lyapunov::{solve_continuous_lyapunov, solve_discrete_lyapunov};
 pub use map::{Mode, Orbit, RiccatiMap};
+pub use sinkbridge_dense::{Fault, MatrixError};
 pub use time::Time;

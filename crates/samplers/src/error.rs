@@ -1,4 +1,4 @@
-use sinkbridge_gaussian::dense::MatrixError;
+use sinkbridge_dense::MatrixError;
 
 use crate::chains::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use crate::{CallbackError, Chains};

@@ -6,8 +6,8 @@ use std::f64::consts::TAU;
 use faer::{Mat, MatMut, MatRef};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
-use sinkbridge_gaussian::linear::as_multiple_of_identity;
-use sinkbridge_gaussian::{Covariance, dense};
+use sinkbridge_dense as dense;
+use sinkbridge_gaussian::Covariance;
 use sinkbridge_kernels::Cumulative;
 use sinkbridge_simd::{Softmax, SoftmaxRow};
 
@@ -160,6 +160,6 @@ impl<'a> Blur<'a> {
 
 /// 1/v, if the `noise` is vI and squared distances of its scale are far from overflow and underflow.
 fn precision(noise: &Covariance) -> Option<f64> {
-    let variance = as_multiple_of_identity(noise.matrix())?;
+    let variance = noise.isotropic_variance()?;
     (1e-200..1e200).contains(&variance).then(|| variance.recip())
 }

@@ -1,7 +1,7 @@
 //! Checks of points, times and computed values.
 
 use faer::{Mat, MatRef};
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::Error;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 
 /// One point for each of many paths. Paths that share a point of a cloud share its storage.
 #[derive(Clone, Debug)]

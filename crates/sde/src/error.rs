@@ -1,4 +1,4 @@
-use sinkbridge_gaussian::dense::MatrixError;
+use sinkbridge_dense::MatrixError;
 use sinkbridge_kernels::{CallbackError, Error as InputError};
 
 /// Bad input, or a result that does not exist.

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 
 use crate::Error;
 

@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef, Scale};
 use rand::Rng;
-use sinkbridge_gaussian::dense;
-use sinkbridge_gaussian::linear::product;
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::product;
 use sinkbridge_kernels::Error as InputError;
 
 use crate::checks::{check_points, check_times, finite};

@@ -3,7 +3,7 @@
 use faer::{Col, Mat, MatMut, MatRef, Par};
 use rand::Rng;
 use rayon::prelude::*;
-use sinkbridge_gaussian::dense::add_product;
+use sinkbridge_dense::add_product;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::add_scaled;
 

@@ -2,8 +2,9 @@
 
 use faer::{Col, Mat, MatRef};
 use rand::Rng;
-use sinkbridge_gaussian::linear::{apply, product};
-use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::{Compose, Conjugate, Coupling};
 
 use crate::checks::{check_points, check_within};

@@ -1,7 +1,8 @@
 //! Time reversal (D3).
 
 use faer::{Mat, MatRef};
-use sinkbridge_gaussian::{Mixture, dense};
+use sinkbridge_dense as dense;
+use sinkbridge_gaussian::Mixture;
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, MarkovKernel};
 
 use crate::blur::Blur;

@@ -3,8 +3,8 @@
 use faer::{ColRef, Mat, MatRef};
 use rand::Rng;
 use rayon::prelude::*;
-use sinkbridge_gaussian::dense;
-use sinkbridge_gaussian::linear::{apply, product};
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::checks::{check_points, check_times, finite};

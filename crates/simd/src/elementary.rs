@@ -9,7 +9,7 @@ use crate::lanes::{for_each_span, load, store, vectorize};
 
 /// The exponential of anything below this is 0. It leaves room to multiply by a small weight
 /// without reaching the subnormals, which are very slow on some CPUs.
-pub const EXP_FLOOR: f64 = -650.0;
+pub(crate) const EXP_FLOOR: f64 = -650.0;
 const EXP_CEILING: f64 = 709.0;
 
 /// ln 2 in two parts. The first ends in 20 zero bits, so its product with an exponent is exact.
@@ -89,7 +89,7 @@ pub(crate) fn log<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 }
 
 /// Replaces each value by its exponential, within 2 units in the last place. NaN and values below
-/// [`EXP_FLOOR`] give 0, and values above 709 give e⁷⁰⁹.
+/// −650 give 0, and values above 709 give e⁷⁰⁹.
 pub fn exp_in_place(values: &mut [f64]) {
     vectorize!(simd => for_each_span(values.len(), #[inline(always)] |span| {
         let x = load(simd, &values[span.clone()], 0.0);

@@ -32,7 +32,7 @@ pub use cost_rows::{
     surplus_extent,
 };
 pub use distances::PackedPoints;
-pub use elementary::{EXP_FLOOR, exp_in_place, log_in_place};
+pub use elementary::{exp_in_place, log_in_place};
 pub use lanes::padded;
 pub use levels::{add_below_tops, add_logs, exp_below_levels, raise_levels, raise_tops};
 pub use normal::{NORMAL_RUN, normals_from_bits};

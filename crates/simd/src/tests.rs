@@ -7,6 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use sinkbridge_golden::{assert_close, seeded};
 
+use crate::elementary::EXP_FLOOR;
 use crate::*;
 
 thread_local! {

@@ -113,7 +113,7 @@ impl Checkpoint {
         observer: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Solution, Error> {
         self.around(cluster.costs(), marginals, options, observer, |options, observer, keep| {
-            cluster.solve(marginals, options, observer, keep)
+            cluster.solve_keeping_starts(marginals, options, observer, keep)
         })
     }
 

@@ -100,6 +100,18 @@ impl TimeCourse {
         if span.start > span.end { Err(Error::TimesReversed { earlier, later }) } else { Ok(span) }
     }
 
+    /// A population of total 1 for each of the `types` at `time`, which are numbered from 0, in the form that
+    /// [`push`](Self::push) and [`pull`](Self::pull) take. That of a type with no weight is 0.
+    pub fn populations(&self, types: &[usize], time: f64) -> Result<Mat<f64>, Error> {
+        let shares = &self.shares[self.index(time)?];
+        let mut totals = vec![0.0; type_count(types, shares.len())?];
+        types.iter().zip(shares).for_each(|(&own, share)| totals[own] += share);
+        Ok(Mat::from_fn(types.len(), totals.len(), |point, own| {
+            let is_member = types[point] == own && shares[point] > 0.0;
+            if is_member { shares[point] / totals[own] } else { 0.0 }
+        }))
+    }
+
     /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is
     /// one, with the mass at each point, and keeps its total. Fails on a negative mass, or with
     /// [`Error::NoLineage`] if a population has no descendants.

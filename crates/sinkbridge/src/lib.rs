@@ -25,11 +25,12 @@ mod continuous;
 mod course;
 mod course_problem;
 mod error;
-mod held_out;
 mod legs;
 mod mixtures;
 mod model;
+mod noise_choice;
 mod noise_shape;
+mod principal_plane;
 mod sde_model;
 mod snapshots;
 mod training;
@@ -37,20 +38,22 @@ mod whitening;
 
 pub use checkpoint::{Checkpoint, CheckpointError};
 pub use continuous::{
-    ContinuousBridge, ContinuousOptions, ContinuousParts, Discretisation, GridParts, Marginal,
-    NodeParts,
+    ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
+    GridParts, NodeParts,
 };
 pub use course::TimeCourse;
 pub use course_problem::{CourseProblem, Growth};
 pub use error::Error;
 pub use faer;
-pub use held_out::{Score, Trial, hold_out, hold_out_observed};
 pub use legs::LegProblem;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
+pub use noise_choice::{NoiseChoice, Score, Trial, choose_noise, choose_noise_observed};
 pub use noise_shape::NoiseShape;
+pub use principal_plane::PrincipalPlane;
 pub use rand;
 pub use sde_model::SdeModel;
+pub use sinkbridge_dense as dense;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;

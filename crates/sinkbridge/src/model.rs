@@ -2,7 +2,7 @@
 
 use faer::{Col, Mat};
 
-use crate::gaussian::dense::{add_to_diagonal, check_shape};
+use crate::dense::{add_to_diagonal, check_shape};
 use crate::gaussian::{Covariance, Error, Gaussian, GaussianKernel};
 use crate::kernels::Error as InputError;
 

@@ -1,6 +1,8 @@
 use faer::{Col, Mat, Par};
+use statrs::statistics::{Data, OrderStatistics};
 
-use crate::gaussian::{Covariance, Gaussian, dense};
+use crate::dense;
+use crate::gaussian::{Covariance, Gaussian};
 use crate::{Error, Snapshot};
 
 /// Shaped noise has this many times the solver's default ε, which makes up for the variance that averaging two
@@ -117,11 +119,8 @@ fn without_outliers(snapshot: &Snapshot<'_>) -> Vec<f64> {
     let points = snapshot.points;
     let mut weights = snapshot.weights.map_or_else(|| vec![1.0; points.nrows()], <[f64]>::to_vec);
     let median = |values: &mut dyn Iterator<Item = f64>| {
-        let mut live = Vec::from_iter(
-            values.zip(&weights).filter(|(_, weight)| **weight > 0.0).map(|(value, _)| value),
-        );
-        let middle = live.len() / 2;
-        *live.select_nth_unstable_by(middle, f64::total_cmp).1
+        let live = values.zip(&weights).filter(|(_, weight)| **weight > 0.0);
+        OrderStatistics::median(&mut Data::new(Vec::from_iter(live.map(|(value, _)| value))))
     };
     let mut squares = vec![0.0; points.nrows()];
     for axis in points.col_iter() {

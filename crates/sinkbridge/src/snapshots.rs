@@ -32,7 +32,7 @@ pub struct BridgeOptions {
     pub reference: Option<LinearSde>,
     /// The default is [`NoiseShape::Root`], or isotropic if `solver` gives ε.
     pub shape: Option<NoiseShape>,
-    /// Multiplies the noise. The default is 1, and [`hold_out`](crate::hold_out) compares others.
+    /// Multiplies the noise. The default is 1, and [`choose_noise`](crate::choose_noise) compares others.
     pub noise_factor: f64,
     /// What to do about the totals of the weights.
     pub totals: Totals,

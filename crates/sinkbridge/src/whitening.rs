@@ -5,8 +5,8 @@ use std::f64::consts::TAU;
 
 use faer::{Mat, MatRef, Scale};
 
-use crate::gaussian::linear::as_multiple_of_identity;
-use crate::gaussian::{Error, GaussianKernel, dense};
+use crate::dense;
+use crate::gaussian::{Error, GaussianKernel};
 
 /// The maps after which a reference is the cost |x − y|². They keep volumes, so for Brownian motion they
 /// change nothing.
@@ -22,7 +22,7 @@ impl Whitening {
     /// τ is definite.
     pub(crate) fn new(reference: &GaussianKernel) -> Self {
         let (noise, dimension) = (reference.noise(), reference.target_dimension() as f64);
-        let isotropic = as_multiple_of_identity(noise.matrix());
+        let isotropic = noise.isotropic_variance();
         let variance = isotropic.unwrap_or((noise.log_determinant() / dimension).exp());
         Self { reference: reference.clone(), variance, isotropic: isotropic.is_some() }
     }

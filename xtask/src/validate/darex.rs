@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use sinkbridge::dense::{scale_columns, scale_rows};
 use sinkbridge::faer::{Mat, Par};
 use sinkbridge::riccati::RiccatiEquation;
-use sinkbridge::riccati::dense::{scale_columns, scale_rows};
 use sinkbridge_golden::matrix;
 
 use super::Verdicts;

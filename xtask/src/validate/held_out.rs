@@ -6,7 +6,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::Mat;
-use sinkbridge::{BridgeOptions, NoiseShape, Score, Snapshot, Trial, hold_out};
+use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Score, Snapshot, Trial, choose_noise};
 
 use super::Verdicts;
 use super::files::{read_matrix, read_rows};
@@ -44,10 +44,10 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
             weights: None,
         }));
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
-        let trials = hold_out(&snapshots, &candidates, rng)?;
+        let NoiseChoice { mean, trials, .. } = choose_noise(&snapshots, &candidates, rng)?;
         let wins =
             trials.iter().filter(|trial| trial.paths[0].energy < trial.independent.energy).count();
-        let Trial { paths, interpolations, independent, nearest } = Trial::mean(&trials);
+        let Trial { paths, interpolations, independent, nearest } = mean;
         let show = |score: Score| format!("{:.4} ({:.2})", score.energy, score.variance);
         let finding = format!(
             "{name}, energy distance (error of the variances): default {} < independent pairing {}, as at {wins} of {} times; \

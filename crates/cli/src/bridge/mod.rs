@@ -161,7 +161,7 @@ fn subdivide(times: &[f64], parts: usize) -> Vec<f64> {
 fn describe<'a>(bridge: &CloudBridge, times: &'a [f64], clouds: &[Cloud]) -> Result<Report<'a>> {
     let noise = bridge.reference().noise(times[0])?;
     Ok(Report {
-        noise: sinkbridge::gaussian::linear::as_multiple_of_identity(noise.matrix()),
+        noise: noise.isotropic_variance(),
         noise_matrix: output::rows(noise.matrix()),
         entropy: bridge.entropy()?,
         times,

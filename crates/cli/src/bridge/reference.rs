@@ -19,7 +19,7 @@ pub(crate) struct Flags {
     /// How to share the noise between directions: isotropic, root or covariance [default: root, unless a level is given]
     #[arg(long, value_name = "SHAPE", conflicts_with_all = ["noise", "reference"])]
     shape: Option<NoiseShape>,
-    /// Multiply the noise by this, as `sinkbridge noise` may advise
+    /// Multiply the noise by this, as `sinkbridge choose-noise` may advise
     #[arg(long, value_name = "F", conflicts_with_all = ["noise", "reference"])]
     noise_factor: Option<f64>,
     /// Pull the reference towards 0 at this rate

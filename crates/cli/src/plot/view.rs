@@ -1,8 +1,9 @@
 //! The plane on which clouds are drawn.
 
 use anyhow::Result;
+use sinkbridge::PrincipalPlane;
+use sinkbridge::dense::serial::product;
 use sinkbridge::faer::{Mat, MatRef, Par};
-use sinkbridge::gaussian::{Gaussian, dense, linear};
 
 use crate::output::coordinate_names;
 
@@ -32,11 +33,9 @@ impl View {
                 let rows =
                     Vec::from_iter(clouds.iter().flat_map(|cloud| cloud.row_iter().step_by(step)));
                 let all = Mat::from_fn(rows.len(), dimension, |i, j| rows[i][j]);
-                let all = Gaussian::fit(all.as_ref(), None)?;
-                let eigen =
-                    dense::symmetric_eigen("the covariance", all.covariance().matrix(), Par::Seq)?;
-                let axes = eigen.vectors.reverse_cols().subcols(0, 2).to_owned();
-                (Some(axes), [1, 2].map(|axis| format!("principal component {axis}")))
+                let plane = PrincipalPlane::new(all.as_ref(), Par::Seq)?;
+                let labels = plane.labels();
+                (Some(plane.axes), labels)
             }
         };
         Ok(Self { axes, labels, step })
@@ -45,10 +44,9 @@ impl View {
     pub(crate) fn project(&self, time: f64, points: MatRef<'_, f64>) -> Vec<(f64, f64)> {
         match &self.axes {
             None => points.col(0).iter().map(|&x| (time, x)).collect(),
-            Some(axes) => linear::product(points, axes.as_ref())
-                .row_iter()
-                .map(|row| (row[0], row[1]))
-                .collect(),
+            Some(axes) => {
+                product(points, axes.as_ref()).row_iter().map(|row| (row[0], row[1])).collect()
+            }
         }
     }
 

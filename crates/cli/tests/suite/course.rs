@@ -1,4 +1,4 @@
-//! `sinkbridge fates` and `sinkbridge noise`.
+//! `sinkbridge fates` and `sinkbridge choose-noise`.
 
 use crate::{assert_refused, json, printed, run, run_in};
 
@@ -61,7 +61,7 @@ fn bad_requests_are_named() {
         "line 3, column type: the label is missing",
     );
     assert_refused(
-        run(&[("cells.csv", CELLS)], "noise cells.csv --time-column day --columns x"),
+        run(&[("cells.csv", CELLS)], "choose-noise cells.csv --time-column day --columns x"),
         "three snapshots",
     );
 }
@@ -70,8 +70,10 @@ fn bad_requests_are_named() {
 fn the_noise_that_made_the_middle_snapshot_is_chosen() {
     let files: [(&str, &[u8]); 3] =
         [("a.csv", b"x\n0\n"), ("b.csv", b"x\n0.5\n1\n1.5\n"), ("c.csv", b"x\n2\n")];
-    let report =
-        json(run(&files, "noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,1,100 --json"));
+    let report = json(run(
+        &files,
+        "choose-noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,1,100 --json",
+    ));
     assert_eq!(report["noise_factor"], 1.0);
     assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
     let command = "bridge a.csv c.csv --shape covariance --noise-factor 2 --interpolate --at 0.5 --paths 1 --output out.csv";

@@ -76,7 +76,7 @@ fn a_plot_has_both_panels_and_keeps_names_as_text() {
 fn each_command_has_an_example_and_is_completed() {
     let script = printed(crate::run(&[], "completions bash"));
     for command in
-        ["solve", "gaussian", "bridge", "fates", "noise", "ipf", "recolour", "completions"]
+        ["solve", "gaussian", "bridge", "fates", "choose-noise", "ipf", "recolour", "completions"]
     {
         let help = printed(crate::run(&[], &format!("{command} --help")));
         assert!(help.split_once("Example").unwrap().1.contains(&format!("sinkbridge {command} ")));

@@ -14,7 +14,7 @@ use faer::linalg::householder::{
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Conj, Mat, MatMut, MatRef, Par};
-use sinkbridge_riccati::dense;
+use sinkbridge_dense as dense;
 
 /// The error is about this condition number of ¼I + ΓΓ' times the unit roundoff (G6).
 const WORST_CONDITION: f64 = 4096.0;

@@ -1,10 +1,9 @@
 use faer::{Mat, Par, Scale};
+use sinkbridge_dense::{scale_columns, structured_product};
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_riccati::dense::scale_columns;
 
 use super::spectrum::Spectrum;
 use super::{Bridge, check_fit, kernel_between};
-use crate::linear::product_on;
 use crate::pairing::Pairing;
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
@@ -86,8 +85,11 @@ impl BridgeFamily {
             Vec::from_iter((0..target.dimension()).map(|k| f64::from(is_reached(k) == wanted)))
         });
         let left = scale_columns(svd.left.subcols(0, reached.len()), &tied);
-        let gain =
-            product_on(left.as_ref(), svd.right.subcols(0, reached.len()).transpose(), self.par);
+        let gain = structured_product(
+            left.as_ref(),
+            svd.right.subcols(0, reached.len()).transpose(),
+            self.par,
+        );
         let noise = scale_columns(svd.left.as_ref(), &free);
         kernel_between(
             (self.source.mean(), source),
@@ -107,7 +109,7 @@ impl BridgeFamily {
             return Err(Error::Singular { matrix, purpose: "the slope of the noise" });
         }
         let scales: Vec<f64> = svd.values.iter().map(|value| value.sqrt().recip()).collect();
-        Covariance::from_factor(product_on(
+        Covariance::from_factor(structured_product(
             target.root(),
             scale_columns(svd.left.as_ref(), &scales).as_ref(),
             self.par,

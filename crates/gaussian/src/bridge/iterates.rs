@@ -1,12 +1,12 @@
 //! Sinkhorn's iteration towards a bridge (G9), and its rates (G10).
 
 use faer::{Mat, Scale};
+use sinkbridge_dense::serial::apply;
+use sinkbridge_dense::{gram, structured_product};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel};
-use sinkbridge_riccati::dense::gram;
 use sinkbridge_riccati::{Mode, RiccatiMap};
 
 use super::Bridge;
-use crate::linear::{apply, product_on};
 use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
 /// The terms of G10 after some sweeps.
@@ -54,13 +54,13 @@ impl Bridge {
         covariance.require_definite("sigma_bar", "the jump to a step")?;
         // All in the basis U, where modes with a large s and a small v do not mix with the rest.
         let into_modes = |matrix| {
-            Ok::<_, Error>(product_on(
+            Ok::<_, Error>(structured_product(
                 spectrum.left.transpose(),
                 covariance.whiten(matrix)?.as_ref(),
                 par,
             ))
         };
-        let from_modes = product_on(covariance.root(), spectrum.left.as_ref(), par);
+        let from_modes = structured_product(covariance.root(), spectrum.left.as_ref(), par);
         let values = spectrum.each(Mode::singular_value);
         let map = RiccatiMap::from_singular_values(
             Mat::identity(size, size).as_ref(),
@@ -74,11 +74,12 @@ impl Bridge {
             spectrum.joined(gram(factor.as_ref(), par).as_ref(), Mode::singular_value, par);
         let gain = spectrum
             .source
-            .divide(product_on(from_modes.as_ref(), response.as_ref(), par).as_ref())?;
+            .divide(structured_product(from_modes.as_ref(), response.as_ref(), par).as_ref())?;
         let mean_gap = self.mean_gap();
         let gap = apply(orbit.product(sweeps)?.as_ref(), into_modes(mean_gap.as_mat())?.col(0));
         let mean = self.target.mean() - apply(from_modes.as_ref(), gap.as_ref());
-        let noise = Covariance::from_factor(product_on(from_modes.as_ref(), factor.as_ref(), par))?;
+        let noise =
+            Covariance::from_factor(structured_product(from_modes.as_ref(), factor.as_ref(), par))?;
         GaussianKernel::through(self.source.mean(), mean.as_ref(), gain, noise)
     }
 
@@ -96,7 +97,7 @@ impl Bridge {
         let is_valid = (1.0..f64::INFINITY).contains(&order);
         InputError::check_scalar("the order", order, "finite and at least 1", is_valid)?;
         let decay = self.decay(sweeps)?;
-        let deviation = crate::dense::svd("sigma_bar", self.target.root(), self.par)?.values[0];
+        let deviation = sinkbridge_dense::svd("sigma_bar", self.target.root(), self.par)?.values[0];
         let constant = ((order - 1.0).max(1.0) * decay.constant).sqrt();
         Error::finite("the bound", deviation * constant * decay.mean.hypot(decay.covariance))
     }

@@ -11,12 +11,12 @@ use std::sync::OnceLock;
 use faer::{Col, ColRef, Mat, MatRef, Par};
 pub use family::BridgeFamily;
 pub use potentials::Quadratic;
+use sinkbridge_dense::structured_product;
 use sinkbridge_kernels::Product;
 use sinkbridge_riccati::Mode;
 use spectrum::Spectrum;
 
 use crate::law::entropy_to_standard;
-use crate::linear::product_on;
 use crate::pairing::{Pairing, gamma};
 use crate::{Covariance, Error, Gaussian, GaussianJoint, GaussianKernel};
 
@@ -63,7 +63,9 @@ impl Bridge {
         let noise = Covariance::from_factor(factor)?;
         let gain = match reference.isotropic_gain() {
             Some(scaled_gain) => noise.matrix_on(par) * faer::Scale(scaled_gain),
-            None => product_on(noise.matrix_on(par), reference.scaled_gain(par)?.as_ref(), par),
+            None => {
+                structured_product(noise.matrix_on(par), reference.scaled_gain(par)?.as_ref(), par)
+            }
         };
         let kernel = GaussianKernel::through(source.mean(), target.mean(), gain, noise)?;
         let (source, target, reference) = (source.clone(), target.clone(), reference.clone());
@@ -80,7 +82,7 @@ impl Bridge {
         par: Par,
     ) -> Result<Self, Error> {
         check_fit(&source, &target, &reference)?;
-        crate::dense::check_shape("the kernel", kernel.gain(), reference.gain().shape())?;
+        sinkbridge_dense::check_shape("the kernel", kernel.gain(), reference.gain().shape())?;
         Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
     }
 
@@ -148,7 +150,7 @@ impl Bridge {
 
     /// Cov(Y, X) under the bridge, of e × d.
     pub fn cross_covariance(&self) -> Result<Mat<f64>, Error> {
-        Ok(product_on(
+        Ok(structured_product(
             self.response()?.as_ref(),
             self.spectrum()?.source.root().transpose(),
             self.par,
@@ -157,7 +159,7 @@ impl Bridge {
 
     /// L̄C = κL.
     fn response(&self) -> Result<Mat<f64>, Error> {
-        Ok(product_on(
+        Ok(structured_product(
             self.spectrum()?.target.root(),
             self.spectrum()?.correlation(self.par).as_ref(),
             self.par,
@@ -189,7 +191,8 @@ impl Bridge {
 
     /// N⁻¹Δ, N⁻¹(κ − β)L and N⁻¹Z, whose squares make up the cost (G7).
     fn cost_parts(&self) -> Result<[Mat<f64>; 3], Error> {
-        let signal = product_on(self.reference.gain(), self.spectrum()?.source.root(), self.par);
+        let signal =
+            structured_product(self.reference.gain(), self.spectrum()?.source.root(), self.par);
         let whiten = |part: MatRef<'_, f64>| self.reference.noise().solve(part, false, self.par);
         Ok([
             whiten(self.mean_gap().as_mat())?,
@@ -233,8 +236,8 @@ fn kernel_between(
     noise: Mat<f64>,
     par: Par,
 ) -> Result<GaussianKernel, Error> {
-    let gain = from.divide(product_on(to.root(), gain, par).as_ref())?;
-    let noise = Covariance::from_factor(product_on(to.root(), noise.as_ref(), par))?;
+    let gain = from.divide(structured_product(to.root(), gain, par).as_ref())?;
+    let noise = Covariance::from_factor(structured_product(to.root(), noise.as_ref(), par))?;
     GaussianKernel::through(from_mean, to_mean, gain, noise)
 }
 

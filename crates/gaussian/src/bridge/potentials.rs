@@ -1,11 +1,11 @@
 use std::f64::consts::TAU;
 
 use faer::{Col, Mat, MatRef, Par, Scale};
-
-use sinkbridge_riccati::dense::gram;
+use sinkbridge_dense::gram;
+use sinkbridge_dense::serial::{apply, product};
 
 use super::Bridge;
-use crate::linear::{apply, check_points, product};
+use crate::checks::check_points;
 use crate::{Covariance, Error, Gaussian};
 
 /// The function ½(x − centre)'·hessian·(x − centre) + gradient'(x − centre) + constant.
@@ -27,7 +27,7 @@ impl Quadratic {
     pub fn values(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         let size = self.centre.nrows();
         check_points(points, size)?;
-        crate::dense::check_shape("the Hessian", self.hessian.as_ref(), (size, size))?;
+        sinkbridge_dense::check_shape("the Hessian", self.hessian.as_ref(), (size, size))?;
         Error::check_dimension("the gradient", self.gradient.nrows(), size)?;
         let offsets = Mat::from_fn(size, points.nrows(), |j, i| points[(i, j)] - self.centre[j]);
         let curved = product(self.hessian.as_ref(), offsets.as_ref());

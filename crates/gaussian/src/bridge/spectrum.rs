@@ -1,10 +1,9 @@
 //! The singular value decomposition Γ = U diag(s) V' on which a bridge is built (G6).
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{Svd, scale_columns, structured_product};
 use sinkbridge_riccati::Mode;
-use sinkbridge_riccati::dense::{Svd, scale_columns};
 
-use crate::linear::product_on;
 use crate::pairing::Pairing;
 use crate::{Covariance, Error};
 
@@ -48,7 +47,7 @@ impl Spectrum {
     ) -> Mat<f64> {
         let rank = self.left.ncols().min(self.right.ncols());
         let scaled = scale_columns(left.subcols(0, rank), &self.each(value));
-        product_on(scaled.as_ref(), self.right.subcols(0, rank).transpose(), par)
+        structured_product(scaled.as_ref(), self.right.subcols(0, rank).transpose(), par)
     }
 
     /// The whitened cross-covariance C = U diag(c) V'.

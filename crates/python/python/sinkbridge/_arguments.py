@@ -58,39 +58,6 @@ def real_costs(name: str, value: ArrayLike, dimensions: int) -> NDArray[Any]:
     return native(array, np.float32 if array.dtype == np.float32 else np.float64)
 
 
-def symmetric(name: str, value: ArrayLike) -> Array:
-    """`value`, a number or a symmetric matrix, in float64.
-
-    Asymmetry and negative eigenvalues that are only the rounding of float32 are removed. Larger
-    ones are left for the native module to judge.
-    """
-    given = real_array(name, value, (0, 2))
-    matrix: Array = native(given)
-    is_square = matrix.ndim == 2 and len(matrix) == matrix.shape[1]
-    if given.dtype.type is not np.float32 or not is_square or not np.isfinite(matrix).all():
-        return matrix
-    largest = np.abs(matrix).max(initial=0)
-    if largest == 0:
-        return matrix
-    rounding = len(matrix) ** 0.5 * float(np.finfo(np.float32).eps)
-    variances = np.abs(matrix.diagonal())
-    roots = np.sqrt(np.where(variances > 0, variances, largest))
-    own_units = np.outer(roots, roots)
-    if (np.abs(matrix - matrix.T) > rounding * np.maximum(64 * own_units, 4 * largest)).any():
-        return matrix
-    matrix = (matrix + matrix.T) / 2
-    # Each coordinate in its own units if that will do, so that small variances keep their digits.
-    for units, allowance in ((own_units, 64), (largest, 4)):
-        values, vectors = np.linalg.eigh(matrix / units)
-        if values[0] >= 0:
-            break
-        if values[0] >= -allowance * rounding:
-            kept = np.where(values > -values[0], values, 0)
-            matrix = (vectors * kept) @ vectors.T * units
-            break
-    return matrix
-
-
 def columns(array: Array) -> Array:
     """A vector as a matrix of one column, and a matrix as it is."""
     return array[:, None] if array.ndim == 1 else array

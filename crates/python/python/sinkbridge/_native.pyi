@@ -31,14 +31,15 @@ __all__ = [
     "barycenter",
     "bridge_densities",
     "bridge_snapshots",
+    "choose_noise",
     "default_memory",
     "divergence",
     "from_state",
     "gaussian",
-    "hold_out",
     "means_on",
     "merge_replies",
     "pinned_targets",
+    "principal_plane",
     "proximal",
     "reference_for",
     "riccati",
@@ -207,12 +208,13 @@ def reference_for(given: Snapshots) -> LinearSde: ...
 def time_course(
     given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
 ) -> TimeCourse: ...
-def hold_out(
+def choose_noise(
     given: Snapshots, candidates: Sequence[tuple[str, float]], seed: int
 ) -> tuple[int, list[tuple[list[list[float]], list[list[float]], list[float], list[float]]]]: ...
 def training_batch(
     clouds: list[Array], times: Array | None, noise: float | None, seed: int, settings: Settings
 ) -> tuple[Array, Array, Array, NDArray[np.intp], float, float]: ...
+def principal_plane(points: Array) -> tuple[Array, list[str]]: ...
 def pinned_targets(
     reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: int
 ) -> tuple[Array, Array]: ...

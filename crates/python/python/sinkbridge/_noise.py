@@ -84,7 +84,7 @@ def choose_noise(
         )
     )
     given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
-    best, scores = _native.hold_out(given, candidates, count("seed", seed))
+    best, scores = _native.choose_noise(given, candidates, count("seed", seed))
 
     def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Score]:
         return dict(zip(candidates, map(Score._make, pairs), strict=True))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _native
 from ._arguments import Array, count
 
 try:
@@ -33,20 +34,13 @@ class _Plane:
     def __init__(self, points: Array, names: Sequence[str] | None) -> None:
         dimension = points.shape[1]
         self.labels = list(names or (f"coordinate {axis + 1}" for axis in range(dimension)))
-        self.centre, self.basis = np.zeros(dimension), np.eye(min(dimension, 2))
+        self.basis = np.eye(min(dimension, 2))
         if dimension > 2:
-            self.centre = points.mean(0)
-            _, spreads, directions = np.linalg.svd(points - self.centre, full_matrices=False)
-            shares = spreads**2 / ((spreads**2).sum() or 1)
-            self.basis = directions[:2].T
-            self.labels = [
-                f"principal component {axis + 1} ({shares[axis]:.0%} of the variance)"
-                for axis in range(2)
-            ]
+            self.basis, self.labels = _native.principal_plane(points)
 
     def place(self, points: Array, level: Array | float) -> Array:
         """`points` in the plane. In one dimension they stand upright, at their `level`."""
-        placed = (points - self.centre) @ self.basis
+        placed = points @ self.basis
         if len(self.labels) == 2:
             return placed
         return np.stack(np.broadcast_arrays(level, placed[..., 0]), axis=-1)

@@ -37,7 +37,7 @@ impl LogConcave {
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
         const NAMES: [[&str; 2]; 2] = [["source[0]", "source[1]"], ["target[0]", "target[1]"]];
-        let read = |(lower, upper): &Pair<'_>, names: [&str; 2]| {
+        let read = |(lower, upper): &Pair<'_>, names: [&'static str; 2]| {
             PyResult::Ok([
                 arguments::symmetric(names[0], lower)?,
                 arguments::symmetric(names[1], upper)?,

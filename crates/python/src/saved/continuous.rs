@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
-use sinkbridge::{ContinuousParts, Discretisation, GridParts, Marginal, NodeParts};
+use sinkbridge::{ContinuousMarginal, ContinuousParts, Discretisation, GridParts, NodeParts};
 
 use super::state::save_record;
 use super::{Dict, Saved, State, state};
@@ -15,8 +15,8 @@ impl Saved for ContinuousBridge {
     fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
         let ContinuousParts { reference, nodes, solution, discretisation } = self.bridge.to_parts();
         let side = |index: usize| {
-            let (Marginal::Density { starts: given, .. } | Marginal::Samples(given)) =
-                &self.bridge.marginals()[index];
+            let (ContinuousMarginal::Density { starts: given, .. }
+            | ContinuousMarginal::Samples(given)) = &self.bridge.marginals()[index];
             let NodeParts { points, weights, grid } = &nodes[index];
             PyResult::Ok(state!(py,
                 "potential" => &self.potentials[index],

@@ -7,7 +7,6 @@ use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
 use sinkbridge::faer::{Col, Mat};
 use sinkbridge::gaussian::Covariance;
-use sinkbridge::gaussian::linear::as_multiple_of_identity;
 use sinkbridge::sinkhorn::Record;
 
 use super::Dict;
@@ -38,7 +37,7 @@ pub(super) fn save_covariance<'py>(
     if let Some(factor) = covariance.given_factor() {
         return Ok(state!(py, "factor" => to_rows(py, factor)));
     }
-    Ok(match as_multiple_of_identity(covariance.matrix()) {
+    Ok(match covariance.isotropic_variance() {
         Some(variance) if covariance.root()[(0, 0)] == variance.sqrt() => {
             state!(py, "variance" => variance, "dimension" => covariance.dimension())
         }

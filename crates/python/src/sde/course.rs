@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::sinkhorn::{Options, Penalty};
-use sinkbridge::{BridgeOptions, Error, Growth, Score, Snapshot, Trial};
+use sinkbridge::{BridgeOptions, Error, Growth, NoiseChoice, Score, Snapshot, Trial};
 
 use super::reference::LinearSde;
 use super::snapshots::{Observer, Snapshots, leg_failure};
@@ -182,7 +182,7 @@ impl CourseProblem {
         let result = Threads::Pool(threads).run(py, |interrupt| {
             let observer = |state: &_| observe(state, progress, interrupt);
             cluster
-                .solve(&leg.marginals, &options, observer, drop)
+                .solve_keeping_starts(&leg.marginals, &options, observer, drop)
                 .map_err(|cause| leg.failure(cause))
         })?;
         match result {
@@ -207,7 +207,7 @@ type Scores = (Vec<[f64; 2]>, Vec<[f64; 2]>, [f64; 2], [f64; 2]);
 
 /// The best of `candidates`, and the scores at each inner time, after their mean.
 #[pyfunction]
-pub(crate) fn hold_out(
+pub(crate) fn choose_noise(
     py: Python<'_>,
     given: Snapshots<'_>,
     candidates: Vec<(String, f64)>,
@@ -222,19 +222,19 @@ pub(crate) fn hold_out(
         .map(candidate)
         .collect::<Result<_, _>>()
         .map_err(Error::into_python)?;
-    let trials = given.run(py, |snapshots, observer| {
-        sinkbridge::hold_out_observed(
+    let NoiseChoice { best, mean, trials } = given.run(py, |snapshots, observer| {
+        sinkbridge::choose_noise_observed(
             snapshots,
             &candidates,
             &mut ChaCha8Rng::seed_from_u64(seed),
             observer,
         )
     })?;
-    let (mean, pair) = (Trial::mean(&trials), |score: &Score| [score.energy, score.variance]);
+    let pair = |score: &Score| [score.energy, score.variance];
     let scores = |trial: &Trial| {
         let [paths, interpolations] =
             [&trial.paths, &trial.interpolations].map(|scores| scores.iter().map(pair).collect());
         (paths, interpolations, pair(&trial.independent), pair(&trial.nearest))
     };
-    Ok((mean.best(), [&mean].into_iter().chain(&trials).map(scores).collect()))
+    Ok((best, [&mean].into_iter().chain(&trials).map(scores).collect()))
 }

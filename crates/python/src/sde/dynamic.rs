@@ -4,7 +4,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::CloudBridge;
 use sinkbridge::faer::{Mat, MatRef};
-use sinkbridge::gaussian::linear::as_multiple_of_identity;
 use sinkbridge::kernels::DiscreteCoupling;
 use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
 
@@ -96,7 +95,7 @@ impl DynamicBridge {
     fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let size = self.diffusion().dimension();
         let noise = serial(py, size, || self.diffusion().noise(self.schedule()[0]))?;
-        match as_multiple_of_identity(noise.matrix()) {
+        match noise.isotropic_variance() {
             Some(variance) => variance.into_py_any(py),
             None => to_array(py, noise.matrix()).into_py_any(py),
         }

@@ -1,9 +1,9 @@
 //! Where each kind of work runs, by its size: on the calling thread, or on the pool.
 
 use pyo3::prelude::*;
+use sinkbridge::dense::threads_for;
 use sinkbridge::faer::{Mat, Par};
 use sinkbridge::gaussian::Covariance;
-use sinkbridge::riccati::dense::threads_for;
 use sinkbridge::sinkhorn::uses_threads;
 
 use super::Threads;

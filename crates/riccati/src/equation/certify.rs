@@ -2,12 +2,12 @@
 //! boundary, a guess that is off by 1e-8 has a stable one, and a residual of 1e-16.
 
 use faer::{Mat, MatRef, Scale};
+use sinkbridge_dense::add_to_diagonal;
 
 use super::expansion::Expansion;
 use super::problem::Problem;
 use super::wide::WIDE_ERROR;
 use crate::Time;
-use crate::dense::add_to_diagonal;
 use crate::doubling::visit_squares;
 
 /// A nonlinearity below this leaves no doubt. For a scalar, the solution is lost at ¼.

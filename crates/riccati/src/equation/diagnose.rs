@@ -1,8 +1,8 @@
 use faer::Mat;
+use sinkbridge_dense::{Factor, Lu, add_to_diagonal, cholesky, product, svd};
 
 use super::problem::Problem;
 use super::stabilisable::has_stuck_mode;
-use crate::dense::{Factor, Lu, add_to_diagonal, cholesky, product, svd};
 use crate::{Error, Time};
 
 impl Problem {

@@ -1,12 +1,12 @@
 use faer::{Mat, MatRef, Scale};
+use sinkbridge_dense::{
+    Lu, add_product, add_symmetric_product, product, symmetric_product, symmetrise,
+};
 
 use super::frame::Frame;
 use super::problem::Problem;
 use super::wide::Wide;
 use crate::Time;
-use crate::dense::{
-    Lu, add_product, add_symmetric_product, product, symmetric_product, symmetrise,
-};
 use crate::doubling::{Coefficients, MOST_DOUBLINGS};
 
 /// The equation written about a guess X₀. The difference Y = X − X₀ solves

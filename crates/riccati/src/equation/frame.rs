@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{product, scale_columns, scale_rows, symmetric_eigen};
 
 use crate::balance::reciprocals;
-use crate::dense::{product, scale_columns, scale_rows, symmetric_eigen};
 use crate::doubling::congruence;
 
 /// Eigenvalues of the guess count as at least this fraction of the largest.

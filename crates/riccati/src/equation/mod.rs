@@ -15,8 +15,9 @@ mod stabilisable;
 mod wide;
 
 use faer::{Mat, MatRef, Par, c64};
+use sinkbridge_dense as dense;
 
-use crate::{Error, Time, dense};
+use crate::{Error, Time};
 use problem::Problem;
 
 /// The coefficients of an algebraic Riccati equation with n states and m inputs, under their usual

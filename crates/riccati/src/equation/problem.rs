@@ -1,9 +1,9 @@
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{self as dense, Fault, Lu, power_of_two_below};
 
 use super::expansion::Expansion;
 use super::{RiccatiEquation, RiccatiSolution};
 use crate::balance::{reciprocals, rescale, root_sizes, state_units};
-use crate::dense::{self, Fault, Lu, power_of_two_below};
 use crate::error::finite;
 use crate::{Error, Time};
 

@@ -1,10 +1,10 @@
 use faer::Mat;
+use sinkbridge_dense::add_to_diagonal;
 
 use super::RiccatiSolution;
 use super::expansion::Expansion;
 use super::problem::Problem;
 use super::stabilisable::has_stuck_mode;
-use crate::dense::add_to_diagonal;
 use crate::{Error, Time};
 
 /// The first guesses γI, in balanced units. Zero keeps the exact zeros of X, and serves most

@@ -1,9 +1,9 @@
 //! Evidence that no feedback can stabilise a system.
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{add_product, completed_basis, eigenvalues, product};
 
 use crate::Time;
-use crate::dense::{add_product, completed_basis, eigenvalues, product};
 
 /// A direction that stands out of a subspace by this part of the terms that made it lies within it.
 const NEGLIGIBLE_REACH: f64 = 1e-12;

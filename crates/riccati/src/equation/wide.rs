@@ -1,6 +1,5 @@
 use faer::{Mat, MatRef, Par};
-
-use crate::dense::{add_product, power_of_two_below, product};
+use sinkbridge_dense::{add_product, power_of_two_below, product};
 
 /// The rounding error of a [`Wide`] product, relative to that of a plain one.
 pub(super) const WIDE_ERROR: f64 = 1e-6;

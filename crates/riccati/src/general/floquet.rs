@@ -1,8 +1,8 @@
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::product;
 
 use super::{GeneralMap, binary_power, check_semi_definite, closed_loop, damped};
 use crate::Error;
-use crate::dense::product;
 use crate::doubling::congruence;
 use crate::error::finite;
 

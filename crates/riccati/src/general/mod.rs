@@ -4,8 +4,8 @@ mod floquet;
 mod iterate;
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{self as dense, Factor, Lu, MatrixError, add_to_diagonal, product};
 
-use crate::dense::{self, Factor, Lu, MatrixError, add_to_diagonal, product};
 use crate::doubling::{Coefficients, congruence};
 use crate::error::finite;
 use crate::{Error, RiccatiEquation};

@@ -10,9 +10,9 @@ mod series;
 mod triangularise;
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{self as dense, product};
 
 use crate::balance::{reciprocals, rescale, root_sizes, state_units};
-use crate::dense::{self, product};
 use crate::error::finite;
 use crate::{Error, Time};
 use modes::Modes;

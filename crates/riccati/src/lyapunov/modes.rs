@@ -1,8 +1,8 @@
 use faer::{Mat, MatRef, Par, c64};
+use sinkbridge_dense::{Lu, product, real_eigenvectors};
 
 use super::pivots::{divide, doubt_of_pivot, pivot};
 use crate::Time;
-use crate::dense::{Lu, product, real_eigenvectors};
 
 /// Pivots must clear their estimated rounding by this factor. The Schur form judges closer cases.
 const MARGIN: f64 = 16.0;

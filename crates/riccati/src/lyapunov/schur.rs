@@ -1,9 +1,9 @@
 use faer::{Mat, MatRef, Par, c64};
+use sinkbridge_dense::{Fault, MatrixError, product};
 
 use super::pivots::{divide, doubt_of_pivot, pivot};
 use super::triangularise::triangularise;
 use crate::Time;
-use crate::dense::{Fault, MatrixError, product};
 
 /// The complex Schur form A = ZTZ*, in which a Lyapunov equation is triangular.
 pub(super) struct Schur {

@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef, Par, Scale};
+use sinkbridge_dense::{Lu, add_to_diagonal, product};
 
 use crate::Time;
-use crate::dense::{Lu, add_to_diagonal, product};
 use crate::doubling::visit_squares;
 
 /// With more squares than this, A is so near the boundary that its eigenvalues must decide.

@@ -9,8 +9,7 @@ use faer::linalg::householder::{
 };
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::{Conj, Mat, MatRef, Par, Scale, c64};
-
-use crate::dense::{owned_step, pause_if_large, power_of_two_below, threads_for};
+use sinkbridge_dense::{owned_step, pause_if_large, power_of_two_below, threads_for};
 
 const MOST_SWEEPS_PER_EIGENVALUE: usize = 300;
 

@@ -1,7 +1,8 @@
 use faer::Mat;
+use sinkbridge_dense as dense;
 
 use super::{Orbit, RiccatiMap};
-use crate::{Error, dense};
+use crate::Error;
 
 /// Bounds that hold for every start.
 impl RiccatiMap {

@@ -1,9 +1,9 @@
 use faer::{Mat, MatRef};
+use sinkbridge_dense::{self as dense, Factor, gram, product, scale_columns, scale_rows};
 
 use super::RiccatiMap;
 use super::mode::{Mode, Terms};
 use crate::Error;
-use crate::dense::{self, Factor, gram, product, scale_columns, scale_rows};
 use crate::error::finite;
 
 /// The iterates v_n of a [`RiccatiMap`] from one start v₀, in Floquet form (R4).

@@ -5,9 +5,9 @@ mod floquet;
 mod mode;
 
 use faer::{Mat, MatRef, Par};
+use sinkbridge_dense::{self as dense, Fault, ROUNDING};
 
 use crate::Error;
-use crate::dense::{self, Fault, ROUNDING};
 pub use floquet::Orbit;
 pub use mode::Mode;
 

@@ -205,3 +205,19 @@ fn a_solution_out_of_reach_is_not_denied() {
         Error::Unresolved
     );
 }
+
+#[cfg(feature = "rayon")]
+#[test]
+fn threads_agree_with_one_thread() {
+    let a = Mat::from_fn(170, 170, |i, j| ((i * i + 7 * j * j + i * j) as f64).sin() / 9.0);
+    let (a, unit) = (a.as_ref(), identity(170));
+    let equation = sinkbridge_riccati::RiccatiEquation {
+        a,
+        b: a,
+        q: unit.as_ref(),
+        r: unit.as_ref(),
+        s: None,
+    };
+    let solve = |par| equation.solve_discrete(par).unwrap().into_matrix();
+    assert_near(&solve(faer::Par::rayon(2)), &solve(faer::Par::Seq), 1e-12);
+}

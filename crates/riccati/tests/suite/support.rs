@@ -1,54 +1,9 @@
-//! Random inputs, and plain formulas on faer's high-level routines to compare with.
+//! A Riccati equation that owns its coefficients, and the shared matrices and formulas.
 
 use faer::{Mat, Par};
-use proptest::collection::vec;
-use proptest::prelude::*;
 pub(crate) use sinkbridge_golden::algebra::{identity, inverse, spectral_norm};
-use sinkbridge_golden::{assert_close, entries};
+pub(crate) use sinkbridge_golden::matrices::*;
 use sinkbridge_riccati::{Error, RiccatiEquation, RiccatiSolution, Time};
-
-pub(crate) type Matrix = Mat<f64>;
-
-pub(crate) fn uniform(rows: usize, columns: usize) -> impl Strategy<Value = Matrix> {
-    vec(-1.0..1.0, rows * columns)
-        .prop_map(move |x| Mat::from_fn(rows, columns, |i, j| x[i * columns + j]))
-}
-
-pub(crate) fn orthogonal(size: usize) -> impl Strategy<Value = Matrix> {
-    uniform(size, size).prop_map(|matrix| matrix.qr().compute_Q())
-}
-
-/// Numbers spread evenly in the logarithm, over `decades` either side of 1.
-pub(crate) fn scales(size: usize, decades: f64) -> impl Strategy<Value = Vec<f64>> {
-    vec((-decades..decades).prop_map(|exponent| 10f64.powf(exponent)), size)
-}
-
-/// A positive definite matrix whose eigenvalues are [`scales`].
-pub(crate) fn definite(size: usize, decades: f64) -> impl Strategy<Value = Matrix> {
-    (orthogonal(size), scales(size, decades))
-        .prop_map(|(u, values)| &u * diagonal(&values) * u.transpose())
-}
-
-/// A positive semi-definite matrix of any rank.
-pub(crate) fn semi_definite(size: usize) -> impl Strategy<Value = Matrix> {
-    (0..=size).prop_flat_map(move |rank| uniform(size, rank)).prop_map(|y| &y * y.transpose())
-}
-
-pub(crate) fn diagonal(values: &[f64]) -> Matrix {
-    Mat::from_fn(values.len(), values.len(), |i, j| if i == j { values[i] } else { 0.0 })
-}
-
-/// Asserts that the entries agree within `tolerance` times the largest of `want`.
-#[track_caller]
-pub(crate) fn assert_near(got: &Matrix, want: &Matrix, tolerance: f64) {
-    assert_eq!(got.shape(), want.shape());
-    assert_close(
-        &entries(got.as_ref()),
-        &entries(want.as_ref()),
-        tolerance * want.norm_max(),
-        "matrix",
-    );
-}
 
 /// The owned coefficients of a Riccati equation.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ pub use mixing::Mixing;
 pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use rand::Rng;
 use runner::Runner;
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 use sinkbridge_kernels::Error as InputError;
 
 use crate::{Effort, Error, Oracle};

@@ -5,8 +5,8 @@
 
 use faer::{Mat, Par};
 use rand::Rng;
-use sinkbridge_gaussian::dense::{self, add_to_diagonal, gram, scale_columns, scale_rows};
-use sinkbridge_gaussian::linear::product;
+use sinkbridge_dense::serial::product;
+use sinkbridge_dense::{self as dense, add_to_diagonal, gram, scale_columns, scale_rows};
 
 use super::frame::{Frame, Site, times};
 use super::{normal, squared_length};

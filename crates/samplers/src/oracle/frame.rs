@@ -1,7 +1,7 @@
 //! Coordinates z in which a target is about standard normal: x = centre + axes · z.
 
 use faer::{Mat, MatMut, MatRef, Par, Scale};
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 use sinkbridge_kernels::Error as InputError;
 
 use crate::{Error, Potential};

@@ -21,7 +21,7 @@ impl Modes {
     pub(super) fn new(frames: &[Frame]) -> Option<Self> {
         let log_volume = |frame: &Frame| {
             let triangular =
-                sinkbridge_gaussian::dense::thin_qr(frame.axes.as_ref(), faer::Par::Seq).triangular;
+                sinkbridge_dense::thin_qr(frame.axes.as_ref(), faer::Par::Seq).triangular;
             triangular.diagonal().column_vector().iter().map(|pivot| pivot.abs().ln()).sum()
         };
         (frames.len() > 1).then(|| Self {

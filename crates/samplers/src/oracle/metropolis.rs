@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use faer::{Mat, MatRef};
 use rand::{Rng, RngExt};
 use rand_distr::ChiSquared;
-use sinkbridge_gaussian::dense;
+use sinkbridge_dense as dense;
 use sinkbridge_kernels::Error as InputError;
 use statrs::statistics::Statistics;
 

@@ -2,8 +2,9 @@
 
 use faer::{Mat, Par};
 use rand::{Rng, RngExt};
-use sinkbridge_gaussian::linear::product;
-use sinkbridge_gaussian::{Covariance, dense};
+use sinkbridge_dense as dense;
+use sinkbridge_dense::serial::product;
+use sinkbridge_gaussian::Covariance;
 use sinkbridge_kernels::Error as InputError;
 
 use super::frame::{Frame, Site};

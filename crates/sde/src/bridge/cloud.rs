@@ -1,8 +1,8 @@
 use faer::Mat;
 use rand::Rng;
 use rayon::prelude::*;
+use sinkbridge_dense::serial::product;
 use sinkbridge_gaussian::GaussianKernel;
-use sinkbridge_gaussian::linear::product;
 use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError};
 
 use super::{Leg, Split};

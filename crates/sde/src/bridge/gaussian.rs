@@ -1,7 +1,7 @@
 use faer::{Mat, Par, Scale, concat};
 use rand::Rng;
-use sinkbridge_gaussian::dense::Lu;
-use sinkbridge_gaussian::linear::{apply, product};
+use sinkbridge_dense::Lu;
+use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 

@@ -92,7 +92,7 @@ impl<L: Leg> DynamicBridge<L> {
             .collect::<Result<_, _>>()?;
         for leg in &legs {
             let size = reference.dimension();
-            sinkbridge_gaussian::dense::check_shape(
+            sinkbridge_dense::check_shape(
                 "the gain of a leg",
                 leg.reference().gain(),
                 (size, size),

@@ -2,8 +2,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use faer::{Col, Mat};
+use sinkbridge_dense::{MatrixError, check_matrix, check_shape};
 use sinkbridge_gaussian::Covariance;
-use sinkbridge_gaussian::dense::{MatrixError, check_matrix, check_shape};
 
 use crate::{CallbackError, Error};
 

@@ -1,10 +1,10 @@
 //! The transition for constant coefficients: a series over a short step, doubled many times (D2).
 
 use faer::{ColRef, Mat, MatRef, Par, Scale};
-use sinkbridge_gaussian::dense::{
+use sinkbridge_dense::serial::apply;
+use sinkbridge_dense::{
     add_product, add_symmetric_product, add_to_diagonal, add_transpose, set_product,
 };
-use sinkbridge_gaussian::linear::apply;
 
 use super::moments::Moments;
 

@@ -3,8 +3,8 @@
 //! calls the coefficients more often.
 
 use faer::Par;
-use sinkbridge_gaussian::dense::{add_transpose, product};
-use sinkbridge_gaussian::linear::apply;
+use sinkbridge_dense::serial::apply;
+use sinkbridge_dense::{add_transpose, product};
 
 use super::moments::Moments;
 use crate::Error;

@@ -10,8 +10,9 @@ mod varying;
 pub use coefficient::Coefficient;
 use faer::{Col, Mat, MatRef, Par, Scale};
 use moments::Moments;
-use sinkbridge_gaussian::linear::{as_multiple_of_identity, product};
-use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel, dense};
+use sinkbridge_dense::serial::product;
+use sinkbridge_dense::{self as dense, as_multiple_of_identity};
+use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
 
 use crate::Error;
@@ -172,8 +173,7 @@ impl LinearSde {
     /// The one-dimensional diffusion that each coordinate follows by itself, if there is one.
     pub(crate) fn coordinate(&self) -> Option<Self> {
         let (gain, offset, noise) = self.constants()?;
-        let noise =
-            Covariance::isotropic("noise", 1, as_multiple_of_identity(noise.matrix())?).ok()?;
+        let noise = Covariance::isotropic("noise", 1, noise.isotropic_variance()?).ok()?;
         let gain = Mat::full(1, 1, as_multiple_of_identity(gain.as_ref())?);
         let offset =
             offset.iter().all(|&entry| entry == offset[0]).then(|| Col::full(1, offset[0]))?;

@@ -1,8 +1,8 @@
 //! The moments of a transition, or their rates of change, as the integrators hold them.
 
 use faer::{Col, Mat, Par, unzip, zip};
-use sinkbridge_gaussian::dense::{add_symmetric_product, product};
-use sinkbridge_gaussian::linear::apply;
+use sinkbridge_dense::serial::apply;
+use sinkbridge_dense::{add_symmetric_product, product};
 
 /// A gain below this has no effect that needs its digits.
 const FORGOTTEN: f64 = 1e-30;

@@ -1,6 +1,6 @@
 use faer::{Col, ColRef, Mat, Scale};
+use sinkbridge_dense::add_to_diagonal;
 use sinkbridge_gaussian::Covariance;
-use sinkbridge_gaussian::dense::add_to_diagonal;
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use super::LinearSde;

@@ -7,8 +7,8 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use faer::{Col, ColRef, Mat, MatRef};
 
 use super::nodes::Nodes;
+use crate::dense::serial::apply;
 use crate::gaussian::Gaussian;
-use crate::gaussian::linear::apply;
 use crate::samplers::{Error, Potential};
 
 /// The most dimensions in which a grid is used.

@@ -25,7 +25,7 @@ use crate::whitening::Whitening;
 const FINE_ENOUGH: f64 = 1e-6;
 
 /// One end of a [`ContinuousBridge`].
-pub enum Marginal<'a> {
+pub enum ContinuousMarginal<'a> {
     /// The density exp(−U), up to a constant.
     Density {
         /// U.
@@ -95,9 +95,9 @@ impl Discretisation {
 /// use sinkbridge::faer::mat;
 /// use sinkbridge::gaussian::GaussianKernel;
 /// use sinkbridge::sinkhorn::Side;
-/// use sinkbridge::{ContinuousBridge, ContinuousOptions, Marginal};
+/// use sinkbridge::{ContinuousBridge, ContinuousOptions, ContinuousMarginal};
 ///
-/// let normal = || Marginal::Density {
+/// let normal = || ContinuousMarginal::Density {
 ///     potential: Box::new(|x: &[f64], gradient: &mut [f64]| {
 ///         gradient[0] = x[0];
 ///         x[0] * x[0] / 2.0
@@ -111,7 +111,7 @@ impl Discretisation {
 /// # Ok::<(), sinkbridge::Error>(())
 /// ```
 pub struct ContinuousBridge<'a> {
-    marginals: [Marginal<'a>; 2],
+    marginals: [ContinuousMarginal<'a>; 2],
     finite: FiniteBridge,
     discretisation: Discretisation,
 }
@@ -123,7 +123,7 @@ impl<'a> ContinuousBridge<'a> {
     /// [`Error::Marginal`] if a potential fails or its chains do not mix; and with [`Error::NoGrid`] or
     /// [`Error::TooCoarse`] if the points allowed are too few.
     pub fn new<R: Rng + ?Sized>(
-        marginals: [Marginal<'a>; 2],
+        marginals: [ContinuousMarginal<'a>; 2],
         reference: &GaussianKernel,
         mut options: ContinuousOptions<'_>,
         rng: &mut R,

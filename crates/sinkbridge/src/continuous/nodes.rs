@@ -4,9 +4,10 @@ use faer::{Mat, MatRef};
 use rand::Rng;
 
 use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
-use super::{ContinuousOptions, Marginal};
+use super::{ContinuousMarginal, ContinuousOptions};
 use crate::Error;
-use crate::gaussian::{self, Covariance, Gaussian, dense};
+use crate::dense;
+use crate::gaussian::{self, Covariance, Gaussian};
 
 use crate::samplers::{self, ChainOptions, ChainProgress, Chains, Potential, proximal};
 
@@ -56,15 +57,16 @@ enum Next<'a> {
 impl<'a> Discretiser<'a> {
     pub(super) fn new<R: Rng + ?Sized>(
         side: &'static str,
-        marginal: &'a Marginal<'_>,
+        marginal: &'a ContinuousMarginal<'_>,
         dimension: usize,
         options: &mut ContinuousOptions<'_>,
         rng: &mut R,
     ) -> Result<Self, Error> {
-        let (Marginal::Density { starts: points, .. } | Marginal::Samples(points)) = marginal;
+        let (ContinuousMarginal::Density { starts: points, .. }
+        | ContinuousMarginal::Samples(points)) = marginal;
         dense::check_matrix(side, points.as_ref(), (points.nrows().max(1), dimension))
             .map_err(gaussian::Error::from)?;
-        let Marginal::Density { potential, starts } = marginal else {
+        let ContinuousMarginal::Density { potential, starts } = marginal else {
             return Ok(Self {
                 side,
                 nodes: points.as_ref().into(),

@@ -3,7 +3,7 @@
 use faer::{Col, Mat};
 use rand::{Rng, RngExt};
 
-use super::{ContinuousBridge, Marginal};
+use super::{ContinuousBridge, ContinuousMarginal};
 use crate::Error;
 use crate::kernels::{Coupling, Error as InputError};
 
@@ -30,7 +30,7 @@ impl ContinuousBridge<'_> {
             Mat::from_fn(nodes.len(), points.ncols(), |i, k| points[(nodes[i].0[index], k)])
         });
         for (index, side) in ["source", "target"].into_iter().enumerate() {
-            if let (Some(cells), Marginal::Density { potential, .. }) =
+            if let (Some(cells), ContinuousMarginal::Density { potential, .. }) =
                 (&self.finite.nodes[index].cells, &self.marginals[index])
             {
                 for ((mut row, log_weight), (pair, _)) in

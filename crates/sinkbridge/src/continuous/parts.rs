@@ -5,7 +5,7 @@ use faer::Mat;
 use super::finite::FiniteBridge;
 use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
 use super::nodes::Nodes;
-use super::{ContinuousBridge, Discretisation, Marginal};
+use super::{ContinuousBridge, ContinuousMarginal, Discretisation};
 use crate::Error;
 use crate::gaussian::{Gaussian, GaussianKernel};
 use crate::kernels::{Error as InputError, Position};
@@ -51,7 +51,7 @@ pub struct GridParts {
 
 impl<'a> ContinuousBridge<'a> {
     /// Those that it was made from.
-    pub fn marginals(&self) -> &[Marginal<'a>; 2] {
+    pub fn marginals(&self) -> &[ContinuousMarginal<'a>; 2] {
         &self.marginals
     }
 
@@ -77,7 +77,10 @@ impl<'a> ContinuousBridge<'a> {
     }
 
     /// The bridge that gave `parts`, without solving. Fails unless they fit each other.
-    pub fn from_parts(marginals: [Marginal<'a>; 2], parts: ContinuousParts) -> Result<Self, Error> {
+    pub fn from_parts(
+        marginals: [ContinuousMarginal<'a>; 2],
+        parts: ContinuousParts,
+    ) -> Result<Self, Error> {
         let ContinuousParts { reference, nodes: [source, target], solution, discretisation } =
             parts;
         reference.noise().require_definite("tau", "a bridge")?;

@@ -6,7 +6,7 @@ use sinkbridge::faer::{Col, ColRef, Mat, Par, col, mat};
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::Side;
-use sinkbridge::{ContinuousBridge, ContinuousOptions, Error, Marginal};
+use sinkbridge::{ContinuousBridge, ContinuousMarginal, ContinuousOptions, Error};
 use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, assert_law, assert_moments};
 use statrs::distribution::{Exp, StudentsT};
@@ -16,7 +16,7 @@ fn rng() -> ChaCha8Rng {
 }
 
 fn bridge<'a>(
-    marginals: [Marginal<'a>; 2],
+    marginals: [ContinuousMarginal<'a>; 2],
     reference: &GaussianKernel,
     points: usize,
 ) -> Result<ContinuousBridge<'a>, Error> {
@@ -28,7 +28,7 @@ fn bridge<'a>(
     )
 }
 
-fn density(law: &Gaussian) -> Marginal<'_> {
+fn density(law: &Gaussian) -> ContinuousMarginal<'_> {
     let potential = |point: &[f64], gradient: &mut [f64]| {
         let point = ColRef::from_slice(point).transpose().as_mat();
         gradient
@@ -37,15 +37,18 @@ fn density(law: &Gaussian) -> Marginal<'_> {
             .for_each(|(slope, score)| *slope = -score);
         7.0 - law.log_density(point).unwrap()[0]
     };
-    Marginal::Density { potential: Box::new(potential), starts: Mat::zeros(1, law.dimension()) }
+    ContinuousMarginal::Density {
+        potential: Box::new(potential),
+        starts: Mat::zeros(1, law.dimension()),
+    }
 }
 
-fn on_the_line(term: fn(f64) -> (f64, f64)) -> Marginal<'static> {
+fn on_the_line(term: fn(f64) -> (f64, f64)) -> ContinuousMarginal<'static> {
     let potential = move |point: &[f64], gradient: &mut [f64]| {
         gradient[0] = term(point[0]).1;
         term(point[0]).0
     };
-    Marginal::Density { potential: Box::new(potential), starts: mat![[1.0]] }
+    ContinuousMarginal::Density { potential: Box::new(potential), starts: mat![[1.0]] }
 }
 
 fn law(dimension: usize, correlation: f64) -> Gaussian {
@@ -156,7 +159,8 @@ fn pairs_have_marginals_with_an_edge_and_a_heavy_tail() {
 fn a_density_is_bridged_to_samples() {
     let (mu, reference) = (law(1, 0.0), GaussianKernel::brownian(1, 0.5).unwrap());
     let found =
-        bridge([density(&mu), Marginal::Samples(mat![[-1.0], [1.0]])], &reference, 8000).unwrap();
+        bridge([density(&mu), ContinuousMarginal::Samples(mat![[-1.0], [1.0]])], &reference, 8000)
+            .unwrap();
     let moments = found.moments_given(Side::Source, mat![[0.3]].as_ref()).unwrap();
     assert_close(&[moments[0].mean[0]], &[0.6f64.tanh()], 1e-7, "mean");
 }
@@ -184,7 +188,8 @@ fn a_peak_or_a_noise_too_narrow_for_the_grid_is_a_failure() {
         gradient[0] = -law_with_peak.score(point.as_ref()).unwrap()[(0, 0)];
         -law_with_peak.log_density(point.as_ref()).unwrap()[0]
     };
-    let peaked = Marginal::Density { potential: Box::new(potential), starts: mat![[0.0], [3.0]] };
+    let peaked =
+        ContinuousMarginal::Density { potential: Box::new(potential), starts: mat![[0.0], [3.0]] };
     for (marginals, dimension, noise) in
         [([density(&line), peaked], 1, 1.0), ([density(&plane), density(&plane)], 2, 1e-3)]
     {

@@ -7,8 +7,8 @@ use sinkbridge::gaussian::Gaussian;
 use sinkbridge::sde::{LinearSde, brownian_targets};
 use sinkbridge::sinkhorn::{Options, Penalty, PointClouds};
 use sinkbridge::{
-    BridgeOptions, Error, Growth, NoiseShape, Snapshot, TimeCourse, Trial, bridge_from_solutions,
-    bridge_snapshots, hold_out, training_batch,
+    BridgeOptions, Error, Growth, NoiseChoice, NoiseShape, Snapshot, TimeCourse,
+    bridge_from_solutions, bridge_snapshots, choose_noise, training_batch,
 };
 use sinkbridge_golden::{assert_close, assert_matrices_close};
 
@@ -150,9 +150,9 @@ fn holding_out_finds_the_true_noise() {
         reference: LinearSde::brownian(2, noise).ok(),
         ..<_>::default()
     });
-    let trials = hold_out(&at(&[0.0, 1.0, 3.0], &clouds), &candidates, &mut rng(2)).unwrap();
-    let mean = Trial::mean(&trials);
-    assert_eq!((trials.len(), mean.best()), (1, 1));
+    let NoiseChoice { best, mean, trials } =
+        choose_noise(&at(&[0.0, 1.0, 3.0], &clouds), &candidates, &mut rng(2)).unwrap();
+    assert_eq!((trials.len(), best), (1, 1));
     assert_close(
         &[mean.paths[1].variance, mean.paths[2].variance],
         &[0.0, 4f64.ln()],

@@ -7,4 +7,5 @@ mod courses;
 mod gaussian_ipf;
 mod grids;
 mod mixtures;
+mod principal_plane;
 mod snapshots;

@@ -6,8 +6,6 @@
 //! NaN and infinities. Both ends must run the same release.
 //!
 //! ```
-//! use std::ops::ControlFlow;
-//!
 //! use sinkbridge_sinkhorn::cluster::{Block, Cluster, Reply, Request, Shared, WorkerError, Workers};
 //! use sinkbridge_sinkhorn::{Marginals, MetricClouds, Options, PointClouds};
 //!
@@ -26,8 +24,7 @@
 //! let (costs, workers) = (from(points.as_ref())?, InTurn([block(0)?, block(1)?]));
 //!
 //! let options = Options { epsilon: Some(1.0), ..Options::default() };
-//! let go_on = |_: &_| ControlFlow::Continue(());
-//! let solution = Cluster::new(&costs, workers).solve(&Marginals::uniform(2, 2)?, &options, go_on, drop)?;
+//! let solution = Cluster::new(&costs, workers).solve(&Marginals::uniform(2, 2)?, &options)?;
 //! assert!((solution.transport_cost() - 0.26894142).abs() < 1e-8);
 //! # Ok::<(), sinkbridge_sinkhorn::Error>(())
 //! ```
@@ -81,8 +78,13 @@ impl<'a, W: Workers> Cluster<'a, W> {
         self.costs
     }
 
-    /// As [`solve_keeping_starts`](crate::solve_keeping_starts), but with no diagnosis of forbidden pairs.
-    pub fn solve(
+    /// As [`solve`](crate::solve), but with no diagnosis of forbidden pairs.
+    pub fn solve(&mut self, marginals: &Marginals, options: &Options) -> Result<Solution, Error> {
+        self.solve_keeping_starts(marginals, options, |_| ControlFlow::Continue(()), drop)
+    }
+
+    /// As [`solve`](Self::solve), with the two hooks of [`solve_keeping_starts`](crate::solve_keeping_starts).
+    pub fn solve_keeping_starts(
         &mut self,
         marginals: &Marginals,
         options: &Options,

@@ -1,7 +1,5 @@
 //! Blocks that are reached through bytes, against the dense formulas and the solver of one machine.
 
-use std::ops::ControlFlow;
-
 use faer::Mat;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -65,7 +63,7 @@ fn solve_on(
     marginals: &Marginals,
     options: &Options,
 ) -> Result<Solution, Error> {
-    Cluster::new(costs, wire).solve(marginals, options, |_| ControlFlow::Continue(()), drop)
+    Cluster::new(costs, wire).solve(marginals, options)
 }
 
 fn problem(shape: (usize, usize), dimension: usize, metric: Metric) -> (MetricClouds, Problem) {

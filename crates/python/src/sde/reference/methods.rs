@@ -24,7 +24,7 @@ use crate::threads::{dense, on_points, pooled, serial};
 fn coefficient<T: 'static>(
     name: &'static str,
     value: Any<'_, '_>,
-    read: fn(&str, Any<'_, '_>) -> PyResult<T>,
+    read: fn(&'static str, Any<'_, '_>) -> PyResult<T>,
 ) -> PyResult<Coefficient<T>> {
     if !value.is_callable() {
         return read(name, value).map(Coefficient::Constant);

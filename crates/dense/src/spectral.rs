@@ -4,8 +4,9 @@ use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self as singular, ComputeSvdVectors::Full};
 use faer::{Mat, MatRef, Par, Scale, c64};
 
-use super::{
-    Fault, MatrixError, check_finite, check_square, owned_step, power_of_two_below, threads_for,
+use crate::{
+    Fault, MatrixError, check_finite, check_square, owned_step, power_of_two_below, scale_columns,
+    threads_for,
 };
 
 /// These iterations take up to about so many times as long as a product.
@@ -18,6 +19,14 @@ pub struct SymmetricEigen {
     pub values: Vec<f64>,
     /// The orthogonal V.
     pub vectors: Mat<f64>,
+}
+
+impl SymmetricEigen {
+    /// V diag(√λ), in which an eigenvalue of at most `floor` counts as 0.
+    pub fn factor_above(&self, floor: f64) -> Mat<f64> {
+        let root = |&value: &f64| if value > floor { value.sqrt() } else { 0.0 };
+        scale_columns(self.vectors.as_ref(), &Vec::from_iter(self.values.iter().map(root)))
+    }
 }
 
 /// The factors of M = U diag(s) V', for M of m × n.
@@ -105,7 +114,7 @@ pub fn eigenvalues(
 
 /// As [`eigenvalues`], with a column for each. A conjugate pair is adjacent, and its two columns are
 /// the real and imaginary parts of the vector of the first, whose eigenvalue is above the real axis.
-pub(crate) fn real_eigenvectors(
+pub fn real_eigenvectors(
     name: &'static str,
     matrix: MatRef<'_, f64>,
     par: Par,

@@ -1,6 +1,6 @@
 use faer::{Mat, MatRef, Par};
 
-use super::{is_graded, pivoted_qr, solve_lower, thin_qr};
+use crate::{is_graded, pivoted_qr, solve_lower, thin_qr};
 
 /// What [`damping`] finds, for some T with TT' = (I + M'M)⁻¹.
 #[derive(Clone, Debug)]

@@ -1,17 +1,17 @@
-//! `sinkbridge noise`.
+//! `sinkbridge choose-noise`.
 
 use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::json;
-use sinkbridge::{BridgeOptions, NoiseShape, Score, Trial, hold_out_observed};
+use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Score, choose_noise_observed};
 
 use crate::{output, snapshots, solver};
 
 /// Choose the noise: leave out each inner snapshot in turn, and predict it from its two neighbours.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-#[command(after_help = "Example:\n  sinkbridge noise cells.csv --time-column hours")]
+#[command(after_help = "Example:\n  sinkbridge choose-noise cells.csv --time-column hours")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: snapshots::Flags,
@@ -45,13 +45,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     };
     let candidates: Vec<_> = names.iter().map(candidate).collect::<Result<_>>()?;
     let (times, clouds) = input.read(Vec::from_iter(arguments.growth.clone()))?;
-    let trials = solver.install(|| {
+    let NoiseChoice { best, mean, .. } = solver.install(|| {
         let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
         let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-        Ok(hold_out_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
+        Ok(choose_noise_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
     })?;
-    let mean = Trial::mean(&trials);
-    let (shape, factor) = names[mean.best()];
+    let (shape, factor) = names[best];
     let fields = |score: &Score| json!({ "energy": score.energy, "variance": score.variance });
     let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));
     let tried = rows().map(|((shape, factor), (paths, interpolations))| {

@@ -8,7 +8,7 @@ use faer::linalg::triangular_solve::{
 use faer::perm::swap_cols_idx;
 use faer::{Mat, MatMut, MatRef, Par, Scale};
 
-use super::{borrowed_step, lifted, owned_step, threads_for};
+use crate::{borrowed_step, lifted, owned_step, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -105,7 +105,7 @@ impl Lu {
 
 /// For a `stack` [M; Z] with a square M on top, replaces Z by ZM⁻¹ and spoils M. Small sizes
 /// allocate nothing. `None` as for [`Lu::new`].
-pub(crate) fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
+pub fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
     let size = stack.ncols();
     if size >= LEAST_BLOCKED_SIZE {
         eliminate(stack.as_mut().transpose_mut(), par)?;

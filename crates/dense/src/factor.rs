@@ -1,8 +1,8 @@
 use faer::{Mat, MatRef, Par};
 
-use super::checks::noise_level;
-use super::{
-    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, scale_columns,
+use crate::checks::noise_level;
+use crate::{
+    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, scale_rows,
     symmetric_eigen,
 };
 
@@ -109,9 +109,7 @@ fn eigen_factor(
     }
     // The root of an eigenvalue that is only noise would put errors of 1e-8 into the factor.
     let noise = 4.0 * f64::EPSILON * eigen.values[size - 1];
-    let root = |&value: &f64| if value > noise { value.sqrt() } else { 0.0 };
-    let lengths: Vec<_> = eigen.values.iter().map(root).collect();
-    Ok(Mat::from_fn(size, size, |i, j| roots[i] * eigen.vectors[(i, j)] * lengths[j]))
+    Ok(scale_rows(&roots, eigen.factor_above(noise).as_ref()))
 }
 
 /// A singular factor of a `matrix` that is indefinite only by the rounding of its largest entries.
@@ -131,8 +129,6 @@ fn noisy_factor(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Option
     eigen_factor(name, cleared.as_ref(), par).ok().or_else(|| {
         let eigen = symmetric_eigen(name, matrix, par).ok()?;
         let least = eigen.values[0];
-        let root = |&value: &f64| if value > least.abs() { value.sqrt() } else { 0.0 };
-        let lengths: Vec<_> = eigen.values.iter().map(root).collect();
-        (least >= -noise).then(|| scale_columns(eigen.vectors.as_ref(), &lengths))
+        (least >= -noise).then(|| eigen.factor_above(least.abs()))
     })
 }

@@ -1,17 +1,17 @@
 use faer::{Mat, MatRef};
 
-use super::{Fault, MatrixError, pause_if_large, symmetrise, to_owned};
+use crate::{Fault, MatrixError, pause_if_large, symmetrise, to_owned};
 
 /// The relative error in an input that counts as rounding. It leaves room for a matrix that was
 /// itself computed.
-pub(crate) const ROUNDING: f64 = 1e-10;
+pub const ROUNDING: f64 = 1e-10;
 
 /// The relative asymmetry that counts as rounding. An inverse is far less symmetric than it is
 /// definite, and this leaves room for that of a matrix with condition number 1e8.
 const ASYMMETRY: f64 = 1e-8;
 
 /// What rounding leaves in an entry of `matrix` where terms as large as its largest have cancelled.
-pub(super) fn noise_level(matrix: MatRef<'_, f64>) -> f64 {
+pub(crate) fn noise_level(matrix: MatRef<'_, f64>) -> f64 {
     32.0 * f64::EPSILON * matrix.nrows() as f64 * matrix.norm_max()
 }
 

@@ -4,8 +4,8 @@ use faer::traits::math_utils::{add, mul_real};
 use faer::traits::{ComplexField, Conjugate};
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par, Scale, unzip, zip};
 
-use super::tiny::is_tiny;
-use super::{borrowed_step, lifted, pause_if_large, threads_for};
+use crate::tiny::is_tiny;
+use crate::{borrowed_step, lifted, pause_if_large, threads_for};
 
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
@@ -199,27 +199,4 @@ fn merge_mirrored(mut matrix: MatMut<'_, f64>, merge: impl Fn(f64, f64) -> f64) 
             }
         }
     }
-}
-
-/// `matrix` + `shift` · I.
-pub fn add_to_diagonal(mut matrix: Mat<f64>, shift: f64) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
-    matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
-    matrix
-}
-
-/// diag(`factors`) · `matrix`.
-pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| factors[i] * matrix[(i, j)])
-}
-
-/// `matrix` · diag(`factors`).
-pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
-    let mut scaled = to_owned(matrix);
-    for (j, factor) in factors[..matrix.ncols()].iter().enumerate() {
-        scaled.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= factor);
-    }
-    scaled
 }

@@ -2,8 +2,8 @@
 
 use faer::{Mat, MatRef, Par};
 
-use super::qr::widened;
-use super::{
+use crate::qr::widened;
+use crate::{
     Fault, MatrixError, Svd, check_finite, completed_basis, pause_if_large, pivoted_qr, product,
 };
 
@@ -23,14 +23,19 @@ pub fn spread(sizes: &[f64]) -> f64 {
     sizes.iter().filter(|&&size| size > 0.0).map(|size| largest / size).fold(1.0, f64::max)
 }
 
+/// The length of each row of `matrix`.
+pub fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    matrix.row_iter().map(|row| row.norm_l2()).collect()
+}
+
 /// Whether the rows of `matrix`, or its columns, are graded.
-pub(crate) fn has_graded_lines(matrix: MatRef<'_, f64>) -> bool {
+pub fn has_graded_lines(matrix: MatRef<'_, f64>) -> bool {
     [matrix, matrix.transpose()]
         .into_iter()
         .any(|lines| is_graded(&Vec::from_iter(lines.col_iter().map(|line| line.norm_max()))))
 }
 
-/// As [`svd`](super::svd), by a pivoted QR and one-sided Jacobi rotations. It is slower, but keeps
+/// As [`svd`](crate::svd), by a pivoted QR and one-sided Jacobi rotations. It is slower, but keeps
 /// the relative accuracy of every singular value however the rows and columns are scaled.
 pub fn graded_svd(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Svd, MatrixError> {
     let (rows, columns) = matrix.shape();

@@ -16,6 +16,17 @@ use crate::{BridgeOptions, Error, Snapshot, bridge_snapshots_observed};
 /// The points in each prediction.
 const DRAWS: usize = 4000;
 
+/// What [`choose_noise`] found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NoiseChoice {
+    /// The index of the candidate whose paths have the least mean energy distance.
+    pub best: usize,
+    /// The mean of the trials.
+    pub mean: Trial,
+    /// One for each snapshot but the first and the last.
+    pub trials: Vec<Trial>,
+}
+
 /// The predictions of one snapshot from its two neighbours, or the mean of several such.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
@@ -31,7 +42,7 @@ pub struct Trial {
 
 impl Trial {
     /// The mean of `trials` with the same candidates.
-    pub fn mean(trials: &[Self]) -> Self {
+    fn mean(trials: &[Self]) -> Self {
         let mean = |read: &dyn Fn(&Self) -> Option<Score>| {
             let count = trials.len() as f64;
             trials.iter().filter_map(read).fold(Score::default(), |sum, own| Score {
@@ -49,35 +60,28 @@ impl Trial {
             nearest: mean(&|trial| Some(trial.nearest)),
         }
     }
-
-    /// The candidate whose paths have the least energy distance.
-    pub fn best(&self) -> usize {
-        (0..self.paths.len())
-            .min_by(|&x, &y| self.paths[x].energy.total_cmp(&self.paths[y].energy))
-            .unwrap_or(0)
-    }
 }
 
 /// For each snapshot but the first and the last, bridges its two neighbours with each of `candidates`, and scores 4,000
 /// draws at its time. Nothing of it enters its own prediction, not even a default.
 ///
 /// Fails with fewer than three snapshots or no candidate, or as [`bridge_snapshots`](crate::bridge_snapshots) does.
-pub fn hold_out<R: Rng + ?Sized>(
+pub fn choose_noise<R: Rng + ?Sized>(
     snapshots: &[Snapshot<'_>],
     candidates: &[BridgeOptions],
     rng: &mut R,
-) -> Result<Vec<Trial>, Error> {
-    hold_out_observed(snapshots, candidates, rng, |_, _| ControlFlow::Continue(()))
+) -> Result<NoiseChoice, Error> {
+    choose_noise_observed(snapshots, candidates, rng, |_, _| ControlFlow::Continue(()))
 }
 
-/// As [`hold_out`], calling `observer` with the number of bridges made so far after each iteration. It cancels by
+/// As [`choose_noise`], calling `observer` with the number of bridges made so far after each iteration. It cancels by
 /// returning `Break`.
-pub fn hold_out_observed<R: Rng + ?Sized>(
+pub fn choose_noise_observed<R: Rng + ?Sized>(
     snapshots: &[Snapshot<'_>],
     candidates: &[BridgeOptions],
     rng: &mut R,
     mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
-) -> Result<Vec<Trial>, Error> {
+) -> Result<NoiseChoice, Error> {
     if snapshots.len() < 3 {
         return Err(Error::NothingToHoldOut);
     }
@@ -123,7 +127,10 @@ pub fn hold_out_observed<R: Rng + ?Sized>(
             nearest: least(nearest),
         });
     }
-    Ok(trials)
+    let mean = Trial::mean(&trials);
+    let energy = |candidate: &usize| mean.paths[*candidate].energy;
+    let best = (0..candidates.len()).min_by(|x, y| energy(x).total_cmp(&energy(y))).unwrap_or(0);
+    Ok(NoiseChoice { best, mean, trials })
 }
 
 fn least(scores: Vec<Score>) -> Score {

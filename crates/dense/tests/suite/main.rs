@@ -1,9 +1,12 @@
+//! Products, factorisations and solves, against the matrices that they must rebuild.
+#![cfg(test)]
+
 use faer::{Mat, Par, Scale, mat};
 use proptest::prelude::*;
+use sinkbridge_dense::{self as dense, Factor, Fault, Lu};
+use sinkbridge_golden::algebra::identity;
+use sinkbridge_golden::matrices::*;
 use sinkbridge_golden::seeded;
-use sinkbridge_riccati::dense::{self, Factor, Fault, Lu};
-
-use crate::support::*;
 
 /// Sizes on both sides of each switch from plain loops to blocked routines.
 fn size() -> impl Strategy<Value = usize> {
@@ -136,22 +139,6 @@ fn qr_keeps_the_identity_under_a_huge_block() {
     // det(I + c²11') = 1 + nc².
     let determinant: f64 = (0..size).map(|i| triangular[(i, i)].powi(2)).product();
     assert!((determinant / 2e37 - 1.0).abs() < 1e-12);
-}
-
-#[cfg(feature = "rayon")]
-#[test]
-fn threads_agree_with_one_thread() {
-    let a = Mat::from_fn(170, 170, |i, j| ((i * i + 7 * j * j + i * j) as f64).sin() / 9.0);
-    let (a, unit) = (a.as_ref(), identity(170));
-    let equation = sinkbridge_riccati::RiccatiEquation {
-        a,
-        b: a,
-        q: unit.as_ref(),
-        r: unit.as_ref(),
-        s: None,
-    };
-    let solve = |par| equation.solve_discrete(par).unwrap().into_matrix();
-    assert_near(&solve(Par::rayon(2)), &solve(Par::Seq), 1e-12);
 }
 
 #[test]

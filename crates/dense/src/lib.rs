@@ -1,4 +1,5 @@
-//! Dense linear algebra on [`faer`] matrices, with the threads in the caller's hands.
+//! The dense linear algebra that the layers of sinkbridge share, with the threads in the caller's hands.
+//! Users of those layers need only its [`MatrixError`], which they re-export.
 //!
 //! faer's own products and decompositions read a global setting, which runs even tiny matrices in
 //! parallel once any crate enables its `rayon` feature. The routines here take a [`Par`], and use
@@ -10,21 +11,24 @@
 //!
 //! ```
 //! use faer::{Par, mat};
-//! use sinkbridge_riccati::dense::{Factor, gram};
+//! use sinkbridge_dense::{Factor, gram};
 //!
 //! let singular = mat![[1.0, 2.0], [2.0, 4.0]];
 //! let factor = Factor::new("sigma", singular.as_ref(), Par::Seq)?;
 //! assert!(!factor.is_definite());
 //! assert!((gram(factor.matrix(), Par::Seq) - singular).norm_max() < 1e-14);
-//! # Ok::<(), sinkbridge_riccati::dense::MatrixError>(())
+//! # Ok::<(), sinkbridge_dense::MatrixError>(())
 //! ```
 
 mod checks;
+mod diagonal;
 mod error;
 mod factor;
 mod jacobi;
 mod products;
 mod qr;
+pub mod serial;
+mod single;
 mod solves;
 mod spectral;
 mod stacked;
@@ -33,25 +37,27 @@ mod tiny;
 
 use faer::Par;
 
-pub(crate) use checks::ROUNDING;
-pub use checks::{check_finite, check_matrix, check_shape, check_square, check_symmetric};
+pub use checks::{
+    ROUNDING, check_finite, check_matrix, check_shape, check_square, check_symmetric,
+};
+pub use diagonal::{
+    add_to_diagonal, as_diagonal, as_multiple_of_identity, scale_columns, scale_rows,
+    structured_product,
+};
 pub use error::{Fault, MatrixError};
 pub use factor::{Factor, definite_factor};
-pub(crate) use jacobi::has_graded_lines;
-pub use jacobi::{graded_svd, is_graded, spread};
+pub use jacobi::{graded_svd, has_graded_lines, is_graded, row_lengths, spread};
 pub use products::{
-    add_product, add_symmetric_product, add_to_diagonal, add_transpose, copy, gram, product,
-    scale_columns, scale_rows, set_product, symmetric_product, symmetrise, to_owned,
+    add_product, add_symmetric_product, add_transpose, copy, gram, product, set_product,
+    symmetric_product, symmetrise, to_owned,
 };
 pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr};
-pub(crate) use solves::divide_in_place;
-pub use solves::{Lu, cholesky, solve_lower, solve_upper};
-pub(crate) use spectral::real_eigenvectors;
-pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
+pub use single::without_single_rounding;
+pub use solves::{Lu, cholesky, divide_in_place, solve_lower, solve_upper};
+pub use spectral::{Svd, SymmetricEigen, eigenvalues, real_eigenvectors, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
-pub use steps::borrowed_step;
-pub(crate) use steps::{owned_step, pause_if_large};
-pub(crate) use tiny::lifted;
+pub use steps::{borrowed_step, owned_step, pause_if_large};
+pub use tiny::lifted;
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {
@@ -61,7 +67,7 @@ pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {
 
 /// The largest power of two that is at most `value`, or 1 if `value` is zero, subnormal or not
 /// finite. Scaling by it adds no rounding error.
-pub(crate) fn power_of_two_below(value: f64) -> f64 {
+pub fn power_of_two_below(value: f64) -> f64 {
     const EXPONENT_BITS: u64 = 0x7ff << 52;
     if value.is_normal() { f64::from_bits(value.to_bits() & EXPONENT_BITS) } else { 1.0 }
 }

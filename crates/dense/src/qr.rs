@@ -9,7 +9,7 @@ use faer::linalg::qr::no_pivoting::factor::{
 use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::{ColRef, Conj, Mat, MatRef, Par};
 
-use super::{owned_step, pause_if_large, threads_for};
+use crate::{owned_step, pause_if_large, threads_for};
 
 /// Below this number of columns, blocking costs more than it saves.
 const LEAST_BLOCKED_SIZE: usize = 16;
@@ -46,7 +46,7 @@ pub fn completed_basis(matrix: MatRef<'_, f64>) -> Mat<f64> {
 }
 
 /// `matrix` with enough columns of zeros to make its Q square.
-pub(super) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
+pub(crate) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
     let mut wide = matrix.to_owned();
     wide.resize_with(matrix.nrows(), matrix.nrows().max(matrix.ncols()), |_, _| 0.0);
     wide
@@ -75,7 +75,7 @@ fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
         Some((orthonormal, packed))
     })?;
     let mut triangular = upper_part(packed.as_ref());
-    let rest = super::product(orthonormal.transpose(), matrix.get(.., size..), par);
+    let rest = crate::product(orthonormal.transpose(), matrix.get(.., size..), par);
     triangular.get_mut(.., size..).copy_from(rest);
     Some(ThinQr { orthonormal, triangular })
 }

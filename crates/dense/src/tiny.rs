@@ -7,7 +7,7 @@ use faer::traits::ComplexField;
 use faer::traits::math_utils::{abs1, mul_real};
 use faer::{Mat, MatRef};
 
-use super::power_of_two_below;
+use crate::power_of_two_below;
 
 /// The product of two numbers above this is far from subnormal.
 const TINY: f64 = 1e-120;
@@ -17,12 +17,12 @@ const HEADROOM: f64 = 1e20;
 
 /// Its first entry usually settles this.
 #[inline]
-pub(super) fn is_tiny<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> bool {
+pub(crate) fn is_tiny<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> bool {
     (0..matrix.ncols()).all(|j| (0..matrix.nrows()).all(|i| abs1(&matrix[(i, j)]) < TINY))
 }
 
 /// `matrix` in a much smaller unit, and that unit. `None` unless it is tiny and not zero.
-pub(crate) fn lifted<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> Option<(Mat<T>, f64)> {
+pub fn lifted<T: ComplexField<Real = f64>>(matrix: MatRef<'_, T>) -> Option<(Mat<T>, f64)> {
     let largest = is_tiny(matrix).then(|| matrix.norm_max()).filter(|&largest| largest > 0.0)?;
     let unit = power_of_two_below(largest * HEADROOM);
     Some((matrix.map(|entry| mul_real(entry, &unit.recip())), unit))

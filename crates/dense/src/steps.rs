@@ -29,7 +29,7 @@ mod without_hooks {
 
 /// Whether a matrix of `rows` × `columns` is large. If so, this is an interruption point.
 #[inline]
-pub(crate) fn pause_if_large(rows: usize, columns: usize) -> bool {
+pub fn pause_if_large(rows: usize, columns: usize) -> bool {
     let is_large = rows.saturating_mul(columns) >= 160 * 160;
     if is_large {
         interruption_point();
@@ -43,7 +43,7 @@ fn total(work: [usize; 3]) -> u64 {
 }
 
 /// Runs a `step` on `par` that owns its matrices.
-pub(crate) fn owned_step<R: Send + 'static>(
+pub fn owned_step<R: Send + 'static>(
     work: [usize; 3],
     par: Par,
     step: impl FnOnce() -> R + Send + 'static,

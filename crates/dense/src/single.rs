@@ -1,0 +1,52 @@
+//! Symmetric matrices that were computed in single precision.
+
+use faer::{Mat, MatRef, Par};
+
+use crate::{MatrixError, gram, scale_rows, symmetric_eigen, symmetrise};
+
+/// The roundings that an entry may be off by, in the units of its own row and column.
+const OWN_ROUNDINGS: f64 = 64.0;
+/// The same, in those of the largest entry.
+const COMMON_ROUNDINGS: f64 = 4.0;
+
+/// `matrix` without the asymmetry and the negative eigenvalues that the rounding of `f32` explains. The
+/// other checks allow only for that of `f64`, and any larger fault is left for them to name.
+///
+/// Fails only if the iteration for its eigenvalues does not converge.
+pub fn without_single_rounding(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+    par: Par,
+) -> Result<Mat<f64>, MatrixError> {
+    let (size, largest, mut mended) = (matrix.nrows(), matrix.norm_max(), matrix.to_owned());
+    if size != matrix.ncols() || !matrix.is_all_finite() || largest == 0.0 {
+        return Ok(mended);
+    }
+    let rounding = (size as f64).sqrt() * f64::from(f32::EPSILON);
+    let root = |i: usize| if matrix[(i, i)] == 0.0 { largest } else { matrix[(i, i)].abs() }.sqrt();
+    let own_units = Vec::from_iter((0..size).map(root));
+    let is_mirrored = |i: usize, j: usize| {
+        let allowed = (OWN_ROUNDINGS * own_units[i] * own_units[j]).max(COMMON_ROUNDINGS * largest);
+        (matrix[(i, j)] - matrix[(j, i)]).abs() <= rounding * allowed
+    };
+    if !(0..size).all(|j| (0..j).all(|i| is_mirrored(i, j))) {
+        return Ok(mended);
+    }
+    symmetrise(mended.as_mut());
+
+    // Each coordinate in its own units if that will do, so that small variances keep their digits.
+    for (units, roundings) in
+        [(own_units, OWN_ROUNDINGS), (vec![largest.sqrt(); size], COMMON_ROUNDINGS)]
+    {
+        let scaled = Mat::from_fn(size, size, |i, j| mended[(i, j)] / units[i] / units[j]);
+        let eigen = symmetric_eigen(name, scaled.as_ref(), par)?;
+        if eigen.values[0] >= 0.0 {
+            break;
+        }
+        if eigen.values[0] >= -roundings * rounding {
+            let factor = eigen.factor_above(-eigen.values[0]);
+            return Ok(gram(scale_rows(&units, factor.as_ref()).as_ref(), par));
+        }
+    }
+    Ok(mended)
+}

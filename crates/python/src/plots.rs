@@ -1,0 +1,17 @@
+//! What the plots of the package need from the libraries.
+
+use pyo3::prelude::*;
+use sinkbridge::PrincipalPlane;
+
+use crate::arguments::{self, Any};
+use crate::arrays::{Matrix, to_array};
+use crate::threads::dense;
+
+/// The first two principal axes of `points`, as columns, and their labels.
+#[pyfunction]
+pub(crate) fn principal_plane<'py>(points: Any<'_, 'py>) -> PyResult<(Matrix<'py>, [String; 2])> {
+    let (py, points) = (points.py(), arguments::points("points", points, None)?);
+    let size = points.nrows().min(points.ncols());
+    let plane = dense(py, size, |par| PrincipalPlane::new(points.as_ref(), par))?;
+    Ok((to_array(py, plane.axes.as_ref()), plane.labels()))
+}
