@@ -3,8 +3,8 @@ use sinkbridge::couple_mixtures;
 use sinkbridge::faer::{Col, Mat, Par, mat};
 use sinkbridge::gaussian::{Bridge, BridgeFamily, GaussianJoint, GaussianKernel, Mixture};
 use sinkbridge::kernels::{Conjugate, MarkovKernel, Measure, Product};
-use sinkbridge_golden::algebra::{identity, inverse, square_root, trace};
-use sinkbridge_golden::models::mixture;
+use sinkbridge_golden::algebra::{identity, inverse, spectral_norm, square_root, trace};
+use sinkbridge_golden::models::{Random, mixture};
 
 use super::{Lab, Statement, claim};
 use crate::reproduce::problems::{Finite, cases, gaussian_bridge, grid, plane_bridge};
@@ -166,6 +166,26 @@ fn iterates(lab: &mut Lab) -> Result<()> {
     Ok(())
 }
 
+/// The bounds on H and W₂² after some `sweeps`, as G10 writes them.
+fn plain_bounds(bridge: &Bridge, sweeps: u64) -> Result<[f64; 2]> {
+    let (reference, target) = (bridge.reference(), bridge.target());
+    let epsilon = bridge.correlations()?[0].powi(2);
+    let (power, fixed_point) = (epsilon.powi(2 * sweeps as i32), 1.0 - epsilon);
+    let (constant, progress) =
+        ((1.0 + epsilon) / fixed_point, (1.0 - power) / (1.0 + epsilon * power));
+    let whitening = inverse(&target.covariance().root().to_owned());
+    let shift = target.mean() - reference.offset() - reference.gain() * bridge.source().mean();
+    let excess = reference.noise().matrix() - bridge.kernel().noise().matrix();
+    let mean = power * (&whitening * shift).squared_norm_l2();
+    let covariance =
+        (power * (&whitening * excess * whitening.transpose()).norm_l2() / fixed_point).powi(2);
+    Ok([
+        constant / 2.0
+            * (mean / fixed_point + covariance * (0.5 / progress + epsilon / fixed_point)),
+        constant * spectral_norm(&target.covariance().matrix().to_owned()) * (mean + covariance),
+    ])
+}
+
 fn rates(lab: &mut Lab) -> Result<()> {
     for mut random in cases(200) {
         let (bridge, sweeps) =
@@ -192,6 +212,13 @@ fn rates(lab: &mut Lab) -> Result<()> {
             );
         }
     }
+    for mut random in cases(200) {
+        let (bridge, sweeps) = (gaussian_bridge(&mut random, 2.0)?, random.size(1, 4) as u64);
+        let got = [bridge.entropy_bound(sweeps)?, bridge.wasserstein_bound(sweeps, 2.0)?.powi(2)];
+        for (got, want) in got.into_iter().zip(plain_bounds(&bridge, sweeps)?) {
+            lab.equal("each bound, over its formula", got / want, 1.0, 1e-10);
+        }
+    }
     let bridge = plane_bridge()?;
     let error = |sweeps: u64| {
         anyhow::Ok(
@@ -216,7 +243,7 @@ fn rates(lab: &mut Lab) -> Result<()> {
 }
 
 fn limits(lab: &mut Lab) -> Result<()> {
-    let mut random = sinkbridge_golden::models::Random::new(1);
+    let mut random = Random::new(1);
     for [d, e] in [[3, 3], [4, 2], [2, 4]] {
         let (mu, eta, gain) = (random.law(d, 1.0), random.law(e, 1.0), random.matrix(e, d));
         let reference = |noise: f64| {
@@ -246,13 +273,24 @@ fn limits(lab: &mut Lab) -> Result<()> {
             lab.laws("each limit carries μ to η", &want.transport(&mu)?, &eta, 1e-13);
         }
         match family.noise_slope() {
-            Ok(slope) => lab.matrices(
-                "ς/t → (βσβ')⁻¹ # σ̄",
-                cold.kernel().noise().matrix() * 1e10,
-                slope.matrix(),
-                1e-8,
-            ),
-            Err(_) => lab.is_true("which is refused only if βσβ' is singular", e > d),
+            Ok(slope) => {
+                let (slope, signal) =
+                    (slope.matrix(), &gain * mu.covariance().matrix() * gain.transpose());
+                lab.matrices(
+                    "ς/t tends to a slope X",
+                    cold.kernel().noise().matrix() * 1e10,
+                    slope,
+                    1e-8,
+                );
+                lab.matrices(
+                    "X = (βσβ')⁻¹ # σ̄",
+                    slope * signal * slope,
+                    eta.covariance().matrix(),
+                    1e-12,
+                );
+                lab.matrices("κ → Xβ", cold.kernel().gain(), slope * &gain, 1e-8);
+            }
+            Err(_) => lab.is_true("X is refused only if βσβ' is singular", e > d),
         }
     }
     let (mu, eta) = (random.law(3, 2.0), random.law(3, 2.0));

@@ -160,6 +160,12 @@ fn monotone(lab: &mut Lab) -> Result<()> {
             map.iterate(larger.as_ref(), n)? + &unit * (8.0 * f64::EPSILON * larger.norm_l2());
         lab.ordered("v ≤ v̂ gives v_n ≤ v̂_n", &iterate, &raised, SLACK);
         lab.matrices(
+            "the lower bound is Riccⁿ(0)",
+            map.lower_bound(n),
+            map.iterate((&unit * 0.0).as_ref(), n)?,
+            SLACK,
+        );
+        lab.matrices(
             "the upper bound is Riccⁿ⁻¹(I)",
             map.upper_bound(n)?,
             map.iterate(unit.as_ref(), n - 1)?,
@@ -212,6 +218,17 @@ fn constants(lab: &mut Lab) -> Result<()> {
             map.rate().sqrt(),
             1e-12,
         );
+        let (constant, power) = (map.constant(), map.rate().sqrt().powf(n as f64));
+        for (got, want) in [
+            (map.product_bound(n), (constant * power).min(1.0)),
+            (map.contraction_bound(n), constant * power * power),
+            (map.error_bound(n), power * power / map.rate().sqrt()),
+        ] {
+            // Subnormal numbers have few digits.
+            if want > 1e-290 {
+                lab.equal("each bound, over its formula", got / want, 1.0, 1e-10);
+            }
+        }
     }
     Ok(())
 }
