@@ -10,7 +10,7 @@ use sinkbridge_golden::models::{Random, law};
 use statrs::distribution::{Normal, Uniform};
 
 use super::{Lab, Statement, claim};
-use crate::reproduce::problems::{Finite, cases, gaussian_bridge, grid};
+use crate::reproduce::problems::{Concave, Finite, cases, gaussian_bridge, grid};
 
 pub(super) const ALL: &[Statement] = &[
     claim("M1", "Two Sinkhorn kernels in a row are a reversible Gibbs loop", gibbs),
@@ -124,16 +124,15 @@ fn proximal(lab: &mut Lab) -> Result<()> {
         );
         let oracle =
             RejectionOracle::new(&logistic, &bounds(1, 0.0, 0.5)?)?.with_step(step / 2.0)?;
-        lab.drawn_from(
+        keeps_the_logistic_law(
+            lab,
             "and in simulation for the logistic law, by rejection",
-            logistic_ranks(&oracle)?,
-            &Uniform::standard(),
-        );
+            &oracle,
+        )?;
     }
     let (oracle, _) =
         MetropolisOracle::near(&logistic, mat![[1.0]].as_ref(), &mut Random::new(0).0)?;
-    lab.drawn_from("and by Metropolis", logistic_ranks(&oracle)?, &Uniform::standard());
-    Ok(())
+    keeps_the_logistic_law(lab, "and by Metropolis", &oracle)
 }
 
 fn logistic(x: &[f64], gradient: &mut [f64]) -> f64 {
@@ -141,10 +140,19 @@ fn logistic(x: &[f64], gradient: &mut [f64]) -> f64 {
     2.0 * (x[0] / 2.0).cosh().ln()
 }
 
-/// The distribution function of the logistic law, at its draws after some loops of `oracle`.
-fn logistic_ranks(oracle: &impl Oracle) -> Result<Vec<f64>> {
-    let ends = after_three_loops(oracle, |random| -(random.number(0.0, 1.0).recip() - 1.0).ln())?;
-    Ok(ends.iter().map(|x| (1.0 + (-x).exp()).recip()).collect())
+/// Runs some loops of `oracle` from exact draws.
+fn keeps_the_logistic_law(lab: &mut Lab, what: &'static str, oracle: &impl Oracle) -> Result<()> {
+    let mut starts = Vec::new();
+    let ends = after_three_loops(oracle, |random| {
+        let start = -(random.number(0.0, 1.0).recip() - 1.0).ln();
+        starts.push(start);
+        start
+    })?;
+    let ranks = ends.iter().map(|x| (1.0 + (-x).exp()).recip()).collect();
+    lab.drawn_from(what, ranks, &Uniform::standard());
+    let stayed = starts.iter().zip(ends).filter(|(start, end)| (*start - end).abs() < 1e-9).count();
+    lab.at_most("at most a tenth of the points stay put", stayed as f64 / DRAWS as f64, 0.1, 0.0);
+    Ok(())
 }
 
 fn bounds(dimension: usize, lower: f64, upper: f64) -> Result<Curvature> {
@@ -234,6 +242,19 @@ fn contraction(lab: &mut Lab) -> Result<()> {
             );
             law = next;
         }
+    }
+    // The source of L2 has a = 1.
+    let Finite { kernel, source, target: mut moved } = Concave::new()?.finite;
+    let gibbs = GibbsLoop::new(kernel, source.clone())?;
+    for _ in 0..5 {
+        let before = moved.relative_entropy(&source)?;
+        moved = gibbs.transport(&moved)?;
+        lab.at_most(
+            "H does for a target that is not Gaussian, on a grid",
+            moved.relative_entropy(&source)? / before,
+            (1.0 + Concave::VARIANCE).powi(-2),
+            0.0,
+        );
     }
     let oracle = ConjugateOracle::with_noise(
         &law(&[1.0], mat![[2.0]]).into(),

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use sinkbridge::faer::{Col, ColRef, Mat, col, mat};
 use sinkbridge::gaussian::{Gaussian, GaussianKernel};
-use sinkbridge::kernels::{Compose, MarkovKernel};
+use sinkbridge::kernels::{Compose, JointLaw, MarkovKernel, Product};
 use sinkbridge::sde::{Coefficient, DynamicBridge, LinearSde, MixtureScore, Pinned, Reversal};
 use sinkbridge::sinkhorn::Options;
 use sinkbridge::{BridgeOptions, Snapshot, bridge_snapshots};
@@ -139,10 +139,17 @@ fn reversal(lab: &mut Lab) -> Result<()> {
             reference.marginal(&source(), 1.0)?,
             reference.marginal(&source(), 0.3)?,
         );
+        let backward = reference.backward_kernel(&source(), 0.3, 1.0)?;
         lab.laws(
             "the backward kernel gives the earlier law",
-            &reference.backward_kernel(&source(), 0.3, 1.0)?.transport(&last)?,
+            &backward.transport(&last)?,
             &earlier,
+            1e-9,
+        );
+        lab.laws(
+            "and the law of the pair",
+            backward.product(&last)?.reversed().stacked(),
+            reference.transition(0.3, 1.0)?.product(&earlier)?.stacked(),
             1e-9,
         );
         let reversal =
@@ -156,7 +163,7 @@ fn reversal(lab: &mut Lab) -> Result<()> {
         )?;
         for (index, want) in [(1, earlier), (2, source())] {
             lab.moments(
-                "so does the backward equation, in 300 steps",
+                "the backward equation gives the earlier laws, in 300 steps",
                 paths.at(index).context("a time")?,
                 &want,
                 0.03,
@@ -233,6 +240,24 @@ fn drift(lab: &mut Lab) -> Result<()> {
             |points| Ok(bridge.drift(TIME, points.as_ref())?),
             |time| Ok(bridge.marginal(time)?),
         )?;
+
+        // Other drifts have the same marginals.
+        let (whole, after) = (reference.transition(0.0, 1.0)?, reference.transition(TIME, 1.0)?);
+        let [own, plain] = [bridge.legs()[0].0.kernel(), &whole]
+            .map(|kernel| inverse(&kernel.noise().matrix().to_owned()));
+        let slope = &plain * (whole.transport(&source())?.mean() - target().mean());
+        let (hessian, point) = (own - plain, col![0.3, -0.4]);
+        let miss = after.offset() + after.gain() * &point - target().mean();
+        let pull = after.gain().transpose()
+            * inverse(&(identity(2) + &hessian * after.noise().matrix()))
+            * (hessian * miss + slope);
+        let row = point.transpose().as_mat();
+        lab.matrices(
+            "it adds Σ∇log h to the drift of the reference",
+            (bridge.drift(TIME, row)? - reference.drift(TIME, row)?).transpose(),
+            (-(reference.noise(TIME)?.matrix() * pull)).as_mat(),
+            1e-9,
+        );
     }
     Ok(())
 }

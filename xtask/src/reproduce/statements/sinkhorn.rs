@@ -261,7 +261,9 @@ fn transport(lab: &mut Lab) -> Result<()> {
                 1e-11,
             );
         }
-        lab.equal("its minimum is μ(φ) + η(ψ)", solution.value(), regularised(&best)?, 1e-11);
+        let dual = mean(&mu, |i| solution.source_potential()[i] + solution.target_potential()[i]);
+        lab.equal("its minimum is μ(φ) + η(ψ)", dual, regularised(&best)?, 1e-11);
+        lab.equal("which is the solver's value", solution.value(), regularised(&best)?, 1e-11);
         // Between uniform weights, some matching is optimal.
         let matchings = (0..256)
             .map(|code: usize| [0, 1, 2, 3].map(|i| code >> (2 * i) & 3))
