@@ -10,6 +10,9 @@ mod logistic;
 pub mod matrices;
 pub mod models;
 
+use std::io;
+use std::path::Path;
+
 use faer::{Col, ColRef, Mat, MatRef};
 pub use logistic::Logistic;
 use proptest::test_runner::{Config, RngSeed};
@@ -45,6 +48,13 @@ pub fn cases(file: &str) -> Vec<Case> {
         output: case["output"].clone(),
     };
     document["cases"].as_array().expect("a list of cases").iter().map(read).collect()
+}
+
+/// The numbers of a CSV file, below its header.
+pub fn read_rows(path: &Path) -> io::Result<Vec<Vec<f64>>> {
+    let row =
+        |line: &str| line.split(',').map(|field| field.parse().map_err(io::Error::other)).collect();
+    std::fs::read_to_string(path)?.lines().skip(1).map(row).collect()
 }
 
 /// A number, with `"inf"` for +∞.

@@ -26,10 +26,7 @@ impl Logistic {
 
     /// For `logistic_german_credit.csv` in the folder `data`: a header, and the label last.
     pub fn german_credit(data: &Path) -> std::io::Result<Self> {
-        let text = std::fs::read_to_string(data.join("logistic_german_credit.csv"))?;
-        let numbers =
-            |line: &str| line.split(',').map(|field| field.parse().expect("a number")).collect();
-        let rows: Vec<Vec<f64>> = text.lines().skip(1).map(numbers).collect();
+        let rows = crate::read_rows(&data.join("logistic_german_credit.csv"))?;
         let last = rows[0].len() - 1;
         let labels: Vec<bool> = rows.iter().map(|row| row[last] == 1.0).collect();
         Ok(Self::new(&Mat::from_fn(rows.len(), last, |i, j| rows[i][j]), &labels))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use sinkbridge::faer::{Mat, MatRef};
 
@@ -19,15 +19,10 @@ pub(super) fn read_matrix(path: &Path) -> Result<Mat<f64>> {
     let bytes = read(path)?;
     let file = npyz::NpyFile::new(&bytes[..])?;
     let &[rows, columns] = file.shape() else { bail!("{} is no matrix", path.display()) };
+    ensure!(file.order() == npyz::Order::C, "{} is not row-major", path.display());
     let values: Vec<f64> = match file.try_data::<f32>() {
         Ok(singles) => singles.map(|value| value.map(f64::from)).collect::<Result<_, _>>()?,
         Err(file) => file.into_vec()?,
     };
     Ok(MatRef::from_row_major_slice(&values, rows as usize, columns as usize).to_owned())
-}
-
-/// The numbers of a CSV file, below its header.
-pub(super) fn read_rows(path: &Path) -> Result<Vec<Vec<f64>>> {
-    let row = |line: &str| Ok(line.split(',').map(str::parse).collect::<Result<_, _>>()?);
-    String::from_utf8(read(path)?)?.lines().skip(1).map(row).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::Mat;
@@ -17,6 +17,10 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     let model = Logistic::german_credit(data).context("cannot read the German credit data")?;
     let published = read_json(&data.join("logistic_german_credit_posterior.json"))?;
     let [means, deviations] = ["mean", "sd"].map(|name| numbers(&published[name]));
+    ensure!(
+        [means.len(), deviations.len()] == [model.dimension(); 2],
+        "the published moments are not those of this model"
+    );
 
     let potential = |point: &[f64], gradient: &mut [f64]| model.potential(point, gradient);
     // Enough that chance alone stays well within the limits.

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::Mat;
 use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Score, Snapshot, Trial, choose_noise};
+use sinkbridge_golden::read_rows;
 
 use super::Verdicts;
-use super::files::{read_matrix, read_rows};
+use super::files::read_matrix;
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     let series = |prefix: &str, times: &[u8]| -> Result<Vec<_>> {
@@ -18,7 +19,8 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
         };
         times.iter().map(read).collect()
     };
-    let mut cells = read_rows(&data.join("cells_mesc_counts41.csv"))?;
+    let mut cells =
+        read_rows(&data.join("cells_mesc_counts41.csv")).context("cannot read the mESC counts")?;
     cells.sort_by(|x, y| x[0].total_cmp(&y[0]));
     let counts = |scale: fn(f64) -> f64| {
         let snapshot = |cells: &[Vec<f64>]| {

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use sinkbridge::faer::Mat;
+use sinkbridge::faer::{ColRef, Mat};
 use sinkbridge::sinkhorn::table::{Margin, Options, Problem};
+use sinkbridge_golden::gaps::scaled_gap;
 use sinkbridge_golden::{entries, number, numbers};
 
 use super::Verdicts;
@@ -29,9 +30,8 @@ fn fit(shape: &[usize], seed: Vec<f64>, margins: &[Margin], integer: bool) -> Re
     Ok(Problem::dense(shape, seed, margins)?.fit(&options)?.values)
 }
 
-fn greatest_gap(first: &[f64], second: &[f64]) -> f64 {
-    let gaps = first.iter().zip(second).map(|(x, y)| (x - y).abs());
-    gaps.max_by(f64::total_cmp).unwrap_or(f64::NAN)
+fn greatest_gap(got: &[f64], want: &[f64]) -> f64 {
+    scaled_gap(ColRef::from_slice(got).as_mat(), ColRef::from_slice(want).as_mat(), 1.0)
 }
 
 fn check_fit(name: &str, case: &Value, verdicts: &mut Verdicts) -> Result<()> {
