@@ -99,6 +99,7 @@ pub fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
 #[track_caller]
 pub fn assert_close(got: &[f64], want: &[f64], bound: f64, what: &str) {
     assert_eq!(got.len(), want.len(), "{what}: the lengths differ");
+    assert!(bound.is_finite(), "{what}: the bound is {bound}");
     for (index, (got, want)) in got.iter().zip(want).enumerate() {
         let close = got == want || (got - want).abs() <= bound;
         assert!(close, "{what}[{index}]: got {got:e}, want {want:e} within {bound:e}");
@@ -138,6 +139,7 @@ pub fn assert_frequencies(draws: impl Iterator<Item = usize>, probabilities: &[f
     let mut counts = vec![0.0; probabilities.len()];
     draws.for_each(|state| counts[state] += 1.0);
     let total: f64 = counts.iter().sum();
+    assert!(total > 0.0, "nothing was drawn");
     for (&count, &p) in counts.iter().zip(probabilities) {
         assert_close(&[count], &[total * p], 4.0 * (total * p * (1.0 - p)).sqrt(), "count");
     }

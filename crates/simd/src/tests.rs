@@ -268,7 +268,9 @@ proptest! {
             assert!(rough_sweep(&kernel, &scalings, &weights, 0.3, &mut got.0, &mut got.1));
             assert!(got.0.iter().zip(&want.0).all(|(got, want)| (got / want - 1.0).abs() < 1e-6));
             let masses = |sums: &[f64]| Vec::from_iter(sums.iter().zip(&scalings).map(|(sum, scaling)| sum * scaling));
-            assert!(l1_distance(&masses(&got.1), &masses(&want.1)) < 1e-6);
+            let total: f64 = want.0.iter().map(|sum| (sum / STORED_PEAK.exp()).powf(0.3) / 150.0).sum();
+            assert_close(&[masses(&want.1).iter().sum()], &[total], 1e-13 * total, "mass");
+            assert!(l1_distance(&masses(&got.1), &masses(&want.1)) < 1e-6 * total);
         });
         scalings[3] = 1e-20;
         prop_assert!(!rough_sweep(&kernel, &scalings, &weights, 0.0, &mut vec![0.0; rows], &mut [0.0; 32]));
@@ -297,8 +299,10 @@ proptest! {
             assert_eq!(greatest_surplus(potential, costs), surplus_extent(potential, costs).greatest);
             let mut products = vec![0.0; rows * vectors.stride()];
             vectors.products(0..vectors.stride(), &values[..rows], x, -2.0, &mut products);
-            let want = |j| values[rows - 1] + potential[j] - 2.0 * (0..3).map(|axis| f64::from(x(rows - 1, axis) * x(j, axis))).sum::<f64>();
-            assert_close(&products[(rows - 1) * vectors.stride()..][..count], &Vec::from_iter((0..count).map(want)), 1e-5, "product");
+            for (i, row) in products.chunks(vectors.stride()).enumerate() {
+                let want = |j| values[i] + potential[j] - 2.0 * (0..3).map(|axis| f64::from(x(i, axis) * x(j, axis))).sum::<f64>();
+                assert_close(&row[..count], &Vec::from_iter((0..count).map(want)), 1e-5, "product");
+            }
         });
     }
 }

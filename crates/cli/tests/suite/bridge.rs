@@ -26,7 +26,9 @@ fn files_a_table_flags_and_toml_agree() {
         ["a.csv b.csv --noise 0.3 --ornstein-uhlenbeck 0.5", "a.csv b.csv --reference ou.toml"]
             .map(report);
     assert_close(&[number(&flags["entropy"])], &[number(&toml["entropy"])], 1e-12, "entropy");
-    assert_ne!(report("a.csv b.csv --noise 0.3 --kinetic 0")["legs"], flags["legs"]);
+    let [kinetic, brownian] =
+        ["a.csv b.csv --noise 0.3 --kinetic 0", "a.csv b.csv --noise 0.3"].map(report);
+    assert!(kinetic["legs"] != brownian["legs"] && kinetic["legs"] != flags["legs"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `sinkbridge fates` and `sinkbridge choose-noise`.
 
+use sinkbridge_golden::assert_close;
+
 use crate::{assert_refused, json, printed, run, run_in};
 
 /// The first type triples, and the rows are in no order.
@@ -28,11 +30,11 @@ fn each_point_is_written_with_its_line_and_its_label_as_text() {
         let text = std::fs::read_to_string(folder.path().join(name)).unwrap();
         assert!(text.starts_with("line,label,7,'=a\n"), "{text}");
         let values = text.lines().find_map(|row| row.strip_prefix(line)).unwrap().split(',');
-        assert!(
-            values
-                .zip(expected)
-                .all(|(found, expected)| (found.parse::<f64>().unwrap() - expected).abs() < 1e-8),
-            "{text}"
+        assert_close(
+            &Vec::from_iter(values.map(|value| value.parse().unwrap())),
+            &expected,
+            1e-8,
+            name,
         );
     };
     read("f.csv", "5,7,", [0.5, 0.5]);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use npyz::Order;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use sinkbridge_golden::{assert_close, number};
+use sinkbridge_golden::{assert_close, number, numbers};
 use tempfile::TempDir;
 
 use crate::{assert_refused, folder_with, json, npy, run_in, text};
@@ -40,7 +40,7 @@ fn standard_input_is_one_more_file() {
     let folder = folder_with(&[("a.csv", PAIR), ("b.npy", &npy(&[2], Order::C, vec![0, 1]))]);
     let want = json(run_in(folder.path(), "solve a.csv a.csv --json"));
     for script in ["cat a.csv | $S solve - a.csv --json", "$S solve a.csv - --json < b.npy"] {
-        assert_eq!(json(run_script(&folder, script))["f"], want["f"]);
+        assert_eq!(numbers(&json(run_script(&folder, script))["f"]), numbers(&want["f"]));
     }
     assert_refused(
         run_script(&folder, "$S solve - - < a.csv"),

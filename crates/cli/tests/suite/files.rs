@@ -3,7 +3,7 @@
 use std::process::Output;
 
 use npyz::Order;
-use serde_json::Value;
+use sinkbridge_golden::{assert_close, numbers};
 
 use crate::{assert_refused, json, npy, run};
 
@@ -14,9 +14,9 @@ fn solve(name: &str, bytes: &[u8], flags: &str) -> Output {
     run(&files, &format!("solve {name} target.csv --epsilon 900 --json {flags}"))
 }
 
-fn result(output: Output) -> [Value; 2] {
+fn result(output: Output) -> [Vec<f64>; 2] {
     let report = json(output);
-    [report["f"].clone(), report["g"].clone()]
+    ["f", "g"].map(|key| numbers(&report[key]))
 }
 
 #[test]
@@ -129,8 +129,8 @@ fn a_weight_counts_as_so_many_copies_in_every_command() {
     ] {
         let [weighted, copied] = ["a.csv b.csv --weights n", "aa.csv bb.csv"]
             .map(|given| json(run(&files, &format!("{command} {given} --json"))))
-            .map(|report| sinkbridge_golden::numbers(&serde_json::json!([report.pointer(key)])));
-        sinkbridge_golden::assert_close(&weighted, &copied, 1e-9, command);
+            .map(|report| numbers(&serde_json::json!([report.pointer(key)])));
+        assert_close(&weighted, &copied, 1e-9, command);
     }
     let summary = crate::printed(run(&files, "solve a.csv b.csv --weights n"));
     assert!(summary.contains("x, y; weights: column n; labels: column type"), "{summary}");

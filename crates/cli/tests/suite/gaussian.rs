@@ -11,9 +11,9 @@ fn model(text: &str, flags: &str) -> Output {
 
 #[test]
 fn a_model_gives_the_reference_values() {
-    for case in
-        cases("gaussian_bridge").iter().filter(|case| ["d = 3", "wide"].contains(&&*case.name))
-    {
+    let all = cases("gaussian_bridge");
+    for name in ["d = 3", "wide"] {
+        let case = all.iter().find(|case| case.name == name).unwrap();
         let entries = case.input.as_object().unwrap().iter();
         let text: String = entries.map(|(key, value)| format!("{key} = {value}\r\n")).collect();
         let report = json(model(&format!("\u{feff}{text}"), "--json"));

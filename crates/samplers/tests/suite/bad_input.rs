@@ -81,6 +81,6 @@ fn bad_starts_are_named() {
     let normal = separable(|x| (x * x / 2.0, x));
     assert_refused(&normal, Mat::zeros(1, 0), None, "start is empty");
     assert_refused(&normal, Mat::zeros(5, 1), None, "number of starts");
-    assert_refused(&normal, mat![[f64::NAN]], None, "start");
+    assert_refused(&normal, mat![[f64::NAN]], None, "start has NaN");
     assert_refused(&normal, mat![[0.0]], Some(scalar_bounds(2, 1.0, 1.0)), "coordinates of start");
 }

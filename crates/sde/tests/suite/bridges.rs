@@ -1,7 +1,7 @@
 //! The drifts of bridges between Gaussian laws and mixtures.
 
 use faer::{Mat, MatRef, Par, col, mat};
-use sinkbridge_gaussian::{ComponentBridges, Gaussian, Mixture};
+use sinkbridge_gaussian::{ComponentBridges, Mixture};
 use sinkbridge_golden::{assert_close, assert_matrices_close};
 use sinkbridge_sde::{DynamicBridge, Error, LinearSde, MixtureLeg};
 
@@ -105,9 +105,13 @@ fn paths_and_drifts_between_mixtures_have_the_marginals() {
         let gap = |i: usize| (below(grid[(i, 0)] - 0.005) - density.subrows(0, i).sum()).abs();
         assert!((0..1400).step_by(20).map(gap).all(|gap| gap < 0.022));
     }
-    let single =
-        DynamicBridge::gaussian(reference, &mu.components()[1], &eta.components()[1], 1.0).unwrap();
-    assert!(bridge.entropy().unwrap() > 0.5 * single.entropy().unwrap());
+    let entropy = |(i, j, weight): (usize, usize, f64)| {
+        let (from, to) = (&mu.components()[i], &eta.components()[j]);
+        weight
+            * DynamicBridge::gaussian(reference.clone(), from, to, 1.0).unwrap().entropy().unwrap()
+    };
+    let want = [(0, 0, 0.25), (1, 0, 0.25), (1, 1, 0.5)].map(entropy).iter().sum();
+    assert_close(&[bridge.entropy().unwrap()], &[want], 1e-12, "Σ λC");
 }
 
 #[test]
@@ -115,8 +119,9 @@ fn a_gaussian_density_is_that_of_the_marginal() {
     let bridge =
         DynamicBridge::gaussian(references()[3].clone(), &source(), &target(), 1.0).unwrap();
     let point = mat![[0.3, -0.4]];
-    for (time, end) in [(0.0, source()), (1.0, target())] {
-        let want = Gaussian::log_density(&end, point.as_ref()).unwrap();
+    for (time, marginal) in [(0.0, source()), (0.4, bridge.marginal(0.4).unwrap()), (1.0, target())]
+    {
+        let want = marginal.log_density(point.as_ref()).unwrap();
         assert_close(
             &bridge.log_density(time, point.as_ref()).unwrap(),
             &want,

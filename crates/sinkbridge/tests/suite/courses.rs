@@ -147,7 +147,7 @@ fn holding_out_finds_the_true_noise() {
         .unwrap();
     let clouds = [Mat::zeros(1, 2), middle.at(0).unwrap().to_owned(), Mat::full(1, 2, 3.0)];
     let candidates = [0.05, 0.25, 1.0].map(|noise| BridgeOptions {
-        reference: LinearSde::brownian(2, noise).ok(),
+        reference: Some(LinearSde::brownian(2, noise).unwrap()),
         ..<_>::default()
     });
     let NoiseChoice { best, mean, trials } =

@@ -64,7 +64,7 @@ fn the_reference_values_hold_at_any_mass() {
         let [mu, eta] = ["mu", "eta"]
             .map(|name| numbers(&input[name]).iter().map(|w| w * mass).collect::<Vec<_>>());
         let ends = [(0.0, &x, Some(&mu[..])), (number(&input["horizon"]), &y, Some(&eta[..]))];
-        let bridge = bridge(&ends, reference.ok(), tight()).unwrap();
+        let bridge = bridge(&ends, Some(reference.unwrap()), tight()).unwrap();
         case.check_matrix((plan(&bridge, 0) / mass).as_ref(), &case.output["bridge"]);
 
         let points = matrix(&input["points"]);
@@ -82,7 +82,7 @@ fn three_snapshots() -> ([Mat<f64>; 3], CloudBridge) {
     let middle = [0.2, 0.0, 0.3, 0.5];
     let snapshots =
         [(1.0, &clouds[0], None), (2.0, &clouds[1], Some(&middle[..])), (4.0, &clouds[2], None)];
-    let bridge = bridge(&snapshots, LinearSde::brownian(1, 0.8).ok(), tight()).unwrap();
+    let bridge = bridge(&snapshots, Some(LinearSde::brownian(1, 0.8).unwrap()), tight()).unwrap();
     (clouds, bridge)
 }
 
@@ -159,9 +159,12 @@ fn paths_from_a_new_point_end_where_its_drift_points() {
 #[test]
 fn the_entropy_is_that_of_the_finite_bridge() {
     let (x, y) = (mat![[0.0], [1.0]], mat![[-0.5], [0.5], [1.5]]);
-    let bridge =
-        bridge(&[(0.0, &x, None), (2.0, &y, None)], LinearSde::brownian(1, 0.3).ok(), tight())
-            .unwrap();
+    let bridge = bridge(
+        &[(0.0, &x, None), (2.0, &y, None)],
+        Some(LinearSde::brownian(1, 0.3).unwrap()),
+        tight(),
+    )
+    .unwrap();
     let cost = Mat::from_fn(2, 3, |i, j| (x[(i, 0)] - y[(j, 0)]).powi(2));
     let reference = FiniteKernel::from_cost(cost.as_ref(), 1.2)
         .unwrap()
@@ -228,13 +231,21 @@ fn failures_name_their_leg() {
     assert!(plain(&[(1.0, &x, None)]).contains("at least 2"));
 
     let ends = [(0.0, &x, None), (1.0, &x, Some(&[0.1, 0.2, 0.7][..]))];
-    assert!(message(&ends, LinearSde::brownian(1, 0.0).ok(), tight()).contains("tau is singular"));
     assert!(
-        message(&ends, LinearSde::brownian(2, 1.0).ok(), tight()).contains("the reference is 2")
+        message(&ends, Some(LinearSde::brownian(1, 0.0).unwrap()), tight())
+            .contains("tau is singular")
     );
     assert!(
-        message(&ends, LinearSde::brownian(1, 1.0).ok(), Options { epsilon: Some(1.0), ..tight() })
-            .contains("not both")
+        message(&ends, Some(LinearSde::brownian(2, 1.0).unwrap()), tight())
+            .contains("the reference is 2")
+    );
+    assert!(
+        message(
+            &ends,
+            Some(LinearSde::brownian(1, 1.0).unwrap()),
+            Options { epsilon: Some(1.0), ..tight() }
+        )
+        .contains("not both")
     );
     let stopped = bridge(&ends, None, Options { max_iterations: 1, ..tight() });
     assert!(matches!(

@@ -146,6 +146,7 @@ impl Problem {
             let gap = |i: usize| plan.row(i).sum() - weights[i] * (-potential[i] / penalty).exp();
             live.map(|i| gap(i).abs()).sum::<f64>()
         };
+        assert!(plan.sum().is_finite(), "a false success: the plan overflows");
         let error = side(plan.as_ref(), &self.a, solution.source_potential(), source)
             + side(plan.transpose(), &self.b, solution.target_potential(), target);
         assert!(

@@ -128,9 +128,16 @@ fn the_verdict_is_that_of_brute_force() {
                 }
                 Err(Error::Infeasible { side, points, partners: named, mass, capacity }) => {
                     assert!(!is_feasible && mass > capacity + 0.05, "{problem:?}");
-                    assert!(
-                        side == Side::Target || named == partners(&points) && slack(&points) < 0
-                    );
+                    match side {
+                        Side::Source => assert!(named == partners(&points) && slack(&points) < 0),
+                        Side::Target => {
+                            let reaches =
+                                |&i: &usize| a[i] > 0 && points.iter().any(|&j| cost[(i, j)] < INF);
+                            assert_eq!(named, Vec::from_iter((0..sources).filter(reaches)));
+                            let room: i32 = named.iter().map(|&i| a[i]).sum();
+                            assert!(room < points.iter().map(|&j| b[j]).sum());
+                        }
+                    }
                     seen[2] += usize::from(!named.is_empty());
                 }
                 Err(error) => panic!("{error} {problem:?}"),

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use faer::Mat;
+use faer::{ColRef, Mat};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use sinkbridge_golden::{assert_close, assert_matrices_close, seeded};
@@ -60,7 +60,8 @@ fn every_route_through_large_clouds_gives_the_plain_result() {
                 got,
                 on_threads(3, || solve(&points, &problem.marginals(), &options).unwrap())
             );
-            got.plan(&points).unwrap().apply(Mat::ones(1403, 1).as_ref()).unwrap();
+            let rows = got.plan(&points).unwrap().apply(Mat::ones(1403, 1).as_ref()).unwrap();
+            assert!((rows.col(0) - ColRef::from_slice(&problem.a)).norm_l1() <= tolerance);
         }
     }
 }
