@@ -10,6 +10,7 @@ mod logistic;
 pub mod matrices;
 pub mod models;
 
+use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
@@ -93,6 +94,26 @@ pub fn polynomial(value: &Value, time: f64) -> Mat<f64> {
 /// The entries of a matrix, row by row.
 pub fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
+}
+
+/// Asserts that `result` is an error whose message has this `start`.
+#[track_caller]
+pub fn assert_refused<T>(result: Result<T, impl Display>, start: &str) {
+    let message = refusal(result, start);
+    assert!(message.starts_with(start), "{start}: {message}");
+}
+
+/// Asserts that `result` is an error whose message names this `cause`, anywhere.
+#[track_caller]
+pub fn assert_refused_for<T>(result: Result<T, impl Display>, cause: &str) {
+    let message = refusal(result, cause);
+    assert!(message.contains(cause), "{cause}: {message}");
+}
+
+#[track_caller]
+fn refusal<T>(result: Result<T, impl Display>, expected: &str) -> String {
+    let Err(error) = result else { panic!("not refused: {expected}") };
+    error.to_string()
 }
 
 /// Asserts that no entry of `got` is further than `bound` from `want`. Infinities must be equal.

@@ -3,15 +3,10 @@ use sinkbridge_gaussian::{
     Bridge, Covariance, CovarianceBounds, Error, Gaussian, GaussianKernel, LogConcave, Mixture,
     barycenter, geometric_mean,
 };
+use sinkbridge_golden::assert_refused;
 use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Measure, Transition};
 
 use crate::models::{Random, centred};
-
-#[track_caller]
-fn assert_refused<T>(result: Result<T, Error>, start: &str) {
-    let message = result.err().unwrap().to_string();
-    assert!(message.starts_with(start), "{message}");
-}
 
 #[test]
 fn a_bad_covariance_is_named_with_its_fault() {

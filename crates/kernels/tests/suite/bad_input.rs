@@ -1,16 +1,11 @@
 use faer::{Mat, mat};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
+use sinkbridge_golden::assert_refused;
 use sinkbridge_kernels::{
-    Compose, Conjugate, Coupling, Error, FiniteJoint, FiniteKernel, FiniteMeasure, MarkovKernel,
-    Measure, Transition,
+    Compose, Conjugate, Coupling, FiniteJoint, FiniteKernel, FiniteMeasure, MarkovKernel, Measure,
+    Transition,
 };
-
-#[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T, Error>, start: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.starts_with(start), "{message}");
-}
 
 #[test]
 fn bad_values_are_named_with_their_position() {

@@ -1,45 +1,37 @@
-use std::fmt::Debug;
-
 use faer::{Mat, Par, mat};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use sinkbridge_golden::seeded;
+use sinkbridge_golden::{assert_refused, seeded};
 use sinkbridge_riccati::Time::{Continuous, Discrete};
 use sinkbridge_riccati::{
-    Error, GeneralMap, RiccatiMap, solve_continuous_lyapunov, solve_discrete_lyapunov,
+    GeneralMap, RiccatiMap, solve_continuous_lyapunov, solve_discrete_lyapunov,
 };
 
 use crate::support::*;
 
-#[track_caller]
-fn assert_says(result: Result<impl Debug, Error>, start: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.starts_with(start), "{message}");
-}
-
 #[test]
 fn the_map_names_the_matrix_and_the_cause() {
     let new = |varpi: Matrix| RiccatiMap::new(varpi.as_ref(), Par::Seq);
-    assert_says(new(Mat::zeros(0, 0)), "varpi is empty");
-    assert_says(new(Mat::zeros(2, 3)), "varpi is 2 x 3, but must be 2 x 2");
-    assert_says(new(mat![[1.0, f64::NAN], [0.0, 1.0]]), "varpi has NaN at [0, 1]");
-    assert_says(
+    assert_refused(new(Mat::zeros(0, 0)), "varpi is empty");
+    assert_refused(new(Mat::zeros(2, 3)), "varpi is 2 x 3, but must be 2 x 2");
+    assert_refused(new(mat![[1.0, f64::NAN], [0.0, 1.0]]), "varpi has NaN at [0, 1]");
+    assert_refused(
         new(mat![[1.0, 0.5], [0.25, 1.0]]),
         "varpi is not symmetric: it has 0.5 at [0, 1], but 0.25",
     );
-    assert_says(new(diagonal(&[1.0, 0.0])), "varpi is singular");
+    assert_refused(new(diagonal(&[1.0, 0.0])), "varpi is singular");
 
     let map = new(identity(2)).unwrap();
-    assert_says(map.apply(identity(3).as_ref()), "v0 is 3 x 3, but must be 2 x 2");
-    assert_says(
+    assert_refused(map.apply(identity(3).as_ref()), "v0 is 3 x 3, but must be 2 x 2");
+    assert_refused(
         map.apply(diagonal(&[1.0, -2.0]).as_ref()),
         "v0 is not positive semi-definite: it has -2.0 at [1, 1]",
     );
-    assert_says(map.orbit_from_factor(Mat::zeros(3, 1).as_ref()), "the factor of v0 is 3 x 1");
-    assert_says(map.steps_for(f64::NAN), "tolerance is NaN");
-    assert_says(map.upper_bound(0), "steps is 0.0");
-    assert_says(
+    assert_refused(map.orbit_from_factor(Mat::zeros(3, 1).as_ref()), "the factor of v0 is 3 x 1");
+    assert_refused(map.steps_for(f64::NAN), "tolerance is NaN");
+    assert_refused(map.upper_bound(0), "steps is 0.0");
+    assert_refused(
         new(mat![[1e-60]]).unwrap().steps_for(1e-6),
         "tolerance is 1e-6, but must be within reach",
     );
@@ -47,9 +39,9 @@ fn the_map_names_the_matrix_and_the_cause() {
     let from = |basis: Matrix, values: &[f64]| {
         RiccatiMap::from_singular_values(basis.as_ref(), values, Par::Seq)
     };
-    assert_says(from(identity(2), &[1.0, -1.0]), "singular_values[1] is -1.0");
-    assert_says(from(identity(1), &[1.0, 1.0]), "basis is 1 x 1, but must be 2 x 2");
-    assert_says(from(diagonal(&[1.0, 2.0]), &[1.0]), "basis is not orthogonal");
+    assert_refused(from(identity(2), &[1.0, -1.0]), "singular_values[1] is -1.0");
+    assert_refused(from(identity(1), &[1.0, 1.0]), "basis is 1 x 1, but must be 2 x 2");
+    assert_refused(from(diagonal(&[1.0, 2.0]), &[1.0]), "basis is not orthogonal");
 }
 
 #[test]
@@ -64,17 +56,17 @@ fn the_solvers_name_the_matrix_and_the_cause() {
         (System { s: Mat::zeros(2, 1), ..good() }, "s is 2 x 1"),
         (System { r: diagonal(&[1.0, 0.0]), ..good() }, "r is singular"),
     ] {
-        assert_says(system.solve(Continuous), start);
+        assert_refused(system.solve(Continuous), start);
     }
-    assert_says(
+    assert_refused(
         solve_discrete_lyapunov(skew.as_ref(), identity(3).as_ref(), Par::Seq),
         "q is 3 x 3",
     );
     let general = |s: &Matrix| {
         GeneralMap::new(identity(s.nrows()).as_ref(), s.as_ref(), s.as_ref(), Par::Seq)
     };
-    assert_says(general(&diagonal(&[1.0, -1.0])), "s is not positive semi-definite");
-    assert_says(
+    assert_refused(general(&diagonal(&[1.0, -1.0])), "s is not positive semi-definite");
+    assert_refused(
         general(&identity(1)).unwrap().then(&general(&identity(2)).unwrap()),
         "the next map is 2 x 2",
     );

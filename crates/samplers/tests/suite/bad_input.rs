@@ -1,4 +1,5 @@
 use faer::{Mat, mat};
+use sinkbridge_golden::assert_refused_for;
 use sinkbridge_samplers::{CallbackError, ChainOptions, Curvature, Potential, proximal};
 
 use crate::{rng, scalar_bounds, separable};
@@ -12,8 +13,7 @@ fn assert_refused(
 ) {
     let result =
         proximal(potential, start.as_ref(), bounds.as_ref(), ChainOptions::default(), &mut rng());
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
+    assert_refused_for(result, words);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use faer::{Col, Mat, MatRef, col, mat};
-use sinkbridge_golden::{assert_close, assert_matrices_close};
+use sinkbridge_golden::{assert_close, assert_matrices_close, assert_refused_for};
 use sinkbridge_kernels::{DiscreteCoupling, FiniteMeasure};
 use sinkbridge_sde::{
     CloudLeg, Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score,
@@ -7,42 +7,39 @@ use sinkbridge_sde::{
 
 use crate::models::{law, noise, rng, source, target};
 
-#[track_caller]
-fn assert_refused<T>(result: Result<T, Error>, part: &str) {
-    let message = result.err().unwrap().to_string();
-    assert!(message.contains(part), "{message}");
-}
-
 #[test]
 fn bad_references() {
     let unit = || noise(mat![[1.0]]);
-    assert_refused(LinearSde::new(1, mat![[f64::NAN]], col![0.0], unit()), "a has NaN");
-    assert_refused(LinearSde::new(1, mat![[0.0]], Col::zeros(2), unit()), "b is 2 x 1");
-    assert_refused(LinearSde::brownian(1, -1.0), "noise is -1.0");
-    assert_refused(LinearSde::kinetic(3, 0.0, 1.0), "must be even");
-    assert_refused(
+    assert_refused_for(LinearSde::new(1, mat![[f64::NAN]], col![0.0], unit()), "a has NaN");
+    assert_refused_for(LinearSde::new(1, mat![[0.0]], Col::zeros(2), unit()), "b is 2 x 1");
+    assert_refused_for(LinearSde::brownian(1, -1.0), "noise is -1.0");
+    assert_refused_for(LinearSde::kinetic(3, 0.0, 1.0), "must be even");
+    assert_refused_for(
         LinearSde::variance_preserving(1, 1.0, 0.0).unwrap().transition(0.0, 2.0),
         "the rate of the schedule",
     );
-    assert_refused(
+    assert_refused_for(
         LinearSde::new(1, mat![[1e3]], col![0.0], unit()).unwrap().transition(0.0, 1.0),
         "beyond the range",
     );
 
     let with = |gain| LinearSde::new(1, gain, col![0.0], unit()).unwrap().transition(0.0, 1.0);
-    assert_refused(
+    assert_refused_for(
         with(Coefficient::varying(|t| Ok(mat![[(0.5 - t).sqrt()]]))),
         "a failed at t = 1: a has NaN",
     );
-    assert_refused(
+    assert_refused_for(
         with(Coefficient::varying(|_| Err("no data".into()))),
         "a failed at t = 1: no data",
     );
-    assert_refused(with(Coefficient::varying(|t| Ok(mat![[(1e9 * t).sin()]]))), "vary too fast");
+    assert_refused_for(
+        with(Coefficient::varying(|t| Ok(mat![[(1e9 * t).sin()]]))),
+        "vary too fast",
+    );
 
     let one_direction =
         LinearSde::new(2, Mat::zeros(2, 2), Col::zeros(2), noise(Mat::ones(2, 2))).unwrap();
-    assert_refused(
+    assert_refused_for(
         DynamicBridge::gaussian(one_direction, &source(), &target(), 2.0),
         "tau is singular from t = 0 to 2",
     );
@@ -51,8 +48,8 @@ fn bad_references() {
 #[test]
 fn bad_times_and_points() {
     let reference = LinearSde::brownian(2, 1.0).unwrap();
-    assert_refused(reference.transition(1.0, 0.5), "out of order: 0.5 follows 1");
-    assert_refused(
+    assert_refused_for(reference.transition(1.0, 0.5), "out of order: 0.5 follows 1");
+    assert_refused_for(
         DynamicBridge::gaussian(reference.clone(), &source(), &target(), 0.0),
         "horizon is 0",
     );
@@ -60,23 +57,26 @@ fn bad_times_and_points() {
         DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0).unwrap(),
         mat![[0.0, 0.0]],
     );
-    assert_refused(bridge.sample_paths(&[0.5, 0.2], 1, &mut rng()), "out of order");
-    assert_refused(
+    assert_refused_for(bridge.sample_paths(&[0.5, 0.2], 1, &mut rng()), "out of order");
+    assert_refused_for(
         bridge.sample_paths(&[0.5, 1.5], 1, &mut rng()),
         "1.5 is outside the span from 0 to 1",
     );
-    assert_refused(bridge.sample_paths(&[], 1, &mut rng()), "times is empty");
-    assert_refused(bridge.sample_paths(&[0.5], usize::MAX, &mut rng()), "the paths would take");
-    assert_refused(bridge.drift(f64::NAN, point.as_ref()), "is NaN");
-    assert_refused(bridge.drift(0.5, mat![[0.0]].as_ref()), "points is 1 x 1, but must be 1 x 2");
+    assert_refused_for(bridge.sample_paths(&[], 1, &mut rng()), "times is empty");
+    assert_refused_for(bridge.sample_paths(&[0.5], usize::MAX, &mut rng()), "the paths would take");
+    assert_refused_for(bridge.drift(f64::NAN, point.as_ref()), "is NaN");
+    assert_refused_for(
+        bridge.drift(0.5, mat![[0.0]].as_ref()),
+        "points is 1 x 1, but must be 1 x 2",
+    );
     assert_eq!(bridge.sample_paths(&[0.5], 0, &mut rng()).unwrap().shape(), [0, 1, 2]);
 
     let score = EmpiricalScore::new(reference.clone(), point.as_ref(), None).unwrap();
-    assert_refused(score.score(0.0, point.as_ref()), "no score at t = 0");
+    assert_refused_for(score.score(0.0, point.as_ref()), "no score at t = 0");
     let broken = |_, points: MatRef<'_, f64>| Ok(points.map(|x| x / 0.0));
     let integrate = |times| reference.integrate(&broken, point.as_ref(), times, 5, &mut rng());
-    assert_refused(integrate(&[0.0, 1.0]), "the drift failed at t = 0: its value has NaN");
-    assert_refused(integrate(&[0.0, 2.0, 1.0]), "out of order");
+    assert_refused_for(integrate(&[0.0, 1.0]), "the drift failed at t = 0: its value has NaN");
+    assert_refused_for(integrate(&[0.0, 2.0, 1.0]), "out of order");
 }
 
 #[test]
@@ -86,11 +86,11 @@ fn integration_stays_within_the_span() {
     // Each is less than a step outside.
     for times in [[0.0, 1.05], [1.0, -0.05]] {
         let paths = bridge.integrate(point.as_ref(), &times, 10, &mut rng());
-        assert_refused(paths, "is outside the span from 0 to 1");
+        assert_refused_for(paths, "is outside the span from 0 to 1");
     }
     let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
     let paths = reference.integrate(&drift, point.as_ref(), &[-1e308, 1e308], 10, &mut rng());
-    assert_refused(paths, "the span of the times is beyond the range");
+    assert_refused_for(paths, "the span of the times is beyond the range");
 }
 
 #[test]
@@ -113,8 +113,8 @@ fn a_coupling_with_a_bad_scaling_is_refused() {
         let pair = Pair(mat![[0.0], [1.0]], FiniteMeasure::uniform(2).unwrap(), [0.0, log]);
         CloudLeg::new(pair, LinearSde::brownian(1, 1.0)?.bridge_kernel(0.0, 1.0)?)
     };
-    assert_refused(leg(f64::NAN), "log_scalings[1] is NaN");
-    assert_refused(leg(f64::INFINITY), "log_scalings[1] is inf");
+    assert_refused_for(leg(f64::NAN), "log_scalings[1] is NaN");
+    assert_refused_for(leg(f64::INFINITY), "log_scalings[1] is inf");
     assert!(leg(f64::NEG_INFINITY).is_ok());
 }
 
@@ -128,7 +128,7 @@ fn a_saddle_off_the_axes_is_right_or_refused() {
     };
     let drift = |rate, turn: &Mat<f64>| {
         let bridge = DynamicBridge::gaussian(saddle(rate, turn), &standard, &standard, 1.0)?;
-        Ok(bridge.drift(0.9, (&point * turn.transpose()).as_ref())? * turn)
+        Ok::<_, Error>(bridge.drift(0.9, (&point * turn.transpose()).as_ref())? * turn)
     };
     let on_axes = |rate| drift(rate, &Mat::identity(2, 2)).unwrap();
     let turned = drift(9.0, &turn).unwrap();
@@ -136,8 +136,8 @@ fn a_saddle_off_the_axes_is_right_or_refused() {
     for rate in [12.0, 16.0, 25.0] {
         // Between equal laws, the modes of rates k and −k have the same bridge.
         assert_close(&[on_axes(rate)[(0, 0)]], &[on_axes(rate)[(0, 1)]], 1e-9, "drift");
-        assert_refused(drift(rate, &turn), "too ill-conditioned");
+        assert_refused_for(drift(rate, &turn), "too ill-conditioned");
         let backward = saddle(rate, &turn).backward_kernel(&standard, 0.0, 1.0);
-        assert_refused(backward, "too ill-conditioned");
+        assert_refused_for(backward, "too ill-conditioned");
     }
 }

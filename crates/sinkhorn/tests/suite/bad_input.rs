@@ -8,8 +8,8 @@ use crate::problems::{HALVES, INF, Problem, at};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T, Error>, start: &str) {
-    let Err(error @ Error::Input(_)) = result else { panic!("not refused as bad input: {start}") };
-    assert!(error.to_string().starts_with(start), "{error}");
+    assert!(matches!(result, Err(Error::Input(_))), "not refused as bad input: {start}");
+    sinkbridge_golden::assert_refused(result, start);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Barycenters, against Gaussian closed forms and the plain iteration.
 
 use faer::{Col, Mat, mat};
-use sinkbridge_golden::assert_close;
+use sinkbridge_golden::{assert_close, assert_refused, assert_refused_for};
 use sinkbridge_sinkhorn::{
     BarycenterOptions, CostMatrix, Costs, Error, Failure, Grid, PointClouds, Totals, barycenter,
 };
@@ -147,29 +147,22 @@ fn a_failure_resumes_and_a_hopeless_tolerance_ends() {
 
 #[test]
 fn bad_input_is_named() {
-    let message = |cost: Mat<f64>, inputs: &[&[f64]], options: BarycenterOptions| {
+    let of = |cost: Mat<f64>, inputs: &[&[f64]], options: BarycenterOptions| {
         barycenter(&CostMatrix::new(cost.as_ref()).unwrap(), inputs, &options)
-            .unwrap_err()
-            .to_string()
     };
     let (fine, default) = (|| mat![[0.0, 1.0], [1.0, 0.0]], BarycenterOptions::default);
-    assert!(message(fine(), &[], default()).contains("empty"));
-    assert!(message(fine(), &[&[1.0, 1.0], &[1.0, -1.0]], default()).starts_with("histogram 1"));
-    assert!(
-        message(fine(), &[&[1.0, 1.0], &[1.0, 2.0]], default())
-            .contains("sums to 2 and histogram 1 to 3")
+    let even: &[f64] = &[1.0, 1.0];
+    assert_refused_for(of(fine(), &[], default()), "empty");
+    assert_refused(of(fine(), &[even, &[1.0, -1.0]], default()), "histogram 1");
+    assert_refused_for(
+        of(fine(), &[even, &[1.0, 2.0]], default()),
+        "sums to 2 and histogram 1 to 3",
     );
-    assert!(
-        message(
-            fine(),
-            &[&[1.0, 1.0]],
-            BarycenterOptions { weights: Some(vec![1.0; 2]), ..default() }
-        )
-        .contains("weights")
-    );
-    assert!(message(mat![[0.0, INF], [1.0, 0.0]], &[&[1.0, 1.0]], default()).contains("all pairs"));
+    let weighted = BarycenterOptions { weights: Some(vec![1.0; 2]), ..default() };
+    assert_refused_for(of(fine(), &[even], weighted), "weights");
+    assert_refused_for(of(mat![[0.0, INF], [1.0, 0.0]], &[even], default()), "all pairs");
     let debiased = BarycenterOptions { debias: Some(true), totals: Totals::Normalize, ..default() };
-    assert!(message(mat![[0.0, 2.0], [1.0, 0.0]], &[&[1.0, 1.0]], debiased).contains("symmetric"));
+    assert_refused_for(of(mat![[0.0, 2.0], [1.0, 0.0]], &[even], debiased), "symmetric");
 }
 
 #[test]

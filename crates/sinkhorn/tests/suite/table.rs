@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use sinkbridge_golden::assert_close;
+use sinkbridge_golden::{assert_close, assert_refused_for};
 use sinkbridge_sinkhorn::table::{Column, Error, Fit, LongTable, Margin, Options, Problem, Stop};
 use sinkbridge_sinkhorn::{Failure, Totals};
 
@@ -22,12 +22,6 @@ fn margin(axes: &[usize], totals: &[f64]) -> Margin {
 fn two_way(seed: &[f64], rows: &[f64], columns: &[f64], options: &Options) -> Result<Fit, Error> {
     let margins = [margin(&[0], rows), margin(&[1], columns)];
     Problem::dense(&[rows.len(), columns.len()], seed.to_vec(), &margins)?.fit(options)
-}
-
-#[track_caller]
-fn assert_says<T: std::fmt::Debug>(result: Result<T, Error>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{words}: {message}");
 }
 
 struct Case {
@@ -185,11 +179,14 @@ fn rounding_keeps_both_margins_and_moves_no_cell_by_a_unit() {
         assert!(whole.iter().zip(real).all(|(&x, y)| x == y.floor() || x == y.ceil()));
     }
     let integer = Options { integer: true, ..Options::default() };
-    assert_says(
+    assert_refused_for(
         two_way(&[1.0; 4], &[1.5, 2.5], &[2.0, 2.0], &integer),
         "row 0 of margins[0] is 1.5",
     );
-    assert_says(Case::random(rng, &[2; 3], &PAIRS, 0.0).problem().fit(&integer), "two margins");
+    assert_refused_for(
+        Case::random(rng, &[2; 3], &PAIRS, 0.0).problem().fit(&integer),
+        "two margins",
+    );
 }
 
 #[test]
@@ -204,7 +201,7 @@ fn unmet_margins_are_never_a_success() {
     assert_close(&[mass, capacity], &[2.0, 1.0], 1e-12, "masses");
 
     let empty_row = two_way(&[0.0, 0.0, 1.0, 1.0], &[1.0, 2.0], &[2.0, 1.0], &Options::default());
-    assert_says(empty_row, "infeasible: row 0 of margins[0] must hold 1");
+    assert_refused_for(empty_row, "infeasible: row 0 of margins[0] must hold 1");
 }
 
 #[test]
@@ -212,7 +209,7 @@ fn totals_must_agree_to_a_millionth_or_be_rescaled() {
     let fit = |last, totals| {
         two_way(&[1.0; 4], &[30.0, 70.0], &[45.0, last], &Options { totals, ..tight() })
     };
-    assert_says(fit(56.0, Totals::EQUAL), "margins[0] sums to 100 and margins[1] to 101");
+    assert_refused_for(fit(56.0, Totals::EQUAL), "margins[0] sums to 100 and margins[1] to 101");
     for (last, totals, mass) in [
         (55.00005, Totals::EQUAL, 100.0),
         (56.0, Totals::Within(1.0), 100.0),
@@ -268,7 +265,7 @@ fn contradictions_are_named() {
     }
     let words =
         "margins[0] and margins[1] disagree on the axes that they share, most at axis 0 index 2";
-    assert_says(case.problem().fit(&Options::default()), words);
+    assert_refused_for(case.problem().fit(&Options::default()), words);
 
     // Each two agree, but x mostly equals y, y mostly equals z, and z mostly differs from x.
     let (same, other) = ([4.0, 1.0, 1.0, 4.0], [1.0, 4.0, 4.0, 1.0]);
@@ -322,12 +319,12 @@ fn labels_are_matched_in_any_order_and_strays_are_named() {
     assert_close(&values, &[30.0, 30.0, 40.0], 1e-9, "fit");
 
     let words = r#"seed has "f", which sexes lacks; sexes has "F", which seed lacks"#;
-    assert_says(fit(sexes("m F", &[70.0, 30.0])), words);
-    assert_says(fit(sexes("m f m", &[1.0; 3])), r#"two totals for sex "m""#);
-    assert_says(fit(sexes("m f", &[1.0; 3])), "2 labels for 3 values");
-    assert_says(fit(long("towns", &[("town", "a")], &[100.0])), r#""town" is not in seed"#);
+    assert_refused_for(fit(sexes("m F", &[70.0, 30.0])), words);
+    assert_refused_for(fit(sexes("m f m", &[1.0; 3])), r#"two totals for sex "m""#);
+    assert_refused_for(fit(sexes("m f", &[1.0; 3])), "2 labels for 3 values");
+    assert_refused_for(fit(long("towns", &[("town", "a")], &[100.0])), r#""town" is not in seed"#);
     let joint = long("joint", &[("age", "old young"), ("sex", "f m")], &[60.0, 40.0]);
-    assert_says(fit(joint), r#"no total for (age "old", sex "m")"#);
+    assert_refused_for(fit(joint), r#"no total for (age "old", sex "m")"#);
 }
 
 #[test]
@@ -335,16 +332,19 @@ fn bad_input_is_named() {
     let dense = |seed: &[f64], axes: &[usize], totals: &[f64]| {
         Problem::dense(&[2, 2], seed.to_vec(), &[margin(axes, totals)])
     };
-    assert_says(dense(&[1.0, 1.0, f64::NAN, 1.0], &[0], &[1.0; 2]), "(row 1, column 0) is NaN");
-    assert_says(dense(&[1.0; 3], &[0], &[1.0; 2]), "3 values, but its shape is [2, 2]");
-    assert_says(dense(&[1e308; 4], &[0], &[1.0; 2]), "its sum overflows");
-    assert_says(dense(&[1.0; 4], &[1], &[1.0, -1.0]), "margins[0]: column 1 is -1");
-    assert_says(dense(&[1.0; 4], &[2], &[1.0; 2]), "it keeps axis 2");
-    assert_says(dense(&[1.0; 4], &[0, 0], &[1.0; 4]), "axis 0 twice");
-    assert_says(dense(&[1.0; 4], &[0], &[0.0; 2]), "its sum must be positive");
-    assert_says(Problem::dense(&[1], vec![1.0], &[]), "at least one");
+    assert_refused_for(
+        dense(&[1.0, 1.0, f64::NAN, 1.0], &[0], &[1.0; 2]),
+        "(row 1, column 0) is NaN",
+    );
+    assert_refused_for(dense(&[1.0; 3], &[0], &[1.0; 2]), "3 values, but its shape is [2, 2]");
+    assert_refused_for(dense(&[1e308; 4], &[0], &[1.0; 2]), "its sum overflows");
+    assert_refused_for(dense(&[1.0; 4], &[1], &[1.0, -1.0]), "margins[0]: column 1 is -1");
+    assert_refused_for(dense(&[1.0; 4], &[2], &[1.0; 2]), "it keeps axis 2");
+    assert_refused_for(dense(&[1.0; 4], &[0, 0], &[1.0; 4]), "axis 0 twice");
+    assert_refused_for(dense(&[1.0; 4], &[0], &[0.0; 2]), "its sum must be positive");
+    assert_refused_for(Problem::dense(&[1], vec![1.0], &[]), "at least one");
     let margins = [margin(&[0], &[1.0; 2])];
-    assert_says(Problem::records(&[2], &[vec![0, 2]], vec![1.0; 2], &margins), "category 2");
+    assert_refused_for(Problem::records(&[2], &[vec![0, 2]], vec![1.0; 2], &margins), "category 2");
     let options = Options { tolerance: f64::NAN, ..tight() };
-    assert_says(two_way(&[1.0], &[1.0], &[1.0], &options), "the tolerance is NaN");
+    assert_refused_for(two_way(&[1.0], &[1.0], &[1.0], &options), "the tolerance is NaN");
 }
