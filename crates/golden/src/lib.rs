@@ -17,12 +17,24 @@ use std::path::Path;
 use faer::{Col, ColRef, Mat, MatRef};
 pub use logistic::Logistic;
 use proptest::test_runner::{Config, RngSeed};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use serde_json::Value;
 use statrs::distribution::ContinuousCDF;
 
 /// Settings for a property test that draws the same `cases` inputs on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// A generator that draws the same numbers on every run.
+pub fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(0)
+}
+
+/// The result of `work` on a pool of so many `threads`.
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool").install(work)
 }
 
 /// One reference problem.

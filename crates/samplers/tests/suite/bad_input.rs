@@ -1,8 +1,8 @@
 use faer::{Mat, mat};
-use sinkbridge_golden::assert_refused_for;
+use sinkbridge_golden::{assert_refused_for, rng};
 use sinkbridge_samplers::{CallbackError, ChainOptions, Curvature, Potential, proximal};
 
-use crate::{rng, scalar_bounds, separable};
+use crate::{scalar_bounds, separable};
 
 #[track_caller]
 fn assert_refused(

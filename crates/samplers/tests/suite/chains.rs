@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use faer::{Mat, mat};
-use sinkbridge_golden::assert_close;
+use sinkbridge_golden::{assert_close, on_threads, rng};
 use sinkbridge_samplers::{ChainOptions, ChainProgress, Chains, Error, Potential, proximal};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use crate::{rng, separable};
+use crate::separable;
 
 fn run(potential: &impl Potential, start: &Mat<f64>) -> Result<Chains, Error> {
     proximal(potential, start.as_ref(), None, ChainOptions::default(), &mut rng())
@@ -141,9 +141,10 @@ fn threads_change_no_bit_and_chains_differ() {
     let potential = separable(|x| (x.exp() - x, x.exp_m1()));
     let on = |threads: usize| {
         let options = ChainOptions { threaded: threads > 1, ..ChainOptions::default() };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| proximal(&potential, mat![[0.0, 0.0]].as_ref(), None, options, &mut rng()))
-            .unwrap()
+        on_threads(threads, || {
+            proximal(&potential, mat![[0.0, 0.0]].as_ref(), None, options, &mut rng())
+        })
+        .unwrap()
     };
     let chains = on(1);
     assert_eq!(chains, on(3));

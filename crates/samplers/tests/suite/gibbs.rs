@@ -1,9 +1,7 @@
 use faer::{Mat, mat};
-use sinkbridge_golden::{assert_close, assert_frequencies};
+use sinkbridge_golden::{assert_close, assert_frequencies, rng};
 use sinkbridge_kernels::{FiniteKernel, FiniteMeasure, Transition};
 use sinkbridge_samplers::GibbsLoop;
-
-use crate::rng;
 
 #[test]
 fn a_finite_loop_steps_by_its_kernel_and_has_its_eigenvalue() {

@@ -3,14 +3,14 @@
 use faer::{col, mat};
 use rand::RngExt;
 use sinkbridge_gaussian::{Covariance, Gaussian, Mixture};
-use sinkbridge_golden::assert_law;
+use sinkbridge_golden::{assert_law, rng};
 use sinkbridge_samplers::{
     ChainOptions, ConjugateOracle, Curvature, MetropolisOracle, Oracle, RejectionOracle, run_chains,
 };
 use statrs::distribution::{ContinuousCDF, Gamma, Normal, StudentsT, Uniform};
 use statrs::stats_tests::chisquare::chisquare;
 
-use crate::{rng, scalar_bounds, separable};
+use crate::{scalar_bounds, separable};
 
 const POINTS: usize = 20_000;
 const LOOPS: usize = 8;

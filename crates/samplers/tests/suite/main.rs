@@ -7,14 +7,8 @@ mod gibbs;
 mod invariance;
 mod mixing;
 
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sinkbridge_gaussian::Covariance;
 use sinkbridge_samplers::Curvature;
-
-fn rng() -> ChaCha8Rng {
-    ChaCha8Rng::seed_from_u64(0)
-}
 
 /// The potential that is the sum of `term` over the coordinates. It gives a value and its derivative.
 fn separable(term: impl Fn(f64) -> (f64, f64) + Sync) -> impl Fn(&[f64], &mut [f64]) -> f64 + Sync {

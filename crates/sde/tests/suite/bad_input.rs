@@ -1,11 +1,11 @@
 use faer::{Col, Mat, MatRef, col, mat};
-use sinkbridge_golden::{assert_close, assert_matrices_close, assert_refused_for};
+use sinkbridge_golden::{assert_close, assert_matrices_close, assert_refused_for, rng};
 use sinkbridge_kernels::{DiscreteCoupling, FiniteMeasure};
 use sinkbridge_sde::{
     CloudLeg, Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score,
 };
 
-use crate::models::{law, noise, rng, source, target};
+use crate::models::{law, noise, source, target};
 
 #[test]
 fn bad_references() {

@@ -2,10 +2,10 @@
 
 use faer::{Mat, MatRef, Par, col, mat};
 use sinkbridge_gaussian::{ComponentBridges, Mixture};
-use sinkbridge_golden::{assert_close, assert_matrices_close};
+use sinkbridge_golden::{assert_close, assert_matrices_close, rng};
 use sinkbridge_sde::{DynamicBridge, Error, LinearSde, MixtureLeg};
 
-use crate::models::{assert_law, law, references, rng, source, target};
+use crate::models::{assert_law, law, references, source, target};
 
 #[test]
 fn the_variance_half_way_between_standard_laws() {

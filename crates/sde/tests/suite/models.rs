@@ -1,14 +1,9 @@
 use faer::{Col, Mat, MatRef};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
+
 use sinkbridge_gaussian::Gaussian;
 use sinkbridge_golden::assert_moments;
 pub(crate) use sinkbridge_golden::models::{noise, references, source, target};
 use sinkbridge_sde::Paths;
-
-pub(crate) fn rng() -> ChaCha8Rng {
-    ChaCha8Rng::seed_from_u64(0)
-}
 
 pub(crate) fn law(mean: Col<f64>, covariance: Mat<f64>) -> Gaussian {
     Gaussian::new(mean.as_ref(), covariance.as_ref()).unwrap()

@@ -3,10 +3,10 @@
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Par, mat};
 use sinkbridge_gaussian::{Bridge, Gaussian};
-use sinkbridge_golden::{assert_close, assert_frequencies, assert_moments};
+use sinkbridge_golden::{assert_close, assert_frequencies, assert_moments, rng};
 use sinkbridge_sde::{DynamicBridge, LinearSde};
 
-use crate::models::{flattened, references, rng, source, target};
+use crate::models::{flattened, references, source, target};
 
 const PATHS: usize = 30_000;
 const TIMES: [f64; 5] = [0.0, 0.2, 0.2, 0.7, 1.0];

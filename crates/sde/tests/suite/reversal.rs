@@ -1,9 +1,9 @@
 use faer::{Mat, MatRef, col, mat};
 use sinkbridge_gaussian::{Gaussian, Mixture};
-use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close};
+use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close, rng};
 use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, Reversal, Score};
 
-use crate::models::{law, references, rng};
+use crate::models::{law, references};
 
 #[test]
 fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points() {

@@ -1,19 +1,13 @@
 //! Bridges between densities, against the Gaussian closed form and exact marginals.
 
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::{Col, ColRef, Mat, Par, col, mat};
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::Side;
 use sinkbridge::{ContinuousBridge, ContinuousMarginal, ContinuousOptions, Error};
 use sinkbridge_golden::models::mixture;
-use sinkbridge_golden::{assert_close, assert_law, assert_moments};
+use sinkbridge_golden::{assert_close, assert_law, assert_moments, rng};
 use statrs::distribution::{Exp, StudentsT};
-
-fn rng() -> ChaCha8Rng {
-    ChaCha8Rng::seed_from_u64(0)
-}
 
 fn bridge<'a>(
     marginals: [ContinuousMarginal<'a>; 2],

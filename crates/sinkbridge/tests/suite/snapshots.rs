@@ -1,7 +1,6 @@
 //! Bridges between data sets.
 
-use rand::rngs::ChaCha8Rng;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use sinkbridge::faer::{Mat, MatRef, mat};
 use sinkbridge::gaussian::Covariance;
 use sinkbridge::kernels::{FiniteJoint, FiniteKernel, FiniteMeasure, Measure, Product};
@@ -10,12 +9,8 @@ use sinkbridge::sinkhorn::{self, Marginals, Options, PointClouds, solve};
 use sinkbridge::{BridgeOptions, CloudBridge, Error, Snapshot, bridge_snapshots};
 use sinkbridge_golden::{
     assert_close, assert_frequencies, assert_matrices_close, cases, entries, matrix, number,
-    numbers, polynomial,
+    numbers, on_threads, polynomial, rng,
 };
-
-fn rng() -> ChaCha8Rng {
-    ChaCha8Rng::seed_from_u64(0)
-}
 
 /// A time, points and weights.
 type Given<'a> = (f64, &'a Mat<f64>, Option<&'a [f64]>);
@@ -209,9 +204,7 @@ fn the_isotropic_noise_is_that_of_the_default_epsilon_and_threads_change_no_bit(
             bridge.drift(2.0, x.as_ref()).unwrap(),
         )
     };
-    let on = |threads| {
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(run)
-    };
+    let on = |threads| on_threads(threads, run);
     assert!(on(1) == on(2) && on(1) == on(3));
 }
 

@@ -4,7 +4,7 @@ use faer::Mat;
 use proptest::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use sinkbridge_golden::{assert_close, entries, seeded};
+use sinkbridge_golden::{assert_close, entries, on_threads, seeded};
 use sinkbridge_kernels::{Coupling, FiniteJoint, Measure};
 use sinkbridge_sinkhorn::{
     CostMatrix, Costs, Ipf, Marginals, Options, PointClouds, Totals, solve, uses_threads,
@@ -79,7 +79,7 @@ proptest! {
                 let products = (plan.apply(y.as_ref()).unwrap(), plan.apply_transpose(x.as_ref()).unwrap());
                 (solution, products, pairs)
             };
-            let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(run);
+            let on = |threads| on_threads(threads, run);
             let alone = on(1);
             prop_assert!(alone == on(2) && alone == on(3));
         }

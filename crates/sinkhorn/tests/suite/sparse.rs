@@ -3,7 +3,7 @@
 use faer::Mat;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use sinkbridge_golden::{assert_close, entries};
+use sinkbridge_golden::{assert_close, entries, on_threads};
 use sinkbridge_kernels::Coupling;
 use sinkbridge_sinkhorn::{
     Costs, Error, Marginals, Options, Penalty, Side, SparseCosts, Totals, solve,
@@ -197,8 +197,7 @@ fn neither_threads_nor_offsets_change_a_large_problem() {
     let (pairs, marginals) = (scattered(20_000), Marginals::uniform(20_000, 20_000).unwrap());
     let costs = SparseCosts::new((20_000, 20_000), pairs.clone()).unwrap();
     let on = |threads, costs: &dyn Costs| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| solve(costs, &marginals, &Options::default()).unwrap())
+        on_threads(threads, || solve(costs, &marginals, &Options::default()).unwrap())
     };
     let solution = on(1, &costs);
     assert_eq!(solution, on(3, &costs));

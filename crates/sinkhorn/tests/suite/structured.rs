@@ -5,17 +5,13 @@ use std::ops::ControlFlow;
 use faer::{ColRef, Mat};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use sinkbridge_golden::{assert_close, assert_matrices_close, seeded};
+use sinkbridge_golden::{assert_close, assert_matrices_close, on_threads, seeded};
 use sinkbridge_sinkhorn::{
     BatchProblem, Costs, Failure, Grid, Marginals, Options, PointClouds, Solution, Start, solve,
     solve_batch, solve_observed,
 };
 
 use crate::problems::{Problem, at, clouds, failure, squared_distances, tight};
-
-fn on_threads(threads: usize, work: impl FnOnce() -> Solution + Send) -> Solution {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
-}
 
 /// Clouds with duplicates, an outlier, uneven weights and some of 0.
 fn large(dimension: usize) -> (PointClouds, Problem) {

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use sinkbridge_golden::{assert_close, assert_refused_for};
+use sinkbridge_golden::{assert_close, assert_refused_for, on_threads};
 use sinkbridge_sinkhorn::table::{Column, Error, Fit, LongTable, Margin, Options, Problem, Stop};
 use sinkbridge_sinkhorn::{Failure, Totals};
 
@@ -132,10 +132,8 @@ fn margins_that_share_a_reading_give_the_plain_fit() {
 fn a_large_table_has_the_same_bits_on_any_threads() {
     let case = Case::random(&mut ChaCha8Rng::seed_from_u64(1), &[131, 301, 7], &PAIRS, 0.05);
     assert!(case.problem().uses_threads());
-    let [one, three] = [1, 3].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| case.problem().fit(&tight())).unwrap()
-    });
+    let [one, three] =
+        [1, 3].map(|threads| on_threads(threads, || case.problem().fit(&tight())).unwrap());
     assert!(one == three && case.error(&one.values) <= 1e-12);
 }
 
