@@ -20,6 +20,7 @@ use proptest::test_runner::{Config, RngSeed};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::Value;
+use sinkbridge_gaussian::{Gaussian, GaussianKernel};
 use statrs::distribution::ContinuousCDF;
 
 /// Settings for a property test that draws the same `cases` inputs on every run.
@@ -179,6 +180,23 @@ pub fn assert_frequencies(draws: impl Iterator<Item = usize>, probabilities: &[f
 }
 
 impl Case {
+    /// μ, from the inputs `m` and `sigma`.
+    pub fn source(&self) -> Gaussian {
+        models::law(&numbers(&self.input["m"]), matrix(&self.input["sigma"]))
+    }
+
+    /// η, from the inputs `m_bar` and `sigma_bar`.
+    pub fn target(&self) -> Gaussian {
+        models::law(&numbers(&self.input["m_bar"]), matrix(&self.input["sigma_bar"]))
+    }
+
+    /// θ, from the inputs `alpha`, `beta` and `tau`.
+    pub fn reference(&self) -> GaussianKernel {
+        let [gain, noise] = ["beta", "tau"].map(|name| matrix(&self.input[name]));
+        GaussianKernel::new(vector(&self.input["alpha"]).as_ref(), gain.as_ref(), noise.as_ref())
+            .expect("a kernel")
+    }
+
     /// Asserts that `got` matches `want`, relative to the largest entry of `want`.
     #[track_caller]
     pub fn check(&self, got: &[f64], want: &Value) {
@@ -189,6 +207,14 @@ impl Case {
     #[track_caller]
     pub fn check_matrix(&self, got: MatRef<'_, f64>, want: &Value) {
         self.check(&entries(got), want);
+    }
+
+    /// As [`check`](Self::check), for the `alpha`, `beta` and `tau` of `want`.
+    #[track_caller]
+    pub fn check_kernel(&self, got: &GaussianKernel, want: &Value) {
+        self.check_matrix(got.offset().as_mat(), &want["alpha"]);
+        self.check_matrix(got.gain(), &want["beta"]);
+        self.check_matrix(got.noise().matrix(), &want["tau"]);
     }
 
     /// As [`check`](Self::check), for entropies, potentials and other logarithms, whose scale is

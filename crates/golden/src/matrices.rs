@@ -4,7 +4,7 @@ use faer::Mat;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::{assert_close, entries};
+use crate::assert_matrices_close;
 
 /// A matrix that owns its entries.
 pub type Matrix = Mat<f64>;
@@ -41,14 +41,8 @@ pub fn diagonal(values: &[f64]) -> Matrix {
     Mat::from_fn(values.len(), values.len(), |i, j| if i == j { values[i] } else { 0.0 })
 }
 
-/// Asserts that the entries agree within `tolerance` times the largest of `want`.
+/// [`assert_matrices_close`], for owned matrices.
 #[track_caller]
 pub fn assert_near(got: &Matrix, want: &Matrix, tolerance: f64) {
-    assert_eq!(got.shape(), want.shape());
-    assert_close(
-        &entries(got.as_ref()),
-        &entries(want.as_ref()),
-        tolerance * want.norm_max(),
-        "matrix",
-    );
+    assert_matrices_close(got.as_ref(), want.as_ref(), tolerance);
 }

@@ -1,45 +1,22 @@
 use faer::{Col, Par};
-use sinkbridge_gaussian::{Bridge, BridgeFamily, Gaussian, GaussianKernel, geometric_mean};
-use sinkbridge_golden::{Case, cases, matrix, numbers, vector};
+use sinkbridge_gaussian::{Bridge, BridgeFamily, geometric_mean};
+use sinkbridge_golden::{Case, cases};
 use sinkbridge_kernels::{Conjugate, MarkovKernel, Measure};
-
-use crate::models::law;
-
-fn source(case: &Case) -> Gaussian {
-    law(&numbers(&case.input["m"]), matrix(&case.input["sigma"]))
-}
-
-fn target(case: &Case) -> Gaussian {
-    law(&numbers(&case.input["m_bar"]), matrix(&case.input["sigma_bar"]))
-}
-
-fn reference(case: &Case) -> GaussianKernel {
-    let (gain, noise) = (matrix(&case.input["beta"]), matrix(&case.input["tau"]));
-    GaussianKernel::new(vector(&case.input["alpha"]).as_ref(), gain.as_ref(), noise.as_ref())
-        .unwrap()
-}
-
-#[track_caller]
-fn check_kernel(case: &Case, kernel: &GaussianKernel) {
-    case.check_matrix(kernel.offset().as_mat(), &case.output["alpha"]);
-    case.check_matrix(kernel.gain(), &case.output["beta"]);
-    case.check_matrix(kernel.noise().matrix(), &case.output["tau"]);
-}
 
 #[test]
 fn transport_and_the_bayes_map() {
     for case in cases("gaussian_bayes") {
-        let pushed = reference(&case).transport(&source(&case)).unwrap();
+        let pushed = case.reference().transport(&case.source()).unwrap();
         case.check_matrix(pushed.mean().as_mat(), &case.output["push_mean"]);
         case.check_matrix(pushed.covariance().matrix(), &case.output["push_cov"]);
-        check_kernel(&case, &reference(&case).conjugate(&source(&case)).unwrap());
+        case.check_kernel(&case.reference().conjugate(&case.source()).unwrap(), &case.output);
     }
 }
 
 #[test]
 fn distances() {
     for case in cases("gaussian_distance") {
-        let (mu, eta, want) = (source(&case), target(&case), &case.output);
+        let (mu, eta, want) = (case.source(), case.target(), &case.output);
         // Relative even where it is tiny, which is stricter than the file asks.
         case.check(&[mu.relative_entropy(&eta).unwrap()], &want["entropy"]);
         case.check(&[mu.wasserstein_squared(&eta).unwrap()], &want["w2_squared"]);
@@ -52,7 +29,7 @@ fn distances() {
 #[test]
 fn bridges() {
     for case in cases("gaussian_bridge") {
-        let (mu, eta, theta) = (source(&case), target(&case), reference(&case));
+        let (mu, eta, theta) = (case.source(), case.target(), case.reference());
         check_bridge(&case, &Bridge::new(&mu, &eta, &theta, Par::Seq).unwrap());
         check_bridge(
             &case,
@@ -68,7 +45,7 @@ fn check_bridge(case: &Case, bridge: &Bridge) {
     if case.name.starts_with("singular sigma") {
         return;
     }
-    check_kernel(case, bridge.kernel());
+    case.check_kernel(bridge.kernel(), want);
     let reverse = bridge.reverse_kernel().unwrap();
     case.check_matrix(reverse.gain(), &want["reverse_beta"]);
     case.check_matrix(reverse.noise().matrix(), &want["reverse_tau"]);

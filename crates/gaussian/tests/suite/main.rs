@@ -5,7 +5,6 @@ mod bad_input;
 mod bridge;
 mod golden;
 mod laws;
-
 mod mixtures;
 mod models;
 mod scales;

@@ -1,26 +1,21 @@
 use faer::{Mat, Par, mat};
 use sinkbridge_gaussian::{ComponentBridges, GaussianKernel, Mixture};
 use sinkbridge_golden::assert_close;
+use sinkbridge_golden::models::mixture;
 use sinkbridge_kernels::{Coupling, Sample, Transition};
 
 use crate::models::{Random, law};
 
 fn bridges() -> ComponentBridges {
-    let mixture = |weights: [f64; 2], means: [f64; 2], variances: [f64; 2]| {
-        Mixture::new(&weights, (0..2).map(|i| law(&[means[i]], mat![[variances[i]]])).collect())
-            .unwrap()
-    };
-    let source = mixture([1.0, 3.0], [-1.0, 1.0], [1.0, 0.25]);
-    let target = mixture([1.0, 1.0], [0.0, 4.0], [0.5, 2.0]);
+    let source = mixture(&[(1.0, -1.0, 1.0), (3.0, 1.0, 0.25)]);
+    let target = mixture(&[(1.0, 0.0, 0.5), (1.0, 4.0, 2.0)]);
     ComponentBridges::new(&source, &target, &GaussianKernel::brownian(1, 1.0).unwrap(), Par::Seq)
         .unwrap()
 }
 
 #[test]
 fn the_density_is_the_weighted_sum_even_far_out() {
-    let mixture =
-        Mixture::new(&[1.0, 3.0], vec![law(&[0.0], mat![[1.0]]), law(&[2.0], mat![[1.0]])])
-            .unwrap();
+    let mixture = mixture(&[(1.0, 0.0, 1.0), (3.0, 2.0, 1.0)]);
     let peak = -0.5 * std::f64::consts::TAU.ln();
     let want = [peak - 0.5, peak - 5000.0 + 0.75f64.ln()];
     assert_close(&mixture.log_density(mat![[1.0], [102.0]].as_ref()).unwrap(), &want, 1e-12, "log");

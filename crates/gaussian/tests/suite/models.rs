@@ -1,4 +1,4 @@
-//! Laws and kernels to test on.
+//! Laws and kernels to test on, and how to compare them.
 
 use faer::MatRef;
 use sinkbridge_gaussian::{Gaussian, GaussianKernel};

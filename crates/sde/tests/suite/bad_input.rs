@@ -121,7 +121,7 @@ fn a_coupling_with_a_bad_scaling_is_refused() {
 #[test]
 fn a_saddle_off_the_axes_is_right_or_refused() {
     let turn = mat![[0.6, 0.8], [-0.8, 0.6]];
-    let (standard, point) = (law(Col::zeros(2), Mat::identity(2, 2)), mat![[1.0, 1.0]]);
+    let (standard, point) = (law(&[0.0; 2], Mat::identity(2, 2)), mat![[1.0, 1.0]]);
     let saddle = |rate: f64, turn: &Mat<f64>| {
         let gain = turn * mat![[rate, 0.0], [0.0, -rate]] * turn.transpose();
         LinearSde::new(2, gain, Col::zeros(2), noise(Mat::identity(2, 2))).unwrap()

@@ -1,15 +1,16 @@
 //! The drifts of bridges between Gaussian laws and mixtures.
 
-use faer::{Mat, MatRef, Par, col, mat};
-use sinkbridge_gaussian::{ComponentBridges, Mixture};
+use faer::{Mat, MatRef, Par, mat};
+use sinkbridge_gaussian::ComponentBridges;
+use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, assert_matrices_close, rng};
 use sinkbridge_sde::{DynamicBridge, Error, LinearSde, MixtureLeg};
 
-use crate::models::{assert_law, law, references, source, target};
+use crate::models::{assert_moments_of, law, references, source, target};
 
 #[test]
 fn the_variance_half_way_between_standard_laws() {
-    let standard = law(col![0.0], mat![[1.0]]);
+    let standard = law(&[0.0], mat![[1.0]]);
     let bridge =
         DynamicBridge::gaussian(LinearSde::brownian(1, 1.0).unwrap(), &standard, &standard, 1.0)
             .unwrap();
@@ -36,15 +37,15 @@ fn each_drift_carries_one_end_to_the_other() {
             .integrate(&backward, ends.as_ref(), &[1.0, 0.4, 0.0], 300, &mut rng())
             .unwrap();
         for (paths, last) in [(there, target()), (back, source())] {
-            assert_law(paths.at(1).unwrap(), &bridge.marginal(0.4).unwrap(), 0.03);
-            assert_law(paths.at(2).unwrap(), &last, 0.03);
+            assert_moments_of(paths.at(1).unwrap(), &bridge.marginal(0.4).unwrap(), 0.03);
+            assert_moments_of(paths.at(2).unwrap(), &last, 0.03);
         }
     }
 }
 
 #[test]
 fn between_two_points_the_drift_is_that_of_the_brownian_bridge() {
-    let [from, to] = [0.0, 3.0].map(|point| law(col![point], mat![[0.0]]));
+    let [from, to] = [0.0, 3.0].map(|point| law(&[point], mat![[0.0]]));
     let bridge =
         DynamicBridge::gaussian(LinearSde::brownian(1, 2.0).unwrap(), &from, &to, 2.0).unwrap();
     let point = mat![[1.0]];
@@ -60,11 +61,8 @@ fn between_two_points_the_drift_is_that_of_the_brownian_bridge() {
 
 #[test]
 fn paths_and_drifts_between_mixtures_have_the_marginals() {
-    let parts = |parts: [(f64, f64); 2]| {
-        parts.map(|(mean, variance)| law(col![mean], mat![[variance]])).to_vec()
-    };
-    let mu = Mixture::new(&[1.0, 3.0], parts([(-2.0, 0.3), (1.0, 0.5)])).unwrap();
-    let eta = Mixture::new(&[1.0, 1.0], parts([(-1.0, 0.2), (3.0, 0.4)])).unwrap();
+    let mu = mixture(&[(1.0, -2.0, 0.3), (3.0, 1.0, 0.5)]);
+    let eta = mixture(&[(1.0, -1.0, 0.2), (1.0, 3.0, 0.4)]);
     let reference = LinearSde::brownian(1, 0.5).unwrap();
     let couple = |_, kernel| {
         let bridges = ComponentBridges::new(&mu, &eta, &kernel, Par::Seq)?;

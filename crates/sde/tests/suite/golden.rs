@@ -1,9 +1,9 @@
 use faer::{Mat, MatRef};
 use serde_json::Value;
-use sinkbridge_golden::{cases, matrix, number, polynomial, vector};
+use sinkbridge_golden::{cases, number, polynomial};
 use sinkbridge_sde::{Coefficient, DynamicBridge, LinearSde};
 
-use crate::models::{law, noise};
+use crate::models::noise;
 
 fn coefficient<T: 'static>(terms: &Value, read: fn(Mat<f64>) -> T) -> Coefficient<T> {
     match terms.clone() {
@@ -30,9 +30,7 @@ fn transitions() {
         let kernel = reference(&case.input)
             .transition(number(&case.input["start"]), number(&case.input["end"]))
             .unwrap();
-        case.check_matrix(kernel.offset().as_mat(), &case.output["alpha"]);
-        case.check_matrix(kernel.gain(), &case.output["beta"]);
-        case.check_matrix(kernel.noise().matrix(), &case.output["tau"]);
+        case.check_kernel(&kernel, &case.output);
     }
 }
 
@@ -40,8 +38,7 @@ fn transitions() {
 fn gaussian_bridges() {
     for case in cases("dynamic_gaussian") {
         let (input, horizon) = (&case.input, number(&case.input["horizon"]));
-        let [mu, eta] = [["m", "sigma"], ["m_bar", "sigma_bar"]]
-            .map(|[m, sigma]| law(vector(&input[m]), matrix(&input[sigma])));
+        let (mu, eta) = (case.source(), case.target());
         let bridge = DynamicBridge::gaussian(reference(input), &mu, &eta, horizon).unwrap();
         case.check_logarithm(&[bridge.entropy().unwrap()], &case.output["entropy"]);
 

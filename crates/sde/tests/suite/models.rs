@@ -1,16 +1,12 @@
-use faer::{Col, Mat, MatRef};
+use faer::{Mat, MatRef};
 
 use sinkbridge_gaussian::Gaussian;
 use sinkbridge_golden::assert_moments;
-pub(crate) use sinkbridge_golden::models::{noise, references, source, target};
+pub(crate) use sinkbridge_golden::models::{law, noise, references, source, target};
 use sinkbridge_sde::Paths;
 
-pub(crate) fn law(mean: Col<f64>, covariance: Mat<f64>) -> Gaussian {
-    Gaussian::new(mean.as_ref(), covariance.as_ref()).unwrap()
-}
-
 #[track_caller]
-pub(crate) fn assert_law(sample: MatRef<'_, f64>, want: &Gaussian, bias: f64) {
+pub(crate) fn assert_moments_of(sample: MatRef<'_, f64>, want: &Gaussian, bias: f64) {
     assert_moments(sample, want.mean(), want.covariance().matrix(), bias);
 }
 

@@ -8,7 +8,7 @@ use crate::models::{law, references};
 #[test]
 fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points() {
     let (points, weights) = (mat![[-2.0, 0.0], [0.0, 1.0], [2.0, 0.0]], [0.2, 0.3, 0.5]);
-    let atoms = points.row_iter().map(|point| law(point.transpose().to_owned(), Mat::zeros(2, 2)));
+    let atoms = points.row_iter().map(|point| law(&[point[0], point[1]], Mat::zeros(2, 2)));
     let atoms = Mixture::new(&weights, atoms.collect()).unwrap();
     let at = |reference: &LinearSde, time| {
         let components =
@@ -56,7 +56,7 @@ fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points()
 #[test]
 fn the_integrator_has_order_one() {
     let reference = LinearSde::ornstein_uhlenbeck(col![0.0].as_ref(), 2.0, 1.0).unwrap();
-    let want = reference.marginal(&law(col![50.0], mat![[0.0]]), 1.0).unwrap();
+    let want = reference.marginal(&law(&[50.0], mat![[0.0]]), 1.0).unwrap();
     let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
     let errors = [8, 16, 32].map(|steps| {
         let paths = reference

@@ -3,18 +3,10 @@
 use sinkbridge::faer::Par;
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::sinkhorn::{Ipf, Trace};
-use sinkbridge_golden::{Case, assert_close, assert_matrices_close, cases, matrix, number, vector};
+use sinkbridge_golden::{Case, assert_close, assert_matrices_close, cases, number};
 
 fn problem(case: &Case) -> (Ipf<GaussianKernel>, Bridge) {
-    let input = &case.input;
-    let law = |mean, covariance| {
-        Gaussian::new(vector(&input[mean]).as_ref(), matrix(&input[covariance]).as_ref()).unwrap()
-    };
-    let (mu, eta) = (law("m", "sigma"), law("m_bar", "sigma_bar"));
-    let (gain, noise) = (matrix(&input["beta"]), matrix(&input["tau"]));
-    let theta =
-        GaussianKernel::new(vector(&input["alpha"]).as_ref(), gain.as_ref(), noise.as_ref())
-            .unwrap();
+    let (mu, eta, theta) = (case.source(), case.target(), case.reference());
     let bridge = Bridge::new(&mu, &eta, &theta, Par::Seq).unwrap();
     (Ipf::new(theta, mu, eta), bridge)
 }
@@ -31,9 +23,7 @@ fn the_loop_the_bayes_maps_and_the_jump_match_the_traces() {
 
             let by_steps = bridge.iterates().nth(n).unwrap().unwrap();
             for kernel in [step.kernel, by_steps, bridge.iterate(n as u64).unwrap()] {
-                case.check_matrix(kernel.offset().as_mat(), &want["alpha"]);
-                case.check_matrix(kernel.gain(), &want["beta"]);
-                case.check_matrix(kernel.noise().matrix(), &want["tau"]);
+                case.check_kernel(&kernel, want);
             }
             for marginal in [step.marginal, bridge.marginal(n as u64).unwrap()] {
                 case.check_matrix(marginal.mean().as_mat(), &want["pi_mean"]);
