@@ -6,7 +6,7 @@ use sinkbridge_sinkhorn::{
     BarycenterOptions, CostMatrix, Costs, Error, Failure, Grid, PointClouds, Totals, barycenter,
 };
 
-use crate::divergence::dense;
+use crate::costs::dense;
 use crate::problems::{INF, Problem, clouds};
 
 fn at(epsilon: f64, tolerance: f64, debias: Option<bool>) -> BarycenterOptions {

@@ -9,7 +9,7 @@ use sinkbridge_sinkhorn::{
     Costs, Error, Marginals, Metric, MetricClouds, Options, Penalty, Side, Solution, Start, solve,
 };
 
-use crate::divergence::{dense, metrics};
+use crate::costs::{dense, metrics};
 use crate::problems::{INF, Problem, at, clouds};
 
 struct Wire {
@@ -87,11 +87,7 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
     {
         let (costs, mut problem) = problem((41, 33), 3, metric);
         // The first block has no weight at all.
-        for weights in [&mut problem.a, &mut problem.b] {
-            weights[..5].fill(0.0);
-            let total: f64 = weights.iter().sum();
-            weights.iter_mut().for_each(|weight| *weight *= 7.0 / total);
-        }
+        problem.empty_the_first(5, 7.0);
         let (marginals, options) =
             (problem.penalised(penalty), Options { tolerance: 1e-12, ..at(0.02) });
         let mut wire = Wire::new(&costs, &[0, 2, 4, 5, 6, 30]);

@@ -4,6 +4,7 @@
 mod bad_input;
 mod barycenter;
 mod cluster;
+mod costs;
 mod default_epsilon;
 mod divergence;
 mod extremes;

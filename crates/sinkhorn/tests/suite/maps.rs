@@ -4,7 +4,7 @@ use faer::{Mat, mat};
 use sinkbridge_golden::{assert_close, entries};
 use sinkbridge_sinkhorn::{CostMatrix, Error, Grid, MetricClouds, Penalty, Side, solve};
 
-use crate::divergence::{dense, metrics};
+use crate::costs::{dense, metrics};
 use crate::problems::{HALVES, INF, Problem, at, clouds, squared_distances, tight};
 
 /// A point without weight changes no plan, and has a potential of its own.
@@ -17,11 +17,7 @@ fn a_new_point_is_a_point_without_weight() {
         let [x, y] = clouds(1, (20, 30), dimension);
         let clouds = MetricClouds::new(x.as_ref(), y.as_ref(), metric).unwrap();
         let mut problem = Problem { cost: dense(&clouds), ..Problem::random(2, (20, 30), 1.0) };
-        for weights in [&mut problem.a, &mut problem.b] {
-            weights[..3].fill(0.0);
-            let total: f64 = weights.iter().sum();
-            weights.iter_mut().for_each(|weight| *weight *= 7.0 / total);
-        }
+        problem.empty_the_first(3, 7.0);
         let solution = solve(&clouds, &problem.penalised(penalty), &tight(0.05)).unwrap();
         let potentials = [solution.source_potential(), solution.target_potential()];
         for (side, cost, weights) in [

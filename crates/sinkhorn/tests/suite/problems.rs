@@ -86,6 +86,15 @@ impl Problem {
         self
     }
 
+    /// Takes the weight from the first `count` points of each side, and scales the rest to `total`.
+    pub(crate) fn empty_the_first(&mut self, count: usize, total: f64) {
+        for weights in [&mut self.a, &mut self.b] {
+            weights[..count].fill(0.0);
+            let rest: f64 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight *= total / rest);
+        }
+    }
+
     pub(crate) fn costs(&self) -> CostMatrix<'_> {
         CostMatrix::new(self.cost.as_ref()).unwrap()
     }
