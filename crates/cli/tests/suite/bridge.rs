@@ -1,8 +1,6 @@
-use std::fs;
-
 use sinkbridge_golden::{assert_close, number, numbers};
 
-use crate::{assert_refused, json, printed, run, run_in};
+use crate::{array, assert_refused, folder_with, json, printed, run, run_in, text};
 
 const FILES: [(&str, &[u8]); 4] = [
     ("a.csv", b"=x,<y>\n0,0\n1,0\n"),
@@ -33,32 +31,28 @@ fn files_a_table_flags_and_toml_agree() {
 
 #[test]
 fn paths_clouds_and_a_picture_are_written_with_names_as_text() {
-    let folder = tempfile::tempdir().unwrap();
-    let place = |name: &str| folder.path().join(name);
-    FILES.iter().for_each(|(name, bytes)| fs::write(place(name), bytes).unwrap());
+    let folder = folder_with(&FILES);
     let bridge =
         |flags| printed(run_in(folder.path(), &format!("bridge a.csv b.csv --noise 0.04 {flags}")));
 
     assert!(
         bridge("--output mid.csv --at 0.5 --paths 4000 --plot p.svg").contains("static entropy")
     );
-    let text = fs::read_to_string(place("mid.csv")).unwrap();
-    assert!(text.starts_with("path,time,'=x,<y>\n0,0.5,"), "{text}");
-    let heights: Vec<f64> = text
+    let table = text(&folder, "mid.csv");
+    assert!(table.starts_with("path,time,'=x,<y>\n0,0.5,"), "{table}");
+    let heights: Vec<f64> = table
         .lines()
         .skip(1)
         .map(|line| line.rsplit(',').next().unwrap().parse().unwrap())
         .collect();
     let variance = heights.iter().map(|y| (y - 2.0).powi(2)).sum::<f64>() / 4000.0;
     assert_close(&[variance], &[0.01], 0.001, "variance");
-    let picture = fs::read_to_string(place("p.svg")).unwrap();
+    let picture = text(&folder, "p.svg");
     assert!(picture.contains("&lt;y&gt;") && picture.contains("t = 1") && !picture.contains("<y>"));
 
     bridge("--output paths.npy --paths 3");
-    let bytes = fs::read(place("paths.npy")).unwrap();
-    let array = npyz::NpyFile::new(&bytes[..]).unwrap();
-    assert_eq!(array.shape(), [3, 11, 2]);
-    let values: Vec<f64> = array.into_vec().unwrap();
+    let (shape, values) = array(&folder, "paths.npy");
+    assert_eq!(shape, [3, 11, 2]);
     assert_eq!([values[1], values[21]], [0.0, 4.0]);
 
     assert_refused(
@@ -69,10 +63,7 @@ fn paths_clouds_and_a_picture_are_written_with_names_as_text() {
         run_in(folder.path(), "bridge a.csv b.csv --output ./b.csv"),
         "already an input",
     );
-    assert_eq!(
-        (fs::read_to_string(place("mid.csv")).unwrap(), &fs::read(place("b.csv")).unwrap()[..]),
-        (text, FILES[1].1)
-    );
+    assert_eq!((text(&folder, "mid.csv"), text(&folder, "b.csv").as_bytes()), (table, FILES[1].1));
 }
 
 #[test]
@@ -95,7 +86,16 @@ fn bad_requests_are_named() {
 
 #[test]
 fn paths_take_their_names_from_any_snapshot() {
-    let folder = crate::folder_with(&[("a.csv", b"0.5,2\n3,1\n"), ("b.csv", b"u,v\n1,2\n4,3\n")]);
+    let folder = folder_with(&[("a.csv", b"0.5,2\n3,1\n"), ("b.csv", b"u,v\n1,2\n4,3\n")]);
     printed(run_in(folder.path(), "bridge a.csv b.csv --paths 1 --output out.csv"));
-    assert!(crate::text(&folder, "out.csv").starts_with("path,time,u,v\n"));
+    assert!(text(&folder, "out.csv").starts_with("path,time,u,v\n"));
+}
+
+#[test]
+fn an_interpolation_has_no_noise() {
+    let folder = folder_with(&[("a.csv", b"x\n0\n"), ("b.csv", b"x\n2\n")]);
+    let flags = "--shape covariance --noise-factor 2 --interpolate --at 0.5 --paths 1";
+    printed(run_in(folder.path(), &format!("bridge a.csv b.csv {flags} --output out.csv")));
+    let middle: f64 = text(&folder, "out.csv").trim().rsplit(',').next().unwrap().parse().unwrap();
+    assert_close(&[middle], &[1.0], 1e-12, "middle");
 }

@@ -2,7 +2,7 @@
 
 use sinkbridge_golden::assert_close;
 
-use crate::{assert_refused, json, printed, run, run_in};
+use crate::{assert_refused, folder_with, json, printed, run, run_in, text};
 
 /// The first type triples, and the rows are in no order.
 const CELLS: &[u8] = b"day,x,type,rate\n2,0,=a,0\n0,0,=a,0.5493061443340549\n2,10,7,0\n0,10,7,0\n2,0.1,=a,0\n2,-0.1,=a,0\n";
@@ -20,14 +20,13 @@ fn growth_changes_the_transitions() {
 
 #[test]
 fn each_point_is_written_with_its_line_and_its_label_as_text() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("cells.csv"), CELLS).unwrap();
+    let folder = folder_with(&[("cells.csv", CELLS)]);
     printed(run_in(
         folder.path(),
         &format!("{FATES} --columns x --output f.csv --descendants d.csv --ancestors a.csv"),
     ));
     let read = |name: &str, line: &str, expected: [f64; 2]| {
-        let text = std::fs::read_to_string(folder.path().join(name)).unwrap();
+        let text = text(&folder, name);
         assert!(text.starts_with("line,label,7,'=a\n"), "{text}");
         let values = text.lines().find_map(|row| row.strip_prefix(line)).unwrap().split(',');
         assert_close(
@@ -78,10 +77,4 @@ fn the_noise_that_made_the_middle_snapshot_is_chosen() {
     ));
     assert_eq!(report["noise_factor"], 1.0);
     assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
-    let command = "bridge a.csv c.csv --shape covariance --noise-factor 2 --interpolate --at 0.5 --paths 1 --output out.csv";
-    let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
-    printed(run_in(folder.path(), command));
-    let text = std::fs::read_to_string(folder.path().join("out.csv")).unwrap();
-    assert!((text.trim().rsplit(',').next().unwrap().parse::<f64>().unwrap() - 1.0).abs() < 1e-12);
 }

@@ -1,9 +1,8 @@
-use std::path::Path;
 use std::process::Output;
 
 use sinkbridge_golden::{assert_close, cases, number, numbers};
 
-use crate::{assert_refused, json, printed, run, run_in};
+use crate::{assert_refused, json, printed, run, run_on_samples};
 
 fn model(text: &str, flags: &str) -> Output {
     run(&[("m.toml", text.as_bytes())], &format!("gaussian m.toml {flags}"))
@@ -39,8 +38,7 @@ fn points_are_fitted_and_numbers_stand_for_matrices() {
     }
     assert_eq!(json(model("sigma = 1\nsigma_bar = 0", "--json"))["entropy"], "inf");
 
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
-    let summary = printed(run_in(&samples, "gaussian model.toml"));
+    let summary = printed(run_on_samples("gaussian model.toml"));
     assert!(summary.starts_with("entropic cost") && summary.contains("  beta"), "{summary}");
 }
 

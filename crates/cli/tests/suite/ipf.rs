@@ -1,9 +1,8 @@
-use std::path::Path;
 use std::process::Output;
 
 use sinkbridge_golden::{assert_close, number, numbers};
 
-use crate::{assert_refused, json, printed, run, run_in};
+use crate::{assert_refused, folder_with, json, printed, run, run_in, run_on_samples, text};
 
 const SEED: &str = "from,to,trips\nA,X,1\nB,X,1\nB,Y,1\n";
 const ROWS: &str = "from,trips\nA,3000\nB,7000\n";
@@ -33,8 +32,7 @@ fn the_result_is_the_seed_with_one_more_column() {
 
 #[test]
 fn the_samples_keep_their_odds_ratios() {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
-    let report = json(run_in(&samples, "ipf trips.csv origins.csv destinations.csv --json"));
+    let report = json(run_on_samples("ipf trips.csv origins.csv destinations.csv --json"));
     let x = numbers(&report["fitted"]);
     assert_close(&[x[0] + x[3], x[6] + x[7]], &[2600.0, 3100.0], 0.02, "margins");
     let odds = 1250.0 * 3420.0 / (2140.0 * 980.0);
@@ -56,14 +54,14 @@ fn records_are_raked_but_their_weights_are_never_guessed() {
 
 #[test]
 fn labels_stay_text_in_a_file_that_replaces_no_input() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
-    write("seed.csv", "zone,=x,n\n007,-1.5,1\n7,@a,1\n=1+1,-b,1\n");
-    write("zones.csv", "zone,n\n7,20\n=1+1,30\n007,10\n");
+    let folder = folder_with(&[
+        ("seed.csv", b"zone,=x,n\n007,-1.5,1\n7,@a,1\n=1+1,-b,1\n"),
+        ("zones.csv", b"zone,n\n7,20\n=1+1,30\n007,10\n"),
+    ]);
     let command = |to| run_in(folder.path(), &format!("ipf seed.csv zones.csv --value n {to}"));
     assert!(printed(command("--output out.tsv")).contains("3 rows of \"n\" by [\"zone\"]"));
     assert_eq!(
-        std::fs::read_to_string(folder.path().join("out.tsv")).unwrap(),
+        text(&folder, "out.tsv"),
         "zone\t'=x\tn\tfitted\n007\t-1.5\t1\t10\n7\t'@a\t1\t20\n'=1+1\t'-b\t1\t30\n"
     );
     assert_refused(command("--output zones.csv"), "already an input");

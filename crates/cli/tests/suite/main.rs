@@ -6,6 +6,7 @@ mod course;
 mod faults;
 mod files;
 mod gaussian;
+mod help;
 mod ipf;
 #[cfg(unix)]
 mod manual;
@@ -61,6 +62,11 @@ fn program() -> OsString {
 fn run_in(folder: &Path, arguments: &str) -> Output {
     let mut command = Command::new(program());
     command.args(arguments.split_whitespace()).current_dir(folder).output().unwrap()
+}
+
+/// Runs `sinkbridge` with `arguments`, beside the sample files.
+fn run_on_samples(arguments: &str) -> Output {
+    run_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("samples"), arguments)
 }
 
 /// What a run that must succeed printed.

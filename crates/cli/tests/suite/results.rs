@@ -73,18 +73,6 @@ fn a_plot_has_both_panels_and_keeps_names_as_text() {
 }
 
 #[test]
-fn each_command_has_an_example_and_is_completed() {
-    let script = printed(crate::run(&[], "completions bash"));
-    for command in
-        ["solve", "gaussian", "bridge", "fates", "choose-noise", "ipf", "recolour", "completions"]
-    {
-        let help = printed(crate::run(&[], &format!("{command} --help")));
-        assert!(help.split_once("Example").unwrap().1.contains(&format!("sinkbridge {command} ")));
-        assert!(script.contains(&format!("sinkbridge,{command})")), "{command}");
-    }
-}
-
-#[test]
 fn labelled_rows_have_a_header_above_them_and_must_be_legible() {
     let folder =
         folder_with(&[("a", b"n,x\np,0\n"), ("b", b"0.5\n"), ("c", b"n,x\nM\xfcller,0\n")]);

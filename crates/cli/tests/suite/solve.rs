@@ -1,13 +1,11 @@
-use std::path::Path;
 use std::process::Output;
 
 use sinkbridge_golden::{assert_close, number, numbers};
 
-use crate::{assert_refused, json, printed, run, run_in};
+use crate::{assert_refused, json, printed, run, run_on_samples};
 
 fn solve_samples(flags: &str) -> Output {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
-    run_in(&samples, &format!("solve ring.csv spiral.csv {flags}"))
+    run_on_samples(&format!("solve ring.csv spiral.csv {flags}"))
 }
 
 #[test]
