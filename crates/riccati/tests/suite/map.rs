@@ -12,17 +12,17 @@ fn map_of(varpi: &Matrix) -> RiccatiMap {
     RiccatiMap::new(varpi.as_ref(), Par::Seq).unwrap()
 }
 
-/// ϖ with a condition number up to 1e12, and two starts of any rank over twelve decades.
-fn ill_conditioned() -> impl Strategy<Value = (Matrix, Matrix, Matrix)> {
+/// ϖ with a condition number up to 1e12, and a start of any rank over twelve decades.
+fn ill_conditioned() -> impl Strategy<Value = (Matrix, Matrix)> {
     let start = |size| (semi_definite(size), scales(1, 6.0)).prop_map(|(v, c)| v * Scale(c[0]));
-    (1..6usize).prop_flat_map(move |size| (definite(size, 6.0), start(size), start(size)))
+    (1..6usize).prop_flat_map(move |size| (definite(size, 6.0), start(size)))
 }
 
 proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn the_steps_for_a_tolerance_reach_it((varpi, start, _) in ill_conditioned(), digits in 1..10) {
+    fn the_steps_for_a_tolerance_reach_it((varpi, start) in ill_conditioned(), digits in 1..10) {
         let (map, tolerance) = (map_of(&varpi), 0.1f64.powi(digits));
         let orbit = map.orbit(start.as_ref()).unwrap();
         let (any_start, this_start) = (map.steps_for(tolerance).unwrap(), orbit.steps_for(tolerance).unwrap());
