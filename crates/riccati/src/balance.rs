@@ -1,40 +1,110 @@
 //! Units for the states in which the entries of a system are of like size.
 
-use faer::{Mat, MatRef};
-use sinkbridge_dense::{pause_if_large, power_of_two_below};
+use faer::{ColRef, Mat, MatRef};
+use sinkbridge_dense::{pause_if_large, power_of_two_below, spread};
 
-use crate::Time;
+use crate::{Error, Time};
 
 const MOST_SWEEPS: usize = 50;
 
 /// A sweep that moves no unit by more than this factor is the last.
 const SETTLED: f64 = 1.3;
 
-/// Powers of two d_i that balance D⁻¹AD, D⁻¹b and Dc for the `transition` A, where `driven` b and
-/// `observed` c say how strongly each state is tied to the input and to the output.
-///
-/// The balanced system does not depend on the units it came in, but for the rounding of d.
-pub(crate) fn state_units(
-    time: Time,
-    transition: MatRef<'_, f64>,
-    driven: &[f64],
-    observed: &[f64],
-) -> Vec<f64> {
-    let size = transition.nrows();
-    let rate = match time {
-        Time::Discrete => 1.0,
-        Time::Continuous => typical_rate(transition, driven, observed),
-    };
-    // A graph with an edge of this weight from j to i. Its last node is the outside world.
-    let edges = Mat::from_fn(size + 1, size + 1, |i, j| match (i < size, j < size) {
-        _ if i == j => 0.0,
-        (true, true) => transition[(i, j)].abs() / rate,
-        (true, false) => driven[i] / rate.sqrt(),
-        (false, _) => observed[j] / rate.sqrt(),
-    });
-    let mut units = first_units(edges.as_ref());
-    even_out(&edges, &mut units);
-    units[..size].iter().map(|unit| power_of_two_below(2f64.sqrt() * unit / units[size])).collect()
+/// Sizes within this factor of each other cannot hide much of an error.
+const HARMLESS_RATIO: f64 = 16.0;
+/// A relative residual above this, in the caller's units, shows that balancing did harm.
+const SOUND_RESIDUAL: f64 = 1e-12;
+/// With one above this, a result is refused.
+const ACCEPTED_RESIDUAL: f64 = 1e-9;
+
+/// What decides the units: the `transition` A, and how strongly each state is tied to the input and to the output.
+pub(crate) struct Ties<'a> {
+    pub(crate) time: Time,
+    pub(crate) transition: MatRef<'a, f64>,
+    /// b.
+    pub(crate) driven: &'a [f64],
+    /// c.
+    pub(crate) observed: &'a [f64],
+}
+
+impl Ties<'_> {
+    /// What `solve` finds in balanced units, given its relative `residual` in the caller's.
+    ///
+    /// A solver is accurate only beside the largest entries. Along a chain or a cycle, balancing can make tiny
+    /// those that the caller sees as large. The equation is then solved again with one unit for all the states,
+    /// unless that is so uneven that it could hide a mode on the boundary.
+    pub(crate) fn solve<T>(
+        &self,
+        solve: impl Fn(&[f64]) -> Result<T, Error>,
+        residual: impl Fn(&T) -> f64,
+    ) -> Result<T, Error> {
+        let units = self.balanced_units();
+        let balanced = solve(&units);
+        if spread(&units) <= HARMLESS_RATIO {
+            return balanced;
+        }
+        let judged = |found: T| (residual(&found), found);
+        let (mut best, even) = (balanced.map(judged), vec![self.common_unit(); units.len()]);
+        let least = best.as_ref().map_or(f64::INFINITY, |(residual, _)| *residual);
+        if least > SOUND_RESIDUAL
+            && self.size_in(&even) <= HARMLESS_RATIO * self.size_in(&units)
+            && let Ok(other) = solve(&even).map(judged)
+            && other.0 < least.min(ACCEPTED_RESIDUAL)
+        {
+            best = Ok(other);
+        }
+        let (error, found) = best?;
+        if error <= ACCEPTED_RESIDUAL { Ok(found) } else { Err(Error::IllConditioned { error }) }
+    }
+
+    /// Powers of two d_i that balance D⁻¹AD, D⁻¹b and Dc.
+    ///
+    /// The balanced system does not depend on the units it came in, but for the rounding of d.
+    fn balanced_units(&self) -> Vec<f64> {
+        let Self { time, transition, driven, observed } = *self;
+        let size = transition.nrows();
+        let rate = match time {
+            Time::Discrete => 1.0,
+            Time::Continuous => typical_rate(transition, driven, observed),
+        };
+        // A graph with an edge of this weight from j to i. Its last node is the outside world.
+        let edges = Mat::from_fn(size + 1, size + 1, |i, j| match (i < size, j < size) {
+            _ if i == j => 0.0,
+            (true, true) => transition[(i, j)].abs() / rate,
+            (true, false) => driven[i] / rate.sqrt(),
+            (false, _) => observed[j] / rate.sqrt(),
+        });
+        let mut units = first_units(edges.as_ref());
+        even_out(&edges, &mut units);
+        units[..size]
+            .iter()
+            .map(|unit| power_of_two_below(2f64.sqrt() * unit / units[size]))
+            .collect()
+    }
+
+    /// The unit that balances the input with the output, if all the states have it.
+    fn common_unit(&self) -> f64 {
+        let [driven, observed] =
+            [self.driven, self.observed].map(|ties| [ColRef::from_slice(ties).norm_max()]);
+        let transition = Mat::full(1, 1, self.transition.norm_max());
+        Ties {
+            time: self.time,
+            transition: transition.as_ref(),
+            driven: &driven,
+            observed: &observed,
+        }
+        .balanced_units()[0]
+    }
+
+    /// The largest entry of A in these `units`, plus that of bc'.
+    fn size_in(&self, units: &[f64]) -> f64 {
+        let inverses = reciprocals(units);
+        let largest = |ties: &[f64], by: &[f64]| {
+            ties.iter().zip(by).map(|(tie, by)| tie * by).fold(0.0, f64::max)
+        };
+        rescale(&inverses, self.transition, units).norm_max()
+            + largest(self.driven, &inverses) * largest(self.observed, units)
+    }
 }
 
 /// The root of each diagonal entry's size, or of the largest in its row and column if that is 0.

@@ -54,10 +54,10 @@ pub enum Error {
          determined; some input is free of cost and leaves the cost of the state unchanged"
     )]
     SingularWeight,
-    /// A stabilising solution seems to exist, but refinement does not settle on it.
+    /// A solution seems to exist, but refinement does not settle on it.
     #[error("the equation is too ill-conditioned: the relative error of x stays near {error:.1e}")]
     IllConditioned {
-        /// The size of the last correction, relative to the solution.
+        /// The relative size of the last correction, or of the residual.
         error: f64,
     },
     /// No solution was found, and no reason why there should be none.

@@ -67,6 +67,26 @@ impl Problem {
         })
     }
 
+    /// The size of the residual of `found` over that of the terms that it sums, both in the caller's units.
+    pub(super) fn given_residual(&self, found: &Expansion) -> f64 {
+        let least = self.state_units.iter().copied().fold(f64::INFINITY, f64::min);
+        let weights = Vec::from_iter(self.state_units.iter().map(|unit| least / unit));
+        let size = |factors: &[MatRef<'_, f64>]| {
+            let sums = absolute_product(factors, weights.clone());
+            sums.iter().zip(&weights).map(|(sum, weight)| sum * weight).sum::<f64>()
+        };
+        let [guess, gain, closed_loop] =
+            [&found.guess, &found.gain, &found.closed_loop].map(Mat::as_ref);
+        let motion = match self.time {
+            Time::Discrete => size(&[closed_loop.transpose(), guess, closed_loop]) + size(&[guess]),
+            Time::Continuous => 2.0 * size(&[guess, closed_loop]),
+        };
+        let effort =
+            size(&[gain.transpose(), self.r.as_ref(), gain]) + 2.0 * size(&[self.s.as_ref(), gain]);
+        let terms = motion + effort + size(&[self.q.as_ref()]);
+        size(&[found.residual.as_ref()]) / terms.max(f64::MIN_POSITIVE)
+    }
+
     /// A positive matrix above the change that rounding could make to the sharpened residual. Row
     /// sums on a diagonal bound each term.
     fn doubt(&self, found: &Expansion) -> Mat<f64> {
@@ -75,8 +95,7 @@ impl Problem {
         let closed_loop = found.closed_loop.as_ref();
         let mut doubt = Mat::zeros(size, size);
         let mut add = |weight: f64, factors: &[MatRef<'_, f64>]| {
-            let start = vec![ROUNDING * weight; size];
-            let sums = factors.iter().rfold(start, |sums, &factor| absolute_product(factor, &sums));
+            let sums = absolute_product(factors, vec![ROUNDING * weight; size]);
             sums.iter().enumerate().for_each(|(i, sum)| doubt[(i, i)] += sum);
         };
         add(1.0, &[self.q.as_ref()]);
@@ -104,7 +123,12 @@ impl Problem {
     }
 }
 
-/// |`matrix`| · `vector`, with the absolute value taken entry by entry.
-fn absolute_product(matrix: MatRef<'_, f64>, vector: &[f64]) -> Vec<f64> {
-    matrix.row_iter().map(|row| row.iter().zip(vector).map(|(m, v)| m.abs() * v).sum()).collect()
+/// The product of `factors` and `vector`, with the absolute value of each factor taken entry by entry.
+fn absolute_product(factors: &[MatRef<'_, f64>], vector: Vec<f64>) -> Vec<f64> {
+    factors.iter().rfold(vector, |vector, matrix| {
+        matrix
+            .row_iter()
+            .map(|row| row.iter().zip(&vector).map(|(m, v)| m.abs() * v).sum())
+            .collect()
+    })
 }

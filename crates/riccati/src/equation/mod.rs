@@ -18,7 +18,6 @@ use faer::{Mat, MatRef, Par, c64};
 use sinkbridge_dense as dense;
 
 use crate::{Error, Time};
-use problem::Problem;
 
 /// The coefficients of an algebraic Riccati equation with n states and m inputs, under their usual
 /// letters. The solution gives the least cost x'Xx of steering the system from x, when each step or
@@ -61,7 +60,7 @@ impl RiccatiEquation<'_> {
     /// be computed, it is [`Error::IllConditioned`], [`Error::Unresolved`] or
     /// [`Error::Overflow`].
     pub fn solve_discrete(&self, par: Par) -> Result<RiccatiSolution, Error> {
-        Problem::new(Time::Discrete, self, par)?.solve()
+        problem::solve(Time::Discrete, self, par)
     }
 
     /// The stabilising solution of A'X + XA − (XB + S)R⁻¹(B'X + S') + Q = 0, the equation of
@@ -69,7 +68,7 @@ impl RiccatiEquation<'_> {
     ///
     /// Fails as [`solve_discrete`](Self::solve_discrete) does, and if R is singular.
     pub fn solve_continuous(&self, par: Par) -> Result<RiccatiSolution, Error> {
-        Problem::new(Time::Continuous, self, par)?.solve()
+        problem::solve(Time::Continuous, self, par)
     }
 }
 

@@ -3,7 +3,7 @@ use sinkbridge_dense::{self as dense, Fault, Lu, power_of_two_below};
 
 use super::expansion::Expansion;
 use super::{RiccatiEquation, RiccatiSolution};
-use crate::balance::{reciprocals, rescale, root_sizes, state_units};
+use crate::balance::{Ties, reciprocals, rescale, root_sizes};
 use crate::error::finite;
 use crate::{Error, Time};
 
@@ -19,64 +19,71 @@ pub(super) struct Problem {
     /// The pole of the Cayley transform in continuous time, relative to the usual one.
     pub(super) pole: f64,
     pub(super) par: Par,
-    state_units: Vec<f64>,
-    input_units: Vec<f64>,
+    pub(super) state_units: Vec<f64>,
 }
 
-impl Problem {
-    pub(super) fn new(time: Time, equation: &RiccatiEquation<'_>, par: Par) -> Result<Self, Error> {
-        let RiccatiEquation { a, b, .. } = *equation;
-        let (states, inputs) = (dense::check_square("a", a)?, b.ncols());
-        dense::check_matrix("b", b, (states, inputs))?;
-        let q = dense::check_symmetric("q", equation.q, states)?;
-        let r = dense::check_symmetric("r", equation.r, inputs)?;
-        let s = equation.s.unwrap_or(MatRef::from_repeated_ref(&0.0, states, inputs));
-        dense::check_matrix("s", s, (states, inputs))?;
+/// Checks `equation`, balances it and solves it.
+pub(super) fn solve(
+    time: Time,
+    equation: &RiccatiEquation<'_>,
+    par: Par,
+) -> Result<RiccatiSolution, Error> {
+    let RiccatiEquation { a, b, .. } = *equation;
+    let (states, inputs) = (dense::check_square("a", a)?, b.ncols());
+    dense::check_matrix("b", b, (states, inputs))?;
+    let q = dense::check_symmetric("q", equation.q, states)?;
+    let r = dense::check_symmetric("r", equation.r, inputs)?;
+    let s = equation.s.unwrap_or(MatRef::from_repeated_ref(&0.0, states, inputs));
+    dense::check_matrix("s", s, (states, inputs))?;
 
-        let mut observed = root_sizes(q.as_ref());
-        let mut costs = root_sizes(r.as_ref());
-        if time == Time::Discrete {
-            for (k, cost) in costs.iter_mut().enumerate() {
-                *cost = cost_with_effect(*cost, a, b.subcols(k, 1), &observed);
-            }
+    let mut observed = root_sizes(q.as_ref());
+    let mut costs = root_sizes(r.as_ref());
+    if time == Time::Discrete {
+        for (k, cost) in costs.iter_mut().enumerate() {
+            *cost = cost_with_effect(*cost, a, b.subcols(k, 1), &observed);
         }
-        let input_units: Vec<_> =
-            costs.iter().map(|&cost| power_of_two_below(cost).recip()).collect();
-        let largest = |matrix: MatRef<'_, f64>, i| {
-            (0..inputs).map(|k| f64::abs(matrix[(i, k)] * input_units[k])).fold(0.0, f64::max)
-        };
-        let driven: Vec<_> = (0..states).map(|i| largest(b, i)).collect();
-        observed.iter_mut().enumerate().for_each(|(i, size)| *size += largest(s, i));
-        let state_units = state_units(time, a, &driven, &observed);
+    }
+    let input_units: Vec<_> = costs.iter().map(|&cost| power_of_two_below(cost).recip()).collect();
+    let largest = |matrix: MatRef<'_, f64>, i| {
+        (0..inputs).map(|k| f64::abs(matrix[(i, k)] * input_units[k])).fold(0.0, f64::max)
+    };
+    let driven: Vec<_> = (0..states).map(|i| largest(b, i)).collect();
+    observed.iter_mut().enumerate().for_each(|(i, size)| *size += largest(s, i));
 
-        let inverses = reciprocals(&state_units);
+    let in_units = |state_units: &[f64]| {
+        let inverses = reciprocals(state_units);
         let balanced =
             |rows, matrix, columns| finite("the scaling", rescale(rows, matrix, columns));
-        let problem = Self {
-            a: balanced(&inverses, a, &state_units)?,
+        let problem = Problem {
+            a: balanced(&inverses, a, state_units)?,
             b: balanced(&inverses, b, &input_units)?,
-            q: balanced(&state_units, q.as_ref(), &state_units)?,
+            q: balanced(state_units, q.as_ref(), state_units)?,
             r: balanced(&input_units, r.as_ref(), &input_units)?,
-            s: balanced(&state_units, s, &input_units)?,
+            s: balanced(state_units, s, &input_units)?,
             time,
             pole: 1.0,
             par,
-            state_units,
-            input_units,
+            state_units: state_units.to_vec(),
         };
         if time == Time::Continuous && Lu::new(problem.r.clone(), par).is_none() {
             return Err(Fault::Singular.of("r").into());
         }
-        Ok(problem)
-    }
+        Ok((problem.solve()?, problem))
+    };
+    let residual = |(found, problem): &(Expansion, Problem)| problem.given_residual(found);
+    let ties = Ties { time, transition: a, driven: &driven, observed: &observed };
+    let (found, problem) = ties.solve(in_units, residual)?;
+    problem.solution(found, &input_units)
+}
 
+impl Problem {
     /// The solution that `found` holds, in the caller's units.
-    pub(super) fn solution(&self, found: Expansion) -> Result<RiccatiSolution, Error> {
+    fn solution(&self, found: Expansion, input_units: &[f64]) -> Result<RiccatiSolution, Error> {
         let inverses = reciprocals(&self.state_units);
         Ok(RiccatiSolution {
             matrix: finite("the solution", rescale(&inverses, found.guess.as_ref(), &inverses))?,
             residual: found.residual.norm_l2() / found.term_size.max(f64::MIN_POSITIVE),
-            gain: finite("the gain", rescale(&self.input_units, found.gain.as_ref(), &inverses))?,
+            gain: finite("the gain", rescale(input_units, found.gain.as_ref(), &inverses))?,
             closed_loop: found.closed_loop,
             time: self.time,
             par: self.par,

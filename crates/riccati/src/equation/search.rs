@@ -1,7 +1,6 @@
 use faer::Mat;
 use sinkbridge_dense::add_to_diagonal;
 
-use super::RiccatiSolution;
 use super::expansion::Expansion;
 use super::problem::Problem;
 use super::stabilisable::has_stuck_mode;
@@ -34,7 +33,7 @@ pub(super) struct Candidate {
 }
 
 impl Problem {
-    pub(super) fn solve(&self) -> Result<RiccatiSolution, Error> {
+    pub(super) fn solve(&self) -> Result<Expansion, Error> {
         let mut best = self.search();
         if best.is_none() && has_stuck_mode(self.time, self.a.as_ref(), self.b.as_ref(), self.par) {
             return Err(Error::NotStabilisable);
@@ -47,7 +46,7 @@ impl Problem {
             });
         }
         match best {
-            Some(Candidate { found, error }) if error <= ACCEPTED_ERROR => self.solution(found),
+            Some(Candidate { found, error }) if error <= ACCEPTED_ERROR => Ok(found),
             Some(Candidate { error, .. }) => Err(Error::IllConditioned { error }),
             None => Err(self.diagnose()),
         }

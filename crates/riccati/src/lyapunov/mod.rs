@@ -12,7 +12,7 @@ mod triangularise;
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, product};
 
-use crate::balance::{reciprocals, rescale, root_sizes, state_units};
+use crate::balance::{Ties, reciprocals, rescale, root_sizes};
 use crate::error::finite;
 use crate::{Error, Time};
 use modes::Modes;
@@ -30,16 +30,14 @@ const SERIES_CORRECTION: f64 = 1e-11;
 /// If refinement cannot bring its relative correction below this, rounding decides the solution.
 const SINGULAR_CORRECTION: f64 = 1e-3;
 
-/// A relative residual above this, in the given units, shows that balancing did harm.
-const SPOILT_RESIDUAL: f64 = 1e-12;
-
 /// The solution of X = AXA' + Q, the equation of SciPy's `solve_discrete_lyapunov`.
 ///
 /// A may be unstable, and Q need not be symmetric; if it is, so is X. Large problems use the
 /// threads of `par`.
 ///
 /// Fails unless `a` and `q` are finite, square and of one size; with [`Error::NotUnique`] if the
-/// product of two eigenvalues of A is 1 to working precision; and on overflow.
+/// product of two eigenvalues of A is 1 to working precision; with [`Error::IllConditioned`] if no result
+/// fits the equation; and on overflow.
 pub fn solve_discrete_lyapunov(
     a: MatRef<'_, f64>,
     q: MatRef<'_, f64>,
@@ -64,30 +62,26 @@ pub fn solve_continuous_lyapunov(
 fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result<Mat<f64>, Error> {
     let size = dense::check_square("a", a)?;
     dense::check_matrix("q", q, (size, size))?;
-    let units = state_units(time, a, &root_sizes(q), &vec![0.0; size]);
-    let inverses = reciprocals(&units);
-    let equation = Equation {
-        a: finite("the scaling", rescale(&inverses, a, &units))?,
-        q: finite("the scaling", rescale(&inverses, q, &inverses))?,
-        time,
-        par,
+    let in_units = |units: &[f64]| {
+        let inverses = reciprocals(units);
+        let equation = Equation {
+            a: finite("the scaling", rescale(&inverses, a, units))?,
+            q: finite("the scaling", rescale(&inverses, q, &inverses))?,
+            time,
+            par,
+        };
+        finite("the solution", rescale(units, equation.solve()?.as_ref(), units))
     };
-    let mut solution = equation.solve().map(|solution| rescale(&units, solution.as_ref(), &units));
-    // Along a long cycle, balancing can spread units that were alike, and so lose the large entries.
-    if dense::is_graded(&units) {
-        let given = Equation { a: a.to_owned(), q: q.to_owned(), time, par };
-        let holds = |solution: &Mat<f64>| given.holds_within(SPOILT_RESIDUAL, solution.as_ref());
-        if !solution.as_ref().is_ok_and(holds)
-            && let Some(other) = given.solve().ok().filter(holds)
-        {
-            solution = Ok(other);
-        }
-    }
-    let mut solution = solution?;
+    let residual = |solution: &Mat<f64>| {
+        Equation { a: a.to_owned(), q: q.to_owned(), time, par }
+            .relative_residual(solution.as_ref())
+    };
+    let ties = Ties { time, transition: a, driven: &root_sizes(q), observed: &vec![0.0; size] };
+    let mut solution = ties.solve(in_units, residual)?;
     if q == q.transpose() {
         dense::symmetrise(solution.as_mut());
     }
-    finite("the solution", solution)
+    Ok(solution)
 }
 
 /// A checked equation.
@@ -107,7 +101,7 @@ impl Equation {
         }
         if let Some(modes) = Modes::new(self.time, self.a.as_ref(), self.par)
             && let Ok(Some(solution)) = self.refine(|q| modes.solve(q), SINGULAR_CORRECTION)
-            && self.holds_within(f64::EPSILON, solution.as_ref())
+            && self.relative_residual(solution.as_ref()) <= f64::EPSILON
         {
             return Ok(solution);
         }
@@ -139,16 +133,16 @@ impl Equation {
         Ok((error <= tolerance * solution.norm_l2()).then_some(solution))
     }
 
-    /// Whether the residual of `solution` is within `tolerance` of the size of the terms that it sums.
-    fn holds_within(&self, tolerance: f64, solution: MatRef<'_, f64>) -> bool {
+    /// The size of the residual of `solution` over that of the terms that it sums, or +∞ if they overflow.
+    fn relative_residual(&self, solution: MatRef<'_, f64>) -> f64 {
         let [a, x] = [self.a.as_ref(), solution].map(|matrix| matrix.map(|entry| entry.abs()));
         let moved = product(a.as_ref(), x.as_ref(), self.par);
         let terms = match self.time {
             Time::Discrete => product(moved.as_ref(), a.transpose(), self.par) + x,
             Time::Continuous => product(x.as_ref(), a.transpose(), self.par) + moved,
         };
-        let bound = tolerance * terms.norm_l2();
-        bound.is_finite() && self.residual(solution).norm_l2() <= bound
+        let size = terms.norm_l2().max(f64::MIN_POSITIVE);
+        if terms.is_all_finite() { self.residual(solution).norm_l2() / size } else { f64::INFINITY }
     }
 
     /// The Q whose solution must be added to `guess`.

@@ -63,6 +63,13 @@ fn on_the_boundary(time: Time, length: usize, b: Matrix) -> System {
     System::new(a, b, q, r)
 }
 
+/// `system` as it is, in an orthogonal `basis`, and then in other `units` too.
+fn disguises(system: System, basis: &Matrix, units: &[f64]) -> [System; 3] {
+    let turned = system.transformed(basis, &basis.transpose().to_owned());
+    let back = diagonal(&Vec::from_iter(units.iter().map(|unit| unit.recip())));
+    [system, turned.transformed(&diagonal(units), &back), turned]
+}
+
 proptest! {
     #![proptest_config(seeded(200))]
 
@@ -87,10 +94,9 @@ proptest! {
 
     #[test]
     fn an_unseen_mode_on_the_boundary_is_refused(
-        time in any_time(), length in 1..4usize, b in uniform(4, 2), basis in orthogonal(4),
+        time in any_time(), length in 1..4usize, b in uniform(4, 2), basis in orthogonal(4), units in scales(4, 9.0),
     ) {
-        let system = on_the_boundary(time, length, b);
-        for system in [system.transformed(&basis, &basis.transpose().to_owned()), system] {
+        for system in disguises(on_the_boundary(time, length, b), &basis, &units) {
             prop_assert_eq!(system.solve(time).unwrap_err(), Error::Marginal { time });
         }
     }
@@ -98,11 +104,12 @@ proptest! {
     #[test]
     fn a_mode_that_no_input_moves_is_refused(
         time in any_time(), mode in prop_oneof![Just(0.0), 0.01..2.0], mut b in uniform(3, 2), basis in orthogonal(3),
+        units in scales(3, 9.0),
     ) {
         b.row_mut(0).fill(0.0);
         let mut system = System { q: identity(3), ..on_the_boundary(time, 1, b) };
         system.a[(0, 0)] += mode;
-        for system in [system.transformed(&basis, &basis.transpose().to_owned()), system] {
+        for system in disguises(system, &basis, &units) {
             prop_assert_eq!(system.solve(time).unwrap_err(), Error::NotStabilisable);
         }
     }
@@ -191,6 +198,42 @@ fn a_stiff_system_is_solved() {
     assert!(
         (found[(0, 0)] / 5e-8 - 1.0).abs() < 1e-13 && (found[(1, 1)] / 5e6 - 1.0).abs() < 1e-13
     );
+}
+
+/// A flow along a line of cells, or around a ring of them, which balancing would give far different units.
+fn flow(size: usize, [onward, back, own]: [f64; 3], is_ring: bool) -> Matrix {
+    let next = Mat::from_fn(size, size, |i, j| {
+        f64::from(j == if is_ring { (i + 1) % size } else { i + 1 })
+    });
+    &next * onward + next.transpose() * back + identity(size) * own
+}
+
+#[test]
+fn balancing_does_not_spoil_a_flow() {
+    for (time, size, rates, is_ring, inputs, seen) in [
+        (Continuous, 20, [30.0, 1.0, -31.5], false, 1, 1.0),
+        (Continuous, 61, [30.0, 1.0, -31.5], false, 1, 1.0),
+        (Continuous, 61, [30.0, 1.0, -31.5], true, 1, 1.0),
+        (Continuous, 61, [0.01, 0.0, -0.003], true, 61, 0.0),
+        (Discrete, 61, [30.0, 1.0, -31.5], true, 61, 0.0),
+        (Discrete, 61, [1.2, 0.3, -1.0], false, 61, 1.0),
+    ] {
+        let (a, b) = (flow(size, rates, is_ring), Mat::identity(size, inputs));
+        let q = Mat::from_fn(size, size, |i, j| seen * f64::from(i == j && i == size / 2));
+        let x = solution(&System::new(a.clone(), b.clone(), q.clone(), identity(inputs)), time);
+        let pull = b.transpose() * &x;
+        let closed_loop = match time {
+            Discrete => &a - &b * inverse(&(identity(inputs) + &pull * &b)) * &pull * &a,
+            Continuous => &a - &b * pull,
+        };
+        let (left, right) = match time {
+            Discrete => (a.transpose() * &x * &closed_loop + q, x),
+            Continuous => (a.transpose() * &x + q, -x * &closed_loop),
+        };
+        assert_near(&left, &right, 1e-10);
+        let is_stable = |z: &faer::c64| if time == Discrete { z.norm() < 1.0 } else { z.re < 0.0 };
+        assert!(closed_loop.eigenvalues().unwrap().iter().all(is_stable));
+    }
 }
 
 #[test]
