@@ -1,3 +1,5 @@
+"""The calls behind the package. Only `ContinuousBridge` and `InfeasibleError` are public."""
+
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, final
@@ -11,7 +13,8 @@ from ._frames import Columns
 from ._options import Settings
 from ._snapshots import Snapshots
 from ._workers import Workers
-from .samplers import Chains, _Run
+from .gaussian import Gaussian, Mixture
+from .samplers import Chains, Potential, _Run
 from .sde import DynamicBridge, LinearSde
 
 __all__ = [
@@ -59,7 +62,8 @@ riccati: ModuleType
 sde: ModuleType
 tables: ModuleType
 
-class InfeasibleError(ValueError): ...
+class InfeasibleError(ValueError):
+    """No plan or table has the given marginals."""
 
 @final
 class Costs:
@@ -149,13 +153,36 @@ class Block:
 
 @final
 class ContinuousBridge:
+    """The bridge μ(dx) η(dy) q(x, y) exp(−φ(x) − ψ(y)), for the density q of the reference.
+
+    X is the source, in d dimensions, and Y the target, in e. See `bridge_densities`.
+    """
     @property
-    def error(self) -> dict[str, float]: ...
-    def source_potential(self, x: ArrayLike) -> Array: ...
-    def target_potential(self, y: ArrayLike) -> Array: ...
-    def conditional(self, x: ArrayLike) -> tuple[Array, Array]: ...
-    def reverse_conditional(self, y: ArrayLike) -> tuple[Array, Array]: ...
-    def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]: ...
+    def error(self) -> dict[str, float]:
+        """The estimated discretisation errors, by the keys "mean", "covariance" and "potential".
+
+        The first two are those of the conditional moments.
+        """
+    def source_potential(self, x: ArrayLike) -> Array:
+        """φ at each row of `x`. Raises ValueError unless they are finite, with d columns."""
+    def target_potential(self, y: ArrayLike) -> Array:
+        """ψ at each row of `y`. Raises ValueError unless they are finite, with e columns."""
+    def conditional(self, x: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the covariance of Y, given that X is each of the n rows of `x`.
+
+        Their shapes are (n, e) and (n, e, e). Fails as `source_potential` does.
+        """
+    def reverse_conditional(self, y: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the covariance of X, given that Y is each of the n rows of `y`.
+
+        Their shapes are (n, d) and (n, d, d). Fails as `target_potential` does.
+        """
+    def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]:
+        """The sources and the targets of `n` independent pairs, of shapes (n, d) and (n, e).
+
+        It may call the potentials of the marginals, and raises what they do, or MemoryError if the
+        pairs would not fit.
+        """
 
 @final
 class Batch:
@@ -179,11 +206,16 @@ def solve_batch(
     settings: Settings,
     init: Batch | None,
 ) -> tuple[Batch, list[int], Exception | None]: ...
-def proximal(target: object, starts: Array | None, curvature: object, run: _Run) -> Chains: ...
+def proximal(
+    target: Potential | Gaussian | Mixture,
+    starts: Array | None,
+    curvature: Sequence[ArrayLike] | None,
+    run: _Run,
+) -> Chains: ...
 def bridge_densities(
-    ends: object,
+    ends: tuple[tuple[Potential | None, Array], tuple[Potential | None, Array]],
     columns: Columns,
-    reference: object,
+    reference: tuple[ArrayLike, ArrayLike, ArrayLike],
     points: int | None,
     max_error: float | None,
     seed: int,

@@ -1,3 +1,13 @@
+"""Linear diffusions: transitions, time reversal, exact paths and dynamic bridges.
+
+A number given for a square matrix means that multiple of the identity. Points are rows, and paths
+have the shape (paths, times, coordinates). Labels such as D1 are those of docs/mathematics.md.
+
+Besides the failures that it names, any call raises ValueError on an entry that is not finite,
+shapes that do not fit, a negative count or an overflow, and MemoryError if its result would not
+fit. What a function of yours raises comes through as it is.
+"""
+
 from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
@@ -21,68 +31,187 @@ _Field: TypeAlias = Callable[[float, Array], ArrayLike]
 
 @final
 class LinearSde:
+    """The diffusion dX = (a X + b) dt + noise^½ dW.
+
+    Each coefficient is an array, a number, or a function of t that returns one. With numbers alone,
+    it takes the dimension of the points that it is given, or else 1. Raises ValueError unless they
+    fit each other, and `noise` is symmetric and positive semi-definite. A function is checked when
+    it is called.
+    """
     def __new__(cls, a: _Coefficient, b: _Coefficient, noise: _Coefficient) -> LinearSde: ...
     @staticmethod
-    def brownian(noise: float = 1.0, dim: int | None = None) -> LinearSde: ...
+    def brownian(noise: float = 1.0, dim: int | None = None) -> LinearSde:
+        """dX = √noise dW. Raises ValueError if `noise` is negative, or `dim` is 0."""
     @staticmethod
     def ornstein_uhlenbeck(
         rate: float = 1.0, mean: ArrayLike = 0, noise: float = 1.0, dim: int | None = None
-    ) -> LinearSde: ...
+    ) -> LinearSde:
+        """dX = −rate (X − mean) dt + √noise dW.
+
+        Fails as `brownian` does, or if a vector `mean` does not have `dim` entries.
+        """
     @staticmethod
-    def kinetic(friction: float = 0.0, noise: float = 1.0, dim: int | None = None) -> LinearSde: ...
+    def kinetic(friction: float = 0.0, noise: float = 1.0, dim: int | None = None) -> LinearSde:
+        """dP = V dt and dV = −friction V dt + √noise dW.
+
+        The state holds the positions, then the velocities, and `dim` counts both. Fails as
+        `brownian` does, or if the dimension is odd.
+        """
     @staticmethod
     def variance_preserving(
         first: float = 0.1, last: float = 20.0, dim: int | None = None
-    ) -> LinearSde: ...
-    def transition(self, s: float, t: float) -> Kernel: ...
-    def marginal(self, initial: Gaussian, t: float) -> Gaussian: ...
-    def backward_kernel(self, initial: Gaussian, s: float, t: float) -> Kernel: ...
-    def pinned(self, t: float, horizon: float = 1.0) -> tuple[Array, Array, Array, Array]: ...
-    def drift(self, t: float, z: ArrayLike) -> Array: ...
-    def sample_paths(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array: ...
+    ) -> LinearSde:
+        """dX = −½ρX dt + √ρ dW, where ρ goes linearly from `first` at time 0 to `last` at 1.
+
+        Raises ValueError if either is negative, or `dim` is 0.
+        """
+    def transition(self, s: float, t: float) -> Kernel:
+        """The kernel from time `s` to time `t` (D1).
+
+        Raises ValueError if t < s, or if the coefficients vary too fast to integrate.
+        """
+    def marginal(self, initial: Gaussian, t: float) -> Gaussian:
+        """The law at time `t`, given the `initial` one at time 0. Fails as `transition` does."""
+    def backward_kernel(self, initial: Gaussian, s: float, t: float) -> Kernel:
+        """The kernel from time `t` back to time `s`, given the `initial` law at time 0 (D3).
+
+        Raises ValueError unless 0 ≤ s ≤ t, or if the transition's tau is too ill-conditioned.
+        """
+    def pinned(self, t: float, horizon: float = 1.0) -> tuple[Array, Array, Array, Array]:
+        """(c, M, J, Λ), where the state at `t` is N(c + Mx + Jy, Λ) given x and y (D4).
+
+        Those are the states at 0 and at `horizon`. Raises ValueError if `t` is outside that span,
+        or if the tau of the transition over it is singular or too ill-conditioned.
+        """
+    def drift(self, t: float, z: ArrayLike) -> Array:
+        """a z + b at time `t`, for each row of `z`. Raises ValueError unless they fit."""
+    def sample_paths(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array:
+        """An exact path from each row of `starts`, which are the states at `times[0]`.
+
+        The shape is (len(starts), len(times), d). Raises ValueError if the times fall.
+        """
     def join(
         self, x: ArrayLike, y: ArrayLike, times: ArrayLike, horizon: float = 1.0, seed: int = 0
-    ) -> Array: ...
+    ) -> Array:
+        """The exact states at `times` of paths from each row of `x` at 0 to that of `y`.
+
+        They end at `horizon`, and the shape is (len(x), len(times), d). Raises ValueError if the
+        times fall, or as `pinned` does.
+        """
     def score(
         self, initial: Gaussian | Mixture | ArrayLike, weights: ArrayLike | None = None
-    ) -> Score: ...
-    def reverse(self, score: _Field) -> ReverseDrift: ...
+    ) -> Score:
+        """The exact score, as a function of (t, z), when the law at time 0 is `initial`.
+
+        That is a Gaussian, a Mixture, or points with optional `weights`. Raises ValueError on a bad
+        weight, or on weights for a law.
+        """
+    def reverse(self, score: _Field) -> ReverseDrift:
+        """The drift of this diffusion run backwards, given any function `score` of (t, z) (D3).
+
+        Its time is still the forward one, so `integrate` it over falling times. `score` is checked
+        only when it is called.
+        """
     def integrate(
         self, drift: _Field, starts: ArrayLike, times: ArrayLike, steps: int = 200, seed: int = 0
-    ) -> Array: ...
+    ) -> Array:
+        """Paths with the function `drift` of (t, z) and the noise of this diffusion.
+
+        The rows of `starts` are the states at `times[0]`, and the shape is (len(starts),
+        len(times), d). It takes about `steps` Euler-Maruyama steps, of which none crosses one of
+        `times`, or a snapshot if `drift` is a bridge's own. Falling times run a backward drift.
+
+        Raises ValueError unless the times go one way, and `drift` returns finite values shaped like
+        z. With a bridge's drift or a ReverseDrift they must go its way, within any span that it
+        has.
+        """
 
 @final
 class Score:
-    def __call__(self, t: float, z: ArrayLike) -> Array: ...
+    """The exact score of a diffusion, as a function of (t, z). See `LinearSde.score`."""
+    def __call__(self, t: float, z: ArrayLike) -> Array:
+        """The gradient of the log-density at time `t`, at each row of `z`.
+
+        Raises ValueError if `t` is negative or there is no density then, as for points at time 0.
+        """
 
 @final
 class ReverseDrift:
-    def __call__(self, t: float, z: ArrayLike) -> Array: ...
+    """The drift of a diffusion run backwards, as a function of (t, z). See `LinearSde.reverse`."""
+    def __call__(self, t: float, z: ArrayLike) -> Array:
+        """−(a z + b) + noise · score(t, z) at the forward time `t`, for each row of `z`.
+
+        Raises ValueError unless the score returns finite values shaped like `z`.
+        """
 
 @final
 class DynamicBridge:
+    """A random evolution through given marginals.
+
+    It is a static coupling between each two, joined by the pinned reference. `sinkbridge.bridge`,
+    `sinkbridge.bridge_snapshots`, `gaussian_bridge` and `mixture_bridge` make one. Each method
+    raises ValueError on a time outside the span of `times`.
+    """
     @property
-    def reference(self) -> LinearSde: ...
+    def reference(self) -> LinearSde:
+        """The reference diffusion."""
     @property
-    def columns(self) -> list[str] | None: ...
+    def columns(self) -> list[str] | None:
+        """The names of the coordinates, in the order that results have, if the data had any."""
     @property
-    def noise(self) -> float | Array: ...
+    def noise(self) -> float | Array:
+        """The reference's Σ at the first time: a number, if it is a multiple of the identity."""
     @property
-    def times(self) -> Array: ...
+    def times(self) -> Array:
+        """The times at which the marginals are given."""
     @property
-    def coupling(self) -> Any: ...
+    def coupling(self) -> Any:
+        """The only one of `couplings`. Raises AttributeError if there are several."""
     @property
-    def couplings(self) -> list[Any]: ...
+    def couplings(self) -> list[Any]:
+        """The static coupling of each leg: a Solution, a gaussian.Bridge or a MixtureCoupling."""
     @property
-    def entropy(self) -> float: ...
-    def drift(self, t: float, z: ArrayLike) -> Array: ...
-    def backward_drift(self, t: float, z: ArrayLike) -> Array: ...
-    def log_density(self, t: float, z: ArrayLike) -> Array: ...
-    def marginal(self, t: float) -> Any: ...
-    def sample_paths(self, times: ArrayLike, n: int, seed: int = 0) -> Array: ...
-    def interpolate(self, times: ArrayLike, n: int, seed: int = 0) -> Array: ...
-    def sample_paths_from(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array: ...
-    def plot(self, n: int = 100, ax: Axes | None = None, seed: int = 0) -> Axes: ...
+    def entropy(self) -> float:
+        """The entropy relative to the reference (D8).
+
+        It is exact for Gaussian ends, the bound G12 for mixtures, and the static entropy for
+        clouds.
+        """
+    def drift(self, t: float, z: ArrayLike) -> Array:
+        """The Markov drift at time `t`, at each row of `z`.
+
+        Raises ValueError at the last time if the target has no density, as a cloud has none.
+        """
+    def backward_drift(self, t: float, z: ArrayLike) -> Array:
+        """The drift of the process run backwards, at the forward time `t`, at each row of `z`.
+
+        Raises ValueError at the first time if the source has no density.
+        """
+    def log_density(self, t: float, z: ArrayLike) -> Array:
+        """The logarithm of the density at time `t`, at each row of `z`.
+
+        Raises ValueError where there is none, as at the time of a cloud.
+        """
+    def marginal(self, t: float) -> Any:
+        """The law at time `t`: a Gaussian between Gaussian laws, and else a Mixture.
+
+        Raises ValueError between clouds: use `sample_paths([t], n)` and `log_density` there.
+        """
+    def sample_paths(self, times: ArrayLike, n: int, seed: int = 0) -> Array:
+        """The exact states of `n` independent paths at `times`, of shape (n, len(times), d).
+
+        Raises ValueError if the times fall.
+        """
+    def interpolate(self, times: ArrayLike, n: int, seed: int = 0) -> Array:
+        """As `sample_paths`, but between snapshots each path is the mean given its ends."""
+    def sample_paths_from(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array:
+        """As `sample_paths`, from the rows of `starts` at the first time. They may be new."""
+    def plot(self, n: int = 100, ax: Axes | None = None, seed: int = 0) -> Axes:
+        """Draws `n` paths on the axes `ax` or on new ones, and returns those.
+
+        In over two dimensions it shows their first two principal components. Raises ImportError
+        without matplotlib.
+        """
 
 def gaussian_bridge(
     m: ArrayLike,
@@ -91,7 +220,19 @@ def gaussian_bridge(
     sigma_bar: ArrayLike,
     reference: LinearSde | None = None,
     horizon: float = 1.0,
-) -> DynamicBridge: ...
+) -> DynamicBridge:
+    """The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5).
+
+    The reference defaults to Brownian motion of unit noise. Raises ValueError if a covariance is
+    not symmetric and positive semi-definite, if `horizon` is not positive, or if the noise does not
+    reach every direction in that time.
+    """
+
 def mixture_bridge(
     source: Mixture, target: Mixture, reference: LinearSde | None = None, horizon: float = 1.0
-) -> DynamicBridge: ...
+) -> DynamicBridge:
+    """The process from the mixture `source` at time 0 to `target` at `horizon`.
+
+    Its coupling is that of `gaussian.couple_mixtures`, and the reference defaults to Brownian
+    motion of unit noise. Fails as that and `gaussian_bridge` do.
+    """
