@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from support import squared_distances
 
 import sinkbridge as sb
 from sinkbridge import gaussian, riccati, sde
@@ -29,7 +30,7 @@ def raised(call):
 def make():
     rng = np.random.default_rng(0)
     x, y, w = rng.normal(size=(3, 5, 2))
-    cost, (a, b) = ((x[:, None] - y) ** 2).sum(2), rng.dirichlet(np.ones(6), 2).reshape(2, 2, 3)
+    cost, (a, b) = squared_distances(x, y), rng.dirichlet(np.ones(6), 2).reshape(2, 2, 3)
     stranded = np.where(np.arange(5)[:, None] == 0, np.inf, cost)
     sigma = [[2, 0.5], [0.5, 1]]
     laws = [gaussian.Gaussian(x[0], sigma), gaussian.Gaussian(y[0], 0.5)]

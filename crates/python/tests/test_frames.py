@@ -1,11 +1,10 @@
 """pandas frames and series as arrays."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support import reopened
 
 import sinkbridge as sb
 
@@ -25,7 +24,7 @@ CALLS = {
     "solve": lambda x, y: sb.solve_points(x, y).f,
     "map": lambda x, y: sb.solve_points(x, Y).map(y),
     "potential": lambda x, y: sb.solve_points(X, x).potential(y, side="target"),
-    "pickled": lambda x, y: pickle.loads(pickle.dumps(sb.bridge(x, Y))).drift(0.5, y),
+    "pickled": lambda x, y: reopened(sb.bridge(x, Y)).drift(0.5, y),
     "batch": lambda x, y: sb.solve_batch_points([x], [y]).f,
     "divergence": lambda x, y: sb.divergence(x, y).grad_x,
     "drift": lambda x, y: sb.bridge(x, y).drift(0.5, y),
@@ -53,6 +52,11 @@ def test_moments_and_single_points_are_matched_by_name():
     assert found.columns == ["u", "v", "w"]
     # The covariances of pandas round differently in another order.
     assert_allclose(found.drift(0.5, shuffled(Y).iloc[0]), bridge(named(Y)).drift(0.5, Y[0]), 1e-12)
+
+
+def test_numbers_can_name_the_coordinates_of_a_point():
+    bridge = sb.bridge(pd.DataFrame(X[:, :2]), pd.DataFrame(Y[:, :2]))
+    assert_allclose(bridge.drift(0.5, pd.Series([1.0, 2.0])[::-1]), bridge.drift(0.5, [1.0, 2.0]))
 
 
 def test_a_gradient_has_the_order_of_its_own_frame():
@@ -95,12 +99,3 @@ def test_a_bad_column_is_named(column, message):
         sb.solve_points(named(X), frame)
     with pytest.raises(ValueError, match=f"the column 'v' of points {message}"):
         sb.gaussian.Gaussian.fit(frame)
-
-
-def test_weights_are_matched_by_label():
-    cost = pd.DataFrame([[0.0, 1, 2], [3, 1, 0]], index=["p", "q"], columns=["u", "v", "w"])
-    a, b = pd.Series({"q": 4, "p": 2}), pd.Series({"w": 3, "u": 1, "v": 2})
-    assert_array_equal(sb.solve(cost, a, b).f, sb.solve(cost.to_numpy(), [2, 4], [1, 2, 3]).f)
-    assert sb.ipf(cost + 1, [(0, a), (1, b)]).table.sum(0) == pytest.approx([1, 2, 3], rel=1e-5)
-    with pytest.raises(ValueError, match="row numbers of its frame in another order"):
-        sb.solve_points(named(X).sort_values("u"), Y, pd.Series(np.arange(12)), normalize=True)

@@ -1,3 +1,5 @@
+"""Gaussian laws, kernels and their bridges in closed form."""
+
 import numpy as np
 import pytest
 from numpy.linalg import inv

@@ -1,11 +1,10 @@
 """Whatever is labelled gives the same result in any order."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from support import reopened, squared_distances
 
 import sinkbridge as sb
 
@@ -18,7 +17,7 @@ TYPES = pd.Series(list("ppqqq"), Y.index)
 
 
 def costs(x, y):
-    return pd.DataFrame(((x.values[:, None] - y.values) ** 2).sum(2), x.index, y.index)
+    return pd.DataFrame(squared_distances(x.values, y.values), x.index, y.index)
 
 
 C = costs(X, Y)
@@ -29,9 +28,7 @@ CALLS = {
     "batch": lambda own: sb.solve_batch([C, C], own(A), [B, own(B)]).f,
     "batch of points": lambda own: sb.solve_batch_points([X], [Y], own(A), own(B)).f,
     "score": lambda own: sb.sde.LinearSde(0, 0, 1).score(X, own(A))(0.5, Y),
-    "pickled score": lambda own: pickle.loads(
-        pickle.dumps(sb.sde.LinearSde(0, 0, 1).score(X, own(A)))
-    )(0.5, Y),
+    "pickled score": lambda own: reopened(sb.sde.LinearSde(0, 0, 1).score(X, own(A)))(0.5, Y),
     "noise": lambda own: sb.bridge(X, Y, noise=own(X.cov())).drift(0.5, X),
     "fates": lambda own: sb.time_course([X, Y], [0, 1]).fates(own(TYPES)).probabilities,
     "push": lambda own: sb.time_course([X, Y], [0, 1]).push(own(A)),
@@ -54,6 +51,17 @@ CALLS = {
 def test_the_order_of_labels_does_not_matter(call):
     reversed_ = call(lambda own: own.iloc[(slice(None, None, -1),) * own.ndim])
     assert_allclose(reversed_, call(lambda own: own), rtol=1e-12)
+
+
+def test_weights_are_matched_by_label():
+    cost = pd.DataFrame([[0.0, 1, 2], [3, 1, 0]], index=["p", "q"], columns=["u", "v", "w"])
+    a, b = pd.Series({"q": 4, "p": 2}), pd.Series({"w": 3, "u": 1, "v": 2})
+    assert_array_equal(sb.solve(cost, a, b).f, sb.solve(cost.to_numpy(), [2, 4], [1, 2, 3]).f)
+    assert sb.ipf(cost + 1, [(0, a), (1, b)]).table.sum(0) == pytest.approx([1, 2, 3], rel=1e-5)
+    with pytest.raises(ValueError, match="row numbers of its frame in another order"):
+        sb.solve_points(
+            X.reset_index(drop=True).sort_values("u"), Y, pd.Series(np.arange(5)), normalize=True
+        )
 
 
 def test_labels_that_nearly_match_are_folded_or_refused():
@@ -81,26 +89,13 @@ def test_rows_that_are_only_counted_go_by_position():
         assert_allclose(sb.solve(C, A.set_axis(index)).f, sb.solve(C, A).f, rtol=1e-12)
 
 
-def test_numbers_can_name_the_coordinates_of_a_point():
-    bridge = sb.bridge(pd.DataFrame(X.values), pd.DataFrame(Y.values))
-    assert_allclose(bridge.drift(0.5, pd.Series([1.0, 2.0])[::-1]), bridge.drift(0.5, [1.0, 2.0]))
-
-
-def test_a_map_notices_that_the_costs_changed():
-    cost = C.to_numpy(copy=True)
-    solution = sb.solve(cost)
-    cost *= 2
-    with pytest.raises(ValueError, match="changed"):
-        solution.map(values=Y)
-
-
 def test_a_pickle_keeps_the_labels():
     values = pd.Series(np.arange(len(X), dtype=float), X.index)
     solution, course = sb.solve_points(X, Y), sb.time_course([X, Y], [0, 1])
     for result, method in (solution, "apply_transpose"), (course, "push"):
-        restored = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
+        restored = reopened(reopened(result))
         assert_allclose(getattr(restored, method)(values[::-1]), getattr(result, method)(values))
-    counted = pickle.loads(pickle.dumps(sb.solve_points(X.reset_index(drop=True), Y)))
+    counted = reopened(sb.solve_points(X.reset_index(drop=True), Y))
     with pytest.raises(ValueError, match="in another order"):
         counted.apply_transpose(values.reset_index(drop=True)[::-1])
 

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import pickle
-import pickletools
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from results import flattened, make
+from support import reopened, run_script
 
 import sinkbridge as sb
 from sinkbridge import _pickles
@@ -17,10 +17,6 @@ from sinkbridge import _pickles
 RESULTS = make()
 # Each holds (result, flattened(result)) by name, as its release wrote them. Never write one again.
 STORED = sorted(Path(__file__).with_name("stored").glob("version_*.pickle"))
-
-
-def reopened(result):
-    return pickle.loads(pickle.dumps(result))
 
 
 def assert_same(found, wanted, **closeness):
@@ -64,24 +60,31 @@ def test_the_pickles_of_every_version_open():
 
 
 def test_a_pickle_names_no_class():
-    own = [result for name, result in RESULTS.items() if name not in ("varying", "densities")]
-    steps = pickletools.genops(pickle.dumps(own, protocol=3))
-    assert {name for step, name, _ in steps if step.name == "GLOBAL"} == {
-        "sinkbridge._pickles restore"
-    }
+    # In a process of its own, since importing Dask hands the pickling of every exception to tblib.
+    script = """
+import pickle, pickletools, results
+own = [result for name, result in results.make().items() if name not in ("varying", "densities")]
+steps = pickletools.genops(pickle.dumps(own, protocol=3))
+print(*{name for step, name, _ in steps if step.name == "GLOBAL"})
+"""
+    assert run_script(script, folder=Path(__file__).parent) == "sinkbridge._pickles restore\n"
 
 
 def test_a_failure_crosses_processes_and_resumes(cost):
+    cold = sb.solve(cost)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        error = pool.submit(sb.solve, cost, max_iter=5).exception(timeout=120)
+        error = pool.submit(sb.solve, cost, max_iter=cold.iterations - 3).exception(timeout=120)
     assert (type(error), error.reason) == (sb.ConvergenceError, "out_of_iterations")
-    assert_allclose(sb.solve(cost, init=error.solution).value, sb.solve(cost).value, rtol=1e-9)
+    resumed = sb.solve(cost, init=error.solution)
+    assert_allclose(resumed.value, cold.value, rtol=1e-9)
+    assert resumed.iterations < cold.iterations
 
 
 def test_a_barycenter_resumes():
     inputs = np.random.default_rng(0).dirichlet(np.ones(9), 2)
     done = sb.barycenter_grid(inputs, debias=False)
     assert sb.barycenter_grid(inputs, debias=False, init=reopened(done)).iterations <= 2
+    assert done.iterations > 2
 
 
 def test_damage_and_a_newer_version_are_named(monkeypatch):

@@ -1,3 +1,5 @@
+"""Riccati maps, and the Riccati and Lyapunov equations."""
+
 import numpy as np
 import pytest
 from numpy.linalg import inv

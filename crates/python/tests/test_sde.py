@@ -1,6 +1,11 @@
+"""Linear diffusions, and the dynamic bridges that they make."""
+
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support import X, Y
 
 import sinkbridge as sb
 from sinkbridge.gaussian import Gaussian, Mixture
@@ -54,6 +59,26 @@ def test_bridges_between_laws():
     assert_allclose(q.marginal(0.3).log_density(z), p.log_density(0.3, z))
 
 
+@pytest.mark.parametrize(
+    ("kind", "covariances"),
+    [
+        ("full", [2 * np.eye(2)] * 2),
+        ("tied", 2 * np.eye(2)),
+        ("diag", [[2, 2]] * 2),
+        ("spherical", [2, 2]),
+    ],
+)
+def test_a_bridge_takes_fitted_mixtures(kind, covariances):
+    means = np.array([[0.0, 0], [9, 9]])
+    fit = SimpleNamespace(
+        covariance_type=kind, weights_=[0.3, 0.7], means_=means, covariances_=np.array(covariances)
+    )
+    end = sb.bridge(Gaussian([0, 0], 1), fit).marginal(1)
+    laws = [Gaussian(mean, 2) for mean in means]
+    expected = Mixture([0.3, 0.7], laws).log_density(X[:, :2])
+    assert_allclose(end.log_density(X[:, :2]), expected, atol=1e-6)
+
+
 def test_a_bridge_between_clouds(clouds):
     x, y = clouds
     p, s = sb.bridge(x, y, horizon=2, shape="isotropic"), sb.solve_points(x, y)
@@ -82,9 +107,14 @@ def test_snapshots_share_one_noise(clouds):
     assert [s.epsilon for s in p.couplings] == pytest.approx([2 * p.noise, 6 * p.noise])
     assert np.isin(p.sample_paths([1, 4], 50)[:, 1], 2 * y).all()
 
+
+def test_a_bridge_that_fails_resumes(clouds):
+    cold = sb.bridge(*clouds).coupling
     with pytest.raises(sb.ConvergenceError, match="from t = 0 to 1") as caught:
-        sb.bridge(x, y, max_iter=2)
-    assert sb.bridge(x, y, init=caught.value.solution).coupling.marginal_error <= 1e-6
+        sb.bridge(*clouds, max_iter=cold.iterations - 3)
+    resumed = sb.bridge(*clouds, init=caught.value.solution).coupling
+    assert resumed.marginal_error <= 1e-6
+    assert resumed.iterations < cold.iterations
 
 
 def test_integration_stops_at_each_snapshot():
@@ -127,6 +157,10 @@ def test_what_a_function_raises_comes_through():
         (lambda: (r := LinearSde(0, 0, 1)).integrate(r.reverse(r.drift), [0], [0, 1]), "fall"),
         (lambda: sb.bridge_snapshots([[0], [1]], [0]), "2 snapshots, 1 times"),
         (lambda: LinearSde(0, 0, 1).reverse(lambda t, z: z[:1])(1, [0, 1]), "the score failed"),
+        (lambda: sb.bridge(*[Gaussian(0, 1)] * 2, max_iter=1), "option max_iter"),
+        (lambda: sb.bridge(X, Y, shape="round"), "shape is"),
+        (lambda: sb.bridge(X, Y, noise=1, noise_factor=2), "not both"),
+        (lambda: sb.bridge(X, Gaussian([0, 0, 0], 1)), "two clouds, or two mixtures"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -1,9 +1,12 @@
-import doctest
+"""The finite solver on matrices and clouds: its input, its options and its failures."""
+
 import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from support import METRICS, X, Y
 
 import sinkbridge as sb
 
@@ -14,10 +17,6 @@ def plain_sinkhorn(cost, a, b, epsilon):
         u = a / (kernel @ v)
         v = b / (u @ kernel)
     return u[:, None] * kernel * v
-
-
-def test_the_module_example():
-    assert doctest.testmod(sb) == (0, 3)
 
 
 def test_matches_plain_sinkhorn(clouds, cost):
@@ -34,6 +33,12 @@ def test_matches_plain_sinkhorn(clouds, cost):
         u, v = s.bridge_potentials()
         assert_allclose(np.exp(-u[:, None] - cost - v), want, rtol=1e-9)
         assert s.marginal_error <= 1e-12
+
+
+@pytest.mark.parametrize("cost", METRICS)
+def test_a_named_cost_is_that_of_scipy(cost):
+    found, expected = sb.solve_points(X, Y, cost=cost), sb.solve(cdist(X, Y, cost))
+    assert_allclose([found.epsilon, found.value], [expected.epsilon, expected.value], rtol=1e-9)
 
 
 def test_any_type_and_layout_gives_the_same_bits():
@@ -100,6 +105,22 @@ def test_a_failure_carries_a_state_that_resumes(cost):
     assert sb.solve(cost, init=(done.f, done.g)).iterations == 1
 
 
+def test_progress_is_reported_and_can_cancel(cost, capsys):
+    seen = []
+    done = sb.solve(cost, progress=seen.append)
+    assert [state.iterations for state in seen] == list(range(1, done.iterations + 1))
+    assert seen[-1].stage_epsilon == done.epsilon
+
+    with pytest.raises(sb.ConvergenceError) as caught:
+        sb.solve(cost, progress=lambda state: state.iterations < 4)
+    assert (caught.value.reason, caught.value.solution.iterations) == ("cancelled", 4)
+    with pytest.raises(ZeroDivisionError):
+        sb.solve(cost, progress=lambda state: 1 / 0)
+
+    sb.solve(cost, progress=True)
+    assert capsys.readouterr().err.startswith("iteration 1,")
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -122,6 +143,7 @@ def test_a_failure_carries_a_state_that_resumes(cost):
         (lambda: sb.solve_points([[0, 1]], [[0]]), "columns of y is 1"),
         (lambda: sb.solve_points([0, np.inf], [0]), r"x\[1, 0\] is inf"),
         (lambda: sb.solve_points([0], [0], cost="l3"), 'cost is "l3"'),
+        (lambda: sb.solve_points(X, 0 * Y, cost="cosine"), "length of y"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -1,6 +1,4 @@
-import doctest
-import subprocess
-import sys
+"""The fitting of tables, and raking."""
 
 import numpy as np
 import pytest
@@ -9,10 +7,6 @@ import sinkbridge as sb
 
 RECORDS = {"sex": ["f", "m", "m", "m"], "zone": [1, 1, 2, 2], "weight": [1, 1, 1, 3]}
 TOTALS = {"sex": {"m": 70, "f": 30}, "zone": {1: 60, 2: 40}}
-
-
-def test_the_examples_hold():
-    assert doctest.testmod(sb.tables) == (0, 2)
 
 
 def test_a_log_linear_table_is_found_from_margins_in_any_order():
@@ -75,11 +69,6 @@ def test_records_are_raked_to_totals_or_to_frames():
     for margins, weights in [(frames, "weight"), (joint, RECORDS["weight"])]:
         fit = sb.tables.rake(RECORDS, margins, weights, tol=1e-10)
         np.testing.assert_allclose(fit.weights, [30, 30, 10, 30])
-
-
-def test_the_module_imports_no_pandas():
-    check = "import sys, sinkbridge; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""What several files of tests share."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+# Two small weighted clouds, some new points, and options that leave only rounding.
+_rng = np.random.default_rng(0)
+X, Y, NEW = _rng.normal(size=(30, 3)), _rng.normal(size=(20, 3)) + 1, _rng.normal(size=(7, 3))
+A, B = _rng.dirichlet(np.full(30, 5)), _rng.dirichlet(np.full(20, 5))
+TIGHT = {"epsilon": 0.5, "tol": 1e-12}
+METRICS = ["sqeuclidean", "euclidean", "cityblock", "cosine"]
+PRECISION = np.array([[2.0, 0.6], [0.6, 0.5]])
+
+
+def correlated(x):
+    """The potential of a centred Gaussian law with that precision."""
+    return x @ PRECISION @ x / 2, PRECISION @ x
+
+
+def squared_distances(x, y):
+    return ((x[:, None] - y) ** 2).sum(2)
+
+
+def cells(axes):
+    """The points of a grid, in the order of its flattened histograms."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
+
+
+def reopened(result):
+    return pickle.loads(pickle.dumps(result))
+
+
+def ctrl_c_after(seconds):
+    threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+
+def run_script(script, *flags, folder=None, timeout=300, silent=False, **variables):
+    """What `script` prints in a process of its own. If `silent`, stderr must stay empty."""
+    command = [sys.executable, *flags, "-c", script]
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        cwd=folder,
+        timeout=timeout,
+        env=os.environ | variables,
+    )
+    assert done.returncode == 0, done.stderr
+    assert not (silent and done.stderr), done.stderr
+    return done.stdout

@@ -1,0 +1,29 @@
+"""Bridges between densities."""
+
+import numpy as np
+import pytest
+from support import PRECISION, correlated
+
+import sinkbridge as sb
+
+
+def test_a_bridge_between_densities_is_the_closed_form():
+    line = (lambda x: ((x - 1) ** 2, 2 * (x - 1)), 0)
+    reference = {"beta": [[1, -0.5]], "tau": 0.4}
+    found = sb.bridge_densities((correlated, [0, 0]), line, **reference)
+    exact = sb.gaussian.bridge([0, 0], np.linalg.inv(PRECISION), [1], 0.5, **reference)
+    for kernel, read, points in (
+        (exact.kernel, found.conditional, np.array([[0.5, -1], [0, 2]])),
+        (exact.reverse, found.reverse_conditional, np.array([[0.2], [1.5]])),
+    ):
+        means, covariances = read(points)
+        np.testing.assert_allclose(means, kernel.alpha + points @ kernel.beta.T, atol=1e-6)
+        np.testing.assert_allclose(covariances, [kernel.tau] * 2, atol=1e-6)
+    assert max(found.error.values()) < 1e-5
+    x, y = found.sample_pairs(2000)
+    np.testing.assert_allclose((y - 1).T @ x / 2000, exact.cross, atol=0.1)
+
+
+def test_an_exception_in_a_marginal_goes_on():
+    with pytest.raises(ZeroDivisionError):
+        sb.bridge_densities([0.0, 1.0], (lambda x: 1 / 0, 0))

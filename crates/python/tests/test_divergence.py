@@ -1,0 +1,51 @@
+"""The Sinkhorn divergence, and the gradients that it shares with a solution."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from support import METRICS, TIGHT, A, B, X, Y, cells
+
+import sinkbridge as sb
+
+
+def test_a_divergence_is_the_same_on_each_geometry():
+    a, b = (side.reshape(4, 5) for side in (B, B[::-1]))
+    points = cells([np.linspace(0, 1, 4), np.linspace(0, 1, 5)])
+    cost = cdist(points, points, "sqeuclidean")
+    grid = sb.divergence_grid(a, b, **TIGHT)
+    matrix = sb.divergence_matrix(cost, cost, cost, a.ravel(), b.ravel(), **TIGHT)
+    for other in (sb.divergence(points, points, a.ravel(), b.ravel(), **TIGHT), matrix):
+        assert grid.value == pytest.approx(other.value, rel=1e-10)
+        assert_allclose(grid.grad_a, other.grad_a.reshape(4, 5), atol=1e-10)
+    scaled = sb.divergence_matrix(*[(1 + 1e-7) * cost] * 3, a.ravel(), b.ravel(), **TIGHT)
+    slope = sum((gradient * cost).sum() for gradient in matrix.grad_costs())
+    assert (scaled.value - matrix.value) / 1e-7 == pytest.approx(slope, rel=1e-4)
+
+
+@pytest.mark.parametrize("cost", METRICS)
+@pytest.mark.parametrize("function", [sb.solve_points, sb.divergence])
+def test_gradients_match_finite_differences(function, cost):
+    arguments = [X, Y, A, 2 * B]
+    found = function(*arguments, cost=cost, unbalanced=3, **TIGHT)
+    for index, name in enumerate(["grad_x", "grad_y", "grad_a", "grad_b"]):
+        change = 1e-6 * np.random.default_rng(index).normal(size=arguments[index].shape)
+        moved = (
+            [*arguments[:index], arguments[index] + step, *arguments[index + 1 :]]
+            for step in (change, -change)
+        )
+        up, down = (function(*given, cost=cost, unbalanced=3, **TIGHT).value for given in moved)
+        assert (getattr(found, name) * change).sum() == pytest.approx((up - down) / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sb.divergence(X, Y, unbalanced=(1, 2)), "same penalty"),
+        (lambda: sb.divergence_matrix([[0]], [[np.nan]], [[0]]), "source .* to itself"),
+        (lambda: sb.solve([[0]]).grad_x, "between clouds"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
