@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use crate::tools::{Environment, command, execute};
 
-pub(crate) fn run(root: &Path) -> Result<()> {
+pub(crate) fn run(root: &Path, torch: bool) -> Result<()> {
     crate::layers::check(root)?;
     check_rust(root)?;
     crate::reproduce::run(root, true)?;
-    check_python(root)?;
+    check_python(root, torch)?;
     println!("All checks passed.");
     Ok(())
 }
@@ -26,7 +26,7 @@ fn check_rust(root: &Path) -> Result<()> {
     cargo("doc --locked --workspace --no-deps")
 }
 
-fn check_python(root: &Path) -> Result<()> {
+fn check_python(root: &Path, torch: bool) -> Result<()> {
     let package = root.join("crates/python");
     let environment = Environment::new(root, "target/venv")?;
     // The dev profile is optimised, and shares its build with the tests.
@@ -38,6 +38,9 @@ fn check_python(root: &Path) -> Result<()> {
         )
     };
     python("-m pip install --quiet --requirement requirements-dev.txt")?;
+    if torch {
+        python("-m pip install --quiet --requirement requirements-torch.txt")?;
+    }
     python("-m pip install --quiet --no-build-isolation --no-deps --force-reinstall .")?;
     python("-m ruff format --check . ../../benches")?;
     python("-m ruff check . ../../benches")?;
@@ -45,5 +48,5 @@ fn check_python(root: &Path) -> Result<()> {
     python(
         "-m mypy.stubtest --mypy-config-file pyproject.toml --allowlist stubtest-allowlist.txt --ignore-unused-allowlist sinkbridge",
     )?;
-    python("-m pytest --quiet")
+    python(if torch { "-m pytest --quiet --torch" } else { "-m pytest --quiet" })
 }

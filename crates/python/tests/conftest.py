@@ -1,10 +1,25 @@
+import importlib
 import signal
 
 import numpy as np
 import pytest
+from support import squared_distances
 
 # A shell starts a background job with Ctrl-C ignored, and the tests of that would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--torch", action="store_true", help="fail if PyTorch is missing")
+
+
+def pytest_configure(config):
+    # Once it is loaded, `importorskip` has no reason to skip.
+    if config.getoption("--torch"):
+        try:
+            importlib.import_module("torch")
+        except ImportError as error:
+            raise pytest.UsageError(f"--torch needs requirements-torch.txt: {error}") from error
 
 
 @pytest.fixture
@@ -16,5 +31,4 @@ def clouds():
 
 @pytest.fixture
 def cost(clouds):
-    x, y = clouds
-    return ((x[:, None] - y) ** 2).sum(2)
+    return squared_distances(*clouds)

@@ -1,15 +1,15 @@
 """The Python samples and the links of the README and docs/."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from support import run_script
 
 ROOT = Path(__file__).parents[3]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^```(.*)\n((?s:.*?))^```$", re.MULTILINE)
+IMPORTS_TORCH = re.compile(r"^(import|from) .*\btorch\b", re.MULTILINE)
 # It asks for a character of a path or an anchor, which a formula such as K[s, t](x) lacks.
 LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^\s)"]*[#./-][^\s)"]*)[)"]')
 
@@ -22,11 +22,11 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def program(page):
+def program(page, with_torch=False):
     """Its Python blocks, on their own lines, so that a traceback gives the line of the page."""
     text, code = read(page), ""
     for block in BLOCK.finditer(text):
-        if block[1] == "python":
+        if block[1] == "python" and (with_torch or not IMPORTS_TORCH.search(block[2])):
             code += "\n" * (text.count("\n", 0, block.start(2)) - code.count("\n")) + block[2]
     return code
 
@@ -40,11 +40,20 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def run_samples(code, folder):
+    # In a process of their own, samples may start workers and pickle their functions.
+    run_script(code, "-W", "error", folder=folder, timeout=120)
+
+
 @each([page for page in PAGES if program(page)])
 def test_the_samples_run(page, tmp_path):
-    # In a process of their own, samples may start workers and pickle their functions.
-    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program(page)]
-    assert subprocess.run(command, cwd=tmp_path, timeout=120).returncode == 0
+    run_samples(program(page), tmp_path)
+
+
+@each([page for page in PAGES if program(page, with_torch=True) != program(page)])
+def test_the_samples_run_with_those_that_import_torch(page, tmp_path):
+    pytest.importorskip("torch")
+    run_samples(program(page, with_torch=True), tmp_path)
 
 
 @each(PAGES)

@@ -1,11 +1,13 @@
-"""The PyTorch loss. These run only where PyTorch is installed."""
+"""The PyTorch loss, and tensors as input. Without PyTorch they skip, or fail under `--torch`."""
+
+import importlib
 
 import pytest
 
 import sinkbridge as sb
 
 torch = pytest.importorskip("torch")
-divergence = pytest.importorskip("sinkbridge.torch").divergence
+divergence = importlib.import_module("sinkbridge.torch").divergence
 
 
 def clouds(dtype):
@@ -32,6 +34,13 @@ def test_the_gradients_pass_gradcheck():
     inputs = [given.clone().requires_grad_() for given in (x, y, x[:, 0].exp(), y[:, 0].exp())]
     options = {"epsilon": 0.5, "tol": 1e-12, "unbalanced": 2}
     assert torch.autograd.gradcheck(lambda *given: 3 * divergence(*given, **options), inputs)
+
+
+def test_a_second_derivative_is_refused():
+    x, y = clouds(torch.float64)
+    loss = divergence(x.requires_grad_(), y, epsilon=1)
+    with pytest.raises(RuntimeError, match="only once"):
+        torch.autograd.grad(loss, x, create_graph=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"epsilon": 1, "unbalanced_relative": 1}])
