@@ -104,7 +104,7 @@ def points(rng: Random, n: int) -> Cases:
     yield Case("solve and map", pairs, lambda: solve().map(), f"{command} --map out.csv")
     largest = f"{command} --plan out.csv --largest 7"
     yield Case("solve and largest", pairs, lambda: solve().largest(7), largest)
-    yield Case("solve and rate", pairs, lambda: solve().rate())
+    yield Case("solve and rate", pairs, lambda: solve().plain_rate())
     yield Case("solve and plot", pairs, plot, f"{command} --plot out.svg")
     yield Case("divergence", pairs, lambda: sb.divergence(x, y))
     yield Case("divergence and gradient", pairs, lambda: sb.divergence(x, y).grad_x)
@@ -275,7 +275,9 @@ def snapshots(rng: Random, n: int) -> Cases:
     yield Case("fates", pairs, lambda: course().fates(types), fates)
     growing = partial(course, growth=[rates] * 3)
     yield Case("growth", pairs, lambda: growing().fates(types), f"{fates} --growth rate")
-    yield Case("choose noise", pairs, lambda: sb.choose_noise(clouds, days), f"choose-noise {cells}")
+    yield Case(
+        "choose noise", pairs, lambda: sb.choose_noise(clouds, days), f"choose-noise {cells}"
+    )
     batch = partial(sb.training_batch, clouds[0], clouds[1], seed=0)
     yield Case("training batch", (n * n, "pair"), batch)
 
@@ -298,7 +300,7 @@ def densities(rng: Random, d: int) -> Cases:
     solve = partial(sb.bridge_densities, (potential, np.zeros(d)), (potential, np.ones(d)))
     bridge, x, count = solve(), cloud(rng, 900 * d**3, 0, d), (900 * d**3, "point")
     yield Case("bridge", (1, "bridge"), solve)
-    yield Case("conditional", count, lambda: bridge.conditional(x))
+    yield Case("conditional", count, lambda: bridge.moments_given(x))
     yield Case("sample pairs", count, lambda: bridge.sample_pairs(len(x)))
 
 

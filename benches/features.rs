@@ -11,7 +11,7 @@ use sinkbridge::gaussian::{self, Bridge, Covariance, Gaussian, GaussianKernel, M
 use sinkbridge::kernels::{Conjugate, Coupling};
 use sinkbridge::riccati::{self, GeneralMap, RiccatiEquation, RiccatiMap};
 use sinkbridge::samplers::{ChainOptions, ConjugateOracle, Curvature, proximal, run_chains};
-use sinkbridge::sde::{Coefficient, DynamicBridge, EmpiricalScore, LinearSde, Reversal};
+use sinkbridge::sde::{Coefficient, DynamicBridge, EmpiricalScore, LinearSde, ReverseDrift};
 use sinkbridge::sinkhorn::Side::{Source, Target};
 use sinkbridge::sinkhorn::table::{self, Column, LongTable, Margin, Problem};
 use sinkbridge::sinkhorn::*;
@@ -288,11 +288,11 @@ fn diffusions(rng: &mut Random, n: usize) -> Outcome {
     let times = Vec::from_iter((0..=10).map(|k| f64::from(k) / 10.0));
     let own_times: Vec<f64> = (0..few).map(|_| rng.random()).collect();
     let score = EmpiricalScore::new(reference.clone(), x.get(..300, ..), None)?;
-    let backward = Reversal { reference: reference.clone(), score };
+    let backward = ReverseDrift { reference: reference.clone(), score };
     time! {
         "paths" => reference.sample_paths(x.as_ref(), &times, rng),
         "pinned paths" => reference.join([x.as_ref(), y.as_ref()], [0.0, 1.0], &times, rng),
-        "pinned targets" => reference.targets([x.get(..few, ..), y.get(..few, ..)], [0.0, 1.0], &own_times, rng),
+        "pinned targets" => reference.pinned_targets([x.get(..few, ..), y.get(..few, ..)], [0.0, 1.0], &own_times, rng),
         "time reversal" => reference.integrate(&backward, y.get(..few, ..), &[1.0, 0.1], 50, rng),
     }
     Ok(())

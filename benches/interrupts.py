@@ -61,7 +61,7 @@ CALLS: dict[str, Callable[[], object]] = {
     "apply": lambda: bridge().coupling.apply(y[:60_000]),
     "largest": lambda: bridge().coupling.largest(3),
     "gradients": lambda: bridge().coupling.grad_x,
-    "rate": lambda: bridge().coupling.rate(),
+    "rate": lambda: bridge().coupling.plain_rate(),
     "rounded": lambda: bridge().coupling.rounded(),
     "sample_pairs": lambda: bridge().coupling.sample_pairs(20_000_000),
     "map": lambda: bridge().coupling.map(x),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::json;
-use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Score, choose_noise_observed};
+use sinkbridge::{BridgeOptions, Misfit, NoiseChoice, NoiseShape, choose_noise_observed};
 
 use crate::{output, snapshots, solver};
 
@@ -51,7 +51,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Ok(choose_noise_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
     })?;
     let (shape, factor) = names[best];
-    let fields = |score: &Score| json!({ "energy": score.energy, "variance": score.variance });
+    let fields = |score: &Misfit| json!({ "energy": score.energy, "variance": score.variance });
     let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));
     let tried = rows().map(|((shape, factor), (paths, interpolations))| {
         json!({ "shape": shape, "noise_factor": factor, "paths": fields(paths), "interpolations": fields(interpolations) })
@@ -66,7 +66,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     });
     output::print(&report, arguments.json, |_| {
         let show =
-            |score: &Score| format!("{} ({:.2})", output::figure(score.energy), score.variance);
+            |score: &Misfit| format!("{} ({:.2})", output::figure(score.energy), score.variance);
         let tried = rows().map(|((shape, factor), (paths, interpolations))| {
             format!(
                 "{:<17} {}, interpolated {}",

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use sinkbridge::faer::Mat;
-use sinkbridge::sinkhorn::Penalty;
 use sinkbridge::{Growth, TimeCourse};
 
 use crate::bridge::reference;
 use crate::input::{Cloud, Description};
 use crate::output::{self, Format, as_text};
-use crate::snapshots;
 use crate::solver::{self, Figures};
+use crate::{snapshots, unbalanced};
 
 /// Follow labelled populations through snapshots: what each type and each point becomes.
 ///
@@ -32,12 +31,11 @@ pub(crate) struct Arguments {
     /// The later time [default: the last]
     #[arg(long, value_name = "TIME")]
     end: Option<f64>,
-    /// The name of a column of growth rates: births less deaths, for unit time
+    /// The name of a column of growth rates: births less deaths, for unit time. It implies --unbalanced-relative 1,inf
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
-    /// The penalty on departing from the growth rates, in units of the median cost [default: 1 with --growth]
-    #[arg(long, value_name = "RHO")]
-    growth_penalty: Option<f64>,
+    #[command(flatten)]
+    unbalanced: unbalanced::Flags,
     /// Write the fate probabilities of each earlier point to this .csv or .tsv file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -109,15 +107,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     )?;
     let (times, clouds) = arguments.input.read(Vec::from_iter(arguments.growth.clone()))?;
     let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
-    let default = Growth::default().penalty;
-    let growth =
-        (arguments.growth.is_some() || arguments.growth_penalty.is_some()).then(|| Growth {
-            rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
-            penalty: Penalty {
-                source: arguments.growth_penalty.unwrap_or(default.source),
-                ..default
-            },
-        });
+    let penalty = arguments.unbalanced.penalty();
+    let growth = (arguments.growth.is_some() || penalty.is_some()).then(|| Growth {
+        rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
+        penalty: penalty.unwrap_or(Growth::default().penalty),
+    });
     let span =
         [arguments.start.unwrap_or(times[0]), arguments.end.unwrap_or(times[times.len() - 1])];
 

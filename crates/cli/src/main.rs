@@ -12,6 +12,7 @@ mod recolour;
 mod snapshots;
 mod solve;
 mod solver;
+mod unbalanced;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -73,9 +73,7 @@ impl Covariance {
     /// `variance` · I. Fails if the variance is negative or not finite, or the dimension is 0.
     pub fn isotropic(name: &'static str, dimension: usize, variance: f64) -> Result<Self, Error> {
         InputError::check_weights(name, [(Position::Scalar, variance)])?;
-        if dimension == 0 {
-            return Err(InputError::Empty { argument: name }.into());
-        }
+        InputError::check_scalar("the dimension", dimension as f64, "at least 1", dimension > 0)?;
         check_room(dimension)?;
         let diagonal = |value| dense::add_to_diagonal(Mat::zeros(dimension, dimension), value);
         let root = Root { triangular: None, definite: variance > 0.0, pivoting: None };

@@ -146,7 +146,7 @@ impl MarkovKernel for GaussianKernel {
     type Measure = Gaussian;
 
     fn transport(&self, source: &Gaussian) -> Result<Gaussian, Error> {
-        self.check_source("source", source)?;
+        self.check_source("the law", source)?;
         let (mean, factor) = self.moved(source.mean(), source.root());
         Gaussian::derived(mean, factor)
     }
@@ -154,7 +154,11 @@ impl MarkovKernel for GaussianKernel {
 
 impl Compose for GaussianKernel {
     fn then(&self, next: &Self) -> Result<Self, Error> {
-        Error::check_dimension("next", next.source_dimension(), self.target_dimension())?;
+        Error::check_dimension(
+            "the next kernel",
+            next.source_dimension(),
+            self.target_dimension(),
+        )?;
         let (offset, factor) = next.moved(self.offset(), self.noise.root());
         let (origin, gain) =
             (Col::zeros(self.source_dimension()), product(next.gain(), self.gain()));
@@ -200,7 +204,7 @@ impl Product for GaussianKernel {
     type Joint = GaussianJoint;
 
     fn product(&self, source: &Gaussian) -> Result<GaussianJoint, Error> {
-        self.check_source("source", source)?;
+        self.check_source("the law", source)?;
         let (mean, below) = self.moved(source.mean(), source.root());
         let target = Gaussian::derived(mean, below.clone())?;
         let above =

@@ -23,7 +23,7 @@ impl KernelFamily<GaussianKernel> for NoiseFamily {
         kernel: &GaussianKernel,
         source: &Gaussian,
     ) -> Result<(GaussianKernel, f64), Error> {
-        kernel.check_source("source", source)?;
+        kernel.check_source("the law", source)?;
         if *self == Self::Full {
             return Ok((kernel.clone(), 0.0));
         }

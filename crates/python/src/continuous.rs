@@ -84,26 +84,36 @@ pub(crate) fn bridge_densities(
 type Moments<'py> = (Matrix<'py>, Bound<'py, PyArray3<f64>>);
 
 impl ContinuousBridge {
-    fn points(&self, side: Side, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
-        matched_points(
-            ["x", "y"][side as usize],
-            points,
-            self.dimensions[side as usize],
-            &self.columns,
-        )
+    fn points(&self, side: &str, points: Any<'_, '_>) -> PyResult<(Side, Mat<f64>)> {
+        let is_target = arguments::helper(points.py(), "is_target")?.call1((side,))?.extract()?;
+        let side = if is_target { Side::Target } else { Side::Source };
+        Ok((side, matched_points("points", points, self.dimensions[side as usize], &self.columns)?))
+    }
+}
+
+#[pymethods]
+impl ContinuousBridge {
+    /// The estimated discretisation error of a conditional "mean", "covariance" and of a "potential".
+    #[getter]
+    fn discretisation(&self) -> std::collections::BTreeMap<&'static str, f64> {
+        let error = self.bridge.discretisation();
+        [("mean", error.mean), ("covariance", error.covariance), ("potential", error.potential)]
+            .into()
     }
 
-    fn potential<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
-        let (py, points) = (points.py(), self.points(side, points)?);
-        Ok(PyArray1::from_vec(
-            py,
-            pooled(py, None, || self.bridge.potential(side, points.as_ref()))?,
-        ))
+    /// φ at each row of the source `points`, or with `side="target"` ψ at targets.
+    #[pyo3(signature = (points, side="source"))]
+    fn potential<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<Vector<'py>> {
+        let (py, (side, points)) = (points.py(), self.points(side, points)?);
+        let values = pooled(py, None, || self.bridge.potential(side, points.as_ref()))?;
+        Ok(PyArray1::from_vec(py, values))
     }
 
-    fn moments<'py>(&self, side: Side, points: Any<'_, 'py>) -> PyResult<Moments<'py>> {
-        let (py, points, size) =
-            (points.py(), self.points(side, points)?, self.dimensions[1 - side as usize]);
+    /// The mean and the covariance of the other member, given that the one on `side` is each row of `points`.
+    #[pyo3(signature = (points, side="source"))]
+    fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<Moments<'py>> {
+        let (py, (side, points)) = (points.py(), self.points(side, points)?);
+        let size = self.dimensions[side.other() as usize];
         memory::require_covariances(points.nrows(), size)?;
         let moments = pooled(py, None, || self.bridge.moments_given(side, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
@@ -113,37 +123,6 @@ impl ContinuousBridge {
         let covariances =
             PyArray1::from_vec(py, entries.collect()).reshape([moments.len(), size, size])?;
         Ok((to_rows(py, means.as_ref()), covariances))
-    }
-}
-
-#[pymethods]
-impl ContinuousBridge {
-    /// The estimated discretisation error of a conditional "mean", "covariance" and of a "potential".
-    #[getter]
-    fn error(&self) -> std::collections::BTreeMap<&'static str, f64> {
-        let error = self.bridge.discretisation();
-        [("mean", error.mean), ("covariance", error.covariance), ("potential", error.potential)]
-            .into()
-    }
-
-    /// φ at each row of `x`.
-    fn source_potential<'py>(&self, x: Any<'_, 'py>) -> PyResult<Vector<'py>> {
-        self.potential(Side::Source, x)
-    }
-
-    /// ψ at each row of `y`.
-    fn target_potential<'py>(&self, y: Any<'_, 'py>) -> PyResult<Vector<'py>> {
-        self.potential(Side::Target, y)
-    }
-
-    /// The mean and the covariance of Y, given that X is each row of `x`.
-    fn conditional<'py>(&self, x: Any<'_, 'py>) -> PyResult<Moments<'py>> {
-        self.moments(Side::Source, x)
-    }
-
-    /// The mean and the covariance of X, given that Y is each row of `y`.
-    fn reverse_conditional<'py>(&self, y: Any<'_, 'py>) -> PyResult<Moments<'py>> {
-        self.moments(Side::Target, y)
     }
 
     /// The sources and the targets of `n` independent pairs, one in each row.

@@ -67,7 +67,9 @@ impl Exception for gaussian::Error {
     fn into_python(self) -> PyErr {
         match self {
             Self::Input(error) => error.into_python(),
-            Self::NotConverged { .. } => PyRuntimeError::new_err(self.to_string()),
+            Self::NotConverged { .. } => {
+                convergence_error(self.to_string(), reason_name(sinkhorn::Failure::OutOfIterations))
+            }
             _ => PyValueError::new_err(self.to_string()),
         }
     }

@@ -119,7 +119,7 @@ impl Solution {
         history(self.solved.history())
     }
 
-    fn rate(&self, py: Python<'_>) -> PyResult<f64> {
+    fn plain_rate(&self, py: Python<'_>) -> PyResult<f64> {
         self.on(py, self.costs.get(), |costs| self.solved.plain_rate(costs))
     }
 

@@ -76,7 +76,7 @@ fn fit<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let wrap = |fit: Fit| {
         let error = fit.marginal_error();
-        let table = fit.values.into_pyarray(py).call_method1("reshape", (shape,))?;
+        let table = fit.table.into_pyarray(py).call_method1("reshape", (shape,))?;
         let fields = (table, error, fit.margin_errors.into_pyarray(py), fit.iterations);
         py.import("sinkbridge.tables")?.getattr("Fit")?.call1(fields)
     };
@@ -110,7 +110,7 @@ impl Settings {
             max_iterations: self.max_iter.unwrap_or(default.max_iterations),
             totals: match self {
                 Self { normalize: true, .. } => Totals::Normalize,
-                Self { rescale: true, .. } => Totals::Within(1.0),
+                Self { rescale: true, .. } => Totals::RESCALE,
                 Self { single_precision: true, .. } => Totals::EQUAL_IN_F32,
                 _ => Totals::EQUAL,
             },

@@ -65,7 +65,7 @@ def make():
         "training": sb.training_batch(x, y, noise=1, seed=0),
         "densities": sb.bridge_densities((normal, 0), y[:, 0], points=100),
         "law": laws[0],
-        "derived law": closed_form.marginal(3),
+        "derived law": closed_form.iterate_marginal(3),
         "kernel": closed_form.reverse,
         "closed form": closed_form,
         "quadratic": closed_form.potentials()[0],
@@ -106,7 +106,7 @@ def numbers(own):
         case sb.TimeCourse():
             return own.times, own.noise, own.push(np.arange(5)), own.growth_rates()
         case sb.ContinuousBridge():
-            return own.error, own.conditional([0.3]), own.target_potential([0.3])
+            return own.discretisation, own.moments_given([0.3]), own.potential([0.3], "target")
         case sde.DynamicBridge():
             time = own.times[0] + 0.5
             return own.drift(time, Z), own.entropy, own.couplings, own.reference, own.columns
@@ -131,7 +131,7 @@ def numbers(own):
         case gaussian.MixtureCoupling():
             return own.weights, own.entropy_bound, own.bridges
         case riccati.RiccatiSolution():
-            return own.x, own.gain, own.rate, own.residual
+            return own.x, own.gain, own.closed_loop_rate, own.residual
         case riccati.RiccatiMap() | riccati.GeneralMap():
             return own.fixed_point, own.iterate(1, 2)
         case Exception():

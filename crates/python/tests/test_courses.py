@@ -17,7 +17,7 @@ def test_a_course_between_two_snapshots_is_its_plan():
     assert fates.types.tolist() == ["left", "right"]
     assert_allclose(fates.probabilities[:, 1], 40 * plan @ (labels == "right"), atol=1e-9)
     assert_allclose(course.push(X[:, 0] > 0, 2, 4), 40 * (X[:, 0] > 0) @ plan, atol=1e-8)
-    assert_allclose(course.pull(labels == "left", 4, 2), 40 * plan @ (labels == "left"), atol=1e-8)
+    assert_allclose(course.pull(labels == "left", 2, 4), 40 * plan @ (labels == "left"), atol=1e-8)
     assert_allclose(course.transitions(np.zeros(40), labels).table[0, 0], np.mean(labels == "left"))
 
 

@@ -12,14 +12,14 @@ def test_a_bridge_between_densities_is_the_closed_form():
     reference = {"beta": [[1, -0.5]], "tau": 0.4}
     found = sb.bridge_densities((correlated, [0, 0]), line, **reference)
     exact = sb.gaussian.bridge([0, 0], np.linalg.inv(PRECISION), [1], 0.5, **reference)
-    for kernel, read, points in (
-        (exact.kernel, found.conditional, np.array([[0.5, -1], [0, 2]])),
-        (exact.reverse, found.reverse_conditional, np.array([[0.2], [1.5]])),
+    for kernel, side, points in (
+        (exact.kernel, "source", np.array([[0.5, -1], [0, 2]])),
+        (exact.reverse, "target", np.array([[0.2], [1.5]])),
     ):
-        means, covariances = read(points)
+        means, covariances = found.moments_given(points, side)
         np.testing.assert_allclose(means, kernel.alpha + points @ kernel.beta.T, atol=1e-6)
         np.testing.assert_allclose(covariances, [kernel.tau] * 2, atol=1e-6)
-    assert max(found.error.values()) < 1e-5
+    assert max(found.discretisation.values()) < 1e-5
     x, y = found.sample_pairs(2000)
     np.testing.assert_allclose((y - 1).T @ x / 2000, exact.cross, atol=0.1)
 

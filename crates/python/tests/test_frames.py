@@ -33,7 +33,7 @@ CALLS = {
     "snapshots": lambda x, y: sb.bridge_snapshots([X, x, y], [0, 1, 2]).sample_paths([1.5], 4),
     "course": lambda x, y: sb.time_course([x, y, x], [0, 1, 2]).push(np.arange(12)),
     "training": lambda x, y: sb.training_batch(x, y, seed=0).drift,
-    "densities": lambda x, y: sb.bridge_densities(x, y).target_potential(y),
+    "densities": lambda x, y: sb.bridge_densities(x, y).potential(y, "target"),
     "join": lambda x, y: sb.sde.LinearSde.brownian().join(x, y, [0.5]),
     "score": lambda x, y: sb.sde.LinearSde.brownian().score(x)(0.5, y),
 }

@@ -49,13 +49,13 @@ def test_iterates_potentials_and_bounds():
     steps = g.iterates(5)
     assert_allclose(steps[1].tau, g.reference.conjugate(g.source).tau)
     assert_allclose(g.iterate(4).beta, steps[4].beta)
-    assert_allclose(g.marginal(3).cov, steps[3].transport(g.target).cov)
+    assert_allclose(g.iterate_marginal(3).cov, steps[3].transport(g.target).cov)
     step, limit = steps[4].joint(g.source), g.kernel.joint(g.source)
-    assert 0 < step.relative_entropy(limit) <= g.entropy_bound(2)
+    assert 0 < step.relative_entropy(limit) <= g.iterate_entropy_bound(2)
     assert (
         step.wasserstein_squared(limit) ** 0.5
-        <= g.wasserstein_bound(2)
-        < g.wasserstein_bound(2, p=3)
+        <= g.iterate_wasserstein_bound(2)
+        < g.iterate_wasserstein_bound(2, p=3)
     )
 
     (u, v), pair = g.potentials(), np.arange(5.0)

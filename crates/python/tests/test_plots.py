@@ -46,7 +46,7 @@ def test_convergence_is_drawn_with_its_predicted_rate(cost):
     ax, legend = drawn(solution.plot_convergence)
     assert ax.lines[-2].get_ydata()[-1] == solution.history[-1].marginal_error
     first, second = ax.lines[-1].get_ydata()[:2]
-    assert_allclose(second / first, solution.rate())
+    assert_allclose(second / first, solution.plain_rate())
     assert legend[-1].startswith("predicted")
     with pytest.raises(ValueError, match="no points to draw"):
         solution.plot()

@@ -23,8 +23,8 @@ def test_the_discrete_equation(states):
     gain = inv(r + b.T @ x @ b) @ (b.T @ x @ a + s.T)
     assert_allclose(a.T @ x @ a - (a.T @ x @ b + s) @ gain + q, solution.x, atol=1e-10)
     assert_allclose(solution.gain, gain, atol=1e-10)
-    assert solution.rate == pytest.approx(abs(np.linalg.eigvals(a - b @ gain)).max())
-    assert solution.rate < 1
+    assert solution.closed_loop_rate == pytest.approx(abs(np.linalg.eigvals(a - b @ gain)).max())
+    assert solution.closed_loop_rate < 1
     assert solution.residual < 1e-13
 
 
@@ -32,7 +32,7 @@ def test_the_continuous_and_lyapunov_equations():
     a, b, q, r, s = system(5, 2)
     x = riccati.solve_care(a, b, q, r, s)
     assert_allclose(a.T @ x + x @ a + q, (x @ b + s) @ inv(r) @ (b.T @ x + s.T), atol=1e-10)
-    assert riccati.care(a, b, q, r, s).rate < 0
+    assert riccati.care(a, b, q, r, s).closed_loop_rate < 0
     x = riccati.solve_discrete_lyapunov(a, q)
     assert_allclose(a @ x @ a.T + q, x, atol=1e-10)
     x = riccati.solve_continuous_lyapunov(a, 2)

@@ -127,6 +127,10 @@ def test_integration_stops_at_each_snapshot():
         assert_allclose(paths.std(0), exact.std(0), atol=0.06)
 
 
+def test_a_vector_is_one_end_beside_points_of_its_length():
+    assert LinearSde.brownian().join([[0, 0]], [1, 2], [1]).tolist() == [[[1, 2]]]
+
+
 def test_what_a_function_raises_comes_through():
     with pytest.raises(ZeroDivisionError):
         sb.bridge([0], [1], reference=LinearSde(lambda t: 1 / (1 - t), 0, 1))
@@ -161,6 +165,9 @@ def test_what_a_function_raises_comes_through():
         (lambda: sb.bridge(X, Y, shape="round"), "shape is"),
         (lambda: sb.bridge(X, Y, noise=1, noise_factor=2), "not both"),
         (lambda: sb.bridge(X, Gaussian([0, 0, 0], 1)), "two clouds, or two mixtures"),
+        (lambda: LinearSde.brownian(dim=0), "the dimension is 0"),
+        (lambda: LinearSde.brownian().reverse(3), "score must be a function"),
+        (lambda: sb.bridge([0], [1]).plot(n=-1), "n is -1"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -55,7 +55,7 @@ def test_the_convergence_report():
     assert least - 0.03 < rounded.lower <= least <= rounded.upper < least + 0.03
     assert_allclose([rounded.plan().sum(0), rounded.plan().sum(1)], 0.05, rtol=1e-12)
     s = sb.solve(cost, epsilon=0.2)
-    assert s.rate() == pytest.approx(np.linalg.svd(20 * s.plan())[1][1] ** 2, abs=1e-4)
+    assert s.plain_rate() == pytest.approx(np.linalg.svd(20 * s.plan())[1][1] ** 2, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@
 //! | transitions θ\[s, t\], marginals, backward kernels, exact paths | [`LinearSde`] |
 //! | the process pinned at both ends, over any coupling | [`LinearSde::pinned`], [`LinearSde::join`] |
 //! | the most likely evolution between laws or clouds | [`DynamicBridge`] |
-//! | the reversed diffusion | [`Reversal`] of a [`Score`] |
+//! | the reversed diffusion | [`ReverseDrift`] of a [`Score`] |
 //! | paths of any drift | [`LinearSde::integrate`], [`DynamicBridge::integrate`] |
 //!
 //! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
@@ -53,9 +53,9 @@ pub use integrate::{Drift, Piecewise};
 pub use paths::Paths;
 pub use pinned::Pinned;
 pub use reference::{Coefficient, LinearSde};
-pub use reversal::{EmpiricalScore, MixtureScore, Reversal, Score};
+pub use reversal::{EmpiricalScore, MixtureScore, ReverseDrift, Score};
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_kernels::CallbackError;
-pub use targets::{Targets, brownian_targets};
+pub use targets::{PinnedTargets, brownian_targets};
 pub use {faer, rand};

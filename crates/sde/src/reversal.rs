@@ -92,14 +92,14 @@ impl Score for EmpiricalScore {
 /// The drift −A_t z − b_t + Σ_t ∇log p_t(z) of a diffusion run backwards. Its time is still the
 /// forward one, so [`integrate`](LinearSde::integrate) it over falling times.
 #[derive(Clone, Debug)]
-pub struct Reversal<S> {
+pub struct ReverseDrift<S> {
     /// The diffusion.
     pub reference: LinearSde,
     /// The score of its marginals.
     pub score: S,
 }
 
-impl<S: Score> Drift for Reversal<S> {
+impl<S: Score> Drift for ReverseDrift<S> {
     fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
         let score = self.score.score(time, points)?;

@@ -13,7 +13,7 @@ use crate::{Error, LinearSde, Pinned};
 
 /// A state for each pair of ends, at its own time, and the drift of the pinned process there. Each is a row.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Targets {
+pub struct PinnedTargets {
     /// The states.
     pub states: Mat<f64>,
     /// The drifts. Their mean given the time and the state is the Markov drift of the bridge (D6).
@@ -30,7 +30,7 @@ fn check([starts, ends]: [MatRef<'_, f64>; 2], span: [f64; 2], times: &[f64]) ->
     Ok(InputError::check_values("t", Position::of_vector(times), requirement, is_inside)?)
 }
 
-/// As [`LinearSde::targets`], for Brownian motion of this `noise`, in time proportional to the coordinates.
+/// As [`LinearSde::pinned_targets`], for Brownian motion of this `noise`, in time proportional to the coordinates.
 /// With no noise they are those of flow matching: straight lines, and their velocities.
 pub fn brownian_targets<R: Rng + ?Sized>(
     noise: f64,
@@ -38,7 +38,7 @@ pub fn brownian_targets<R: Rng + ?Sized>(
     [start, end]: [f64; 2],
     times: &[f64],
     rng: &mut R,
-) -> Result<Targets, Error> {
+) -> Result<PinnedTargets, Error> {
     check(ends, [start, end], times)?;
     InputError::check_weights("noise", [(Position::Scalar, noise)])?;
     let ([x, y], length, mut stream) = (ends, end - start, Seed::draw(rng).stream(0));
@@ -55,7 +55,7 @@ pub fn brownian_targets<R: Rng + ?Sized>(
     let drifts = Mat::from_fn(x.nrows(), x.ncols(), |i, k| {
         (y[(i, k)] - x[(i, k)]) / length - spreads[i] / (end - times[i]) * normals[(i, k)]
     });
-    Ok(Targets { states: finite("a state", states)?, drifts: finite("the drift", drifts)? })
+    Ok(PinnedTargets { states: finite("a state", states)?, drifts: finite("the drift", drifts)? })
 }
 
 impl LinearSde {
@@ -64,13 +64,13 @@ impl LinearSde {
     ///
     /// Fails unless the points are finite and fit and the times are in the span, before its end; or as
     /// [`bridge_kernel`](Self::bridge_kernel) does.
-    pub fn targets<R: Rng + ?Sized>(
+    pub fn pinned_targets<R: Rng + ?Sized>(
         &self,
         ends: [MatRef<'_, f64>; 2],
         span: [f64; 2],
         times: &[f64],
         rng: &mut R,
-    ) -> Result<Targets, Error> {
+    ) -> Result<PinnedTargets, Error> {
         check(ends, span, times)?;
         check_points("starts", ends[0], self.dimension())?;
         self.bridge_kernel(span[0], span[1])?;
@@ -95,6 +95,6 @@ impl LinearSde {
             times.par_iter().zip(normals).enumerate().map(draw).collect::<Result<_, Error>>()?;
         let [states, drifts] =
             [0, 1].map(|part| Mat::from_fn(times.len(), size, |i, k| rows[i][part][(0, k)]));
-        Ok(Targets { states, drifts })
+        Ok(PinnedTargets { states, drifts })
     }
 }

@@ -48,7 +48,7 @@ pub use faer;
 pub use legs::LegProblem;
 pub use mixtures::couple_mixtures;
 pub use model::{GaussianModel, KernelModel, Shorthand};
-pub use noise_choice::{NoiseChoice, Score, Trial, choose_noise, choose_noise_observed};
+pub use noise_choice::{Misfit, NoiseChoice, Trial, choose_noise, choose_noise_observed};
 pub use noise_shape::NoiseShape;
 pub use principal_plane::PrincipalPlane;
 pub use rand;

@@ -4,7 +4,7 @@ use faer::{Mat, MatRef};
 use rand::{Rng, RngExt};
 
 use crate::Error;
-use crate::sde::{Targets, brownian_targets};
+use crate::sde::{PinnedTargets, brownian_targets};
 use crate::sinkhorn::{CostMatrix, Costs, Marginals, Options, PointClouds, solve};
 
 /// With more coordinates the costs are stored, up to so many, since a solve reads them several times.
@@ -19,7 +19,7 @@ pub struct TrainingBatch {
     /// The time of each, from 0 to just below 1.
     pub times: Vec<f64>,
     /// The states then, and the drifts to learn.
-    pub targets: Targets,
+    pub targets: PinnedTargets,
     /// The ε of the pairing, whether given or chosen.
     pub epsilon: f64,
     /// The variance that the paths gain in unit time, whether given or chosen.

@@ -77,7 +77,7 @@ pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, Trace
 pub use marginals::{Marginals, Totals};
 pub use options::{Options, Progress, Start};
 pub use penalty::Penalty;
-pub use plan::{Moments, Plan, Rounding};
+pub use plan::{Moments, Plan, RoundedPlan};
 pub use record::Record;
 pub use side::Side;
 pub use solution::Solution;

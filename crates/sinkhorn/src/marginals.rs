@@ -17,6 +17,8 @@ impl Totals {
     pub const EQUAL: Self = Self::Within(1e-6);
     /// Equal up to the rounding of weights that were held in `f32`.
     pub const EQUAL_IN_F32: Self = Self::Within(1e-4);
+    /// Any totals, of which the first is kept.
+    pub const RESCALE: Self = Self::Within(1.0);
 
     /// Whether these two positive `totals` may stand together.
     pub(crate) fn admits(self, [first, second]: [f64; 2]) -> bool {

@@ -7,7 +7,7 @@ use sinkbridge::gaussian::{BridgeFamily, GaussianKernel, NoiseFamily};
 use sinkbridge::kernels::{Correlation, MarkovKernel, Measure, Product};
 use sinkbridge::riccati::RiccatiMap;
 use sinkbridge::samplers::GibbsLoop;
-use sinkbridge::sde::{DynamicBridge, LinearSde, MixtureLeg, MixtureScore, Paths, Reversal};
+use sinkbridge::sde::{DynamicBridge, LinearSde, MixtureLeg, MixtureScore, Paths, ReverseDrift};
 use sinkbridge::sinkhorn::Ipf;
 use sinkbridge_golden::algebra::{spectral_norm, trace};
 use sinkbridge_golden::models::{Random, centred, law, mixture};
@@ -136,14 +136,19 @@ fn gaussian_errors() -> Result<Vec<Panel>> {
         linear("sweep n", 0.0..20.0),
         logarithmic("H(P(2n) | P*)", -8..4),
     );
-    entropy.add("bound", Bound, 0, series(1..=20, |n| Ok(bridge.entropy_bound(n)?))?);
+    entropy.add("bound", Bound, 0, series(1..=20, |n| Ok(bridge.iterate_entropy_bound(n)?))?);
     entropy.add("error", Dots, 0, series(1..=20, |n| Ok(step(n)?.relative_entropy(&limit)?))?);
     let mut distance = Panel::new(
         "Wasserstein distance to the bridge",
         linear("sweep n", 0.0..20.0),
         logarithmic("W₂(P(2n), P*)", -5..2),
     );
-    distance.add("bound", Bound, 1, series(1..=20, |n| Ok(bridge.wasserstein_bound(n, 2.0)?))?);
+    distance.add(
+        "bound",
+        Bound,
+        1,
+        series(1..=20, |n| Ok(bridge.iterate_wasserstein_bound(n, 2.0)?))?,
+    );
     distance.add(
         "error",
         Dots,
@@ -289,7 +294,7 @@ fn paths() -> Result<Vec<Panel>> {
         .transition(0.0, 1.0)?
         .step_points(target.sample_points(30, rng)?.as_ref(), rng)?;
     let reversal =
-        Reversal { score: MixtureScore::new(reference.clone(), target.clone())?, reference };
+        ReverseDrift { score: MixtureScore::new(reference.clone(), target.clone())?, reference };
     let falling: Vec<f64> = times.iter().rev().copied().collect();
     let mut backward = Panel::new(
         "Time reversal: from noise back to two modes",

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::Mat;
-use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Score, Snapshot, Trial, choose_noise};
+use sinkbridge::{BridgeOptions, Misfit, NoiseChoice, NoiseShape, Snapshot, Trial, choose_noise};
 use sinkbridge_golden::read_rows;
 
 use super::Verdicts;
@@ -50,7 +50,7 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
         let wins =
             trials.iter().filter(|trial| trial.paths[0].energy < trial.independent.energy).count();
         let Trial { paths, interpolations, independent, nearest } = mean;
-        let show = |score: Score| format!("{:.4} ({:.2})", score.energy, score.variance);
+        let show = |score: Misfit| format!("{:.4} ({:.2})", score.energy, score.variance);
         let finding = format!(
             "{name}, energy distance (error of the variances): default {} < independent pairing {}, as at {wins} of {} times; \
              nearest snapshot {}; isotropic {}; covariance {}; default without pinned noise {}",

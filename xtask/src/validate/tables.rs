@@ -27,7 +27,7 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
 
 fn fit(shape: &[usize], seed: Vec<f64>, margins: &[Margin], integer: bool) -> Result<Vec<f64>> {
     let options = Options { tolerance: TOLERANCE, integer, ..Options::default() };
-    Ok(Problem::dense(shape, seed, margins)?.fit(&options)?.values)
+    Ok(Problem::dense(shape, seed, margins)?.fit(&options)?.table)
 }
 
 fn greatest_gap(got: &[f64], want: &[f64]) -> f64 {

@@ -83,7 +83,7 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
         describe((0..order).collect()),
         margins.into_iter().map(|margin| describe(margin.axes)).collect(),
     );
-    let fitted = Array { values: fit.values.clone(), ..seed };
+    let fitted = Array { values: fit.table.clone(), ..seed };
     super::deliver(arguments, &fit, read, |file| match format {
         Format::Npy => write_array(file, &shape, fitted.values.iter().copied()),
         Format::Table(_) => {

@@ -68,7 +68,7 @@ struct Report<'a> {
     iterations: usize,
     seed: Description<'a>,
     margins: Vec<Description<'a>>,
-    fitted: &'a [f64],
+    table: &'a [f64],
 }
 
 #[derive(Serialize)]
@@ -95,7 +95,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
     let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
     let read = (Description::of(&seed), margins.iter().map(Description::of).collect());
-    deliver(arguments, &fit, read, |file| write_table(file, separator, &sheet, &fit.values))
+    deliver(arguments, &fit, read, |file| write_table(file, separator, &sheet, &fit.table))
 }
 
 /// Writes the fitted table to its file or to standard output, and reports what was read.
@@ -116,7 +116,7 @@ fn deliver(
         iterations: fit.iterations,
         seed,
         margins,
-        fitted: &fit.values,
+        table: &fit.table,
     };
     output::print(&report, arguments.json, |report| {
         let margins: Vec<String> = report.margins.iter().map(Description::line).collect();
@@ -134,7 +134,7 @@ fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
     let options = Options {
         tolerance: arguments.tol,
         max_iterations: arguments.max_iter,
-        totals: if arguments.rescale { Totals::Within(1.0) } else { Totals::EQUAL },
+        totals: if arguments.rescale { Totals::RESCALE } else { Totals::EQUAL },
         integer: arguments.integer,
     };
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);

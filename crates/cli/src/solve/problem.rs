@@ -1,7 +1,6 @@
 //! The costs and the weights that the files and flags stand for.
 
 use std::fmt;
-use std::num::ParseFloatError;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -11,6 +10,7 @@ use sinkbridge::sinkhorn::{
 };
 
 use crate::input::{self, Array, Axis, Cloud, Description, Source};
+use crate::unbalanced;
 
 #[derive(clap::Args)]
 #[group(id = "problem")]
@@ -38,19 +38,10 @@ pub(super) struct Flags {
     /// Scale the weights of each side to the total 1 [default: the totals must be equal]
     #[arg(long)]
     normalize: bool,
-    /// Let the plan depart from the weights, at this penalty in units of cost, or one for each side; inf keeps a side exact
-    #[arg(long, value_name = "RHO[,RHO]", value_parser = penalty)]
-    unbalanced: Option<Penalty>,
-    /// The same, in units of the median cost
-    #[arg(long, value_name = "RHO[,RHO]", value_parser = penalty, conflicts_with = "unbalanced")]
-    unbalanced_relative: Option<Penalty>,
+    #[command(flatten)]
+    unbalanced: unbalanced::Flags,
     #[command(flatten)]
     layout: input::Layout,
-}
-
-fn penalty(text: &str) -> Result<Penalty, ParseFloatError> {
-    let (source, target) = text.split_once(',').unwrap_or((text, text));
-    Ok(Penalty { source: source.trim().parse()?, target: target.trim().parse()?, relative: false })
 }
 
 pub(super) struct Problem {
@@ -104,9 +95,7 @@ impl Flags {
         }
         let [a, b] = sides.each_ref().map(|side| side.weights.as_deref());
         let totals = if self.normalize { Totals::Normalize } else { Totals::EQUAL };
-        let relative =
-            self.unbalanced_relative.map(|penalty| Penalty { relative: true, ..penalty });
-        let penalty = self.unbalanced.or(relative).unwrap_or(Penalty::EXACT);
+        let penalty = self.unbalanced.penalty().unwrap_or(Penalty::EXACT);
         let shape = (sides[0].axis.length, sides[1].axis.length);
         match Marginals::unbalanced(shape, a, b, totals, penalty) {
             Err(error @ Error::TotalsDiffer { .. }) => bail!("{error} with --normalize"),

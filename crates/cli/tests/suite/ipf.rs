@@ -19,7 +19,7 @@ fn fit(seed: &str, rows: &str, columns: &str, flags: &str) -> Output {
 #[track_caller]
 fn assert_fits(seed: &str, rows: &str, flags: &str) {
     let report = json(fit(seed, rows, COLUMNS, &format!("--json --tol 1e-12 {flags}")));
-    assert_close(&numbers(&report["fitted"]), &FITTED, 1e-6, &format!("{seed}{rows}"));
+    assert_close(&numbers(&report["table"]), &FITTED, 1e-6, &format!("{seed}{rows}"));
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn the_result_is_the_seed_with_one_more_column() {
 #[test]
 fn the_samples_keep_their_odds_ratios() {
     let report = json(run_on_samples("ipf trips.csv origins.csv destinations.csv --json"));
-    let x = numbers(&report["fitted"]);
+    let x = numbers(&report["table"]);
     assert_close(&[x[0] + x[3], x[6] + x[7]], &[2600.0, 3100.0], 0.02, "margins");
     let odds = 1250.0 * 3420.0 / (2140.0 * 980.0);
     assert_close(&[x[0] * x[4] / (x[1] * x[3])], &[odds], 1e-12, "odds");
@@ -48,7 +48,7 @@ fn records_are_raked_but_their_weights_are_never_guessed() {
     for (flags, shares) in [("--unweighted", [0.5, 0.5]), ("--value ID", [1.0 / 3.0, 2.0 / 3.0])] {
         let report = json(fit(records, ROWS, COLUMNS, &format!("--json {flags}")));
         let want = [3000.0, 3000.0, 4000.0 * shares[0], 4000.0 * shares[1]];
-        assert_close(&numbers(&report["fitted"]), &want, 0.02, flags);
+        assert_close(&numbers(&report["table"]), &want, 0.02, flags);
     }
 }
 
@@ -120,7 +120,7 @@ fn only_a_fit_that_has_the_margins_succeeds() {
     let shares = "to,share\nX,0.6\nY,0.4\n";
     assert_refused(fit(SEED, ROWS, shares, ""), "rows.csv sums to 10000 and columns.csv to 1;");
     let rescaled = json(fit(SEED, ROWS, shares, "--rescale --json"));
-    assert_close(&numbers(&rescaled["fitted"]), &FITTED, 0.02, "rescaled");
+    assert_close(&numbers(&rescaled["table"]), &FITTED, 0.02, "rescaled");
 
     assert_refused(fit(SEED, ROWS, COLUMNS, "--max-iter 1"), "the worst margin is");
     assert_refused(fit(SEED, ROWS, "to,n\nX,2000\nY,8000\n", ""), "infeasible");

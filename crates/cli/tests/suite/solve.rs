@@ -37,7 +37,8 @@ fn an_unbalanced_pair_of_points_has_the_closed_form() {
         assert_close(&[number(&json(solve(flags))["mass"])], &[want], 1e-9, flags);
     }
     assert!(
-        printed(solve("--unbalanced-relative 2,inf")).contains("18, inf; the plan has the mass 5")
+        printed(solve("--unbalanced-relative 2,inf"))
+            .contains("18.00000, inf; the plan has the mass 5.000000")
     );
     assert_refused(solve("--unbalanced 0"), "the penalty rho");
     assert_eq!(solve("--unbalanced 1,2,3").status.code(), Some(2));

@@ -40,7 +40,7 @@ impl Bridge {
 
     /// The marginal π_n of step n: that of the target for even n, and of the source for odd n. Fails
     /// as [`iterate`](Self::iterate) does.
-    pub fn marginal(&self, step: u64) -> Result<Gaussian, Error> {
+    pub fn iterate_marginal(&self, step: u64) -> Result<Gaussian, Error> {
         self.iterate(step)?.transport(if step.is_multiple_of(2) {
             &self.source
         } else {
@@ -84,7 +84,7 @@ impl Bridge {
     }
 
     /// The bound G10 on H(P_2n | P*) after n `sweeps`. Fails for n = 0, or if σ̄ is singular.
-    pub fn entropy_bound(&self, sweeps: u64) -> Result<f64, Error> {
+    pub fn iterate_entropy_bound(&self, sweeps: u64) -> Result<f64, Error> {
         let (decay, slowest) = (self.decay(sweeps)?, self.spectrum()?.modes[0]);
         let weight = 0.5 / decay.progress + slowest.closed_loop() / slowest.fixed_point();
         let sum = decay.mean.powi(2) / slowest.fixed_point() + decay.covariance.powi(2) * weight;
@@ -93,7 +93,7 @@ impl Bridge {
 
     /// The bound G10 on the Wasserstein distance W_p(P_2n, P*) after n `sweeps`, for p = `order`.
     /// Fails for n = 0 or p < 1, or if σ̄ is singular.
-    pub fn wasserstein_bound(&self, sweeps: u64, order: f64) -> Result<f64, Error> {
+    pub fn iterate_wasserstein_bound(&self, sweeps: u64, order: f64) -> Result<f64, Error> {
         let is_valid = (1.0..f64::INFINITY).contains(&order);
         InputError::check_scalar("the order", order, "finite and at least 1", is_valid)?;
         let decay = self.decay(sweeps)?;

@@ -33,9 +33,9 @@ fn dimensions_must_fit() {
         GaussianKernel::new(two.mean(), kernel.gain(), two.covariance().matrix()),
         "beta is 3 x 2",
     );
-    assert_refused(kernel.transport(&three), &dimensions("source"));
+    assert_refused(kernel.transport(&three), &dimensions("the law"));
     assert_refused(kernel.conjugate(&three), &dimensions("prior"));
-    assert_refused(kernel.then(&kernel), &dimensions("next"));
+    assert_refused(kernel.then(&kernel), &dimensions("the next kernel"));
     assert_refused(two.relative_entropy(&three), &dimensions("reference"));
     assert_refused(two.wasserstein_squared(&three), &dimensions("other"));
     assert_refused(two.log_density(Mat::zeros(1, 3).as_ref()), "points is 1 x 3");
@@ -53,7 +53,7 @@ fn what_needs_an_inverse_says_so() {
     let bridge = Bridge::new(&standard, &point, &brownian(1.0), Par::Seq).unwrap();
     assert_refused(bridge.potentials(), "sigma_bar is singular");
     assert_refused(bridge.iterate(2), "sigma_bar is singular");
-    assert_refused(bridge.entropy_bound(0), "sweeps is 0");
+    assert_refused(bridge.iterate_entropy_bound(0), "sweeps is 0");
     assert_refused(point.log_density(mat![[0.0]].as_ref()), "the covariance is singular");
     assert_refused(point.monge_map(&standard), "the covariance of the source is singular");
     assert_refused(

@@ -114,11 +114,14 @@ fn extreme_figures_are_numbers_or_errors() {
     let scalar = |mean, variance: f64| law(&[mean], mat![[variance]]);
     let far = bridge(&scalar(1e200, 1.0), &scalar(0.0, 1.0), 1.0);
     assert!(
-        far.entropy_bound(1000).unwrap() < 1e-300
-            && far.wasserstein_bound(1000, 2.0).unwrap() < 1e-200
+        far.iterate_entropy_bound(1000).unwrap() < 1e-300
+            && far.iterate_wasserstein_bound(1000, 2.0).unwrap() < 1e-200
     );
-    assert!(matches!(far.entropy_bound(1), Err(Error::Overflow { .. })));
-    assert_eq!(bridge(&scalar(0.0, 1.0), &scalar(0.0, 1e-160), 1e160).entropy_bound(3), Ok(0.0));
+    assert!(matches!(far.iterate_entropy_bound(1), Err(Error::Overflow { .. })));
+    assert_eq!(
+        bridge(&scalar(0.0, 1.0), &scalar(0.0, 1e-160), 1e160).iterate_entropy_bound(3),
+        Ok(0.0)
+    );
 
     let near = bridge(&scalar(0.0, 1.0), &scalar(0.0, 2.0 + 1e-8), 1.0);
     assert!((near.entropy().unwrap() / (1e-16 / 12.0) - 1.0).abs() < 1e-6);

@@ -134,7 +134,7 @@ impl MarkovKernel for FiniteKernel {
     type Measure = FiniteMeasure;
 
     fn transport(&self, source: &FiniteMeasure) -> Result<FiniteMeasure, Error> {
-        self.check_source("source", source)?;
+        self.check_source("the law", source)?;
         let logs = (0..self.targets).map(|j| self.log_arrival(&source.logs, j)).collect();
         Ok(FiniteMeasure { logs })
     }
@@ -142,7 +142,7 @@ impl MarkovKernel for FiniteKernel {
 
 impl Compose for FiniteKernel {
     fn then(&self, next: &Self) -> Result<Self, Error> {
-        Error::check_size("next", "rows", next.sources(), self.targets)?;
+        Error::check_size("the next kernel", "rows", next.sources(), self.targets)?;
         Self::from_fn(self.sources(), next.targets, |i, j| next.log_arrival(self.row(i), j))
     }
 }
@@ -159,7 +159,7 @@ impl Product for FiniteKernel {
     type Joint = FiniteJoint;
 
     fn product(&self, source: &FiniteMeasure) -> Result<FiniteJoint, Error> {
-        self.check_source("source", source)?;
+        self.check_source("the law", source)?;
         let joint = |i, j| source.logs[i] + self.log(i, j);
         Ok(FiniteJoint { logs: Mat::from_fn(self.sources(), self.targets, joint) })
     }

@@ -32,9 +32,12 @@ fn mismatched_spaces_are_refused() {
     let rng = &mut ChaCha8Rng::seed_from_u64(0);
     let kernel = FiniteKernel::new(mat![[0.5, 0.5]].as_ref()).unwrap();
     let (two, three) = (FiniteMeasure::uniform(2).unwrap(), FiniteMeasure::uniform(3).unwrap());
-    assert_refused(kernel.transport(&two), "the number of states of source is 2, but must be 1");
+    assert_refused(kernel.transport(&two), "the number of states of the law is 2, but must be 1");
     assert_refused(kernel.conjugate(&two), "the number of states of prior is 2");
-    assert_refused(kernel.then(&kernel), "the number of rows of next is 1, but must be 2");
+    assert_refused(
+        kernel.then(&kernel),
+        "the number of rows of the next kernel is 1, but must be 2",
+    );
     assert_refused(kernel.step(&1, rng), "state is 1.0");
     assert_refused(two.relative_entropy(&three), "the number of states of reference is 3");
     let joint = FiniteJoint::independent(&two, &three).unwrap();

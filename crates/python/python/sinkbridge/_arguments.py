@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._foreign import unwrapped
 
 Array: TypeAlias = NDArray[np.float64]
+Side: TypeAlias = Literal["source", "target"]
 
 
 def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArray[Any]:
@@ -73,3 +74,10 @@ def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int
     if not (isinstance(value, numbers.Real) and least <= value <= most and value == int(value)):
         raise ValueError(f"{name} is {value!r}, but must be a whole number from {least} to {most}")
     return int(value)
+
+
+def is_target(side: Side) -> bool:
+    """Fails unless it is that or the source."""
+    if side not in ("source", "target"):
+        raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
+    return side == "target"

@@ -80,8 +80,8 @@ class TimeCourse:
     def pull(
         self, population: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Array:
-        """As `push`, for the ancestors at the earlier time `end` of a `population` at `start`."""
-        return self._carry(population, self._span(end, start), forward=False)
+        """As `push`, for the ancestors at `start` of a `population` at the later time `end`."""
+        return self._carry(population, self._span(start, end), forward=False)
 
     def _carry(self, population: ArrayLike, span: tuple[float, float], forward: bool) -> Array:
         ordered = self._at(span[not forward], "population", population)

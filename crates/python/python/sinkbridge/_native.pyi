@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _solution
-from ._arguments import Array
+from ._arguments import Array, Side
 from ._frames import Columns
 from ._options import Settings
 from ._snapshots import Snapshots
@@ -92,7 +92,7 @@ class Solution:
     def penalty(self) -> tuple[float, float]: ...
     def marginals(self) -> tuple[Array, Array]: ...
     def history(self) -> list[tuple[int, float, float, float]]: ...
-    def rate(self) -> float: ...
+    def plain_rate(self) -> float: ...
     def rounded(self) -> tuple[float, float, tuple[Array, Array], tuple[Array, Array]]: ...
     def weight_gradients(self) -> tuple[Array, Array]: ...
     def point_gradients(self) -> tuple[Array, Array]: ...
@@ -158,24 +158,21 @@ class ContinuousBridge:
     X is the source, in d dimensions, and Y the target, in e. See `bridge_densities`.
     """
     @property
-    def error(self) -> dict[str, float]:
+    def discretisation(self) -> dict[str, float]:
         """The estimated discretisation errors, by the keys "mean", "covariance" and "potential".
 
         The first two are those of the conditional moments.
         """
-    def source_potential(self, x: ArrayLike) -> Array:
-        """φ at each row of `x`. Raises ValueError unless they are finite, with d columns."""
-    def target_potential(self, y: ArrayLike) -> Array:
-        """ψ at each row of `y`. Raises ValueError unless they are finite, with e columns."""
-    def conditional(self, x: ArrayLike) -> tuple[Array, Array]:
-        """The mean and the covariance of Y, given that X is each of the n rows of `x`.
+    def potential(self, points: ArrayLike, side: Side = "source") -> Array:
+        """φ at each row of the source `points`, or with `side="target"` ψ at targets.
 
-        Their shapes are (n, e) and (n, e, e). Fails as `source_potential` does.
+        Raises ValueError unless they are finite, and have the dimension of that side.
         """
-    def reverse_conditional(self, y: ArrayLike) -> tuple[Array, Array]:
-        """The mean and the covariance of X, given that Y is each of the n rows of `y`.
+    def moments_given(self, points: ArrayLike, side: Side = "source") -> tuple[Array, Array]:
+        """The mean and the covariance of Y, given that X is each of the n rows of `points`.
 
-        Their shapes are (n, d) and (n, d, d). Fails as `target_potential` does.
+        Their shapes are (n, e) and (n, e, e). With `side="target"` they are those of X given Y.
+        Fails as `potential` does.
         """
     def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]:
         """The sources and the targets of `n` independent pairs, of shapes (n, d) and (n, e).

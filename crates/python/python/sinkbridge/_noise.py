@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Score(NamedTuple):
+class Misfit(NamedTuple):
     """How far a prediction is from a snapshot. Less is better."""
 
     energy: float
@@ -32,11 +32,11 @@ class Score(NamedTuple):
 class Trial(NamedTuple):
     """The predictions of a snapshot from its neighbours. Candidates are (shape, noise_factor)."""
 
-    paths: dict[tuple[Shape, float], Score]
-    interpolations: dict[tuple[Shape, float], Score]
+    paths: dict[tuple[Shape, float], Misfit]
+    interpolations: dict[tuple[Shape, float], Misfit]
     """Those without the pinned noise."""
-    independent: Score
-    nearest: Score
+    independent: Misfit
+    nearest: Misfit
 
 
 class NoiseChoice(NamedTuple):
@@ -86,11 +86,11 @@ def choose_noise(
     given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
     best, scores = _native.choose_noise(given, candidates, count("seed", seed))
 
-    def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Score]:
-        return dict(zip(candidates, map(Score._make, pairs), strict=True))
+    def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Misfit]:
+        return dict(zip(candidates, map(Misfit._make, pairs), strict=True))
 
     mean, *trials = (
-        Trial(named(paths), named(interpolations), Score(*independent), Score(*nearest))
+        Trial(named(paths), named(interpolations), Misfit(*independent), Misfit(*nearest))
         for paths, interpolations, independent, nearest in scores
     )
     inner = dict(zip(given.times[1:-1].tolist(), trials, strict=True))

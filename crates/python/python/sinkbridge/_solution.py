@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, columns, count, floats
+from ._arguments import Array, Side, columns, count, floats, is_target
 from ._costs import SparseMatrix, matrix_costs
 from ._frames import matched
 from ._gradients import Gradients
@@ -21,19 +21,11 @@ from ._progress import Progress
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Side = Literal["source", "target"]
 Points = ArrayLike | SparseMatrix | None
 
 
 def _as_columns(values: Array | None) -> Array | None:
     return None if values is None else columns(values)
-
-
-def is_target(side: Side) -> bool:
-    """Fails unless it is that or the source."""
-    if side not in ("source", "target"):
-        raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
-    return side == "target"
 
 
 def require_plans(pairs: int) -> None:
@@ -109,9 +101,9 @@ class Solution(Gradients[_native.Solution]):
         """The state after each iteration."""
         return [Progress(*state) for state in self._native.history()]
 
-    def rate(self) -> float:
+    def plain_rate(self) -> float:
         """The factor by which a sweep of the plain iteration would in the end shrink the error."""
-        return self._native.rate()
+        return self._native.plain_rate()
 
     def rounded(self) -> RoundedPlan:
         """A nearby plan with exact marginals, and bounds on the unregularised cost."""
@@ -226,10 +218,10 @@ class Solution(Gradients[_native.Solution]):
         return coupling(self, pairs, ax, seed)
 
     def plot_convergence(self, ax: Axes | None = None, predict: bool = True) -> Axes:
-        """Draws the error after each iteration and, to `predict` the plain iteration, `rate()`."""
+        """Draws the error after each iteration and, with `predict`, the line of `plain_rate()`."""
         from ._plots import convergence
 
-        return convergence(self.history, self.rate() if predict else None, ax)
+        return convergence(self.history, self.plain_rate() if predict else None, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

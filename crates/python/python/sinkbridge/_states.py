@@ -14,7 +14,7 @@ from ._batch import BatchSolution
 from ._course import Fates, TimeCourse, Transitions
 from ._divergence import Divergence
 from ._labels import plain_labels
-from ._noise import NoiseChoice, Score, Trial
+from ._noise import Misfit, NoiseChoice, Trial
 from ._pickles import State, register
 from ._progress import Progress
 from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
@@ -92,7 +92,7 @@ def register_all() -> None:
     _record("Transitions", Transitions, "table earlier later")
     _record("NoiseChoice", NoiseChoice, "shape noise_factor mean trials")
     _record("Trial", Trial, "paths interpolations independent nearest")
-    _record("Score", Score, "energy variance")
+    _record("Score", Misfit, "energy variance")
     _record("TrainingBatch", TrainingBatch, "t z drift partners epsilon noise")
     _record("tables.Fit", tables.Fit, "table marginal_error margin_errors iterations")
     _record(

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, count, number
+from ._arguments import Array, Side, count, is_target, number
 from ._costs import Metric, point_costs
 from ._course import TimeCourse, course_arguments, labelled_course
 from ._labels import labels_of, point_weights
 from ._lanes import solve_legs
 from ._options import Options, Settings
 from ._snapshots import BridgeOptions, Weights
-from ._solution import Points, Side, Solution, is_target
+from ._solution import Points, Solution
 from ._solve import FilePath, saving
 from ._workers import Cluster, Workers
 from .sde import LinearSde

@@ -180,20 +180,20 @@ class Bridge:
 
         Raises MemoryError if they would not fit.
         """
-    def marginal(self, n: int) -> Gaussian:
+    def iterate_marginal(self, n: int) -> Gaussian:
         """The marginal that step `n` gets wrong: the target for even n, the source for odd n.
 
         Fails as `iterate` does.
         """
-    def entropy_bound(self, sweeps: int) -> float:
+    def iterate_entropy_bound(self, sweeps: int) -> float:
         """A bound on the entropy of step 2·`sweeps` relative to the bridge (G10).
 
         Raises ValueError if `sweeps` is 0, or sigma_bar is singular.
         """
-    def wasserstein_bound(self, sweeps: int, p: float = 2.0) -> float:
+    def iterate_wasserstein_bound(self, sweeps: int, p: float = 2.0) -> float:
         """A bound on the Wasserstein distance of order `p` from step 2·`sweeps` to the bridge.
 
-        Fails as `entropy_bound` does, or if p < 1.
+        Fails as `iterate_entropy_bound` does, or if p < 1.
         """
 
 @final
@@ -338,7 +338,7 @@ def barycenter(laws: Sequence[Gaussian], weights: ArrayLike | None = None) -> Ga
     """The law that minimises the weighted sum of squared Wasserstein distances to `laws`.
 
     Raises ValueError if there are no laws, if their dimensions differ or on a bad weight, and
-    RuntimeError if its iteration has not settled after 10,000 steps.
+    ConvergenceError if its iteration has not settled after 10,000 steps.
     """
 
 def geometric_mean(sigma: ArrayLike, sigma_bar: ArrayLike) -> Array:

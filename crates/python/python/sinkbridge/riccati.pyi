@@ -123,7 +123,7 @@ class RiccatiSolution:
     def gain(self) -> Array:
         """The gain K of the feedback u = −Kx, of shape (m, n)."""
     @property
-    def rate(self) -> float:
+    def closed_loop_rate(self) -> float:
         """The spectral radius of A − BK or, for `care`, its eigenvalues' largest real part."""
     @property
     def residual(self) -> float:

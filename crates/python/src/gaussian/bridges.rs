@@ -152,22 +152,22 @@ impl Bridge {
     }
 
     /// The marginal that step `n` gets wrong: the target for even n, and the source for odd n.
-    fn marginal(&self, n: Any<'_, '_>) -> PyResult<Gaussian> {
+    fn iterate_marginal(&self, n: Any<'_, '_>) -> PyResult<Gaussian> {
         let step = count("n", n)?;
-        self.compute(n.py(), |bridge| bridge.marginal(step)).map(Gaussian)
+        self.compute(n.py(), |bridge| bridge.iterate_marginal(step)).map(Gaussian)
     }
 
     /// A bound on the entropy of step 2·`sweeps` relative to the bridge (G10).
-    fn entropy_bound(&self, sweeps: Any<'_, '_>) -> PyResult<f64> {
+    fn iterate_entropy_bound(&self, sweeps: Any<'_, '_>) -> PyResult<f64> {
         let (py, sweeps) = (sweeps.py(), count("sweeps", sweeps)?);
-        self.compute(py, |bridge| bridge.entropy_bound(sweeps))
+        self.compute(py, |bridge| bridge.iterate_entropy_bound(sweeps))
     }
 
     /// A bound on the Wasserstein distance of order `p` from step 2·`sweeps` to the bridge (G10).
     #[pyo3(signature = (sweeps, p=2.0))]
-    fn wasserstein_bound(&self, sweeps: Any<'_, '_>, p: f64) -> PyResult<f64> {
+    fn iterate_wasserstein_bound(&self, sweeps: Any<'_, '_>, p: f64) -> PyResult<f64> {
         let (py, sweeps) = (sweeps.py(), count("sweeps", sweeps)?);
-        self.compute(py, |bridge| bridge.wasserstein_bound(sweeps, p))
+        self.compute(py, |bridge| bridge.iterate_wasserstein_bound(sweeps, p))
     }
 
     fn __repr__(&self) -> String {
@@ -182,21 +182,25 @@ pub(crate) struct Quadratic(pub(crate) gaussian::Quadratic);
 
 #[pymethods]
 impl Quadratic {
+    /// The point about which it is expanded.
     #[getter]
     fn centre<'py>(&self, py: Python<'py>) -> Vector<'py> {
         to_vector(py, self.0.centre.as_ref())
     }
 
+    /// Its Hessian, which may be indefinite.
     #[getter]
     fn hessian<'py>(&self, py: Python<'py>) -> Matrix<'py> {
         to_array(py, self.0.hessian.as_ref())
     }
 
+    /// Its gradient at the centre.
     #[getter]
     fn gradient<'py>(&self, py: Python<'py>) -> Vector<'py> {
         to_vector(py, self.0.gradient.as_ref())
     }
 
+    /// Its value at the centre.
     #[getter]
     fn constant(&self) -> f64 {
         self.0.constant

@@ -8,7 +8,7 @@ use crate::arguments::{self, Any};
 use crate::arrays::Matrix;
 use crate::threads::{covariance_matrix, serial};
 
-type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+type Pair<'py> = [Bound<'py, PyAny>; 2];
 
 /// A bridge problem whose marginals exp(−U) are known only by their curvature (L2 to L4).
 ///
@@ -37,13 +37,13 @@ impl LogConcave {
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
         const NAMES: [[&str; 2]; 2] = [["source[0]", "source[1]"], ["target[0]", "target[1]"]];
-        let read = |(lower, upper): &Pair<'_>, names: [&'static str; 2]| {
+        let read = |[lower, upper]: &Pair<'_>, names: [&'static str; 2]| {
             PyResult::Ok([
                 arguments::symmetric(names[0], lower)?,
                 arguments::symmetric(names[1], upper)?,
             ])
         };
-        let (py, reference) = (source.0.py(), arguments::kernel([alpha, beta, tau])?);
+        let (py, reference) = (source[0].py(), arguments::kernel([alpha, beta, tau])?);
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
         let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
         let largest = from.max(to).unwrap_or(0).max(given_size(&reference));

@@ -27,7 +27,7 @@ impl RiccatiSolution {
 
     /// The spectral radius of A − BK or, in continuous time, the largest real part of its eigenvalues.
     #[getter]
-    fn rate(&self, py: Python<'_>) -> PyResult<f64> {
+    fn closed_loop_rate(&self, py: Python<'_>) -> PyResult<f64> {
         dense(py, self.0.matrix().nrows(), |_| self.0.closed_loop_rate())
     }
 

@@ -99,7 +99,7 @@ impl RiccatiMap {
         Ok(self.0.product_bound(count("n", n)?))
     }
 
-    /// The least number of steps that puts v_n within `tol` of r, from `v0` or from anywhere.
+    /// The least n for which the bounds R6 put v_n within `tol` of r, from `v0` or from anywhere.
     #[pyo3(signature = (tol, v0=None))]
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };

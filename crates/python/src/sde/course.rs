@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use sinkbridge::sinkhorn::{Options, Penalty};
-use sinkbridge::{BridgeOptions, Error, Growth, NoiseChoice, Score, Snapshot, Trial};
+use sinkbridge::{BridgeOptions, Error, Growth, Misfit, NoiseChoice, Snapshot, Trial};
 
 use super::reference::LinearSde;
 use super::snapshots::{Observer, Snapshots, leg_failure};
@@ -230,7 +230,7 @@ pub(crate) fn choose_noise(
             observer,
         )
     })?;
-    let pair = |score: &Score| [score.energy, score.variance];
+    let pair = |score: &Misfit| [score.energy, score.variance];
     let scores = |trial: &Trial| {
         let [paths, interpolations] =
             [&trial.paths, &trial.interpolations].map(|scores| scores.iter().map(pair).collect());

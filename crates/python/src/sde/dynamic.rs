@@ -241,13 +241,15 @@ impl DynamicBridge {
 
     /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two
     /// dimensions it shows their first two principal components.
-    #[pyo3(signature = (n=100, ax=None, seed=0))]
+    #[pyo3(signature = (n=None, ax=None, seed=None), text_signature = "($self, n=100, ax=None, seed=0)")]
     fn plot<'py>(
         this: &Bound<'py, Self>,
-        n: usize,
+        n: Option<Any<'_, 'py>>,
         ax: Option<Any<'_, 'py>>,
-        seed: u64,
+        seed: Option<Any<'_, 'py>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let n: usize = n.map_or(Ok(100), |n| count("n", n))?;
+        let seed: u64 = seed.map_or(Ok(0), |seed| count("seed", seed))?;
         this.py().import("sinkbridge._plots")?.getattr("paths")?.call1((this, n, ax, seed))
     }
 

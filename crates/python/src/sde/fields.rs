@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::faer::{Mat, MatRef};
-use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore, Reversal};
+use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore};
 
 use super::dynamic::DynamicBridge;
 use super::origin::kept;
@@ -139,8 +139,10 @@ impl ReverseDrift {
     fn __call__<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
         let z = &matched("z", z, &field_columns(self.score.bind(z.py()))?)?;
         let (reference, points) = self.reference.with_points("z", z, t)?;
-        let reversal =
-            Reversal { reference, score: call_field("the score", self.score.bind(z.py())) };
+        let reversal = sde::ReverseDrift {
+            reference,
+            score: call_field("the score", self.score.bind(z.py())),
+        };
         Ok(to_rows(
             z.py(),
             reversal.drift(t, points.as_ref()).map_err(Exception::into_python)?.as_ref(),

@@ -54,6 +54,6 @@ pub(crate) fn pinned_targets<'py>(
     let (reference, span) = (reference.resolve(Some(x.ncols()), 0.0)?, span(horizon)?);
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
     let targets =
-        pooled(py, None, || reference.targets([x.as_ref(), y.as_ref()], span, &times, rng))?;
+        pooled(py, None, || reference.pinned_targets([x.as_ref(), y.as_ref()], span, &times, rng))?;
     Ok(matrices(py, [targets.states, targets.drifts]))
 }

@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef, col, mat};
 use sinkbridge_gaussian::{Gaussian, Mixture};
 use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close, rng};
-use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, Reversal, Score};
+use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, ReverseDrift, Score};
 
 use crate::models::{law, references};
 
@@ -37,7 +37,7 @@ fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points()
 
     let reference = LinearSde::variance_preserving(2, 0.1, 10.0).unwrap();
     let ends = at(&reference, 1.0).sample_points(3000, &mut rng()).unwrap();
-    let reversal = Reversal {
+    let reversal = ReverseDrift {
         score: EmpiricalScore::new(reference.clone(), points.as_ref(), Some(&weights)).unwrap(),
         reference,
     };

@@ -1,13 +1,13 @@
 //! Choosing the noise, by leaving out one time at a time.
 
-mod score;
+mod misfit;
 
 use std::ops::ControlFlow;
 
+use misfit::Judge;
+pub use misfit::Misfit;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, RngExt, SeedableRng};
-use score::Judge;
-pub use score::Score;
 
 use crate::kernels::Error as InputError;
 use crate::sinkhorn::{Progress, Totals};
@@ -31,21 +31,21 @@ pub struct NoiseChoice {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     /// For each candidate, that of its paths.
-    pub paths: Vec<Score>,
+    pub paths: Vec<Misfit>,
     /// For each candidate, that of its interpolation without the pinned noise.
-    pub interpolations: Vec<Score>,
+    pub interpolations: Vec<Misfit>,
     /// That of independent pairs, joined with or without the noise of any candidate, whichever is best.
-    pub independent: Score,
+    pub independent: Misfit,
     /// That of the neighbour that is nearer in time, or the better of the two.
-    pub nearest: Score,
+    pub nearest: Misfit,
 }
 
 impl Trial {
     /// The mean of `trials` with the same candidates.
     fn mean(trials: &[Self]) -> Self {
-        let mean = |read: &dyn Fn(&Self) -> Option<Score>| {
+        let mean = |read: &dyn Fn(&Self) -> Option<Misfit>| {
             let count = trials.len() as f64;
-            trials.iter().filter_map(read).fold(Score::default(), |sum, own| Score {
+            trials.iter().filter_map(read).fold(Misfit::default(), |sum, own| Misfit {
                 energy: sum.energy + own.energy / count,
                 variance: sum.variance + own.variance / count,
             })
@@ -133,6 +133,6 @@ pub fn choose_noise_observed<R: Rng + ?Sized>(
     Ok(NoiseChoice { best, mean, trials })
 }
 
-fn least(scores: Vec<Score>) -> Score {
+fn least(scores: Vec<Misfit>) -> Misfit {
     scores.into_iter().min_by(|x, y| x.energy.total_cmp(&y.energy)).unwrap_or_default()
 }

@@ -178,8 +178,10 @@ fn brownian_targets_are_those_of_the_general_reference() {
     let ([x, y], times) = ([1, 2].map(|seed| cloud(seed, 40, &[1.0])), cloud(3, 40, &[1.9]));
     let (ends, times) = ([x.as_ref(), y.as_ref()], times.col_as_slice(0));
     let fast = brownian_targets(0.7, ends, [0.0, 2.0], times, &mut rng(0)).unwrap();
-    let general =
-        LinearSde::brownian(1, 0.7).unwrap().targets(ends, [0.0, 2.0], times, &mut rng(0)).unwrap();
+    let general = LinearSde::brownian(1, 0.7)
+        .unwrap()
+        .pinned_targets(ends, [0.0, 2.0], times, &mut rng(0))
+        .unwrap();
     assert_matrices_close(fast.states.as_ref(), general.states.as_ref(), 1e-12);
     assert_matrices_close(fast.drifts.as_ref(), general.drifts.as_ref(), 1e-11);
     assert!(brownian_targets(0.7, ends, [0.0, 1.0], times, &mut rng(0)).is_err());
@@ -190,8 +192,9 @@ fn brownian_targets_are_those_of_the_general_reference() {
 fn the_targets_of_a_pulled_reference_have_their_closed_form() {
     let (x, y, times) = (Mat::full(40_000, 1, 2.0), Mat::full(40_000, 1, -1.0), vec![0.3; 40_000]);
     let reference = LinearSde::ornstein_uhlenbeck(Col::zeros(1).as_ref(), 1.0, 1.0).unwrap();
-    let found =
-        reference.targets([x.as_ref(), y.as_ref()], [0.0, 1.0], &times, &mut rng(0)).unwrap();
+    let found = reference
+        .pinned_targets([x.as_ref(), y.as_ref()], [0.0, 1.0], &times, &mut rng(0))
+        .unwrap();
     let [early, late, whole] = [0.3f64, 0.7, 1.0].map(f64::sinh);
     assert_matrices_close(
         found.drifts.as_ref(),

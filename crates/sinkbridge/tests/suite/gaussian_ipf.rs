@@ -25,7 +25,7 @@ fn the_loop_the_bayes_maps_and_the_jump_match_the_traces() {
             for kernel in [step.kernel, by_steps, bridge.iterate(n as u64).unwrap()] {
                 case.check_kernel(&kernel, want);
             }
-            for marginal in [step.marginal, bridge.marginal(n as u64).unwrap()] {
+            for marginal in [step.marginal, bridge.iterate_marginal(n as u64).unwrap()] {
                 case.check_matrix(marginal.mean().as_mat(), &want["pi_mean"]);
                 case.check_matrix(marginal.covariance().matrix(), &want["pi_cov"]);
             }

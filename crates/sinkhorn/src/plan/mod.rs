@@ -9,7 +9,7 @@ mod sample;
 use faer::{Mat, MatMut};
 pub use moments::Moments;
 pub(crate) use products::check_operand;
-pub use rounding::Rounding;
+pub use rounding::RoundedPlan;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 

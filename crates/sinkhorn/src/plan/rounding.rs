@@ -14,7 +14,7 @@ const NEEDS_ALL_PAIRS: Error =
 /// The plan diag(x)·P·diag(y) + r·c', whose marginals are exact up to rounding, and the bounds that it
 /// gives on the unregularised cost (S8).
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rounding {
+pub struct RoundedPlan {
     /// At most the least cost of any plan: the better of S8 and a feasible point of the dual.
     pub lower: f64,
     /// The cost of the rounded plan.
@@ -25,7 +25,7 @@ pub struct Rounding {
     pub remainders: [Vec<f64>; 2],
 }
 
-impl Rounding {
+impl RoundedPlan {
     /// Turns the dense `plan` into the rounded one. Fails unless it has the shape of the problem.
     pub fn apply_to(&self, plan: MatMut<'_, f64>) -> Result<(), Error> {
         let ([x, y], [r, c]) = (&self.factors, &self.remainders);
@@ -42,7 +42,7 @@ impl Rounding {
 impl<C: Costs + ?Sized> Plan<'_, C> {
     /// Rounds the plan, in two passes over all pairs. It moves at most twice the marginal error. Fails if
     /// the problem is unbalanced or forbids pairs.
-    pub fn rounded(&self) -> Result<Rounding, Error> {
+    pub fn rounded(&self) -> Result<RoundedPlan, Error> {
         if self.solution.relaxed.is_some() {
             return Err(Error::Unsupported("an unbalanced plan has no marginals to round to"));
         }
@@ -97,6 +97,6 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         };
         let blur = mass * self.solution.epsilon * entropy(a).min(entropy(b));
         let lower = dual.max(self.solution.value - blur);
-        Ok(Rounding { lower, upper, factors: [x, y], remainders: [r, lack] })
+        Ok(RoundedPlan { lower, upper, factors: [x, y], remainders: [r, lack] })
     }
 }

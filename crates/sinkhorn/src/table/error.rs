@@ -129,7 +129,7 @@ pub enum Error {
         found: f64,
         /// The total there.
         wanted: f64,
-        /// The last state. Its values, taken as the seed, resume the fit.
+        /// The last state. Its table, taken as the seed, resumes the fit.
         last: Box<Fit>,
     },
     /// The table cannot be rounded to whole numbers with these margins.

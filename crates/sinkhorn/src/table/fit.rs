@@ -17,7 +17,7 @@ pub struct Options {
     /// The most iterations to make, each of which visits every margin. The default is 10,000.
     pub max_iterations: usize,
     /// What to do about the grand totals of the margins. Those within the gap of [`Totals::Within`]
-    /// are scaled to the first, so a gap of 1 rescales any. The default is [`Totals::EQUAL`].
+    /// are scaled to the first, and [`Totals::RESCALE`] takes any. The default is [`Totals::EQUAL`].
     pub totals: Totals,
     /// Whether to round each cell up or down so that the margins hold exactly. It needs two margins
     /// of whole numbers.
@@ -45,8 +45,8 @@ pub struct Progress {
 #[non_exhaustive]
 pub struct Fit {
     /// The value of each cell or record, in the order of the seed.
-    pub values: Vec<f64>,
-    /// For each margin, Σ |sum of `values` − total| over the grand total.
+    pub table: Vec<f64>,
+    /// For each margin, Σ |sum of `table` − total| over the grand total.
     pub margin_errors: Vec<f64>,
     /// The iterations made.
     pub iterations: usize,
@@ -143,7 +143,7 @@ impl Problem {
 
     fn into_fit(self, sums: &[Vec<f64>], run: &Run<'_>) -> Fit {
         let margin_errors = run.errors(&self.targets, sums);
-        Fit { values: self.cells, margin_errors, iterations: run.iterations }
+        Fit { table: self.cells, margin_errors, iterations: run.iterations }
     }
 
     fn not_converged(self, sums: &[Vec<f64>], reason: Stop, run: &Run<'_>) -> Error {

@@ -10,7 +10,7 @@
 //! let columns = Margin { axes: vec![1], totals: vec![60.0, 40.0] };
 //! let problem = Problem::dense(&[2, 2], vec![1.0, 0.0, 1.0, 1.0], &[rows, columns])?;
 //! let fit = problem.fit(&Options { integer: true, ..Options::default() })?;
-//! assert_eq!(fit.values, [30.0, 0.0, 30.0, 40.0]);
+//! assert_eq!(fit.table, [30.0, 0.0, 30.0, 40.0]);
 //! # Ok::<(), sinkbridge_sinkhorn::table::Error>(())
 //! ```
 //!

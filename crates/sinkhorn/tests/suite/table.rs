@@ -106,11 +106,11 @@ fn any_margins_give_the_plain_fit() {
         let kept: Vec<&[usize]> = kept.iter().map(Vec::as_slice).collect();
         let case = Case::random(rng, &shape, &kept, [0.0, 0.1, 0.4][round % 3]);
         let fit = case.problem().fit(&tight()).unwrap();
-        assert_close(&[fit.marginal_error()], &[case.error(&fit.values)], 2e-14, "error");
+        assert_close(&[fit.marginal_error()], &[case.error(&fit.table)], 2e-14, "error");
         assert!(fit.marginal_error() <= 1e-12);
-        assert!(case.seed.iter().zip(&fit.values).all(|(x, y)| (*x == 0.0) == (*y == 0.0)));
+        assert!(case.seed.iter().zip(&fit.table).all(|(x, y)| (*x == 0.0) == (*y == 0.0)));
         if let Some(plain) = case.plain_fit() {
-            assert_close(&fit.values, &plain, 1e-7, &format!("{shape:?} by {kept:?}"));
+            assert_close(&fit.table, &plain, 1e-7, &format!("{shape:?} by {kept:?}"));
             compared += 1;
         }
     }
@@ -124,7 +124,7 @@ fn margins_that_share_a_reading_give_the_plain_fit() {
     for kept in [&mixed[..], &[&[2], &[1, 0], &[0, 2]]] {
         let case = Case::random(rng, &[3, 4, 5, 8, 9], kept, 0.1);
         let fit = case.problem().fit(&tight()).unwrap();
-        assert_close(&fit.values, &case.plain_fit().unwrap(), 1e-8, "fit");
+        assert_close(&fit.table, &case.plain_fit().unwrap(), 1e-8, "fit");
     }
 }
 
@@ -134,7 +134,7 @@ fn a_large_table_has_the_same_bits_on_any_threads() {
     assert!(case.problem().uses_threads());
     let [one, three] =
         [1, 3].map(|threads| on_threads(threads, || case.problem().fit(&tight())).unwrap());
-    assert!(one == three && case.error(&one.values) <= 1e-12);
+    assert!(one == three && case.error(&one.table) <= 1e-12);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn records_share_the_fit_of_their_cell_by_their_weights() {
         let column = |axis| (0..120).map(|record| case.category(record % 60, axis)).collect();
         let categories = [0, 1, 2].map(column);
         let problem = Problem::records(&case.shape, &categories, split(&case.seed), &case.margins);
-        let weights = problem.unwrap().fit(&tight()).unwrap().values;
+        let weights = problem.unwrap().fit(&tight()).unwrap().table;
         assert_close(&weights, &split(&case.plain_fit().unwrap()), 1e-8, "weights");
     }
 }
@@ -161,7 +161,7 @@ fn a_two_way_table_needs_no_room_for_its_absent_cells() {
     let margins = [0, 1].map(|axis| margin(&[axis], &vec![4.0; ZONES]));
     let seed = [9.0, 1.0, 1.0, 1.0].repeat(ZONES / 2);
     let problem = Problem::records(&[ZONES; 2], &[origins, destinations], seed, &margins);
-    let values = problem.unwrap().fit(&Options::default()).unwrap().values;
+    let values = problem.unwrap().fit(&Options::default()).unwrap().table;
     assert_close(&values, &[3.0, 1.0, 1.0, 3.0].repeat(ZONES / 2), 1e-5, "fit");
 }
 
@@ -172,7 +172,7 @@ fn rounding_keeps_both_margins_and_moves_no_cell_by_a_unit() {
         let shape = [rng.random_range(1..25), rng.random_range(1..25)];
         let case = Case::random(rng, &shape, &[&[1], &[0]], [0.0, 0.3, 0.7][round % 3]);
         let [real, whole] = [false, true]
-            .map(|integer| case.problem().fit(&Options { integer, ..tight() }).unwrap().values);
+            .map(|integer| case.problem().fit(&Options { integer, ..tight() }).unwrap().table);
         assert_eq!(case.error(&whole), 0.0);
         assert!(whole.iter().zip(real).all(|(&x, y)| x == y.floor() || x == y.ceil()));
     }
@@ -210,10 +210,10 @@ fn totals_must_agree_to_a_millionth_or_be_rescaled() {
     assert_refused_for(fit(56.0, Totals::EQUAL), "margins[0] sums to 100 and margins[1] to 101");
     for (last, totals, mass) in [
         (55.00005, Totals::EQUAL, 100.0),
-        (56.0, Totals::Within(1.0), 100.0),
+        (56.0, Totals::RESCALE, 100.0),
         (56.0, Totals::Normalize, 1.0),
     ] {
-        let first = fit(last, totals).unwrap().values[0];
+        let first = fit(last, totals).unwrap().table[0];
         assert_close(&[first], &[mass * 0.3 * 45.0 / (45.0 + last)], 1e-10, "first cell");
     }
 }
@@ -221,12 +221,12 @@ fn totals_must_agree_to_a_millionth_or_be_rescaled() {
 #[test]
 fn cells_that_must_vanish_do() {
     let fit = two_way(&[1.0, 1.0, 0.0, 1.0], &[1.0, 1.0], &[1.0, 1.0], &tight()).unwrap();
-    assert_close(&fit.values, &[1.0, 0.0, 0.0, 1.0], 1e-11, "two-way");
+    assert_close(&fit.table, &[1.0, 0.0, 0.0, 1.0], 1e-11, "two-way");
     // Every margin is positive, yet the two opposite corners can only be empty.
     let truth = [0.0, 3.0, 5.0, 2.0, 4.0, 7.0, 1.0, 0.0];
     let case = Case::with_margins_of(&truth, &[2; 3], vec![1.0; 8], &PAIRS);
     let fit = case.problem().fit(&Options { tolerance: 1e-9, ..tight() }).unwrap();
-    assert_close(&fit.values, &truth, 1e-7, "three-way");
+    assert_close(&fit.table, &truth, 1e-7, "three-way");
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn sparse_counts_converge_quickly() {
         let truth: Vec<f64> = (0..shape.iter().product()).map(count).collect();
         let case = Case::with_margins_of(&truth, &shape, vec![1.0; truth.len()], &PAIRS);
         let fit = case.problem().fit(&Options::default()).unwrap();
-        assert!(fit.iterations < 200 && case.error(&fit.values) <= 1e-6, "{truth:?}: {fit:?}");
+        assert!(fit.iterations < 200 && case.error(&fit.table) <= 1e-6, "{truth:?}: {fit:?}");
     }
 }
 
@@ -251,7 +251,7 @@ fn a_seed_may_have_any_scale() {
         for (cell, value) in case.seed.iter_mut().enumerate() {
             *value *= [1e-305, 1e-100, 1.0, 1e300][cell / 15];
         }
-        assert_close(&case.problem().fit(&tight()).unwrap().values, &plain, 1e-8, "fit");
+        assert_close(&case.problem().fit(&tight()).unwrap().table, &plain, 1e-8, "fit");
     }
 }
 
@@ -273,7 +273,7 @@ fn contradictions_are_named() {
     let Err(Error::NotConverged { reason, worst, last, .. }) = result else { panic!("{result:?}") };
     assert_eq!(reason, Stop::Contradiction);
     assert!(last.margin_errors.iter().all(|&error| error <= last.margin_errors[worst.margin]));
-    assert_close(&[last.marginal_error()], &[case.error(&last.values)], 1e-12, "error");
+    assert_close(&[last.marginal_error()], &[case.error(&last.table)], 1e-12, "error");
 }
 
 #[test]
@@ -293,8 +293,8 @@ fn a_stopped_fit_says_why_and_resumes() {
                 panic!("{result:?}")
             };
             assert_eq!(reason, Stop::Short(failure));
-            let resumed = Problem::dense(shape, last.values, &case.margins).unwrap().fit(&tight());
-            assert_close(&resumed.unwrap().values, &case.plain_fit().unwrap(), 1e-7, "resumed");
+            let resumed = Problem::dense(shape, last.table, &case.margins).unwrap().fit(&tight());
+            assert_close(&resumed.unwrap().table, &case.plain_fit().unwrap(), 1e-7, "resumed");
         }
     }
 }
@@ -313,7 +313,7 @@ fn labels_are_matched_in_any_order_and_strays_are_named() {
         Problem::labelled(&seed, &[ages, other])?.fit(&tight())
     };
     let sexes = |labels, totals: &[f64]| long("sexes", &[("sex", labels)], totals);
-    let values = fit(sexes("m x f", &[70.0, 0.0, 30.0])).unwrap().values;
+    let values = fit(sexes("m x f", &[70.0, 0.0, 30.0])).unwrap().table;
     assert_close(&values, &[30.0, 30.0, 40.0], 1e-9, "fit");
 
     let words = r#"seed has "f", which sexes lacks; sexes has "F", which seed lacks"#;

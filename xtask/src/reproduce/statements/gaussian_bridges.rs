@@ -195,18 +195,18 @@ fn rates(lab: &mut Lab) -> Result<()> {
         lab.at_most(
             "H(P_2n | P*) ≤ its bound",
             step.relative_entropy(&limit)?,
-            bridge.entropy_bound(sweeps)?,
+            bridge.iterate_entropy_bound(sweeps)?,
             1e-14,
         );
         let (distance, bound) = (
             step.stacked().wasserstein_squared(limit.stacked())?.sqrt(),
-            bridge.wasserstein_bound(sweeps, 2.0)?,
+            bridge.iterate_wasserstein_bound(sweeps, 2.0)?,
         );
         lab.at_most("W₂(P_2n, P*) ≤ its bound", distance, bound, 1e-8);
         for (order, factor) in [(1.0, 1.0), (5.0, 2.0)] {
             lab.equal(
                 "the bound for W₁ and W₅",
-                bridge.wasserstein_bound(sweeps, order)?,
+                bridge.iterate_wasserstein_bound(sweeps, order)?,
                 factor * bound,
                 1e-15,
             );
@@ -214,7 +214,10 @@ fn rates(lab: &mut Lab) -> Result<()> {
     }
     for mut random in cases(200) {
         let (bridge, sweeps) = (gaussian_bridge(&mut random, 2.0)?, random.size(1, 4) as u64);
-        let got = [bridge.entropy_bound(sweeps)?, bridge.wasserstein_bound(sweeps, 2.0)?.powi(2)];
+        let got = [
+            bridge.iterate_entropy_bound(sweeps)?,
+            bridge.iterate_wasserstein_bound(sweeps, 2.0)?.powi(2),
+        ];
         for (got, want) in got.into_iter().zip(plain_bounds(&bridge, sweeps)?) {
             lab.equal("each bound, over its formula", got / want, 1.0, 1e-10);
         }
@@ -235,7 +238,7 @@ fn rates(lab: &mut Lab) -> Result<()> {
     );
     lab.equal(
         "and so does the bound",
-        bridge.entropy_bound(sweeps + 1)? / bridge.entropy_bound(sweeps)?,
+        bridge.iterate_entropy_bound(sweeps + 1)? / bridge.iterate_entropy_bound(sweeps)?,
         rate,
         1e-4,
     );

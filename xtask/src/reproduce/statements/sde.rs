@@ -2,7 +2,7 @@ use anyhow::{Context, Result};
 use sinkbridge::faer::{Col, ColRef, Mat, col, mat};
 use sinkbridge::gaussian::{Gaussian, GaussianKernel};
 use sinkbridge::kernels::{Compose, JointLaw, MarkovKernel, Product};
-use sinkbridge::sde::{Coefficient, DynamicBridge, LinearSde, MixtureScore, Pinned, Reversal};
+use sinkbridge::sde::{Coefficient, DynamicBridge, LinearSde, MixtureScore, Pinned, ReverseDrift};
 use sinkbridge::sinkhorn::Options;
 use sinkbridge::{BridgeOptions, Snapshot, bridge_snapshots};
 use sinkbridge_golden::algebra::{identity, inverse};
@@ -153,7 +153,7 @@ fn reversal(lab: &mut Lab) -> Result<()> {
             1e-9,
         );
         let reversal =
-            Reversal { score: MixtureScore::new(reference.clone(), source())?, reference };
+            ReverseDrift { score: MixtureScore::new(reference.clone(), source())?, reference };
         let paths = reversal.reference.integrate(
             &reversal,
             last.sample_points(5000, rng)?.as_ref(),

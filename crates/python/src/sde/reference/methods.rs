@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::kernels::Error as InputError;
@@ -223,8 +224,8 @@ impl LinearSde {
     ) -> PyResult<PathArray<'py>> {
         let (py, times, mut rng) = (x.py(), arguments::numbers("times", times)?, generator(seed)?);
         let y = &matched("y", y, &columns_of(x)?)?;
-        let ((reference, x), y) =
-            (self.with_points("x", x, 0.0)?, arguments::points("y", y, self.dimension)?);
+        let (reference, x) = self.with_points("x", x, 0.0)?;
+        let y = arguments::points("y", y, Some(x.ncols()))?;
         memory::require_paths(x.nrows(), [times.len(), x.ncols()], 0)?;
         let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
         to_paths(py, pooled(py, None, || reference.join(ends, span, &times, &mut rng))?)
@@ -239,8 +240,11 @@ impl LinearSde {
 
     /// The drift of this diffusion run backwards, given any function `score` of (t, z), exact or
     /// learned (D3). Its time is still the forward one, so `integrate` it over falling times.
-    fn reverse(&self, score: Py<PyAny>) -> ReverseDrift {
-        ReverseDrift { reference: self.clone(), score }
+    fn reverse(&self, score: Bound<'_, PyAny>) -> PyResult<ReverseDrift> {
+        if !score.is_callable() {
+            return Err(PyValueError::new_err("score must be a function of (t, z)"));
+        }
+        Ok(ReverseDrift { reference: self.clone(), score: score.unbind() })
     }
 
     /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by about `steps`

@@ -14,7 +14,7 @@ const VARIANCE_FLOOR: f64 = 1e-4;
 
 /// How far a prediction is from a snapshot. Less is better.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Score {
+pub struct Misfit {
     /// The energy distance 2·E|X − Y| − E|X − X'| − E|Y − Y'|.
     pub energy: f64,
     /// The mean over the coordinates of |log| of the ratio of the variances.
@@ -67,7 +67,7 @@ impl<'a> Judge<'a> {
         &self,
         points: MatRef<'_, f64>,
         weights: Option<&[f64]>,
-    ) -> Result<Score, Error> {
+    ) -> Result<Misfit, Error> {
         let guess = weighted(points, weights)?;
         let energy = 2.0 * mean_distance(&guess, &self.unseen)?
             - mean_distance(&guess, &guess)?
@@ -79,10 +79,10 @@ impl<'a> Judge<'a> {
             .iter()
             .zip(&seen)
             .map(|(found, seen)| ((found + floor).ln() - (seen + floor).ln()).abs());
-        Ok(Score { energy, variance: logs.sum::<f64>() / seen.len() as f64 })
+        Ok(Misfit { energy, variance: logs.sum::<f64>() / seen.len() as f64 })
     }
 
-    pub(super) fn score_paths(&self, paths: &crate::sde::Paths) -> Result<Score, Error> {
+    pub(super) fn score_paths(&self, paths: &crate::sde::Paths) -> Result<Misfit, Error> {
         self.score(paths.at(0).ok_or(InputError::Empty { argument: "the paths" })?, None)
     }
 
@@ -93,7 +93,7 @@ impl<'a> Judge<'a> {
         ends: [Snapshot<'_>; 2],
         straight: bool,
         rng: &mut ChaCha8Rng,
-    ) -> Result<Vec<Score>, Error> {
+    ) -> Result<Vec<Misfit>, Error> {
         let mut draw = |end: Snapshot<'_>| {
             let law = Cumulative::new(weighted(end.points, end.weights)?.1);
             let picks = Vec::from_iter((0..DRAWS).map(|_| law.draw(rng)));
