@@ -51,7 +51,7 @@ pub use products::{
     add_product, add_symmetric_product, add_transpose, copy, gram, product, set_product,
     symmetric_product, symmetrise, to_owned,
 };
-pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr};
+pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr, triangular_factor};
 pub use single::without_single_rounding;
 pub use solves::{Lu, cholesky, divide_in_place, solve_lower, solve_upper};
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, real_eigenvectors, svd, symmetric_eigen};

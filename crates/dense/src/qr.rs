@@ -7,12 +7,13 @@ use faer::linalg::qr::no_pivoting::factor::{
     qr_in_place, qr_in_place_scratch, recommended_block_size,
 };
 use faer::perm::{swap_cols_idx, swap_rows_idx};
-use faer::{ColRef, Conj, Mat, MatRef, Par};
+use faer::{ColRef, Conj, Mat, MatMut, MatRef, Par, concat};
 
 use crate::{owned_step, pause_if_large, threads_for};
 
 /// Below this number of columns, blocking costs more than it saves.
 const LEAST_BLOCKED_SIZE: usize = 16;
+const LEAST_HALVED_ROWS: usize = 256;
 
 /// The factors of M = QR, for M of m × n and k = min(m, n).
 #[derive(Clone, Debug)]
@@ -31,6 +32,22 @@ pub fn thin_qr(matrix: MatRef<'_, f64>, par: Par) -> ThinQr {
         .then(|| blocked(matrix, par))
         .flatten()
         .unwrap_or_else(|| column_by_column(matrix, false).0)
+}
+
+/// An upper triangular R with R'R = M'M, for a `matrix` M that may be very tall. Its halves are reduced apart, so
+/// that rounding does not build up along a column. One that depends on those before it, to rounding, adds no row.
+pub fn triangular_factor(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let (rows, columns) = matrix.shape();
+    pause_if_large(rows, columns);
+    if rows <= LEAST_HALVED_ROWS.max(4 * columns) {
+        let mut packed = matrix.to_owned();
+        return owned_step([rows, columns, 4 * rows.min(columns)], Par::Seq, move || {
+            reduce(packed.as_mut(), Par::Seq);
+            upper_part(packed.as_ref())
+        });
+    }
+    let (top, bottom) = matrix.split_at_row(rows / 2);
+    triangular_factor(concat![[triangular_factor(top)], [triangular_factor(bottom)]].as_ref())
 }
 
 /// The thin QR factorisation of the columns of `matrix` in the order returned, with pivoting of both
@@ -59,17 +76,13 @@ fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let (size, par) = (rows.min(columns), threads_for(rows, columns, par));
     let mut packed = matrix.to_owned();
     let (orthonormal, packed) = owned_step([rows, size, 8 * size], par, move || {
-        let block = recommended_block_size::<f64>(rows, columns);
-        let scratch = qr_in_place_scratch::<f64>(rows, columns, block, par, <_>::default());
-        let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(rows, block, size)));
-        let stack = MemStack::new(&mut buffer);
-        let mut weights = Mat::zeros(block, size);
         // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
-        let square = packed.as_mut().subcols_mut(0, size);
-        if qr_in_place(square, weights.as_mut(), par, stack, <_>::default()).rank < size {
+        let (weights, rank) = reduce(packed.as_mut().subcols_mut(0, size), par);
+        if rank < size {
             return None;
         }
-        let mut orthonormal = Mat::identity(rows, size);
+        let mut buffer = MemBuffer::new(reflect_scratch::<f64>(rows, weights.nrows(), size));
+        let (stack, mut orthonormal) = (MemStack::new(&mut buffer), Mat::identity(rows, size));
         let reflectors = packed.subcols(0, size);
         reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
         Some((orthonormal, packed))
@@ -78,6 +91,17 @@ fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let rest = crate::product(orthonormal.transpose(), matrix.get(.., size..), par);
     triangular.get_mut(.., size..).copy_from(rest);
     Some(ThinQr { orthonormal, triangular })
+}
+
+/// Overwrites `matrix` with R and the reflections. Gives their weights, and the rank that faer found.
+fn reduce(matrix: MatMut<'_, f64>, par: Par) -> (Mat<f64>, usize) {
+    let (rows, columns) = matrix.shape();
+    let block = recommended_block_size::<f64>(rows, columns);
+    let mut buffer =
+        MemBuffer::new(qr_in_place_scratch::<f64>(rows, columns, block, par, <_>::default()));
+    let (stack, mut weights) = (MemStack::new(&mut buffer), Mat::zeros(block, rows.min(columns)));
+    let rank = qr_in_place(matrix, weights.as_mut(), par, stack, <_>::default()).rank;
+    (weights, rank)
 }
 
 fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usize>) {

@@ -41,6 +41,8 @@ struct Root {
 pub(crate) struct Support {
     /// W, of k rows, with WσW' = I.
     pub(crate) whitening: Mat<f64>,
+    /// An orthonormal basis of it, with each coordinate in units of its own deviation.
+    pub(crate) basis: Mat<f64>,
     /// The k orthonormal columns V for which VW is a generalised inverse of L.
     directions: Mat<f64>,
 }
@@ -133,6 +135,14 @@ impl Covariance {
     /// Whether σ is positive definite to working precision, whatever the units of its coordinates.
     pub fn is_definite(&self) -> bool {
         self.found_root().definite
+    }
+
+    /// The least share of the deviation of a coordinate that those before it leave unexplained, or 0 if σ is
+    /// singular. If σ was rounded as a matrix, its inverse has lost twice the digits of this.
+    pub fn least_own_share(&self) -> f64 {
+        let pivots = self.root().diagonal().column_vector().iter();
+        let shares = pivots.zip(self.deviations()).map(|(pivot, deviation)| pivot / deviation);
+        if self.is_definite() { shares.fold(1.0, f64::min) } else { 0.0 }
     }
 
     fn found_root(&self) -> &Root {
@@ -238,7 +248,7 @@ impl Covariance {
         Error::check_dimension("the operand", right.nrows(), self.dimension())?;
         let root = self.root();
         Ok(if !self.is_definite() {
-            let Support { whitening, directions } = self.support()?;
+            let Support { whitening, directions, .. } = self.support()?;
             let inverse = product(directions.as_ref(), whitening.as_ref());
             product(if transposed { inverse.transpose() } else { inverse.as_ref() }, right)
         } else if let Some(inverses) = self.inverse_pivots() {
@@ -284,6 +294,7 @@ impl Covariance {
         let rotation = scale_rows(&inverses, svd.left.subcols(0, inverses.len()).transpose());
         Ok(Support {
             whitening: scale_columns(rotation.as_ref(), &units),
+            basis: svd.left.subcols(0, inverses.len()).to_owned(),
             directions: svd.right.subcols(0, inverses.len()).to_owned(),
         })
     }

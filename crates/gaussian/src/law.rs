@@ -4,15 +4,19 @@ use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
-use sinkbridge_dense as dense;
 use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::{self as dense, scale_rows};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Sample};
 
 use crate::checks::{check_points, check_room, check_vector};
+use crate::covariance::Support;
 use crate::{Covariance, Error};
 
 /// How far, in standard deviations, a law may stand off a support and still count as on it.
 const OFF_SUPPORT: f64 = 1e-9;
+
+/// From this [`Covariance::least_own_share`], a sum of products gives a covariance with digits to spare.
+const CLEARLY_DEFINITE: f64 = 1e-4;
 
 /// The law N(m, σ). The covariance may be singular.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +85,15 @@ impl Gaussian {
         }
         let covariance = dense::gram(offsets.transpose(), Par::Seq);
         Error::check_range("the covariance", covariance.as_ref())?;
-        Self::new((origin.transpose() + shift).as_ref(), covariance.as_ref())
+        let mut covariance = Covariance::new("the covariance", covariance.as_ref())?;
+        if covariance.least_own_share() < CLEARLY_DEFINITE {
+            // The rounding of that sum could decide the rank, as of one-hot data. A QR keeps it, and
+            // its first column takes out the rounding of the mean.
+            let stack = concat![[ColRef::from_slice(&roots).as_mat(), offsets]];
+            let triangular = dense::triangular_factor(stack.as_ref());
+            covariance = Covariance::from_factor(triangular.get(1.., 1..).transpose().to_owned())?;
+        }
+        Self::with_covariance("the mean", origin.transpose() + shift, covariance)
     }
 
     /// The number of coordinates.
@@ -151,14 +163,13 @@ impl Gaussian {
 
     /// H(self | `reference`) for a singular reference: that of the two laws within its support.
     fn entropy_on_support(&self, reference: &Self) -> Result<f64, Error> {
-        let whitening = reference.covariance.support()?.whitening;
+        let Support { whitening, basis, .. } = reference.covariance.support()?;
         let spread = concat![[(&self.mean - &reference.mean).as_mat(), self.root()]];
         let white = product(whitening.as_ref(), spread.as_ref());
-        // σW'W projects onto the support.
-        let back =
-            product(reference.root(), product(whitening.as_ref(), reference.root()).transpose());
-        let outside = product(back.as_ref(), white.as_ref()) - &spread;
         let deviations = reference.covariance.deviations();
+        let scaled = scale_rows(&reference.covariance.inverse_deviations(), spread.as_ref());
+        let inside = product(basis.as_ref(), product(basis.transpose(), scaled.as_ref()).as_ref());
+        let outside = scale_rows(&deviations, inside.as_ref()) - &spread;
         let is_on_support = |i: usize| {
             let size = deviations[i] + spread.row(i).subcols(1, self.dimension()).norm_l2();
             let rounding = 16.0 * f64::EPSILON * self.mean[i].abs().max(reference.mean[i].abs());

@@ -69,6 +69,16 @@ proptest! {
     }
 
     #[test]
+    fn a_triangular_factor_has_the_products_of_its_matrix(
+        (tall, mixing) in (prop_oneof![1..60usize, 500..700usize], size(), size())
+            .prop_flat_map(|(rows, rank, columns)| (uniform(rows, rank), uniform(rank, columns))),
+    ) {
+        let matrix = tall * mixing;
+        let factor = dense::triangular_factor(matrix.as_ref());
+        assert_near(&(factor.transpose() * &factor), &(matrix.transpose() * &matrix), 1e-11);
+    }
+
+    #[test]
     fn solves_invert_products((matrix, want) in size().prop_flat_map(|n| (definite(n, 1.0), uniform(n, 3)))) {
         let lower = dense::cholesky(matrix.as_ref(), Par::Seq).unwrap();
         let half = dense::solve_lower(lower.as_ref(), (&matrix * &want).as_ref(), Par::Seq);

@@ -1,5 +1,7 @@
 use faer::{Mat, Scale, col, mat};
 use proptest::prelude::*;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use sinkbridge_gaussian::{Gaussian, GaussianKernel, barycenter};
 use sinkbridge_golden::{assert_close, assert_matrices_close, entries, seeded};
 use sinkbridge_kernels::{Conjugate, Coupling, MarkovKernel, Measure, Product, Sample, Transition};
@@ -140,4 +142,38 @@ fn a_large_barycenter_is_settled_to_rounding() {
         average += centre.monge_map(law).unwrap().gain() * Scale(0.25);
     }
     assert_matrices_close(average.as_ref(), Mat::identity(d, d).as_ref(), 2e-14);
+}
+
+#[test]
+fn a_fit_to_one_hot_data_keeps_its_rank() {
+    for (seed, count, classes) in
+        (0..12).map(|k| (k, [300, 3000, 100_000][k as usize % 3], 5 + 5 * k as usize % 20))
+    {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let [x, y] = [(); 2].map(|()| {
+            let labels = Vec::from_iter((0..count).map(|_| rng.random_range(0..classes)));
+            Mat::from_fn(count, classes, |i, j| f64::from(labels[i] == j))
+        });
+        // Dropping a column maps the common support one to one.
+        let [got, want] = [classes, classes - 1].map(|kept| {
+            let [own, other] =
+                [&x, &y].map(|points| Gaussian::fit(points.subcols(0, kept), None).unwrap());
+            assert_eq!(own.covariance().is_definite(), kept < classes);
+            own.relative_entropy(&other).unwrap()
+        });
+        assert_close(&[got], &[want], 1e-9 * want, "entropy");
+    }
+}
+
+#[test]
+fn a_smooth_kernel_has_no_entropy_relative_to_itself() {
+    for (size, width) in [20, 30, 50, 80]
+        .into_iter()
+        .flat_map(|size| [0.1, 0.2, 0.3, 0.5, 1.0].map(|width| (size, width)))
+    {
+        let gap = |i: usize, j: usize| i.abs_diff(j) as f64 / (size - 1) as f64 / width;
+        let kernel = Mat::from_fn(size, size, |i, j| (-gap(i, j).powi(2) / 2.0).exp());
+        let law = Gaussian::new(faer::Col::zeros(size).as_ref(), kernel.as_ref()).unwrap();
+        assert!(law.relative_entropy(&law).unwrap() < 1e-10, "{size} points of width {width}");
+    }
 }

@@ -95,12 +95,11 @@ impl LinearSde {
         let kernel = self.transition(start, end)?;
         // τ is then a multiple of Σ, and as accurate.
         let scaled = self.constants().and_then(|(gain, ..)| as_multiple_of_identity(gain.as_ref()));
-        let (noise, root) = (kernel.noise(), kernel.noise().root());
+        let noise = kernel.noise();
         let lost = if start == end || scaled.is_some() {
             false
         } else if noise.is_definite() {
-            let deviations = noise.deviations();
-            (0..self.dimension).any(|i| root[(i, i)] < LEAST_OWN_SHARE * deviations[i])
+            noise.least_own_share() < LEAST_OWN_SHARE
         } else {
             self.noise(start.midpoint(end))?.is_definite()
         };
