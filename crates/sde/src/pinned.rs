@@ -1,9 +1,9 @@
 //! The diffusion pinned at both ends (D4).
 
-use faer::{Col, Mat, MatRef};
+use faer::{Col, Mat, MatRef, concat};
 use rand::Rng;
 use sinkbridge_dense as dense;
-use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::serial::product;
 use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::{Compose, Conjugate, Coupling};
 
@@ -12,7 +12,7 @@ use crate::noise::Seed;
 use crate::paths::{Move, RandomMove};
 use crate::{CallbackError, Error, LinearSde, Paths};
 
-/// Past this growth since the start, I − Jβ₂ cancels too much to be multiplied by it.
+/// Up to this size of β₁, it cannot magnify much the rounding of I − Jβ₂.
 const GROWTH: f64 = 16.0;
 
 /// The law N(offset + Mx + Jy, Λ) of a state, given the states x before it and y after it.
@@ -34,19 +34,45 @@ impl Pinned {
     pub(crate) fn new(before: &GaussianKernel, after: &GaussianKernel) -> Result<Self, Error> {
         let size = before.target_dimension();
         let posterior = after.conjugate(&Gaussian::centred(before.noise().clone()))?;
-        // I − Jβ₂, which equals Λτ₁⁻¹.
-        let kept = if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
-            before.noise().inverse_times(posterior.noise().matrix())?.transpose().to_owned()
-        } else {
-            Mat::<f64>::identity(size, size) - product(posterior.gain(), after.gain())
-        };
+        let affine = concat![[before.gain(), before.offset().as_mat()]];
+        let kept = Mat::<f64>::identity(size, size) - product(posterior.gain(), after.gain());
+        let mut kept = product(kept.as_ref(), affine.as_ref());
+        if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
+            mend_cancelled(&mut kept, affine.as_ref(), [before, after, &posterior])?;
+        }
         Ok(Self {
-            offset: posterior.offset() + apply(kept.as_ref(), before.offset()),
-            start_gain: product(kept.as_ref(), before.gain()),
+            offset: posterior.offset() + kept.col(size),
+            start_gain: kept.subcols(0, size).to_owned(),
             end_gain: posterior.gain().to_owned(),
             noise: posterior.noise().clone(),
         })
     }
+}
+
+/// Replaces entries of `kept`, which is (I − Jβ₂)·`affine`, by those of Λτ₁⁻¹·`affine` where they round less.
+///
+/// The two are equal. The first cancels after a mode has grown, and the second after a short step, in which
+/// the noise has hardly reached some coordinates.
+fn mend_cancelled(
+    kept: &mut Mat<f64>,
+    affine: MatRef<'_, f64>,
+    [before, after, posterior]: [&GaussianKernel; 3],
+) -> Result<(), Error> {
+    let absolute = |matrix: MatRef<'_, f64>| matrix.map(|entry| entry.abs());
+    let terms = product(absolute(after.gain()).as_ref(), absolute(affine).as_ref());
+    let terms = product(absolute(posterior.gain()).as_ref(), terms.as_ref()) + absolute(affine);
+
+    let (factor, deviations) = (posterior.noise().root(), posterior.noise().deviations());
+    let (shrinking, white) = (before.noise().whiten(factor)?, before.noise().whiten(affine)?);
+    let other = product(factor, product(shrinking.transpose(), white.as_ref()).as_ref());
+    let least_shrunk = shrinking.norm_max();
+    for (j, white) in white.col_iter().enumerate() {
+        let size = least_shrunk * white.norm_l2();
+        for i in (0..kept.nrows()).filter(|&i| deviations[i] * size < terms[(i, j)]) {
+            kept[(i, j)] = other[(i, j)];
+        }
+    }
+    Ok(())
 }
 
 impl LinearSde {

@@ -1,7 +1,7 @@
-use faer::{Mat, Par, Scale, concat};
+use faer::{Mat, MatRef, Par, concat};
 use rand::Rng;
-use sinkbridge_dense::Lu;
 use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::{Lu, row_lengths};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 
@@ -49,34 +49,56 @@ pub(super) fn marginal(bridge: &Bridge, pinned: &Pinned) -> Result<Gaussian, Err
     Ok(Gaussian::with_covariance("the mean", mean, covariance)?)
 }
 
-/// The affine map ∇log h_t of D6, as the mean of a kernel. Its system is multiplied by ς, so that a
-/// singular target needs no inverse.
+/// The affine map ∇log h_t of D6, as the mean of a kernel:
+/// β₂'(ςτ⁻¹D + τ₂)⁻¹[m̄ − α₂ − β₂z + ςτ⁻¹β₂(z − α₁ − β₁m)], where D = τ − τ₂.
+///
+/// In this form a singular target needs no inverse, and nothing cancels once the start is forgotten.
 pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, Error> {
-    let (whole, after, size) = (bridge.reference(), &split.after, bridge.target().dimension());
-    let (target, noise) = (bridge.target().mean(), bridge.kernel().noise().matrix());
-    let [_, start, end] = split.times;
-    if !after.noise().is_definite() && !bridge.kernel().noise().is_definite() {
-        return Err(Error::singular(start, end, "drift"));
+    let (Split { times: [_, start, end], before, after }, whole) =
+        (split, bridge.reference().noise());
+    let (size, noise) = (bridge.target().dimension(), bridge.kernel().noise());
+    let singular = || Error::singular(*start, *end, "drift");
+    if !after.noise().is_definite() && !noise.is_definite() {
+        return Err(singular());
     }
-    // ςτ⁻¹, and ςW = I − ςτ⁻¹.
-    let share = whole.noise().inverse_times(noise)?.transpose().to_owned();
-    let curvature = Mat::<f64>::identity(size, size) - &share;
-    let system = Lu::new(noise + product(curvature.as_ref(), after.noise().matrix()), Par::Seq);
-    let system = system.ok_or(Error::singular(start, end, "drift"))?;
+    let system =
+        product(noise.matrix(), share_before(whole, split)?.as_ref()) + after.noise().matrix();
+    let system = Lu::new(system, Par::Seq).ok_or_else(singular)?;
 
-    let gap = target - whole.offset() - apply(whole.gain(), bridge.source().mean());
-    let constant = apply(curvature.as_ref(), (after.offset() - target).as_ref())
-        - apply(share.as_ref(), gap.as_ref());
-    let affine = concat![[product(curvature.as_ref(), after.gain()), constant.as_mat()]];
+    let centre = before.offset() + apply(before.gain(), bridge.source().mean());
+    let moved = concat![[after.gain(), -apply(after.gain(), centre.as_ref()).as_mat()]];
+    let miss = concat![[-after.gain(), (bridge.target().mean() - after.offset()).as_mat()]];
+    let affine = product(noise.matrix(), whole.inverse_times(moved.as_ref())?.as_ref()) + miss;
     let affine =
-        product(after.gain().transpose(), system.solve(affine.as_ref(), Par::Seq).as_ref())
-            * Scale(-1.0);
+        product(after.gain().transpose(), system.solve(affine.as_ref(), Par::Seq).as_ref());
     let no_noise = Covariance::isotropic("tau", size, 0.0)?;
     Ok(GaussianKernel::with_noise(
         affine.col(size).to_owned(),
         affine.subcols(0, size).to_owned(),
         no_noise,
     )?)
+}
+
+/// τ⁻¹D, for the `whole` noise τ and the part D = β₂τ₁β₂' of it that is gained before the `split`.
+///
+/// It is also I − τ⁻¹τ₂. Each column comes from the part that is smaller there, and so rounds less.
+fn share_before(
+    whole: &Covariance,
+    Split { before, after, .. }: &Split,
+) -> Result<Mat<f64>, Error> {
+    let carried = product(after.gain(), before.noise().root());
+    let share = |factor: MatRef<'_, f64>| {
+        whole.inverse_times(factor).map(|solved| product(solved.as_ref(), factor.transpose()))
+    };
+    let (earlier, later) = (share(carried.as_ref())?, share(after.noise().root())?);
+    let deviations = [row_lengths(carried.as_ref()), after.noise().deviations()];
+    Ok(Mat::from_fn(earlier.nrows(), earlier.ncols(), |i, j| {
+        if deviations[0][j] <= deviations[1][j] {
+            earlier[(i, j)]
+        } else {
+            f64::from(i == j) - later[(i, j)]
+        }
+    }))
 }
 
 impl Leg for GaussianLeg {

@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod bridges;
+mod chains;
 mod golden;
 mod models;
 mod paths;

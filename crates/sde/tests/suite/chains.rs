@@ -1,0 +1,53 @@
+//! Diffusions whose noise enters a chain of coordinates at one end, so that τ is nearly singular.
+
+use faer::{Col, Mat};
+use sinkbridge_gaussian::{Covariance, Gaussian};
+use sinkbridge_golden::{assert_close, assert_matrices_close};
+use sinkbridge_sde::{DynamicBridge, LinearSde};
+
+/// The noise enters at the first coordinate.
+fn driven(gain: Mat<f64>) -> LinearSde {
+    let size = gain.nrows();
+    let noise = Covariance::from_factor(Mat::identity(size, 1)).unwrap();
+    LinearSde::new(size, gain, Col::zeros(size), noise).unwrap()
+}
+
+fn standard_at(size: usize, mean: f64) -> Gaussian {
+    Gaussian::new(Col::full(size, mean).as_ref(), Mat::identity(size, size).as_ref()).unwrap()
+}
+
+/// The companion matrix of (s + `rate`)^`size`, which gives a Matérn process.
+fn matern(size: usize, rate: f64) -> Mat<f64> {
+    let coefficient =
+        |k: usize| (0..k).fold(1.0, |term, i| term * rate * (size - i) as f64 / (i + 1) as f64);
+    Mat::from_fn(
+        size,
+        size,
+        |i, j| if i == 0 { -coefficient(j + 1) } else { f64::from(i == j + 1) },
+    )
+}
+
+#[test]
+fn a_short_first_step_keeps_its_start() {
+    for (size, rate, time) in [(6, 5.0, 1e-3), (5, 10.0, 1e-3), (4, 50.0, 1e-4), (4, 50.0, 1e-5)] {
+        let reference = driven(matern(size, rate));
+        let pinned = reference.pinned([0.0, 1.0], time).unwrap();
+        // Nothing has grown, so M = β₁ − Jβ of D4 does not cancel.
+        let [first, whole] = [time, 1.0].map(|end| reference.transition(0.0, end).unwrap());
+        let want = first.gain() - &pinned.end_gain * whole.gain();
+        assert_matrices_close(pinned.start_gain.as_ref(), want.as_ref(), 1e-12);
+    }
+}
+
+#[test]
+fn the_drift_at_the_mean_is_its_velocity_long_after_the_start() {
+    // The velocities of the first coordinate are from arithmetic with 900 bits.
+    for (size, want) in [(7, 0.00425578426), (8, 0.141018335)] {
+        let heat = Mat::from_fn(size, size, |i, j| [-2.0, 1.0, 0.0][i.abs_diff(j).min(2)]);
+        let [source, target] = [0.0, 1.0].map(|mean| standard_at(size, mean));
+        let bridge = DynamicBridge::gaussian(driven(heat), &source, &target, 100.0).unwrap();
+        let law = bridge.marginal(25.0).unwrap();
+        let drift = bridge.drift(25.0, law.mean().as_mat().transpose()).unwrap();
+        assert_close(&[drift[(0, 0)]], &[want], 1e-5 * want, "velocity");
+    }
+}
