@@ -6,11 +6,13 @@ use sinkbridge_simd::{add_scaled, dot};
 
 use crate::driver::aim;
 use crate::marginals::floored;
+use crate::precision::{magnitude, rounding_bound};
 use crate::{Costs, Error, Iterate, Options, Solution, geometry_of};
 
 /// A target with a smaller share is left out: no error of its own could be seen.
 const LEAST_SHARE: f64 = 1e-15;
-/// The largest move of the potential in a difference quotient, in units of ε.
+/// The largest move of the potential in a difference quotient, in units of ε, unless rounding
+/// calls for more.
 const NUDGE: f64 = 1e-4;
 /// By then the estimate is within about 1e-5, whatever the spectrum.
 const MOST_STEPS: usize = 1000;
@@ -19,7 +21,8 @@ impl Solution {
     /// The factor by which a sweep of the plain iteration would in the end shrink the error: the square of
     /// the second singular value of P_ij/√(a_i b_j) (S9), or ρ₁ρ₂/((ρ₁ + ε)(ρ₂ + ε)) when unbalanced.
     ///
-    /// It is found by Lanczos steps, until 1 less the rate is known to 0.1% or to 1e-5. That takes a few
+    /// It is found by Lanczos steps, until 1 less the rate is known to 0.1% or to 1e-5, or as well as
+    /// the rounding of the potentials allows. That takes a few
     /// times as long as the solve. Fails as [`plan`](Self::plan) does, or if `costs` are found not to be
     /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
@@ -50,11 +53,14 @@ impl Solution {
             let entry = |(value, &root): (&f64, &f64)| if root > 0.0 { value / root } else { 0.0 };
             Vec::from_iter(values.iter().zip(&roots).map(entry))
         };
+        let sizes = magnitude(a, &self.source_potential) + magnitude(b, &self.target_potential);
+        let rounding = rounding_bound(sizes, self.epsilon);
+        let nudge = NUDGE.max(rounding.cbrt());
         // The derivative of the column sums, made symmetric, is I − Q'Q for Q = P/√(ab).
-        let gap = least_eigenvalue(&roots, |vector| {
+        let gap = least_eigenvalue(&roots, (rounding / nudge).max(1e-7), |vector| {
             let direction = over_roots(vector);
             let length =
-                NUDGE / direction.iter().fold(0.0, |most: f64, entry| most.max(entry.abs()));
+                nudge / direction.iter().fold(0.0, |most: f64, entry| most.max(entry.abs()));
             let mut change = columns(&direction, length)?;
             add_scaled(&mut change, -1.0, &columns(&direction, -length)?);
             change.iter_mut().for_each(|entry| *entry /= 2.0 * length);
@@ -65,8 +71,10 @@ impl Solution {
 }
 
 /// That of a symmetric `operator` with eigenvalues in [0, 1], apart from its `null` vector of length 1.
+/// Its values carry this much `noise`.
 fn least_eigenvalue(
     null: &[f64],
+    noise: f64,
     mut operator: impl FnMut(&[f64]) -> Result<Vec<f64>, Error>,
 ) -> Result<f64, Error> {
     use rand::{RngExt, SeedableRng};
@@ -78,7 +86,7 @@ fn least_eigenvalue(
         let along = dot(&next, null) / dot(null, null);
         add_scaled(&mut next, -along, null);
         let (length, steps) = (dot(&next, &next).sqrt(), diagonal.len());
-        let is_over = length < 1e-7 || steps == MOST_STEPS;
+        let is_over = length < if steps == 0 { 1e-7 } else { noise } || steps == MOST_STEPS;
         if steps > 0 && (steps >= due || is_over) {
             let entry = |i: usize, j: usize| match i.abs_diff(j) {
                 0 => diagonal[i],

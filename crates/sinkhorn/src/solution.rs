@@ -72,7 +72,7 @@ impl Solution {
 
     /// The regularised cost ⟨P, C⟩ + ε·KL(P | a⊗b) of S8. For a total mass M it is M times that of
     /// the normalised weights. When unbalanced it is for the weights as they are, and adds ρ·KL of
-    /// each marginal. It is evaluated by the dual, whose error is of second order.
+    /// each marginal. It is evaluated by the dual, whose error is usually of second order.
     pub fn value(&self) -> f64 {
         self.value
     }

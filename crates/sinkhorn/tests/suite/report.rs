@@ -128,3 +128,12 @@ fn a_plan_with_gaps_or_a_penalty_is_not_rounded() {
         ));
     }
 }
+
+#[test]
+fn separable_costs_have_no_rate_however_large_they_are() {
+    let costs = Mat::from_fn(250, 250, |i, j| ((2 * i + 1).pow(2) + (2 * j + 1).pow(2)) as f64);
+    let costs = sinkbridge_sinkhorn::CostMatrix::new(costs.as_ref()).unwrap();
+    let marginals = sinkbridge_sinkhorn::Marginals::uniform(250, 250).unwrap();
+    let solution = sinkbridge_sinkhorn::solve(&costs, &marginals, &at(1e-3)).unwrap();
+    assert!(solution.plain_rate(&costs).unwrap() < 1e-4);
+}
