@@ -1,13 +1,16 @@
-use faer::{Mat, MatRef, Par, concat};
+use faer::{MatRef, Par, concat};
 use rand::Rng;
+use sinkbridge_dense::Lu;
 use sinkbridge_dense::serial::{apply, product};
-use sinkbridge_dense::{Lu, row_lengths};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 
 use super::{DynamicBridge, Leg, Split};
 use crate::field::as_column;
 use crate::{Endpoints, Error, Field, LinearSde, Pinned};
+
+/// A deviation under τ₂ that is below this share of that under τ − τ₂ is little.
+const LITTLE_LEFT: f64 = 0.01;
 
 /// A leg between Gaussian laws.
 #[derive(Clone, Debug)]
@@ -61,14 +64,26 @@ pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, 
     if !after.noise().is_definite() && !noise.is_definite() {
         return Err(singular());
     }
-    let system =
-        product(noise.matrix(), share_before(whole, split)?.as_ref()) + after.noise().matrix();
-    let system = Lu::new(system, Par::Seq).ok_or_else(singular)?;
+    // ςτ⁻¹ times a matrix. By factors, it loses half as many digits.
+    let white = whole.whiten(noise.root())?;
+    let shared = |right: MatRef<'_, f64>| {
+        let inner = product(white.transpose(), whole.whiten(right)?.as_ref());
+        Ok::<_, Error>(product(noise.root(), inner.as_ref()))
+    };
+    let (carried, later) = (product(after.gain(), before.noise().root()), after.noise().root());
+    let mut system = product(shared(carried.as_ref())?.as_ref(), carried.transpose());
+    // ςτ⁻¹D is also ς − ςτ⁻¹τ₂, which rounds less in a coordinate that has little noise still to come.
+    let other = noise.matrix() - product(shared(later)?.as_ref(), later.transpose());
+    for j in (0..size).filter(|&j| later.row(j).norm_l2() < LITTLE_LEFT * carried.row(j).norm_l2())
+    {
+        system.col_mut(j).copy_from(other.col(j));
+    }
+    let system = Lu::new(system + after.noise().matrix(), Par::Seq).ok_or_else(singular)?;
 
     let centre = before.offset() + apply(before.gain(), bridge.source().mean());
     let moved = concat![[after.gain(), -apply(after.gain(), centre.as_ref()).as_mat()]];
     let miss = concat![[-after.gain(), (bridge.target().mean() - after.offset()).as_mat()]];
-    let affine = product(noise.matrix(), whole.inverse_times(moved.as_ref())?.as_ref()) + miss;
+    let affine = shared(moved.as_ref())? + miss;
     let affine =
         product(after.gain().transpose(), system.solve(affine.as_ref(), Par::Seq).as_ref());
     let no_noise = Covariance::isotropic("tau", size, 0.0)?;
@@ -77,28 +92,6 @@ pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, 
         affine.subcols(0, size).to_owned(),
         no_noise,
     )?)
-}
-
-/// τ⁻¹D, for the `whole` noise τ and the part D = β₂τ₁β₂' of it that is gained before the `split`.
-///
-/// It is also I − τ⁻¹τ₂. Each column comes from the part that is smaller there, and so rounds less.
-fn share_before(
-    whole: &Covariance,
-    Split { before, after, .. }: &Split,
-) -> Result<Mat<f64>, Error> {
-    let carried = product(after.gain(), before.noise().root());
-    let share = |factor: MatRef<'_, f64>| {
-        whole.inverse_times(factor).map(|solved| product(solved.as_ref(), factor.transpose()))
-    };
-    let (earlier, later) = (share(carried.as_ref())?, share(after.noise().root())?);
-    let deviations = [row_lengths(carried.as_ref()), after.noise().deviations()];
-    Ok(Mat::from_fn(earlier.nrows(), earlier.ncols(), |i, j| {
-        if deviations[0][j] <= deviations[1][j] {
-            earlier[(i, j)]
-        } else {
-            f64::from(i == j) - later[(i, j)]
-        }
-    }))
 }
 
 impl Leg for GaussianLeg {

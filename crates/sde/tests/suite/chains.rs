@@ -51,3 +51,27 @@ fn the_drift_at_the_mean_is_its_velocity_long_after_the_start() {
         assert_close(&[drift[(0, 0)]], &[want], 1e-5 * want, "velocity");
     }
 }
+
+#[test]
+fn the_drift_at_the_mean_is_that_of_the_mean_path_at_every_time() {
+    let heat = Mat::from_fn(9, 9, |i, j| [-2.0, 1.0, 0.0][i.abs_diff(j).min(2)]);
+    let integrators = Mat::from_fn(8, 8, |i, j| f64::from(i == j + 1));
+    for (gain, horizon) in
+        [(&heat, 10.0), (&heat, 100.0), (&integrators, 1.0), (&integrators, 100.0)]
+    {
+        let [source, target] = [0.0, 1.0].map(|mean| standard_at(gain.nrows(), mean));
+        let reference = driven(gain.clone());
+        let bridge = DynamicBridge::gaussian(reference.clone(), &source, &target, horizon).unwrap();
+        let whole = reference.transition(0.0, horizon).unwrap();
+        let pull = whole.noise().inverse_times(target.mean().as_mat()).unwrap();
+        for time in [0.25, 0.5, 0.9375].map(|share| share * horizon) {
+            // The mean follows the control of least energy, Σβ₂'τ⁻¹m̄.
+            let control = reference.transition(time, horizon).unwrap().gain().transpose() * &pull;
+            let law = bridge.marginal(time).unwrap();
+            let mut want = gain * law.mean().as_mat();
+            want[(0, 0)] += control[(0, 0)];
+            let drift = bridge.drift(time, law.mean().as_mat().transpose()).unwrap();
+            assert_matrices_close(drift.transpose(), want.as_ref(), 3e-5);
+        }
+    }
+}
