@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class BatchSolution:
     """The fields and methods of a `Solution`, each with a first axis over the problems.
 
-    `batch[k]` is the solution of problem k.
+    `batch[k]` is the solution of problem k. Each method fails as that of a solution does.
     """
 
     def __init__(self, native: _native.Batch) -> None:

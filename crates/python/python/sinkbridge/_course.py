@@ -40,7 +40,9 @@ class Transitions(NamedTuple):
 class TimeCourse:
     """The couplings between consecutive snapshots. Every method takes linear memory.
 
-    Snapshots are named by their times. These default to the two ends of the course.
+    Snapshots are named by their times. These default to the two ends of the course. Each method
+    raises ValueError on a time that is not one of them, if `start` is after `end`, or unless it is
+    given an entry for each point.
     """
 
     times: Array
@@ -73,7 +75,8 @@ class TimeCourse:
     ) -> Array:
         """The descendants at `end` of a `population` at `start`, with the same total.
 
-        A population is a mass for each point, or a mask. A matrix has one in each column.
+        A population is a mass for each point, or a mask. A matrix has one in each column. Raises
+        ValueError on a negative mass, or if a population has no descendants.
         """
         return self._carry(population, self._span(start, end), forward=True)
 
@@ -111,7 +114,10 @@ class TimeCourse:
         return Transitions(self._native.fates(rows, numbers, span), earlier, later)
 
     def growth_rates(self, time: float | None = None) -> Array:
-        """The rate at which each point at `time` grows in the coupling, relative to the whole."""
+        """The rate at which each point at `time` grows in the coupling, relative to the whole.
+
+        Raises ValueError at the last snapshot.
+        """
         return self._native.growth_rates(self._span(time, None)[0])
 
 

@@ -41,7 +41,10 @@ class Divergence(Gradients[_native.Divergence]):
         return f"<Divergence: value={self.value:.6g}, epsilon={self.epsilon:.6g}>"
 
     def grad_costs(self) -> tuple[Array, Array, Array]:
-        """The gradients by the three cost matrices, as whole matrices."""
+        """The gradients by the three cost matrices, as whole matrices.
+
+        Raises MemoryError if they would not fit.
+        """
         require_plans(sum(own.f.size * own.g.size for own in self.solutions))
         across, source, target = (solution.plan() for solution in self.solutions)
         source *= -0.5
@@ -61,6 +64,8 @@ def divergence(
 
     It is 0 from a cloud to itself, and never negative beyond rounding. All three solves meet
     `tol`. The default ε and a relative penalty come from the costs between `x` and `y`.
+
+    Fails as `solve_points` does, or if the two sides have different penalties.
     """
     costs = [point_costs(*pair, cost) for pair in ((x, y), (x, x), (y, y))]
     return Divergence(_native.divergence(costs, Settings(point_weights(x, y, a, b), options)))

@@ -74,6 +74,7 @@ def choose_noise(
     """Predicts each inner snapshot from its two neighbours, with each shape and factor of noise.
 
     Pass the `shape` and `noise_factor` of the result to `bridge_snapshots` or `time_course`.
+    Fails as those do, or with fewer than three snapshots.
     """
     check_names(options, Options)
     require_balanced(options)

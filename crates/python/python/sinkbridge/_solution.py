@@ -38,6 +38,9 @@ class Solution(Gradients[_native.Solution]):
 
     It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
     moves the row sums of the plan, the methods that form the plan raise a ValueError.
+
+    Each method also raises ValueError on an argument that is not finite or does not fit, and
+    MemoryError if its result would not fit. Plots raise ImportError without matplotlib.
     """
 
     f: Array
@@ -243,7 +246,7 @@ class RoundedPlan:
         return f"<RoundedPlan: the least cost is from {self.lower:.9g} to {self.upper:.9g}>"
 
     def plan(self) -> Array:
-        """The whole matrix."""
+        """The whole matrix. Fails as `Solution.plan` does."""
         plan = self.solution.plan()
         plan *= self.factors[0][:, None]
         plan *= self.factors[1]

@@ -79,6 +79,8 @@ def training_batch(
     twice the `noise`, so either implies the other; `noise=0` gives flow matching on the entropic
     pairing. Give one, or it changes from batch to batch. Without a `seed` each call draws afresh.
     A point may be an array of any shape, and float32 in gives float32 out.
+
+    Fails as `solve_points` does, or if `noise` is negative or a time is outside [0, 1).
     """
     ends, settings = _Ends(x, y), Settings({}, {"epsilon": epsilon, "tol": tol, "threads": threads})
     times, level = (
@@ -100,7 +102,11 @@ def pinned_targets(
     horizon: float = 1.0,
     seed: int | None = None,
 ) -> tuple[Floats, Floats]:
-    """As the `z` and `drift` of `training_batch`, for any `reference` pinned at x[i] and y[i]."""
+    """As the `z` and `drift` of `training_batch`, for any `reference` pinned at x[i] and y[i].
+
+    Raises ValueError unless `x` and `y` have one shape and each time is in [0, horizon), or if the
+    noise of the reference does not reach every direction.
+    """
     ends = _Ends(x, y)
     states, drifts = _native.pinned_targets(
         reference, ends.rows, ends.times(t), horizon, _seed(seed)
