@@ -25,6 +25,8 @@ pub(crate) struct Ties<'a> {
     pub(crate) driven: &'a [f64],
     /// c.
     pub(crate) observed: &'a [f64],
+    /// Whether the solution is the covariance that the input builds up, as in a Lyapunov equation.
+    pub(crate) is_covariance: bool,
 }
 
 impl Ties<'_> {
@@ -61,7 +63,7 @@ impl Ties<'_> {
     ///
     /// The balanced system does not depend on the units it came in, but for the rounding of d.
     fn balanced_units(&self) -> Vec<f64> {
-        let Self { time, transition, driven, observed } = *self;
+        let Self { time, transition, driven, observed, is_covariance } = *self;
         let size = transition.nrows();
         let rate = match time {
             Time::Discrete => 1.0,
@@ -74,8 +76,18 @@ impl Ties<'_> {
             (true, false) => driven[i] / rate.sqrt(),
             (false, _) => observed[j] / rate.sqrt(),
         });
-        let mut units = first_units(edges.as_ref());
-        even_out(&edges, &mut units);
+        // In a covariance, a state is as large as its inflow over its own rate. A larger unit would only even
+        // out a faint edge back, and make the solution tiny there.
+        let least_inflow = |node: usize| match time {
+            _ if node == size || !is_covariance => 0.0,
+            Time::Discrete => 1.0,
+            Time::Continuous => transition[(node, node)].abs() / rate,
+        };
+        let unit_for = |node: usize, inflow: f64, outflow: f64| {
+            (inflow.sqrt() / outflow.sqrt()).min(inflow / least_inflow(node))
+        };
+        let mut units = first_units(edges.as_ref(), unit_for);
+        even_out(&edges, &mut units, unit_for);
         units[..size]
             .iter()
             .map(|unit| power_of_two_below(2f64.sqrt() * unit / units[size]))
@@ -87,13 +99,8 @@ impl Ties<'_> {
         let [driven, observed] =
             [self.driven, self.observed].map(|ties| [ColRef::from_slice(ties).norm_max()]);
         let transition = Mat::full(1, 1, self.transition.norm_max());
-        Ties {
-            time: self.time,
-            transition: transition.as_ref(),
-            driven: &driven,
-            observed: &observed,
-        }
-        .balanced_units()[0]
+        Ties { transition: transition.as_ref(), driven: &driven, observed: &observed, ..*self }
+            .balanced_units()[0]
     }
 
     /// The largest entry of A in these `units`, plus that of bc'.
@@ -136,7 +143,7 @@ fn typical_rate(transition: MatRef<'_, f64>, driven: &[f64], observed: &[f64]) -
 
 /// Gives each node in turn the unit that suits its edges to the nodes before it. Evening out alone
 /// would stop at a result that depends on where it started, on chains and one-way couplings.
-fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
+fn first_units(edges: MatRef<'_, f64>, unit_for: impl Fn(usize, f64, f64) -> f64) -> Vec<f64> {
     let count = edges.nrows();
     let (mut units, mut inflow, mut outflow) =
         (vec![1.0; count], vec![0f64; count], vec![0f64; count]);
@@ -145,8 +152,8 @@ fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
         pause_if_large(count, count);
         let linked = waiting.iter().rposition(|&i| inflow[i] > 0.0 || outflow[i] > 0.0);
         let node = waiting.remove(linked.unwrap_or(last));
-        let (from_inflow, from_outflow) = (inflow[node], outflow[node].recip());
-        let choices = [from_inflow.sqrt() * from_outflow.sqrt(), from_inflow, from_outflow];
+        let (inward, outward) = (inflow[node], outflow[node]);
+        let choices = [unit_for(node, inward, outward), inward, outward.recip()];
         units[node] = choices.into_iter().find(|unit| unit.is_normal()).unwrap_or(1.0);
         for &other in &waiting {
             inflow[other] += edges[(other, node)] * units[node];
@@ -156,8 +163,9 @@ fn first_units(edges: MatRef<'_, f64>) -> Vec<f64> {
     units
 }
 
-/// Osborne's iteration: makes the weight into each node equal to the weight out of it.
-fn even_out(edges: &Mat<f64>, units: &mut [f64]) {
+/// Osborne's iteration: makes the weight into each node equal to the weight out of it, as far as
+/// `unit_for` that node and those two weights allows.
+fn even_out(edges: &Mat<f64>, units: &mut [f64], unit_for: impl Fn(usize, f64, f64) -> f64) {
     let reversed = edges.transpose().to_owned();
     let mut inverses = reciprocals(units);
     let flow = |edges: &[f64], by: &[f64]| edges.iter().zip(by).map(|(e, b)| e * b).sum::<f64>();
@@ -166,7 +174,7 @@ fn even_out(edges: &Mat<f64>, units: &mut [f64]) {
         let mut settled = true;
         for node in 0..units.len() {
             let inflow = flow(reversed.col_as_slice(node), units);
-            let unit = inflow.sqrt() / flow(edges.col_as_slice(node), &inverses).sqrt();
+            let unit = unit_for(node, inflow, flow(edges.col_as_slice(node), &inverses));
             if unit.is_normal() {
                 settled &= (SETTLED.recip()..SETTLED).contains(&(unit / units[node]));
                 (units[node], inverses[node]) = (unit, unit.recip());

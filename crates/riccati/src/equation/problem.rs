@@ -71,7 +71,8 @@ pub(super) fn solve(
         Ok((problem.solve()?, problem))
     };
     let residual = |(found, problem): &(Expansion, Problem)| problem.given_residual(found);
-    let ties = Ties { time, transition: a, driven: &driven, observed: &observed };
+    let ties =
+        Ties { time, transition: a, driven: &driven, observed: &observed, is_covariance: false };
     let (found, problem) = ties.solve(in_units, residual)?;
     problem.solution(found, &input_units)
 }

@@ -76,7 +76,8 @@ fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result
         Equation { a: a.to_owned(), q: q.to_owned(), time, par }
             .relative_residual(solution.as_ref())
     };
-    let ties = Ties { time, transition: a, driven: &root_sizes(q), observed: &vec![0.0; size] };
+    let (driven, observed) = (&root_sizes(q), &vec![0.0; size]);
+    let ties = Ties { time, transition: a, driven, observed, is_covariance: true };
     let mut solution = ties.solve(in_units, residual)?;
     if q == q.transpose() {
         dense::symmetrise(solution.as_mut());

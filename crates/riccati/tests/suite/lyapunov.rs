@@ -128,3 +128,27 @@ fn balancing_does_not_spoil_a_long_cycle() {
     let q = &a * &want + &want * a.transpose();
     assert_near(&solve(Continuous, &a, &q).unwrap(), &want, 1e-12);
 }
+
+#[test]
+fn a_faint_way_back_along_a_chain_costs_no_digits_in_any_units() {
+    for (size, faint, unit) in
+        [(6, 1e-12, 1e4), (6, 1e-12, 100.0), (12, 1e-8, 1e4), (26, 1e-6, 1e-3)]
+    {
+        for (time, own, onward) in [(Continuous, -1.0, 1.0), (Discrete, 0.5, 0.4)] {
+            let entry =
+                |i: usize, j: usize| [onward, own, faint].get((j + 1).wrapping_sub(i)).copied();
+            let a = Mat::from_fn(size, size, |i, j| entry(i, j).unwrap_or(0.0));
+            let units = |power: i32| {
+                diagonal(&Vec::from_iter(
+                    (0..size).map(|i| if i == 1 { f64::powi(unit, power) } else { 1.0 }),
+                ))
+            };
+            let found = solve(time, &(units(1) * &a * units(-1)), &units(2)).unwrap();
+            assert_near(
+                &(units(-1) * found * units(-1)),
+                &by_kronecker(time, &a, &identity(size)),
+                1e-12,
+            );
+        }
+    }
+}
