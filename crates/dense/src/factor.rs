@@ -2,13 +2,12 @@ use faer::{Mat, MatRef, Par};
 
 use crate::checks::noise_level;
 use crate::{
-    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky, scale_rows,
-    symmetric_eigen,
+    Fault, MatrixError, ROUNDING, check_square, check_symmetric, cholesky,
+    least_scaled_singular_value, scale_rows, symmetric_eigen,
 };
 
-/// Small pivots magnify the rounding in later ones, so that Cholesky can pass a singular matrix.
-/// With a relative pivot below this, the eigenvalues decide.
-const DOUBTFUL_PIVOT: f64 = 1e-4;
+/// Cholesky can pass a singular matrix. If its scaled factor has a singular value below this, the eigenvalues decide.
+const DOUBTFUL: f64 = 1e-5;
 
 /// A square factor Y of a positive semi-definite matrix M = YY'.
 #[derive(Clone, Debug)]
@@ -40,7 +39,10 @@ impl Factor {
         par: Par,
     ) -> Result<Self, MatrixError> {
         let is_clear = |lower: &Mat<f64>| {
-            (0..lower.nrows()).all(|i| lower[(i, i)] > DOUBTFUL_PIVOT * symmetric[(i, i)].sqrt())
+            // With rows of length 1, that singular value is at least the determinant over √e.
+            let shares = (0..lower.nrows()).map(|i| lower[(i, i)] / symmetric[(i, i)].sqrt());
+            shares.product::<f64>() > DOUBTFUL
+                || least_scaled_singular_value(lower.as_ref()) > DOUBTFUL
         };
         let lower = match cholesky(symmetric, par) {
             Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),

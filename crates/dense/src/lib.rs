@@ -53,7 +53,9 @@ pub use products::{
 };
 pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr, triangular_factor};
 pub use single::without_single_rounding;
-pub use solves::{Lu, cholesky, divide_in_place, solve_lower, solve_upper};
+pub use solves::{
+    Lu, cholesky, divide_in_place, least_scaled_singular_value, solve_lower, solve_upper,
+};
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, real_eigenvectors, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
 pub use steps::{borrowed_step, owned_step, pause_if_large};

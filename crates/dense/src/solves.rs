@@ -8,7 +8,7 @@ use faer::linalg::triangular_solve::{
 use faer::perm::swap_cols_idx;
 use faer::{Mat, MatMut, MatRef, Par, Scale};
 
-use crate::{borrowed_step, lifted, owned_step, threads_for};
+use crate::{borrowed_step, lifted, owned_step, row_lengths, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -62,6 +62,27 @@ pub fn cholesky(matrix: MatRef<'_, f64>, par: Par) -> Option<Mat<f64>> {
     }
     let noise = (4.0 * size as f64 * f64::EPSILON).sqrt();
     (0..size).all(|i| lower[(i, i)] > noise * matrix[(i, i)].sqrt()).then_some(lower)
+}
+
+/// About the least singular value of the lower triangular `lower`, once each row is scaled to length 1. It is 0
+/// if a pivot is.
+///
+/// The pivots alone can hide it: a row that large ones nearly explain keeps their rounding as its own. One step of
+/// inverse iteration finds a value that stands far below the others, and errs on the high side.
+pub fn least_scaled_singular_value(lower: MatRef<'_, f64>) -> f64 {
+    let lengths = row_lengths(lower);
+    let scaled = Mat::from_fn(lengths.len(), lengths.len(), |i, j| {
+        if j <= i { lower[(i, j)] / lengths[i] } else { 0.0 }
+    });
+    // Steps of the golden ratio follow no pattern that a null vector could.
+    let mut vector =
+        Mat::from_fn(lengths.len(), 1, |i, _| (0.618_033_988_75 * (i + 1) as f64).fract() - 0.5);
+    solve_lower_triangular_in_place(scaled.as_ref(), vector.as_mut(), Par::Seq);
+    let length = vector.norm_l2();
+    solve_upper_triangular_in_place(scaled.transpose(), vector.as_mut(), Par::Seq);
+    let pivots = scaled.diagonal().column_vector().iter().map(|pivot| pivot.abs());
+    // `max` turns the NaN of a zero pivot into 0.
+    pivots.fold((length / vector.norm_l2()).max(0.0), f64::min)
 }
 
 /// The LU factorisation of a square matrix M, with partial pivoting.

@@ -137,12 +137,10 @@ impl Covariance {
         self.found_root().definite
     }
 
-    /// The least share of the deviation of a coordinate that those before it leave unexplained, or 0 if σ is
-    /// singular. If σ was rounded as a matrix, its inverse has lost twice the digits of this.
-    pub fn least_own_share(&self) -> f64 {
-        let pivots = self.root().diagonal().column_vector().iter();
-        let shares = pivots.zip(self.deviations()).map(|(pivot, deviation)| pivot / deviation);
-        if self.is_definite() { shares.fold(1.0, f64::min) } else { 0.0 }
+    /// About the least deviation of a combination of the coordinates, each in units of its own: 1 if they are
+    /// independent, and 0 if σ is singular. If σ was rounded as a matrix, its inverse has lost twice the digits of this.
+    pub fn least_scaled_deviation(&self) -> f64 {
+        if self.is_definite() { dense::least_scaled_singular_value(self.root()) } else { 0.0 }
     }
 
     fn found_root(&self) -> &Root {
@@ -152,8 +150,7 @@ impl Covariance {
             let entry =
                 |i, j| if j < upper.nrows() { upper[(j, i)] * upper[(j, j)].signum() } else { 0.0 };
             let lower = Mat::from_fn(size, size, entry);
-            let noise = self.rounding();
-            let definite = (0..size).all(|i| lower[(i, i)] > noise * lower.row(i).norm_l2());
+            let definite = dense::least_scaled_singular_value(lower.as_ref()) > self.rounding();
             Root { triangular: Some(lower), definite, pivoting: None }
         })
     }

@@ -15,7 +15,7 @@ use crate::{Covariance, Error};
 /// How far, in standard deviations, a law may stand off a support and still count as on it.
 const OFF_SUPPORT: f64 = 1e-9;
 
-/// From this [`Covariance::least_own_share`], a sum of products gives a covariance with digits to spare.
+/// From this [`Covariance::least_scaled_deviation`], a sum of products gives a covariance with digits to spare.
 const CLEARLY_DEFINITE: f64 = 1e-4;
 
 /// The law N(m, σ). The covariance may be singular.
@@ -86,7 +86,7 @@ impl Gaussian {
         let covariance = dense::gram(offsets.transpose(), Par::Seq);
         Error::check_range("the covariance", covariance.as_ref())?;
         let mut covariance = Covariance::new("the covariance", covariance.as_ref())?;
-        if covariance.least_own_share() < CLEARLY_DEFINITE {
+        if covariance.least_scaled_deviation() < CLEARLY_DEFINITE {
             // The rounding of that sum could decide the rank, as of one-hot data. A QR keeps it, and
             // its first column takes out the rounding of the mean.
             let stack = concat![[ColRef::from_slice(&roots).as_mat(), offsets]];

@@ -39,7 +39,7 @@ pub enum Error {
     /// The reference's τ is singular over a span of time.
     #[error(
         "tau is singular from t = {start} to {end}, so there is no {purpose}: \
-         the noise must reach every direction in that time"
+         the noise must reach every direction in that time, and by more than rounding"
     )]
     SingularNoise {
         /// The start of the span.

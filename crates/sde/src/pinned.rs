@@ -1,9 +1,9 @@
 //! The diffusion pinned at both ends (D4).
 
-use faer::{Col, Mat, MatRef, concat};
+use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
-use sinkbridge_dense as dense;
-use sinkbridge_dense::serial::product;
+use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::{self as dense, row_lengths};
 use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::{Compose, Conjugate, Coupling};
 
@@ -14,6 +14,8 @@ use crate::{CallbackError, Error, LinearSde, Paths};
 
 /// Up to this size of β₁, it cannot magnify much the rounding of I − Jβ₂.
 const GROWTH: f64 = 16.0;
+/// A share of a deviation whose square is far below the rounding of a variance.
+const TRACE: f64 = 1e-10;
 
 /// The law N(offset + Mx + Jy, Λ) of a state, given the states x before it and y after it.
 #[derive(Clone, Debug)]
@@ -33,12 +35,26 @@ impl Pinned {
     /// The end is an observation, through `after`, of the noise gained in `before`.
     pub(crate) fn new(before: &GaussianKernel, after: &GaussianKernel) -> Result<Self, Error> {
         let size = before.target_dimension();
-        let posterior = after.conjugate(&Gaussian::centred(before.noise().clone()))?;
+        // With no noise to come the end fixes the state, and no growth before it may blur that.
+        if after.noise().root().norm_max() == 0.0
+            && let Some(flow) = dense::Lu::new(after.gain().to_owned(), Par::Seq)
+        {
+            let end_gain = flow.inverse(Par::Seq);
+            let offset = -apply(end_gain.as_ref(), after.offset());
+            return Ok(Self {
+                offset,
+                start_gain: Mat::zeros(size, size),
+                end_gain,
+                noise: after.noise().clone(),
+            });
+        }
+        let posterior =
+            with_density(after)?.conjugate(&Gaussian::centred(before.noise().clone()))?;
         let affine = concat![[before.gain(), before.offset().as_mat()]];
         let kept = Mat::<f64>::identity(size, size) - product(posterior.gain(), after.gain());
         let mut kept = product(kept.as_ref(), affine.as_ref());
         if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
-            mend_cancelled(&mut kept, affine.as_ref(), [before, after, &posterior])?;
+            mend_cancelled(&mut kept, affine.as_ref(), [before.noise(), posterior.noise()])?;
         }
         Ok(Self {
             offset: posterior.offset() + kept.col(size),
@@ -49,30 +65,41 @@ impl Pinned {
     }
 }
 
-/// Replaces entries of `kept`, which is (I − Jβ₂)·`affine`, by those of Λτ₁⁻¹·`affine` where they round less.
+/// Brings `kept`, which is (I − Jβ₂)·`affine`, within the rounding of Λτ₁⁻¹·`affine`.
 ///
-/// The two are equal. The first cancels after a mode has grown, and the second after a short step, in which
-/// the noise has hardly reached some coordinates.
+/// The two are equal. The first cancels after a mode has grown. The second cancels after a short step, in which the
+/// noise has hardly reached some coordinates, but its error has a bound.
 fn mend_cancelled(
     kept: &mut Mat<f64>,
     affine: MatRef<'_, f64>,
-    [before, after, posterior]: [&GaussianKernel; 3],
+    [prior, posterior]: [&Covariance; 2],
 ) -> Result<(), Error> {
-    let absolute = |matrix: MatRef<'_, f64>| matrix.map(|entry| entry.abs());
-    let terms = product(absolute(after.gain()).as_ref(), absolute(affine).as_ref());
-    let terms = product(absolute(posterior.gain()).as_ref(), terms.as_ref()) + absolute(affine);
-
-    let (factor, deviations) = (posterior.noise().root(), posterior.noise().deviations());
-    let (shrinking, white) = (before.noise().whiten(factor)?, before.noise().whiten(affine)?);
-    let other = product(factor, product(shrinking.transpose(), white.as_ref()).as_ref());
-    let least_shrunk = shrinking.norm_max();
-    for (j, white) in white.col_iter().enumerate() {
-        let size = least_shrunk * white.norm_l2();
-        for i in (0..kept.nrows()).filter(|&i| deviations[i] * size < terms[(i, j)]) {
-            kept[(i, j)] = other[(i, j)];
-        }
-    }
+    let (shrinking, white) = (prior.whiten(posterior.root())?, prior.whiten(affine)?);
+    let other = product(posterior.root(), product(shrinking.transpose(), white.as_ref()).as_ref());
+    let rounding = 4.0 * f64::EPSILON * shrinking.norm_l2() / prior.least_scaled_deviation();
+    let (deviations, sizes) = (posterior.deviations(), row_lengths(white.transpose()));
+    *kept = Mat::from_fn(kept.nrows(), kept.ncols(), |i, j| {
+        let is_sound = (kept[(i, j)] - other[(i, j)]).abs() <= rounding * deviations[i] * sizes[j];
+        if is_sound { kept[(i, j)] } else { other[(i, j)] }
+    });
     Ok(())
+}
+
+/// `kernel`, with its noise made definite by far less than its rounding. Over a short step that rounding can make
+/// it singular, and Bayes' rule would then lose what a mode that has grown leaves of the others.
+fn with_density(kernel: &GaussianKernel) -> Result<GaussianKernel, Error> {
+    let noise = kernel.noise();
+    if noise.is_definite() {
+        return Ok(kernel.clone());
+    }
+    let (size, deviations) = (noise.dimension(), noise.deviations());
+    let traces = Mat::from_fn(size, size, |i, j| if i == j { TRACE * deviations[i] } else { 0.0 });
+    let factor = concat![[noise.root(), traces]];
+    Ok(GaussianKernel::with_noise(
+        kernel.offset().to_owned(),
+        kernel.gain().to_owned(),
+        Covariance::from_factor(factor)?,
+    )?)
 }
 
 impl LinearSde {

@@ -177,3 +177,28 @@ fn a_smooth_kernel_has_no_entropy_relative_to_itself() {
         assert!(law.relative_entropy(&law).unwrap() < 1e-10, "{size} points of width {width}");
     }
 }
+
+#[test]
+fn a_small_column_that_large_ones_explain_is_no_dimension() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let rare = Mat::from_fn(100_001, 4, |i, j| f64::from(j == if i == 0 { 3 } else { i % 3 }));
+    let spans = [100_000, 1_000_000_000].map(|latest| {
+        let drawn = Mat::from_fn(500, 2, |_, j| f64::from(rng.random_range(0..[latest, 100][j])));
+        // The start, the end and the duration.
+        drawn * mat![[1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]
+    });
+    for points in spans.iter().chain([&rare]) {
+        let [law, same] =
+            [points.as_ref(), points.reverse_rows()].map(|rows| Gaussian::fit(rows, None).unwrap());
+        assert!(!law.covariance().is_definite() && law.relative_entropy(&same).unwrap() < 1e-12);
+    }
+
+    let gain = mat![[1e3, 0.0], [1e3, 1.0], [0.0, 1.0]]
+        * mat![[1.0, 2.0, 2.0, -3.0], [0.0, 2.0, -1.0, -2.0]];
+    let kernel =
+        GaussianKernel::new(col![0.0, 0.0, 0.0].as_ref(), gain.as_ref(), Mat::zeros(3, 3).as_ref());
+    let posterior = kernel.unwrap().conjugate(&centred(Mat::identity(4, 4))).unwrap();
+    let unseen = Mat::<f64>::identity(4, 4)
+        - gain.svd().unwrap().V().subcols(0, 2) * gain.svd().unwrap().V().subcols(0, 2).transpose();
+    assert_matrices_close(posterior.noise().matrix(), unseen.as_ref(), 1e-11);
+}

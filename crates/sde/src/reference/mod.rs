@@ -18,9 +18,8 @@ use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position}
 use crate::Error;
 use crate::checks::{check_points, check_times, finite};
 
-/// The least share of a coordinate's deviation under τ that the others must leave unexplained. With
-/// less, rounding leaves τ⁻¹ fewer than about six digits.
-const LEAST_OWN_SHARE: f64 = 1e-4;
+/// With a smaller [`Covariance::least_scaled_deviation`], rounding leaves τ⁻¹ fewer than about six digits.
+const LEAST_SCALED_DEVIATION: f64 = 2e-5;
 
 /// The diffusion dX = (A_t X + b_t) dt + Σ_t^½ dW. The noise Σ may be singular.
 #[derive(Clone, Debug)]
@@ -99,7 +98,7 @@ impl LinearSde {
         let lost = if start == end || scaled.is_some() {
             false
         } else if noise.is_definite() {
-            noise.least_own_share() < LEAST_OWN_SHARE
+            noise.least_scaled_deviation() < LEAST_SCALED_DEVIATION
         } else {
             self.noise(start.midpoint(end))?.is_definite()
         };

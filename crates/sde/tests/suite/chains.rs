@@ -1,4 +1,5 @@
-//! Diffusions whose noise enters a chain of coordinates at one end, so that τ is nearly singular.
+//! Diffusions whose noise enters a chain of coordinates at one end, so that τ is nearly singular, and
+//! others whose τ is graded.
 
 use faer::{Col, Mat};
 use sinkbridge_gaussian::{Covariance, Gaussian};
@@ -72,6 +73,27 @@ fn the_drift_at_the_mean_is_that_of_the_mean_path_at_every_time() {
             want[(0, 0)] += control[(0, 0)];
             let drift = bridge.drift(time, law.mean().as_mat().transpose()).unwrap();
             assert_matrices_close(drift.transpose(), want.as_ref(), 3e-5);
+        }
+    }
+}
+
+#[test]
+fn modes_that_have_grown_do_not_swamp_a_late_state() {
+    // The mean between two ends of ones, from arithmetic with 900 bits. The noise is 11' plus some of I.
+    for (own_noise, time, horizon, want) in [
+        (0.0, 31.99, 32.0, [0.9597703037, 0.9695191459, 0.9793663095, 0.9893127844]),
+        (0.0, 31.5, 32.0, [-0.1213668594, -0.0157823200, 0.1918066023, 0.5773847827]),
+        (1.0, 33.75, 34.0, [0.4341545145, 0.5839857486, 0.7775925457, 0.7797593929]),
+    ] {
+        let gain = Mat::from_fn(4, 4, |i, j| if i == j { 2.0 - i as f64 } else { 0.0 });
+        let noise = Mat::from_fn(4, 4, |i, j| 1.0 + own_noise * f64::from(i == j));
+        let noise = Covariance::new("noise", noise.as_ref()).unwrap();
+        let (reference, ones) =
+            (LinearSde::new(4, gain, Col::zeros(4), noise).unwrap(), Col::<f64>::ones(4));
+        for (time, want) in [(time, want), (horizon, [1.0; 4])] {
+            let pinned = reference.pinned([0.0, horizon], time).unwrap();
+            let mean = (pinned.start_gain + pinned.end_gain) * &ones;
+            assert_close(&Vec::from_iter(mean.iter().copied()), &want, 1e-9, "mean");
         }
     }
 }
