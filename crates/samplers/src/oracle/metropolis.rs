@@ -12,6 +12,7 @@ use statrs::statistics::Statistics;
 use super::fit::{first_fit, fit};
 use super::frame::{Frame, Site};
 use super::hops::Modes;
+use super::scales::other_scales;
 use super::scouts::other_modes;
 use super::{Effort, Oracle, normal, squared_length, student_potential};
 use crate::potential::Counted;
@@ -78,8 +79,8 @@ enum Kind {
 
 impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
     /// The oracle for Laplace's approximation near the first row of `starts`, and points to start chains
-    /// from: the centre of the approximation for each row, and then any other modes that a short search
-    /// finds. Fails if a start is outside the support, or as the potential does.
+    /// from: the centre of the approximation for each row, and then any other modes and scales that a short
+    /// search finds. Fails if a start is outside the support, or as the potential does.
     pub fn near<R: Rng + ?Sized>(
         potential: &'a P,
         starts: MatRef<'_, f64>,
@@ -100,7 +101,11 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
         for start in others.iter().chain(&other_modes(&counted, &frames[0], first, rng)?) {
             frames.push(first_fit(&counted, start, rng)?);
         }
-        let centres = Mat::from_fn(frames.len(), size, |i, k| frames[i].centre[k]);
+        let mut points = Vec::from_iter(frames.iter().map(|frame| frame.centre.clone()));
+        for (frame, point) in other_scales(&counted, &frames[0])? {
+            frames.push(frame);
+            points.push(point);
+        }
         let oracle = Self {
             potential,
             modes: Modes::new(&frames),
@@ -113,7 +118,7 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
             trials: [0; 2],
             first_evaluations: counted.calls(),
         };
-        Ok((oracle, centres))
+        Ok((oracle, Mat::from_fn(points.len(), size, |i, k| points[i][k])))
     }
 }
 

@@ -6,6 +6,7 @@ mod frame;
 mod hops;
 mod metropolis;
 mod rejection;
+mod scales;
 mod scouts;
 
 pub use conjugate::ConjugateOracle;

@@ -163,3 +163,33 @@ fn an_observer_sees_the_draws_rise_and_can_cancel() {
     assert!(matches!(result, Err(Error::Cancelled)));
     assert!(seen[0] == 0 && seen.is_sorted() && (500..1000).contains(seen.last().unwrap()));
 }
+
+#[test]
+fn a_spike_and_a_slab_about_one_centre_are_both_drawn() {
+    for (size, narrow, start) in [
+        (5, 0.1, 0.0),
+        (5, 0.1, 1.0),
+        (10, 0.1, 0.0),
+        (10, 0.1, 1.0),
+        (30, 0.25, 0.0),
+        (10, 1e-3, 1.0),
+    ] {
+        let potential = |point: &[f64], gradient: &mut [f64]| {
+            let square: f64 = point.iter().map(|x| x * x).sum();
+            let logs = [1.0, narrow]
+                .map(|width: f64| -square / 2.0 / width.powi(2) - size as f64 * width.ln());
+            let total = sinkbridge_kernels::log_sum_exp(logs.into_iter());
+            let precision = (logs[0] - total).exp() + (logs[1] - total).exp() / narrow.powi(2);
+            gradient.iter_mut().zip(point).for_each(|(slope, x)| *slope = precision * x);
+            -total
+        };
+        let chains = run(&potential, &Mat::full(1, size, start)).unwrap();
+        let variance = chains.pooled().squared_norm_l2() / (size * chains.pooled().nrows()) as f64;
+        assert_close(
+            &[variance],
+            &[0.5 + narrow * narrow / 2.0],
+            0.1,
+            &format!("{size} {narrow} {start}"),
+        );
+    }
+}
