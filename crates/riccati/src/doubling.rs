@@ -14,14 +14,14 @@ pub(crate) const MOST_DOUBLINGS: usize = 45;
 const LAST_STEP: f64 = 1e-7;
 
 /// The coefficients of P ↦ A(I + PS)⁻¹PA' + R. S and R are symmetric, but may be indefinite.
-#[derive(Clone, Debug)]
-pub(crate) struct Coefficients {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Coefficients<T = f64> {
     /// A.
-    pub(crate) transition: Mat<f64>,
+    pub(crate) transition: Mat<T>,
     /// S.
-    pub(crate) information: Mat<f64>,
+    pub(crate) information: Mat<T>,
     /// R.
-    pub(crate) noise: Mat<f64>,
+    pub(crate) noise: Mat<T>,
 }
 
 impl Coefficients {

@@ -31,6 +31,15 @@ pub enum Error {
         /// The result.
         what: &'static str,
     },
+    /// Rounding would decide a result of the general map.
+    #[error(
+        "{what} is lost to rounding, of the input or on the way; take fewer steps, start from a \
+         less diffuse covariance, or remove the growing modes that s does not observe"
+    )]
+    PrecisionLost {
+        /// The result.
+        what: &'static str,
+    },
     /// No feedback makes the closed loop stable, or none that rounding would leave so.
     #[error(
         "no stabilising solution: to working precision, (a, b) is not stabilisable, because b \

@@ -97,20 +97,22 @@ class GeneralMap:
     def then(self, other: GeneralMap) -> GeneralMap:
         """This map followed by `other`. Raises ValueError if their sizes differ."""
     def power(self, n: int) -> GeneralMap:
-        """The map of `n` steps.
+        """The map of `n` steps. Applying it is as accurate as `iterate`, but a saved copy keeps
+        only its rounded coefficients.
 
-        Raises numpy.linalg.LinAlgError if its coefficients overflow, as an unstable mode that S or
-        R misses makes them do. They lose digits long before that, and `iterate` does not.
+        Raises numpy.linalg.LinAlgError if its coefficients overflow or are lost to rounding. An
+        unstable mode that S or R misses makes them grow with `n`.
         """
     def iterate(self, p0: ArrayLike, n: int) -> Array:
         """P_n, after `n` steps from `p0`, by doubling.
 
-        Raises ValueError unless `p0` is symmetric and positive semi-definite.
+        Raises ValueError unless `p0` is symmetric and positive semi-definite, and
+        numpy.linalg.LinAlgError if the result overflows or is lost to rounding.
         """
     def product(self, p0: ArrayLike, n: int) -> Array:
-        """The product of the closed loops of `n` steps from `p0`, by the Floquet form (R8).
+        """The product of the closed loops of `n` steps from `p0`, by doubling.
 
-        Fails as `iterate` and `fixed_point` do.
+        It needs no fixed point. Fails as `iterate` does.
         """
 
 @final

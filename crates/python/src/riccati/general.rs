@@ -59,13 +59,11 @@ impl GeneralMap {
         dense_matrix(p0.py(), self.0.dimension(), |_| self.0.iterate(start.as_ref(), steps))
     }
 
-    /// The product of the closed loops of `n` steps from `p0`, by the Floquet form (R8).
+    /// The product of the closed loops of `n` steps from `p0`, by doubling.
     fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
         let (start, steps) =
             (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        dense_matrix(p0.py(), self.0.dimension(), |_| {
-            self.0.floquet_form()?.product(start.as_ref(), steps)
-        })
+        dense_matrix(p0.py(), self.0.dimension(), |_| self.0.product(start.as_ref(), steps))
     }
 
     fn __repr__(&self) -> String {

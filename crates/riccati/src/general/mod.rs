@@ -1,15 +1,21 @@
 //! The general Riccati map Ψ of Kalman filtering (R7 and R8).
 
+mod checked;
 mod floquet;
-mod iterate;
+mod jump;
+mod precision;
+mod wide;
+
+use std::sync::Arc;
 
 use faer::{Mat, MatRef, Par};
-use sinkbridge_dense::{self as dense, Factor, Lu, MatrixError, add_to_diagonal, product};
+use sinkbridge_dense::{self as dense, Factor, MatrixError};
 
-use crate::doubling::{Coefficients, congruence};
-use crate::error::finite;
+use crate::doubling::Coefficients;
 use crate::{Error, RiccatiEquation};
+use checked::Goal;
 pub use floquet::FloquetForm;
+use jump::state_at;
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R on positive semi-definite matrices (R7).
 ///
@@ -29,7 +35,11 @@ pub use floquet::FloquetForm;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GeneralMap {
-    coefficients: Coefficients,
+    coefficients: Arc<Coefficients>,
+    /// The map is `count` steps of this one. The rounded coefficients of a power can cancel when
+    /// applied, so jumps use these.
+    root: Arc<Coefficients>,
+    count: u128,
     par: Par,
 }
 
@@ -51,7 +61,12 @@ impl GeneralMap {
             information: check_semi_definite("s", information, size, par)?,
             noise: check_semi_definite("r", noise, size, par)?,
         };
-        Ok(Self { coefficients, par })
+        Ok(Self::of(coefficients, par))
+    }
+
+    fn of(coefficients: Coefficients, par: Par) -> Self {
+        let root = Arc::new(coefficients);
+        Self { coefficients: root.clone(), root, count: 1, par }
     }
 
     /// The number of rows of the matrices that it maps.
@@ -74,54 +89,70 @@ impl GeneralMap {
         self.coefficients.noise.as_ref()
     }
 
-    /// Ψ(P) for the `covariance` P.
-    ///
-    /// Fails unless P fits and is symmetric and positive semi-definite, or on overflow.
+    /// Ψ(P) for the `covariance` P. Fails as [`iterate`](Self::iterate) does.
     pub fn apply(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.step(self.check_covariance(covariance)?.as_ref())
+        self.iterate(covariance, 1)
     }
 
-    fn step(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let filtered = damped(covariance, self.information(), self.par)?;
-        let moved = congruence(self.transition(), filtered.as_ref(), self.par);
-        finite("the iterate", moved + self.noise())
+    /// The iterate Ψⁿ(P₀) after n `steps` from `start` P₀, by doubling.
+    ///
+    /// Fails unless P₀ fits and is symmetric and positive semi-definite, on overflow, or with
+    /// [`Error::PrecisionLost`] if rounding decides the result.
+    pub fn iterate(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+        let start = self.check_covariance(start)?;
+        // Where some direction has no variance, only Φ and G can show that rounding gave it any.
+        let is_singular = dense::cholesky((&start + &self.root.noise).as_ref(), self.par).is_none();
+        let start = state_at(f64::from(is_singular), start);
+        Ok(self.jump(&start, steps, Goal::Iterate)?.noise)
     }
 
-    /// The closed loop E(P) = A(I + PS)⁻¹ at the `covariance` P. That of the nth
-    /// [`power`](Self::power) is the product E(P_{n−1})⋯E(P₀). Fails as
-    /// [`apply`](Self::apply) does.
+    /// The closed loop E(P) = A(I + PS)⁻¹ at the `covariance` P. Fails as
+    /// [`iterate`](Self::iterate) does.
     pub fn closed_loop(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let covariance = self.check_covariance(covariance)?;
-        closed_loop(self.transition(), covariance.as_ref(), self.information(), self.par)
+        self.product(covariance, 1)
     }
 
-    /// This map followed by `next`. Fails if their sizes differ, or on overflow.
+    /// The product E(P_{n−1})⋯E(P₀) of the closed loops of n `steps` from `start` P₀, by doubling.
+    /// It needs no fixed point. Fails as [`iterate`](Self::iterate) does.
+    pub fn product(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+        self.product_from(self.check_covariance(start)?, steps)
+    }
+
+    fn product_from(&self, start: Mat<f64>, steps: u64) -> Result<Mat<f64>, Error> {
+        Ok(self.jump(&state_at(1.0, start), steps, Goal::Product)?.transition)
+    }
+
+    /// This map followed by `next`. Fails if their sizes differ, or as [`power`](Self::power) does.
+    ///
+    /// Two powers of one map give a power of it. Any other result is the map of its rounded
+    /// coefficients.
     pub fn then(&self, next: &Self) -> Result<Self, Error> {
         dense::check_shape("the next map", next.transition(), self.transition().shape())?;
-        let composed = self.coefficients.then(&next.coefficients, self.par);
-        let coefficients = composed.ok_or(Error::Overflow { what: "the composed map" })?;
-        Ok(Self { coefficients, par: self.par })
+        if self.root == next.root {
+            return self.power_of_root(self.count.checked_add(next.count));
+        }
+        Ok(Self::of(next.jump(&self.coefficients, 1, Goal::Map)?, self.par))
     }
 
-    /// This map followed by itself. Fails on overflow.
+    /// This map followed by itself. Fails as [`power`](Self::power) does.
     pub fn doubled(&self) -> Result<Self, Error> {
-        self.then(self)
+        self.power(2)
     }
 
-    /// The map Ψⁿ of n `steps`, in at most 2 log₂ n compositions.
+    /// The map Ψⁿ of n `steps`. It remembers Ψ, so applying it is as accurate as
+    /// [`iterate`](Self::iterate), and costs as much.
     ///
-    /// An unstable mode of A that S or R misses makes the coefficients grow with n, until they
-    /// overflow, which is an error. Applying them loses digits long before that, and
-    /// [`iterate`](Self::iterate) does not.
+    /// Fails if its coefficients overflow or are lost to rounding. An unstable mode of A that S or R
+    /// misses makes them grow with n.
     pub fn power(&self, steps: u64) -> Result<Self, Error> {
-        binary_power(self.identity(), self, steps, Self::then)
+        self.power_of_root(self.count.checked_mul(steps.into()))
     }
 
-    fn identity(&self) -> Self {
-        let zero = || Mat::zeros(self.dimension(), self.dimension());
-        let transition = add_to_diagonal(zero(), 1.0);
-        let coefficients = Coefficients { transition, information: zero(), noise: zero() };
-        Self { coefficients, par: self.par }
+    fn power_of_root(&self, count: Option<u128>) -> Result<Self, Error> {
+        let count = count.ok_or(Error::Overflow { what: "the number of steps" })?;
+        let power = Self { count, ..self.clone() };
+        let identity = state_at(1.0, Mat::zeros(self.dimension(), self.dimension()));
+        Ok(Self { coefficients: Arc::new(power.jump(&identity, 1, Goal::Map)?), ..power })
     }
 
     /// The fixed point P∞ whose closed loop is stable. If (A, R^½) is stabilisable, it is the only
@@ -130,10 +161,12 @@ impl GeneralMap {
     /// Fails with [`Error::NoFixedPoint`] if there is none, or as
     /// [`RiccatiEquation::solve_discrete`] does if it cannot be computed.
     pub fn fixed_point(&self) -> Result<Mat<f64>, Error> {
-        let root = Factor::new("s", self.information(), self.par)?;
+        // A power has the fixed point of its root, whose coefficients are not rounded.
+        let map = if self.count == 0 { &self.coefficients } else { &self.root };
+        let factor = Factor::new("s", map.information.as_ref(), self.par)?;
         let identity = Mat::identity(self.dimension(), self.dimension());
-        let (a, b) = (self.transition().transpose(), root.matrix());
-        let dual = RiccatiEquation { a, b, q: self.noise(), r: identity.as_ref(), s: None };
+        let (a, b) = (map.transition.transpose(), factor.matrix());
+        let dual = RiccatiEquation { a, b, q: map.noise.as_ref(), r: identity.as_ref(), s: None };
         match dual.solve_discrete(self.par) {
             Err(Error::NotStabilisable | Error::Marginal { .. }) => Err(Error::NoFixedPoint),
             result => result.map(|solution| solution.into_matrix()),
@@ -153,43 +186,4 @@ fn check_semi_definite(
 ) -> Result<Mat<f64>, MatrixError> {
     let symmetric = dense::check_symmetric(name, matrix, size)?;
     Factor::of_symmetric(name, symmetric.as_ref(), par).map(|_| symmetric)
-}
-
-/// The factorisation of I + `left` · `right`.
-fn identity_plus_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Option<Lu> {
-    Lu::new(add_to_diagonal(product(left, right, par), 1.0), par)
-}
-
-/// (I + PS)⁻¹P for the symmetric `matrix` P and `weight` S.
-fn damped(matrix: MatRef<'_, f64>, weight: MatRef<'_, f64>, par: Par) -> Result<Mat<f64>, Error> {
-    let coupling = identity_plus_product(matrix, weight, par);
-    let mut damped = finite("the iterate", coupling.map(|lu| lu.solve(matrix, par)))?;
-    dense::symmetrise(damped.as_mut());
-    Ok(damped)
-}
-
-/// A(I + PS)⁻¹ for the `transition` A, and the symmetric `matrix` P and `weight` S.
-fn closed_loop(
-    transition: MatRef<'_, f64>,
-    matrix: MatRef<'_, f64>,
-    weight: MatRef<'_, f64>,
-    par: Par,
-) -> Result<Mat<f64>, Error> {
-    let coupling = identity_plus_product(weight, matrix, par);
-    let solved = coupling.map(|lu| lu.solve(transition.transpose(), par).transpose().to_owned());
-    finite("the closed loop", solved)
-}
-
-/// `base` composed with itself `exponent` times, starting from the `identity`.
-fn binary_power<T>(
-    identity: T,
-    base: &T,
-    exponent: u64,
-    mut compose: impl FnMut(&T, &T) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let bits = u64::BITS - exponent.leading_zeros();
-    (0..bits).rev().try_fold(identity, |power, bit| {
-        let doubled = if bit + 1 == bits { power } else { compose(&power, &power)? };
-        if exponent >> bit & 1 == 1 { compose(&doubled, base) } else { Ok(doubled) }
-    })
 }

@@ -1,4 +1,4 @@
-use faer::{Par, Scale, mat};
+use faer::{Mat, Par, Scale, mat};
 use sinkbridge_riccati::{Error, GeneralMap};
 
 use crate::support::*;
@@ -42,4 +42,140 @@ fn a_high_power_keeps_the_digits_of_its_tiny_transition() {
     let power = map_of(&diagonal(&[0.5; 9]), &zero, &identity(9)).power(1001).unwrap();
     assert_eq!(power.transition(), diagonal(&[0.5f64.powi(1001); 9]));
     assert_near(&power.noise().to_owned(), &diagonal(&[4.0 / 3.0; 9]), 1e-15);
+}
+
+// The long constants below come from doubling with 1200 bits.
+
+#[track_caller]
+fn assert_digits(got: f64, want: f64) {
+    assert!((got / want - 1.0).abs() < 1e-11, "{got:e} is not {want:e}");
+}
+
+fn scalar_map(a: f64, s: f64, r: f64) -> GeneralMap {
+    map_of(&mat![[a]], &mat![[s]], &mat![[r]])
+}
+
+/// The matrix with a 1 at (`index`, `index`).
+fn only(size: usize, index: usize) -> Matrix {
+    Mat::from_fn(size, size, |i, j| f64::from(i == index && j == index))
+}
+
+fn integrator_chain(size: usize) -> Matrix {
+    let factorial = |k: usize| (1..=k).product::<usize>() as f64;
+    Mat::from_fn(size, size, |i, j| j.checked_sub(i).map_or(0.0, |k| factorial(k).recip()))
+}
+
+#[test]
+fn an_unobserved_direction_may_grow_off_the_axes() {
+    // Two targets of constant velocity, of which only the separation is measured.
+    let a = Mat::from_fn(4, 4, |i, j| f64::from(i == j || (i % 2 == 0 && j == i + 1)));
+    let c = [1.0, 0.0, -1.0, 0.0];
+    let map = map_of(&a, &Mat::from_fn(4, 4, |i, j| c[i] * c[j]), &diagonal(&[0.01; 4]));
+    for (prior, steps, want) in [
+        (1e4, 1000, 5001669172.684631),
+        (1.0, 10_000, 1716416725.6846313),
+        (1.0, 100_000, 1671641667250.6846),
+        (1.0, 1_000_000_000, 1.6666671641666668e24),
+    ] {
+        let start = diagonal(&[prior; 4]);
+        assert_digits(map.iterate(start.as_ref(), steps).unwrap()[(0, 0)], want);
+        assert_digits(map.power(steps).unwrap().apply(start.as_ref()).unwrap()[(0, 0)], want);
+    }
+}
+
+#[test]
+fn one_step_from_a_diffuse_prior_keeps_its_digits() {
+    let c = [1.0, 0.0, -1.0, 0.0];
+    let map = map_of(&identity(4), &Mat::from_fn(4, 4, |i, j| c[i] * c[j]), &Mat::zeros(4, 4));
+    for prior in [1e4, 1e8, 1e12, 1e30] {
+        let end = map.apply(diagonal(&[prior; 4]).as_ref()).unwrap();
+        assert_digits(end[(0, 0)], prior * (prior + 1.0) / (2.0 * prior + 1.0));
+    }
+}
+
+#[test]
+fn a_long_chain_without_noise_keeps_its_smallest_variance() {
+    let map = map_of(&integrator_chain(10), &only(10, 0), &Mat::zeros(10, 10));
+    let end = map.iterate(identity(10).as_ref(), 100_000).unwrap();
+    assert_digits(end[(0, 0)], 0.0010004851733661211);
+    assert_digits(end[(9, 9)], 5.9132633483390055e-74);
+}
+
+#[test]
+fn products_keep_their_digits_far_below_the_fixed_point() {
+    let product = |map: GeneralMap, start: Matrix, steps| {
+        map.floquet_form().unwrap().product(start.as_ref(), steps).unwrap()
+    };
+    assert_digits(product(scalar_map(1.5, 1.0, 0.0), mat![[0.0]], 100)[(0, 0)], 1.5f64.powi(100));
+    assert_digits(
+        product(scalar_map(1.5, 1.0, 1e-16), mat![[0.0]], 100)[(0, 0)],
+        0.03843210041530954,
+    );
+    assert_digits(product(scalar_map(2.0, 1.0, 0.0), mat![[0.0]], 1000)[(0, 0)], 2f64.powi(1000));
+
+    let chain = map_of(&integrator_chain(10), &only(10, 0), &only(10, 9));
+    assert_digits(product(chain, Mat::zeros(10, 10), 100)[(4, 5)], -0.013727457093048873);
+    let block = Mat::from_fn(6, 6, |i, j| if i == j { 1.1 } else { f64::from(j == i + 1) });
+    let jordan = map_of(&block, &only(6, 0), &Mat::zeros(6, 6));
+    assert_digits(product(jordan, identity(6), 1000)[(0, 0)], -2.4604460352831717e-33);
+}
+
+#[test]
+fn a_product_needs_no_fixed_point() {
+    let product = scalar_map(1.0, 1.0, 0.0).product(identity(1).as_ref(), 10).unwrap();
+    assert_digits(product[(0, 0)], 1.0 / 11.0);
+}
+
+#[test]
+fn deviations_keep_their_digits_near_and_far() {
+    // Here 1/P_n − 1/3 falls by 4 at each step.
+    let form = scalar_map(2.0, 1.0, 0.0).floquet_form().unwrap();
+    for (start, steps) in [(1.0, 0), (1.0, 200), (1e-40, 10), (1e-40, 70), (1e-40, 300)] {
+        let gap = (1.0 / start - 1.0 / 3.0) / 4f64.powi(steps);
+        let deviation = form.deviation(mat![[start]].as_ref(), steps as u64).unwrap();
+        assert_digits(deviation[(0, 0)], -9.0 * gap / (1.0 + 3.0 * gap));
+    }
+    assert_digits(form.deviation(mat![[0.0]].as_ref(), 1000).unwrap()[(0, 0)], -3.0);
+}
+
+#[test]
+fn unstable_marginal_and_stable_modes_can_share_a_long_run() {
+    let map = map_of(&diagonal(&[2.0, 1.0, 0.5]), &identity(3), &Mat::zeros(3, 3));
+    let end = map.iterate(identity(3).as_ref(), u64::MAX).unwrap();
+    assert_digits(end[(0, 0)], 3.0);
+    assert_digits(end[(1, 1)], 0.5f64.powi(64));
+    assert_eq!(end[(2, 2)], 0.0);
+}
+
+#[test]
+fn a_known_coordinate_stays_known() {
+    let map = map_of(&diagonal(&[-1.3, 0.9, 1.5]), &Mat::ones(3, 3), &only(3, 2));
+    let want = only(3, 2) * Scale((2.25 + 9.0625f64.sqrt()) / 2.0);
+    for steps in [300, 1 << 40] {
+        assert_near(&map.iterate(Mat::zeros(3, 3).as_ref(), steps).unwrap(), &want, 1e-13);
+    }
+}
+
+#[test]
+fn rounding_does_not_start_an_unstable_mode() {
+    // Without noise, the iterates keep the rank of the start.
+    let map = map_of(&mat![[1.5, 0.3], [0.2, 1.4]], &identity(2), &Mat::zeros(2, 2));
+    let end = map.iterate(only(2, 0).as_ref(), 300).unwrap();
+    assert_digits(end[(0, 0)] * end[(1, 1)], end[(0, 1)].powi(2));
+    let lost = map.iterate(only(2, 0).as_ref(), 1_000_000).unwrap_err();
+    assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
+}
+
+#[test]
+fn a_result_may_cancel_to_zero() {
+    let map = map_of(&mat![[1.0, -1.0], [1.0, -1.0]], &only(2, 0), &Mat::zeros(2, 2));
+    assert!(map.iterate(identity(2).as_ref(), 2).unwrap().norm_max() < 1e-300);
+    assert!(map.product(identity(2).as_ref(), 3).unwrap().norm_max() < 1e-300);
+}
+
+#[test]
+fn a_result_that_the_rounding_of_its_input_makes_indefinite_is_refused() {
+    let map = map_of(&diagonal(&[1.0, 2.0]), &Mat::zeros(2, 2), &Mat::zeros(2, 2));
+    let lost = map.iterate(diagonal(&[1.0, -1e-17]).as_ref(), 30).unwrap_err();
+    assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
 }
