@@ -7,9 +7,11 @@ use super::frame::Frame;
 use crate::{Error, Potential};
 
 /// How far from the centre to look, in deviations on each axis, inwards and outwards.
-const DISTANCES: [[f64; 4]; 2] = [[0.2, 0.05, 0.01, 0.001], [4.0, 10.0, 30.0, 100.0]];
+const DISTANCES: [[f64; 4]; 2] = [[0.2, 0.02, 1e-3, 1e-4], [4.0, 10.0, 30.0, 100.0]];
 /// Widths within this factor of the fit are left to the ordinary moves.
 const ALIKE: f64 = 2.5;
+/// Within this factor, two widths are the same.
+const STEADY: f64 = 1.3;
 /// The logarithm of the least mass that counts, relative to that of the fit.
 const LEAST_LOG_MASS: f64 = -5.0;
 
@@ -32,12 +34,13 @@ pub(super) fn other_scales<P: Potential + ?Sized>(
         for distance in distances {
             shells.extend(shell(potential, frame, distance)?);
         }
-        shells.retain(|shell| {
-            shell.width.ln().abs() > ALIKE.ln() && shell.log_mass > own.log_mass + LEAST_LOG_MASS
+        // The width of a heavy tail grows with the distance, and that of a Gaussian part does not.
+        let gaussian =
+            shells.array_windows().filter(|[near, far]| are_within(STEADY, near.width, far.width));
+        let missed = gaussian.map(|[near, _]| near).find(|shell| {
+            !are_within(ALIKE, shell.width, 1.0) && shell.log_mass > own.log_mass + LEAST_LOG_MASS
         });
-        if let Some(Shell { width, .. }) =
-            shells.into_iter().max_by(|x, y| x.log_mass.total_cmp(&y.log_mass))
-        {
+        if let Some(&Shell { width, .. }) = missed {
             let site = frame.site(potential, diagonal(frame, width))?;
             let (axes, whitening) =
                 (&frame.axes * Scale(width), &frame.whitening * Scale(width.recip()));
@@ -63,6 +66,10 @@ fn shell<P: Potential + ?Sized>(
     let width = distance * (size / rise).sqrt();
     let log_mass = rise / 2.0 - value + size * width.ln();
     Ok(log_mass.is_finite().then_some(Shell { width, log_mass }))
+}
+
+fn are_within(factor: f64, first: f64, second: f64) -> bool {
+    first.max(second) <= factor * first.min(second)
 }
 
 fn diagonal(frame: &Frame, distance: f64) -> Vec<f64> {
