@@ -97,8 +97,7 @@ class GeneralMap:
     def then(self, other: GeneralMap) -> GeneralMap:
         """This map followed by `other`. Raises ValueError if their sizes differ."""
     def power(self, n: int) -> GeneralMap:
-        """The map of `n` steps. Applying it is as accurate as `iterate`, but a saved copy keeps
-        only its rounded coefficients.
+        """The map of `n` steps. Applying it is as accurate as `iterate`.
 
         Raises numpy.linalg.LinAlgError if its coefficients overflow or are lost to rounding. An
         unstable mode that S or R misses makes them grow with `n`.

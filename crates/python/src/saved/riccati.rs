@@ -47,16 +47,23 @@ impl Saved for RiccatiMap {
 
 impl Saved for GeneralMap {
     fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        // The rounded coefficients of a power can describe it poorly.
+        let (root, steps) = self.0.as_power();
         Ok(state!(py,
-            "a" => to_rows(py, self.0.transition()),
-            "s" => to_rows(py, self.0.information()),
-            "r" => to_rows(py, self.0.noise()),
+            "a" => to_rows(py, root.transition()),
+            "s" => to_rows(py, root.information()),
+            "r" => to_rows(py, root.noise()),
+            "steps" => steps,
         ))
     }
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let [a, s, r] = [state.matrix("a")?, state.matrix("s")?, state.matrix("r")?];
-        let build = |par| riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par);
+        let steps = state.0.get_item("steps")?.map_or(Ok(1), |steps| steps.extract())?;
+        let build = |par| {
+            let root = riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)?;
+            if steps == 1 { Ok(root) } else { root.power(steps) }
+        };
         dense(state.py(), a.nrows(), build).map(Self)
     }
 }

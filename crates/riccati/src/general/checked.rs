@@ -6,8 +6,8 @@
 use faer::{Mat, Par};
 
 use super::jump::{Run, Stop, is_safe, state_at};
+use super::long_float::LongFloat;
 use super::precision::{Precision, difference, entrywise, scalar};
-use super::wide::Wide;
 use super::{GeneralMap, check_semi_definite};
 use crate::Error;
 use crate::doubling::Coefficients;
@@ -43,18 +43,22 @@ impl GeneralMap {
         goal: Goal<'_>,
     ) -> Result<Coefficients, Error> {
         let (what, par) = (goal.name(), self.par);
-        let steps = self.count.checked_mul(steps.into()).ok_or(Error::Overflow { what })?;
+        let steps = u128::from(self.count) * u128::from(steps);
         if steps == 0 && !matches!(goal, Goal::Deviation(_)) {
             return Ok(start.clone());
         }
         let task = Task { start, map: &self.root, steps, goal, par };
-        // The widest numbers are too slow for large matrices.
+        // The longest numbers are too slow for large matrices, above all if the result really overflows.
         let size = self.dimension();
+        let is_worth_more =
+            |stop: &Stop| size <= if matches!(stop, Stop::Inexact) { 200 } else { 30 };
         let mut end = task
             .agreed::<f64>()
-            .or_else(|_| task.agreed::<Wide<2>>())
-            .or_else(|stop| if size <= 200 { task.agreed::<Wide<6>>() } else { Err(stop) })
-            .or_else(|stop| if size <= 30 { task.agreed::<Wide<20>>() } else { Err(stop) })
+            .or_else(|_| task.agreed::<LongFloat<2>>())
+            .or_else(
+                |stop| if is_worth_more(&stop) { task.agreed::<LongFloat<6>>() } else { Err(stop) },
+            )
+            .or_else(|stop| if size <= 30 { task.agreed::<LongFloat<20>>() } else { Err(stop) })
             .map_err(|stop| match stop {
                 Stop::Overflow => Error::Overflow { what },
                 Stop::Inexact => Error::PrecisionLost { what },

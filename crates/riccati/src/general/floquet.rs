@@ -45,14 +45,4 @@ impl FloquetForm {
         symmetrise(deviation.as_mut());
         Ok(deviation)
     }
-
-    /// The same as [`GeneralMap::iterate`].
-    pub fn iterate(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
-        self.map.iterate(start, steps)
-    }
-
-    /// The same as [`GeneralMap::product`].
-    pub fn product(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
-        self.map.product(start, steps)
-    }
 }

@@ -11,14 +11,14 @@ const MOST_EXPONENT: i64 = 1 << 60;
 
 /// A number of `N` 64-bit words. Operations truncate, and are right to all but a few bits.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wide<const N: usize> {
+pub(super) struct LongFloat<const N: usize> {
     negative: bool,
     exponent: i64,
     /// A fraction in [¼, ½), or 0, with the lowest word first. The spare bit holds a carry.
     words: [u64; N],
 }
 
-impl<const N: usize> Wide<N> {
+impl<const N: usize> LongFloat<N> {
     pub(super) const ZERO: Self =
         Self { negative: false, exponent: LEAST_EXPONENT - 1, words: [0; N] };
 
@@ -100,7 +100,7 @@ fn shifted_down<const N: usize>(words: &[u64; N], bits: i64) -> [u64; N] {
     })
 }
 
-impl<const N: usize> Add for Wide<N> {
+impl<const N: usize> Add for LongFloat<N> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -117,7 +117,7 @@ impl<const N: usize> Add for Wide<N> {
     }
 }
 
-impl<const N: usize> Neg for Wide<N> {
+impl<const N: usize> Neg for LongFloat<N> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -125,7 +125,7 @@ impl<const N: usize> Neg for Wide<N> {
     }
 }
 
-impl<const N: usize> Sub for Wide<N> {
+impl<const N: usize> Sub for LongFloat<N> {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -133,7 +133,7 @@ impl<const N: usize> Sub for Wide<N> {
     }
 }
 
-impl<const N: usize> Mul for Wide<N> {
+impl<const N: usize> Mul for LongFloat<N> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -153,20 +153,23 @@ impl<const N: usize> Mul for Wide<N> {
 
 #[cfg(test)]
 mod tests {
-    use super::Wide;
+    use super::LongFloat;
 
     #[test]
     fn floats_survive_the_round_trip() {
         for value in [0.0, -1.0, 0.1, f64::MAX, f64::MIN_POSITIVE, -5e-324] {
-            assert_eq!(Wide::<2>::new(value).to_f64(), value);
+            assert_eq!(LongFloat::<2>::new(value).to_f64(), value);
         }
     }
 
     #[test]
     fn arithmetic_keeps_all_but_a_few_bits() {
-        let [one, large, odd] = [1.0, 1e100, -0.7].map(Wide::<6>::new);
+        let [one, large, odd] = [1.0, 1e100, -0.7].map(LongFloat::<6>::new);
         assert_eq!((large + one - large).to_f64(), 1.0);
         assert!((odd * odd.reciprocal().unwrap() - one).exponent() < -375);
-        assert_eq!((odd * odd - Wide::new(0.7 * 0.7)).to_f64(), 0.7f64.mul_add(0.7, -0.7 * 0.7));
+        assert_eq!(
+            (odd * odd - LongFloat::new(0.7 * 0.7)).to_f64(),
+            0.7f64.mul_add(0.7, -0.7 * 0.7)
+        );
     }
 }

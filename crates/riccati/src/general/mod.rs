@@ -3,8 +3,8 @@
 mod checked;
 mod floquet;
 mod jump;
+mod long_float;
 mod precision;
-mod wide;
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ pub struct GeneralMap {
     /// The map is `count` steps of this one. The rounded coefficients of a power can cancel when
     /// applied, so jumps use these.
     root: Arc<Coefficients>,
-    count: u128,
+    count: u64,
     par: Par,
 }
 
@@ -145,10 +145,15 @@ impl GeneralMap {
     /// Fails if its coefficients overflow or are lost to rounding. An unstable mode of A that S or R
     /// misses makes them grow with n.
     pub fn power(&self, steps: u64) -> Result<Self, Error> {
-        self.power_of_root(self.count.checked_mul(steps.into()))
+        self.power_of_root(self.count.checked_mul(steps))
     }
 
-    fn power_of_root(&self, count: Option<u128>) -> Result<Self, Error> {
+    /// The map that this is a [`power`](Self::power) of, and the number of its steps. Those are itself and 1 if it is none.
+    pub fn as_power(&self) -> (Self, u64) {
+        (Self { coefficients: self.root.clone(), count: 1, ..self.clone() }, self.count)
+    }
+
+    fn power_of_root(&self, count: Option<u64>) -> Result<Self, Error> {
         let count = count.ok_or(Error::Overflow { what: "the number of steps" })?;
         let power = Self { count, ..self.clone() };
         let identity = state_at(1.0, Mat::zeros(self.dimension(), self.dimension()));

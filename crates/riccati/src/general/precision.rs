@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Sub};
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, pause_if_large};
 
-use super::wide::Wide;
+use super::long_float::LongFloat;
 use crate::doubling::Coefficients;
 
 pub(super) trait Precision:
@@ -75,7 +75,7 @@ impl Precision for f64 {
     }
 }
 
-impl<const N: usize> Precision for Wide<N> {
+impl<const N: usize> Precision for LongFloat<N> {
     const BITS: i32 = 64 * N as i32 - 4;
     const MOST_STRIDES: usize = 256;
 
@@ -144,7 +144,7 @@ impl<const N: usize> Precision for Wide<N> {
 
 /// As [`dense::divide_in_place`]. Pivots are chosen in the `units` of their columns, given as
 /// exponents, or else the errors of large variances would swamp the small ones.
-fn divide<const N: usize>(stack: &mut Mat<Wide<N>>, mut units: Vec<i64>) -> Option<()> {
+fn divide<const N: usize>(stack: &mut Mat<LongFloat<N>>, mut units: Vec<i64>) -> Option<()> {
     let size = stack.ncols();
     for k in 0..size {
         pause_if_large(size, size);
@@ -164,7 +164,11 @@ fn divide<const N: usize>(stack: &mut Mat<Wide<N>>, mut units: Vec<i64>) -> Opti
     Some(())
 }
 
-fn add_multiple<const N: usize>(sum: &mut [Wide<N>], factor: Wide<N>, term: &[Wide<N>]) {
+fn add_multiple<const N: usize>(
+    sum: &mut [LongFloat<N>],
+    factor: LongFloat<N>,
+    term: &[LongFloat<N>],
+) {
     if !factor.is_zero() {
         sum.iter_mut().zip(term).for_each(|(sum, &term)| *sum = *sum + factor * term);
     }

@@ -100,7 +100,7 @@ proptest! {
             from_gamma.clone().and_then(|map| map.orbit_from_factor(b)?.deviation(2)),
             from_gamma.and_then(|map| map.orbit_from_factor(b)?.iterate(2)),
             general.clone().and_then(|map| map.iterate(q, 5)),
-            general.and_then(|map| map.floquet_form()?.iterate(q, 5)),
+            general.and_then(|map| map.floquet_form()?.deviation(q, 5)),
         ];
         prop_assert!(results.iter().flatten().all(|matrix| matrix.is_all_finite()));
     }

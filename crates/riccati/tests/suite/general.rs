@@ -103,9 +103,8 @@ fn a_long_chain_without_noise_keeps_its_smallest_variance() {
 
 #[test]
 fn products_keep_their_digits_far_below_the_fixed_point() {
-    let product = |map: GeneralMap, start: Matrix, steps| {
-        map.floquet_form().unwrap().product(start.as_ref(), steps).unwrap()
-    };
+    let product =
+        |map: GeneralMap, start: Matrix, steps| map.product(start.as_ref(), steps).unwrap();
     assert_digits(product(scalar_map(1.5, 1.0, 0.0), mat![[0.0]], 100)[(0, 0)], 1.5f64.powi(100));
     assert_digits(
         product(scalar_map(1.5, 1.0, 1e-16), mat![[0.0]], 100)[(0, 0)],

@@ -31,9 +31,9 @@ fn general_map_matches_high_precision_values() {
             let (start, steps) = (start.as_ref(), want["n"].as_u64().unwrap());
             for (name, got) in [
                 ("p", map.iterate(start, steps)),
-                ("p", form.iterate(start, steps)),
+                ("p", form.deviation(start, steps).map(|gap| gap + form.fixed_point())),
                 ("product", map.power(steps).unwrap().closed_loop(start)),
-                ("product", form.product(start, steps)),
+                ("product", map.product(start, steps)),
             ] {
                 case.check_matrix(got.unwrap().as_ref(), &want[name]);
             }

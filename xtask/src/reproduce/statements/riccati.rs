@@ -280,6 +280,8 @@ fn general_floquet(lab: &mut Lab) -> Result<()> {
         );
         let map = general_map(&a, &s, &r)?;
         let (form, mut value, mut product) = (map.floquet_form()?, start.clone(), identity(3));
+        let (fixed, gap) = (form.fixed_point().to_owned(), &start - form.fixed_point());
+        let (mut power, mut gramian) = (identity(3), Mat::zeros(3, 3));
         for n in 0..12 {
             lab.matrices(
                 "Ψⁿ by powers, against plain iteration",
@@ -287,12 +289,14 @@ fn general_floquet(lab: &mut Lab) -> Result<()> {
                 &value,
                 1e-12,
             );
-            lab.vanishes(
-                "P_n by the Floquet form",
-                form.iterate(start.as_ref(), n)? - &value,
-                1e-11,
-            );
-            lab.matrices("E(P_n−1)⋯E(P₀)", form.product(start.as_ref(), n)?, &product, 1e-10);
+            let floquet = &power * inverse(&(identity(3) + &gap * &gramian));
+            let deviation = &floquet * &gap * power.transpose();
+            lab.vanishes("P_n by the Floquet form", &deviation + &fixed - &value, 1e-11);
+            lab.vanishes("P_n − P∞", form.deviation(start.as_ref(), n)? - deviation, 1e-11);
+            lab.matrices("E(P_n−1)⋯E(P₀) by the Floquet form", floquet, &product, 1e-10);
+            lab.matrices("E(P_n−1)⋯E(P₀)", map.product(start.as_ref(), n)?, &product, 1e-10);
+            gramian += power.transpose() * inverse(&(identity(3) + &s * &fixed)) * &s * &power;
+            power = form.closed_loop() * power;
             let closed_loop = &a * inverse(&(identity(3) + &value * &s));
             (value, product) = (&closed_loop * value * a.transpose() + &r, closed_loop * product);
         }
