@@ -84,7 +84,9 @@ impl Ties<'_> {
             Time::Continuous => transition[(node, node)].abs() / rate,
         };
         let unit_for = |node: usize, inflow: f64, outflow: f64| {
-            (inflow.sqrt() / outflow.sqrt()).min(inflow / least_inflow(node))
+            let (even, settled) = (inflow.sqrt() / outflow.sqrt(), inflow / least_inflow(node));
+            // That factor tells that its own rate outweighs both edges.
+            if even > 2.0 * settled { settled } else { even }
         };
         let mut units = first_units(edges.as_ref(), unit_for);
         even_out(&edges, &mut units, unit_for);

@@ -152,3 +152,17 @@ fn a_faint_way_back_along_a_chain_costs_no_digits_in_any_units() {
         }
     }
 }
+
+#[test]
+fn an_unstable_flow_is_solved_as_its_symmetric_twin_is() {
+    let size = 121;
+    let flow = |[up, down]: [f64; 2]| {
+        Mat::from_fn(size, size, |i, j| {
+            *[down, -1.0, up].get((j + 1).wrapping_sub(i)).unwrap_or(&0.0)
+        })
+    };
+    let q = Mat::from_fn(size, size, |i, j| f64::from(i + j == 0));
+    let units = diagonal(&Vec::from_iter((0..size).map(|i| 0.5f64.powi(i as i32))));
+    let want = &units * solve(Continuous, &flow([0.6, 0.6]), &q).unwrap() * &units;
+    assert_near(&solve(Continuous, &flow([1.2, 0.3]), &q).unwrap(), &want, 1e-10);
+}
