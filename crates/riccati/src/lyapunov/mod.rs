@@ -108,7 +108,16 @@ impl Equation {
         }
         let schur = Schur::new(self.time, self.a.as_ref(), self.par)?;
         let (eigenvalues, distinct) = schur.nearest_mirror_images();
-        if distinct && let Some(solution) = self.refine(|q| schur.solve(q), SINGULAR_CORRECTION)? {
+        // Rounding moves a repeated eigenvalue by far more than its doubt. A singular equation can then
+        // refine for this Q, but not for one that has no pattern.
+        let size = self.a.nrows();
+        let q = Mat::from_fn(size, size, |i, j| ((1 + i * i + 3 * j + i * j) as f64).sin());
+        let probe = Self { a: self.a.clone(), q, ..*self };
+        let inverse = |q: MatRef<'_, f64>| schur.solve(q);
+        if distinct
+            && !matches!(probe.refine(inverse, SINGULAR_CORRECTION), Ok(None))
+            && let Some(solution) = self.refine(inverse, SINGULAR_CORRECTION)?
+        {
             return Ok(solution);
         }
         Err(Error::NotUnique { time: self.time, eigenvalues })

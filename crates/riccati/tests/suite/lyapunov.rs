@@ -166,3 +166,20 @@ fn an_unstable_flow_is_solved_as_its_symmetric_twin_is() {
     let want = &units * solve(Continuous, &flow([0.6, 0.6]), &q).unwrap() * &units;
     assert_near(&solve(Continuous, &flow([1.2, 0.3]), &q).unwrap(), &want, 1e-10);
 }
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    /// A constant first state that no noise reaches may have any variance.
+    #[test]
+    fn a_singular_equation_is_refused_even_if_it_has_solutions(
+        time in prop_oneof![Just(Discrete), Just(Continuous)],
+        entries in (2..6usize).prop_flat_map(|size| uniform(size, size)),
+    ) {
+        let mut a = entries.map(|entry| if entry.abs() < 0.4 { 0.0 } else { (20.0 * entry).round() / 10.0 });
+        a.row_mut(0).fill(0.0);
+        a[(0, 0)] = f64::from(time == Discrete);
+        let q = diagonal(&Vec::from_iter((0..a.nrows()).map(|i| (i % 2) as f64)));
+        prop_assert!(solve(time, &a, &q).is_err());
+    }
+}
