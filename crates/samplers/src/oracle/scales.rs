@@ -7,11 +7,12 @@ use super::frame::Frame;
 use crate::{Error, Potential};
 
 /// How far from the centre to look, in deviations on each axis, inwards and outwards.
-const DISTANCES: [[f64; 4]; 2] = [[0.2, 0.02, 1e-3, 1e-4], [4.0, 10.0, 30.0, 100.0]];
-/// Widths within this factor of the fit are left to the ordinary moves.
+const DISTANCES: [[f64; 6]; 2] =
+    [[0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-5], [2.0, 3.0, 5.0, 10.0, 30.0, 100.0]];
+/// Widths within this factor of the fit are left to the ordinary moves, unless there are many dimensions.
 const ALIKE: f64 = 2.5;
 /// Within this factor, two widths are the same.
-const STEADY: f64 = 1.3;
+const STEADY: f64 = 1.1;
 /// The logarithm of the least mass that counts, relative to that of the fit.
 const LEAST_LOG_MASS: f64 = -5.0;
 
@@ -28,6 +29,8 @@ pub(super) fn other_scales<P: Potential + ?Sized>(
     frame: &Frame,
 ) -> Result<Vec<(Frame, Vec<f64>)>, Error> {
     let Some(own) = shell(potential, frame, 1.0)? else { return Ok(Vec::new()) };
+    // The logarithm of the distance from the centre spreads by about 1/√(2d).
+    let alike = ALIKE.min((3.0 / (frame.dimension() as f64).sqrt()).exp());
     let mut found = Vec::new();
     for distances in DISTANCES {
         let mut shells = Vec::new();
@@ -38,7 +41,7 @@ pub(super) fn other_scales<P: Potential + ?Sized>(
         let gaussian =
             shells.array_windows().filter(|[near, far]| are_within(STEADY, near.width, far.width));
         let missed = gaussian.map(|[near, _]| near).find(|shell| {
-            !are_within(ALIKE, shell.width, 1.0) && shell.log_mass > own.log_mass + LEAST_LOG_MASS
+            !are_within(alike, shell.width, 1.0) && shell.log_mass > own.log_mass + LEAST_LOG_MASS
         });
         if let Some(&Shell { width, .. }) = missed {
             let site = frame.site(potential, diagonal(frame, width))?;

@@ -173,6 +173,8 @@ fn a_spike_and_a_slab_about_one_centre_are_both_drawn() {
         (10, 0.1, 1.0),
         (30, 0.25, 0.0),
         (10, 1e-3, 1.0),
+        (10, 1e-4, 0.0),
+        (100, 0.5, 0.0),
     ] {
         let potential = |point: &[f64], gradient: &mut [f64]| {
             let square: f64 = point.iter().map(|x| x * x).sum();
