@@ -1,5 +1,5 @@
 //! The dense linear algebra that the layers of sinkbridge share, with the threads in the caller's hands.
-//! Users of those layers need only its [`MatrixError`], which they re-export.
+//! Users of those layers need only its [`MatrixError`], which `riccati` and `gaussian` re-export.
 //!
 //! faer's own products and decompositions read a global setting, which runs even tiny matrices in
 //! parallel once any crate enables its `rayon` feature. The routines here take a [`Par`], and use

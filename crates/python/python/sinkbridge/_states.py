@@ -92,7 +92,7 @@ def register_all() -> None:
     _record("Transitions", Transitions, "table earlier later")
     _record("NoiseChoice", NoiseChoice, "shape noise_factor mean trials")
     _record("Trial", Trial, "paths interpolations independent nearest")
-    _record("Score", Misfit, "energy variance")
+    _record("Score", Misfit, "energy variance")  # A stored kind keeps its name.
     _record("TrainingBatch", TrainingBatch, "t z drift partners epsilon noise")
     _record("tables.Fit", tables.Fit, "table marginal_error margin_errors iterations")
     _record(

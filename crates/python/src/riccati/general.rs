@@ -3,11 +3,27 @@ use sinkbridge::riccati;
 
 use crate::arguments::{self, Any, count};
 use crate::arrays::{Matrix, to_array};
-use crate::threads::{dense, dense_matrix};
+use crate::memory;
+use crate::threads::{dense, dense_matrix, pooled, serial};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
 #[pyclass(frozen, module = "sinkbridge.riccati")]
 pub(crate) struct GeneralMap(pub(crate) riccati::GeneralMap);
+
+/// From this size, a jump that needs long floats takes long enough to be worth stopping.
+const LEAST_POOLED_SIZE: usize = 16;
+
+impl GeneralMap {
+    fn jump<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce() -> Result<T, riccati::Error> + Send,
+    ) -> PyResult<T> {
+        let size = self.0.dimension();
+        memory::require_matrices(size, 64)?;
+        if size >= LEAST_POOLED_SIZE { pooled(py, None, work) } else { serial(py, size, work) }
+    }
+}
 
 #[pymethods]
 impl GeneralMap {
@@ -43,27 +59,33 @@ impl GeneralMap {
 
     /// This map followed by `other`.
     fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        dense(py, self.0.dimension(), |_| self.0.then(&other.0)).map(Self)
+        self.jump(py, || self.0.then(&other.0)).map(Self)
     }
 
     /// The map of `n` steps.
     fn power(&self, n: Any<'_, '_>) -> PyResult<Self> {
         let steps = count("n", n)?;
-        dense(n.py(), self.0.dimension(), |_| self.0.power(steps)).map(Self)
+        self.jump(n.py(), || self.0.power(steps)).map(Self)
     }
 
     /// P_n, after `n` steps from `p0`, by doubling.
     fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
         let (start, steps) =
             (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        dense_matrix(p0.py(), self.0.dimension(), |_| self.0.iterate(start.as_ref(), steps))
+        Ok(to_array(
+            p0.py(),
+            self.jump(p0.py(), || self.0.iterate(start.as_ref(), steps))?.as_ref(),
+        ))
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by doubling.
     fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
         let (start, steps) =
             (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        dense_matrix(p0.py(), self.0.dimension(), |_| self.0.product(start.as_ref(), steps))
+        Ok(to_array(
+            p0.py(),
+            self.jump(p0.py(), || self.0.product(start.as_ref(), steps))?.as_ref(),
+        ))
     }
 
     fn __repr__(&self) -> String {

@@ -148,12 +148,14 @@ pub(super) fn is_safe<T: Precision>(
 ) -> bool {
     // Half of the bits beyond the 36 that a result needs.
     let most_loss = T::two_to((T::BITS - 36) / 2);
+    // A stride repeats the rounding at its centre in every step, so it must end soon after a fall.
+    let most_fall = T::two_to((T::BITS - 48) / 2);
     (0..centre.nrows()).all(|i| {
         let [offset, centre, information, noise] =
             [offset, centre, &power.information, &power.noise].map(|matrix| matrix[(i, i)]);
         (offset * information).is_no_larger_than(most_loss)
             && (noise * information).is_no_larger_than(most_loss)
-            && centre.is_no_larger_than(most_loss * (centre + noise))
+            && centre.is_no_larger_than(most_fall * (centre + noise))
     })
 }
 

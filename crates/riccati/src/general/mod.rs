@@ -134,11 +134,6 @@ impl GeneralMap {
         Ok(Self::of(next.jump(&self.coefficients, 1, Goal::Map)?, self.par))
     }
 
-    /// This map followed by itself. Fails as [`power`](Self::power) does.
-    pub fn doubled(&self) -> Result<Self, Error> {
-        self.power(2)
-    }
-
     /// The map Ψⁿ of n `steps`. It remembers Ψ, so applying it is as accurate as
     /// [`iterate`](Self::iterate), and costs as much.
     ///

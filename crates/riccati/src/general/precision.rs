@@ -8,6 +8,9 @@ use sinkbridge_dense::{self as dense, pause_if_large};
 use super::long_float::LongFloat;
 use crate::doubling::Coefficients;
 
+/// Long floats take at least so many times as long as `f64`.
+const SLOWNESS: usize = 100;
+
 pub(super) trait Precision:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
@@ -38,7 +41,8 @@ pub(super) trait Precision:
 
 impl Precision for f64 {
     const BITS: i32 = 52;
-    const MOST_STRIDES: usize = 32;
+    // With few observations, many single steps come before a stride is safe. They cost less than long floats.
+    const MOST_STRIDES: usize = 1024;
 
     fn widen(value: f64) -> Self {
         value
@@ -99,7 +103,7 @@ impl<const N: usize> Precision for LongFloat<N> {
         let left = entrywise(left, |entry| entry);
         let mut result = Mat::from_fn(left.nrows(), right.ncols(), |_, _| Self::ZERO);
         for j in 0..right.ncols() {
-            pause_if_large(left.nrows(), left.ncols());
+            pause_if_large(SLOWNESS * left.nrows(), left.ncols());
             for k in 0..right.nrows() {
                 add_multiple(result.col_as_slice_mut(j), right[(k, j)], left.col_as_slice(k));
             }
@@ -147,7 +151,7 @@ impl<const N: usize> Precision for LongFloat<N> {
 fn divide<const N: usize>(stack: &mut Mat<LongFloat<N>>, mut units: Vec<i64>) -> Option<()> {
     let size = stack.ncols();
     for k in 0..size {
-        pause_if_large(size, size);
+        pause_if_large(SLOWNESS * size, size);
         let candidates = (k..size).filter(|&j| !stack[(k, j)].is_zero());
         let best = candidates.max_by_key(|&j| stack[(k, j)].exponent() - units[j])?;
         faer::perm::swap_cols_idx(stack.as_mut(), k, best);

@@ -256,7 +256,7 @@ fn general(lab: &mut Lab) -> Result<()> {
             (general_map(&damping, &damping, &(&varpi * &damping))?, map_of(&varpi)?);
         lab.matrices(
             "Ricc_ϖ is a special case",
-            general.doubled()?.apply(start.as_ref())?,
+            general.then(&general)?.apply(start.as_ref())?,
             special.iterate(start.as_ref(), 2)?,
             1e-13,
         );
