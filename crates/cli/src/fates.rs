@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     /// The later time [default: the last]
     #[arg(long, value_name = "TIME")]
     end: Option<f64>,
-    /// The name of a column of growth rates: births less deaths, for unit time. It implies --unbalanced-relative 1,inf
+    /// The name of a column of growth rates: births less deaths, for unit time. The default penalty is then --unbalanced-relative 1,inf
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
     #[command(flatten)]
@@ -128,16 +128,21 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             Types::of(&clouds[course.index(span[1])?]),
         );
         let transitions = course.transitions([&earlier.numbers, &later.numbers], span)?;
+        // All are found before any is written, so that a failure leaves no part of them.
+        let mut tables = Vec::new();
         if let Some(path) = &arguments.output {
-            earlier.write(path, &course.fates(&later.numbers, span)?, &later)?;
+            tables.push((path, [&earlier, &later], course.fates(&later.numbers, span)?));
         }
         if let Some(path) = &arguments.descendants {
             let populations = course.populations(&earlier.numbers, span[0])?;
-            later.write(path, &course.push(populations.as_ref(), span)?, &earlier)?;
+            tables.push((path, [&later, &earlier], course.push(populations.as_ref(), span)?));
         }
         if let Some(path) = &arguments.ancestors {
             let populations = course.populations(&later.numbers, span[1])?;
-            earlier.write(path, &course.pull(populations.as_ref(), span)?, &later)?;
+            tables.push((path, [&earlier, &later], course.pull(populations.as_ref(), span)?));
+        }
+        for (path, [rows, columns], values) in tables {
+            rows.write(path, &values, columns)?;
         }
         Ok(Report {
             times: span,
@@ -154,10 +159,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
                 fates.map(|(name, share)| format!("{} {:.1}%", name.escape_debug(), 100.0 * share));
             format!("{} → {}", name.escape_debug(), Vec::from_iter(fates).join(", "))
         });
-        vec![
+        let mut lines = vec![
             ("snapshots", snapshots::summary(&times, &report.snapshots)),
             ("times", format!("{} to {}", span[0], span[1])),
             ("transitions", Vec::from_iter(rows).join("\n")),
-        ]
+        ];
+        let legs = Vec::from_iter(report.legs.iter().filter_map(Figures::imbalance));
+        lines.extend((!legs.is_empty()).then(|| ("unbalanced", legs.join("\n"))));
+        lines
     })
 }

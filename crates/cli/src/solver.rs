@@ -8,9 +8,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sinkbridge::BridgeOptions;
 use sinkbridge::sinkhorn::{Options, Progress, Solution, Totals};
 
+use crate::output::figure;
+
 #[derive(clap::Args)]
 pub(crate) struct Flags {
-    /// The regularisation, in units of cost [default: 0.05 × a robust spread of the costs]
+    /// The regularisation, in units of cost [default: 0.05 × a robust spread of the costs; between snapshots, it follows from the noise]
     #[arg(long, value_name = "E")]
     pub(crate) epsilon: Option<f64>,
     /// The bound on the L1 error of the two marginals
@@ -96,6 +98,19 @@ pub(crate) struct Figures {
     pub(crate) transport_cost: f64,
     pub(crate) marginal_error: f64,
     pub(crate) iterations: usize,
+    /// The sum of the plan.
+    mass: f64,
+    /// The penalties in units of cost. JSON has null for a side that is exact.
+    unbalanced: [f64; 2],
+}
+
+impl Figures {
+    /// The penalties and the mass in words, unless both sides are exact.
+    pub(crate) fn imbalance(&self) -> Option<String> {
+        let ([source, target], mass) = (self.unbalanced.map(figure), figure(self.mass));
+        (self.unbalanced != [f64::INFINITY; 2])
+            .then(|| format!("{source}, {target}; the plan has the mass {mass}"))
+    }
 }
 
 impl From<&Solution> for Figures {
@@ -106,6 +121,8 @@ impl From<&Solution> for Figures {
             transport_cost: solution.transport_cost(),
             marginal_error: solution.marginal_error(),
             iterations: solution.iterations(),
+            mass: solution.mass(),
+            unbalanced: [solution.penalty().source, solution.penalty().target],
         }
     }
 }

@@ -210,10 +210,10 @@ impl TimeCourse {
     }
 
     /// The rate at which the coupling has each point at `time` grow until the next snapshot, relative to the
-    /// whole. It is NaN for a point with no weight. Fails with [`Error::NoLineage`] at the last snapshot.
+    /// whole. It is NaN for a point with no weight. Fails with [`Error::LastSnapshot`] at the last snapshot.
     pub fn growth_rates(&self, time: f64) -> Result<Vec<f64>, Error> {
         let index = self.index(time)?;
-        let (_, solution) = self.legs.get(index).ok_or(Error::NoLineage)?;
+        let (_, solution) = self.legs.get(index).ok_or(Error::LastSnapshot)?;
         let (sent, duration) = (solution.marginal(Side::Source), self.times[index + 1] - time);
         let rate = |(sent, share): (&f64, &f64)| (sent / solution.mass() / share).ln() / duration;
         Ok(sent.iter().zip(&self.shares[index]).map(rate).collect())

@@ -88,11 +88,14 @@ pub enum Error {
         /// The other.
         later: f64,
     },
-    /// Some points lead to no others.
+    /// A population leads to no points.
     #[error(
-        "these points have no lineage to follow: they have no weight, or are in the last snapshot"
+        "a population has no lineage to follow: it has no weight, or an unbalanced coupling leaves it no mass"
     )]
     NoLineage,
+    /// Growth was asked for where no leg follows.
+    #[error("no snapshot follows the last one, so it has no growth rates")]
+    LastSnapshot,
     /// There is no snapshot between two others.
     #[error("leaving out a time takes at least three snapshots")]
     NothingToHoldOut,

@@ -133,9 +133,9 @@ pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud>
         weights,
         roles: Roles {
             form,
-            weight_column: weight.map(|column| table.title(column)),
-            label_column: shown.map(|column| table.title(column)),
-            ignored_columns: ignored.iter().map(|&column| table.title(column)).collect(),
+            weight_column: weight.map(|column| table.name(column)),
+            label_column: shown.map(|column| table.name(column)),
+            ignored_columns: ignored.iter().map(|&column| table.name(column)).collect(),
         },
     })
 }
@@ -232,6 +232,14 @@ impl<'a> Table<'a> {
     /// The number of those at the start that have no name.
     fn index_columns(&self) -> usize {
         self.names.iter().take_while(|name| header::is_unnamed(name)).count()
+    }
+
+    /// Its name, or else its title.
+    fn name(&self, column: usize) -> String {
+        self.names
+            .get(column)
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| self.title(column), ToString::to_string)
     }
 
     fn title(&self, column: usize) -> String {

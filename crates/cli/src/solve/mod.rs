@@ -11,7 +11,7 @@ use anyhow::Result;
 use problem::Problem;
 use serde::Serialize;
 use sinkbridge::Checkpoint;
-use sinkbridge::sinkhorn::{Penalty, Progress, Solution, solve_observed};
+use sinkbridge::sinkhorn::{Progress, Solution, solve_observed};
 
 use crate::output::{self, figure};
 use crate::solver::{self, Figures};
@@ -49,10 +49,6 @@ pub(crate) struct Arguments {
 struct Report<'a> {
     #[serde(flatten)]
     figures: Figures,
-    /// The sum of the plan.
-    mass: f64,
-    /// The penalties in units of cost. JSON has null for a side that is exact.
-    unbalanced: [f64; 2],
     source: &'a problem::Reading,
     target: &'a problem::Reading,
     f: &'a [f64],
@@ -74,11 +70,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Ok((problem, solution, seconds))
     })?;
 
-    let penalty = solution.penalty();
     let report = Report {
         figures: (&solution).into(),
-        mass: solution.mass(),
-        unbalanced: [penalty.source, penalty.target],
         source: &problem.sides[0].reading,
         target: &problem.sides[1].reading,
         f: solution.source_potential(),
@@ -86,7 +79,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     };
     let origin = if flags.epsilon.is_some() { "" } else { " (default)" };
     let start = if resumes { ", from the checkpoint" } else { "" };
-    output::print(&report, arguments.json, |Report { figures, source, target, mass, .. }| {
+    output::print(&report, arguments.json, |Report { figures, source, target, .. }| {
         let mut lines = vec![
             ("source", source.to_string()),
             ("target", target.to_string()),
@@ -96,16 +89,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("marginal error", output::error_beside(figures.marginal_error, flags.tol)),
             ("converged in", format!("{} iterations, {seconds:.3} s{start}", figures.iterations)),
         ];
-        if penalty != Penalty::EXACT {
-            let [source, target] = report.unbalanced.map(figure);
-            lines.insert(
-                3,
-                (
-                    "unbalanced",
-                    format!("{source}, {target}; the plan has the mass {}", figure(*mass)),
-                ),
-            );
-        }
+        lines.splice(3..3, figures.imbalance().map(|text| ("unbalanced", text)));
         lines
     })
 }

@@ -35,7 +35,7 @@ pub(super) struct Flags {
     /// A file with the weight of each target
     #[arg(long, value_name = "FILE", conflicts_with = "weights")]
     target_weights: Option<PathBuf>,
-    /// Scale the weights of each side to the total 1 [default: the totals must be equal]
+    /// Scale the weights of each side to the total 1 [default: the totals must be equal, unless it is unbalanced]
     #[arg(long)]
     normalize: bool,
     #[command(flatten)]
@@ -98,7 +98,9 @@ impl Flags {
         let penalty = self.unbalanced.penalty().unwrap_or(Penalty::EXACT);
         let shape = (sides[0].axis.length, sides[1].axis.length);
         match Marginals::unbalanced(shape, a, b, totals, penalty) {
-            Err(error @ Error::TotalsDiffer { .. }) => bail!("{error} with --normalize"),
+            Err(error @ Error::TotalsDiffer { .. }) => {
+                bail!("{error} with --normalize, or let them differ with --unbalanced")
+            }
             marginals => Ok(Problem { ground, marginals: marginals?, sides }),
         }
     }

@@ -133,7 +133,7 @@ fn a_weight_counts_as_so_many_copies_in_every_command() {
         assert_close(&weighted, &copied, 1e-9, command);
     }
     let summary = crate::printed(run(&files, "solve a.csv b.csv --weights n"));
-    assert!(summary.contains("x, y; weights: column n; labels: column type"), "{summary}");
+    assert!(summary.contains("x, y; weights: n; labels: type"), "{summary}");
     assert_refused(
         solve("a.csv", b"x,y\n1,2\n1,-2\n", "--weights y"),
         "line 3, column y: the weight is negative",
