@@ -40,9 +40,11 @@ impl Factor {
     ) -> Result<Self, MatrixError> {
         let is_clear = |lower: &Mat<f64>| {
             // With rows of length 1, that singular value is at least the determinant over √e.
-            let shares = (0..lower.nrows()).map(|i| lower[(i, i)] / symmetric[(i, i)].sqrt());
-            shares.product::<f64>() > DOUBTFUL
-                || least_scaled_singular_value(lower.as_ref()) > DOUBTFUL
+            let length = |i: usize| symmetric[(i, i)].sqrt();
+            let rows = 0..lower.nrows();
+            rows.clone().map(|i| lower[(i, i)] / length(i)).product::<f64>() > DOUBTFUL
+                || least_scaled_singular_value(lower.as_ref(), &Vec::from_iter(rows.map(length)))
+                    > DOUBTFUL
         };
         let lower = match cholesky(symmetric, par) {
             Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),

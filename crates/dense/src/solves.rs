@@ -8,7 +8,7 @@ use faer::linalg::triangular_solve::{
 use faer::perm::swap_cols_idx;
 use faer::{Mat, MatMut, MatRef, Par, Scale};
 
-use crate::{borrowed_step, lifted, owned_step, row_lengths, threads_for};
+use crate::{borrowed_step, lifted, owned_step, scale_rows, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -64,25 +64,22 @@ pub fn cholesky(matrix: MatRef<'_, f64>, par: Par) -> Option<Mat<f64>> {
     (0..size).all(|i| lower[(i, i)] > noise * matrix[(i, i)].sqrt()).then_some(lower)
 }
 
-/// About the least singular value of the lower triangular `lower`, once each row is scaled to length 1. It is 0
+/// About the least singular value of the lower triangular `lower`, once its rows, of these `lengths`, are scaled to 1. It is 0
 /// if a pivot is.
 ///
 /// The pivots alone can hide it: a row that large ones nearly explain keeps their rounding as its own. One step of
 /// inverse iteration finds a value that stands far below the others, and errs on the high side.
-pub fn least_scaled_singular_value(lower: MatRef<'_, f64>) -> f64 {
-    let lengths = row_lengths(lower);
-    let scaled = Mat::from_fn(lengths.len(), lengths.len(), |i, j| {
-        if j <= i { lower[(i, j)] / lengths[i] } else { 0.0 }
-    });
+pub fn least_scaled_singular_value(lower: MatRef<'_, f64>, lengths: &[f64]) -> f64 {
     // Steps of the golden ratio follow no pattern that a null vector could.
-    let mut vector =
-        Mat::from_fn(lengths.len(), 1, |i, _| (0.618_033_988_75 * (i + 1) as f64).fract() - 0.5);
-    solve_lower_triangular_in_place(scaled.as_ref(), vector.as_mut(), Par::Seq);
-    let length = vector.norm_l2();
-    solve_upper_triangular_in_place(scaled.transpose(), vector.as_mut(), Par::Seq);
-    let pivots = scaled.diagonal().column_vector().iter().map(|pivot| pivot.abs());
+    let start = |i: usize| (0.618_033_988_75 * (i + 1) as f64).fract() - 0.5;
+    let mut vector = Mat::from_fn(lengths.len(), 1, |i, _| lengths[i] * start(i));
+    solve_lower_triangular_in_place(lower, vector.as_mut(), Par::Seq);
+    let before = vector.norm_l2();
+    solve_upper_triangular_in_place(lower.transpose(), vector.as_mut(), Par::Seq);
+    let after = scale_rows(lengths, vector.as_ref()).norm_l2();
+    let pivots = lengths.iter().enumerate().map(|(i, length)| lower[(i, i)].abs() / length);
     // `max` turns the NaN of a zero pivot into 0.
-    pivots.fold((length / vector.norm_l2()).max(0.0), f64::min)
+    pivots.fold((before / after).max(0.0), f64::min)
 }
 
 /// The LU factorisation of a square matrix M, with partial pivoting.

@@ -140,7 +140,11 @@ impl Covariance {
     /// About the least deviation of a combination of the coordinates, each in units of its own: 1 if they are
     /// independent, and 0 if σ is singular. If σ was rounded as a matrix, its inverse has lost twice the digits of this.
     pub fn least_scaled_deviation(&self) -> f64 {
-        if self.is_definite() { dense::least_scaled_singular_value(self.root()) } else { 0.0 }
+        if self.is_definite() {
+            dense::least_scaled_singular_value(self.root(), &self.deviations())
+        } else {
+            0.0
+        }
     }
 
     fn found_root(&self) -> &Root {
@@ -150,7 +154,8 @@ impl Covariance {
             let entry =
                 |i, j| if j < upper.nrows() { upper[(j, i)] * upper[(j, j)].signum() } else { 0.0 };
             let lower = Mat::from_fn(size, size, entry);
-            let definite = dense::least_scaled_singular_value(lower.as_ref()) > self.rounding();
+            let definite = dense::least_scaled_singular_value(lower.as_ref(), &self.deviations())
+                > self.rounding();
             Root { triangular: Some(lower), definite, pivoting: None }
         })
     }
