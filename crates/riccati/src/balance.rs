@@ -46,9 +46,10 @@ impl Ties<'_> {
             return balanced;
         }
         let judged = |found: T| (residual(&found), found);
-        let (mut best, even) = (balanced.map(judged), vec![self.common_unit(); units.len()]);
+        let mut best = balanced.map(judged);
         let least = best.as_ref().map_or(f64::INFINITY, |(residual, _)| *residual);
         if least > SOUND_RESIDUAL
+            && let even = vec![self.common_unit(); units.len()]
             && self.size_in(&even) <= HARMLESS_RATIO * self.size_in(&units)
             && let Ok(other) = solve(&even).map(judged)
             && other.0 < least.min(ACCEPTED_RESIDUAL)

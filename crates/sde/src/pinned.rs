@@ -1,5 +1,7 @@
 //! The diffusion pinned at both ends (D4).
 
+use std::borrow::Cow;
+
 use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_dense::serial::{apply, product};
@@ -87,19 +89,19 @@ fn mend_cancelled(
 
 /// `kernel`, with its noise made definite by far less than its rounding. Over a short step that rounding can make
 /// it singular, and Bayes' rule would then lose what a mode that has grown leaves of the others.
-fn with_density(kernel: &GaussianKernel) -> Result<GaussianKernel, Error> {
+fn with_density(kernel: &GaussianKernel) -> Result<Cow<'_, GaussianKernel>, Error> {
     let noise = kernel.noise();
     if noise.is_definite() {
-        return Ok(kernel.clone());
+        return Ok(Cow::Borrowed(kernel));
     }
     let (size, deviations) = (noise.dimension(), noise.deviations());
     let traces = Mat::from_fn(size, size, |i, j| if i == j { TRACE * deviations[i] } else { 0.0 });
     let factor = concat![[noise.root(), traces]];
-    Ok(GaussianKernel::with_noise(
+    Ok(Cow::Owned(GaussianKernel::with_noise(
         kernel.offset().to_owned(),
         kernel.gain().to_owned(),
         Covariance::from_factor(factor)?,
-    )?)
+    )?))
 }
 
 impl LinearSde {

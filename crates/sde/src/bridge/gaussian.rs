@@ -73,10 +73,12 @@ pub(super) fn control(bridge: &Bridge, split: &Split) -> Result<GaussianKernel, 
     let (carried, later) = (product(after.gain(), before.noise().root()), after.noise().root());
     let mut system = product(shared(carried.as_ref())?.as_ref(), carried.transpose());
     // ςτ⁻¹D is also ς − ςτ⁻¹τ₂, which rounds less in a coordinate that has little noise still to come.
-    let other = noise.matrix() - product(shared(later)?.as_ref(), later.transpose());
-    for j in (0..size).filter(|&j| later.row(j).norm_l2() < LITTLE_LEFT * carried.row(j).norm_l2())
-    {
-        system.col_mut(j).copy_from(other.col(j));
+    let has_little_left =
+        |&j: &usize| later.row(j).norm_l2() < LITTLE_LEFT * carried.row(j).norm_l2();
+    let late = Vec::from_iter((0..size).filter(has_little_left));
+    if !late.is_empty() {
+        let other = noise.matrix() - product(shared(later)?.as_ref(), later.transpose());
+        late.into_iter().for_each(|j| system.col_mut(j).copy_from(other.col(j)));
     }
     let system = Lu::new(system + after.noise().matrix(), Par::Seq).ok_or_else(singular)?;
 
