@@ -25,6 +25,7 @@ pub fn spread(sizes: &[f64]) -> f64 {
 
 /// The length of each row of `matrix`.
 pub fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    pause_if_large(matrix.nrows(), matrix.ncols());
     matrix.row_iter().map(|row| row.norm_l2()).collect()
 }
 

@@ -74,6 +74,7 @@ pub(crate) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
 fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let (rows, columns) = matrix.shape();
     let (size, par) = (rows.min(columns), threads_for(rows, columns, par));
+    pause_if_large(rows, columns);
     let mut packed = matrix.to_owned();
     let (orthonormal, packed) = owned_step([rows, size, 8 * size], par, move || {
         // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
