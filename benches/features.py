@@ -195,7 +195,7 @@ def gaussians(rng: Random, d: int) -> Cases:
     gaussian, cubed, entries = sb.gaussian, (d**3, "d³"), (20 * d * d, "number")
     sigmas = [covariance(rng, d) for _ in range(3)]
     laws = [gaussian.Gaussian(mean, sigma) for mean, sigma in enumerate(sigmas)]
-    model, x, y = (0, sigmas[0], 1, sigmas[1]), laws[0].sample(20 * d), laws[1].sample(20 * d)
+    model, (x, y) = (0, sigmas[0], 1, sigmas[1]), (law.sample(20 * d, seed=0) for law in laws[:2])
     mixtures = gaussian.Mixture([0.5, 0.5], laws[:2]), gaussian.Mixture([0.3, 0.7], laws[1:])
     bridge = gaussian.bridge(*model)
     save(x=x, y=y)
@@ -290,14 +290,15 @@ def potential(x: Array) -> tuple[float, Array]:
 
 def samplers(rng: Random, n: int) -> Cases:
     draws, law = (4 * n, "draw"), sb.gaussian.Gaussian(0, covariance(rng, 7))
-    sample = partial(sb.samplers.proximal, draws=n)
+    sample = partial(sb.samplers.proximal, draws=n, seed=0)
     yield Case("Metropolis", draws, lambda: sample(potential, np.zeros(7)))
     yield Case("rejection", draws, lambda: sample(potential, np.zeros(7), (1, 2)))
     yield Case("Gaussian", draws, lambda: sample(law))
 
 
 def densities(rng: Random, d: int) -> Cases:
-    solve = partial(sb.bridge_densities, (potential, np.zeros(d)), (potential, np.ones(d)))
+    ends = (potential, np.zeros(d)), (potential, np.ones(d))
+    solve = partial(sb.bridge_densities, *ends, seed=0)
     bridge, x, count = solve(), cloud(rng, 900 * d**3, 0, d), (900 * d**3, "point")
     yield Case("bridge", (1, "bridge"), solve)
     yield Case("conditional", count, lambda: bridge.moments_given(x))

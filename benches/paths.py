@@ -92,7 +92,7 @@ def main() -> None:
         ours = sb.bridge(x, y + 1, shape="isotropic")
         peer = NumpyBridge(x, y + 1, ours.coupling)
         for n in 10**3, 10**5:
-            z = ours.sample_paths([0.5], n)[:, 0]
+            z = ours.sample_paths([0.5], n, seed=0)[:, 0]
             for drift in peer.drift, peer.plain_drift:
                 np.testing.assert_allclose(ours.drift(0.5, z), drift(0.5, z), atol=1e-9)
             spreads = [np.diff(side.sample_paths(TIMES, n), axis=1).std() for side in (ours, peer)]

@@ -146,9 +146,10 @@ pub(crate) fn list_length(name: &str, value: Any<'_, '_>, size: usize) -> PyResu
     Ok(length)
 }
 
-/// The generator of `seed`, which defaults to 0.
+/// The generator for the `seed` of any call that draws. Without a seed, it gives fresh draws.
 pub(crate) fn generator(seed: Option<Any<'_, '_>>) -> PyResult<ChaCha8Rng> {
-    Ok(ChaCha8Rng::seed_from_u64(seed.map_or(Ok(0), |seed| count("seed", seed))?))
+    let number = Python::attach(|py| helper(py, "seed_number")?.call1((seed,))?.extract())?;
+    Ok(ChaCha8Rng::seed_from_u64(number))
 }
 
 /// θ = (`alpha`, `beta`, `tau`), of which each has its default.

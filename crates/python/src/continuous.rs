@@ -126,7 +126,7 @@ impl ContinuousBridge {
     }
 
     /// The sources and the targets of `n` independent pairs, one in each row.
-    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    #[pyo3(signature = (n, seed=None))]
     fn sample_pairs<'py>(
         &self,
         n: Any<'_, 'py>,

@@ -5,12 +5,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side, Structure};
 
+use crate::arguments::{Any, generator};
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
@@ -236,9 +235,13 @@ impl Solution {
         Ok(to_rows(py, product.as_ref()))
     }
 
-    fn sample_partners<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Vector<'py, isize>> {
-        let partners =
-            self.with_plan(py, |plan| plan.sample_partners(&mut ChaCha8Rng::seed_from_u64(seed)))?;
+    fn sample_partners<'py>(
+        &self,
+        py: Python<'py>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<Vector<'py, isize>> {
+        let mut rng = generator(seed)?;
+        let partners = self.with_plan(py, |plan| plan.sample_partners(&mut rng))?;
         Ok(PyArray1::from_iter(py, partners.into_iter().map(|partner| partner as isize)))
     }
 
@@ -246,10 +249,10 @@ impl Solution {
         &self,
         py: Python<'py>,
         count: usize,
-        seed: u64,
+        seed: Option<Any<'_, '_>>,
     ) -> PyResult<(Vector<'py, isize>, Vector<'py, isize>)> {
         memory::require_draws(count, 10)?;
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut rng = generator(seed)?;
         let pairs = self.costs.get().with(py, |costs| {
             // Many draws take long even from a small plan.
             let (sources, targets) = costs.shape();

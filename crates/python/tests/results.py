@@ -61,9 +61,9 @@ def make():
         "course": course,
         "fates": course.fates(labels),
         "transitions": course.transitions(list("aabbc"), [1, 1, 2, 2, 2]),
-        "noise": sb.choose_noise([x, y, w], [0, 1, 2], factors=[8]),
+        "noise": sb.choose_noise([x, y, w], [0, 1, 2], factors=[8], seed=0),
         "training": sb.training_batch(x, y, noise=1, seed=0),
-        "densities": sb.bridge_densities((normal, 0), y[:, 0], points=100),
+        "densities": sb.bridge_densities((normal, 0), y[:, 0], points=100, seed=0),
         "law": laws[0],
         "derived law": closed_form.iterate_marginal(3),
         "kernel": closed_form.reverse,
@@ -81,10 +81,10 @@ def make():
         "schedule": sde.LinearSde.variance_preserving(dim=2),
         "score": sde.LinearSde.brownian(2).score(x, np.arange(5)),
         "reverse": pulled.reverse(pulled.score(mixtures[0])),
-        "chains": sb.samplers.proximal(laws[0], draws=8, check=False),
+        "chains": sb.samplers.proximal(laws[0], draws=8, seed=0, check=False),
         "short": raised(lambda: sb.solve(cost, max_iter=2)),
         "infeasible": raised(lambda: sb.solve_batch([cost, stranded], epsilon=1)),
-        "not mixed": raised(lambda: sb.samplers.proximal(normal, 0, draws=8)),
+        "not mixed": raised(lambda: sb.samplers.proximal(normal, 0, draws=8, seed=0)),
     }
 
 

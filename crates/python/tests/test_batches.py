@@ -32,7 +32,7 @@ def test_a_batch_of_clouds():
     for index in range(2):
         assert_allclose(batch[index].plan(), sb.solve_points(x[index], y[index], cost="l1").plan())
     order = np.random.default_rng(1).permutation(40)
-    partners = sb.solve_batch_points([X[order]] * 2, [X] * 2, epsilon=1e-3).sample_partners()
+    partners = sb.solve_batch_points([X[order]] * 2, [X] * 2, epsilon=1e-3).sample_partners(0)
     assert_array_equal(partners, [order, order])
 
 

@@ -10,7 +10,7 @@ import sinkbridge as sb
 def test_a_bridge_between_densities_is_the_closed_form():
     line = (lambda x: ((x - 1) ** 2, 2 * (x - 1)), 0)
     reference = {"beta": [[1, -0.5]], "tau": 0.4}
-    found = sb.bridge_densities((correlated, [0, 0]), line, **reference)
+    found = sb.bridge_densities((correlated, [0, 0]), line, seed=0, **reference)
     exact = sb.gaussian.bridge([0, 0], np.linalg.inv(PRECISION), [1], 0.5, **reference)
     for kernel, side, points in (
         (exact.kernel, "source", np.array([[0.5, -1], [0, 2]])),
@@ -20,7 +20,7 @@ def test_a_bridge_between_densities_is_the_closed_form():
         np.testing.assert_allclose(means, kernel.alpha + points @ kernel.beta.T, atol=1e-6)
         np.testing.assert_allclose(covariances, [kernel.tau] * 2, atol=1e-6)
     assert max(found.discretisation.values()) < 1e-5
-    x, y = found.sample_pairs(2000)
+    x, y = found.sample_pairs(2000, seed=0)
     np.testing.assert_allclose((y - 1).T @ x / 2000, exact.cross, atol=0.1)
 
 

@@ -28,13 +28,15 @@ CALLS = {
     "batch": lambda x, y: sb.solve_batch_points([x], [y]).f,
     "divergence": lambda x, y: sb.divergence(x, y).grad_x,
     "drift": lambda x, y: sb.bridge(x, y).drift(0.5, y),
-    "paths": lambda x, y: sb.bridge(x, y).sample_paths_from(y, [0.5]),
-    "integrate": lambda x, y: (p := sb.bridge(x, y)).reference.integrate(p.drift, y, [0, 0.5]),
-    "snapshots": lambda x, y: sb.bridge_snapshots([X, x, y], [0, 1, 2]).sample_paths([1.5], 4),
+    "paths": lambda x, y: sb.bridge(x, y).sample_paths_from(y, [0.5], seed=0),
+    "integrate": lambda x, y: (p := sb.bridge(x, y)).reference.integrate(
+        p.drift, y, [0, 0.5], seed=0
+    ),
+    "snapshots": lambda x, y: sb.bridge_snapshots([X, x, y], [0, 1, 2]).sample_paths([1.5], 4, 0),
     "course": lambda x, y: sb.time_course([x, y, x], [0, 1, 2]).push(np.arange(12)),
     "training": lambda x, y: sb.training_batch(x, y, seed=0).drift,
-    "densities": lambda x, y: sb.bridge_densities(x, y).potential(y, "target"),
-    "join": lambda x, y: sb.sde.LinearSde.brownian().join(x, y, [0.5]),
+    "densities": lambda x, y: sb.bridge_densities(x, y, seed=0).potential(y, "target"),
+    "join": lambda x, y: sb.sde.LinearSde.brownian().join(x, y, [0.5], seed=0),
     "score": lambda x, y: sb.sde.LinearSde.brownian().score(x)(0.5, y),
 }
 

@@ -97,8 +97,8 @@ def test_mixtures_and_log_concave_bounds():
     assert_allclose(coupling.weights, [[0.25, 0], [0.25, 0.5]], atol=1e-7)
     assert_allclose(coupling.costs.ravel(), [bridge.entropy for bridge in coupling.bridges])
     assert coupling.entropy_bound == pytest.approx((coupling.weights * coupling.costs).sum())
-    x, y = coupling.sample_pairs(20_000)
-    for moved in y, coupling.sample(source.sample(20_000), seed=1):
+    x, y = coupling.sample_pairs(20_000, seed=0)
+    for moved in y, coupling.sample(source.sample(20_000, seed=0), seed=1):
         assert abs(moved.mean()) < 0.15
     assert source.log_density(x).mean() == pytest.approx(-1.981, abs=0.03)
 

@@ -41,11 +41,11 @@ def test_a_result_gives_the_same_numbers_after_a_pickle(name):
 @pytest.mark.parametrize(
     ("name", "draw"),
     [
-        ("points", lambda own: own.sample_pairs(9)),
-        ("snapshots", lambda own: own.sample_paths([2.5, 4], 9)),
-        ("gaussian paths", lambda own: own.sample_paths([0.5], 9)),
-        ("densities", lambda own: own.sample_pairs(9)),
-        ("derived law", lambda own: own.sample(9)),
+        ("points", lambda own: own.sample_pairs(9, seed=0)),
+        ("snapshots", lambda own: own.sample_paths([2.5, 4], 9, seed=0)),
+        ("gaussian paths", lambda own: own.sample_paths([0.5], 9, seed=0)),
+        ("densities", lambda own: own.sample_pairs(9, seed=0)),
+        ("derived law", lambda own: own.sample(9, seed=0)),
     ],
 )
 def test_it_makes_the_same_draws(name, draw):

@@ -18,7 +18,7 @@ from sinkbridge.samplers import MixingError, proximal
     ],
 )
 def test_each_oracle_gives_the_covariance(target, curvature):
-    chains = proximal(target, [3, -3], curvature)
+    chains = proximal(target, [3, -3], curvature, seed=0)
     assert chains.draws.shape == (4, 1000, 2)
     assert chains.r_hat.max() < 1.02
     assert chains.ess.min() > 500
@@ -36,16 +36,17 @@ def test_a_seed_fixes_the_draws_and_every_call_is_counted():
 
 
 def test_outside_the_support_the_gradient_is_not_read():
-    chains = proximal(lambda x: (x, 1.0) if x > 0 else (np.inf, None), 1.0)
+    chains = proximal(lambda x: (x, 1.0) if x > 0 else (np.inf, None), 1.0, seed=0)
     assert chains.draws.min() > 0
     assert chains.draws.mean() == pytest.approx(1, abs=0.15)
 
 
 def test_a_short_run_is_an_error_with_its_draws():
     with pytest.raises(sb.ConvergenceError, match="have not mixed") as raised:
-        proximal(correlated, [0, 0], draws=10)
+        proximal(correlated, [0, 0], draws=10, seed=0)
     assert isinstance(raised.value, MixingError)
-    assert (raised.value.draws == proximal(correlated, [0, 0], draws=10, check=False).draws).all()
+    unchecked = proximal(correlated, [0, 0], draws=10, seed=0, check=False)
+    assert (raised.value.draws == unchecked.draws).all()
 
 
 @pytest.mark.parametrize(
@@ -63,11 +64,11 @@ def test_a_short_run_is_an_error_with_its_draws():
 )
 def test_bad_input_is_named(potential, curvature, error, words):
     with pytest.raises(error, match=words):
-        proximal(potential, [0, 0], curvature)
+        proximal(potential, [0, 0], curvature, seed=0)
 
 
 def test_progress_is_printed_or_cancels(capsys):
-    proximal(correlated, [0, 0], progress=True)
+    proximal(correlated, [0, 0], seed=0, progress=True)
     assert "warm-up" in capsys.readouterr().err
     with pytest.raises(sb.ConvergenceError, match="cancelled"):
-        proximal(correlated, [0, 0], progress=lambda state: state.draws < 10)
+        proximal(correlated, [0, 0], seed=0, progress=lambda state: state.draws < 10)

@@ -30,7 +30,7 @@ def test_transitions_from_arrays_functions_and_names():
 
 def test_exact_paths():
     reference = LinearSde(0, 1, 2)
-    paths = reference.sample_paths(np.zeros((20_000, 3)), [1, 2, 4])
+    paths = reference.sample_paths(np.zeros((20_000, 3)), [1, 2, 4], seed=0)
     assert_allclose(np.cov(paths[:, :, 2].T), [[0, 0, 0], [0, 2, 2], [0, 2, 6]], atol=0.2)
     assert_allclose(paths.mean(0)[:, 0], [0, 1, 3], atol=0.06)
     pinned = reference.join(paths[:, 0], paths[:, 2], [0, 1, 3], horizon=3, seed=1)
@@ -40,11 +40,10 @@ def test_exact_paths():
 
 def test_a_learned_score_and_the_exact_ones_reverse_a_diffusion():
     reference, initial = LinearSde.brownian(), Gaussian(2, 0.25)
-    ends = reference.marginal(initial, 1).sample(4000)
-    scores = [lambda t, z: (2 - z) / (0.25 + t), reference.score(initial)]
-    scores += [reference.score(Mixture([1], [initial])), reference.score(initial.sample(500))]
-    for score in scores:
-        starts = reference.integrate(reference.reverse(score), ends, [1, 0], steps=100)[:, -1]
+    ends = reference.marginal(initial, 1).sample(4000, seed=0)
+    laws = initial, Mixture([1], [initial]), initial.sample(500, seed=1)
+    for score in lambda t, z: (2 - z) / (0.25 + t), *map(reference.score, laws):
+        starts = reference.integrate(reference.reverse(score), ends, [1, 0], 100, seed=2)[:, -1]
         assert_allclose([starts.mean(), starts.var()], [2, 0.25], atol=0.05)
 
 
@@ -121,8 +120,8 @@ def test_integration_stops_at_each_snapshot():
     x, y, w = np.random.default_rng(0).normal(size=(3, 200, 2))
     p = sb.bridge_snapshots([x, y + 3, w], [0, 0.9, 3])
     for drift, starts, times in (p.drift, x, [0, 1.5, 3]), (p.backward_drift, w, [3, 1.5, 0]):
-        paths = p.reference.integrate(drift, np.tile(starts, (10, 1)), times)
-        exact = p.sample_paths(sorted(times), 20_000)[:, np.argsort(times)]
+        paths = p.reference.integrate(drift, np.tile(starts, (10, 1)), times, seed=0)
+        exact = p.sample_paths(sorted(times), 20_000, seed=1)[:, np.argsort(times)]
         assert_allclose(paths.mean(0), exact.mean(0), atol=0.06)
         assert_allclose(paths.std(0), exact.std(0), atol=0.06)
 

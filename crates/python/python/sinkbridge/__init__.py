@@ -4,6 +4,9 @@
 >>> solution = sb.solve_points([[0.0], [1.0]], [[0.0], [1.0]], epsilon=1.0)
 >>> round(solution.transport_cost, 8)
 0.26894142
+
+Whatever draws at random takes a `seed`: a whole number, or a NumPy `Generator`, which it advances.
+Without one, each call draws afresh.
 """
 
 from . import _states, dask, gaussian, riccati, samplers, sde, tables

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -13,6 +14,7 @@ from ._foreign import unwrapped
 
 Array: TypeAlias = NDArray[np.float64]
 Side: TypeAlias = Literal["source", "target"]
+Seed: TypeAlias = int | np.random.Generator | None
 
 
 def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArray[Any]:
@@ -74,6 +76,18 @@ def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int
     if not (isinstance(value, numbers.Real) and least <= value <= most and value == int(value)):
         raise ValueError(f"{name} is {value!r}, but must be a whole number from {least} to {most}")
     return int(value)
+
+
+def seed_number(seed: Seed) -> int:
+    """The number that a call starts its draws from. Every `seed=` is read here."""
+    if seed is None:
+        # The system has no state in this process, so a child of `fork` gets numbers of its own.
+        return int.from_bytes(os.urandom(8), "little")
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**64, dtype=np.uint64))
+    if isinstance(seed, numbers.Real):
+        return count("seed", seed)
+    raise ValueError(f"seed is {seed!r}, but must be a whole number, a NumPy Generator or None")
 
 
 def is_target(side: Side) -> bool:

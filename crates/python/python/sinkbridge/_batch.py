@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, count, floats, real_array, real_costs
+from ._arguments import Array, Seed, count, floats, real_array, real_costs, seed_number
 from ._costs import Metric, point_costs
 from ._labels import aligned, labels_of
 from ._memory import require
@@ -75,7 +75,7 @@ class BatchSolution:
             raise ValueError(f"{name} has the shape {array.shape}, for {len(self)} problems")
         return enumerate(array)
 
-    def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def sample_pairs(self, n: int, seed: Seed = None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from each plan."""
         require("the sample", 2 * len(self) * count("n", n), "draw it in parts")
         pairs = np.empty((2, len(self), count("n", n)), np.intp)
@@ -83,13 +83,13 @@ class BatchSolution:
             pairs[:, index] = self[index].sample_pairs(n, int(own))
         return pairs[0], pairs[1]
 
-    def sample_partners(self, seed: int = 0) -> NDArray[np.intp]:
+    def sample_partners(self, seed: Seed = None) -> NDArray[np.intp]:
         """One target for each source of each problem."""
         partners = [self[k].sample_partners(int(own)) for k, own in enumerate(self._seeds(seed))]
         return np.array(partners, np.intp).reshape(self.f.shape)
 
-    def _seeds(self, seed: int) -> NDArray[Any]:
-        return np.random.SeedSequence(count("seed", seed)).generate_state(len(self), np.uint64)
+    def _seeds(self, seed: Seed) -> NDArray[Any]:
+        return np.random.SeedSequence(seed_number(seed)).generate_state(len(self), np.uint64)
 
 
 def solve_batch(

@@ -56,7 +56,8 @@ def bridge(
         raise ValueError("give two clouds, or two mixtures, which have their own weights")
     if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
         raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
-    draws = {"x": source.sample(STAND_INS, 0), "y": target.sample(STAND_INS, 1)}
+    # The seeds are fixed, so that the same mixtures always get the same noise.
+    draws = {"x": source.sample(STAND_INS, seed=0), "y": target.sample(STAND_INS, seed=1)}
     given = Snapshots(draws, times, {"a": None, "b": None}, reference, options)
     return mixture_bridge(source, target, _native.reference_for(given), horizon)
 

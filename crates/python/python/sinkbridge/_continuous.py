@@ -7,7 +7,7 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, columns, floats, number
+from ._arguments import Array, Seed, columns, floats, number
 from ._frames import matched_clouds
 from .samplers import Potential, _starts
 
@@ -22,7 +22,7 @@ def bridge_densities(
     tau: ArrayLike = 1,
     points: int | None = None,
     max_error: float | None = None,
-    seed: int = 0,
+    seed: Seed = None,
 ) -> _native.ContinuousBridge:
     """The bridge for the reference that moves x to alpha + beta x + a noise of covariance tau.
 

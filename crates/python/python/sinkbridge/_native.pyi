@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _solution
-from ._arguments import Array, Side
+from ._arguments import Array, Seed, Side
 from ._frames import Columns
 from ._options import Settings
 from ._snapshots import Snapshots
@@ -104,8 +104,8 @@ class Solution:
     ) -> tuple[Array, int]: ...
     def write_plan(self, plan: Array) -> None: ...
     def apply(self, operand: Array, transpose: bool) -> Array: ...
-    def sample_partners(self, seed: int) -> NDArray[np.intp]: ...
-    def sample_pairs(self, count: int, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
+    def sample_partners(self, seed: Seed) -> NDArray[np.intp]: ...
+    def sample_pairs(self, count: int, seed: Seed) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
 
 @final
 class Divergence:
@@ -174,7 +174,7 @@ class ContinuousBridge:
         Their shapes are (n, e) and (n, e, e). With `side="target"` they are those of X given Y.
         Fails as `potential` does.
         """
-    def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]:
+    def sample_pairs(self, n: int, seed: Seed = None) -> tuple[Array, Array]:
         """The sources and the targets of `n` independent pairs, of shapes (n, d) and (n, e).
 
         It may call the potentials of the marginals, and raises what they do, or MemoryError if the
@@ -215,7 +215,7 @@ def bridge_densities(
     reference: tuple[ArrayLike, ArrayLike, ArrayLike],
     points: int | None,
     max_error: float | None,
-    seed: int,
+    seed: Seed,
 ) -> ContinuousBridge: ...
 def solve(
     costs: Costs,
@@ -238,12 +238,12 @@ def time_course(
     given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
 ) -> TimeCourse: ...
 def choose_noise(
-    given: Snapshots, candidates: Sequence[tuple[str, float]], seed: int
+    given: Snapshots, candidates: Sequence[tuple[str, float]], seed: Seed
 ) -> tuple[int, list[tuple[list[list[float]], list[list[float]], list[float], list[float]]]]: ...
 def training_batch(
-    clouds: list[Array], times: Array | None, noise: float | None, seed: int, settings: Settings
+    clouds: list[Array], times: Array | None, noise: float | None, seed: Seed, settings: Settings
 ) -> tuple[Array, Array, Array, NDArray[np.intp], float, float]: ...
 def principal_plane(points: Array) -> tuple[Array, list[str]]: ...
 def pinned_targets(
-    reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: int
+    reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: Seed
 ) -> tuple[Array, Array]: ...

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import count, floats
+from ._arguments import Seed, floats
 from ._options import Options, check_names
 from ._snapshots import BridgeOptions, Shape, Snapshots, Weights, require_balanced
 
@@ -68,7 +68,7 @@ def choose_noise(
     weights: Weights = None,
     factors: ArrayLike = (0.25, 0.5, 1, 2, 4),
     shapes: Shape | Sequence[Shape] = ("root",),
-    seed: int = 0,
+    seed: Seed = None,
     **options: Unpack[Options],
 ) -> NoiseChoice:
     """Predicts each inner snapshot from its two neighbours, with each shape and factor of noise.
@@ -85,7 +85,7 @@ def choose_noise(
         )
     )
     given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
-    best, scores = _native.choose_noise(given, candidates, count("seed", seed))
+    best, scores = _native.choose_noise(given, candidates, seed)
 
     def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Misfit]:
         return dict(zip(candidates, map(Misfit._make, pairs), strict=True))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arguments import Array, count
+from ._arguments import Array, Seed, count
 
 try:
     from matplotlib.axes import Axes
@@ -78,7 +78,7 @@ def _shown(weights: Array) -> Any:
     return np.random.default_rng(0).choice(present, MOST_POINTS, replace=False)
 
 
-def coupling(solution: Solution, pairs: int, ax: Axes | None, seed: int) -> Axes:
+def coupling(solution: Solution, pairs: int, ax: Axes | None, seed: Seed) -> Axes:
     if (ends := solution._native.costs.ends()) is None:
         raise ValueError("a cost matrix has no points to draw; try matplotlib's imshow of plan()")
     drawn = np.stack(solution.sample_pairs(count("pairs", pairs, 1), seed))
@@ -102,7 +102,7 @@ def coupling(solution: Solution, pairs: int, ax: Axes | None, seed: int) -> Axes
     return ax
 
 
-def paths(bridge: DynamicBridge, n: int, ax: Axes | None, seed: int) -> Axes:
+def paths(bridge: DynamicBridge, n: int, ax: Axes | None, seed: Seed) -> Axes:
     stops = bridge.times
     within = np.linspace(stops[:-1], stops[1:], STEPS, endpoint=False, axis=1)
     times = np.append(within, stops[-1])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, Side, columns, count, floats, is_target
+from ._arguments import Array, Seed, Side, columns, count, floats, is_target
 from ._costs import SparseMatrix, matrix_costs
 from ._frames import matched
 from ._gradients import Gradients
@@ -199,19 +199,19 @@ class Solution(Gradients[_native.Solution]):
     def _product(self, operand: Array, transpose: bool) -> Array:
         return self._native.apply(operand, transpose)
 
-    def sample_pairs(self, n: int, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def sample_pairs(self, n: int, seed: Seed = None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from the plan."""
-        return self._native.sample_pairs(count("n", n), count("seed", seed))
+        return self._native.sample_pairs(count("n", n), seed)
 
-    def sample_partners(self, seed: int = 0) -> NDArray[np.intp]:
+    def sample_partners(self, seed: Seed = None) -> NDArray[np.intp]:
         """One target for each source, drawn from its row. No source is left out."""
-        return self._native.sample_partners(count("seed", seed))
+        return self._native.sample_partners(seed)
 
     def bridge_potentials(self) -> tuple[Array, Array]:
         """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""
         return self._native.bridge_potentials()
 
-    def plot(self, pairs: int = 300, ax: Axes | None = None, seed: int = 0) -> Axes:
+    def plot(self, pairs: int = 300, ax: Axes | None = None, seed: Seed = None) -> Axes:
         """Draws both clouds with matplotlib, and joins some `pairs` that are drawn from the plan.
 
         In over two dimensions it shows their first two principal components.

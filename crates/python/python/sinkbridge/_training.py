@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import secrets
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, count, floats, native, number, real_array
+from ._arguments import Array, Seed, floats, native, number, real_array
 from ._frames import matched_clouds
 from ._options import Settings
 from .sde import LinearSde
@@ -58,10 +57,6 @@ class _Ends:
         return rows.astype(self.dtype, copy=False).reshape(self.shape)
 
 
-def _seed(seed: int | None) -> int:
-    return secrets.randbits(64) if seed is None else count("seed", seed)
-
-
 def training_batch(
     x: ArrayLike,
     y: ArrayLike,
@@ -71,13 +66,13 @@ def training_batch(
     epsilon: float | None = None,
     tol: float | None = None,
     threads: int | None = None,
-    seed: int | None = None,
+    seed: Seed = None,
 ) -> TrainingBatch:
     """Pairs each of `x` with one of `y`, and draws a state and its drift on the path between them.
 
     Each pair has its own time, which is uniform unless `t` gives it. For the bridge, `epsilon` is
     twice the `noise`, so either implies the other; `noise=0` gives flow matching on the entropic
-    pairing. Give one, or it changes from batch to batch. Without a `seed` each call draws afresh.
+    pairing. Give one, or it changes from batch to batch.
     A point may be an array of any shape, and float32 in gives float32 out.
 
     Fails as `solve_points` does, or if `noise` is negative or a time is outside [0, 1).
@@ -87,7 +82,7 @@ def training_batch(
         None if t is None else ends.times(t),
         None if noise is None else number("noise", noise),
     )
-    found = _native.training_batch(ends.rows, times, level, _seed(seed), settings)
+    found = _native.training_batch(ends.rows, times, level, seed, settings)
     times, states, drifts, partners, epsilon, noise = found
     return TrainingBatch(
         times.astype(ends.dtype), ends.like_x(states), ends.like_x(drifts), partners, epsilon, noise
@@ -100,7 +95,7 @@ def pinned_targets(
     y: ArrayLike,
     t: ArrayLike,
     horizon: float = 1.0,
-    seed: int | None = None,
+    seed: Seed = None,
 ) -> tuple[Floats, Floats]:
     """As the `z` and `drift` of `training_batch`, for any `reference` pinned at x[i] and y[i].
 
@@ -108,7 +103,5 @@ def pinned_targets(
     noise of the reference does not reach every direction.
     """
     ends = _Ends(x, y)
-    states, drifts = _native.pinned_targets(
-        reference, ends.rows, ends.times(t), horizon, _seed(seed)
-    )
+    states, drifts = _native.pinned_targets(reference, ends.rows, ends.times(t), horizon, seed)
     return ends.like_x(states), ends.like_x(drifts)

@@ -13,7 +13,7 @@ from typing import final
 
 from numpy.typing import ArrayLike
 
-from ._arguments import Array
+from ._arguments import Array, Seed
 
 __all__ = [
     "Bridge",
@@ -55,7 +55,7 @@ class Gaussian:
 
         Raises ValueError if the covariance is singular.
         """
-    def sample(self, n: int, seed: int = 0) -> Array:
+    def sample(self, n: int, seed: Seed = None) -> Array:
         """`n` draws, of shape (n, d). Raises MemoryError if they would not fit."""
     def relative_entropy(self, reference: Gaussian) -> float:
         """H(self | reference) (G3). It is inf unless they have the same support.
@@ -107,7 +107,7 @@ class Kernel:
 
         Raises ValueError unless `law` has d dimensions.
         """
-    def sample(self, points: ArrayLike, seed: int = 0) -> Array:
+    def sample(self, points: ArrayLike, seed: Seed = None) -> Array:
         """A successor of each row of `points`. Raises ValueError unless they have d columns."""
 
 @final
@@ -279,7 +279,7 @@ class Mixture:
 
         Raises ValueError if a component with weight is singular.
         """
-    def sample(self, n: int, seed: int = 0) -> Array:
+    def sample(self, n: int, seed: Seed = None) -> Array:
         """`n` draws, of shape (n, d). Raises MemoryError if they would not fit."""
 
 @final
@@ -297,12 +297,12 @@ class MixtureCoupling:
     @property
     def entropy_bound(self) -> float:
         """The weighted sum of the costs: a bound on its entropy, and that of the true bridge."""
-    def sample_pairs(self, n: int, seed: int = 0) -> tuple[Array, Array]:
+    def sample_pairs(self, n: int, seed: Seed = None) -> tuple[Array, Array]:
         """The sources and the targets of `n` independent pairs, of shapes (n, d) and (n, e).
 
         Raises MemoryError if they would not fit.
         """
-    def sample(self, points: ArrayLike, seed: int = 0) -> Array:
+    def sample(self, points: ArrayLike, seed: Seed = None) -> Array:
         """A target for each row of `points`.
 
         Raises ValueError if a component of the source with weight is singular.

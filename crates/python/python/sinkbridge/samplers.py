@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, floats
+from ._arguments import Array, Seed, floats
 from ._progress import observer
 from ._solution import ConvergenceError
 from .gaussian import Gaussian, Mixture
@@ -75,7 +75,7 @@ class ChainProgress(NamedTuple):
 class _Run(NamedTuple):
     draws: int
     chains: int
-    seed: int
+    seed: Seed
     check: bool
     progress: Callable[..., bool] | None
 
@@ -90,7 +90,7 @@ def proximal(
     curvature: tuple[ArrayLike, ArrayLike] | None = None,
     draws: int = 1000,
     chains: int = 4,
-    seed: int = 0,
+    seed: Seed = None,
     check: bool = True,
     progress: bool | Callable[[ChainProgress], Any] | None = None,
 ) -> Chains:

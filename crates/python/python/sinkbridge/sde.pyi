@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, final
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ._arguments import Array
+from ._arguments import Array, Seed
 from .gaussian import Gaussian, Kernel, Mixture
 
 __all__ = [
@@ -85,13 +85,13 @@ class LinearSde:
         """
     def drift(self, t: float, z: ArrayLike) -> Array:
         """a z + b at time `t`, for each row of `z`. Raises ValueError unless they fit."""
-    def sample_paths(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array:
+    def sample_paths(self, starts: ArrayLike, times: ArrayLike, seed: Seed = None) -> Array:
         """An exact path from each row of `starts`, which are the states at `times[0]`.
 
         The shape is (len(starts), len(times), d). Raises ValueError if the times fall.
         """
     def join(
-        self, x: ArrayLike, y: ArrayLike, times: ArrayLike, horizon: float = 1.0, seed: int = 0
+        self, x: ArrayLike, y: ArrayLike, times: ArrayLike, horizon: float = 1.0, seed: Seed = None
     ) -> Array:
         """The exact states at `times` of paths from each row of `x` at 0 to that of `y`.
 
@@ -113,7 +113,12 @@ class LinearSde:
         only when it is called.
         """
     def integrate(
-        self, drift: _Field, starts: ArrayLike, times: ArrayLike, steps: int = 200, seed: int = 0
+        self,
+        drift: _Field,
+        starts: ArrayLike,
+        times: ArrayLike,
+        steps: int = 200,
+        seed: Seed = None,
     ) -> Array:
         """Paths with the function `drift` of (t, z) and the noise of this diffusion.
 
@@ -197,16 +202,16 @@ class DynamicBridge:
 
         Raises ValueError between clouds: use `sample_paths([t], n)` and `log_density` there.
         """
-    def sample_paths(self, times: ArrayLike, n: int, seed: int = 0) -> Array:
+    def sample_paths(self, times: ArrayLike, n: int, seed: Seed = None) -> Array:
         """The exact states of `n` independent paths at `times`, of shape (n, len(times), d).
 
         Raises ValueError if the times fall.
         """
-    def interpolate(self, times: ArrayLike, n: int, seed: int = 0) -> Array:
+    def interpolate(self, times: ArrayLike, n: int, seed: Seed = None) -> Array:
         """As `sample_paths`, but between snapshots each path is the mean given its ends."""
-    def sample_paths_from(self, starts: ArrayLike, times: ArrayLike, seed: int = 0) -> Array:
+    def sample_paths_from(self, starts: ArrayLike, times: ArrayLike, seed: Seed = None) -> Array:
         """As `sample_paths`, from the rows of `starts` at the first time. They may be new."""
-    def plot(self, n: int = 100, ax: Axes | None = None, seed: int = 0) -> Axes:
+    def plot(self, n: int = 100, ax: Axes | None = None, seed: Seed = None) -> Axes:
         """Draws `n` paths on the axes `ax` or on new ones, and returns those.
 
         In over two dimensions it shows their first two principal components. Raises ImportError

@@ -76,7 +76,7 @@ impl Kernel {
     }
 
     /// A successor of each row of `points`.
-    #[pyo3(signature = (points, seed=None), text_signature = "($self, points, seed=0)")]
+    #[pyo3(signature = (points, seed=None))]
     fn sample<'py>(
         &self,
         points: Any<'_, 'py>,

@@ -58,7 +58,7 @@ impl Gaussian {
     }
 
     /// `n` draws, one in each row.
-    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    #[pyo3(signature = (n, seed=None))]
     fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         Ok(to_rows(

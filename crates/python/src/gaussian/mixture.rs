@@ -48,7 +48,7 @@ impl Mixture {
     }
 
     /// `n` draws, one in each row.
-    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    #[pyo3(signature = (n, seed=None))]
     fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         Ok(to_rows(
@@ -142,7 +142,7 @@ impl MixtureCoupling {
     }
 
     /// The sources and the targets of `n` independent pairs.
-    #[pyo3(signature = (n, seed=None), text_signature = "($self, n, seed=0)")]
+    #[pyo3(signature = (n, seed=None))]
     fn sample_pairs<'py>(
         &self,
         n: Any<'_, 'py>,
@@ -156,7 +156,7 @@ impl MixtureCoupling {
     }
 
     /// A target for each row of `points`.
-    #[pyo3(signature = (points, seed=None), text_signature = "($self, points, seed=0)")]
+    #[pyo3(signature = (points, seed=None))]
     fn sample<'py>(
         &self,
         points: Any<'_, 'py>,

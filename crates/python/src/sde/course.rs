@@ -3,13 +3,12 @@
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sinkbridge::sinkhorn::{Options, Penalty};
 use sinkbridge::{BridgeOptions, Error, Growth, Misfit, NoiseChoice, Snapshot, Trial};
 
 use super::reference::LinearSde;
 use super::snapshots::{Observer, Snapshots, leg_failure};
+use crate::arguments::{Any, generator};
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::cluster::cluster;
 use crate::costs::Costs;
@@ -211,9 +210,9 @@ pub(crate) fn choose_noise(
     py: Python<'_>,
     given: Snapshots<'_>,
     candidates: Vec<(String, f64)>,
-    seed: u64,
+    seed: Option<Any<'_, '_>>,
 ) -> PyResult<(usize, Vec<Scores>)> {
-    let shared = given.options()?;
+    let (shared, mut rng) = (given.options()?, generator(seed)?);
     let candidate = |(shape, noise_factor): (String, f64)| {
         Ok(BridgeOptions { shape: Some(shape.parse()?), noise_factor, ..shared.clone() })
     };
@@ -223,12 +222,7 @@ pub(crate) fn choose_noise(
         .collect::<Result<_, _>>()
         .map_err(Error::into_python)?;
     let NoiseChoice { best, mean, trials } = given.run(py, |snapshots, observer| {
-        sinkbridge::choose_noise_observed(
-            snapshots,
-            &candidates,
-            &mut ChaCha8Rng::seed_from_u64(seed),
-            observer,
-        )
+        sinkbridge::choose_noise_observed(snapshots, &candidates, &mut rng, observer)
     })?;
     let pair = |score: &Misfit| [score.energy, score.variance];
     let scores = |trial: &Trial| {

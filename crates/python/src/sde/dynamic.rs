@@ -182,7 +182,7 @@ impl DynamicBridge {
     }
 
     /// The exact states of `n` independent paths at `times`.
-    #[pyo3(signature = (times, n, seed=None), text_signature = "($self, times, n, seed=0)")]
+    #[pyo3(signature = (times, n, seed=None))]
     fn sample_paths<'py>(
         &self,
         times: Any<'_, 'py>,
@@ -203,7 +203,7 @@ impl DynamicBridge {
     }
 
     /// As `sample_paths`, without the pinned noise: between snapshots each path is the mean given its ends.
-    #[pyo3(signature = (times, n, seed=None), text_signature = "($self, times, n, seed=0)")]
+    #[pyo3(signature = (times, n, seed=None))]
     fn interpolate<'py>(
         &self,
         times: Any<'_, 'py>,
@@ -218,7 +218,7 @@ impl DynamicBridge {
     }
 
     /// As `sample_paths`, from the rows of `starts` at the first time of the bridge. They may be new.
-    #[pyo3(signature = (starts, times, seed=None), text_signature = "($self, starts, times, seed=0)")]
+    #[pyo3(signature = (starts, times, seed=None))]
     fn sample_paths_from<'py>(
         &self,
         starts: Any<'_, '_>,
@@ -241,7 +241,7 @@ impl DynamicBridge {
 
     /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two
     /// dimensions it shows their first two principal components.
-    #[pyo3(signature = (n=None, ax=None, seed=None), text_signature = "($self, n=100, ax=None, seed=0)")]
+    #[pyo3(signature = (n=None, ax=None, seed=None), text_signature = "($self, n=100, ax=None, seed=None)")]
     fn plot<'py>(
         this: &Bound<'py, Self>,
         n: Option<Any<'_, 'py>>,
@@ -249,7 +249,6 @@ impl DynamicBridge {
         seed: Option<Any<'_, 'py>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let n: usize = n.map_or(Ok(100), |n| count("n", n))?;
-        let seed: u64 = seed.map_or(Ok(0), |seed| count("seed", seed))?;
         this.py().import("sinkbridge._plots")?.getattr("paths")?.call1((this, n, ax, seed))
     }
 

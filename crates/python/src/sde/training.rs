@@ -2,12 +2,11 @@
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sinkbridge::TrainingBatch;
 
 use super::reference::LinearSde;
 use super::span;
+use crate::arguments::{Any, generator};
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::errors::Exception;
 use crate::solution::matrices;
@@ -23,13 +22,13 @@ pub(crate) fn training_batch<'py>(
     clouds: [PyReadonlyArray2<'py, f64>; 2],
     times: Option<PyReadonlyArray1<'py, f64>>,
     noise: Option<f64>,
-    seed: u64,
+    seed: Option<Any<'_, '_>>,
     settings: Settings<'_>,
 ) -> PyResult<Fields<'py>> {
     let [x, y] = clouds.map(|cloud| to_matrix(cloud.as_array()));
     let (times, options) = (times.map(|times| times.as_array().to_vec()), settings.options());
+    let rng = &mut generator(seed)?;
     let batch = Threads::for_pairs((x.nrows(), y.nrows()), settings.threads).run(py, |_| {
-        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         sinkbridge::training_batch([x.as_ref(), y.as_ref()], times.as_deref(), noise, &options, rng)
     })?;
     let TrainingBatch { partners, times, targets, epsilon, noise } =
@@ -48,11 +47,11 @@ pub(crate) fn pinned_targets<'py>(
     ends: [PyReadonlyArray2<'py, f64>; 2],
     times: PyReadonlyArray1<'py, f64>,
     horizon: f64,
-    seed: u64,
+    seed: Option<Any<'_, '_>>,
 ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
     let ([x, y], times) = (ends.map(|end| to_matrix(end.as_array())), times.as_array().to_vec());
     let (reference, span) = (reference.resolve(Some(x.ncols()), 0.0)?, span(horizon)?);
-    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+    let rng = &mut generator(seed)?;
     let targets =
         pooled(py, None, || reference.pinned_targets([x.as_ref(), y.as_ref()], span, &times, rng))?;
     Ok(matrices(py, [targets.states, targets.drifts]))

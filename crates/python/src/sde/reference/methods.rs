@@ -194,7 +194,7 @@ impl LinearSde {
     }
 
     /// An exact path from each row of `starts`, which are the states at `times[0]`.
-    #[pyo3(signature = (starts, times, seed=None), text_signature = "($self, starts, times, seed=0)")]
+    #[pyo3(signature = (starts, times, seed=None))]
     fn sample_paths<'py>(
         &self,
         starts: Any<'_, 'py>,
@@ -213,7 +213,7 @@ impl LinearSde {
     }
 
     /// The exact states at `times` of paths from each row of `x` at 0 to that row of `y` at `horizon`.
-    #[pyo3(signature = (x, y, times, horizon=1.0, seed=None), text_signature = "($self, x, y, times, horizon=1.0, seed=0)")]
+    #[pyo3(signature = (x, y, times, horizon=1.0, seed=None))]
     fn join<'py>(
         &self,
         x: Any<'_, 'py>,
@@ -250,7 +250,7 @@ impl LinearSde {
     /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by about `steps`
     /// Euler-Maruyama steps. The rows of `starts` are the states at `times[0]`. Falling times run a
     /// backward drift. No step crosses one of `times`, or a snapshot if `drift` is a bridge's own.
-    #[pyo3(signature = (drift, starts, times, steps=None, seed=None), text_signature = "($self, drift, starts, times, steps=200, seed=0)")]
+    #[pyo3(signature = (drift, starts, times, steps=None, seed=None), text_signature = "($self, drift, starts, times, steps=200, seed=None)")]
     fn integrate<'py>(
         &self,
         drift: Any<'_, 'py>,
