@@ -18,6 +18,7 @@ mod report;
 mod solver;
 mod sparse;
 mod stopping;
+mod stored;
 mod structured;
 mod sweep;
 mod table;
