@@ -11,7 +11,7 @@ use sinkbridge::{Growth, TimeCourse};
 use crate::bridge::reference;
 use crate::input::{Cloud, Description};
 use crate::output::{self, Format, as_text};
-use crate::solver::{self, Figures};
+use crate::solver::{self, LegFigures};
 use crate::{snapshots, unbalanced};
 
 /// Follow labelled populations through snapshots: what each type and each point becomes.
@@ -59,7 +59,7 @@ struct Report<'a> {
     times: [f64; 2],
     types: [Vec<&'a str>; 2],
     transitions: Vec<Vec<f64>>,
-    legs: Vec<Figures>,
+    legs: Vec<LegFigures>,
     snapshots: Vec<Description>,
 }
 
@@ -144,11 +144,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         for (path, [rows, columns], values) in tables {
             rows.write(path, &values, columns)?;
         }
+        let legs = times.iter().zip(course.legs());
+        let legs = legs
+            .map(|(&time, (_, solution))| Ok(LegFigures::new(course.leg_costs(time)?, solution)));
         Ok(Report {
             times: span,
             types: [earlier.names, later.names],
             transitions: output::rows(transitions.as_ref()),
-            legs: course.legs().iter().map(|(_, solution)| solution.into()).collect(),
+            legs: legs.collect::<Result<_>>()?,
             snapshots: clouds.iter().map(Cloud::describe).collect(),
         })
     })?;
@@ -164,7 +167,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("times", format!("{} to {}", span[0], span[1])),
             ("transitions", Vec::from_iter(rows).join("\n")),
         ];
-        let legs = Vec::from_iter(report.legs.iter().filter_map(Figures::imbalance));
+        let legs = Vec::from_iter(report.legs.iter().filter_map(|leg| leg.figures.imbalance()));
         lines.extend((!legs.is_empty()).then(|| ("unbalanced", legs.join("\n"))));
         lines
     })

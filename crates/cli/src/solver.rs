@@ -113,6 +113,21 @@ impl Figures {
     }
 }
 
+/// The figures of the solve between two snapshots.
+#[derive(serde::Serialize)]
+pub(crate) struct LegFigures {
+    /// The name of the cost in whose units they are.
+    cost_name: &'static str,
+    #[serde(flatten)]
+    pub(crate) figures: Figures,
+}
+
+impl LegFigures {
+    pub(crate) fn new(costs: &sinkbridge::LegCosts, solution: &Solution) -> Self {
+        Self { cost_name: costs.name(), figures: solution.into() }
+    }
+}
+
 impl From<&Solution> for Figures {
     fn from(solution: &Solution) -> Self {
         Self {

@@ -4,14 +4,16 @@ use numpy::ndarray::ArrayView2;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use sinkbridge::LegCosts;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sinkhorn::{
-    self, CostMatrix, Error, Grid, Metric, MetricClouds, PointClouds, Side, SparseCosts,
+    self, CostMatrix, Error, Grid, Metric, MetricClouds, Side, SparseCosts,
 };
 
 use crate::arrays::{Matrix, borrowed, to_matrix, to_rows};
 use crate::columns::Columns;
 use crate::errors::Exception;
+use crate::gaussian::Kernel;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Costs(pub(crate) Source);
@@ -26,6 +28,12 @@ pub(crate) enum Source {
         costs: Py<PyArray1<f64>>,
     },
     Points(MetricClouds, Columns),
+    /// The costs between two snapshots. A cluster takes them as their `whitened` points.
+    Leg {
+        costs: Box<LegCosts>,
+        whitened: MetricClouds,
+        columns: Columns,
+    },
     Grid(Grid),
 }
 
@@ -72,7 +80,7 @@ impl Costs {
 
     pub(crate) fn columns(&self) -> Columns {
         match &self.0 {
-            Source::Points(_, columns) => columns.clone(),
+            Source::Points(_, columns) | Source::Leg { columns, .. } => columns.clone(),
             _ => Vec::new(),
         }
     }
@@ -83,8 +91,35 @@ impl Costs {
         Some([end(Side::Source)?, end(Side::Target)?])
     }
 
+    /// The two clouds as the solver sees them, which are whitened between snapshots.
+    fn solver_points<'py>(&self, py: Python<'py>) -> PyResult<[Matrix<'py>; 2]> {
+        let clouds = self.clouds()?;
+        Ok([Side::Source, Side::Target].map(|side| to_rows(py, clouds.cloud(side))))
+    }
+
+    /// The name of the cost of a pair.
+    pub(crate) fn name(&self) -> &'static str {
+        match &self.0 {
+            Source::Double(_) | Source::Single(_) | Source::Sparse { .. } => "matrix",
+            Source::Leg { costs, .. } => costs.name(),
+            Source::Grid(_) => "sqeuclidean",
+            Source::Points(clouds, _) => match clouds.metric() {
+                Metric::SquaredEuclidean => "sqeuclidean",
+                Metric::Euclidean => "euclidean",
+                Metric::Manhattan => "l1",
+                Metric::Cosine => "cosine",
+                Metric::Custom(_) => "custom",
+            },
+        }
+    }
+
+    /// The transition of the reference, if these are the costs between two snapshots.
+    fn transition(&self) -> Option<Kernel> {
+        self.leg().map(|leg| Kernel(leg.transition().clone()))
+    }
+
     fn has_points(&self) -> bool {
-        matches!(self.0, Source::Points(..) | Source::Grid(_))
+        matches!(self.0, Source::Points(..) | Source::Leg { .. } | Source::Grid(_))
     }
 
     /// The costs from new `points` on one side to those of the other side. With none, the points are those of
@@ -104,6 +139,9 @@ impl Costs {
         };
         match &self.0 {
             Source::Points(own, _) => clouds(extend(own, points)),
+            Source::Leg { costs, .. } => {
+                clouds(Ok(costs.for_new_points(points, side).map_err(Exception::into_python)?))
+            }
             Source::Grid(grid) if points.is_none() => Ok(Self(Source::Grid(grid.clone()))),
             Source::Grid(grid) => {
                 let cells = grid.points();
@@ -121,13 +159,22 @@ pub(crate) fn known_side(new_are_targets: bool) -> Side {
 }
 
 impl Costs {
-    pub(crate) fn between(points: PointClouds, columns: &Columns) -> Self {
-        Self(Source::Points(points.into(), columns.clone()))
+    pub(crate) fn of_leg(costs: &LegCosts, columns: &Columns) -> Self {
+        let whitened = costs.whitened().clone().into();
+        Self(Source::Leg { costs: costs.clone().into(), whitened, columns: columns.clone() })
     }
 
+    pub(crate) fn leg(&self) -> Option<&LegCosts> {
+        match &self.0 {
+            Source::Leg { costs, .. } => Some(costs),
+            _ => None,
+        }
+    }
+
+    /// The clouds as the solver sees them.
     pub(crate) fn clouds(&self) -> PyResult<&MetricClouds> {
         match &self.0 {
-            Source::Points(clouds, _) => Ok(clouds),
+            Source::Points(clouds, _) | Source::Leg { whitened: clouds, .. } => Ok(clouds),
             _ => {
                 Err(PyValueError::new_err("only a problem between clouds has gradients by points"))
             }
@@ -142,6 +189,7 @@ impl Costs {
     pub(crate) fn coordinates(&self, side: Side) -> Option<Mat<f64>> {
         match &self.0 {
             Source::Points(clouds, _) => Some(clouds.cloud(side).to_owned()),
+            Source::Leg { costs, .. } => Some(costs.cloud(side).to_owned()),
             Source::Grid(grid) => Some(grid.points()),
             _ => None,
         }
@@ -154,7 +202,7 @@ impl Costs {
         work: impl FnOnce(&dyn sinkhorn::Costs) -> PyResult<T>,
     ) -> PyResult<T> {
         match &self.0 {
-            Source::Points(points, _) => work(points),
+            Source::Points(points, _) | Source::Leg { whitened: points, .. } => work(points),
             Source::Grid(grid) => work(grid),
             Source::Sparse { shape, starts, columns, costs } => {
                 let starts = starts.bind(py).try_readonly()?;

@@ -5,12 +5,14 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
+use sinkbridge::LegCosts;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side, Structure};
 
 use crate::arguments::{Any, generator};
 use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
+use crate::columns::Columns;
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
 use crate::memory;
@@ -31,12 +33,23 @@ impl Solution {
         CLASS.import(py, "sinkbridge._solution", "Solution")?.call1((self,))
     }
 
+    /// The `Solution` of the package for the coupling between two snapshots.
+    pub(crate) fn of_leg(
+        py: Python<'_>,
+        (costs, solved): (&LegCosts, &sinkhorn::Solution),
+        columns: &Columns,
+        threads: Option<usize>,
+    ) -> PyResult<Py<PyAny>> {
+        let costs = Py::new(py, Costs::of_leg(costs, columns))?;
+        Ok(Self { solved: solved.clone(), costs, threads }.wrap(py)?.unbind())
+    }
+
     /// Runs `work` on some `costs`, without the GIL.
-    fn on<T: Send>(
+    fn on<T: Send, E: Exception + Send>(
         &self,
         py: Python<'_>,
         costs: &Costs,
-        work: impl FnOnce(&dyn sinkhorn::Costs) -> Result<T, Error> + Send,
+        work: impl FnOnce(&dyn sinkhorn::Costs) -> Result<T, E> + Send,
     ) -> PyResult<T> {
         costs.with(py, |costs| {
             let threads = Threads::for_pairs(costs.shape(), self.threads);
@@ -136,8 +149,12 @@ impl Solution {
     }
 
     fn point_gradients<'py>(&self, py: Python<'py>) -> PyResult<Pair<Matrix<'py>>> {
-        let clouds = self.costs.get().clouds()?;
-        Ok(matrices(py, self.on(py, self.costs.get(), |_| clouds.gradients(&self.solved))?))
+        let (costs, clouds) = (self.costs.get(), self.costs.get().clouds()?);
+        let gradients = match costs.leg() {
+            Some(leg) => self.on(py, costs, |_| leg.gradients(&self.solved))?,
+            None => self.on(py, costs, |_| clouds.gradients(&self.solved))?,
+        };
+        Ok(matrices(py, gradients))
     }
 
     /// The masses, and their rows and columns.
@@ -188,6 +205,22 @@ impl Solution {
             }
         };
         Ok(to_rows(py, means.as_ref()))
+    }
+
+    /// The barycentric map between two snapshots, at these `points` or at those of the sample.
+    fn leg_map<'py>(
+        &self,
+        py: Python<'py>,
+        points: Option<PyReadonlyArray2<'py, f64>>,
+        are_targets: bool,
+    ) -> PyResult<Matrix<'py>> {
+        let leg = self.costs.get().leg().ok_or_else(|| PyValueError::new_err("it is no leg"))?;
+        let (points, side) =
+            (points.map(|points| to_matrix(points.as_array())), known_side(are_targets));
+        let points = points.as_ref().map(Mat::as_ref);
+        let shape = (points.unwrap_or(leg.cloud(side.other())).nrows(), leg.cloud(side).nrows());
+        let threads = Threads::for_pairs(shape, self.threads);
+        Ok(to_rows(py, threads.try_run(py, || leg.map(&self.solved, points, side))?.as_ref()))
     }
 
     /// The entries of each in turn, and their order.

@@ -268,6 +268,9 @@ def test_the_legs_of_a_course_are_solved_side_by_side(client):
     with pytest.raises(sb.ConvergenceError, match="from t = ") as raised:
         sb.dask.time_course(clouds, times, client=client, max_iter=2)
     assert raised.value.solution.iterations == 2
+    for coupling, targets in zip(found.couplings, clouds[1:], strict=True):
+        assert coupling.cost_name == "whitened"
+        assert_allclose(coupling.map(), coupling.map(values=targets), atol=1e-9)
 
 
 def test_a_course_resumes_every_leg(client):

@@ -4,10 +4,12 @@ use std::ops::{ControlFlow, Range};
 
 use faer::{Mat, MatRef};
 
+use crate::fitting_parts::{check_ends, check_solution};
 use crate::kernels::{Error as InputError, Position};
 use crate::sde::{LinearSde, check_schedule};
 use crate::sinkhorn::{PointClouds, Progress, Side, Solution};
-use crate::{BridgeOptions, CourseProblem, Error, Growth, Snapshot};
+use crate::whitening::Whitening;
+use crate::{BridgeOptions, CourseProblem, Error, Growth, LegCosts, Snapshot};
 
 /// The couplings between consecutive snapshots. Every method takes linear memory.
 ///
@@ -15,11 +17,13 @@ use crate::{BridgeOptions, CourseProblem, Error, Growth, Snapshot};
 /// the wrong order, or unless it is given a finite row for each point.
 #[derive(Clone, Debug)]
 pub struct TimeCourse {
-    reference: LinearSde,
-    times: Vec<f64>,
+    pub(crate) reference: LinearSde,
+    pub(crate) times: Vec<f64>,
     /// The weights of each snapshot, with total 1.
-    shares: Vec<Vec<f64>>,
-    legs: Vec<(PointClouds, Solution)>,
+    pub(crate) shares: Vec<Vec<f64>>,
+    pub(crate) legs: Vec<(PointClouds, Solution)>,
+    /// The costs of each leg, unless its points are lost.
+    pub(crate) leg_costs: Vec<Option<LegCosts>>,
 }
 
 impl TimeCourse {
@@ -47,8 +51,11 @@ impl TimeCourse {
         problem.solved(solutions.collect::<Result<_, _>>()?)
     }
 
-    /// The course with these [`times`](Self::times), [`shares`](Self::shares) and [`legs`](Self::legs). It
-    /// solves nothing, and fails unless they fit.
+    /// The course with these [`times`](Self::times), [`shares`](Self::shares) and [`legs`](Self::legs). It solves
+    /// nothing, and finds the points of [`leg_costs`](Self::leg_costs) from their whitened form.
+    ///
+    /// Fails unless each leg is a solution under the `reference` that ends with the shares of its later snapshot,
+    /// and starts at the points where the one before ends.
     pub fn from_solutions(
         reference: LinearSde,
         times: Vec<f64>,
@@ -58,13 +65,25 @@ impl TimeCourse {
         check_schedule(&times)?;
         InputError::check_size("the shares", "entries", shares.len(), times.len())?;
         InputError::check_size("the legs", "entries", legs.len(), times.len() - 1)?;
-        for ((costs, solution), [earlier, later]) in legs.iter().zip(shares.array_windows()) {
-            solution.plan(costs)?;
-            let (sources, targets) = solution.given().shape();
-            InputError::check_size("a snapshot", "shares", earlier.len(), sources)?;
-            InputError::check_size("a snapshot", "shares", later.len(), targets)?;
+        let mut leg_costs: Vec<Option<LegCosts>> = Vec::new();
+        let mut arrivals: Option<Mat<f64>> = None;
+        for (index, (whitened, solution)) in legs.iter().enumerate() {
+            let transition = reference.bridge_kernel(times[index], times[index + 1])?;
+            check_solution(solution, whitened, &transition)?;
+            check_ends(solution, [&shares[index], &shares[index + 1]])?;
+            let whitening = Whitening::new(&transition);
+            let y = whitening.restore_targets(whitened.cloud(Side::Target))?;
+            let x = match arrivals.replace(y.clone()) {
+                None => whitening.restore_sources(whitened.cloud(Side::Source))?,
+                known => known,
+            };
+            let costs = |x: Mat<f64>| {
+                LegCosts::new([x.as_ref(), y.as_ref()], &transition)?
+                    .with_whitened(whitened.clone())
+            };
+            leg_costs.push(x.map(costs).transpose()?);
         }
-        Ok(Self { reference, times, shares, legs })
+        Ok(Self { reference, times, shares, legs, leg_costs })
     }
 
     /// Those of the snapshots.
@@ -82,9 +101,17 @@ impl TimeCourse {
         &self.reference
     }
 
-    /// The costs and the solution of each leg, for weights of total 1.
+    /// The [`whitened`](LegCosts::whitened) points and the solution of each leg, for weights of total 1.
     pub fn legs(&self) -> &[(PointClouds, Solution)] {
         &self.legs
+    }
+
+    /// The costs of the leg that starts at `time`, which give the maps, covariances and gradients of its solution in
+    /// the units of the data. Fails with [`Error::LastSnapshot`] at the last snapshot, or with
+    /// [`Error::PointsLost`] if [`from_solutions`](Self::from_solutions) could not find its points.
+    pub fn leg_costs(&self, time: f64) -> Result<&LegCosts, Error> {
+        let costs = self.leg_costs.get(self.index(time)?).ok_or(Error::LastSnapshot)?;
+        costs.as_ref().ok_or(Error::PointsLost)
     }
 
     /// The place among the snapshots of the one at `time`.

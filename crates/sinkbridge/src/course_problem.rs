@@ -1,5 +1,6 @@
 //! A time course before it is solved: the weights after growth, and the problem of each leg.
 
+use crate::fitting_parts::{check_marginals, check_solution};
 use crate::kernels::{Error as InputError, Position};
 use crate::legs::{Problem, bad_input, prepare};
 use crate::sde::LinearSde;
@@ -45,6 +46,9 @@ impl CourseProblem {
         let totals = if growth.is_some() { Totals::Normalize } else { options.totals };
         let (mut problems, reference) =
             prepare(snapshots, &BridgeOptions { totals, ..options.clone() })?;
+        if let Some(growth) = growth.filter(|growth| growth.rates.len() > snapshots.len()) {
+            InputError::check_size("the growth", "snapshots", growth.rates.len(), snapshots.len())?;
+        }
         let mut shares = vec![problems[0].marginals.source_shares().to_vec()];
         shares.extend(problems.iter().map(|problem| problem.marginals.target_shares().to_vec()));
         for (index, problem) in problems.iter_mut().enumerate() {
@@ -84,16 +88,21 @@ impl CourseProblem {
         &self.legs
     }
 
-    /// The course with these `solutions` of the legs. Fails unless there is one of the right shape for each.
+    /// The course with these `solutions` of the legs. Fails unless each is for the costs, the weights and the ε of
+    /// its own leg, and is unbalanced on the same sides.
     pub fn solved(&self, solutions: Vec<Solution>) -> Result<TimeCourse, Error> {
         InputError::check_size("the solutions", "entries", solutions.len(), self.legs.len())?;
-        let legs = self.legs.iter().map(|leg| leg.costs.clone()).zip(solutions).collect();
-        TimeCourse::from_solutions(
-            self.reference.clone(),
-            self.times.clone(),
-            self.shares.clone(),
-            legs,
-        )
+        for (leg, solution) in self.legs.iter().zip(&solutions) {
+            check_solution(solution, &leg.costs, leg.leg_costs.transition())?;
+            check_marginals(solution, &leg.marginals)?;
+        }
+        Ok(TimeCourse {
+            reference: self.reference.clone(),
+            times: self.times.clone(),
+            shares: self.shares.clone(),
+            legs: self.legs.iter().map(|leg| leg.costs.clone()).zip(solutions).collect(),
+            leg_costs: self.legs.iter().map(|leg| Some(leg.leg_costs.clone())).collect(),
+        })
     }
 }
 

@@ -29,7 +29,7 @@ pub enum Error {
         /// The time of the second.
         end: f64,
         /// The costs, if the solve began: those of the last state that `cause` may carry.
-        costs: Option<Box<sinkhorn::PointClouds>>,
+        costs: Option<Box<crate::LegCosts>>,
         /// Its error.
         cause: Box<sinkhorn::Error>,
     },
@@ -69,6 +69,15 @@ pub enum Error {
         "give a reference or its noise, or else epsilon, a shape and a noise factor, but not both"
     )]
     TwoReferences,
+    /// The stored parts of a bridge or a time course do not belong together, in this way.
+    #[error("{0}; give parts that come from one bridge or time course")]
+    PartsDiffer(&'static str),
+    /// The points of a first snapshot cannot be found from their whitened form.
+    #[error(
+        "the reference forgets where it starts, so the first snapshot cannot be found from its \
+         whitened points; solve the time course again"
+    )]
+    PointsLost,
     /// A shape of noise has a name that is not known.
     #[error("shape is {0:?}, but must be \"isotropic\", \"root\" or \"covariance\"")]
     UnknownShape(String),
@@ -93,8 +102,8 @@ pub enum Error {
         "a population has no lineage to follow: it has no weight, or an unbalanced coupling leaves it no mass"
     )]
     NoLineage,
-    /// Growth was asked for where no leg follows.
-    #[error("no snapshot follows the last one, so it has no growth rates")]
+    /// A leg, or its growth, was asked for where none follows.
+    #[error("no snapshot follows the last one, so it has no leg and no growth rates")]
     LastSnapshot,
     /// There is no snapshot between two others.
     #[error("leaving out a time takes at least three snapshots")]

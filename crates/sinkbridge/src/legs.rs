@@ -12,8 +12,7 @@ use crate::sinkhorn::{
     self, Costs, Geometry, Marginals, Options, PointClouds, Progress, Solution, Tiled, Totals,
     solve_observed,
 };
-use crate::whitening::Whitening;
-use crate::{BridgeOptions, Error, NoiseShape, Snapshot};
+use crate::{BridgeOptions, Error, LegCosts, NoiseShape, Snapshot};
 
 /// One leg, checked.
 pub(crate) struct Problem<'a> {
@@ -59,9 +58,9 @@ pub(crate) fn prepare<'a>(
     if let Some(epsilon) = solver.epsilon {
         return Ok((legs, brownian(shaped(rate * epsilon)?)?));
     }
-    let whitening = Whitening::new(&brownian(shaped(1.0)?)?.bridge_kernel(0.0, 1.0)?);
+    let transition = brownian(shaped(1.0)?)?.bridge_kernel(0.0, 1.0)?;
     let default = |leg: &Problem<'_>| {
-        Ok::<_, Error>(Tiled::new(&leg.costs(&whitening)?, 0).default_epsilon(&leg.marginals)?)
+        Ok::<_, Error>(Tiled::new(&leg.costs(&transition)?, 0).default_epsilon(&leg.marginals)?)
     };
     let epsilon = legs.iter().map(default).sum::<Result<f64, _>>()? / legs.len() as f64;
     let noise = directions
@@ -79,10 +78,11 @@ impl<'a> Problem<'a> {
         Ok(Self { ends: *ends, marginals: marginals.map_err(|cause| bad_input(ends, cause))? })
     }
 
-    fn costs(&self, whitening: &Whitening) -> Result<PointClouds, Error> {
-        let (x, y) =
-            (whitening.sources(self.ends[0].points)?, whitening.targets(self.ends[1].points)?);
-        PointClouds::new(x.as_ref(), y.as_ref()).map_err(|cause| bad_input(&self.ends, cause))
+    fn costs(&self, transition: &GaussianKernel) -> Result<LegCosts, Error> {
+        LegCosts::new(self.ends.map(|end| end.points), transition).map_err(|error| match error {
+            Error::Sinkhorn(cause) => bad_input(&self.ends, cause),
+            error => error,
+        })
     }
 
     /// The transport problem under the transition `kernel`. The warm start of `options` serves the leg with the
@@ -93,13 +93,14 @@ impl<'a> Problem<'a> {
         kernel: &GaussianKernel,
         options: &Options,
     ) -> Result<LegProblem, Error> {
-        let (whitening, start) =
-            (Whitening::new(kernel), options.start.clone().filter(|_| index == 0));
+        let (leg_costs, start) =
+            (self.costs(kernel)?, options.start.clone().filter(|_| index == 0));
         Ok(LegProblem {
             times: self.ends.map(|end| end.time),
-            costs: self.costs(&whitening)?,
+            costs: leg_costs.whitened().clone(),
             marginals: self.marginals.clone(),
-            options: Options { epsilon: Some(whitening.epsilon()), start, ..*options },
+            options: Options { epsilon: Some(leg_costs.epsilon()), start, ..*options },
+            leg_costs,
         })
     }
 }
@@ -109,8 +110,10 @@ impl<'a> Problem<'a> {
 pub struct LegProblem {
     /// Those of the snapshots.
     pub times: [f64; 2],
-    /// As [`CloudCoupling::costs`](crate::CloudCoupling::costs).
+    /// The [`whitened`](LegCosts::whitened) points of `leg_costs`, which the solver takes.
     pub costs: PointClouds,
+    /// The costs with the points in the units of the data.
+    pub leg_costs: LegCosts,
     /// The weights, after any growth.
     pub marginals: Marginals,
     /// With the ε that the reference implies.
@@ -129,7 +132,7 @@ impl LegProblem {
     /// The [`Error::Leg`] for a solve that failed for this `cause`.
     pub fn failure(&self, cause: sinkhorn::Error) -> Error {
         let [start, end] = self.times;
-        Error::Leg { start, end, costs: Some(self.costs.clone().into()), cause: cause.into() }
+        Error::Leg { start, end, costs: Some(self.leg_costs.clone().into()), cause: cause.into() }
     }
 }
 

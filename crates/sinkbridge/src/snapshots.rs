@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
 
-use crate::gaussian::GaussianKernel;
+use crate::fitting_parts::{check_shares, check_solution};
 use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
 use crate::legs::prepare;
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
-use crate::sinkhorn::{Options, PointClouds, Progress, Solution, Totals};
+use crate::sinkhorn::{Options, Penalty, PointClouds, Progress, Side, Solution, Totals};
 use crate::whitening::Whitening;
-use crate::{Error, NoiseShape};
+use crate::{Error, LegCosts, NoiseShape, dense};
 
 /// A population that was measured at one time.
 #[derive(Clone, Copy, Debug)]
@@ -69,18 +69,22 @@ pub struct CloudCoupling {
     points: [Mat<f64>; 2],
     marginals: [FiniteMeasure; 2],
     log_scalings: [Vec<f64>; 2],
-    costs: PointClouds,
+    costs: LegCosts,
     solution: Solution,
 }
 
 impl CloudCoupling {
-    /// The costs v·|α + βx − y|² in the norm of τ⁻¹, where v is the geometric mean of the variances of
-    /// τ. For isotropic Brownian motion they are the plain |x − y|².
-    pub fn costs(&self) -> &PointClouds {
+    /// The costs, which give the maps, covariances and gradients of the solution in the units of the data.
+    pub fn leg_costs(&self) -> &LegCosts {
         &self.costs
     }
 
-    /// The solution for those costs, at ε = 2v.
+    /// The [`whitened`](LegCosts::whitened) points of those costs, as [`bridge_from_solutions`] takes them.
+    pub fn costs(&self) -> &PointClouds {
+        self.costs.whitened()
+    }
+
+    /// The solution for those costs. Its potentials and figures are in their units.
     pub fn solution(&self) -> &Solution {
         &self.solution
     }
@@ -123,12 +127,15 @@ pub fn bridge_snapshots_observed(
     DynamicBridge::new(reference, &times, |index, kernel| {
         let leg = legs[index].pose(index, &kernel, &options.solver)?;
         let solution = leg.solve(|state| observer(index, state))?;
-        cloud_leg(legs[index].ends.map(|end| end.points), kernel, (leg.costs, solution))
+        cloud_leg(leg.leg_costs, solution)
     })
 }
 
 /// The bridge through the `clouds` at `times`, from the [`costs`](CloudCoupling::costs) and the
-/// [`solution`](CloudCoupling::solution) of each of its `legs`. It solves nothing, and fails unless they fit.
+/// [`solution`](CloudCoupling::solution) of each of its `legs`. It solves nothing.
+///
+/// Fails unless each leg is the balanced solution for its two clouds under the `reference`, and starts with the
+/// weights that the one before ends with.
 pub fn bridge_from_solutions(
     reference: LinearSde,
     times: &[f64],
@@ -137,31 +144,31 @@ pub fn bridge_from_solutions(
 ) -> Result<CloudBridge, Error> {
     InputError::check_size("the clouds", "entries", clouds.len(), times.len())?;
     InputError::check_size("the clouds", "entries", clouds.len(), legs.len() + 1)?;
-    for (costs, solution) in legs {
-        solution.plan(costs)?;
+    for [(_, earlier), (_, later)] in legs.array_windows() {
+        let shares = [earlier.given().target_shares(), later.given().source_shares()];
+        check_shares(shares, "two legs give other weights to the snapshot between them")?;
     }
     DynamicBridge::new(reference, times, |index, kernel| {
-        cloud_leg([clouds[index], clouds[index + 1]], kernel, legs[index].clone())
+        let (whitened, solution) = legs[index].clone();
+        check_solution(&solution, &whitened, &kernel)?;
+        if solution.penalty() != Penalty::EXACT {
+            return Err(Error::PartsDiffer("a leg is unbalanced, so it has no paths"));
+        }
+        let costs = LegCosts::new([clouds[index], clouds[index + 1]], &kernel)?;
+        cloud_leg(costs.with_whitened(whitened)?, solution)
     })
 }
 
-fn cloud_leg(
-    points: [MatRef<'_, f64>; 2],
-    kernel: GaussianKernel,
-    solved: (PointClouds, Solution),
-) -> Result<CloudLeg<CloudCoupling>, Error> {
-    Ok(CloudLeg::new(CloudCoupling::new(points, &Whitening::new(&kernel), solved)?, kernel)?)
+fn cloud_leg(costs: LegCosts, solution: Solution) -> Result<CloudLeg<CloudCoupling>, Error> {
+    let transition = costs.transition().clone();
+    Ok(CloudLeg::new(CloudCoupling::new(costs, solution)?, transition)?)
 }
 
 impl CloudCoupling {
-    fn new(
-        points: [MatRef<'_, f64>; 2],
-        whitening: &Whitening,
-        (costs, solution): (PointClouds, Solution),
-    ) -> Result<Self, Error> {
+    fn new(costs: LegCosts, solution: Solution) -> Result<Self, Error> {
         let given = solution.given();
         // The solver's kernel lacks the constant of the density, and its plan may have any mass.
-        let shift = whitening.log_normalizer() - given.mass().ln();
+        let shift = Whitening::new(costs.transition()).log_normalizer() - given.mass().ln();
         let potentials = solution.bridge_potentials();
         let log_scalings = [
             potentials.source.iter().map(|potential| shift - potential).collect(),
@@ -170,7 +177,7 @@ impl CloudCoupling {
         let law = |shares| FiniteMeasure::new(shares);
         let marginals = [law(given.source_shares())?, law(given.target_shares())?];
         Ok(Self {
-            points: points.map(|points| points.to_owned()),
+            points: [Side::Source, Side::Target].map(|side| dense::to_owned(costs.cloud(side))),
             marginals,
             log_scalings,
             costs,

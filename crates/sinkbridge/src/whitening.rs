@@ -3,10 +3,13 @@
 
 use std::f64::consts::TAU;
 
-use faer::{Mat, MatRef, Scale};
+use faer::{Mat, MatRef, Par, Scale};
 
-use crate::dense;
+use crate::dense::{self, Lu, serial};
 use crate::gaussian::{Error, GaussianKernel};
+
+/// Points that are found from their whitened form may be off by this share of their size.
+const RESTORED_ERROR: f64 = 1e-6;
 
 /// The maps after which a reference is the cost |x − y|². They keep volumes, so for Brownian motion they
 /// change nothing.
@@ -31,6 +34,12 @@ impl Whitening {
         &self.reference
     }
 
+    /// Whether the reference is isotropic Brownian motion.
+    pub(crate) fn changes_nothing(&self) -> bool {
+        let keeps_points = dense::as_multiple_of_identity(self.reference.gain()) == Some(1.0);
+        self.isotropic && keeps_points && self.reference.offset().norm_max() == 0.0
+    }
+
     pub(crate) fn sources(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.targets(self.reference.means(points)?.as_ref())
     }
@@ -42,6 +51,51 @@ impl Whitening {
         } else {
             self.reference.noise().divide_transposed(points)? * Scale(self.variance.sqrt())
         })
+    }
+
+    /// The inverse of [`targets`](Self::targets).
+    pub(crate) fn restore_targets(&self, whitened: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        let shape = (whitened.nrows(), self.reference.target_dimension());
+        dense::check_shape("points", whitened, shape)?;
+        Ok(if self.isotropic {
+            whitened.to_owned()
+        } else {
+            let root = self.reference.noise().root() * Scale(self.variance.sqrt().recip());
+            serial::product(whitened, root.transpose())
+        })
+    }
+
+    /// The inverse of [`sources`](Self::sources), for a square β. It is `None` if β has shrunk the points so much
+    /// that the rounding of α + βx hides them.
+    pub(crate) fn restore_sources(
+        &self,
+        whitened: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
+        let (means, offset) = (self.restore_targets(whitened)?, self.reference.offset());
+        let Some(gain) = Lu::new(self.reference.gain().to_owned(), Par::Seq) else {
+            return Ok(None);
+        };
+        let inverse = gain.inverse(Par::Seq);
+        let moved = Mat::from_fn(means.nrows(), means.ncols(), |i, k| means[(i, k)] - offset[k]);
+        let points = serial::product(moved.as_ref(), inverse.transpose());
+        let keeps_digits = |axis: usize| {
+            let terms = inverse.row(axis).iter().zip(means.col_iter());
+            let size: f64 = terms.map(|(factor, means)| factor.abs() * means.norm_max()).sum();
+            f64::EPSILON * size <= RESTORED_ERROR * points.norm_max()
+        };
+        let is_known = points.is_all_finite() && (0..points.ncols()).all(keeps_digits);
+        Ok(is_known.then_some(points))
+    }
+
+    /// The gradients by the sources and by the targets, from those by their whitened forms.
+    pub(crate) fn restore_gradients(
+        &self,
+        whitened: [Mat<f64>; 2],
+    ) -> Result<[Mat<f64>; 2], Error> {
+        let noise = self.reference.noise();
+        let [by_means, by_targets] = whitened
+            .map(|rows| Ok::<_, Error>(noise.divide(rows.as_ref())? * Scale(self.variance.sqrt())));
+        Ok([serial::product(by_means?.as_ref(), self.reference.gain()), by_targets?])
     }
 
     pub(crate) fn epsilon(&self) -> f64 {

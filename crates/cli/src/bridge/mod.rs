@@ -15,7 +15,7 @@ use crate::input::{Cloud, Description, column_names};
 use crate::output::{self, Format, figure};
 use crate::plot::{self, Scene, View};
 use crate::snapshots;
-use crate::solver::{self, Figures};
+use crate::solver::{self, LegFigures};
 
 /// Find the most likely random evolution through snapshots of a population, and draw paths from it.
 ///
@@ -68,7 +68,7 @@ struct Report<'a> {
     noise_matrix: Vec<Vec<f64>>,
     entropy: f64,
     times: &'a [f64],
-    legs: Vec<Figures>,
+    legs: Vec<LegFigures>,
     snapshots: Vec<Description>,
 }
 
@@ -114,7 +114,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         let legs = times.array_windows().zip(&report.legs).map(|([start, end], leg)| {
             format!(
                 "{start} to {end}: error {:.1e} after {} iterations",
-                leg.marginal_error, leg.iterations
+                leg.figures.marginal_error, leg.figures.iterations
             )
         });
         let variances = report.noise_matrix.iter().enumerate().map(|(axis, row)| row[axis]);
@@ -160,12 +160,13 @@ fn subdivide(times: &[f64], parts: usize) -> Vec<f64> {
 
 fn describe<'a>(bridge: &CloudBridge, times: &'a [f64], clouds: &[Cloud]) -> Result<Report<'a>> {
     let noise = bridge.reference().noise(times[0])?;
+    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
     Ok(Report {
         noise: noise.isotropic_variance(),
         noise_matrix: output::rows(noise.matrix()),
         entropy: bridge.entropy()?,
         times,
-        legs: bridge.legs().iter().map(|leg| leg.coupling().solution().into()).collect(),
+        legs: couplings.map(|own| LegFigures::new(own.leg_costs(), own.solution())).collect(),
         snapshots: clouds.iter().map(Cloud::describe).collect(),
     })
 }

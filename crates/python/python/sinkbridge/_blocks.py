@@ -70,7 +70,7 @@ class Placement:
     @cached_property
     def _blocks(self) -> dict[str, Any]:
         """The future of each, by its worker. Each has a share of the sources for each thread."""
-        x, y = self._costs.ends() or []
+        x, y = self._costs.solver_points()
         ends = len(x) * np.cumsum([0, *self.threads.values()]) // sum(self.threads.values())
         targets, blocks = self._send(y, *self.threads), {}
         for worker, (first, end) in zip(self.threads, pairwise(ends.tolist()), strict=True):

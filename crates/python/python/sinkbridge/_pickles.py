@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-VERSION = 1
+VERSION = 2
 
 State: TypeAlias = dict[str, Any]
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ def restore(kind: str, version: int, state: State, checksum: int, *later: object
             f"is damaged; this release reads versions up to {VERSION}, so upgrade it"
         )
     try:
-        if version != VERSION or checksum != _checksum(state):
+        if version not in range(1, VERSION + 1) or checksum != _checksum(state):
             raise ValueError("its checksum does not match")
         return _LOADERS[kind](_with_arrays(state))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:

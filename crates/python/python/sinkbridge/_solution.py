@@ -17,6 +17,7 @@ from ._gradients import Gradients
 from ._labels import aligned
 from ._memory import require
 from ._progress import Progress
+from .gaussian import Kernel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +39,9 @@ class Solution(Gradients[_native.Solution]):
 
     It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
     moves the row sums of the plan, the methods that form the plan raise a ValueError.
+
+    Points, maps, covariances and gradients are in the units of the data. `f`, `g`, `epsilon`,
+    `value` and `transport_cost` are in those of the cost that `cost_name` names.
 
     Each method also raises ValueError on an argument that is not finite or does not fit, and
     MemoryError if its result would not fit. Plots raise ImportError without matplotlib.
@@ -72,12 +76,27 @@ class Solution(Gradients[_native.Solution]):
     def __repr__(self) -> str:
         source, target = self.unbalanced
         relaxed = f"unbalanced=({source:.6g}, {target:.6g}), mass={self.mass:.6g}, "
+        cost = "" if self.transition is None else f"cost_name={self.cost_name!r}, "
         return (
-            f"<Solution {self.f.size} × {self.g.size}: epsilon={self.epsilon:.6g}, "
+            f"<Solution {self.f.size} × {self.g.size}: {cost}epsilon={self.epsilon:.6g}, "
             f"{relaxed if min(source, target) < math.inf else ''}"
             f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
             f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
         )
+
+    @property
+    def cost_name(self) -> str:
+        """What C is: "matrix", a cost of `solve_points`, or between two snapshots "whitened".
+
+        The last is v (α + βx − y)' τ⁻¹ (α + βx − y) for the `transition`, with v = det(τ)^(1/d)
+        in d dimensions, which is ε / 2. For isotropic Brownian motion that is "sqeuclidean".
+        """
+        return self._native.costs.name()
+
+    @property
+    def transition(self) -> Kernel | None:
+        """The reference's (α, β, τ) over the leg, for a coupling of a bridge or a time course."""
+        return self._native.costs.transition()
 
     @property
     def columns(self) -> list[str] | None:
@@ -138,6 +157,8 @@ class Solution(Gradients[_native.Solution]):
         return means[:, 0] if given is not None and given.ndim == 1 else means
 
     def _means(self, points: Points, side: Side, values: Array | None) -> Array:
+        if values is None and self.cost_name == "whitened":
+            return self._native.leg_map(self._cloud(points), is_target(side))
         return self._native.means(*self._new(points, side), values)
 
     def covariance(

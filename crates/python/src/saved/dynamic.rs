@@ -1,7 +1,7 @@
 //! The states of diffusions, and of what follows them through time.
 
 use numpy::{PyReadonlyArray2, ToPyArray};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyUserWarning, PyValueError};
 use pyo3::prelude::*;
 use sinkbridge::faer::{Col, Mat};
 use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
@@ -12,7 +12,10 @@ use super::{Dict, Saved, State, state};
 use crate::arrays::{to_matrix, to_rows};
 use crate::errors::Exception;
 use crate::gaussian::{Bridge, MixtureCoupling};
-use crate::sde::{DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, TimeCourse, clouds};
+use crate::sde::{
+    DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, TimeCourse, cloud_couplings,
+    clouds,
+};
 use crate::solution::Solution;
 use crate::threads::pooled;
 
@@ -90,13 +93,38 @@ impl State<'_> {
     /// The costs and the solution of each of the couplings, which are `Solution`s of the package.
     fn solved_legs(&self) -> PyResult<Vec<(PointClouds, sinkhorn::Solution)>> {
         let leg = |coupling: Bound<'_, PyAny>| {
-            let native = coupling.getattr("_native")?.cast_into::<Solution>()?;
+            let native = native_solution(&coupling)?;
             let clouds = native.get().costs.get().clouds()?;
             let costs = PointClouds::new(clouds.cloud(Side::Source), clouds.cloud(Side::Target));
             Ok((costs.map_err(Exception::into_python)?, native.get().solved.clone()))
         };
         self.get::<Vec<_>>("couplings")?.into_iter().map(leg).collect()
     }
+}
+
+fn native_solution<'py>(coupling: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Solution>> {
+    Ok(coupling.getattr("_native")?.cast_into()?)
+}
+
+/// The stored `coupling` of the leg of `course` that starts at `time`. Version 1 stored only its whitened points, so
+/// it is then given the points that the course has found from those.
+fn in_units_of_data(
+    coupling: Bound<'_, PyAny>,
+    course: &sinkbridge::TimeCourse,
+    time: f64,
+) -> PyResult<Py<PyAny>> {
+    let (py, native) = (coupling.py(), native_solution(&coupling)?);
+    let Solution { solved, costs: stored, threads } = native.get();
+    if stored.get().leg().is_none() {
+        if let Ok(costs) = course.leg_costs(time) {
+            return Solution::of_leg(py, (costs, solved), &stored.get().columns(), *threads);
+        }
+        let message =
+            c"the first coupling of this time course answers in whitened units, since its \
+                        pickle of version 1 has lost the first snapshot; solve it again";
+        PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 1)?;
+    }
+    Ok(coupling.unbind())
 }
 
 fn one_leg<L: Leg + Clone>(
@@ -126,8 +154,8 @@ impl Saved for DynamicBridge {
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let (py, reference, times) = (state.py(), state.reference()?, state.numbers("times")?);
-        let (couplings, threads): (Vec<Py<PyAny>>, _) =
-            (state.get("couplings")?, state.get("threads")?);
+        let mut couplings: Vec<Py<PyAny>> = state.get("couplings")?;
+        let (columns, threads) = (state.get("columns")?, state.get("threads")?);
         let diffusion = reference.resolve(None, 0.0)?;
         let first = state.item("couplings")?.get_item(0)?;
         let ends = if let Ok(bridge) = first.cast::<Bridge>() {
@@ -140,9 +168,12 @@ impl Saved for DynamicBridge {
             let (clouds, legs) =
                 (Vec::from_iter(clouds.iter().map(Mat::as_ref)), state.solved_legs()?);
             let build = || sinkbridge::bridge_from_solutions(diffusion, &times, &clouds, &legs);
-            Ends::Cloud(pooled(py, threads, build)?)
+            let bridge = pooled(py, threads, build)?;
+            // The stored couplings of version 1 have only whitened points.
+            couplings = cloud_couplings(py, &bridge, &columns, threads)?;
+            Ends::Cloud(bridge)
         };
-        Ok(Self { ends, reference, couplings, columns: state.get("columns")?, threads })
+        Ok(Self { ends, reference, couplings, columns, threads })
     }
 }
 
@@ -164,12 +195,11 @@ impl Saved for TimeCourse {
             state.numbers("times")?,
             state.lists("shares")?,
             state.solved_legs()?,
-        );
-        Ok(Self {
-            course: course.map_err(Exception::into_python)?,
-            reference,
-            couplings: state.get("couplings")?,
-            threads: state.get("threads")?,
-        })
+        )
+        .map_err(Exception::into_python)?;
+        let stored = state.get::<Vec<_>>("couplings")?.into_iter().zip(course.times());
+        let couplings = stored.map(|(coupling, &time)| in_units_of_data(coupling, &course, time));
+        let couplings = couplings.collect::<PyResult<_>>()?;
+        Ok(Self { course, reference, couplings, threads: state.get("threads")? })
     }
 }

@@ -3,7 +3,8 @@
 use numpy::ToPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{self, Grid, Metric, Side};
+use sinkbridge::LegCosts;
+use sinkbridge::sinkhorn::{self, Grid, PointClouds, Side};
 
 use super::state::save_record;
 use super::{Dict, Saved, State, state};
@@ -13,22 +14,22 @@ use crate::batch::Batch;
 use crate::costs::{Costs, Source};
 use crate::divergence::Divergence;
 use crate::errors::Exception;
+use crate::gaussian::Kernel;
 use crate::solution::Solution;
 
 impl State<'_> {
     pub(super) fn solved(&self) -> PyResult<sinkhorn::Solution> {
         sinkhorn::Solution::from_record(&self.record()?).map_err(Exception::into_python)
     }
-}
 
-fn metric_name(metric: &Metric) -> PyResult<&'static str> {
-    Ok(match metric {
-        Metric::SquaredEuclidean => "sqeuclidean",
-        Metric::Euclidean => "euclidean",
-        Metric::Manhattan => "l1",
-        Metric::Cosine => "cosine",
-        Metric::Custom(_) => return Err(PyValueError::new_err("a custom cost has no name")),
-    })
+    fn leg_costs(&self) -> PyResult<LegCosts> {
+        let (x, y) = (self.matrix("whitened_x")?, self.matrix("whitened_y")?);
+        let whitened = PointClouds::new(x.as_ref(), y.as_ref()).map_err(Exception::into_python)?;
+        let (x, y) = (self.matrix("x")?, self.matrix("y")?);
+        LegCosts::new([x.as_ref(), y.as_ref()], &self.kernel("transition")?)
+            .and_then(|costs| costs.with_whitened(whitened))
+            .map_err(Exception::into_python)
+    }
 }
 
 impl Saved for Costs {
@@ -47,7 +48,17 @@ impl Saved for Costs {
                 "form" => "points",
                 "x" => to_rows(py, clouds.cloud(Side::Source)),
                 "y" => to_rows(py, clouds.cloud(Side::Target)),
-                "cost" => metric_name(clouds.metric())?,
+                "cost" => self.name(),
+                "columns" => columns,
+            ),
+            Source::Leg { costs, whitened, columns } => state!(py,
+                "form" => "leg",
+                "x" => to_rows(py, costs.cloud(Side::Source)),
+                "y" => to_rows(py, costs.cloud(Side::Target)),
+                "transition" => Kernel(costs.transition().clone()),
+                // Whitening again could round otherwise, and the plan would then miss its sums.
+                "whitened_x" => to_rows(py, whitened.cloud(Side::Source)),
+                "whitened_y" => to_rows(py, whitened.cloud(Side::Target)),
                 "columns" => columns,
             ),
             Source::Grid(grid) => state!(py,
@@ -70,6 +81,7 @@ impl Saved for Costs {
                 let cost: String = state.get("cost")?;
                 Self::points(state.get("x")?, state.get("y")?, &cost, state.get("columns")?)
             }
+            "leg" => Ok(Self::of_leg(&state.leg_costs()?, &state.get("columns")?)),
             "grid" => Grid::new(state.lists("axes")?)
                 .map(|grid| Self(Source::Grid(grid)))
                 .map_err(Exception::into_python),

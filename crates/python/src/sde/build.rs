@@ -6,7 +6,7 @@ use sinkbridge::couple_mixtures;
 use sinkbridge::faer::Par;
 use sinkbridge::sde::{self, MixtureLeg};
 
-use super::dynamic::{DynamicBridge, Ends};
+use super::dynamic::{DynamicBridge, Ends, cloud_couplings};
 use super::reference::LinearSde;
 use super::snapshots::Snapshots;
 use super::span;
@@ -101,8 +101,7 @@ pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult
     let bridge = given.run(py, |snapshots, observer| {
         sinkbridge::bridge_snapshots_observed(snapshots, &options, observer)
     })?;
-    let legs = bridge.legs().iter().map(|leg| (leg.coupling().costs(), leg.coupling().solution()));
-    let couplings = given.wrap(py, legs)?;
+    let couplings = cloud_couplings(py, &bridge, &given.columns, given.settings.threads)?;
     let (reference, columns) = (given.shown(bridge.reference())?, given.columns.clone());
     Ok(DynamicBridge {
         ends: Ends::Cloud(bridge),

@@ -115,8 +115,12 @@ fn wrap(
     given: &Snapshots<'_>,
     course: sinkbridge::TimeCourse,
 ) -> PyResult<TimeCourse> {
+    let coupling = |(&time, (_, solved)): (&f64, &(_, _))| {
+        let costs = course.leg_costs(time).map_err(Exception::into_python)?;
+        Solution::of_leg(py, (costs, solved), &given.columns, given.settings.threads)
+    };
     let couplings =
-        given.wrap(py, course.legs().iter().map(|(costs, solution)| (costs, solution)))?;
+        course.times().iter().zip(course.legs()).map(coupling).collect::<PyResult<_>>()?;
     let reference = given.shown(course.reference())?;
     Ok(TimeCourse { course, reference, couplings, threads: given.settings.threads })
 }
@@ -160,7 +164,7 @@ impl CourseProblem {
         let costs = problem
             .legs()
             .iter()
-            .map(|leg| Py::new(py, Costs::between(leg.costs.clone(), &given.columns)));
+            .map(|leg| Py::new(py, Costs::of_leg(&leg.leg_costs, &given.columns)));
         Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem })
     }
 

@@ -15,6 +15,7 @@ use crate::columns::{Columns, matched_points};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Mixture};
 use crate::memory;
+use crate::solution::Solution;
 use crate::threads::{pooled, serial};
 
 pub(crate) enum Ends {
@@ -27,6 +28,19 @@ pub(crate) enum Ends {
 pub(crate) fn clouds(bridge: &CloudBridge) -> impl Iterator<Item = MatRef<'_, f64>> {
     let legs = bridge.legs().iter().enumerate();
     legs.flat_map(|(index, leg)| leg.coupling().points().into_iter().skip(index.min(1)))
+}
+
+/// The `Solution` of the package for each leg of `bridge`.
+pub(crate) fn cloud_couplings(
+    py: Python<'_>,
+    bridge: &CloudBridge,
+    columns: &Columns,
+    threads: Option<usize>,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
+    couplings
+        .map(|own| Solution::of_leg(py, (own.leg_costs(), own.solution()), columns, threads))
+        .collect()
 }
 
 /// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.

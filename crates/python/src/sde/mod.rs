@@ -11,7 +11,7 @@ mod training;
 
 pub(crate) use build::{bridge_snapshots, reference_for};
 pub(crate) use course::{CourseProblem, TimeCourse, choose_noise, time_course};
-pub(crate) use dynamic::{DynamicBridge, Ends, clouds};
+pub(crate) use dynamic::{DynamicBridge, Ends, cloud_couplings, clouds};
 pub(crate) use fields::{ReverseDrift, Score};
 use numpy::{PyArray1, PyArray3, PyArrayMethods};
 pub(crate) use origin::Origin;

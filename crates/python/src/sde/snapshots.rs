@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{self, PointClouds, Progress};
+use sinkbridge::sinkhorn::Progress;
 use sinkbridge::{BridgeOptions, Error, Snapshot, sde};
 
 use super::reference::LinearSde;
@@ -12,7 +12,6 @@ use crate::arrays::to_matrix;
 use crate::columns::Columns;
 use crate::costs::Costs;
 use crate::errors::Exception;
-use crate::solution::Solution;
 use crate::solve::{Settings, failure, observe};
 use crate::threads::Threads;
 
@@ -79,21 +78,6 @@ impl Snapshots<'_> {
         })?;
         result.or_else(|error| Err(leg_failure(py, error, &self.columns, threads)?))
     }
-
-    /// The `Solution` of the package for each of `legs`.
-    pub(super) fn wrap<'a>(
-        &self,
-        py: Python<'_>,
-        legs: impl Iterator<Item = (&'a PointClouds, &'a sinkhorn::Solution)>,
-    ) -> PyResult<Vec<Py<PyAny>>> {
-        let wrap = |(costs, solved): (&PointClouds, &sinkhorn::Solution)| {
-            let costs = Py::new(py, Costs::between(costs.clone(), &self.columns))?;
-            Ok(Solution { solved: solved.clone(), costs, threads: self.settings.threads }
-                .wrap(py)?
-                .unbind())
-        };
-        legs.map(wrap).collect()
-    }
 }
 
 /// The exception for `error`, with the last state of a leg that did not converge.
@@ -105,7 +89,7 @@ pub(super) fn leg_failure(
 ) -> PyResult<PyErr> {
     match (error.to_string(), error) {
         (message, Error::Leg { costs: Some(costs), cause, .. }) => {
-            failure(py, message, *cause, Py::new(py, Costs::between(*costs, columns))?, threads)
+            failure(py, message, *cause, Py::new(py, Costs::of_leg(&costs, columns))?, threads)
         }
         (_, error) => Ok(error.into_python()),
     }

@@ -5,10 +5,10 @@ use rand::{RngExt, SeedableRng};
 use sinkbridge::faer::{Col, Mat, mat};
 use sinkbridge::gaussian::Gaussian;
 use sinkbridge::sde::{LinearSde, brownian_targets};
-use sinkbridge::sinkhorn::{Options, Penalty, PointClouds};
+use sinkbridge::sinkhorn::{Options, Penalty};
 use sinkbridge::{
-    BridgeOptions, Error, Growth, NoiseChoice, NoiseShape, Snapshot, TimeCourse,
-    bridge_from_solutions, bridge_snapshots, choose_noise, training_batch,
+    BridgeOptions, Error, Growth, NoiseChoice, NoiseShape, Snapshot, TimeCourse, bridge_snapshots,
+    choose_noise, training_batch,
 };
 use sinkbridge_golden::{assert_close, assert_matrices_close};
 
@@ -16,12 +16,12 @@ fn rng(seed: u64) -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }
 
-fn cloud(seed: u64, count: usize, scales: &[f64]) -> Mat<f64> {
+pub(crate) fn cloud(seed: u64, count: usize, scales: &[f64]) -> Mat<f64> {
     let mut rng = rng(seed);
     Mat::from_fn(count, scales.len(), |_, axis| scales[axis] * rng.random::<f64>())
 }
 
-fn at<'a>(times: &[f64], clouds: &'a [Mat<f64>]) -> Vec<Snapshot<'a>> {
+pub(crate) fn at<'a>(times: &[f64], clouds: &'a [Mat<f64>]) -> Vec<Snapshot<'a>> {
     times
         .iter()
         .zip(clouds)
@@ -259,22 +259,4 @@ fn a_type_with_the_greatest_number_is_refused() {
     {
         assert!(result.unwrap_err().to_string().starts_with("the fates would take"));
     }
-}
-
-#[test]
-fn stored_legs_must_have_the_costs_of_their_solutions() {
-    let clouds = [3, 4].map(|count| cloud(count as u64, count, &[1.0]));
-    let course = course(&at(&[0.0, 1.0], &clouds), None, 0.2);
-    let (times, points) = (course.times(), clouds.each_ref().map(Mat::as_ref));
-    let accepted = |costs: PointClouds| {
-        let (reference, legs) = (course.reference(), [(costs, course.legs()[0].1.clone())]);
-        let shares = course.shares().to_vec();
-        [
-            TimeCourse::from_solutions(reference.clone(), times.into(), shares, legs.to_vec())
-                .is_ok(),
-            bridge_from_solutions(reference.clone(), times, &points, &legs).is_ok(),
-        ]
-    };
-    assert_eq!(accepted(course.legs()[0].0.clone()), [true; 2]);
-    assert_eq!(accepted(PointClouds::new(points[1], points[1]).unwrap()), [false; 2]);
 }

@@ -4,8 +4,10 @@
 mod checkpoint;
 mod continuous;
 mod courses;
+mod fitting_parts;
 mod gaussian_ipf;
 mod grids;
+mod leg_costs;
 mod mixtures;
 mod principal_plane;
 mod snapshots;

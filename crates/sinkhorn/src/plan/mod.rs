@@ -17,6 +17,9 @@ use crate::blocks::{Blocks, added, joined};
 use crate::marginals::{masked, support};
 use crate::{Costs, Error, Solution, Structure};
 
+/// A few rows are enough to tell other clouds or another grid, and take no time beside the whole plan.
+const CHECKED_ROWS: usize = 4;
+
 /// The plan P of a [`Solution`]. Only [`to_dense`](Self::to_dense) takes more than linear memory.
 ///
 /// Each method fails with [`Error::CostsChanged`] if the rows that it forms do not have the sums that the
@@ -151,6 +154,18 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     ) -> Result<T, Error> {
         let (result, row_error) = self.fold_unchecked(rows, begin, visit, merge);
         self.check_unchanged(row_error).map(|()| result)
+    }
+
+    /// Fails with [`Error::CostsChanged`] if these costs are not the ones that were solved, without forming the whole
+    /// plan. It forms the heaviest row of each quarter of the sources.
+    pub fn check_costs(&self) -> Result<(), Error> {
+        let (rows, shares) = (self.sources(), self.solution.marginals.source_shares());
+        let heaviest =
+            |part: &[usize]| part.iter().copied().max_by(|&i, &j| shares[i].total_cmp(&shares[j]));
+        let parts = rows.chunks(rows.len().div_ceil(CHECKED_ROWS).max(1));
+        self.check_unchanged(
+            self.visit_rows(&Vec::from_iter(parts.filter_map(heaviest)), |_, _| {}),
+        )
     }
 
     fn check_unchanged(&self, row_error: f64) -> Result<(), Error> {

@@ -11,7 +11,6 @@ use crate::{Costs, Error, Structure};
 /// With more columns than this, rows are gathered into tiles for a matrix product.
 const FEW_COLUMNS: usize = 4;
 const TILE_ROWS: usize = 32;
-const CHECKED_ROWS: usize = 4;
 
 impl<C: Costs + ?Sized> Plan<'_, C> {
     /// Pv. Fails unless `v` is finite and has a row for each target.
@@ -19,7 +18,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         let (sources, targets) = self.costs.shape();
         check_operand("v", v, targets)?;
         if let Structure::Grid(grid) = self.costs.structure() {
-            self.check_some_rows()?;
+            self.check_costs()?;
             return Ok(grid.apply(self.solution, v, false));
         }
         let [product, _] = self.products(v, Mat::zeros(sources, 0).as_ref(), |_| {})?;
@@ -31,22 +30,11 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         let (sources, targets) = self.costs.shape();
         check_operand("u", u, sources)?;
         if let Structure::Grid(grid) = self.costs.structure() {
-            self.check_some_rows()?;
+            self.check_costs()?;
             return Ok(grid.apply(self.solution, u, true));
         }
         let [_, product] = self.products(Mat::zeros(targets, 0).as_ref(), u, |_| {})?;
         Ok(product)
-    }
-
-    /// The products on a grid form no rows, so a few are formed to see that it is the grid that was solved.
-    fn check_some_rows(&self) -> Result<(), Error> {
-        let (rows, shares) = (self.sources(), self.solution.marginals.source_shares());
-        let heaviest =
-            |part: &[usize]| part.iter().copied().max_by(|&i, &j| shares[i].total_cmp(&shares[j]));
-        let parts = rows.chunks(rows.len().div_ceil(CHECKED_ROWS).max(1));
-        self.check_unchanged(
-            self.visit_rows(&Vec::from_iter(parts.filter_map(heaviest)), |_, _| {}),
-        )
     }
 
     /// Qv and Q'u in one pass, where Q is the plan after `reweigh` has changed each row.
