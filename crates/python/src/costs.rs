@@ -244,6 +244,10 @@ impl<T: Copy + Into<f64> + Sync> sinkhorn::Costs for Strided<'_, T> {
         self.0.dim()
     }
 
+    fn can_change(&self) -> bool {
+        true
+    }
+
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
         let mut costs = numpy::ndarray::Array1::zeros(self.0.ncols());
         for (position, &row) in rows.iter().enumerate() {

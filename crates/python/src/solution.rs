@@ -131,6 +131,11 @@ impl Solution {
         history(self.solved.history())
     }
 
+    /// Fails if the costs have changed since the solve.
+    fn check_costs(&self, py: Python<'_>) -> PyResult<()> {
+        self.with_plan(py, |plan| plan.check_costs())
+    }
+
     fn plain_rate(&self, py: Python<'_>) -> PyResult<f64> {
         self.on(py, self.costs.get(), |costs| self.solved.plain_rate(costs))
     }
@@ -214,7 +219,11 @@ impl Solution {
         points: Option<PyReadonlyArray2<'py, f64>>,
         are_targets: bool,
     ) -> PyResult<Matrix<'py>> {
-        let leg = self.costs.get().leg().ok_or_else(|| PyValueError::new_err("it is no leg"))?;
+        let leg = self
+            .costs
+            .get()
+            .leg()
+            .ok_or_else(|| PyValueError::new_err("it is not between snapshots"))?;
         let (points, side) =
             (points.map(|points| to_matrix(points.as_array())), known_side(are_targets));
         let points = points.as_ref().map(Mat::as_ref);

@@ -11,6 +11,7 @@
 //! assert_eq!([values[0], values[2]], [1.0, 0.0]);
 //! ```
 
+mod checksum;
 mod cost_rows;
 mod distances;
 mod elementary;
@@ -27,6 +28,7 @@ mod sweep;
 mod tests;
 mod vectors;
 
+pub use checksum::checksum;
 pub use cost_rows::{
     Extent, RowMass, STORED_PEAK, gibbs_row, greatest_surplus, lower_envelope, store_gibbs_row,
     surplus_extent,

@@ -148,6 +148,7 @@ impl Conditional<'_> {
             relaxed: None,
             row_error: f64::INFINITY,
             history: Vec::new(),
+            checksums: None,
             ..*self.solution
         })
     }

@@ -26,8 +26,7 @@ impl Solution {
     /// times as long as the solve. Fails as [`plan`](Self::plan) does, or if `costs` are found not to be
     /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
-        self.check_has_plan()?;
-        self.marginals.check_shape(costs.shape())?;
+        self.plan(costs)?.check_costs()?;
         if self.relaxed.is_some() {
             return Ok(self.penalty().dampings(self.epsilon).iter().product());
         }

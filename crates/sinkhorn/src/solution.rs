@@ -1,6 +1,7 @@
 use sinkbridge_simd::dot;
 
 use crate::marginals::Weights;
+use crate::plan::Checksums;
 use crate::relaxed::Relaxed;
 use crate::{Costs, Error, Marginals, Penalty, Plan, Potentials, Progress, Side, Start};
 
@@ -23,6 +24,8 @@ pub struct Solution {
     /// A bound on the part of `marginal_error` that is due to the rows.
     pub(crate) row_error: f64,
     pub(crate) history: Vec<Progress>,
+    /// The checksums of the costs, if they [can change](Costs::can_change).
+    pub(crate) checksums: Option<Checksums>,
 }
 
 impl Solution {
@@ -45,6 +48,7 @@ impl Solution {
             marginal_error: f64::NAN,
             row_error: f64::NAN,
             history,
+            checksums: None,
         }
     }
 

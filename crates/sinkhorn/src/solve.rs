@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::driver::Budget;
 use crate::grid::Separable;
+use crate::plan::with_checksums;
 use crate::sparse::Sparse;
 use crate::{
     Costs, Error, Geometry, Marginals, Options, Progress, Solution, Start, Structure, Tiled,
@@ -31,7 +32,7 @@ pub fn solve_observed<C: Costs + ?Sized>(
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
     let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
-    support::solve(&costs, marginals, options, &mut budget)
+    with_checksums(&costs, |costs| support::solve(costs, marginals, options, &mut budget))
 }
 
 /// As [`solve_observed`]. Before each call of `observer` for an iteration that counts, it gives `keep` a start
@@ -45,7 +46,7 @@ pub fn solve_keeping_starts<C: Costs + ?Sized>(
 ) -> Result<Solution, Error> {
     let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
     budget.keep = Some(&mut keep);
-    support::solve(&costs, marginals, options, &mut budget)
+    with_checksums(&costs, |costs| support::solve(costs, marginals, options, &mut budget))
 }
 
 /// The best way to make passes over `costs`.

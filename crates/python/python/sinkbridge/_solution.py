@@ -37,8 +37,8 @@ def require_plans(pairs: int) -> None:
 class Solution(Gradients[_native.Solution]):
     """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
 
-    It refers to the cost matrix that was solved, and does not copy it. If a change to that matrix
-    moves the row sums of the plan, the methods that form the plan raise a ValueError.
+    It refers to the cost matrix that was solved, and does not copy it. If that matrix changes, a
+    method that reads a changed row raises a ValueError.
 
     Points, maps, covariances and gradients are in the units of the data. `f`, `g`, `epsilon`,
     `value` and `transport_cost` are in those of the cost that `cost_name` names.
@@ -191,8 +191,7 @@ class Solution(Gradients[_native.Solution]):
         if points is None and are_targets:
             raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
         if points is None:
-            # Forming the plan fails if the matrix has changed since the solve.
-            self.apply(np.ones(self.g.size))
+            self._native.check_costs()
             return own, are_targets
         ordered = aligned("points", points, self._labels[not are_targets], axis=1)
         return matrix_costs("points", ordered), are_targets

@@ -34,6 +34,10 @@ impl<'a> CostMatrix<'a> {
 }
 
 impl Costs for CostMatrix<'_> {
+    fn can_change(&self) -> bool {
+        true
+    }
+
     fn shape(&self) -> (usize, usize) {
         match self.0 {
             Entries::Double(matrix) => matrix.shape(),

@@ -57,6 +57,12 @@ pub trait Costs: Sync {
         Structure::Rows
     }
 
+    /// Whether the rows are read from a table whose owner could change it after a solve. A solution then keeps their
+    /// checksums, so they must have the same bits on every machine.
+    fn can_change(&self) -> bool {
+        matches!(self.structure(), Structure::Sparse(_))
+    }
+
     /// Calls `visit` with the numbers that define these costs, by default their rows. They are hashed into
     /// checkpoints, so they should have the same bits on every machine and in every release.
     fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
@@ -87,6 +93,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn structure(&self) -> Structure<'_> {
         (**self).structure()
+    }
+
+    fn can_change(&self) -> bool {
+        (**self).can_change()
     }
 
     fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {

@@ -63,6 +63,7 @@ pub(super) fn verify(
         transport_cost: sums.transport_cost,
         row_error: uncertainty,
         history: Vec::new(),
+        checksums: None,
     };
     let means = [sums.source_value, target_value];
     let size = sums.source_magnitude + magnitude(solution.marginals.target_shares(), potential);

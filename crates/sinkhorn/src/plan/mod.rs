@@ -1,11 +1,14 @@
 //! The plan of a solution, formed a row at a time.
 
+mod checksums;
 mod largest;
 mod moments;
 mod products;
 mod rounding;
 mod sample;
 
+pub(crate) use checksums::{Checksums, with_checksums};
+use checksums::{checksum, checksums_of};
 use faer::{Mat, MatMut};
 pub use moments::Moments;
 pub(crate) use products::check_operand;
@@ -23,7 +26,8 @@ const CHECKED_ROWS: usize = 4;
 /// The plan P of a [`Solution`]. Only [`to_dense`](Self::to_dense) takes more than linear memory.
 ///
 /// Each method fails with [`Error::CostsChanged`] if the rows that it forms do not have the sums that the
-/// solve verified. On a [`Grid`](crate::Grid) of several axes the two products form only four.
+/// solve verified. Where the costs [can change](Costs::can_change), it fails on any change to a row that it reads. On a
+/// [`Grid`](crate::Grid) of several axes the two products form only four rows.
 pub struct Plan<'a, C: ?Sized> {
     solution: &'a Solution,
     costs: &'a C,
@@ -31,6 +35,8 @@ pub struct Plan<'a, C: ?Sized> {
     target_potential: Vec<f64>,
     /// The weights b.
     target_weights: Vec<f64>,
+    /// Those that the rows had in the solve, if the costs can change.
+    checksums: Option<&'a [u64]>,
     blocks: Blocks,
     /// Whether to keep the digits that rounding takes from f + g.
     exact_sums: bool,
@@ -76,6 +82,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
             costs,
             target_potential: masked(&solution.target_potential, &target.shares),
             target_weights: target.values(),
+            checksums: solution.checksums.as_ref().and_then(|own| own.rows_for(costs)),
             blocks: match costs.structure() {
                 Structure::Sparse(sparse) => sparse.blocks(),
                 _ => Blocks::new(costs.shape()).at_most(64, costs.shape().0),
@@ -85,7 +92,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     }
 
     /// Calls `visit` with the position of each of `rows` and that row, and returns the L1 error of their
-    /// sums, relative to the total mass.
+    /// sums, relative to the total mass. That is +∞ if a row has lost its checksum.
     fn visit_rows(&self, rows: &[usize], mut visit: impl FnMut(usize, Row<'_>)) -> f64 {
         let Solution { source_potential, epsilon, marginals, .. } = self.solution;
         let (mut entries, mut surpluses, mut zeros) = (Vec::new(), Vec::new(), Vec::new());
@@ -105,6 +112,9 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
             zeros.resize(costs.len(), 0.0);
             let sums = gibbs_row(&mut entries, b, &surpluses, &zeros, 0.0, epsilon.recip());
             error += marginals.source.shares[index] * (sums.mass - 1.0).abs();
+            if self.checksums.is_some_and(|solved| solved[index] != checksum(columns, costs)) {
+                error = f64::INFINITY;
+            }
             visit(at, Row { index, columns, costs, entries: &mut entries });
         };
         let targets = [&self.target_weights[..], &self.target_potential];
@@ -157,8 +167,17 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     }
 
     /// Fails with [`Error::CostsChanged`] if these costs are not the ones that were solved, without forming the whole
-    /// plan. It forms the heaviest row of each quarter of the sources.
+    /// plan. It reads every row of costs that can change, and forms the heaviest row of each quarter of the sources.
     pub fn check_costs(&self) -> Result<(), Error> {
+        if let Some(solved) = self.checksums {
+            let rows = Vec::from_iter(0..solved.len());
+            let find = |rows: &mut &[usize]| checksums_of(self.costs, rows);
+            if self.blocks.fold(rows.chunks(self.blocks.rows), find, joined).as_deref()
+                != Some(solved)
+            {
+                return Err(Error::CostsChanged);
+            }
+        }
         let (rows, shares) = (self.sources(), self.solution.marginals.source_shares());
         let heaviest =
             |part: &[usize]| part.iter().copied().max_by(|&i, &j| shares[i].total_cmp(&shares[j]));

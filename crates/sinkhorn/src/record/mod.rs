@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use reader::{ANY, ERROR, FLAG, KNOWN_ERROR, NOT_NEGATIVE, POSITIVE, Reader};
 use sinkbridge_kernels::Error as InputError;
 
+use crate::plan::Checksums;
 use crate::{Barycenter, Error, Marginals, Progress, Solution};
 
 /// A result as lists of numbers by name. A later release reads the record of an earlier one.
@@ -29,6 +30,10 @@ const GIVEN: MarginalNames = [
     "given_target_scale",
     "given_penalty",
 ];
+
+/// A record has at most one of these two lists.
+const DENSE_CHECKSUMS: &str = "dense_checksums";
+const SPARSE_CHECKSUMS: &str = "sparse_checksums";
 
 impl Solution {
     /// All that [`from_record`](Self::from_record) needs. The costs are not part of it.
@@ -52,6 +57,10 @@ impl Solution {
                 ("history", flattened(&self.history)),
             ],
         );
+        if let Some(Checksums { is_sparse, rows }) = &self.checksums {
+            let name = if *is_sparse { SPARSE_CHECKSUMS } else { DENSE_CHECKSUMS };
+            write(&mut record, [(name, rows.iter().map(|&row| row as f64).collect())]);
+        }
         if let Some(relaxed) = &self.relaxed {
             let numbers = |points: &[usize]| points.iter().map(|&point| point as f64).collect();
             write_marginals(&mut record, GIVEN, &relaxed.given);
@@ -92,6 +101,7 @@ impl Solution {
             marginal_error: reader.number("marginal_error", ANY)?,
             row_error: reader.number("row_error", ERROR)?,
             history: reader.history()?,
+            checksums: reader.checksums(sources)?,
         };
         // A state that was never checked has neither error, and every other state has both.
         let Self { marginal_error, row_error, .. } = solution;

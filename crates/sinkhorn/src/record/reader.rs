@@ -2,8 +2,9 @@
 
 use sinkbridge_kernels::{Error as InputError, Position};
 
-use super::{GIVEN, MarginalNames, Record};
+use super::{DENSE_CHECKSUMS, GIVEN, MarginalNames, Record, SPARSE_CHECKSUMS};
 use crate::marginals::Weights;
+use crate::plan::Checksums;
 use crate::relaxed::Relaxed;
 use crate::{Marginals, Penalty, Progress};
 
@@ -93,6 +94,16 @@ impl<'a> Reader<'a> {
             Ok(Progress { iterations: iterations as usize, epsilon, stage_epsilon, marginal_error })
         };
         list.as_chunks().0.iter().map(state).collect()
+    }
+
+    pub(super) fn checksums(&self, sources: usize) -> Result<Option<Checksums>, InputError> {
+        let is_sparse = self.record.contains_key(SPARSE_CHECKSUMS);
+        let name = if is_sparse { SPARSE_CHECKSUMS } else { DENSE_CHECKSUMS };
+        if !self.record.contains_key(name) {
+            return Ok(None);
+        }
+        let rows = self.sized(name, sources, WHOLE)?.into_iter().map(|row| row as u64).collect();
+        Ok(Some(Checksums { is_sparse, rows }))
     }
 
     pub(super) fn marginals(&self, names: MarginalNames) -> Result<Marginals, InputError> {

@@ -1,8 +1,12 @@
 //! Solutions that are kept and used later.
 
+use faer::{Mat, mat};
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use sinkbridge_kernels::Coupling;
 use sinkbridge_sinkhorn::{
-    Barycenter, BarycenterOptions, Error, Grid, Options, Penalty, Record, Solution, barycenter,
-    solve,
+    Barycenter, BarycenterOptions, CostMatrix, Costs, Error, Grid, Marginals, Options, Penalty,
+    Record, Solution, barycenter, solve,
 };
 
 use crate::problems::{Problem, at};
@@ -37,7 +41,12 @@ fn a_record_is_refused_with_a_nan_or_without_a_list() {
             assert!(Solution::from_record(&with_first(&record, name, f64::NAN)).is_err(), "{name}");
             let mut partial = record.clone();
             partial.remove(name);
-            assert!(Solution::from_record(&partial).is_err(), "{name}");
+            // The records of the first release have no checksums.
+            assert_eq!(
+                Solution::from_record(&partial).is_ok(),
+                name == "dense_checksums",
+                "{name}"
+            );
         }
     }
 }
@@ -73,5 +82,67 @@ fn the_record_of_a_barycenter_is_refused_with_a_nan() {
     assert_eq!(Barycenter::from_record(&record).unwrap().to_record(), record);
     for name in record.keys() {
         assert!(Barycenter::from_record(&with_first(&record, name, f64::NAN)).is_err(), "{name}");
+    }
+}
+
+/// Whether each way of reading `costs` finds that they are not those of `solution`.
+fn refusals(solution: &Solution, costs: &dyn Costs) -> [bool; 8] {
+    let (plan, (sources, targets)) = (solution.plan(costs).unwrap(), costs.shape());
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    [
+        plan.check_costs().err(),
+        plan.to_dense().err(),
+        plan.apply(Mat::ones(targets, 1).as_ref()).err(),
+        plan.apply_transpose(Mat::ones(sources, 1).as_ref()).err(),
+        plan.largest(1).err(),
+        plan.sample_partners(rng).err(),
+        plan.sample_pairs(2000, rng).err(),
+        solution.plain_rate(costs).err(),
+    ]
+    .map(|error| matches!(error, Some(Error::CostsChanged)))
+}
+
+#[test]
+fn a_change_that_keeps_every_sum_is_seen() {
+    let [before, after] = [mat![[0.0, 1.0], [1.0, 0.0]], mat![[1.0, 0.0], [0.0, 1.0]]];
+    let [before, after] = [&before, &after].map(|cost| CostMatrix::new(cost.as_ref()).unwrap());
+    let solution = solve(&before, &Marginals::uniform(2, 2).unwrap(), &at(0.1)).unwrap();
+    for solution in [Solution::from_record(&solution.to_record()).unwrap(), solution] {
+        assert_eq!(refusals(&solution, &before), [false; 8]);
+        assert_eq!(refusals(&solution, &after), [true; 8]);
+        assert!(matches!(solution.plan(&after).unwrap().rounded(), Err(Error::CostsChanged)));
+    }
+}
+
+#[test]
+fn the_least_change_to_any_cost_is_seen() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    for seed in 0..20 {
+        let shape = (rng.random_range(1..8), rng.random_range(1..70));
+        let mut problem = Problem::random(seed, shape, 1.0);
+        let dense = problem.solve(&at(0.1)).unwrap();
+        let sparse = solve(&problem.sparse(), &problem.marginals(), &at(0.1)).unwrap();
+        assert_eq!(refusals(&sparse, &problem.sparse()), [false; 8]);
+
+        let cost = &mut problem.cost[(rng.random_range(0..shape.0), rng.random_range(0..shape.1))];
+        *cost = cost.next_up();
+        assert_eq!(refusals(&dense, &problem.costs()), [true; 8]);
+        assert_eq!(refusals(&sparse, &problem.sparse()), [true; 8]);
+    }
+}
+
+#[test]
+fn rows_of_zeros_and_ones_all_have_different_checksums() {
+    // Such rows are the hard case: they differ only in a few high bits, and have many equal sums.
+    for stride in [1, 8, 256] {
+        let checksum = |pattern: usize| {
+            let mut row = vec![0.0; 12 * stride];
+            (0..12).for_each(|bit| row[bit * stride] = ((pattern >> bit) & 1) as f64);
+            sinkbridge_simd::checksum(0, &row)
+        };
+        assert_eq!(
+            std::collections::HashSet::<u64>::from_iter((0..4096).map(checksum)).len(),
+            4096
+        );
     }
 }
