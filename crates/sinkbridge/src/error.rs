@@ -69,6 +69,12 @@ pub enum Error {
         "give a reference or its noise, or else epsilon, a shape and a noise factor, but not both"
     )]
     TwoReferences,
+    /// Paths between two snapshots would be decided by rounding.
+    #[error(
+        "two snapshots are millions of times further apart than the noise reaches; subtract their \
+         shift, or give the reference a drift that covers it"
+    )]
+    TooFarApart,
     /// The stored parts of a bridge or a time course do not belong together, in this way.
     #[error("{0}; give parts that come from one bridge or time course")]
     PartsDiffer(&'static str),

@@ -12,6 +12,9 @@ use crate::sinkhorn::{Options, Penalty, PointClouds, Progress, Side, Solution, T
 use crate::whitening::Whitening;
 use crate::{Error, LegCosts, NoiseShape, dense};
 
+/// Draws and drifts take exponents of the size of a cost over ε. Beyond this, rounding would move a weight by 1e-3.
+const LARGEST_EXPONENT: f64 = 1e-3 / f64::EPSILON;
+
 /// A population that was measured at one time.
 #[derive(Clone, Copy, Debug)]
 pub struct Snapshot<'a> {
@@ -167,6 +170,9 @@ fn cloud_leg(costs: LegCosts, solution: Solution) -> Result<CloudLeg<CloudCoupli
 impl CloudCoupling {
     fn new(costs: LegCosts, solution: Solution) -> Result<Self, Error> {
         let given = solution.given();
+        if solution.transport_cost() > LARGEST_EXPONENT * solution.epsilon() * given.mass() {
+            return Err(Error::TooFarApart);
+        }
         // The solver's kernel lacks the constant of the density, and its plan may have any mass.
         let shift = Whitening::new(costs.transition()).log_normalizer() - given.mass().ln();
         let potentials = solution.bridge_potentials();

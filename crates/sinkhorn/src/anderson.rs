@@ -1,6 +1,6 @@
 //! Anderson acceleration of the Sinkhorn step.
 
-use sinkbridge_simd::{FEW, add_combination, dot, few_dots, padded, solve_few};
+use sinkbridge_simd::{FEW, add_combination, add_scaled, dot, few_dots, padded, solve_few};
 
 /// The over-relaxation of what the past moves leave unexplained.
 const RELAXATION: f64 = 1.5;
@@ -78,18 +78,40 @@ impl Anderson {
         self.next = (slot + 1) % self.depth;
     }
 
+    /// `step` padded, and the coefficients of the past moves that explain it best.
+    fn fit(&self, step: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let mut whole = vec![0.0; padded(step.len())];
+        whole[..step.len()].copy_from_slice(step);
+        let coefficients = match self.probes.len() / whole.len() {
+            0 => Vec::new(),
+            count => solve_few(self.system[..count].to_vec(), few_dots(&self.probes, &whole))
+                [..count]
+                .to_vec(),
+        };
+        (whole, coefficients)
+    }
+
     /// The move to make where the plain one is `step`. It may be poor, or even NaN.
     pub(crate) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
-        let mut direction = vec![0.0; padded(step.len())];
-        direction[..step.len()].copy_from_slice(step);
-        let count = self.probes.len() / direction.len();
-        if count > 0 {
-            let coefficients =
-                solve_few(self.system[..count].to_vec(), few_dots(&self.probes, &direction));
+        let (mut direction, coefficients) = self.fit(step);
+        if !coefficients.is_empty() {
             direction.iter_mut().for_each(|entry| *entry *= RELAXATION);
-            add_combination(&mut direction, &coefficients[..count], &self.corrections);
+            add_combination(&mut direction, &coefficients, &self.corrections);
         }
         direction.truncate(step.len());
         direction
+    }
+
+    /// The combination of the past moves that best explains `step`, and the part of `step` that it explains.
+    pub(crate) fn explain(&self, step: &[f64]) -> [Vec<f64>; 2] {
+        let (padded, coefficients) = self.fit(step);
+        let [mut moved, explained] = [&self.corrections, &self.responses].map(|vectors| {
+            let mut sum = vec![0.0; padded.len()];
+            add_combination(&mut sum, &coefficients, vectors);
+            sum.truncate(step.len());
+            sum
+        });
+        add_scaled(&mut moved, RELAXATION, &explained);
+        [moved, explained]
     }
 }

@@ -6,6 +6,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::Softmax;
 
 use crate::blocks::uses_threads;
+use crate::centring::{Centred, Centring};
 use crate::marginals::{Weights, log_scalings};
 use crate::{
     Costs, Error, Iterate, Marginals, Metric, MetricClouds, Moments, PointClouds, Side, Solution,
@@ -35,7 +36,17 @@ impl Solution {
     }
 }
 
-impl Conditional<'_> {
+impl<'a> Conditional<'a> {
+    /// The law of the centred solution if there is one, and `costs` centred to match.
+    pub(crate) fn centred<'c>(
+        &self,
+        costs: &'c dyn Costs,
+    ) -> (Conditional<'a>, Centred<&'c dyn Costs>) {
+        let (solution, centring) = self.solution.for_costs(costs);
+        let transposed = centring.filter(|_| self.side == Side::Source).map(Centring::transposed);
+        (solution.conditional(self.side), Centred::new(costs, transposed.as_ref().or(centring)))
+    }
+
     /// The potential of the other side at each new point: f for the law of the target.
     pub fn potentials(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
         let Solution { relaxed, marginals, epsilon, .. } = self.solution;
@@ -56,7 +67,8 @@ impl Conditional<'_> {
     /// The mean of `values`, which have a row for each point of this side, given each new point. Fails unless
     /// they are finite.
     pub fn means(&self, costs: &dyn Costs, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let extended = self.extended(costs)?;
+        let (law, costs) = &self.centred(costs);
+        let extended = law.extended(costs)?;
         let (live, means) =
             extended.plan(costs).and_then(|plan| Ok((plan.sources(), plan.means(values)?)))?;
         if live.iter().all(|&row| means.row(row).is_all_finite()) {
@@ -72,7 +84,8 @@ impl Conditional<'_> {
         costs: &dyn Costs,
         values: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
-        let (extended, width) = (self.extended(costs)?, values.ncols());
+        let (law, costs) = &self.centred(costs);
+        let (extended, width) = (law.extended(costs)?, values.ncols());
         let mut live = extended.plan(costs)?.moments(values)?.into_iter();
         let own = |&share: &f64| match share > 0.0 {
             true => live.next().filter(|moments| moments.mean.is_all_finite()).ok_or(Error::TooFar),
@@ -87,17 +100,21 @@ impl Conditional<'_> {
     /// The barycentric map: the [`means`](Self::means) of the points of this side.
     pub fn map(&self, costs: &MetricClouds) -> Result<Mat<f64>, Error> {
         let points = costs.cloud(Side::Target);
+        let (law, centred) = self.centred(costs);
         let (Metric::SquaredEuclidean, Structure::Clouds(clouds)) =
-            (costs.metric(), costs.structure())
+            (costs.metric(), centred.structure())
         else {
             return self.means(costs, points);
         };
-        let means = self.by_softmax(clouds, |softmax, sharpness, queries| {
+        let means = law.by_softmax(clouds, |softmax, sharpness, queries| {
             let mut means = vec![0.0; queries.len()];
             softmax.means(sharpness, queries, &mut means);
             means
         })?;
-        Ok(MatRef::from_row_major_slice(&means, costs.shape().0, points.ncols()).to_owned())
+        let centre = centred.column_centre();
+        Ok(Mat::from_fn(costs.shape().0, points.ncols(), |i, k| {
+            means[i * points.ncols() + k] + centre.map_or(0.0, |centre| centre[k])
+        }))
     }
 
     /// The shares of this side, and the potential that goes with them.
@@ -146,6 +163,7 @@ impl Conditional<'_> {
             source_potential,
             target_potential: self.own(costs)?[1].to_vec(),
             relaxed: None,
+            centred: None,
             row_error: f64::INFINITY,
             history: Vec::new(),
             checksums: None,

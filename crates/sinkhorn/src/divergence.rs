@@ -4,8 +4,11 @@ use std::ops::ControlFlow;
 
 use sinkbridge_simd::add_scaled;
 
+use crate::driver::{Budget, Purpose, with_defaults};
+use crate::solve::solve_for;
 use crate::{
-    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Start, solve_observed,
+    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, geometry_of,
+    solve_observed,
 };
 
 /// The solves behind value(a, b) − ½·value(a, a) − ½·value(b, b), which share one ε and one ρ.
@@ -21,9 +24,7 @@ impl Divergence {
     /// The divergence. When unbalanced it adds (ε/2)(Σa − Σb)². It is not negative beyond rounding if
     /// exp(−C/ε) is a positive definite kernel, as it is for each named [`Metric`](crate::Metric).
     pub fn value(&self) -> f64 {
-        let [source, target] = self.within.each_ref().map(Solution::value);
-        self.across.value() - source.midpoint(target)
-            + self.across.epsilon() / 2.0 * self.excess().powi(2)
+        self.across.value() - baseline(&self.within, self.across.given())
     }
 
     /// The gradients with respect to the weights, as in [`Solution::weight_gradients`]. Those with respect
@@ -32,28 +33,17 @@ impl Divergence {
         let mut gradients = self.across.weight_gradients();
         for ((gradient, within), sign) in gradients.iter_mut().zip(&self.within).zip([1.0, -1.0]) {
             within.weight_gradients().iter().for_each(|own| add_scaled(gradient, -0.5, own));
-            let slope = sign * self.across.epsilon() * self.excess();
+            let slope = sign * self.across.epsilon() * excess(self.across.given());
             gradient.iter_mut().for_each(|entry| *entry += slope);
         }
         gradients
-    }
-
-    /// Σa − Σb, where it counts.
-    fn excess(&self) -> f64 {
-        let Marginals { source, target, penalty, .. } = self.across.given();
-        if penalty.is_exact() { 0.0 } else { source.total - target.total }
-    }
-
-    fn is_negative(&self) -> bool {
-        let size = self.within.iter().chain([&self.across]).map(|solved| solved.value().abs());
-        self.value() < -16.0 * f64::EPSILON * size.sum::<f64>()
     }
 }
 
 /// The divergence for the costs from source to target, from source to source, and from target to target.
 ///
 /// The default ε and a relative penalty come from the first costs, and so does the start in `options`. All
-/// three solves meet the tolerance.
+/// three solves meet the tolerance. At the default or below, the divergence itself is right to a relative 1e-4.
 ///
 /// Fails unless the two sides have the same penalty, or as [`solve`](crate::solve) does, inside
 /// [`Error::Within`] for the last two solves.
@@ -75,31 +65,44 @@ pub fn divergence_observed(
     if marginals.penalty.source != marginals.penalty.target {
         return Err(Error::Unsupported("a divergence needs the same penalty on both sides"));
     }
-    let across = solve_observed(costs[0], marginals, options, &mut observer)?;
-    let mut options = Options { epsilon: Some(across.epsilon()), start: None, ..*options };
-    let [source, target] = [Side::Source, Side::Target].map(|side| across.given().mirror(side));
-    let mut within = |side: Side, marginals| {
-        solve_observed(costs[1 + side as usize], marginals, &options, &mut observer)
+    let (epsilon, marginals) =
+        with_defaults(geometry_of(costs[0], options.epsilon, 0).as_mut(), marginals, options)?;
+    let options = Options { epsilon: Some(epsilon), ..options.clone() };
+
+    // The sides are solved first, so that the solve across knows how much of its value cancels.
+    let cold = Options { start: None, ..options };
+    let mut solve_within = |side: Side| {
+        solve_observed(costs[1 + side as usize], &marginals.mirror(side), &cold, &mut observer)
             .map_err(|cause| Error::Within { side, cause: cause.into() })
     };
-    let within = [within(Side::Source, &source)?, within(Side::Target, &target)?];
-    let mut found = Divergence { across, within };
+    let within =
+        solve_within(Side::Source).and_then(|source| Ok([source, solve_within(Side::Target)?]));
+    // Any other failure waits for the solve across, whose own error says more and has the state that resumes it.
+    let within = match within {
+        Err(cancelled) if is_cancelled(&cancelled) => return Err(cancelled),
+        within => within,
+    };
+    let purpose = (within.as_ref())
+        .map_or(Purpose::Solution, |within| Purpose::Difference(baseline(within, &marginals)));
+    let budget = &mut Budget::new(&mut observer, epsilon, options.max_iterations);
+    let across = solve_for(purpose, costs[0], &marginals, &options, budget)?;
+    Ok(Divergence { across, within: within? })
+}
 
-    // A dual value falls short, which shows if the two sides are nearly the same.
-    while found.is_negative() {
-        let before = found.value();
-        options.tolerance = (1e-3 * found.across.marginal_error()).max(f64::EPSILON);
-        options.start = Some(Start::from(&found.across));
-        let closer = match solve_observed(costs[0], found.across.given(), &options, &mut observer) {
-            Err(Error::NotConverged { reason, last, .. }) if reason != Failure::Cancelled => *last,
-            result => result?,
-        };
-        if closer.marginal_error() < found.across.marginal_error() {
-            found.across = closer;
-        }
-        if found.value() <= before / 2.0 {
-            break;
-        }
+/// What a divergence takes from the value across.
+fn baseline(within: &[Solution; 2], marginals: &Marginals) -> f64 {
+    let [source, target] = within.each_ref().map(Solution::value);
+    source.midpoint(target) - within[0].epsilon() / 2.0 * excess(marginals).powi(2)
+}
+
+/// Σa − Σb, where it counts.
+fn excess(Marginals { source, target, penalty, .. }: &Marginals) -> f64 {
+    if penalty.is_exact() { 0.0 } else { source.total - target.total }
+}
+
+fn is_cancelled(error: &Error) -> bool {
+    match error {
+        Error::Within { cause, .. } => is_cancelled(cause),
+        _ => matches!(error, Error::NotConverged { reason: Failure::Cancelled, .. }),
     }
-    Ok(found)
 }

@@ -25,6 +25,9 @@ impl fmt::Display for Failure {
     }
 }
 
+const UNSETTLED: &str = ", but the costs or the lightest points are not settled (a tolerance above 1e-6 asks for \
+                         the marginals alone)";
+
 /// Why the finite solver gave no solution.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -77,9 +80,10 @@ pub enum Error {
     /// The solve stopped short of its tolerance.
     #[error(
         "not converged, {reason}: the marginal error is {:.2e} after {} iterations, \
-         and the tolerance is {tolerance:e}{}",
+         and the tolerance is {tolerance:e}{}{}",
         last.marginal_error(),
         last.iterations(),
+        if last.marginal_error() <= *tolerance { UNSETTLED } else { "" },
         if *may_be_infeasible { "; the forbidden pairs may rule out these marginals" } else { "" }
     )]
     NotConverged {

@@ -30,6 +30,7 @@ mod anderson;
 mod barycenter;
 mod batch;
 mod blocks;
+mod centring;
 mod clouds;
 pub mod cluster;
 mod conditional;
@@ -70,7 +71,7 @@ pub use divergence::{Divergence, divergence, divergence_observed};
 pub use driver::drive;
 pub use error::{Error, Failure};
 pub use geometry::{
-    Coarse, ExactPass, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan, Survey,
+    Coarse, ExactPass, Geometry, Iterate, NewtonSystem, PassSums, Selection, SparsePlan, Survey,
 };
 pub use grid::Grid;
 pub use ipf::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};

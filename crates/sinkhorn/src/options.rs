@@ -8,7 +8,8 @@ pub struct Options {
     /// The regularisation ε, in units of cost. The default is 0.05 × a robust spread of the costs,
     /// and 1 for a [`ReferenceKernel`](crate::ReferenceKernel).
     pub epsilon: Option<f64>,
-    /// The bound on [`Solution::marginal_error`]. The default is 1e-6.
+    /// The bound on [`Solution::marginal_error`]. At the default of 1e-6 or below, the solve also goes on until its
+    /// figures are right to a relative 1e-4, and each point to 1e-3 of its own weight.
     pub tolerance: f64,
     /// The most iterations to make, each one pass over the pairs. The default is 100,000.
     pub max_iterations: usize,
@@ -23,7 +24,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             epsilon: None,
-            tolerance: 1e-6,
+            tolerance: Self::DEFAULT_TOLERANCE,
             max_iterations: 100_000,
             memory: 1 << 30,
             start: None,
@@ -32,6 +33,8 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) const DEFAULT_TOLERANCE: f64 = 1e-6;
+
     pub(crate) fn check(&self, targets: usize) -> Result<(), InputError> {
         if let Some(epsilon) = self.epsilon {
             InputError::check_positive("epsilon", epsilon)?;
@@ -95,7 +98,8 @@ impl Start {
 
 impl From<&Solution> for Start {
     fn from(solution: &Solution) -> Self {
-        Self { potential: solution.target_potential.clone(), epsilon: solution.fitted_epsilon }
+        let iterated = solution.centred.as_ref().map_or(solution, |centred| &centred.solution);
+        Self { potential: iterated.target_potential.clone(), epsilon: solution.fitted_epsilon }
     }
 }
 

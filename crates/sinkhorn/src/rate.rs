@@ -4,6 +4,7 @@ use faer::Mat;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot};
 
+use crate::centring::Centred;
 use crate::driver::aim;
 use crate::marginals::floored;
 use crate::precision::{magnitude, rounding_bound};
@@ -27,6 +28,9 @@ impl Solution {
     /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
         self.plan(costs)?.check_costs()?;
+        if let (centred, Some(centring)) = self.for_costs(costs) {
+            return centred.plain_rate(&Centred::new(costs, Some(centring)));
+        }
         if self.relaxed.is_some() {
             return Ok(self.penalty().dampings(self.epsilon).iter().product());
         }

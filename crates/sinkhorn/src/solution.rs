@@ -1,5 +1,6 @@
 use sinkbridge_simd::dot;
 
+use crate::centring::CentredSolution;
 use crate::marginals::Weights;
 use crate::plan::Checksums;
 use crate::relaxed::Relaxed;
@@ -15,6 +16,8 @@ pub struct Solution {
     pub(crate) source_potential: Vec<f64>,
     pub(crate) target_potential: Vec<f64>,
     pub(crate) relaxed: Option<Box<Relaxed>>,
+    /// If the costs were centred, the solution for those. The potentials here have lost some of its digits.
+    pub(crate) centred: Option<Box<CentredSolution>>,
     pub(crate) epsilon: f64,
     /// The ε that the solve had come down to. It is above `epsilon` only in a failed solve.
     pub(crate) fitted_epsilon: f64,
@@ -41,6 +44,7 @@ impl Solution {
             source_potential: vec![f64::NAN; marginals.shape().0],
             target_potential: start.potential,
             relaxed: None,
+            centred: None,
             epsilon,
             fitted_epsilon: start.epsilon,
             value: f64::NAN,
@@ -76,7 +80,7 @@ impl Solution {
 
     /// The regularised cost ⟨P, C⟩ + ε·KL(P | a⊗b) of S8. For a total mass M it is M times that of
     /// the normalised weights. When unbalanced it is for the weights as they are, and adds ρ·KL of
-    /// each marginal. It is evaluated by the dual, whose error is usually of second order.
+    /// each marginal. It is evaluated by the dual.
     pub fn value(&self) -> f64 {
         self.value
     }

@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::driver::Budget;
+use crate::centring::{Centred, Centring};
+use crate::driver::{Budget, Purpose};
 use crate::grid::Separable;
 use crate::plan::with_checksums;
 use crate::sparse::Sparse;
@@ -32,7 +33,7 @@ pub fn solve_observed<C: Costs + ?Sized>(
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Solution, Error> {
     let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
-    with_checksums(&costs, |costs| support::solve(costs, marginals, options, &mut budget))
+    solve_for(Purpose::Solution, &costs, marginals, options, &mut budget)
 }
 
 /// As [`solve_observed`]. Before each call of `observer` for an iteration that counts, it gives `keep` a start
@@ -46,7 +47,30 @@ pub fn solve_keeping_starts<C: Costs + ?Sized>(
 ) -> Result<Solution, Error> {
     let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
     budget.keep = Some(&mut keep);
-    with_checksums(&costs, |costs| support::solve(costs, marginals, options, &mut budget))
+    solve_for(Purpose::Solution, &costs, marginals, options, &mut budget)
+}
+
+/// A solve for some `purpose`, on centred costs where they need that.
+pub(crate) fn solve_for(
+    purpose: Purpose,
+    costs: &dyn Costs,
+    marginals: &Marginals,
+    options: &Options,
+    budget: &mut Budget<'_>,
+) -> Result<Solution, Error> {
+    let mut solve = |costs: &dyn Costs, options: &Options, purpose| {
+        with_checksums(costs, |costs| support::solve(costs, marginals, options, purpose, budget))
+    };
+    let Some(centring) = Centring::of(costs, marginals) else {
+        return solve(costs, options, purpose);
+    };
+    centring.around(costs, marginals, options, |options, taken| {
+        let purpose = match purpose {
+            Purpose::Difference(baseline) => Purpose::Difference(baseline - taken),
+            _ => purpose,
+        };
+        solve(&Centred::new(costs, Some(&centring)), options, purpose)
+    })
 }
 
 /// The best way to make passes over `costs`.

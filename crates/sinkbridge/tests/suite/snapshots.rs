@@ -272,3 +272,22 @@ fn ends_in_many_dimensions_are_drawn_from_the_plan() {
         assert_frequencies(pairs.into_iter(), &(0..64).map(share).collect::<Vec<f64>>());
     }
 }
+
+#[test]
+fn snapshots_far_apart_have_the_ends_of_near_ones_or_are_refused() {
+    let x = mat![[0.0], [0.25], [1.0]];
+    let shifted = |shift: f64| {
+        let y = x.map(|x| x + shift);
+        bridge(&[(0.0, &x, None), (1.0, &y, None)], None, Options::default())
+    };
+    let (near, far) = (shifted(0.0).unwrap(), shifted(1e5).unwrap());
+    assert_matrices_close(plan(&far, 0).as_ref(), plan(&near, 0).as_ref(), 1e-5);
+    let drift = |bridge: &CloudBridge| bridge.drift(0.0, x.as_ref()).unwrap();
+    assert_close(
+        &entries(drift(&far).map(|own| own - 1e5).as_ref()),
+        &entries(drift(&near).as_ref()),
+        1e-3,
+        "drift",
+    );
+    assert!(matches!(shifted(1e8), Err(Error::TooFarApart)));
+}

@@ -4,6 +4,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot};
 
 use super::BarycenterOptions;
+use super::resolution::resolving_epsilon;
 use crate::blocks::{Blocks, added, joined};
 use crate::marginals::Weights;
 use crate::{Costs, Error, Marginals, Options, Structure, Totals, geometry_of};
@@ -59,11 +60,24 @@ impl Inputs {
         };
         let marginals =
             Marginals::with_totals(costs.shape(), Some(&mean), None, Totals::Normalize)?;
-        let epsilon = epsilon.map_or_else(|| geometry.default_epsilon(&marginals), Ok)?;
         let debiased = options.debias != Some(false) && is_like_a_distance(costs);
         if options.debias == Some(true) && !debiased {
             return Err(Error::Unsupported("debiasing needs symmetric costs with a zero diagonal"));
         }
+        let tolerance = options.tolerance.unwrap_or(if debiased { 1e-3 } else { 1e-6 });
+        let epsilon = match epsilon.or(costs.natural_epsilon()) {
+            Some(epsilon) => epsilon,
+            None => {
+                let usual = geometry.default_epsilon(&marginals)?;
+                resolving_epsilon(
+                    costs,
+                    geometry.as_mut(),
+                    &shares,
+                    usual,
+                    survey.greatest_reduced_cost / tolerance,
+                )?
+            }
+        };
         let stages =
             (survey.greatest_reduced_cost / (32.0 * epsilon)).log(4.0).floor().clamp(0.0, 200.0);
         Ok(Self {
@@ -72,7 +86,7 @@ impl Inputs {
             mass,
             epsilon,
             first_epsilon: if stages > 0.0 { epsilon * stages.exp2().powi(2) } else { epsilon },
-            tolerance: options.tolerance.unwrap_or(if debiased { 1e-3 } else { 1e-6 }),
+            tolerance,
             debiased,
         })
     }

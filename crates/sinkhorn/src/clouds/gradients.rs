@@ -53,10 +53,13 @@ impl MetricClouds {
         let (centre, sources) = (centre(&self.given, solution), self.cloud(Side::Source));
         let near =
             Vec::from_iter(sources.row_iter().map(|x| CLOSE * (x.transpose() - &centre).norm_l2()));
-        let any_close = AtomicBool::new(false);
+        // The rows of the plan hold the distances less this level.
+        let (any_close, level) = (AtomicBool::new(false), plan.costs.level);
         let far = pulls(plan, solution, &self.given, 1.0, |row| {
             let (near, mut is_close) = (near[row.index], false);
-            for (entry, &cost) in row.entries.iter_mut().zip(row.costs) {
+            for (entry, cost) in
+                row.entries.iter_mut().zip(row.costs.iter().map(|cost| cost + level))
+            {
                 is_close |= (cost > 0.0) & (cost <= near);
                 *entry = if cost > near { *entry / cost } else { 0.0 };
             }
@@ -67,12 +70,8 @@ impl MetricClouds {
         }
         let close = self.summed(plan, |row, own, sums| {
             let (weight, x) = (plan.source_weight(row.index), self.given.point(0, row.index));
-            for (j, &cost) in row
-                .costs
-                .iter()
-                .enumerate()
-                .filter(|(_, cost)| **cost > 0.0 && **cost <= near[row.index])
-            {
+            let distances = row.costs.iter().map(|cost| cost + level).enumerate();
+            for (j, cost) in distances.filter(|&(_, cost)| cost > 0.0 && cost <= near[row.index]) {
                 for (axis, y) in self.given.point(1, j).iter().enumerate() {
                     let pull = weight * row.entries[j] * ((x[axis] - y) / cost);
                     own[axis] += pull;

@@ -54,14 +54,23 @@ impl PointClouds {
             check_coordinates(argument, Position::of_matrix(cloud))?;
         }
         InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
-        Ok(Self {
+        Ok(Self::of_checked(x, y))
+    }
+
+    /// As [`new`](Self::new), for clouds that are known to be valid.
+    pub(crate) fn of_checked(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Self {
+        Self {
             points: [x, y].map(|cloud| {
                 Vec::from_iter(cloud.row_iter().flat_map(|point| point.iter().copied())).into()
             }),
             targets: PackedPoints::new(y.nrows(), y.ncols(), |point, axis| y[(point, axis)]).into(),
             shape: (x.nrows(), y.nrows()),
             dimension: x.ncols(),
-        })
+        }
+    }
+
+    pub(crate) fn dimension(&self) -> usize {
+        self.dimension
     }
 
     /// The points of one `side`, one in each row.

@@ -8,6 +8,7 @@ use sinkbridge_kernels::Error as InputError;
 use super::reply::{Answer, Soft, mismatch};
 use super::request::{Held, Rows, Step, Task};
 use super::{Reply, Request, Shared};
+use crate::centring::{Centred, Centring};
 use crate::driver::aim::leaning;
 use crate::tiled::Seen;
 use crate::{Costs, Error, ExactPass, Geometry, Iterate, MetricClouds, Side, Solution, Tiled};
@@ -15,7 +16,10 @@ use crate::{Costs, Error, ExactPass, Geometry, Iterate, MetricClouds, Side, Solu
 /// Some consecutive sources, with all the targets. It makes its passes on the current rayon pool.
 pub struct Block {
     costs: MetricClouds,
-    geometry: Tiled<MetricClouds>,
+    /// The passes over the costs after this centring.
+    geometry: Tiled<Centred<MetricClouds>>,
+    centring: Option<Centring>,
+    memory: usize,
     rows: Range<usize>,
     sources: usize,
 }
@@ -33,24 +37,38 @@ impl Block {
         if rows.end > sources {
             return Err(Error::Unsupported("the rows of the block go past the last source"));
         }
-        Ok(Self { geometry: Tiled::new(costs.clone(), memory), costs, rows, sources })
+        let geometry = Tiled::new(Centred::new(costs.clone(), None), memory);
+        Ok(Self { costs, geometry, centring: None, memory, rows, sources })
     }
 
     /// Its part of the reply. Fails on a bad cost, or if the messages are not those of its problem.
     pub fn answer(&mut self, shared: &Shared, request: &Request) -> Result<Reply, Error> {
         let answer = match &shared.0 {
-            Held::Weights([a, b]) => self.with_weights([self.own(a)?, b], &request.0)?,
+            Held::Weights([a, b], centring) => {
+                if *centring != self.centring {
+                    let centred = Centred::new(self.costs.clone(), centring.as_ref());
+                    (self.geometry, self.centring) =
+                        (Tiled::new(centred, self.memory), centring.clone());
+                }
+                self.with_weights([self.own(a)?, b], &request.0)?
+            }
             Held::Solution(record) => {
                 let mut solution = Solution::from_record(record)?;
-                for values in
-                    [&mut solution.marginals.source.shares, &mut solution.source_potential]
-                {
-                    *values = self.own(values)?.to_vec();
-                }
+                self.keep_own_rows(&mut solution)?;
                 self.with_solution(solution, &request.0)?
             }
         };
         Ok(Reply { rows: self.rows.clone(), answer })
+    }
+
+    fn keep_own_rows(&self, solution: &mut Solution) -> Result<(), InputError> {
+        for values in [&mut solution.marginals.source.shares, &mut solution.source_potential] {
+            *values = self.own(values)?.to_vec();
+        }
+        solution
+            .centred
+            .as_mut()
+            .map_or(Ok(()), |centred| self.keep_own_rows(&mut centred.solution))
     }
 
     /// Its part of `values`, which has one for each source.
@@ -64,7 +82,7 @@ impl Block {
         Ok(match task {
             Task::Survey => {
                 InputError::check_size("b", "entries", b.len(), self.costs.shape().1)?;
-                Answer::Seen(Seen::of(&self.costs, first, [a, b])?)
+                Answer::Seen(Seen::of(self.geometry.costs(), first, [a, b])?)
             }
             Task::Pass(step) => {
                 let mut sums = self.at(step, [a, b], Geometry::pass)?;
@@ -74,13 +92,13 @@ impl Block {
                 Answer::Pass(ExactPass { sums, ..ExactPass::default() })
             }
             Task::ExactPass(step) => Answer::Pass(self.at(step, [a, b], Geometry::exact_pass)?),
-            &Task::SparsePlan { ref step, least_share, most } => {
-                let mut plan = self
-                    .at(step, [a, b], |own, iterate| own.sparse_plan(iterate, least_share, most))?;
+            &Task::SparsePlan { ref step, selection } => {
+                let mut plan =
+                    self.at(step, [a, b], |own, iterate| own.sparse_plan(iterate, selection))?;
                 plan.iter_mut()
                     .flat_map(|plan| &mut plan.entries)
                     .for_each(|entry| entry.0 += first);
-                Answer::Plan(plan, most)
+                Answer::Plan(plan, selection.most)
             }
             Task::ColumnMinima { .. } if a.iter().all(|&weight| weight == 0.0) => {
                 Answer::Soft(None)
@@ -98,7 +116,7 @@ impl Block {
         &mut self,
         step: &Step,
         [a, b]: [&[f64]; 2],
-        pass: impl FnOnce(&mut Tiled<MetricClouds>, Iterate<'_>) -> Result<T, Error>,
+        pass: impl FnOnce(&mut Tiled<Centred<MetricClouds>>, Iterate<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         step.with([a, b]).check(self.costs.shape())?;
         pass(
@@ -165,10 +183,14 @@ impl Block {
             return Ok(None);
         }
         shares.iter_mut().for_each(|share| *share /= weight);
+        if let Some(centred) = &mut solution.centred {
+            centred.solution.marginals.source.shares.clone_from(shares);
+        }
         let points = points.map(Rows::whole).transpose()?;
         let points = points.as_ref().map_or(self.costs.cloud(Side::Target), Mat::as_ref);
         let costs = self.costs.for_new_points(points, Side::Source)?;
-        let mut minima = solution.conditional(Side::Source).soft_minima(&costs)?;
+        let (law, centred) = solution.conditional(Side::Source).centred(&costs);
+        let mut minima = law.soft_minima(&centred)?;
         minima.iter_mut().for_each(|minimum| *minimum -= epsilon * weight.ln());
         let values = values.map(|values| values.part(&self.rows)).transpose()?;
         Ok(Some(Soft { epsilon, minima, means: means(&solution, Side::Source, &costs, values)? }))

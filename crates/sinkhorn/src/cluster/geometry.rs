@@ -5,20 +5,30 @@ use sinkbridge_kernels::Error as InputError;
 use super::reply::{Answer, mismatch};
 use super::request::{Held, Step, Task};
 use super::{Cluster, Workers};
+use crate::centring::{Centred, Centring};
 use crate::{
-    Coarse, Error, ExactPass, Geometry, Iterate, Marginals, MetricClouds, PassSums, Solution,
-    SparsePlan, Survey, Tiled,
+    Coarse, Error, ExactPass, Geometry, Iterate, Marginals, MetricClouds, PassSums, Selection,
+    Solution, SparsePlan, Survey, Tiled,
 };
 
 pub(super) struct Remote<'a, 'c, W> {
     cluster: &'a mut Cluster<'c, W>,
     /// For what takes no pass.
-    local: Tiled<&'c MetricClouds>,
+    local: Tiled<Centred<&'c MetricClouds>>,
+    centring: Option<&'a Centring>,
 }
 
 impl<'a, 'c, W: Workers> Remote<'a, 'c, W> {
-    pub(super) fn new(cluster: &'a mut Cluster<'c, W>, memory: usize) -> Self {
-        Self { local: Tiled::new(cluster.costs, memory), cluster }
+    pub(super) fn new(
+        cluster: &'a mut Cluster<'c, W>,
+        centring: Option<&'a Centring>,
+        memory: usize,
+    ) -> Self {
+        Self { local: Tiled::new(Centred::new(cluster.costs, centring), memory), cluster, centring }
+    }
+
+    fn ask(&mut self, weights: [Vec<f64>; 2], task: Task) -> Result<Answer, Error> {
+        self.cluster.ask(Held::Weights(weights, self.centring.cloned()), task)
     }
 
     fn pass_for(
@@ -26,8 +36,8 @@ impl<'a, 'c, W: Workers> Remote<'a, 'c, W> {
         iterate: Iterate<'_>,
         task: fn(Step) -> Task,
     ) -> Result<ExactPass, Error> {
-        let (held, step) = Step::split(iterate);
-        let Answer::Pass(pass) = self.cluster.ask(held, task(step))? else {
+        let (weights, step) = Step::split(iterate);
+        let Answer::Pass(pass) = self.ask(weights, task(step))? else {
             return Err(mismatch());
         };
         Ok(pass)
@@ -53,11 +63,11 @@ impl<W: Workers> Geometry for Remote<'_, '_, W> {
 
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
         let weights = [marginals.source_shares(), marginals.target_shares()].map(Vec::from);
-        let Answer::Seen(seen) = self.cluster.ask(Held::Weights(weights), Task::Survey)? else {
+        let Answer::Seen(seen) = self.ask(weights, Task::Survey)? else {
             return Err(mismatch());
         };
         InputError::check_size("the reply", "columns", seen.column_minima.len(), self.shape().1)?;
-        seen.into_survey(self.cluster.costs, marginals)
+        seen.into_survey(self.local.costs(), marginals)
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
@@ -71,11 +81,10 @@ impl<W: Workers> Geometry for Remote<'_, '_, W> {
     fn sparse_plan(
         &mut self,
         iterate: Iterate<'_>,
-        least_share: f64,
-        most: usize,
+        selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
-        let (held, step) = Step::split(iterate);
-        match self.cluster.ask(held, Task::SparsePlan { step, least_share, most })? {
+        let (weights, step) = Step::split(iterate);
+        match self.ask(weights, Task::SparsePlan { step, selection })? {
             Answer::Plan(plan, _) => Ok(plan),
             _ => Err(mismatch()),
         }
@@ -88,9 +97,9 @@ impl<W: Workers> Geometry for Remote<'_, '_, W> {
         source_potential: &[f64],
         targets: &[usize],
     ) -> Result<Vec<f64>, Error> {
-        let held = Held::Weights([source_weights.into(), Vec::new()]);
+        let weights = [source_weights.into(), Vec::new()];
         let (source_potential, targets) = (source_potential.into(), targets.into());
-        match self.cluster.ask(held, Task::ColumnMinima { epsilon, source_potential, targets })? {
+        match self.ask(weights, Task::ColumnMinima { epsilon, source_potential, targets })? {
             Answer::Soft(Some(soft)) => Ok(soft.minima),
             _ => Err(mismatch()),
         }
@@ -101,6 +110,11 @@ impl<W: Workers> Geometry for Remote<'_, '_, W> {
         solution: &Solution,
         exact_sums: bool,
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
-        self.cluster.vectors(solution, Task::Marginals { exact_sums }).map(Some)
+        // The blocks learn of the centring from a solution that holds it.
+        let held =
+            self.centring.map(|centring| centring.holding(solution.clone(), solution.clone()));
+        self.cluster
+            .vectors(held.as_ref().unwrap_or(solution), Task::Marginals { exact_sums })
+            .map(Some)
     }
 }

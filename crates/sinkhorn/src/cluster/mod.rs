@@ -45,7 +45,8 @@ use request::{Held, Rows, Task};
 pub use request::{Request, Shared};
 use sinkbridge_kernels::Error as InputError;
 
-use crate::driver::{Budget, drive_within};
+use crate::centring::Centring;
+use crate::driver::{Budget, Purpose, drive_within};
 use crate::plan::check_operand;
 use crate::{Costs, Error, Marginals, MetricClouds, Options, Progress, Side, Solution, Start};
 
@@ -95,8 +96,17 @@ impl<'a, W: Workers> Cluster<'a, W> {
         let mut remember = |start: Start| keep(last.insert(start).clone());
         let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
         budget.keep = Some(&mut remember);
-        let result =
-            drive_within(&mut Remote::new(self, options.memory), marginals, options, &mut budget);
+        let (costs, centring) = (self.costs, Centring::of(self.costs, marginals));
+        let mut solve = |options: &Options| {
+            let mut geometry = Remote::new(self, centring.as_ref(), options.memory);
+            drive_within(&mut geometry, marginals, options, Purpose::Solution, &mut budget)
+        };
+        let result = match &centring {
+            Some(centring) => {
+                centring.around(costs, marginals, options, |options, _| solve(options))
+            }
+            None => solve(options),
+        };
         let Err(Error::Workers { cause, .. }) = result else { return result };
         let Budget { epsilon, history, .. } = budget;
         let last = last.map(|start| Solution::unchecked(marginals, start, epsilon, history).into());

@@ -5,7 +5,8 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Iterate, Record};
+use crate::centring::Centring;
+use crate::{Error, Iterate, Record, Selection};
 
 /// What many requests have in common: the weights, or a solution.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +14,8 @@ pub struct Shared(pub(super) Held);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Held {
-    Weights([Vec<f64>; 2]),
+    /// The weights, and how the costs are centred for the solve.
+    Weights([Vec<f64>; 2], Option<Centring>),
     Solution(Record),
 }
 
@@ -27,7 +29,7 @@ pub(super) enum Task {
     Survey,
     Pass(Step),
     ExactPass(Step),
-    SparsePlan { step: Step, least_share: f64, most: usize },
+    SparsePlan { step: Step, selection: Selection },
     ColumnMinima { epsilon: f64, source_potential: Vec<f64>, targets: Vec<usize> },
     // With a solution.
     Marginals { exact_sums: bool },
@@ -50,12 +52,12 @@ pub(super) struct Step {
 }
 
 impl Step {
-    pub(super) fn split(iterate: Iterate<'_>) -> (Held, Self) {
+    pub(super) fn split(iterate: Iterate<'_>) -> ([Vec<f64>; 2], Self) {
         let Iterate { epsilon, neglect, rough, tilt, lists_potential, .. } = iterate;
         let (b, target_tilt) = iterate.leans_from.unwrap_or((iterate.target_weights, 0.0));
         let target_potential = iterate.target_potential.to_vec();
         (
-            Held::Weights([iterate.source_weights.to_vec(), b.to_vec()]),
+            [iterate.source_weights.to_vec(), b.to_vec()],
             Self { target_potential, target_tilt, epsilon, neglect, rough, tilt, lists_potential },
         )
     }

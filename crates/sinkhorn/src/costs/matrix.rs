@@ -58,6 +58,13 @@ impl Costs for CostMatrix<'_> {
             Entries::Single(matrix) => visit_converted(matrix, rows, f64::from, visit),
         }
     }
+
+    fn precision(&self) -> f64 {
+        match self.0 {
+            Entries::Double(_) => f64::EPSILON,
+            Entries::Single(_) => f32::EPSILON.into(),
+        }
+    }
 }
 
 /// Visits `rows` of `matrix` with `convert` applied to each entry.

@@ -52,6 +52,11 @@ pub trait Costs: Sync {
         None
     }
 
+    /// The relative rounding of a cost. The default ε takes no spread of that size for a real one.
+    fn precision(&self) -> f64 {
+        f64::EPSILON
+    }
+
     /// What these costs are, if the solver has a faster way for that.
     fn structure(&self) -> Structure<'_> {
         Structure::Rows
@@ -89,6 +94,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn natural_epsilon(&self) -> Option<f64> {
         (**self).natural_epsilon()
+    }
+
+    fn precision(&self) -> f64 {
+        (**self).precision()
     }
 
     fn structure(&self) -> Structure<'_> {

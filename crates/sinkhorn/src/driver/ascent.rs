@@ -24,13 +24,16 @@ const REJECTIONS_TO_STALL: usize = 20;
 /// Near the level of rounding, this many steps without a lower error are a stall too.
 const IDLE_STEPS_TO_STALL: usize = 50;
 
+/// A column with less than this share of the mean weight cannot hold up a stage of ε-scaling by itself.
+const LEAST_WEIGHT: f64 = 0.01;
+
 /// A potential g, and what a pass found there.
 pub(super) struct Point<'a> {
     pub(super) potential: Vec<f64>,
     pub(super) sums: PassSums,
     /// The L1 error of the columns. The rows are exact.
     pub(super) error: f64,
-    value: f64,
+    pub(super) value: f64,
     /// The column sums to reach.
     pub(super) aim: Cow<'a, [f64]>,
     /// What each column lacks.
@@ -38,7 +41,7 @@ pub(super) struct Point<'a> {
     /// The Sinkhorn step, in units of ε.
     step: Vec<f64>,
     /// A bound on what rounding adds to the error.
-    rounding: f64,
+    pub(super) rounding: f64,
 }
 
 impl<'a> Point<'a> {
@@ -59,6 +62,18 @@ impl<'a> Point<'a> {
             sums,
             step,
         }
+    }
+
+    /// The greatest error of a column, relative to its own weight unless that is very small.
+    pub(super) fn worst_column(&self) -> f64 {
+        let least = LEAST_WEIGHT / self.aim.len() as f64;
+        let errors = self.residuals.iter().zip(self.aim.iter());
+        errors.map(|(residual, aim)| residual.abs() / aim.max(least)).fold(0.0, f64::max)
+    }
+
+    /// The share of the columns that hold the error: its participation ratio.
+    pub(super) fn share_of_columns_in_error(&self) -> f64 {
+        self.error.powi(2) / dot(&self.residuals, &self.residuals) / self.residuals.len() as f64
     }
 
     /// The derivative of the value along `direction`.
@@ -103,11 +118,11 @@ impl<'a> Ascent<'a> {
         &self.best
     }
 
-    /// Whether rounding, not the problem, now sets the error.
-    pub(super) fn is_at_float_limit(&self) -> bool {
+    /// Whether the steps have stopped gaining.
+    pub(super) fn is_stalled(&self) -> bool {
         let Point { error, rounding, .. } = self.best;
         let idle = self.idle_steps >= IDLE_STEPS_TO_STALL && error <= 100.0 * rounding;
-        error <= rounding || !error.is_finite() || idle || self.rejections >= REJECTIONS_TO_STALL
+        !error.is_finite() || idle || self.rejections >= REJECTIONS_TO_STALL
     }
 
     /// Whether the last trial was rejected, so that the next is a shorter one.
@@ -126,6 +141,20 @@ impl<'a> Ascent<'a> {
         if self.best.slope(&direction) > 0.0 && largest(&direction).is_finite() {
             self.direction = direction;
         }
+    }
+
+    /// The move that the past ones suggest, within the radius, and what the columns would then still lack.
+    pub(super) fn extrapolated(&self) -> [Vec<f64>; 2] {
+        let Point { step, residuals, aim, .. } = &self.best;
+        let [mut moved, explained] = self.anderson.explain(step);
+        let shrink = (self.radius / largest(&moved)).min(1.0);
+        moved.iter_mut().for_each(|entry| *entry *= shrink);
+        let left = |j: usize| {
+            // A step is the logarithm of a ratio, so only a short one is a residual over its aim.
+            let mass = if step[j].abs() > 1e-3 { residuals[j] / step[j] } else { aim[j] };
+            residuals[j] - shrink * mass * explained[j]
+        };
+        [moved, (0..step.len()).map(left).collect()]
     }
 
     /// Frees the past moves and keeps no more, since directions will be proposed.
@@ -176,10 +205,14 @@ impl<'a> Ascent<'a> {
     }
 
     /// Aims off by the gap between the `exact` column sums at the best point and those
-    /// of its pass. The gap hardly changes nearby, so a rounded kernel then reaches any tolerance.
-    pub(super) fn correct_aim(&mut self, exact: &[f64]) {
-        self.aim.gaps = difference(exact, &self.best.sums.columns);
-        let (potential, sums) = (self.best.potential.clone(), self.best.sums.clone());
+    /// of its pass. The gap hardly changes nearby, so a rounded kernel then reaches any tolerance. If the
+    /// passes `will_be_exact` from now on, there is no gap, and the best point just takes those sums.
+    pub(super) fn correct(&mut self, exact: &[f64], will_be_exact: bool) {
+        let (potential, mut sums) = (self.best.potential.clone(), self.best.sums.clone());
+        if will_be_exact {
+            sums.columns = exact.to_vec();
+        }
+        self.aim.gaps = difference(exact, &sums.columns);
         self.best = Point::new(potential, sums, &self.aim, self.epsilon);
         (self.lowest_error, self.idle_steps, self.rejections) = (self.best.error, 0, 0);
         self.choose_direction();

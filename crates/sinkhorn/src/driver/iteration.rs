@@ -5,15 +5,14 @@ use sinkbridge_simd::{l1_distance, surplus_extent};
 
 use super::aim::{Aim, LEAST_SHARE};
 use super::ascent::{Ascent, KERNEL_NOISE};
+use super::checks::Checks;
 use super::ladder::Ladder;
 use super::newton::Newton;
-use super::verify::{Verified, verify};
+use super::promise::{Promise, Purpose};
+use super::verify::verify;
 use super::{Budget, Problem, mirror};
 use crate::marginals::masked;
-use crate::{Error, Failure, Geometry, Iterate, Solution, Start, Survey};
-
-/// The solve is at the limit of precision after this many checks that gain nothing.
-const FRUITLESS_CHECKS: usize = 3;
+use crate::{Error, Failure, Geometry, Iterate, PassSums, Solution, Start, Survey};
 
 /// The first passes of a stage may be rough, while the error is far above that. A stage that takes more is
 /// slow, and its acceleration needs smooth sums.
@@ -27,7 +26,7 @@ const SUSPECT_DRIFT: f64 = 30.0;
 pub(super) fn iterate(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
-    coarse_start: Option<Start>,
+    coarse_start: Option<(Start, Promise)>,
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
     let Problem { marginals, epsilon, options, .. } = *problem;
@@ -43,16 +42,24 @@ pub(super) fn iterate(
         }
     };
     let mut cold = None;
-    let (mut ladder, start, may_be_infeasible) = match coarse_start {
-        Some(start) => (Ladder::below(epsilon, start.epsilon), start.potential, false),
+    let (mut ladder, start, promise, may_be_infeasible) = match coarse_start {
+        Some((start, promise)) => {
+            (Ladder::below(problem, start.epsilon), start.potential, promise, false)
+        }
         None => {
             let survey = geometry.survey(marginals)?;
             let mut warm = problem.start().filter(|start| is_plausible(start, &survey, b, epsilon));
+            let mut range = survey.greatest_reduced_cost;
             if marginals.mirrored && warm.is_none() {
                 let (aim, goal) = (aim_at(epsilon), 0.5 * options.tolerance);
                 warm = mirror::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
+                range = if warm.is_some() { mirror::range(epsilon) } else { range };
             }
-            let ladder = Ladder::new(epsilon, &survey, warm.as_ref().map(|start| start.epsilon));
+            let ladder = match (&warm, problem.purpose) {
+                // The correction of a coarse solution is a small step at one ε.
+                (Some(start), Purpose::Start) => Ladder::below(problem, start.epsilon),
+                _ => Ladder::new(problem, &survey, warm.as_ref().map(|start| start.epsilon)),
+            };
             if survey.forbids_pairs && budget.patience < usize::MAX {
                 cold = Some((masked(&survey.target_potential, b), survey.greatest_reduced_cost));
             }
@@ -60,6 +67,7 @@ pub(super) fn iterate(
             (
                 ladder,
                 start,
+                Promise::new(problem, range),
                 survey.forbids_pairs && marginals.penalty.is_exact() && !budget.is_feasible,
             )
         }
@@ -67,9 +75,8 @@ pub(super) fn iterate(
     let mut trial = aim_at(ladder.stage_epsilon()).centred(&start);
     drop(start);
     let (mut stage, mut rough_passes): (Option<Ascent<'_>>, _) = (None, ROUGH_PASSES);
-    let stage_tolerance = options.tolerance.sqrt().max(1e-4);
     let (mut checks, mut newton) = (
-        Checks::new(options.tolerance),
+        Checks::new(problem, promise),
         Newton::new(marginals.shape(), options.memory.max(1 << 24)),
     );
     loop {
@@ -81,14 +88,7 @@ pub(super) fn iterate(
             (Iterate { rough, ..iterate_at(stage_epsilon) }, aim_at(stage_epsilon));
         let weights = aim.weights(&trial).0;
         let at_trial = Iterate { target_weights: &weights, target_potential: &trial, ..iterate };
-        let mut sums = geometry.pass(at_trial)?;
-        // A step that lands near the roughness, but short of the goal, would be steered by noise.
-        if rough
-            && checks.goal < ROUGH_ABOVE / 4.0
-            && l1_distance(&sums.columns, &weights) < ROUGH_ABOVE
-        {
-            sums = geometry.pass(Iterate { rough: false, ..at_trial })?;
-        }
+        let mut sums = pass(geometry, at_trial, &checks)?;
         sums.curvature.take_if(|_| !marginals.penalty.is_exact());
         InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
         let ascent = match &mut stage {
@@ -99,7 +99,7 @@ pub(super) fn iterate(
             None => stage.insert(Ascent::new(trial, sums, aim, stage_epsilon)),
         };
 
-        let (marginal_error, at_limit) = (ascent.best().error, ascent.is_at_float_limit());
+        let (marginal_error, at_limit) = (ascent.best().error, checks.is_at_float_limit(ascent));
         budget.offer(&ascent.best().potential, stage_epsilon);
         budget.count(stage_epsilon, marginal_error);
         let has_drifted = |(cold, greatest_reduced_cost): &(Vec<f64>, f64)| {
@@ -114,24 +114,25 @@ pub(super) fn iterate(
             budget.is_paused = true;
         }
         if budget.stop.is_some()
-            || ladder.is_at_bottom() && (marginal_error <= checks.goal || at_limit)
+            || ladder.is_at_bottom() && (checks.is_due(ascent.best()) || at_limit)
         {
-            let Verified { solution, columns } =
-                verify(geometry, problem, &ascent.best().potential)?;
-            let solution = Solution { fitted_epsilon: stage_epsilon, ..solution };
-            let reason = budget.stop.or_else(|| checks.fail(solution.marginal_error));
-            if reason.is_some() || solution.marginal_error <= options.tolerance {
+            let mut check = verify(geometry, problem, &checks.promise, &ascent.best().potential)?;
+            check.solution.fitted_epsilon = stage_epsilon;
+            let reason = budget.stop.or_else(|| checks.fail(&check));
+            if reason.is_some() || check.passes() {
                 return problem.verdict(
-                    solution,
+                    check,
                     reason.unwrap_or(Failure::PrecisionLimit),
                     may_be_infeasible,
                     budget,
                 );
             }
-            ascent.correct_aim(&columns);
+            ascent.correct(&check.columns, checks.wants_exact_passes());
         }
 
-        if ladder.step(marginal_error <= stage_tolerance || at_limit) {
+        let restarts = checks.waits_for_a_crossing(ascent)
+            && ladder.restart(checks.promise.range, marginal_error);
+        if restarts || ladder.step(ladder.is_settled(ascent.best()) || at_limit) {
             trial = ascent.aim.centred(&ascent.best().potential);
             (stage, rough_passes) = (None, ROUGH_PASSES);
             newton.begin_stage();
@@ -140,7 +141,7 @@ pub(super) fn iterate(
                 geometry,
                 iterate,
                 ascent,
-                if ladder.is_at_bottom() { checks.goal } else { stage_tolerance },
+                if ladder.is_at_bottom() { checks.goal } else { ladder.tolerance },
                 budget,
             )?;
             trial = ascent.trial();
@@ -148,30 +149,24 @@ pub(super) fn iterate(
     }
 }
 
-/// When to check the iterate against the true costs, and when to give up.
-struct Checks {
-    /// The estimated error at which to check next.
-    goal: f64,
-    lowest_error: f64,
-    fruitless: usize,
-}
-
-impl Checks {
-    fn new(tolerance: f64) -> Self {
-        // Some room for what the estimate leaves out, so that one check is usually enough.
-        Self { goal: 0.9 * tolerance, lowest_error: f64::INFINITY, fruitless: 0 }
+/// A pass at `iterate`, as accurate as the `checks` need.
+fn pass(
+    geometry: &mut dyn Geometry,
+    iterate: Iterate<'_>,
+    checks: &Checks,
+) -> Result<PassSums, Error> {
+    if checks.wants_exact_passes() {
+        return Ok(geometry.exact_pass(Iterate { neglect: 0.01 * checks.goal, ..iterate })?.sums);
     }
-
-    /// Notes a check that found `error`, above the tolerance.
-    fn fail(&mut self, error: f64) -> Option<Failure> {
-        self.goal /= 2.0;
-        if error < 0.9 * self.lowest_error {
-            self.lowest_error = error;
-        } else {
-            self.fruitless += 1;
-        }
-        (self.fruitless >= FRUITLESS_CHECKS).then_some(Failure::PrecisionLimit)
+    let sums = geometry.pass(iterate)?;
+    // A step that lands near the roughness, but short of the goal, would be steered by noise.
+    if iterate.rough
+        && checks.goal < ROUGH_ABOVE / 4.0
+        && l1_distance(&sums.columns, iterate.target_weights) < ROUGH_ABOVE
+    {
+        return geometry.pass(Iterate { rough: false, ..iterate });
     }
+    Ok(sums)
 }
 
 /// Between two targets that share a source, the solution differs from the cold start by little more

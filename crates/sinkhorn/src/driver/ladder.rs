@@ -1,6 +1,8 @@
 //! ε-scaling: solving for larger values of ε first, each a start for the next.
 
-use crate::Survey;
+use super::ascent::Point;
+use super::{Problem, Purpose};
+use crate::{Options, Survey};
 
 /// The ratio of neighbouring values of ε.
 const FACTOR: f64 = 4.0;
@@ -10,34 +12,59 @@ const EASY_FRACTION: f64 = 0.2;
 const HIGHEST_FIRST_RUNG: f64 = 8.0;
 /// A first rung that takes this many iterations was too low.
 const PATIENCE: usize = 40;
+/// Heavy tails can need many more rungs, so after one climb the next comes sooner.
+const LATER_PATIENCE: usize = 12;
+/// At the end of a stage, a column may be off by this many times the tolerance, relative to its own weight. By default
+/// that is 5%.
+const WORST_COLUMN: f64 = 50.0;
 
 pub(super) struct Ladder {
     epsilon: f64,
     /// The current ε is `epsilon` × FACTOR^`rung`.
     rung: i32,
+    /// The error at which a stage ends.
+    pub(super) tolerance: f64,
+    /// The error of one column at which a stage ends, relative to its weight.
+    column_tolerance: f64,
     iterations_here: usize,
+    /// The iterations after which to climb.
+    patience: usize,
     /// No climbing from this ε or above, nor once the descent has begun.
     ceiling: f64,
+    has_restarted: bool,
 }
 
 impl Ladder {
-    /// The ladder down to `epsilon`, from the ε of a warm start if there is one.
-    pub(super) fn new(epsilon: f64, survey: &Survey, warm_epsilon: Option<f64>) -> Self {
+    /// The ladder for a `problem`, from the ε of a warm start if there is one.
+    pub(super) fn new(problem: &Problem<'_>, survey: &Survey, warm_epsilon: Option<f64>) -> Self {
         let ceiling = EASY_FRACTION * survey.greatest_reduced_cost;
-        let rung_of = |stage: f64| (stage.log(FACTOR) - epsilon.log(FACTOR)).max(0.0);
+        let rung_of = |stage: f64| rung_of(stage, problem.epsilon);
         let rung = match warm_epsilon {
             Some(stage) => rung_of(stage).round().min(rung_of(ceiling).ceil()),
             None => {
                 rung_of(EASY_FRACTION * survey.typical_reduced_cost).floor().min(HIGHEST_FIRST_RUNG)
             }
         };
-        Self { epsilon, rung: rung as i32, iterations_here: 0, ceiling }
+        Self { rung: rung as i32, ceiling, ..Self::below(problem, problem.epsilon) }
     }
 
-    /// The ladder down to `epsilon` from a start that was solved at `above`.
-    pub(super) fn below(epsilon: f64, above: f64) -> Self {
-        let rung = ((above / epsilon).log(FACTOR).round() - 1.0).max(0.0);
-        Self { epsilon, rung: rung as i32, iterations_here: 0, ceiling: 0.0 }
+    /// The ladder for a `problem`, from a start that was solved at `above`.
+    pub(super) fn below(problem: &Problem<'_>, above: f64) -> Self {
+        let tolerance = match problem.purpose {
+            // A start has a loose tolerance, but serves a solve with a tighter one.
+            Purpose::Start => Options::DEFAULT_TOLERANCE.sqrt(),
+            _ => problem.options.tolerance.sqrt().max(1e-4),
+        };
+        Self {
+            epsilon: problem.epsilon,
+            rung: (rung_of(above, problem.epsilon).round() - 1.0).max(0.0) as i32,
+            tolerance,
+            column_tolerance: WORST_COLUMN * tolerance,
+            iterations_here: 0,
+            patience: PATIENCE,
+            ceiling: 0.0,
+            has_restarted: false,
+        }
     }
 
     pub(super) fn stage_epsilon(&self) -> f64 {
@@ -48,13 +75,33 @@ impl Ladder {
         self.rung == 0
     }
 
+    /// Whether a stage may end at `point`. Each column must be about right too: a point far out in a tail adds little
+    /// to the error, but at a lower ε it would take far more steps to place.
+    pub(super) fn is_settled(&self, point: &Point<'_>) -> bool {
+        point.error <= self.tolerance && point.worst_column() <= self.column_tolerance
+    }
+
+    /// Goes back up to where costs of this `range` are no barrier, for stages that see an `error` which the first
+    /// descent passed over. It does so only once, and returns whether it did.
+    pub(super) fn restart(&mut self, range: f64, error: f64) -> bool {
+        let restarts = !std::mem::replace(&mut self.has_restarted, true);
+        if restarts {
+            self.rung = rung_of(EASY_FRACTION * range, self.epsilon).floor() as i32;
+            (self.tolerance, self.iterations_here, self.ceiling) = (error / 8.0, 0, 0.0);
+        }
+        restarts
+    }
+
     /// Counts an iteration, after which the stage is `settled` or not. Returns whether ε changed.
     pub(super) fn step(&mut self, settled: bool) -> bool {
         self.iterations_here += 1;
         let change = if settled {
             self.ceiling = 0.0;
             -self.rung.min(1)
-        } else if self.iterations_here >= PATIENCE && self.stage_epsilon() * FACTOR < self.ceiling {
+        } else if self.iterations_here >= self.patience
+            && self.stage_epsilon() * FACTOR < self.ceiling
+        {
+            self.patience = LATER_PATIENCE;
             2
         } else {
             0
@@ -64,4 +111,9 @@ impl Ladder {
         }
         change != 0
     }
+}
+
+/// How many rungs `stage` is above `epsilon`.
+fn rung_of(stage: f64, epsilon: f64) -> f64 {
+    (stage.log(FACTOR) - epsilon.log(FACTOR)).max(0.0)
 }

@@ -3,10 +3,13 @@
 use sinkbridge_simd::{add_scaled, log_in_place};
 
 use super::aim::Aim;
+use super::ascent::KERNEL_NOISE;
+use super::promise::{Promise, Purpose};
 use super::verify::{Verified, verify};
-use super::{Budget, Problem, drive};
+use super::{Budget, Problem, drive_within, mirror};
 use crate::{
-    Coarse, Error, Geometry, Marginals, Options, Penalty, Progress, Solution, Start, Totals,
+    Coarse, Error, Geometry, Iterate, Marginals, Options, Penalty, Progress, Solution, Start,
+    Totals,
 };
 
 /// If corrections at their present rate would take more than this, the fine problem is iterated itself.
@@ -16,16 +19,20 @@ const START_TOLERANCE: f64 = 1e-4;
 const CORRECTION_SHARE: f64 = 0.003;
 
 const MOST_COARSE_PASSES: usize = 10_000;
+/// A correction that takes more is busy with stiff modes, which the fine problem does not share.
+const MOST_CORRECTING_PASSES: usize = 150;
 
 pub(super) enum Outcome {
-    Checked(Box<Solution>),
+    Checked(Box<Verified>),
     /// The fine iteration must go on from here.
-    Start(Start),
+    Start(Start, Promise),
 }
 
-/// A solution of the coarse problem for some `target_weights`, and the fine potential that it implies.
+/// A solution of the coarse problem, and the fine potential that it implies.
 struct Guide {
-    target_weights: Vec<f64>,
+    /// The column sums of the solution. A correction starts from these and not from its weights, so that the error
+    /// of the coarse solve is not taken for a fault of the coarse problem.
+    columns: Vec<f64>,
     solution: Solution,
     potential: Vec<f64>,
 }
@@ -49,19 +56,37 @@ impl Guide {
         // The caller sees its passes and can cancel, but they are not passes over the caller's pairs.
         let mut observer =
             |state: &Progress| budget.report(state.stage_epsilon, state.marginal_error);
-        let solution = match drive(geometry, &marginals, options, &mut observer) {
+        let inner = &mut Budget::new(&mut observer, 0.0, options.max_iterations);
+        let solution = match drive_within(geometry, &marginals, options, Purpose::Start, inner) {
             Err(Error::NotConverged { last, .. }) => *last,
             result => result?,
         };
         // The tilted weights and their potentials are what the driver iterates.
         let solution = Solution { relaxed: None, ..solution };
-        Ok(Self { potential: coarse.extend(&solution)?, target_weights, solution })
+        let weights = [solution.marginals.source_shares(), solution.marginals.target_shares()];
+        let iterate = Iterate::new(solution.epsilon, weights, &solution.target_potential);
+        let columns = geometry.pass(Iterate { neglect: KERNEL_NOISE, ..iterate })?.columns;
+        Ok(Self { potential: coarse.extend(&solution)?, columns, solution })
     }
 }
 
 /// Whether corrections can bring the coarse solution to the tolerance. If not, it only gives a start.
 pub(super) fn is_accurate(coarse: &dyn Coarse, problem: &Problem<'_>) -> bool {
     coarse.epsilon() <= problem.epsilon && problem.marginals.penalty.is_exact()
+}
+
+/// The range of the costs for a [`Promise`]. That of the coarse problem stands in for it, which spares a survey.
+fn range(
+    coarse: &dyn Coarse,
+    geometry: &mut dyn Geometry,
+    problem: &Problem<'_>,
+) -> Result<f64, Error> {
+    if problem.marginals.mirrored || problem.purpose == Purpose::Start {
+        return Ok(mirror::range(problem.epsilon));
+    }
+    let [a, b] = coarse.weights().map(Some);
+    let marginals = Marginals::with_totals(geometry.shape(), a, b, Totals::Normalize)?;
+    Ok(geometry.survey(&marginals)?.greatest_reduced_cost)
 }
 
 pub(super) fn solve_by_levels(
@@ -73,29 +98,29 @@ pub(super) fn solve_by_levels(
     let Problem { marginals, epsilon, options, .. } = *problem;
     let (weights, mut coarse_geometry) = (marginals.target_shares(), coarse.geometry());
     let aim = Aim::new(weights, marginals, epsilon);
-    let settings = |tolerance: f64, start| Options {
+    let promise = Promise::new(problem, range(coarse, coarse_geometry.as_mut(), problem)?);
+    let settings = |tolerance: f64, goal: f64, start: Option<Start>| Options {
         epsilon: Some(coarse.epsilon()),
-        tolerance: tolerance.max(0.1 * options.tolerance),
+        tolerance: tolerance.max(0.1 * goal),
+        max_iterations: if start.is_some() { MOST_CORRECTING_PASSES } else { MOST_COARSE_PASSES },
         start,
-        max_iterations: MOST_COARSE_PASSES,
         memory: options.memory,
     };
     let mut check = |potential: &[f64], budget: &mut Budget<'_>| {
-        let checked = verify(geometry, problem, potential)?;
+        let checked = verify(geometry, problem, &promise, potential)?;
         budget.offer(potential, epsilon);
         budget.count(epsilon, checked.solution.marginal_error);
         Ok::<_, Error>(checked)
     };
-    let is_over = |checked: &Verified, budget: &Budget<'_>| {
-        checked.solution.marginal_error <= options.tolerance || budget.stop.is_some()
-    };
+    let is_over =
+        |checked: &Verified, budget: &Budget<'_>| checked.passes() || budget.stop.is_some();
 
     let mut warm = None;
     if let Some(start) = &options.start {
         let potential = aim.centred(&start.potential);
         let checked = check(&potential, budget)?;
         if is_over(&checked, budget) {
-            return Ok(Outcome::Checked(checked.solution.into()));
+            return Ok(Outcome::Checked(checked.into()));
         }
         // One that is further off is worse than the coarse solution.
         warm = (checked.solution.marginal_error < 0.3).then_some((potential, checked));
@@ -105,11 +130,12 @@ pub(super) fn solve_by_levels(
         coarse_geometry.as_mut(),
         coarse.weights()[1].to_vec(),
         marginals.penalty,
-        &settings(START_TOLERANCE, None),
+        &settings(START_TOLERANCE, options.tolerance, None),
         budget,
     )?;
     if !is_accurate(coarse, problem) && budget.stop.is_none() {
-        return Ok(Outcome::Start(Start { potential: guide.potential, epsilon: coarse.epsilon() }));
+        let start = Start { potential: guide.potential, epsilon: coarse.epsilon() };
+        return Ok(Outcome::Start(start, promise));
     }
     let (mut potential, mut checked) = match warm {
         Some(warm) => warm,
@@ -131,18 +157,18 @@ pub(super) fn solve_by_levels(
             (checked.solution.marginal_error, ratios(weights, &checked.columns));
         log_in_place(&mut step);
         let changes = ratios(coarse.weights()[1], &coarse.restrict(&checked.columns));
-        let target_weights = guide
-            .target_weights
-            .iter()
-            .zip(changes)
-            .map(|(weight, change)| weight * change)
-            .collect();
+        let target_weights =
+            guide.columns.iter().zip(changes).map(|(weight, change)| weight * change).collect();
         let next = Guide::new(
             coarse,
             coarse_geometry.as_mut(),
             target_weights,
             marginals.penalty,
-            &settings(CORRECTION_SHARE * error, Some(Start::from(&guide.solution))),
+            &settings(
+                CORRECTION_SHARE * error,
+                error / checked.excess,
+                Some(Start::from(&guide.solution)),
+            ),
             budget,
         )?;
         let mut moved = potential.clone();
@@ -153,13 +179,12 @@ pub(super) fn solve_by_levels(
         let moved = aim.centred(&moved);
         let found = check(&moved, budget)?;
         let rate = (found.solution.marginal_error / error).min(1.0);
-        let is_slow = rate > 0.8
-            || found.solution.marginal_error * rate.powf(MOST_CORRECTIONS) > options.tolerance;
+        let is_slow = rate > 0.8 || found.excess * rate.powf(MOST_CORRECTIONS) > 1.0;
         if is_slow && !is_over(&found, budget) {
             let potential = if found.solution.marginal_error < error { moved } else { potential };
-            return Ok(Outcome::Start(Start { potential, epsilon }));
+            return Ok(Outcome::Start(Start { potential, epsilon }, promise));
         }
         (guide, potential, checked) = (next, moved, found);
     }
-    Ok(Outcome::Checked(checked.solution.into()))
+    Ok(Outcome::Checked(checked.into()))
 }

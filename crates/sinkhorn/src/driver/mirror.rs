@@ -10,6 +10,12 @@ use crate::{Error, Geometry, Iterate, Start};
 
 const MOST_PASSES: usize = 40;
 
+/// What stands for the range of the costs in a [`Promise`](super::promise::Promise). Each point can keep its mass,
+/// so none has to go further than the blur of the plan takes it.
+pub(super) fn range(epsilon: f64) -> f64 {
+    epsilon
+}
+
 /// A start for the iteration, or `None` if the costs are not of that kind.
 pub(super) fn settle(
     geometry: &mut dyn Geometry,

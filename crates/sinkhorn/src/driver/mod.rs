@@ -2,17 +2,21 @@
 
 pub(crate) mod aim;
 mod ascent;
+mod checks;
 mod iteration;
 mod ladder;
 mod levels;
 mod mirror;
 pub(crate) mod newton;
+pub(crate) mod promise;
 mod verify;
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use levels::Outcome;
+pub(crate) use promise::Purpose;
+use verify::Verified;
 
 use crate::{Error, Failure, Geometry, Marginals, Options, Penalty, Progress, Solution, Start};
 
@@ -28,6 +32,7 @@ pub fn drive(
         geometry,
         marginals,
         options,
+        Purpose::Solution,
         &mut Budget::new(observer, 0.0, options.max_iterations),
     )
 }
@@ -37,22 +42,14 @@ pub(crate) fn drive_within(
     geometry: &mut dyn Geometry,
     marginals: &Marginals,
     options: &Options,
+    purpose: Purpose,
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
-    marginals.check_shape(geometry.shape())?;
-    options.check(marginals.shape().1)?;
-    let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
-    let mut given = Cow::Borrowed(marginals);
-    if marginals.penalty.relative {
-        let unit = geometry.typical_cost(marginals)?;
-        let [source, target] = marginals.penalty.sides().map(|penalty| penalty * unit);
-        given.to_mut().penalty = Penalty { source, target, relative: false };
-        given.penalty.check()?;
-    }
+    let (epsilon, given) = with_defaults(geometry, marginals, options)?;
     budget.epsilon = epsilon;
     let mut marginals = Cow::Borrowed(&*given);
     loop {
-        let result = Problem { marginals: &marginals, given: &given, epsilon, options }
+        let result = Problem { marginals: &marginals, given: &given, epsilon, options, purpose }
             .solve(geometry, budget);
         // On a side with a penalty, a point with no partner just loses its mass.
         let rest = match &result {
@@ -68,6 +65,25 @@ pub(crate) fn drive_within(
     }
 }
 
+/// The ε of a solve, and its marginals with the penalties in units of cost. Fails on bad shapes or options.
+pub(crate) fn with_defaults<'a>(
+    geometry: &mut dyn Geometry,
+    marginals: &'a Marginals,
+    options: &Options,
+) -> Result<(f64, Cow<'a, Marginals>), Error> {
+    marginals.check_shape(geometry.shape())?;
+    options.check(marginals.shape().1)?;
+    let epsilon = options.epsilon.map_or_else(|| geometry.default_epsilon(marginals), Ok)?;
+    let mut given = Cow::Borrowed(marginals);
+    if marginals.penalty.relative {
+        let unit = geometry.typical_cost(marginals)?;
+        let [source, target] = marginals.penalty.sides().map(|penalty| penalty * unit);
+        given.to_mut().penalty = Penalty { source, target, relative: false };
+        given.penalty.check()?;
+    }
+    Ok((epsilon, given))
+}
+
 #[derive(Clone, Copy)]
 struct Problem<'a> {
     /// Those that were `given`, less any points that cannot move.
@@ -75,6 +91,7 @@ struct Problem<'a> {
     given: &'a Marginals,
     epsilon: f64,
     options: &'a Options,
+    purpose: Purpose,
 }
 
 /// The count of the passes, and the reason to stop once there is one.
@@ -158,13 +175,12 @@ impl Problem<'_> {
         let outcome =
             coarse.map(|coarse| levels::solve_by_levels(geometry, coarse.as_ref(), self, budget));
         match outcome.transpose()? {
-            Some(Outcome::Checked(solution)) => self.verdict(
-                *solution,
-                budget.stop.unwrap_or(Failure::PrecisionLimit),
-                false,
-                budget,
-            ),
-            Some(Outcome::Start(start)) => iteration::iterate(geometry, self, Some(start), budget),
+            Some(Outcome::Checked(check)) => {
+                self.verdict(*check, budget.stop.unwrap_or(Failure::PrecisionLimit), false, budget)
+            }
+            Some(Outcome::Start(start, promise)) => {
+                iteration::iterate(geometry, self, Some((start, promise)), budget)
+            }
             None => iteration::iterate(geometry, self, None, budget),
         }
     }
@@ -179,17 +195,17 @@ impl Problem<'_> {
         Some(start)
     }
 
-    /// A checked `solution` as a success, or as a failure for this `reason`.
+    /// The solution of a `check` as a success, or as a failure for this `reason`.
     fn verdict(
         &self,
-        solution: Solution,
+        check: Verified,
         reason: Failure,
         may_be_infeasible: bool,
         budget: &mut Budget<'_>,
     ) -> Result<Solution, Error> {
-        let solution = Solution { history: std::mem::take(&mut budget.history), ..solution };
-        let tolerance = self.options.tolerance;
-        if solution.marginal_error <= tolerance {
+        let (passes, tolerance) = (check.passes(), self.options.tolerance);
+        let solution = Solution { history: std::mem::take(&mut budget.history), ..check.solution };
+        if passes {
             return Ok(solution);
         }
         Err(Error::NotConverged { reason, tolerance, may_be_infeasible, last: Box::new(solution) })

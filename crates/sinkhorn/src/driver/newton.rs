@@ -9,9 +9,9 @@ use sinkbridge_kernels::abandonable;
 use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
 use super::Budget;
-use super::ascent::Ascent;
+use super::ascent::{Ascent, Point};
 use crate::tilt::tilted;
-use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, SparsePlan};
+use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, Selection, SparsePlan};
 
 /// The passes over which the rate is measured.
 const WINDOW: usize = 10;
@@ -26,6 +26,14 @@ const ENTRY_WORK: f64 = 600.0;
 const LEAST_WORK: f64 = 10_000.0;
 /// A factorisation that is allowed less is too short to be worth interrupting.
 const LONG_WORK: f64 = 1e8;
+
+/// The most entries of a row that a step takes in, tried in turn until one is affordable. Without a limit it is
+/// Newton's step. With one, it leaves out the rows that spread widely, as in the bulk of a cloud, where Sinkhorn steps
+/// do well. It is then a preconditioner for the few points that hang on by a few pairs, as in a heavy tail.
+const ROW_LENGTHS: [Option<usize>; 3] = [None, Some(16), Some(3)];
+/// An error that is spread evenly at random holds 64% of the columns by this measure, and a slow mode of the bulk
+/// about half.
+const FEW_COLUMNS: f64 = 0.25;
 
 /// A geometry's own directions are used below this error, and solved until this share of it is left.
 const NEAR: f64 = 0.3;
@@ -48,7 +56,9 @@ pub(super) struct Newton {
     proven: bool,
     /// The work of the geometry's own last direction, which each pass is taken to bear.
     inner_work: f64,
-    pub(super) memory: usize,
+    memory: usize,
+    /// The place in [`ROW_LENGTHS`] of the present run.
+    thinning: usize,
 }
 
 impl Newton {
@@ -62,6 +72,7 @@ impl Newton {
             proven: false,
             inner_work: 0.0,
             memory,
+            thinning: 0,
         }
     }
 
@@ -144,6 +155,7 @@ impl Newton {
                 if allowed.is_nan() || allowed < self.cost {
                     return Ok(());
                 }
+                self.thinning = 0;
                 (0, error, allowed)
             }
         };
@@ -151,11 +163,11 @@ impl Newton {
         if ascent.is_backtracking() && steps <= PATIENCE {
             return Ok(());
         }
-        let direction = if steps <= PATIENCE {
-            self.direction(geometry, iterate, ascent, allowed)?
-        } else {
-            None
-        };
+        let mut direction = None;
+        while direction.is_none() && steps <= PATIENCE && self.may_try(ascent.best()) {
+            direction = self.direction(geometry, iterate, ascent, allowed)?;
+            self.thinning += usize::from(direction.is_none());
+        }
         match direction {
             Some(direction) => {
                 ascent.propose(direction);
@@ -164,6 +176,15 @@ impl Newton {
             None => (self.run, self.proven, self.cost) = (None, false, 2.0 * allowed),
         }
         Ok(())
+    }
+
+    /// Whether there is a row length left to try at `point`. A run of steps with short rows begins only if the error
+    /// sits on few columns.
+    fn may_try(&self, point: &Point<'_>) -> bool {
+        self.thinning < ROW_LENGTHS.len()
+            && (self.thinning == 0
+                || self.credit == 0.0
+                || point.share_of_columns_in_error() < FEW_COLUMNS)
     }
 
     /// `None` if it would take more than the work `allowed`, or fails.
@@ -176,8 +197,11 @@ impl Newton {
     ) -> Result<Option<Vec<f64>>, Error> {
         let best = ascent.best();
         // Links weaker than the error do not hold anything back yet.
-        let least_share = (0.01 * best.error).clamp(1e-13, 1e-4);
-        let most_entries = ((allowed / ENTRY_WORK) as usize).min(self.memory / 64);
+        let selection = Selection {
+            least_share: (0.01 * best.error).clamp(1e-13, 1e-4),
+            per_row: ROW_LENGTHS[self.thinning],
+            most: ((allowed / ENTRY_WORK) as usize).min(self.memory / 64),
+        };
         let target_weights = &ascent.aim.weights(&best.potential).0;
         let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };
         let mut rows = iterate.source_weights.to_vec();
@@ -186,20 +210,26 @@ impl Newton {
             rows = tilted(&rows, &sums.listed_potential(rows.len()), iterate.tilt).0;
         }
         let level = Iterate { source_weights: &rows, tilt: 0.0, ..iterate };
-        let Some(mut plan) = geometry.sparse_plan(level, least_share, most_entries)? else {
+        let Some(mut plan) = geometry.sparse_plan(level, selection)? else {
             return Ok(None);
         };
         // A penalty stiffens the diagonal of its side. The system is then that of the damped potential.
         let dampings = [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping];
         rows.iter_mut().for_each(|weight| *weight /= dampings[0]);
         add_scaled(&mut plan.columns, dampings[1].recip() - 1.0, target_weights);
-        let (residuals, radius) = (&best.residuals, ascent.radius());
+        // Where rows were left out, the past moves take care of the slow modes among them.
+        let [moved, residuals] = &match selection.per_row {
+            Some(_) => ascent.extrapolated(),
+            None => [Vec::new(), best.residuals.clone()],
+        };
+        let radius = ascent.radius();
         let Some((mut direction, work)) =
             solve(&plan, &rows, residuals, radius, allowed, self.memory)
         else {
             return Ok(None);
         };
         direction.iter_mut().for_each(|entry| *entry /= dampings[1]);
+        add_scaled(&mut direction, 1.0, moved);
         self.cost = 6.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
         Ok(Some(direction))
     }

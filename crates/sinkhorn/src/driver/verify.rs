@@ -5,6 +5,7 @@ use sinkbridge_simd::l1_distance;
 
 use super::Problem;
 use super::aim::lifted;
+use super::promise::{Figures, Promise};
 use crate::marginals::Weights;
 use crate::precision::{magnitude, rounding_bound};
 use crate::relaxed::Relaxed;
@@ -18,11 +19,20 @@ const LEAST_EXACT_SHARE: f64 = 1e-250;
 pub(super) struct Verified {
     pub(super) solution: Solution,
     pub(super) columns: Vec<f64>,
+    /// By what factor the error is too large for the tolerance or the promises.
+    pub(super) excess: f64,
+}
+
+impl Verified {
+    pub(super) fn passes(&self) -> bool {
+        self.excess <= 1.0
+    }
 }
 
 pub(super) fn verify(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
+    promise: &Promise,
     potential: &[f64],
 ) -> Result<Verified, Error> {
     let (Problem { marginals, epsilon, .. }, tolerance) = (*problem, problem.options.tolerance);
@@ -57,6 +67,7 @@ pub(super) fn verify(
         source_potential: f,
         target_potential: g,
         relaxed: None,
+        centred: None,
         epsilon,
         fitted_epsilon: epsilon,
         value: sums.source_value + target_value,
@@ -72,7 +83,12 @@ pub(super) fn verify(
     } else {
         Relaxed::attach(&mut solution, [problem.given, marginals], means, size);
     }
-    Ok(Verified { solution, columns: sums.columns })
+    let aim = solution.marginals.target_shares();
+    let residuals = Vec::from_iter(aim.iter().zip(&sums.columns).map(|(aim, sum)| aim - sum));
+    let promised = promise.excess(potential, aim, &residuals, Figures::of(&solution));
+    // An error that is NaN counts as infinite.
+    let excess = (solution.marginal_error / tolerance).min(f64::INFINITY).max(promised);
+    Ok(Verified { solution, columns: sums.columns, excess })
 }
 
 /// Brings a solution for shares to the totals, and adds the rounding to its error. Its potentials have

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 pub use coarse::Coarse;
 pub(crate) use coarse::{ACCURATE_SPREAD, LEAST_GAIN, USEFUL_SPREAD};
-pub use pass::{ExactPass, Iterate, PassSums, SparsePlan};
+pub use pass::{ExactPass, Iterate, PassSums, Selection, SparsePlan};
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::{Error, Marginals, Side, Solution};
@@ -107,13 +107,11 @@ pub trait Geometry {
         Ok(None)
     }
 
-    /// The entries of the plan that are at least `least_share` of the lesser of their two weights, or
-    /// `None` if they are more than `most`. With them the driver can make Newton steps. The iterate has no tilt.
+    /// The entries of the plan in a `selection`, or `None` if they are too many. With them the driver can make Newton steps. The iterate has no tilt.
     fn sparse_plan(
         &mut self,
         _iterate: Iterate<'_>,
-        _least_share: f64,
-        _most: usize,
+        _selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
         Ok(None)
     }

@@ -160,6 +160,18 @@ pub struct ExactPass {
     pub uncertainty: f64,
 }
 
+/// Which entries of a plan to list for a Newton step.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// An entry must be at least this share of the lesser of its two weights.
+    pub least_share: f64,
+    /// If given, a row lists only so many of its largest entries, and none if even the largest is less than an
+    /// even share among so many.
+    pub per_row: Option<usize>,
+    /// If there are more entries than this in all, there is no list.
+    pub most: usize,
+}
+
 /// The large entries of the plan of an [`Iterate`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SparsePlan {

@@ -108,6 +108,10 @@ impl Costs for Recorder<'_> {
         self.costs.natural_epsilon()
     }
 
+    fn precision(&self) -> f64 {
+        self.costs.precision()
+    }
+
     fn structure(&self) -> Structure<'_> {
         self.costs.structure()
     }

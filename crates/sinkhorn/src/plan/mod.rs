@@ -17,6 +17,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 
 use crate::blocks::{Blocks, added, joined};
+use crate::centring::Centred;
 use crate::marginals::{masked, support};
 use crate::{Costs, Error, Solution, Structure};
 
@@ -30,7 +31,9 @@ const CHECKED_ROWS: usize = 4;
 /// [`Grid`](crate::Grid) of several axes the two products form only four rows.
 pub struct Plan<'a, C: ?Sized> {
     solution: &'a Solution,
-    costs: &'a C,
+    pub(crate) costs: Centred<&'a C>,
+    /// What centring the costs took from the value of the solution.
+    taken: f64,
     /// g, with −∞ for absent targets.
     target_potential: Vec<f64>,
     /// The weights b.
@@ -75,11 +78,13 @@ impl Row<'_> {
 }
 
 impl<'a, C: Costs + ?Sized> Plan<'a, C> {
-    pub(crate) fn new(solution: &'a Solution, costs: &'a C) -> Self {
+    pub(crate) fn new(whole: &'a Solution, costs: &'a C) -> Self {
+        let (solution, centring) = whole.for_costs(costs);
         let target = &solution.marginals.target;
         Self {
             solution,
-            costs,
+            costs: Centred::new(costs, centring),
+            taken: centring.map_or(0.0, |_| whole.value - solution.value),
             target_potential: masked(&solution.target_potential, &target.shares),
             target_weights: target.values(),
             checksums: solution.checksums.as_ref().and_then(|own| own.rows_for(costs)),
@@ -171,7 +176,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     pub fn check_costs(&self) -> Result<(), Error> {
         if let Some(solved) = self.checksums {
             let rows = Vec::from_iter(0..solved.len());
-            let find = |rows: &mut &[usize]| checksums_of(self.costs, rows);
+            let find = |rows: &mut &[usize]| checksums_of(&self.costs, rows);
             if self.blocks.fold(rows.chunks(self.blocks.rows), find, joined).as_deref()
                 != Some(solved)
             {

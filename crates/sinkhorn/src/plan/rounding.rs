@@ -97,6 +97,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         };
         let blur = mass * self.solution.epsilon * entropy(a).min(entropy(b));
         let lower = dual.max(self.solution.value - blur);
+        let [lower, upper] = [lower, upper].map(|bound| bound + self.taken);
         Ok(RoundedPlan { lower, upper, factors: [x, y], remainders: [r, lack] })
     }
 }

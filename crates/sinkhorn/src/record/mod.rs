@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use reader::{ANY, ERROR, FLAG, KNOWN_ERROR, NOT_NEGATIVE, POSITIVE, Reader};
 use sinkbridge_kernels::Error as InputError;
 
+use crate::centring::{CentredSolution, Centring};
 use crate::plan::Checksums;
 use crate::{Barycenter, Error, Marginals, Progress, Solution};
 
@@ -76,6 +77,21 @@ impl Solution {
                 ],
             );
         }
+        if let Some(CentredSolution { centring, solution }) = self.centred.as_deref() {
+            write(
+                &mut record,
+                [
+                    match centring {
+                        Centring::Centres(centres) => ("centres", centres.concat()),
+                        Centring::Level(level) => ("level", vec![*level]),
+                    },
+                    ("centred_source_potential", solution.source_potential.clone()),
+                    ("centred_target_potential", solution.target_potential.clone()),
+                    ("centred_value", vec![solution.value]),
+                    ("centred_transport_cost", vec![solution.transport_cost]),
+                ],
+            );
+        }
         record
     }
 
@@ -94,6 +110,7 @@ impl Solution {
             source_potential: reader.sized("source_potential", sources, reader.potentials)?,
             target_potential: reader.sized("target_potential", targets, reader.potentials)?,
             relaxed: relaxed.map(Box::new),
+            centred: None,
             epsilon: reader.number("epsilon", POSITIVE)?,
             fitted_epsilon: reader.number("fitted_epsilon", NOT_NEGATIVE)?,
             value: reader.number("value", reader.figures)?,
@@ -109,7 +126,23 @@ impl Solution {
             if row_error.is_nan() { !marginal_error.is_finite() } else { marginal_error >= 0.0 };
         let requirement = "not negative, and known just if row_error is";
         InputError::check_scalar("marginal_error", marginal_error, requirement, fits)?;
-        Ok(solution)
+        let Some(centring) = reader.centring()? else { return Ok(solution) };
+        let centred = Self {
+            source_potential: reader.sized(
+                "centred_source_potential",
+                sources,
+                reader.potentials,
+            )?,
+            target_potential: reader.sized(
+                "centred_target_potential",
+                targets,
+                reader.potentials,
+            )?,
+            value: reader.number("centred_value", reader.figures)?,
+            transport_cost: reader.number("centred_transport_cost", reader.figures)?,
+            ..solution.clone()
+        };
+        Ok(centring.holding(solution, centred))
     }
 }
 

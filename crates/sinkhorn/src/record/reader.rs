@@ -3,6 +3,7 @@
 use sinkbridge_kernels::{Error as InputError, Position};
 
 use super::{DENSE_CHECKSUMS, GIVEN, MarginalNames, Record, SPARSE_CHECKSUMS};
+use crate::centring::Centring;
 use crate::marginals::Weights;
 use crate::plan::Checksums;
 use crate::relaxed::Relaxed;
@@ -104,6 +105,16 @@ impl<'a> Reader<'a> {
         }
         let rows = self.sized(name, sources, WHOLE)?.into_iter().map(|row| row as u64).collect();
         Ok(Some(Checksums { is_sparse, rows }))
+    }
+
+    pub(super) fn centring(&self) -> Result<Option<Centring>, InputError> {
+        if self.record.contains_key("level") {
+            return Ok(Some(Centring::Level(self.number("level", FINITE)?)));
+        }
+        let Some(centres) = self.record.get("centres") else { return Ok(None) };
+        let mut source = self.sized("centres", centres.len().next_multiple_of(2), FINITE)?;
+        let target = source.split_off(source.len() / 2);
+        Ok(Some(Centring::Centres([source, target])))
     }
 
     pub(super) fn marginals(&self, names: MarginalNames) -> Result<Marginals, InputError> {

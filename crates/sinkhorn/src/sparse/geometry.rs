@@ -8,13 +8,14 @@ use sinkbridge_kernels::Error as InputError;
 use super::kernel::Kernel;
 use super::{RUN, SparseCosts, conjugate, runs};
 use crate::blocks::{GATHER_WORK, joined, lowest};
+use crate::default_epsilon::{sparse_epsilon, sparse_typical_cost};
 use crate::geometry::check_minima;
 use crate::marginals::{masked, support};
 use crate::median::median;
 use crate::scalings::{DRIFT_LIMIT, Scalings};
 use crate::{
-    Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSystem, PassSums, Solution,
-    SparsePlan, Survey,
+    Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSystem, PassSums, Selection,
+    Solution, SparsePlan, Survey,
 };
 
 /// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
@@ -108,12 +109,12 @@ impl Geometry for Sparse<'_> {
 
     fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error> {
         marginals.check_shape(self.shape())?;
-        Ok(self.costs.default_epsilon(marginals))
+        Ok(sparse_epsilon(self.costs, marginals))
     }
 
     fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
         marginals.check_shape(self.shape())?;
-        Ok(self.costs.typical_cost(marginals))
+        Ok(sparse_typical_cost(self.costs, marginals))
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
@@ -169,10 +170,13 @@ impl Geometry for Sparse<'_> {
     fn sparse_plan(
         &mut self,
         iterate: Iterate<'_>,
-        least_share: f64,
-        most: usize,
+        Selection { least_share, per_row, most }: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
+        // The rows are short already, and conjugate gradients take over where a factor is too dear.
+        if per_row.is_some() {
+            return Ok(None);
+        }
         let most = most.clamp(1, MOST_FACTORED_ENTRIES);
         let (ExactPass { sums, .. }, entries) = self.costs.pass(iterate, least_share, most);
         Ok((entries.len() <= most).then_some(SparsePlan {

@@ -4,7 +4,6 @@ mod conjugate;
 mod geometry;
 mod kernel;
 mod rows;
-mod spread;
 
 use std::borrow::Cow;
 use std::ops::Range;

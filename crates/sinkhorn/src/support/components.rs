@@ -2,6 +2,7 @@
 //! are the pairs between different strong components of the moves that one plan allows.
 
 use super::flow::Flow;
+use crate::driver::promise::point_excess;
 use crate::{Costs, Error, Marginals, Solution, SparseCosts, Start};
 
 /// Mass on a pair is rounding if it is below this share of the lesser of its weights.
@@ -17,7 +18,7 @@ pub(super) struct Components {
 
 impl Components {
     /// Tarjan's search, without recursion.
-    pub(super) fn of(flow: Flow<'_>, marginals: &Marginals) -> Self {
+    pub(super) fn of(flow: &Flow<'_>, marginals: &Marginals) -> Self {
         let shares = [marginals.source_shares(), marginals.target_shares()].concat();
         let (mut labels, mut sizes) = (vec![UNSEEN; shares.len()], Vec::new());
         // The place in `open` of the earliest node that each is known to reach.
@@ -87,6 +88,16 @@ impl Components {
             *share *= totals[label][0] / totals[label][1];
         }
         met
+    }
+
+    /// Whether some point is far from its own weight in `marginals`: as a column of those that can be `met`, or
+    /// because it is alone, and so has no mass placed.
+    pub(super) fn wrongs_a_point(&self, marginals: &Marginals, met: &Marginals) -> bool {
+        let [wanted, found] =
+            [marginals, met].map(|own| own.source_shares().iter().chain(own.target_shares()));
+        found.zip(wanted).zip(&self.labels).any(|((&found, &wanted), &label)| {
+            point_excess(if self.sizes[label] > 1 { found } else { 0.0 }, wanted) > 1.0
+        })
     }
 
     /// A start for all the `costs`, from the `solution` without the forced zeros. The potential of each

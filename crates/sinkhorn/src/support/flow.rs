@@ -178,6 +178,11 @@ impl<'a> Flow<'a> {
         if left <= (tolerance / 4.0).max(ROUNDING) {
             return Ok(left > ROUNDING);
         }
+        Err(self.blame(marginals))
+    }
+
+    /// The error that names the rows whose mass is left over, and the only columns that they can reach.
+    pub(super) fn blame(&self, marginals: &Marginals) -> Error {
         // All that the excess can reach is full. Rounding leaves crumbs, which are not to blame.
         let least = 1e-6 * self.excess.iter().copied().fold(0.0, f64::max);
         let mut is_stuck = Vec::from_iter(self.excess.iter().map(|&excess| excess > least));
@@ -194,6 +199,6 @@ impl<'a> Flow<'a> {
         };
         let mass = total(&points, marginals.source_shares());
         let capacity = total(&partners, marginals.target_shares());
-        Err(Error::Infeasible { side: Side::Source, points, partners, mass, capacity })
+        Error::Infeasible { side: Side::Source, points, partners, mass, capacity }
     }
 }

@@ -7,7 +7,8 @@ mod flow;
 use components::Components;
 use flow::Flow;
 
-use crate::driver::{Budget, drive_within};
+use crate::driver::promise::is_promised;
+use crate::driver::{Budget, Purpose, drive_within};
 use crate::sparse::Sparse;
 use crate::{
     Costs, Error, Failure, Marginals, Options, Solution, SparseCosts, Start, Structure, geometry_of,
@@ -25,22 +26,24 @@ pub(crate) fn solve(
     costs: &dyn Costs,
     marginals: &Marginals,
     options: &Options,
+    mut purpose: Purpose,
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
     let pairs = match costs.structure() {
         Structure::Sparse(sparse) => sparse.count(),
         _ => costs.shape().0.saturating_mul(costs.shape().1),
     };
-    let attempt = |options: &Options, budget: &mut Budget<'_>| {
+    let attempt = |options: &Options, purpose, budget: &mut Budget<'_>| {
         drive_within(
             geometry_of(costs, options.epsilon, options.memory).as_mut(),
             marginals,
             options,
+            purpose,
             budget,
         )
     };
     budget.patience = if pairs <= FEW_PAIRS { 1 } else { PATIENCE };
-    let last = match attempt(options, budget) {
+    let last = match attempt(options, purpose, budget) {
         Err(Error::NotConverged { may_be_infeasible: true, reason, last, .. })
             if reason != Failure::Cancelled =>
         {
@@ -65,26 +68,35 @@ pub(crate) fn solve(
         let flow = Flow::greatest(sparse, marginals);
         let misses = flow.check(marginals, options.tolerance)?;
         budget.is_feasible = true;
-        let components = Components::of(flow, marginals);
+        let components = Components::of(&flow, marginals);
+        let met = components.rebalanced(marginals);
+        if misses && is_promised(options.tolerance) && components.wrongs_a_point(marginals, &met) {
+            return Err(flow.blame(marginals));
+        }
+        drop(flow);
         let kept = components.without_forced_zeros(sparse)?;
         if kept.is_some() || misses {
             // Even a slight miss would send the potentials, and with them the value, off without bound.
-            let met = components.rebalanced(marginals);
             let inner = Options { start: None, tolerance: options.tolerance / 4.0, ..options };
             let solved = match drive_within(
                 &mut Sparse::new(kept.as_ref().unwrap_or(sparse)),
                 &met,
                 &inner,
+                purpose,
                 budget,
             ) {
                 Err(Error::NotConverged { last, .. }) => *last,
-                result => result?,
+                // The promises hold for the marginals that can be met, and no plan comes nearer to the given ones.
+                result => {
+                    purpose = Purpose::Start;
+                    result?
+                }
             };
             options.start = Some(components.separated(sparse, &solved, options.tolerance));
             budget.resume(solved.history);
         }
     }
-    attempt(&options, budget)
+    attempt(&options, purpose, budget)
 }
 
 /// `None` if they are more than `most`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::fit::Run;
 use super::projection::total;
 use super::target::{Target, describe};
 use super::{Error, Problem};
@@ -28,8 +29,8 @@ impl Problem {
         Ok(mass)
     }
 
-    /// Fails if two margins differ so much on their shared axes that no table is within `tolerance`.
-    pub(super) fn check_overlaps(&self, mass: f64, tolerance: f64) -> Result<(), Error> {
+    /// Fails if two margins differ so much on their shared axes that no table is a success of the `run`.
+    pub(super) fn check_overlaps(&self, run: &Run<'_>) -> Result<(), Error> {
         let pairs = (0..self.targets.len()).flat_map(|j| (0..j).map(move |i| [i, j]));
         for pair in pairs.map(|pair| pair.map(|margin| &self.targets[margin])) {
             let shared = pair[0].shared_axes(pair[1]);
@@ -38,10 +39,13 @@ impl Problem {
             }
             let sums = sums_over(&shared, pair);
             let gap = |[first, second]: &[f64; 2]| (first - second).abs();
-            if sums.values().map(gap).sum::<f64>() / mass > tolerance.max(ROUNDING)
-                && let Some((key, totals)) =
-                    sums.into_iter().min_by(|x, y| gap(&y.1).total_cmp(&gap(&x.1)))
-            {
+            let are_apart =
+                sums.values().map(gap).sum::<f64>() / run.mass > run.tolerance.max(ROUNDING);
+            // A fit can meet the two half way, so each may be off by what a success allows.
+            let wrong = sums
+                .into_iter()
+                .filter(|(_, [first, second])| are_apart || run.excess(*first, *second) > 2.0);
+            if let Some((key, totals)) = wrong.min_by(|x, y| gap(&y.1).total_cmp(&gap(&x.1))) {
                 return Err(Error::MarginsDisagree {
                     margins: pair.map(|target| target.name.clone()),
                     place: describe(&self.axes, shared.into_iter().zip(key)),

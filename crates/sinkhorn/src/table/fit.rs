@@ -6,13 +6,15 @@ use sinkbridge_simd::l1_distance;
 
 use super::target::Target;
 use super::{Error, Problem, Stop, cycles};
+use crate::driver::promise::{is_promised, point_excess};
 use crate::options::check_limits;
 use crate::{Failure, Totals, uses_threads};
 
 /// The settings of a fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
-    /// The bound on [`Fit::marginal_error`]. The default is 1e-6.
+    /// The bound on [`Fit::marginal_error`]. At the default of 1e-6 or below, each total must also be right to 1e-3
+    /// of itself.
     pub tolerance: f64,
     /// The most iterations to make, each of which visits every margin. The default is 10,000.
     pub max_iterations: usize,
@@ -64,6 +66,8 @@ pub(super) struct Run<'a> {
     /// The grand total of each margin.
     pub(super) mass: f64,
     pub(super) tolerance: f64,
+    /// Whether each total must also be right relative to its own size.
+    judges_each_total: bool,
     pub(super) max_iterations: usize,
     pub(super) iterations: usize,
     pub(super) observer: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
@@ -76,8 +80,31 @@ impl Run<'_> {
         targets.iter().zip(sums).map(|margin| error(margin) / self.mass).collect()
     }
 
-    pub(super) fn is_met(&self, targets: &[Target], sums: &[Vec<f64>]) -> bool {
+    /// By what factor `found` is further from the total that is `wanted` than a success allows.
+    pub(super) fn excess(&self, found: f64, wanted: f64) -> f64 {
+        if self.judges_each_total {
+            point_excess(found / self.mass, wanted / self.mass)
+        } else {
+            0.0
+        }
+    }
+
+    /// The margin and the entry that is furthest from its own total, if that is further than a success allows.
+    fn wronged_entry(&self, targets: &[Target], sums: &[Vec<f64>]) -> Option<(usize, usize)> {
+        let entries = targets.iter().zip(sums).enumerate().flat_map(|(margin, (target, sums))| {
+            let pairs = sums.iter().zip(&target.totals).enumerate();
+            pairs.map(move |(entry, (&sum, &total))| (self.excess(sum, total), (margin, entry)))
+        });
+        let wronged = entries.filter(|(excess, _)| *excess > 1.0);
+        wronged.max_by(|x, y| x.0.total_cmp(&y.0)).map(|(_, place)| place)
+    }
+
+    fn is_within_tolerance(&self, targets: &[Target], sums: &[Vec<f64>]) -> bool {
         self.errors(targets, sums).iter().sum::<f64>() <= self.tolerance
+    }
+
+    pub(super) fn is_met(&self, targets: &[Target], sums: &[Vec<f64>]) -> bool {
+        self.is_within_tolerance(targets, sums) && self.wronged_entry(targets, sums).is_none()
     }
 }
 
@@ -107,12 +134,18 @@ impl Problem {
             // A rounding is sure to exist once the margins miss less than one unit in all.
             tolerance = tolerance.min(0.5 / mass);
         }
-        self.check_overlaps(mass, tolerance)?;
+        let run = &mut Run {
+            mass,
+            tolerance,
+            judges_each_total: is_promised(tolerance),
+            max_iterations,
+            iterations: 0,
+            observer: &mut observer,
+        };
+        self.check_overlaps(run)?;
         let needs_solver = self.needs_solver();
         self.clear_empty_entries()?;
 
-        let run =
-            &mut Run { mass, tolerance, max_iterations, iterations: 0, observer: &mut observer };
         let (mut sums, mut reason) = match needs_solver {
             true => self.solve_two_way(run)?,
             false => cycles::fit(&mut self, run),
@@ -147,16 +180,19 @@ impl Problem {
     }
 
     fn not_converged(self, sums: &[Vec<f64>], reason: Stop, run: &Run<'_>) -> Error {
-        let margin = place_of_greatest(run.errors(&self.targets, sums));
-        let (own, totals) = (&sums[margin], &self.targets[margin].totals);
-        let entry =
-            place_of_greatest(own.iter().zip(totals).map(|(sum, total)| (sum - total).abs()));
+        let wronged = run.wronged_entry(&self.targets, sums);
+        let wronged = wronged.filter(|_| run.is_within_tolerance(&self.targets, sums));
+        let (margin, entry) = wronged.unwrap_or_else(|| {
+            let margin = place_of_greatest(run.errors(&self.targets, sums));
+            let pairs = sums[margin].iter().zip(&self.targets[margin].totals);
+            (margin, place_of_greatest(pairs.map(|(sum, total)| (sum - total).abs())))
+        });
         Error::NotConverged {
             reason,
             tolerance: run.tolerance,
             worst: self.entries(margin, vec![entry]),
-            found: own[entry],
-            wanted: totals[entry],
+            found: sums[margin][entry],
+            wanted: self.targets[margin].totals[entry],
             last: Box::new(self.into_fit(sums, run)),
         }
     }

@@ -10,7 +10,7 @@ use super::tiling::{Tiling, View};
 use crate::blocks::{Blocks, COMPUTED_WORK, added, joined, lowest};
 use crate::marginals::{masked, support};
 use crate::tilt::Leaning;
-use crate::{Costs, ExactPass, Iterate, PassSums, SparsePlan};
+use crate::{Costs, ExactPass, Iterate, PassSums, Selection, SparsePlan};
 
 /// A row whose exponents all lie this close together has a sum so near 1 that its logarithm,
 /// multiplied by a large ε, would lose the digits of the potential.
@@ -26,11 +26,35 @@ struct Part {
     entries: Vec<(usize, usize, f64)>,
 }
 
-/// Which entries of the plan to list, and how many more may be.
+/// Which entries of the plan to list, and how many have been.
 struct Listing {
-    least_share: f64,
-    most: usize,
+    selection: Selection,
     count: AtomicUsize,
+}
+
+impl Selection {
+    /// The columns to list of a row with this `weight`, whose `entries` sum to `total`. The targets have the
+    /// weights `b`.
+    fn columns(&self, entries: &[f64], total: f64, weight: f64, b: &[f64]) -> Vec<usize> {
+        let per_row = self.per_row.unwrap_or(usize::MAX);
+        let even_share = total / per_row as f64;
+        if !entries
+            .chunks(64)
+            .any(|part| part.iter().fold(false, |any, &entry| any | (entry >= even_share)))
+        {
+            return Vec::new();
+        }
+        let unit = self.least_share * total / weight;
+        let mut marks = Marks::new(b.len());
+        marks.add_above(entries, &Vec::from_iter(b.iter().map(|b| b.min(weight) * unit)), 0.0);
+        let mut columns = marks.take();
+        if columns.len() > per_row {
+            columns.select_nth_unstable_by(per_row, |&i, &j| entries[j].total_cmp(&entries[i]));
+            columns.truncate(per_row);
+            columns.sort_unstable();
+        }
+        columns
+    }
 }
 
 pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>) -> ExactPass {
@@ -47,12 +71,11 @@ pub(super) fn sparse_plan(
     costs: &dyn Costs,
     tiling: &Tiling,
     iterate: Iterate<'_>,
-    least_share: f64,
-    most: usize,
+    selection: Selection,
 ) -> Option<SparsePlan> {
-    let listing = Listing { least_share, most, count: AtomicUsize::new(0) };
+    let listing = Listing { selection, count: AtomicUsize::new(0) };
     let Part { sums, entries, .. } = all_parts(costs, tiling, iterate, Some(&listing));
-    (listing.count.into_inner() <= most).then_some(SparsePlan {
+    (listing.count.into_inner() <= selection.most).then_some(SparsePlan {
         entries,
         columns: sums.columns,
         work: sums.work,
@@ -68,7 +91,9 @@ fn all_parts(
     let potential = masked(iterate.target_potential, iterate.target_weights);
     let iterate = Iterate { target_potential: &potential, ..iterate };
     let work = |rows: &mut &[usize]| {
-        if listing.is_some_and(|listing| listing.count.load(Ordering::Relaxed) > listing.most) {
+        if listing
+            .is_some_and(|listing| listing.count.load(Ordering::Relaxed) > listing.selection.most)
+        {
             return Part::default();
         }
         tiling.view(costs, rows, iterate, |view| {
@@ -103,7 +128,7 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         potential: vec![f64::NAN; rows.len()],
         ..Part::default()
     };
-    let (mut least, mut leaning) = (Vec::new(), Leaning::new(view.iterate.tilt));
+    let mut leaning = Leaning::new(view.iterate.tilt);
     let mut entries = vec![0.0; b.len()];
     view.costs.visit_rows(rows, &mut |position, costs| {
         let best = greatest_surplus(g, costs);
@@ -126,16 +151,10 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         add_scaled(&mut pass.sums.columns, weight / row.mass, &entries);
         pass.sums.transport_cost += weight * (row.cost / row.mass);
         if let Some(listing) = listing.filter(|_| weight > 0.0) {
-            let (mut marks, factor) = (Marks::new(b.len()), weight / row.mass);
-            least.clear();
-            least.extend(b.iter().map(|b| b.min(weight) * (listing.least_share / factor)));
-            marks.add_above(&entries, &least, 0.0);
-            pass.entries.extend(
-                marks
-                    .take()
-                    .into_iter()
-                    .map(|column| (rows[position], column, factor * entries[column])),
-            );
+            let columns = listing.selection.columns(&entries, row.mass, weight, b);
+            let entry =
+                |column: usize| (rows[position], column, weight / row.mass * entries[column]);
+            pass.entries.extend(columns.into_iter().map(entry));
         }
     });
     if let Some(listing) = listing {

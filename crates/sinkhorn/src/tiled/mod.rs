@@ -18,8 +18,8 @@ use crate::clouds::RoughClouds;
 use crate::default_epsilon::{default_epsilon, typical_cost};
 use crate::geometry::check_minima;
 use crate::{
-    Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Solution, SparsePlan,
-    Structure, Survey,
+    Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, PassSums, Selection, Solution,
+    SparsePlan, Structure, Survey,
 };
 
 /// Passes may use costs whose errors are up to this share of ε.
@@ -46,6 +46,10 @@ impl<C: Costs> Tiled<C> {
             rough: OnceLock::new(),
             stored: StoredKernel::new(memory),
         }
+    }
+
+    pub(crate) fn costs(&self) -> &C {
+        &self.costs
     }
 
     fn tiling(&self) -> &Tiling {
@@ -103,11 +107,10 @@ impl<C: Costs> Geometry for Tiled<C> {
     fn sparse_plan(
         &mut self,
         iterate: Iterate<'_>,
-        least_share: f64,
-        most: usize,
+        selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
-        Ok(exact::sparse_plan(&self.costs, self.tiling(), iterate, least_share, most))
+        Ok(exact::sparse_plan(&self.costs, self.tiling(), iterate, selection))
     }
 
     fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {

@@ -188,3 +188,38 @@ fn tiny_grids_and_outliers_converge_by_default() {
         }
     }
 }
+
+#[test]
+fn the_default_epsilon_resolves_the_inputs() {
+    let grid = Grid::unit(&[64, 64]).unwrap();
+    let square = |first: usize, side: usize| {
+        let is_lit = |cell: usize| {
+            [cell / 64, cell % 64].iter().all(|at| (first..first + side).contains(at))
+        };
+        Vec::from_iter((0..64 * 64).map(|cell| f64::from(is_lit(cell))))
+    };
+    for (side, debias) in [(1, None), (1, Some(false)), (12, None)] {
+        let options = BarycenterOptions { debias, ..<_>::default() };
+        let found = barycenter(&grid, &[&square(10, side), &square(50, side)], &options).unwrap();
+        assert_close(&found.histogram, &square(30, side), 0.02, "the square between");
+    }
+}
+
+#[test]
+fn the_barycenter_of_equal_inputs_is_that_input() {
+    let [points, _] = clouds(1, (400, 1), 2);
+    let (cloud, input) = (
+        PointClouds::new(points.as_ref(), points.as_ref()).unwrap(),
+        Problem::random(2, (400, 1), 1.0).a,
+    );
+    let (matrix, grids) =
+        (dense(&cloud), [&[400][..], &[20, 20]].map(|shape| Grid::unit(shape).unwrap()));
+    for costs in
+        [&cloud as &dyn Costs, &CostMatrix::new(matrix.as_ref()).unwrap(), &grids[0], &grids[1]]
+    {
+        let found = barycenter(costs, &[&input, &input], &<_>::default()).unwrap();
+        let error: f64 =
+            found.histogram.iter().zip(&input).map(|(got, want)| (got - want).abs()).sum();
+        assert!(error < 0.01, "{error}");
+    }
+}

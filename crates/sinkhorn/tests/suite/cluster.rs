@@ -220,3 +220,22 @@ fn a_block_may_be_very_light() {
         (problem.penalised(Penalty::both(1.0)), Wire::new(&costs, &[0, 5, 10]));
     problem.assert_optimal(&solve_on(&mut wire, &costs, &marginals, &at(0.01)).unwrap(), 1e-6);
 }
+
+#[test]
+fn clouds_far_apart_are_centred_on_the_blocks_too() {
+    let [x, y] = crate::well_posed::lattice_clouds(1, (30, 20), 2);
+    let (marginals, shift) = (Marginals::uniform(30, 20).unwrap(), 2f64.powi(26));
+    let [near, far] = [0.0, shift].map(|shift| {
+        let costs = MetricClouds::new(x.as_ref(), y.map(|y| y + shift).as_ref(), Metric::default())
+            .unwrap();
+        let mut wire = Wire::new(&costs, &[0, 7, 19]);
+        let mut cluster = Cluster::new(&costs, &mut wire);
+        let solution =
+            cluster.solve(&marginals, &Options { tolerance: 1e-11, ..at(0.01) }).unwrap();
+        let [back, forth] = [Side::Source, Side::Target]
+            .map(|side| cluster.means(&solution, side, None, None).unwrap());
+        let product = cluster.apply(&solution, y.as_ref()).unwrap() * 30.0;
+        [back, forth.map(|y| y - shift), product].map(|found| entries(found.as_ref())).concat()
+    });
+    assert_close(&far, &near, 1e-7, "maps and a product");
+}

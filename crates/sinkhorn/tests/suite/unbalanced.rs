@@ -78,9 +78,12 @@ fn a_relative_penalty_follows_the_unit_of_the_costs() {
     let [first, second] = [problem.clone(), scaled]
         .map(|problem| problem.relaxed(penalty, &Options::default()).unwrap());
     assert_close(&[first.mass()], &[second.mass()], 1e-6, "mass");
-    let mut costs = entries(problem.cost.as_ref());
-    costs.sort_by(f64::total_cmp);
-    assert_close(&[first.penalty().source], &[costs[249].midpoint(costs[250])], 1e-15, "unit");
+    // The unit is the median of the costs, each by the weight of its pair.
+    let weight_where = |holds: fn(&f64, &f64) -> bool| {
+        let counts = |i, j| f64::from(holds(&problem.cost[(i, j)], &first.penalty().source));
+        faer::Mat::from_fn(25, 20, |i, j| problem.a[i] * problem.b[j] * counts(i, j)).sum()
+    };
+    assert!(weight_where(f64::lt) <= 0.5 && weight_where(f64::gt) <= 0.5);
 }
 
 #[test]
