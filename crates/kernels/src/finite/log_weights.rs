@@ -20,11 +20,13 @@ pub(super) fn check_unit_total(
 
 /// The largest term, and the logarithm of the sum relative to it. `None` if all weights are 0.
 fn peak_and_excess(logs: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
-    let peak = logs.clone().fold(f64::NEG_INFINITY, f64::max);
-    (peak > f64::NEG_INFINITY).then(|| (peak, logs.map(|x| (x - peak).exp()).sum::<f64>().ln()))
+    // `f64::max` would pass over NaN.
+    let higher = |peak: f64, log: f64| if log > peak || log.is_nan() { log } else { peak };
+    let peak = logs.clone().fold(f64::NEG_INFINITY, higher);
+    (peak != f64::NEG_INFINITY).then(|| (peak, logs.map(|x| (x - peak).exp()).sum::<f64>().ln()))
 }
 
-/// log Σ exp(`logs`), without overflow or underflow. It is −∞ for an empty sum.
+/// log Σ exp(`logs`), without overflow or underflow. It is −∞ for an empty sum, and NaN if a term is.
 pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
     match peak_and_excess(logs) {
         None => f64::NEG_INFINITY,

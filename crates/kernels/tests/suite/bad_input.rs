@@ -4,7 +4,7 @@ use rand::rngs::ChaCha8Rng;
 use sinkbridge_golden::assert_refused;
 use sinkbridge_kernels::{
     Compose, Conjugate, Coupling, FiniteJoint, FiniteKernel, FiniteMeasure, MarkovKernel, Measure,
-    Transition,
+    Transition, log_sum_exp,
 };
 
 #[test]
@@ -48,4 +48,12 @@ fn mismatched_spaces_are_refused() {
 fn a_joint_law_beyond_any_memory_is_refused() {
     let wide = FiniteMeasure::uniform(1 << 23).unwrap();
     assert_refused(FiniteJoint::independent(&wide, &wide), "the joint law would take");
+}
+
+#[test]
+fn a_sum_with_a_nan_is_nan() {
+    for other in [f64::NAN, f64::NEG_INFINITY, 0.0, f64::INFINITY] {
+        assert!(log_sum_exp([f64::NAN, other].into_iter()).is_nan());
+        assert!(log_sum_exp([other, f64::NAN].into_iter()).is_nan());
+    }
 }
