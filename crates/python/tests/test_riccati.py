@@ -99,3 +99,9 @@ def test_weights_computed_in_float32_are_accepted():
     rough = mixing.T @ q.astype("f4") @ mixing
     want = riccati.solve_dare(a, b, a.T @ q @ a, r)
     assert_allclose(riccati.solve_dare(a, b, rough, r), want, atol=1e-5 * abs(want).max())
+
+
+def test_cheap_control():
+    found = riccati.solve_dare([[1, 1e-3], [0, 1]], np.eye(2), [[1, 2], [2, 4]], 1e-8 * np.eye(2))
+    expected = [[1.0000000020003779, 2.0000000040018113], [2.0000000040018113, 4.000000008008096]]
+    assert_allclose(found, expected, rtol=1e-14)

@@ -63,7 +63,7 @@ impl Ties<'_> {
     /// Powers of two d_i that balance D⁻¹AD, D⁻¹b and Dc.
     ///
     /// The balanced system does not depend on the units it came in, but for the rounding of d.
-    fn balanced_units(&self) -> Vec<f64> {
+    pub(crate) fn balanced_units(&self) -> Vec<f64> {
         let Self { time, transition, driven, observed, is_covariance } = *self;
         let size = transition.nrows();
         let rate = match time {

@@ -95,7 +95,11 @@ class GeneralMap:
         Raises numpy.linalg.LinAlgError if there is none.
         """
     def then(self, other: GeneralMap) -> GeneralMap:
-        """This map followed by `other`. Raises ValueError if their sizes differ."""
+        """This map followed by `other`. Raises ValueError if their sizes differ.
+
+        Unless both are powers of one map, the result keeps only rounded coefficients. A call that
+        their rounding would decide raises numpy.linalg.LinAlgError.
+        """
     def power(self, n: int) -> GeneralMap:
         """The map of `n` steps. Applying it is as accurate as `iterate`.
 

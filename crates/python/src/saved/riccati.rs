@@ -54,14 +54,17 @@ impl Saved for GeneralMap {
             "s" => to_rows(py, root.information()),
             "r" => to_rows(py, root.noise()),
             "steps" => steps,
+            "rounded" => root.is_rounded(),
         ))
     }
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let [a, s, r] = [state.matrix("a")?, state.matrix("s")?, state.matrix("r")?];
         let steps = state.0.get_item("steps")?.map_or(Ok(1), |steps| steps.extract())?;
+        let is_rounded = state.0.get_item("rounded")?.map_or(Ok(false), |flag| flag.extract())?;
         let build = |par| {
             let root = riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)?;
+            let root = if is_rounded { root.rounded() } else { root };
             if steps == 1 { Ok(root) } else { root.power(steps) }
         };
         dense(state.py(), a.nrows(), build).map(Self)

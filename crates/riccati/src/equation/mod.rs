@@ -9,6 +9,7 @@ mod certify;
 mod diagnose;
 mod expansion;
 mod frame;
+mod outputs;
 mod problem;
 mod search;
 mod stabilisable;
@@ -70,6 +71,11 @@ impl RiccatiEquation<'_> {
     pub fn solve_continuous(&self, par: Par) -> Result<RiccatiSolution, Error> {
         problem::solve(Time::Continuous, self, par)
     }
+
+    /// S, or the zeros that stand for it.
+    fn cross_weight(&self) -> MatRef<'_, f64> {
+        self.s.unwrap_or(MatRef::from_repeated_ref(&0.0, self.b.nrows(), self.b.ncols()))
+    }
 }
 
 /// The stabilising solution of a [`RiccatiEquation`].
@@ -86,7 +92,7 @@ pub struct RiccatiSolution {
 
 impl RiccatiSolution {
     /// The solution whose parts were found earlier, as the methods of these names give them. Fails unless
-    /// their shapes fit.
+    /// they are finite, their shapes fit, and X is symmetric.
     pub fn from_parts(
         [matrix, gain, closed_loop]: [Mat<f64>; 3],
         residual: f64,
@@ -94,8 +100,12 @@ impl RiccatiSolution {
         par: Par,
     ) -> Result<Self, Error> {
         let size = dense::check_square("x", matrix.as_ref())?;
-        dense::check_shape("the gain", gain.as_ref(), (gain.nrows(), size))?;
-        dense::check_shape("the closed loop", closed_loop.as_ref(), (size, size))?;
+        dense::check_symmetric("x", matrix.as_ref(), size)?;
+        dense::check_matrix("the gain", gain.as_ref(), (gain.nrows(), size))?;
+        dense::check_matrix("the closed loop", closed_loop.as_ref(), (size, size))?;
+        if !(0.0..f64::INFINITY).contains(&residual) {
+            return Err(Error::scalar("the residual", residual, "finite and not negative"));
+        }
         Ok(Self { matrix, gain, closed_loop, residual, time, par })
     }
 

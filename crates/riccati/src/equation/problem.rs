@@ -2,6 +2,7 @@ use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, Fault, Lu, power_of_two_below};
 
 use super::expansion::Expansion;
+use super::outputs::OutputForm;
 use super::{RiccatiEquation, RiccatiSolution};
 use crate::balance::{Ties, reciprocals, rescale, root_sizes};
 use crate::error::finite;
@@ -22,6 +23,46 @@ pub(super) struct Problem {
     pub(super) state_units: Vec<f64>,
 }
 
+/// The sizes that the units of an equation are chosen from.
+pub(super) struct Scales {
+    pub(super) input_units: Vec<f64>,
+    /// How strongly the inputs, in those units, move each state.
+    driven: Vec<f64>,
+    /// How strongly the cost weighs each state.
+    observed: Vec<f64>,
+}
+
+impl Scales {
+    fn new(time: Time, equation: &RiccatiEquation<'_>) -> Self {
+        let (RiccatiEquation { a, b, q, r, .. }, s) = (*equation, equation.cross_weight());
+        let (mut observed, mut costs) = (root_sizes(q), root_sizes(r));
+        if time == Time::Discrete {
+            for (k, cost) in costs.iter_mut().enumerate() {
+                *cost = cost_with_effect(*cost, a, b.subcols(k, 1), &observed);
+            }
+        }
+        let input_units =
+            Vec::from_iter(costs.iter().map(|&cost| power_of_two_below(cost).recip()));
+        let largest = |matrix: MatRef<'_, f64>, i| {
+            let entries = matrix.row(i).iter().zip(&input_units);
+            entries.map(|(entry, unit)| f64::abs(entry * unit)).fold(0.0, f64::max)
+        };
+        let driven = Vec::from_iter((0..a.nrows()).map(|i| largest(b, i)));
+        observed.iter_mut().enumerate().for_each(|(i, size)| *size += largest(s, i));
+        Self { input_units, driven, observed }
+    }
+
+    pub(super) fn ties<'a>(&'a self, time: Time, transition: MatRef<'a, f64>) -> Ties<'a> {
+        Ties {
+            time,
+            transition,
+            driven: &self.driven,
+            observed: &self.observed,
+            is_covariance: false,
+        }
+    }
+}
+
 /// Checks `equation`, balances it and solves it.
 pub(super) fn solve(
     time: Time,
@@ -33,33 +74,37 @@ pub(super) fn solve(
     dense::check_matrix("b", b, (states, inputs))?;
     let q = dense::check_symmetric("q", equation.q, states)?;
     let r = dense::check_symmetric("r", equation.r, inputs)?;
-    let s = equation.s.unwrap_or(MatRef::from_repeated_ref(&0.0, states, inputs));
-    dense::check_matrix("s", s, (states, inputs))?;
+    dense::check_matrix("s", equation.cross_weight(), (states, inputs))?;
 
-    let mut observed = root_sizes(q.as_ref());
-    let mut costs = root_sizes(r.as_ref());
-    if time == Time::Discrete {
-        for (k, cost) in costs.iter_mut().enumerate() {
-            *cost = cost_with_effect(*cost, a, b.subcols(k, 1), &observed);
+    let checked = RiccatiEquation { q: q.as_ref(), r: r.as_ref(), ..*equation };
+    let scales = Scales::new(time, &checked);
+    match OutputForm::new(time, &checked, &scales, par) {
+        Some(form) => {
+            let equation = form.equation();
+            form.restore(solve_balanced(time, &equation, &Scales::new(time, &equation), par)?)
         }
+        None => solve_balanced(time, &checked, &scales, par),
     }
-    let input_units: Vec<_> = costs.iter().map(|&cost| power_of_two_below(cost).recip()).collect();
-    let largest = |matrix: MatRef<'_, f64>, i| {
-        (0..inputs).map(|k| f64::abs(matrix[(i, k)] * input_units[k])).fold(0.0, f64::max)
-    };
-    let driven: Vec<_> = (0..states).map(|i| largest(b, i)).collect();
-    observed.iter_mut().enumerate().for_each(|(i, size)| *size += largest(s, i));
+}
 
+fn solve_balanced(
+    time: Time,
+    equation: &RiccatiEquation<'_>,
+    scales: &Scales,
+    par: Par,
+) -> Result<RiccatiSolution, Error> {
+    let (RiccatiEquation { a, b, q, r, .. }, s) = (*equation, equation.cross_weight());
+    let input_units = &scales.input_units;
     let in_units = |state_units: &[f64]| {
         let inverses = reciprocals(state_units);
         let balanced =
             |rows, matrix, columns| finite("the scaling", rescale(rows, matrix, columns));
         let problem = Problem {
             a: balanced(&inverses, a, state_units)?,
-            b: balanced(&inverses, b, &input_units)?,
-            q: balanced(state_units, q.as_ref(), state_units)?,
-            r: balanced(&input_units, r.as_ref(), &input_units)?,
-            s: balanced(state_units, s, &input_units)?,
+            b: balanced(&inverses, b, input_units)?,
+            q: balanced(state_units, q, state_units)?,
+            r: balanced(input_units, r, input_units)?,
+            s: balanced(state_units, s, input_units)?,
             time,
             pole: 1.0,
             par,
@@ -71,10 +116,8 @@ pub(super) fn solve(
         Ok((problem.solve()?, problem))
     };
     let residual = |(found, problem): &(Expansion, Problem)| problem.given_residual(found);
-    let ties =
-        Ties { time, transition: a, driven: &driven, observed: &observed, is_covariance: false };
-    let (found, problem) = ties.solve(in_units, residual)?;
-    problem.solution(found, &input_units)
+    let (found, problem) = scales.ties(time, a).solve(in_units, residual)?;
+    problem.solution(found, input_units)
 }
 
 impl Problem {

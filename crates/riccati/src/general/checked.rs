@@ -15,6 +15,9 @@ use crate::doubling::Coefficients;
 /// How far two runs may differ, for each row of the matrices.
 const TOLERANCE: f64 = 5e-13;
 
+/// How far a disturbance of rounded coefficients, which is some ten times their rounding, may move a result.
+const ROUNDED_TOLERANCE: f64 = 1e-7;
+
 /// The relative distance from P∞ within which a deviation is found as a product.
 const NEAR: f64 = 1e-2;
 
@@ -48,21 +51,14 @@ impl GeneralMap {
             return Ok(start.clone());
         }
         let task = Task { start, map: &self.root, steps, goal, par };
-        // The longest numbers are too slow for large matrices, above all if the result really overflows.
-        let size = self.dimension();
-        let is_worth_more =
-            |stop: &Stop| size <= if matches!(stop, Stop::Inexact) { 200 } else { 30 };
-        let mut end = task
-            .agreed::<f64>()
-            .or_else(|_| task.agreed::<LongFloat<2>>())
-            .or_else(
-                |stop| if is_worth_more(&stop) { task.agreed::<LongFloat<6>>() } else { Err(stop) },
-            )
-            .or_else(|stop| if size <= 30 { task.agreed::<LongFloat<20>>() } else { Err(stop) })
-            .map_err(|stop| match stop {
-                Stop::Overflow => Error::Overflow { what },
-                Stop::Inexact => Error::PrecisionLost { what },
-            })?;
+        let mut end = task.solve()?;
+        if self.is_rounded {
+            let mut run = Run::disturbed(0, par);
+            let (start, map) = (&run.load::<f64>(start), &run.load::<f64>(&self.root));
+            let other = Task { start, map, ..task }.solve()?;
+            goal.compare(&end, &other, ROUNDED_TOLERANCE)
+                .map_err(|_| Error::PrecisionLost { what })?;
+        }
         if matches!(goal, Goal::Iterate | Goal::Map) {
             end.noise = semi_definite(what, end.noise, par)?;
         }
@@ -95,6 +91,28 @@ impl Goal<'_> {
             Self::Deviation(_) => "the deviation",
         }
     }
+
+    /// Fails unless the parts that it names are the same in two results, within the `tolerance`.
+    fn compare(
+        self,
+        first: &Coefficients,
+        second: &Coefficients,
+        tolerance: f64,
+    ) -> Result<(), Stop> {
+        let transitions =
+            || Units::Largest.compare(&first.transition, &second.transition, tolerance);
+        let noises = |units: Units| units.compare(&first.noise, &second.noise, tolerance);
+        match self {
+            Self::Iterate => noises(Units::Deviations),
+            Self::Deviation(_) => noises(Units::Largest),
+            Self::Product => transitions(),
+            Self::Map => {
+                transitions()?;
+                Units::Deviations.compare(&first.information, &second.information, tolerance)?;
+                noises(Units::Deviations)
+            }
+        }
+    }
 }
 
 struct Task<'a> {
@@ -106,6 +124,24 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
+    /// The result in the first precision that is enough.
+    fn solve(&self) -> Result<Coefficients, Error> {
+        let (what, size) = (self.goal.name(), self.map.noise.nrows());
+        // The longest numbers are too slow for large matrices, above all if the result really overflows.
+        let is_worth_more =
+            |stop: &Stop| size <= if matches!(stop, Stop::Inexact) { 200 } else { 30 };
+        self.agreed::<f64>()
+            .or_else(|_| self.agreed::<LongFloat<2>>())
+            .or_else(
+                |stop| if is_worth_more(&stop) { self.agreed::<LongFloat<6>>() } else { Err(stop) },
+            )
+            .or_else(|stop| if size <= 30 { self.agreed::<LongFloat<20>>() } else { Err(stop) })
+            .map_err(|stop| match stop {
+                Stop::Overflow => Error::Overflow { what },
+                Stop::Inexact => Error::PrecisionLost { what },
+            })
+    }
+
     /// The result of a plain run, if disturbed ones are close to it.
     fn agreed<T: Precision>(&self) -> Result<Coefficients, Stop> {
         let end = self.run::<T>(Run::plain(self.par))?;
@@ -126,21 +162,11 @@ impl Task<'_> {
             return Err(Stop::Inexact);
         }
         let [result, rival] = [end, other].map(|end| end.converted(T::narrow));
-        match self.goal {
-            Goal::Iterate => Units::Deviations.compare(&result.noise, &rival.noise)?,
-            Goal::Deviation(_) => Units::Largest.compare(&result.noise, &rival.noise)?,
-            Goal::Product => {
-                Units::Largest.compare(&result.transition, &rival.transition)?;
-                // Any two products agree if both underflow, so then their next factors must too.
-                if result.transition.norm_max() < TINY {
-                    Units::Largest.compare(&self.next_loop(end)?, &self.next_loop(other)?)?;
-                }
-            }
-            Goal::Map => {
-                Units::Largest.compare(&result.transition, &rival.transition)?;
-                Units::Deviations.compare(&result.information, &rival.information)?;
-                Units::Deviations.compare(&result.noise, &rival.noise)?;
-            }
+        let tolerance = TOLERANCE * result.noise.nrows() as f64;
+        self.goal.compare(&result, &rival, tolerance)?;
+        // Any two products agree if both underflow, so then their next factors must too.
+        if matches!(self.goal, Goal::Product) && result.transition.norm_max() < TINY {
+            Units::Largest.compare(&self.next_loop(end)?, &self.next_loop(other)?, tolerance)?;
         }
         Ok(())
     }
@@ -189,7 +215,7 @@ enum Units {
 }
 
 impl Units {
-    fn compare(self, first: &Mat<f64>, second: &Mat<f64>) -> Result<(), Stop> {
+    fn compare(self, first: &Mat<f64>, second: &Mat<f64>, tolerance: f64) -> Result<(), Stop> {
         if !(first.is_all_finite() && second.is_all_finite()) {
             return Err(Stop::Overflow);
         }
@@ -199,7 +225,6 @@ impl Units {
             Self::Deviations => first[(i, i)].abs(),
         };
         let units = Vec::from_iter((0..size).map(|i| square(i).max(TINY).sqrt()));
-        let tolerance = TOLERANCE * size as f64;
         let is_close =
             |i, j| (first[(i, j)] - second[(i, j)]).abs() <= tolerance * units[i] * units[j];
         let agree = (0..size).all(|j| (0..size).all(|i| is_close(i, j)));

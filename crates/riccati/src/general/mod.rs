@@ -40,6 +40,8 @@ pub struct GeneralMap {
     /// applied, so jumps use these.
     root: Arc<Coefficients>,
     count: u64,
+    /// Whether `root` was computed, and so only stands for a map to within its rounding.
+    is_rounded: bool,
     par: Par,
 }
 
@@ -66,7 +68,7 @@ impl GeneralMap {
 
     fn of(coefficients: Coefficients, par: Par) -> Self {
         let root = Arc::new(coefficients);
-        Self { coefficients: root.clone(), root, count: 1, par }
+        Self { coefficients: root.clone(), root, count: 1, is_rounded: false, par }
     }
 
     /// The number of rows of the matrices that it maps.
@@ -124,14 +126,28 @@ impl GeneralMap {
 
     /// This map followed by `next`. Fails if their sizes differ, or as [`power`](Self::power) does.
     ///
-    /// Two powers of one map give a power of it. Any other result is the map of its rounded
-    /// coefficients.
+    /// Two powers of one map give a power of it. Any other result keeps only its rounded
+    /// coefficients, and is [`rounded`](Self::rounded).
     pub fn then(&self, next: &Self) -> Result<Self, Error> {
         dense::check_shape("the next map", next.transition(), self.transition().shape())?;
-        if self.root == next.root {
+        if self.root == next.root && self.is_rounded == next.is_rounded {
             return self.power_of_root(self.count.checked_add(next.count));
         }
-        Ok(Self::of(next.jump(&self.coefficients, 1, Goal::Map)?, self.par))
+        let is_rounded = self.is_rounded || self.count > 1 || next.is_rounded;
+        let composed =
+            Self { is_rounded, ..next.clone() }.jump(&self.coefficients, 1, Goal::Map)?;
+        Ok(Self::of(composed, self.par).rounded())
+    }
+
+    /// This map, with its coefficients taken as rounded and not as exact. A result that their rounding moves
+    /// by more than about 1e-8 then fails with [`Error::PrecisionLost`].
+    pub fn rounded(self) -> Self {
+        Self { is_rounded: true, ..self }
+    }
+
+    /// Whether it is [`rounded`](Self::rounded), as the composition of two different maps is.
+    pub fn is_rounded(&self) -> bool {
+        self.is_rounded
     }
 
     /// The map Ψⁿ of n `steps`. It remembers Ψ, so applying it is as accurate as
@@ -167,10 +183,17 @@ impl GeneralMap {
         let identity = Mat::identity(self.dimension(), self.dimension());
         let (a, b) = (map.transition.transpose(), factor.matrix());
         let dual = RiccatiEquation { a, b, q: map.noise.as_ref(), r: identity.as_ref(), s: None };
-        match dual.solve_discrete(self.par) {
-            Err(Error::NotStabilisable | Error::Marginal { .. }) => Err(Error::NoFixedPoint),
-            result => result.map(|solution| solution.into_matrix()),
+        let fixed = match dual.solve_discrete(self.par) {
+            Err(Error::NotStabilisable | Error::Marginal { .. }) => {
+                return Err(Error::NoFixedPoint);
+            }
+            result => result?.into_matrix(),
+        };
+        if self.is_rounded {
+            // A step from there fails if the rounding of the coefficients decides it.
+            self.jump(&state_at(0.0, fixed.clone()), 1, Goal::Iterate)?;
         }
+        Ok(fixed)
     }
 
     fn check_covariance(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {

@@ -264,3 +264,74 @@ fn threads_agree_with_one_thread() {
     let solve = |par| equation.solve_discrete(par).unwrap().into_matrix();
     assert_near(&solve(faer::Par::rayon(2)), &solve(faer::Par::Seq), 1e-12);
 }
+
+/// Two integrators, of which the cost weighs only the output x₁ + 2x₂, with inputs of the cost `price`.
+fn cheap_control(time: Time, price: f64) -> System {
+    let still = f64::from(time == Discrete);
+    let q = mat![[1.0, 2.0], [2.0, 4.0]];
+    System::new(mat![[still, 1e-3], [0.0, still]], identity(2), q, identity(2) * price)
+}
+
+#[test]
+fn cheap_control_of_one_output_is_solved() {
+    // The first columns of X and K, by doubling with 90 digits.
+    for (time, price, x, k) in [
+        (
+            Discrete,
+            1e-4,
+            [1.00002000337745, 2.0000400173142925],
+            [0.20003377449902, 0.39997310915013],
+        ),
+        (
+            Discrete,
+            1e-8,
+            [1.0000000020003779, 2.0000000040018113],
+            [0.20003777713968, 0.39998111042976],
+        ),
+        (
+            Discrete,
+            1e-14,
+            [1.000000000000002, 2.000000000000004],
+            [0.20003777754000, 0.39998111123000],
+        ),
+        (
+            Continuous,
+            1e-8,
+            [4.4721359127704565e-5, 8.94427193111372e-5],
+            [4472.1359127705, 8944.2719311137],
+        ),
+        (
+            Continuous,
+            1e-14,
+            [4.47213595495735e-8, 8.94427191002027e-8],
+            [4472135.9549574, 8944271.9100203],
+        ),
+    ] {
+        let found = cheap_control(time, price).solve(time).unwrap();
+        for (got, want) in [(found.matrix(), x), (found.gain(), k)] {
+            assert_close(&[got[(0, 0)], got[(1, 0)]], &want, 1e-13 * want[0], "a first column");
+        }
+    }
+    // With free inputs, the one that leaves the output alone has no best gain.
+    assert_eq!(cheap_control(Discrete, 0.0).solve(Discrete).unwrap_err(), Error::SingularWeight);
+}
+
+#[test]
+fn a_cost_that_its_rounding_makes_indefinite_is_solved_as_the_singular_one() {
+    for (time, price) in [Discrete, Continuous].into_iter().flat_map(|t| [(t, 1e-9), (t, 1e-14)]) {
+        let exact = cheap_control(time, price);
+        let mut rounded = exact.clone();
+        rounded.q[(1, 1)] *= 1.0 - f64::EPSILON;
+        let units = [diagonal(&[1e-7, 3e5]), diagonal(&[1e7, 1.0 / 3e5])];
+        let found = rounded.transformed(&units[0], &units[1]).solve(time).unwrap();
+        assert_near(&(&units[1] * found.matrix() * &units[1]), &solution(&exact, time), 1e-13);
+        let gain = exact.solve(time).unwrap().gain().to_owned();
+        assert_near(&(found.gain() * &units[1]), &gain, 1e-12);
+    }
+}
+
+#[test]
+fn cheap_inputs_that_do_the_same_share_the_work() {
+    let twins = System::new(mat![[2.0]], mat![[1.0, 3.0]], identity(1), identity(2) * 1e-14);
+    assert_near(&twins.solve(Discrete).unwrap().gain().to_owned(), &mat![[0.2], [0.6]], 1e-13);
+}

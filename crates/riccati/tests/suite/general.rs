@@ -178,3 +178,30 @@ fn a_result_that_the_rounding_of_its_input_makes_indefinite_is_refused() {
     let lost = map.iterate(diagonal(&[1.0, -1e-17]).as_ref(), 30).unwrap_err();
     assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
 }
+
+#[test]
+fn a_composition_is_right_or_refused() {
+    // Neither map observes the growing mode, which lies off the axes.
+    let turn = mat![[0.6, 0.8], [-0.8, 0.6]];
+    let a = &turn * diagonal(&[2.0, 0.5]) * turn.transpose();
+    let seen = turn.col(1) * turn.col(1).transpose();
+    let [first, second] = [1.0, 2.0].map(|noise| map_of(&a, &seen, &(identity(2) * noise)));
+    let outcomes = [1, 5, 10, 15, 20, 25].map(|steps| {
+        let [first, second] = [&first, &second].map(|map| map.power(steps).unwrap());
+        let want = second.apply(first.apply(identity(2).as_ref()).unwrap().as_ref()).unwrap();
+        let found = first.then(&second).and_then(|both| both.apply(identity(2).as_ref()));
+        found.map(|found| assert_near(&found, &want, 1e-8))
+    });
+    assert!(outcomes[0].is_ok() && matches!(outcomes[5], Err(Error::PrecisionLost { .. })));
+}
+
+#[test]
+fn the_steps_of_a_varying_filter_compose() {
+    let step =
+        |k: i32| map_of(&mat![[1.0, 0.1], [f64::from(k).sin(), 0.9]], &only(2, 0), &only(2, 1));
+    let (mut whole, mut want) = (step(0), step(0).apply(identity(2).as_ref()).unwrap());
+    for k in 1..100 {
+        (whole, want) = (whole.then(&step(k)).unwrap(), step(k).apply(want.as_ref()).unwrap());
+    }
+    assert_near(&whole.apply(identity(2).as_ref()).unwrap(), &want, 1e-12);
+}
