@@ -9,6 +9,10 @@ use crate::{
 /// Cholesky can pass a singular matrix. If its scaled factor has a singular value below this, the eigenvalues decide.
 const DOUBTFUL: f64 = 1e-5;
 
+/// The rounding that a sum of many products can leave in a correlation. Equal terms, as of one-hot data,
+/// round the same way each time: a million of them leave up to about 100 units.
+const SUMMED_ROUNDING: f64 = 512.0 * f64::EPSILON;
+
 /// A square factor Y of a positive semi-definite matrix M = YY'.
 #[derive(Clone, Debug)]
 pub struct Factor {
@@ -21,7 +25,7 @@ impl Factor {
     ///
     /// Fails unless it is square, finite, not empty, and symmetric and positive semi-definite
     /// within rounding. It is judged after scaling to a unit diagonal, so diag(1, 1e-20) is
-    /// definite; eigenvalues from −1e-10 up to a few units of rounding then count as 0. A matrix that
+    /// definite; eigenvalues from −1e-10 up to about 1e-13 then count as 0. A matrix that
     /// fails this still passes as singular if it misses by no more than the rounding error of its
     /// largest entry, as diag(1, −1e-17) does.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
@@ -112,7 +116,7 @@ fn eigen_factor(
         return Err(Fault::Indefinite { eigenvalue: eigen.values[0] }.of(name));
     }
     // The root of an eigenvalue that is only noise would put errors of 1e-8 into the factor.
-    let noise = 4.0 * f64::EPSILON * eigen.values[size - 1];
+    let noise = SUMMED_ROUNDING + 4.0 * f64::EPSILON * eigen.values[size - 1];
     Ok(scale_rows(&roots, eigen.factor_above(noise).as_ref()))
 }
 

@@ -8,8 +8,11 @@ use crate::{MatrixError, gram, scale_rows, symmetric_eigen, symmetrise};
 const OWN_ROUNDINGS: f64 = 64.0;
 /// The same, in those of the largest entry.
 const COMMON_ROUNDINGS: f64 = 4.0;
+/// An eigenvalue of the correlations below this can be rounding alone: a covariance of one-hot data that
+/// is summed in `f32` has one of up to 70 units in place of 0.
+const LEAST_EIGENVALUE: f64 = 96.0 * f32::EPSILON as f64;
 
-/// `matrix` without the asymmetry and the negative eigenvalues that the rounding of `f32` explains. The
+/// `matrix` without the asymmetry and the eigenvalues near 0 that the rounding of `f32` explains. The
 /// other checks allow only for that of `f64`, and any larger fault is left for them to name.
 ///
 /// Fails only if the iteration for its eigenvalues does not converge.
@@ -35,16 +38,17 @@ pub fn without_single_rounding(
     symmetrise(mended.as_mut());
 
     // Each coordinate in its own units if that will do, so that small variances keep their digits.
-    for (units, roundings) in
-        [(own_units, OWN_ROUNDINGS), (vec![largest.sqrt(); size], COMMON_ROUNDINGS)]
-    {
+    for (units, roundings, floor) in [
+        (own_units, OWN_ROUNDINGS, LEAST_EIGENVALUE),
+        (vec![largest.sqrt(); size], COMMON_ROUNDINGS, 0.0),
+    ] {
         let scaled = Mat::from_fn(size, size, |i, j| mended[(i, j)] / units[i] / units[j]);
         let eigen = symmetric_eigen(name, scaled.as_ref(), par)?;
-        if eigen.values[0] >= 0.0 {
+        if eigen.values[0] >= floor {
             break;
         }
         if eigen.values[0] >= -roundings * rounding {
-            let factor = eigen.factor_above(-eigen.values[0]);
+            let factor = eigen.factor_above(floor.max(-eigen.values[0]));
             return Ok(gram(scale_rows(&units, factor.as_ref()).as_ref(), par));
         }
     }

@@ -34,6 +34,14 @@ pub enum Error {
         /// The marginal.
         side: &'static str,
     },
+    /// A part that was computed earlier does not belong with the others.
+    #[error("{part} does not fit: it must be {requirement}")]
+    Misfit {
+        /// The part.
+        part: &'static str,
+        /// What it must be.
+        requirement: &'static str,
+    },
     /// The iteration for a barycenter did not settle.
     #[error("the barycenter still moves by a relative {change:.1e} after {iterations} iterations")]
     NotConverged {
@@ -53,6 +61,15 @@ impl Error {
     /// The computed `value`, or [`Error::Overflow`] if it is not finite.
     pub(crate) fn finite(what: &'static str, value: f64) -> Result<f64, Self> {
         Self::check_range(what, MatRef::from_ref(&value)).map(|()| value)
+    }
+
+    /// Fails with [`Error::Misfit`] unless the `part` `fits` its `requirement`.
+    pub(crate) fn check_part(
+        part: &'static str,
+        requirement: &'static str,
+        fits: bool,
+    ) -> Result<(), Self> {
+        if fits { Ok(()) } else { Err(Self::Misfit { part, requirement }) }
     }
 
     /// Fails unless `argument` has the `expected` dimension.

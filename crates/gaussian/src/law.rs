@@ -1,12 +1,12 @@
 use std::f64::consts::TAU;
 
-use faer::{Col, ColRef, Mat, MatRef, Par, concat};
+use faer::{Col, ColRef, Mat, MatRef, Par, RowRef, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_dense::{self as dense, scale_rows};
-use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Sample};
+use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Position, Sample};
 
 use crate::checks::{check_points, check_room, check_vector};
 use crate::covariance::Support;
@@ -63,6 +63,17 @@ impl Gaussian {
     /// The law of greatest likelihood for `points`, one in each row. Its covariance divides by the
     /// total weight, not by n − 1. Fails on empty or non-finite input, or a negative weight.
     pub fn fit(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Self, Error> {
+        Self::fit_rounded(points, weights, f64::EPSILON)
+    }
+
+    /// As [`fit`](Self::fit), for `points` that carry this relative `rounding`, such as `f32::EPSILON`.
+    /// A linear relation that holds to that rounding, as between shares that sum to 1, counts as exact.
+    pub fn fit_rounded(
+        points: MatRef<'_, f64>,
+        weights: Option<&[f64]>,
+        rounding: f64,
+    ) -> Result<Self, Error> {
+        InputError::check_weights("rounding", [(Position::Scalar, rounding)])?;
         let (count, dimension) = points.shape();
         if count == 0 || dimension == 0 {
             return Err(InputError::Empty { argument: "points" }.into());
@@ -76,6 +87,7 @@ impl Gaussian {
             points.row((0..count).max_by(|&i, &j| shares[i].total_cmp(&shares[j])).unwrap_or(0));
         let mut offsets = Mat::from_fn(count, dimension, |i, j| points[(i, j)] - origin[j]);
         let shift = apply(offsets.transpose(), ColRef::from_slice(&shares));
+        let mean = origin.transpose() + &shift;
         let roots: Vec<f64> = shares.iter().map(|share| share.sqrt()).collect();
         for (column, shift) in offsets.col_iter_mut().zip(shift.iter()) {
             column
@@ -91,9 +103,10 @@ impl Gaussian {
             // its first column takes out the rounding of the mean.
             let stack = concat![[ColRef::from_slice(&roots).as_mat(), offsets]];
             let triangular = dense::triangular_factor(stack.as_ref());
-            covariance = Covariance::from_factor(triangular.get(1.., 1..).transpose().to_owned())?;
+            let factor = triangular.get(1.., 1..).transpose();
+            covariance = Covariance::from_factor(above_rounding(factor, mean.as_ref(), rounding)?)?;
         }
-        Self::with_covariance("the mean", origin.transpose() + shift, covariance)
+        Self::with_covariance("the mean", mean, covariance)
     }
 
     /// The number of coordinates.
@@ -188,6 +201,31 @@ impl Gaussian {
             f64::INFINITY
         })
     }
+}
+
+/// The `factor` of the covariance of some points about their `mean`, without the directions in which
+/// they spread no more than their relative `rounding` would make them.
+fn above_rounding(
+    factor: MatRef<'_, f64>,
+    mean: ColRef<'_, f64>,
+    rounding: f64,
+) -> Result<Mat<f64>, Error> {
+    if factor.ncols() == 0 {
+        return Ok(factor.to_owned());
+    }
+    let unit = |(row, mean): (RowRef<'_, f64>, &f64)| {
+        row.norm_l2().hypot(*mean).max(f64::MIN_POSITIVE).recip()
+    };
+    let units = Vec::from_iter(factor.row_iter().zip(mean.iter()).map(unit));
+    let svd = dense::svd("the covariance", scale_rows(&units, factor).as_ref(), Par::Seq)?;
+    // All the coordinates of a point can share one error, as that of the total that they were divided by.
+    let noise = rounding * (factor.nrows() as f64).sqrt();
+    let rank = svd.values.iter().take_while(|&&value| value > noise).count();
+    Ok(if rank == svd.values.len() {
+        factor.to_owned()
+    } else {
+        product(factor, svd.right.subcols(0, rank))
+    })
 }
 
 pub(crate) fn standard_normal<R: Rng + ?Sized>(dimension: usize, rng: &mut R) -> Col<f64> {

@@ -30,6 +30,7 @@
 //! # Ok::<(), sinkbridge_gaussian::Error>(())
 //! ```
 
+mod agreement;
 mod alignment;
 mod barycenter;
 mod bridge;

@@ -12,6 +12,9 @@ use crate::{Bridge, Error, GaussianKernel, Mixture};
 /// How far, in L1, the marginals of a given λ may be from the weights.
 const MARGINAL_SLACK: f64 = 1e-6;
 
+/// How far a given cost may be from the entropy of its bridge, relative to 1 plus that entropy.
+const COST_SLACK: f64 = 1e-6;
+
 /// The bridge P_ij from each component of one mixture to each of another, with its cost C_ij.
 #[derive(Clone, Debug)]
 pub struct ComponentBridges {
@@ -63,17 +66,9 @@ impl ComponentBridges {
     /// The coupling with the `weights` λ. Fails unless their row and column sums are the weights of
     /// the two mixtures within 1e-6. What they miss is made up, so that the marginals are exact.
     pub fn couple(self, weights: MatRef<'_, f64>) -> Result<MixtureCoupling, Error> {
-        dense::check_shape("lambda", weights, self.costs.shape())?;
-        InputError::check_weights("lambda", Position::of_matrix(weights))?;
+        self.check_weights(weights)?;
         let (rows, columns) =
             (self.source.weights().probabilities(), self.target.weights().probabilities());
-        let shortfalls = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {
-            matrix.row_iter().zip(aims).map(|(row, aim)| aim - row.sum()).collect()
-        };
-        let gaps = [shortfalls(weights, &rows), shortfalls(weights.transpose(), &columns)].concat();
-        let error: f64 = gaps.iter().map(|gap| gap.abs()).sum();
-        let is_near = error <= MARGINAL_SLACK;
-        InputError::check_scalar("the marginal error of lambda", error, "at most 1e-6", is_near)?;
 
         // Scale down what is over, and pair what is then short independently.
         let caps = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {
@@ -88,10 +83,32 @@ impl ComponentBridges {
             |i: usize, j: usize| weights[(i, j)] + rows[i].max(0.0) / short * columns[j].max(0.0);
         Ok(MixtureCoupling { weights: Mat::from_fn(rows.len(), columns.len(), entry), parts: self })
     }
+
+    /// Fails unless the row and column sums of the `weights` λ are the weights of the two mixtures.
+    fn check_weights(&self, weights: MatRef<'_, f64>) -> Result<(), Error> {
+        dense::check_shape("lambda", weights, self.costs.shape())?;
+        InputError::check_weights("lambda", Position::of_matrix(weights))?;
+        let rows = shortfalls(weights, &self.source.weights().probabilities());
+        let columns = shortfalls(weights.transpose(), &self.target.weights().probabilities());
+        let error: f64 = rows.iter().chain(&columns).map(|gap| gap.abs()).sum();
+        let is_near = error <= MARGINAL_SLACK;
+        Ok(InputError::check_scalar(
+            "the marginal error of lambda",
+            error,
+            "at most 1e-6",
+            is_near,
+        )?)
+    }
+}
+
+/// How far the sum of each row of `matrix` falls short of its one of `aims`.
+fn shortfalls(matrix: MatRef<'_, f64>, aims: &[f64]) -> Vec<f64> {
+    matrix.row_iter().zip(aims).map(|(row, aim)| aim - row.sum()).collect()
 }
 
 impl MixtureCoupling {
-    /// The coupling whose `bridges`, `costs` and `weights` were found earlier. Fails unless their shapes fit.
+    /// The coupling whose `bridges`, `costs` and `weights` were found earlier. Fails unless the bridges join
+    /// the components under one reference, the costs are their entropies, and the weights have the right sums.
     pub fn from_parts(
         [source, target]: [Mixture; 2],
         bridges: Vec<Bridge>,
@@ -101,12 +118,19 @@ impl MixtureCoupling {
         let shape = (source.components().len(), target.components().len());
         InputError::check_size("the bridges", "entries", bridges.len(), shape.0 * shape.1)?;
         dense::check_shape("the costs", costs.as_ref(), shape)?;
-        dense::check_matrix("lambda", weights.as_ref(), shape)?;
-        let gain = (target.dimension(), source.dimension());
-        for bridge in &bridges {
-            dense::check_shape("the gain of a bridge", bridge.kernel().gain(), gain)?;
+        for (index, bridge) in bridges.iter().enumerate() {
+            let (i, j) = (index / shape.1, index % shape.1);
+            let joins = bridge.source().agrees_with(&source.components()[i])
+                && bridge.target().agrees_with(&target.components()[j])
+                && bridge.reference().agrees_with(bridges[0].reference(), bridge.source());
+            Error::check_part("a bridge", "between its two components, for one reference", joins)?;
+            let entropy = bridge.entropy()?;
+            let is_entropy = (costs[(i, j)] - entropy).abs() / (1.0 + entropy) <= COST_SLACK;
+            Error::check_part("a cost", "the entropy of its bridge", is_entropy)?;
         }
-        Ok(Self { parts: ComponentBridges { source, target, bridges, costs }, weights })
+        let parts = ComponentBridges { source, target, bridges, costs };
+        parts.check_weights(weights.as_ref())?;
+        Ok(Self { parts, weights })
     }
 
     /// The first marginal.

@@ -79,15 +79,20 @@ pub(crate) fn symmetric(name: &'static str, value: Any<'_, '_>) -> PyResult<Shor
         return matrix(name, value);
     }
     let given = helper(value.py(), "real_array")?.call1((name, value, [0, 2]))?;
-    let dtype = given.cast::<PyUntypedArray>()?.dtype();
     match matrix(name, &given)? {
-        Shorthand::Full(rounded) if (dtype.kind(), dtype.itemsize()) == (b'f', 4) => {
+        Shorthand::Full(rounded) if is_single(&given)? => {
             let mend =
                 |par| without_single_rounding(name, rounded.as_ref(), par).map_err(Error::from);
             dense(value.py(), rounded.nrows(), mend).map(Shorthand::Full)
         }
         exact => Ok(exact),
     }
+}
+
+/// Whether the NumPy `array` holds float32.
+pub(crate) fn is_single(array: Any<'_, '_>) -> PyResult<bool> {
+    let dtype = array.cast::<PyUntypedArray>()?.dtype();
+    Ok((dtype.kind(), dtype.itemsize()) == (b'f', 4))
 }
 
 /// A matrix, a number, or a vector that stands for one column.

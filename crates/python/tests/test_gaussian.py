@@ -145,6 +145,32 @@ def test_computed_covariances_are_accepted(size):
             assert_allclose(Gaussian(0, cov).cov, cov, atol=1e-5 * abs(cov).max())
 
 
+@pytest.mark.parametrize(("rows", "classes"), [(1000, 3), (1000, 5), (20_000, 30)])
+def test_rounding_does_not_pass_for_rank(rows, classes):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        one_hot = np.eye(classes)[rng.integers(classes, size=rows)]
+        shares = rng.dirichlet(np.full(classes, 20), rows).astype("f4")
+        for cov in (
+            np.cov(one_hot.T),
+            np.cov((one_hot * 10 ** rng.uniform(-6, 6, classes)).T),
+            np.cov(one_hot.T, dtype="f4"),
+            np.cov(one_hot.T).astype("f4"),
+            np.cov(shares.T),
+        ):
+            assert gaussian.bridge(0, 1, 0, cov).entropy == np.inf
+        assert Gaussian.fit(shares).relative_entropy(Gaussian(np.zeros(classes), 1)) == np.inf
+
+
+@pytest.mark.parametrize(("dtype", "least"), [("f8", 1e-12), ("f4", 1e-4)])
+def test_an_ill_conditioned_covariance_stays_definite(dtype, least):
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
+    variances = np.geomspace(1, least, 5)
+    law = Gaussian(0, (basis * variances @ basis.T).astype(dtype))
+    expected = (variances - 1 - np.log(variances)).sum() / 2
+    assert law.relative_entropy(Gaussian(np.zeros(5), 1)) == pytest.approx(expected, abs=1e-3)
+
+
 def test_float32_does_not_excuse_a_bad_covariance():
     for cov, cause in (([[1, 0.501], [0.5, 1]], "symmetric"), ([[1, 0], [0, -1e-4]], "definite")):
         with pytest.raises(ValueError, match=cause):

@@ -23,6 +23,10 @@ use crate::{Covariance, Error, Gaussian, GaussianJoint, GaussianKernel};
 /// Below this, the entropy is summed from terms that cannot cancel.
 const SMALL_ENTROPY: f64 = 0.1;
 
+/// How far, in standard deviations, a given kernel may be from the one that is computed. A [`BridgeFamily`] finds
+/// it by another route, which differs by 1e-4 and more if τ is nearly singular.
+const KERNEL_SLACK: f64 = 1e-2;
+
 /// The coupling P* of μ = N(m, σ) and η = N(m̄, σ̄) that is nearest in entropy to μ×K_θ (G5).
 ///
 /// The kernel is ready at once. The other figures share one SVD, which is made when the first of
@@ -72,8 +76,8 @@ impl Bridge {
         Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
     }
 
-    /// The bridge whose [`kernel`](Self::kernel) was found earlier. Fails as [`new`](Self::new) does, and
-    /// takes the kernel on trust if it has the right shape.
+    /// The bridge whose [`kernel`](Self::kernel) was found earlier, and keeps its bits. Fails as
+    /// [`new`](Self::new) does, or if that finds another kernel.
     pub fn with_kernel(
         source: Gaussian,
         target: Gaussian,
@@ -81,9 +85,11 @@ impl Bridge {
         kernel: GaussianKernel,
         par: Par,
     ) -> Result<Self, Error> {
-        check_fit(&source, &target, &reference)?;
+        let bridge = Self::new(&source, &target, &reference, par)?;
         sinkbridge_dense::check_shape("the kernel", kernel.gain(), reference.gain().shape())?;
-        Ok(Self { source, target, reference, kernel, spectrum: OnceLock::new(), par })
+        let fits = bridge.kernel.agrees_within(&kernel, &source, KERNEL_SLACK);
+        Error::check_part("the kernel", "that of the bridge between the two laws", fits)?;
+        Ok(Self { kernel, ..bridge })
     }
 
     fn with_spectrum(

@@ -1,9 +1,10 @@
 use faer::{Mat, Par, col, mat};
 use sinkbridge_gaussian::{
-    Bridge, Covariance, CovarianceBounds, Error, Gaussian, GaussianKernel, LogConcave, Mixture,
-    barycenter, geometric_mean,
+    Bridge, ComponentBridges, Covariance, CovarianceBounds, Error, Gaussian, GaussianKernel,
+    LogConcave, Mixture, MixtureCoupling, barycenter, geometric_mean,
 };
 use sinkbridge_golden::assert_refused;
+use sinkbridge_golden::models::mixture;
 use sinkbridge_kernels::{Compose, Conjugate, MarkovKernel, Measure, Transition};
 
 use crate::models::{Random, centred};
@@ -92,4 +93,36 @@ fn points_that_leave_the_range_are_refused() {
         centred(mat![[1e-200]]).score(far.as_ref()).err(),
     ];
     assert_eq!(errors.map(|error| matches!(error, Some(Error::Overflow { .. }))), [true; 4]);
+}
+
+#[test]
+fn a_bridge_takes_only_its_own_kernel() {
+    let random = &mut Random::new(0);
+    let (source, target, reference) =
+        (random.law(3, 2.0), random.law(2, 2.0), random.kernel(3, 2, 2.0));
+    let with = |other: &Gaussian, noise: &GaussianKernel| {
+        let kernel = Bridge::new(other, &target, noise, Par::Seq)?.kernel().clone();
+        Bridge::with_kernel(source.clone(), target.clone(), reference.clone(), kernel, Par::Seq)
+    };
+    with(&source, &reference).unwrap();
+    assert_refused(with(&random.law(3, 2.0), &reference), "the kernel does not fit");
+    assert_refused(with(&source, &random.kernel(3, 2, 2.0)), "the kernel does not fit");
+}
+
+#[test]
+fn a_coupling_of_mixtures_takes_only_its_own_parts() {
+    let law = mixture(&[(1.0, -2.0, 0.3), (3.0, 1.0, 0.5)]);
+    let (reference, weights) =
+        (GaussianKernel::brownian(1, 1.0).unwrap(), mat![[0.25, 0.0], [0.0, 0.75]]);
+    let parts = ComponentBridges::new(&law, &law, &reference, Par::Seq).unwrap();
+    let coupling = parts.couple(weights.as_ref()).unwrap();
+    let with = |order: [usize; 4], cost_factor: f64, weights: &Mat<f64>| {
+        let bridges = order.map(|index| coupling.components().nth(index).unwrap().1.clone());
+        let (ends, costs) = ([law.clone(), law.clone()], coupling.costs() * cost_factor);
+        MixtureCoupling::from_parts(ends, bridges.into(), costs, weights.clone())
+    };
+    with([0, 1, 2, 3], 1.0, &weights).unwrap();
+    assert_refused(with([0, 2, 1, 3], 1.0, &weights), "a bridge does not fit");
+    assert_refused(with([0, 1, 2, 3], 2.0, &weights), "a cost does not fit");
+    assert_refused(with([0, 1, 2, 3], 1.0, &Mat::full(2, 2, 0.25)), "the marginal error of lambda");
 }

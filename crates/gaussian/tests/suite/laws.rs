@@ -202,3 +202,35 @@ fn a_small_column_that_large_ones_explain_is_no_dimension() {
         - gain.svd().unwrap().V().subcols(0, 2) * gain.svd().unwrap().V().subcols(0, 2).transpose();
     assert_matrices_close(posterior.noise().matrix(), unseen.as_ref(), 1e-11);
 }
+
+#[test]
+fn the_rounding_of_a_sum_does_not_pass_for_rank() {
+    let random = &mut Random::new(3);
+    for case in 0..60 {
+        let classes = 2 + case % 7;
+        let labels = Vec::from_iter((0..1000).map(|_| random.size(0, classes - 1)));
+        let units = Vec::from_iter((0..classes).map(|_| 10f64.powf(random.number(-6.0, 6.0))));
+        let points = Mat::from_fn(1000, classes, |i, j| f64::from(labels[i] == j) * units[j]);
+        let offset = |i: usize, j: usize| points[(i, j)] - points.col(j).sum() / 1000.0;
+        let offsets = Mat::from_fn(1000, classes, offset);
+        let sum = |j, k| (0..1000).map(|i| offsets[(i, j)] * offsets[(i, k)]).sum::<f64>();
+        assert!(!centred(Mat::from_fn(classes, classes, sum)).covariance().is_definite());
+    }
+    let close = 1.0 - 1e-12;
+    assert!(centred(mat![[1e-20, close], [close, 1e20]]).covariance().is_definite());
+}
+
+#[test]
+fn a_fit_takes_a_relation_that_holds_to_the_rounding_of_its_points_as_exact() {
+    let draws = Random::new(4).matrix(1000, 4);
+    for (spread, is_single) in [(0.1, true), (0.01, true), (1e-4, false)] {
+        let sizes = draws.map(|draw| 1.0 + spread * draw);
+        let round = |x: f64| if is_single { f64::from(x as f32) } else { x };
+        let shares = Mat::from_fn(1000, 4, |i, j| round(sizes[(i, j)] / sizes.row(i).sum()));
+        let rounding = if is_single { f32::EPSILON.into() } else { f64::EPSILON };
+        for kept in [3, 4] {
+            let fitted = Gaussian::fit_rounded(shares.subcols(0, kept), None, rounding).unwrap();
+            assert_eq!(fitted.covariance().is_definite(), kept < 4);
+        }
+    }
+}

@@ -41,8 +41,9 @@ class Gaussian:
     def fit(points: ArrayLike, weights: ArrayLike | None = None) -> Gaussian:
         """The law of greatest likelihood for `points`, one in each row.
 
-        It divides by n, not n − 1. Raises ValueError if there are no points, or if `weights` has a
-        negative entry or sums to 0.
+        It divides by n, not n − 1. A linear relation that holds to the rounding of their type, as
+        between shares that sum to 1, counts as exact. Raises ValueError if there are no points, or
+        if `weights` has a negative entry or sums to 0.
         """
     @property
     def mean(self) -> Array:

@@ -3,7 +3,7 @@ use sinkbridge::gaussian::{self, Covariance};
 use sinkbridge::kernels::Measure;
 
 use super::kernel::Kernel;
-use crate::arguments::{self, Any, count, generator};
+use crate::arguments::{self, Any, count, generator, helper, is_single};
 use crate::arrays::{Matrix, Vector, to_rows, to_vector};
 use crate::columns::matched_rows;
 use crate::memory;
@@ -30,10 +30,12 @@ impl Gaussian {
         let read =
             |weights| arguments::numbers("weights", &matched_rows("weights", weights, points)?);
         let weights = weights.map(read).transpose()?;
-        let (py, points) = (points.py(), arguments::points("points", points, None)?);
+        let given = helper(points.py(), "real_array")?.call1(("points", points, [1, 2]))?;
+        let rounding = if is_single(&given)? { f32::EPSILON.into() } else { f64::EPSILON };
+        let (py, points) = (points.py(), arguments::points("points", &given, None)?);
         let (count, dimension) = points.shape();
         memory::require_matrices(dimension, 6)?;
-        let fit = || gaussian::Gaussian::fit(points.as_ref(), weights.as_deref());
+        let fit = || gaussian::Gaussian::fit_rounded(points.as_ref(), weights.as_deref(), rounding);
         on_points(py, (count.max(dimension), dimension), fit).map(Self)
     }
 
