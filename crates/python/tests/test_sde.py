@@ -1,5 +1,6 @@
 """Linear diffusions, and the dynamic bridges that they make."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -126,6 +127,50 @@ def test_integration_stops_at_each_snapshot():
         assert_allclose(paths.std(0), exact.std(0), atol=0.06)
 
 
+def test_a_wrapped_drift_finds_the_snapshots_by_itself():
+    x, y, w = np.random.default_rng(0).normal(size=(3, 100, 2))
+    p = sb.bridge_snapshots([x, y + 3, w], [0, 0.9001, 3])
+    starts = np.tile(x, (20, 1))
+    ends = p.reference.integrate(lambda t, z: p.drift(t, z), starts, [0, 1.5], seed=0)[:, 1]
+    exact = p.sample_paths([1.5], 20_000, seed=0)[:, 0]
+    assert_allclose([ends.mean(0), ends.std(0)], [exact.mean(0), exact.std(0)], atol=0.06)
+
+
+def test_a_kinetic_drift_lands_on_its_cloud():
+    x, y = np.random.default_rng(0).normal(size=(2, 30, 2))
+    p = sb.bridge(x, y + 30, reference=LinearSde.kinetic(1, 2))
+    for starts in x, x[:1]:
+        ends = p.reference.integrate(p.drift, starts, [0, 1], seed=0)[:, 1]
+        assert abs(ends[:, None] - y - 30).max(2).min(1).max() < 0.03
+
+
+def test_a_long_integration_takes_the_steps_that_it_needs():
+    ends = LinearSde.brownian().integrate(lambda t, z: -z, np.zeros(4000), [0, 500], seed=0)[:, 1]
+    assert ends.var() == pytest.approx(0.5, abs=0.04)
+
+
+def daily(t):
+    return 24.0 * (t % 1 < 1 / 24)
+
+
+def test_pulses_are_found_or_named():
+    assert_allclose(LinearSde(0, daily, 1).transition(0, 10).alpha, [10])
+    edges = [0.5, 0.5 + 1e-6]
+
+    def flash(t, z=0):
+        return 1e6 * (edges[0] < t < edges[1]) + 0 * z
+
+    assert_allclose(LinearSde(0, flash, 1, jumps=edges).transition(0, 1).alpha, [1])
+    paths = LinearSde.brownian(0).integrate(flash, [0], [0, 1], jumps=edges)
+    assert_allclose(paths.ravel(), [0, 1])
+
+
+def test_a_pickle_keeps_the_jumps():
+    jumps = np.add.outer(np.arange(3000), [0, 1 / 24]).ravel()
+    reference = pickle.loads(pickle.dumps(LinearSde(0, daily, 1, jumps=jumps)))
+    assert_allclose(reference.transition(0, 3000).alpha, [3000])
+
+
 def test_a_vector_is_one_end_beside_points_of_its_length():
     assert LinearSde.brownian().join([[0, 0]], [1, 2], [1]).tolist() == [[[1, 2]]]
 
@@ -144,6 +189,8 @@ def test_what_a_function_raises_comes_through():
         (lambda: LinearSde(np.eye(2), [0, 0, 0], 1), "b is 3 x 1"),
         (lambda: LinearSde(0, 0, lambda t: np.nan).transition(0, 1), "noise failed at t = 1"),
         (lambda: LinearSde(0, 0, 1).transition(1, 0), "out of order"),
+        (lambda: LinearSde(0, daily, 1, jumps=[np.nan]), r"jumps\[0\] is NaN"),
+        (lambda: LinearSde.brownian().integrate(lambda t, z: -1e9 * z, [0], [0, 1]), "too stiff"),
         (lambda: sb.bridge([[0, 0]], [[1, 1]], noise=np.diag([1, 0])), "tau is singular"),
         (lambda: sb.bridge([0], [1], noise=1, epsilon=1), "at most one"),
         (lambda: sb.bridge([0], [1], epsilon=-1), "epsilon is -1"),

@@ -55,3 +55,12 @@ pub fn check_schedule(times: &[f64]) -> Result<(), Error> {
     InputError::check_scalar("the number of times", count as f64, "at least 2", count >= 2)?;
     check_times(times, |earlier, later| earlier < later)
 }
+
+/// The ends of a `span`, which may fall, with each of the `stops` between them once and in order.
+pub(crate) fn knots([from, to]: [f64; 2], stops: &[f64]) -> Vec<f64> {
+    let within = |stop: &f64| from.min(to) < *stop && *stop < from.max(to);
+    let mut inner: Vec<f64> = stops.iter().copied().filter(within).collect();
+    inner.sort_by(|x, y| if from <= to { x.total_cmp(y) } else { y.total_cmp(x) });
+    inner.dedup();
+    [&[from], &inner[..], &[to]].concat()
+}

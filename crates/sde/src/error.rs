@@ -71,12 +71,45 @@ pub enum Error {
         purpose: &'static str,
     },
     /// The coefficients vary too fast to integrate.
-    #[error("the coefficients vary too fast near t = {time}: {steps} steps were not enough")]
+    #[error(
+        "the coefficients vary too fast near t = {time}: {steps} steps were not enough; \
+         name the times at which they jump, or take a shorter span"
+    )]
     TooRough {
         /// How far the integration came.
         time: f64,
         /// The steps tried.
         steps: usize,
+    },
+    /// A drift needs far more steps than were asked for.
+    #[error(
+        "the drift is too stiff or too rough near t = {time}, where it needs steps of {step:.1e}: \
+         name the times at which it jumps, ask for more steps, or take a shorter span"
+    )]
+    TooStiff {
+        /// How far the integration came.
+        time: f64,
+        /// The length of its last step.
+        step: f64,
+    },
+    /// A leg of a bridge was made for another reference or span.
+    #[error(
+        "the leg from t = {start} to {end} was made for another transition than that of the \
+         reference over this span: make it from the kernel that `couple` is given"
+    )]
+    ForeignLeg {
+        /// The start of the span.
+        start: f64,
+        /// Its end.
+        end: f64,
+    },
+    /// A leg of a bridge does not start as the one before it ends.
+    #[error(
+        "the legs do not meet at t = {time}: one must start with the law that the other ends with"
+    )]
+    LegsApart {
+        /// The time between them.
+        time: f64,
     },
 }
 

@@ -37,8 +37,18 @@ class LinearSde:
     it takes the dimension of the points that it is given, or else 1. Raises ValueError unless they
     fit each other, and `noise` is symmetric and positive semi-definite. A function is checked when
     it is called.
+
+    `jumps` lists times at which a function jumps. No step crosses one, so no pulse between two is
+    missed, however narrow.
     """
-    def __new__(cls, a: _Coefficient, b: _Coefficient, noise: _Coefficient) -> LinearSde: ...
+    def __new__(
+        cls,
+        a: _Coefficient,
+        b: _Coefficient,
+        noise: _Coefficient,
+        *,
+        jumps: ArrayLike | None = None,
+    ) -> LinearSde: ...
     @staticmethod
     def brownian(noise: float = 1.0, dim: int | None = None) -> LinearSde:
         """dX = √noise dW. Raises ValueError if `noise` is negative, or `dim` is 0."""
@@ -119,16 +129,21 @@ class LinearSde:
         times: ArrayLike,
         steps: int = 200,
         seed: Seed = None,
+        *,
+        jumps: ArrayLike | None = None,
     ) -> Array:
         """Paths with the function `drift` of (t, z) and the noise of this diffusion.
 
         The rows of `starts` are the states at `times[0]`, and the shape is (len(starts),
-        len(times), d). It takes about `steps` Euler-Maruyama steps, of which none crosses one of
-        `times`, or a snapshot if `drift` is a bridge's own. Falling times run a backward drift.
+        len(times), d). Falling times run a backward drift.
+
+        It takes at least `steps` steps of Heun's scheme, and as many more as keep the estimated
+        error of each under 1e-3 of the distance that it moves. None crosses one of `times`, or of
+        the `jumps` of the drift or of this diffusion, or a snapshot if `drift` is a bridge's own.
 
         Raises ValueError unless the times go one way, and `drift` returns finite values shaped like
         z. With a bridge's drift or a ReverseDrift they must go its way, within any span that it
-        has.
+        has. Also raises it if the drift is too stiff or rough for about a million more steps.
         """
 
 @final

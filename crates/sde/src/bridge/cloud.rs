@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use faer::Mat;
 use rand::Rng;
 use rayon::prelude::*;
@@ -5,7 +7,7 @@ use sinkbridge_dense::serial::product;
 use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError};
 
-use super::{Leg, Split};
+use super::{Leg, Split, WEIGHT_SLACK};
 use crate::blur::{Blur, Draw};
 use crate::checks::check_points;
 use crate::cloud::Cloud;
@@ -79,6 +81,20 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
 impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     fn reference(&self) -> &GaussianKernel {
         &self.reference
+    }
+
+    fn meets(&self, next: &Self) -> bool {
+        // The weight of each point at this end less that at the next start, in whatever order they come.
+        let mut surplus = BTreeMap::<Vec<u64>, f64>::new();
+        for (coupling, side, sign) in [(&self.coupling, 1, 1.0), (&next.coupling, 0, -1.0)] {
+            let weights = coupling.marginals()[side].probabilities();
+            for (point, weight) in coupling.points()[side].row_iter().zip(weights) {
+                // Adding 0 gives −0 the bits of 0.
+                let bits = point.iter().map(|x| (x + 0.0).to_bits()).collect();
+                *surplus.entry(bits).or_default() += sign * weight;
+            }
+        }
+        surplus.values().map(|weight| weight.abs()).sum::<f64>() <= WEIGHT_SLACK
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {

@@ -101,6 +101,10 @@ impl Leg for GaussianLeg {
         self.0.reference()
     }
 
+    fn meets(&self, next: &Self) -> bool {
+        self.0.target().agrees_with(next.0.source())
+    }
+
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
         Ok(self.0.source().sample_points(count, rng)?.as_ref().into())
     }

@@ -1,8 +1,8 @@
 use rand::Rng;
-use sinkbridge_gaussian::{Bridge, GaussianKernel, Mixture, MixtureCoupling};
+use sinkbridge_gaussian::{Bridge, Gaussian, GaussianKernel, Mixture, MixtureCoupling};
 
 use super::gaussian::{control, marginal};
-use super::{DynamicBridge, Leg, Split};
+use super::{DynamicBridge, Leg, Split, WEIGHT_SLACK};
 use crate::field::as_column;
 use crate::{Endpoints, Error, Field, Pinned};
 
@@ -42,6 +42,17 @@ impl MixtureLeg {
 impl Leg for MixtureLeg {
     fn reference(&self) -> &GaussianKernel {
         self.0.reference()
+    }
+
+    fn meets(&self, next: &Self) -> bool {
+        let (end, start) = (self.0.target(), next.0.source());
+        // Components may come in any order, and more than once.
+        let weight = |mixture: &Mixture, law: &Gaussian| -> f64 {
+            let parts = mixture.weights().probabilities().into_iter().zip(mixture.components());
+            parts.filter(|(_, part)| part.agrees_with(law)).map(|(weight, _)| weight).sum()
+        };
+        let mut laws = end.components().iter().chain(start.components());
+        laws.all(|law| (weight(end, law) - weight(start, law)).abs() <= WEIGHT_SLACK)
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {

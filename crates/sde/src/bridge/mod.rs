@@ -9,7 +9,7 @@ use faer::{Mat, MatRef};
 pub use gaussian::GaussianLeg;
 pub use mixture::MixtureLeg;
 use rand::Rng;
-use sinkbridge_gaussian::GaussianKernel;
+use sinkbridge_gaussian::{Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 
 use crate::checks::{check_inside, check_points, check_schedule, check_within};
@@ -17,6 +17,9 @@ use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
 use crate::{Endpoints, Error, Field, LinearSde, Paths};
+
+/// How far the weights of the law at which two legs meet may differ. It admits a rounding to `f32`.
+const WEIGHT_SLACK: f64 = 1e-6;
 
 /// A time within a leg, and the reference on either side of it.
 #[derive(Clone, Debug)]
@@ -38,6 +41,15 @@ pub struct Split {
 pub trait Leg {
     /// The transition of the reference for which it was made.
     fn reference(&self) -> &GaussianKernel;
+
+    /// Whether `next` starts with the law that this leg ends with. A leg that cannot tell keeps the
+    /// default, which is yes.
+    fn meets(&self, _next: &Self) -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
 
     /// Draws `count` states at the start.
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error>;
@@ -74,8 +86,8 @@ impl<L: Leg> DynamicBridge<L> {
     /// The bridge through the marginals at `times`. For the index of each leg and the transition of
     /// the `reference` over it, `couple` gives the leg, which must start as the last one ended.
     ///
-    /// Fails unless there are at least two times, which rise; if τ is singular over a leg; or as
-    /// `couple` does.
+    /// Fails unless there are at least two times, which rise; if τ is singular over a leg; if a leg was
+    /// made for another transition, or does not meet the next; or as `couple` does.
     pub fn new<E: From<Error>>(
         reference: LinearSde,
         times: &[f64],
@@ -85,19 +97,19 @@ impl<L: Leg> DynamicBridge<L> {
         let kernels =
             times.array_windows().map(|&[start, end]| reference.bridge_kernel(start, end));
         let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;
-        let legs: Vec<L> = kernels
-            .into_iter()
-            .enumerate()
-            .map(|(index, kernel)| couple(index, kernel))
-            .collect::<Result<_, _>>()?;
-        for leg in &legs {
-            let size = reference.dimension();
-            sinkbridge_dense::check_shape(
-                "the gain of a leg",
-                leg.reference().gain(),
-                (size, size),
-            )
-            .map_err(Error::from)?;
+        let mut legs: Vec<L> = Vec::new();
+        for (index, (kernel, &[start, end])) in
+            kernels.iter().zip(times.array_windows()).enumerate()
+        {
+            let leg = couple(index, kernel.clone())?;
+            // The noise over the leg gives the states a scale.
+            if !kernel.agrees_with(leg.reference(), &Gaussian::centred(kernel.noise().clone())) {
+                return Err(Error::ForeignLeg { start, end }.into());
+            }
+            if legs.last().is_some_and(|last| !last.meets(&leg)) {
+                return Err(Error::LegsApart { time: start }.into());
+            }
+            legs.push(leg);
         }
         Ok(Self { reference, times: times.to_vec(), legs })
     }

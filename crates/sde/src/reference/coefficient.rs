@@ -74,9 +74,12 @@ impl<T> Coefficient<T> {
     where
         T: Fits + Clone,
     {
-        let checked =
-            self.read(name, time, |value| value.check(name, dimension).map(|()| value.clone()))?;
-        checked.map_err(|fault| Error::Function { function: name, time, cause: fault.into() })
+        match self {
+            Self::Constant(value) => Ok(value.clone()),
+            Self::Function(function) => function(time)
+                .and_then(|value| Ok(value.check(name, dimension).map(|()| value)?))
+                .map_err(|cause| Error::Function { function: name, time, cause }),
+        }
     }
 }
 

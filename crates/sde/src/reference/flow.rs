@@ -88,8 +88,13 @@ fn is_negligible(term: MatRef<'_, f64>, sums: MatRef<'_, f64>) -> bool {
     let is_small = |first, count| {
         term.subcols(first, count).norm_max() <= ROUNDING * sums.subcols(first, count).norm_max()
     };
+    // A coordinate that no noise reaches has no scale but that of each of its entries.
+    let is_settled = |i: usize| {
+        (0..size).chain([2 * size]).all(|j| term[(i, j)].abs() <= ROUNDING * sums[(i, j)].abs())
+    };
     (0..size).all(|j| {
         (j..size).all(|i| term[(i, size + j)].abs() <= ROUNDING * deviation(i) * deviation(j))
     }) && is_small(0, size)
         && is_small(2 * size, 1)
+        && (0..size).filter(|&i| deviation(i) == 0.0).all(is_settled)
 }

@@ -5,7 +5,10 @@ mod flow;
 mod midpoint;
 mod moments;
 mod named;
+mod survey;
 mod varying;
+
+use std::sync::Arc;
 
 pub use coefficient::Coefficient;
 use faer::{Col, Mat, MatRef, Par, Scale};
@@ -30,6 +33,8 @@ pub struct LinearSde {
     noise: Coefficient<Covariance>,
     /// All three are multiplied by `speed[0]` + `speed[1]`·t.
     speed: [f64; 2],
+    /// The times at which a coefficient is known to jump, in rising order.
+    jumps: Arc<[f64]>,
 }
 
 impl LinearSde {
@@ -49,7 +54,21 @@ impl LinearSde {
         gain.check("a", dimension)?;
         offset.check("b", dimension)?;
         noise.check("noise", dimension)?;
-        Ok(Self { dimension, gain, offset, noise, speed: [1.0, 0.0] })
+        Ok(Self { dimension, gain, offset, noise, speed: [1.0, 0.0], jumps: Arc::default() })
+    }
+
+    /// This diffusion, with the `times` at which its coefficients jump, in any order. No step crosses one,
+    /// so no pulse between two is missed, however narrow. Fails unless they are finite.
+    pub fn with_jumps(self, times: &[f64]) -> Result<Self, Error> {
+        InputError::check_values("jumps", Position::of_vector(times), "finite", f64::is_finite)?;
+        let mut jumps = times.to_vec();
+        jumps.sort_by(f64::total_cmp);
+        Ok(Self { jumps: jumps.into(), ..self })
+    }
+
+    /// The times that [`with_jumps`](Self::with_jumps) named, in rising order.
+    pub fn jumps(&self) -> &[f64] {
+        &self.jumps
     }
 
     /// The number of coordinates.
@@ -59,9 +78,9 @@ impl LinearSde {
 
     /// The kernel θ\[s, t\] from the time `start` to the time `end` (D1).
     ///
-    /// The error is that of rounding A for constant coefficients, and about 1e-10 of the largest
-    /// entries otherwise. Fails if the times are out of order, if a coefficient function fails, or on
-    /// overflow.
+    /// The error is that of rounding A for constant coefficients, and otherwise about 1e-10 of each
+    /// coordinate's own scale. Fails if the times are out of order, if a coefficient function fails or
+    /// varies too fast, or on overflow.
     pub fn transition(&self, start: f64, end: f64) -> Result<GaussianKernel, Error> {
         self.transition_on(start, end, Par::Seq)
     }
@@ -75,7 +94,7 @@ impl LinearSde {
                 let duration = (end - start) * self.speed_at(start)?.midpoint(self.speed_at(end)?);
                 flow::over(gain.as_ref(), offset.as_ref(), noise.matrix(), duration, par)
             }
-            None => varying::over(|time| self.rates(time), [start, end], self.dimension, par)?,
+            None => self.varying_moments([start, end], par)?,
         };
         if !moments.is_finite() {
             return Err(Error::overflow("the transition"));
@@ -195,11 +214,11 @@ impl LinearSde {
     /// (b_t, A_t, Σ_t), the rates at which the moments grow from (0, I, 0).
     fn rates(&self, time: f64) -> Result<Moments, Error> {
         let speed = Scale(self.speed_at(time)?);
-        Ok(Moments {
-            offset: self.offset.at("b", time, self.dimension)? * speed,
-            gain: self.gain.at("a", time, self.dimension)? * speed,
-            noise: self.noise.at("noise", time, self.dimension)?.matrix() * speed,
-        })
+        let offset = self.offset.at("b", time, self.dimension)? * speed;
+        let mut gain = self.gain.at("a", time, self.dimension)?;
+        gain *= speed;
+        let noise = self.noise.at("noise", time, self.dimension)?.matrix() * speed;
+        Ok(Moments { offset, gain, noise })
     }
 }
 

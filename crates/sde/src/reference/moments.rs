@@ -60,21 +60,36 @@ impl Moments {
         }
     }
 
-    /// The error of these moments, judged by `fine` ones.
+    /// The error of these moments, judged by `fine` ones, with each coordinate in its own units.
     pub(super) fn relative_gap(&self, fine: &Self) -> f64 {
         let gap = Self::combination([(1.0, self), (-1.0, fine)]);
         if !gap.is_finite() {
             return f64::INFINITY;
         }
         let size = gap.offset.nrows();
-        let deviation = |i: usize| fine.noise[(i, i)].abs().sqrt();
+        let deviations = Vec::from_iter((0..size).map(|i| fine.noise[(i, i)].abs().sqrt()));
         let noise = (0..size).flat_map(|j| (j..size).map(move |i| (i, j)));
-        let noise = noise.map(|(i, j)| gap.noise[(i, j)].abs() / (deviation(i) * deviation(j)));
+        let noise = noise.map(|(i, j)| gap.noise[(i, j)].abs() / (deviations[i] * deviations[j]));
         let offset =
-            gap.offset.norm_max() / (fine.offset.norm_max() + fine.noise.norm_max().sqrt());
+            (0..size).map(|i| gap.offset[i].abs() / (fine.offset[i].abs() + deviations[i]));
+        // The gain is judged by what it does to a state. The noise gives that state its units, and the
+        // given units serve the coordinates that no noise reaches.
+        let gain = [&deviations, &vec![1.0; size]].map(|state| {
+            let (gaps, sizes) = (reach(&gap.gain, state), reach(&fine.gain, state));
+            (0..size).map(|i| gaps[i] / sizes[i].max(FORGOTTEN * state[i])).fold(0.0, f64::max)
+        });
         // 0/0 is no error, and `max` passes over NaN.
-        noise
-            .chain([offset])
-            .fold(gap.gain.norm_max() / fine.gain.norm_max().max(FORGOTTEN), f64::max)
+        noise.chain(offset).chain(gain).fold(0.0, f64::max)
     }
+}
+
+/// The sum of the sizes of the terms in each entry of `gain` · `state`, for a state that is not negative.
+fn reach(gain: &Mat<f64>, state: &[f64]) -> Vec<f64> {
+    let mut sums = vec![0.0; state.len()];
+    for (j, size) in state.iter().enumerate() {
+        sums.iter_mut()
+            .zip(gain.col_as_slice(j))
+            .for_each(|(sum, entry)| *sum += entry.abs() * size);
+    }
+    sums
 }

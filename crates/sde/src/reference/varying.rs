@@ -6,40 +6,92 @@
 
 use faer::Par;
 
-use super::flow;
-use super::midpoint;
 use super::moments::Moments;
+use super::{LinearSde, flow, midpoint};
 use crate::Error;
+use crate::checks::knots;
 
 /// The relative error allowed in a step, before extrapolation improves on it.
 const TOLERANCE: f64 = 1e-11;
 /// The longest step, as a share of the span. No simple fraction, so that no period hides in it.
 const LONGEST: f64 = 0.0917;
+/// The same for the first midpoint steps, which have a higher order. Their samples still meet any
+/// feature that the survey takes for smooth.
+const LONGEST_MIDPOINT: f64 = 3.0 * LONGEST;
 /// A step this short is taken whatever its error: it holds a jump.
 const SHORTEST: f64 = 1e-13;
+/// The most steps from one named jump to the next. A jump that is not named takes about 100.
 const MOST_STEPS: usize = 200_000;
 /// From this size, products cost more than the further calls of the coefficients that midpoint steps make.
 const LEAST_MIDPOINT_SIZE: usize = 16;
 
-pub(super) fn over(
+/// What the steps over a piece must keep to.
+struct Limits {
+    shortest: f64,
+    longest: f64,
+    longest_midpoint: f64,
+    /// The error of two half steps, as a share of their gap from the whole step.
+    error_share: f64,
+}
+
+impl LinearSde {
+    /// The moments from `start` to `end`, piece by piece between the named jumps.
+    pub(super) fn varying_moments(
+        &self,
+        [start, end]: [f64; 2],
+        par: Par,
+    ) -> Result<Moments, Error> {
+        let span = end - start;
+        let shortest = (SHORTEST * span).max(8.0 * f64::EPSILON * start.abs().max(end.abs()));
+        // A function that always fails is then named with a time that the caller gave.
+        self.rates(end)?;
+        let mut rest = Moments::identity(self.dimension);
+        for &[from, to] in knots([start, end], &self.jumps).array_windows().rev() {
+            // A step takes a sample at each quarter of its length.
+            let resolving = 4.0 * self.pulse_spacing([from, to], (to - from) / span)?;
+            let [longest, longest_midpoint] =
+                [LONGEST, LONGEST_MIDPOINT].map(|share| resolving.min(share * span));
+            // Halving a step of order 4 gains a factor of 16, but across a jump it may gain nothing.
+            let error_share = if resolving.is_finite() { 1.0 } else { 1.0 / 15.0 };
+            let limits = Limits { shortest, longest, longest_midpoint, error_share };
+            // The value at a jump may belong to either side, so the piece is read just within it.
+            let margin = |time: f64| if self.jumps_at(time) { shortest } else { 0.0 };
+            let (first, last) = ((from + margin(from)).min(to), (to - margin(to)).max(from));
+            let rates = |time: f64| self.rates(time.max(first).min(last));
+            rest = extend(rest, rates, [from, to], limits, par)?;
+        }
+        Ok(rest)
+    }
+
+    fn jumps_at(&self, time: f64) -> bool {
+        self.jumps.get(self.jumps.partition_point(|&jump| jump < time)) == Some(&time)
+    }
+}
+
+/// The moments from `start` on, given the `rest` from `end` on.
+fn extend(
+    mut rest: Moments,
     rates: impl Fn(f64) -> Result<Moments, Error>,
     [start, end]: [f64; 2],
-    size: usize,
+    Limits { shortest, longest, longest_midpoint, error_share }: Limits,
     par: Par,
 ) -> Result<Moments, Error> {
-    let span = end - start;
-    let shortest = (SHORTEST * span).max(8.0 * f64::EPSILON * start.abs().max(end.abs()));
-    let (mut rest, mut time) = (Moments::identity(size), end);
-    while size >= LEAST_MIDPOINT_SIZE && time > start && LONGEST * span > shortest {
-        let from = (time - LONGEST * span).max(start);
-        let Some(step) = midpoint::step(&rates, [from, time], par)? else { break };
-        (rest, time) = (step.then(&rest, par), from);
+    let mut time = end;
+    let mut length = longest_midpoint;
+    while rest.offset.nrows() >= LEAST_MIDPOINT_SIZE && time > start && length > shortest {
+        let from = (time - length).max(start);
+        match midpoint::step(&rates, [from, time], par)? {
+            Some(step) => (rest, time) = (step.then(&rest, par), from),
+            None if length > longest => length = longest,
+            None => break,
+        }
     }
-    let (mut at_time, mut length) = (rates(time)?, LONGEST * span);
+    let (mut at_time, mut length) = (rates(time)?, longest);
     for _ in 0..MOST_STEPS {
         if time == start || !rest.is_finite() {
             return Ok(rest);
         }
+        sinkbridge_kernels::interruption_point();
         let from = (time - length.max(shortest)).max(start);
         let taken = time - from;
         let at = |share: f64| rates(from + share * taken);
@@ -48,13 +100,12 @@ pub(super) fn over(
         let halves = step([&first, &early, &middle], taken / 2.0, par)
             .then(&step([&middle, &late, &at_time], taken / 2.0, par).then(&rest, par), par);
 
-        let error = whole.relative_gap(&halves) / 15.0;
+        let error = whole.relative_gap(&halves) * error_share;
         if error <= TOLERANCE || length <= shortest {
             rest = Moments::combination([(16.0 / 15.0, &halves), (-1.0 / 15.0, &whole)]);
             (time, at_time) = (from, first);
         }
-        length =
-            (taken * (0.8 * (TOLERANCE / error).powf(0.2)).clamp(0.1, 4.0)).min(LONGEST * span);
+        length = (taken * (0.8 * (TOLERANCE / error).powf(0.2)).clamp(0.1, 4.0)).min(longest);
     }
     Err(Error::TooRough { time, steps: MOST_STEPS })
 }

@@ -1,8 +1,12 @@
-use faer::{Col, Mat, MatRef, col, mat};
+use faer::{Col, Mat, MatRef, Par, col, mat};
+use sinkbridge_gaussian::{Bridge, ComponentBridges, Gaussian, GaussianKernel};
+use sinkbridge_golden::matrices::diagonal;
+use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, assert_matrices_close, assert_refused_for, rng};
 use sinkbridge_kernels::{DiscreteCoupling, FiniteMeasure};
 use sinkbridge_sde::{
-    CloudLeg, Coefficient, DynamicBridge, EmpiricalScore, Error, LinearSde, Score,
+    CloudLeg, Coefficient, DynamicBridge, EmpiricalScore, Error, GaussianLeg, Leg, LinearSde,
+    MixtureLeg, Score,
 };
 
 use crate::models::{law, noise, source, target};
@@ -93,22 +97,84 @@ fn integration_stays_within_the_span() {
     assert_refused_for(paths, "the span of the times is beyond the range");
 }
 
+/// A coupling of two points with themselves.
+struct Pair(Mat<f64>, FiniteMeasure, [f64; 2]);
+
+impl DiscreteCoupling for Pair {
+    fn points(&self) -> [MatRef<'_, f64>; 2] {
+        [self.0.as_ref(); 2]
+    }
+
+    fn marginals(&self) -> [&FiniteMeasure; 2] {
+        [&self.1; 2]
+    }
+
+    fn log_scalings(&self) -> [&[f64]; 2] {
+        [&self.2; 2]
+    }
+}
+
+#[test]
+fn a_leg_for_another_span_or_reference_is_refused() {
+    let brownian = LinearSde::brownian(2, 1.0).unwrap();
+    let made = DynamicBridge::gaussian(brownian.clone(), &source(), &target(), 1.0).unwrap();
+    let reuse = |reference, times: [f64; 2]| {
+        DynamicBridge::new(reference, &times, |_, _| Ok::<_, Error>(made.legs()[0].clone()))
+    };
+    let with = |gain, offset| LinearSde::new(2, gain, offset, noise(Mat::identity(2, 2))).unwrap();
+    for (reference, times) in [
+        (brownian.clone(), [0.0, 4.0]),
+        (LinearSde::brownian(2, 1.001).unwrap(), [0.0, 1.0]),
+        (LinearSde::brownian(3, 1.0).unwrap(), [0.0, 1.0]),
+        (with(Mat::zeros(2, 2), col![0.0, 0.01]), [0.0, 1.0]),
+        (with(mat![[0.0, 1.0], [-1.0, 0.0]], Col::zeros(2)), [0.0, 1.0]),
+    ] {
+        assert_refused_for(reuse(reference, times), "was made for another transition");
+    }
+    assert_eq!(reuse(brownian, [0.1, 1.1]).unwrap().entropy().unwrap(), made.entropy().unwrap());
+}
+
+#[test]
+fn legs_must_meet() {
+    fn join<L: Leg>(leg: impl Fn(usize, GaussianKernel) -> Result<L, Error>) -> Result<(), Error> {
+        DynamicBridge::new(LinearSde::brownian(1, 1.0)?, &[0.0, 1.0, 2.0], leg).map(drop)
+    }
+    let first = law(&[0.0], mat![[1.0]]);
+    let gaussians = |second: Gaussian| {
+        join(|index, kernel| {
+            let own = [&first, &second][index];
+            Ok(GaussianLeg(Bridge::new(own, own, &kernel, Par::Seq)?))
+        })
+    };
+    let mixtures = |second: [(f64, f64, f64); 2]| {
+        join(|index, kernel| {
+            let own = mixture(&[[(1.0, 0.0, 1.0), (3.0, 5.0, 1.0)], second][index]);
+            let weights = diagonal(&own.weights().probabilities());
+            let bridges = ComponentBridges::new(&own, &own, &kernel, Par::Seq)?;
+            Ok(MixtureLeg(bridges.couple(weights.as_ref())?))
+        })
+    };
+    let clouds = |second: Mat<f64>| {
+        join(|index, kernel| {
+            let points = [&mat![[0.0], [1.0]], &second][index].clone();
+            CloudLeg::new(Pair(points, FiniteMeasure::uniform(2)?, [0.0; 2]), kernel)
+        })
+    };
+    gaussians(first.clone()).unwrap();
+    mixtures([(3.0, 5.0, 1.0), (1.0, 0.0, 1.0)]).unwrap();
+    clouds(mat![[1.0], [0.0]]).unwrap();
+    for apart in [
+        gaussians(law(&[0.01], mat![[1.0]])),
+        gaussians(law(&[0.0], mat![[1.01]])),
+        mixtures([(1.0, 5.0, 1.0), (3.0, 0.0, 1.0)]),
+        clouds(mat![[0.0], [3.0]]),
+    ] {
+        assert_refused_for(apart, "the legs do not meet at t = 1");
+    }
+}
+
 #[test]
 fn a_coupling_with_a_bad_scaling_is_refused() {
-    struct Pair(Mat<f64>, FiniteMeasure, [f64; 2]);
-    impl DiscreteCoupling for Pair {
-        fn points(&self) -> [MatRef<'_, f64>; 2] {
-            [self.0.as_ref(); 2]
-        }
-
-        fn marginals(&self) -> [&FiniteMeasure; 2] {
-            [&self.1; 2]
-        }
-
-        fn log_scalings(&self) -> [&[f64]; 2] {
-            [&self.2; 2]
-        }
-    }
     let leg = |log| {
         let pair = Pair(mat![[0.0], [1.0]], FiniteMeasure::uniform(2).unwrap(), [0.0, log]);
         CloudLeg::new(pair, LinearSde::brownian(1, 1.0)?.bridge_kernel(0.0, 1.0)?)

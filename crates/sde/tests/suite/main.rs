@@ -5,6 +5,7 @@ mod bad_input;
 mod bridges;
 mod chains;
 mod golden;
+mod integration;
 mod models;
 mod paths;
 mod reversal;

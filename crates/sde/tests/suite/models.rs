@@ -15,3 +15,8 @@ pub(crate) fn flattened(paths: Paths) -> Mat<f64> {
     let [count, times, dimension] = paths.shape();
     MatRef::from_row_major_slice(&paths.into_values(), count, times * dimension).to_owned()
 }
+
+/// 24 for the first hour of each day, and else 0.
+pub(crate) fn daily_pulse(days: f64) -> f64 {
+    if days.rem_euclid(1.0) < 1.0 / 24.0 { 24.0 } else { 0.0 }
+}

@@ -1,5 +1,5 @@
-use faer::{Mat, MatRef, col, mat};
-use sinkbridge_gaussian::{Gaussian, Mixture};
+use faer::{Mat, MatRef, mat};
+use sinkbridge_gaussian::Mixture;
 use sinkbridge_golden::{assert_close, assert_frequencies, assert_matrices_close, rng};
 use sinkbridge_sde::{EmpiricalScore, LinearSde, MixtureScore, ReverseDrift, Score};
 
@@ -54,32 +54,15 @@ fn the_empirical_score_is_the_gradient_of_the_log_density_and_finds_the_points()
 }
 
 #[test]
-fn the_integrator_has_order_one() {
-    let reference = LinearSde::ornstein_uhlenbeck(col![0.0].as_ref(), 2.0, 1.0).unwrap();
-    let want = reference.marginal(&law(&[50.0], mat![[0.0]]), 1.0).unwrap();
-    let drift = |time, points: MatRef<'_, f64>| reference.drift(time, points);
-    let errors = [8, 16, 32].map(|steps| {
-        let paths = reference
-            .integrate(
-                &drift,
-                Mat::full(2_000_000, 1, 50.0).as_ref(),
-                &[0.0, 1.0],
-                steps,
-                &mut rng(),
-            )
-            .unwrap();
-        let got = Gaussian::fit(paths.at(1).unwrap(), None).unwrap();
-        [
-            got.mean()[0] - want.mean()[0],
-            got.covariance().matrix()[(0, 0)] - want.covariance().matrix()[(0, 0)],
-        ]
+fn the_integrator_has_order_two() {
+    let reference = LinearSde::brownian(1, 0.0).unwrap();
+    let drift = |_, points: MatRef<'_, f64>| Ok(points * -2.0);
+    let errors = [100, 200, 400].map(|steps| {
+        let paths =
+            reference.integrate(&drift, mat![[1.0]].as_ref(), &[0.0, 1.0], steps, &mut rng());
+        paths.unwrap().into_values()[1] - (-2f64).exp()
     });
     for [coarse, fine] in errors.array_windows() {
-        assert_close(
-            &[0, 1].map(|moment| (coarse[moment] / fine[moment]).log2()),
-            &[1.0; 2],
-            0.2,
-            "order",
-        );
+        assert_close(&[(coarse / fine).log2()], &[2.0], 0.2, "order");
     }
 }

@@ -1,9 +1,9 @@
 use faer::{Col, Mat, col, mat};
 use sinkbridge_gaussian::GaussianKernel;
-use sinkbridge_golden::assert_close;
+use sinkbridge_golden::{assert_close, assert_refused_for};
 use sinkbridge_sde::{Coefficient, LinearSde};
 
-use crate::models::noise;
+use crate::models::{daily_pulse, noise};
 
 /// (α, β, τ) of the first coordinate.
 fn scalars(kernel: &GaussianKernel) -> [f64; 3] {
@@ -103,4 +103,69 @@ fn a_large_system_matches_its_blocks_whether_smooth_broken_or_stiff() {
         let [large, small] = [10, 1].map(|count| scalars(&copies(count, speed)));
         assert_relative(&large, &small, 1e-10);
     }
+}
+
+/// dX = (`gain` X + `offset`) dt + dW.
+fn driven(gain: f64, offset: impl Fn(f64) -> f64 + Send + Sync + 'static) -> LinearSde {
+    let offset = Coefficient::varying(move |t| Ok(col![offset(t)]));
+    LinearSde::new(1, mat![[gain]], offset, noise(mat![[1.0]])).unwrap()
+}
+
+fn offset_after(reference: LinearSde, time: f64) -> f64 {
+    reference.transition(0.0, time).unwrap().offset()[0]
+}
+
+#[test]
+fn a_daily_pulse_does_not_vanish() {
+    for (days, phase) in [(10.0, 0.0), (10.0, 0.5), (30.0, 0.37), (100.0, 0.81), (365.0, 0.0)] {
+        let reference = driven(0.0, move |t| daily_pulse(t - phase));
+        assert_relative(&[offset_after(reference, days)], &[days], 1e-8);
+    }
+    let gain = scalar_sde(|t| -daily_pulse(t) / 30.0, |_| 1.0).transition(0.0, 30.0).unwrap();
+    let noise = scalar_sde(|_| 0.0, daily_pulse).transition(0.0, 30.0).unwrap();
+    assert_relative(&[scalars(&gain)[1], scalars(&noise)[2]], &[(-1f64).exp(), 30.0], 1e-8);
+
+    // Only the last few doses are not forgotten.
+    let level = 24.0 * (1f64 / 24.0).exp_m1() / 1f64.exp_m1();
+    assert_relative(&[offset_after(driven(-1.0, daily_pulse), 200.0)], &[level], 1e-8);
+    // Even stairs look like a ramp to even samples.
+    assert_relative(&[offset_after(driven(0.0, f64::floor), 37.0)], &[666.0], 1e-8);
+}
+
+#[test]
+fn named_jumps_bring_pulses_of_any_width_and_number_within_reach() {
+    let reference = driven(0.0, daily_pulse);
+    assert_refused_for(reference.transition(0.0, 3650.0), "name the times at which they jump");
+    let jumps = Vec::from_iter((0..3650).flat_map(|day| [0.0, 1.0 / 24.0].map(|t| t + day as f64)));
+    assert_relative(
+        &[offset_after(reference.with_jumps(&jumps).unwrap(), 3650.0)],
+        &[3650.0],
+        1e-9,
+    );
+
+    let flash = driven(0.0, |t| if 0.5 < t && t < 0.5 + 1e-7 { 1e7 } else { 0.0 });
+    assert_refused_for(flash.clone().with_jumps(&[f64::NAN]), "jumps[0] is NaN");
+    assert_relative(
+        &[offset_after(flash.with_jumps(&[0.5 + 1e-7, 0.5]).unwrap(), 1.0)],
+        &[1.0],
+        1e-8,
+    );
+}
+
+#[test]
+fn a_small_coordinate_keeps_its_own_digits() {
+    let gain = Coefficient::varying(|t| {
+        let fading = -40.0 + 30.0 * (20.0 * t).cos();
+        Ok(mat![[0.0, 0.0, 0.0], [1e-12 * (40.0 * t).cos(), 0.0, 0.0], [0.0, 0.0, fading]])
+    });
+    let offset = Coefficient::varying(|t| Ok(col![1e12, 0.0, 0.0] * t));
+    let spread = noise(mat![[1.0, 0.0, 0.0], [0.0, 1e-24, 0.0], [0.0, 0.0, 0.0]]);
+    let kernel = LinearSde::new(3, gain, offset, spread).unwrap().transition(0.0, 1.0).unwrap();
+    let (sine, cosine) = 40f64.sin_cos();
+    let moved = sine / 80.0 + cosine / 1600.0 - sine / 64_000.0;
+    assert_relative(
+        &[kernel.gain()[(1, 0)], kernel.gain()[(2, 2)], kernel.offset()[1]],
+        &[1e-12 * sine / 40.0, (1.5 * 20f64.sin() - 40.0).exp(), moved],
+        1e-8,
+    );
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sinkbridge::kernels::Error as InputError;
+use sinkbridge::kernels::{Error as InputError, Position};
 use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
 use sinkbridge::{SdeModel, Shorthand};
 
@@ -40,6 +41,14 @@ fn optional_count(name: &str, value: Option<Any<'_, '_>>) -> PyResult<Option<usi
     value.map(|value| count(name, value)).transpose()
 }
 
+/// The times that the argument `jumps` names, which are none by default. Fails unless they are finite.
+fn jump_times(jumps: Option<Any<'_, '_>>) -> PyResult<Vec<f64>> {
+    let times = jumps.map_or(Ok(Vec::new()), |jumps| arguments::numbers("jumps", jumps))?;
+    InputError::check_values("jumps", Position::of_vector(&times), "finite", f64::is_finite)
+        .map_err(Exception::into_python)?;
+    Ok(times)
+}
+
 impl LinearSde {
     /// As [`named`](Self::named), for the static method `name` whose arguments are the numbers `given` and `dim`.
     fn preset(
@@ -58,7 +67,13 @@ impl LinearSde {
 #[pymethods]
 impl LinearSde {
     #[new]
-    fn new(a: Any<'_, '_>, b: Any<'_, '_>, noise: Any<'_, '_>) -> PyResult<Self> {
+    #[pyo3(signature = (a, b, noise, *, jumps=None))]
+    fn new(
+        a: Any<'_, '_>,
+        b: Any<'_, '_>,
+        noise: Any<'_, '_>,
+        jumps: Option<Any<'_, '_>>,
+    ) -> PyResult<Self> {
         let varies = [a, b, noise].iter().any(|value| value.is_callable());
         let model = SdeModel {
             a: coefficient("a", a, arguments::matrix)?,
@@ -66,10 +81,17 @@ impl LinearSde {
             noise: coefficient("noise", noise, arguments::symmetric)?,
         };
         let given = state!(a.py(), "a" => kept(a)?, "b" => kept(b)?, "noise" => kept(noise)?);
+        let jumps = jump_times(jumps)?;
+        if !jumps.is_empty() {
+            given.set_item("jumps", PyArray1::from_slice(a.py(), &jumps))?;
+        }
         let origin = Origin::call(None, given);
         if varies {
             let build = move |given: Option<usize>, time| {
-                model.clone().build(model.dimension(time)?.or(given).unwrap_or(1))
+                model
+                    .clone()
+                    .build(model.dimension(time)?.or(given).unwrap_or(1))?
+                    .with_jumps(&jumps)
             };
             return Ok(Self { build: Arc::new(build), dimension: None, origin });
         }
@@ -247,10 +269,10 @@ impl LinearSde {
         Ok(ReverseDrift { reference: self.clone(), score: score.unbind() })
     }
 
-    /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by about `steps`
-    /// Euler-Maruyama steps. The rows of `starts` are the states at `times[0]`. Falling times run a
-    /// backward drift. No step crosses one of `times`, or a snapshot if `drift` is a bridge's own.
-    #[pyo3(signature = (drift, starts, times, steps=None, seed=None), text_signature = "($self, drift, starts, times, steps=200, seed=None)")]
+    /// Paths with the function `drift` of (t, z) and the noise of this diffusion, by at least
+    /// `steps` steps, and as many more as an estimate of the error asks for. The rows of `starts` are the
+    /// states at `times[0]`. Falling times run a backward drift. `jumps` names times at which it jumps.
+    #[pyo3(signature = (drift, starts, times, steps=None, seed=None, *, jumps=None), text_signature = "($self, drift, starts, times, steps=200, seed=None, *, jumps=None)")]
     fn integrate<'py>(
         &self,
         drift: Any<'_, 'py>,
@@ -258,13 +280,15 @@ impl LinearSde {
         times: Any<'_, '_>,
         steps: Option<Any<'_, '_>>,
         seed: Option<Any<'_, '_>>,
+        jumps: Option<Any<'_, '_>>,
     ) -> PyResult<PathArray<'py>> {
         let (times, steps) = (arguments::numbers("times", times)?, optional_count("steps", steps)?);
         let starts = &matched("starts", starts, &field_columns(drift)?)?;
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
-        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 4 * starts.ncols())?;
-        let stops = stops(drift, &times)?;
+        // A step holds about ten copies of the states, and the noise of a few rejected steps waits beside it.
+        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 16 * starts.ncols())?;
+        let stops = [stops(drift, &times)?, jump_times(jumps)?].concat();
         let field = Piecewise { drift: call_field("the drift", drift), stops: &stops };
         let paths = reference.integrate(
             &field,

@@ -1,0 +1,186 @@
+//! One step of Heun's scheme, and the estimate of its error.
+//!
+//! The step is the trapezoidal rule, with the drift at its end taken where Euler's step leads. The next
+//! step starts from that same value, which keeps the weak order 2. The error is the difference from
+//! Simpson's rule, so a step costs two values of the drift.
+
+use faer::{Mat, MatRef, unzip, zip};
+use sinkbridge_dense::serial::product;
+use sinkbridge_gaussian::Covariance;
+
+use crate::{Drift, Error, LinearSde};
+
+/// The error that a step may have in a coordinate, as a share of the distance that it moves there, on
+/// average over the paths.
+const MEAN_TOLERANCE: f64 = 1e-3;
+/// The same for any one path, so that a few in a stiff region do not hide among the rest.
+const PATH_TOLERANCE: f64 = 3e-2;
+/// A move below this share of a state is too near its rounding to be judged.
+const LEAST_MOVE: f64 = 1e-11;
+/// The same for a drift in `f32`, in a coordinate that has no noise to hide that rounding.
+const LEAST_SINGLE_MOVE: f64 = 1e-6;
+/// That holds only for a move that is also below this share of the largest move of its path, since a state
+/// can be large merely because it is far from the origin.
+const SLOW: f64 = 1e-2;
+/// A step counts as moving at least this share of what the one before it did, so that a path is not
+/// stalled where it turns. A decay that the steps resolve is slower, and so keeps its relative accuracy.
+const MEMORY: f64 = 0.5;
+
+/// The diffusion that is integrated.
+pub(super) struct Equation<'a, D: ?Sized> {
+    pub(super) drift: &'a D,
+    /// Only its noise is used.
+    pub(super) reference: &'a LinearSde,
+}
+
+/// The coefficients at one time.
+pub(super) struct Slope {
+    /// The drift of each path.
+    pub(super) drift: Mat<f64>,
+    pub(super) noise: Covariance,
+}
+
+/// A step that has been tried.
+pub(super) struct Step {
+    pub(super) states: Mat<f64>,
+    /// The coefficients at its end.
+    pub(super) slope: Slope,
+    /// The estimate of its error, as a multiple of what is allowed.
+    pub(super) error: f64,
+    /// The distance that each coordinate of each path moves, against which that error is measured.
+    pub(super) distances: Mat<f64>,
+}
+
+impl<D: Drift + ?Sized> Equation<'_, D> {
+    /// The coefficients where the paths are. Fails unless the drift is finite.
+    pub(super) fn slope(&self, time: f64, states: MatRef<'_, f64>) -> Result<Slope, Error> {
+        let drift = self.drift.drift(time, states)?;
+        sinkbridge_dense::check_matrix("its value", drift.as_ref(), states.shape())
+            .map_err(|fault| failure(time, fault))?;
+        Ok(Slope { drift, noise: self.reference.noise(time)? })
+    }
+
+    /// The drift where a step that is too long may have led. `None` if that or the states are not finite.
+    fn trial_drift(&self, time: f64, states: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+        if !states.is_all_finite() {
+            return Ok(None);
+        }
+        let drift = self.drift.drift(time, states)?;
+        sinkbridge_dense::check_shape("its value", drift.as_ref(), states.shape())
+            .map_err(|fault| failure(time, fault))?;
+        Ok(drift.is_all_finite().then_some(drift))
+    }
+
+    /// The step from `states`, which have the slope `first`, under the Brownian `increment`. `earlier` holds
+    /// the distances of the step before. `None` if it leads to values that are not finite.
+    pub(super) fn step(
+        &self,
+        [start, end]: [f64; 2],
+        states: MatRef<'_, f64>,
+        first: &Slope,
+        earlier: MatRef<'_, f64>,
+        increment: MatRef<'_, f64>,
+    ) -> Result<Option<Step>, Error> {
+        let (length, middle) = ((end - start).abs(), start.midpoint(end));
+        let noise = self.reference.noise(middle)?;
+        let euler = states + &first.drift * length + shocks(increment, &noise);
+        let Some(drift) = self.trial_drift(end, euler.as_ref())? else { return Ok(None) };
+        let last = Slope { drift, noise: self.reference.noise(end)? };
+        let correction = (&last.drift - &first.drift) * (length / 2.0);
+        // The drift here differs from the mean of the other two if it bends, and also if it is stiff.
+        let half_way = (states + &euler) * 0.5 + &correction * 0.25;
+        let Some(middle_drift) = self.trial_drift(middle, half_way.as_ref())? else {
+            return Ok(None);
+        };
+
+        let deviations = noise.deviations();
+        // A path that turns is judged by its noise or, in a coordinate without any, by the other paths.
+        let common_speed = |j: usize| match deviations[j] > 0.0 {
+            true => 0.0,
+            false => middle_drift.col(j).norm_l1() / states.nrows() as f64,
+        };
+        let common_speeds = Vec::from_iter((0..states.ncols()).map(common_speed));
+        let moves = Mat::from_fn(states.nrows(), states.ncols(), |i, j| {
+            let drifts =
+                [&first.drift, &middle_drift, &last.drift].map(|drift| drift[(i, j)].abs());
+            let pushed = drifts.into_iter().fold(common_speeds[j], f64::max) * length;
+            (pushed + deviations[j] * length.sqrt()).max(MEMORY * earlier[(i, j)])
+        });
+        let distances = above_rounding(moves, states, &deviations);
+        let bends = middle_drift - (&first.drift + &last.drift) * 0.5;
+        let error = drift_error(bends * length, &distances).max(noise_error([
+            &first.noise,
+            &noise,
+            &last.noise,
+        ]));
+        let states = euler + correction;
+        Ok(states.is_all_finite().then_some(Step { states, slope: last, error, distances }))
+    }
+
+    /// Whether the drift at fixed `states` has a pulse in the middle of the rejected `step`: it leaves its
+    /// first value, is back at the end, and is still there half a step later, as no smooth peak is.
+    pub(super) fn has_pulse(
+        &self,
+        [start, end]: [f64; 2],
+        states: MatRef<'_, f64>,
+        first: &Slope,
+        step: &Step,
+    ) -> Result<bool, Error> {
+        let length = (end - start).abs();
+        let change = |time| -> Result<f64, Error> {
+            let drift = self.trial_drift(time, states)?;
+            Ok(drift.map_or(f64::NAN, |drift| {
+                drift_error((drift - &first.drift) * length, &step.distances)
+            }))
+        };
+        let (height, later) = (change(start.midpoint(end))?, end + (end - start) / 2.0);
+        Ok(height > 1.0 && 4.0 * change(end)? < height && 4.0 * change(later)? < height)
+    }
+}
+
+/// What a standard Brownian `increment` moves the paths by, under this `noise`.
+pub(super) fn shocks(increment: MatRef<'_, f64>, noise: &Covariance) -> Mat<f64> {
+    product(increment, noise.root().transpose())
+}
+
+/// The `moves` of the `states`, raised to what the rounding of the drift lets one judge. The noise of each
+/// coordinate has these `deviations`.
+fn above_rounding(moves: Mat<f64>, states: MatRef<'_, f64>, deviations: &[f64]) -> Mat<f64> {
+    let largest =
+        Vec::from_iter(moves.row_iter().map(|path| path.iter().copied().fold(0.0, f64::max)));
+    Mat::from_fn(moves.nrows(), moves.ncols(), |i, j| {
+        let size = states[(i, j)].abs();
+        let single = if deviations[j] == 0.0 { LEAST_SINGLE_MOVE * size } else { 0.0 };
+        let least = (LEAST_MOVE * size).max(single.min(SLOW * largest[i]));
+        moves[(i, j)].max(least).max(f64::MIN_POSITIVE)
+    })
+}
+
+fn failure(time: f64, fault: sinkbridge_dense::MatrixError) -> Error {
+    Error::Function { function: "the drift", time, cause: fault.into() }
+}
+
+/// The error, as a multiple of what is allowed, if the drift in the middle of a step, times its length,
+/// is off by `bends`.
+fn drift_error(mut bends: Mat<f64>, distances: &Mat<f64>) -> f64 {
+    // Simpson's rule gives the middle the weight 2/3.
+    zip!(&mut bends, distances).for_each(|unzip!(bend, distance)| *bend *= 2.0 / 3.0 / distance);
+    let count = bends.nrows() as f64;
+    let mean = bends.col_iter().map(|shares| shares.norm_l1() / count).fold(0.0, f64::max);
+    (mean / MEAN_TOLERANCE).max(bends.norm_max() / PATH_TOLERANCE)
+}
+
+/// The error, as a multiple of what is allowed, of taking the noise in the middle of a step for all of it.
+fn noise_error(noises: [&Covariance; 3]) -> f64 {
+    let [first, middle, last] = noises.map(Covariance::matrix);
+    let size = middle.nrows();
+    let deviation = |i| f64::sqrt(first[(i, i)].max(middle[(i, i)]).max(last[(i, i)]));
+    let deviations = Vec::from_iter((0..size).map(deviation));
+    let share = |(i, j): (usize, usize)| {
+        let bend = first[(i, j)] - 2.0 * middle[(i, j)] + last[(i, j)];
+        bend.abs() / 6.0 / deviations[i] / deviations[j]
+    };
+    // 0/0 is no error, and `max` passes over NaN.
+    let entries = (0..size).flat_map(|j| (j..size).map(move |i| (i, j)));
+    entries.map(share).fold(0.0, f64::max) / MEAN_TOLERANCE
+}

@@ -1,0 +1,153 @@
+//! Looks for pulses in the coefficients that are functions.
+//!
+//! Error control sees only what its samples show, so a long step can pass over a whole pulse. Each
+//! function is therefore sampled first, more and more densely while some pulse holds a single sample:
+//! others like it may then lie between the samples.
+
+use faer::Mat;
+
+use super::LinearSde;
+use crate::Error;
+
+/// These many samples miss all of a train of pulses that fills 1/24 of the time once in 50,000 spans.
+const FIRST_SAMPLES: usize = 256;
+/// The fewest samples between two named jumps.
+const LEAST_SAMPLES: usize = 8;
+/// These resolve an hour in 2,000 days. The steps for more pulses than that would run out.
+const MOST_SAMPLES: usize = 1 << 17;
+/// The samples move apart steadily, from 1 − this to 1 + this of their mean distance, so that they
+/// keep in step with no period.
+const CHIRP: f64 = 0.31;
+/// A bend below this share of an entry is passed over, since a function in `f32` rounds about as much.
+const FAINT: f64 = 1e-6;
+/// The same for a share of the other entries, which may have cancelled to give this one.
+const CANCELLED: f64 = 64.0 * f64::EPSILON;
+
+/// What a row of samples shows of a function.
+enum Texture {
+    Smooth,
+    /// It has a jump, a kink or a steep stretch.
+    Broken,
+    /// A single sample stands out from those on both sides.
+    Unresolved,
+}
+
+impl LinearSde {
+    /// The distance at which samples meet every pulse of the coefficients in `piece`, which is this
+    /// `share` of the whole span. It is infinite if they are smooth.
+    pub(crate) fn pulse_spacing(&self, piece: [f64; 2], share: f64) -> Result<f64, Error> {
+        let (size, length) = (self.dimension, (piece[1] - piece[0]).abs());
+        // Over so short a piece, the rounding of the time itself would look like jumps.
+        if FAINT * length <= 8.0 * f64::EPSILON * piece[0].abs().max(piece[1].abs()) {
+            return Ok(f64::INFINITY);
+        }
+        let first = LEAST_SAMPLES.max((share * FIRST_SAMPLES as f64) as usize);
+        let mut spacing = f64::INFINITY;
+        if self.gain.constant().is_none() {
+            let sample = |time| self.gain.at("a", time, size);
+            let others = |sizes: &Mat<f64>| Mat::full(size, size, sizes.norm_max());
+            spacing = spacing.min(resolve(sample, others, piece, first)?);
+        }
+        if self.offset.constant().is_none() {
+            let sample = |time| Ok(self.offset.at("b", time, size)?.as_mat().to_owned());
+            // An offset of this size would move a coordinate as far as its noise does.
+            let deviations = self.noise(piece[0].midpoint(piece[1]))?.deviations();
+            let others = |_: &Mat<f64>| Mat::from_fn(size, 1, |i, _| deviations[i] / length.sqrt());
+            spacing = spacing.min(resolve(sample, others, piece, first)?);
+        }
+        if self.noise.constant().is_none() {
+            let sample = |time| Ok(self.noise.at("noise", time, size)?.matrix().to_owned());
+            let others = |sizes: &Mat<f64>| {
+                Mat::from_fn(size, size, |i, j| sizes[(i, i)].sqrt() * sizes[(j, j)].sqrt())
+            };
+            spacing = spacing.min(resolve(sample, others, piece, first)?);
+        }
+        Ok(spacing)
+    }
+}
+
+/// The least distance between the first samples that resolve a function, or ∞ if it is smooth. From the
+/// sizes of its entries, `others` gives the size of the terms that may have cancelled in each.
+fn resolve(
+    sample: impl Fn(f64) -> Result<Mat<f64>, Error>,
+    others: impl Fn(&Mat<f64>) -> Mat<f64>,
+    [start, end]: [f64; 2],
+    first_count: usize,
+) -> Result<f64, Error> {
+    let mut count = first_count;
+    while count <= MOST_SAMPLES {
+        let time = |index: usize| {
+            let share = (index as f64 + 0.5) / count as f64;
+            start + (end - start) * share * (1.0 + CHIRP * (share - 1.0))
+        };
+        let mut trace = Trace::new(sample(time(0))?);
+        for index in 1..count {
+            sinkbridge_kernels::interruption_point();
+            trace.push(sample(time(index))?);
+        }
+        match trace.texture(&others) {
+            Texture::Smooth if count == first_count => return Ok(f64::INFINITY),
+            Texture::Unresolved => count *= 2,
+            _ => return Ok((time(1) - time(0)).abs()),
+        }
+    }
+    Err(Error::TooRough { time: start, steps: count / 2 })
+}
+
+/// What the samples so far show of each entry of a function.
+struct Trace {
+    /// The last five samples, or as many as there are.
+    window: Vec<Mat<f64>>,
+    /// The largest absolute value.
+    sizes: Mat<f64>,
+    /// The largest bend, or second difference, that the bends beside it do not foretell.
+    breaks: Mat<f64>,
+    /// The largest bend that is undone on both sides.
+    spikes: Mat<f64>,
+}
+
+impl Trace {
+    fn new(first: Mat<f64>) -> Self {
+        let zeros = Mat::zeros(first.nrows(), first.ncols());
+        Self { window: vec![first], sizes: zeros.clone(), breaks: zeros.clone(), spikes: zeros }
+    }
+
+    fn push(&mut self, sample: Mat<f64>) {
+        self.window.push(sample);
+        let Some(window) = self.window.first_chunk::<5>() else { return };
+        for j in 0..self.sizes.ncols() {
+            let sizes = self.sizes.col_as_slice_mut(j);
+            let rows = sizes.len();
+            let columns = window.each_ref().map(|sample| &sample.col_as_slice(j)[..rows]);
+            let breaks = &mut self.breaks.col_as_slice_mut(j)[..rows];
+            let spikes = &mut self.spikes.col_as_slice_mut(j)[..rows];
+            for i in 0..rows {
+                let bend = |k: usize| columns[k - 1][i] - 2.0 * columns[k][i] + columns[k + 1][i];
+                let (before, middle, after) = (bend(1), bend(2), bend(3));
+                let (height, surprise) = (middle.abs(), (before - 2.0 * middle + after).abs());
+                let is_break = 2.0 * surprise > before.abs() + height + after.abs();
+                // One stray sample bends the line by −½, 1 and −½ of the same amount.
+                let is_undone = |beside: f64| -3.0 * middle.signum() * beside > height;
+                let is_spike = is_undone(before) & is_undone(after);
+                sizes[i] = sizes[i].max(columns[2][i].abs());
+                breaks[i] = breaks[i].max(if is_break { surprise } else { 0.0 });
+                spikes[i] = spikes[i].max(if is_spike { height } else { 0.0 });
+            }
+        }
+        self.window.remove(0);
+    }
+
+    fn texture(&self, others: impl Fn(&Mat<f64>) -> Mat<f64>) -> Texture {
+        let floors = &self.sizes * FAINT + others(&self.sizes) * CANCELLED;
+        let shows = |bends: &Mat<f64>| {
+            (0..floors.ncols()).any(|j| (0..floors.nrows()).any(|i| bends[(i, j)] > floors[(i, j)]))
+        };
+        if shows(&self.spikes) {
+            Texture::Unresolved
+        } else if shows(&self.breaks) {
+            Texture::Broken
+        } else {
+            Texture::Smooth
+        }
+    }
+}
