@@ -72,3 +72,12 @@ def test_progress_is_printed_or_cancels(capsys):
     assert "warm-up" in capsys.readouterr().err
     with pytest.raises(sb.ConvergenceError, match="cancelled"):
         proximal(correlated, [0, 0], seed=0, progress=lambda state: state.draws < 10)
+
+
+def test_a_second_mode_is_found_from_the_first():
+    def mixture(x):
+        logs = np.array([-(x[0] ** 2) / 2, np.log(2) - 2 * (x[0] - 10) ** 2])
+        total = np.logaddexp(*logs)
+        return -total, np.exp(logs - total) @ [x[0], 4 * (x[0] - 10)]
+
+    assert (proximal(mixture, 0, seed=0).draws > 5).mean() == pytest.approx(0.5, abs=0.06)

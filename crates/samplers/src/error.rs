@@ -61,14 +61,8 @@ pub enum Error {
         /// Where it is.
         point: Vec<f64>,
     },
-    /// The chains disagree, or hold too few effective draws.
-    #[error(
-        "the chains have not mixed: R-hat is {:.3} (at most {MOST_R_HAT} passes) and the effective \
-         sample size is {:.0} (at least {LEAST_EFFECTIVE_SIZE}); take more draws, and look for a \
-         wrong gradient, separated modes or an infinite mass",
-        .0.mixing().greatest_r_hat(),
-        .0.mixing().least_effective_size()
-    )]
+    /// The chains disagree, or hold too few effective draws in the bulk or in the hardest places.
+    #[error("the chains have not mixed: {}", diagnosis(.0))]
     NotMixed(Box<Chains>),
     /// The observer cancelled the run.
     #[error("the run was cancelled")]
@@ -85,6 +79,32 @@ impl From<MatrixError> for Error {
     fn from(error: MatrixError) -> Self {
         Self::Gaussian(error.into())
     }
+}
+
+/// The figures of `chains` that have not mixed, with the likely cause and its cure.
+fn diagnosis(chains: &Chains) -> String {
+    let mut figures = format!(
+        "R-hat is {:.3} (at most {MOST_R_HAT} passes) and the effective sample size is {:.0} (at \
+         least {LEAST_EFFECTIVE_SIZE})",
+        chains.mixing().greatest_r_hat(),
+        chains.mixing().least_effective_size()
+    );
+    if let Some(extremes) = chains.extremes {
+        figures += &format!(
+            ", and {:.0} for the steepest and furthest draws (at least {:.0})",
+            extremes.effective_size, extremes.needed_size
+        );
+    }
+    let advice = if chains.extremes.is_some_and(|extremes| extremes.span_many_scales) {
+        "the scale of the density changes too much from place to place, as in a funnel, a spike, a \
+         very heavy tail or at an edge where it is infinite; change the variables (the logarithm of \
+         a scale, the non-centred form of a hierarchy) or take more draws, and look for separated \
+         modes or a mass that is not finite"
+    } else {
+        "take more draws, and look for a wrong gradient, separated modes (give a start in each) or \
+         a mass that is not finite"
+    };
+    format!("{figures}; {advice}")
 }
 
 /// The first coordinates of `point`.

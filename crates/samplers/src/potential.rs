@@ -36,6 +36,17 @@ impl<F: Fn(&[f64], &mut [f64]) -> f64 + Sync> Potential for F {
     }
 }
 
+/// A potential for a search that goes far beyond the mass, where a NaN counts as outside the support.
+pub(crate) struct Lenient<'a, P: ?Sized>(pub(crate) &'a P);
+
+impl<P: Potential + ?Sized> Potential for Lenient<'_, P> {
+    fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError> {
+        let value = self.0.evaluate(point, gradient)?;
+        let is_number = value.is_finite() && !gradient.iter().any(|slope| slope.is_nan());
+        Ok(if is_number { value } else { f64::INFINITY })
+    }
+}
+
 /// A potential that counts its calls.
 pub(crate) struct Counted<'a, P: ?Sized>(&'a P, AtomicU64);
 

@@ -47,7 +47,7 @@ class Chains:
 
 
 class MixingError(ConvergenceError):
-    """The chains in `solution` have an R̂ over 1.05, or an effective sample size under 100."""
+    """The chains in `solution` disagree, or have too few effective draws in the bulk or a tail."""
 
     def __init__(self, message: str, chains: Chains | None = None) -> None:
         super().__init__(message)

@@ -1,16 +1,18 @@
 //! Several chains of one oracle, side by side.
 
+mod extremes;
 mod mixing;
 mod runner;
 mod warm_up;
 
 use std::ops::ControlFlow;
 
+use extremes::Extremes;
 use faer::MatRef;
 pub use mixing::Mixing;
 pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use rand::Rng;
-use runner::Runner;
+use runner::{Runner, Sample};
 use sinkbridge_dense as dense;
 use sinkbridge_kernels::Error as InputError;
 
@@ -86,6 +88,7 @@ pub struct Chains {
     values: Vec<f64>,
     shape: [usize; 3],
     mixing: Mixing,
+    pub(crate) extremes: Option<Extremes>,
     effort: Effort,
     evaluations: u64,
     loops_per_draw: usize,
@@ -105,6 +108,20 @@ impl Chains {
     /// R̂ and the effective sample size of each coordinate.
     pub fn mixing(&self) -> &Mixing {
         &self.mixing
+    }
+
+    /// Whether the coordinates [have mixed](Mixing::is_mixed), and the draws of the greatest
+    /// [strain](Oracle::strain) have an effective sample size of at least 100 too. If the target spans
+    /// many scales, they need a fifth of the draws, up to 800.
+    pub fn is_mixed(&self) -> bool {
+        let passes = |extremes: Extremes| extremes.effective_size >= extremes.needed_size;
+        self.mixing.is_mixed() && self.extremes.is_none_or(passes)
+    }
+
+    /// The worst effective sample size, of the coordinates and of the extreme draws.
+    fn least_effective_size(&self) -> f64 {
+        let extremes = self.extremes.map_or(f64::INFINITY, |extremes| extremes.effective_size);
+        self.mixing.least_effective_size().min(extremes)
     }
 
     /// The share of the proposals after the warm-up that were accepted.
@@ -143,34 +160,31 @@ pub fn run_chains<O: Oracle + Send, R: Rng + ?Sized>(
             runner.sample(SETTLING_DRAWS, pace.loops)?;
         }
         loop {
-            let (loops_per_draw, shape) = (pace.loops, [chains, draws, dimension]);
-            let (values, effort) = runner.sample(draws, loops_per_draw)?;
+            let Sample { values, strains, effort } = runner.sample(draws, pace.loops)?;
             let pooled = MatRef::from_row_major_slice(&values, chains * draws, dimension);
-            let (mixing, count) = (Mixing::of(pooled, chains), (chains * draws) as f64);
+            let result = Chains {
+                mixing: Mixing::of(pooled, chains),
+                extremes: Extremes::of(&strains, chains),
+                values,
+                shape: [chains, draws, dimension],
+                effort,
+                evaluations: runner.evaluations(),
+                loops_per_draw: pace.loops,
+            };
             // The warm-up can miss a rare slow part. Then these draws count as more of it.
-            let poor = !mixing.is_mixed() || mixing.least_effective_size() < POOR_SHARE * count;
+            let count = (chains * draws) as f64;
+            let poor = !result.is_mixed() || result.least_effective_size() < POOR_SHARE * count;
+            let factor = result.extremes.map_or(1.0, |extremes| extremes.shortfall()).max(3.0);
             if !(check
                 && poor
                 && count >= 4.0 * LEAST_EFFECTIVE_SIZE
-                && pace.slow_down(effort.evaluations as f64 / count))
+                && pace.slow_down(factor, effort.evaluations as f64 / count))
             {
-                let evaluations = runner.evaluations();
-                return Ok::<_, Error>(Chains {
-                    values,
-                    shape,
-                    mixing,
-                    effort,
-                    evaluations,
-                    loops_per_draw,
-                });
+                return Ok::<_, Error>(result);
             }
         }
     };
     // Inside the pool, so that no round has to wake it.
     let result = if threaded { rayon::scope(|_| run()) } else { run() }?;
-    if check && !result.mixing.is_mixed() {
-        Err(Error::NotMixed(Box::new(result)))
-    } else {
-        Ok(result)
-    }
+    if check && !result.is_mixed() { Err(Error::NotMixed(Box::new(result))) } else { Ok(result) }
 }

@@ -15,6 +15,14 @@ const ROUND_EVALUATIONS: u64 = 256;
 /// A chain beyond this is on its way to infinity, where overflow would pass for the edge of a support.
 const FURTHEST: f64 = 1e100;
 
+/// The draws of each chain in turn.
+pub(super) struct Sample {
+    pub(super) values: Vec<f64>,
+    /// The strain of each draw. It is empty if the oracle gives none.
+    pub(super) strains: Vec<f64>,
+    pub(super) effort: Effort,
+}
+
 pub(super) struct Runner<'a, 'o, O: Oracle> {
     pub(super) oracle: &'a mut O,
     pub(super) states: Vec<O::State>,
@@ -62,20 +70,20 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
         self.progress.evaluations
     }
 
-    /// Makes `loops` loops of each chain, and gives the state after each to `keep`, with the chain's
-    /// entry of `records` and the number of the loop.
+    /// Makes `loops` loops of each chain, and gives the state after each to `keep`, with the oracle,
+    /// the chain's entry of `records` and the number of the loop.
     pub(super) fn round<T: Send>(
         &mut self,
         loops: usize,
         records: &mut [T],
-        keep: impl Fn(&mut T, usize, &O::State) + Sync,
+        keep: impl Fn(&O, &mut T, usize, &O::State) + Sync,
     ) -> Result<Effort, Error> {
         let oracle = &*self.oracle;
         let advance = |((state, rng), record): ((&mut O::State, &mut ChaCha8Rng), &mut T)| {
             let mut effort = Effort::default();
             for index in 0..loops {
                 effort += oracle.advance(state, rng)?;
-                keep(record, index, state);
+                keep(oracle, record, index, state);
             }
             Ok(effort)
         };
@@ -107,31 +115,33 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
         if stop { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    /// The coordinates of the `draws` of each chain in turn, and what they took.
-    pub(super) fn sample(
-        &mut self,
-        draws: usize,
-        loops_per_draw: usize,
-    ) -> Result<(Vec<f64>, Effort), Error> {
+    /// Makes so many `draws` of each chain.
+    pub(super) fn sample(&mut self, draws: usize, loops_per_draw: usize) -> Result<Sample, Error> {
         let (chains, dimension) = (self.states.len(), self.states[0].as_ref().len());
         let mut values = InputError::reserve("the draws", (chains * draws * dimension) as u128)?;
         values.resize(chains * draws * dimension, 0.0);
-        let mut records: Vec<&mut [f64]> = values.chunks_mut(draws * dimension).collect();
+        let mut records: Vec<(&mut [f64], Vec<f64>)> =
+            values.chunks_mut(draws * dimension).map(|values| (values, Vec::new())).collect();
         let (mut total, mut done, all) =
             (Effort::default(), 0, draws.saturating_mul(loops_per_draw));
         while done < all {
             let per_loop = total.evaluations.div_ceil((chains * done).max(1) as u64);
             let loops = (ROUND_EVALUATIONS.checked_div(per_loop).unwrap_or(0) as usize)
                 .clamp(1, all - done);
-            // The last loop of a draw is the last to write it.
-            total += self.round(loops, &mut records, |record, index, state| {
-                let draw = &mut record[(done + index) / loops_per_draw * dimension..][..dimension];
-                draw.iter_mut().zip(state.as_ref()).for_each(|(entry, x)| *entry = *x);
-            })?;
+            total +=
+                self.round(loops, &mut records, |oracle, (values, strains), index, state| {
+                    if (done + index + 1).is_multiple_of(loops_per_draw) {
+                        let draw = (done + index) / loops_per_draw;
+                        let entries = values[draw * dimension..][..dimension].iter_mut();
+                        entries.zip(state.as_ref()).for_each(|(entry, x)| *entry = *x);
+                        strains.extend(oracle.strain(state));
+                    }
+                })?;
             done += loops;
             self.progress.draws = done / loops_per_draw;
             self.report()?;
         }
-        Ok((values, total))
+        let strains = records.into_iter().flat_map(|(_, strains)| strains).collect();
+        Ok(Sample { values, strains, effort: total })
     }
 }

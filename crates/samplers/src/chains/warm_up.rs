@@ -32,10 +32,10 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    /// Triples the loops, if a draw of this `cost` allows it and there is hope.
-    pub(super) fn slow_down(&mut self, cost: f64) -> bool {
-        self.is_final |= 3.0 * cost.max(self.loops as f64) > MOST_EVALUATIONS;
-        self.loops *= 3;
+    /// Multiplies the loops by `factor`, if a draw of this `cost` allows it and there is hope.
+    pub(super) fn slow_down(&mut self, factor: f64, cost: f64) -> bool {
+        self.is_final |= factor * cost.max(self.loops as f64) > MOST_EVALUATIONS;
+        self.loops = (factor * self.loops as f64) as usize;
         !self.is_final
     }
 }
@@ -83,11 +83,12 @@ fn window<O: Oracle>(
     let (mut records, all) = (vec![Vec::new(); chains], length * loops_per_draw);
     let round = ROUND.div_ceil(chains);
     for (index, done) in (0..all).step_by(round).enumerate() {
-        let effort = runner.round(round.min(all - done), &mut records, |record, at, state| {
-            if (done + at + 1).is_multiple_of(loops_per_draw) {
-                record.push(state.clone());
-            }
-        })?;
+        let effort =
+            runner.round(round.min(all - done), &mut records, |_, record, at, state| {
+                if (done + at + 1).is_multiple_of(loops_per_draw) {
+                    record.push(state.clone());
+                }
+            })?;
         runner.oracle.tune(effort, (3.0 / (index + 1) as f64).powf(0.75).min(1.0));
         runner.report()?;
     }

@@ -14,8 +14,10 @@ use crate::{Error, Potential};
 
 /// By how much one fit may widen a frame beyond its points.
 const MOST_GROWTH: f64 = 10.0;
-/// The width of the first probes, which is only a guess: it shrinks until they are in the support.
-const FIRST_WIDTHS: [f64; 5] = [1e-2, 1e-4, 1e-7, 1e-10, 1e-13];
+/// The width of the first probes, in a unit that is only a guess.
+const FIRST_WIDTH: f64 = 1e-2;
+/// The first probes shrink by these factors until they are in the support.
+const SHRINKINGS: [f64; 5] = [1.0, 1e-2, 1e-5, 1e-8, 1e-11];
 const MOST_NEWTON_STEPS: usize = 40;
 
 pub(super) struct Fit {
@@ -29,12 +31,10 @@ pub(super) struct Fit {
 /// The fit to `sites`, which are expressed in `frame`. It leans towards that frame by `ridge`. If the
 /// support is `bounded`, gradients miss its walls, and only narrow the fit. `None` if it overflows.
 pub(super) fn fit(frame: &Frame, sites: &[Site], ridge: f64, bounded: bool) -> Option<Fit> {
-    // Points far out in a heavy tail would decide the covariance alone.
-    let squares: Vec<f64> = sites.iter().map(|site| squared_length(&site.white)).collect();
-    let mut sorted = squares.clone();
-    let median = *sorted.select_nth_unstable_by(sites.len().checked_sub(1)? / 2, f64::total_cmp).1;
+    // Points far out in a heavy tail, or deep in a narrow part, would decide a covariance alone.
+    let (near, gentle) = (damping(sites, |site| &site.white)?, damping(sites, |site| &site.slope)?);
     let weights: Vec<f64> =
-        squares.iter().map(|square| (30.0 * median / square).min(1.0)).collect();
+        near.iter().zip(gentle).map(|(near, gentle)| near.min(gentle)).collect();
     let total: f64 = weights.iter().sum();
     let shares: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
     let moments = |part: fn(&Site) -> &[f64]| {
@@ -83,14 +83,40 @@ pub(super) fn fit(frame: &Frame, sites: &[Site], ridge: f64, bounded: bool) -> O
     finite.then_some(Fit { frame, shift, spreads })
 }
 
-/// Laplace's approximation near `start`, by Newton steps. The Hessian is taken across the width of the
-/// fit, so that it stops where the mass is, and not in a spike. Its centre is in the support.
+/// Weights of at most 1, under which no `vector` of a site counts for over 30 times the median square.
+fn damping(sites: &[Site], vector: fn(&Site) -> &[f64]) -> Option<Vec<f64>> {
+    let squares: Vec<f64> = sites.iter().map(|site| squared_length(vector(site))).collect();
+    let middle = sites.len().checked_sub(1)? / 2;
+    let median = *squares.clone().select_nth_unstable_by(middle, f64::total_cmp).1;
+    // Slopes are 0 on a plateau, and then none is an outlier.
+    let most = if median > 0.0 { 30.0 * median } else { f64::INFINITY };
+    Some(squares.iter().map(|square| (most / square).min(1.0)).collect())
+}
+
+/// The least distance from `point` that is not lost in its rounding.
+fn resolution(point: &[f64]) -> f64 {
+    1e-14 * point.iter().fold(0.0, |most: f64, x| most.max(x.abs()))
+}
+
+/// The [fit from](fit_from) `start`, whose first probes are a small share of `unit` away.
 pub(super) fn first_fit<P: Potential + ?Sized, R: Rng + ?Sized>(
     potential: &P,
     start: &[f64],
+    unit: f64,
     rng: &mut R,
 ) -> Result<Frame, Error> {
-    let size = start.len();
+    let guess = Frame::isotropic(start.to_vec(), resolution(start).max(FIRST_WIDTH * unit));
+    fit_from(potential, &guess, rng)
+}
+
+/// Laplace's approximation near `guess`, by Newton steps. The Hessian is taken across the width of the
+/// fit, so that it stops where the mass is, and not in a spike. Its centre is in the support.
+pub(super) fn fit_from<P: Potential + ?Sized, R: Rng + ?Sized>(
+    potential: &P,
+    guess: &Frame,
+    rng: &mut R,
+) -> Result<Frame, Error> {
+    let size = guess.dimension();
     let rotation =
         dense::thin_qr(Mat::from_fn(size, size, |_, _| normal(rng)).as_ref(), Par::Seq).orthonormal;
     // Points with the mean and covariance of the frame, if they are all inside.
@@ -111,16 +137,17 @@ pub(super) fn first_fit<P: Potential + ?Sized, R: Rng + ?Sized>(
         Ok(Some(sites))
     };
 
-    let magnitude = start.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
-    let first = |width: f64| Frame::isotropic(start.to_vec(), width.max(1e-14 * magnitude));
-    let (mut frame, mut probes) = (first(FIRST_WIDTHS[0]), None);
-    let mut value = frame.start(potential, start)?.value;
-    for width in FIRST_WIDTHS {
-        if let Some(sites) = probe(&first(width))? {
-            (frame, probes) = (first(width), Some(sites));
+    let (mut frame, mut probes) = (guess.clone(), None);
+    let mut value = frame.start(potential, &guess.centre)?.value;
+    let least = resolution(&guess.centre) / guess.axes.norm_max();
+    for shrunk in SHRINKINGS.into_iter().map(|factor| guess.scaled(factor.max(least))) {
+        if let Some(sites) = probe(&shrunk)? {
+            (frame, probes) = (shrunk, Some(sites));
             break;
         }
     }
+    // This is far below the spread of the potential over the mass, which is √(d/2) for a Gaussian.
+    let settled = 0.05 * (size as f64).sqrt();
     for _ in 0..MOST_NEWTON_STEPS {
         let Some(Fit { frame: mut next, shift, spreads }) =
             probes.and_then(|sites| fit(&frame, &sites, 0.0, false))
@@ -137,7 +164,7 @@ pub(super) fn first_fit<P: Potential + ?Sized, R: Rng + ?Sized>(
             }
             moved.iter_mut().for_each(|entry| *entry /= 4.0);
         }
-        if lowered < 1.0 && spreads.iter().all(|spread| (0.7..1.4).contains(spread)) {
+        if lowered < settled && spreads.iter().all(|spread| (0.7..1.4).contains(spread)) {
             return Ok(next);
         }
         probes = probe(&next)?;

@@ -20,7 +20,7 @@ pub struct Site {
     pub(super) point: Vec<f64>,
     /// U, which is +∞ outside the support.
     pub(super) value: f64,
-    gradient: Vec<f64>,
+    pub(super) gradient: Vec<f64>,
     /// The point and the gradient in a frame.
     pub(super) white: Vec<f64>,
     pub(super) slope: Vec<f64>,
@@ -33,6 +33,13 @@ impl AsRef<[f64]> for Site {
 }
 
 impl Site {
+    /// Evaluates `potential` at `point`. The result is in no frame until one adopts it.
+    pub(super) fn at<P: Potential + ?Sized>(potential: &P, point: Vec<f64>) -> Result<Self, Error> {
+        let mut gradient = vec![0.0; point.len()];
+        let value = potential.checked(&point, &mut gradient)?;
+        Ok(Self { point, value, gradient, white: Vec::new(), slope: Vec::new() })
+    }
+
     pub(super) fn is_inside(&self) -> bool {
         self.value < f64::INFINITY
     }
@@ -51,8 +58,25 @@ impl Frame {
         Self { centre, axes: &identity * Scale(scale), whitening: identity * Scale(scale.recip()) }
     }
 
+    /// This frame with axes `factor` times as long.
+    pub(super) fn scaled(&self, factor: f64) -> Self {
+        let (axes, whitening) =
+            (&self.axes * Scale(factor), &self.whitening * Scale(factor.recip()));
+        Self { centre: self.centre.clone(), axes, whitening }
+    }
+
     pub(super) fn dimension(&self) -> usize {
         self.centre.len()
+    }
+
+    /// The deviation of each coordinate of x, if z is standard normal.
+    pub(super) fn deviations(&self) -> Vec<f64> {
+        self.axes.row_iter().map(|row| row.norm_l2()).collect()
+    }
+
+    /// The deviation of each coordinate of x given the others, if z is standard normal.
+    pub(super) fn conditional_deviations(&self) -> Vec<f64> {
+        self.whitening.col_iter().map(|column| column.norm_l2().recip()).collect()
     }
 
     /// The point x that has the coordinates `white`.
@@ -68,9 +92,8 @@ impl Frame {
         potential: &P,
         white: Vec<f64>,
     ) -> Result<Site, Error> {
-        let (point, mut gradient) = (self.point(&white), vec![0.0; white.len()]);
-        let value = potential.checked(&point, &mut gradient)?;
-        Ok(Site { slope: self.slope(&gradient), point, value, gradient, white })
+        let site = Site::at(potential, self.point(&white))?;
+        Ok(Site { slope: self.slope(&site.gradient), white, ..site })
     }
 
     /// Evaluates `potential` at the start of a chain.
@@ -80,9 +103,7 @@ impl Frame {
         point: &[f64],
     ) -> Result<Site, Error> {
         InputError::check_size("start", "coordinates", point.len(), self.dimension())?;
-        let (point, mut gradient) = (point.to_vec(), vec![0.0; point.len()]);
-        let value = potential.checked(&point, &mut gradient)?;
-        let mut site = Site { point, value, gradient, white: Vec::new(), slope: Vec::new() };
+        let mut site = Site::at(potential, point.to_vec())?;
         self.adopt(&mut site);
         if site.is_inside() { Ok(site) } else { Err(Error::OutsideSupport { point: site.point }) }
     }

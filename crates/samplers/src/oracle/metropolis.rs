@@ -9,11 +9,11 @@ use sinkbridge_dense as dense;
 use sinkbridge_kernels::Error as InputError;
 use statrs::statistics::Statistics;
 
-use super::fit::{first_fit, fit};
+use super::fit::fit;
 use super::frame::{Frame, Site};
-use super::hops::Modes;
-use super::scales::other_scales;
-use super::scouts::other_modes;
+use super::hops::Hops;
+use super::search::{Survey, survey};
+use super::sweeps::Sweeps;
 use super::{Effort, Oracle, normal, squared_length, student_potential};
 use crate::potential::Counted;
 use crate::{Error, Potential};
@@ -26,7 +26,7 @@ const OUTSIDE: f64 = 0.4;
 const MOST_KICKS: usize = 256;
 /// The least share of jumps, and of loops with shorter strides.
 const RARE: f64 = 0.05;
-/// The share of loops that hop between modes, if several are known.
+/// The share of loops that hop between parts of the target, if several are known.
 const HOPS: f64 = 0.5;
 /// A path whose energy varies by this much is abandoned.
 const DIVERGENCE: f64 = 1000.0;
@@ -37,11 +37,14 @@ const DIVERGENCE: f64 = 1000.0;
 /// proposes from the Gaussian's conjugate kernel. Where the fit is poor, the proposal is reached by a
 /// rotation in several strides, with kicks from the rest of the gradient between them. A few loops take
 /// shorter strides, or jump from a Cauchy law, so that no narrow part or far tail holds a chain.
-/// Where several modes are known, half of the loops propose from a mixture of their fits.
+/// Where several parts of the target are known, half of the loops propose from a mixture of their fits.
+/// Where the fit does not suit the point, a loop also moves each coordinate at its local scale.
 pub struct MetropolisOracle<'a, P: ?Sized> {
     potential: &'a P,
     frame: Frame,
-    modes: Option<Modes>,
+    hops: Option<Hops>,
+    sweeps: Sweeps,
+    search_is_complete: bool,
     /// The degrees of freedom ν of the fit.
     freedom: f64,
     /// The scale of jumps along each axis of the frame.
@@ -79,8 +82,8 @@ enum Kind {
 
 impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
     /// The oracle for Laplace's approximation near the first row of `starts`, and points to start chains
-    /// from: the centre of the approximation for each row, and then any other modes and scales that a short
-    /// search finds. Fails if a start is outside the support, or as the potential does.
+    /// from: one near each row, and then one in each other part of the target that a short search finds.
+    /// Fails if a start is outside the support, or as the potential does.
     pub fn near<R: Rng + ?Sized>(
         potential: &'a P,
         starts: MatRef<'_, f64>,
@@ -94,22 +97,18 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
             .filter(|_| size > 0)
             .map(|start| start.iter().copied().collect())
             .collect();
-        let (first, others) =
-            starts.split_first().ok_or(InputError::Empty { argument: "start" })?;
+        if starts.is_empty() {
+            return Err(InputError::Empty { argument: "start" }.into());
+        }
         let counted = Counted::new(potential);
-        let mut frames = vec![first_fit(&counted, first, rng)?];
-        for start in others.iter().chain(&other_modes(&counted, &frames[0], first, rng)?) {
-            frames.push(first_fit(&counted, start, rng)?);
-        }
-        let mut points = Vec::from_iter(frames.iter().map(|frame| frame.centre.clone()));
-        for (frame, point) in other_scales(&counted, &frames[0])? {
-            frames.push(frame);
-            points.push(point);
-        }
+        let Survey { parts, points, is_complete } = survey(&counted, &starts, rng)?;
         let oracle = Self {
             potential,
-            modes: Modes::new(&frames),
-            frame: frames.swap_remove(0),
+            frame: parts[0].frame.clone(),
+            sweeps: Sweeps::new(&parts[0].frame),
+            // Hops among only some of the modes would make chains agree that miss the others.
+            hops: Hops::new(parts).filter(|_| is_complete),
+            search_is_complete: is_complete,
             freedom: 4.0 + size as f64,
             jump_scales: vec![1.0; size],
             step: LONGEST_STEP,
@@ -119,6 +118,12 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
             first_evaluations: counted.calls(),
         };
         Ok((oracle, Mat::from_fn(points.len(), size, |i, k| points[i][k])))
+    }
+
+    /// Whether the search went on until it found no new mode. It gives up after 64, and then chains pass
+    /// between modes only where the barriers are low.
+    pub fn search_is_complete(&self) -> bool {
+        self.search_is_complete
     }
 }
 
@@ -135,10 +140,12 @@ impl Move {
         (site.value - student_potential(self.freedom, force.len(), square), force)
     }
 
-    /// Half of the kick of one stride.
+    /// Half of the kick of one stride. A kick far beyond the usual speed is left out: it would reject every
+    /// path that ends in a narrow part, and hide that part from the chains and their diagnostics.
     fn kick(&self, velocity: &mut [f64], force: &[f64]) {
-        if self.kind != Kind::Jump {
-            let weight = 0.5 * self.stride * self.deviation;
+        let weight = 0.5 * self.stride * self.deviation;
+        let is_moderate = weight * weight * squared_length(force) <= 9.0 + force.len() as f64;
+        if self.kind != Kind::Jump && is_moderate {
             velocity
                 .iter_mut()
                 .zip(force)
@@ -257,10 +264,16 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
     }
 
     fn advance(&self, state: &mut Site, rng: &mut dyn Rng) -> Result<Effort, Error> {
-        match self.modes.as_ref().filter(|_| rng.random_bool(HOPS)) {
-            Some(modes) => modes.hop(self.potential, &self.frame, state, rng),
-            None => self.restore(self.blur(state, rng)?, state, rng),
-        }
+        let mut effort = match self.hops.as_ref().filter(|_| rng.random_bool(HOPS)) {
+            Some(hops) => hops.hop(self.potential, &self.frame, state, rng)?,
+            None => self.restore(self.blur(state, rng)?, state, rng)?,
+        };
+        effort += self.sweeps.advance(self.potential, &self.frame, state, rng)?;
+        Ok(effort)
+    }
+
+    fn strain(&self, state: &Site) -> Option<f64> {
+        Some(self.sweeps.strain(state))
     }
 
     fn first_evaluations(&self) -> u64 {
@@ -286,7 +299,7 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
         let Some(fit) = fit(&self.frame, visited, 0.1 * crowding, outside * 50 > trials) else {
             return Ok(());
         };
-        self.frame = fit.frame;
+        (self.sweeps, self.frame) = (Sweeps::new(&fit.frame), fit.frame);
         current.iter_mut().for_each(|site| self.frame.adopt(site));
 
         // Only a spread beyond what chance gives shows that the target is wider than the fit.

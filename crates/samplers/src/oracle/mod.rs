@@ -6,8 +6,8 @@ mod frame;
 mod hops;
 mod metropolis;
 mod rejection;
-mod scales;
-mod scouts;
+mod search;
+mod sweeps;
 
 pub use conjugate::ConjugateOracle;
 pub use frame::Site;
@@ -48,6 +48,12 @@ pub trait Oracle: Sync {
     /// One loop.
     fn advance(&self, state: &mut Self::State, rng: &mut dyn Rng) -> Result<Effort, Error> {
         self.restore(self.blur(state, rng)?, state, rng)
+    }
+
+    /// How badly the moves of this oracle suit `state`, where about 1 or less is well. If it is given,
+    /// chains have mixed only if they also pass freely through the states of the greatest strain.
+    fn strain(&self, _state: &Self::State) -> Option<f64> {
+        None
     }
 
     /// In the warm-up, adjusts the step to the `effort` of the last few loops, by a `gain` of at most 1.

@@ -1,20 +1,19 @@
-//! Looking for other modes. Chains that all start in one would agree, and be wrong.
+//! Looking for other modes by descents from far points. They find wide basins in any dimension.
 
 use rand::Rng;
 
-use super::frame::{Frame, Site};
-use super::{normal, squared_length};
+use super::MOST_PARTS;
+use crate::oracle::frame::{Frame, Site};
+use crate::oracle::{normal, squared_length};
 use crate::{Error, Potential};
 
 /// How far from the start the scouts set out, in deviations on each axis. Each way is tried both ways.
 const DISTANCES: [f64; 4] = [4.0, 10.0, 30.0, 100.0];
-/// They set out again from each mode that is found, up to so many.
-const MOST_BASES: usize = 32;
 const MOST_STEPS: usize = 30;
 /// A rise of the potential between two points that parts them.
 const BARRIER: f64 = 3.0;
 
-/// Points in modes other than the centre of `frame`, which was reached from `start`, the best first.
+/// Points in modes other than the centre of `frame`, which was reached from `start`.
 pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
     potential: &P,
     frame: &Frame,
@@ -26,7 +25,8 @@ pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
     // A start between two modes has the second one behind it.
     explore(potential, frame, start.iter().map(|z| 2.0 * z).collect(), &mut modes)?;
     let mut bases = 0;
-    while bases < modes.len().min(MOST_BASES) {
+    // The scouts set out again from each mode that they find.
+    while bases < modes.len() && modes.len() <= 1 + MOST_PARTS {
         let base = if bases == 0 { start.clone() } else { modes[bases].white.clone() };
         // Where there are several modes there may be more, so the search is closer.
         let mut rounds = 0;
@@ -42,7 +42,6 @@ pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
         }
         bases += 1;
     }
-    modes[1..].sort_by(|x, y| x.value.total_cmp(&y.value));
     Ok(modes.into_iter().skip(1).map(|mode| mode.point).collect())
 }
 
