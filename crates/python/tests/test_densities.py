@@ -27,3 +27,13 @@ def test_a_bridge_between_densities_is_the_closed_form():
 def test_an_exception_in_a_marginal_goes_on():
     with pytest.raises(ZeroDivisionError):
         sb.bridge_densities([0.0, 1.0], (lambda x: 1 / 0, 0))
+
+
+def test_a_point_far_outside_the_mass_is_refused():
+    normal = (lambda x: (x @ x / 2, x), 0)
+    found = sb.bridge_densities(normal, normal, tau=1, seed=0)
+    means, _ = found.moments_given([6.0])
+    assert means.item() == pytest.approx(3 * (np.sqrt(5) - 1), abs=1e-3)
+    for query in (found.moments_given, found.potential):
+        with pytest.raises(ValueError, match="row 1 of the points is so far outside"):
+            query([0.0, 20.0])

@@ -64,6 +64,15 @@ pub enum Error {
         /// The limit.
         points: usize,
     },
+    /// A bridge between densities was asked about a point far outside its marginal.
+    #[error(
+        "row {row} of the points is so far outside its marginal that the law of the other member lies \
+         beyond the points that stand for it; ask about points nearer to the mass"
+    )]
+    BeyondMass {
+        /// The first such row, from 0.
+        row: usize,
+    },
     /// Both a reference and an ε, a shape or a factor for the noise were given.
     #[error(
         "give a reference or its noise, or else epsilon, a shape and a noise factor, but not both"

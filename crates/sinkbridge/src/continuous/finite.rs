@@ -52,7 +52,7 @@ impl FiniteBridge {
         Ok(PointClouds::new(x.as_ref(), y.as_ref())?)
     }
 
-    fn whitened(&self, side: Side, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub(super) fn whitened(&self, side: Side, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         Ok(match side {
             Side::Source => self.whitening.sources(points)?,
             Side::Target => self.whitening.targets(points)?,

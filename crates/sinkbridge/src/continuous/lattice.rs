@@ -25,6 +25,14 @@ const PROBES: usize = 250;
 
 type Index = [i64; MOST_DIMENSIONS];
 
+/// The cells that share a face with the cell `index`, in a lattice of `size` dimensions.
+pub(super) fn neighbours(index: Index, size: usize) -> impl Iterator<Item = Index> {
+    let moves = (0..size).flat_map(|axis| [(axis, -1), (axis, 1)]);
+    moves.map(move |(axis, step)| {
+        std::array::from_fn(|k| index[k] + if k == axis { step } else { 0 })
+    })
+}
+
 /// The points m + L·s(h·(k + offset)) for whole vectors k, where s is a hyperbolic sine on each axis.
 #[derive(Clone, Debug)]
 pub(super) struct Lattice {
@@ -88,12 +96,7 @@ impl Lattice {
         let offsets =
             Mat::from_fn(size, seeds.nrows(), |axis, i| seeds[(i, axis)] - self.bulk.mean()[axis]);
         let white = self.bulk.covariance().whiten(offsets.as_ref())?;
-        let around = |index: Index| {
-            let moves = (0..size).flat_map(|axis| [(axis, -1), (axis, 1)]);
-            moves.map(move |(axis, step)| {
-                std::array::from_fn(|k| index[k] + if k == axis { step } else { 0 })
-            })
-        };
+        let around = |index: Index| neighbours(index, size);
         let nearest = white.col_iter().map(|seed| self.locate(seed).0);
         let mut next: Vec<Index> = nearest.flat_map(|index| around(index).chain([index])).collect();
         // The heaviest first, so that the depth is measured from the true peak.

@@ -5,6 +5,7 @@ mod lattice;
 mod nodes;
 mod pairs;
 mod parts;
+mod reach;
 
 use std::ops::ControlFlow;
 
@@ -87,8 +88,8 @@ impl Discretisation {
 /// linear-Gaussian reference.
 ///
 /// A density is replaced by a grid in up to three dimensions, and by draws of the proximal sampler
-/// beyond. Potentials and moments hold where the marginals have mass: far outside it, a conditional law
-/// sits on the outermost points.
+/// beyond. Potentials and moments hold where the marginals have mass, and a point too far outside it is
+/// an error.
 ///
 /// ```
 /// use rand::{SeedableRng, rngs::ChaCha8Rng};
@@ -194,10 +195,12 @@ impl<'a> ContinuousBridge<'a> {
     }
 
     /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U* of S2
-    /// is φ − log μ. Fails unless the points are finite and of the dimension of `side`, or if one is so far
-    /// out that its costs overflow.
+    /// is φ − log μ. Fails unless the points are finite and of the dimension of `side`, and with
+    /// [`Error::BeyondMass`] if one is too far out.
     pub fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
-        self.finite.potential(side, points)
+        let potentials = self.finite.potential(side, points)?;
+        self.check_reach(side, points)?;
+        Ok(potentials)
     }
 
     /// The moments of the other member, given that the one on `side` is each row of `points`. Fails as
@@ -207,6 +210,18 @@ impl<'a> ContinuousBridge<'a> {
         side: Side,
         points: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
-        self.finite.moments_given(side, points)
+        let moments = self.finite.moments_given(side, points)?;
+        self.check_reach(side, points)?;
+        Ok(moments)
+    }
+
+    /// Fails if the other marginal is a density, and its points cannot hold the law given one of `points`.
+    fn check_reach(&self, side: Side, points: MatRef<'_, f64>) -> Result<(), Error> {
+        match self.marginals[side.other() as usize] {
+            ContinuousMarginal::Density { .. } if points.nrows() > 0 => {
+                self.finite.check_reach(side, points)
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -9,14 +9,16 @@ use crate::Error;
 use crate::dense;
 use crate::gaussian::{self, Covariance, Gaussian};
 
-use crate::samplers::{self, ChainOptions, ChainProgress, Chains, Potential, proximal};
+use crate::samplers::{
+    self, ChainOptions, ChainProgress, Chains, MetropolisOracle, Potential, run_chains,
+};
 
 /// The spacings that a first grid may have, in deviations of the bulk.
 const FIRST_SPACINGS: [f64; 8] = [1.0, 1.4, 2.0, 2.8, 0.5, 0.25, 0.1, 0.03];
 /// A first grid has at least this many nodes.
 const LEAST_NODES: usize = 4;
-/// The draws of each chain that find the mass for a grid.
-const SCOUTING_DRAWS: usize = 250;
+/// The draws of all chains that find the mass for a grid.
+const SCOUTING_DRAWS: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Nodes {
@@ -139,22 +141,28 @@ impl<'a> Discretiser<'a> {
     }
 }
 
-/// Draws that show where the mass is. For a grid they need not have mixed: it weighs the modes itself.
+/// Draws that show where the mass is. For a grid they need not have mixed if a chain starts in each mode,
+/// since it weighs the modes itself.
 fn scout<R: Rng + ?Sized>(
     potential: &dyn Potential,
     starts: MatRef<'_, f64>,
     options: &mut ContinuousOptions<'_>,
     rng: &mut R,
 ) -> Result<Chains, samplers::Error> {
-    let chains = ChainOptions::default().chains.max(starts.nrows());
-    let check = starts.ncols() > MOST_DIMENSIONS;
-    let draws = if check { 2 * (options.points / chains).max(1) } else { SCOUTING_DRAWS };
+    let (mut oracle, modes) = MetropolisOracle::near(potential, starts, rng)?;
+    let (usual, is_grid) = (ChainOptions::default(), starts.ncols() <= MOST_DIMENSIONS);
+    let check = !(is_grid && oracle.search_is_complete());
+    let chains = usual.chains.max(if check { starts.nrows() } else { modes.nrows() });
+    let draws = match (is_grid, check) {
+        (true, false) => SCOUTING_DRAWS.div_ceil(chains),
+        (true, true) => usual.draws,
+        (false, _) => 2 * (options.points / chains).max(1),
+    };
     let threaded = options.threaded;
     let mut observer = |_: &ChainProgress| options.observe();
-    proximal(
-        potential,
-        starts,
-        None,
+    run_chains(
+        &mut oracle,
+        modes.get(..chains.min(modes.nrows()), ..),
         ChainOptions { draws, chains, check, threaded, observer: Some(&mut observer) },
         rng,
     )

@@ -203,3 +203,53 @@ fn the_points_may_be_unlimited() {
     let found = bridge([normal(), normal()], &reference, usize::MAX).unwrap();
     assert!(found.discretisation().greatest() <= 1e-6);
 }
+
+#[test]
+fn a_far_point_is_right_or_refused() {
+    for (dimension, points, tolerance) in [(1, 8000, 0.02), (2, 2000, 0.05), (5, 2000, 0.5)] {
+        let (normal, reference) =
+            (law(dimension, 0.0), GaussianKernel::brownian(dimension, 1.0).unwrap());
+        let found = bridge([density(&normal), density(&normal)], &reference, points).unwrap();
+        let slope = (5f64.sqrt() - 1.0) / 2.0;
+        for distance in (0..=30).map(f64::from) {
+            let point =
+                Mat::from_fn(2, dimension, |i, k| if (i, k) == (1, 0) { distance } else { 0.0 });
+            let (moments, potential) = (
+                found.moments_given(Side::Target, point.as_ref()),
+                found.potential(Side::Source, point.as_ref()),
+            );
+            match moments {
+                Ok(moments) if distance <= 10.0 => {
+                    // A few draws give a rough mean in the far tail of their marginal.
+                    let rough = dimension == 5 && distance > 3.0;
+                    let tolerance = if rough { 2.0 * tolerance } else { tolerance };
+                    assert_close(
+                        &[moments[1].mean[0] - slope * distance],
+                        &[0.0],
+                        tolerance,
+                        "mean",
+                    );
+                }
+                Err(Error::BeyondMass { row: 1 }) if distance > 5.0 => {}
+                other => panic!("{dimension} dimensions, at {distance}: {other:?}"),
+            }
+            assert!(distance <= 10.0 || matches!(potential, Err(Error::BeyondMass { row: 1 })));
+        }
+    }
+}
+
+#[test]
+fn a_grid_holds_a_narrow_mode_that_no_start_is_in() {
+    let (line, modes) = (law(1, 0.0), mixture(&[(0.5, 0.0, 1.0), (0.5, 10.0, 0.25)]));
+    let potential = |point: &[f64], gradient: &mut [f64]| {
+        let point = mat![[point[0]]];
+        gradient[0] = -modes.score(point.as_ref()).unwrap()[(0, 0)];
+        -modes.log_density(point.as_ref()).unwrap()[0]
+    };
+    let target =
+        ContinuousMarginal::Density { potential: Box::new(potential), starts: mat![[0.0]] };
+    let found = bridge([density(&line), target], &GaussianKernel::brownian(1, 1.0).unwrap(), 2000);
+    let pairs = found.unwrap().sample_pairs(4000, &mut rng()).unwrap();
+    let share = pairs.iter().filter(|(_, y)| y[0] > 5.0).count() as f64 / 4000.0;
+    assert_close(&[share], &[0.5], 0.03, "the share of the second mode");
+}
