@@ -51,8 +51,9 @@ pub use {faer, rand};
 
 /// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2.
 ///
-/// The chains take the rows of `starts` in turn. With bounds on the `curvature` it uses the exact
-/// rejection oracle. Without them it uses the Metropolis oracle, which is most often much faster.
+/// The chains start in turn from the rows of `starts`, or from the modes that they lead to. With
+/// bounds on the `curvature` it uses the exact rejection oracle. Without them it uses the Metropolis
+/// oracle, which is most often much faster.
 ///
 /// Fails if a start has the density 0, if the potential fails or gives NaN, or if it breaks a bound.
 /// Chains that have not mixed give [`Error::NotMixed`], with their draws.

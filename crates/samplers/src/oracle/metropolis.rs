@@ -82,7 +82,7 @@ enum Kind {
 
 impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
     /// The oracle for Laplace's approximation near the first row of `starts`, and points to start chains
-    /// from: one near each row, and then one in each other part of the target that a short search finds.
+    /// from: one in each part of the target that a row leads to, and in each that a short search finds.
     /// Fails if a start is outside the support, or as the potential does.
     pub fn near<R: Rng + ?Sized>(
         potential: &'a P,

@@ -21,7 +21,6 @@ const NEGLIGIBLE: f64 = 12.0;
 /// The evaluations that the sightings about one part may spend on fits that show nothing new, for each
 /// coordinate. A fit takes about 10.
 const MOST_WASTE: u64 = 200;
-
 /// A centre with a greater slope, in units of its fit, is no mode.
 const STEEPEST_MODE: f64 = 1.0;
 /// The deviations from one slice of a funnel to the next: near enough for a hop, but beyond an overlap.
@@ -29,9 +28,9 @@ const SLICE_DISTANCE: f64 = 2.5;
 
 /// What the search found.
 pub(super) struct Survey {
-    /// The part of the first start comes first.
+    /// The parts of the starts, and then those that were found, the heaviest first.
     pub(super) parts: Vec<Part>,
-    /// A point for each start, and then one in each part that was found, the heaviest first.
+    /// A point in each part, from which a chain can start.
     pub(super) points: Vec<Vec<f64>>,
     /// Whether the search went on until it found nothing new.
     pub(super) is_complete: bool,
@@ -43,10 +42,9 @@ pub(super) fn survey<P: Potential + ?Sized, R: Rng + ?Sized>(
     starts: &[Vec<f64>],
     rng: &mut R,
 ) -> Result<Survey, Error> {
-    let (mut parts, mut points) = (Vec::<Part>::new(), Vec::new());
+    let mut parts = Vec::<Part>::new();
     for start in starts {
         let part = Part::new(potential, first_fit(potential, start, 1.0, rng)?, rng)?;
-        points.push(part.typical.clone());
         if !parts.iter().any(|known| known.overlaps(&part.frame)) {
             parts.push(part);
         }
@@ -65,10 +63,10 @@ pub(super) fn survey<P: Potential + ?Sized, R: Rng + ?Sized>(
     }
     let is_complete = base == parts.len() && modes.len() <= MOST_PARTS;
     parts[given..].sort_by(|x, y| y.log_mass().total_cmp(&x.log_mass()));
-    points.extend(parts[given..].iter().map(|part| part.typical.clone()));
-    if let ([part], [point]) = (&parts[..], &mut points[..]) {
+    let mut points = Vec::from_iter(parts.iter().map(|part| part.typical.clone()));
+    if let [part] = &parts[..] {
         // With no narrower part in it, the centre is the safest start.
-        point.clone_from(&part.frame.centre);
+        points[0].clone_from(&part.frame.centre);
     }
     Ok(Survey { parts, points, is_complete })
 }
