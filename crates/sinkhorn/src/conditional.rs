@@ -6,7 +6,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::Softmax;
 
 use crate::blocks::uses_threads;
-use crate::centring::{Centred, Centring};
+use crate::centring::Centred;
 use crate::marginals::{Weights, log_scalings};
 use crate::{
     Costs, Error, Iterate, Marginals, Metric, MetricClouds, Moments, PointClouds, Side, Solution,
@@ -42,9 +42,8 @@ impl<'a> Conditional<'a> {
         &self,
         costs: &'c dyn Costs,
     ) -> (Conditional<'a>, Centred<&'c dyn Costs>) {
-        let (solution, centring) = self.solution.for_costs(costs);
-        let transposed = centring.filter(|_| self.side == Side::Source).map(Centring::transposed);
-        (solution.conditional(self.side), Centred::new(costs, transposed.as_ref().or(centring)))
+        let (solution, costs) = self.solution.centred_towards(self.side, costs);
+        (solution.conditional(self.side), costs)
     }
 
     /// The potential of the other side at each new point: f for the law of the target.

@@ -4,11 +4,10 @@ use faer::Mat;
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot};
 
-use crate::centring::Centred;
 use crate::driver::aim;
 use crate::marginals::floored;
 use crate::precision::{magnitude, rounding_bound};
-use crate::{Costs, Error, Iterate, Options, Solution, geometry_of};
+use crate::{Costs, Error, Iterate, Options, Side, Solution, geometry_of};
 
 /// A target with a smaller share is left out: no error of its own could be seen.
 const LEAST_SHARE: f64 = 1e-15;
@@ -28,15 +27,16 @@ impl Solution {
     /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
         self.plan(costs)?.check_costs()?;
-        if let (centred, Some(centring)) = self.for_costs(costs) {
-            return centred.plain_rate(&Centred::new(costs, Some(centring)));
+        let (solution, costs) = self.centred_towards(Side::Target, costs);
+        if costs.is_changed() {
+            return solution.plain_rate(&costs);
         }
         if self.relaxed.is_some() {
             return Ok(self.penalty().dampings(self.epsilon).iter().product());
         }
         let [a, b] = &[&self.marginals.source, &self.marginals.target]
             .map(|side| floored(&side.shares, aim::LEAST_SHARE));
-        let mut geometry = geometry_of(costs, Some(self.epsilon), Options::default().memory);
+        let mut geometry = geometry_of(&costs, Some(self.epsilon), Options::default().memory);
         let mut columns = |direction: &[f64], length: f64| {
             let mut potential = self.target_potential.clone();
             add_scaled(&mut potential, length * self.epsilon, direction);

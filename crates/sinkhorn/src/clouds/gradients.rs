@@ -1,5 +1,6 @@
 //! Gradients with respect to the points: those of the cost, summed under the plan.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use faer::{Col, Mat, MatRef};
@@ -8,7 +9,7 @@ use sinkbridge_simd::add_signed;
 use super::{Metric, MetricClouds, PairCost, PointClouds};
 use crate::blocks::{added, joined};
 use crate::plan::Row;
-use crate::{Divergence, Error, Plan, Side, Solution};
+use crate::{Costs, Divergence, Error, Plan, Side, Solution};
 
 const SIDES: [Side; 2] = [Side::Source, Side::Target];
 
@@ -53,13 +54,11 @@ impl MetricClouds {
         let (centre, sources) = (centre(&self.given, solution), self.cloud(Side::Source));
         let near =
             Vec::from_iter(sources.row_iter().map(|x| CLOSE * (x.transpose() - &centre).norm_l2()));
-        // The rows of the plan hold the distances less this level.
-        let (any_close, level) = (AtomicBool::new(false), plan.costs.level);
+        let any_close = AtomicBool::new(false);
         let far = pulls(plan, solution, &self.given, 1.0, |row| {
             let (near, mut is_close) = (near[row.index], false);
-            for (entry, cost) in
-                row.entries.iter_mut().zip(row.costs.iter().map(|cost| cost + level))
-            {
+            let distances = self.distances(plan, row);
+            for (entry, &cost) in row.entries.iter_mut().zip(&*distances) {
                 is_close |= (cost > 0.0) & (cost <= near);
                 *entry = if cost > near { *entry / cost } else { 0.0 };
             }
@@ -70,7 +69,8 @@ impl MetricClouds {
         }
         let close = self.summed(plan, |row, own, sums| {
             let (weight, x) = (plan.source_weight(row.index), self.given.point(0, row.index));
-            let distances = row.costs.iter().map(|cost| cost + level).enumerate();
+            let distances = self.distances(plan, &row);
+            let distances = distances.iter().copied().enumerate();
             for (j, cost) in distances.filter(|&(_, cost)| cost > 0.0 && cost <= near[row.index]) {
                 for (axis, y) in self.given.point(1, j).iter().enumerate() {
                     let pull = weight * row.entries[j] * ((x[axis] - y) / cost);
@@ -80,6 +80,15 @@ impl MetricClouds {
             }
         })?;
         Ok([0, 1].map(|side| &far[side] + self.as_rows(&close[side])))
+    }
+
+    /// The costs of a `row` of `plan`, before any centring.
+    fn distances<'r>(&self, plan: &Plan<'_, Self>, row: &Row<'r>) -> Cow<'r, [f64]> {
+        let mut distances = Cow::Borrowed(row.costs);
+        if plan.costs.is_changed() {
+            self.visit_rows(&[row.index], &mut |_, costs| distances = costs.to_vec().into());
+        }
+        distances
     }
 
     fn signs(&self, plan: &Plan<'_, Self>) -> Gradients {

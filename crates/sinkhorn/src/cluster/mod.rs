@@ -96,7 +96,10 @@ impl<'a, W: Workers> Cluster<'a, W> {
         let mut remember = |start: Start| keep(last.insert(start).clone());
         let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
         budget.keep = Some(&mut remember);
-        let (costs, centring) = (self.costs, Centring::of(self.costs, marginals));
+        let costs = self.costs;
+        marginals.check_shape(costs.shape())?;
+        let centring =
+            Centring::of_far_clouds(costs, marginals).filter(|_| marginals.penalty.is_exact());
         let mut solve = |options: &Options| {
             let mut geometry = Remote::new(self, centring.as_ref(), options.memory);
             drive_within(&mut geometry, marginals, options, Purpose::Solution, &mut budget)

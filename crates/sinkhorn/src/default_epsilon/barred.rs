@@ -1,12 +1,26 @@
 //! Huge costs that only bar their pairs, as +∞ would.
 
+use std::ops::Range;
+
 use super::sample::Weighted;
+use crate::marginals::support;
+use crate::{Costs, Marginals};
 
 /// A cost bars its pair if it is this many times the usual cost below it. No pair of normal points is so far
 /// apart, while two clusters are from a distance of about 25 deviations.
 const BARRING_RATIO: f64 = 150.0;
 /// The search settles in a few steps, but ties can make it swing between two limits.
 const MOST_STEPS: usize = 32;
+
+/// A spread in this range of shares of the costs above it could be their rounding.
+const ROUNDING_SHARES: Range<f64> = 1e-18..1e-13;
+/// Costs of 0 and 1 with rounding are, in another unit, small costs with 1e15 added to some. Only their size tells
+/// which was meant.
+const PLAINLY_HUGE: f64 = 1e9;
+/// At the ε of a spread below this share of a cost, floats cannot hold a plan that uses that cost.
+const UNUSABLE_SHARE: f64 = 1e-7;
+/// Groups whose weights differ by less than this are taken to balance.
+const IMBALANCE: f64 = 1e-6;
 
 /// The sizes of the finite costs in one row, and the weight of that row.
 pub(super) struct Row {
@@ -54,4 +68,54 @@ fn usual_size(rows: &[Row], limit: f64) -> Option<f64> {
         (!below.is_empty()).then(|| (below.median(), row.weight))
     }));
     (!medians.is_empty()).then(|| medians.mean())
+}
+
+/// Whether the costs above `limit`, whose sizes run from `least` to `greatest`, really bar their pairs. If not, the
+/// `spread` below it is only noise on costs that are meant to be 0.
+pub(super) fn bars_pairs(
+    costs: &dyn Costs,
+    marginals: &Marginals,
+    [least, greatest]: [f64; 2],
+    limit: f64,
+    spread: f64,
+) -> bool {
+    // Rounding would have touched the large costs too.
+    let is_rounding =
+        least < greatest && least < PLAINLY_HUGE && ROUNDING_SHARES.contains(&(spread / least));
+    let is_unusable = spread < UNUSABLE_SHARE * least && marginals.penalty.is_exact();
+    !is_rounding && (!is_unusable || imbalance(costs, marginals, limit) <= IMBALANCE)
+}
+
+/// The mass that must move between the groups which the costs up to `limit` link. A point with no such cost is in no
+/// group, and can make up for its own weight anywhere. It takes a pass over the pairs.
+fn imbalance(costs: &dyn Costs, marginals: &Marginals, limit: f64) -> f64 {
+    let (a, b) = (marginals.source_shares(), marginals.target_shares());
+    let (rows, columns) = (support(a), support(b));
+    // Each column points towards the one that stands for its group.
+    let mut parents = Vec::from_iter(0..b.len());
+    let root = |parents: &mut [usize], mut column: usize| {
+        while parents[column] != column {
+            parents[column] = parents[parents[column]];
+            column = parents[column];
+        }
+        column
+    };
+    let (mut supply, mut lone) = (vec![0.0; b.len()], 0.0);
+    costs.visit_rows(&rows, &mut |at, costs| {
+        let mut partners = columns.iter().copied().filter(|&column| costs[column].abs() <= limit);
+        let Some(first) = partners.next() else { return lone += a[rows[at]] };
+        let group = root(&mut parents, first);
+        supply[group] += a[rows[at]];
+        for partner in partners {
+            let other = root(&mut parents, partner);
+            parents[other] = group;
+        }
+    });
+    let mut groups = vec![[0.0; 2]; b.len()];
+    for &column in &columns {
+        let [supplied, wanted] = &mut groups[root(&mut parents, column)];
+        (*supplied, *wanted) = (*supplied + supply[column], *wanted + b[column]);
+    }
+    let linked = groups.iter().filter(|[supplied, _]| *supplied > 0.0);
+    linked.map(|[supplied, wanted]| (wanted - supplied).max(0.0)).sum::<f64>() - lone
 }

@@ -31,7 +31,7 @@ pub(crate) fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
 }
 
 pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
-    let centred = Centred::new(costs, Centring::of_clouds(costs, marginals).as_ref());
+    let centred = Centred::new(costs, Centring::of_far_clouds(costs, marginals).as_ref());
     let table = Table::sample(&centred, marginals);
     let least_spread = match costs.structure() {
         Structure::Clouds(_) | Structure::Grid(_) => {
@@ -40,8 +40,10 @@ pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
         _ => 0.0,
     };
     let spread_within = |limit| {
-        let allowed = table.within(limit)?;
-        allowed.spread(costs.precision()).filter(|&spread| spread > least_spread)
+        let spread = table.within(limit)?.spread(costs.precision())?;
+        let bars =
+            || barred::bars_pairs(&centred, marginals, table.range_above(limit), limit, spread);
+        (spread > least_spread && (limit == f64::MAX || bars())).then_some(spread)
     };
     let spread = barred::spread_of_usable(&table.some_rows(), spread_within);
     epsilon_for(spread, || table.thinned())

@@ -87,6 +87,12 @@ impl Table {
         })
     }
 
+    /// The least and the greatest size of the finite entries above `limit`.
+    pub(super) fn range_above(&self, limit: f64) -> [f64; 2] {
+        let sizes = self.finite().map(f64::abs).filter(|&size| size > limit);
+        sizes.fold([f64::MAX, 0.0], |[least, greatest], size| [size.min(least), size.max(greatest)])
+    }
+
     /// The spread of the residuals, unless it is only the rounding of costs of this `precision`. Outliers count only
     /// if the rest has no spread.
     pub(super) fn spread(&self, precision: f64) -> Option<f64> {

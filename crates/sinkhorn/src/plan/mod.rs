@@ -19,7 +19,7 @@ use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 use crate::blocks::{Blocks, added, joined};
 use crate::centring::Centred;
 use crate::marginals::{masked, support};
-use crate::{Costs, Error, Solution, Structure};
+use crate::{Costs, Error, Side, Solution, Structure};
 
 /// A few rows are enough to tell other clouds or another grid, and take no time beside the whole plan.
 const CHECKED_ROWS: usize = 4;
@@ -79,20 +79,20 @@ impl Row<'_> {
 
 impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     pub(crate) fn new(whole: &'a Solution, costs: &'a C) -> Self {
-        let (solution, centring) = whole.for_costs(costs);
+        let (solution, costs) = whole.centred_towards(Side::Target, costs);
         let target = &solution.marginals.target;
         Self {
             solution,
-            costs: Centred::new(costs, centring),
-            taken: centring.map_or(0.0, |_| whole.value - solution.value),
+            taken: if costs.is_changed() { whole.value - solution.value } else { 0.0 },
             target_potential: masked(&solution.target_potential, &target.shares),
             target_weights: target.values(),
-            checksums: solution.checksums.as_ref().and_then(|own| own.rows_for(costs)),
+            checksums: solution.checksums.as_ref().and_then(|own| own.rows_for(&costs)),
             blocks: match costs.structure() {
                 Structure::Sparse(sparse) => sparse.blocks(),
                 _ => Blocks::new(costs.shape()).at_most(64, costs.shape().0),
             },
             exact_sums: false,
+            costs,
         }
     }
 

@@ -83,7 +83,7 @@ impl Solution {
                 [
                     match centring {
                         Centring::Centres(centres) => ("centres", centres.concat()),
-                        Centring::Level(level) => ("level", vec![*level]),
+                        Centring::Offsets(offsets) => ("centring_offsets", offsets.concat()),
                     },
                     ("centred_source_potential", solution.source_potential.clone()),
                     ("centred_target_potential", solution.target_potential.clone()),
@@ -126,7 +126,7 @@ impl Solution {
             if row_error.is_nan() { !marginal_error.is_finite() } else { marginal_error >= 0.0 };
         let requirement = "not negative, and known just if row_error is";
         InputError::check_scalar("marginal_error", marginal_error, requirement, fits)?;
-        let Some(centring) = reader.centring()? else { return Ok(solution) };
+        let Some(centring) = reader.centring((sources, targets))? else { return Ok(solution) };
         let centred = Self {
             source_potential: reader.sized(
                 "centred_source_potential",

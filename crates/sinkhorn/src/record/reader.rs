@@ -107,9 +107,14 @@ impl<'a> Reader<'a> {
         Ok(Some(Checksums { is_sparse, rows }))
     }
 
-    pub(super) fn centring(&self) -> Result<Option<Centring>, InputError> {
-        if self.record.contains_key("level") {
-            return Ok(Some(Centring::Level(self.number("level", FINITE)?)));
+    pub(super) fn centring(
+        &self,
+        (sources, targets): (usize, usize),
+    ) -> Result<Option<Centring>, InputError> {
+        if self.record.contains_key("centring_offsets") {
+            let mut rows = self.sized("centring_offsets", sources + targets, FINITE)?;
+            let columns = rows.split_off(sources);
+            return Ok(Some(Centring::Offsets([rows, columns])));
         }
         let Some(centres) = self.record.get("centres") else { return Ok(None) };
         let mut source = self.sized("centres", centres.len().next_multiple_of(2), FINITE)?;

@@ -252,3 +252,24 @@ fn huge_costs_and_weights_count_alike_in_a_large_sparse_matrix() {
         "epsilon",
     );
 }
+
+#[test]
+fn noise_on_tied_costs_does_not_shrink_it() {
+    let [noise, _] = clouds(7, (60, 1), 60);
+    // Every row has many costs of 0. In the second pattern they form two groups, whose weights differ.
+    let patterns =
+        [|i: usize, j: usize| (i * j + i + j).is_multiple_of(3), |i, j| (i < 30) == (j < 25)];
+    for (is_free, sizes) in patterns.into_iter().zip([&[1e-15, 1e-14][..], &[1e-15, 1e-12, 1e-9]]) {
+        let noisy = |size: f64| {
+            Mat::from_fn(60, 60, |i, j| f64::from(!is_free(i, j)) + size * noise[(i, j)])
+        };
+        for &size in sizes {
+            assert_close(
+                &[of_matrix(&noisy(size)) / of_matrix(&noisy(0.0))],
+                &[1.0],
+                1e-6,
+                "epsilon",
+            );
+        }
+    }
+}

@@ -101,6 +101,33 @@ fn far_clouds_are_solved_under_every_metric() {
     }
 }
 
+/// The outlier takes the one partner that lies furthest its way, and the rest are solved as if both were absent.
+#[test]
+fn a_far_outlier_leaves_the_rest_of_the_plan_alone() {
+    let [x, y] = clouds(2, (50, 50), 3);
+    let furthest = (0..50).max_by(|&i, &j| y.row(i).sum().total_cmp(&y.row(j).sum())).unwrap();
+    let without = |point: usize| Vec::from_iter((0..50).map(|other| f64::from(other != point)));
+    let (rest, options) = (between(&x, &y, Metric::default()), crate::problems::at(0.01));
+    let solution =
+        solve(&rest, &Marginals::new(&without(7), &without(furthest)).unwrap(), &options).unwrap();
+    let mut want = solution.conditional(Side::Target).map(&rest).unwrap();
+    want.row_mut(7).copy_from(y.row(furthest));
+    for distance in [1e3, 1e6, 1e9] {
+        let mut x = x.clone();
+        x.row_mut(7).fill(distance);
+        for (side, [from, to]) in [(Side::Target, [&x, &y]), (Side::Source, [&y, &x])] {
+            let costs = between(from, to, Metric::default());
+            let solution = solve(&costs, &Marginals::uniform(50, 50).unwrap(), &options).unwrap();
+            let solution = Solution::from_record(&solution.to_record()).unwrap();
+            let map = solution
+                .conditional(side)
+                .map(&costs.for_new_points(x.as_ref(), side).unwrap())
+                .unwrap();
+            assert_close(&entries(map.as_ref()), &entries(want.as_ref()), 1e-4, "map");
+        }
+    }
+}
+
 /// The iterations of a solve with default settings, on coarse problems too.
 fn all_iterations([x, y]: [Mat<f64>; 2]) -> usize {
     let (mut count, marginals) = (0, Marginals::uniform(x.nrows(), y.nrows()).unwrap());
