@@ -59,11 +59,7 @@ def main(folder: Path) -> None:
         frame.to_csv(path, **writing, **options)
         rounds = [[our_seconds(path, other), *pandas_seconds(path, options)] for _ in range(ROUNDS)]
         ours, first, again = (1e3 * statistics.median(times) for times in zip(*rounds, strict=True))
-        wins = sum(own < cold for own, cold, _ in rounds)
-        print(
-            f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms;", end=" "
-        )
-        print(f"faster in {wins} of {ROUNDS} rounds")
+        print(f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,11 @@ const LAYERS: [(&str, &str, &str); 8] = [
     ("riccati", "dense", "faer thiserror"),
     ("simd", "", "fearless_simd"),
     ("gaussian", "dense kernels riccati", "faer rand rand_distr serde thiserror"),
-    ("sinkhorn", "kernels simd", "bytemuck faer memmap2 rand rayon serde thiserror"),
+    (
+        "sinkhorn",
+        "kernels simd",
+        "bytemuck faer memmap2 rand rayon serde thiserror unicode-normalization",
+    ),
     ("sde", "dense gaussian kernels simd", "faer rand rayon thiserror"),
     ("samplers", "dense gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
 ];

@@ -106,7 +106,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         outputs,
     )?;
     let (times, clouds) = arguments.input.read(Vec::from_iter(arguments.growth.clone()))?;
-    let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
+    let options = arguments.reference.options(clouds[0].dimension, &arguments.solver)?;
     let penalty = arguments.unbalanced.penalty();
     let growth = (arguments.growth.is_some() || penalty.is_some()).then(|| Growth {
         rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),

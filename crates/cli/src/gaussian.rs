@@ -16,7 +16,9 @@ use crate::output::{self, figure, rows, table};
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-#[command(mut_group("Layout", |flags| flags.requires("target")))]
+// clap leaves empty the group of a struct that holds another.
+#[command(mut_group("Layout", |flags| flags.args(["columns", "weights", "label", "by_position"]).requires("target")))]
+#[command(mut_group("Dialect", |flags| flags.requires("target")))]
 #[command(
     after_help = "Examples:\n  sinkbridge gaussian model.toml\n  sinkbridge gaussian day2.csv day4.csv --tau 0.5"
 )]
@@ -79,8 +81,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             let clouds = input::read_pair(first, second, &arguments.layout)?;
             let [source, target] = clouds
                 .each_ref()
-                .map(|cloud| Gaussian::fit(cloud.points.as_ref(), cloud.weights.as_deref()));
-            let reference = GaussianKernel::brownian(clouds[0].points.ncols(), tau.unwrap_or(1.0))?;
+                .map(|cloud| Gaussian::fit(cloud.points(), cloud.weights.as_deref()));
+            let reference = GaussianKernel::brownian(clouds[0].dimension, tau.unwrap_or(1.0))?;
             ((source?, target?, reference), Some(clouds.map(|cloud| cloud.describe())))
         }
     };

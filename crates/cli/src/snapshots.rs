@@ -60,7 +60,7 @@ impl Flags {
 pub(crate) fn of<'a>(times: &[f64], clouds: &'a [Cloud]) -> Vec<Snapshot<'a>> {
     let snapshot = |(&time, cloud): (&f64, &'a Cloud)| Snapshot {
         time,
-        points: cloud.points.as_ref(),
+        points: cloud.points(),
         weights: cloud.weights.as_deref(),
     };
     times.iter().zip(clouds).map(snapshot).collect()

@@ -11,6 +11,7 @@ mod costs;
 mod divergence;
 mod errors;
 mod gaussian;
+mod labels;
 mod memory;
 mod plots;
 mod riccati;
@@ -38,14 +39,15 @@ mod _native {
         divergence::{Divergence, divergence},
         errors::InfeasibleError,
         gaussian::gaussian,
+        labels::{find_labels, order_labels, tidy_label},
         memory::default_memory,
         plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
         saved::{from_state, state_of},
         sde::{
-            CourseProblem, TimeCourse, bridge_snapshots, choose_noise, pinned_targets,
-            reference_for, sde, time_course, training_batch,
+            CourseProblem, TimeCourse, bridge_snapshots, choose_noise, named_mixture_bridge,
+            pinned_targets, reference_for, sde, time_course, training_batch,
         },
         solution::Solution,
         solve::solve,

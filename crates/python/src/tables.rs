@@ -13,7 +13,7 @@ use crate::threads::Threads;
 #[pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod tables {
     #[pymodule_export]
-    use super::{fit_dense, fit_long};
+    use super::{fit_dense, fit_long, fit_records};
 }
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
@@ -41,11 +41,29 @@ fn fit_dense<'py>(
     margins: Vec<(Vec<usize>, Values<'_>)>,
     settings: Settings,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let margin =
-        |(axes, totals): (_, Values<'_>)| Margin { axes, totals: totals.as_array().to_vec() };
-    let (seed, margins): (_, Vec<_>) = (seed.as_array(), margins.into_iter().map(margin).collect());
+    let (seed, margins) = (seed.as_array(), owned(margins));
     let problem = py.detach(|| Problem::dense(&shape, seed.to_vec(), &margins));
     fit(py, problem.map_err(Exception::into_python)?, &shape, &settings)
+}
+
+#[pyfunction]
+fn fit_records<'py>(
+    py: Python<'py>,
+    shape: Vec<usize>,
+    categories: Vec<Vec<usize>>,
+    weights: Values<'_>,
+    margins: Vec<(Vec<usize>, Values<'_>)>,
+    settings: Settings,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (weights, margins) = (weights.as_array(), owned(margins));
+    let problem = py.detach(|| Problem::records(&shape, &categories, weights.to_vec(), &margins));
+    fit(py, problem.map_err(Exception::into_python)?, &[weights.len()], &settings)
+}
+
+fn owned(margins: Vec<(Vec<usize>, Values<'_>)>) -> Vec<Margin> {
+    let margin =
+        |(axes, totals): (_, Values<'_>)| Margin { axes, totals: totals.as_array().to_vec() };
+    margins.into_iter().map(margin).collect()
 }
 
 #[pyfunction]

@@ -1,5 +1,7 @@
 """pandas frames and series as arrays."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,13 +69,45 @@ def test_a_gradient_has_the_order_of_its_own_frame():
         assert_allclose(solve(named(X), shuffled(Y)).grad_y, shuffled(solve(X, Y).grad_y), 1e-12)
 
 
-def test_unrelated_names_go_by_position_and_a_partial_match_is_refused():
+def test_only_names_that_count_go_by_position():
     other = pd.DataFrame(Y, columns=["p", "q", "r"])
-    solution = sb.solve_points(named(X), other)
-    assert_array_equal(solution.f, sb.solve_points(X, Y).f)
+    assert_array_equal(sb.solve_points(named(X), pd.DataFrame(Y)).f, sb.solve_points(X, Y).f)
+    solution = sb.solve_points(pd.DataFrame(X), other)
     assert_array_equal(solution.map(other[["r", "q", "p"]], "target"), solution.map(Y, "target"))
+    for call in CALLS.values():
+        with pytest.raises(ValueError, match=r"has the columns \['p', 'q', 'r'\], but must have"):
+            call(named(X), other)
     with pytest.raises(ValueError, match=r"y has the columns \['v', 'q', 'r'\], but must have"):
         sb.solve_points(named(X), other.rename(columns={"p": "v"}))
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_fitted_mixtures_are_matched_by_their_feature_names(kind):
+    def fitted(frame):
+        """The attributes of a mixture of scikit-learn with one component."""
+        full = np.cov(frame.to_numpy().T)
+        covariances = {"full": [full], "tied": full, "diag": [np.diag(full)], "spherical": [2.0]}
+        return SimpleNamespace(
+            covariance_type=kind,
+            weights_=[1.0],
+            means_=frame.to_numpy().mean(axis=0, keepdims=True),
+            covariances_=covariances[kind],
+            feature_names_in_=frame.columns.to_numpy(),
+        )
+
+    found, want = (sb.bridge(fitted(named(X)), fitted(y), noise=1) for y in (shuffled(Y), named(Y)))
+    assert found.columns == ["u", "v", "w"]
+    assert_allclose(found.drift(0.5, shuffled(Y)), want.drift(0.5, Y), 1e-9)
+    with pytest.raises(ValueError, match="y has the columns"):
+        sb.bridge(fitted(named(X)), fitted(named(Y).add_prefix("other ")))
+
+
+def test_masked_entries_are_refused_at_any_depth():
+    masked = np.ma.masked_greater(X, 1)
+    for points in masked, list(masked), [list(row) for row in masked]:
+        with pytest.raises(ValueError, match="x has masked entries"):
+            sb.solve_points(points, Y)
+    assert_array_equal(sb.solve_points(list(np.ma.array(X)), Y).f, sb.solve_points(X, Y).f)
 
 
 def test_nullable_and_mixed_types_are_numbers():

@@ -104,3 +104,30 @@ def test_a_fit_matches_its_weights():
     weights = pd.Series(np.arange(1.0, len(X) + 1), X.index)
     found = sb.gaussian.Gaussian.fit(X, weights[::-1])
     assert_allclose(found.mean, np.average(X.to_numpy(), axis=0, weights=weights.to_numpy()))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([1, 2, np.nan, 1, 2], object),
+        np.array(["p", "q", np.nan, "p", "q"], object),
+        np.array([1, 2, None, 1, 2], object),
+        pd.array([1, 2, None, 1, 2], "Int64"),
+        np.array(["2020", "2021", "NaT", "2020", "2021"], "datetime64[Y]"),
+        np.ma.masked_equal([1, 2, 0, 1, 2], 0),
+    ],
+)
+def test_a_missing_type_is_refused(labels):
+    with pytest.raises(ValueError, match="missing"):
+        sb.time_course([X, Y], [0, 1]).fates(labels)
+
+
+def test_types_that_differ_only_in_spacing_are_one():
+    fates = sb.time_course([X, Y], [0, 1]).fates(["T cell", "T\u00a0cell ", "B", "b", "B"])
+    assert fates.types.tolist() == ["B", "T cell", "b"]
+
+
+def test_raking_matches_labels_by_the_same_rule():
+    records = {"Street": ["Straße", "Straße", "a", "A"]}
+    margin = {"street": ["A", "STRASSE", "a"], "total": [1, 6, 2]}
+    assert_allclose(sb.tables.rake(records, [margin]).weights, [3, 3, 2, 1])

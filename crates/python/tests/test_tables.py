@@ -1,7 +1,10 @@
 """The fitting of tables, and raking."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
 
 import sinkbridge as sb
 
@@ -79,7 +82,7 @@ def test_records_are_raked_to_totals_or_to_frames():
         (lambda: sb.ipf([[1, -1]], [(0, [1])]), r"\(row 0, column 1\) is -1"),
         (lambda: sb.ipf([1, 1], [np.ones(2)]), "must be a pair"),
         (lambda: sb.ipf([1, 1], []), "at least one"),
-        (lambda: sb.tables.rake(RECORDS, {"sex": {"f": 1, "M": 1}}), '"m", which .* "M", which'),
+        (lambda: sb.tables.rake(RECORDS, {"sex": {"f": 1, "x": 1}}), '"m", which .* "x", which'),
         (lambda: sb.tables.rake(RECORDS, {"age": {1: 1}}), '"age" is not in the seed'),
         (lambda: sb.tables.rake(RECORDS, TOTALS, "w"), "no column 'w'"),
         (lambda: sb.tables.rake(RECORDS, TOTALS, [1, 1]), "4 labels for 2 values"),
@@ -89,3 +92,35 @@ def test_records_are_raked_to_totals_or_to_frames():
 def test_bad_input_is_named(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_series_from_groupby_are_margins():
+    people = pd.DataFrame({"sex": list("ffmm"), "zone": [1, 2, 1, 2], "n": [2.0, 6, 1, 3]})
+    # The counts have rank one, so their two margins give them back.
+    for groups in ["sex", "zone"], [["zone", "sex"]]:
+        margins = [people.groupby(own)["n"].sum() for own in groups]
+        assert_allclose(sb.tables.rake(people, margins).weights, people["n"], rtol=1e-5)
+    with pytest.raises(ValueError, match="rename_axis"):
+        sb.tables.rake(people, [pd.Series({"f": 8, "m": 4})])
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_a_sparse_seed_has_a_sparse_fit(form):
+    seed, margins = form([[1, 0], [1, 1]]), [(0, [30, 70]), (1, [60, 40])]
+    table = sb.ipf(seed, margins).table
+    assert type(table) is form
+    assert_allclose(table.toarray(), [[30, 0], [30, 40]], rtol=1e-5)
+    assert seed.sum() == 3
+    with pytest.raises(sb.ConvergenceError) as stopped:
+        sb.ipf(seed, margins, max_iter=1)
+    assert stopped.value.solution.table.shape == (2, 2)
+
+
+def test_a_zone_with_nobody_in_it_has_weights_of_zero():
+    records, nobody = {"sex": list("fmm"), "age": [1, 1, 2]}, {"f": 0, "m": 0}
+    for options in {}, {"integer": True}, {"rescale": True}:
+        fit = sb.tables.rake(records, {"sex": nobody, "age": {1: 0, 2: 0}}, **options)
+        assert (fit.weights.tolist(), fit.marginal_error) == ([0, 0, 0], 0)
+    for options in {}, {"rescale": True}, {"normalize": True}:
+        with pytest.raises(ValueError, match="sum"):
+            sb.tables.rake(records, {"age": {1: 2, 2: 3}, "sex": nobody}, **options)

@@ -42,6 +42,7 @@ mod error;
 mod geometry;
 mod grid;
 mod ipf;
+pub mod labels;
 mod marginals;
 mod median;
 mod options;

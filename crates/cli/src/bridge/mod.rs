@@ -81,7 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     output::check_destinations(inputs, arguments.output.iter().chain(&arguments.plot))?;
     let (times, clouds) = arguments.input.read(Vec::new())?;
     let snapshots = snapshots::of(&times, &clouds);
-    let options = arguments.reference.options(clouds[0].points.ncols(), &arguments.solver)?;
+    let options = arguments.reference.options(clouds[0].dimension, &arguments.solver)?;
     let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
 
     let report = arguments.solver.install(|| {
@@ -136,7 +136,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 fn scene(bridge: &CloudBridge, clouds: &[Cloud], rng: &mut impl Rng) -> Result<Scene> {
     const PATHS: usize = 30;
 
-    let points = Vec::from_iter(clouds.iter().map(|cloud| cloud.points.as_ref()));
+    let points = Vec::from_iter(clouds.iter().map(|cloud| cloud.points()));
     let (view, times) = (View::new(&points, column_names(clouds))?, bridge.times());
     let snapshot = |(&time, points)| (format!("t = {}", time as f32), view.thin(time, points));
     let fine = subdivide(times, 24usize.div_ceil(times.len() - 1));

@@ -1,21 +1,26 @@
 //! Arrays whose columns are not coordinates: costs, histograms, tables, weights and totals.
 
 use anyhow::{Result, bail, ensure};
-use sinkbridge::faer::{Mat, MatRef};
+use sinkbridge::faer::MatRef;
 
-use super::records::Text;
-use super::table::{self, Values};
-use super::{Axis, Kind, Layout, Source, check_has_names, check_legible, npy, picture};
+use super::sheet::{Sheet, Values};
+use super::{Axis, Cloud, Kind, Layout, Source, check_has_names, npy, picture, table};
 
 pub(crate) struct Array {
     pub(crate) axes: Vec<Axis>,
     /// With the last axis running fastest.
     pub(crate) values: Vec<f64>,
+    /// The names of the columns of its file that hold the values, if they have any.
+    pub(crate) columns: Vec<String>,
 }
 
 impl Array {
     pub(super) fn unlabelled(shape: Vec<usize>, values: Vec<f64>) -> Self {
-        Self { axes: shape.into_iter().map(Axis::unlabelled).collect(), values }
+        Self {
+            axes: shape.into_iter().map(Axis::unlabelled).collect(),
+            values,
+            columns: Vec::new(),
+        }
     }
 
     pub(crate) fn shape(&self) -> Vec<usize> {
@@ -39,7 +44,7 @@ impl Array {
     }
 
     /// Reads a mass for each index along some `axes` of another array, in the order of that array.
-    pub(crate) fn read_along(source: &Source, layout: &Layout, axes: &[&Axis]) -> Result<Vec<f64>> {
+    pub(crate) fn read_along(source: &Source, layout: &Layout, axes: &[&Axis]) -> Result<Self> {
         source.named(|| {
             let mut array = match axes {
                 [axis] => Self::read_list(source, layout, axis)?,
@@ -61,7 +66,7 @@ impl Array {
                     array.values = runs.copied().collect();
                 }
             }
-            Ok(array.values)
+            Ok(Self { axes: axes.iter().copied().cloned().collect(), ..array })
         })
     }
 
@@ -72,14 +77,14 @@ impl Array {
         if let [rows, columns] = &list.axes[..] {
             let is_numbered =
                 columns.length == 2 && rows.length == model.length && !model.labels.is_empty();
-            let lost_a_row = layout.header == Some(true)
+            let lost_a_row = layout.dialect.header == Some(true)
                 && columns.length == 1
                 && rows.length + 1 == model.length;
             if is_numbered && !columns.labels.is_empty() {
                 layout.label = Some(columns.labels[0].clone());
                 list = Self::read(source, &layout, Values::List)?;
             } else if lost_a_row {
-                layout.header = Some(false);
+                layout.dialect.header = Some(false);
                 list = Self::read(source, &layout, Values::List)?;
             }
         }
@@ -100,17 +105,13 @@ impl Array {
             Kind::Picture => picture::brightness(source),
             Kind::Text => {
                 let layout = Layout { keeps_index: true, ..layout.clone() };
-                let table = table::read(&Text::of(source, layout.decimal)?.rows()?, &layout, kind)?;
-                let values = table.points.row_iter().flat_map(|row| row.iter().copied()).collect();
-                let (rows, columns) = table.points.shape();
-                check_legible(
-                    table.labels.iter().chain(table.names.iter().filter(|_| columns > 1)),
-                )?;
-                let rows = Axis { length: rows, labels: table.labels, index: table.index };
-                Ok(Self {
-                    axes: vec![rows, Axis { labels: table.names, ..Axis::unlabelled(columns) }],
-                    values,
-                })
+                let table =
+                    table::read(&Sheet::new(&source.text()?, layout.dialect, kind)?, &layout)?;
+                let [rows, columns] =
+                    <[usize; 2]>::from(table.points().shape()).map(Axis::unlabelled);
+                let rows = Axis { labels: table.labels, index: table.index, ..rows };
+                let axes = vec![rows, Axis { labels: table.names.clone(), ..columns }];
+                Ok(Self { axes, values: table.values, columns: table.names })
             }
         }
     }
@@ -140,8 +141,9 @@ impl Array {
         }
     }
 
-    pub(super) fn into_points(self) -> Result<Mat<f64>> {
+    pub(super) fn into_points(self) -> Result<Cloud> {
         self.check("finite", f64::is_finite)?;
-        Ok(self.matrix()?.to_owned())
+        let dimension = self.matrix()?.ncols();
+        Ok(Cloud::bare(self.values, dimension))
     }
 }

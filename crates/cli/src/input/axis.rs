@@ -1,8 +1,7 @@
 //! Matching the rows of one file with those of another.
 
-use anyhow::{Context, Result, bail, ensure};
-
-use super::names::{are_positions, order};
+use anyhow::{Result, bail, ensure};
+use sinkbridge::sinkhorn::labels::{Mismatch, are_positions, order};
 
 /// The points of a cloud, or the indices along one axis of an array.
 #[derive(Clone, Default)]
@@ -12,10 +11,12 @@ pub(crate) struct Axis {
     pub(crate) labels: Vec<String>,
     /// The numbers that pandas or R gave them, if those stand beside the labels and do not just count.
     pub(crate) index: Vec<String>,
+    /// Whether its file gives them in no order, as a list of pairs does.
+    pub(crate) is_unordered: bool,
 }
 
 impl Axis {
-    pub(super) fn unlabelled(length: usize) -> Self {
+    pub(crate) fn unlabelled(length: usize) -> Self {
         Self { length, ..Self::default() }
     }
 
@@ -23,10 +24,11 @@ impl Axis {
     pub(super) fn order_for(&self, model: &Self) -> Result<Option<Vec<usize>>> {
         for own in [&self.labels, &self.index] {
             for other in [&model.labels, &model.index] {
-                if let Some(order) =
-                    order(own, other).context("its labels differ from those it goes with")?
-                {
-                    return Ok(Some(order));
+                match order(own, other) {
+                    _ if are_positions(own) && are_positions(other) => {}
+                    Ok(order) => return Ok(Some(order)),
+                    Err(Mismatch::Length(..) | Mismatch::Unrelated(..)) => {}
+                    Err(mismatch) => bail!("its labels differ from those it goes with: {mismatch}"),
                 }
             }
         }
@@ -39,6 +41,10 @@ impl Axis {
                 other[0]
             );
         }
+        ensure!(
+            !model.is_unordered || are_positions(other) && are_positions(own),
+            "it needs the labels of the list of pairs, which has no order of its own"
+        );
         // pandas writes whole numbers as 1.0 once their column has held a gap.
         let numbers: Option<Vec<f64>> = own.iter().map(|label| label.parse().ok()).collect();
         ensure!(

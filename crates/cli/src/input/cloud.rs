@@ -5,20 +5,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use sinkbridge::faer::Mat;
+use sinkbridge::faer::MatRef;
+use sinkbridge::sinkhorn::labels::{self, Mismatch, are_positions};
 
-use super::plain::Form;
-use super::records::Text;
-use super::runs::TextFile;
-use super::{Kind, Layout, Source, check_has_names, name_of, names, npy, picture, plain};
+use super::sheet::{Sheet, Values};
+use super::{Kind, Layout, Source, check_has_names, name_of, npy, picture, table};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Cloud {
-    /// A point in each row.
-    pub(crate) points: Mat<f64>,
-    /// The names of the columns of `points`. It is empty if the file gives none, as are the next four.
+    /// The coordinates of each point in turn.
+    pub(super) values: Vec<f64>,
+    pub(crate) dimension: usize,
+    /// The names of the coordinates. It is empty if the file gives none, as are the next four.
     pub(crate) names: Vec<String>,
-    /// The line of each point. It may be empty if the labels are.
+    /// The line of each point, if the layout names a column of labels.
     pub(crate) lines: Vec<usize>,
     pub(crate) labels: Vec<String>,
     /// The unnamed index, if other labels stand beside it and it does not just count the rows.
@@ -29,15 +29,13 @@ pub(crate) struct Cloud {
     pub(super) roles: Roles,
 }
 
-/// The columns that are not coordinates, and the form of a row.
+/// The columns that are not coordinates.
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Roles {
     pub(super) weight_column: Option<String>,
     pub(super) label_column: Option<String>,
-    /// Those of text or row numbers that have no other role.
+    /// Those of text, of row numbers or of nothing that have no other role.
     pub(super) ignored_columns: Vec<String>,
-    #[serde(skip)]
-    pub(super) form: Option<Form>,
 }
 
 /// What was read, for the report.
@@ -54,14 +52,14 @@ pub(crate) struct Description {
 pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Vec<Cloud>> {
     let mut clouds: Vec<Cloud> = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        let mut cloud = Cloud::open(path, layout)?;
+        let mut cloud = Cloud::read(&Source::open(path)?, layout)?;
         // Against the first that has names, so that a file without any does not hide their order.
         let named = clouds.iter().position(|earlier| !earlier.names.is_empty()).unwrap_or(0);
         if let Some(model) = clouds.get(named) {
-            cloud.align_with(model).with_context(|| {
+            cloud.align_with(model, layout.by_position).with_context(|| {
                 let (first, second) = (name_of(paths[named].as_ref()), name_of(path));
                 format!(
-                    "the columns of {first} ({}) and {second} ({}) differ (--columns chooses them)",
+                    "the columns of {first} ({}) and {second} ({}) differ (--columns chooses them, and --by-position ignores their names)",
                     model.describe(),
                     cloud.describe()
                 )
@@ -90,16 +88,15 @@ pub(crate) fn read_by_time(
 ) -> Result<(Vec<f64>, Vec<Cloud>)> {
     let mut layout = layout.clone();
     layout.extras.push(name.to_owned());
-    let mut cloud = Cloud::open(path, &layout)?;
+    let mut cloud = Cloud::read(&Source::open(path)?, &layout)?;
     // Adding 0 makes one time of −0 and 0.
     let times = Vec::from_iter(cloud.extras.pop().into_iter().flatten().map(|time| time + 0.0));
     let mut order = Vec::from_iter(0..times.len());
     order.sort_by(|&x, &y| times[x].total_cmp(&times[y]));
     let snapshot = |rows: &[usize]| {
         let part = Cloud {
-            points: Mat::from_fn(rows.len(), cloud.points.ncols(), |i, j| {
-                cloud.points[(rows[i], j)]
-            }),
+            values: rows.iter().flat_map(|&row| cloud.points().row(row).iter().copied()).collect(),
+            dimension: cloud.dimension,
             names: cloud.names.clone(),
             lines: picked(&cloud.lines, rows),
             labels: picked(&cloud.labels, rows),
@@ -120,14 +117,17 @@ fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
 
 impl Cloud {
     /// Points with nothing else.
-    pub(super) fn bare(points: Mat<f64>) -> Self {
-        let (names, lines, labels, index, extras, weights, roles) = <_>::default();
-        Self { points, names, lines, labels, index, extras, weights, roles }
+    pub(super) fn bare(values: Vec<f64>, dimension: usize) -> Self {
+        Self { values, dimension, ..Self::default() }
     }
 
-    pub(super) fn open(path: &Path, layout: &Layout) -> Result<Self> {
-        let plain = TextFile::open(path).and_then(|file| plain::read_file(&file, layout));
-        plain.map_or_else(|| Self::read(&Source::open(path)?, layout), Ok)
+    /// A point in each row.
+    pub(crate) fn points(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(
+            &self.values,
+            self.values.len() / self.dimension,
+            self.dimension,
+        )
     }
 
     pub(super) fn read(source: &Source, layout: &Layout) -> Result<Self> {
@@ -135,44 +135,52 @@ impl Cloud {
             let Layout { columns, weights, label, extras, .. } = layout;
             check_has_names(source, columns.iter().chain(weights).chain(label).chain(extras))?;
             match source.kind {
-                Kind::Npy => npy::read(&source.bytes)?.into_points().map(Self::bare),
+                Kind::Npy => npy::read(&source.bytes)?.into_points(),
                 Kind::Picture => picture::colours(source),
-                Kind::Text => plain::read(&Text::of(source, layout.decimal)?, layout),
+                Kind::Text => table::read(
+                    &Sheet::new(&source.text()?, layout.dialect, Values::Points)?,
+                    layout,
+                ),
             }
         })
     }
 
     pub(crate) fn describe(&self) -> Description {
-        let (points, dimension) = self.points.shape();
+        let (points, dimension) = self.points().shape();
         Description { points, dimension, columns: self.names.clone(), roles: self.roles.clone() }
     }
 
-    /// Orders the columns by name, or leaves them by position if the two clouds share no name.
-    fn align_with(&mut self, other: &Self) -> Result<()> {
-        ensure!(self.points.ncols() == other.points.ncols(), "both need the same number");
-        let order = names::order(&self.names, &other.names)?;
-        if let Some(order) = order.filter(|order| !order.is_sorted()) {
-            self.points =
-                Mat::from_fn(self.points.nrows(), order.len(), |i, j| self.points[(i, order[j])]);
+    /// Orders the columns as `other` has them. Names that only count stand for positions.
+    fn align_with(&mut self, other: &Self, by_position: bool) -> Result<()> {
+        ensure!(self.dimension == other.dimension, "both need the same number");
+        let [own, wanted] = [&self.names, &other.names].map(|names| are_positions(names));
+        if by_position || self.dimension == 1 || own && wanted {
+            return Ok(());
+        }
+        let order = match labels::order(&self.names, &other.names) {
+            Err(Mismatch::Length(..) | Mismatch::Unrelated(..)) if own || wanted => return Ok(()),
+            order => order?,
+        };
+        if !order.is_sorted() {
+            for point in self.values.chunks_mut(self.dimension) {
+                point.copy_from_slice(&picked(point, &order));
+            }
             self.names = picked(&self.names, &order);
         }
         Ok(())
     }
 }
 
+/// All of `names`, escaped so that none can drive the terminal.
+pub(crate) fn listed(names: &[String]) -> String {
+    Vec::from_iter(names.iter().map(|name| name.escape_debug().to_string())).join(", ")
+}
+
 impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 8;
-
-        // Escaped, so that a name cannot drive the terminal.
-        let list = |names: &[String]| {
-            let shown = names.iter().take(SHOWN).map(|name| name.escape_debug().to_string());
-            let rest = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));
-            shown.chain(rest).collect::<Vec<_>>().join(", ")
-        };
         write!(f, "{} points of dimension {}", self.points, self.dimension)?;
         if !self.columns.is_empty() {
-            write!(f, ": {}", list(&self.columns))?;
+            write!(f, ": {}", listed(&self.columns))?;
         }
         let Roles { weight_column, label_column, ignored_columns, .. } = &self.roles;
         for (role, columns) in [
@@ -181,7 +189,7 @@ impl fmt::Display for Description {
             ("ignored", ignored_columns),
         ] {
             if !columns.is_empty() {
-                write!(f, "; {role}: {}", list(columns))?;
+                write!(f, "; {role}: {}", listed(columns))?;
             }
         }
         Ok(())

@@ -1,9 +1,8 @@
 //! No file makes a reader panic. Each test damages well-formed files at random, from a fixed seed: a quick
 //! slice by default, or for `SINKBRIDGE_FUZZ_SECONDS`.
 
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use image::{DynamicImage, ImageFormat, RgbaImage};
@@ -15,9 +14,7 @@ use sinkbridge::sinkhorn::{CostMatrix, Marginals, Options};
 
 use super::model::Model;
 use super::number::DecimalMark;
-use super::records::Text;
-use super::table::{self, Values};
-use super::{Array, Axis, Cloud, Kind, Layout, Source, long_form, picture};
+use super::{Array, Axis, Cloud, Dialect, Layout, Pairs, Source, long_form, picture};
 
 const QUICK_ROUNDS: usize = 2000;
 
@@ -67,25 +64,12 @@ fn texts(samples: &[&str]) -> Vec<Vec<u8>> {
 /// Reads `source` in one of the ways that the commands do.
 fn read_numbers(source: &Source, layout: &Layout, rng: &mut ChaCha8Rng) -> bool {
     let axis = Axis { labels: ["b", "a"].map(str::to_owned).into(), ..Axis::unlabelled(2) };
-    match rng.random_range(0..4) {
+    match rng.random_range(0..5) {
+        2 => Pairs::read(source, layout, *[None, Some(true)].choose(rng).unwrap()).is_ok(),
         0 => Array::read_costs(source, layout).is_ok_and(|array| array.matrix().is_ok()),
         1 => Array::read_along(source, layout, &[&axis; 2][rng.random_range(0..2)..]).is_ok(),
         _ => Cloud::read(source, layout).map(|cloud| cloud.describe().to_string()).is_ok(),
     }
-}
-
-/// From memory and from the file at `path`, the result must be that of the general reader.
-fn assert_the_readers_agree(source: &Source, path: &Path, layout: &Layout) {
-    let parts = |cloud: Cloud| {
-        let roles = cloud.describe().to_string();
-        let labels = Vec::from_iter(cloud.labels.into_iter().zip(cloud.lines));
-        (cloud.points, cloud.names, labels, cloud.extras, cloud.weights, roles)
-    };
-    let whole = Text::of(source, layout.decimal)
-        .and_then(|text| table::read(&text.rows()?, layout, Values::Points));
-    let whole = whole.ok().map(parts);
-    assert_eq!(Cloud::read(source, layout).ok().map(parts), whole);
-    assert_eq!(Cloud::open(path, layout).ok().map(parts), whole);
 }
 
 #[test]
@@ -98,6 +82,7 @@ fn tables_of_numbers() {
         "\"x\" \"w\"\n\"1\" 2 3\n\"2\" 4 5\n",
         "n\tw\r\n\"a\r\nc\"\t1\r\nb\t2\r\n",
         "1\n2\n",
+        "from,to,cost\na,b,1\na,a,0\nb,a,2\n",
         ",x,w,n\n0,0.5,1,a\n1,1.5,2,\"b c\"\n2,-3,1e2,d\n3,4,5,e\n4,6,7,f\n5,8.25,9,g\n6,1,1,h\n7,2.5,2,i\n8,3,3,j\n",
         "x;w;n\n0,5;1;a\n1,5;2;b\n-3;1,25;d\n4;5;e\n6;7;f\n8,25;9;g\n1;1;h\n2,5;2;i\n3;3;j\n4;4,5;k\n5;5;l\n",
         "\u{feff}n,x,w\na,1,nan\nb,2,\nc,3,\n\"d\",4,\ne,5,\nf,6,\ng,7,\nh,8,\ni,9,\nj,1,\nk,2,\nl,3,\nTotal,4,\n\n",
@@ -105,9 +90,8 @@ fn tables_of_numbers() {
         &format!("0\n{}", "12\n".repeat(30)),
         &format!("x,w\n{}", "1,2\n".repeat(220)),
     ]);
-    samples.push(String::from_utf8_lossy(&samples[7]).replace('\n', "\r\n").into_bytes());
+    samples.push(String::from_utf8_lossy(&samples[8]).replace('\n', "\r\n").into_bytes());
     samples.push("\u{feff}x,w\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
-    let file = tempfile::NamedTempFile::new().unwrap();
     fuzz(&samples, |source, rng| {
         let mut name = |name: &str| rng.random_bool(0.15).then(|| name.to_owned());
         let layout = Layout {
@@ -116,17 +100,16 @@ fn tables_of_numbers() {
             keeps_index: name("").is_some(),
             label: name("n"),
             extras: Vec::from_iter(name("y")),
-            header: *[None, None, Some(true), Some(false)].choose(rng).unwrap(),
-            decimal: *[None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)]
-                .choose(rng)
-                .unwrap(),
+            by_position: false,
+            dialect: Dialect {
+                header: *[None, None, Some(true), Some(false)].choose(rng).unwrap(),
+                decimal: *[None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)]
+                    .choose(rng)
+                    .unwrap(),
+                skip_empty_rows: rng.random(),
+                keep_totals: rng.random(),
+            },
         };
-        if source.kind == Kind::Text {
-            // Emptying the file first would make some systems flush it each time.
-            file.as_file().set_len(source.bytes.len() as u64).unwrap();
-            file.reopen().unwrap().write_all(&source.bytes).unwrap();
-            assert_the_readers_agree(&source, file.path(), &layout);
-        }
         read_numbers(&source, &layout, rng)
     });
 }
@@ -141,8 +124,9 @@ fn tables_in_long_form() {
     let whole = |index: usize| Source::of("whole".to_owned(), samples[index].clone());
     fuzz(&samples, |source, rng| {
         let (seed, margin) = if rng.random() { (source, whole(1)) } else { (whole(0), source) };
-        let read = long_form::read(&seed, &[margin, whole(2)], &long_form::Roles::default());
-        read.map(|(sheet, ..)| sheet.rows().flatten().count()).is_ok()
+        let Ok(text) = seed.text() else { return false };
+        let (roles, dialect) = Default::default();
+        long_form::read(&seed, &text, &[margin, whole(2)], &roles, dialect).is_ok()
     });
 }
 

@@ -1,17 +1,17 @@
-//! Text files with a header, and a row for each cell, record or total.
+//! Text tables with a header, and a row for each cell, record or total.
 
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use sinkbridge::sinkhorn::labels::same;
 use sinkbridge::sinkhorn::table::{Column, LongTable};
 
-use super::names::tidy;
-use super::number::{DecimalMark, is_number};
-use super::records::{Row, Text};
-use super::table::{SUM_LABELS, check_widths, has_label};
-use super::{Layout, Source, header, same_name};
+use super::number::is_number;
+use super::sheet::{Sheet, Values};
+use super::table::{is_summary, summary_row};
+use super::{Dialect, Source};
 
-/// The flags that settle what a table leaves open.
+/// The flags that say which column of the seed holds its values.
 #[derive(Default, clap::Args)]
 pub(crate) struct Roles {
     /// The seed's column of values or starting weights [default: the only spare one of numbers]
@@ -20,18 +20,6 @@ pub(crate) struct Roles {
     /// The seed has no such column: each row is a record with the starting weight 1
     #[arg(long, conflicts_with = "value")]
     unweighted: bool,
-    /// The decimal mark [default: told from each file]
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<DecimalMark>,
-}
-
-/// A file, still as text.
-pub(crate) struct Sheet {
-    path: String,
-    /// A name for each column, which may be empty.
-    names: Vec<String>,
-    rows: Vec<Row>,
-    separator: u8,
 }
 
 /// What was read from one file.
@@ -43,194 +31,162 @@ pub(crate) struct Reading {
     pub(crate) value: Option<String>,
 }
 
-/// The seed as text, and what was read from it and from each margin.
-pub(crate) fn read(
+/// The sheet of the seed, whose `text` is given, and what was read from it and from each margin.
+pub(crate) fn read<'a>(
     seed: &Source,
+    text: &'a str,
     margins: &[Source],
     roles: &Roles,
-) -> Result<(Sheet, Reading, Vec<Reading>)> {
-    let sheet = seed.named(|| Sheet::read(seed, roles))?;
+    dialect: Dialect,
+) -> Result<(Sheet<'a>, Reading, Vec<Reading>)> {
+    ensure!(
+        dialect.header != Some(false),
+        "a table in long form needs its header; or pass --matrix"
+    );
+    let sheet = seed.named(|| Sheet::new(text, dialect, Values::LongForm))?;
+    let margin = |source: &Source| {
+        source.named(|| {
+            let text = source.text()?;
+            read_margin(
+                &Sheet::new(&text, dialect, Values::LongForm)?,
+                &source.name,
+                (&sheet, &seed.name),
+                roles,
+            )
+        })
+    };
     let value =
-        seed.named(|| roles.value.as_deref().map(|name| sheet.column_named(name)).transpose())?;
-    let margin =
-        |source: &Source| source.named(|| Sheet::read(source, roles)?.as_margin(&sheet, roles));
+        seed.named(|| roles.value.as_ref().map(|name| sheet.column_named(name)).transpose())?;
     let margins: Vec<Reading> = margins.iter().map(margin).collect::<Result<_>>()?;
-    let reading = seed.named(|| sheet.as_seed(&margins, value, roles))?;
+    let reading = seed.named(|| read_seed(&sheet, &seed.name, &margins, value, roles))?;
     Ok((sheet, reading, margins))
 }
 
-impl Roles {
-    /// How to read a seed that is a matrix, with a `label` column, and its margins.
-    pub(crate) fn layout(&self, label: Option<String>, header: Option<bool>) -> Layout {
-        Layout { decimal: self.decimal, label, header, ..Layout::default() }
+fn named_columns(sheet: &Sheet<'_>) -> impl Iterator<Item = usize> {
+    (0..sheet.width).filter(|&column| sheet.is_named(column))
+}
+
+fn has_numbers(sheet: &Sheet<'_>, column: usize) -> bool {
+    sheet.sampled(column).any(is_number)
+}
+
+fn read_margin(
+    sheet: &Sheet<'_>,
+    path: &str,
+    (seed, seed_path): (&Sheet<'_>, &str),
+    roles: &Roles,
+) -> Result<Reading> {
+    let is_shared = |&column: &usize| seed.has_column(&sheet.names[column]);
+    let is_value =
+        |&column: &usize| roles.value.as_ref().is_some_and(|name| same(name, &sheet.names[column]));
+    let numeric = named_columns(sheet).filter(|&column| has_numbers(sheet, column));
+    let totals = numeric.max_by_key(|column| (is_value(column), !is_shared(column)));
+    let totals = totals.context("it has no named column of numbers for the totals")?;
+    ensure!(
+        !is_number(&sheet.names[totals]) || sheet.dialect.header.is_some(),
+        "its first row must name its columns; pass --header yes if it does"
+    );
+
+    let rest = named_columns(sheet).filter(|&column| column != totals);
+    let (axes, others): (Vec<usize>, Vec<usize>) = rest.partition(is_shared);
+    let name_in_seed = |&column: &usize| {
+        let own = seed.column_named(&sheet.names[column]).with_context(|| seed_path.to_owned())?;
+        Ok((column, seed.names[own].clone()))
+    };
+    let named_axes = axes.iter().map(name_in_seed).collect::<Result<_>>()?;
+    let margin = reading(sheet, path, named_axes, Some(totals))?;
+    // Another column is a mere note, unless it could hold the totals or is needed as an axis.
+    for other in others {
+        let names = [other, totals].map(|column| &sheet.names[column]);
+        ensure!(
+            !axes.is_empty() && has_distinct_rows(&margin.table),
+            "its column {:?} is not among those of {seed_path}, {:?}",
+            names[0],
+            seed.names
+        );
+        ensure!(
+            is_value(&totals) || !has_numbers(sheet, other),
+            "each of the columns {names:?} could hold the totals; keep one"
+        );
+    }
+    for (&axis, column) in axes.iter().zip(&margin.table.columns) {
+        check_no_sums(sheet, axis, column, &margin.table.values)?;
+    }
+    Ok(margin)
+}
+
+/// Rows of sums in every file would agree with each other, and be fitted as one more category.
+fn check_no_sums(sheet: &Sheet<'_>, axis: usize, column: &Column, values: &[f64]) -> Result<()> {
+    let are_sums = Vec::from_iter(column.labels().iter().map(|label| is_summary(sheet, label)));
+    let sums = column.categories().iter().zip(values).filter(|(at, _)| are_sums[**at]);
+    let share = sums.map(|(_, value)| value).sum::<f64>() / values.iter().sum::<f64>();
+    // Sums make up half of the whole, but for the rounding of published tables.
+    if (share - 0.5).abs() < 0.01 {
+        sheet.for_each(|row| match row.field(axis) {
+            label if is_summary(sheet, label) => Err(summary_row(row.line, label)),
+            _ => Ok(()),
+        })?;
+    }
+    Ok(())
+}
+
+fn read_seed(
+    sheet: &Sheet<'_>,
+    path: &str,
+    margins: &[Reading],
+    value: Option<usize>,
+    roles: &Roles,
+) -> Result<Reading> {
+    let is_axis =
+        |&column: &usize| margins.iter().any(|own| own.labels.contains(&sheet.names[column]));
+    let (axes, others): (Vec<usize>, Vec<usize>) = named_columns(sheet).partition(is_axis);
+    let axes = axes.into_iter().map(|column| (column, sheet.names[column].clone())).collect();
+    let mut seed = reading(sheet, path, axes, value)?;
+    if value.is_some() || roles.unweighted {
+        return Ok(seed);
+    }
+    // A spare column of survey records could as well be their ages or their numbers.
+    match Vec::from_iter(others.iter().filter(|&&column| has_numbers(sheet, column)))[..] {
+        [&only] if has_distinct_rows(&seed.table) => {
+            (seed.table.values, seed.value) = (masses(sheet, only)?, Some(sheet.name(only)));
+            Ok(seed)
+        }
+        _ => bail!(
+            "pass --value with its column of values or weights, or --unweighted if it has none; \
+             the columns that no margin uses are {:?}",
+            Vec::from_iter(others.iter().map(|&column| &sheet.names[column]))
+        ),
     }
 }
 
-impl Sheet {
-    fn read(source: &Source, roles: &Roles) -> Result<Self> {
-        let text = Text::of(source, roles.decimal)?;
-        let (mut rows, separator) = (text.rows()?, text.separator);
-        let at = header::place_above_labels(&rows)?;
-        // Two labels that differ only there would become one.
-        let is_garbled = |row: &&Row| row.filled().any(|field| field.contains('\u{fffd}'));
-        if let Some(row) = rows[at..].iter().find(is_garbled) {
-            bail!("line {} is not UTF-8; save the file in that encoding", row.line);
-        }
-        let data = rows.split_off(at + 1);
-        let names = header::names_above_labels(&rows[at], &data);
-        check_widths(&data, &rows[at], names.len())?;
-        Ok(Self { path: source.name.clone(), names, rows: data, separator })
-    }
+fn has_distinct_rows(table: &LongTable) -> bool {
+    let key = |row| Vec::from_iter(table.columns.iter().map(|column| column.categories()[row]));
+    let mut seen = HashSet::<Vec<usize>>::new();
+    (0..table.values.len()).all(|row| seen.insert(key(row)))
+}
 
-    pub(crate) fn names(&self) -> &[String] {
-        &self.names
-    }
+fn masses(sheet: &Sheet<'_>, column: usize) -> Result<Vec<f64>> {
+    sheet.numbers(&[column], &[], sheet.decimal_mark(&[column])?, Values::LongForm)
+}
 
-    /// Each row, with a field for each name.
-    pub(crate) fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-        self.rows.iter().map(|row| (0..self.names.len()).map(|column| row.field(column)))
-    }
-
-    fn fields(&self, column: usize) -> impl Iterator<Item = (usize, &str)> + Clone {
-        self.rows.iter().map(move |row| (row.line, row.field(column)))
-    }
-
-    /// The columns that have a name, unlike the index that pandas and R write.
-    fn named_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.names.len()).filter(|&column| !header::is_unnamed(&self.names[column]))
-    }
-
-    fn column_named(&self, name: &str) -> Result<usize> {
-        header::column_named(&self.names, name)
-    }
-
-    fn has_column(&self, name: &str) -> bool {
-        self.names.iter().any(|own| same_name(own, name))
-    }
-
-    fn has_numbers(&self, column: usize) -> bool {
-        self.fields(column).any(|(_, field)| is_number(field))
-    }
-
-    fn as_margin(&self, seed: &Self, roles: &Roles) -> Result<Reading> {
-        let is_shared = |&column: &usize| seed.has_column(&self.names[column]);
-        let is_value = |&column: &usize| {
-            roles.value.as_deref().is_some_and(|value| same_name(value, &self.names[column]))
-        };
-        let numeric = self.named_columns().filter(|&column| self.has_numbers(column));
-        let totals = numeric.max_by_key(|column| (is_value(column), !is_shared(column)));
-        let totals = totals.context("it has no named column of numbers for the totals")?;
-        ensure!(!is_number(&self.names[totals]), "its first row must name its columns");
-
-        let rest = self.named_columns().filter(|&column| column != totals);
-        let (axes, others): (Vec<usize>, Vec<usize>) = rest.partition(is_shared);
-        // Another column is a mere note, unless it could hold the totals or is needed as an axis.
-        for other in others {
-            let names = [other, totals].map(|column| &self.names[column]);
-            ensure!(
-                !axes.is_empty() && self.has_distinct_rows(&axes),
-                "its column {:?} is not among those of {}, {:?}",
-                names[0],
-                seed.path,
-                seed.names
-            );
-            ensure!(
-                is_value(&totals) || !self.has_numbers(other),
-                "each of the columns {names:?} could hold the totals; keep one"
-            );
-        }
-        let values = self.numbers(totals, roles)?;
-        let axis = |column: usize| {
-            self.check_no_sums(column, &values)?;
-            let own = seed.column_named(&self.names[column]).with_context(|| seed.path.clone())?;
-            Ok((column, seed.names[own].clone()))
-        };
-        let axes = axes.into_iter().map(axis).collect::<Result<_>>()?;
-        self.reading(axes, Some(totals), values)
-    }
-
-    /// Rows of sums in every file would agree with each other, and be fitted as one more category.
-    fn check_no_sums(&self, column: usize, values: &[f64]) -> Result<()> {
-        let rows = self.fields(column).zip(values);
-        let sums: Vec<_> = rows.filter(|((_, label), _)| has_label(&SUM_LABELS, label)).collect();
-        let share = sums.iter().map(|(_, value)| *value).sum::<f64>() / values.iter().sum::<f64>();
-        match sums.first() {
-            Some(((line, label), _)) if (share - 0.5).abs() < 0.01 => {
-                bail!("line {line} is a {label:?} row, not a category; remove it")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn as_seed(&self, margins: &[Reading], value: Option<usize>, roles: &Roles) -> Result<Reading> {
-        let is_axis = |&column: &usize| {
-            margins.iter().any(|margin| margin.labels.contains(&self.names[column]))
-        };
-        let (axes, others): (Vec<usize>, Vec<usize>) = self.named_columns().partition(is_axis);
-        // A spare column of survey records could as well be their ages or their numbers.
-        let spare: Vec<usize> = others.iter().copied().filter(|&at| self.has_numbers(at)).collect();
-        let value = match (value, &spare[..]) {
-            (None, &[only]) if !roles.unweighted && self.has_distinct_rows(&axes) => Some(only),
-            _ => value,
-        };
-        let values = match value {
-            Some(column) => self.numbers(column, roles)?,
-            None if roles.unweighted => vec![1.0; self.rows.len()],
-            None => bail!(
-                "pass --value with its column of values or weights, or --unweighted if it has none; \
-                 the columns that no margin uses are {:?}",
-                others.iter().map(|&column| &self.names[column]).collect::<Vec<_>>()
-            ),
-        };
-        let axes = axes.into_iter().map(|column| (column, self.names[column].clone()));
-        self.reading(axes.collect(), value, values)
-    }
-
-    fn has_distinct_rows(&self, columns: &[usize]) -> bool {
-        let mut seen = HashSet::new();
-        let key = |row| columns.iter().map(|&column| Row::field(row, column)).collect::<Vec<_>>();
-        self.rows.iter().all(|row| seen.insert(key(row)))
-    }
-
-    fn place(&self, line: usize, column: usize) -> String {
-        format!("line {line}, column {}", self.names[column].escape_debug())
-    }
-
-    fn numbers(&self, column: usize, roles: &Roles) -> Result<Vec<f64>> {
-        let mark = match roles.decimal {
-            Some(mark) => mark,
-            None if self.separator == b',' => DecimalMark::of(self.fields(column))?,
-            None => DecimalMark::of_counts(self.fields(column))?,
-        };
-        let number = |(line, field): (usize, &str)| {
-            let value = mark.finite(field, "").and_then(|value| {
-                ensure!(value >= 0.0, "{field:?} is negative");
-                Ok(value)
-            });
-            value.with_context(|| self.place(line, column))
-        };
-        self.fields(column).map(number).collect()
-    }
-
-    /// Each of `axes` is a column, with the name that the seed gives it.
-    fn reading(
-        &self,
-        axes: Vec<(usize, String)>,
-        value: Option<usize>,
-        values: Vec<f64>,
-    ) -> Result<Reading> {
-        let labels = |(column, name): &(usize, String)| {
-            if let Some((line, _)) = self.fields(*column).find(|(_, label)| label.is_empty()) {
-                bail!("{}: the label is missing", self.place(line, *column));
-            }
-            let labels = Vec::from_iter(self.fields(*column).map(|(_, label)| tidy(label)));
-            Ok(Column::new(name, labels.iter().map(String::as_str)))
-        };
-        let columns = axes.iter().map(labels).collect::<Result<_>>()?;
-        Ok(Reading {
-            table: LongTable { name: self.path.clone(), columns, values },
-            labels: axes.into_iter().map(|(_, name)| name).collect(),
-            value: value.map(|column| self.names[column].clone()),
-        })
-    }
+/// Each of `axes` is a column, with the name that the seed gives it. Without a `value`, each row counts 1.
+fn reading(
+    sheet: &Sheet<'_>,
+    path: &str,
+    axes: Vec<(usize, String)>,
+    value: Option<usize>,
+) -> Result<Reading> {
+    let column = |(column, name): &(usize, String)| {
+        Ok(Column::new(name, sheet.labels(*column, true)?.iter().map(String::as_str)))
+    };
+    let columns = axes.iter().map(column).collect::<Result<_>>()?;
+    let values = match value {
+        Some(column) => masses(sheet, column)?,
+        None => sheet.each_row(|_| 1.0)?,
+    };
+    Ok(Reading {
+        table: LongTable { name: path.to_owned(), columns, values },
+        labels: axes.into_iter().map(|(_, name)| name).collect(),
+        value: value.map(|column| sheet.name(column)),
+    })
 }

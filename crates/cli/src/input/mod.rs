@@ -8,25 +8,45 @@ mod fuzz;
 mod header;
 pub(crate) mod long_form;
 pub(crate) mod model;
-mod names;
 mod npy;
 mod number;
+mod pairs;
 pub(crate) mod picture;
-mod plain;
-mod records;
-mod runs;
+mod rows;
 mod separator;
+mod sheet;
 mod source;
 mod table;
 
 pub(crate) use array::Array;
 pub(crate) use axis::Axis;
-pub(crate) use cloud::{Cloud, Description, column_names, read_all, read_by_time, read_pair};
-pub(crate) use names::{check_legible, same_name};
+pub(crate) use cloud::{
+    Cloud, Description, column_names, listed, read_all, read_by_time, read_pair,
+};
 pub(crate) use number::is_number;
+pub(crate) use pairs::Pairs;
+pub(crate) use sheet::Sheet;
 pub(crate) use source::{Kind, Source, check_room, has_extension, is_standard_input, name_of};
 
-/// The flags that settle how a text file is written.
+/// The flags that settle how a text table is written. Every command that reads one has them.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub(crate) struct Dialect {
+    /// Whether a first row that holds numbers is a header [default: told from the file]
+    #[arg(long, value_name = "yes|no", hide_possible_values = true)]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    header: Option<bool>,
+    /// The decimal mark [default: told from the file]
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<number::DecimalMark>,
+    /// Skip rows that hold only separators [default: they are missing values, and refused]
+    #[arg(long)]
+    skip_empty_rows: bool,
+    /// A row or a column named Total, All or the like is data [default: it is a sum, and refused]
+    #[arg(long)]
+    keep_totals: bool,
+}
+
+/// The flags that give the columns of a table their roles.
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Layout {
     /// The columns to use, by their names in the header [default: all that hold numbers]
@@ -38,19 +58,24 @@ pub(crate) struct Layout {
     /// The column that holds the label of each row [default: the first one of text]
     #[arg(long, value_name = "NAME")]
     pub(crate) label: Option<String>,
-    /// Whether the first row of a table holds names [default: told from the file]
-    #[arg(long, value_name = "yes|no", hide_possible_values = true)]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
-    header: Option<bool>,
-    /// The decimal mark [default: told from the file]
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<number::DecimalMark>,
+    /// Match the columns of the files by position, whatever their names [default: by name]
+    #[arg(long)]
+    by_position: bool,
+    #[command(flatten)]
+    dialect: Dialect,
     /// More columns of numbers that are not coordinates.
     #[arg(skip)]
     pub(crate) extras: Vec<String>,
     /// Whether another file is to be matched with the rows of this one.
     #[arg(skip)]
     pub(crate) keeps_index: bool,
+}
+
+impl Layout {
+    /// That of a matrix with this column of labels.
+    pub(crate) fn with_label(label: Option<String>, dialect: Dialect) -> Self {
+        Self { label, dialect, ..Self::default() }
+    }
 }
 
 /// Fails if any of these `columns` is asked of a file that names none.

@@ -1,8 +1,6 @@
 //! Numbers as people write them.
 
-use std::borrow::Cow;
-
-use anyhow::{Result, bail};
+use anyhow::anyhow;
 
 const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"];
 
@@ -25,20 +23,16 @@ impl DecimalMark {
 
     /// The number that `field` spells with this mark.
     pub(super) fn parse(self, field: &str) -> Option<f64> {
-        let plain = fast_float2::parse(self.with_points(field)).ok();
+        let plain = match self {
+            Self::Point => fast_float2::parse(field).ok(),
+            Self::Comma => {
+                with_points(field).and_then(|text| fast_float2::parse(&text[..field.len()]).ok())
+            }
+        };
         if plain.is_some() || field.starts_with(char::is_alphabetic) {
             plain
         } else {
             self.parse_grouped(field)
-        }
-    }
-
-    /// The bytes of `text` for a parser that knows only the point: with a decimal comma, the two marks are swapped.
-    pub(super) fn with_points(self, text: &str) -> Cow<'_, [u8]> {
-        let swap = |byte| if byte == b',' || byte == b'.' { byte ^ b',' ^ b'.' } else { byte };
-        match self {
-            Self::Point => text.as_bytes().into(),
-            Self::Comma => text.as_bytes().iter().copied().map(swap).collect(),
         }
     }
 
@@ -58,57 +52,39 @@ impl DecimalMark {
         format!("{}{point}{fraction}", whole.replace(grouping, "")).parse().ok()
     }
 
-    /// As [`parse`](Self::parse), for a value that must be finite. The `remedy` is for other text.
-    pub(super) fn finite(self, field: &str, remedy: &str) -> Result<f64> {
-        match self.parse(field) {
-            Some(value) if value.is_finite() => Ok(value),
-            _ if is_missing(field) => bail!("the value is missing ({field:?})"),
-            Some(_) => bail!("{field:?} is not finite"),
-            None if is_number(field) => bail!("{field:?} has another decimal mark than the rest"),
-            None => bail!("{field:?} is not a number{remedy}"),
+    /// The mark of `field`, if it has one and is a number under that mark alone.
+    pub(super) fn of(field: &str) -> Option<Self> {
+        match (Self::Point.parse(field), Self::Comma.parse(field)) {
+            (Some(_), None) => Some(Self::Point),
+            (None, Some(_)) => Some(Self::Comma),
+            _ => None,
         }
     }
+}
 
-    /// As [`of`](Self::of), but 1.234 is refused too, since counts are often written so.
-    pub(super) fn of_counts<'a>(
-        fields: impl Iterator<Item = (usize, &'a str)> + Clone,
-    ) -> Result<Self> {
-        let mark = Self::of(fields.clone())?;
-        let mut dotted = fields.filter(|(_, field)| field.contains('.')).peekable();
-        if let (Self::Point, Some(&(line, field))) = (mark, dotted.peek())
-            && dotted.all(|(_, field)| Self::Comma.parse(field).is_some())
-        {
-            bail!(
-                "line {line}: the point in {field:?} could mark decimals or thousands; \
-                 pass --decimal point or --decimal comma"
-            );
-        }
-        Ok(mark)
+/// `field` with its two marks swapped, for a parser that knows only the point. It is padded to the
+/// length of the longest number that programs write, so that it needs no allocation.
+fn with_points(field: &str) -> Option<[u8; 32]> {
+    let mut text = [0; 32];
+    for (swapped, byte) in text.get_mut(..field.len())?.iter_mut().zip(field.bytes()) {
+        *swapped = match byte {
+            b',' => b'.',
+            b'.' => b',',
+            _ => byte,
+        };
     }
+    Some(text)
+}
 
-    /// The mark that the first telling field of `fields` uses. Each comes with its line. Without
-    /// one, 1.234 has a decimal point, but 1,234 is refused.
-    pub(super) fn of<'a>(fields: impl Iterator<Item = (usize, &'a str)>) -> Result<Self> {
-        let mut doubtful = None;
-        for (line, field) in
-            fields.filter(|(_, field)| field.bytes().any(|byte| b".,".contains(&byte)))
-        {
-            match (Self::Point.parse(field), Self::Comma.parse(field)) {
-                (Some(_), None) => return Ok(Self::Point),
-                (None, Some(_)) => return Ok(Self::Comma),
-                (Some(_), Some(_)) if field.contains(',') => {
-                    doubtful = doubtful.or(Some((line, field)))
-                }
-                _ => {}
-            }
+/// Why `field` is not a finite number. The `remedy` is for other text.
+pub(super) fn fault(field: &str, remedy: &str) -> anyhow::Error {
+    match DecimalMark::Point.parse(field).or(DecimalMark::Comma.parse(field)) {
+        _ if is_missing(field) => anyhow!("the value is missing ({field:?})"),
+        Some(value) if value.is_finite() => {
+            anyhow!("{field:?} has another decimal mark than the rest")
         }
-        match doubtful {
-            Some((line, field)) => bail!(
-                "line {line}: the comma in {field:?} could mark decimals or thousands; \
-                 pass --decimal comma or --decimal point"
-            ),
-            None => Ok(Self::Point),
-        }
+        Some(_) => anyhow!("{field:?} is not finite"),
+        None => anyhow!("{field:?} is not a number{remedy}"),
     }
 }
 

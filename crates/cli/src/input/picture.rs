@@ -4,7 +4,6 @@ use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageReader};
-use sinkbridge::faer::Mat;
 
 use super::{Array, Cloud, Kind, Source, check_room};
 
@@ -22,7 +21,10 @@ pub(super) fn colours(source: &Source) -> Result<Cloud> {
     let picture = decode(source, MOST_POINTS, 64)?.into_rgba16();
     let share = |level: u16| f64::from(level) / f64::from(u16::MAX);
     let (pixels, _) = picture.as_chunks::<4>();
-    let mut cloud = Cloud::bare(Mat::from_fn(pixels.len(), 3, |i, k| share(pixels[i][k])));
+    let mut cloud = Cloud::bare(
+        pixels.iter().flat_map(|pixel| [0, 1, 2].map(|k| share(pixel[k]))).collect(),
+        3,
+    );
     cloud.names = ["red", "green", "blue"].map(str::to_owned).to_vec();
     if pixels.iter().any(|pixel| pixel[3] < u16::MAX) {
         let total: f64 = pixels.iter().map(|pixel| share(pixel[3])).sum();

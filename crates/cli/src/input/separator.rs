@@ -4,23 +4,14 @@ use super::number::DecimalMark;
 
 /// In order of precedence, since a comma can be a decimal mark.
 const SEPARATORS: [u8; 4] = *b"\t;,|";
-/// The separator is told from the first lines, which hold the header after any titles.
-pub(super) const SAMPLE_LINES: usize = 100;
-
-fn sample(text: &str) -> impl Iterator<Item = &str> {
-    let filled = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# "));
-    filled.take(SAMPLE_LINES).map(|line| line.trim_matches(' '))
-}
-
-/// Whether the lines after `text` have no say in the separator.
-pub(super) fn is_full_sample(text: &str) -> bool {
-    sample(text).count() == SAMPLE_LINES
-}
+/// The form of a table is told from so many of its first rows, which hold the header after any titles.
+pub(super) const SAMPLE_ROWS: usize = 100;
 
 /// The separator that the most lines have outside quotes. Spaces can follow any other, so they
 /// separate only if nothing else does.
 pub(super) fn separator(text: &str, mark: Option<DecimalMark>) -> u8 {
-    let lines = Vec::from_iter(sample(text));
+    let filled = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# "));
+    let lines = Vec::from_iter(filled.take(SAMPLE_ROWS).map(|line| line.trim_matches(' ')));
     let lines_with = |separator: &u8| {
         let has = |line: &str| {
             line.split('"').step_by(2).any(|part| part.contains(char::from(*separator)))

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::ImageFormat;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// That of a file that starts with these `bytes`.
-    pub(super) fn of(bytes: &[u8]) -> Self {
+    fn of(bytes: &[u8]) -> Self {
         match image::guess_format(bytes) {
             Ok(ImageFormat::Png | ImageFormat::Jpeg) => Self::Picture,
             _ if bytes.starts_with(b"\x93NUMPY") => Self::Npy,
@@ -49,33 +49,29 @@ impl Source {
     }
 
     /// Runs `read` on this file, and names it in any error.
-    pub(super) fn named<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn named<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         read().with_context(|| self.name.clone())
     }
 
     /// The text, with each line ended by LF or CRLF.
-    pub(super) fn text(&self) -> Result<Cow<'_, str>> {
-        let (text, ..) = encoding_rs::UTF_8.decode(&self.bytes);
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>> {
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&self.bytes);
         ensure!(
-            memchr::memchr(0, text.as_bytes()).is_none(),
+            !text.contains('\0'),
             "it is not text; save it as UTF-8, or as .npy if it is an array"
         );
-        Ok(if has_bare_return(text.as_bytes()) {
+        if is_garbled {
+            let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+            bail!("line {line} is not UTF-8; save the file in that encoding");
+        }
+        let has_bare_return =
+            text.match_indices('\r').any(|(at, _)| !text[at..].starts_with("\r\n"));
+        Ok(if has_bare_return {
             text.replace("\r\n", "\n").replace('\r', "\n").into()
         } else {
             text
         })
     }
-}
-
-/// Whether a CR stands without an LF after it.
-pub(super) fn has_bare_return(bytes: &[u8]) -> bool {
-    // With no early exit, the search is vectorised.
-    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
-    memchr::memchr(b'\r', bytes).is_some()
-        && pairs.fold(bytes.ends_with(b"\r"), |found, (&byte, &next)| {
-            found | (byte == b'\r') & (next != b'\n')
-        })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -106,6 +102,11 @@ pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
 
 /// Fails unless the system would grant `bytes` for `what`. A failed allocation would end the process.
 pub(crate) fn check_room(what: &'static str, bytes: u128, remedy: &str) -> Result<()> {
-    let room = sinkbridge::kernels::Error::reserve::<u8>(what, bytes);
-    room.map(drop).map_err(|error| anyhow!("{error} within the limit of memory; {remedy}"))
+    reserve::<u8>(what, bytes, remedy).map(drop)
+}
+
+/// An empty vector with room for `count` items, or an error where the system would not grant it.
+pub(super) fn reserve<T>(what: &'static str, count: u128, remedy: &str) -> Result<Vec<T>> {
+    let room = sinkbridge::kernels::Error::reserve(what, count);
+    room.map_err(|error| anyhow!("{error} within the limit of memory; {remedy}"))
 }

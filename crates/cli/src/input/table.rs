@@ -1,272 +1,154 @@
-//! The numbers in the rows of a text file, without its labels and row numbers.
+//! The role of each column in a table of numbers: data, labels, weights, or none.
 
-use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
-use sinkbridge::faer::{Mat, MatRef};
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use sinkbridge::sinkhorn::labels::{are_positions, same};
 
 use super::cloud::Roles;
-use super::names::{are_positions, tidy};
-use super::number::{DecimalMark, is_missing, is_number};
-use super::plain::{Form, Role};
-use super::records::Row;
-use super::{Cloud, Layout, check_legible, check_room, header, same_name};
+use super::header::could_be_names;
+use super::number::{is_missing, is_number};
+use super::sheet::{Sheet, Values};
+use super::{Cloud, Layout};
 
-/// Labels of a row that sums up the others.
-pub(super) const SUM_LABELS: [&str; 5] = ["total", "totals", "grand total", "all", "sum"];
-const MEAN_LABELS: [&str; 2] = ["mean", "average"];
+/// Labels of a row or a column that sums up the others.
+const SUMMARIES: [&str; 7] = ["total", "totals", "grand total", "all", "sum", "mean", "average"];
 
-struct Table<'a> {
-    /// A name for each column, or none.
-    names: Vec<&'a str>,
-    rows: &'a [Row],
-    width: usize,
-    premise: Option<header::Premise>,
+/// The columns of a table, by what its first rows hold.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// The unnamed columns at the start.
+    pub(super) index: Vec<usize>,
+    pub(super) numbers: Vec<usize>,
+    pub(super) words: Vec<usize>,
+    pub(super) empty: Vec<usize>,
 }
 
-/// What the numbers of a table are.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Values {
-    Points,
-    /// In these two matrices, the columns stand for things as the rows do. A cost may be +∞.
-    Costs,
-    Masses,
-    /// One for each row of another file, whose column of labels it need not have.
-    List,
-}
-
-impl Values {
-    fn is_matrix(self) -> bool {
-        matches!(self, Self::Costs | Self::Masses)
+impl Contents {
+    pub(super) fn of(sheet: &Sheet<'_>) -> Self {
+        let mut contents = Self::default();
+        for column in 0..sheet.width {
+            let fields = sheet.sampled(column);
+            let filled = fields.clone().filter(|field| !is_missing(field));
+            // Amounts such as $3 or 5 % are no words, since their loss would change the result.
+            let words = filled.clone().filter(|field| field.starts_with(char::is_alphabetic));
+            // The first column of a list may also hold such labels as 18-64.
+            let is_key = column == 0 && sheet.width == 2 && sheet.kind == Values::List;
+            let is_text =
+                !filled.clone().any(is_number) && (is_key || 2 * words.count() > filled.count());
+            // In a matrix, or in a single row, a name stands for values that are missing.
+            let is_due =
+                sheet.is_named(column) && (sheet.kind.is_matrix() || sheet.sample.len() == 1);
+            let is_unnamed = !sheet.names.is_empty() && !sheet.is_named(column);
+            let list = match fields.clone().all(str::is_empty) {
+                true if !is_due => &mut contents.empty,
+                _ if is_unnamed && column == contents.index.len() => &mut contents.index,
+                _ if is_text => &mut contents.words,
+                _ => &mut contents.numbers,
+            };
+            list.push(column);
+        }
+        contents
     }
 }
 
-pub(super) fn read(rows: &[Row], layout: &Layout, kind: Values) -> Result<Cloud> {
-    let table = Table::new(rows, layout.header, kind)?;
-    let named = |name: &String| header::column_named(&table.names, name);
-    let (mut columns, mut ignored) = table.columns_of_numbers(kind);
-    if !layout.columns.is_empty() {
-        columns = layout.columns.iter().map(named).collect::<Result<_>>()?;
-    }
+pub(super) fn read(sheet: &Sheet<'_>, layout: &Layout) -> Result<Cloud> {
+    let named = |name: &String| sheet.column_named(name);
     let label = match layout.label.as_ref().map(named) {
-        Some(Err(_)) if kind == Values::List => None,
+        Some(Err(_)) if sheet.kind == Values::List => None,
         label => label.transpose()?,
     };
     let extras: Vec<usize> = layout.extras.iter().map(named).collect::<Result<_>>()?;
     let weight = layout.weights.as_ref().map(named).transpose()?;
     let has_role =
         |column: &usize| [label, weight].contains(&Some(*column)) || extras.contains(column);
-    columns.retain(|column| !has_role(column));
-    ignored.retain(|column| !has_role(column) && !columns.contains(column));
-    ensure!(!columns.is_empty(), "it has no column of numbers to use");
-    let is_empty = |&&column: &&usize| table.rows.iter().all(|row| row.field(column).is_empty());
-    if let Some(&column) = columns.iter().find(is_empty).filter(|_| table.rows.len() > 1) {
-        let title = table.title(column);
-        bail!("its {} is empty; remove it, or leave it out with --columns", title.escape_debug());
-    }
-    // Words tell more than the row numbers of pandas or R.
-    let has_words = |&&column: &&usize| !is_number(table.rows[0].field(column));
-    let shown = label.or(ignored.iter().find(has_words).or(ignored.first()).copied());
-    ignored.retain(|&column| Some(column) != shown);
-    if kind.is_matrix() && layout.columns.is_empty() {
-        table.check_matrix(&columns, shown.is_some())?;
-    }
 
-    let used = Vec::from_iter(columns.iter().chain(&extras).chain(&weight).copied());
-    let fields = table.rows.iter().flat_map(|row| used.iter().map(|&j| (row.line, row.field(j))));
-    check_room(
-        "its numbers",
-        16 * table.rows.len() as u128 * used.len() as u128,
-        "use a part of it",
-    )?;
-    let mark = layout.decimal.map_or_else(|| DecimalMark::of(fields), Ok)?;
-    let values = table.numbers(&used, mark, kind)?;
-    let values = MatRef::from_row_major_slice(&values, table.rows.len(), used.len());
-    let mut others = (columns.len()..used.len()).map(|at| values.col(at).iter().copied().collect());
-    let extras = others.by_ref().take(extras.len()).collect();
-    let weights: Option<Vec<f64>> = others.next();
-    if let Some((column, weights)) = weight.zip(weights.as_ref())
-        && let Some(at) = weights.iter().position(|&weight| weight < 0.0)
-    {
-        bail!("{}: the weight is negative", table.place(&table.rows[at], column));
-    }
-    if let Some(column) = label
-        && let Some(row) = table.rows.iter().find(|row| row.field(column).is_empty())
-    {
-        bail!("{}: the label is missing", table.place(row, column));
-    }
-    let labels = |column| table.rows.par_iter().map(|row| tidy(row.field(column))).collect();
-    let is_index = |&&column: &&usize| {
-        layout.keeps_index
-            && table.names.get(column).is_some_and(|name| header::is_unnamed(name))
-            && !are_positions(table.rows.iter().map(|row| row.field(column)))
+    let Contents { index, numbers, words, empty } = Contents::of(sheet);
+    let mut columns = match layout.columns.is_empty() {
+        true => numbers,
+        false => layout.columns.iter().map(named).collect::<Result<_>>()?,
     };
-    let (index, labels): (Vec<_>, Vec<_>) = (
-        ignored.first().filter(is_index).copied().map(labels).unwrap_or_default(),
-        shown.map(labels).unwrap_or_default(),
-    );
-    check_legible(labels.iter().filter(|_| label.is_some()))?;
-    // A column of words may hold NaN too.
-    let is_value = |field: &str| is_number(field) && !is_missing(field);
-    let has_numbers = |column| table.rows.iter().any(|row| is_value(row.field(column)));
-    let unused = |column| if has_numbers(column) { Role::Any } else { Role::Empty };
-    let mut roles = Vec::from_iter((0..table.width).map(unused));
-    for &column in ignored.iter().chain(&shown) {
-        roles[column] = if column < table.index_columns() { Role::RowName } else { Role::Word };
+    columns.retain(|column| !has_role(column));
+    ensure!(!columns.is_empty(), "it has no column of numbers to use");
+    let is_spare = |column: &usize| !has_role(column) && !columns.contains(column);
+    let mut spare = Vec::from_iter(index.iter().chain(&words).copied().filter(is_spare));
+    // Words tell more than the row numbers of pandas or R.
+    let has_words = |&&column: &&usize| !is_number(sheet.sample[0].field(column));
+    let shown = label.or(spare.iter().find(has_words).or(spare.first()).copied());
+    spare.retain(|&column| Some(column) != shown);
+
+    check_last_row(sheet)?;
+    let mark = sheet.decimal_mark(&[&columns, &extras, weight.as_slice()].concat())?;
+    let texts = words.iter().chain(&empty).filter(|at| layout.columns.is_empty() && is_spare(at));
+    let values = sheet.numbers(&columns, &Vec::from_iter(texts.copied()), mark, sheet.kind)?;
+    if sheet.kind.is_matrix() && layout.columns.is_empty() {
+        check_matrix(sheet, &columns, values.len() / columns.len(), shown.is_some())?;
     }
-    label.iter().for_each(|&column| roles[column] = Role::Filled);
-    used.iter().enumerate().for_each(|(place, &column)| roles[column] = Role::Number(place));
-    // A column that is named for two roles is left to this reader.
-    let is_single = used.iter().enumerate().all(|(place, &column)| {
-        Some(column) != label && matches!(roles[column], Role::Number(own) if own == place)
-    });
-    // So is a first column without a name that is chosen all the same, since it may have to hold row names.
-    let is_chosen = table.names.first() == Some(&"") && (label == Some(0) || used.contains(&0));
-    let form = Form { roles, label: shown, mark, premise: table.premise };
-    let form = (is_single && !is_chosen).then_some(form);
+    let kept_index = spare.first().filter(|column| layout.keeps_index && index.contains(column));
+    let kept_index = kept_index.map(|&column| sheet.labels(column, false)).transpose()?;
+    spare.extend(empty.iter().filter(|column| sheet.is_named(**column) && is_spare(column)));
     Ok(Cloud {
-        points: Mat::from_fn(table.rows.len(), columns.len(), |i, j| values[(i, j)]),
-        names: columns.iter().filter_map(|&j| table.names.get(j)).map(|name| tidy(name)).collect(),
-        lines: table.rows.iter().map(|row| row.line).collect(),
-        labels,
-        index,
-        extras,
-        weights,
+        values,
+        dimension: columns.len(),
+        names: columns.iter().filter_map(|&column| sheet.names.get(column).cloned()).collect(),
+        lines: if label.is_some() { sheet.each_row(|row| row.line)? } else { Vec::new() },
+        labels: shown.map_or(Ok(Vec::new()), |column| sheet.labels(column, label.is_some()))?,
+        index: kept_index.filter(|index| !are_positions(index)).unwrap_or_default(),
+        extras: extras
+            .iter()
+            .map(|&at| sheet.numbers(&[at], &[], mark, Values::Points))
+            .collect::<Result<_>>()?,
+        weights: weight
+            .map(|column| sheet.numbers(&[column], &[], mark, Values::List))
+            .transpose()?,
         roles: Roles {
-            form,
-            weight_column: weight.map(|column| table.name(column)),
-            label_column: shown.map(|column| table.name(column)),
-            ignored_columns: ignored.iter().map(|&column| table.name(column)).collect(),
+            weight_column: weight.map(|column| sheet.name(column)),
+            label_column: shown.map(|column| sheet.name(column)),
+            ignored_columns: spare.iter().map(|&column| sheet.name(column)).collect(),
         },
     })
 }
 
-/// Whether `field` is one of `labels`.
-pub(super) fn has_label(labels: &[&str], field: &str) -> bool {
-    labels.iter().any(|label| same_name(label, field.trim_end_matches(':')))
+/// Whether `label` could be that of a row or a column of sums, unless the user has said otherwise.
+pub(super) fn is_summary(sheet: &Sheet<'_>, label: &str) -> bool {
+    !sheet.dialect.keep_totals && SUMMARIES.iter().any(|own| same(own, label.trim_end_matches(':')))
 }
 
-/// Fails if one of `rows` goes beyond the `width` that the row `model` sets.
-pub(super) fn check_widths(rows: &[Row], model: &Row, width: usize) -> Result<()> {
-    if let Some(row) = rows.iter().find(|row| row.extent() > width) {
-        bail!("line {} has {} fields, but line {} has {width}", row.line, row.width(), model.line);
+/// The error for a row of sums.
+pub(super) fn summary_row(line: usize, label: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "line {line} is a {label:?} row; remove it, or pass --keep-totals if it is data"
+    )
+}
+
+pub(super) fn check_last_row(sheet: &Sheet<'_>) -> Result<()> {
+    let last = sheet.last_row()?;
+    let Some(label) = last.filled().find(|field| is_summary(sheet, field)) else { return Ok(()) };
+    // A label that other rows have too is that of a type.
+    let first_line = sheet.find(|row| row.filled().any(|own| own == label).then_some(row.line))?;
+    if first_line == Some(last.line) { Err(summary_row(last.line, label)) } else { Ok(()) }
+}
+
+/// A column of sums or of ids would pass for one more column of a matrix of so many `rows`.
+fn check_matrix(sheet: &Sheet<'_>, columns: &[usize], rows: usize, has_labels: bool) -> Result<()> {
+    let [first, others @ ..] = columns else { return Ok(()) };
+    let Some(last) = others.last().map(|&last| sheet.name(last)) else { return Ok(()) };
+    ensure!(
+        !is_summary(sheet, &last),
+        "its column {last:?} sums up the others; remove it, or pass --keep-totals if it is data"
+    );
+    if has_labels || !sheet.is_named(*first) {
+        return Ok(());
     }
+    let (name, ids) = (sheet.name(*first), Vec::from_iter(sheet.sampled(*first)));
+    let rest = Vec::from_iter(others.iter().flat_map(|&column| sheet.sampled(column)));
+    let is_corner = !is_number(&name) && is_number(&last);
+    let are_distinct = HashSet::<&&str>::from_iter(&ids).len() == ids.len();
+    ensure!(
+        !(rows > 1 && are_positions(&ids)
+            || is_corner && are_distinct
+            || could_be_names(&ids, &rest, rows == others.len())),
+        "its column {name:?} could hold labels or values; pass it to --label, or list the columns with --columns"
+    );
     Ok(())
-}
-
-impl<'a> Table<'a> {
-    fn new(rows: &'a [Row], has_header: Option<bool>, kind: Values) -> Result<Self> {
-        let (names, rows, premise) = header::split(rows, has_header, kind.is_matrix())?;
-        let table = Self { names, rows, width: rows[0].width(), premise };
-        table.check_rows()?;
-        Ok(table)
-    }
-
-    fn check_rows(&self) -> Result<()> {
-        check_widths(self.rows, &self.rows[0], self.width)?;
-        if let [earlier @ .., last] = self.rows {
-            let is_summary = |label: &&str| {
-                (has_label(&SUM_LABELS, label) || has_label(&MEAN_LABELS, label))
-                    && !earlier.iter().any(|row| row.filled().any(|field| field == *label))
-            };
-            if let Some(label) = last.filled().find(is_summary) {
-                bail!("line {} is a {label:?} row, not a point; remove it", last.line);
-            }
-        }
-        Ok(())
-    }
-
-    /// A column of sums or of row numbers would pass for one more column of the matrix.
-    fn check_matrix(&self, columns: &[usize], has_labels: bool) -> Result<()> {
-        let name = |column: usize| self.names.get(column).copied().unwrap_or_default();
-        let (first, last) = (columns[0], columns[columns.len() - 1]);
-        ensure!(
-            columns.len() == 1 || !has_label(&SUM_LABELS, name(last)),
-            "its column {:?} sums up the others; remove it",
-            name(last)
-        );
-        let numbers: Option<Vec<i64>> =
-            self.rows.iter().map(|row| row.field(first).parse().ok()).collect();
-        let rises = numbers.is_some_and(|numbers| numbers.is_sorted_by(|low, high| low < high));
-        let counts =
-            self.rows.len() > 1 && are_positions(self.rows.iter().map(|row| row.field(first)));
-        let stands_apart = columns.len() == self.rows.len() + 1
-            || !is_number(name(first)) && is_number(name(last));
-        ensure!(
-            has_labels || name(first).is_empty() || !(counts || rises && stands_apart),
-            "its column {:?} could hold labels or values; pass it to --label, or list the columns with --columns",
-            name(first)
-        );
-        Ok(())
-    }
-
-    /// Those in `columns`, row by row.
-    fn numbers(&self, columns: &[usize], mark: DecimalMark, kind: Values) -> Result<Vec<f64>> {
-        let fill = |(values, row): (&mut [f64], &Row)| {
-            for (value, &column) in values.iter_mut().zip(columns) {
-                let field = row.field(column);
-                let parsed = match mark.finite(
-                    field,
-                    " (--columns chooses the columns to use, and --label one of labels)",
-                ) {
-                    Err(_) if kind == Values::Costs && mark.parse(field) == Some(f64::INFINITY) => {
-                        Ok(f64::INFINITY)
-                    }
-                    Ok(mass) if mass < 0.0 && matches!(kind, Values::Masses | Values::List) => {
-                        Err(anyhow::anyhow!("{field:?} is negative"))
-                    }
-                    parsed => parsed,
-                };
-                *value = parsed.with_context(|| self.place(row, column))?;
-            }
-            anyhow::Ok(())
-        };
-        let mut values = vec![0.0; self.rows.len() * columns.len()];
-        let rows = values.par_chunks_mut(columns.len()).zip(self.rows);
-        rows.find_map_first(|row| fill(row).err()).map_or(Ok(values), Err)
-    }
-
-    fn place(&self, row: &Row, column: usize) -> String {
-        format!("line {}, {}", row.line, self.title(column).escape_debug())
-    }
-
-    /// The number of those at the start that have no name.
-    fn index_columns(&self) -> usize {
-        self.names.iter().take_while(|name| header::is_unnamed(name)).count()
-    }
-
-    /// Its name, or else its title.
-    fn name(&self, column: usize) -> String {
-        self.names
-            .get(column)
-            .filter(|name| !name.is_empty())
-            .map_or_else(|| self.title(column), ToString::to_string)
-    }
-
-    fn title(&self, column: usize) -> String {
-        match self.names.get(column) {
-            Some(name) if !name.is_empty() => format!("column {name}"),
-            _ => format!("column {}", column + 1),
-        }
-    }
-
-    /// The columns to use, and those of labels or row numbers. Empty ones are in neither.
-    fn columns_of_numbers(&self, kind: Values) -> (Vec<usize>, Vec<usize>) {
-        let fields = |column| self.rows.par_iter().map(move |row| row.field(column));
-        let is_named = |column: usize| self.names.get(column).is_some_and(|name| !name.is_empty());
-        // Mostly words, not amounts such as $3 or 5 %, whose loss would change the result.
-        let is_label = |column| {
-            let votes = fields(column).filter(|field| !is_missing(field)).map(|field| {
-                (!is_number(field))
-                    .then(|| if field.starts_with(char::is_alphabetic) { 1 } else { -1 })
-            });
-            // The first of a list may also hold such labels as 18-64.
-            let is_first = column == 0 && self.width == 2 && kind == Values::List;
-            votes
-                .try_reduce(|| 0i64, |x, y| Some(x + y))
-                .is_some_and(|majority| is_first || majority > 0)
-        };
-        (0..self.width)
-            .filter(|&column| is_named(column) || fields(column).any(|field| !field.is_empty()))
-            .partition(|&column| column >= self.index_columns() && !is_label(column))
-    }
 }

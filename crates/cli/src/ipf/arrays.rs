@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use sinkbridge::sinkhorn::table::{Margin, Problem};
 
 use super::{Arguments, Description};
-use crate::input::{Array, Kind, Source};
+use crate::input::{Array, Kind, Layout, Source};
 use crate::output::{Format, write_array};
 
 #[derive(clap::Args)]
@@ -21,10 +21,6 @@ pub(super) struct Flags {
     /// The column of a matrix that holds the label of each row [default: the first one of text]
     #[arg(long, value_name = "NAME")]
     label: Option<String>,
-    /// Whether the first row of a matrix holds names [default: told from the file]
-    #[arg(long, value_name = "yes|no", hide_possible_values = true)]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
-    header: Option<bool>,
 }
 
 #[derive(Clone)]
@@ -36,14 +32,14 @@ fn parse_axes(text: &str) -> Result<Axes, ParseIntError> {
 
 impl Flags {
     pub(super) fn is_unused(&self) -> bool {
-        self.axes.is_empty() && self.label.is_none() && self.header.is_none()
+        self.axes.is_empty() && self.label.is_none()
     }
 }
 
 pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) -> Result<()> {
-    let Flags { axes, label, header, .. } = &arguments.arrays;
+    let Flags { axes, label, .. } = &arguments.arrays;
     let format = arguments.output.as_deref().map_or(Ok(Format::Table(b',')), Format::of)?;
-    let layout = arguments.roles.layout(label.clone(), *header);
+    let layout = Layout::with_label(label.clone(), arguments.dialect);
     ensure!(source.kind != Kind::Picture, "{}: a picture is no table", source.name);
     let seed = Array::read_masses(source, &layout)?;
     let shape = seed.shape();
@@ -70,19 +66,19 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
         let along = along.collect::<Option<Vec<_>>>();
         let along = along
             .with_context(|| format!("--axes is {axes:?}, but the seed has {order}, from 0"))?;
-        Ok(Margin { totals: Array::read_along(source, &layout, &along)?, axes })
+        let Array { values, columns, .. } = Array::read_along(source, &layout, &along)?;
+        let shape = along.iter().map(|axis| axis.length).collect();
+        Ok((
+            Margin { totals: values, axes: axes.clone() },
+            Description::Array { shape, axes, columns },
+        ))
     };
-    let margins: Vec<Margin> = margins.iter().zip(axes).map(margin).collect::<Result<_>>()?;
+    let (margins, described): (Vec<_>, _) =
+        margins.iter().zip(axes).map(margin).collect::<Result<_>>()?;
     let fit = super::fit(Problem::dense(&shape, seed.values.clone(), &margins)?, arguments)?;
 
-    let describe = |axes: Vec<usize>| Description::Array {
-        shape: axes.iter().map(|&axis| shape[axis]).collect(),
-        axes,
-    };
-    let read = (
-        describe((0..order).collect()),
-        margins.into_iter().map(|margin| describe(margin.axes)).collect(),
-    );
+    let (axes, columns) = ((0..order).collect(), seed.columns.clone());
+    let read = (Description::Array { shape: shape.clone(), axes, columns }, described);
     let fitted = Array { values: fit.table.clone(), ..seed };
     super::deliver(arguments, &fit, read, |file| match format {
         Format::Npy => write_array(file, &shape, fitted.values.iter().copied()),

@@ -13,8 +13,8 @@ use serde::Serialize;
 use sinkbridge::sinkhorn::Totals;
 use sinkbridge::sinkhorn::table::{Error, Fit, Options, Problem, Progress};
 
-use crate::input::long_form::{self, Reading, Sheet};
-use crate::input::{self, Kind, Source};
+use crate::input::long_form::{self, Reading};
+use crate::input::{Dialect, Kind, Sheet, Source, listed};
 use crate::output::{self, Format};
 use crate::solver;
 
@@ -38,6 +38,8 @@ pub(crate) struct Arguments {
     roles: long_form::Roles,
     #[command(flatten)]
     arrays: arrays::Flags,
+    #[command(flatten)]
+    dialect: Dialect,
     /// Scale each margin to the grand total of the first [default: the totals must be equal]
     #[arg(long)]
     rescale: bool,
@@ -75,7 +77,7 @@ struct Report<'a> {
 #[serde(untagged)]
 enum Description<'a> {
     Long { rows: usize, label_columns: &'a [String], value_column: Option<&'a str> },
-    Array { shape: Vec<usize>, axes: Vec<usize> },
+    Array { shape: Vec<usize>, axes: Vec<usize>, columns: Vec<String> },
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
@@ -86,12 +88,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.arrays.matrix || seed.kind == Kind::Npy {
         return arrays::run(&seed, &margins, arguments);
     }
-    ensure!(
-        arguments.arrays.is_unused(),
-        "--axes, --label and --header need --matrix, or a .npy seed"
-    );
+    ensure!(arguments.arrays.is_unused(), "--axes and --label need --matrix, or a .npy seed");
     let separator = output.as_deref().map_or(Ok(b','), Format::separator_of)?;
-    let (sheet, seed, margins) = long_form::read(&seed, &margins, roles)?;
+    let text = seed.named(|| seed.text())?;
+    let (sheet, seed, margins) = long_form::read(&seed, &text, &margins, roles, arguments.dialect)?;
     let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
     let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
     let read = (Description::of(&seed), margins.iter().map(Description::of).collect());
@@ -108,7 +108,14 @@ fn deliver(
     match &arguments.output {
         Some(path) => output::write_file(path, write)?,
         None if arguments.json => {}
-        None => return write(&mut std::io::stdout()).context("cannot write the result"),
+        None => {
+            write(&mut std::io::stdout()).context("cannot write the result")?;
+            // The table has taken standard output. A closed standard error does not spoil it.
+            let margins = margins.iter().map(|margin| format!("margin: {}\n", margin.line()));
+            let _ =
+                write!(std::io::stderr(), "seed: {}\n{}", seed.line(), String::from_iter(margins));
+            return Ok(());
+        }
     }
     let report = Report {
         marginal_error: fit.marginal_error(),
@@ -148,18 +155,25 @@ fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
     })
 }
 
-fn write_table(file: &mut dyn Write, separator: u8, seed: &Sheet, fitted: &[f64]) -> Result<()> {
+fn write_table(
+    file: &mut dyn Write,
+    separator: u8,
+    seed: &Sheet<'_>,
+    fitted: &[f64],
+) -> Result<()> {
     // The seed may be the result of an earlier fit.
     let mut name = "fitted".to_owned();
-    while seed.names().iter().any(|own| input::same_name(own, &name)) {
+    while seed.has_column(&name) {
         name.insert_str(0, "re");
     }
     let mut writer = output::table_writer(file, separator);
-    writer.write_record(seed.names().iter().map(|own| output::as_text(own)).chain([name]))?;
-    for (fields, value) in seed.rows().zip(fitted) {
-        let value = format!("{value:?}").trim_end_matches(".0").to_owned();
-        writer.write_record(fields.map(output::as_text).chain([value]))?;
-    }
+    writer.write_record(seed.names.iter().map(|own| output::as_text(own)).chain([name]))?;
+    let mut values =
+        fitted.iter().map(|value| format!("{value:?}").trim_end_matches(".0").to_owned());
+    seed.for_each(|row| {
+        let fields = (0..seed.names.len()).map(|column| output::as_text(row.field(column)));
+        Ok(writer.write_record(fields.chain(values.next()))?)
+    })?;
     Ok(writer.flush()?)
 }
 
@@ -179,8 +193,12 @@ impl<'a> Description<'a> {
                 let value = value_column.map_or("weight 1".to_owned(), |name| format!("{name:?}"));
                 format!("{rows} rows of {value} by {label_columns:?}")
             }
-            Self::Array { shape, axes } => {
-                format!("an array of shape {shape:?} over the axes {axes:?}")
+            Self::Array { shape, axes, columns } => {
+                let from = if columns.is_empty() { "" } else { ", from the columns " };
+                format!(
+                    "an array of shape {shape:?} over the axes {axes:?}{from}{}",
+                    listed(columns)
+                )
             }
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn draw(
     let pairs =
         |count| solution.plan(costs)?.sample_pairs(count, &mut ChaCha8Rng::seed_from_u64(0));
     let scene = match ground {
-        Ground::Matrix(_) => None,
+        Ground::Matrix(_) | Ground::Pairs(_) => None,
         Ground::Clouds(clouds, names) => {
             let clouds = [Side::Source, Side::Target].map(|side| clouds.cloud(side));
             Some(scene(clouds, &ends(clouds, &pairs(DRAWN_PAIRS)?), names)?)

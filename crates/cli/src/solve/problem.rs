@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use sinkbridge::sinkhorn::{
-    CostMatrix, Costs, Error, Grid, Marginals, Metric, MetricClouds, Penalty, Totals,
+    CostMatrix, Costs, Error, Grid, Marginals, Metric, MetricClouds, Penalty, SparseCosts, Totals,
 };
 
-use crate::input::{self, Array, Axis, Cloud, Description, Source};
+use crate::input::{self, Array, Axis, Cloud, Description, Pairs, Source, listed};
 use crate::unbalanced;
 
 #[derive(clap::Args)]
@@ -26,9 +26,13 @@ pub(super) struct Flags {
     /// Take the two files as masses on one grid: pictures by their brightness, or arrays
     #[arg(long, conflicts_with_all = ["cost", "weights", "source_weights", "target_weights"])]
     grid: bool,
-    /// In place of points, a matrix of costs with a row for each source; inf forbids a pair
+    /// In place of points, a matrix of costs with a row for each source, in which inf forbids a pair; or a list of the allowed pairs
     #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "cost", "grid", "weights", "map"])]
     cost_matrix: Option<PathBuf>,
+    /// Whether the costs are a list, with a source, a target and a cost in each row [default: told from the file]
+    #[arg(long, value_name = "yes|no", hide_possible_values = true, requires = "cost_matrix")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pairs: Option<bool>,
     /// A file with the weight of each source
     #[arg(long, value_name = "FILE", conflicts_with = "weights")]
     source_weights: Option<PathBuf>,
@@ -55,6 +59,7 @@ pub(super) enum Ground {
     Clouds(MetricClouds, Vec<String>),
     Grid(Grid),
     Matrix(Array),
+    Pairs(SparseCosts<'static>),
 }
 
 /// The sources or the targets.
@@ -66,11 +71,28 @@ pub(super) struct Members {
 
 /// What was read for one side, for the report.
 #[derive(Serialize)]
+pub(super) struct Reading {
+    #[serde(flatten)]
+    members: Origin,
+    /// The columns of its file of weights that hold them, if they have names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    weight_file_columns: Vec<String>,
+}
+
+/// Where the members of one side come from.
+#[derive(Serialize)]
 #[serde(untagged)]
-pub(super) enum Reading {
+enum Origin {
     Cloud(Description),
-    Grid { shape: Vec<usize> },
-    Matrix { points: usize, first_label: Option<String> },
+    Grid { shape: Vec<usize>, columns: Vec<String> },
+    Matrix { points: usize, first_label: Option<String>, columns: Vec<String> },
+    Pairs { points: usize, label_column: String, cost_column: String },
+}
+
+impl Members {
+    fn new(axis: Axis, weights: Option<Vec<f64>>, members: Origin) -> Self {
+        Self { axis, weights, reading: Reading { members, weight_file_columns: Vec::new() } }
+    }
 }
 
 impl Flags {
@@ -89,8 +111,9 @@ impl Flags {
         };
         for (side, path) in sides.iter_mut().zip([&self.source_weights, &self.target_weights]) {
             if let Some(path) = path {
-                side.weights =
-                    Some(Array::read_along(&Source::open(path)?, &self.layout, &[&side.axis])?);
+                let list = Array::read_along(&Source::open(path)?, &self.layout, &[&side.axis])?;
+                (side.weights, side.reading.weight_file_columns) =
+                    (Some(list.values), list.columns);
             }
         }
         let [a, b] = sides.each_ref().map(|side| side.weights.as_deref());
@@ -109,13 +132,17 @@ impl Flags {
         let mut layout = self.layout.clone();
         layout.keeps_index = self.source_weights.is_some() || self.target_weights.is_some();
         let clouds = input::read_pair(source, target, &layout)?;
-        let [x, y] = clouds.each_ref().map(|cloud| cloud.points.as_ref());
+        let [x, y] = clouds.each_ref().map(|cloud| cloud.points());
         let names = input::column_names(&clouds).to_vec();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?, names);
-        let members = |cloud: Cloud| Members {
-            reading: Reading::Cloud(cloud.describe()),
-            axis: Axis { length: cloud.points.nrows(), labels: cloud.labels, index: cloud.index },
-            weights: cloud.weights,
+        let members = |cloud: Cloud| {
+            let (origin, axis) =
+                (Origin::Cloud(cloud.describe()), Axis::unlabelled(cloud.points().nrows()));
+            Members::new(
+                Axis { labels: cloud.labels, index: cloud.index, ..axis },
+                cloud.weights,
+                origin,
+            )
         };
         Ok((ground, clouds.map(members)))
     }
@@ -131,23 +158,32 @@ impl Flags {
         let steps = shape.iter().fold(1, |steps, side| steps.max(side - 1)) as f64;
         let axis = |&side: &usize| (0..side).map(|cell| cell as f64 / steps).collect();
         let grid = Grid::new(shape.iter().map(axis).collect())?;
-        let members = |weights: Vec<f64>| Members {
-            axis: Axis { length: weights.len(), ..Axis::default() },
-            weights: Some(weights),
-            reading: Reading::Grid { shape: shape.clone() },
+        let members = |Array { values, columns, .. }| {
+            let origin = Origin::Grid { shape: shape.clone(), columns };
+            Members::new(Axis::unlabelled(values.len()), Some(values), origin)
         };
-        Ok((Ground::Grid(grid), [first.values, second].map(members)))
+        Ok((Ground::Grid(grid), [first, second].map(members)))
     }
 
     fn read_matrix(&self, path: &Path) -> Result<(Ground, [Members; 2])> {
-        let costs = Array::read_costs(&Source::open(path)?, &self.layout)?;
-        let members = [0, 1].map(|side| costs.axes[side].clone()).map(|axis| Members {
-            reading: Reading::Matrix {
-                points: axis.length,
-                first_label: axis.labels.first().cloned(),
-            },
-            axis,
-            weights: None,
+        let source = Source::open(path)?;
+        if let Some(Pairs { costs, axes, columns }) =
+            Pairs::read(&source, &self.layout, self.pairs)?
+        {
+            let ([sources, targets], [from, to, cost]) = (axes, columns);
+            let members = [(sources, from), (targets, to)].map(|(axis, label_column)| {
+                let origin =
+                    Origin::Pairs { points: axis.length, label_column, cost_column: cost.clone() };
+                Members::new(axis, None, origin)
+            });
+            return Ok((Ground::Pairs(costs), members));
+        }
+        let costs = Array::read_costs(&source, &self.layout)?;
+        let members = [(0, Vec::new()), (1, costs.columns.clone())].map(|(side, columns)| {
+            let axis = costs.axes[side].clone();
+            let first_label = axis.labels.first().cloned();
+            let origin = Origin::Matrix { points: axis.length, first_label, columns };
+            Members::new(axis, None, origin)
         });
         Ok((Ground::Matrix(costs), members))
     }
@@ -159,19 +195,35 @@ impl Problem {
             Ground::Clouds(clouds, _) => work(clouds),
             Ground::Grid(grid) => work(grid),
             Ground::Matrix(costs) => work(&CostMatrix::new(costs.matrix()?)?),
+            Ground::Pairs(costs) => work(costs),
         }
     }
 }
 
 impl fmt::Display for Reading {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cloud(cloud) => cloud.fmt(f),
-            Self::Grid { shape } => write!(f, "masses on a grid of shape {shape:?}"),
-            Self::Matrix { points, first_label: None } => write!(f, "{points} points"),
-            Self::Matrix { points, first_label: Some(label) } => {
+        let named = |role: &str, columns: &[String]| match columns {
+            [] => String::new(),
+            _ => format!("{role}{}", listed(columns)),
+        };
+        match &self.members {
+            Origin::Cloud(cloud) => cloud.fmt(f),
+            Origin::Grid { shape, columns } => {
+                write!(f, "masses on a grid of shape {shape:?}{}", named(": ", columns))
+            }
+            Origin::Matrix { points, first_label: Some(label), columns } if columns.is_empty() => {
                 write!(f, "{points} points, labelled {label:?} and so on")
             }
-        }
+            Origin::Matrix { points, columns, .. } => {
+                write!(f, "{points} points{}", named(": ", columns))
+            }
+            Origin::Pairs { points, label_column, cost_column } => {
+                write!(
+                    f,
+                    "{points} points in {label_column:?}, of pairs with costs in {cost_column:?}"
+                )
+            }
+        }?;
+        f.write_str(&named("; weights: ", &self.weight_file_columns))
     }
 }

@@ -9,7 +9,7 @@ use sinkbridge::sinkhorn::{Options, Side, Solution};
 
 use super::picture::draw;
 use super::problem::{Ground, Problem};
-use crate::input::{Axis, check_legible, check_room};
+use crate::input::{Axis, check_room};
 use crate::output::{self, Format, as_text, coordinate_names, table_writer, write_array};
 
 #[derive(clap::Args)]
@@ -49,9 +49,6 @@ impl Flags {
 
     /// Refuses what cannot be written before any time is spent on the solve.
     pub(super) fn check(&self, problem: &Problem, memory: usize) -> Result<()> {
-        if self.tables().any(|path| Format::separator_of(path).is_ok()) {
-            check_legible(problem.sides.iter().flat_map(|side| &side.axis.labels))?;
-        }
         let (sources, targets) = problem.marginals.shape();
         let (entries, size, remedy) = match self.largest {
             _ if self.plan.is_none() => return Ok(()),
@@ -99,7 +96,9 @@ impl Flags {
                 let (mapped, names) = match &problem.ground {
                     Ground::Clouds(clouds, names) => (law.map(clouds)?, &names[..]),
                     Ground::Grid(grid) => (law.means(grid, grid.points().as_ref())?, &[][..]),
-                    Ground::Matrix(_) => bail!("a cost matrix has no points to map"),
+                    Ground::Matrix(_) | Ground::Pairs(_) => {
+                        bail!("a cost matrix has no points to map")
+                    }
                 };
                 let names = coordinate_names(names, mapped.ncols());
                 format.write_matrix(file, mapped.as_ref(), &sources.labels, &names)

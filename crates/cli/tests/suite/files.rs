@@ -24,7 +24,15 @@ fn saved_forms_give_the_clean_result() {
     let want = result(solve("a.csv", CLEAN.as_bytes(), ""));
     for (text, flags) in [
         ("0.5,1.25\n-2.5,3.5\n1000.5,0.75", ""),
-        ("\u{feff}X, Y\r\n\r\n0.5, 1.25\r\n,\r\n-2.5, 3.5\r\n1.0005e3, .75\r\n", ""),
+        (
+            "\u{feff}X, Y\r\n\r\n0.5, 1.25\r\n,\r\n-2.5, 3.5\r\n1.0005e3, .75\r\n",
+            "--skip-empty-rows",
+        ),
+        ("x,y,note\n0.5,1.25,\n-2.5,3.5,\n1000.5,0.75,\n", ""),
+        ("u,v\n0.5,1.25\n-2.5,3.5\n1000.5,0.75\n", "--by-position"),
+        (",2020,2019\na,0.5,1.25\nb,-2.5,3.5\nc,1000.5,0.75\n", "--by-position"),
+        ("n,x,y\nAML,0.5,1.25\nCML,-2.5,3.5\nALL,1000.5,0.75\n", "--keep-totals"),
+        ("Cells of day 2\nx y\n0.5 1.25\n-2.5 3.5\n1000.5 0.75\n", ""),
         ("x\ty\r0.5\t1.25\r-2.5\t3.5\r1000.5\t0.75\r", ""),
         ("Cells, day 2;\n;\nx;y\n0,5;1,25\n−2,5;3,5\n1.000,5;0,75\n", ""),
         ("\"x\",\"y\",\n\"0.5\",\"1.25\",\n\"-2.5\",\"3.5\",\n\"1,000.5\",\"0.75\",\n", ""),
@@ -59,7 +67,10 @@ fn saved_forms_give_the_clean_result() {
 fn integers_and_a_header_of_numbers() {
     let want = result(solve("a.csv", b"3,-4\n5,6\n", ""));
     assert_eq!(result(solve("a.npy", &npy(&[2, 2], Order::C, vec![3i16, -4, 5, 6]), "")), want);
-    assert_eq!(result(solve("a.csv", b"2020,2021\n3,-4\n5,6\n", "--header yes")), want);
+    assert_eq!(
+        result(solve("a.csv", b"2020,2021\n3,-4\n5,6\n", "--header yes --by-position")),
+        want
+    );
 }
 
 #[test]
@@ -72,14 +83,29 @@ fn one_column_with_decimal_commas() {
 #[test]
 fn faults_and_ambiguities_are_named() {
     for (text, cause) in [
-        ("", "a.csv: it holds no numbers"),
-        ("x,y\n", "a.csv: it holds no numbers"),
+        ("", "a.csv: it is empty"),
+        ("x,y\n", "a.csv: it needs rows of data below its header"),
         ("x,y\n1,2\n\n\n3,\n", "line 5, column y: the value is missing"),
         ("x,y\nNA,NA\n1,2\n", "line 2, column x: the value is missing"),
-        ("n,x,y\na,,\nb,1,2\n", "line 2 has a label below the header on line 1"),
+        ("n,x,y\na,,\nb,1,2\n", "line 2, column x: the value is missing"),
         ("1,2\n3\n", "line 2, column 2: the value is missing"),
-        ("1,2\n3,4,5\n", "line 2 has 3 fields, but line 1 has 2"),
-        ("x,y,note\n1,2,\n3,4,\n", "its column note is empty; remove it, or leave it out"),
+        ("1,2\n3,4,5\n", "line 2 has 3 fields, but the table has 2"),
+        (
+            "x,y\n1,2\n,\n3,4\n",
+            "line 3: all values are missing; fill them, or pass --skip-empty-rows",
+        ),
+        ("x,y\n,\n3,4\n", "line 2: all values are missing"),
+        ("x,y\n3,4\n,\n", "line 3: all values are missing"),
+        ("x\n3\n\"\"\n4\n", "line 3: all values are missing"),
+        (
+            "x;y\n950;800\n1.250;2.500\n",
+            "line 3: the point in \"1.250\" could mark decimals or thousands",
+        ),
+        ("land,2020,2019\na,1000,2000\nb,3000,4000\n", "line 1 could be a header or a point"),
+        ("1,2\nx,y,z\n3,4,5\n", "line 2 has 3 fields"),
+        ("u,v\n1,2\n", "--by-position"),
+        ("2020,2019\n1,2\n3,4\n", "line 1 could be a header or a point"),
+        ("n,x,y\na,1,2\nALL,1,2\n", "pass --keep-totals"),
         ("x,y\n1,inf\n", "line 2, column y: \"inf\" is not finite"),
         ("x,y\n1,2\n3,four\n", "line 3, column y: \"four\" is not a number"),
         ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column x: \"#DIV/0!\" is not a number"),
@@ -91,9 +117,9 @@ fn faults_and_ambiguities_are_named() {
         ("0,1\n0.5,20\n", "line 1 could be a header or a point"),
         ("0\n0.25\n0.5\n", "line 1 could be a header or a point"),
         ("land,2019,2020\na,0.1,0.2\n", "line 1 could be a header or a point"),
-        ("x\n1,5\n2,25\n", "pass --decimal comma"),
-        ("y,x\nm,m\n2,1\n", "lines 1 and 2 both hold text"),
-        ("id,y,x\n,m,s\na,2,1\n", "lines 1 and 2 both hold text"),
+        ("x\n1,5\n2,25\n", "or --decimal comma if they are one number"),
+        ("y,x\nm,m\n2,1\n", "line 2, column y: \"m\" is not a number"),
+        ("id,y,x\n,m,s\na,2,1\n", "line 2, column y: \"m\" is not a number"),
         ("x,y,n\n1,2,\"a\n3,4,b\n", "line 2: a quote is never closed"),
         ("x,y,n\n1,2,a\n1,2,Totals:\n", "line 3 is a \"Totals:\" row"),
         ("x,z\n1,2\n", "some names match and some do not"),
@@ -136,7 +162,7 @@ fn a_weight_counts_as_so_many_copies_in_every_command() {
     assert!(summary.contains("x, y; weights: n; labels: type"), "{summary}");
     assert_refused(
         solve("a.csv", b"x,y\n1,2\n1,-2\n", "--weights y"),
-        "line 3, column y: the weight is negative",
+        "line 3, column y: \"-2\" is negative",
     );
     assert_refused(run(&files, "solve a.csv b.csv --weights x"), "with --normalize");
 }
@@ -216,6 +242,12 @@ fn no_name_or_row_number_is_taken_for_a_cost() {
     for (costs, cause) in [
         (&pivot[..], "could be a header or a row"),
         (b"id,A,B\n1,1,5\n2,4,2\n3,1,1\n", "labels or values"),
+        (b"101,102,205\n0,500,900\n500,0,300\n900,300,0\n", "could be a header or a row"),
+        (b"205,101,102\n1,5,9\n4,2,7\n", "could be a header or a row"),
+        (b"zone,a,b,c\n205,0,500,900\n101,500,0,300\n102,900,300,0\n", "labels or values"),
+        (b"zone,a,b,c\n205,1,5,9\n101,4,2,7\n", "labels or values"),
+        (b"from,to,cost\n7,3,1.5\n9,4,2\n5,3,2\n", "a matrix or a list of pairs"),
+        (b",A,B,C\nu,1,5,\nv,4,2,\n", "line 2, column C: the value is missing"),
         (b"A,B\n$3,4\n$6,1\n", "line 2, column A"),
         (b",A,B\nM\xfcller,3,4\nM\xf6ller,6,1\n", "not UTF-8"),
         (&npy(&[2, 2], Order::C, vec![0.0, 1.0, f64::NAN, 2.0]), "c: the entry [1, 0] is NaN"),
@@ -284,9 +316,65 @@ fn a_long_file_is_read_as_one_table() {
     let report = json(run(&[("a", grouped.as_bytes())], "gaussian a a --json"));
     assert_eq!(report["source"]["mean"][0], 1000.0);
     let mixed = "x,y,n\n".to_owned() + &rows(&|_| "1,2,word\n".to_owned()) + "1,2,3\n";
-    assert_refused(solve("a.csv", mixed.as_bytes(), ""), "line 2, column n");
-    // Only a row in the middle shows that the first column holds values, not the row names of R.
-    let half = rows(&|_| "1,2,3\n".to_owned());
-    let unnamed = format!("x,y\n{half}1.5,2,3\n{half}");
-    assert_refused(solve("a.csv", unnamed.as_bytes(), ""), "line 1 has 2 names");
+    assert_refused(solve("a.csv", mixed.as_bytes(), ""), "line 200002, column n: a number stands");
+}
+
+#[test]
+fn names_in_another_encoding_are_refused() {
+    let files: [(_, &[u8]); 2] =
+        [("a", b"L\xe4nge,H\xf6he\n1,20\n2,30\n"), ("b", "Höhe,Länge\n20,1\n30,2\n".as_bytes())];
+    assert_refused(run(&files, "solve a b"), "a: line 1 is not UTF-8");
+}
+
+#[test]
+fn one_column_from_r_has_its_row_names() {
+    let mean = |text: &str, flags: &str| {
+        let report = json(run(&[("a", text.as_bytes())], &format!("gaussian a a --json {flags}")));
+        numbers(&report["source"]["mean"])
+    };
+    assert_eq!(mean("\"x\"\n\"1\" 0.5\n\"2\" 2.5\n", ""), [1.5]);
+    assert_eq!(mean("\"x\"\n\"7\"\t1\n\"3\"\t2\n", ""), [1.5]);
+    assert_eq!(mean("x\n1 0.5\n2 2.5\n", "--header yes"), [1.5]);
+}
+
+#[test]
+fn a_summary_names_every_column_of_data() {
+    let names = Vec::from_iter((0..50).map(|at| format!("pc{at}")));
+    let text = format!("{},n_counts\n{}7\n", names.join(","), "0.5,".repeat(50));
+    let summary = crate::printed(run(&[("a", text.as_bytes())], "solve a a --epsilon 1"));
+    assert!(summary.contains(&format!("{}, n_counts", names.join(", "))), "{summary}");
+
+    let files: [(_, &[u8]); 2] = [("c", b",p,q\nu,1,2\nv,3,1\n"), ("w", b"n,load\nu,0.5\nv,0.5\n")];
+    let summary = crate::printed(run(&files, "solve --cost-matrix c --source-weights w"));
+    assert!(summary.contains("weights: load") && summary.contains("2 points: p, q"), "{summary}");
+}
+
+#[test]
+fn a_long_table_lists_the_pairs_that_are_allowed() {
+    let solve = |costs: &str, a: &str, flags: &str| {
+        let command = format!(
+            "solve --cost-matrix c --source-weights a --epsilon 1 --tol 1e-12 --json {flags}"
+        );
+        run(&[("c", costs.as_bytes()), ("a", a.as_bytes())], &command)
+    };
+    // The plan is ¼ from A to X, ¼ from B to X and ½ from B to Y, which nothing else reaches.
+    let cost = |output| numbers(&serde_json::json!([json(output)["transport_cost"]]));
+    let (words, ids) =
+        ("from,to,cost\nA,X,1\nB,X,2\nB,Y,4\n", "from,to,cost\n1,1,4\n0,0,1\n1,0,2\n");
+    let (labelled, bare) = ("from,w\nb,0.75\na,0.25\n", "0.25\n0.75\n");
+    let wide = "from,to,km,cost\nA,X,9,1\nB,X,9,2\nB,Y,9,4\n";
+    for output in [
+        solve(words, labelled, ""),
+        solve(ids, bare, "--pairs yes"),
+        solve(wide, labelled, "--columns from,to,cost"),
+    ] {
+        assert_close(&cost(output), &[2.75], 1e-9, "cost");
+    }
+    assert_refused(solve(ids, bare, ""), "pass --pairs no, or --pairs yes");
+    assert_refused(solve(wide, labelled, ""), "--columns SOURCE,TARGET,COST");
+    assert_refused(solve(words, bare, ""), "it needs the labels");
+    assert_refused(
+        solve(&format!("{words}A,X,3\n"), labelled, ""),
+        "two costs from \"A\" to \"X\"",
+    );
 }

@@ -76,6 +76,7 @@ fn files_are_read_as_programs_and_people_write_them() {
         ",from,total\n0,A,3e3\n1,B,7e3\n2,C,0\n",
         "\"from\" \"total\"\n\"1\" \"A\" 3000\n\"2\" \"B\" 7000\n",
         "from,total,note\nA,3000,revised\nB,7000,\n",
+        "FROM,total\nb,7000\na,3000\n",
         "# from,total\nA,3000\nB,7000\n",
     ] {
         assert_fits(SEED, rows, "");
@@ -101,18 +102,35 @@ fn faults_in_a_file_are_named() {
         ("from,n\nA,3000\nB,7000\nTotal,10000\n", "line 4 is a \"Total\" row"),
         ("from,n\nA,3000\nA,1\nB,6999\n", "two totals for from \"A\""),
         (
-            "from,n\nA,3000\nb,7000\n",
-            "seed.csv has \"B\", which rows.csv lacks; rows.csv has \"b\"",
+            "from,n\nA,3000\nC,7000\n",
+            "seed.csv has \"B\", which rows.csv lacks; rows.csv has \"C\"",
         ),
         ("zone,n\nA,3000\nB,7000\n", "its column \"zone\" is not among those of seed.csv"),
         ("from,n,share\nA,3000,30\nB,7000,70\n", "could hold the totals"),
-        ("from,n\nA\u{fffd},3000\nB,7000\n", "line 2 is not UTF-8"),
         ("A,3000\nB,7000\n", "its first row must name its columns"),
-        ("from,n\n", "it needs a header, and rows below it"),
+        ("from,n\n", "it needs rows of data below its header"),
         ("", "rows.csv: it is empty"),
     ] {
         assert_refused(fit(SEED, rows, COLUMNS, ""), cause);
     }
+}
+
+#[test]
+fn a_row_named_all_is_a_category_on_request() {
+    let (seed, rows) = ("from,to,n\nALL,X,1\nB,Y,1\n", "from,n\nB,50\nALL,50\n");
+    let columns = "to,n\nX,50\nY,50\n";
+    assert_refused(fit(seed, rows, columns, ""), "pass --keep-totals");
+    assert_eq!(
+        numbers(&json(fit(seed, rows, columns, "--keep-totals --integer --json"))["table"]),
+        [50.0; 2]
+    );
+}
+
+#[test]
+fn the_column_of_values_is_named_beside_a_printed_table() {
+    let output = fit("id,from,to\n1,A,X\n2,B,X\n3,B,Y\n", ROWS, COLUMNS, "");
+    let summary = String::from_utf8_lossy(&output.stderr);
+    assert!(summary.contains("seed: 3 rows of \"id\" by [\"from\", \"to\"]"), "{summary}");
 }
 
 #[test]

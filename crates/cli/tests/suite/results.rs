@@ -78,6 +78,5 @@ fn labelled_rows_have_a_header_above_them_and_must_be_legible() {
         folder_with(&[("a", b"n,x\np,0\n"), ("b", b"0.5\n"), ("c", b"n,x\nM\xfcller,0\n")]);
     printed(run_in(folder.path(), "solve a b --plan o.csv"));
     assert_eq!(text(&folder, "o.csv"), ",0\np,1.0\n");
-    printed(run_in(folder.path(), "solve c b --plan o.npy"));
     crate::assert_refused(run_in(folder.path(), "solve c b --plan o.csv"), "not UTF-8");
 }

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._foreign import unwrapped
+from ._foreign import has_masked, unwrapped
 
 Array: TypeAlias = NDArray[np.float64]
 Side: TypeAlias = Literal["source", "target"]
@@ -22,7 +22,7 @@ def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArra
     if type(value) is not np.ndarray:
         if hasattr(value, "tocoo"):
             raise ValueError(f"{name} is a sparse matrix, but must be a dense array")
-        if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        if has_masked(value):
             raise ValueError(f"{name} has masked entries; fill them first")
         value = unwrapped(name, value)
     try:

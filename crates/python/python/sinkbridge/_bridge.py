@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import number
+from ._frames import column_names
 from ._mixtures import FittedMixture, as_mixture
 from ._snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
 from .gaussian import Gaussian, Mixture
-from .sde import DynamicBridge, LinearSde, mixture_bridge
+from .sde import DynamicBridge, LinearSde
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -46,7 +47,7 @@ def bridge(
         raise ValueError(f"horizon is {horizon}, but must be positive")
     require_balanced(options)
     reference = one_reference(reference, noise, [x, y], options)
-    source, target = as_mixture("x", x), as_mixture("y", y)
+    source, target = as_mixture("x", x, []), as_mixture("y", y, [column_names(x)])
     if source is None and target is None:
         clouds: dict[str, Any] = {"x": x, "y": y}
         return _native.bridge_snapshots(
@@ -59,7 +60,10 @@ def bridge(
     # The seeds are fixed, so that the same mixtures always get the same noise.
     draws = {"x": source.sample(STAND_INS, seed=0), "y": target.sample(STAND_INS, seed=1)}
     given = Snapshots(draws, times, {"a": None, "b": None}, reference, options)
-    return mixture_bridge(source, target, _native.reference_for(given), horizon)
+    known = [names for names in map(column_names, (x, y)) if names]
+    return _native.named_mixture_bridge(
+        source, target, _native.reference_for(given), times[1], known
+    )
 
 
 def bridge_snapshots(

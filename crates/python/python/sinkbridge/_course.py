@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import Array, columns, floats, number
-from ._labels import aligned, labels_of, matched_rows
+from ._labels import aligned, labels_of, matched_rows, numbered_types
 from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
 from ._solution import Solution
 from .sde import LinearSde
@@ -97,7 +96,7 @@ class TimeCourse:
     ) -> Fates:
         """Those of each point at `start`, for the `labels` of the points at `end`."""
         span = self._span(start, end)
-        types, numbers = _numbered("labels", self._at(span[1], "labels", labels))
+        types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
         return Fates(self._native.fates(None, numbers, span), types)
 
     def transitions(
@@ -109,8 +108,10 @@ class TimeCourse:
     ) -> Transitions:
         """Those from each type at `start` to each type at `end`."""
         span = self._span(start, end)
-        earlier, rows = _numbered("start_labels", self._at(span[0], "start_labels", start_labels))
-        later, numbers = _numbered("end_labels", self._at(span[1], "end_labels", end_labels))
+        earlier, rows = numbered_types(
+            "start_labels", self._at(span[0], "start_labels", start_labels)
+        )
+        later, numbers = numbered_types("end_labels", self._at(span[1], "end_labels", end_labels))
         return Transitions(self._native.fates(rows, numbers, span), earlier, later)
 
     def growth_rates(self, time: float | None = None) -> Array:
@@ -119,23 +120,6 @@ class TimeCourse:
         Raises ValueError at the last snapshot.
         """
         return self._native.growth_rates(self._span(time, None)[0])
-
-
-def _numbered(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
-    array = np.asarray(labels)
-    if array.dtype.kind == "U" and not all(
-        isinstance(own, str) for own in np.array(labels, object).flat
-    ):
-        raise ValueError(f"{name} are of mixed types, or some are missing")
-    if array.ndim != 1:
-        raise ValueError(f"{name} has the shape {array.shape}, but must have one for each point")
-    try:
-        types, numbers = np.unique(array, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"{name} are of mixed types, or some are missing") from error
-    if types.dtype.kind == "f" and np.isnan(types).any():
-        raise ValueError(f"some of the {name} are missing")
-    return types, numbers.astype(np.uintp)
 
 
 def time_course(

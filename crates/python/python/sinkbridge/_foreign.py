@@ -15,6 +15,17 @@ def is_of(value: object, library: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(module, name, ())) for name in classes)
 
 
+def has_masked(value: object) -> bool:
+    """Whether `value` has masked entries, at any depth of lists. NumPy would drop their mask."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value)
+    # A look at the types spares a call for each plain number.
+    holders = (list, tuple, np.ma.MaskedArray)
+    return any(issubclass(own, holders) for own in set(map(type, value))) and any(
+        map(has_masked, value)
+    )
+
+
 def unwrapped(name: str, value: Any) -> Any:
     """`value` as an array if it is a frame, a series or a tensor, and else as it is."""
     if is_of(value, "torch", "Tensor"):

@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ._foreign import is_of
-from ._names import folded, order
+from ._names import are_positions, order, share_any
 
 Columns: TypeAlias = list[list[str]]
 """The names of the columns of each of some clouds. An array has none."""
 
 
 def column_names(cloud: Any) -> list[str]:
-    """Those of a frame, and none for an array."""
-    return [str(label) for label in getattr(cloud, "columns", ())]
+    """Those of a frame or of what scikit-learn fitted to one, and none for an array."""
+    names = getattr(cloud, "columns", getattr(cloud, "feature_names_in_", ()))
+    return [str(label) for label in names]
 
 
 def _coordinates(value: Any) -> list[Any]:
@@ -24,20 +25,27 @@ def _coordinates(value: Any) -> list[Any]:
     return list(getattr(value, "columns", ()))
 
 
+def _only_count(names: list[str]) -> bool:
+    return are_positions(names) or are_positions(names, 1)
+
+
 def column_order(name: str, names: list[str], known: Columns) -> list[int] | None:
     """Where each column of the first `known` cloud that shares one is among `names`.
 
-    None if they go by position: if the names are the same, or no cloud shares any.
+    None if they go by position: if the names are the same, or those of one side only count.
     """
-    loose = set(folded(names))
-    wanted = next((own for own in known if not loose.isdisjoint(folded(own))), names)
-    if wanted == names:
+    wanted = next((own for own in known if share_any(own, names)), None)
+    if wanted is None and len(names) > 1 and not _only_count(names):
+        wanted = next(
+            (own for own in known if len(own) == len(names) and not _only_count(own)), None
+        )
+    if wanted is None or wanted == names:
         return None
     if (places := order(names, wanted)) is not None:
         return places
     raise ValueError(
         f"{name} has the columns {names}, but must have {wanted}, in any order; "
-        "to match them by position, pass its to_numpy()"
+        "to match them by position, use its to_numpy()"
     )
 
 
@@ -58,9 +66,7 @@ def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
     known: Columns = []
     for name, cloud in clouds.items():
         found.append(matched(name, cloud, known))
-        if (names := column_names(found[-1])) and all(
-            folded(own) != folded(names) for own in known
-        ):
+        if (names := column_names(found[-1])) and all(order(own, names) is None for own in known):
             known.append(names)
     return found, known
 

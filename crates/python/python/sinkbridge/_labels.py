@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._foreign import is_of
-from ._names import are_positions, folded, order
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._foreign import has_masked, is_of
+from ._names import are_positions, is_missing, order, share_any
 
 
 def labels_of(table: Any, axis: int = 0) -> Any:
@@ -33,7 +37,7 @@ def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
     counts = are_positions(given) or are_positions(wanted)
     if (places := order(given, wanted)) is None:
         from_one = are_positions(given, 1) or are_positions(wanted, 1)
-        if counts or (from_one and set(folded(given)).isdisjoint(folded(wanted))):
+        if counts or (from_one and not share_any(given, wanted)):
             return values
         cause = "labels that differ or repeat"
     elif places == sorted(places):
@@ -68,3 +72,28 @@ def point_weights(x: Any, y: Any, a: Any, b: Any) -> dict[str, Any]:
 def matrix_weights(cost: Any, a: Any, b: Any) -> dict[str, Any]:
     """The weights of the rows and of the columns of `cost`, by their names."""
     return {"a": matched_rows("a", a, cost), "b": matched_rows("b", b, cost, axis=1)}
+
+
+def numbered_types(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
+    """The types among `labels`, in order, and the place there of each label."""
+    if has_masked(labels):
+        raise ValueError(f"some of the {name} are missing")
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        raise ValueError(f"{name} has the shape {array.shape}, but must have one for each point")
+    mixed = f"{name} are of mixed types, or some are missing"
+    # NumPy makes text of every label in a list that has some text.
+    if array.dtype.kind == "U" and not all(
+        isinstance(own, str) for own in np.array(labels, object)
+    ):
+        raise ValueError(mixed)
+    if all(isinstance(own, str) for own in array):
+        tidy = {own: _native.tidy_label(own) for own in set(array.tolist())}
+        array = np.array([tidy[own] for own in array.tolist()], array.dtype)
+    try:
+        types, numbers = np.unique(array, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(mixed) from error
+    if any(map(is_missing, types)):
+        raise ValueError(f"some of the {name} are missing")
+    return types, numbers.astype(np.uintp)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import real_array
+from ._foreign import is_of
 from ._labels import matched_rows
-from ._names import tidy
+from ._names import find, is_missing, text
 
 
 class Frame(Protocol):
@@ -33,16 +34,15 @@ def read(seed: Frame, margins: Margins, weights: Any) -> list[Table]:
     """The seed, with only the columns that the margins use, and then each margin."""
     names = _names("the seed", seed)
     if weights is not None and (isinstance(weights, str) or not np.iterable(weights)):
-        if weights not in names:
+        if (place := find(names, [weights])[0]) is None:
             raise ValueError(f"the seed has no column {weights!r}; its columns are {names}")
-        names.remove(weights)
-        weights = seed[weights]
+        weights = seed[names.pop(place)]
     if isinstance(margins, Mapping):
         tables = [_from_totals(axes, totals) for axes, totals in margins.items()]
     else:
         tables = [_from_frame(f"margins[{at}]", own, names) for at, own in enumerate(margins)]
-    used = {name for table in tables for name, _ in table.columns}
-    columns = [_column("the seed", name, seed[name]) for name in names if str(name) in used]
+    used = {place for table in tables for place in find(names, [own for own, _ in table.columns])}
+    columns = [_column("the seed", own, seed[own]) for at, own in enumerate(names) if at in used]
     if weights is None:
         weights = np.ones(len(seed[names[0]]) if names else 0)
     weights = matched_rows("weights", weights, seed)
@@ -56,14 +56,31 @@ def _names(table: str, frame: Frame) -> list[Any]:
 
 
 def _from_frame(table: str, frame: Frame, axes: list[Any]) -> Table:
+    if is_of(frame, "pandas", "Series"):
+        return _from_series(table, frame)
     names = _names(table, frame)
-    if len(others := [name for name in names if name not in axes]) != 1:
+    others = [name for name, place in zip(names, find(axes, names), strict=True) if place is None]
+    if len(others) != 1:
         raise ValueError(
             f"{table} has the columns {names}, of which all but one, for the totals, must be "
             f"among the seed's columns of labels, {axes}"
         )
-    columns = [_column(table, name, frame[name]) for name in names if name in axes]
+    columns = [_column(table, name, frame[name]) for name in names if name not in others]
     return Table(table, columns, real_array(f"{table}[{others[0]!r}]", frame[others[0]], (1,)))
+
+
+def _from_series(table: str, totals: Any) -> Table:
+    """A series as `groupby` gives it, whose index names the columns of the seed."""
+    index = totals.index
+    if None in index.names:
+        raise ValueError(
+            f"{table} is a series whose index has no name; "
+            "give it that of the seed's column with rename_axis"
+        )
+    columns = [
+        _column(table, own, index.get_level_values(at)) for at, own in enumerate(index.names)
+    ]
+    return Table(table, columns, real_array(table, totals, (1,)))
 
 
 def _from_totals(axes: Any, totals: Mapping[Any, float]) -> Table:
@@ -87,19 +104,10 @@ def _column(table: str, name: Any, column: Any) -> tuple[str, list[str]]:
         # `tolist` is fast, but makes plain integers of NumPy's finer dates.
         is_plain = hasattr(column, "tolist") and getattr(column.dtype, "kind", "") != "M"
         labels = column.tolist() if is_plain else list(column)
-        texts = {label: _text(label) for label in set(labels)}
+        texts = {label: None if is_missing(label) else text(label) for label in set(labels)}
     except TypeError as error:
         raise ValueError(f"{table}: the column {name!r} does not hold labels: {error}") from error
     if None in texts.values():
         row = next(row for row, label in enumerate(labels) if texts[label] is None)
         raise ValueError(f"{table}: the column {name!r} has no label in row {row}")
-    return str(name), [texts[label] or "" for label in labels]
-
-
-def _text(label: Any) -> str | None:
-    """The text by which `label` is matched, or None if it stands for a missing one."""
-    # Only a missing value is not plainly equal to itself: NaN, NaT and pandas' NA.
-    equal = label == label
-    if label is None or not (isinstance(equal, bool | np.bool_) and equal):
-        return None
-    return tidy(label)
+    return text(name), [texts[label] or "" for label in labels]

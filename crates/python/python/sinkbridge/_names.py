@@ -1,45 +1,43 @@
-"""The one rule by which names of columns and labels of rows are compared."""
+"""Python's labels as text, which the native module matches by the rule of every interface."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from . import _native
 
-def tidy(label: object) -> str:
-    """The text of `label`, with single spaces and with each accent in one Unicode form."""
-    # One frame's 7 is another's 7.0.
+
+def text(label: object) -> str:
+    """The text that stands for `label`. One frame's 7 is another's 7.0."""
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
-    return unicodedata.normalize("NFC", " ".join(str(label).split()))
+    return str(label)
 
 
-def folded(names: Iterable[object]) -> list[str]:
-    """`names`, tidy and without letter case."""
-    return [tidy(name).casefold() for name in names]
-
-
-def _spelled(names: Iterable[object]) -> list[str]:
-    return [str(name) for name in names]
+def is_missing(label: object) -> bool:
+    """Whether `label` is None, NaN, NaT, pandas' NA or masked."""
+    # Only a missing value is not plainly equal to itself.
+    equal = label == label
+    return label is None or not (isinstance(equal, bool | np.bool_) and equal)
 
 
 def are_positions(names: Sequence[object], first: int = 0) -> bool:
     """Whether `names` only count from `first`."""
-    return all(tidy(name) == str(number) for number, name in enumerate(names, first))
+    return all(text(name) == str(number) for number, name in enumerate(names, first))
 
 
-def order(given: Sequence[object], wanted: Sequence[object]) -> list[int] | None:
+def find(given: Iterable[object], wanted: Iterable[object]) -> list[int | None]:
+    """The place among `given` of each of `wanted`, or None where it has no single one."""
+    return _native.find_labels(list(map(text, given)), list(map(text, wanted)))
+
+
+def share_any(first: Iterable[object], second: Iterable[object]) -> bool:
+    """Whether some label stands in both."""
+    return any(place is not None for place in find(set(first), set(second)))
+
+
+def order(given: Iterable[object], wanted: Iterable[object]) -> list[int] | None:
     """The place among `given` of each of `wanted`, or None unless they pair off."""
-    if len(given) != len(wanted):
-        return None
-    # Spelling is ignored only where it tells no two names apart.
-    for keys in _spelled, folded:
-        own, others = keys(given), keys(wanted)
-        if own == others:
-            return list(range(len(own)))
-        places = {key: place for place, key in enumerate(own)}
-        if len(places) == len(own) and places.keys() == set(others):
-            return [places[key] for key in others]
-    return None
+    return _native.order_labels(list(map(text, given)), list(map(text, wanted)))

@@ -37,10 +37,13 @@ __all__ = [
     "choose_noise",
     "default_memory",
     "divergence",
+    "find_labels",
     "from_state",
     "gaussian",
     "means_on",
     "merge_replies",
+    "named_mixture_bridge",
+    "order_labels",
     "pinned_targets",
     "principal_plane",
     "proximal",
@@ -51,6 +54,7 @@ __all__ = [
     "solve_batch",
     "state_of",
     "tables",
+    "tidy_label",
     "time_course",
     "training_batch",
 ]
@@ -248,6 +252,12 @@ def choose_noise(
 def training_batch(
     clouds: list[Array], times: Array | None, noise: float | None, seed: Seed, settings: Settings
 ) -> tuple[Array, Array, Array, NDArray[np.intp], float, float]: ...
+def tidy_label(label: str) -> str: ...
+def find_labels(given: list[str], wanted: list[str]) -> list[int | None]: ...
+def order_labels(given: list[str], wanted: list[str]) -> list[int] | None: ...
+def named_mixture_bridge(
+    source: Mixture, target: Mixture, reference: LinearSde, horizon: float, columns: Columns
+) -> DynamicBridge: ...
 def principal_plane(points: Array) -> tuple[Array, list[str]]: ...
 def pinned_targets(
     reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: Seed

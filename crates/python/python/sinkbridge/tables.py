@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _long_form
-from ._arguments import Array, count, native, number, real_array
+from ._arguments import Array, count, floats, native, number, real_array
 from ._labels import matched_axes
 from ._long_form import Frame, Margins
 from ._native import tables as _native
 from ._options import MOST_THREADS, check_names
 from ._progress import observer
+from ._solution import ConvergenceError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -99,8 +100,8 @@ def ipf(
     """The table with these margins that is closest to `seed` in relative entropy.
 
     Each margin is a pair (axes, totals): the axes that are kept, and the sums over the others, with
-    the axes in the order listed. Margins may overlap, and a zero of the seed stays zero. See
-    `FitOptions` for the options.
+    the axes in the order listed. Margins may overlap, and a zero of the seed stays zero. A sparse
+    matrix of SciPy gives a sparse fit. See `FitOptions` for the options.
 
     Raises ValueError on bad input, and InfeasibleError on a contradiction that it can name. Any
     other miss of the tolerance is a ConvergenceError that names the worst margin; the table of its
@@ -109,12 +110,37 @@ def ipf(
     >>> ipf([[1, 0], [1, 1]], [(0, [30, 70]), (1, [60, 40])], integer=True).table.tolist()
     [[30.0, 0.0], [30.0, 40.0]]
     """
+    if hasattr(seed, "tocoo"):
+        return _fit_sparse(seed, margins, tol, options)
     table = real_array("seed", seed, range(1, 65))
     pairs = [_margin(f"margins[{at}]", pair, seed, table.shape) for at, pair in enumerate(margins)]
     settings = _Settings(tol, [totals for _, totals in pairs], options)
     flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
     fit: Fit = _native.fit_dense(table.shape, native(table).ravel(), flat, settings)
     return fit
+
+
+def _fit_sparse(
+    seed: Any, margins: Iterable[object], tol: float | None, options: FitOptions
+) -> Fit:
+    """Rakes the stored entries of `seed`, as records whose categories are their indices."""
+    entries = seed.tocoo(copy=True)
+    entries.sum_duplicates()
+    pairs = [_margin(f"margins[{at}]", pair, seed, seed.shape) for at, pair in enumerate(margins)]
+    settings = _Settings(tol, [totals for _, totals in pairs], options)
+    flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
+    indices = entries.coords if hasattr(entries, "coords") else (entries.row, entries.col)
+
+    def shaped(fit: Fit) -> Fit:
+        entries.data = fit.table
+        return replace(fit, table=entries.asformat(seed.format))
+
+    categories, values = [own.tolist() for own in indices], floats("seed", entries.data, (1,))
+    try:
+        return shaped(_native.fit_records(seed.shape, categories, values, flat, settings))
+    except ConvergenceError as error:
+        error.solution = shaped(error.solution)
+        raise
 
 
 def _margin(
@@ -145,7 +171,8 @@ def rake(
     `records` maps names to columns, as a pandas frame does. `weights` are the starting weights or
     the name of their column, and default to 1. Each margin is such a frame too, with some columns
     of the records and one of totals. Or `margins` maps a name, or a tuple of names, to a mapping
-    from labels to totals. Options and errors are those of `ipf`.
+    from labels to totals. A series from `groupby` is a margin too. Options and errors are those of
+    `ipf`.
 
     >>> rake({"sex": ["f", "m", "m"]}, {"sex": {"f": 50, "m": 50}}).weights.tolist()
     [50.0, 25.0, 25.0]

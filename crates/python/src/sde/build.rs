@@ -11,7 +11,7 @@ use super::reference::LinearSde;
 use super::snapshots::Snapshots;
 use super::span;
 use crate::arguments::{self, Any};
-use crate::columns::matched_moments;
+use crate::columns::{Columns, matched_moments};
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
 use crate::threads::{pooled, serial};
 
@@ -87,6 +87,19 @@ pub(crate) fn mixture_bridge(
         columns: Vec::new(),
         threads: None,
     })
+}
+
+/// As `mixture_bridge`, for mixtures that were fitted to frames with these `columns`.
+#[pyfunction]
+pub(crate) fn named_mixture_bridge(
+    py: Python<'_>,
+    source: &Mixture,
+    target: &Mixture,
+    reference: &LinearSde,
+    horizon: f64,
+    columns: Columns,
+) -> PyResult<DynamicBridge> {
+    Ok(DynamicBridge { columns, ..mixture_bridge(py, source, target, Some(reference), horizon)? })
 }
 
 #[pyfunction]

@@ -18,9 +18,12 @@ impl Problem {
         let mass = if rule == Totals::Normalize { 1.0 } else { first };
         for target in &mut self.targets {
             let own = total(&target.totals);
-            if !rule.admits([first, own]) {
+            if own != first && !rule.admits([first, own]) {
                 let margins = [name, target.name.clone()];
                 return Err(Error::TotalsDiffer { margins, totals: [first, own] });
+            }
+            if own == 0.0 && mass > 0.0 {
+                return Err(Error::malformed(&target.name, "its sum is 0, so it cannot be scaled"));
             }
             if own != mass {
                 target.totals.iter_mut().for_each(|entry| *entry = *entry / own * mass);

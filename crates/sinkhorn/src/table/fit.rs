@@ -129,6 +129,12 @@ impl Problem {
         let Options { mut tolerance, max_iterations, totals, integer } = *options;
         check_limits(tolerance, max_iterations)?;
         let mass = self.equalise_totals(totals)?;
+        // Only a table of zeros has margins of zeros, as for a zone with nobody in it.
+        if mass == 0.0 {
+            self.cells.fill(0.0);
+            let margin_errors = vec![0.0; self.targets.len()];
+            return Ok(Fit { table: self.cells, margin_errors, iterations: 0 });
+        }
         if integer {
             self.check_whole_margins(mass)?;
             // A rounding is sure to exist once the margins miss less than one unit in all.

@@ -6,6 +6,7 @@ use super::problem::check_values;
 use super::projection::Projection;
 use super::target::{Axis, Target, describe};
 use super::{Error, Problem};
+use crate::labels::{find, tidy};
 
 /// A named column of labels.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,45 +19,55 @@ pub struct Column {
 }
 
 impl Column {
-    /// A label for each row. Labels are compared exactly.
+    /// A label for each row. Labels and names are matched by [one rule](crate::labels).
     pub fn new<'a>(name: &str, rows: impl IntoIterator<Item = &'a str>) -> Self {
-        let (mut labels, mut known) = (Vec::new(), HashMap::new());
-        let category = |label: &'a str| {
-            *known.entry(label).or_insert_with(|| {
-                labels.push(label.to_owned());
+        let (mut labels, mut tidied) = (Vec::new(), HashMap::new());
+        let mut category_of = |label: &str| {
+            *tidied.entry(tidy(label)).or_insert_with_key(|label| {
+                labels.push(label.clone());
                 labels.len() - 1
             })
         };
+        // Each spelling is tidied once, since most rows repeat an earlier one.
+        let mut spelled = HashMap::new();
+        let category = |label| *spelled.entry(label).or_insert_with(|| category_of(label));
         let categories = rows.into_iter().map(category).collect();
         Self { name: name.to_owned(), labels, categories }
+    }
+
+    /// Each label once, in the order of their first rows.
+    pub fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    /// For each row, the place of its label among [`labels`](Self::labels).
+    pub fn categories(&self) -> &[usize] {
+        &self.categories
     }
 
     /// The labels that `other` lacks, of rows that have a positive value.
     fn missing_from(&self, other: &[String], values: &[f64]) -> Vec<String> {
         let mut counts = vec![false; self.labels.len()];
         self.categories.iter().zip(values).for_each(|(&at, &value)| counts[at] |= value > 0.0);
-        let known = index(other);
-        let is_missing = |&at: &usize| counts[at] && !known.contains_key(&*self.labels[at]);
+        let found = find(other, &self.labels);
+        let is_missing = |&at: &usize| counts[at] && found[at].is_none();
         (0..counts.len()).filter(is_missing).map(|at| self.labels[at].clone()).collect()
     }
 
-    /// The category of each row among `labels`, to which new ones are added.
-    fn categories_among(&self, labels: &mut Vec<String>) -> Vec<usize> {
-        let known = index(labels);
-        let found: Vec<_> = self.labels.iter().map(|own| known.get(&**own).copied()).collect();
+    /// The category of each row among `labels`, which begin with those of `seed`. New ones are added.
+    fn categories_among(&self, seed: &Self, labels: &mut Vec<String>) -> Vec<usize> {
+        // The labels that other margins have added must not put one of the seed in doubt.
+        let (in_seed, in_all) = (find(&seed.labels, &self.labels), find(labels, &self.labels));
+        let found = in_seed.into_iter().zip(in_all).map(|(in_seed, in_all)| in_seed.or(in_all));
         let place = |(found, own): (Option<usize>, &String)| {
             found.unwrap_or_else(|| {
                 labels.push(own.clone());
                 labels.len() - 1
             })
         };
-        let places: Vec<usize> = found.into_iter().zip(&self.labels).map(place).collect();
+        let places: Vec<usize> = found.zip(&self.labels).map(place).collect();
         self.categories.iter().map(|&own| places[own]).collect()
     }
-}
-
-fn index(labels: &[String]) -> HashMap<&str, usize> {
-    labels.iter().map(String::as_str).zip(0..).collect()
 }
 
 /// A table with a row for each cell, record or total.
@@ -99,7 +110,8 @@ impl LongTable {
 
     /// The place of a `column` of `margin` among ours, which must have the same categories.
     fn axis_of(&self, column: &Column, margin: &Self) -> Result<usize, Error> {
-        let Some(axis) = self.columns.iter().position(|own| own.name == column.name) else {
+        let names = Vec::from_iter(self.columns.iter().map(|own| &own.name));
+        let Some(axis) = find(&names, &[&column.name])[0] else {
             let fault = format!("its column {:?} is not in {}", column.name, self.name);
             return Err(Error::malformed(&margin.name, fault));
         };
@@ -120,8 +132,12 @@ impl LongTable {
         margin.check()?;
         let axes = margin.columns.iter().map(|column| self.axis_of(column, margin));
         let axes = axes.collect::<Result<Vec<_>, _>>()?;
+        if let Some(at) = (0..axes.len()).find(|&at| axes[..at].contains(&axes[at])) {
+            let fault = format!("two columns are named {:?}", names[axes[at]].name);
+            return Err(Error::malformed(&margin.name, fault));
+        }
         let recode = |(column, &axis): (&Column, &usize)| {
-            column.categories_among(names[axis].labels.get_or_insert_default())
+            column.categories_among(&self.columns[axis], names[axis].labels.get_or_insert_default())
         };
         let mut categories: Vec<_> = margin.columns.iter().zip(&axes).map(recode).collect();
 

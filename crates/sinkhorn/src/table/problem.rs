@@ -26,9 +26,8 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// A row-major table of this `shape`. Fails without a margin; if a margin repeats an axis, keeps one that
-    /// is not there, or sums to 0; or unless the seed and the totals fit their shapes, and are finite and not
-    /// negative.
+    /// A row-major table of this `shape`. Fails without a margin; if a margin repeats an axis or keeps one that
+    /// is not there; or unless the seed and the totals fit their shapes, and are finite and not negative.
     pub fn dense(shape: &[usize], seed: Vec<f64>, margins: &[Margin]) -> Result<Self, Error> {
         check_count(SEED, seed.len(), shape)?;
         let axes = Axis::numbered(shape.len());
@@ -85,8 +84,8 @@ impl Problem {
         }
         for target in &targets {
             check_values(&target.name, &target.totals, |entry| target.describe(&axes, entry))?;
-            if !total(&target.totals).is_normal() {
-                return Err(Error::malformed(&target.name, "its sum must be positive"));
+            if total(&target.totals).is_subnormal() {
+                return Err(Error::malformed(&target.name, "its sum underflows"));
             }
         }
         Ok(Self { cells, axes, targets, shape })

@@ -313,11 +313,11 @@ fn labels_are_matched_in_any_order_and_strays_are_named() {
         Problem::labelled(&seed, &[ages, other])?.fit(&tight())
     };
     let sexes = |labels, totals: &[f64]| long("sexes", &[("sex", labels)], totals);
-    let values = fit(sexes("m x f", &[70.0, 0.0, 30.0])).unwrap().table;
+    let values = fit(sexes("M x f", &[70.0, 0.0, 30.0])).unwrap().table;
     assert_close(&values, &[30.0, 30.0, 40.0], 1e-9, "fit");
 
-    let words = r#"seed has "f", which sexes lacks; sexes has "F", which seed lacks"#;
-    assert_refused_for(fit(sexes("m F", &[70.0, 30.0])), words);
+    let words = r#"seed has "f", which sexes lacks; sexes has "w", which seed lacks"#;
+    assert_refused_for(fit(sexes("m w", &[70.0, 30.0])), words);
     assert_refused_for(fit(sexes("m f m", &[1.0; 3])), r#"two totals for sex "m""#);
     assert_refused_for(fit(sexes("m f", &[1.0; 3])), "2 labels for 3 values");
     assert_refused_for(fit(long("towns", &[("town", "a")], &[100.0])), r#""town" is not in seed"#);
@@ -339,7 +339,7 @@ fn bad_input_is_named() {
     assert_refused_for(dense(&[1.0; 4], &[1], &[1.0, -1.0]), "margins[0]: column 1 is -1");
     assert_refused_for(dense(&[1.0; 4], &[2], &[1.0; 2]), "it keeps axis 2");
     assert_refused_for(dense(&[1.0; 4], &[0, 0], &[1.0; 4]), "axis 0 twice");
-    assert_refused_for(dense(&[1.0; 4], &[0], &[0.0; 2]), "its sum must be positive");
+    assert_refused_for(dense(&[1.0; 4], &[0], &[1e-320; 2]), "its sum underflows");
     assert_refused_for(Problem::dense(&[1], vec![1.0], &[]), "at least one");
     let margins = [margin(&[0], &[1.0; 2])];
     assert_refused_for(Problem::records(&[2], &[vec![0, 2]], vec![1.0; 2], &margins), "category 2");
