@@ -1,6 +1,8 @@
 //! Targets of several parts: separate modes, and spikes in slabs.
 
 use faer::{Mat, mat};
+use rand::RngExt;
+use rand_distr::StandardNormal;
 use sinkbridge_golden::{assert_close, rng};
 use sinkbridge_kernels::log_sum_exp;
 use sinkbridge_samplers::{ChainOptions, Error, Potential, proximal};
@@ -137,6 +139,18 @@ fn a_narrower_mode_is_found_from_the_wider_one() {
     assert_mixture_is_drawn(0.5, &[(8.0, 0.5), (-5.0, 0.5)], 2);
     assert_mixture_is_drawn(0.3, &[(10.0, 0.5); 10], 3);
     assert_mixture_is_drawn(0.5, &[(0.0, 0.5), (0.0, 0.5), (-12.0, 0.5)], 4);
+}
+
+/// Both modes lie about 12 deviations away, off the axes and the diagonal.
+#[test]
+fn a_slightly_narrower_mode_is_found_in_ten_dimensions() {
+    let mut rng = rng();
+    for seed in 0..6 {
+        let way: [f64; 10] = std::array::from_fn(|_| rng.sample(StandardNormal));
+        let length = way.iter().map(|z| z * z).sum::<f64>().sqrt();
+        assert_mixture_is_drawn(0.5, &way.map(|z| (12.0 * z / length, 0.9)), seed);
+        assert_mixture_is_drawn(0.5, &[(4.0, 0.8), (-4.0, 0.8)].repeat(5), seed);
+    }
 }
 
 #[test]

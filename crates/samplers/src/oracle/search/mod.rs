@@ -1,6 +1,7 @@
 //! The search for the parts of a target. Chains that all start in one would agree, and be wrong.
 
 mod part;
+mod probes;
 mod rays;
 mod scouts;
 
@@ -42,16 +43,16 @@ pub(super) fn survey<P: Potential + ?Sized, R: Rng + ?Sized>(
     starts: &[Vec<f64>],
     rng: &mut R,
 ) -> Result<Survey, Error> {
-    let mut parts = Vec::<Part>::new();
-    for start in starts {
+    let (first, lenient) = (first_fit(potential, &starts[0], 1.0, rng)?, Lenient(potential));
+    let modes = scouts::other_modes(&lenient, &first, &starts[0], rng)?;
+    let mut parts = vec![Part::new(potential, first, rng)?];
+    for start in &starts[1..] {
         let part = Part::new(potential, first_fit(potential, start, 1.0, rng)?, rng)?;
         if !parts.iter().any(|known| known.overlaps(&part.frame)) {
             parts.push(part);
         }
     }
-    let (given, lenient) = (parts.len(), Lenient(potential));
-    let potential = &Counted::new(&lenient);
-    let modes = scouts::other_modes(potential, &parts[0].frame, &starts[0], rng)?;
+    let (given, potential) = (parts.len(), &Counted::new(&lenient));
     for mode in &modes {
         add(potential, first_fit(potential, mode, 1.0, rng)?, &mut parts, rng)?;
     }
@@ -59,6 +60,7 @@ pub(super) fn survey<P: Potential + ?Sized, R: Rng + ?Sized>(
     while base < parts.len() && parts.len() <= given + MOST_PARTS {
         scan_around(potential, base, &mut parts, rng)?;
         follow_slope(potential, base, &mut parts, rng)?;
+        probe_around(potential, base, &mut parts, rng)?;
         base += 1;
     }
     let is_complete = base == parts.len() && modes.len() <= MOST_PARTS;
@@ -88,6 +90,23 @@ fn scan_around<P: Potential + ?Sized, R: Rng + ?Sized>(
             if !add(potential, frame, parts, rng)? {
                 waste += potential.calls() - before;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Adds to `parts` the modes in whose basins the probes about the part `base` fall.
+fn probe_around<P: Potential + ?Sized, R: Rng + ?Sized>(
+    potential: &P,
+    base: usize,
+    parts: &mut Vec<Part>,
+    rng: &mut R,
+) -> Result<(), Error> {
+    let frame = &parts[base].frame;
+    let departures = probes::unexplained(potential, frame, parts, rng)?;
+    for mode in scouts::modes_below(potential, frame, departures)? {
+        if !parts.iter().any(|part| part.explains(&mode)) {
+            add(potential, first_fit(potential, &mode.point, 1.0, rng)?, parts, rng)?;
         }
     }
     Ok(())

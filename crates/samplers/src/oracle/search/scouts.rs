@@ -45,6 +45,19 @@ pub(super) fn other_modes<P: Potential + ?Sized, R: Rng + ?Sized>(
     Ok(modes.into_iter().skip(1).map(|mode| mode.point).collect())
 }
 
+/// Points in the modes, other than the centre of `frame`, to which descents from `departures` lead.
+pub(super) fn modes_below<P: Potential + ?Sized>(
+    potential: &P,
+    frame: &Frame,
+    departures: Vec<Vec<f64>>,
+) -> Result<Vec<Site>, Error> {
+    let mut modes = vec![frame.site(potential, vec![0.0; frame.dimension()])?];
+    for departure in departures {
+        explore(potential, frame, departure, &mut modes)?;
+    }
+    Ok(modes.split_off(1))
+}
+
 /// Descends from `departure`, and adds the end to `modes` if a barrier parts it from each of them.
 fn explore<P: Potential + ?Sized>(
     potential: &P,
