@@ -134,6 +134,12 @@ impl<'a> Ascent<'a> {
         self.radius
     }
 
+    /// How far the next trial moves the columns that hold the error, in units of ε. Light columns can move far and
+    /// carry nothing.
+    pub(super) fn haul(&self) -> f64 {
+        self.best.slope(&self.direction) / self.best.error
+    }
+
     /// Tries `direction` next, if it leads uphill.
     pub(super) fn propose(&mut self, mut direction: Vec<f64>) {
         let mean = dot(&direction, &self.best.aim);

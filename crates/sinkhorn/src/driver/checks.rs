@@ -8,8 +8,8 @@ use crate::Failure;
 
 /// The solve is at the limit of precision after this many checks that gain nothing.
 const FRUITLESS_CHECKS: usize = 3;
-/// A potential that moves by this many times ε in one step is carrying mass across a gap.
-const LONG_MOVE: f64 = 1000.0;
+/// If a step moves the columns in error by this many times ε, it is carrying mass across a gap.
+const LONG_HAUL: f64 = 250.0;
 /// Where the bound on rounding is this many times the tolerance, no iteration can pass.
 const HOPELESS: f64 = 100.0;
 /// The transport cost is seldom a smaller share of the value than this.
@@ -80,7 +80,7 @@ impl Checks {
 
     /// Whether the promises wait for a little mass that has far to go.
     pub(super) fn waits_for_a_crossing(&self, ascent: &Ascent<'_>) -> bool {
-        self.waits_for_promises && ascent.radius() >= LONG_MOVE
+        self.waits_for_promises && ascent.haul() >= LONG_HAUL
     }
 
     /// Whether to iterate with the true costs. A correction for the rounding of a stored kernel holds only until

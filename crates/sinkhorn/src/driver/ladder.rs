@@ -31,7 +31,6 @@ pub(super) struct Ladder {
     patience: usize,
     /// No climbing from this ε or above, nor once the descent has begun.
     ceiling: f64,
-    has_restarted: bool,
 }
 
 impl Ladder {
@@ -63,7 +62,6 @@ impl Ladder {
             iterations_here: 0,
             patience: PATIENCE,
             ceiling: 0.0,
-            has_restarted: false,
         }
     }
 
@@ -81,10 +79,10 @@ impl Ladder {
         point.error <= self.tolerance && point.worst_column() <= self.column_tolerance
     }
 
-    /// Goes back up to where costs of this `range` are no barrier, for stages that see an `error` which the first
-    /// descent passed over. It does so only once, and returns whether it did.
+    /// Goes back up to where costs of this `range` are no barrier, if the stages so far have passed over an `error`
+    /// as small as this. The new ones do not. Returns whether it went up.
     pub(super) fn restart(&mut self, range: f64, error: f64) -> bool {
-        let restarts = !std::mem::replace(&mut self.has_restarted, true);
+        let restarts = error <= self.tolerance;
         if restarts {
             self.rung = rung_of(EASY_FRACTION * range, self.epsilon).floor() as i32;
             (self.tolerance, self.iterations_here, self.ceiling) = (error / 8.0, 0, 0.0);

@@ -9,7 +9,7 @@ use sinkbridge_kernels::abandonable;
 use sinkbridge_simd::{FEW, add_scaled, solve_few};
 
 use super::Budget;
-use super::ascent::{Ascent, Point};
+use super::ascent::Ascent;
 use crate::tilt::tilted;
 use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, Selection, SparsePlan};
 
@@ -135,6 +135,7 @@ impl Newton {
             return Ok(());
         }
         self.errors.push(self.errors.last().map_or(error, |last| last.min(error)));
+        let was_running = self.run.is_some();
         let (steps, mark, allowed) = match self.run {
             // A step may cost more than the last, but not without limit.
             Some((_, mark)) if error < mark / 2.0 => (0, error, 4.0 * self.cost),
@@ -163,8 +164,10 @@ impl Newton {
         if ascent.is_backtracking() && steps <= PATIENCE {
             return Ok(());
         }
-        let mut direction = None;
-        while direction.is_none() && steps <= PATIENCE && self.may_try(ascent.best()) {
+        // A run of steps with short rows begins only if the error sits on few columns.
+        let may_thin = was_running || ascent.best().share_of_columns_in_error() < FEW_COLUMNS;
+        let (row_lengths, mut direction) = (if may_thin { ROW_LENGTHS.len() } else { 1 }, None);
+        while direction.is_none() && steps <= PATIENCE && self.thinning < row_lengths {
             direction = self.direction(geometry, iterate, ascent, allowed)?;
             self.thinning += usize::from(direction.is_none());
         }
@@ -176,15 +179,6 @@ impl Newton {
             None => (self.run, self.proven, self.cost) = (None, false, 2.0 * allowed),
         }
         Ok(())
-    }
-
-    /// Whether there is a row length left to try at `point`. A run of steps with short rows begins only if the error
-    /// sits on few columns.
-    fn may_try(&self, point: &Point<'_>) -> bool {
-        self.thinning < ROW_LENGTHS.len()
-            && (self.thinning == 0
-                || self.credit == 0.0
-                || point.share_of_columns_in_error() < FEW_COLUMNS)
     }
 
     /// `None` if it would take more than the work `allowed`, or fails.

@@ -20,8 +20,8 @@ const LIGHT: f64 = 1e-3;
 /// The iteration gets within this many times the rounding of its potentials, but may stall there.
 const ROUNDING_ROOM: f64 = 100.0;
 
-/// Whether a solve or a fit with this `tolerance` keeps the promises. Whoever asks for less than the default wants
-/// speed, and gets the marginals alone.
+/// Whether a solve or a fit with this `tolerance` keeps the promises. Whoever asks for a looser one than the
+/// default wants speed, and gets the marginals alone.
 pub(crate) fn is_promised(tolerance: f64) -> bool {
     tolerance <= Options::DEFAULT_TOLERANCE
 }

@@ -140,16 +140,16 @@ proptest! {
         }
     }
 
-    /// With the same cloud in each cluster, the cost of the mass that crosses is known to within the size of a cluster.
+    /// With the same cloud in each cluster, only the mass that crosses adds to the cost. It goes between the near edges.
     #[test]
     fn mass_crosses_between_clusters(seed: u64, size in 10..150usize, decades in 6.5..8.0) {
-        let (distance, moved) = (3e3, 0.1f64.powf(decades));
+        let (distance, moved) = (1e3, 0.1f64.powf(decades));
         let [x, y] = twin_clusters(seed, size, distance);
         let a = vec![0.5 / size as f64; 2 * size];
         let b = Vec::from_iter((0..2 * size).map(|j| (0.5 + if j < size { -moved } else { moved }) / size as f64));
         let cost = squared_distances(x.as_ref(), y.as_ref());
         let [even, uneven] = [&a, &b].map(|b| Problem::new(cost.clone(), &a, b).solve(&at(0.05)).unwrap());
-        let want = moved * distance * distance;
+        let want = moved * (distance - 1.0) * (distance - 1.0);
         assert_close(&[uneven.transport_cost() - even.transport_cost()], &[want], 1e-3 * want + 2e-5, "the crossing");
     }
 }
