@@ -78,25 +78,24 @@ impl Anderson {
         self.next = (slot + 1) % self.depth;
     }
 
-    /// `step` padded, and the coefficients of the past moves that explain it best.
-    fn fit(&self, step: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    /// `step` padded, the coefficients of the past moves that explain it best, and the number of those moves.
+    fn fit(&self, step: &[f64]) -> (Vec<f64>, [f64; FEW], usize) {
         let mut whole = vec![0.0; padded(step.len())];
         whole[..step.len()].copy_from_slice(step);
-        let coefficients = match self.probes.len() / whole.len() {
-            0 => Vec::new(),
-            count => solve_few(self.system[..count].to_vec(), few_dots(&self.probes, &whole))
-                [..count]
-                .to_vec(),
+        let count = self.probes.len() / whole.len();
+        let coefficients = match count {
+            0 => [0.0; FEW],
+            _ => solve_few(self.system[..count].to_vec(), few_dots(&self.probes, &whole)),
         };
-        (whole, coefficients)
+        (whole, coefficients, count)
     }
 
     /// The move to make where the plain one is `step`. It may be poor, or even NaN.
     pub(crate) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
-        let (mut direction, coefficients) = self.fit(step);
-        if !coefficients.is_empty() {
+        let (mut direction, coefficients, count) = self.fit(step);
+        if count > 0 {
             direction.iter_mut().for_each(|entry| *entry *= RELAXATION);
-            add_combination(&mut direction, &coefficients, &self.corrections);
+            add_combination(&mut direction, &coefficients[..count], &self.corrections);
         }
         direction.truncate(step.len());
         direction
@@ -104,10 +103,10 @@ impl Anderson {
 
     /// The combination of the past moves that best explains `step`, and the part of `step` that it explains.
     pub(crate) fn explain(&self, step: &[f64]) -> [Vec<f64>; 2] {
-        let (padded, coefficients) = self.fit(step);
+        let (padded, coefficients, count) = self.fit(step);
         let [mut moved, explained] = [&self.corrections, &self.responses].map(|vectors| {
             let mut sum = vec![0.0; padded.len()];
-            add_combination(&mut sum, &coefficients, vectors);
+            add_combination(&mut sum, &coefficients[..count], vectors);
             sum.truncate(step.len());
             sum
         });

@@ -27,7 +27,7 @@ pub struct BarycenterOptions {
     pub debias: Option<bool>,
     /// What to do about the totals of the inputs.
     pub totals: Totals,
-    /// The regularisation ε. The default is that of [`Options::epsilon`], halved until it blurs no input by over 2%.
+    /// The regularisation ε. The default is that of [`Options::epsilon`], lowered until it resolves each input.
     pub epsilon: Option<f64>,
     /// The bound on [`Barycenter::marginal_error`]. The default is 1e-6, or 1e-3 when debiased: the
     /// objective then hardly depends on detail finer than √ε, and resolving that sharpens noise.

@@ -4,7 +4,7 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot};
 
 use super::BarycenterOptions;
-use super::resolution::resolving_epsilon;
+use super::resolution::{precision_limit, resolving_epsilon};
 use crate::blocks::{Blocks, added, joined};
 use crate::marginals::Weights;
 use crate::{Costs, Error, Marginals, Options, Structure, Totals, geometry_of};
@@ -69,13 +69,8 @@ impl Inputs {
             Some(epsilon) => epsilon,
             None => {
                 let usual = geometry.default_epsilon(&marginals)?;
-                resolving_epsilon(
-                    costs,
-                    geometry.as_mut(),
-                    &shares,
-                    usual,
-                    survey.greatest_reduced_cost / tolerance,
-                )?
+                let limit = precision_limit(survey.greatest_reduced_cost, tolerance);
+                resolving_epsilon(costs, geometry.as_mut(), &shares, debiased, usual, limit)?
             }
         };
         let stages =

@@ -84,7 +84,12 @@ fn least_costs(costs: &dyn Costs, marginals: &Marginals) -> Centring {
 }
 
 fn squared_distance(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| (x - y) * (x - y)).sum()
+    // Four sums do not wait for each other.
+    let mut sums = [0.0; 4];
+    for (x, y) in x.chunks(4).zip(y.chunks(4)) {
+        sums.iter_mut().zip(x.iter().zip(y)).for_each(|(sum, (x, y))| *sum += (x - y) * (x - y));
+    }
+    sums.iter().sum()
 }
 
 /// Where most of a cloud lies. One outlier moves neither its centre nor its radius.

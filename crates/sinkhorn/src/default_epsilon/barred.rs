@@ -1,8 +1,11 @@
 //! Huge costs that only bar their pairs, as +∞ would.
+//!
+//! The *size* of a cost here is its distance from the [`base`], so that a number added to every cost changes nothing.
 
 use std::ops::Range;
 
 use super::sample::Weighted;
+use super::table::Table;
 use crate::marginals::support;
 use crate::{Costs, Marginals};
 
@@ -14,13 +17,18 @@ const MOST_STEPS: usize = 32;
 
 /// A spread in this range of shares of the costs above it could be their rounding.
 const ROUNDING_SHARES: Range<f64> = 1e-18..1e-13;
-/// Costs of 0 and 1 with rounding are, in another unit, small costs with 1e15 added to some. Only their size tells
-/// which was meant.
+/// A matrix of zeros and ones with rounding noise is the same, up to its unit, as one of ordinary costs with 1e15 added
+/// to the barred pairs. Only the unit tells which was meant, so costs from this size on are never taken for the ones.
 const PLAINLY_HUGE: f64 = 1e9;
 /// At the ε of a spread below this share of a cost, floats cannot hold a plan that uses that cost.
 const UNUSABLE_SHARE: f64 = 1e-7;
 /// Groups whose weights differ by less than this are taken to balance.
 const IMBALANCE: f64 = 1e-6;
+
+/// The one of `costs` that is nearest to 0.
+pub(super) fn base(costs: impl Iterator<Item = f64>) -> f64 {
+    costs.filter(|cost| cost.is_finite()).min_by(|x, y| x.abs().total_cmp(&y.abs())).unwrap_or(0.0)
+}
 
 /// The sizes of the finite costs in one row, and the weight of that row.
 pub(super) struct Row {
@@ -70,25 +78,27 @@ fn usual_size(rows: &[Row], limit: f64) -> Option<f64> {
     (!medians.is_empty()).then(|| medians.mean())
 }
 
-/// Whether the costs above `limit`, whose sizes run from `least` to `greatest`, really bar their pairs. If not, the
-/// `spread` below it is only noise on costs that are meant to be 0.
+/// Whether the costs in `table` above `limit` really bar their pairs. If not, the `spread` below it is only noise on
+/// costs that are meant to be equal.
 pub(super) fn bars_pairs(
     costs: &dyn Costs,
     marginals: &Marginals,
-    [least, greatest]: [f64; 2],
+    table: &Table,
     limit: f64,
     spread: f64,
 ) -> bool {
-    // Rounding would have touched the large costs too.
+    let [least, greatest] = table.range_above(limit);
+    // If the large costs are all one number, no rounding has touched them, nor then the small ones.
     let is_rounding =
         least < greatest && least < PLAINLY_HUGE && ROUNDING_SHARES.contains(&(spread / least));
     let is_unusable = spread < UNUSABLE_SHARE * least && marginals.penalty.is_exact();
-    !is_rounding && (!is_unusable || imbalance(costs, marginals, limit) <= IMBALANCE)
+    let is_allowed = |cost| table.size_of(cost) <= limit;
+    !is_rounding && (!is_unusable || imbalance(costs, marginals, is_allowed) <= IMBALANCE)
 }
 
-/// The mass that must move between the groups which the costs up to `limit` link. A point with no such cost is in no
+/// The mass that must move between the groups which the allowed costs link. A point with no such cost is in no
 /// group, and can make up for its own weight anywhere. It takes a pass over the pairs.
-fn imbalance(costs: &dyn Costs, marginals: &Marginals, limit: f64) -> f64 {
+fn imbalance(costs: &dyn Costs, marginals: &Marginals, is_allowed: impl Fn(f64) -> bool) -> f64 {
     let (a, b) = (marginals.source_shares(), marginals.target_shares());
     let (rows, columns) = (support(a), support(b));
     // Each column points towards the one that stands for its group.
@@ -102,7 +112,7 @@ fn imbalance(costs: &dyn Costs, marginals: &Marginals, limit: f64) -> f64 {
     };
     let (mut supply, mut lone) = (vec![0.0; b.len()], 0.0);
     costs.visit_rows(&rows, &mut |at, costs| {
-        let mut partners = columns.iter().copied().filter(|&column| costs[column].abs() <= limit);
+        let mut partners = columns.iter().copied().filter(|&column| is_allowed(costs[column]));
         let Some(first) = partners.next() else { return lone += a[rows[at]] };
         let group = root(&mut parents, first);
         supply[group] += a[rows[at]];

@@ -33,19 +33,20 @@ pub(crate) fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
 pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     let centred = Centred::new(costs, Centring::of_far_clouds(costs, marginals).as_ref());
     let table = Table::sample(&centred, marginals);
+    let rows = table.some_rows();
     let least_spread = match costs.structure() {
         Structure::Clouds(_) | Structure::Grid(_) => {
-            LEAST_SPREAD_OF_POINTS * table.thinned().sizes().median()
+            let medians = rows.iter().map(|row| (row.sizes.clone().median(), row.weight));
+            LEAST_SPREAD_OF_POINTS * (table.base + Weighted::from_iter(medians).median())
         }
         _ => 0.0,
     };
     let spread_within = |limit| {
         let spread = table.within(limit)?.spread(costs.precision())?;
-        let bars =
-            || barred::bars_pairs(&centred, marginals, table.range_above(limit), limit, spread);
+        let bars = || barred::bars_pairs(&centred, marginals, &table, limit, spread);
         (spread > least_spread && (limit == f64::MAX || bars())).then_some(spread)
     };
-    let spread = barred::spread_of_usable(&table.some_rows(), spread_within);
+    let spread = barred::spread_of_usable(&rows, spread_within);
     epsilon_for(spread, || table.thinned())
 }
 

@@ -11,10 +11,15 @@ const SAMPLE_SIZES: [usize; 2] = [384, 1024];
 const TIE: f64 = 1e-9;
 
 /// `shares` over the greatest, with 0 for the negligible.
+///
+/// No point counts for more than all the others together. One alone has no spread, and would hide theirs.
 pub(super) fn relative_weights(shares: &[f64]) -> Vec<f64> {
     let heaviest = shares.iter().copied().fold(0.0, f64::max);
-    let relative = |share: &f64| Some(share / heaviest).filter(|&weight| weight > NEGLIGIBLE);
-    shares.iter().map(|share| relative(share).unwrap_or(0.0)).collect()
+    let kept =
+        || shares.iter().map(|&share| if share > NEGLIGIBLE * heaviest { share } else { 0.0 });
+    let others = kept().sum::<f64>() - heaviest;
+    let cap = if others > 0.0 { heaviest.min(others) } else { heaviest };
+    kept().map(|share| share.min(cap) / cap).collect()
 }
 
 /// A fixed-seed sample of the points with these `shares`, in order, and the weight that each stands for.
@@ -88,13 +93,18 @@ impl Weighted {
     /// The least value that has this `share` of the weight at or below it, or 0 of nothing.
     pub(super) fn quantile(&mut self, share: f64) -> f64 {
         let (mut wanted, mut rest) = (share * self.total(), &mut self.0[..]);
+        // With even weights, the first pivot is the answer.
+        let mut place = (share * rest.len() as f64) as usize;
         while rest.len() > 1 {
-            let middle = rest.len() / 2;
-            rest.select_nth_unstable_by(middle, |x, y| x.0.total_cmp(&y.0));
-            let (lower, upper) = rest.split_at_mut(middle);
-            let weight: f64 = lower.iter().map(|(_, weight)| weight).sum();
-            (rest, wanted) =
-                if weight >= wanted { (lower, wanted) } else { (upper, wanted - weight) };
+            let (lower, &mut (pivot, weight), upper) =
+                rest.select_nth_unstable_by(place.min(rest.len() - 1), |x, y| x.0.total_cmp(&y.0));
+            let below: f64 = lower.iter().map(|(_, weight)| weight).sum();
+            (rest, wanted) = match below >= wanted {
+                true => (lower, wanted),
+                false if below + weight >= wanted || upper.is_empty() => return pivot,
+                false => (upper, wanted - below - weight),
+            };
+            place = rest.len() / 2;
         }
         rest.first().map_or(0.0, |&(value, _)| value)
     }

@@ -1,6 +1,6 @@
 //! The scale of costs that are too sparse for a sample of rows and columns to meet them.
 
-use super::barred::{Row, spread_of_usable};
+use super::barred::{Row, base, spread_of_usable};
 use super::sample::{Weighted, relative_weights};
 use super::table::MEDIAN_SAMPLE;
 use super::{default_epsilon, epsilon_for, rounding_of, spread_of, typical_cost};
@@ -23,7 +23,10 @@ pub(crate) fn sparse_epsilon(costs: &SparseCosts<'_>, marginals: &Marginals) -> 
     }
     let pairs = Pairs::new(costs, marginals);
     let row = |&row: &usize| Row {
-        sizes: pairs.of_row(row, f64::MAX).map(|pair| (pair.cost.abs(), pair.weight)).collect(),
+        sizes: pairs
+            .of_row(row, f64::MAX)
+            .map(|pair| ((pair.cost - pairs.base).abs(), pair.weight))
+            .collect(),
         weight: pairs.weights[0][row],
     };
     let rows = Vec::from_iter(pairs.sampled_rows.iter().map(row));
@@ -51,6 +54,8 @@ struct Pairs<'a> {
     weights: [Vec<f64>; 2],
     /// Rows with weight that hold about [`MEDIAN_SAMPLE`] pairs together.
     sampled_rows: Vec<usize>,
+    /// The cost from which sizes are measured.
+    base: f64,
 }
 
 impl<'a> Pairs<'a> {
@@ -58,7 +63,9 @@ impl<'a> Pairs<'a> {
         let weights = [marginals.source_shares(), marginals.target_shares()].map(relative_weights);
         let rows = (0..weights[0].len()).filter(|&row| weights[0][row] > 0.0);
         let count: usize = rows.clone().map(|row| costs.row(row).0.len()).sum();
-        Self { costs, sampled_rows: rows.step_by(count / MEDIAN_SAMPLE + 1).collect(), weights }
+        let sampled_rows = Vec::from_iter(rows.step_by(count / MEDIAN_SAMPLE + 1));
+        let base = base(sampled_rows.iter().flat_map(|&row| costs.row(row).1).copied());
+        Self { costs, weights, sampled_rows, base }
     }
 
     /// The pairs of `row` whose costs are at most `limit` in size.
@@ -68,7 +75,7 @@ impl<'a> Pairs<'a> {
             let column = column as usize;
             Pair { ends: [row, column], cost, weight: a[row] * b[column] }
         });
-        pairs.filter(move |pair| pair.weight > 0.0 && pair.cost.abs() <= limit)
+        pairs.filter(move |pair| pair.weight > 0.0 && (pair.cost - self.base).abs() <= limit)
     }
 
     fn sample(&self, limit: f64, value: impl Fn(Pair) -> f64) -> Weighted {

@@ -2,15 +2,21 @@
 
 use std::borrow::Cow;
 
-use super::barred::Row;
+use sinkbridge_simd::{add_scaled, dot};
+
+use super::barred::{Row, base};
 use super::sample::{Weighted, sample_points};
 use super::{rounding_of, spread_of};
+use crate::marginals::support;
 use crate::{Costs, Marginals};
 
 /// More entries than this add time to a median but little accuracy.
 pub(super) const MEDIAN_SAMPLE: usize = 1 << 14;
 /// So many rows show where the barred costs begin.
 const BARRING_ROWS: usize = 16;
+/// The costs below a limit must give a row this many partners on average. Fewer are only the pairs of a cloud with its
+/// own copy, or a few twins.
+const LEAST_PARTNERS: f64 = 2.0;
 /// A row or column is an outlier if its residuals are this many times the size that nine in ten stay under. It
 /// is left out of the means, through which it would reach every residual.
 const OUTLIER_RATIO: f64 = 5.0;
@@ -24,6 +30,10 @@ pub(super) struct Table {
     entries: Vec<f64>,
     row_weights: Vec<f64>,
     column_weights: Vec<f64>,
+    /// The cost from which sizes are measured.
+    pub(super) base: f64,
+    /// The number of targets that the columns stand for.
+    targets: usize,
 }
 
 impl Table {
@@ -32,7 +42,14 @@ impl Table {
         let (columns, column_weights) = sample_points(marginals.target_shares(), 1);
         let mut entries = Vec::with_capacity(rows.len() * columns.len());
         costs.visit_rows(&rows, &mut |_, costs| entries.extend(columns.iter().map(|&j| costs[j])));
-        Self { entries, row_weights, column_weights }
+        let rows = entries.chunks(columns.len()).step_by(rows.len().div_ceil(BARRING_ROWS));
+        let (base, targets) =
+            (base(rows.flatten().copied()), support(marginals.target_shares()).len());
+        Self { entries, row_weights, column_weights, base, targets }
+    }
+
+    pub(super) fn size_of(&self, cost: f64) -> f64 {
+        (cost - self.base).abs()
     }
 
     fn width(&self) -> usize {
@@ -47,6 +64,12 @@ impl Table {
         self.entries.iter().copied().filter(|entry| entry.is_finite())
     }
 
+    fn greatest_size(&self) -> f64 {
+        // The bits of numbers that are not negative sort as they do, and integers vectorise.
+        let bits = |entry: &f64| if entry.is_finite() { entry.abs().to_bits() } else { 0 };
+        f64::from_bits(self.entries.iter().map(bits).max().unwrap_or(0))
+    }
+
     /// About [`MEDIAN_SAMPLE`] of the finite entries, spread over all rows and columns.
     pub(super) fn thinned(&self) -> Weighted {
         let step = self.finite().count() / MEDIAN_SAMPLE + 1;
@@ -59,22 +82,30 @@ impl Table {
 
     pub(super) fn some_rows(&self) -> Vec<Row> {
         let row = |(row, weight): (&[f64], f64)| {
-            let sizes =
-                row.iter().map(|entry| entry.abs()).zip(self.column_weights.iter().copied());
+            let sizes = row
+                .iter()
+                .map(|&entry| self.size_of(entry))
+                .zip(self.column_weights.iter().copied());
             Row { sizes: sizes.collect(), weight }
         };
         self.rows().step_by(self.row_weights.len().div_ceil(BARRING_ROWS)).map(row).collect()
     }
 
     /// The table with gaps for the entries whose size is over `limit`, which at `f64::MAX` are none. It is `None` if
-    /// a lower limit takes nothing but whole rows and columns: these only have large offsets.
+    /// a lower limit takes nothing but whole rows and columns: these only have large offsets. It is `None` too if the
+    /// limit leaves the rows too few partners to choose from.
     pub(super) fn within(&self, limit: f64) -> Option<Cow<'_, Self>> {
         if limit == f64::MAX {
             return Some(Cow::Borrowed(self));
         }
-        let is_barred = |entry: f64| entry.is_finite() && entry.abs() > limit;
-        self.entries.iter().find(|&&entry| is_barred(entry))?;
-        let [rows, columns] = self.means(|entry| f64::from(entry.abs() <= limit));
+        if limit >= self.greatest_size() + self.base.abs() {
+            return None;
+        }
+        let is_barred = |entry: f64| entry.is_finite() && self.size_of(entry) > limit;
+        let [rows, columns] = self.means(|entry| f64::from(self.size_of(entry) <= limit));
+        if weighted(&rows, &self.row_weights).mean() * (self.targets as f64) < LEAST_PARTNERS {
+            return None;
+        }
         let bars_a_pair =
             self.rows().zip(rows).filter(|(_, allowed)| *allowed > 0.0).any(|((row, _), _)| {
                 row.iter().zip(&columns).any(|(&entry, &allowed)| allowed > 0.0 && is_barred(entry))
@@ -89,7 +120,7 @@ impl Table {
 
     /// The least and the greatest size of the finite entries above `limit`.
     pub(super) fn range_above(&self, limit: f64) -> [f64; 2] {
-        let sizes = self.finite().map(f64::abs).filter(|&size| size > limit);
+        let sizes = self.finite().map(|entry| self.size_of(entry)).filter(|&size| size > limit);
         sizes.fold([f64::MAX, 0.0], |[least, greatest], size| [size.min(least), size.max(greatest)])
     }
 
@@ -97,8 +128,8 @@ impl Table {
     /// if the rest has no spread.
     pub(super) fn spread(&self, precision: f64) -> Option<f64> {
         let spread = |costs: &Self, residuals: &Self| {
-            let size = costs.finite().fold(0.0, |greatest, entry| entry.abs().max(greatest));
-            spread_of(residuals.thinned(), residuals.deviation(), rounding_of(size, precision))
+            let rounding = rounding_of(costs.greatest_size(), precision);
+            spread_of(residuals.thinned(), residuals.deviation(), rounding)
         };
         let residuals = self.clone().residuals();
         // From the costs again: a huge outlier has rounded away the other residuals.
@@ -111,21 +142,21 @@ impl Table {
     fn means(&self, term: impl Fn(f64) -> f64) -> [Vec<f64>; 2] {
         // The weights of a sum are at most 1 each, and are scaled so that the largest costs cannot overflow it.
         let scale = (self.entries.len().next_power_of_two() as f64).recip();
-        let part =
-            |entry: f64| if entry.is_finite() { (scale * term(entry), scale) } else { (0.0, 0.0) };
-        let add = |sum: (f64, f64), part: (f64, f64), weight: f64| {
-            (sum.0 + weight * part.0, sum.1 + weight * part.1)
-        };
-        let mean = |(sum, weight): (f64, f64)| if weight > 0.0 { sum / weight } else { 0.0 };
-        let mut columns = vec![(0.0, 0.0); self.width()];
+        let column_weights =
+            Vec::from_iter(self.column_weights.iter().map(|weight| scale * weight));
+        let [mut terms, mut present, mut sums, mut totals] =
+            [(); 4].map(|()| vec![0.0; self.width()]);
+        let mean = |sum: f64, total: f64| if total > 0.0 { sum / total } else { 0.0 };
         let row_mean = |(row, weight): (&[f64], f64)| {
-            let sums = columns.iter_mut().zip(row);
-            sums.for_each(|(sum, &entry)| *sum = add(*sum, part(entry), weight));
-            let entries = row.iter().zip(&self.column_weights);
-            mean(entries.fold((0.0, 0.0), |sum, (&entry, &weight)| add(sum, part(entry), weight)))
+            for ((own, present), &entry) in terms.iter_mut().zip(&mut present).zip(row) {
+                (*own, *present) = if entry.is_finite() { (term(entry), 1.0) } else { (0.0, 0.0) };
+            }
+            add_scaled(&mut sums, scale * weight, &terms);
+            add_scaled(&mut totals, scale * weight, &present);
+            mean(dot(&terms, &column_weights), dot(&present, &column_weights))
         };
         let rows = self.rows().map(row_mean).collect();
-        [rows, columns.into_iter().map(mean).collect()]
+        [rows, sums.into_iter().zip(totals).map(|(sum, total)| mean(sum, total)).collect()]
     }
 
     fn subtract(&mut self, row_offsets: &[f64], column_offsets: &[f64]) {
@@ -200,14 +231,14 @@ impl Table {
                 entries: rows.iter().flat_map(row).collect(),
                 row_weights: rows.iter().map(|&i| self.row_weights[i]).collect(),
                 column_weights: columns.iter().map(|&j| self.column_weights[j]).collect(),
+                ..*self
             }
         })
     }
 
     /// The standard deviation of residuals, whose mean is 0. It takes every entry, since a few may hold it all.
     fn deviation(&self) -> f64 {
-        let size =
-            self.finite().fold(f64::MIN_POSITIVE, |greatest, entry| entry.abs().max(greatest));
+        let size = self.greatest_size().max(f64::MIN_POSITIVE);
         let inverse = size.recip();
         let [squares, _] = self.means(|entry| (entry * inverse).powi(2));
         size * weighted(&squares, &self.row_weights).mean().sqrt()

@@ -24,9 +24,6 @@ const REJECTIONS_TO_STALL: usize = 20;
 /// Near the level of rounding, this many steps without a lower error are a stall too.
 const IDLE_STEPS_TO_STALL: usize = 50;
 
-/// A column with less than this share of the mean weight cannot hold up a stage of ε-scaling by itself.
-const LEAST_WEIGHT: f64 = 0.01;
-
 /// A potential g, and what a pass found there.
 pub(super) struct Point<'a> {
     pub(super) potential: Vec<f64>,
@@ -64,11 +61,10 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// The greatest error of a column, relative to its own weight unless that is very small.
-    pub(super) fn worst_column(&self) -> f64 {
-        let least = LEAST_WEIGHT / self.aim.len() as f64;
-        let errors = self.residuals.iter().zip(self.aim.iter());
-        errors.map(|(residual, aim)| residual.abs() / aim.max(least)).fold(0.0, f64::max)
+    /// The error of each column, relative to its own weight or to `least` if that is more.
+    pub(super) fn column_errors(&self, least: f64) -> impl Iterator<Item = f64> {
+        let columns = self.residuals.iter().zip(self.aim.iter());
+        columns.map(move |(residual, aim)| residual.abs() / aim.max(least))
     }
 
     /// The share of the columns that hold the error: its participation ratio.
@@ -210,15 +206,11 @@ impl<'a> Ascent<'a> {
         }
     }
 
-    /// Aims off by the gap between the `exact` column sums at the best point and those
-    /// of its pass. The gap hardly changes nearby, so a rounded kernel then reaches any tolerance. If the
-    /// passes `will_be_exact` from now on, there is no gap, and the best point just takes those sums.
-    pub(super) fn correct(&mut self, exact: &[f64], will_be_exact: bool) {
-        let (potential, mut sums) = (self.best.potential.clone(), self.best.sums.clone());
-        if will_be_exact {
-            sums.columns = exact.to_vec();
-        }
+    /// Aims off by the gap between the `exact` column sums at the best point and the `sums` of a pass there. The gap
+    /// hardly changes nearby, so a rounded kernel then reaches any tolerance.
+    pub(super) fn correct_aim(&mut self, exact: &[f64], sums: PassSums) {
         self.aim.gaps = difference(exact, &sums.columns);
+        let potential = self.best.potential.clone();
         self.best = Point::new(potential, sums, &self.aim, self.epsilon);
         (self.lowest_error, self.idle_steps, self.rejections) = (self.best.error, 0, 0);
         self.choose_direction();

@@ -78,7 +78,8 @@ impl Checks {
         ascent.is_stalled() || trusts_bound && error <= rounding
     }
 
-    /// Whether the promises wait for a little mass that has far to go.
+    /// Whether the promises wait for a little mass that has far to go, as between two clusters whose weights nearly
+    /// balance. At this ε it would take thousands of steps to arrive.
     pub(super) fn waits_for_a_crossing(&self, ascent: &Ascent<'_>) -> bool {
         self.waits_for_promises && ascent.haul() >= LONG_HAUL
     }

@@ -88,9 +88,7 @@ pub(super) fn iterate(
             (Iterate { rough, ..iterate_at(stage_epsilon) }, aim_at(stage_epsilon));
         let weights = aim.weights(&trial).0;
         let at_trial = Iterate { target_weights: &weights, target_potential: &trial, ..iterate };
-        let mut sums = pass(geometry, at_trial, &checks)?;
-        sums.curvature.take_if(|_| !marginals.penalty.is_exact());
-        InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
+        let sums = pass(geometry, at_trial, &checks)?;
         let ascent = match &mut stage {
             Some(ascent) => {
                 ascent.advance(trial, sums);
@@ -127,7 +125,12 @@ pub(super) fn iterate(
                     budget,
                 );
             }
-            ascent.correct(&check.columns, checks.wants_exact_passes());
+            // The last pass may have been rough, and its noise is no part of the gap that later passes will have.
+            let target_potential = &ascent.best().potential;
+            let target_weights = &ascent.aim.weights(target_potential).0;
+            let at_best = Iterate { target_weights, target_potential, rough: false, ..iterate };
+            let sums = pass(geometry, at_best, &checks)?;
+            ascent.correct_aim(&check.columns, sums);
         }
 
         let restarts = checks.waits_for_a_crossing(ascent)
@@ -155,17 +158,21 @@ fn pass(
     iterate: Iterate<'_>,
     checks: &Checks,
 ) -> Result<PassSums, Error> {
-    if checks.wants_exact_passes() {
-        return Ok(geometry.exact_pass(Iterate { neglect: 0.01 * checks.goal, ..iterate })?.sums);
-    }
-    let sums = geometry.pass(iterate)?;
+    let mut sums = match checks.wants_exact_passes() {
+        true => geometry.exact_pass(Iterate { neglect: 0.01 * checks.goal, ..iterate })?.sums,
+        false => geometry.pass(iterate)?,
+    };
+    let aim = iterate.target_weights;
+    InputError::check_size("the geometry's sums", "columns", sums.columns.len(), aim.len())?;
     // A step that lands near the roughness, but short of the goal, would be steered by noise.
     if iterate.rough
         && checks.goal < ROUGH_ABOVE / 4.0
-        && l1_distance(&sums.columns, iterate.target_weights) < ROUGH_ABOVE
+        && l1_distance(&sums.columns, aim) < ROUGH_ABOVE
     {
-        return geometry.pass(Iterate { rough: false, ..iterate });
+        return pass(geometry, Iterate { rough: false, ..iterate }, checks);
     }
+    // The curvature is that of a balanced problem.
+    sums.curvature.take_if(|_| iterate.tilt > 0.0 || iterate.leans_from.is_some());
     Ok(sums)
 }
 

@@ -14,9 +14,14 @@ const HIGHEST_FIRST_RUNG: f64 = 8.0;
 const PATIENCE: usize = 40;
 /// Heavy tails can need many more rungs, so after one climb the next comes sooner.
 const LATER_PATIENCE: usize = 12;
-/// At the end of a stage, a column may be off by this many times the tolerance, relative to its own weight. By default
-/// that is 5%.
+/// At the end of a stage, the columns may be off by so many times its first tolerance, relative to their own weights:
+/// on average, and at worst. By default the second is 5%.
+const MEAN_COLUMN: f64 = 2.0;
 const WORST_COLUMN: f64 = 50.0;
+/// A stage waits no longer for its columns. Forbidden pairs can keep the lightest from their weights for good.
+const LONGEST_WAIT: usize = 200;
+/// A lighter column is judged as if it had this share. A thousand such are within the floor of the promises.
+const LEAST_SHARE: f64 = 1e-15;
 
 pub(super) struct Ladder {
     epsilon: f64,
@@ -24,7 +29,7 @@ pub(super) struct Ladder {
     rung: i32,
     /// The error at which a stage ends.
     pub(super) tolerance: f64,
-    /// The error of one column at which a stage ends, relative to its weight.
+    /// The tolerance of the first descent, by which the columns are judged.
     column_tolerance: f64,
     iterations_here: usize,
     /// The iterations after which to climb.
@@ -58,7 +63,7 @@ impl Ladder {
             epsilon: problem.epsilon,
             rung: (rung_of(above, problem.epsilon).round() - 1.0).max(0.0) as i32,
             tolerance,
-            column_tolerance: WORST_COLUMN * tolerance,
+            column_tolerance: tolerance,
             iterations_here: 0,
             patience: PATIENCE,
             ceiling: 0.0,
@@ -76,11 +81,17 @@ impl Ladder {
     /// Whether a stage may end at `point`. Each column must be about right too: a point far out in a tail adds little
     /// to the error, but at a lower ε it would take far more steps to place.
     pub(super) fn is_settled(&self, point: &Point<'_>) -> bool {
-        point.error <= self.tolerance && point.worst_column() <= self.column_tolerance
+        let errors = || point.column_errors(LEAST_SHARE).map(|error| error / self.column_tolerance);
+        let are_columns_settled = || {
+            errors().all(|error| error <= WORST_COLUMN)
+                && errors().sum::<f64>() <= MEAN_COLUMN * point.aim.len() as f64
+        };
+        point.error <= self.tolerance
+            && (self.iterations_here >= LONGEST_WAIT || are_columns_settled())
     }
 
-    /// Goes back up to where costs of this `range` are no barrier, if the stages so far have passed over an `error`
-    /// as small as this. The new ones do not. Returns whether it went up.
+    /// Goes back up to an ε at which mass crosses costs of this `range` freely, and tightens the stages so that they
+    /// place mass as small as this `error`. Returns false, and stays, if they were that tight already.
     pub(super) fn restart(&mut self, range: f64, error: f64) -> bool {
         let restarts = error <= self.tolerance;
         if restarts {

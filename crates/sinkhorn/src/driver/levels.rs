@@ -17,6 +17,8 @@ const MOST_CORRECTIONS: f64 = 12.0;
 /// The tolerance of a coarse solve that only gives a start, and that of a correction over its error.
 const START_TOLERANCE: f64 = 1e-4;
 const CORRECTION_SHARE: f64 = 0.003;
+/// Where corrections gain little, each needs to be accurate only to this share of what the last one left.
+const SHARE_OF_RATE: f64 = 0.1;
 
 const MOST_COARSE_PASSES: usize = 10_000;
 /// A correction that takes more is busy with stiff modes, which the fine problem does not share.
@@ -145,6 +147,7 @@ pub(super) fn solve_by_levels(
             (potential, checked)
         }
     };
+    let mut rate = 0.0;
     while !is_over(&checked, budget) {
         // A Sinkhorn step mends what is rough in the error. What is smooth is mended by the change of
         // the coarse solution under the same change of its weights.
@@ -165,7 +168,7 @@ pub(super) fn solve_by_levels(
             target_weights,
             marginals.penalty,
             &settings(
-                CORRECTION_SHARE * error,
+                CORRECTION_SHARE.max(SHARE_OF_RATE * rate) * error,
                 error / checked.excess,
                 Some(Start::from(&guide.solution)),
             ),
@@ -178,7 +181,7 @@ pub(super) fn solve_by_levels(
         }
         let moved = aim.centred(&moved);
         let found = check(&moved, budget)?;
-        let rate = (found.solution.marginal_error / error).min(1.0);
+        rate = (found.solution.marginal_error / error).min(1.0);
         let is_slow = rate > 0.8 || found.excess * rate.powf(MOST_CORRECTIONS) > 1.0;
         if is_slow && !is_over(&found, budget) {
             let potential = if found.solution.marginal_error < error { moved } else { potential };

@@ -77,16 +77,20 @@ impl Promise {
         let Marginals { source, target, .. } = problem.marginals;
         let lightest = |shares: &[f64]| {
             let present = || shares.iter().copied().filter(|&share| share > 0.0);
-            let least = present().fold(f64::INFINITY, f64::min);
+            // A point below the floor is promised nothing that its own column does not show.
+            let least =
+                present().filter(|&share| share >= FLOOR_SHARE).fold(f64::INFINITY, f64::min);
             (least * (present().count() as f64) < LIGHT).then_some(least)
         };
+        let is_promised = is_promised(problem.options.tolerance);
         Self {
             purpose: problem.purpose,
-            is_promised: is_promised(problem.options.tolerance),
+            is_promised,
             epsilon: problem.epsilon,
             range,
             lightest: [source, target]
                 .iter()
+                .filter(|_| is_promised)
                 .filter_map(|side| lightest(&side.shares))
                 .reduce(f64::min),
         }
@@ -101,6 +105,10 @@ impl Promise {
         residuals: &[f64],
         figures: Figures,
     ) -> f64 {
+        if self.purpose == Purpose::Start || self.purpose == Purpose::Solution && !self.is_promised
+        {
+            return 0.0;
+        }
         let Figures { mass, value, transport_cost } = figures;
         let error: f64 = residuals.iter().map(|residual| residual.abs()).sum();
         // The rounding of the potential is no mass that has yet to move.
@@ -108,8 +116,7 @@ impl Promise {
         let uncertainty = mass * (unplaced / 2.0 * self.range + dot(potential, residuals).abs());
         let least = value.abs().min(transport_cost.abs());
         let allowed = match self.purpose {
-            Purpose::Solution if self.is_promised => FIGURE_ACCURACY * least,
-            Purpose::Start | Purpose::Solution => return 0.0,
+            Purpose::Start | Purpose::Solution => FIGURE_ACCURACY * least,
             Purpose::Difference(baseline) => {
                 let difference = (value - baseline).abs();
                 // At any tolerance, a divergence has the right sign.

@@ -223,3 +223,21 @@ fn the_barycenter_of_equal_inputs_is_that_input() {
         assert!(error < 0.01, "{error}");
     }
 }
+
+#[test]
+fn smooth_inputs_have_a_smooth_barycenter_and_a_small_spike_is_kept() {
+    let grid = Grid::unit(&[200]).unwrap();
+    let bump = |mean: f64, deviation: f64| {
+        let density = Vec::from_iter(
+            grid.axes()[0].iter().map(|x| (-0.5 * ((x - mean) / deviation).powi(2)).exp()),
+        );
+        Vec::from_iter(density.iter().map(|own| own / density.iter().sum::<f64>()))
+    };
+    let found = barycenter(&grid, &[&bump(0.2, 0.02), &bump(0.7, 0.06)], &<_>::default()).unwrap();
+    assert_close(&found.histogram, &bump(0.45, 0.04), 3e-4, "the normal law between");
+
+    let mut spiked = bump(0.5, 0.1);
+    spiked[30] += 0.005;
+    let found = barycenter(&grid, &[&spiked, &spiked], &<_>::default()).unwrap();
+    assert_close(&found.histogram, &spiked, 5e-4, "the input");
+}

@@ -273,3 +273,29 @@ fn noise_on_tied_costs_does_not_shrink_it() {
         }
     }
 }
+
+#[test]
+fn a_number_added_to_every_cost_hides_no_barred_pair() {
+    let [cost, lots] = clouds(8, (50, 50), 50);
+    let barred = Mat::from_fn(50, 50, |i, j| if lots[(i, j)] < 0.1 { 1e5 } else { cost[(i, j)] });
+    for added in [1e3, -1e3] {
+        assert_close(
+            &[of_matrix(&barred.map(|cost| cost + added)) / of_matrix(&barred)],
+            &[1.0],
+            1e-9,
+            "epsilon",
+        );
+    }
+}
+
+#[test]
+fn a_faint_background_does_not_shrink_it() {
+    let Problem { cost, a, .. } = Problem::random(9, (200, 200), 0.0);
+    for background in [1e-8, 1e-6, 1e-4] {
+        let lit = |point: usize| {
+            Vec::from_iter((0..a.len()).map(|i| if i == point { 1.0 } else { background }))
+        };
+        let ratio = of_problem(&Problem::new(cost.clone(), &lit(5), &lit(20))) / of_matrix(&cost);
+        assert!((0.2..5.0).contains(&ratio), "{ratio}");
+    }
+}

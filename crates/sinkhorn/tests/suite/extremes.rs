@@ -78,7 +78,7 @@ fn far_clusters_and_an_outlier() {
 fn one_point_on_a_side() {
     let solution =
         Problem::new(mat![[2.0, 6.0]], &[1.0], &[0.75, 0.25]).solve(&Options::default()).unwrap();
-    assert_close(&[solution.value(), solution.epsilon()], &[3.0, 0.05 * 3.0], 1e-12, "row");
+    assert_close(&[solution.value(), solution.epsilon()], &[3.0, 0.05 * 4.0], 1e-12, "row");
     let solution =
         Problem::new(mat![[2.0], [6.0]], &[0.75, 0.25], &[1.0]).solve(&at(1e-3)).unwrap();
     assert_close(&[solution.value()], &[3.0], 1e-12, "column");

@@ -88,6 +88,32 @@ fn forbidden_pairs_may_not_starve_a_light_point() {
     Problem::new(identity, &HALVES, &[0.5 - 4e-8, 0.5 + 4e-8]).solve(&at(1.0)).unwrap();
 }
 
+/// The cost is then near 0, so its promise asks for an error far below the rounding of a stored kernel.
+#[test]
+fn plans_that_cost_nearly_nothing_take_few_iterations() {
+    for seed in 0..10 {
+        let [lots, _] = clouds(seed, (100, 1), 100);
+        for cost in [
+            lots.map(|lot| (3.0 * lot).floor()),
+            lots.map(|&lot| if lot < 0.1 { INF } else { 0.0 }),
+        ] {
+            let problem = Problem::new(cost, &[1.0; 100], &[1.0; 100]);
+            problem.solve(&Options { max_iterations: 100, ..<_>::default() }).unwrap();
+        }
+    }
+}
+
+#[test]
+fn light_points_far_from_each_other_are_placed() {
+    let [x, y] = clouds(1, (130, 130), 2)
+        .map(|cloud| Mat::from_fn(130, 2, |i, k| cloud[(i, k)] * if i < 100 { 1.0 } else { 3e3 }));
+    for light in [1e-4, 1e-8, 1e-12] {
+        let weights = Vec::from_iter((0..130).map(|i| if i < 100 { 1.0 } else { light }));
+        let problem = Problem::new(squared_distances(x.as_ref(), y.as_ref()), &weights, &weights);
+        problem.solve(&Options { max_iterations: 5000, ..<_>::default() }).unwrap();
+    }
+}
+
 fn fit(
     shape: &[usize],
     seed: &[f64],
