@@ -92,6 +92,15 @@ pub enum Error {
         /// The length of its last step.
         step: f64,
     },
+    /// A drift is not a function of the time and the state alone.
+    #[error(
+        "the drift gave two different values for the same points at t = {time}: \
+         turn off its own randomness, such as dropout, and put any noise in the reference"
+    )]
+    RandomDrift {
+        /// That time.
+        time: f64,
+    },
     /// A leg of a bridge was made for another reference or span.
     #[error(
         "the leg from t = {start} to {end} was made for another transition than that of the \

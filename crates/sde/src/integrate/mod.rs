@@ -1,6 +1,8 @@
 //! Paths of any drift, by steps that are chosen by an estimate of their error.
 
+mod pulses;
 mod step;
+mod travel;
 mod walk;
 mod wiener;
 
@@ -8,11 +10,12 @@ use faer::{Mat, MatRef};
 use rand::Rng;
 use sinkbridge_kernels::{Error as InputError, Position};
 use step::Equation;
-use walk::{Limits, Pulse, Walk};
+use walk::{Limits, Restart, Walk};
 use wiener::Wiener;
 
 use crate::checks::{check_points, check_times, knots};
 use crate::noise::Seed;
+use crate::reference::Search;
 use crate::{DynamicBridge, Error, Leg, LinearSde, Paths};
 
 /// The steps that an integration may try over its span, beside a few for each that was asked for.
@@ -77,14 +80,15 @@ impl<L: Leg> DynamicBridge<L> {
 impl LinearSde {
     /// Paths with the given `drift` and the noise of this diffusion, by Heun's scheme. The steps are as
     /// short as it takes to keep the estimated error of each under 1e-3 of the distance that it moves, in each
-    /// coordinate.
+    /// coordinate, and under 2e-3 of the spread that the noise gives. If there is no noise and the drift does
+    /// not depend on time, the tolerance tightens as the paths go to and fro.
     ///
     /// The rows of `starts` are the states at the first of `times`. Falling times run a backward
     /// drift. No step is longer than the whole span over `steps`, or crosses one of `times`, of the
     /// drift's [`stops`](Drift::stops) or of the [`jumps`](Self::jumps) of this diffusion. The drift is
     /// never asked for at the last time, where that of a cloud blows up.
     ///
-    /// Fails unless the times go one way, if the drift fails or is not finite, or if it would take about a
+    /// Fails unless the times go one way, if the drift fails, is random or is not finite, or if it would take about a
     /// million steps more than were asked for.
     pub fn integrate<R: Rng + ?Sized>(
         &self,
@@ -108,7 +112,8 @@ impl LinearSde {
         let mut limits = Limits { span, longest: duration / steps as f64, budget };
         for &[from, to] in stops.array_windows() {
             // A step takes a sample at each half of its length.
-            let spacing = self.pulse_spacing([from, to], (to - from).abs() / duration)?;
+            let spacing =
+                self.pulse_spacing([from, to], (to - from).abs() / duration, Search::Quick)?;
             limits.longest = limits.longest.min(2.0 * spacing);
         }
 
@@ -119,33 +124,34 @@ impl LinearSde {
             let walk = Walk::new(&equation, starts, limits, wiener);
             match fill(&mut paths, walk, times, &stops[1..])? {
                 None => return Ok(paths),
-                Some(Pulse { step }) => limits.longest = step / 2.0,
+                Some(Restart { longest }) => limits.longest = longest,
             }
         }
     }
 }
 
-/// Writes the states of `walk` at `times` to `paths`, unless it meets a pulse that its steps are too long
-/// for. The last of the `stops` is the last of the times.
+/// Writes the states of `walk` at `times` to `paths`, unless it finds that its steps could pass over
+/// a pulse. The last of the `stops` is the last of the times.
 fn fill<D: Drift + ?Sized>(
     paths: &mut Paths,
     mut walk: Walk<'_, D>,
     times: &[f64],
     stops: &[f64],
-) -> Result<Option<Pulse>, Error> {
+) -> Result<Option<Restart>, Error> {
     let rising = times.first() <= times.last();
     let mut listed = times.iter().copied().enumerate().peekable();
     for &stop in stops {
         let is_before = |&(_, time): &(usize, f64)| time == stop || (time < stop) == rising;
         while let Some((index, time)) = listed.next_if(is_before) {
-            if let Some(pulse) = walk.reach(time, stop)? {
-                return Ok(Some(pulse));
+            if let Some(restart) = walk.reach(time, stop)? {
+                return Ok(Some(restart));
             }
             paths.set(index, walk.states());
         }
-        if let Some(pulse) = walk.reach(stop, stop)? {
-            return Ok(Some(pulse));
+        if let Some(restart) = walk.reach(stop, stop)? {
+            return Ok(Some(restart));
         }
     }
-    Ok(None)
+    // A drift whose jumps are named is expected to be constant between them.
+    if stops.len() > 1 { Ok(None) } else { walk.check_constant() }
 }

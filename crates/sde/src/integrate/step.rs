@@ -2,7 +2,8 @@
 //!
 //! The step is the trapezoidal rule, with the drift at its end taken where Euler's step leads. The next
 //! step starts from that same value, which keeps the weak order 2. The error is the difference from
-//! Simpson's rule, so a step costs two values of the drift.
+//! Simpson's rule, so a step costs two values of the drift. Where the drift moves the paths much further than
+//! the noise does, two more may be needed to show that the step is also right for their spread.
 
 use faer::{Mat, MatRef, unzip, zip};
 use sinkbridge_dense::serial::product;
@@ -25,6 +26,11 @@ const SLOW: f64 = 1e-2;
 /// A step counts as moving at least this share of what the one before it did, so that a path is not
 /// stalled where it turns. A decay that the steps resolve is slower, and so keeps its relative accuracy.
 const MEMORY: f64 = 0.5;
+/// The error of the spread may be this multiple of the tolerance, so that it needs no check of its own until
+/// the drift moves a path further than the noise does.
+const SPREAD_SLACK: f64 = 2.0;
+/// A nudge is at least this share of the move, so that its effect stands out from the rounding of the drift.
+const LEAST_NUDGE: f64 = 1e-3;
 
 /// The diffusion that is integrated.
 pub(super) struct Equation<'a, D: ?Sized> {
@@ -51,6 +57,16 @@ pub(super) struct Step {
     pub(super) distances: Mat<f64>,
 }
 
+/// What the drift does along a step.
+struct Stages {
+    middle: Mat<f64>,
+    last: Mat<f64>,
+    /// The difference of Heun's step from Euler's.
+    correction: Mat<f64>,
+    /// The difference of the drift in the middle from the mean of that at the ends, times the length.
+    bends: Mat<f64>,
+}
+
 impl<D: Drift + ?Sized> Equation<'_, D> {
     /// The coefficients where the paths are. Fails unless the drift is finite.
     pub(super) fn slope(&self, time: f64, states: MatRef<'_, f64>) -> Result<Slope, Error> {
@@ -61,7 +77,11 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
     }
 
     /// The drift where a step that is too long may have led. `None` if that or the states are not finite.
-    fn trial_drift(&self, time: f64, states: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+    pub(super) fn trial_drift(
+        &self,
+        time: f64,
+        states: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
         if !states.is_all_finite() {
             return Ok(None);
         }
@@ -69,6 +89,26 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
         sinkbridge_dense::check_shape("its value", drift.as_ref(), states.shape())
             .map_err(|fault| failure(time, fault))?;
         Ok(drift.is_all_finite().then_some(drift))
+    }
+
+    /// The stages of a step from `states`, which have the drift `first`, if Euler's step leads to `euler`.
+    /// `None` if they are not finite.
+    fn stages(
+        &self,
+        [start, end]: [f64; 2],
+        states: MatRef<'_, f64>,
+        first: &Mat<f64>,
+        euler: &Mat<f64>,
+    ) -> Result<Option<Stages>, Error> {
+        let length = (end - start).abs();
+        let Some(last) = self.trial_drift(end, euler.as_ref())? else { return Ok(None) };
+        let correction = (&last - first) * (length / 2.0);
+        // The drift here differs from the mean of the other two if it bends, and also if it is stiff.
+        let half_way = (states + euler) * 0.5 + &correction * 0.25;
+        Ok(self.trial_drift(start.midpoint(end), half_way.as_ref())?.map(|middle| {
+            let bends = (&middle - (first + &last) * 0.5) * length;
+            Stages { middle, last, correction, bends }
+        }))
     }
 
     /// The step from `states`, which have the slope `first`, under the Brownian `increment`. `earlier` holds
@@ -81,61 +121,74 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
         earlier: MatRef<'_, f64>,
         increment: MatRef<'_, f64>,
     ) -> Result<Option<Step>, Error> {
-        let (length, middle) = ((end - start).abs(), start.midpoint(end));
-        let noise = self.reference.noise(middle)?;
+        let length = (end - start).abs();
+        let noise = self.reference.noise(start.midpoint(end))?;
         let euler = states + &first.drift * length + shocks(increment, &noise);
-        let Some(drift) = self.trial_drift(end, euler.as_ref())? else { return Ok(None) };
-        let last = Slope { drift, noise: self.reference.noise(end)? };
-        let correction = (&last.drift - &first.drift) * (length / 2.0);
-        // The drift here differs from the mean of the other two if it bends, and also if it is stiff.
-        let half_way = (states + &euler) * 0.5 + &correction * 0.25;
-        let Some(middle_drift) = self.trial_drift(middle, half_way.as_ref())? else {
-            return Ok(None);
-        };
+        let stages_to = |euler: &Mat<f64>| self.stages([start, end], states, &first.drift, euler);
+        let Some(stages) = stages_to(&euler)? else { return Ok(None) };
+        let last_noise = self.reference.noise(end)?;
 
         let deviations = noise.deviations();
         // A path that turns is judged by its noise or, in a coordinate without any, by the other paths.
         let common_speed = |j: usize| match deviations[j] > 0.0 {
             true => 0.0,
-            false => middle_drift.col(j).norm_l1() / states.nrows() as f64,
+            false => stages.middle.col(j).norm_l1() / states.nrows() as f64,
         };
         let common_speeds = Vec::from_iter((0..states.ncols()).map(common_speed));
         let moves = Mat::from_fn(states.nrows(), states.ncols(), |i, j| {
             let drifts =
-                [&first.drift, &middle_drift, &last.drift].map(|drift| drift[(i, j)].abs());
+                [&first.drift, &stages.middle, &stages.last].map(|drift| drift[(i, j)].abs());
             let pushed = drifts.into_iter().fold(common_speeds[j], f64::max) * length;
             (pushed + deviations[j] * length.sqrt()).max(MEMORY * earlier[(i, j)])
         });
         let distances = above_rounding(moves, states, &deviations);
-        let bends = middle_drift - (&first.drift + &last.drift) * 0.5;
-        let error = drift_error(bends * length, &distances).max(noise_error([
+        let mut error = drift_error(stages.bends.clone(), &distances).max(noise_error([
             &first.noise,
             &noise,
-            &last.noise,
+            &last_noise,
         ]));
-        let states = euler + correction;
-        Ok(states.is_all_finite().then_some(Step { states, slope: last, error, distances }))
-    }
 
-    /// Whether the drift at fixed `states` has a pulse in the middle of the rejected `step`: it leaves its
-    /// first value, is back at the end, and is still there half a step later, as no smooth peak is.
-    pub(super) fn has_pulse(
-        &self,
-        [start, end]: [f64; 2],
-        states: MatRef<'_, f64>,
-        first: &Slope,
-        step: &Step,
-    ) -> Result<bool, Error> {
-        let length = (end - start).abs();
-        let change = |time| -> Result<f64, Error> {
-            let drift = self.trial_drift(time, states)?;
-            Ok(drift.map_or(f64::NAN, |drift| {
-                drift_error((drift - &first.drift) * length, &step.distances)
-            }))
-        };
-        let (height, later) = (change(start.midpoint(end))?, end + (end - start) / 2.0);
-        Ok(height > 1.0 && 4.0 * change(end)? < height && 4.0 * change(later)? < height)
+        // A motion that the paths share would hide an error in their spread, even an unstable step.
+        let spreads = Vec::from_iter(deviations.iter().map(|deviation| deviation * length.sqrt()));
+        let bound = spread_error(&stages.bends, &spreads, |_, j| spreads[j]);
+        // Below ½, the bound neither rejects this step nor keeps the next one from growing.
+        if error <= 1.0 && bound > error.max(0.5) {
+            // The bound includes the error of that motion. A twin of each path has the same, so it cancels.
+            let nudges = nudges(states, increment, &distances, &spreads);
+            let exact = stages_to(&(&euler + &nudges))?.map_or(bound, |twin| {
+                let response = (twin.last - &stages.last) * length;
+                let gap = |i: usize, j: usize| nudges[(i, j)].abs() + response[(i, j)].abs();
+                spread_error(&(twin.bends - &stages.bends), &spreads, gap)
+            });
+            error = error.max(exact.min(bound));
+        }
+        let (states, slope) =
+            (euler + stages.correction, Slope { drift: stages.last, noise: last_noise });
+        Ok(states.is_all_finite().then_some(Step { states, slope, error, distances }))
     }
+}
+
+/// What parts each path from its twin: the `spreads` that the noise gives in a step, against the sign of the
+/// `increment`, or more if rounding would hide that.
+fn nudges(
+    states: MatRef<'_, f64>,
+    increment: MatRef<'_, f64>,
+    distances: &Mat<f64>,
+    spreads: &[f64],
+) -> Mat<f64> {
+    Mat::from_fn(states.nrows(), states.ncols(), |i, j| {
+        let least = (LEAST_NUDGE * distances[(i, j)]).max(LEAST_MOVE * states[(i, j)].abs());
+        if spreads[j] > 0.0 { spreads[j].max(least).copysign(-increment[(i, j)]) } else { 0.0 }
+    })
+}
+
+/// The error that these `bends` make in the coordinates whose `spreads` are not 0, judged by the `distance`
+/// of each entry, as a multiple of what is allowed.
+fn spread_error(bends: &Mat<f64>, spreads: &[f64], distance: impl Fn(usize, usize) -> f64) -> f64 {
+    let distances = Mat::from_fn(bends.nrows(), bends.ncols(), |i, j| {
+        if spreads[j] > 0.0 { distance(i, j) } else { f64::INFINITY }
+    });
+    drift_error(bends.clone(), &distances) / SPREAD_SLACK
 }
 
 /// What a standard Brownian `increment` moves the paths by, under this `noise`.
@@ -162,7 +215,7 @@ fn failure(time: f64, fault: sinkbridge_dense::MatrixError) -> Error {
 
 /// The error, as a multiple of what is allowed, if the drift in the middle of a step, times its length,
 /// is off by `bends`.
-fn drift_error(mut bends: Mat<f64>, distances: &Mat<f64>) -> f64 {
+pub(super) fn drift_error(mut bends: Mat<f64>, distances: &Mat<f64>) -> f64 {
     // Simpson's rule gives the middle the weight 2/3.
     zip!(&mut bends, distances).for_each(|unzip!(bend, distance)| *bend *= 2.0 / 3.0 / distance);
     let count = bends.nrows() as f64;

@@ -2,7 +2,9 @@
 
 use faer::{Mat, MatRef};
 
-use super::step::{Equation, Slope, shocks};
+use super::pulses::{Probe, Sample};
+use super::step::{Equation, Slope, Step, shocks};
+use super::travel::Travel;
 use super::wiener::Wiener;
 use crate::checks::finite;
 use crate::{Drift, Error};
@@ -21,6 +23,14 @@ const CLOSING: f64 = 1.0 / 256.0;
 const BLUR: f64 = 3e-3;
 /// Steps below this share of the longest are not searched for a pulse. They are closing in on a jump or a pole.
 const LEAST_PULSE: f64 = 1.0 / 64.0;
+/// A drift that jumps may have pulses anywhere, so its steps are at most this share of the span.
+const LONGEST_AMONG_JUMPS: f64 = 1.0 / 4096.0;
+/// It takes a step of this many of the shortest to tell a jump from a pole or a steep stretch.
+const LEAST_JUMP_STEP: f64 = 64.0;
+/// Once in this many steps, a walk checks whether they are short for a good reason.
+const STEPS_PER_CHECK: usize = 500;
+/// Two values of a drift at one point may differ by this share, as sums in `f32` do if their order varies.
+const REPEATABLE: f64 = 1e-4;
 
 /// The bounds on the steps over a span of time.
 #[derive(Clone, Copy)]
@@ -32,10 +42,10 @@ pub(super) struct Limits {
     pub(super) budget: f64,
 }
 
-/// A pulse of the drift that fits within a step, so that others like it may have been passed over.
-pub(super) struct Pulse {
-    /// The length of that step.
-    pub(super) step: f64,
+/// The steps so far may have passed over a pulse of the drift, so the walk must start again.
+pub(super) struct Restart {
+    /// The length of the longest step that it may then take.
+    pub(super) longest: f64,
 }
 
 /// Some paths on their way.
@@ -57,6 +67,13 @@ pub(super) struct Walk<'a, D: ?Sized> {
     tried: usize,
     /// The time that was spent in the shortest steps, which failed and were taken all the same.
     unchecked: f64,
+    /// The time of the last jump that was found in the drift.
+    jump: Option<f64>,
+    /// Whether the drift has changed in some step.
+    has_varied: bool,
+    /// The steps that were taken without noise. `None` once the drift is seen to depend on time: a forced
+    /// oscillation takes its phase from the clock, so its errors seldom add up.
+    travel: Option<Travel>,
 }
 
 impl Limits {
@@ -89,6 +106,9 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             accepted: 0.0,
             tried: 0,
             unchecked: 0.0,
+            jump: None,
+            has_varied: false,
+            travel: Some(Travel::new(starts)),
         }
     }
 
@@ -96,12 +116,15 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
         self.states.as_ref()
     }
 
-    /// Goes on to the time `goal`, unless it meets a pulse. The drift is not asked for at the next `stop`,
+    /// Goes on to the time `goal`, unless it must start again. The drift is not asked for at the next `stop`,
     /// which may be that time.
-    pub(super) fn reach(&mut self, goal: f64, stop: f64) -> Result<Option<Pulse>, Error> {
+    pub(super) fn reach(&mut self, goal: f64, stop: f64) -> Result<Option<Restart>, Error> {
         while self.time != goal {
             sinkbridge_kernels::interruption_point();
             self.spend_step()?;
+            if self.tried.is_multiple_of(STEPS_PER_CHECK) {
+                self.review(self.just_after(goal))?;
+            }
             let slope = match self.slope.take() {
                 Some(slope) => slope,
                 None => self.equation.slope(self.just_after(goal), self.states())?,
@@ -114,8 +137,8 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             }
             let end = self.next_end(goal);
             let end = if end == stop { self.time.midpoint(stop) } else { end };
-            if let Some(pulse) = self.try_step(end, stop, slope)? {
-                return Ok(Some(pulse));
+            if let Some(restart) = self.try_step(end, stop, slope)? {
+                return Ok(Some(restart));
             }
         }
         Ok(None)
@@ -141,11 +164,38 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
         Ok(())
     }
 
+    /// Fails if the steps are short because the drift is random, and stops tightening the tolerance if the
+    /// drift depends on time.
+    fn review(&mut self, time: f64) -> Result<(), Error> {
+        if self.suggested < self.limits.longest / 4.0 {
+            self.check_repeatable(time)?;
+        }
+        if self.strictness() > 1.0 {
+            let drift = |time| self.equation.trial_drift(time, self.states());
+            if self.jump.is_some() || drift(time)? != drift(self.limits.span[0].midpoint(time))? {
+                self.travel = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn strictness(&self) -> f64 {
+        self.travel.as_ref().map_or(1.0, |travel| travel.strictness)
+    }
+
+    /// Fails if the drift gives two values at one point. No step is short enough for such a drift.
+    fn check_repeatable(&self, time: f64) -> Result<(), Error> {
+        let drift = || self.equation.slope(time, self.states()).map(|slope| slope.drift);
+        let (first, second) = (drift()?, drift()?);
+        if (&first - second).norm_max() > REPEATABLE * first.norm_max() {
+            return Err(Error::RandomDrift { time });
+        }
+        Ok(())
+    }
+
     /// Where the next step should end, on the way to `goal`.
     fn next_end(&self, goal: f64) -> f64 {
-        // Squares times the golden ratio have fractions that follow no pattern.
-        let fraction = (0.618_033_988_75 * (self.tried as f64).powi(2)).fract();
-        let length = self.suggested.min(self.limits.longest) * (1.0 - JITTER * fraction);
+        let length = self.suggested.min(self.limits.longest) * (1.0 - JITTER * scatter(self.tried));
         let length = length.max(self.limits.shortest());
         let limit = self.wiener.next_end().unwrap_or(goal);
         match limit - self.time {
@@ -174,7 +224,7 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
     }
 
     /// Tries a step to `end`, takes it if it meets the tolerance, and suggests the length of the next.
-    fn try_step(&mut self, end: f64, stop: f64, slope: Slope) -> Result<Option<Pulse>, Error> {
+    fn try_step(&mut self, end: f64, stop: f64, slope: Slope) -> Result<Option<Restart>, Error> {
         let (span, length) = ([self.time, end], (end - self.time).abs());
         let increment = self.wiener.increment(span);
         let step = self.equation.step(
@@ -184,12 +234,18 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             self.distances.as_ref(),
             increment,
         )?;
-        let error = step.as_ref().map_or(f64::INFINITY, |step| step.error);
+        let error = step.as_ref().map_or(f64::INFINITY, |step| step.error * self.strictness());
         // The error grows with the square of the length.
         let suggested = (0.9 * length / error.sqrt()).max(length / 5.0);
         self.suggested = suggested.min(3.0 * self.suggested.min(self.limits.longest));
         match step {
             Some(step) if error <= 1.0 => {
+                self.has_varied |= step.slope.drift != slope.drift;
+                if let Some(travel) = &mut self.travel
+                    && slope.noise.matrix().norm_max() == 0.0
+                {
+                    travel.add(&self.states, &step.states);
+                }
                 (self.states, self.slope) = (step.states, Some(step.slope));
                 (self.time, self.accepted, self.distances) = (end, length, step.distances);
                 self.wiener.advance();
@@ -202,15 +258,68 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
                 self.unchecked += length;
                 self.move_unchecked(end, pushed)?;
             }
-            // The next try takes the drift afresh, at the states themselves.
-            rejected => {
-                if let Some(step) = rejected
-                    && length >= LEAST_PULSE * self.limits.longest
-                    && 1.5 * length < (stop - self.time).abs()
-                    && self.equation.has_pulse(span, self.states(), &slope, &step)?
-                {
-                    return Ok(Some(Pulse { step: length }));
-                }
+            Some(rejected) => return self.look_for_pulses(end, stop, &rejected),
+            None => {}
+        }
+        Ok(None)
+    }
+
+    /// Asks for a restart if the `rejected` step to `end` holds a pulse, or a jump that calls for shorter steps.
+    fn look_for_pulses(
+        &mut self,
+        end: f64,
+        stop: f64,
+        rejected: &Step,
+    ) -> Result<Option<Restart>, Error> {
+        let (length, Limits { span, longest, .. }) = ((end - self.time).abs(), self.limits);
+        let holds = |jump: f64| {
+            (jump - self.time.midpoint(end)).abs() <= length / 2.0 + self.limits.shortest()
+        };
+        if self.jump.is_some_and(holds) || length < LEAST_JUMP_STEP * self.limits.shortest() {
+            return Ok(None);
+        }
+        // The next try starts from this drift too, which is taken at the states themselves.
+        let slope = self.equation.slope(self.just_after(end), self.states())?;
+        let first = Sample { time: self.time, drift: Some(slope.drift.clone()) };
+        self.slope = Some(slope);
+        let probe = Probe {
+            equation: self.equation,
+            states: self.states.as_ref(),
+            speeds: &rejected.distances / length,
+            bounds: [span[0], stop],
+        };
+        let samples = [first, probe.sample(self.time.midpoint(end))?, probe.sample(end)?];
+        let mut allowed = longest;
+        if length >= LEAST_PULSE * longest && probe.has_pulse(&samples)? {
+            allowed = length / 2.0;
+        }
+        if let Some(jump) = probe.find_jump(samples, self.limits.shortest())? {
+            self.jump = Some(jump.before.time);
+            allowed =
+                probe.width(&jump, allowed.min(LONGEST_AMONG_JUMPS * self.limits.duration()))?;
+        }
+        if allowed < longest {
+            self.check_repeatable(self.just_after(end))?;
+        }
+        Ok((allowed < longest).then_some(Restart { longest: allowed }))
+    }
+
+    /// Asks for a restart if the drift seemed constant but is not, as when it is 0 between its pulses.
+    pub(super) fn check_constant(&self) -> Result<Option<Restart>, Error> {
+        let (longest, [start, end]) =
+            (LONGEST_AMONG_JUMPS * self.limits.duration(), self.limits.span);
+        if self.has_varied || self.limits.longest <= longest || longest <= self.limits.shortest() {
+            return Ok(None);
+        }
+        let drift = |index: usize| {
+            let share = (index as f64 + 0.25 + scatter(index) / 2.0) * LONGEST_AMONG_JUMPS;
+            self.equation.trial_drift(start + (end - start) * share, self.states())
+        };
+        let first = drift(0)?;
+        for index in 1..LONGEST_AMONG_JUMPS.recip() as usize {
+            sinkbridge_kernels::interruption_point();
+            if drift(index)? != first {
+                return Ok(Some(Restart { longest }));
             }
         }
         Ok(None)
@@ -224,6 +333,11 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
         self.wiener.advance();
         Ok(())
     }
+}
+
+/// A number from 0 to 1. Squares times the golden ratio have fractions that follow no pattern.
+fn scatter(index: usize) -> f64 {
+    (0.618_033_988_75 * (index as f64).powi(2)).fract()
 }
 
 /// The smaller of each pair of entries, or 0 where their signs differ. Beside a pole, the drift at one end of

@@ -17,6 +17,7 @@ use sinkbridge_dense::serial::product;
 use sinkbridge_dense::{self as dense, as_multiple_of_identity};
 use sinkbridge_gaussian::{Covariance, Gaussian, GaussianKernel};
 use sinkbridge_kernels::{Conjugate, Error as InputError, MarkovKernel, Position};
+pub(crate) use survey::Search;
 
 use crate::Error;
 use crate::checks::{check_points, check_times, finite};

@@ -7,7 +7,7 @@
 use faer::Par;
 
 use super::moments::Moments;
-use super::{LinearSde, flow, midpoint};
+use super::{LinearSde, Search, flow, midpoint};
 use crate::Error;
 use crate::checks::knots;
 
@@ -20,6 +20,8 @@ const LONGEST: f64 = 0.0917;
 const LONGEST_MIDPOINT: f64 = 3.0 * LONGEST;
 /// A step this short is taken whatever its error: it holds a jump.
 const SHORTEST: f64 = 1e-13;
+/// A step this short is closing in on a jump, unless the system is very stiff.
+const CLOSING_IN: f64 = 1e-6;
 /// The most steps from one named jump to the next. A jump that is not named takes about 100.
 const MOST_STEPS: usize = 200_000;
 /// From this size, products cost more than the further calls of the coefficients that midpoint steps make.
@@ -28,6 +30,8 @@ const LEAST_MIDPOINT_SIZE: usize = 16;
 /// What the steps over a piece must keep to.
 struct Limits {
     shortest: f64,
+    /// The steps give up if they have to be shorter than this.
+    least_expected: f64,
     longest: f64,
     longest_midpoint: f64,
     /// The error of two half steps, as a share of their gap from the whole step.
@@ -47,18 +51,27 @@ impl LinearSde {
         self.rates(end)?;
         let mut rest = Moments::identity(self.dimension);
         for &[from, to] in knots([start, end], &self.jumps).array_windows().rev() {
-            // A step takes a sample at each quarter of its length.
-            let resolving = 4.0 * self.pulse_spacing([from, to], (to - from) / span)?;
-            let [longest, longest_midpoint] =
-                [LONGEST, LONGEST_MIDPOINT].map(|share| resolving.min(share * span));
-            // Halving a step of order 4 gains a factor of 16, but across a jump it may gain nothing.
-            let error_share = if resolving.is_finite() { 1.0 } else { 1.0 / 15.0 };
-            let limits = Limits { shortest, longest, longest_midpoint, error_share };
             // The value at a jump may belong to either side, so the piece is read just within it.
             let margin = |time: f64| if self.jumps_at(time) { shortest } else { 0.0 };
             let (first, last) = ((from + margin(from)).min(to), (to - margin(to)).max(from));
             let rates = |time: f64| self.rates(time.max(first).min(last));
-            rest = extend(rest, rates, [from, to], limits, par)?;
+            for search in [Search::Quick, Search::Dense] {
+                // A step takes a sample at each quarter of its length.
+                let resolving = 4.0 * self.pulse_spacing([from, to], (to - from) / span, search)?;
+                let [longest, longest_midpoint] =
+                    [LONGEST, LONGEST_MIDPOINT].map(|share| resolving.min(share * span));
+                // Halving a step of order 4 gains a factor of 16, but across a jump it may gain nothing.
+                let error_share = if resolving.is_finite() { 1.0 } else { 1.0 / 15.0 };
+                // A jump that the quick search missed calls for the dense one.
+                let seems_smooth = search == Search::Quick && resolving.is_infinite();
+                let least_expected = if seems_smooth { CLOSING_IN * span } else { 0.0 };
+                let limits =
+                    Limits { shortest, least_expected, longest, longest_midpoint, error_share };
+                if let Some(extended) = extend(rest.clone(), rates, [from, to], limits, par)? {
+                    rest = extended;
+                    break;
+                }
+            }
         }
         Ok(rest)
     }
@@ -68,14 +81,14 @@ impl LinearSde {
     }
 }
 
-/// The moments from `start` on, given the `rest` from `end` on.
+/// The moments from `start` on, given the `rest` from `end` on. `None` if the steps give up.
 fn extend(
     mut rest: Moments,
     rates: impl Fn(f64) -> Result<Moments, Error>,
     [start, end]: [f64; 2],
-    Limits { shortest, longest, longest_midpoint, error_share }: Limits,
+    Limits { shortest, least_expected, longest, longest_midpoint, error_share }: Limits,
     par: Par,
-) -> Result<Moments, Error> {
+) -> Result<Option<Moments>, Error> {
     let mut time = end;
     let mut length = longest_midpoint;
     while rest.offset.nrows() >= LEAST_MIDPOINT_SIZE && time > start && length > shortest {
@@ -89,7 +102,10 @@ fn extend(
     let (mut at_time, mut length) = (rates(time)?, longest);
     for _ in 0..MOST_STEPS {
         if time == start || !rest.is_finite() {
-            return Ok(rest);
+            return Ok(Some(rest));
+        }
+        if length < least_expected {
+            return Ok(None);
         }
         sinkbridge_kernels::interruption_point();
         let from = (time - length.max(shortest)).max(start);

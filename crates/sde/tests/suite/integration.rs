@@ -1,6 +1,6 @@
 //! Paths of any drift, whose steps are chosen by an estimate of their error.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use faer::{Mat, MatRef, col, mat};
 use sinkbridge_golden::models::Random;
@@ -9,7 +9,7 @@ use sinkbridge_sde::{
     Coefficient, DynamicBridge, Error, LinearSde, MixtureScore, Piecewise, ReverseDrift,
 };
 
-use crate::models::{assert_moments_of, daily_pulse, law, noise};
+use crate::models::{assert_moments_of, daily_dose, daily_pulse, law, noise};
 
 /// The ends of paths from `starts` under a `drift` that acts on each coordinate by itself.
 fn ends(
@@ -143,4 +143,100 @@ fn one_path_of_a_network_in_single_precision_takes_few_steps() {
         assert!(calls.get() < 2000, "{calls:?}");
         assert_matrices_close(found.as_ref(), end(|x| x, 2000).as_ref(), 1e-3);
     }
+}
+
+#[test]
+fn a_motion_that_the_paths_share_does_not_spoil_their_spread() {
+    for (speed, variance) in [(1e4, 1.0), (1.0, 1e-8), (30.0, 1.0)] {
+        let (drift, starts) = (|time, x| speed * time - x, Mat::zeros(2000, 1));
+        let found = ends(&brownian(variance), drift, starts, [0.0, 500.0], 200).unwrap();
+        let standardised = found.map(|x| (x - 499.0 * speed) / f64::sqrt(variance));
+        assert_moments_of(standardised.as_ref(), &law(&[0.0], mat![[0.5]]), 0.01);
+    }
+}
+
+#[test]
+fn a_single_path_that_follows_a_fast_target_has_the_right_spread() {
+    let drift = |time: f64, point: MatRef<'_, f64>| Ok(point.map(|x| 1e4 * time - x));
+    let times = Vec::from_iter((0..=2000).map(|index| 5.0 * f64::from(index)));
+    let path = brownian(1.0).integrate(&drift, mat![[-1e4]].as_ref(), &times, 1, &mut rng());
+    let states = path.unwrap().into_values();
+    let lags = Mat::from_fn(2000, 1, |i, _| states[i + 1] - 1e4 * (times[i + 1] - 1.0));
+    assert_moments_of(lags.as_ref(), &law(&[0.0], mat![[0.5]]), 0.01);
+}
+
+#[test]
+fn faint_noise_does_not_shorten_the_steps_of_a_smooth_drift() {
+    let calls = Cell::new(0);
+    let drift = |time: f64, x: f64| {
+        calls.set(calls.get() + 1);
+        time.cos() - x.powi(3)
+    };
+    ends(&brownian(1e-24), drift, Mat::zeros(1, 1), [0.0, 10.0], 200).unwrap();
+    assert!(calls.get() < 2000, "{calls:?}");
+}
+
+#[test]
+fn a_drift_of_a_few_minutes_a_day_does_not_vanish() {
+    for (minutes, hour, days) in [
+        (15.0, 10.0, 28.0),
+        (15.0, 3.3, 28.0),
+        (15.0, 17.5, 7.0),
+        (5.0, 0.0, 7.0),
+        (5.0, 8.0, 7.0),
+        (5.0, 13.1, 7.0),
+        (5.0, 21.7, 28.0),
+        (5.0, 0.0, 90.0),
+    ] {
+        let dose = daily_dose(minutes, hour);
+        let found = ends(&brownian(0.0), |time, _| dose(time), Mat::zeros(1, 1), [0.0, days], 200);
+        assert_close(&[found.unwrap()[(0, 0)]], &[days], 1e-4 * days, "the sum of the pulses");
+    }
+}
+
+#[test]
+fn one_jump_of_the_drift_brings_a_narrow_pulse_to_light() {
+    for start in [0.002, 0.123, 0.77, 0.9995] {
+        let flash = |t| if (start..start + 2e-4).contains(&t) { 5e3 } else { 0.0 };
+        let drift = |t: f64, _| t + f64::from(t > 0.5) + flash(t);
+        let found = ends(&brownian(0.0), drift, Mat::zeros(1, 1), [0.0, 1.0], 200).unwrap();
+        assert_close(&[found[(0, 0)]], &[2.0], 1e-4, "the integral");
+    }
+}
+
+#[test]
+fn an_oscillator_without_noise_keeps_its_phase() {
+    let drift = |_, z: MatRef<'_, f64>| Ok(mat![[z[(0, 1)], -z[(0, 0)]]]);
+    let (reference, start) = (LinearSde::brownian(2, 0.0).unwrap(), mat![[1.0, 0.0]]);
+    let path = reference.integrate(&drift, start.as_ref(), &[0.0, 1e3], 200, &mut rng()).unwrap();
+    let (sine, cosine) = 1e3f64.sin_cos();
+    assert_close(&path.into_values()[2..], &[cosine, -sine], 0.03, "the end");
+}
+
+#[test]
+fn a_random_drift_is_refused_soon() {
+    let (random, calls) = (RefCell::new(Random::new(0)), Cell::new(0));
+    let drift = |_, points: MatRef<'_, f64>| {
+        calls.set(calls.get() + 1);
+        Ok(random.borrow_mut().matrix(points.nrows(), 1) - points)
+    };
+    for (variance, count) in [(0.0, 1), (1.0, 1), (1.0, 100)] {
+        let starts = Mat::zeros(count, 1);
+        let paths =
+            brownian(variance).integrate(&drift, starts.as_ref(), &[0.0, 1.0], 200, &mut rng());
+        assert_refused_for(paths, "the drift gave two different values");
+        assert!(calls.replace(0) < 10_000);
+    }
+}
+
+#[test]
+fn a_forced_oscillation_takes_steps_in_proportion_to_its_span() {
+    let calls = Cell::new(0);
+    let drift = |time: f64, x: f64| {
+        calls.set(calls.get() + 1);
+        time.cos() - x
+    };
+    let found = ends(&brownian(0.0), drift, Mat::zeros(1, 1), [0.0, 1e3], 200).unwrap();
+    assert_close(&[found[(0, 0)]], &[1e3f64.cos().midpoint(1e3f64.sin())], 2e-3, "the end");
+    assert!(calls.get() < 100_000, "{calls:?}");
 }

@@ -20,3 +20,9 @@ pub(crate) fn flattened(paths: Paths) -> Mat<f64> {
 pub(crate) fn daily_pulse(days: f64) -> f64 {
     if days.rem_euclid(1.0) < 1.0 / 24.0 { 24.0 } else { 0.0 }
 }
+
+/// A pulse of area 1 that lasts these `minutes`, from this `hour` of each day.
+pub(crate) fn daily_dose(minutes: f64, hour: f64) -> impl Fn(f64) -> f64 + Copy {
+    let width = minutes / 1440.0;
+    move |days| if (days - hour / 24.0).rem_euclid(1.0) < width { 1.0 / width } else { 0.0 }
+}

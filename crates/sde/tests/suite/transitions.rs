@@ -3,7 +3,7 @@ use sinkbridge_gaussian::GaussianKernel;
 use sinkbridge_golden::{assert_close, assert_refused_for};
 use sinkbridge_sde::{Coefficient, LinearSde};
 
-use crate::models::{daily_pulse, noise};
+use crate::models::{daily_dose, daily_pulse, noise};
 
 /// (α, β, τ) of the first coordinate.
 fn scalars(kernel: &GaussianKernel) -> [f64; 3] {
@@ -168,4 +168,23 @@ fn a_small_coordinate_keeps_its_own_digits() {
         &[1e-12 * sine / 40.0, (1.5 * 20f64.sin() - 40.0).exp(), moved],
         1e-8,
     );
+}
+
+#[test]
+fn a_few_minutes_a_day_do_not_vanish() {
+    for (minutes, days) in [(5.0, 7.0), (5.0, 20.0), (15.0, 28.0)] {
+        for hour in [0.0, 10.0, 23.7] {
+            let reference = driven(0.0, daily_dose(minutes, hour));
+            assert_relative(&[offset_after(reference, days)], &[days], 1e-8);
+        }
+    }
+}
+
+#[test]
+fn one_jump_brings_a_narrow_pulse_to_light_wherever_it_is() {
+    for start in [3e-4, 0.002, 0.123, 0.41, 0.77, 0.9, 0.9995] {
+        let flash = move |t| if (start..start + 2e-4).contains(&t) { 5e3 } else { 0.0 };
+        let reference = driven(0.0, move |t| t + f64::from(t > 0.5) + flash(t));
+        assert_relative(&[offset_after(reference, 1.0)], &[2.0], 1e-8);
+    }
 }
