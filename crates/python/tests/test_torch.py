@@ -39,8 +39,56 @@ def test_the_gradients_pass_gradcheck():
 def test_a_second_derivative_is_refused():
     x, y = clouds(torch.float64)
     loss = divergence(x.requires_grad_(), y, epsilon=1)
+    (gradient,) = torch.autograd.grad(loss, x, create_graph=True)
     with pytest.raises(RuntimeError, match="only once"):
-        torch.autograd.grad(loss, x, create_graph=True)
+        (gradient + x).sum().backward()
+    first = torch.func.grad(lambda x: divergence(x, y, epsilon=1))
+    with pytest.raises(RuntimeError, match="only once"):
+        torch.func.grad(lambda x: (first(x) + x).sum())(x)
+
+
+@pytest.mark.parametrize("transform", [torch.func.grad, torch.func.jacrev])
+def test_functional_transforms_give_the_gradient_of_a_shift(transform):
+    x, shift = clouds(torch.float64)[0], torch.tensor([1.0, -2.0], dtype=torch.float64)
+    # The divergence between a cloud and its shift is the square of that shift.
+    gradient = transform(lambda shift: divergence(x + shift, x, epsilon=1, tol=1e-10))(shift)
+    torch.testing.assert_close(gradient, 2 * shift)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_model_under_autocast_has_the_gradients_of_full_precision(dtype):
+    x, y = clouds(torch.float32)
+
+    def gradient(is_mixed):
+        matrix = torch.tensor([[1.0, 0.3, 0.2], [-0.2, 0.5, 0.4]], requires_grad=True)
+        with torch.autocast("cpu", dtype, enabled=is_mixed):
+            output = x @ matrix
+            loss = divergence(output[:, :2], y, output[:, 2].softmax(0), epsilon=1)
+        loss.backward()
+        return matrix.grad
+
+    torch.testing.assert_close(gradient(True), gradient(False), rtol=0, atol=0.02)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(512.0, 1.0), (2.0**-20, 2.0**24)])
+def test_the_range_of_float16_limits_neither_the_loss_nor_its_scale(shift, scale):
+    x = torch.full((100, 1), shift, dtype=torch.float16, requires_grad=True)
+    loss = divergence(x, torch.zeros(1, 1), epsilon=shift**2)
+    (scale * loss).backward()
+    assert loss.item() == pytest.approx(shift**2, rel=1e-6, abs=0)
+    torch.testing.assert_close(x.grad, torch.full_like(x, scale * 2 * shift / 100))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_totals_may_differ_only_by_the_rounding_of_the_weights(dtype):
+    x, y = clouds(torch.float64)
+    a, b = torch.full((40,), 1 / 40, dtype=dtype), torch.full((7,), 1 / 7, dtype=dtype)
+    expected = divergence(x, y[:7], epsilon=1).item()
+    for weights in (a, None), (None, b), (a, b):
+        found = divergence(x, y[:7], *weights, epsilon=1).item()
+        assert found == pytest.approx(expected, rel=torch.finfo(dtype).eps)
+    with pytest.raises(ValueError, match="totals differ"):
+        divergence(x, y[:7], 1.05 * a, b, epsilon=1)
 
 
 @pytest.mark.parametrize("options", [{}, {"epsilon": 1, "unbalanced_relative": 1}])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
 
+from ._arguments import Array
 from ._costs import Metric
+from ._divergence import Divergence
 from ._divergence import divergence as solve_divergence
 from ._options import Options
 
@@ -27,8 +29,8 @@ def divergence(
     """`sinkbridge.divergence`, differentiable once by the points and the weights.
 
     `epsilon` is required, and a penalty must be in units of cost: if they followed the data, the
-    loss would disagree with its gradient. It is solved on the CPU in float64, and the result has
-    the type and the device of `x`.
+    loss would disagree with its gradient. It is solved on the CPU in float64. The result has the
+    device and the type of `x`, but is float32 if `x` has half precision.
     """
     if options.get("epsilon") is None or options.get("unbalanced_relative") is not None:
         raise ValueError(
@@ -36,29 +38,83 @@ def divergence(
             "a value that follows the data would make it disagree with its gradient"
         )
     tensors = (None if given is None else torch.as_tensor(given) for given in (x, y, a, b))
-    return _Divergence.apply(cost, options, *tensors)
+    value, _ = _Divergence.apply(cost, options, *tensors)
+    return value
 
 
 class _Divergence(torch.autograd.Function):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, cost: Metric, options: Options, *tensors: Any) -> torch.Tensor:
-        x, y, a, b = tensors
-        ctx.found = solve_divergence(x, y, a, b, cost, **options)
-        ctx.save_for_backward(*tensors)
-        dtype = tensors[0].dtype if tensors[0].is_floating_point() else torch.get_default_dtype()
-        return torch.tensor(ctx.found.value, dtype=dtype, device=tensors[0].device)
+    """Its `forward` takes no context, as the transforms of `torch.func` require."""
 
     @staticmethod
-    def backward(ctx: Any, slope: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("the divergence can be differentiated only once")
+    def forward(cost: Metric, options: Options, *tensors: Any) -> tuple[torch.Tensor, Divergence]:
+        x, y, a, b = tensors
+        if options.get("unbalanced") is None and not options.get("normalize"):
+            a, b = _with_equal_totals(a, b)
+        found = solve_divergence(x, y, a, b, cost, **options)
+        dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
+        dtype = torch.promote_types(dtype, torch.float32)
+        return torch.tensor(found.value, dtype=dtype, device=x.device), found
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, Divergence]) -> None:
+        ctx.found = output[1]
+        ctx.save_for_backward(*inputs[2:])
+
+    @staticmethod
+    def backward(ctx: Any, slope: torch.Tensor, _: None) -> tuple[torch.Tensor | None, ...]:
+        tensors = ctx.saved_tensors
+
+        def gradient(name: str, tensor: torch.Tensor) -> torch.Tensor:
+            # It is rounded last, since only the scale of the loss keeps it in the range of float16.
+            dtype = torch.promote_types(tensor.dtype, torch.float32)
+            unscaled = _Gradient.apply(getattr(ctx.found, name), dtype, tensor.device, *tensors)
+            return (slope.to(unscaled) * unscaled.reshape(tensor.shape)).to(tensor.dtype)
+
         names = ("grad_x", "grad_y", "grad_a", "grad_b")
-        gradients = (
-            slope.to(tensor) * tensor.new_tensor(getattr(ctx.found, name)).reshape(tensor.shape)
-            if wanted
-            else None
-            for name, tensor, wanted in zip(
-                names, ctx.saved_tensors, ctx.needs_input_grad[2:], strict=True
-            )
-        )
+        wanted = zip(names, tensors, ctx.needs_input_grad[2:], strict=True)
+        gradients = (gradient(name, tensor) if needed else None for name, tensor, needed in wanted)
         return None, None, *gradients
+
+
+class _Gradient(torch.autograd.Function):  # type: ignore[misc]
+    """A gradient that depends on the inputs, so that a second derivative fails and is never 0."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(values: Array, dtype: torch.dtype, device: torch.device, *_: Any) -> torch.Tensor:
+        return torch.tensor(values, dtype=dtype, device=device)
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        """There is nothing to keep."""
+
+    @staticmethod
+    def backward(*_: Any) -> NoReturn:
+        raise RuntimeError("the divergence can be differentiated only once")
+
+
+def _with_equal_totals(a: torch.Tensor | None, b: torch.Tensor | None) -> tuple[Any, Any]:
+    """The weights, with one side scaled to the other's total if half precision explains the gap."""
+    (total_a, rounding_a), (total_b, rounding_b) = _total(a), _total(b)
+    if not 0 < abs(total_a - total_b) <= rounding_a + rounding_b < min(total_a, total_b):
+        return a, b
+    if rounding_a > rounding_b:
+        return _in_double(a) * (total_b / total_a), b
+    return a, _in_double(b) * (total_a / total_b)
+
+
+def _total(weights: torch.Tensor | None) -> tuple[float, float]:
+    """The total of `weights`, and a bound on what a rounding to half precision has moved it."""
+    if weights is None:
+        return 1.0, 0.0
+    total = float(_in_double(weights).sum())
+    if weights.dtype not in (torch.float16, torch.bfloat16):
+        return total, 0.0
+    limits = torch.finfo(weights.dtype)
+    return total, limits.eps * (total + weights.numel() * limits.smallest_normal)
+
+
+def _in_double(weights: Any) -> torch.Tensor:
+    """Some devices have no float64, so the result is on the CPU."""
+    return weights.cpu().double()
