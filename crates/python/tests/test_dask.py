@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -22,12 +23,19 @@ rng = np.random.default_rng(0)
 X, Y = rng.normal(size=(500, 12)), rng.normal(size=(400, 12)) + 0.5
 A, B = (weights / weights.sum() for weights in (rng.random(500), rng.random(400) * (Y[:, 0] < 2)))
 SLOW = {"epsilon": 0.3}
+LOCAL = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 100,
+}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    # So long after a worker dies, Dask closes its nanny for good if a later test is restarting it.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patience, LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster:
         yield cluster
 
 
@@ -77,6 +85,19 @@ def at_iteration(number, action):
 
 def kill_a_worker(client):
     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+
+
+def set_paused(client, worker, is_paused):
+    """Moves the share of its memory at which `worker` pauses, and waits until it has followed."""
+
+    def move(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-9 if is_paused else 0.8
+
+    client.run(move, workers=[worker])
+    deadline = time.monotonic() + 60
+    while (client.scheduler_info()["workers"][worker]["status"] == "paused") != is_paused:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def blocks_held(client):
@@ -163,8 +184,75 @@ def test_blocks_survive_a_spill_and_a_retirement(client, sent):
     assert_allclose(found.map(), expected)
     assert len(sent) == 3
     assert client.retire_workers([min(client.nthreads())], close_workers=False, remove=False)
+    assert_allclose(found.map(), expected)
     client.restart_workers([min(client.nthreads())])
     assert_allclose(found.map(), expected)
+
+
+@pytest.mark.parametrize("moment", ["before", "between passes", "in a pass"])
+def test_a_paused_worker_is_left_out(client, sent, monkeypatch, moment):
+    worker, ask, passes = min(client.nthreads()), Placement.ask, []
+
+    def pause():
+        set_paused(client, worker, True)
+
+    def pausing_ask(*arguments):
+        passes.append(1)
+        if len(passes) == 4:
+            pause()
+        return ask(*arguments)
+
+    if moment == "before":
+        pause()
+    if moment == "in a pass":
+        monkeypatch.setattr(Placement, "ask", pausing_ask)
+    progress = at_iteration(3, pause) if moment == "between passes" else None
+    try:
+        found = sb.dask.solve_points(X, Y, A, B, client=client, progress=progress)
+    finally:
+        set_paused(client, worker, False)
+    assert_agrees(found, sb.solve_points(X, Y, A, B))
+    assert sent[-2:] == [400, 500]
+
+
+def test_it_waits_while_every_worker_is_paused(client):
+    workers = list(client.nthreads())
+    resume = threading.Timer(0.5, lambda: [set_paused(client, own, False) for own in workers])
+    for worker in workers:
+        set_paused(client, worker, True)
+    try:
+        with pytest.raises(sb.ConvergenceError, match="paused for memory"):
+            sb.dask.solve_points(X, Y, A, B, client=client, wait=0)
+    finally:
+        resume.start()
+    found = sb.dask.solve_points(X, Y, A, B, client=client, wait=60)
+    resume.join()
+    assert_agrees(found, sb.solve_points(X, Y, A, B))
+
+
+def test_a_worker_that_joins_late_gets_a_share(sent):
+    local = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOCAL)
+    with local, Client(local, set_as_default=False) as client:
+
+        def add_a_worker():
+            local.scale(2)
+            client.wait_for_workers(2, timeout=60)
+
+        progress = at_iteration(3, add_a_worker)
+        found = sb.dask.solve_points(X, Y, A, B, client=client, progress=progress)
+    assert_agrees(found, sb.solve_points(X, Y, A, B))
+    assert sent == [400, 500, 400, 250, 250]
+
+
+def test_an_adaptive_cluster_scales_from_zero():
+    local = LocalCluster(n_workers=0, threads_per_worker=1, **LOCAL)
+    with local, Client(local, set_as_default=False) as client:
+        local.adapt(minimum=0, maximum=2)
+        found = sb.dask.solve_points(X, Y, A, B, client=client, wait=60)
+        course = sb.dask.time_course([X, Y, X + 1], [0, 1, 2], client=client, wait=60)
+    assert_agrees(found, sb.solve_points(X, Y, A, B))
+    expected = sb.time_course([X, Y, X + 1], [0, 1, 2]).push(X[:, 0] > 0)
+    assert_allclose(course.push(X[:, 0] > 0), expected, atol=1e-3)
 
 
 def test_threads_share_a_solution_through_a_loss(client):

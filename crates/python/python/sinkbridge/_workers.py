@@ -29,9 +29,10 @@ class Cluster:
     cancelled: Event = field(default_factory=Event)
 
     def threads(self) -> dict[str, int]:
-        """Those of each worker, by its address."""
-        is_open = self.client.status == "running"
-        return dict(sorted(self.client.nthreads().items())) if is_open else {}
+        """Those of each worker by its address, but for those that are paused or retiring."""
+        if self.client.status != "running":
+            return {}
+        return dict(sorted(self.client.sync(self.client.scheduler.ncores_running).items()))
 
 
 class Workers:
@@ -43,7 +44,8 @@ class Workers:
         self.cluster, self._costs, self._cost = cluster, costs, cost
         self._lane, self._lanes = lane, lanes
         self._placement: Placement | None = None
-        self._most_workers = 0
+        # A worker that paused under its block would resume once that is dropped, and pause again.
+        self._lost: set[str] = set()
         # Threads may share a solution.
         self._turn = Lock()
 
@@ -80,30 +82,43 @@ class Workers:
         ) from cause
 
     def _placed(self) -> Generator[None, None, Placement]:
-        """It is made anew after a loss, and when a worker that was lost has been replaced."""
-        held = self._placement
-        if held and (len(held.threads) >= self._most_workers or self._own() == held.threads):
-            return held
-        deadline = time.monotonic() + self.cluster.wait
-        while not (threads := self._own()):
-            if self.cluster.client.status == "closed":
-                raise _failure("no_workers", "the client is closed")
-            if time.monotonic() >= deadline:
-                raise _failure("no_workers", "the cluster has no worker left")
-            time.sleep(POLL_SECONDS)
-            yield from self._pause()
-        self._most_workers = max(self._most_workers, len(threads))
-        self._placement = Placement(
-            self.cluster.client, threads, self._costs, self._cost, self.cluster.memory
-        )
+        """The placement on the workers of the moment. It is made anew whenever they change."""
+        threads = self._own() or (yield from self._awaited())
+        if self._placement is None or self._placement.threads != threads:
+            self._placement = Placement(
+                self.cluster.client, threads, self._costs, self._cost, self.cluster.memory
+            )
         return self._placement
 
+    def _awaited(self) -> Generator[None, None, dict[str, int]]:
+        """The threads of the first workers to come, or to resume."""
+        client, deadline = self.cluster.client, time.monotonic() + self.cluster.wait
+        # An adaptive cluster starts a worker only for a task that waits, as this does while held.
+        _demand = client.submit(int, pure=False) if client.status == "running" else None
+        while not (threads := self._own()):
+            if client.status == "closed":
+                raise _failure("no_workers", "the client is closed")
+            if time.monotonic() >= deadline:
+                raise _failure(
+                    "no_workers",
+                    f"the cluster has no worker left after {self.cluster.wait:g} s, or all are "
+                    "paused for memory (add workers or memory, or raise `wait`)",
+                )
+            time.sleep(POLL_SECONDS)
+            yield from self._pause()
+        return threads
+
     def _own(self) -> dict[str, int]:
-        workers = list(self.cluster.threads().items())
+        """The threads of this lane. Workers that it has lost serve only if there are no others."""
+        running = list(self.cluster.threads().items())
+        workers = [worker for worker in running if worker[0] not in self._lost] or running
         return dict(workers[self._lane % max(len(workers), 1) :: self._lanes])
 
     def _has_lost(self, placement: Placement) -> bool:
-        return not placement.threads.keys() <= self.cluster.threads().keys()
+        """Whether a worker of `placement` has died, paused or retired. It remembers which."""
+        lost = placement.threads.keys() - self.cluster.threads().keys()
+        self._lost |= lost
+        return bool(lost)
 
     def _pause(self) -> Iterator[None]:
         if self.cluster.cancelled.is_set():

@@ -71,8 +71,8 @@ def solve_points(
     The arrays may be Dask's. The default client is the current one, or else that of a
     `LocalCluster` that lasts for the call. `memory` is that of the kernel on each worker.
 
-    The loss of a worker costs only time. After `wait` seconds with none, it raises a
-    ConvergenceError whose `solution` resumes the solve if it is passed as `init`.
+    Workers may join, pause or die, which costs only time. After `wait` seconds with none that runs,
+    it raises a ConvergenceError whose `solution` resumes the solve if it is passed as `init`.
     """
     with _cluster(client, wait, options) as cluster:
         x, y, a, b = _computed(cluster, [x, y, a, b])
