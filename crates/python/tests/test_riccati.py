@@ -1,7 +1,10 @@
 """Riccati maps, and the Riccati and Lyapunov equations."""
 
+import inspect
+
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.linalg import inv
 from numpy.testing import assert_allclose
 
@@ -30,13 +33,46 @@ def test_the_discrete_equation(states):
 
 def test_the_continuous_and_lyapunov_equations():
     a, b, q, r, s = system(5, 2)
-    x = riccati.solve_care(a, b, q, r, s)
+    x = riccati.solve_care(a, b, q, r, s=s)
     assert_allclose(a.T @ x + x @ a + q, (x @ b + s) @ inv(r) @ (b.T @ x + s.T), atol=1e-10)
     assert riccati.care(a, b, q, r, s).closed_loop_rate < 0
     x = riccati.solve_discrete_lyapunov(a, q)
     assert_allclose(a @ x @ a.T + q, x, atol=1e-10)
     x = riccati.solve_continuous_lyapunov(a, 2)
     assert_allclose(a @ x + x @ a.T, 2 * np.eye(5), atol=1e-10)
+
+
+REPLACED = [
+    (riccati.solve_dare, scipy.linalg.solve_discrete_are),
+    (riccati.solve_care, scipy.linalg.solve_continuous_are),
+    (riccati.solve_discrete_lyapunov, scipy.linalg.solve_discrete_lyapunov),
+    (riccati.solve_continuous_lyapunov, scipy.linalg.solve_continuous_lyapunov),
+]
+
+
+@pytest.mark.parametrize(("ours", "scipys"), REPLACED)
+def test_arguments_have_the_places_and_the_meanings_of_scipy(ours, scipys):
+    names = list(inspect.signature(ours).parameters)
+    assert names == list(inspect.signature(scipys).parameters)[: len(names)]
+    a, b, q, r, s = system(3, 3)
+    # The Q of a Lyapunov equation need not be symmetric.
+    arguments = (a, b, q, r, None, s)[: len(names)]
+    assert_allclose(ours(*arguments), scipys(*arguments), rtol=1e-9)
+    with pytest.raises(TypeError):
+        ours(*arguments, None)
+    for other in a + 1j, np.stack([a, a, a]):
+        with pytest.raises(ValueError, match=r"^a "):
+            ours(other, *arguments[1:])
+
+
+@pytest.mark.parametrize(("ours", "scipys"), REPLACED[:2])
+def test_a_descriptor_is_refused_with_a_cure_that_works(ours, scipys):
+    a, b, q, r, s = system(3, 3)
+    e = np.eye(3) + s
+    with pytest.raises(ValueError, match="descriptor"):
+        ours(a, b, q, r, e)
+    expected = e.T @ scipys(a, b, q, r, e, s) @ e
+    assert_allclose(ours(inv(e) @ a, inv(e) @ b, q, r, s=s), expected, rtol=1e-9)
 
 
 def test_numbers_and_vectors_stand_for_matrices():

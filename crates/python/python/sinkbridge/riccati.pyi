@@ -162,19 +162,29 @@ def care(
     """As `dare`, for A'X + XA − (XB + S)R⁻¹(B'X + S') + Q = 0. It also fails if `r` is singular."""
 
 def solve_dare(
-    a: ArrayLike, b: ArrayLike, q: ArrayLike, r: ArrayLike, s: ArrayLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    q: ArrayLike,
+    r: ArrayLike,
+    e: None = None,
+    s: ArrayLike | None = None,
 ) -> Array:
     """The X of `dare` alone, as scipy.linalg.solve_discrete_are returns it.
 
-    Fails as `dare` does.
+    Fails as `dare` does, or with a ValueError if it is given SciPy's descriptor matrix `e`.
     """
 
 def solve_care(
-    a: ArrayLike, b: ArrayLike, q: ArrayLike, r: ArrayLike, s: ArrayLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    q: ArrayLike,
+    r: ArrayLike,
+    e: None = None,
+    s: ArrayLike | None = None,
 ) -> Array:
     """The X of `care` alone, as scipy.linalg.solve_continuous_are returns it.
 
-    Fails as `care` does.
+    Fails as `care` does, or with a ValueError if it is given SciPy's descriptor matrix `e`.
     """
 
 def solve_discrete_lyapunov(a: ArrayLike, q: ArrayLike) -> Array:

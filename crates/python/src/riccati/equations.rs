@@ -1,3 +1,4 @@
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::Shorthand;
 use sinkbridge::faer::{Mat, MatRef, Par};
@@ -100,29 +101,41 @@ pub(crate) fn care(
     solve(Time::Continuous, [a, b, q, r], s)
 }
 
+/// SciPy's solvers take the descriptor matrix E fifth. It has that place here too, so that it is never
+/// read as S.
+fn refuse_descriptor(e: Option<Any<'_, '_>>) -> PyResult<()> {
+    let message = "the fifth argument is SciPy's descriptor matrix e, which must be None: \
+                   pass E⁻¹A and E⁻¹B as a and b to get E'XE, or give a cross term as s=";
+    if e.is_some() { Err(PyValueError::new_err(message)) } else { Ok(()) }
+}
+
 /// The X of `dare` alone, as scipy.linalg.solve_discrete_are returns it.
 #[pyfunction]
-#[pyo3(signature = (a, b, q, r, s=None))]
+#[pyo3(signature = (a, b, q, r, e=None, s=None))]
 pub(crate) fn solve_dare<'py>(
     a: Any<'_, 'py>,
     b: Any<'_, '_>,
     q: Any<'_, '_>,
     r: Any<'_, '_>,
+    e: Option<Any<'_, '_>>,
     s: Option<Any<'_, '_>>,
 ) -> PyResult<Matrix<'py>> {
+    refuse_descriptor(e)?;
     Ok(dare(a, b, q, r, s)?.x(a.py()))
 }
 
 /// The X of `care` alone, as scipy.linalg.solve_continuous_are returns it.
 #[pyfunction]
-#[pyo3(signature = (a, b, q, r, s=None))]
+#[pyo3(signature = (a, b, q, r, e=None, s=None))]
 pub(crate) fn solve_care<'py>(
     a: Any<'_, 'py>,
     b: Any<'_, '_>,
     q: Any<'_, '_>,
     r: Any<'_, '_>,
+    e: Option<Any<'_, '_>>,
     s: Option<Any<'_, '_>>,
 ) -> PyResult<Matrix<'py>> {
+    refuse_descriptor(e)?;
     Ok(care(a, b, q, r, s)?.x(a.py()))
 }
 
