@@ -1,6 +1,7 @@
 """Time courses, and the choice of their noise."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -36,3 +37,25 @@ def test_a_course_between_two_snapshots_is_its_plan():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("given", "asked"), [(np.float32, float), (float, np.float32)])
+def test_a_time_names_its_snapshot_through_a_rounding_to_float32(given, asked):
+    times, cells = [0.1, 0.7, 9.1], [f"cell {number}" for number in range(40)]
+    frames = [pd.DataFrame(cloud, cells) for cloud in (X, Y, X + 1)]
+    course = sb.time_course(frames, np.array(times, given))
+    population = frames[2][0] > 1
+    expected = course.pull(population.to_numpy(), *course.times[1:])
+    assert_allclose(course.pull(population[::-1], asked(0.7), asked(9.1)), expected)
+    with pytest.raises(ValueError, match="no snapshot"):
+        course.pull(population, 0.7, 9.1001)
+
+    bridge = sb.bridge_snapshots([X, Y], np.array(times[:2], given))
+    expected = bridge.sample_paths(np.array(times[:2], given), 5, seed=0)
+    assert_allclose(bridge.sample_paths(np.array(times[:2], asked), 5, seed=0), expected, atol=1e-3)
+
+
+def test_large_times_are_told_apart():
+    course = sb.time_course([X, Y, X + 1], 1.7e9 + np.array([0, 60, 120]))
+    with pytest.raises(ValueError, match="no snapshot"):
+        course.growth_rates(1.7e9 + 10)

@@ -114,11 +114,9 @@ impl TimeCourse {
         costs.as_ref().ok_or(Error::PointsLost)
     }
 
-    /// The place among the snapshots of the one at `time`.
+    /// The place among the snapshots of the one at `time`, to within the rounding of `f32`.
     pub fn index(&self, time: f64) -> Result<usize, Error> {
-        self.times
-            .iter()
-            .position(|&own| own == time)
+        sinkbridge_sde::snapshot_at(&self.times, time)
             .ok_or_else(|| Error::NoSnapshot { time, times: self.times.clone() })
     }
 

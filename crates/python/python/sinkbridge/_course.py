@@ -66,8 +66,7 @@ class TimeCourse:
 
     def _at(self, time: float, name: str, values: ArrayLike) -> Any:
         """`values`, in the order of the snapshot at `time`."""
-        labels = dict(zip(self.times, self._labels, strict=True))
-        return aligned(name, values, labels.get(number("the time", time)))
+        return aligned(name, values, self._labels[self._native.index(number("the time", time))])
 
     def push(
         self, population: ArrayLike, start: float | None = None, end: float | None = None

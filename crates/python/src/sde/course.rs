@@ -41,6 +41,10 @@ impl TimeCourse {
         PyArray1::from_slice(py, self.course.times())
     }
 
+    fn index(&self, time: f64) -> PyResult<usize> {
+        self.course.index(time).map_err(Exception::into_python)
+    }
+
     fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
         let reference = self.course.reference();
         Ok(to_rows(py, serial(py, reference.dimension(), || reference.noise(time))?.matrix()))

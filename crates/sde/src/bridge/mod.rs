@@ -16,6 +16,7 @@ use crate::checks::{check_inside, check_points, check_schedule, check_within};
 use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
+use crate::snapshot_times::snapshot_at;
 use crate::{Endpoints, Error, Field, LinearSde, Paths};
 
 /// How far the weights of the law at which two legs meet may differ. It admits a rounding to `f32`.
@@ -138,6 +139,24 @@ impl<L: Leg> DynamicBridge<L> {
         [self.times[0], self.times[self.legs.len()]]
     }
 
+    /// `time`, or the end of the span that it passes only by rounding.
+    fn rounded_into_span(&self, time: f64) -> f64 {
+        let [start, end] = self.span();
+        let is_outside = time < start || time > end;
+        if is_outside && snapshot_at(&self.times, time).is_some() {
+            time.clamp(start, end)
+        } else {
+            time
+        }
+    }
+
+    /// The `times` of paths, each rounded into the span. Fails if they fall, or one is outside it.
+    fn path_times(&self, times: &[f64]) -> Result<Vec<f64>, Error> {
+        let times = Vec::from_iter(times.iter().map(|&time| self.rounded_into_span(time)));
+        check_within(&times, self.span())?;
+        Ok(times)
+    }
+
     /// The leg that holds `time`. Between two, it is the later if the process runs `forward`.
     fn leg_at(&self, time: f64, forward: bool) -> usize {
         let inner = &self.times[1..self.legs.len()];
@@ -145,6 +164,7 @@ impl<L: Leg> DynamicBridge<L> {
     }
 
     fn split(&self, time: f64, forward: bool) -> Result<(&L, Split), Error> {
+        let time = self.rounded_into_span(time);
         check_within(&[time], self.span())?;
         let index = self.leg_at(time, forward);
         let (start, end) = (self.times[index], self.times[index + 1]);
@@ -222,7 +242,7 @@ impl<L: Leg> DynamicBridge<L> {
         noisy: bool,
         rng: &mut dyn Rng,
     ) -> Result<Paths, Error> {
-        check_within(times, self.span())?;
+        let times = &self.path_times(times)?;
         let paths = Paths::zeros([count, times.len(), self.reference.dimension()])?;
         let first = self.leg_at(times[0], true);
         self.follow(paths, first, self.legs[first].sample_starts(count, rng)?, times, noisy, rng)
@@ -237,7 +257,7 @@ impl<L: Leg> DynamicBridge<L> {
         mut rng: &mut R,
     ) -> Result<Paths, Error> {
         check_points("starts", starts, self.reference.dimension())?;
-        check_within(times, self.span())?;
+        let times = &self.path_times(times)?;
         let paths = Paths::zeros([starts.nrows(), times.len(), self.reference.dimension()])?;
         self.follow(paths, 0, starts.into(), times, true, &mut rng)
     }
