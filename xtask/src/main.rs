@@ -1,4 +1,5 @@
 //! Development tasks, run as `cargo xtask`.
+#![expect(clippy::disallowed_methods, reason = "faer's own solvers are an independent check")]
 #![expect(clippy::print_stdout, reason = "a task reports as it goes")]
 
 mod ci;

@@ -2,6 +2,7 @@
 //! to try, and ways to compare results.
 //!
 //! Each file states the route by which its values were computed, and the rule for comparing.
+#![expect(clippy::disallowed_methods, reason = "faer's own solvers are an independent check")]
 #![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
 
 pub mod algebra;

@@ -1,6 +1,11 @@
 //! The rate at which the plain iteration would converge (S9).
 
-use faer::Mat;
+use faer::diag::{DiagMut, DiagRef};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{
+    ComputeEigenvectors, self_adjoint_evd_scratch, tridiagonal_self_adjoint_evd,
+};
+use faer::{Mat, Par};
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot};
 
@@ -91,16 +96,9 @@ fn least_eigenvalue(
         let (length, steps) = (dot(&next, &next).sqrt(), diagonal.len());
         let is_over = length < if steps == 0 { 1e-7 } else { noise } || steps == MOST_STEPS;
         if steps > 0 && (steps >= due || is_over) {
-            let entry = |i: usize, j: usize| match i.abs_diff(j) {
-                0 => diagonal[i],
-                1 => links[i.max(j)],
-                _ => 0.0,
-            };
-            let eigen = Mat::<f64>::from_fn(steps, steps, entry)
-                .self_adjoint_eigen(faer::Side::Lower)
-                .map_err(|_| InputError::Decomposition { what: "the Lanczos matrix" })?;
-            (least, due) = (eigen.S()[0], steps + 1 + steps / 4);
-            let residual = length * eigen.U()[(steps - 1, 0)].abs();
+            let (value, last_entry) = least_eigenpair(&diagonal, &links[1..])?;
+            (least, due) = (value, steps + 1 + steps / 4);
+            let residual = length * last_entry.abs();
             if residual <= 1e-3 * least.min(1.0 - least) || least <= 1e-6 {
                 return Ok(least);
             }
@@ -117,4 +115,23 @@ fn least_eigenvalue(
         links.push(length);
         last = current;
     }
+}
+
+/// The least eigenvalue of a symmetric tridiagonal matrix, and the last entry of its eigenvector.
+fn least_eigenpair(diagonal: &[f64], subdiagonal: &[f64]) -> Result<(f64, f64), InputError> {
+    let size = diagonal.len();
+    let (mut values, mut vectors) = (vec![0.0; size], Mat::zeros(size, size));
+    let scratch =
+        self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, Par::Seq, <_>::default());
+    tridiagonal_self_adjoint_evd(
+        DiagRef::from_slice(diagonal),
+        DiagRef::from_slice(subdiagonal),
+        DiagMut::from_slice_mut(&mut values),
+        Some(vectors.as_mut()),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        <_>::default(),
+    )
+    .map_err(|_| InputError::Decomposition { what: "the Lanczos matrix" })?;
+    Ok((values[0], vectors[(size - 1, 0)]))
 }

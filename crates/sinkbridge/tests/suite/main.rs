@@ -1,5 +1,6 @@
 //! Tests of what takes two layers, in one binary so that they link once.
 #![cfg(test)]
+#![expect(clippy::disallowed_methods, reason = "faer's own solvers are an independent check")]
 
 mod checkpoint;
 mod continuous;
