@@ -17,12 +17,12 @@ use sinkbridge::{KernelModel, Shorthand};
 
 use crate::arrays::to_matrix;
 use crate::memory;
-use crate::threads::dense;
+use crate::threads::{Function, dense};
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
-pub(crate) fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-    py.import("sinkbridge._arguments")?.getattr(name)
+pub(crate) fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Function<'py>> {
+    py.import("sinkbridge._arguments")?.getattr(name).map(Function)
 }
 
 /// Calls `read` on `value` as an array with one of these numbers of `dimensions`.

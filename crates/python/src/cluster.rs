@@ -18,7 +18,7 @@ use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
 use crate::memory;
 use crate::solution::Solution;
-use crate::threads::pooled;
+use crate::threads::{attach, pooled};
 
 fn encode(message: &impl Serialize) -> PyResult<Vec<u8>> {
     postcard::to_stdvec(message).map_err(|error| PyRuntimeError::new_err(error.to_string()))
@@ -34,7 +34,7 @@ pub(crate) struct Carrier(Py<PyAny>);
 impl Workers for Carrier {
     fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
         let messages = (encode(shared)?, encode(request)?);
-        Python::attach(|py| {
+        attach(|py| {
             // It yields None while it waits, so that Ctrl-C is heard.
             for reply in self.0.bind(py).call_method1("ask", messages)?.try_iter()? {
                 if let Some(reply) =

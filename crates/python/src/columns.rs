@@ -6,12 +6,13 @@ use pyo3::types::PyFloat;
 use sinkbridge::faer::Mat;
 
 use crate::arguments::{self, Any};
+use crate::threads::Function;
 
 /// The names of the columns of each cloud that a result was made from. An array has none.
 pub(crate) type Columns = Vec<Vec<String>>;
 
-fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-    py.import("sinkbridge._frames")?.getattr(name)
+fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Function<'py>> {
+    py.import("sinkbridge._frames")?.getattr(name).map(Function)
 }
 
 fn is_plain(value: Any<'_, '_>) -> bool {
@@ -64,5 +65,6 @@ pub(crate) fn matched_rows<'py>(
     values: Any<'_, 'py>,
     table: Any<'_, 'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    values.py().import("sinkbridge._labels")?.call_method1("matched_rows", (name, values, table))
+    let matched_rows = values.py().import("sinkbridge._labels")?.getattr("matched_rows")?;
+    Function(matched_rows).call1((name, values, table))
 }

@@ -52,6 +52,7 @@ mod _native {
         solution::Solution,
         solve::solve,
         tables::tables,
+        threads::end_calls,
     };
 
     #[pymodule_export]

@@ -17,7 +17,7 @@ use crate::arrays::Vector;
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
 use crate::memory;
-use crate::threads::Threads;
+use crate::threads::{Function, Threads, attach};
 
 /// A Python function from x to (U, ∇U).
 pub(crate) struct Potential(Py<PyAny>);
@@ -52,7 +52,7 @@ impl samplers::Potential for Potential {
     fn evaluate(&self, point: &[f64], gradient: &mut [f64]) -> Result<f64, CallbackError> {
         // Python hears no signals on a thread of the pool.
         sinkbridge::kernels::interruption_point();
-        Ok(Python::attach(|py| self.call(py, point, gradient))?)
+        Ok(attach(|py| self.call(py, point, gradient))?)
     }
 }
 
@@ -69,7 +69,7 @@ fn wrap<'py>(py: Python<'py>, chains: &Chains) -> PyResult<Bound<'py, PyAny>> {
         chains.evaluations(),
         chains.loops_per_draw(),
     );
-    py.import("sinkbridge.samplers")?.getattr("Chains")?.call1(parts)
+    Function(py.import("sinkbridge.samplers")?.getattr("Chains")?).call1(parts)
 }
 
 /// The exception for chains that have not mixed.
@@ -125,7 +125,7 @@ pub(crate) fn proximal<'py>(
             Ok(law) => {
                 run_chains(&mut ConjugateOracle::new(law)?, starts.as_ref(), options, &mut rng)
             }
-            Err(potential) => Python::attach(|_| {
+            Err(potential) => attach(|_| {
                 samplers::proximal(
                     potential,
                     starts.as_ref(),

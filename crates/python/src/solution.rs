@@ -16,7 +16,7 @@ use crate::columns::Columns;
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
 use crate::memory;
-use crate::threads::Threads;
+use crate::threads::{Threads, attach};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Solution {
@@ -30,7 +30,8 @@ impl Solution {
     /// The `Solution` of the package.
     pub(crate) fn wrap(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-        CLASS.import(py, "sinkbridge._solution", "Solution")?.call1((self,))
+        let class = CLASS.import(py, "sinkbridge._solution", "Solution")?;
+        attach(|_| class.call1((self,)))
     }
 
     /// The `Solution` of the package for the coupling between two snapshots.

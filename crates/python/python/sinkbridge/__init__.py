@@ -9,7 +9,7 @@ Whatever draws at random takes a `seed`: a whole number, or a NumPy `Generator`,
 Without one, each call draws afresh.
 """
 
-from . import _states, dask, gaussian, riccati, samplers, sde, tables
+from . import _exit, _states, dask, gaussian, riccati, samplers, sde, tables
 from ._barycenter import (
     Barycenter,
     BarycenterOptions,
@@ -34,6 +34,7 @@ from ._training import TrainingBatch, pinned_targets, training_batch
 from .tables import ipf
 
 _states.register_all()
+_exit.register()
 
 __all__ = [
     "Barycenter",

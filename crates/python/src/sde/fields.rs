@@ -15,7 +15,7 @@ use crate::columns::{Columns, columns_of, matched, matched_points, matched_rows}
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
 use crate::saved::state;
-use crate::threads::pooled;
+use crate::threads::{Function, pooled};
 
 /// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
 pub(super) fn call_field(
@@ -23,7 +23,7 @@ pub(super) fn call_field(
     function: Any<'_, '_>,
 ) -> impl Fn(f64, MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
     move |time, points| {
-        let py = function.py();
+        let (py, function) = (function.py(), Function(function.clone()));
         let value = py.check_signals().and_then(|()| function.call1((time, to_rows(py, points))));
         value
             .and_then(|value| arguments::points("its value", &value, Some(points.ncols())))

@@ -4,6 +4,7 @@
 //! threads then unwind from the next interruption point of the libraries. A long step that has no such
 //! points runs aside, on threads of its own, and is left to end there.
 
+mod exit;
 mod placement;
 mod pool;
 
@@ -12,6 +13,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+pub(crate) use exit::{Function, attach, end_calls};
 pub(crate) use placement::{
     covariance_matrix, dense, dense_matrix, drawing, on_pairs, on_points, pooled, serial,
 };
@@ -43,7 +45,7 @@ impl Interrupt {
         arguments: impl for<'py> PyCallArgs<'py>,
     ) -> ControlFlow<()> {
         let go_on = callback.is_none_or(|callback| {
-            let answer = Python::attach(|py| callback.call1(py, arguments)?.is_truthy(py));
+            let answer = attach(|py| callback.call1(py, arguments)?.is_truthy(py));
             answer.map_err(|error| self.raise(error)).unwrap_or(false)
         });
         if go_on && !self.is_raised() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -63,7 +65,7 @@ impl Interrupt {
             if last_poll.elapsed() >= SIGNAL_INTERVAL {
                 *last_poll = Instant::now();
                 // A callback may call from a thread of another pool, which hears only that pool's stop.
-                Python::attach(|py| py.check_signals())
+                attach(|py| py.check_signals())
                     .and_then(|()| unless_stopped(interruption_point))
                     .unwrap_or_else(|error| self.raise(error));
             }

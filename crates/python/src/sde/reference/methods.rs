@@ -21,7 +21,7 @@ use crate::saved::state;
 use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
 use crate::sde::origin::{Origin, kept};
 use crate::sde::{PathArray, span, to_paths};
-use crate::threads::{dense, on_points, pooled, serial};
+use crate::threads::{attach, dense, on_points, pooled, serial};
 
 fn coefficient<T: 'static>(
     name: &'static str,
@@ -33,7 +33,7 @@ fn coefficient<T: 'static>(
     }
     let function = value.clone().unbind();
     Ok(Coefficient::varying(move |time| {
-        Ok(Python::attach(|py| read(name, &function.bind(py).call1((time,))?))?)
+        Ok(attach(|py| read(name, &function.bind(py).call1((time,))?))?)
     }))
 }
 
