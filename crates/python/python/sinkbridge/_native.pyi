@@ -37,6 +37,7 @@ __all__ = [
     "choose_noise",
     "default_memory",
     "divergence",
+    "end_calls",
     "find_labels",
     "from_state",
     "gaussian",
