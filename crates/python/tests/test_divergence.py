@@ -49,3 +49,25 @@ def test_gradients_match_finite_differences(function, cost):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("options", [{}, {"unbalanced": 1}])
+def test_zero_rows_of_weight_zero_are_padding_under_the_cosine_cost(options):
+    x, y = (np.pad(cloud, [(0, 9), (0, 0)]) for cloud in (X, Y))
+    a, b = (np.pad(weights, (0, 9)) for weights in (A, B))
+    options = {"cost": "cosine", "tol": 1e-10, **options}
+    padded, plain = sb.divergence(x, y, a, b, **options), sb.divergence(X, Y, A, B, **options)
+    assert (padded.epsilon, padded.value) == pytest.approx((plain.epsilon, plain.value))
+    assert_allclose(padded.grad_x, np.pad(plain.grad_x, [(0, 9), (0, 0)]), atol=1e-9)
+    assert_allclose(padded.solutions[0].map(X), plain.solutions[0].map(X), atol=1e-8)
+    refused = {
+        r"x\[30\]": lambda: sb.solve_points(x, y, None, b, **options),
+        r"y\[20\]": lambda: sb.divergence(x, y, a, **options),
+        r"points\[30\]": lambda: padded.solutions[0].map(x),
+        r"x\[31\]": lambda: sb.barycenter_points(
+            np.vstack([X[:1], x]), np.ones((2, 40)), cost="cosine"
+        ),
+    }
+    for place, call in refused.items():
+        with pytest.raises(ValueError, match=f"length of {place}"):
+            call()

@@ -58,6 +58,7 @@ pub(crate) fn solve_for(
     options: &Options,
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
+    costs.check_weights(marginals)?;
     let mut solve = |costs: &dyn Costs, options: &Options, purpose| {
         with_checksums(costs, |costs| support::solve(costs, marginals, options, purpose, budget))
     };

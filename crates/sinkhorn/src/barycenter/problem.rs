@@ -54,7 +54,9 @@ impl Inputs {
 
         let all_pairs = Error::Unsupported("a barycenter needs all pairs to be allowed");
         let mut geometry = geometry_of(costs, epsilon, 0);
-        let survey = match geometry.survey(&Marginals::uniform(sources, targets)?) {
+        let uniform = Marginals::uniform(sources, targets)?;
+        costs.check_weights(&uniform)?;
+        let survey = match geometry.survey(&uniform) {
             Err(Error::Infeasible { .. }) => return Err(all_pairs),
             survey => Some(survey?).filter(|survey| !survey.forbids_pairs).ok_or(all_pairs)?,
         };

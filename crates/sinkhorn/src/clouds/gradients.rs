@@ -193,7 +193,8 @@ fn through_directions(
         let direction = directions.row(i);
         let along =
             2.0 * slopes.as_ref().iter().zip(direction.iter()).map(|(x, y)| x * y).sum::<f64>();
-        let length = std::f64::consts::SQRT_2 * points.row(i).norm_l2();
+        // A point that is 0 has no weight, so its slopes are 0 and must stay so.
+        let length = std::f64::consts::SQRT_2 * points.row(i).norm_l2().max(f64::MIN_POSITIVE);
         let pairs = slopes.iter_mut().zip(direction.iter());
         pairs.for_each(|(slope, direction)| *slope = (*slope - along * direction) / length);
     }

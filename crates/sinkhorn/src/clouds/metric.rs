@@ -10,7 +10,7 @@ use sinkbridge_simd::sqrt_in_place;
 
 use super::{PointClouds, check_coordinates};
 use crate::costs::{PART, VisitPart, WHOLE, visit_all_rows, visit_tiles};
-use crate::{Costs, Error, Side, Structure};
+use crate::{Costs, Error, Marginals, Side, Structure};
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
 pub trait PairCost: Send + Sync {
@@ -89,13 +89,13 @@ impl From<PointClouds> for MetricClouds {
 }
 
 impl MetricClouds {
-    /// As [`PointClouds::new`]. Under the cosine cost it also fails on a point that is 0.
+    /// As [`PointClouds::new`]. Under the cosine cost a point that is 0 has no direction: it is padding, and
+    /// a solve fails unless its weight is 0.
     pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>, metric: Metric) -> Result<Self, Error> {
         let given = PointClouds::new(x, y)?;
         let directions = match metric {
             Metric::Cosine => {
-                let (x, y) = (directions("the length of x", x)?, directions("the length of y", y)?);
-                Some(PointClouds::new(x.as_ref(), y.as_ref())?)
+                Some(PointClouds::new(directions(x).as_ref(), directions(y).as_ref())?)
             }
             _ => None,
         };
@@ -118,12 +118,35 @@ impl MetricClouds {
     }
 
     /// The costs between new `points`, as rows, and the cloud on `side`, for its
-    /// [`Conditional`](crate::Conditional). Fails as [`new`](Self::new) does.
+    /// [`Conditional`](crate::Conditional). Fails as [`new`](Self::new) does, or on a new point that is 0 under
+    /// the cosine cost.
     pub fn for_new_points(&self, points: MatRef<'_, f64>, side: Side) -> Result<Self, Error> {
         InputError::check_size("points", "columns", points.ncols(), self.given.dimension)?;
         check_coordinates("points", Position::of_matrix(points))?;
+        self.check_lengths("the length of points", points, |_| true)?;
         let reversed = self.reversed ^ (side == Side::Source);
         Ok(Self { reversed, ..Self::new(points, self.cloud(side), self.metric.clone())? })
+    }
+
+    /// Under the cosine cost, fails if one of `points` has no direction although its row `is_used`.
+    fn check_lengths(
+        &self,
+        argument: &'static str,
+        points: MatRef<'_, f64>,
+        is_used: impl Fn(usize) -> bool,
+    ) -> Result<(), InputError> {
+        if self.directions.is_none() {
+            return Ok(());
+        }
+        let length = |row| if is_used(row) { points.row(row).norm_l2() } else { 1.0 };
+        let lengths = Vec::from_iter((0..points.nrows()).map(length));
+        let requirement = "positive for the cosine cost";
+        InputError::check_values(
+            argument,
+            Position::of_vector(&lengths),
+            requirement,
+            f64::is_normal,
+        )
     }
 
     fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
@@ -159,13 +182,16 @@ impl MetricClouds {
     }
 }
 
-fn directions(argument: &'static str, points: MatRef<'_, f64>) -> Result<Mat<f64>, InputError> {
+/// The direction of each of `points`, or 0 for a point that has none.
+fn directions(points: MatRef<'_, f64>) -> Mat<f64> {
     let lengths = Vec::from_iter(points.row_iter().map(|point| point.norm_l2()));
-    let requirement = "positive for the cosine cost";
-    InputError::check_values(argument, Position::of_vector(&lengths), requirement, f64::is_normal)?;
-    Ok(Mat::from_fn(points.nrows(), points.ncols(), |i, k| {
-        points[(i, k)] / lengths[i] * std::f64::consts::FRAC_1_SQRT_2
-    }))
+    Mat::from_fn(points.nrows(), points.ncols(), |i, k| {
+        if lengths[i].is_normal() {
+            points[(i, k)] / lengths[i] * std::f64::consts::FRAC_1_SQRT_2
+        } else {
+            0.0
+        }
+    })
 }
 
 impl Costs for MetricClouds {
@@ -179,6 +205,13 @@ impl Costs for MetricClouds {
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
         self.visit_in(PART, rows, visit);
+    }
+
+    fn check_weights(&self, marginals: &Marginals) -> Result<(), Error> {
+        marginals.check_shape(self.shape())?;
+        let (a, b) = (marginals.source_shares(), marginals.target_shares());
+        self.check_lengths("the length of x", self.cloud(Side::Source), |row| a[row] > 0.0)?;
+        Ok(self.check_lengths("the length of y", self.cloud(Side::Target), |row| b[row] > 0.0)?)
     }
 
     fn structure(&self) -> Structure<'_> {

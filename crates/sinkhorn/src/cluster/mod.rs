@@ -97,7 +97,7 @@ impl<'a, W: Workers> Cluster<'a, W> {
         let mut budget = Budget::new(&mut observer, 0.0, options.max_iterations);
         budget.keep = Some(&mut remember);
         let costs = self.costs;
-        marginals.check_shape(costs.shape())?;
+        costs.check_weights(marginals)?;
         let centring =
             Centring::of_far_clouds(costs, marginals).filter(|_| marginals.penalty.is_exact());
         let mut solve = |options: &Options| {

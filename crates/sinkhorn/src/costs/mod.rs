@@ -10,7 +10,7 @@ pub use matrix::CostMatrix;
 
 pub use reference::ReferenceKernel;
 
-use crate::{Grid, PointClouds, SparseCosts};
+use crate::{Error, Grid, Marginals, PointClouds, SparseCosts};
 
 /// What the solver can use of some costs, beyond their rows.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +45,11 @@ pub trait Costs: Sync {
     /// parts stay in cache where whole rows would not.
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
         self.visit_rows(rows, &mut |at, costs| visit(at, 0, costs));
+    }
+
+    /// Fails if `marginals` give weight to a point whose costs have no meaning.
+    fn check_weights(&self, _marginals: &Marginals) -> Result<(), Error> {
+        Ok(())
     }
 
     /// The ε that these costs imply, if they do. Otherwise the default comes from their spread.
@@ -90,6 +95,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
         (**self).visit_parts(rows, visit);
+    }
+
+    fn check_weights(&self, marginals: &Marginals) -> Result<(), Error> {
+        (**self).check_weights(marginals)
     }
 
     fn natural_epsilon(&self) -> Option<f64> {

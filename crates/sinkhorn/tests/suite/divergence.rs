@@ -26,7 +26,9 @@ fn each_metric_has_its_value() {
         assert_close(&entries(costs.as_ref()), &expected, 1e-15, "costs");
     }
     let origin = MetricClouds::new(x.as_ref(), mat![[0.0, 0.0]].as_ref(), Metric::Cosine);
-    assert!(origin.unwrap_err().to_string().contains("positive for the cosine cost"));
+    let weights = Marginals::uniform(x.nrows(), 1).unwrap();
+    let solved = solve(&origin.unwrap(), &weights, &<_>::default());
+    assert!(solved.unwrap_err().to_string().contains("positive for the cosine cost"));
 }
 
 #[test]
