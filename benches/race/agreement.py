@@ -6,6 +6,7 @@ import sys
 import warnings
 from typing import Any
 
+import translations
 from everyday import KINDS, gap
 
 AGREEMENT = 1e-7
@@ -51,6 +52,9 @@ def main() -> int:
             error = gap(problem.entrant(peer)(), ours)
             print(f"{kind:11} {variant!s:36} {peer:10} differs by {error:.1e}", flush=True)
             worst = max(worst, error) if error <= AGREEMENT else float("inf")
+    for expression, peer, error in translations.gaps():
+        print(f"{expression:48} {peer:10} differs by {error:.1e}", flush=True)
+        worst = max(worst, error) if error <= AGREEMENT else float("inf")
     return 0 if worst <= AGREEMENT else 1
 
 
