@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::sample::Weighted;
 use super::table::Table;
 use crate::marginals::support;
-use crate::{Costs, Marginals};
+use crate::{Costs, Marginals, Penalty};
 
 /// A cost bars its pair if it is this many times the usual cost below it. No pair of normal points is so far
 /// apart, while two clusters are from a distance of about 25 deviations.
@@ -91,9 +91,17 @@ pub(super) fn bars_pairs(
     // If the large costs are all one number, no rounding has touched them, nor then the small ones.
     let is_rounding =
         least < greatest && least < PLAINLY_HUGE && ROUNDING_SHARES.contains(&(spread / least));
-    let is_unusable = spread < UNUSABLE_SHARE * least && marginals.penalty.is_exact();
+    let is_unusable =
+        spread < UNUSABLE_SHARE * potential_size(marginals.penalty, [least, greatest]);
     let is_allowed = |cost| table.size_of(cost) <= limit;
     !is_rounding && (!is_unusable || imbalance(costs, marginals, is_allowed) <= IMBALANCE)
+}
+
+/// About how large the potentials get if mass must cross costs from `least` to `greatest`. Under a `penalty` it goes
+/// only as far as that pays, but the rounding of an unbalanced solve is bounded less tightly.
+fn potential_size(penalty: Penalty, [least, greatest]: [f64; 2]) -> f64 {
+    let lesser = if penalty.relative { greatest } else { penalty.source.min(penalty.target) };
+    if penalty.is_exact() { least } else { 10.0 * lesser.min(greatest) }
 }
 
 /// The mass that must move between the groups which the allowed costs link. A point with no such cost is in no

@@ -195,6 +195,7 @@ impl Newton {
             least_share: (0.01 * best.error).clamp(1e-13, 1e-4),
             per_row: ROW_LENGTHS[self.thinning],
             most: ((allowed / ENTRY_WORK) as usize).min(self.memory / 64),
+            most_work: allowed,
         };
         let target_weights = &ascent.aim.weights(&best.potential).0;
         let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };

@@ -170,6 +170,8 @@ pub struct Selection {
     pub per_row: Option<usize>,
     /// If there are more entries than this in all, there is no list.
     pub most: usize,
+    /// There is none either if forming the costs would take more than this work, in the unit of [`PassSums::work`].
+    pub most_work: f64,
 }
 
 /// The large entries of the plan of an [`Iterate`].

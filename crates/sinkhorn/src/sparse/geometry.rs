@@ -170,7 +170,7 @@ impl Geometry for Sparse<'_> {
     fn sparse_plan(
         &mut self,
         iterate: Iterate<'_>,
-        Selection { least_share, per_row, most }: Selection,
+        Selection { least_share, per_row, most, .. }: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
         // The rows are short already, and conjugate gradients take over where a factor is too dear.

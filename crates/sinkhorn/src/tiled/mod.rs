@@ -25,6 +25,9 @@ use crate::{
 /// Passes may use costs whose errors are up to this share of ε.
 const ROUGHNESS: f64 = 1e-3;
 
+/// The work of one coordinate of a squared distance in `f64`. In thousands of dimensions it dwarfs all other work.
+const COORDINATE_WORK: f64 = 1.0 / 6.0;
+
 /// Passes over `costs` on the current rayon pool. The kernel, or the part of it that matters, is stored
 /// if it fits a memory budget, and otherwise computed tile by tile in each pass.
 pub struct Tiled<C> {
@@ -110,6 +113,13 @@ impl<C: Costs> Geometry for Tiled<C> {
         selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
         iterate.check(self.shape())?;
+        if let Structure::Clouds(clouds) = self.costs.structure() {
+            let (sources, targets) = clouds.shape();
+            let terms = sources as f64 * targets as f64 * clouds.dimension() as f64;
+            if !clouds.is_low_dimensional() && COORDINATE_WORK * terms > selection.most_work {
+                return Ok(None);
+            }
+        }
         Ok(exact::sparse_plan(&self.costs, self.tiling(), iterate, selection))
     }
 
