@@ -127,6 +127,10 @@ fn race(name: &str, dimension: usize, potential: impl Fn(&[f64], &mut [f64]) -> 
     }
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "nuts-rs uses the global setting, and the race is on one thread"
+)]
 fn main() {
     sinkbridge::faer::set_global_parallelism(sinkbridge::faer::Par::Seq);
     if let Some(folder) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {

@@ -1,4 +1,4 @@
-"""Time default solves on clouds that are hard on the iteration, beside even ones of the same size."""
+"""Time default solves on clouds that are hard on the iteration, beside even ones."""
 
 from __future__ import annotations
 
