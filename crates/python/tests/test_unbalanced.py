@@ -19,7 +19,9 @@ def test_an_unbalanced_solution_reports_what_moved():
     assert_allclose(s.target_marginal, 3 * B)
     assert "unbalanced=(2, inf), mass=3," in repr(s)
     batch = sb.solve_batch([cost, 2 * cost], A, B, unbalanced_relative=1)
-    assert_allclose(batch[1].unbalanced, 2 * np.median(cost))
+    order = np.argsort(cost, axis=None)
+    half = np.searchsorted(np.outer(A, B).ravel()[order].cumsum(), 0.5)
+    assert_allclose(batch[1].unbalanced, 2 * cost.ravel()[order[half]])
     assert_allclose(batch.mass, batch.target_marginal.sum(1))
     assert batch.mass[0] == pytest.approx(batch.mass[1])
     assert batch.mass[0] < 0.9

@@ -16,6 +16,9 @@ const SWEEPS: usize = 4;
 const FULL_STRAIN: f64 = 3.0;
 /// The chance rises from 0 at the strain 1 with this power, so that ordinary targets pay little.
 const POWER: i32 = 4;
+/// The longest move, as a multiple of [`Sweeps::reach`]. A Cauchy step has no bound of its own, and far out
+/// an ordinary potential overflows.
+const LONGEST_MOVE: f64 = 30.0;
 
 /// Metropolis within Gibbs, with Cauchy steps as long as the gradient allows.
 pub(super) struct Sweeps {
@@ -53,11 +56,14 @@ impl Sweeps {
         ((self.strain(site) - 1.0) / (FULL_STRAIN - 1.0)).clamp(0.0, 1.0).powi(POWER)
     }
 
+    /// The scale of `coordinate` at `point` where the potential is flat. It grows towards the tails.
+    fn reach(&self, point: &[f64], coordinate: usize) -> f64 {
+        (point[coordinate] - self.centre[coordinate]).abs() + self.deviations[coordinate]
+    }
+
     /// The distance along `coordinate` over which the potential changes by about 1.
     fn step(&self, site: &Site, coordinate: usize) -> f64 {
-        let distance = (site.point[coordinate] - self.centre[coordinate]).abs();
-        let longest = distance + self.deviations[coordinate];
-        site.gradient[coordinate].hypot(longest.recip()).recip()
+        site.gradient[coordinate].hypot(self.reach(&site.point, coordinate).recip()).recip()
     }
 
     /// Sweeps with the chance of `state`, which is expressed in `frame`. The moves keep the target times
@@ -79,6 +85,11 @@ impl Sweeps {
             let cauchy = normal(rng) / normal(rng);
             let (shift, mut point) = (step * cauchy, state.point.clone());
             point[coordinate] += shift;
+            // The bound is the same from both ends, so that the moves stay reversible.
+            let reach = self.reach(&state.point, coordinate).min(self.reach(&point, coordinate));
+            if shift.abs() > LONGEST_MOVE * reach {
+                continue;
+            }
             let site = Site::at(potential, point)?;
             let density = |step: f64| (step + shift * (shift / step)).recip();
             let hastings = density(self.step(&site, coordinate)) / density(step);

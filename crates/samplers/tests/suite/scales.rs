@@ -129,3 +129,15 @@ fn the_centred_eight_schools_have_their_small_spreads() {
     let total = mass_below(10.0);
     assert_tails(&run(&potential, &Mat::full(1, 10, 1.0)).unwrap(), |x| mass_below(x[0]) / total);
 }
+
+#[test]
+fn no_move_goes_so_far_that_an_exponential_overflows() {
+    let potential = separable(|x| {
+        assert!(x.exp().is_finite(), "{x}");
+        (x.exp() - x, x.exp() - 1.0)
+    });
+    for seed in 0..8 {
+        let chains = run_seeded(&potential, &Mat::zeros(1, 10), seed).unwrap();
+        assert_quantiles(&chains, |_, x| -(-x.exp()).exp_m1());
+    }
+}
