@@ -133,9 +133,9 @@ pub(super) fn iterate(
             ascent.correct_aim(&check.columns, sums);
         }
 
-        let restarts = checks.waits_for_a_crossing(ascent)
-            && ladder.restart(checks.promise.range, marginal_error);
-        if restarts || ladder.step(ladder.is_settled(ascent.best()) || at_limit) {
+        let range = checks.promise.range;
+        let restarts = checks.waits_for_a_crossing(ascent) && ladder.restart(range, marginal_error);
+        if restarts || ladder.step(ladder.is_settled(ascent.best(), range) || at_limit) {
             trial = ascent.aim.centred(&ascent.best().potential);
             (stage, rough_passes) = (None, ROUGH_PASSES);
             newton.begin_stage();

@@ -20,6 +20,8 @@ const MEAN_COLUMN: f64 = 2.0;
 const WORST_COLUMN: f64 = 50.0;
 /// A stage waits no longer for its columns. Forbidden pairs can keep the lightest from their weights for good.
 const LONGEST_WAIT: usize = 200;
+/// Where the costs span no more than this many times the last ε, any column is placed in few steps.
+const SHORT_RANGE: f64 = 100.0;
 /// A lighter column is judged as if it had this share. A thousand such are within the floor of the promises.
 const LEAST_SHARE: f64 = 1e-15;
 
@@ -79,15 +81,15 @@ impl Ladder {
     }
 
     /// Whether a stage may end at `point`. Each column must be about right too: a point far out in a tail adds little
-    /// to the error, but at a lower ε it would take far more steps to place.
-    pub(super) fn is_settled(&self, point: &Point<'_>) -> bool {
+    /// to the error, but at a lower ε it would take far more steps to place, unless the `range` of the costs is short.
+    pub(super) fn is_settled(&self, point: &Point<'_>, range: f64) -> bool {
         let errors = || point.column_errors(LEAST_SHARE).map(|error| error / self.column_tolerance);
         let are_columns_settled = || {
             errors().all(|error| error <= WORST_COLUMN)
                 && errors().sum::<f64>() <= MEAN_COLUMN * point.aim.len() as f64
         };
-        point.error <= self.tolerance
-            && (self.iterations_here >= LONGEST_WAIT || are_columns_settled())
+        let waits = range > SHORT_RANGE * self.epsilon && self.iterations_here < LONGEST_WAIT;
+        point.error <= self.tolerance && (!waits || are_columns_settled())
     }
 
     /// Goes back up to an ε at which mass crosses costs of this `range` freely, and tightens the stages so that they
