@@ -206,7 +206,7 @@ fn the_points_may_be_unlimited() {
 
 #[test]
 fn a_far_point_is_right_or_refused() {
-    for (dimension, points, tolerance) in [(1, 8000, 0.02), (2, 2000, 0.05), (5, 2000, 0.5)] {
+    for (dimension, points, tolerance) in [(1, 8000, 0.02), (2, 2000, 0.05), (5, 8000, 0.5)] {
         let (normal, reference) =
             (law(dimension, 0.0), GaussianKernel::brownian(dimension, 1.0).unwrap());
         let found = bridge([density(&normal), density(&normal)], &reference, points).unwrap();

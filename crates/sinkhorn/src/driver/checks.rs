@@ -2,7 +2,7 @@
 
 use super::Problem;
 use super::ascent::{Ascent, Point};
-use super::promise::{Figures, Promise};
+use super::promise::{Figures, Promise, column_excess};
 use super::verify::Verified;
 use crate::Failure;
 
@@ -29,6 +29,8 @@ pub(super) struct Checks {
     checked: Option<Figures>,
     /// Whether the tolerance has been met, so that only the promises keep the solve going.
     waits_for_promises: bool,
+    /// Whether, at the last iterate, one column was further from its promise than all else.
+    pub(super) waits_for_a_column: bool,
     lowest_excess: f64,
     fruitless: usize,
 }
@@ -47,6 +49,7 @@ impl Checks {
             blur: problem.epsilon * (sources.min(targets) as f64).ln(),
             checked: None,
             waits_for_promises: false,
+            waits_for_a_column: false,
             lowest_excess: f64::INFINITY,
             fruitless: 0,
         }
@@ -54,6 +57,7 @@ impl Checks {
 
     /// Whether a check of `point` is likely to pass. If only the promises stand against that, it lowers the goal.
     pub(super) fn is_due(&mut self, point: &Point<'_>) -> bool {
+        self.waits_for_a_column = false;
         if point.error > self.margin * self.tolerance {
             return false;
         }
@@ -67,6 +71,8 @@ impl Checks {
         let excess = self.promise.excess(&point.potential, &point.aim, &point.residuals, figures);
         self.goal = self.margin * self.tolerance.min(point.error / excess);
         self.waits_for_promises |= point.error > self.goal;
+        self.waits_for_a_column =
+            point.error > self.goal && column_excess(&point.aim, &point.residuals) >= excess;
         point.error <= self.goal
     }
 

@@ -145,6 +145,7 @@ pub(super) fn iterate(
                 iterate,
                 ascent,
                 if ladder.is_at_bottom() { checks.goal } else { ladder.tolerance },
+                checks.waits_for_a_column,
                 budget,
             )?;
             trial = ascent.trial();

@@ -38,6 +38,8 @@ const FEW_COLUMNS: f64 = 0.25;
 /// A geometry's own directions are used below this error, and solved until this share of it is left.
 const NEAR: f64 = 0.3;
 const FORCING: f64 = 0.25;
+/// A long solve for all the columns throws others off, so a few that lag are mended by short ones.
+const COLUMN_FORCING: f64 = 0.7;
 /// Among many points, some would overshoot a longer move. It grows slowly, for the sake of long drifts.
 const INNER_RADIUS: f64 = 4.0;
 
@@ -88,6 +90,7 @@ impl Newton {
         iterate: Iterate<'_>,
         ascent: &mut Ascent<'_>,
         goal: f64,
+        waits_for_a_column: bool,
         budget: &mut Budget<'_>,
     ) -> Result<(), Error> {
         self.steer_by_factors(geometry, iterate, ascent, goal)?;
@@ -96,12 +99,13 @@ impl Newton {
             return Ok(());
         }
         let target_weights = &ascent.aim.weights(&best.potential).0;
+        let forcing = if waits_for_a_column { COLUMN_FORCING } else { FORCING };
         let system = NewtonSystem {
             columns: &best.sums.columns,
             residuals: &best.residuals,
             radius: ascent.radius().min(INNER_RADIUS.max(self.errors.len() as f64 / 8.0)),
             dampings: [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping],
-            goal: (FORCING * best.error).max(goal / 2.0),
+            goal: (forcing * best.error).max(goal / 2.0),
         };
         let iterate = Iterate { target_weights, target_potential: &best.potential, ..iterate };
         if let Some((direction, work)) = geometry

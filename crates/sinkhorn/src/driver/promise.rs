@@ -31,6 +31,12 @@ pub(crate) fn point_excess(found: f64, wanted: f64) -> f64 {
     (found - wanted).abs() / (POINT_ACCURACY * wanted.max(FLOOR_SHARE))
 }
 
+/// The greatest [`point_excess`] of the columns, which lack these `residuals` of their `aim`.
+pub(super) fn column_excess(aim: &[f64], residuals: &[f64]) -> f64 {
+    let columns = aim.iter().zip(residuals);
+    columns.map(|(&aim, residual)| point_excess(aim - residual, aim)).fold(0.0, f64::max)
+}
+
 /// What the caller of the driver takes from a solve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Purpose {
@@ -125,11 +131,9 @@ impl Promise {
         };
         let mut excess = if uncertainty <= allowed { 0.0 } else { uncertainty / allowed };
         if self.is_promised {
-            let columns = aim.iter().zip(residuals);
-            let worst = columns.map(|(&aim, residual)| point_excess(aim - residual, aim));
             // What is missing elsewhere could all pass through a light point, and carry its mass another way.
             let through = self.lightest.map(|share| point_excess(share + unplaced, share));
-            excess = worst.chain(through).fold(excess, f64::max);
+            excess = excess.max(column_excess(aim, residuals)).max(through.unwrap_or(0.0));
         }
         // The floor follows the cost, and not the potentials: those grow while a little mass is still on its way.
         let rounding = ROUNDING_ROOM * rounding_bound(transport_cost.abs() / mass, self.epsilon);
