@@ -112,9 +112,12 @@ impl Newton {
             .newton_direction(iterate, system, &mut || budget.report(iterate.epsilon, best.error))?
         {
             self.inner_work = work;
-            // Three sweeps inside a step take about as long as a pass.
-            let passes = work / (3.0 * ascent.best().sums.work);
-            budget.patience = budget.patience.saturating_sub(passes as usize);
+            // Once the marginals are met, more sweeps are no sign that the problem is infeasible.
+            if !waits_for_a_column {
+                // Three sweeps inside a step take about as long as a pass.
+                let passes = work / (3.0 * ascent.best().sums.work);
+                budget.patience = budget.patience.saturating_sub(passes as usize);
+            }
             ascent.propose(direction);
             ascent.stop_extrapolating();
         }
