@@ -34,7 +34,7 @@ pub(crate) struct Cloud {
 pub(super) struct Roles {
     pub(super) weight_column: Option<String>,
     pub(super) label_column: Option<String>,
-    /// Those of text, of row numbers or of nothing that have no other role.
+    /// The columns that hold text, row numbers or nothing, and are neither the labels nor the weights.
     pub(super) ignored_columns: Vec<String>,
 }
 

@@ -72,7 +72,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// That of a matrix with this column of labels.
+    /// The layout of a matrix whose labels are in the column `label`.
     pub(crate) fn with_label(label: Option<String>, dialect: Dialect) -> Self {
         Self { label, dialect, ..Self::default() }
     }

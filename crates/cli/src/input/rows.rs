@@ -9,7 +9,7 @@ const PART_BYTES: usize = if cfg!(test) { 24 } else { 1 << 16 };
 
 #[derive(Clone, Default)]
 pub(crate) struct Row {
-    /// Its line in the file, from 1.
+    /// The line of the row in the file, counted from 1.
     pub(super) line: usize,
     /// Whether it begins with a quote, as the names that R writes do.
     pub(super) is_quoted: bool,

@@ -12,7 +12,7 @@ use super::separator::{SAMPLE_ROWS, separator};
 use super::source::{check_room, reserve};
 use super::{Dialect, header};
 
-/// So many parts are read at once. What they yield is held twice, so it must be a small share.
+/// The parts of a file that are parsed at once. Their numbers are held twice until they are joined, so they are few.
 const PARTS_AT_ONCE: usize = 16;
 const REMEDY: &str = "save it as .npy, or use a part of it";
 

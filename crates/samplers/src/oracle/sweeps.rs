@@ -39,7 +39,7 @@ impl Sweeps {
     }
 
     /// How badly the fit suits `site`: the greatest slope or distance from the centre along a coordinate.
-    /// It is about 1 or less where the fit is right.
+    /// The strain is about 1 or less where the fit is right.
     pub(super) fn strain(&self, site: &Site) -> f64 {
         let along = |k: usize| {
             let distance = (site.point[k] - self.centre[k]).abs() / self.deviations[k];

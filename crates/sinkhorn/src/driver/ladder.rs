@@ -18,7 +18,7 @@ const LATER_PATIENCE: usize = 12;
 /// on average, and at worst. By default the second is 5%.
 const MEAN_COLUMN: f64 = 2.0;
 const WORST_COLUMN: f64 = 50.0;
-/// A stage waits no longer for its columns. Forbidden pairs can keep the lightest from their weights for good.
+/// The most iterations that a stage waits for its columns. Forbidden pairs can keep the lightest from their weights for good.
 const LONGEST_WAIT: usize = 200;
 /// Where the costs span no more than this many times the last ε, any column is placed in few steps.
 const SHORT_RANGE: f64 = 100.0;

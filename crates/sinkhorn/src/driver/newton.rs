@@ -31,8 +31,8 @@ const LONG_WORK: f64 = 1e8;
 /// Newton's step. With one, it leaves out the rows that spread widely, as in the bulk of a cloud, where Sinkhorn steps
 /// do well. It is then a preconditioner for the few points that hang on by a few pairs, as in a heavy tail.
 const ROW_LENGTHS: [Option<usize>; 3] = [None, Some(16), Some(3)];
-/// An error that is spread evenly at random holds 64% of the columns by this measure, and a slow mode of the bulk
-/// about half.
+/// The error sits on few columns if `share_of_columns_in_error` is below this. That share is 64% for an error that is
+/// spread at random, and about half for a slow mode of the bulk.
 const FEW_COLUMNS: f64 = 0.25;
 
 /// A geometry's own directions are used below this error, and solved until this share of it is left.

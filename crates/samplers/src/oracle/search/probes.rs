@@ -18,7 +18,7 @@ const NEAREST: f64 = 3.0;
 const FURTHEST: f64 = 200.0;
 /// The cone holds a smaller share of the directions in more dimensions, so the probes grow with them.
 const PROBES_PER_COORDINATE: usize = 64;
-/// So many probes add about an eighth to the cheapest runs.
+/// The most probes about one mode. They add about an eighth to the evaluations of the cheapest runs.
 const MOST_PROBES: usize = 640;
 /// The probing ends after so many unexplained points. Each costs a descent, and about a mode that is not
 /// Gaussian nearly all are unexplained, so that they tell nothing.

@@ -36,7 +36,7 @@ struct Ray {
 }
 
 impl Ray {
-    /// Its points from `centre` outwards, until the potential is finite and above `ceiling`.
+    /// The points of the ray from `centre` outwards, until the potential is finite and above `ceiling`.
     fn scan<P: Potential + ?Sized, R: Rng + ?Sized>(
         &self,
         potential: &P,
@@ -64,7 +64,7 @@ impl Ray {
 #[derive(Clone)]
 pub(super) struct Sighting {
     pub(super) site: Site,
-    /// Its distance from the centre, in deviations.
+    /// The distance of the point from the centre of the ray, in deviations of the fit.
     pub(super) distance: f64,
     virial: f64,
 }
