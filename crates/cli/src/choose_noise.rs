@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::json;
-use sinkbridge::{BridgeOptions, Misfit, NoiseChoice, NoiseShape, choose_noise_observed};
+use sinkbridge::{Misfit, NoiseCandidates, NoiseChoice, NoiseShape, choose_noise_observed};
 
 use crate::{output, snapshots, solver};
 
@@ -18,12 +18,12 @@ pub(crate) struct Arguments {
     /// The name of a column of growth rates, which is no coordinate and is not used
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
-    /// The multiples of the default noise to try
-    #[arg(long, value_name = "FACTORS", value_delimiter = ',', default_value = "0.25,0.5,1,2,4")]
-    factors: Vec<f64>,
-    /// The shapes to try: isotropic, root or covariance
-    #[arg(long, value_name = "SHAPES", value_delimiter = ',', default_value = "root")]
-    shapes: Vec<String>,
+    /// The multiples of the default noise to try [default: 0.25,0.5,1,2,4]
+    #[arg(long, value_name = "FACTORS", value_delimiter = ',')]
+    factors: Option<Vec<f64>>,
+    /// The shapes to try: isotropic, root or covariance [default: root]
+    #[arg(long, value_name = "SHAPES", value_delimiter = ',')]
+    shapes: Option<Vec<NoiseShape>>,
     /// The seed of the predictions
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -36,14 +36,10 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { input, factors, shapes, solver, .. } = arguments;
-    let names = Vec::from_iter(
-        shapes.iter().flat_map(|shape| factors.iter().map(move |&factor| (shape, factor))),
-    );
-    let candidate = |&(shape, noise_factor): &(&String, f64)| {
-        let shape = Some(shape.parse::<NoiseShape>()?);
-        Ok(BridgeOptions { shape, noise_factor, ..solver.bridge_options() })
-    };
-    let candidates: Vec<_> = names.iter().map(candidate).collect::<Result<_>>()?;
+    let noises = NoiseCandidates::new(shapes.clone(), factors.clone());
+    let names =
+        Vec::from_iter(noises.pairs().iter().map(|(shape, factor)| (shape.name(), *factor)));
+    let candidates = noises.options(&solver.bridge_options());
     let (times, clouds) = input.read(Vec::from_iter(arguments.growth.clone()))?;
     let NoiseChoice { best, mean, .. } = solver.install(|| {
         let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sinkbridge::BridgeOptions;
-use sinkbridge::sinkhorn::{Options, Progress, Solution, Totals};
+use sinkbridge::sinkhorn::{Options, Progress, Solution};
 
 use crate::output::figure;
 
@@ -40,13 +40,8 @@ impl Flags {
         }
     }
 
-    /// Each snapshot is a distribution, whatever the total of its weights.
     pub(crate) fn bridge_options(&self) -> BridgeOptions {
-        BridgeOptions {
-            solver: self.options(),
-            totals: Totals::Normalize,
-            ..BridgeOptions::default()
-        }
+        BridgeOptions { solver: self.options(), ..BridgeOptions::default() }
     }
 
     /// Runs `work` on the threads that were asked for.

@@ -2,7 +2,7 @@
 
 use numpy::{PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
-use sinkbridge::sinkhorn::{self, BarycenterOptions, Error, Options, barycenter_observed};
+use sinkbridge::sinkhorn::{self, BarycenterOptions, Error, Options, Totals, barycenter_observed};
 
 use crate::arrays::Vector;
 use crate::costs::Costs;
@@ -40,7 +40,7 @@ pub(crate) fn barycenter(
     let options = BarycenterOptions {
         weights: weights.map(|weights| weights.as_array().to_vec()),
         debias,
-        totals: settings.totals(),
+        totals: settings.totals(Totals::EQUAL),
         epsilon,
         tolerance: settings.tol,
         max_iterations,

@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::{
-    self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start,
+    self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start, Totals,
     solve_batch_observed,
 };
 
@@ -107,7 +107,8 @@ fn solve_all(
     settings: &Settings<'_>,
     init: Option<&Batch>,
 ) -> PyResult<Outcomes> {
-    let (weights, totals, shared) = (settings.weights(), settings.totals(), settings.options());
+    let (weights, shared) = (settings.weights(), settings.options());
+    let totals = settings.totals(Totals::EQUAL);
     let in_problem = |index: usize| {
         move |error: Error| error.into_python_saying(|cause| format!("problem {index}: {cause}"))
     };

@@ -54,6 +54,13 @@ impl Costs {
         Ok(Self(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
     }
 
+    /// The last coordinate of each axis of the default grid with this `shape`.
+    #[staticmethod]
+    fn grid_ends(shape: Vec<usize>) -> PyResult<Vec<f64>> {
+        let grid = Grid::unit(&shape).map_err(Exception::into_python)?;
+        Ok(grid.axes().iter().filter_map(|axis| axis.last().copied()).collect())
+    }
+
     /// Keeps a reference to the arrays of a matrix in compressed sparse row form.
     #[staticmethod]
     fn sparse(

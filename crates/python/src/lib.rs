@@ -46,8 +46,8 @@ mod _native {
         samplers::proximal,
         saved::{from_state, state_of},
         sde::{
-            CourseProblem, TimeCourse, bridge_snapshots, choose_noise, named_mixture_bridge,
-            pinned_targets, reference_for, sde, time_course, training_batch,
+            CourseProblem, TimeCourse, bridge_mixtures, bridge_snapshots, choose_noise,
+            pinned_targets, sde, time_course, training_batch,
         },
         solution::Solution,
         solve::solve,

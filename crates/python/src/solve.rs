@@ -22,7 +22,7 @@ use crate::threads::{Interrupt, Threads};
 pub(crate) struct Settings<'py> {
     weights: Vec<Option<PyReadonlyArray1<'py, f64>>>,
     single_precision: bool,
-    normalize: bool,
+    normalize: Option<bool>,
     unbalanced: (f64, f64, bool),
     epsilon: Option<f64>,
     pub(crate) tol: Option<f64>,
@@ -138,8 +138,9 @@ impl Settings<'_> {
         }
     }
 
-    pub(crate) fn totals(&self) -> Totals {
-        match (self.normalize, self.single_precision) {
+    /// The rule for the totals, where the library's is `default`.
+    pub(crate) fn totals(&self, default: Totals) -> Totals {
+        match (self.normalize.unwrap_or(default == Totals::Normalize), self.single_precision) {
             (true, _) => Totals::Normalize,
             (false, true) => Totals::EQUAL_IN_F32,
             (false, false) => Totals::EQUAL,
@@ -154,7 +155,7 @@ impl Settings<'_> {
     pub(crate) fn marginals(&self, shape: (usize, usize)) -> PyResult<Marginals> {
         let weights = self.weights();
         let side = |index: usize| weights.get(index).and_then(Option::as_deref);
-        Marginals::unbalanced(shape, side(0), side(1), self.totals(), self.penalty())
+        Marginals::unbalanced(shape, side(0), side(1), self.totals(Totals::EQUAL), self.penalty())
             .map_err(Exception::into_python)
     }
 

@@ -11,7 +11,7 @@ import sinkbridge as sb
 
 def test_a_divergence_is_the_same_on_each_geometry():
     a, b = (side.reshape(4, 5) for side in (B, B[::-1]))
-    points = cells([np.linspace(0, 1, 4), np.linspace(0, 1, 5)])
+    points = cells([np.arange(4) / 4, np.arange(5) / 4])
     cost = cdist(points, points, "sqeuclidean")
     grid = sb.divergence_grid(a, b, **TIGHT)
     matrix = sb.divergence_matrix(cost, cost, cost, a.ravel(), b.ravel(), **TIGHT)

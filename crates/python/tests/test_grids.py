@@ -13,7 +13,7 @@ IMAGES = np.random.default_rng(0).random((2, 5, 7)).round(0) + np.eye(5, 7)
 def test_a_grid_is_its_matrix_with_a_shape(axes):
     options = {"epsilon": 0.05, "tol": 1e-10, "normalize": True}
     grid = sb.solve_grid(np.asfortranarray(IMAGES[0]), IMAGES[1], axes, **options)
-    points = cells(axes or [np.linspace(0, 1, 5), np.linspace(0, 1, 7)])
+    points = cells(axes or [np.arange(5) / 6, np.arange(7) / 6])
     dense = sb.solve(squared_distances(points, points), *IMAGES.reshape(2, -1), **options)
     assert grid.f.shape == grid.g.shape == grid.bridge_potentials()[0].shape == (5, 7)
     assert grid.value == pytest.approx(dense.value)

@@ -53,7 +53,7 @@ def test_bridges_between_laws():
     assert_allclose([p.coupling.cross, p.marginal(0.5).cov], [[[0.61803399]], [[1.05901699]]])
     assert p.entropy == p.coupling.entropy
     single = Mixture([1], [Gaussian(0, 1)])
-    q, z = sb.sde.mixture_bridge(single, single), np.array([[0.5], [-1.0]])
+    q, z = sb.sde.mixture_bridge(single, single, p.reference), np.array([[0.5], [-1.0]])
     assert_allclose(q.drift(0.3, z), p.drift(0.3, z))
     assert_allclose(q.backward_drift(0.3, z), p.drift(0.7, z))
     assert_allclose(q.marginal(0.3).log_density(z), p.log_density(0.3, z))

@@ -49,9 +49,11 @@ pub use error::Error;
 pub use faer;
 pub use leg_costs::LegCosts;
 pub use legs::LegProblem;
-pub use mixtures::couple_mixtures;
+pub use mixtures::{bridge_mixtures, couple_mixtures};
 pub use model::{GaussianModel, KernelModel, Shorthand};
-pub use noise_choice::{Misfit, NoiseChoice, Trial, choose_noise, choose_noise_observed};
+pub use noise_choice::{
+    Misfit, NoiseCandidates, NoiseChoice, Trial, choose_noise, choose_noise_observed,
+};
 pub use noise_shape::NoiseShape;
 pub use principal_plane::PrincipalPlane;
 pub use rand;

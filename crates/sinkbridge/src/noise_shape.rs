@@ -31,16 +31,23 @@ pub enum NoiseShape {
     Covariance,
 }
 
+impl NoiseShape {
+    /// The name that [`str::parse`] takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Isotropic => "isotropic",
+            Self::Root => "root",
+            Self::Covariance => "covariance",
+        }
+    }
+}
+
 impl std::str::FromStr for NoiseShape {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        match name {
-            "isotropic" => Ok(Self::Isotropic),
-            "root" => Ok(Self::Root),
-            "covariance" => Ok(Self::Covariance),
-            _ => Err(Error::UnknownShape(name.into())),
-        }
+        let mut shapes = [Self::Isotropic, Self::Root, Self::Covariance].into_iter();
+        shapes.find(|shape| shape.name() == name).ok_or_else(|| Error::UnknownShape(name.into()))
     }
 }
 

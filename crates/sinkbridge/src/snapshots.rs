@@ -37,7 +37,7 @@ pub struct BridgeOptions {
     pub shape: Option<NoiseShape>,
     /// Multiplies the noise. The default is 1, and [`choose_noise`](crate::choose_noise) compares others.
     pub noise_factor: f64,
-    /// What to do about the totals of the weights.
+    /// What to do about the totals of the weights. The default scales each to 1, since a snapshot is a sample.
     pub totals: Totals,
     /// The settings of each solve. It may give ε only if there is no `reference`. A warm start
     /// serves the first leg.
@@ -50,7 +50,7 @@ impl Default for BridgeOptions {
             reference: None,
             shape: None,
             noise_factor: 1.0,
-            totals: Totals::EQUAL,
+            totals: Totals::Normalize,
             solver: Options::default(),
         }
     }

@@ -153,11 +153,7 @@ impl Flags {
             Array::read_along(&Source::open(target)?, &self.layout, &Vec::from_iter(&first.axes))?;
         let shape = first.shape();
         ensure!(!shape.is_empty(), "a grid needs an axis, but the files hold single numbers");
-
-        // Cells are square, as pixels are, and the longest side runs from 0 to 1.
-        let steps = shape.iter().fold(1, |steps, side| steps.max(side - 1)) as f64;
-        let axis = |&side: &usize| (0..side).map(|cell| cell as f64 / steps).collect();
-        let grid = Grid::new(shape.iter().map(axis).collect())?;
+        let grid = Grid::unit(&shape)?;
         let members = |Array { values, columns, .. }| {
             let origin = Origin::Grid { shape: shape.clone(), columns };
             Members::new(Axis::unlabelled(values.len()), Some(values), origin)

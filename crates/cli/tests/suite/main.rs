@@ -3,6 +3,7 @@
 
 mod bridge;
 mod course;
+mod defaults;
 mod faults;
 mod files;
 mod gaussian;

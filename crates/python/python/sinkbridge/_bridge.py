@@ -18,9 +18,6 @@ from .sde import DynamicBridge, LinearSde
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# So many draws from each of two mixtures stand in for them in the rule for the noise.
-STAND_INS = 500
-
 
 def bridge(
     x: ArrayLike | Gaussian | Mixture | FittedMixture,
@@ -36,8 +33,8 @@ def bridge(
 
     Give at most one of `reference`, `noise` (Brownian motion with that Σ) and `epsilon` (Brownian
     motion with Σ = ε / (2 horizon)). With none, the noise is chosen and shaped by the data, and the
-    result's `noise` reports Σ. The weights, the other options and the errors are those of
-    `solve_points`.
+    result's `noise` reports Σ. The weights of each cloud are scaled to the total 1, unless
+    `normalize` is False. The other options and the errors are those of `solve_points`.
 
     Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
     as fits of scikit-learn. Those take only the options that set the noise.
@@ -57,13 +54,14 @@ def bridge(
         raise ValueError("give two clouds, or two mixtures, which have their own weights")
     if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
         raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
-    # The seeds are fixed, so that the same mixtures always get the same noise.
-    draws = {"x": source.sample(STAND_INS, seed=0), "y": target.sample(STAND_INS, seed=1)}
-    given = Snapshots(draws, times, {"a": None, "b": None}, reference, options)
-    known = [names for names in map(column_names, (x, y)) if names]
-    return _native.named_mixture_bridge(
-        source, target, _native.reference_for(given), times[1], known
+    epsilon, factor = options.get("epsilon"), options.get("noise_factor")
+    level = (
+        None if epsilon is None else number("epsilon", epsilon),
+        options.get("shape"),
+        None if factor is None else number("noise_factor", factor),
     )
+    known = [names for names in map(column_names, (x, y)) if names]
+    return _native.bridge_mixtures(source, target, reference, times[1], level, known)
 
 
 def bridge_snapshots(

@@ -57,8 +57,11 @@ def point_costs(x: ArrayLike, y: ArrayLike, cost: Metric) -> _native.Costs:
 
 def grid_costs(shape: tuple[int, ...], axes: Sequence[ArrayLike] | None) -> _native.Costs:
     """The costs between the cells of histograms of this `shape`."""
-    given = [np.linspace(0, 1, length) for length in shape] if axes is None else axes
-    coordinates = [floats(f"axes[{index}]", axis, (1,)) for index, axis in enumerate(given)]
+    if axes is None:
+        # A checkpoint knows its grid by its exact axes, which NumPy rounded in stored ones.
+        ends = _native.Costs.grid_ends(shape)
+        axes = [np.linspace(0, end, length) for end, length in zip(ends, shape, strict=True)]
+    coordinates = [floats(f"axes[{index}]", axis, (1,)) for index, axis in enumerate(axes)]
     if (lengths := tuple(map(len, coordinates))) != shape:
         raise ValueError(f"the axes have the lengths {lengths}, but the grid has the shape {shape}")
     return _native.Costs.grid(coordinates)

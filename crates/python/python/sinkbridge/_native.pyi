@@ -11,7 +11,7 @@ from . import _solution
 from ._arguments import Array, Seed, Side
 from ._frames import Columns
 from ._options import Settings
-from ._snapshots import Snapshots
+from ._snapshots import Shape, Snapshots
 from ._workers import Workers
 from .gaussian import Gaussian, Kernel, Mixture
 from .samplers import Chains, Potential, _Run
@@ -33,6 +33,7 @@ __all__ = [
     "apply_on",
     "barycenter",
     "bridge_densities",
+    "bridge_mixtures",
     "bridge_snapshots",
     "choose_noise",
     "default_memory",
@@ -43,12 +44,10 @@ __all__ = [
     "gaussian",
     "means_on",
     "merge_replies",
-    "named_mixture_bridge",
     "order_labels",
     "pinned_targets",
     "principal_plane",
     "proximal",
-    "reference_for",
     "riccati",
     "sde",
     "solve",
@@ -76,6 +75,8 @@ class Costs:
     def matrix(cost: NDArray[np.floating]) -> Costs: ...
     @staticmethod
     def grid(axes: list[Array]) -> Costs: ...
+    @staticmethod
+    def grid_ends(shape: Sequence[int]) -> list[float]: ...
     @staticmethod
     def sparse(
         shape: tuple[int, int], starts: NDArray[np.uintp], columns: NDArray[np.uint32], costs: Array
@@ -245,21 +246,25 @@ def means_on(
 ) -> Array: ...
 def merge_replies(*replies: bytes) -> bytes: ...
 def bridge_snapshots(given: Snapshots) -> DynamicBridge: ...
-def reference_for(given: Snapshots) -> LinearSde: ...
 def time_course(
     given: Snapshots, rates: list[Array | None] | None, has_penalty: bool
 ) -> TimeCourse: ...
 def choose_noise(
-    given: Snapshots, candidates: Sequence[tuple[str, float]], seed: Seed
-) -> tuple[int, list[tuple[list[list[float]], list[list[float]], list[float], list[float]]]]: ...
+    given: Snapshots, shapes: Sequence[Shape] | None, factors: list[float] | None, seed: Seed
+) -> tuple[list[tuple[Shape, float]], int, list[list[Any]]]: ...
 def training_batch(
     clouds: list[Array], times: Array | None, noise: float | None, seed: Seed, settings: Settings
 ) -> tuple[Array, Array, Array, NDArray[np.intp], float, float]: ...
 def tidy_label(label: str) -> str: ...
 def find_labels(given: list[str], wanted: list[str]) -> list[int | None]: ...
 def order_labels(given: list[str], wanted: list[str]) -> list[int] | None: ...
-def named_mixture_bridge(
-    source: Mixture, target: Mixture, reference: LinearSde, horizon: float, columns: Columns
+def bridge_mixtures(
+    source: Mixture,
+    target: Mixture,
+    reference: LinearSde | None,
+    horizon: float,
+    noise: tuple[float | None, Shape | None, float | None],
+    columns: Columns,
 ) -> DynamicBridge: ...
 def principal_plane(points: Array) -> tuple[Array, list[str]]: ...
 def pinned_targets(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -66,26 +65,26 @@ def choose_noise(
     snapshots: Sequence[ArrayLike],
     times: ArrayLike,
     weights: Weights = None,
-    factors: ArrayLike = (0.25, 0.5, 1, 2, 4),
-    shapes: Shape | Sequence[Shape] = ("root",),
+    factors: ArrayLike | None = None,
+    shapes: Shape | Sequence[Shape] | None = None,
     seed: Seed = None,
     **options: Unpack[Options],
 ) -> NoiseChoice:
     """Predicts each inner snapshot from its two neighbours, with each shape and factor of noise.
 
+    The default `factors` are ¼, ½, 1, 2 and 4, and the default shape is "root".
     Pass the `shape` and `noise_factor` of the result to `bridge_snapshots` or `time_course`.
     Fails as those do, or with fewer than three snapshots.
     """
     check_names(options, Options)
     require_balanced(options)
-    candidates = list(
-        itertools.product(
-            [shapes] if isinstance(shapes, str) else shapes,
-            floats("factors", factors, (1,)).tolist(),
-        )
-    )
     given = Snapshots.listed(snapshots, times, weights, None, cast(BridgeOptions, options))
-    best, scores = _native.choose_noise(given, candidates, seed)
+    candidates, best, scores = _native.choose_noise(
+        given,
+        [shapes] if isinstance(shapes, str) else shapes,
+        None if factors is None else floats("factors", factors, (1,)).tolist(),
+        seed,
+    )
 
     def named(pairs: list[list[float]]) -> dict[tuple[Shape, float], Misfit]:
         return dict(zip(candidates, map(Misfit._make, pairs), strict=True))

@@ -27,7 +27,8 @@ class CommonOptions(TypedDict, total=False):
     max_iter: int | None
     """The most iterations to make. Default: 100,000."""
     normalize: bool
-    """Scale `a` and `b` to total 1. Otherwise their totals must be equal."""
+    """Scale `a` and `b` to total 1. Otherwise their totals must be equal. Default: only the
+    weights of snapshots are scaled."""
     threads: int | None
     """The number of threads, which never changes the result. Default: one for each core."""
     memory: int | None
@@ -63,7 +64,7 @@ class Settings:
         check_names(options, Options)
         self.single_precision = False
         self.weights = [self._weights(name, side) for name, side in weights.items()]
-        self.normalize = bool(options.get("normalize"))
+        self.normalize = None if (scale := options.get("normalize")) is None else bool(scale)
         epsilon, tol = options.get("epsilon"), options.get("tol")
         self.epsilon = None if epsilon is None else number("epsilon", epsilon)
         self.tol = None if tol is None else number("tol", tol)

@@ -83,7 +83,7 @@ def solve_grid(
     """As `solve`, for the squared distances between the cells of a grid of any dimension.
 
     `a` and `b` are histograms of one shape, and so are the potentials. `axes` has the coordinates
-    along each axis, and defaults to `linspace(0, 1, n)`.
+    along each axis. By default the cells are square, and the longest axis runs from 0 to 1.
     """
     with on_grid(a, b, axes, options) as (costs, settings, shape):
         flat = _native.solve(costs, settings, saving(checkpoint, checkpoint_every))

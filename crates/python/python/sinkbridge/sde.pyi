@@ -253,6 +253,6 @@ def mixture_bridge(
 ) -> DynamicBridge:
     """The process from the mixture `source` at time 0 to `target` at `horizon`.
 
-    Its coupling is that of `gaussian.couple_mixtures`, and the reference defaults to Brownian
-    motion of unit noise. Fails as that and `gaussian_bridge` do.
+    Its coupling is that of `gaussian.couple_mixtures`. Without a reference, the noise is chosen as
+    `sinkbridge.bridge` does. Fails as that and `gaussian_bridge` do.
     """

@@ -2,29 +2,17 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use sinkbridge::couple_mixtures;
-use sinkbridge::faer::Par;
-use sinkbridge::sde::{self, MixtureLeg};
+use sinkbridge::sinkhorn::Options;
+use sinkbridge::{BridgeOptions, Error, sde};
 
 use super::dynamic::{DynamicBridge, Ends, cloud_couplings};
 use super::reference::LinearSde;
 use super::snapshots::Snapshots;
-use super::span;
 use crate::arguments::{self, Any};
 use crate::columns::{Columns, matched_moments};
+use crate::errors::Exception;
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
 use crate::threads::{pooled, serial};
-
-/// `reference`, or Brownian motion of unit noise: as the libraries take it, and as a result shows it.
-fn or_brownian(
-    py: Python<'_>,
-    reference: Option<&LinearSde>,
-    dimension: Option<usize>,
-) -> PyResult<(sde::LinearSde, LinearSde)> {
-    let given = reference.cloned().map_or_else(|| LinearSde::brownian(py, 1.0, None), Ok)?;
-    let resolved = given.resolve(dimension, 0.0)?;
-    Ok((resolved.clone(), given.settled(resolved, 0.0)))
-}
 
 /// The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5). The reference
 /// defaults to Brownian motion of unit noise.
@@ -43,11 +31,10 @@ pub(crate) fn gaussian_bridge(
     let (py, m, m_bar) = (m.py(), arguments::vector("m", m)?, arguments::vector("m_bar", m_bar)?);
     let (sigma, sigma_bar) =
         (arguments::symmetric("sigma", sigma)?, arguments::symmetric("sigma_bar", sigma_bar)?);
-    let (reference, shown) = or_brownian(
-        py,
-        reference,
-        m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows()),
-    )?;
+    let given = reference.cloned().map_or_else(|| LinearSde::brownian(py, 1.0, None), Ok)?;
+    let dimension = m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows());
+    let reference = given.resolve(dimension, 0.0)?;
+    let shown = given.settled(reference.clone(), 0.0);
     let bridge = serial(py, reference.dimension(), || {
         let source = m.into_law(sigma, ["m", "sigma"], reference.dimension())?;
         let target = m_bar.into_law(sigma_bar, ["m_bar", "sigma_bar"], reference.dimension())?;
@@ -64,7 +51,7 @@ pub(crate) fn gaussian_bridge(
 }
 
 /// The process from the mixture `source` at time 0 to `target` at `horizon`, over the coupling of
-/// `gaussian.couple_mixtures`. The reference defaults to Brownian motion of unit noise.
+/// `gaussian.couple_mixtures`. Without a reference, the noise is chosen as `sinkbridge.bridge` does.
 #[pyfunction]
 #[pyo3(signature = (source, target, reference=None, horizon=1.0))]
 pub(crate) fn mixture_bridge(
@@ -74,38 +61,38 @@ pub(crate) fn mixture_bridge(
     reference: Option<&LinearSde>,
     horizon: f64,
 ) -> PyResult<DynamicBridge> {
-    let (reference, shown) = or_brownian(py, reference, Some(source.0.dimension()))?;
-    let couple =
-        |_, kernel| couple_mixtures(&source.0, &target.0, &kernel, Par::Seq).map(MixtureLeg);
-    let span = span(horizon)?;
-    let bridge = pooled(py, None, || sde::DynamicBridge::new(reference, &span, couple))?;
-    let couplings = vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?];
-    Ok(DynamicBridge {
-        ends: Ends::Mixture(bridge),
-        reference: shown,
-        couplings,
-        columns: Vec::new(),
-        threads: None,
-    })
+    bridge_mixtures(py, source, target, reference, horizon, (None, None, None), Vec::new())
 }
 
-/// As `mixture_bridge`, for mixtures that were fitted to frames with these `columns`.
+/// As `mixture_bridge`, with the ε, the shape and the factor of the `noise`, and the names of the `columns`.
 #[pyfunction]
-pub(crate) fn named_mixture_bridge(
+pub(crate) fn bridge_mixtures(
     py: Python<'_>,
     source: &Mixture,
     target: &Mixture,
-    reference: &LinearSde,
+    reference: Option<&LinearSde>,
     horizon: f64,
+    noise: (Option<f64>, Option<String>, Option<f64>),
     columns: Columns,
 ) -> PyResult<DynamicBridge> {
-    Ok(DynamicBridge { columns, ..mixture_bridge(py, source, target, Some(reference), horizon)? })
-}
-
-#[pyfunction]
-pub(crate) fn reference_for(py: Python<'_>, given: Snapshots<'_>) -> PyResult<LinearSde> {
-    let options = given.options()?;
-    given.shown(&given.run(py, |snapshots, _| options.reference_for(snapshots))?)
+    let ((epsilon, shape, factor), dimension) = (noise, Some(source.0.dimension()));
+    let default = BridgeOptions::default();
+    let options = BridgeOptions {
+        reference: reference.map(|given| given.resolve(dimension, 0.0)).transpose()?,
+        shape: shape.as_deref().map(str::parse).transpose().map_err(Error::into_python)?,
+        noise_factor: factor.unwrap_or(default.noise_factor),
+        solver: Options { epsilon, ..default.solver },
+        ..default
+    };
+    let bridge =
+        pooled(py, None, || sinkbridge::bridge_mixtures(&source.0, &target.0, horizon, &options))?;
+    Ok(DynamicBridge {
+        reference: LinearSde::shown(reference, bridge.reference(), 0.0)?,
+        couplings: vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?],
+        ends: Ends::Mixture(bridge),
+        columns,
+        threads: None,
+    })
 }
 
 #[pyfunction]

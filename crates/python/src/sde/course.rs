@@ -4,7 +4,9 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{Options, Penalty};
-use sinkbridge::{BridgeOptions, Error, Growth, Misfit, NoiseChoice, Snapshot, Trial};
+use sinkbridge::{
+    BridgeOptions, Error, Growth, Misfit, NoiseCandidates, NoiseChoice, Snapshot, Trial,
+};
 
 use super::reference::LinearSde;
 use super::snapshots::{Observer, Snapshots, leg_failure};
@@ -212,23 +214,21 @@ impl CourseProblem {
 /// The scores of the paths, the interpolations, independent pairs and the nearest snapshot.
 type Scores = (Vec<[f64; 2]>, Vec<[f64; 2]>, [f64; 2], [f64; 2]);
 
-/// The best of `candidates`, and the scores at each inner time, after their mean.
+/// The shape and the factor of each candidate.
+type Candidates = Vec<(&'static str, f64)>;
+
+/// The candidates, the index of the best, and the scores at each inner time, after their mean.
 #[pyfunction]
 pub(crate) fn choose_noise(
     py: Python<'_>,
     given: Snapshots<'_>,
-    candidates: Vec<(String, f64)>,
+    shapes: Option<Vec<String>>,
+    factors: Option<Vec<f64>>,
     seed: Option<Any<'_, '_>>,
-) -> PyResult<(usize, Vec<Scores>)> {
-    let (shared, mut rng) = (given.options()?, generator(seed)?);
-    let candidate = |(shape, noise_factor): (String, f64)| {
-        Ok(BridgeOptions { shape: Some(shape.parse()?), noise_factor, ..shared.clone() })
-    };
-    let candidates: Vec<_> = candidates
-        .into_iter()
-        .map(candidate)
-        .collect::<Result<_, _>>()
-        .map_err(Error::into_python)?;
+) -> PyResult<(Candidates, usize, Vec<Scores>)> {
+    let shapes = shapes.map(|names| names.iter().map(|name| name.parse()).collect());
+    let noises = NoiseCandidates::new(shapes.transpose().map_err(Error::into_python)?, factors);
+    let (candidates, mut rng) = (noises.options(&given.options()?), generator(seed)?);
     let NoiseChoice { best, mean, trials } = given.run(py, |snapshots, observer| {
         sinkbridge::choose_noise_observed(snapshots, &candidates, &mut rng, observer)
     })?;
@@ -238,5 +238,6 @@ pub(crate) fn choose_noise(
             [&trial.paths, &trial.interpolations].map(|scores| scores.iter().map(pair).collect());
         (paths, interpolations, pair(&trial.independent), pair(&trial.nearest))
     };
-    Ok((best, [&mean].into_iter().chain(&trials).map(scores).collect()))
+    let names = noises.pairs().iter().map(|(shape, factor)| (shape.name(), *factor)).collect();
+    Ok((names, best, [&mean].into_iter().chain(&trials).map(scores).collect()))
 }

@@ -9,7 +9,7 @@ mod reference;
 mod snapshots;
 mod training;
 
-pub(crate) use build::{bridge_snapshots, named_mixture_bridge, reference_for};
+pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use course::{CourseProblem, TimeCourse, choose_noise, time_course};
 pub(crate) use dynamic::{DynamicBridge, Ends, cloud_couplings, clouds};
 pub(crate) use fields::{ReverseDrift, Score};

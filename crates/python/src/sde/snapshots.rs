@@ -36,10 +36,7 @@ impl Snapshots<'_> {
 
     /// The reference that was `used`, as a result shows it.
     pub(super) fn shown(&self, used: &sde::LinearSde) -> PyResult<LinearSde> {
-        match &self.reference {
-            Some(given) => Ok(given.settled(used.clone(), self.start())),
-            None => LinearSde::chosen(used.clone()),
-        }
+        LinearSde::shown(self.reference.as_deref(), used, self.start())
     }
 
     pub(super) fn options(&self) -> PyResult<BridgeOptions> {
@@ -53,7 +50,7 @@ impl Snapshots<'_> {
                 .transpose()?,
             shape: self.shape.as_deref().map(str::parse).transpose().map_err(Error::into_python)?,
             noise_factor: self.noise_factor,
-            totals: self.settings.totals(),
+            totals: self.settings.totals(BridgeOptions::default().totals),
             solver: self.settings.options(),
         })
     }

@@ -1,9 +1,11 @@
 //! Choosing the noise, by leaving out one time at a time.
 
+mod candidates;
 mod misfit;
 
 use std::ops::ControlFlow;
 
+pub use candidates::NoiseCandidates;
 use misfit::Judge;
 pub use misfit::Misfit;
 use rand::rngs::ChaCha8Rng;
@@ -63,7 +65,7 @@ impl Trial {
 }
 
 /// For each snapshot but the first and the last, bridges its two neighbours with each of `candidates`, and scores 4,000
-/// draws at its time. Nothing of it enters its own prediction, not even a default.
+/// draws at its time. Nothing of it enters its own prediction, not even a default. [`NoiseCandidates`] lists the usual ones.
 ///
 /// Fails with fewer than three snapshots or no candidate, or as [`bridge_snapshots`](crate::bridge_snapshots) does.
 pub fn choose_noise<R: Rng + ?Sized>(

@@ -24,7 +24,8 @@ fn bridge(
         .iter()
         .map(|&(time, points, weights)| Snapshot { time, points: points.as_ref(), weights })
         .collect();
-    bridge_snapshots(&snapshots, &BridgeOptions { reference, solver, ..BridgeOptions::default() })
+    let totals = sinkhorn::Totals::EQUAL;
+    bridge_snapshots(&snapshots, &BridgeOptions { reference, solver, totals, ..<_>::default() })
 }
 
 fn tight() -> Options {

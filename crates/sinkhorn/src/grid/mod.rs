@@ -62,13 +62,17 @@ impl Grid {
         Ok(Self { axes, cells: cells as usize, line })
     }
 
-    /// The grid of this `shape` whose cells are evenly spaced from 0 to 1 on each axis. Fails as
-    /// [`new`](Self::new) does, or if it cannot be allocated.
+    /// The grid of this `shape` whose cells are square, as pixels are. Each axis starts at 0, and the longest ends at 1.
+    ///
+    /// Fails as [`new`](Self::new) does, or if it cannot be allocated.
     pub fn unit(shape: &[usize]) -> Result<Self, Error> {
-        shape.iter().try_for_each(|&length| {
-            InputError::reserve::<f64>("an axis", length as u128).map(drop)
-        })?;
-        Self::new(shape.iter().map(|&length| evenly(0.0, 1.0, length)).collect())
+        let steps = shape.iter().fold(1, |steps, length| steps.max(length.saturating_sub(1)));
+        let axis = |&length: &usize| {
+            let mut axis = InputError::reserve("an axis", length as u128)?;
+            axis.extend((0..length).map(|cell| cell as f64 / steps as f64));
+            Ok(axis)
+        };
+        Self::new(shape.iter().map(axis).collect::<Result<_, Error>>()?)
     }
 
     /// The coordinates along each axis.

@@ -22,7 +22,9 @@ fn at(epsilon: f64, tolerance: f64, debias: Option<bool>) -> BarycenterOptions {
 #[test]
 fn shifted_gaussians_meet_in_between() {
     for shape in [&[200][..], &[64, 48]] {
-        let (grid, variance, epsilon) = (Grid::unit(shape).unwrap(), 0.04f64.powi(2), 2e-3);
+        let axis = |&cells: &usize| (0..cells).map(|at| at as f64 / (cells - 1) as f64).collect();
+        let grid = Grid::new(shape.iter().map(axis).collect()).unwrap();
+        let (variance, epsilon) = (0.04f64.powi(2), 2e-3);
         let points = grid.points();
         let bump = |centre: f64, variance: f64| {
             let density = |i| {

@@ -42,6 +42,14 @@ impl LinearSde {
         Ok(Self::fixed(brownian, Origin::Chosen(noise)))
     }
 
+    /// The diffusion that was `used` from `time` on, as a result shows it: the `given` one, or else a chosen one.
+    pub(super) fn shown(given: Option<&Self>, used: &sde::LinearSde, time: f64) -> PyResult<Self> {
+        match given {
+            Some(given) => Ok(given.settled(used.clone(), time)),
+            None => Self::chosen(used.clone()),
+        }
+    }
+
     /// This diffusion as it was `resolved` at `time`.
     pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
         let mut origin = self.origin.clone();
