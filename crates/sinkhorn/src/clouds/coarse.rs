@@ -48,9 +48,7 @@ impl CoarseClouds {
         let mut kept =
             [0, 1].map(|side| vec![clouds[side].cluster(&orders[side], 0..orders[side].len())]);
         // The plan is that of the products ⟨x, y⟩/ε, so the wider cloud may have the wider clusters.
-        let sizes = [0, 1].map(|side| bulk_variance(clouds[side], &orders[side]));
-        let ratio =
-            Some((sizes[0] / sizes[1]).sqrt()).filter(|ratio| ratio.is_normal()).unwrap_or(1.0);
+        let ratio = width_ratio([0, 1].map(|side| distances(clouds[side], &orders[side])));
 
         // From one cluster a side, the variance is halved while the coarse problem stays small: to a fraction
         // of the work at any ε, and where it is far smaller than that, on until it is very accurate.
@@ -87,14 +85,24 @@ impl CoarseClouds {
     }
 }
 
-/// The median squared distance between some pairs of points, which outliers do not move.
-fn bulk_variance(cloud: Weighted<'_>, order: &[usize]) -> f64 {
+/// How many times wider the first cloud is than the second, from their [`distances`]. It is the median ratio of
+/// their quantiles, since any one quantile can fall within a cluster on one side, and across a gap on the other.
+fn width_ratio([first, second]: [Vec<f64>; 2]) -> f64 {
+    let ratios = first.iter().zip(second).map(|(first, second)| (first / second).sqrt());
+    let mut ratios = Vec::from_iter(ratios.filter(|ratio| ratio.is_normal()));
+    if ratios.is_empty() { 1.0 } else { median(&mut ratios) }
+}
+
+/// The squared distances between some pairs of points, in rising order.
+fn distances(cloud: Weighted<'_>, order: &[usize]) -> Vec<f64> {
     let pair = |k: usize| {
         let [first, second] = [k * 7919, k * 104_729 + order.len() / 2]
             .map(|at| cloud.point(order[at % order.len()]));
         first.iter().zip(second).map(|(x, y)| (x - y).powi(2)).sum()
     };
-    median(&mut Vec::from_iter((0..255).map(pair)))
+    let mut distances: Vec<f64> = (0..255).map(pair).collect();
+    distances.sort_unstable_by(f64::total_cmp);
+    distances
 }
 
 impl Coarse for CoarseClouds {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use sinkbridge_simd::{add_scaled, dot, l1_distance, log_in_place};
 
 use super::aim::Aim;
-use super::newton::dense_direction;
+use super::hessian::dense_direction;
 use crate::PassSums;
 use crate::anderson::Anderson;
 use crate::precision::{magnitude, rounding_bound};

@@ -22,8 +22,12 @@ const WORST_COLUMN: f64 = 50.0;
 const LONGEST_WAIT: usize = 200;
 /// Where the costs span no more than this many times the last ε, any column is placed in few steps.
 const SHORT_RANGE: f64 = 100.0;
+/// Where they span more than this, mass that a stage leaves on the wrong side of a gap takes thousands of steps to cross.
+const LONG_RANGE: f64 = 1e4;
+/// Over such a range a stage places all but half of the lightest column, or all but this much.
+const LEAST_STRAY_MASS: f64 = 1e-5;
 /// A lighter column is judged as if it had this share. A thousand such are within the floor of the promises.
-const LEAST_SHARE: f64 = 1e-15;
+const LEAST_JUDGED_SHARE: f64 = 1e-15;
 
 pub(super) struct Ladder {
     epsilon: f64,
@@ -83,13 +87,21 @@ impl Ladder {
     /// Whether a stage may end at `point`. Each column must be about right too: a point far out in a tail adds little
     /// to the error, but at a lower ε it would take far more steps to place, unless the `range` of the costs is short.
     pub(super) fn is_settled(&self, point: &Point<'_>, range: f64) -> bool {
-        let errors = || point.column_errors(LEAST_SHARE).map(|error| error / self.column_tolerance);
+        let errors =
+            || point.column_errors(LEAST_JUDGED_SHARE).map(|error| error / self.column_tolerance);
         let are_columns_settled = || {
             errors().all(|error| error <= WORST_COLUMN)
                 && errors().sum::<f64>() <= MEAN_COLUMN * point.aim.len() as f64
         };
-        let waits = range > SHORT_RANGE * self.epsilon && self.iterations_here < LONGEST_WAIT;
-        point.error <= self.tolerance && (!waits || are_columns_settled())
+        let is_each_point_placed = || {
+            let present = point.aim.iter().copied().filter(|&share| share > 0.0);
+            point.error <= (present.fold(1.0, f64::min) / 2.0).max(LEAST_STRAY_MASS)
+        };
+        let waits =
+            |beyond: f64| range > beyond * self.epsilon && self.iterations_here < LONGEST_WAIT;
+        point.error <= self.tolerance
+            && (!waits(SHORT_RANGE) || are_columns_settled())
+            && (!waits(LONG_RANGE) || is_each_point_placed())
     }
 
     /// Goes back up to an ε at which mass crosses costs of this `range` freely, and tightens the stages so that they

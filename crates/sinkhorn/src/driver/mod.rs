@@ -3,11 +3,12 @@
 pub(crate) mod aim;
 mod ascent;
 mod checks;
+pub(crate) mod hessian;
 mod iteration;
 mod ladder;
 mod levels;
 mod mirror;
-pub(crate) mod newton;
+mod newton;
 pub(crate) mod promise;
 mod verify;
 

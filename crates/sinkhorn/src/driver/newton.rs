@@ -1,17 +1,12 @@
 //! Newton steps on the sparse part of the plan, for when accelerated Sinkhorn steps crawl.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::linalg::cholesky::{SymmetricOrdering, factorize_symbolic_cholesky};
-use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
-use faer::{Conj, MatMut, Par, Side};
-
-use sinkbridge_kernels::abandonable;
-use sinkbridge_simd::{FEW, add_scaled, solve_few};
+use sinkbridge_simd::{add_scaled, surplus_extent};
 
 use super::Budget;
-use super::ascent::Ascent;
+use super::ascent::{Ascent, Point};
+use super::hessian::Factor;
 use crate::tilt::tilted;
-use crate::{Error, Geometry, Iterate, NewtonSystem, PassSums, Selection, SparsePlan};
+use crate::{Error, Geometry, Iterate, NewtonSystem, Selection};
 
 /// The passes over which the rate is measured.
 const WINDOW: usize = 10;
@@ -24,8 +19,6 @@ const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
 /// The work of the smallest pass.
 const LEAST_WORK: f64 = 10_000.0;
-/// A factorisation that is allowed less is too short to be worth interrupting.
-const LONG_WORK: f64 = 1e8;
 
 /// The most entries of a row that a step takes in, tried in turn until one is affordable. Without a limit it is
 /// Newton's step. With one, it leaves out the rows that spread widely, as in the bulk of a cloud, where Sinkhorn steps
@@ -34,6 +27,8 @@ const ROW_LENGTHS: [Option<usize>; 3] = [None, Some(16), Some(3)];
 /// The error sits on few columns if `share_of_columns_in_error` is below this. That share is 64% for an error that is
 /// spread at random, and about half for a slow mode of the bulk.
 const FEW_COLUMNS: f64 = 0.25;
+/// A factor with short rows serves at most so many steps, which then cost about as much as it did.
+const MOST_REUSES: usize = 8;
 
 /// A geometry's own directions are used below this error, and solved until this share of it is left.
 const NEAR: f64 = 0.3;
@@ -61,6 +56,26 @@ pub(super) struct Newton {
     memory: usize,
     /// The place in [`ROW_LENGTHS`] of the present run.
     thinning: usize,
+    kept: Option<Preconditioner>,
+}
+
+/// A factor with short rows. It is inexact in any case, so it serves several steps.
+struct Preconditioner {
+    factor: Factor,
+    /// The potential and the error at which it was made.
+    potential: Vec<f64>,
+    error: f64,
+    steps: usize,
+}
+
+impl Preconditioner {
+    /// Whether it still resembles the system at `point`. Its ridge is too stiff for an error that is much smaller.
+    fn serves(&self, point: &Point<'_>, epsilon: f64) -> bool {
+        let drift = surplus_extent(&self.potential, &point.potential);
+        drift.greatest - drift.least <= INNER_RADIUS * epsilon
+            && 10.0 * point.error >= self.error
+            && self.steps < MOST_REUSES
+    }
 }
 
 impl Newton {
@@ -75,11 +90,13 @@ impl Newton {
             inner_work: 0.0,
             memory,
             thinning: 0,
+            kept: None,
         }
     }
 
     pub(super) fn begin_stage(&mut self) {
         self.errors.clear();
+        self.kept = None;
         self.proven = self.run.take().is_some();
     }
 
@@ -163,7 +180,7 @@ impl Newton {
                 if allowed.is_nan() || allowed < self.cost {
                     return Ok(());
                 }
-                self.thinning = 0;
+                (self.thinning, self.kept) = (0, None);
                 (0, error, allowed)
             }
         };
@@ -196,6 +213,43 @@ impl Newton {
         ascent: &Ascent<'_>,
         allowed: f64,
     ) -> Result<Option<Vec<f64>>, Error> {
+        let (best, per_row) = (ascent.best(), ROW_LENGTHS[self.thinning]);
+        // Where rows were left out, the past moves take care of the slow modes among them.
+        let [moved, residuals] = &match per_row {
+            Some(_) => ascent.extrapolated(),
+            None => [Vec::new(), best.residuals.clone()],
+        };
+        let is_fresh = |kept: &Preconditioner| kept.serves(best, iterate.epsilon);
+        let mut kept = match self.kept.take().filter(is_fresh) {
+            Some(kept) => kept,
+            None => match self.factor(geometry, iterate, ascent, residuals, allowed)? {
+                Some(factor) => Preconditioner {
+                    factor,
+                    potential: best.potential.clone(),
+                    error: best.error,
+                    steps: 0,
+                },
+                None => return Ok(None),
+            },
+        };
+        kept.steps += 1;
+        let mut direction = kept.factor.solve(residuals);
+        direction.iter_mut().for_each(|entry| *entry /= ascent.aim.damping);
+        add_scaled(&mut direction, 1.0, moved);
+        self.kept = per_row.map(|_| kept);
+        Ok(Some(direction))
+    }
+
+    /// The factor of the large entries of the plan, with a ridge for these `residuals`. It is `None` if it would take
+    /// more than the work `allowed`, or fails.
+    fn factor(
+        &mut self,
+        geometry: &mut dyn Geometry,
+        iterate: Iterate<'_>,
+        ascent: &Ascent<'_>,
+        residuals: &[f64],
+        allowed: f64,
+    ) -> Result<Option<Factor>, Error> {
         let best = ascent.best();
         // Links weaker than the error do not hold anything back yet.
         let selection = Selection {
@@ -219,114 +273,11 @@ impl Newton {
         let dampings = [1.0 - iterate.epsilon * iterate.tilt, ascent.aim.damping];
         rows.iter_mut().for_each(|weight| *weight /= dampings[0]);
         add_scaled(&mut plan.columns, dampings[1].recip() - 1.0, target_weights);
-        // Where rows were left out, the past moves take care of the slow modes among them.
-        let [moved, residuals] = &match selection.per_row {
-            Some(_) => ascent.extrapolated(),
-            None => [Vec::new(), best.residuals.clone()],
-        };
-        let radius = ascent.radius();
-        let Some((mut direction, work)) =
-            solve(&plan, &rows, residuals, radius, allowed, self.memory)
-        else {
-            return Ok(None);
-        };
-        direction.iter_mut().for_each(|entry| *entry /= dampings[1]);
-        add_scaled(&mut direction, 1.0, moved);
-        self.cost = 6.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
-        Ok(Some(direction))
+        let factor = Factor::new(&plan, &rows, residuals, ascent.radius(), allowed, self.memory);
+        if let Some(Factor { work, .. }) = factor {
+            self.cost =
+                6.0 * LEAST_WORK + plan.work + ENTRY_WORK * plan.entries.len() as f64 + work;
+        }
+        Ok(factor)
     }
-}
-
-/// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
-pub(crate) fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
-    Some(sum * (1.0 + 1e-13) + residual.abs() / radius).filter(|&pivot| pivot > 0.0).unwrap_or(1.0)
-}
-
-/// The move of [`solve`], if the pass gave its curvature. It then costs no more than an accelerated step.
-pub(super) fn dense_direction(sums: &PassSums, residuals: &[f64], radius: f64) -> Option<Vec<f64>> {
-    let mut matrix =
-        sums.curvature.clone().filter(|rows| rows.len() == residuals.len() && rows.len() <= FEW)?;
-    let mut values = [0.0; FEW];
-    for (j, (&sum, &residual)) in sums.columns.iter().zip(residuals).enumerate() {
-        (matrix[j][j], values[j]) = (matrix[j][j] - pivot(sum, residual, radius), -residual);
-    }
-    Some(solve_few(matrix, values)[..residuals.len()].to_vec())
-}
-
-/// The move d of the target potential, in units of ε, with [diag(a), P; P', diag(c) + ridge]·(·, d) = (0,
-/// `residuals`), and the work of the factorisation.
-fn solve(
-    plan: &SparsePlan,
-    source_weights: &[f64],
-    residuals: &[f64],
-    radius: f64,
-    allowed: f64,
-    memory: usize,
-) -> Option<(Vec<f64>, f64)> {
-    // The upper triangle, with the targets first. The entries of the plan come row by row.
-    let targets = residuals.len();
-    let pivot = |(&sum, &residual)| pivot(sum, residual, radius);
-    let mut values: Vec<f64> = plan.columns.iter().zip(residuals).map(pivot).collect();
-    let (mut starts, mut rows) = (Vec::from_iter(0..=targets), Vec::from_iter(0..targets));
-    for row in plan.entries.chunk_by(|x, y| x.0 == y.0) {
-        let sorted = row.is_sorted_by(|x, y| x.1 < y.1) && row[row.len() - 1].1 < targets;
-        rows.extend(row.iter().map(|entry| entry.1).chain([starts.len() - 1]));
-        values.extend(
-            row.iter()
-                .map(|entry| entry.2)
-                .chain([*source_weights.get(row[0].0).filter(|_| sorted)?]),
-        );
-        starts.push(rows.len());
-    }
-    let residuals = residuals.to_vec();
-    let step = move || solve_by_factors(&starts, &rows, &values, residuals, allowed, memory);
-    if allowed < LONG_WORK { step() } else { abandonable(1, step) }
-}
-
-/// As [`solve`], from the upper triangle of its matrix, by columns.
-fn solve_by_factors(
-    starts: &[usize],
-    rows: &[usize],
-    values: &[f64],
-    residuals: Vec<f64>,
-    allowed: f64,
-    memory: usize,
-) -> Option<(Vec<f64>, f64)> {
-    let (size, targets) = (starts.len() - 1, residuals.len());
-    let pattern = SymbolicSparseColMatRef::new_checked(size, size, starts, None, rows);
-    let symbolic =
-        factorize_symbolic_cholesky(pattern, Side::Upper, SymmetricOrdering::Amd, <_>::default())
-            .ok()?;
-    // As if the factor were a dense block, or a band.
-    let count = symbolic.len_val() as f64;
-    let work = 30.0 * count + 0.15 * count.powf(1.5).min(8.0 * count * count / size as f64);
-    if work > allowed || symbolic.len_val() > memory / size_of::<f64>() {
-        return None;
-    }
-    let scratch = symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, <_>::default());
-    let mut buffer =
-        MemBuffer::try_new(scratch.or(symbolic.solve_in_place_scratch::<f64>(1, Par::Seq))).ok()?;
-    let (stack, mut factor) = (MemStack::new(&mut buffer), vec![0.0; symbolic.len_val()]);
-    let matrix = SparseColMatRef::new(pattern, values);
-    let factor = symbolic
-        .factorize_numeric_llt(
-            &mut factor,
-            matrix,
-            Side::Upper,
-            <_>::default(),
-            Par::Seq,
-            stack,
-            <_>::default(),
-        )
-        .ok()?;
-    let mut direction = residuals;
-    direction.resize(size, 0.0);
-    factor.solve_in_place_with_conj(
-        Conj::No,
-        MatMut::from_column_major_slice_mut(&mut direction, size, 1),
-        Par::Seq,
-        stack,
-    );
-    direction.truncate(targets);
-    Some((direction, work))
 }

@@ -5,15 +5,19 @@ use std::ops::{ControlFlow, Range};
 
 use super::kernel::Kernel;
 use crate::NewtonSystem;
-use crate::driver::newton::pivot;
+use crate::driver::hessian::pivot;
 use crate::scalings::Scalings;
 use crate::tilt::tilted;
 
 /// The entries of each vector that one thread updates at a time.
 const PIECE: usize = 1 << 14;
 const MOST_PRODUCTS: usize = 1000;
+/// An entry of the plan is negligible if, as a share of its row and of its column, it is below this times the error. The
+/// ridge is stiffer than that, so such entries hardly change the direction.
+const NEGLIGIBLE: f64 = 0.03;
 
-/// The direction, and the products that it took. `stiffness` comes as Kv.
+/// The direction, and the products that it took. `stiffness` comes as Kv. If it `truncates` the kernel, which takes
+/// as long as a few products, each product is faster.
 ///
 /// With P = diag(u)·K·diag(v), the unknown is v times the direction, and its matrix diag(pivot/v²) − K'·diag(u²/a)·K.
 pub(super) fn solve(
@@ -21,6 +25,7 @@ pub(super) fn solve(
     scalings: &Scalings<'_>,
     system: NewtonSystem<'_>,
     mut stiffness: Vec<f64>,
+    truncates: bool,
     observer: &mut dyn FnMut() -> ControlFlow<()>,
 ) -> (Vec<f64>, usize) {
     let (iterate, factors, plain) = (scalings.iterate, &scalings.factors[..], |entry| entry);
@@ -33,6 +38,9 @@ pub(super) fn solve(
         tilted(iterate.source_weights, &Vec::from_iter(potential), iterate.tilt).0
     });
     let weights = leaning.as_deref().unwrap_or(iterate.source_weights);
+    let truncated =
+        truncates.then(|| large_entries(kernel, [&stiffness, weights], factors, system));
+    let kernel = truncated.as_ref().unwrap_or(kernel);
     for (sum, &weight) in stiffness.iter_mut().zip(weights) {
         *sum = if weight > 0.0 { source_damping * weight / (*sum * *sum) } else { 0.0 };
     }
@@ -107,4 +115,22 @@ pub(super) fn solve(
         .zip(factors)
         .for_each(|(entry, v)| *entry = over(*entry, target_damping * v));
     (unknown, products)
+}
+
+/// The `kernel` without its negligible entries. Its rows have these `sums` and `weights`, and its columns these `factors`.
+fn large_entries(
+    kernel: &Kernel,
+    [sums, weights]: [&[f64]; 2],
+    factors: &[f64],
+    system: NewtonSystem<'_>,
+) -> Kernel {
+    let error: f64 = system.residuals.iter().map(|residual| residual.abs()).sum();
+    let least_share = (NEGLIGIBLE * error).min(1e-3);
+    let rows = Vec::from_iter(sums.iter().zip(weights).map(|(sum, a)| [a / sum, least_share * a]));
+    let columns =
+        Vec::from_iter(factors.iter().zip(system.columns).map(|(&v, b)| [v, least_share * b]));
+    kernel.filtered(|row, column, entry| {
+        let ([u, least_of_row], [v, least_of_column]) = (rows[row], columns[column]);
+        u * entry * v > least_of_row.min(least_of_column)
+    })
 }

@@ -21,6 +21,8 @@ use crate::{
 /// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
 const LEAST_ITERATED_PAIRS: usize = 1 << 16;
 const MOST_FACTORED_ENTRIES: usize = 1 << 21;
+/// Once a Newton direction has taken so many products, it pays to truncate the kernel for the later ones.
+const TRUNCATED_FROM: usize = 10;
 
 /// Passes over [`SparseCosts`] on the current rayon pool, with a stored kernel of 8 bytes a pair.
 pub(crate) struct Sparse<'a> {
@@ -31,6 +33,8 @@ pub(crate) struct Sparse<'a> {
     epsilon: f64,
     /// The sums of the rows in the last pass.
     row_sums: Vec<f64>,
+    /// The products that the slowest Newton direction has taken.
+    most_products: usize,
 }
 
 impl<'a> Sparse<'a> {
@@ -42,6 +46,7 @@ impl<'a> Sparse<'a> {
             absorbed: Vec::new(),
             epsilon: 0.0,
             row_sums: Vec::new(),
+            most_products: 0,
         }
     }
 
@@ -157,8 +162,10 @@ impl Geometry for Sparse<'_> {
             &scalings,
             system,
             std::mem::take(&mut self.row_sums),
+            self.most_products >= TRUNCATED_FROM,
             observer,
         );
+        self.most_products = self.most_products.max(products);
         Ok(Some((direction, (products + 1) as f64 * self.sweep_work())))
     }
 

@@ -100,6 +100,31 @@ impl Kernel {
         self.peaks = self.blocks.fold(items, store, joined).unwrap_or_default();
     }
 
+    /// The entries for which `keeps(row, column, entry)` holds, as a kernel that serves only for products.
+    pub(super) fn filtered(&self, keeps: impl Fn(usize, usize, f64) -> bool + Sync) -> Self {
+        let [height, width] = self.sides;
+        let filter = |&mut (index, band): &mut (usize, &Band)| {
+            let mut kept = Band { entries: Vec::new(), starts: vec![0] };
+            for tile in 0..band.starts.len() - 1 {
+                let mut end = kept.entries.len();
+                kept.entries.extend(band.tile(tile));
+                // Every entry is written, and only a kept one stays, since a branch would be unpredictable.
+                for &entry in band.tile(tile) {
+                    let [row, column] = entry.place.map(usize::from);
+                    kept.entries[end] = entry;
+                    let value = f64::from(entry.value);
+                    end += usize::from(keeps(index * height + row, tile * width + column, value));
+                }
+                kept.entries.truncate(end);
+                kept.starts.push(end);
+            }
+            kept.entries.shrink_to_fit();
+            vec![kept]
+        };
+        let bands = self.blocks.fold(self.bands.iter().enumerate(), filter, joined);
+        Self { bands: bands.unwrap_or_default(), peaks: Vec::new(), ..*self }
+    }
+
     /// Writes K·`values` to `sums` for `SIDE` 0, or K'·`values` for 1, with `term` applied to each entry. Then
     /// `finish` is given each piece of the sums while it is in cache, and its results are added.
     pub(super) fn product<const SIDE: usize>(

@@ -169,3 +169,26 @@ fn uneven_clouds_take_few_iterations() {
         assert!(count < 1500, "{name}: {count}");
     }
 }
+
+/// The mass that must cross is less than a stage of ε leaves unplaced on even clouds.
+#[test]
+fn a_little_mass_crosses_a_wide_gap_in_few_iterations() {
+    const SIZE: usize = 4000;
+    let parted = |members: [usize; 2], coordinate: &dyn Fn(bool, f64) -> f64| {
+        let clouds = clouds(2, (SIZE, SIZE), 2);
+        [0, 1].map(|side| {
+            let logistic = |u: f64| (u / (1.0 - u)).ln();
+            Mat::from_fn(SIZE, 2, |i, k| {
+                coordinate(i < members[side], logistic(clouds[side][(i, k)]))
+            })
+        })
+    };
+    let cases = [
+        ("a core", parted([3800, 3801], &|is_member, x| if is_member { 0.01 * x } else { x })),
+        ("two clusters", parted([2000, 2001], &|is_member, x| if is_member { x + 1e3 } else { x })),
+    ];
+    for (name, clouds) in cases {
+        let count = all_iterations(clouds);
+        assert!(count < 1500, "{name}: {count}");
+    }
+}

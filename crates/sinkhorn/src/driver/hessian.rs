@@ -1,0 +1,120 @@
+//! The linear system of a Newton step, and its factorisation.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::sparse::linalg::cholesky::{
+    LltRef, SymbolicCholesky, SymmetricOrdering, factorize_symbolic_cholesky,
+};
+use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
+use faer::{Conj, MatMut, Par, Side};
+
+use sinkbridge_kernels::abandonable;
+use sinkbridge_simd::{FEW, solve_few};
+
+use crate::{PassSums, SparsePlan};
+
+/// A factorisation that is allowed less work is too short to be worth interrupting.
+const LONG_WORK: f64 = 1e8;
+
+/// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
+pub(crate) fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
+    Some(sum * (1.0 + 1e-13) + residual.abs() / radius).filter(|&pivot| pivot > 0.0).unwrap_or(1.0)
+}
+
+/// The move of [`Factor::solve`], if the pass gave its curvature. It then costs no more than an accelerated step.
+pub(super) fn dense_direction(sums: &PassSums, residuals: &[f64], radius: f64) -> Option<Vec<f64>> {
+    let mut matrix =
+        sums.curvature.clone().filter(|rows| rows.len() == residuals.len() && rows.len() <= FEW)?;
+    let mut values = [0.0; FEW];
+    for (j, (&sum, &residual)) in sums.columns.iter().zip(residuals).enumerate() {
+        (matrix[j][j], values[j]) = (matrix[j][j] - pivot(sum, residual, radius), -residual);
+    }
+    Some(solve_few(matrix, values)[..residuals.len()].to_vec())
+}
+
+/// The sparse Cholesky factor of [diag(c) + ridge, P'; P, diag(a)], for a plan P with the row sums a and the
+/// column sums c.
+pub(super) struct Factor {
+    pattern: SymbolicCholesky<usize>,
+    values: Vec<f64>,
+    /// The work that the factorisation took.
+    pub(super) work: f64,
+}
+
+impl Factor {
+    /// The ridge keeps the move for these `residuals` within `radius`. It is `None` if the factor would take more than
+    /// the work `allowed` or the `memory`, or if the matrix is not definite.
+    pub(super) fn new(
+        plan: &SparsePlan,
+        source_weights: &[f64],
+        residuals: &[f64],
+        radius: f64,
+        allowed: f64,
+        memory: usize,
+    ) -> Option<Self> {
+        // The upper triangle, with the targets first. The entries of the plan come row by row.
+        let targets = residuals.len();
+        let pivot = |(&sum, &residual)| pivot(sum, residual, radius);
+        let mut values: Vec<f64> = plan.columns.iter().zip(residuals).map(pivot).collect();
+        let (mut starts, mut rows) = (Vec::from_iter(0..=targets), Vec::from_iter(0..targets));
+        for row in plan.entries.chunk_by(|x, y| x.0 == y.0) {
+            let sorted = row.is_sorted_by(|x, y| x.1 < y.1) && row[row.len() - 1].1 < targets;
+            let weight = *source_weights.get(row[0].0).filter(|_| sorted)?;
+            rows.extend(row.iter().map(|entry| entry.1).chain([starts.len() - 1]));
+            values.extend(row.iter().map(|entry| entry.2).chain([weight]));
+            starts.push(rows.len());
+        }
+        let step = move || Self::of_triangle(&starts, &rows, &values, allowed, memory);
+        if allowed < LONG_WORK { step() } else { abandonable(1, step) }
+    }
+
+    /// As [`new`](Self::new), from the upper triangle of the matrix, by columns.
+    fn of_triangle(
+        starts: &[usize],
+        rows: &[usize],
+        entries: &[f64],
+        allowed: f64,
+        memory: usize,
+    ) -> Option<Self> {
+        let size = starts.len() - 1;
+        let triangle = SymbolicSparseColMatRef::new_checked(size, size, starts, None, rows);
+        let ordering = SymmetricOrdering::Amd;
+        let pattern =
+            factorize_symbolic_cholesky(triangle, Side::Upper, ordering, <_>::default()).ok()?;
+        // The work is estimated as if the factor were a dense block, or a band.
+        let count = pattern.len_val() as f64;
+        let work = 30.0 * count + 0.15 * count.powf(1.5).min(8.0 * count * count / size as f64);
+        if work > allowed || pattern.len_val() > memory / size_of::<f64>() {
+            return None;
+        }
+        let scratch = pattern.factorize_numeric_llt_scratch::<f64>(Par::Seq, <_>::default());
+        let (mut buffer, mut values) =
+            (MemBuffer::try_new(scratch).ok()?, vec![0.0; pattern.len_val()]);
+        pattern
+            .factorize_numeric_llt(
+                &mut values,
+                SparseColMatRef::new(triangle, entries),
+                Side::Upper,
+                <_>::default(),
+                Par::Seq,
+                MemStack::new(&mut buffer),
+                <_>::default(),
+            )
+            .ok()?;
+        Some(Self { pattern, values, work })
+    }
+
+    /// The move of the target potential, in units of ε, that brings the columns these `residuals` and keeps the rows.
+    pub(super) fn solve(&self, residuals: &[f64]) -> Vec<f64> {
+        let (size, mut direction) = (self.pattern.nrows(), residuals.to_vec());
+        direction.resize(size, 0.0);
+        let mut buffer = MemBuffer::new(self.pattern.solve_in_place_scratch::<f64>(1, Par::Seq));
+        LltRef::new(&self.pattern, &self.values).solve_in_place_with_conj(
+            Conj::No,
+            MatMut::from_column_major_slice_mut(&mut direction, size, 1),
+            Par::Seq,
+            MemStack::new(&mut buffer),
+        );
+        direction.truncate(residuals.len());
+        direction
+    }
+}
