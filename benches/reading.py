@@ -2,7 +2,7 @@
 
 The command is timed from its start to its exit. It is given a second file of another dimension, so
 that it stops once both are read. pandas is timed on `read_csv` alone, in a new process and in one
-that has read the file before.
+that has read the file before. The peak memory is that of the whole process of the command.
 """
 
 from __future__ import annotations
@@ -26,6 +26,17 @@ for _ in range(2):
     pandas.read_csv({path!r}, **{options!r})
     print(time.perf_counter() - start)
 """
+# A child inherits the peak of its parent, so the command is started from a small process.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def our_peak_bytes(path: Path, other: Path) -> int:
+    command = [sys.executable, "-c", PEAK, sys.argv[1], "solve", str(path), str(other)]
+    return int(subprocess.check_output(command)) * (1 if sys.platform == "darwin" else 1024)
 
 
 def pandas_seconds(path: Path, options: dict[str, str]) -> list[float]:
@@ -59,7 +70,11 @@ def main(folder: Path) -> None:
         frame.to_csv(path, **writing, **options)
         rounds = [[our_seconds(path, other), *pandas_seconds(path, options)] for _ in range(ROUNDS)]
         ours, first, again = (1e3 * statistics.median(times) for times in zip(*rounds, strict=True))
-        print(f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms")
+        peak, size = our_peak_bytes(path, other), path.stat().st_size
+        print(
+            f"{name:20} {ours:4.0f} ms, pandas {first:4.0f} ms, and again {again:4.0f} ms; "
+            f"{peak / 1e6:.0f} MB, {peak / size:.2f} times the file"
+        )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ use crate::tools::command;
 
 /// Each layer, with the layers that it builds on and its other dependencies.
 const LAYERS: [(&str, &str, &str); 8] = [
-    ("kernels", "", "faer memmap2 rand serde thiserror"),
+    ("kernels", "", "faer memmap2 rand serde sysinfo thiserror"),
     ("dense", "", "faer thiserror"),
     ("riccati", "dense", "faer thiserror"),
     ("simd", "", "fearless_simd"),

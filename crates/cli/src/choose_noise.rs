@@ -41,11 +41,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Vec::from_iter(noises.pairs().iter().map(|(shape, factor)| (shape.name(), *factor)));
     let candidates = noises.options(&solver.bridge_options());
     let (times, clouds) = input.read(Vec::from_iter(arguments.growth.clone()))?;
-    let NoiseChoice { best, mean, .. } = solver.install(|| {
-        let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
-        let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-        Ok(choose_noise_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?)
-    })?;
+    let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
+    let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
+    let NoiseChoice { best, mean, .. } =
+        choose_noise_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?;
     let (shape, factor) = names[best];
     let fields = |score: &Misfit| json!({ "energy": score.energy, "variance": score.variance });
     let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));

@@ -115,46 +115,38 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let span =
         [arguments.start.unwrap_or(times[0]), arguments.end.unwrap_or(times[times.len() - 1])];
 
-    let report = arguments.solver.install(|| {
-        let bar = arguments.solver.bar(times.len() - 1)?;
-        let course = TimeCourse::new_observed(
-            &snapshots::of(&times, &clouds),
-            growth.as_ref(),
-            &options,
-            bar,
-        )?;
-        let (earlier, later) = (
-            Types::of(&clouds[course.index(span[0])?]),
-            Types::of(&clouds[course.index(span[1])?]),
-        );
-        let transitions = course.transitions([&earlier.numbers, &later.numbers], span)?;
-        // All are found before any is written, so that a failure leaves no part of them.
-        let mut tables = Vec::new();
-        if let Some(path) = &arguments.output {
-            tables.push((path, [&earlier, &later], course.fates(&later.numbers, span)?));
-        }
-        if let Some(path) = &arguments.descendants {
-            let populations = course.populations(&earlier.numbers, span[0])?;
-            tables.push((path, [&later, &earlier], course.push(populations.as_ref(), span)?));
-        }
-        if let Some(path) = &arguments.ancestors {
-            let populations = course.populations(&later.numbers, span[1])?;
-            tables.push((path, [&earlier, &later], course.pull(populations.as_ref(), span)?));
-        }
-        for (path, [rows, columns], values) in tables {
-            rows.write(path, &values, columns)?;
-        }
-        let legs = times.iter().zip(course.legs());
-        let legs = legs
-            .map(|(&time, (_, solution))| Ok(LegFigures::new(course.leg_costs(time)?, solution)));
-        Ok(Report {
-            times: span,
-            types: [earlier.names, later.names],
-            transitions: output::rows(transitions.as_ref()),
-            legs: legs.collect::<Result<_>>()?,
-            snapshots: clouds.iter().map(Cloud::describe).collect(),
-        })
-    })?;
+    let bar = arguments.solver.bar(times.len() - 1)?;
+    let course =
+        TimeCourse::new_observed(&snapshots::of(&times, &clouds), growth.as_ref(), &options, bar)?;
+    let (earlier, later) =
+        (Types::of(&clouds[course.index(span[0])?]), Types::of(&clouds[course.index(span[1])?]));
+    let transitions = course.transitions([&earlier.numbers, &later.numbers], span)?;
+    // All are found before any is written, so that a failure leaves no part of them.
+    let mut tables = Vec::new();
+    if let Some(path) = &arguments.output {
+        tables.push((path, [&earlier, &later], course.fates(&later.numbers, span)?));
+    }
+    if let Some(path) = &arguments.descendants {
+        let populations = course.populations(&earlier.numbers, span[0])?;
+        tables.push((path, [&later, &earlier], course.push(populations.as_ref(), span)?));
+    }
+    if let Some(path) = &arguments.ancestors {
+        let populations = course.populations(&later.numbers, span[1])?;
+        tables.push((path, [&earlier, &later], course.pull(populations.as_ref(), span)?));
+    }
+    for (path, [rows, columns], values) in tables {
+        rows.write(path, &values, columns)?;
+    }
+    let legs = times.iter().zip(course.legs());
+    let legs =
+        legs.map(|(&time, (_, solution))| Ok(LegFigures::new(course.leg_costs(time)?, solution)));
+    let report = Report {
+        times: span,
+        types: [earlier.names, later.names],
+        transitions: output::rows(transitions.as_ref()),
+        legs: legs.collect::<Result<_>>()?,
+        snapshots: clouds.iter().map(Cloud::describe).collect(),
+    };
     output::print(&report, arguments.json, |report| {
         let rows = report.types[0].iter().zip(&report.transitions).map(|(name, shares)| {
             let fates = report.types[1].iter().zip(shares).filter(|(_, share)| **share >= 5e-4);

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde_json::{Value, json};
 use sinkbridge::faer::Par;
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
 use sinkbridge::kernels::ExtendedReal;
 use sinkbridge::{GaussianModel, KernelModel};
 
 use crate::input::model::Model;
-use crate::input::{self, Description, Kind, Source};
+use crate::input::{self, Kind, Source};
 use crate::output::{self, figure, rows, table};
 
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
@@ -38,36 +38,9 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Kernel {
-    alpha: Vec<f64>,
-    beta: Vec<Vec<f64>>,
-    tau: Vec<Vec<f64>>,
-}
-
-#[derive(Serialize)]
-struct Report {
-    entropy: ExtendedReal,
-    mutual_information: f64,
-    rate: f64,
-    kernel: Kernel,
-    reverse: Kernel,
-    cross: Vec<Vec<f64>>,
-    source: Gaussian,
-    target: Gaussian,
-    reference: Kernel,
-    /// What was read, if the laws were fitted.
-    files: Option<[Description; 2]>,
-}
-
-impl From<&GaussianKernel> for Kernel {
-    fn from(kernel: &GaussianKernel) -> Self {
-        Self {
-            alpha: kernel.offset().iter().copied().collect(),
-            beta: rows(kernel.gain()),
-            tau: rows(kernel.noise().matrix()),
-        }
-    }
+fn kernel_fields(kernel: &GaussianKernel) -> Value {
+    let alpha = Vec::from_iter(kernel.offset().iter());
+    json!({ "alpha": alpha, "beta": rows(kernel.gain()), "tau": rows(kernel.noise().matrix()) })
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
@@ -87,39 +60,40 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         }
     };
     let bridge = Bridge::new(&source, &target, &reference, Par::rayon(0))?;
-    let report = Report {
-        entropy: ExtendedReal(bridge.entropy()?),
-        mutual_information: bridge.mutual_information()?,
-        rate: bridge.rate()?,
-        kernel: bridge.kernel().into(),
-        reverse: (&bridge.reverse_kernel()?).into(),
-        cross: rows(bridge.cross_covariance()?.as_ref()),
-        source,
-        target,
-        reference: (&reference).into(),
-        files,
-    };
-    output::print(&report, arguments.json, |report| {
-        let mut lines = Vec::new();
-        if let Some([source, target]) = &report.files {
-            let noise = format!("Brownian, with tau = {}", report.reference.tau[0][0]);
-            lines = vec![
-                ("source", source.to_string()),
-                ("target", target.to_string()),
-                ("reference", noise),
-            ];
-        }
-        lines.extend([
-            ("entropic cost", figure(report.entropy.0)),
-            ("mutual information", figure(report.mutual_information)),
-            ("Sinkhorn's rate", figure(report.rate)),
-            ("bridge", "y = alpha + beta x + noise of covariance tau".to_owned()),
-            ("  alpha", table(std::slice::from_ref(&report.kernel.alpha))),
-            ("  beta", table(&report.kernel.beta)),
-            ("  tau", table(&report.kernel.tau)),
-        ]);
-        lines
-    })
+    let (entropy, information, rate) =
+        (bridge.entropy()?, bridge.mutual_information()?, bridge.rate()?);
+    let kernel = bridge.kernel();
+    let report = json!({
+        "entropy": ExtendedReal(entropy),
+        "mutual_information": information,
+        "rate": rate,
+        "kernel": kernel_fields(kernel),
+        "reverse": kernel_fields(&bridge.reverse_kernel()?),
+        "cross": rows(bridge.cross_covariance()?.as_ref()),
+        "source": source,
+        "target": target,
+        "reference": kernel_fields(&reference),
+        "files": files,
+    });
+    let mut lines = Vec::new();
+    if let Some([source, target]) = &files {
+        let noise = format!("Brownian, with tau = {}", reference.noise().matrix()[(0, 0)]);
+        lines = vec![
+            ("source", source.to_string()),
+            ("target", target.to_string()),
+            ("reference", noise),
+        ];
+    }
+    lines.extend([
+        ("entropic cost", figure(entropy)),
+        ("mutual information", figure(information)),
+        ("Sinkhorn's rate", figure(rate)),
+        ("bridge", "y = alpha + beta x + noise of covariance tau".to_owned()),
+        ("  alpha", table(&rows(kernel.offset().transpose().as_mat()))),
+        ("  beta", table(&rows(kernel.gain()))),
+        ("  tau", table(&rows(kernel.noise().matrix()))),
+    ]);
+    output::print(&report, arguments.json, |_| lines)
 }
 
 fn read_model(

@@ -15,19 +15,26 @@ mod solver;
 mod unbalanced;
 
 use std::io::Write;
+use std::num::NonZeroU16;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
-
-/// With the system allocator, faults on fresh pages take a third of the time of reading a large table.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+use sinkbridge::kernels::memory;
 
 /// Schrödinger bridges and entropic optimal transport.
 #[derive(Parser)]
 #[command(name = "sinkbridge", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroU16>,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     Solve(Box<solve::Arguments>),
     Gaussian(gaussian::Arguments),
@@ -45,7 +52,22 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    // If standard error is closed, the exit status is all that can be said.
+    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    ExitCode::FAILURE
+}
+
+/// Runs a command on a pool of its own. Rayon's global pool would panic if its threads could not start.
+fn run(Arguments { command, threads }: Arguments) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.map_or(0, |threads| threads.get().into()))
+        .spawn_handler(|thread| memory::spawn(|| thread.run()))
+        .build()
+        .map_err(|error| {
+            anyhow!("cannot start the threads: {error}; ask for fewer with --threads")
+        })?;
+    pool.install(|| match command {
         Command::Solve(arguments) => solve::run(&arguments),
         Command::Gaussian(arguments) => gaussian::run(&arguments),
         Command::Bridge(arguments) => bridge::run(&arguments),
@@ -54,20 +76,12 @@ fn main() -> ExitCode {
         Command::Ipf(arguments) => ipf::run(&arguments),
         Command::Recolour(arguments) => recolour::run(&arguments),
         Command::Completions { shell } => print_completions(shell),
-    };
-    result.map_or_else(
-        |error| {
-            // If standard error is closed, the exit status is all that can be said.
-            let _ = writeln!(std::io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    })
 }
 
 fn print_completions(shell: Shell) -> Result<()> {
     // The generator panics if it cannot write, as to a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "sinkbridge", &mut script);
+    clap_complete::generate(shell, &mut Arguments::command(), "sinkbridge", &mut script);
     std::io::stdout().write_all(&script).context("cannot write the result")
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{DynamicImage, Rgba, RgbaImage};
-use serde::Serialize;
+use serde_json::json;
 use sinkbridge::faer::Mat;
 use sinkbridge::sinkhorn::{
     Marginals, Metric, MetricClouds, Side, Solution, Totals, solve_observed,
@@ -41,14 +41,6 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report {
-    #[serde(flatten)]
-    figures: Figures,
-    /// The widths and heights of the photograph and the palette.
-    sizes: [(u32, u32); 2],
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { photograph, palette, output: path, solver, json } = arguments;
     output::check_extension(path, &["png", "jpg", "jpeg"])?;
@@ -68,15 +60,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         "JPEG would lose the transparency of the photograph; write a .png"
     );
 
-    let solution = solver.install(|| {
-        let costs = MetricClouds::new(x.as_ref(), y.as_ref(), Metric::SquaredEuclidean)?;
-        let marginals =
-            Marginals::with_totals((a.len(), b.len()), Some(&a), Some(&b), Totals::Normalize)?;
-        let bar = solver.bar(1)?;
-        let solution = solve_observed(&costs, &marginals, &solver.options(), |at| bar(0, at))?;
-        repaint(&mut picture, &costs, &solution)?;
-        Ok(solution)
-    })?;
+    let costs = MetricClouds::new(x.as_ref(), y.as_ref(), Metric::SquaredEuclidean)?;
+    let marginals =
+        Marginals::with_totals((a.len(), b.len()), Some(&a), Some(&b), Totals::Normalize)?;
+    let bar = solver.bar(1)?;
+    let solution = solve_observed(&costs, &marginals, &solver.options(), move |at| bar(0, at))?;
+    repaint(&mut picture, &costs, &solution)?;
     let picture = DynamicImage::from(picture);
     let picture = if is_opaque { picture.into_rgb8().into() } else { picture };
     output::write_file(path, |file| {
@@ -86,21 +75,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         }?)
     })?;
 
-    output::print(
-        &Report { figures: (&solution).into(), sizes },
-        *json,
-        |Report { figures, sizes }| {
-            let [photograph, palette] =
-                sizes.map(|(width, height)| format!("{width} × {height} pixels"));
-            vec![
-                ("photograph", photograph),
-                ("palette", palette),
-                ("epsilon", figure(figures.epsilon)),
-                ("transport cost", figure(figures.transport_cost)),
-                ("marginal error", output::error_beside(figures.marginal_error, solver.tol)),
-            ]
-        },
-    )
+    let mut report = json!(Figures::from(&solution));
+    report["sizes"] = json!(sizes);
+    let [photograph, palette] = sizes.map(|(width, height)| format!("{width} × {height} pixels"));
+    output::print(&report, *json, |_| {
+        vec![
+            ("photograph", photograph),
+            ("palette", palette),
+            ("epsilon", figure(solution.epsilon())),
+            ("transport cost", figure(solution.transport_cost())),
+            ("marginal error", output::error_beside(solution.marginal_error(), solver.tol)),
+        ]
+    })
 }
 
 /// The number of the colour of `pixel`, among those with so many `bits` in each channel.
@@ -125,6 +111,8 @@ fn binned(picture: &RgbaImage) -> Result<(Mat<f64>, Vec<f64>)> {
 
 /// Moves each pixel by the barycentric map, which is found once for each colour.
 fn repaint(picture: &mut RgbaImage, costs: &MetricClouds, solution: &Solution) -> Result<()> {
+    // The table of all colours is followed by a list of those that occur.
+    input::check_room("the colours", 8 << 24, "raise the limit")?;
     let mut table = vec![None; 1 << 24];
     let mut colours = Vec::new();
     for pixel in picture.pixels() {

@@ -1,6 +1,5 @@
 //! The flags of the finite solver, and its progress bar.
 
-use std::num::NonZeroU16;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -24,9 +23,6 @@ pub(crate) struct Flags {
     /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration
     #[arg(long, value_name = "BYTES", default_value_t = Options::default().memory)]
     pub(crate) memory: usize,
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroU16>,
 }
 
 impl Flags {
@@ -42,11 +38,6 @@ impl Flags {
 
     pub(crate) fn bridge_options(&self) -> BridgeOptions {
         BridgeOptions { solver: self.options(), ..BridgeOptions::default() }
-    }
-
-    /// Runs `work` on the threads that were asked for.
-    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        on_threads(self.threads, work)
     }
 
     /// An observer of this many `solves`, given the index of each. Its bar goes when it is dropped.
@@ -74,15 +65,6 @@ impl Flags {
             ControlFlow::Continue(())
         })
     }
-}
-
-/// Runs `work` on this many `threads`, or on one for each core.
-pub(crate) fn on_threads<T: Send>(
-    threads: Option<NonZeroU16>,
-    work: impl FnOnce() -> Result<T> + Send,
-) -> Result<T> {
-    let threads = threads.map_or(0, |threads| threads.get().into());
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
 }
 
 /// The figures of one solve.

@@ -2,7 +2,7 @@
 
 use faer::{ColRef, MatRef};
 use sinkbridge_dense as dense;
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use crate::Error;
 
@@ -21,6 +21,5 @@ pub(crate) fn check_points(points: MatRef<'_, f64>, dimension: usize) -> Result<
 
 /// Fails if a covariance of this `dimension` cannot be allocated, as when a table is transposed.
 pub(crate) fn check_room(dimension: usize) -> Result<(), Error> {
-    InputError::reserve::<f64>("the covariance", (dimension as u128).pow(2))?;
-    Ok(())
+    Ok(memory::check_with_copies("the covariance", &[dimension, dimension])?)
 }

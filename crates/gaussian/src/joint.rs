@@ -2,7 +2,7 @@ use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_dense as dense;
 use sinkbridge_dense::serial::product;
-use sinkbridge_kernels::{Correlation, Coupling, Error as InputError, JointLaw, Measure, Sample};
+use sinkbridge_kernels::{Correlation, Coupling, JointLaw, Measure, Sample, memory};
 
 use crate::{Error, Gaussian};
 
@@ -90,7 +90,8 @@ impl Coupling for GaussianJoint {
         count: usize,
         rng: &mut R,
     ) -> Result<Vec<(Col<f64>, Col<f64>)>, Error> {
-        let mut pairs = InputError::reserve("the sample", count as u128)?;
+        memory::check_objects("the sample", count, self.stacked().dimension())?;
+        let mut pairs = Vec::with_capacity(count);
         pairs.resize_with(count, || {
             let draw = self.stacked().sample(rng);
             let (x, y) = draw.as_ref().split_at_row(self.first.dimension());

@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_dense::{self as dense, scale_rows};
-use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Position, Sample};
+use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Position, Sample, memory};
 
 use crate::checks::{check_points, check_room, check_vector};
 use crate::covariance::Support;
@@ -80,6 +80,7 @@ impl Gaussian {
         }
         check_points(points, dimension)?;
         check_room(dimension)?;
+        memory::check_with_copies("the points", &[count, dimension])?;
         let shares = FiniteMeasure::for_points(count, weights)?.probabilities();
 
         // Measured from the heaviest point, a constant coordinate has a variance of exactly 0.
@@ -162,8 +163,8 @@ impl Gaussian {
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
         let dimension = self.dimension();
-        let mut noise =
-            InputError::reserve::<f64>("the sample", count as u128 * dimension as u128)?;
+        memory::check_with_copies("the sample", &[count, dimension])?;
+        let mut noise = Vec::with_capacity(count * dimension);
         for _ in 0..count {
             sinkbridge_kernels::interruption_point();
             noise.extend((0..dimension).map(|_| rng.sample::<f64, _>(StandardNormal)));

@@ -1,7 +1,9 @@
 use faer::{Col, Mat, MatRef};
 use rand::Rng;
 use sinkbridge_dense as dense;
-use sinkbridge_kernels::{Cumulative, Error as InputError, FiniteMeasure, Sample, log_sum_exp};
+use sinkbridge_kernels::{
+    Cumulative, Error as InputError, FiniteMeasure, Sample, log_sum_exp, memory,
+};
 
 use crate::{Error, Gaussian};
 
@@ -55,8 +57,8 @@ impl Mixture {
         count: usize,
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
-        let mut entries =
-            InputError::reserve::<f64>("the sample", count as u128 * self.dimension() as u128)?;
+        memory::check_with_copies("the sample", &[count, self.dimension()])?;
+        let mut entries = Vec::<f64>::with_capacity(count * self.dimension());
         let components = Cumulative::new(self.weights.probabilities());
         for _ in 0..count {
             sinkbridge_kernels::interruption_point();
@@ -68,6 +70,7 @@ impl Mixture {
     /// log(w_i μ_i(x)), with a row for each component and a column for each row x of `points`. Fails
     /// if a component with weight is singular.
     pub fn joint_log_densities(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+        memory::check_with_copies("the densities", &[self.components.len(), points.nrows()])?;
         let mut logs = Mat::full(self.components.len(), points.nrows(), f64::NEG_INFINITY);
         let parts = self.components.iter().zip(self.weights.log_probabilities());
         for (row, (component, weight)) in

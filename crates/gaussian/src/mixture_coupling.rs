@@ -4,7 +4,7 @@ use faer::{Col, Mat, MatRef, Par};
 use rand::Rng;
 use sinkbridge_dense::{self as dense, scale_columns, scale_rows};
 use sinkbridge_kernels::{
-    Coupling, Cumulative, Error as InputError, FiniteMeasure, Position, Sample, Transition,
+    Coupling, Cumulative, Error as InputError, FiniteMeasure, Position, Sample, Transition, memory,
 };
 
 use crate::{Bridge, Error, GaussianKernel, Mixture};
@@ -214,7 +214,9 @@ impl Coupling for MixtureCoupling {
         count: usize,
         rng: &mut R,
     ) -> Result<Vec<(Col<f64>, Col<f64>)>, Error> {
-        let mut pairs = InputError::reserve("the sample", count as u128)?;
+        let numbers = self.source().dimension() + self.target().dimension();
+        memory::check_objects("the sample", count, numbers)?;
+        let mut pairs = Vec::with_capacity(count);
         let rows = Cumulative::new(self.source().weights().probabilities());
         for _ in 0..count {
             sinkbridge_kernels::interruption_point();

@@ -76,14 +76,21 @@ pub enum Error {
         /// The matrix.
         what: &'static str,
     },
-    /// A result cannot be allocated.
-    #[error("{what} would take {bytes} bytes, which cannot be allocated")]
+    /// A result, or the work for one, does not fit in [memory](crate::memory).
+    #[error("{what} would take about {}, which does not fit within the limit of memory", in_units(*bytes))]
     TooLarge {
         /// The result.
         what: &'static str,
         /// Its size.
         bytes: u128,
     },
+}
+
+fn in_units(bytes: u128) -> String {
+    match bytes as f64 {
+        bytes @ 1e9.. => format!("{:.1} GB", bytes / 1e9),
+        bytes => format!("{:.0} MB", bytes / 1e6),
+    }
 }
 
 impl Error {
@@ -153,12 +160,10 @@ impl Error {
     /// An empty vector with room for `count` items, or [`Error::TooLarge`].
     pub fn reserve<T>(what: &'static str, count: u128) -> Result<Vec<T>, Self> {
         let bytes = count.saturating_mul(size_of::<T>() as u128);
-        let [length, size] = [count, bytes].map(|x| usize::try_from(x).unwrap_or(usize::MAX));
-        // Some allocators grant any size, and the process is killed on use. So ask the system.
-        let granted = size < 1 << 30 || memmap2::MmapMut::map_anon(size).is_ok();
-        let mut items = Vec::new();
-        let reserved = granted && items.try_reserve_exact(length).is_ok();
-        if reserved { Ok(items) } else { Err(Self::TooLarge { what, bytes }) }
+        crate::memory::check(what, bytes)?;
+        let (mut items, length) = (Vec::new(), usize::try_from(count).unwrap_or(usize::MAX));
+        items.try_reserve_exact(length).map_err(|_| Self::TooLarge { what, bytes })?;
+        Ok(items)
     }
 }
 

@@ -27,6 +27,7 @@ mod error;
 mod extended_real;
 mod finite;
 mod interruption;
+pub mod memory;
 mod traits;
 
 pub use cumulative::Cumulative;

@@ -13,10 +13,11 @@ use rand::rngs::ChaCha8Rng;
 use sinkbridge::dense::without_single_rounding;
 use sinkbridge::faer::{Col, Mat};
 use sinkbridge::gaussian::Error;
+use sinkbridge::kernels::memory;
 use sinkbridge::{KernelModel, Shorthand};
 
-use crate::arrays::to_matrix;
-use crate::memory;
+use crate::arrays::{check_copy, to_matrix};
+use crate::errors::Exception;
 use crate::threads::{Function, dense};
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
@@ -36,6 +37,7 @@ fn with_array<T>(
         Ok(array) if array.is_aligned() && dimensions.contains(&array.ndim()) => array.clone(),
         _ => helper(value.py(), "floats")?.call1((name, value, dimensions))?.cast_into()?,
     };
+    check_copy(array.len())?;
     Ok(read(array.try_readonly()?.as_array()))
 }
 
@@ -60,11 +62,9 @@ fn shorthand<T>(
     })
 }
 
-/// A vector or a number. A number for a matrix then stands for one of its size, so there must be room.
+/// A vector or a number.
 pub(crate) fn vector(name: &str, value: Any<'_, '_>) -> PyResult<Shorthand<Col<f64>>> {
-    let vector = shorthand(name, value, &[0, 1], |array| Col::from_iter(array.iter().copied()))?;
-    memory::require_matrices(vector.rows().unwrap_or(1), 6)?;
-    Ok(vector)
+    shorthand(name, value, &[0, 1], |array| Col::from_iter(array.iter().copied()))
 }
 
 /// A matrix or a number.
@@ -142,15 +142,6 @@ pub(crate) fn count<T: TryFrom<u64>>(name: &str, value: Any<'_, '_>) -> PyResult
     T::try_from(count).map_err(|_| PyValueError::new_err(format!("{name} is too large")))
 }
 
-/// A number of results to list, each with a few matrices of `size` rows. Fails if they would not fit
-/// in memory.
-pub(crate) fn list_length(name: &str, value: Any<'_, '_>, size: usize) -> PyResult<usize> {
-    let length: usize = count(name, value)?;
-    // The objects around the entries take some hundreds of bytes too.
-    memory::require("the list", length, 3 * size * (size + 8) + 64, "ask for fewer steps")?;
-    Ok(length)
-}
-
 /// The generator for the `seed` of any call that draws. Without a seed, it gives fresh draws.
 pub(crate) fn generator(seed: Option<Any<'_, '_>>) -> PyResult<ChaCha8Rng> {
     let number = Python::attach(|py| helper(py, "seed_number")?.call1((seed,))?.extract())?;
@@ -167,23 +158,10 @@ pub(crate) fn kernel([alpha, beta, tau]: [Option<Any<'_, '_>>; 3]) -> PyResult<K
     })
 }
 
-/// Square matrices, among which a number takes the size of the others.
-pub(crate) fn squares<const N: usize>(values: [(&str, Any<'_, '_>); N]) -> PyResult<[Mat<f64>; N]> {
-    let given = values
-        .into_iter()
-        .map(|(name, value)| matrix(name, value))
-        .collect::<PyResult<Vec<_>>>()?;
-    Ok(of_one_size(given))
-}
-
 /// The `given` matrices, among which a number takes the size of the others.
-pub(crate) fn of_one_size<const N: usize>(
-    given: impl Into<Vec<Shorthand<Mat<f64>>>>,
-) -> [Mat<f64>; N] {
-    let given = given.into();
+pub(crate) fn of_one_size<const N: usize>(given: [Shorthand<Mat<f64>>; N]) -> [Mat<f64>; N] {
     let size = given.iter().find_map(|matrix| matrix.rows()).unwrap_or(1);
-    let mut matrices = given.into_iter().map(|matrix| matrix.expand(size));
-    std::array::from_fn(|_| matrices.next().unwrap_or_else(Mat::new))
+    given.map(|matrix| matrix.expand(size))
 }
 
 /// The first `n` of the steps that `next` makes, each with matrices of this `size`. Ctrl-C is heard between them.
@@ -193,5 +171,7 @@ pub(crate) fn first_steps<T>(
     mut next: impl FnMut() -> PyResult<Option<T>>,
 ) -> PyResult<Vec<T>> {
     let step = |_| n.py().check_signals().and_then(|()| next());
-    (0..list_length("n", n, size)?).map(step).map_while(Result::transpose).collect()
+    let length = count("n", n)?;
+    memory::check_objects("the list", length, size * size).map_err(Exception::into_python)?;
+    (0..length).map(step).map_while(Result::transpose).collect()
 }

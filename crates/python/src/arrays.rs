@@ -1,13 +1,63 @@
 //! NumPy arrays as faer matrices, and back.
 
 use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray2};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use sinkbridge::dense;
-use sinkbridge::faer::{ColRef, Mat, MatMut, MatRef};
+use sinkbridge::faer::{Col, ColRef, Mat, MatMut, MatRef};
+use sinkbridge::kernels::memory;
+use sinkbridge::sinkhorn::Moments;
 
 pub(crate) type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 pub(crate) type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+pub(crate) type Cube<'py> = Bound<'py, PyArray3<f64>>;
+
+/// Raises `MemoryError`, with this `remedy`, unless there is room for an array of so many `numbers`.
+#[pyfunction]
+pub(crate) fn check_room(numbers: f64, remedy: &str) -> PyResult<()> {
+    let room = memory::check("the array", (8.0 * numbers) as u128);
+    room.map_err(|error| PyMemoryError::new_err(format!("{error}; {remedy}")))
+}
+
+/// As [`check_room`], for a copy of an argument or of a result.
+pub(crate) fn check_copy(numbers: usize) -> PyResult<()> {
+    check_room(numbers as f64, "take a part of the data at a time")
+}
+
+/// A matrix that is copied from an argument of float64, or into a result in C order.
+pub(crate) struct Rows(pub(crate) Mat<f64>);
+
+impl Rows {
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
+        self.0.as_ref()
+    }
+
+    /// The first members of some `pairs`, and their second members, which have these `dimensions`.
+    pub(crate) fn of_pairs(pairs: &[(Col<f64>, Col<f64>)], dimensions: [usize; 2]) -> (Self, Self) {
+        let firsts = Mat::from_fn(pairs.len(), dimensions[0], |i, k| pairs[i].0[k]);
+        (Self(firsts), Self(Mat::from_fn(pairs.len(), dimensions[1], |i, k| pairs[i].1[k])))
+    }
+}
+
+impl FromPyObject<'_, '_> for Rows {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let array: PyReadonlyArray2<'_, f64> = value.extract()?;
+        check_copy(array.as_array().len()).map(|()| Self(to_matrix(array.as_array())))
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Rows {
+    type Target = PyArray2<f64>;
+    type Output = Matrix<'py>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        check_copy(self.0.nrows() * self.0.ncols()).map(|()| to_rows(py, self.view()))
+    }
+}
 
 /// `array` without a copy, if it is contiguous in either order.
 pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
@@ -48,4 +98,23 @@ pub(crate) fn to_array<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Matrix<
 
 pub(crate) fn to_vector<'py>(py: Python<'py>, vector: ColRef<'_, f64>) -> Vector<'py> {
     PyArray1::from_iter(py, vector.iter().copied())
+}
+
+/// The covariance of each of `moments`, which has so many rows and columns as `order` says.
+pub(crate) fn to_covariances<'py>(
+    py: Python<'py>,
+    moments: &[Moments],
+    order: usize,
+) -> PyResult<Cube<'py>> {
+    let columns = moments.iter().flat_map(|moments| moments.covariance.col_iter());
+    let entries = columns.flat_map(|column| column.iter().copied()).collect();
+    PyArray1::from_vec(py, entries).reshape([moments.len(), order, order])
+}
+
+/// `indices` in the type that NumPy indexes by.
+pub(crate) fn to_indices(
+    py: Python<'_>,
+    indices: impl IntoIterator<Item = usize>,
+) -> Vector<'_, isize> {
+    PyArray1::from_iter(py, indices.into_iter().map(|index| index as isize))
 }

@@ -47,8 +47,8 @@ pub(crate) fn barycenter(
         memory,
         start: init.map(|init| init.0.clone()),
     };
-    let (inputs, progress) = (settings.weights(), settings.progress.as_ref());
-    let inputs = Vec::from_iter(inputs.iter().flatten().map(Vec::as_slice));
+    let inputs = Vec::from_iter(settings.weights().into_iter().flatten());
+    let progress = settings.progress.as_ref();
     let result = costs.with(py, |costs| {
         Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
             barycenter_observed(costs, &inputs, &options, |state| {

@@ -12,10 +12,10 @@ use sinkbridge::sinkhorn::{
     solve_batch_observed,
 };
 
-use crate::arrays::{Matrix, Vector};
+use crate::arrays::Matrix;
 use crate::costs::Costs;
 use crate::errors::Exception;
-use crate::solution::Solution;
+use crate::solution::{Solution, figures};
 use crate::solve::{Settings, observe};
 use crate::threads::Threads;
 
@@ -30,36 +30,19 @@ pub(crate) struct Batch {
 
 #[pymethods]
 impl Batch {
-    /// f and g, and a row for each of the figures of a solution. They are NaN where there is no state.
-    fn fields<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Matrix<'py>, Matrix<'py>, Vec<Vector<'py>>)> {
-        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> &[f64]| {
-            let missing = vec![f64::NAN; length];
-            let rows: Vec<&[f64]> =
-                self.states.iter().map(|state| state.as_ref().map_or(&missing[..], read)).collect();
-            PyArray1::from_vec(py, rows.concat()).reshape([rows.len(), length])
+    /// f, g and the figures, with a row for each problem. They are NaN where there is no state.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<[Matrix<'py>; 3]> {
+        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> Vec<f64>| {
+            let row =
+                |state: &Option<_>| state.as_ref().map_or_else(|| vec![f64::NAN; length], read);
+            let rows = self.states.iter().flat_map(row).collect();
+            PyArray1::from_vec(py, rows).reshape([self.states.len(), length])
         };
-        let readers: [fn(&sinkhorn::Solution) -> f64; 6] = [
-            |s| s.epsilon(),
-            |s| s.value(),
-            |s| s.transport_cost(),
-            |s| s.marginal_error(),
-            |s| s.mass(),
-            |s| s.iterations() as f64,
-        ];
-        let figures = readers.map(|read| {
-            PyArray1::from_iter(
-                py,
-                self.states.iter().map(|state| state.as_ref().map_or(f64::NAN, read)),
-            )
-        });
-        Ok((
-            stacked(self.shape.0, sinkhorn::Solution::source_potential)?,
-            stacked(self.shape.1, sinkhorn::Solution::target_potential)?,
-            figures.into(),
-        ))
+        Ok([
+            stacked(self.shape.0, |solved| solved.source_potential().to_vec())?,
+            stacked(self.shape.1, |solved| solved.target_potential().to_vec())?,
+            stacked(6, |solved| figures(solved).to_vec())?,
+        ])
     }
 
     fn solution<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
@@ -109,23 +92,15 @@ fn solve_all(
 ) -> PyResult<Outcomes> {
     let (weights, shared) = (settings.weights(), settings.options());
     let totals = settings.totals(Totals::EQUAL);
-    let in_problem = |index: usize| {
-        move |error: Error| error.into_python_saying(|cause| format!("problem {index}: {cause}"))
-    };
     let mut parts = Vec::new();
     for (index, costs) in costs.iter().enumerate() {
         let (rows, columns) = costs.shape();
-        let side = |side: usize, length| {
-            weights.get(side).and_then(Option::as_deref).map(|weights| part(weights, length, index))
-        };
-        let marginals = Marginals::unbalanced(
-            (rows, columns),
-            side(0, rows),
-            side(1, columns),
-            totals,
-            settings.penalty(),
-        )
-        .map_err(in_problem(index))?;
+        let side = |side: usize, length| Some(part((*weights.get(side)?)?, length, index));
+        let (a, b) = (side(0, rows), side(1, columns));
+        let marginals = Marginals::unbalanced(costs.shape(), a, b, totals, settings.penalty())
+            .map_err(|error| {
+                error.into_python_saying(|cause| format!("problem {index}: {cause}"))
+            })?;
         let start = shared.start.as_ref().map(|start| {
             Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
         });
@@ -167,28 +142,22 @@ pub(crate) fn solve_batch(
             list.iter().map(|costs| costs.get().clouds()).collect::<PyResult<_>>()?;
         solve_all(costs.py(), &clouds, &settings, init)?
     };
-    let mut batch =
-        Batch { states: Vec::new(), costs: costs.unbind(), shape, threads: settings.threads };
-    let failure = match outcomes {
-        Ok(solutions) => {
-            return Ok((
-                Batch { states: solutions.into_iter().map(Some).collect(), ..batch },
-                Vec::new(),
-                None,
-            ));
+    let (mut states, mut failed, mut raised) = (Vec::new(), Vec::new(), None);
+    match outcomes {
+        Ok(solutions) => states.extend(solutions.into_iter().map(Some)),
+        Err(failure) => {
+            failed.extend(failure.failures().map(|(index, _)| index));
+            let message = failure.to_string();
+            for result in failure.results {
+                states.push(match &result {
+                    Ok(solution) => Some(solution.clone()),
+                    Err(Error::NotConverged { last, .. }) => Some((**last).clone()),
+                    Err(_) => None,
+                });
+                raised =
+                    raised.or_else(|| Some(result.err()?.into_python_saying(|_| message.clone())));
+            }
         }
-        Err(failure) => failure,
-    };
-    let (message, failed) =
-        (failure.to_string(), failure.failures().map(|(index, _)| index).collect());
-    let mut raised = None;
-    for result in failure.results {
-        batch.states.push(match &result {
-            Ok(solution) => Some(solution.clone()),
-            Err(Error::NotConverged { last, .. }) => Some((**last).clone()),
-            Err(_) => None,
-        });
-        raised = raised.or_else(|| Some(result.err()?.into_python_saying(|_| message.clone())));
     }
-    Ok((batch, failed, raised))
+    Ok((Batch { states, costs: costs.unbind(), shape, threads: settings.threads }, failed, raised))
 }

@@ -2,21 +2,18 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numpy::PyReadonlyArray2;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sinkbridge::faer::Mat;
 use sinkbridge::kernels::interruption_point;
+use sinkbridge::sinkhorn::Options;
 use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, WorkerError, Workers};
-use sinkbridge::sinkhorn::{Error, Options};
 
-use crate::arrays::{Matrix, to_matrix, to_rows};
+use crate::arrays::Rows;
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
-use crate::memory;
 use crate::solution::Solution;
 use crate::threads::{attach, pooled};
 
@@ -53,46 +50,30 @@ pub(crate) fn cluster(costs: &Costs, workers: Py<PyAny>) -> PyResult<Cluster<'_,
     Ok(Cluster::new(costs.clouds()?, Carrier(workers)))
 }
 
-/// The matrix of this `width` that `work` gets from the `workers` of a `solution`.
-fn matrix_from<'py>(
-    workers: Bound<'py, PyAny>,
-    solution: &Solution,
-    width: usize,
-    work: impl FnOnce(Cluster<'_, Carrier>) -> Result<Mat<f64>, Error> + Send,
-) -> PyResult<Matrix<'py>> {
-    let (py, (sources, targets)) = (workers.py(), solution.solved.given().shape());
-    memory::require_product(sources + targets, width)?;
-    let cluster = cluster(solution.costs.get(), workers.unbind())?;
-    Ok(to_rows(py, pooled(py, solution.threads, || work(cluster))?.as_ref()))
-}
-
 #[pyfunction]
-pub(crate) fn apply_on<'py>(
-    workers: Bound<'py, PyAny>,
+pub(crate) fn apply_on(
+    workers: Bound<'_, PyAny>,
     solution: &Solution,
-    operand: PyReadonlyArray2<'py, f64>,
+    operand: Rows,
     transpose: bool,
-) -> PyResult<Matrix<'py>> {
-    let operand = operand.as_array();
-    matrix_from(workers, solution, operand.ncols(), |mut cluster| {
-        let apply = if transpose { Cluster::apply_transpose } else { Cluster::apply };
-        apply(&mut cluster, &solution.solved, to_matrix(operand).as_ref())
-    })
+) -> PyResult<Rows> {
+    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
+    let apply = if transpose { Cluster::apply_transpose } else { Cluster::apply };
+    pooled(py, solution.threads, || apply(&mut cluster, &solution.solved, operand.view())).map(Rows)
 }
 
 #[pyfunction]
-pub(crate) fn means_on<'py>(
-    workers: Bound<'py, PyAny>,
+pub(crate) fn means_on(
+    workers: Bound<'_, PyAny>,
     solution: &Solution,
-    points: Option<PyReadonlyArray2<'py, f64>>,
+    points: Option<Rows>,
     are_targets: bool,
-    values: Option<PyReadonlyArray2<'py, f64>>,
-) -> PyResult<Matrix<'py>> {
-    let matrices = [points, values].map(|matrix| matrix.map(|matrix| to_matrix(matrix.as_array())));
-    let [points, values] = matrices.each_ref().map(|matrix| matrix.as_ref().map(Mat::as_ref));
-    matrix_from(workers, solution, values.map_or(0, |values| values.ncols()), |mut cluster| {
-        cluster.means(&solution.solved, known_side(are_targets), points, values)
-    })
+    values: Option<Rows>,
+) -> PyResult<Rows> {
+    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
+    let (points, values) = (points.as_ref().map(Rows::view), values.as_ref().map(Rows::view));
+    let means = || cluster.means(&solution.solved, known_side(are_targets), points, values);
+    pooled(py, solution.threads, means).map(Rows)
 }
 
 #[pyclass(frozen, module = "sinkbridge._native")]

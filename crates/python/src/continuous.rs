@@ -1,17 +1,16 @@
 //! Bridges between densities.
 
-use numpy::{PyArray1, PyArray3, PyArrayMethods};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
-use sinkbridge::kernels::Coupling;
+use sinkbridge::kernels::{Coupling, memory};
 use sinkbridge::sinkhorn::Side;
 use sinkbridge::{ContinuousMarginal, ContinuousOptions};
 
 use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Vector, to_rows};
+use crate::arrays::{Cube, Rows, Vector, to_covariances};
 use crate::columns::{Columns, matched_points};
 use crate::errors::Exception;
-use crate::memory;
 use crate::samplers::Potential;
 use crate::threads::{Threads, calling_back, pooled};
 
@@ -81,8 +80,6 @@ pub(crate) fn bridge_densities(
     })
 }
 
-type Moments<'py> = (Matrix<'py>, Bound<'py, PyArray3<f64>>);
-
 impl ContinuousBridge {
     fn points(&self, side: &str, points: Any<'_, '_>) -> PyResult<(Side, Mat<f64>)> {
         let is_target = arguments::helper(points.py(), "is_target")?.call1((side,))?.extract()?;
@@ -111,33 +108,22 @@ impl ContinuousBridge {
 
     /// The mean and the covariance of the other member, given that the one on `side` is each row of `points`.
     #[pyo3(signature = (points, side="source"))]
-    fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<Moments<'py>> {
+    fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<(Rows, Cube<'py>)> {
         let (py, (side, points)) = (points.py(), self.points(side, points)?);
         let size = self.dimensions[side.other() as usize];
-        memory::require_covariances(points.nrows(), size)?;
         let moments = pooled(py, None, || self.bridge.moments_given(side, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
-        let entries = moments.iter().flat_map(|moments| {
-            moments.covariance.col_iter().flat_map(|column| column.iter().copied())
-        });
-        let covariances =
-            PyArray1::from_vec(py, entries.collect()).reshape([moments.len(), size, size])?;
-        Ok((to_rows(py, means.as_ref()), covariances))
+        Ok((Rows(means), to_covariances(py, &moments, size)?))
     }
 
     /// The sources and the targets of `n` independent pairs, one in each row.
     #[pyo3(signature = (n, seed=None))]
-    fn sample_pairs<'py>(
-        &self,
-        n: Any<'_, 'py>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+    fn sample_pairs(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<(Rows, Rows)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        memory::require_draws(n, 32 + 4 * (self.dimensions[0] + self.dimensions[1]))?;
+        memory::check_objects("the sample", n, self.dimensions.iter().sum())
+            .map_err(Exception::into_python)?;
         let pairs = pooled(py, None, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
-        let sources = Mat::from_fn(n, self.dimensions[0], |i, k| pairs[i].0[k]);
-        let targets = Mat::from_fn(n, self.dimensions[1], |i, k| pairs[i].1[k]);
-        Ok((to_rows(py, sources.as_ref()), to_rows(py, targets.as_ref())))
+        Ok(Rows::of_pairs(&pairs, self.dimensions))
     }
 
     fn __repr__(&self) -> String {

@@ -1,7 +1,7 @@
 //! The costs of a problem, held for as long as its solution lives.
 
 use numpy::ndarray::ArrayView2;
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::LegCosts;
@@ -10,7 +10,7 @@ use sinkbridge::sinkhorn::{
     self, CostMatrix, Error, Grid, Metric, MetricClouds, Side, SparseCosts,
 };
 
-use crate::arrays::{Matrix, borrowed, to_matrix, to_rows};
+use crate::arrays::{Matrix, Rows, borrowed, to_rows};
 use crate::columns::Columns;
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
@@ -73,15 +73,8 @@ impl Costs {
     }
 
     #[staticmethod]
-    pub(crate) fn points(
-        x: PyReadonlyArray2<'_, f64>,
-        y: PyReadonlyArray2<'_, f64>,
-        cost: &str,
-        columns: Columns,
-    ) -> PyResult<Self> {
-        let (x, y) = (to_matrix(x.as_array()), to_matrix(y.as_array()));
-        let clouds =
-            cost.parse().and_then(|metric| MetricClouds::new(x.as_ref(), y.as_ref(), metric));
+    pub(crate) fn points(x: Rows, y: Rows, cost: &str, columns: Columns) -> PyResult<Self> {
+        let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
         Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
     }
 
@@ -93,9 +86,8 @@ impl Costs {
     }
 
     /// The sources and the targets, unless the costs are a matrix.
-    fn ends<'py>(&self, py: Python<'py>) -> Option<[Matrix<'py>; 2]> {
-        let end = |side| Some(to_rows(py, self.coordinates(side)?.as_ref()));
-        Some([end(Side::Source)?, end(Side::Target)?])
+    fn ends(&self) -> Option<(Rows, Rows)> {
+        self.coordinates(Side::Source).map(Rows).zip(self.coordinates(Side::Target).map(Rows))
     }
 
     /// The two clouds as the solver sees them, which are whitened between snapshots.
@@ -131,13 +123,8 @@ impl Costs {
 
     /// The costs from new `points` on one side to those of the other side. With none, the points are those of
     /// the sample.
-    fn for_new_points(
-        &self,
-        points: Option<PyReadonlyArray2<'_, f64>>,
-        are_targets: bool,
-    ) -> PyResult<Self> {
-        let points = points.map(|points| to_matrix(points.as_array()));
-        let (points, side) = (points.as_ref().map(Mat::as_ref), known_side(are_targets));
+    fn for_new_points(&self, points: Option<Rows>, are_targets: bool) -> PyResult<Self> {
+        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
         let clouds = |clouds: Result<MetricClouds, Error>| {
             Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
         };
@@ -186,10 +173,6 @@ impl Costs {
                 Err(PyValueError::new_err("only a problem between clouds has gradients by points"))
             }
         }
-    }
-
-    pub(crate) fn sources(&self, py: Python<'_>) -> PyResult<usize> {
-        self.with(py, |costs| Ok(costs.shape().0))
     }
 
     /// Those of one `side`, unless the costs are a matrix.

@@ -3,10 +3,9 @@
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, Error, divergence_observed};
 
-use crate::arrays::{Matrix, Vector};
+use crate::arrays::{Rows, Vector};
 use crate::costs::Costs;
-use crate::errors::Exception;
-use crate::solution::{Solution, matrices, vectors};
+use crate::solution::{Solution, vectors};
 use crate::solve::{Settings, failure, observe};
 use crate::threads::Threads;
 
@@ -40,11 +39,10 @@ impl Divergence {
         vectors(py, self.found.weight_gradients())
     }
 
-    fn point_gradients<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+    fn point_gradients(&self, py: Python<'_>) -> PyResult<(Rows, Rows)> {
         let clouds = self.costs[0].get().clouds()?;
         let threads = threads_for(sinkhorn::Costs::shape(clouds), self.threads);
-        let gradients = threads.run(py, |_| clouds.divergence_gradients(&self.found))?;
-        Ok(matrices(py, gradients.map_err(Exception::into_python)?))
+        Ok(threads.try_run(py, || clouds.divergence_gradients(&self.found))?.map(Rows).into())
     }
 }
 

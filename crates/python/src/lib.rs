@@ -12,7 +12,6 @@ mod divergence;
 mod errors;
 mod gaussian;
 mod labels;
-mod memory;
 mod plots;
 mod riccati;
 mod samplers;
@@ -31,6 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
+        arrays::check_room,
         barycenter::{Barycenter, barycenter},
         batch::{Batch, solve_batch},
         cluster::{Block, apply_on, means_on, merge_replies},
@@ -40,7 +40,6 @@ mod _native {
         errors::InfeasibleError,
         gaussian::gaussian,
         labels::{find_labels, order_labels, tidy_label},
-        memory::default_memory,
         plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
@@ -55,8 +54,6 @@ mod _native {
         threads::end_calls,
     };
 
-    #[pymodule_export]
-    const LEAST_FLOATS: f64 = crate::memory::LEAST_FLOATS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

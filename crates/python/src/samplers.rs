@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use numpy::{PyArray1, PyArray3, PyArrayMethods, ToPyArray};
+use numpy::{PyArray1, PyArrayMethods, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
@@ -12,11 +12,9 @@ use sinkbridge::samplers::{
     run_chains,
 };
 
-use crate::arguments::{self, Any, count, generator};
-use crate::arrays::Vector;
+use crate::arguments::{self, Any, generator};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
-use crate::memory;
 use crate::threads::{Function, Threads, attach};
 
 /// A Python function from x to (U, ∇U).
@@ -56,12 +54,10 @@ impl samplers::Potential for Potential {
     }
 }
 
-/// The draws, R̂, the effective sizes, the acceptance rate, the evaluations and the loops for a draw.
-type Parts<'py> = (Bound<'py, PyArray3<f64>>, Vector<'py>, Vector<'py>, f64, u64, usize);
-
+/// The `Chains` of the package.
 fn wrap<'py>(py: Python<'py>, chains: &Chains) -> PyResult<Bound<'py, PyAny>> {
     let values = chains.pooled().row_iter().flat_map(|draw| draw.iter().copied()).collect();
-    let parts: Parts<'py> = (
+    let parts = (
         PyArray1::from_vec(py, values).reshape(chains.shape())?,
         chains.mixing().r_hat.to_pyarray(py),
         chains.mixing().effective_size.to_pyarray(py),
@@ -78,22 +74,15 @@ pub(crate) fn not_mixed(py: Python<'_>, message: String, chains: &Chains) -> PyR
     Ok(PyErr::from_value(class.call1((message, wrap(py, chains)?))?))
 }
 
-/// The `_Run` of the Python package.
-#[derive(FromPyObject)]
-pub(crate) struct Run<'py> {
-    draws: Bound<'py, PyAny>,
-    chains: Bound<'py, PyAny>,
-    seed: Bound<'py, PyAny>,
-    check: bool,
-    progress: Option<Py<PyAny>>,
-}
-
 #[pyfunction]
 pub(crate) fn proximal<'py>(
     target: Any<'_, 'py>,
     starts: Option<Any<'_, '_>>,
     curvature: Option<[Bound<'_, PyAny>; 2]>,
-    run: Run<'_>,
+    size: [usize; 2],
+    seed: Any<'_, '_>,
+    check: bool,
+    progress: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, law) = (target.py(), as_mixture(target));
     let starts = match (starts, &law) {
@@ -108,11 +97,7 @@ pub(crate) fn proximal<'py>(
     }
     let curvature = curvature.map(|bounds| read_curvature(&bounds, &starts)).transpose()?;
     let source = law.map_or_else(|| Potential::new(target).map(Err), |law| Ok(Ok(law)))?;
-    let (draws, chains): (usize, usize) =
-        (count("draws", &run.draws)?, count("chains", &run.chains)?);
-    let floats = chains.saturating_mul(5 * starts.ncols() + 16);
-    memory::require("the draws", draws, floats, "take fewer draws or chains in each run")?;
-    let (mut rng, check, progress) = (generator(Some(&run.seed))?, run.check, run.progress);
+    let ([chains, draws], mut rng) = (size, generator(Some(seed))?);
 
     // A Python function holds the GIL, so more threads would only wait for it.
     let result = Threads::Caller.run(py, |interrupt| {
@@ -121,19 +106,12 @@ pub(crate) fn proximal<'py>(
         };
         let options =
             ChainOptions { draws, chains, check, threaded: false, observer: Some(&mut observer) };
+        let (starts, curvature, rng) = (starts.as_ref(), curvature.as_ref(), &mut rng);
         match &source {
-            Ok(law) => {
-                run_chains(&mut ConjugateOracle::new(law)?, starts.as_ref(), options, &mut rng)
+            Ok(law) => run_chains(&mut ConjugateOracle::new(law)?, starts, options, rng),
+            Err(potential) => {
+                attach(|_| samplers::proximal(potential, starts, curvature, options, rng))
             }
-            Err(potential) => attach(|_| {
-                samplers::proximal(
-                    potential,
-                    starts.as_ref(),
-                    curvature.as_ref(),
-                    options,
-                    &mut rng,
-                )
-            }),
         }
     })?;
     wrap(py, &result.map_err(Error::into_python)?)

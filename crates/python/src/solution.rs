@@ -1,6 +1,6 @@
 //! A solution, with the costs that its plan is formed from.
 
-use numpy::{PyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
+use numpy::{PyArray1, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -8,14 +8,13 @@ use pyo3::types::PyType;
 use sinkbridge::LegCosts;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
-use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side, Structure};
+use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
 
 use crate::arguments::{Any, generator};
-use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
+use crate::arrays::{Cube, Rows, Vector, to_covariances, to_indices};
 use crate::columns::Columns;
 use crate::costs::{Costs, known_side};
 use crate::errors::Exception;
-use crate::memory;
 use crate::threads::{Threads, attach};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
@@ -53,8 +52,7 @@ impl Solution {
         work: impl FnOnce(&dyn sinkhorn::Costs) -> Result<T, E> + Send,
     ) -> PyResult<T> {
         costs.with(py, |costs| {
-            let threads = Threads::for_pairs(costs.shape(), self.threads);
-            threads.run(py, |_| work(costs))?.map_err(Exception::into_python)
+            Threads::for_pairs(costs.shape(), self.threads).try_run(py, || work(costs))
         })
     }
 
@@ -67,21 +65,24 @@ impl Solution {
     }
 
     /// The caller's `values` for the points on `side`, or those points.
-    fn values(&self, values: Option<PyReadonlyArray2<'_, f64>>, side: Side) -> PyResult<Mat<f64>> {
-        let values = values.map(|values| to_matrix(values.as_array()));
-        (values.or_else(|| self.costs.get().coordinates(side)))
+    fn values(&self, values: Option<Rows>, side: Side) -> PyResult<Mat<f64>> {
+        (values.map(|values| values.0).or_else(|| self.costs.get().coordinates(side)))
             .ok_or_else(|| PyValueError::new_err("a cost matrix has no points, so give `values`"))
     }
 }
 
 type Pair<T> = (T, T);
+/// Those of some sources, and of their targets.
+type Indices<'py> = Pair<Vector<'py, isize>>;
 
 pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Vector<'_>> {
     (PyArray1::from_vec(py, first), PyArray1::from_vec(py, second))
 }
 
-pub(crate) fn matrices(py: Python<'_>, [first, second]: [Mat<f64>; 2]) -> Pair<Matrix<'_>> {
-    (to_rows(py, first.as_ref()), to_rows(py, second.as_ref()))
+/// ε, the value, the transport cost, the marginal error, the mass and the iterations.
+pub(crate) fn figures(solved: &sinkhorn::Solution) -> [f64; 6] {
+    let (error, iterations) = (solved.marginal_error(), solved.iterations() as f64);
+    [solved.epsilon(), solved.value(), solved.transport_cost(), error, solved.mass(), iterations]
 }
 
 pub(crate) fn history(states: &[Progress]) -> Vec<(usize, f64, f64, f64)> {
@@ -107,17 +108,8 @@ impl Solution {
         (potentials.source.to_pyarray(py), potentials.target.to_pyarray(py))
     }
 
-    /// ε, the value, the transport cost, the marginal error, the mass and the iterations.
-    fn figures(&self) -> (f64, f64, f64, f64, f64, usize) {
-        let solved = &self.solved;
-        (
-            solved.epsilon(),
-            solved.value(),
-            solved.transport_cost(),
-            solved.marginal_error(),
-            solved.mass(),
-            solved.iterations(),
-        )
+    fn figures(&self) -> [f64; 6] {
+        figures(&self.solved)
     }
 
     fn penalty(&self) -> Pair<f64> {
@@ -154,33 +146,20 @@ impl Solution {
         vectors(py, self.solved.weight_gradients())
     }
 
-    fn point_gradients<'py>(&self, py: Python<'py>) -> PyResult<Pair<Matrix<'py>>> {
+    fn point_gradients(&self, py: Python<'_>) -> PyResult<Pair<Rows>> {
         let (costs, clouds) = (self.costs.get(), self.costs.get().clouds()?);
         let gradients = match costs.leg() {
             Some(leg) => self.on(py, costs, |_| leg.gradients(&self.solved))?,
             None => self.on(py, costs, |_| clouds.gradients(&self.solved))?,
         };
-        Ok(matrices(py, gradients))
+        Ok(gradients.map(Rows).into())
     }
 
     /// The masses, and their rows and columns.
-    fn largest<'py>(
-        &self,
-        py: Python<'py>,
-        count: usize,
-    ) -> PyResult<(Vector<'py>, Pair<Vector<'py, isize>>)> {
-        let entries = self.costs.get().with(py, |costs| {
-            let (sources, targets) = costs.shape();
-            let entries = sources.saturating_mul(count.min(targets));
-            Ok(match costs.structure() {
-                Structure::Sparse(sparse) => entries.min(sparse.count()),
-                _ => entries,
-            })
-        })?;
-        memory::require("the largest entries", entries, 14, "take a smaller k")?;
+    fn largest<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Vector<'py>, Indices<'py>)> {
         let found = self.with_plan(py, |plan| plan.largest(count))?;
-        let rows = PyArray1::from_iter(py, found.iter().map(|entry| entry.0 as isize));
-        let columns = PyArray1::from_iter(py, found.iter().map(|entry| entry.1 as isize));
+        let rows = to_indices(py, found.iter().map(|entry| entry.0));
+        let columns = to_indices(py, found.iter().map(|entry| entry.1));
         Ok((PyArray1::from_iter(py, found.iter().map(|entry| entry.2)), (rows, columns)))
     }
 
@@ -194,62 +173,42 @@ impl Solution {
         Ok(PyArray1::from_vec(py, self.on(py, new, |costs| law.potentials(costs))?))
     }
 
-    fn means<'py>(
+    fn means(
         &self,
-        py: Python<'py>,
+        py: Python<'_>,
         new: &Costs,
         are_targets: bool,
-        values: Option<PyReadonlyArray2<'py, f64>>,
-    ) -> PyResult<Matrix<'py>> {
+        values: Option<Rows>,
+    ) -> PyResult<Rows> {
         let law = self.solved.conditional(known_side(are_targets));
-        let means = match new.clouds().ok().filter(|_| values.is_none()) {
-            Some(clouds) => self.on(py, new, |_| law.map(clouds))?,
-            None => {
-                let values = self.values(values, known_side(are_targets))?;
-                memory::require_product(new.sources(py)? + values.nrows(), values.ncols())?;
-                self.on(py, new, |costs| law.means(costs, values.as_ref()))?
-            }
-        };
-        Ok(to_rows(py, means.as_ref()))
+        if let (Ok(clouds), None) = (new.clouds(), &values) {
+            return self.on(py, new, |_| law.map(clouds)).map(Rows);
+        }
+        let values = self.values(values, known_side(are_targets))?;
+        self.on(py, new, |costs| law.means(costs, values.as_ref())).map(Rows)
     }
 
     /// The barycentric map between two snapshots, at these `points` or at those of the sample.
-    fn leg_map<'py>(
-        &self,
-        py: Python<'py>,
-        points: Option<PyReadonlyArray2<'py, f64>>,
-        are_targets: bool,
-    ) -> PyResult<Matrix<'py>> {
-        let leg = self
-            .costs
-            .get()
-            .leg()
-            .ok_or_else(|| PyValueError::new_err("it is not between snapshots"))?;
-        let (points, side) =
-            (points.map(|points| to_matrix(points.as_array())), known_side(are_targets));
-        let points = points.as_ref().map(Mat::as_ref);
+    fn leg_map(&self, py: Python<'_>, points: Option<Rows>, are_targets: bool) -> PyResult<Rows> {
+        let leg = self.costs.get().leg();
+        let leg = leg.ok_or_else(|| PyValueError::new_err("it is not between snapshots"))?;
+        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
         let shape = (points.unwrap_or(leg.cloud(side.other())).nrows(), leg.cloud(side).nrows());
         let threads = Threads::for_pairs(shape, self.threads);
-        Ok(to_rows(py, threads.try_run(py, || leg.map(&self.solved, points, side))?.as_ref()))
+        threads.try_run(py, || leg.map(&self.solved, points, side)).map(Rows)
     }
 
-    /// The entries of each in turn, and their order.
     fn covariances<'py>(
         &self,
         py: Python<'py>,
         new: &Costs,
         are_targets: bool,
-        values: Option<PyReadonlyArray2<'py, f64>>,
-    ) -> PyResult<(Vector<'py>, usize)> {
+        values: Option<Rows>,
+    ) -> PyResult<Cube<'py>> {
         let side = known_side(are_targets);
         let (law, values) = (self.solved.conditional(side), self.values(values, side)?);
-        memory::require_covariances(new.sources(py)?, values.ncols())?;
         let moments = self.on(py, new, |costs| law.moments(costs, values.as_ref()))?;
-        let columns = moments.iter().flat_map(|moments| moments.covariance.col_iter());
-        Ok((
-            PyArray1::from_iter(py, columns.flat_map(|column| column.iter().copied())),
-            values.ncols(),
-        ))
+        to_covariances(py, &moments, values.ncols())
     }
 
     /// Fills `plan`, which is in C order.
@@ -259,43 +218,21 @@ impl Solution {
         self.with_plan(py, |plan| plan.write_dense(entries))
     }
 
-    fn apply<'py>(
-        &self,
-        py: Python<'py>,
-        operand: PyReadonlyArray2<'py, f64>,
-        transpose: bool,
-    ) -> PyResult<Matrix<'py>> {
-        let (sources, targets) = self.solved.given().shape();
-        memory::require_product(sources + targets, operand.shape()[1])?;
-        let operand = to_matrix(operand.as_array());
-        let product = self.with_plan(py, |plan| {
-            if transpose {
-                plan.apply_transpose(operand.as_ref())
-            } else {
-                plan.apply(operand.as_ref())
-            }
-        })?;
-        Ok(to_rows(py, product.as_ref()))
+    fn apply(&self, py: Python<'_>, operand: Rows, transpose: bool) -> PyResult<Rows> {
+        let product = self.with_plan(py, |plan| match transpose {
+            true => plan.apply_transpose(operand.view()),
+            false => plan.apply(operand.view()),
+        });
+        product.map(Rows)
     }
 
-    fn sample_partners<'py>(
-        &self,
-        py: Python<'py>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<Vector<'py, isize>> {
-        let mut rng = generator(seed)?;
-        let partners = self.with_plan(py, |plan| plan.sample_partners(&mut rng))?;
-        Ok(PyArray1::from_iter(py, partners.into_iter().map(|partner| partner as isize)))
+    fn sample_partners<'py>(&self, seed: Any<'_, 'py>) -> PyResult<Vector<'py, isize>> {
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        Ok(to_indices(py, self.with_plan(py, |plan| plan.sample_partners(&mut rng))?))
     }
 
-    fn sample_pairs<'py>(
-        &self,
-        py: Python<'py>,
-        count: usize,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<(Vector<'py, isize>, Vector<'py, isize>)> {
-        memory::require_draws(count, 10)?;
-        let mut rng = generator(seed)?;
+    fn sample_pairs<'py>(&self, count: usize, seed: Any<'_, 'py>) -> PyResult<Indices<'py>> {
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
         let pairs = self.costs.get().with(py, |costs| {
             // Many draws take long even from a small plan.
             let (sources, targets) = costs.shape();
@@ -303,7 +240,7 @@ impl Solution {
                 Threads::for_pairs((sources.saturating_mul(targets).max(count), 1), self.threads);
             threads.try_run(py, || self.solved.plan(costs)?.sample_pairs(count, &mut rng))
         })?;
-        let sources = PyArray1::from_iter(py, pairs.iter().map(|pair| pair.0 as isize));
-        Ok((sources, PyArray1::from_iter(py, pairs.iter().map(|pair| pair.1 as isize))))
+        let sources = to_indices(py, pairs.iter().map(|pair| pair.0));
+        Ok((sources, to_indices(py, pairs.iter().map(|pair| pair.1))))
     }
 }

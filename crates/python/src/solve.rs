@@ -26,7 +26,7 @@ pub(crate) struct Settings<'py> {
     unbalanced: (f64, f64, bool),
     epsilon: Option<f64>,
     pub(crate) tol: Option<f64>,
-    max_iter: Option<usize>,
+    pub(crate) max_iter: Option<usize>,
     memory: Option<usize>,
     pub(crate) threads: Option<usize>,
     init: Option<Init<'py>>,
@@ -154,13 +154,16 @@ impl Settings<'_> {
 
     pub(crate) fn marginals(&self, shape: (usize, usize)) -> PyResult<Marginals> {
         let weights = self.weights();
-        let side = |index: usize| weights.get(index).and_then(Option::as_deref);
+        let side = |index: usize| weights.get(index).copied().flatten();
         Marginals::unbalanced(shape, side(0), side(1), self.totals(Totals::EQUAL), self.penalty())
             .map_err(Exception::into_python)
     }
 
-    /// Those of each marginal in turn.
-    pub(crate) fn weights(&self) -> Vec<Option<Vec<f64>>> {
-        self.weights.iter().map(|side| side.as_ref().map(|side| side.as_array().to_vec())).collect()
+    /// Those of each marginal in turn. The package has made them contiguous.
+    pub(crate) fn weights(&self) -> Vec<Option<&[f64]>> {
+        self.weights
+            .iter()
+            .map(|side| Some(side.as_ref()?.as_slice().unwrap_or_default()))
+            .collect()
     }
 }

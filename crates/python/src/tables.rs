@@ -7,63 +7,45 @@ use pyo3::pybacked::PyBackedStr;
 use sinkbridge::sinkhorn::Totals;
 use sinkbridge::sinkhorn::table::{Column, Error, Fit, LongTable, Margin, Options, Problem, Stop};
 
+use crate::arrays::check_copy;
 use crate::errors::{Exception, InfeasibleError, convergence_error, reason_name};
+use crate::solve::Settings;
 use crate::threads::Threads;
 
 #[pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod tables {
     #[pymodule_export]
-    use super::{fit_dense, fit_long, fit_records};
+    use super::{fit_array, fit_long};
 }
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 /// The name of a table, its named columns of labels, and its values.
 type Long<'py> = (String, Vec<(String, Vec<PyBackedStr>)>, Values<'py>);
 
-/// The `_Settings` of the Python module.
+/// The `Settings` of the package, with whether to rescale the margins and whether to round the table.
 #[derive(FromPyObject)]
-struct Settings {
-    tol: Option<f64>,
-    max_iter: Option<usize>,
-    normalize: bool,
-    rescale: bool,
-    single_precision: bool,
-    integer: bool,
-    threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-}
+struct FitSettings<'py>(Settings<'py>, bool, bool);
 
+/// A dense table of this `shape`, or with `categories` some records of it.
 #[pyfunction]
-fn fit_dense<'py>(
+fn fit_array<'py>(
     py: Python<'py>,
     shape: Vec<usize>,
+    categories: Option<Vec<Vec<usize>>>,
     seed: Values<'_>,
     margins: Vec<(Vec<usize>, Values<'_>)>,
-    settings: Settings,
+    settings: FitSettings<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (seed, margins) = (seed.as_array(), owned(margins));
-    let problem = py.detach(|| Problem::dense(&shape, seed.to_vec(), &margins));
-    fit(py, problem.map_err(Exception::into_python)?, &shape, &settings)
-}
-
-#[pyfunction]
-fn fit_records<'py>(
-    py: Python<'py>,
-    shape: Vec<usize>,
-    categories: Vec<Vec<usize>>,
-    weights: Values<'_>,
-    margins: Vec<(Vec<usize>, Values<'_>)>,
-    settings: Settings,
-) -> PyResult<Bound<'py, PyAny>> {
-    let (weights, margins) = (weights.as_array(), owned(margins));
-    let problem = py.detach(|| Problem::records(&shape, &categories, weights.to_vec(), &margins));
-    fit(py, problem.map_err(Exception::into_python)?, &[weights.len()], &settings)
-}
-
-fn owned(margins: Vec<(Vec<usize>, Values<'_>)>) -> Vec<Margin> {
     let margin =
         |(axes, totals): (_, Values<'_>)| Margin { axes, totals: totals.as_array().to_vec() };
-    margins.into_iter().map(margin).collect()
+    let (seed, margins) = (seed.as_array(), Vec::from_iter(margins.into_iter().map(margin)));
+    check_copy(seed.len())?;
+    let problem = py.detach(|| match &categories {
+        Some(categories) => Problem::records(&shape, categories, seed.to_vec(), &margins),
+        None => Problem::dense(&shape, seed.to_vec(), &margins),
+    });
+    let shape = if categories.is_some() { vec![seed.len()] } else { shape };
+    fit(py, problem.map_err(Exception::into_python)?, &shape, settings)
 }
 
 #[pyfunction]
@@ -71,7 +53,7 @@ fn fit_long<'py>(
     py: Python<'py>,
     seed: Long<'_>,
     margins: Vec<Long<'_>>,
-    settings: Settings,
+    settings: FitSettings<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let table = |(name, columns, values): Long<'_>| {
         let column = |(name, labels): &(String, Vec<PyBackedStr>)| {
@@ -82,7 +64,7 @@ fn fit_long<'py>(
     };
     let (seed, margins): (_, Vec<_>) = (table(seed), margins.into_iter().map(table).collect());
     let problem = py.detach(|| Problem::labelled(&seed, &margins));
-    fit(py, problem.map_err(Exception::into_python)?, &[seed.values.len()], &settings)
+    fit(py, problem.map_err(Exception::into_python)?, &[seed.values.len()], settings)
 }
 
 /// The `Fit` of the Python module, with a table of this `shape`.
@@ -90,7 +72,7 @@ fn fit<'py>(
     py: Python<'py>,
     problem: Problem,
     shape: &[usize],
-    settings: &Settings,
+    FitSettings(settings, rescale, integer): FitSettings<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let wrap = |fit: Fit| {
         let error = fit.marginal_error();
@@ -100,9 +82,17 @@ fn fit<'py>(
     };
     let threads =
         if problem.uses_threads() { Threads::Pool(settings.threads) } else { Threads::Caller };
+    let (default, totals) = (Options::default(), settings.totals(Totals::EQUAL));
+    let options = Options {
+        tolerance: settings.tol.unwrap_or(default.tolerance),
+        max_iterations: settings.max_iter.unwrap_or(default.max_iterations),
+        totals: if rescale && totals != Totals::Normalize { Totals::RESCALE } else { totals },
+        integer,
+    };
+    let progress = settings.progress.as_ref();
     let result = threads.run(py, |interrupt| {
-        problem.fit_observed(&settings.options(), |state| {
-            interrupt.ask(settings.progress.as_ref(), (state.iterations, state.marginal_error))
+        problem.fit_observed(&options, |at| {
+            interrupt.ask(progress, (at.iterations, at.marginal_error))
         })
     })?;
     let error = match result {
@@ -118,23 +108,6 @@ fn fit<'py>(
     let exception = convergence_error(message, reason);
     exception.value(py).setattr("solution", wrap(*last)?)?;
     Err(exception)
-}
-
-impl Settings {
-    fn options(&self) -> Options {
-        let default = Options::default();
-        Options {
-            tolerance: self.tol.unwrap_or(default.tolerance),
-            max_iterations: self.max_iter.unwrap_or(default.max_iterations),
-            totals: match self {
-                Self { normalize: true, .. } => Totals::Normalize,
-                Self { rescale: true, .. } => Totals::RESCALE,
-                Self { single_precision: true, .. } => Totals::EQUAL_IN_F32,
-                _ => Totals::EQUAL,
-            },
-            integer: self.integer,
-        }
-    }
 }
 
 impl Exception for Error {

@@ -52,6 +52,7 @@ mod precision;
 mod rate;
 mod record;
 mod relaxed;
+mod room;
 mod scalings;
 mod side;
 mod solution;

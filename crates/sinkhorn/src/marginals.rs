@@ -80,7 +80,9 @@ impl Weights {
                 requirement: "positive and finite",
             });
         }
-        Ok(Self::of_shares(weights.iter().map(|weight| weight / total).collect(), total))
+        let mut shares = InputError::reserve(argument, weights.len() as u128)?;
+        shares.extend(weights.iter().map(|weight| weight / total));
+        Ok(Self::of_shares(shares, total))
     }
 
     fn uniform(argument: &'static str, count: usize) -> Result<Self, InputError> {

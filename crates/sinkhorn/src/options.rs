@@ -14,7 +14,8 @@ pub struct Options {
     /// The most iterations to make, each one pass over the pairs. The default is 100,000.
     pub max_iterations: usize,
     /// The most bytes to spend on a stored kernel, which takes 4 for each pair. A larger one is
-    /// computed afresh in each pass, in linear memory. The default is 1 GiB.
+    /// computed afresh in each pass, in linear memory. The default is 1 GiB. It is lowered to half of what the
+    /// [limit of memory](sinkbridge_kernels::memory) leaves.
     pub memory: usize,
     /// Where to start, if not from scratch.
     pub start: Option<Start>,

@@ -12,6 +12,7 @@ use sinkbridge_simd::{add_scaled, dot};
 use crate::driver::aim;
 use crate::marginals::floored;
 use crate::precision::{magnitude, rounding_bound};
+use crate::room::kernel_budget;
 use crate::{Costs, Error, Iterate, Options, Side, Solution, geometry_of};
 
 /// A target with a smaller share is left out: no error of its own could be seen.
@@ -41,7 +42,8 @@ impl Solution {
         }
         let [a, b] = &[&self.marginals.source, &self.marginals.target]
             .map(|side| floored(&side.shares, aim::LEAST_SHARE));
-        let mut geometry = geometry_of(&costs, Some(self.epsilon), Options::default().memory);
+        let memory = kernel_budget(&costs, 1, Options::default().memory)?;
+        let mut geometry = geometry_of(&costs, Some(self.epsilon), memory);
         let mut columns = |direction: &[f64], length: f64| {
             let mut potential = self.target_potential.clone();
             add_scaled(&mut potential, length * self.epsilon, direction);

@@ -59,6 +59,7 @@ pub(crate) fn solve_for(
     budget: &mut Budget<'_>,
 ) -> Result<Solution, Error> {
     costs.check_weights(marginals)?;
+    let options = &*options.within_limit(costs)?;
     let mut solve = |costs: &dyn Costs, options: &Options, purpose| {
         with_checksums(costs, |costs| support::solve(costs, marginals, options, purpose, budget))
     };

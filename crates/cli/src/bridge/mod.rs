@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
-use serde::Serialize;
+use serde_json::json;
 use sinkbridge::{CloudBridge, bridge_snapshots_observed};
 
-use crate::input::{Cloud, Description, column_names};
+use crate::input::{Cloud, column_names};
 use crate::output::{self, Format, figure};
 use crate::plot::{self, Scene, View};
 use crate::snapshots;
-use crate::solver::{self, LegFigures};
+use crate::solver::{self, Figures, LegFigures};
 
 /// Find the most likely random evolution through snapshots of a population, and draw paths from it.
 ///
@@ -61,17 +61,6 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    /// Σ, if it is a multiple of the identity.
-    noise: Option<f64>,
-    noise_matrix: Vec<Vec<f64>>,
-    entropy: f64,
-    times: &'a [f64],
-    legs: Vec<LegFigures>,
-    snapshots: Vec<Description>,
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let format = arguments.output.as_deref().map(Format::of).transpose()?;
     if let Some(path) = &arguments.plot {
@@ -84,50 +73,57 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let options = arguments.reference.options(clouds[0].dimension, &arguments.solver)?;
     let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
 
-    let report = arguments.solver.install(|| {
-        let bridge = bridge_snapshots_observed(
-            &snapshots,
-            &options,
-            arguments.solver.bar(times.len() - 1)?,
-        )?;
-        let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-        if let Some((path, format)) = arguments.output.as_ref().zip(format) {
-            let at =
-                if arguments.at.is_empty() { subdivide(&times, 10) } else { arguments.at.clone() };
-            let draw = if arguments.interpolate {
-                CloudBridge::interpolate
-            } else {
-                CloudBridge::sample_paths
-            };
-            let paths = draw(&bridge, &at, arguments.paths, rng)?;
-            output::write_file(path, |file| {
-                paths::write(file, format, paths, &at, column_names(&clouds))
-            })?;
-        }
-        if let Some(path) = &arguments.plot {
-            plot::write(path, &[&scene(&bridge, &clouds, rng)?])?;
-        }
-        describe(&bridge, &times, &clouds)
-    })?;
+    let bridge =
+        bridge_snapshots_observed(&snapshots, &options, arguments.solver.bar(times.len() - 1)?)?;
+    let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
+    if let Some((path, format)) = arguments.output.as_ref().zip(format) {
+        let at = if arguments.at.is_empty() { subdivide(&times, 10) } else { arguments.at.clone() };
+        let draw = if arguments.interpolate {
+            CloudBridge::interpolate
+        } else {
+            CloudBridge::sample_paths
+        };
+        let paths = draw(&bridge, &at, arguments.paths, rng)?;
+        output::write_file(path, |file| {
+            paths::write(file, format, paths, &at, column_names(&clouds))
+        })?;
+    }
+    if let Some(path) = &arguments.plot {
+        plot::write(path, &[&scene(&bridge, &clouds, rng)?])?;
+    }
+    print(&bridge, &clouds, is_default, arguments.json)
+}
 
-    output::print(&report, arguments.json, |report| {
-        let legs = times.array_windows().zip(&report.legs).map(|([start, end], leg)| {
-            format!(
-                "{start} to {end}: error {:.1e} after {} iterations",
-                leg.figures.marginal_error, leg.figures.iterations
-            )
-        });
-        let variances = report.noise_matrix.iter().enumerate().map(|(axis, row)| row[axis]);
-        let [least, most] =
-            [f64::min, f64::max].map(|pick| figure(variances.clone().reduce(pick).unwrap_or(0.0)));
-        let noise =
-            report.noise.map_or(format!("a matrix, with variances from {least} to {most}"), figure)
-                + if is_default { " (default)" } else { "" };
+/// Reports `bridge`, whose noise may be the default.
+fn print(bridge: &CloudBridge, clouds: &[Cloud], is_default: bool, json: bool) -> Result<()> {
+    let (times, entropy) = (bridge.times(), bridge.entropy()?);
+    let noise = bridge.reference().noise(times[0])?;
+    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
+    let legs =
+        Vec::from_iter(couplings.map(|own| LegFigures::new(own.leg_costs(), own.solution())));
+    let read = Vec::from_iter(clouds.iter().map(Cloud::describe));
+    let report = json!({
+        "noise": noise.isotropic_variance(),
+        "noise_matrix": output::rows(noise.matrix()),
+        "entropy": entropy,
+        "times": times,
+        "legs": legs,
+        "snapshots": read,
+    });
+    let legs = times.array_windows().zip(&legs).map(|([start, end], leg)| {
+        let Figures { marginal_error, iterations, .. } = leg.figures;
+        format!("{start} to {end}: error {marginal_error:.1e} after {iterations} iterations")
+    });
+    let variances = noise.matrix().diagonal().column_vector();
+    let [least, most] = [variances.min(), variances.max()].map(|own| figure(own.unwrap_or(0.0)));
+    let matrix = format!("a matrix, with variances from {least} to {most}");
+    let origin = if is_default { " (default)" } else { "" };
+    output::print(&report, json, |_| {
         vec![
-            ("snapshots", snapshots::summary(&times, &report.snapshots)),
-            ("noise", noise),
-            ("legs", legs.collect::<Vec<_>>().join("\n")),
-            ("static entropy", figure(report.entropy)),
+            ("snapshots", snapshots::summary(times, &read)),
+            ("noise", noise.isotropic_variance().map_or(matrix, figure) + origin),
+            ("legs", Vec::from_iter(legs).join("\n")),
+            ("static entropy", figure(entropy)),
         ]
     })
 }
@@ -156,17 +152,4 @@ fn subdivide(times: &[f64], parts: usize) -> Vec<f64> {
         (0..parts).map(move |part| start + (end - start) * part as f64 / parts as f64)
     };
     times.array_windows().flat_map(cut).chain(times.last().copied()).collect()
-}
-
-fn describe<'a>(bridge: &CloudBridge, times: &'a [f64], clouds: &[Cloud]) -> Result<Report<'a>> {
-    let noise = bridge.reference().noise(times[0])?;
-    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
-    Ok(Report {
-        noise: noise.isotropic_variance(),
-        noise_matrix: output::rows(noise.matrix()),
-        entropy: bridge.entropy()?,
-        times,
-        legs: couplings.map(|own| LegFigures::new(own.leg_costs(), own.solution())).collect(),
-        snapshots: clouds.iter().map(Cloud::describe).collect(),
-    })
 }

@@ -101,12 +101,11 @@ impl Array {
     fn read(source: &Source, layout: &Layout, kind: Values) -> Result<Self> {
         check_has_names(source, layout.columns.iter())?;
         match source.kind {
-            Kind::Npy => npy::read(&source.bytes),
+            Kind::Npy => npy::read(&source.bytes()?),
             Kind::Picture => picture::brightness(source),
             Kind::Text => {
                 let layout = Layout { keeps_index: true, ..layout.clone() };
-                let table =
-                    table::read(&Sheet::new(&source.text()?, layout.dialect, kind)?, &layout)?;
+                let table = table::read(&Sheet::new(source, layout.dialect, kind)?, &layout)?;
                 let [rows, columns] =
                     <[usize; 2]>::from(table.points().shape()).map(Axis::unlabelled);
                 let rows = Axis { labels: table.labels, index: table.index, ..rows };

@@ -1,15 +1,20 @@
 //! Clouds of points.
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde_json::json;
 use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::labels::{self, Mismatch, are_positions};
 
 use super::sheet::{Sheet, Values};
-use super::{Kind, Layout, Source, check_has_names, name_of, npy, picture, table};
+use super::{
+    Description, Kind, Layout, Source, check_has_names, check_room, listed, name_of, npy, picture,
+    table,
+};
+
+/// Beside its coordinates, a row of a snapshot takes about so many bytes: its time, place, weight and label.
+const ROW_BYTES: usize = 128;
 
 #[derive(Clone, Default)]
 pub(crate) struct Cloud {
@@ -30,22 +35,12 @@ pub(crate) struct Cloud {
 }
 
 /// The columns that are not coordinates.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default)]
 pub(super) struct Roles {
     pub(super) weight_column: Option<String>,
     pub(super) label_column: Option<String>,
     /// The columns that hold text, row numbers or nothing, and are neither the labels nor the weights.
     pub(super) ignored_columns: Vec<String>,
-}
-
-/// What was read, for the report.
-#[derive(Serialize)]
-pub(crate) struct Description {
-    points: usize,
-    dimension: usize,
-    columns: Vec<String>,
-    #[serde(flatten)]
-    roles: Roles,
 }
 
 /// Reads clouds of one dimension, with the columns of each in the order of the first.
@@ -89,6 +84,8 @@ pub(crate) fn read_by_time(
     let mut layout = layout.clone();
     layout.extras.push(name.to_owned());
     let mut cloud = Cloud::read(&Source::open(path)?, &layout)?;
+    let bytes = size_of_val(&cloud.values[..]) + cloud.points().nrows() * ROW_BYTES;
+    check_room("the snapshots", bytes, "use a part of the table")?;
     // Adding 0 makes one time of −0 and 0.
     let times = Vec::from_iter(cloud.extras.pop().into_iter().flatten().map(|time| time + 0.0));
     let mut order = Vec::from_iter(0..times.len());
@@ -135,19 +132,32 @@ impl Cloud {
             let Layout { columns, weights, label, extras, .. } = layout;
             check_has_names(source, columns.iter().chain(weights).chain(label).chain(extras))?;
             match source.kind {
-                Kind::Npy => npy::read(&source.bytes)?.into_points(),
+                Kind::Npy => npy::read(&source.bytes()?)?.into_points(),
                 Kind::Picture => picture::colours(source),
-                Kind::Text => table::read(
-                    &Sheet::new(&source.text()?, layout.dialect, Values::Points)?,
-                    layout,
-                ),
+                Kind::Text => {
+                    table::read(&Sheet::new(source, layout.dialect, Values::Points)?, layout)
+                }
             }
         })
     }
 
     pub(crate) fn describe(&self) -> Description {
         let (points, dimension) = self.points().shape();
-        Description { points, dimension, columns: self.names.clone(), roles: self.roles.clone() }
+        let Roles { weight_column, label_column, ignored_columns } = &self.roles;
+        let fields = json!({
+            "points": points,
+            "dimension": dimension,
+            "columns": self.names,
+            "weight_column": weight_column,
+            "label_column": label_column,
+            "ignored_columns": ignored_columns,
+        });
+        let line = format!("{points} points of dimension {dimension}")
+            + &listed(": ", &self.names)
+            + &listed("; weights: ", weight_column.as_slice())
+            + &listed("; labels: ", label_column.as_slice())
+            + &listed("; ignored: ", ignored_columns);
+        Description { fields, line }
     }
 
     /// Orders the columns as `other` has them. Names that only count stand for positions.
@@ -166,31 +176,6 @@ impl Cloud {
                 point.copy_from_slice(&picked(point, &order));
             }
             self.names = picked(&self.names, &order);
-        }
-        Ok(())
-    }
-}
-
-/// All of `names`, escaped so that none can drive the terminal.
-pub(crate) fn listed(names: &[String]) -> String {
-    Vec::from_iter(names.iter().map(|name| name.escape_debug().to_string())).join(", ")
-}
-
-impl fmt::Display for Description {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} points of dimension {}", self.points, self.dimension)?;
-        if !self.columns.is_empty() {
-            write!(f, ": {}", listed(&self.columns))?;
-        }
-        let Roles { weight_column, label_column, ignored_columns, .. } = &self.roles;
-        for (role, columns) in [
-            ("weights", weight_column.as_slice()),
-            ("labels", label_column.as_slice()),
-            ("ignored", ignored_columns),
-        ] {
-            if !columns.is_empty() {
-                write!(f, "; {role}: {}", listed(columns))?;
-            }
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use sinkbridge::sinkhorn::{CostMatrix, Marginals, Options};
 
 use super::model::Model;
 use super::number::DecimalMark;
+use super::source::Content;
 use super::{Array, Axis, Cloud, Dialect, Layout, Pairs, Source, long_form, picture};
 
 const QUICK_ROUNDS: usize = 2000;
@@ -49,12 +50,16 @@ fn fuzz(samples: &[Vec<u8>], read: impl Fn(Source, &mut ChaCha8Rng) -> bool) {
     while rounds < QUICK_ROUNDS || Instant::now() < end {
         let mut bytes = samples.choose(rng).unwrap().clone();
         (0..rng.random_range(1..6)).for_each(|_| damage(&mut bytes, samples, rng));
-        let source = Source::of("sample".to_owned(), bytes.clone());
+        let source = held(&bytes);
         let outcome = catch_unwind(AssertUnwindSafe(|| read(source, rng)));
         assert!(outcome.is_ok(), "round {rounds}: {}", bytes.escape_ascii());
         (rounds, taken) = (rounds + 1, taken + usize::from(outcome.unwrap()));
     }
     assert!(0 < taken && taken < rounds, "{taken} of {rounds} were taken");
+}
+
+fn held(bytes: &[u8]) -> Source {
+    Source::of("sample".to_owned(), Content::Held(bytes.to_vec())).unwrap()
 }
 
 fn texts(samples: &[&str]) -> Vec<Vec<u8>> {
@@ -121,12 +126,11 @@ fn tables_in_long_form() {
         "Title\n\nfrom;total\na;3,5\nb;3\n",
         "\"to\" \"n\"\n\"1\" \"a\" 4\n\"2\" \"b\" 2\n",
     ]);
-    let whole = |index: usize| Source::of("whole".to_owned(), samples[index].clone());
+    let whole = |index: usize| held(&samples[index]);
     fuzz(&samples, |source, rng| {
         let (seed, margin) = if rng.random() { (source, whole(1)) } else { (whole(0), source) };
-        let Ok(text) = seed.text() else { return false };
         let (roles, dialect) = Default::default();
-        long_form::read(&seed, &text, &[margin, whole(2)], &roles, dialect).is_ok()
+        long_form::read(&seed, &[margin, whole(2)], &roles, dialect).is_ok()
     });
 }
 
@@ -191,7 +195,7 @@ fn checkpoints() {
     let solve = || checkpoint.solve(&costs, &marginals, &options);
     let value = solve().unwrap().value();
     fuzz(&[std::fs::read(&checkpoint.path).unwrap()], |source, _| {
-        std::fs::write(&checkpoint.path, source.bytes).unwrap();
+        std::fs::write(&checkpoint.path, source.bytes().unwrap()).unwrap();
         solve().map(|solution| assert!((solution.value() - value).abs() < 1e-9)).is_ok()
     });
 }

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
 use sinkbridge::sinkhorn::labels::same;
 use sinkbridge::sinkhorn::table::{Column, LongTable};
 
 use super::number::is_number;
 use super::sheet::{Sheet, Values};
 use super::table::{is_summary, summary_row};
-use super::{Dialect, Source};
+use super::{Description, Dialect, Source};
 
 /// The flags that say which column of the seed holds its values.
 #[derive(Default, clap::Args)]
@@ -26,15 +27,23 @@ pub(crate) struct Roles {
 pub(crate) struct Reading {
     pub(crate) table: LongTable,
     /// The names of its columns of labels.
-    pub(crate) labels: Vec<String>,
+    labels: Vec<String>,
     /// The name of its column of values, if it has one.
-    pub(crate) value: Option<String>,
+    value: Option<String>,
 }
 
-/// The sheet of the seed, whose `text` is given, and what was read from it and from each margin.
+impl Reading {
+    pub(crate) fn describe(&self) -> Description {
+        let (Self { labels, value, .. }, rows) = (self, self.table.values.len());
+        let fields = json!({ "rows": rows, "label_columns": labels, "value_column": value });
+        let value = value.as_ref().map_or("weight 1".to_owned(), |name| format!("{name:?}"));
+        Description { fields, line: format!("{rows} rows of {value} by {labels:?}") }
+    }
+}
+
+/// The sheet of the seed, and what was read from it and from each margin.
 pub(crate) fn read<'a>(
-    seed: &Source,
-    text: &'a str,
+    seed: &'a Source,
     margins: &[Source],
     roles: &Roles,
     dialect: Dialect,
@@ -43,22 +52,14 @@ pub(crate) fn read<'a>(
         dialect.header != Some(false),
         "a table in long form needs its header; or pass --matrix"
     );
-    let sheet = seed.named(|| Sheet::new(text, dialect, Values::LongForm))?;
+    let sheet = seed.named(|| Sheet::new(seed, dialect, Values::LongForm))?;
     let margin = |source: &Source| {
-        source.named(|| {
-            let text = source.text()?;
-            read_margin(
-                &Sheet::new(&text, dialect, Values::LongForm)?,
-                &source.name,
-                (&sheet, &seed.name),
-                roles,
-            )
-        })
+        source.named(|| read_margin(&Sheet::new(source, dialect, Values::LongForm)?, &sheet, roles))
     };
     let value =
         seed.named(|| roles.value.as_ref().map(|name| sheet.column_named(name)).transpose())?;
     let margins: Vec<Reading> = margins.iter().map(margin).collect::<Result<_>>()?;
-    let reading = seed.named(|| read_seed(&sheet, &seed.name, &margins, value, roles))?;
+    let reading = seed.named(|| read_seed(&sheet, &margins, value, roles))?;
     Ok((sheet, reading, margins))
 }
 
@@ -70,12 +71,8 @@ fn has_numbers(sheet: &Sheet<'_>, column: usize) -> bool {
     sheet.sampled(column).any(is_number)
 }
 
-fn read_margin(
-    sheet: &Sheet<'_>,
-    path: &str,
-    (seed, seed_path): (&Sheet<'_>, &str),
-    roles: &Roles,
-) -> Result<Reading> {
+fn read_margin(sheet: &Sheet<'_>, seed: &Sheet<'_>, roles: &Roles) -> Result<Reading> {
+    let seed_path = &seed.source.name;
     let is_shared = |&column: &usize| seed.has_column(&sheet.names[column]);
     let is_value =
         |&column: &usize| roles.value.as_ref().is_some_and(|name| same(name, &sheet.names[column]));
@@ -94,7 +91,7 @@ fn read_margin(
         Ok((column, seed.names[own].clone()))
     };
     let named_axes = axes.iter().map(name_in_seed).collect::<Result<_>>()?;
-    let margin = reading(sheet, path, named_axes, Some(totals))?;
+    let margin = reading(sheet, named_axes, Some(totals))?;
     // Another column is a mere note, unless it could hold the totals or is needed as an axis.
     for other in others {
         let names = [other, totals].map(|column| &sheet.names[column]);
@@ -132,7 +129,6 @@ fn check_no_sums(sheet: &Sheet<'_>, axis: usize, column: &Column, values: &[f64]
 
 fn read_seed(
     sheet: &Sheet<'_>,
-    path: &str,
     margins: &[Reading],
     value: Option<usize>,
     roles: &Roles,
@@ -141,7 +137,7 @@ fn read_seed(
         |&column: &usize| margins.iter().any(|own| own.labels.contains(&sheet.names[column]));
     let (axes, others): (Vec<usize>, Vec<usize>) = named_columns(sheet).partition(is_axis);
     let axes = axes.into_iter().map(|column| (column, sheet.names[column].clone())).collect();
-    let mut seed = reading(sheet, path, axes, value)?;
+    let mut seed = reading(sheet, axes, value)?;
     if value.is_some() || roles.unweighted {
         return Ok(seed);
     }
@@ -166,26 +162,21 @@ fn has_distinct_rows(table: &LongTable) -> bool {
 }
 
 fn masses(sheet: &Sheet<'_>, column: usize) -> Result<Vec<f64>> {
-    sheet.numbers(&[column], &[], sheet.decimal_mark(&[column])?, Values::LongForm)
+    sheet.column(column, sheet.decimal_mark(&[column])?, Values::LongForm)
 }
 
 /// Each of `axes` is a column, with the name that the seed gives it. Without a `value`, each row counts 1.
-fn reading(
-    sheet: &Sheet<'_>,
-    path: &str,
-    axes: Vec<(usize, String)>,
-    value: Option<usize>,
-) -> Result<Reading> {
+fn reading(sheet: &Sheet<'_>, axes: Vec<(usize, String)>, value: Option<usize>) -> Result<Reading> {
     let column = |(column, name): &(usize, String)| {
         Ok(Column::new(name, sheet.labels(*column, true)?.iter().map(String::as_str)))
     };
     let columns = axes.iter().map(column).collect::<Result<_>>()?;
     let values = match value {
         Some(column) => masses(sheet, column)?,
-        None => sheet.each_row(|_| 1.0)?,
+        None => sheet.each_row(|_| Ok(1.0))?,
     };
     Ok(Reading {
-        table: LongTable { name: path.to_owned(), columns, values },
+        table: LongTable { name: sheet.source.name.clone(), columns, values },
         labels: axes.into_iter().map(|(_, name)| name).collect(),
         value: value.map(|column| sheet.name(column)),
     })

@@ -3,6 +3,7 @@
 mod array;
 mod axis;
 mod cloud;
+mod description;
 #[cfg(test)]
 mod fuzz;
 mod header;
@@ -17,12 +18,12 @@ mod separator;
 mod sheet;
 mod source;
 mod table;
+mod text;
 
 pub(crate) use array::Array;
 pub(crate) use axis::Axis;
-pub(crate) use cloud::{
-    Cloud, Description, column_names, listed, read_all, read_by_time, read_pair,
-};
+pub(crate) use cloud::{Cloud, column_names, read_all, read_by_time, read_pair};
+pub(crate) use description::{Description, listed};
 pub(crate) use number::is_number;
 pub(crate) use pairs::Pairs;
 pub(crate) use sheet::Sheet;

@@ -13,9 +13,17 @@ pub(crate) struct Model(toml::Table);
 impl Model {
     /// Reads `source`, which may have no other keys than `known`.
     pub(crate) fn read(source: &Source, known: &[&str]) -> Result<Self> {
-        let remedy = "give points to fit in place of large matrices";
-        super::check_room("reading it", 200 * source.bytes.len() as u128, remedy)?;
-        let table: toml::Table = source.text()?.parse().map_err(|error: toml::de::Error| {
+        let mut text = String::new();
+        for part in super::text::parts(source)? {
+            text += &part?.text;
+            // The parser holds each number as a value of its own, with its place in the text.
+            super::check_room(
+                "reading it",
+                200 * text.len(),
+                "give points to fit in place of large matrices",
+            )?;
+        }
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             match error.message().contains("recursion") {
                 true => anyhow!(
                     "it nests more than 80 levels deep; a matrix needs two: [[1, 0], [0, 1]]"

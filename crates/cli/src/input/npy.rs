@@ -21,7 +21,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Array> {
         file.shape(),
         bytes.len()
     );
-    check_room("reading it", 16 * count, "use a part of it")?;
+    check_room("reading it", 16 * count as usize, "use a part of it")?;
 
     let shape = Vec::from_iter(file.shape().iter().map(|&side| side as usize));
     let (order, mut values) = (file.order(), Vec::with_capacity(count as usize));

@@ -31,8 +31,7 @@ impl Pairs {
             if source.kind != Kind::Text || flag == Some(false) {
                 return Ok(None);
             }
-            let text = source.text()?;
-            let sheet = Sheet::new(&text, layout.dialect, Values::Costs)?;
+            let sheet = Sheet::new(source, layout.dialect, Values::Costs)?;
             let Contents { words, numbers, .. } = Contents::of(&sheet);
             let mut columns = [&words[..], &numbers].concat();
             if words.len() < 2 {
@@ -64,7 +63,7 @@ impl Pairs {
 
     fn of(sheet: &Sheet<'_>, columns @ [sources, targets, cost]: [usize; 3]) -> Result<Self> {
         check_last_row(sheet)?;
-        let values = sheet.numbers(&[cost], &[], sheet.decimal_mark(&[cost])?, Values::Costs)?;
+        let values = sheet.column(cost, sheet.decimal_mark(&[cost])?, Values::Costs)?;
         let ((rows, sources), (ends, targets)) = (side(sheet, sources)?, side(sheet, targets)?);
         let mut seen = HashSet::new();
         if let Some((&i, &j)) = rows.iter().zip(&ends).find(|pair| !seen.insert(*pair)) {

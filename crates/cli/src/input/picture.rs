@@ -46,16 +46,17 @@ pub(super) fn brightness(source: &Source) -> Result<Array> {
     Ok(Array::unlabelled(vec![picture.height() as usize, picture.width() as usize], masses))
 }
 
-/// The size is checked before any pixel is decoded. The caller needs so many `bytes` for each.
-fn decode(source: &Source, most: u64, bytes: u128) -> Result<DynamicImage> {
+/// The size is checked before any pixel is decoded. The caller needs so many `pixel_bytes` for each.
+fn decode(source: &Source, most: u64, pixel_bytes: usize) -> Result<DynamicImage> {
     ensure!(source.kind == Kind::Picture, "it is not a PNG or JPEG picture");
-    let reader = ImageReader::new(Cursor::new(&source.bytes)).with_guessed_format()?;
+    let bytes = source.bytes()?;
+    let reader = ImageReader::new(Cursor::new(&bytes)).with_guessed_format()?;
     let mut decoder = reader.into_decoder().context("the picture cannot be read")?;
     let (width, height) = decoder.dimensions();
     let (pixels, remedy) = (u64::from(width) * u64::from(height), "scale it down");
     ensure!(pixels <= most, "it has {width} × {height} pixels, and the limit is {most}; {remedy}");
-    check_room("the picture", u128::from(pixels) * bytes, remedy)?;
-    ensure!(!is_cut_short_jpeg(&source.bytes), "the picture is cut short");
+    check_room("the picture", pixels as usize * pixel_bytes, remedy)?;
+    ensure!(!is_cut_short_jpeg(&bytes), "the picture is cut short");
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder).context("the picture cannot be read")?;
     picture.apply_orientation(orientation);

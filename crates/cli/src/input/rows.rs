@@ -3,9 +3,7 @@
 use anyhow::{Result, ensure};
 use csv::StringRecord;
 
-/// A thread takes about so many bytes at a time, which outweighs setting up its reader. In unit
-/// tests, short files must have many parts.
-const PART_BYTES: usize = if cfg!(test) { 24 } else { 1 << 16 };
+use super::text::{Part, count};
 
 #[derive(Clone, Default)]
 pub(crate) struct Row {
@@ -42,23 +40,16 @@ impl Row {
     }
 }
 
-/// Whole rows of a file, which can be read without the rest.
-#[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
-    pub(super) text: &'a str,
-    pub(super) first_line: usize,
-    pub(super) separator: u8,
-}
-
-impl Part<'_> {
+impl Part {
     /// Shows each row to `look`, until that returns something. Blank lines are no rows.
     pub(super) fn find<T>(
-        self,
+        &self,
+        separator: u8,
         mut look: impl FnMut(&Row) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let bytes = self.text.as_bytes();
         let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(self.separator).has_headers(false).flexible(true);
+        builder.delimiter(separator).has_headers(false).flexible(true);
         let (mut reader, mut row) = (builder.from_reader(bytes), Row::default());
         loop {
             // The reader stands before any blank lines that precede the next row.
@@ -74,10 +65,10 @@ impl Part<'_> {
             let is_last = reader.position().byte() as usize == bytes.len();
             let is_open = is_last
                 && row.fields.as_slice().contains('\n')
-                && !count(self.text, b'"').is_multiple_of(2);
+                && !count(bytes, b'"').is_multiple_of(2);
             ensure!(!is_open, "line {}: a quote is never closed", row.line);
 
-            let is_blank = match self.separator {
+            let is_blank = match separator {
                 b' ' if row.fields.iter().any(str::is_empty) => {
                     row.fields = row.fields.iter().filter(|field| !field.is_empty()).collect();
                     row.width() == 0
@@ -91,40 +82,12 @@ impl Part<'_> {
     }
 
     /// The first rows, up to so `many`.
-    pub(super) fn head(self, many: usize) -> Result<Vec<Row>> {
+    pub(super) fn head(&self, separator: u8, many: usize) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        self.find(|row| {
+        self.find(separator, |row| {
             rows.push(row.clone());
             Ok((rows.len() == many).then_some(()))
         })?;
         Ok(rows)
     }
-
-    /// The rest of the text, from the start of `line`.
-    pub(super) fn starting_at(self, line: usize) -> Self {
-        let earlier = self.text.split_inclusive('\n').take(line - self.first_line);
-        Self { text: &self.text[earlier.map(str::len).sum()..], first_line: line, ..self }
-    }
-
-    /// Cuts the text into short parts, at ends of lines that are outside quotes.
-    pub(super) fn split(mut self) -> Vec<Self> {
-        let (mut parts, mut end, mut quotes) = (Vec::new(), 0, 0);
-        while !self.text.is_empty() {
-            let rest = self.text.as_bytes().get(end + PART_BYTES..).unwrap_or_default();
-            let length = memchr::memchr(b'\n', rest).map(|at| end + PART_BYTES + at + 1);
-            let length = length.unwrap_or(self.text.len());
-            quotes += count(&self.text[end..length], b'"');
-            end = length;
-            if quotes.is_multiple_of(2) || end == self.text.len() {
-                let (text, rest) = self.text.split_at(std::mem::take(&mut end));
-                parts.push(Self { text, ..self });
-                (self.text, self.first_line) = (rest, self.first_line + count(text, b'\n'));
-            }
-        }
-        parts
-    }
-}
-
-pub(super) fn count(text: &str, byte: u8) -> usize {
-    memchr::memchr_iter(byte, text.as_bytes()).count()
 }

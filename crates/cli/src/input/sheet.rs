@@ -1,19 +1,27 @@
 //! A text table, as every command reads it: the names of its columns, and passes over its rows.
 //!
-//! Rows are never stored. Each pass splits the text again, on all threads, and keeps only what it takes.
+//! Rows are never stored. Each pass reads the file again, splits it on all threads, and keeps only what it takes.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use sinkbridge::sinkhorn::labels::{self, tidy};
 
 use super::number::{DecimalMark, fault, is_missing, is_number};
-use super::rows::{Part, Row, count};
+use super::rows::Row;
 use super::separator::{SAMPLE_ROWS, separator};
-use super::source::{check_room, reserve};
-use super::{Dialect, header};
+use super::text::{self, Part, count, has};
+use super::{Dialect, Source, check_room, header};
 
-/// The parts of a file that are parsed at once. Their numbers are held twice until they are joined, so they are few.
-const PARTS_AT_ONCE: usize = 16;
+/// The parts of a batch are parsed at once, and their numbers are held twice until they are joined. So a long file is
+/// read in so many batches, though none has fewer parts than keep some threads busy.
+const BATCHES: usize = 40;
+const LEAST_BATCH_PARTS: usize = 4;
+/// Beside its text, a label takes about so many bytes, with its entries in the tables that match it.
+const LABEL_BYTES: usize = 128;
+/// The characters that can put the decimal mark in doubt.
+const SIGNS: [u8; 3] = *b".,\"";
 const REMEDY: &str = "save it as .npy, or use a part of it";
 
 /// What the numbers of a table are.
@@ -44,31 +52,98 @@ pub(crate) struct Sheet<'a> {
     pub(super) sample: Vec<Row>,
     pub(super) dialect: Dialect,
     pub(super) kind: Values,
-    /// The text below the header, whole and in parts.
-    body: Part<'a>,
-    parts: Vec<Part<'a>>,
+    pub(super) source: &'a Source,
+    separator: u8,
+    /// The line at which the data begin, and the most rows that they can have.
+    first_line: usize,
+    most_rows: usize,
+    part_count: usize,
+    /// The last part of the text that holds a letter or a digit.
+    tail: Part,
+    /// Those of [`SIGNS`] that stand anywhere below the header.
+    signs: HashSet<u8>,
 }
 
 impl<'a> Sheet<'a> {
-    pub(super) fn new(text: &'a str, dialect: Dialect, kind: Values) -> Result<Self> {
-        let whole = Part { text, first_line: 1, separator: separator(text, dialect.decimal) };
-        let mut sample = whole.head(SAMPLE_ROWS)?;
+    pub(super) fn new(source: &'a Source, dialect: Dialect, kind: Values) -> Result<Self> {
+        let (mut head, mut tail, mut lines) =
+            (Part { first_line: 1, ..Part::default() }, Part::default(), 0);
+        let (mut signs, mut part_count) = (HashSet::new(), 0);
+        let mut look_for_signs =
+            |text: &str| signs.extend(SIGNS.into_iter().filter(|&sign| has(text, sign)));
+        for part in text::parts(source)? {
+            let part = part?;
+            part_count += 1;
+            if lines < SAMPLE_ROWS {
+                // Its rows are held as fields, and the rules for the header list those again.
+                check_room("its first rows", 16 * (head.text.len() + part.text.len()), REMEDY)?;
+                head.text += &part.text;
+                lines += part.text.lines().filter(|line| !line.trim().is_empty()).count();
+            } else {
+                look_for_signs(&part.text);
+            }
+            if part.text.contains(char::is_alphanumeric) {
+                tail = part;
+            }
+        }
+        let separator = separator(&head.text, dialect.decimal);
+        let last_line = tail.first_line + count(tail.text.trim_end(), b'\n');
+        let mut sample = head.head(separator, SAMPLE_ROWS)?;
         sample.retain(|row| row.extent() > 0);
-        let top = header::top(&sample, &dialect, kind, count(text.trim_end(), b'\n') + 1)?;
-        let body = whole.starting_at(top.first_line);
-        sample.retain(|row| row.line >= top.first_line);
+        let header::Top { names, first_line } = header::top(&sample, &dialect, kind, last_line)?;
+        sample.retain(|row| row.line >= first_line);
         let first = sample.first().context("it has no rows of data")?;
-        let width = if top.names.is_empty() { first.width() } else { top.names.len() };
-        Ok(Self { names: top.names, width, sample, dialect, kind, body, parts: body.split() })
+        let width = if names.is_empty() { first.width() } else { names.len() };
+        look_for_signs(&head.starting_at(first_line).text);
+        let most_rows = (last_line + 1).saturating_sub(first_line);
+        Ok(Self {
+            names,
+            width,
+            sample,
+            dialect,
+            kind,
+            source,
+            separator,
+            first_line,
+            most_rows,
+            part_count,
+            tail,
+            signs,
+        })
+    }
+
+    /// One pass over the text below the header.
+    fn parts(&self) -> Result<impl Iterator<Item = Result<Part>>> {
+        Ok(text::parts(self.source)?.map(|part| Ok(part?.starting_at(self.first_line))))
+    }
+
+    /// What `read` gives for each part in turn. It takes a few at a time, on all threads.
+    fn map_parts<T: Send>(
+        &self,
+        read: impl Fn(&Part) -> Result<T> + Sync,
+    ) -> Result<impl Iterator<Item = Result<T>>> {
+        let mut parts = self.parts()?;
+        let batch = move || {
+            let numbered = parts
+                .by_ref()
+                .take(LEAST_BATCH_PARTS.max(self.part_count / BATCHES))
+                .enumerate()
+                .par_bridge();
+            let mut results: Vec<_> =
+                numbered.map(|(at, part)| (at, part.and_then(|part| read(&part)))).collect();
+            results.sort_unstable_by_key(|result| result.0);
+            (!results.is_empty()).then(|| results.into_iter().map(|result| result.1))
+        };
+        Ok(std::iter::from_fn(batch).flatten())
     }
 
     /// As [`Part::find`], for the rows of data, which must fit the table.
     fn find_in<T>(
         &self,
-        part: Part<'_>,
+        part: &Part,
         mut look: impl FnMut(&Row) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        part.find(|row| match row.extent() {
+        part.find(self.separator, |row| match row.extent() {
             0 if self.dialect.skip_empty_rows => Ok(None),
             // pandas writes a row of NaN as a spreadsheet writes an empty one.
             0 => bail!(
@@ -87,88 +162,103 @@ impl<'a> Sheet<'a> {
         &self,
         look: impl Fn(&Row) -> Option<T> + Sync,
     ) -> Result<Option<T>> {
-        let search = |part: &Part<'_>| self.find_in(*part, |row| Ok(look(row))).transpose();
-        self.parts.par_iter().find_map_first(search).transpose()
+        let mut found = self.map_parts(|part| self.find_in(part, |row| Ok(look(row))))?;
+        found.find_map(Result::transpose).transpose()
     }
 
     /// Shows each row in turn to `take`.
     pub(crate) fn for_each(&self, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
-        self.find_in(self.body, |row| take(row).map(|()| None::<()>)).map(drop)
+        self.parts()?.try_for_each(|part| {
+            self.find_in(&part?, |row| take(row).map(|()| None::<()>)).map(drop)
+        })
     }
 
-    /// What `take` adds for each row in turn, which is at most `per_row` items.
+    /// The numbers that `take` adds for each row in turn, which are so many `per_row`, and what it returns for each.
     fn collect<T: Send>(
         &self,
         per_row: usize,
-        take: impl Fn(&Row, &mut Vec<T>) -> Result<()> + Sync,
-    ) -> Result<Vec<T>> {
-        let mut all = reserve("reading it", self.most_rows() * per_row as u128, REMEDY)?;
-        let read = |part: &Part<'_>| {
-            let mut items = Vec::with_capacity((count(part.text, b'\n') + 1) * per_row);
-            self.find_in(*part, |row| take(row, &mut items).map(|()| None::<()>)).map(|_| items)
+        take: impl Fn(&Row, &mut Vec<f64>) -> Result<T> + Sync,
+    ) -> Result<(Vec<f64>, Vec<T>)> {
+        let row_bytes = per_row * size_of::<f64>() + size_of::<T>();
+        check_room("reading it", self.most_rows.saturating_mul(row_bytes), REMEDY)?;
+        let read = |part: &Part| {
+            let rows = count(&part.text, b'\n') + 1;
+            let (mut numbers, mut items) =
+                (Vec::with_capacity(part.text.len().min(rows * per_row)), Vec::with_capacity(rows));
+            self.find_in(part, |row| {
+                items.push(take(row, &mut numbers)?);
+                Ok(None::<()>)
+            })?;
+            Ok((numbers, items))
         };
-        for parts in self.parts.chunks(PARTS_AT_ONCE) {
-            for items in parts.par_iter().map(read).collect::<Vec<_>>() {
-                all.extend(items?);
-            }
+        let mut all =
+            (Vec::with_capacity(self.most_rows * per_row), Vec::with_capacity(self.most_rows));
+        for part in self.map_parts(read)? {
+            let (numbers, items) = part?;
+            all.0.extend(numbers);
+            all.1.extend(items);
         }
         Ok(all)
     }
 
     /// What `value` gives for each row.
-    pub(super) fn each_row<T: Send>(&self, value: impl Fn(&Row) -> T + Sync) -> Result<Vec<T>> {
-        self.collect(1, |row, values| {
-            values.push(value(row));
-            Ok(())
-        })
+    pub(super) fn each_row<T: Send>(
+        &self,
+        value: impl Fn(&Row) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        Ok(self.collect(0, |row, _| value(row))?.1)
     }
 
-    fn most_rows(&self) -> u128 {
-        count(self.body.text, b'\n') as u128 + 1
-    }
-
+    /// The last row that holds a letter or a digit, or one after it.
     pub(super) fn last_row(&self) -> Result<Row> {
-        for part in self.parts.iter().rev() {
-            let mut last = None;
-            part.find(|row| {
-                if row.extent() > 0 {
-                    last = Some(row.clone());
-                }
-                Ok(None::<()>)
-            })?;
-            if let Some(row) = last {
-                return Ok(row);
-            }
-        }
-        bail!("it has no rows")
+        let mut rows = self.tail.head(self.separator, usize::MAX)?.into_iter();
+        rows.rfind(|row| row.extent() > 0).context("it has no rows")
     }
 
-    /// The label of each row. If they are `required`, none may be empty.
-    pub(super) fn labels(&self, column: usize, required: bool) -> Result<Vec<String>> {
-        // Each label is an allocation of its own, of at least 8 bytes.
-        let bytes = self.most_rows() * (size_of::<String>() as u128 + 8);
-        check_room("its labels", bytes + self.body.text.len() as u128, REMEDY)?;
-        self.collect(1, |row, labels| {
+    /// What takes the label in `column` from a row, once there is room for all. If they are `required`, none may be empty.
+    pub(super) fn label_in(
+        &self,
+        column: usize,
+        required: bool,
+    ) -> Result<impl Fn(&Row) -> Result<String> + Sync> {
+        let longest = self.sampled(column).map(str::len).max().unwrap_or(0);
+        check_room("its labels", self.most_rows.saturating_mul(LABEL_BYTES + longest), REMEDY)?;
+        Ok(move |row: &Row| {
             let label = tidy(row.field(column));
             ensure!(
                 !(required && label.is_empty()),
                 "{}: the label is missing",
                 self.place(row, column)
             );
-            labels.push(label);
-            Ok(())
+            Ok(label)
         })
     }
 
-    /// The numbers in `columns`, row by row, which must be of this `kind`. The columns of `texts`,
-    /// whose first rows showed no number, must have none further down.
-    pub(super) fn numbers(
+    /// The label of each row, as [`label_in`](Self::label_in) takes it.
+    pub(super) fn labels(&self, column: usize, required: bool) -> Result<Vec<String>> {
+        self.each_row(self.label_in(column, required)?)
+    }
+
+    /// The numbers in one `column`, which must be of this `kind`.
+    pub(super) fn column(
+        &self,
+        column: usize,
+        mark: DecimalMark,
+        kind: Values,
+    ) -> Result<Vec<f64>> {
+        Ok(self.numbers(&[column], &[], mark, kind, |_| Ok(()))?.0)
+    }
+
+    /// The numbers in `columns`, row by row, which must be of this `kind`, and what `beside` takes from each row in the
+    /// same pass. The columns of `texts`, whose first rows showed no number, must have none further down.
+    pub(super) fn numbers<T: Send>(
         &self,
         columns: &[usize],
         texts: &[usize],
         mark: DecimalMark,
         kind: Values,
-    ) -> Result<Vec<f64>> {
+        beside: impl Fn(&Row) -> Result<T> + Sync,
+    ) -> Result<(Vec<f64>, Vec<T>)> {
         let may_be_negative = matches!(kind, Values::Points | Values::Costs);
         let remedy = match self.kind {
             Values::LongForm => "",
@@ -188,7 +278,7 @@ impl<'a> Sheet<'a> {
             if let Some(&column) = texts.iter().find(is_value) {
                 bail!("{}: a number stands in a column of text{remedy}", self.place(row, column));
             }
-            Ok(())
+            beside(row)
         })
     }
 
@@ -198,9 +288,9 @@ impl<'a> Sheet<'a> {
             return Ok(mark);
         }
         // Programs that put commas between fields write a decimal point, and quote any other comma.
-        let has_commas_between = self.body.separator == b',' && self.width > 1;
-        let doubts = if has_commas_between { ['"'; 2] } else { ['.', ','] };
-        if !doubts.iter().any(|&sign| self.body.text.contains(sign)) {
+        let has_commas_between = self.separator == b',' && self.width > 1;
+        let doubts = if has_commas_between { &b"\""[..] } else { b".," };
+        if !doubts.iter().any(|sign| self.signs.contains(sign)) {
             return Ok(DecimalMark::Point);
         }
         let telling = |row: &Row| columns.iter().find_map(|&at| DecimalMark::of(row.field(at)));

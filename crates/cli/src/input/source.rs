@@ -1,12 +1,17 @@
-//! The bytes of a file or of standard input, and what kind of file they are.
+//! A file or standard input, and what kind of file it is.
 
-use std::borrow::Cow;
-use std::io::Read;
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use image::ImageFormat;
+use sinkbridge::kernels::memory;
+
+/// The first so many bytes of a file tell its kind.
+const SIGNATURE_BYTES: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -29,23 +34,47 @@ impl Kind {
 pub(crate) struct Source {
     /// What messages call it.
     pub(crate) name: String,
-    pub(super) bytes: Vec<u8>,
     pub(crate) kind: Kind,
+    content: Content,
+}
+
+pub(super) enum Content {
+    /// A regular file is read anew in each pass, so it must keep this time of its last change.
+    File(File, SystemTime),
+    /// A pipe can be read only once, so its bytes are held.
+    Held(Vec<u8>),
+}
+
+impl Content {
+    fn open(path: &Path) -> Result<Self> {
+        static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
+
+        if is_standard_input(path) {
+            ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
+            return read_to_end(std::io::stdin()).map(Self::Held);
+        }
+        let file = File::open(path)?;
+        Ok(match file.metadata()? {
+            facts if facts.is_file() => Self::File(file, facts.modified()?),
+            _ => Self::Held(read_to_end(file)?),
+        })
+    }
 }
 
 impl Source {
-    /// Reads `path`, or standard input if that is `-`.
+    /// Opens `path`, or reads standard input if that is `-`.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let name = name_of(path);
-        let bytes = read(path).with_context(|| name.clone())?;
-        let source = Self::of(name, bytes);
+        let opened = Content::open(path).and_then(|content| Self::of(name_of(path), content));
+        let source = opened.with_context(|| name_of(path))?;
         let is_misnamed = has_extension(path, "npy") && source.kind != Kind::Npy;
         ensure!(!is_misnamed, "{}: it is not a .npy file", source.name);
         Ok(source)
     }
 
-    pub(super) fn of(name: String, bytes: Vec<u8>) -> Self {
-        Self { name, kind: Kind::of(&bytes), bytes }
+    pub(super) fn of(name: String, content: Content) -> Result<Self> {
+        let source = Self { name, kind: Kind::Text, content };
+        let start = read_to_end(source.reader()?.take(SIGNATURE_BYTES))?;
+        Ok(Self { kind: Kind::of(&start), ..source })
     }
 
     /// Runs `read` on this file, and names it in any error.
@@ -53,38 +82,42 @@ impl Source {
         read().with_context(|| self.name.clone())
     }
 
-    /// The text, with each line ended by LF or CRLF.
-    pub(crate) fn text(&self) -> Result<Cow<'_, str>> {
-        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&self.bytes);
-        ensure!(
-            !text.contains('\0'),
-            "it is not text; save it as UTF-8, or as .npy if it is an array"
-        );
-        if is_garbled {
-            let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
-            bail!("line {line} is not UTF-8; save the file in that encoding");
-        }
-        let has_bare_return =
-            text.match_indices('\r').any(|(at, _)| !text[at..].starts_with("\r\n"));
-        Ok(if has_bare_return {
-            text.replace("\r\n", "\n").replace('\r', "\n").into()
-        } else {
-            text
+    /// Begins a pass over the bytes. It spoils any other pass that has not ended.
+    pub(super) fn reader(&self) -> Result<Box<dyn Read + Send + '_>> {
+        Ok(match &self.content {
+            Content::Held(bytes) => Box::new(bytes.as_slice()),
+            Content::File(file, _) => {
+                (&*file).rewind()?;
+                Box::new(file)
+            }
         })
+    }
+
+    /// Fails if two passes could have seen different bytes.
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        if let Content::File(file, changed) = &self.content {
+            ensure!(file.metadata()?.modified()? == *changed, "it changed while it was read");
+        }
+        Ok(())
+    }
+
+    pub(super) fn bytes(&self) -> Result<Vec<u8>> {
+        read_to_end(self.reader()?)
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
-
-    if !is_standard_input(path) {
-        check_room("the file", path.metadata()?.len().into(), "use a part of it")?;
-        return Ok(std::fs::read(path)?);
-    }
-    ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
+fn read_to_end(mut reader: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes)?;
+    while read_more(&mut reader, &mut bytes, 1 << 16)? {}
     Ok(bytes)
+}
+
+/// Adds as many `bytes` again as there are, and at least so `many`. Gives whether there may be more.
+pub(super) fn read_more(reader: &mut impl Read, bytes: &mut Vec<u8>, many: usize) -> Result<bool> {
+    let wanted = many.max(bytes.len());
+    check_room("reading it", bytes.len() + wanted, "use a part of it")?;
+    bytes.reserve_exact(wanted);
+    Ok(reader.take(wanted as u64).read_to_end(bytes)? == wanted)
 }
 
 pub(crate) fn is_standard_input(path: &Path) -> bool {
@@ -100,13 +133,7 @@ pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
-/// Fails unless the system would grant `bytes` for `what`. A failed allocation would end the process.
-pub(crate) fn check_room(what: &'static str, bytes: u128, remedy: &str) -> Result<()> {
-    reserve::<u8>(what, bytes, remedy).map(drop)
-}
-
-/// An empty vector with room for `count` items, or an error where the system would not grant it.
-pub(super) fn reserve<T>(what: &'static str, count: u128, remedy: &str) -> Result<Vec<T>> {
-    let room = sinkbridge::kernels::Error::reserve(what, count);
-    room.map_err(|error| anyhow!("{error} within the limit of memory; {remedy}"))
+/// Fails, with this `remedy`, unless there is room for `what`, which takes so many `bytes`.
+pub(crate) fn check_room(what: &'static str, bytes: usize, remedy: &str) -> Result<()> {
+    memory::check(what, bytes as u128).map_err(|error| anyhow!("{error}; {remedy}"))
 }

@@ -80,7 +80,13 @@ pub(super) fn read(sheet: &Sheet<'_>, layout: &Layout) -> Result<Cloud> {
     check_last_row(sheet)?;
     let mark = sheet.decimal_mark(&[&columns, &extras, weight.as_slice()].concat())?;
     let texts = words.iter().chain(&empty).filter(|at| layout.columns.is_empty() && is_spare(at));
-    let values = sheet.numbers(&columns, &Vec::from_iter(texts.copied()), mark, sheet.kind)?;
+    let (texts, kind) = (&Vec::from_iter(texts.copied()), sheet.kind);
+    let (values, labels) = match shown {
+        Some(at) => {
+            sheet.numbers(&columns, texts, mark, kind, sheet.label_in(at, label.is_some())?)?
+        }
+        None => (sheet.numbers(&columns, texts, mark, kind, |_| Ok(()))?.0, Vec::new()),
+    };
     if sheet.kind.is_matrix() && layout.columns.is_empty() {
         check_matrix(sheet, &columns, values.len() / columns.len(), shown.is_some())?;
     }
@@ -91,16 +97,14 @@ pub(super) fn read(sheet: &Sheet<'_>, layout: &Layout) -> Result<Cloud> {
         values,
         dimension: columns.len(),
         names: columns.iter().filter_map(|&column| sheet.names.get(column).cloned()).collect(),
-        lines: if label.is_some() { sheet.each_row(|row| row.line)? } else { Vec::new() },
-        labels: shown.map_or(Ok(Vec::new()), |column| sheet.labels(column, label.is_some()))?,
+        lines: if label.is_some() { sheet.each_row(|row| Ok(row.line))? } else { Vec::new() },
+        labels,
         index: kept_index.filter(|index| !are_positions(index)).unwrap_or_default(),
         extras: extras
             .iter()
-            .map(|&at| sheet.numbers(&[at], &[], mark, Values::Points))
+            .map(|&at| sheet.column(at, mark, Values::Points))
             .collect::<Result<_>>()?,
-        weights: weight
-            .map(|column| sheet.numbers(&[column], &[], mark, Values::List))
-            .transpose()?,
+        weights: weight.map(|column| sheet.column(column, mark, Values::List)).transpose()?,
         roles: Roles {
             weight_column: weight.map(|column| sheet.name(column)),
             label_column: shown.map(|column| sheet.name(column)),

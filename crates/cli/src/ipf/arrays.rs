@@ -3,10 +3,12 @@
 use std::num::ParseIntError;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::table::{Margin, Problem};
 
-use super::{Arguments, Description};
-use crate::input::{Array, Kind, Layout, Source};
+use super::Arguments;
+use crate::input::{Array, Description, Kind, Layout, Source, listed};
 use crate::output::{Format, write_array};
 
 #[derive(clap::Args)]
@@ -44,7 +46,7 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
     let seed = Array::read_masses(source, &layout)?;
     let shape = seed.shape();
     let order = shape.len();
-    let is_printable = order <= 2 || arguments.json && arguments.output.is_none();
+    let is_printable = matches!(order, 1 | 2) || arguments.json && arguments.output.is_none();
     ensure!(
         is_printable || matches!(format, Format::Npy),
         "a table with {order} axes needs --output FILE.npy, or --json"
@@ -66,25 +68,31 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
         let along = along.collect::<Option<Vec<_>>>();
         let along = along
             .with_context(|| format!("--axes is {axes:?}, but the seed has {order}, from 0"))?;
-        let Array { values, columns, .. } = Array::read_along(source, &layout, &along)?;
-        let shape = along.iter().map(|axis| axis.length).collect();
-        Ok((
-            Margin { totals: values, axes: axes.clone() },
-            Description::Array { shape, axes, columns },
-        ))
+        let totals = Array::read_along(source, &layout, &along)?;
+        let description = describe(&totals, &axes);
+        Ok((Margin { totals: totals.values, axes }, description))
     };
     let (margins, described): (Vec<_>, _) =
         margins.iter().zip(axes).map(margin).collect::<Result<_>>()?;
-    let fit = super::fit(Problem::dense(&shape, seed.values.clone(), &margins)?, arguments)?;
+    let read = (describe(&seed, &Vec::from_iter(0..order)), described);
+    let fit = super::fit(Problem::dense(&shape, seed.values, &margins)?, arguments)?;
 
-    let (axes, columns) = ((0..order).collect(), seed.columns.clone());
-    let read = (Description::Array { shape: shape.clone(), axes, columns }, described);
-    let fitted = Array { values: fit.table.clone(), ..seed };
     super::deliver(arguments, &fit, read, |file| match format {
-        Format::Npy => write_array(file, &shape, fitted.values.iter().copied()),
+        Format::Npy => write_array(file, &shape, fit.table.iter().copied()),
         Format::Table(_) => {
-            let names = fitted.axes.get(1).map_or(&[][..], |axis| &axis.labels);
-            format.write_matrix(file, fitted.matrix()?, &fitted.axes[0].labels, names)
+            let names = seed.axes.get(1).map_or(&[][..], |axis| &axis.labels);
+            let (rows, columns) = (shape[0], fit.table.len() / shape[0]);
+            let matrix = MatRef::from_row_major_slice(&fit.table, rows, columns);
+            format.write_matrix(file, matrix, &seed.axes[0].labels, names)
         }
     })
+}
+
+/// `array`, which runs over these `axes` of the seed.
+fn describe(array: &Array, axes: &[usize]) -> Description {
+    let (shape, from) = (array.shape(), listed(", from the columns ", &array.columns));
+    Description {
+        fields: json!({ "shape": shape, "axes": axes, "columns": array.columns }),
+        line: format!("an array of shape {shape:?} over the axes {axes:?}{from}"),
+    }
 }

@@ -3,7 +3,6 @@
 mod arrays;
 
 use std::io::Write;
-use std::num::NonZeroU16;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -14,9 +13,8 @@ use sinkbridge::sinkhorn::Totals;
 use sinkbridge::sinkhorn::table::{Error, Fit, Options, Problem, Progress};
 
 use crate::input::long_form::{self, Reading};
-use crate::input::{Dialect, Kind, Sheet, Source, listed};
+use crate::input::{Description, Dialect, Kind, Sheet, Source};
 use crate::output::{self, Format};
-use crate::solver;
 
 /// Scale a table, or the weights of survey records, until it has the given margins.
 ///
@@ -52,9 +50,6 @@ pub(crate) struct Arguments {
     /// The most iterations to make, each of which visits every margin
     #[arg(long, value_name = "N", default_value_t = Options::default().max_iterations)]
     max_iter: usize,
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroU16>,
     /// Write the result to this .csv or .tsv file, or .npy for an array, and print a summary [default: print it as CSV]
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -68,16 +63,9 @@ struct Report<'a> {
     marginal_error: f64,
     margin_errors: &'a [f64],
     iterations: usize,
-    seed: Description<'a>,
-    margins: Vec<Description<'a>>,
+    seed: Description,
+    margins: Vec<Description>,
     table: &'a [f64],
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Description<'a> {
-    Long { rows: usize, label_columns: &'a [String], value_column: Option<&'a str> },
-    Array { shape: Vec<usize>, axes: Vec<usize>, columns: Vec<String> },
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
@@ -90,11 +78,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
     ensure!(arguments.arrays.is_unused(), "--axes and --label need --matrix, or a .npy seed");
     let separator = output.as_deref().map_or(Ok(b','), Format::separator_of)?;
-    let text = seed.named(|| seed.text())?;
-    let (sheet, seed, margins) = long_form::read(&seed, &text, &margins, roles, arguments.dialect)?;
+    let (sheet, seed, margins) = long_form::read(&seed, &margins, roles, arguments.dialect)?;
     let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
     let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
-    let read = (Description::of(&seed), margins.iter().map(Description::of).collect());
+    let read = (seed.describe(), margins.iter().map(Reading::describe).collect());
     deliver(arguments, &fit, read, |file| write_table(file, separator, &sheet, &fit.table))
 }
 
@@ -102,7 +89,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 fn deliver(
     arguments: &Arguments,
     fit: &Fit,
-    (seed, margins): (Description<'_>, Vec<Description<'_>>),
+    (seed, margins): (Description, Vec<Description>),
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     match &arguments.output {
@@ -111,9 +98,8 @@ fn deliver(
         None => {
             write(&mut std::io::stdout()).context("cannot write the result")?;
             // The table has taken standard output. A closed standard error does not spoil it.
-            let margins = margins.iter().map(|margin| format!("margin: {}\n", margin.line()));
-            let _ =
-                write!(std::io::stderr(), "seed: {}\n{}", seed.line(), String::from_iter(margins));
+            let margins = margins.iter().map(|margin| format!("margin: {margin}\n"));
+            let _ = write!(std::io::stderr(), "seed: {seed}\n{}", String::from_iter(margins));
             return Ok(());
         }
     }
@@ -126,10 +112,10 @@ fn deliver(
         table: &fit.table,
     };
     output::print(&report, arguments.json, |report| {
-        let margins: Vec<String> = report.margins.iter().map(Description::line).collect();
+        let margins: Vec<String> = report.margins.iter().map(Description::to_string).collect();
         let error = output::error_beside(report.marginal_error, arguments.tol);
         vec![
-            ("seed", report.seed.line()),
+            ("seed", report.seed.to_string()),
             ("margins", margins.join("\n")),
             ("marginal error", error),
             ("converged in", format!("{} iterations", report.iterations)),
@@ -149,10 +135,10 @@ fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
         spinner.set_message(format!("iteration {iterations}, error {marginal_error:.1e}"));
         ControlFlow::Continue(())
     };
-    solver::on_threads(arguments.threads, || match problem.fit_observed(&options, observer) {
+    match problem.fit_observed(&options, observer) {
         Err(error @ Error::TotalsDiffer { .. }) => anyhow::bail!("{error} with --rescale"),
         result => Ok(result?),
-    })
+    }
 }
 
 fn write_table(
@@ -175,31 +161,4 @@ fn write_table(
         Ok(writer.write_record(fields.chain(values.next()))?)
     })?;
     Ok(writer.flush()?)
-}
-
-impl<'a> Description<'a> {
-    fn of(Reading { table, labels, value }: &'a Reading) -> Self {
-        Self::Long {
-            rows: table.values.len(),
-            label_columns: labels,
-            value_column: value.as_deref(),
-        }
-    }
-
-    /// Escaped, so that a name cannot drive the terminal.
-    fn line(&self) -> String {
-        match self {
-            Self::Long { rows, label_columns, value_column } => {
-                let value = value_column.map_or("weight 1".to_owned(), |name| format!("{name:?}"));
-                format!("{rows} rows of {value} by {label_columns:?}")
-            }
-            Self::Array { shape, axes, columns } => {
-                let from = if columns.is_empty() { "" } else { ", from the columns " };
-                format!(
-                    "an array of shape {shape:?} over the axes {axes:?}{from}{}",
-                    listed(columns)
-                )
-            }
-        }
-    }
 }

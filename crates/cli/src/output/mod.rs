@@ -3,7 +3,7 @@
 mod files;
 mod formats;
 
-use std::io::Write;
+use std::io::{BufWriter, Stdout, Write};
 
 use anyhow::{Context, Result};
 pub(crate) use files::{check_destinations, check_extension, write_file};
@@ -17,18 +17,20 @@ pub(crate) fn print<R: Serialize>(
     json: bool,
     summary: impl FnOnce(&R) -> Vec<(&'static str, String)>,
 ) -> Result<()> {
-    let text = if json {
-        serde_json::to_string(report)? + "\n"
-    } else {
+    let write = |mut out: BufWriter<Stdout>| {
+        if json {
+            serde_json::to_writer(&mut out, report)?;
+            writeln!(out)?;
+            return out.flush();
+        }
         let lines = summary(report);
         let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0) + 2;
-        let indent = format!("\n{:width$}", "");
-        lines
-            .iter()
-            .map(|(label, text)| format!("{label:<width$}{}\n", text.replace('\n', &indent)))
-            .collect()
+        for (label, text) in lines {
+            writeln!(out, "{label:<width$}{}", text.replace('\n', &format!("\n{:width$}", "")))?;
+        }
+        out.flush()
     };
-    std::io::stdout().write_all(text.as_bytes()).context("cannot write the result")
+    write(BufWriter::new(std::io::stdout())).context("cannot write the result")
 }
 
 /// `value` to seven significant digits.

@@ -13,6 +13,7 @@ use serde::Serialize;
 use sinkbridge::Checkpoint;
 use sinkbridge::sinkhorn::{Progress, Solution, solve_observed};
 
+use crate::input::Description;
 use crate::output::{self, figure};
 use crate::solver::{self, Figures};
 
@@ -49,8 +50,8 @@ pub(crate) struct Arguments {
 struct Report<'a> {
     #[serde(flatten)]
     figures: Figures,
-    source: &'a problem::Reading,
-    target: &'a problem::Reading,
+    source: &'a Description,
+    target: &'a Description,
     f: &'a [f64],
     g: &'a [f64],
 }
@@ -60,20 +61,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     results.check_extensions()?;
     output::check_destinations(arguments.problem.files(), results.files().chain(checkpoint))?;
     let resumes = checkpoint.as_ref().is_some_and(|path| path.exists());
-    let (problem, solution, seconds) = flags.install(|| {
-        let problem = arguments.problem.read()?;
-        results.check(&problem, flags.memory)?;
-        let began = Instant::now();
-        let solution = solve(&problem, arguments)?;
-        let seconds = began.elapsed().as_secs_f64();
-        results.write(&problem, &solution, flags.tol)?;
-        Ok((problem, solution, seconds))
-    })?;
+    let problem = arguments.problem.read()?;
+    results.check(&problem, flags.memory)?;
+    let began = Instant::now();
+    let solution = solve(&problem, arguments)?;
+    let seconds = began.elapsed().as_secs_f64();
+    results.write(&problem, &solution, flags.tol)?;
 
     let report = Report {
         figures: (&solution).into(),
-        source: &problem.sides[0].reading,
-        target: &problem.sides[1].reading,
+        source: &problem.sides[0].description,
+        target: &problem.sides[1].description,
         f: solution.source_potential(),
         g: solution.target_potential(),
     };

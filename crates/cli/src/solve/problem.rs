@@ -1,10 +1,9 @@
 //! The costs and the weights that the files and flags stand for.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
+use serde_json::json;
 use sinkbridge::sinkhorn::{
     CostMatrix, Costs, Error, Grid, Marginals, Metric, MetricClouds, Penalty, SparseCosts, Totals,
 };
@@ -66,33 +65,7 @@ pub(super) enum Ground {
 pub(super) struct Members {
     pub(super) axis: Axis,
     weights: Option<Vec<f64>>,
-    pub(super) reading: Reading,
-}
-
-/// What was read for one side, for the report.
-#[derive(Serialize)]
-pub(super) struct Reading {
-    #[serde(flatten)]
-    members: Origin,
-    /// The columns of its file of weights that hold them, if they have names.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    weight_file_columns: Vec<String>,
-}
-
-/// Where the members of one side come from.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Origin {
-    Cloud(Description),
-    Grid { shape: Vec<usize>, columns: Vec<String> },
-    Matrix { points: usize, first_label: Option<String>, columns: Vec<String> },
-    Pairs { points: usize, label_column: String, cost_column: String },
-}
-
-impl Members {
-    fn new(axis: Axis, weights: Option<Vec<f64>>, members: Origin) -> Self {
-        Self { axis, weights, reading: Reading { members, weight_file_columns: Vec::new() } }
-    }
+    pub(super) description: Description,
 }
 
 impl Flags {
@@ -112,8 +85,11 @@ impl Flags {
         for (side, path) in sides.iter_mut().zip([&self.source_weights, &self.target_weights]) {
             if let Some(path) = path {
                 let list = Array::read_along(&Source::open(path)?, &self.layout, &[&side.axis])?;
-                (side.weights, side.reading.weight_file_columns) =
-                    (Some(list.values), list.columns);
+                side.weights = Some(list.values);
+                side.description.line += &listed("; weights: ", &list.columns);
+                if !list.columns.is_empty() {
+                    side.description.fields["weight_file_columns"] = list.columns.into();
+                }
             }
         }
         let [a, b] = sides.each_ref().map(|side| side.weights.as_deref());
@@ -136,13 +112,9 @@ impl Flags {
         let names = input::column_names(&clouds).to_vec();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?, names);
         let members = |cloud: Cloud| {
-            let (origin, axis) =
-                (Origin::Cloud(cloud.describe()), Axis::unlabelled(cloud.points().nrows()));
-            Members::new(
-                Axis { labels: cloud.labels, index: cloud.index, ..axis },
-                cloud.weights,
-                origin,
-            )
+            let (description, axis) = (cloud.describe(), Axis::unlabelled(cloud.points().nrows()));
+            let axis = Axis { labels: cloud.labels, index: cloud.index, ..axis };
+            Members { axis, weights: cloud.weights, description }
         };
         Ok((ground, clouds.map(members)))
     }
@@ -155,8 +127,10 @@ impl Flags {
         ensure!(!shape.is_empty(), "a grid needs an axis, but the files hold single numbers");
         let grid = Grid::unit(&shape)?;
         let members = |Array { values, columns, .. }| {
-            let origin = Origin::Grid { shape: shape.clone(), columns };
-            Members::new(Axis::unlabelled(values.len()), Some(values), origin)
+            let line = format!("masses on a grid of shape {shape:?}{}", listed(": ", &columns));
+            let description =
+                Description { fields: json!({ "shape": shape, "columns": columns }), line };
+            Members { axis: Axis::unlabelled(values.len()), weights: Some(values), description }
         };
         Ok((Ground::Grid(grid), [first, second].map(members)))
     }
@@ -167,19 +141,24 @@ impl Flags {
             Pairs::read(&source, &self.layout, self.pairs)?
         {
             let ([sources, targets], [from, to, cost]) = (axes, columns);
-            let members = [(sources, from), (targets, to)].map(|(axis, label_column)| {
-                let origin =
-                    Origin::Pairs { points: axis.length, label_column, cost_column: cost.clone() };
-                Members::new(axis, None, origin)
+            let members = [(sources, from), (targets, to)].map(|(axis, name)| {
+                let points = axis.length;
+                let fields = json!({ "points": points, "label_column": name, "cost_column": cost });
+                let line = format!("{points} points in {name:?}, of pairs with costs in {cost:?}");
+                Members { axis, weights: None, description: Description { fields, line } }
             });
             return Ok((Ground::Pairs(costs), members));
         }
         let costs = Array::read_costs(&source, &self.layout)?;
-        let members = [(0, Vec::new()), (1, costs.columns.clone())].map(|(side, columns)| {
+        let members = [(0, &[][..]), (1, &costs.columns)].map(|(side, columns)| {
             let axis = costs.axes[side].clone();
-            let first_label = axis.labels.first().cloned();
-            let origin = Origin::Matrix { points: axis.length, first_label, columns };
-            Members::new(axis, None, origin)
+            let (points, first) = (axis.length, axis.labels.first());
+            let fields = json!({ "points": points, "first_label": first, "columns": columns });
+            let line = match first.filter(|_| columns.is_empty()) {
+                Some(label) => format!("{points} points, labelled {label:?} and so on"),
+                None => format!("{points} points{}", listed(": ", columns)),
+            };
+            Members { axis, weights: None, description: Description { fields, line } }
         });
         Ok((Ground::Matrix(costs), members))
     }
@@ -193,33 +172,5 @@ impl Problem {
             Ground::Matrix(costs) => work(&CostMatrix::new(costs.matrix()?)?),
             Ground::Pairs(costs) => work(costs),
         }
-    }
-}
-
-impl fmt::Display for Reading {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = |role: &str, columns: &[String]| match columns {
-            [] => String::new(),
-            _ => format!("{role}{}", listed(columns)),
-        };
-        match &self.members {
-            Origin::Cloud(cloud) => cloud.fmt(f),
-            Origin::Grid { shape, columns } => {
-                write!(f, "masses on a grid of shape {shape:?}{}", named(": ", columns))
-            }
-            Origin::Matrix { points, first_label: Some(label), columns } if columns.is_empty() => {
-                write!(f, "{points} points, labelled {label:?} and so on")
-            }
-            Origin::Matrix { points, columns, .. } => {
-                write!(f, "{points} points{}", named(": ", columns))
-            }
-            Origin::Pairs { points, label_column, cost_column } => {
-                write!(
-                    f,
-                    "{points} points in {label_column:?}, of pairs with costs in {cost_column:?}"
-                )
-            }
-        }?;
-        f.write_str(&named("; weights: ", &self.weight_file_columns))
     }
 }

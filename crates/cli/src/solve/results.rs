@@ -55,10 +55,10 @@ impl Flags {
             Some(count) => (targets.min(count.get()), 48, "lower --largest"),
             None => (targets, 8, "write the largest entries of each row with --largest K"),
         };
-        let bytes = sources as u128 * entries as u128 * size;
+        let bytes = sources.saturating_mul(entries).saturating_mul(size);
         let limit = memory.max(Options::default().memory);
         ensure!(
-            bytes <= limit as u128,
+            bytes <= limit,
             "the plan would take {bytes} bytes, and the limit is {limit}; {remedy}, or raise --memory"
         );
         check_room("the plan", bytes, remedy)

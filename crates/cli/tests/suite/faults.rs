@@ -158,3 +158,33 @@ fn what_cannot_fit_is_refused_under_a_cap_on_memory() {
         assert_refused(run_script(&folder, &script), cause);
     }
 }
+
+#[test]
+fn a_large_table_under_any_cap_is_solved_or_refused() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut number = || rng.random_range(-9.0..9.0);
+    let row = |_| format!("{:.3},{:.3},{:.3},a\n", number(), number(), number());
+    let table = String::from_iter((0..1_000_000).map(row));
+    let folder = folder_with(&[("a.csv", table.as_bytes()), ("b.csv", b"0.5,0,1\n1.5,2,0\n")]);
+    for command in ["solve a.csv b.csv --epsilon 1000", "gaussian a.csv a.csv"] {
+        let succeeds = |megabytes: usize| {
+            let script = format!("ulimit -v {megabytes}000; $S {command} --threads 2");
+            let output = run_script(&folder, &script);
+            let is_success = output.status.success();
+            if !is_success {
+                assert_refused(output, "memory");
+            }
+            is_success
+        };
+        assert!(!succeeds(30) && (40..1000).step_by(30).any(succeeds), "{command}");
+    }
+}
+
+#[test]
+fn threads_that_cannot_start_are_an_error() {
+    let folder = folder_with(&[("a.csv", PAIR)]);
+    for command in ["solve", "gaussian", "bridge", "ipf"] {
+        let script = format!("ulimit -v 300000; $S {command} a.csv a.csv --threads 1000");
+        assert_refused(run_script(&folder, &script), "cannot start the threads");
+    }
+}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from ._foreign import has_masked, unwrapped
 Array: TypeAlias = NDArray[np.float64]
 Side: TypeAlias = Literal["source", "target"]
 Seed: TypeAlias = int | np.random.Generator | None
+Read = TypeVar("Read")
 
 
 def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArray[Any]:
@@ -76,6 +77,11 @@ def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int
     if not (isinstance(value, numbers.Real) and least <= value <= most and value == int(value)):
         raise ValueError(f"{name} is {value!r}, but must be a whole number from {least} to {most}")
     return int(value)
+
+
+def optional(read: Callable[..., Read], name: str, value: object, *rules: object) -> Read | None:
+    """What `read` makes of `value` by its `rules`, unless that is None."""
+    return None if value is None else read(name, value, *rules)
 
 
 def seed_number(seed: Seed) -> int:

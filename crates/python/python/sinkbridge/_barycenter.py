@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, floats, real_array
+from ._arguments import Array, floats, optional, real_array
 from ._costs import Metric, grid_costs, matrix_costs, point_costs
 from ._labels import aligned, labels_of, matched_rows
 from ._options import CommonOptions, Options, Settings, check_names
@@ -113,18 +113,15 @@ def _solve(
     costs: _native.Costs, inputs: NDArray[Any], shape: tuple[int, ...], options: BarycenterOptions
 ) -> Barycenter:
     check_names(options, BarycenterOptions)
-    weights, debias, init = (
-        options.pop("weights", None),
-        options.pop("debias", None),
-        options.pop("init", None),
-    )
+    weights = optional(floats, "weights", options.pop("weights", None), (1,))
+    debias, init = options.pop("debias", None), options.pop("init", None)
     if not isinstance(init, Barycenter | None):
         raise ValueError(f"init is a {type(init).__name__}, but must be a Barycenter")
     named = {f"histograms[{index}]": own.ravel() for index, own in enumerate(inputs)}
     native, error = _native.barycenter(
         costs,
         Settings(named, cast(Options, options)),
-        None if weights is None else floats("weights", weights, (1,)),
+        weights,
         None if debias is None else bool(debias),
         None if init is None else init._native,
     )

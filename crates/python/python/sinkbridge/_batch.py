@@ -11,7 +11,6 @@ from . import _native
 from ._arguments import Array, Seed, count, floats, real_array, real_costs, seed_number
 from ._costs import Metric, point_costs
 from ._labels import aligned, labels_of
-from ._memory import require
 from ._options import Options, Settings
 from ._solution import Solution, require_plans
 
@@ -28,8 +27,8 @@ class BatchSolution:
     def __init__(self, native: _native.Batch) -> None:
         self._native = native
         self.f, self.g, figures = native.fields()
-        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
-        self.mass, passes = figures[4:]
+        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures.T[:4]
+        self.mass, passes = figures.T[4:]
         self.iterations = np.nan_to_num(passes).astype(np.intp)
 
     def __len__(self) -> int:
@@ -77,7 +76,7 @@ class BatchSolution:
 
     def sample_pairs(self, n: int, seed: Seed = None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The source and target indices of `n` independent draws from each plan."""
-        require("the sample", 2 * len(self) * count("n", n), "draw it in parts")
+        _native.check_room(2 * len(self) * count("n", n), "draw the sample in parts")
         pairs = np.empty((2, len(self), count("n", n)), np.intp)
         for index, own in enumerate(self._seeds(seed)):
             pairs[:, index] = self[index].sample_pairs(n, int(own))

@@ -11,7 +11,6 @@ import numpy as np
 
 from . import _native
 from ._arguments import Array
-from ._memory import kernel_budget
 
 # So many replies are merged by one task.
 FAN_IN = 8
@@ -38,7 +37,7 @@ def _build(
             f"a worker has sinkbridge {_native.VERSION}, but the client has {version}; "
             "install the same release on both"
         )
-    limits = kernel_budget(memory), get_worker().memory_manager.memory_limit
+    limits = memory, get_worker().memory_manager.memory_limit
     return Block(_native.Costs.points(x, y, cost, []), first, sources, *limits)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import number
+from ._arguments import number, optional
 from ._frames import column_names
 from ._mixtures import FittedMixture, as_mixture
 from ._snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
@@ -54,12 +54,9 @@ def bridge(
         raise ValueError("give two clouds, or two mixtures, which have their own weights")
     if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
         raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
-    epsilon, factor = options.get("epsilon"), options.get("noise_factor")
-    level = (
-        None if epsilon is None else number("epsilon", epsilon),
-        options.get("shape"),
-        None if factor is None else number("noise_factor", factor),
-    )
+    epsilon = optional(number, "epsilon", options.get("epsilon"))
+    factor = optional(number, "noise_factor", options.get("noise_factor"))
+    level = epsilon, options.get("shape"), factor
     known = [names for names in map(column_names, (x, y)) if names]
     return _native.bridge_mixtures(source, target, reference, times[1], level, known)
 

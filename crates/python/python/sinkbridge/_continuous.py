@@ -7,7 +7,7 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, Seed, columns, floats, number
+from ._arguments import Array, Seed, columns, floats, number, optional
 from ._frames import matched_clouds
 from .samplers import Potential, _starts
 
@@ -33,7 +33,7 @@ def bridge_densities(
     """
     (source, target), names = matched_clouds({"source": source, "target": target})
     ends = _read("source", source), _read("target", target)
-    limit = None if max_error is None else number("max_error", max_error)
+    limit = optional(number, "max_error", max_error)
     return _native.bridge_densities(ends, names, (alpha, beta, tau), points, limit, seed)
 
 

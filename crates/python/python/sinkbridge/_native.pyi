@@ -1,6 +1,6 @@
 """The calls behind the package. Only `ContinuousBridge` and `InfeasibleError` are public."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, final
 
@@ -14,52 +14,9 @@ from ._options import Settings
 from ._snapshots import Shape, Snapshots
 from ._workers import Workers
 from .gaussian import Gaussian, Kernel, Mixture
-from .samplers import Chains, Potential, _Run
+from .samplers import Chains, Potential
 from .sde import DynamicBridge, LinearSde
 
-__all__ = [
-    "LEAST_FLOATS",
-    "VERSION",
-    "Barycenter",
-    "Batch",
-    "Block",
-    "ContinuousBridge",
-    "Costs",
-    "CourseProblem",
-    "Divergence",
-    "InfeasibleError",
-    "Solution",
-    "TimeCourse",
-    "apply_on",
-    "barycenter",
-    "bridge_densities",
-    "bridge_mixtures",
-    "bridge_snapshots",
-    "choose_noise",
-    "default_memory",
-    "divergence",
-    "end_calls",
-    "find_labels",
-    "from_state",
-    "gaussian",
-    "means_on",
-    "merge_replies",
-    "order_labels",
-    "pinned_targets",
-    "principal_plane",
-    "proximal",
-    "riccati",
-    "sde",
-    "solve",
-    "solve_batch",
-    "state_of",
-    "tables",
-    "tidy_label",
-    "time_course",
-    "training_batch",
-]
-
-LEAST_FLOATS: float
 VERSION: str
 gaussian: ModuleType
 riccati: ModuleType
@@ -84,7 +41,7 @@ class Costs:
     @staticmethod
     def points(x: Array, y: Array, cost: str, columns: Columns) -> Costs: ...
     def columns(self) -> Columns: ...
-    def ends(self) -> list[Array] | None: ...
+    def ends(self) -> tuple[Array, Array] | None: ...
     def solver_points(self) -> list[Array]: ...
     def name(self) -> str: ...
     def transition(self) -> Kernel | None: ...
@@ -95,7 +52,7 @@ class Costs:
 class Solution:
     def potentials(self) -> tuple[Array, Array]: ...
     def bridge_potentials(self) -> tuple[Array, Array]: ...
-    def figures(self) -> tuple[float, float, float, float, float, int]: ...
+    def figures(self) -> list[float]: ...
     @property
     def costs(self) -> Costs: ...
     def penalty(self) -> tuple[float, float]: ...
@@ -110,9 +67,7 @@ class Solution:
     def potentials_at(self, new: Costs, are_targets: bool) -> Array: ...
     def means(self, new: Costs, are_targets: bool, values: Array | None) -> Array: ...
     def leg_map(self, points: Array | None, are_targets: bool) -> Array: ...
-    def covariances(
-        self, new: Costs, are_targets: bool, values: Array | None
-    ) -> tuple[Array, int]: ...
+    def covariances(self, new: Costs, are_targets: bool, values: Array | None) -> Array: ...
     def write_plan(self, plan: Array) -> None: ...
     def apply(self, operand: Array, transpose: bool) -> Array: ...
     def sample_partners(self, seed: Seed) -> NDArray[np.intp]: ...
@@ -195,7 +150,7 @@ class ContinuousBridge:
 
 @final
 class Batch:
-    def fields(self) -> tuple[Array, Array, list[Array]]: ...
+    def fields(self) -> list[Array]: ...
     def solution(self, index: int) -> _solution.Solution: ...
 
 def barycenter(
@@ -205,7 +160,7 @@ def barycenter(
     debias: bool | None,
     init: Barycenter | None,
 ) -> tuple[Barycenter, Exception | None]: ...
-def default_memory() -> int: ...
+def check_room(numbers: float, remedy: str) -> None: ...
 def state_of(result: object) -> dict[str, Any]: ...
 def from_state(kind: str, state: dict[str, Any]) -> Any: ...
 def end_calls() -> list[int]: ...
@@ -220,7 +175,10 @@ def proximal(
     target: Potential | Gaussian | Mixture,
     starts: Array | None,
     curvature: Sequence[ArrayLike] | None,
-    run: _Run,
+    size: tuple[int, int],
+    seed: Seed,
+    check: bool,
+    progress: Callable[..., bool] | None,
 ) -> Chains: ...
 def bridge_densities(
     ends: tuple[tuple[Potential | None, Array], tuple[Potential | None, Array]],

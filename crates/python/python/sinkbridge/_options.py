@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TypedDict
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, count, floats, native, number, real_array
-from ._memory import kernel_budget
+from ._arguments import Array, count, floats, native, number, optional, real_array
 from ._progress import Progress, observer
 from ._solution import Solution
 
@@ -58,34 +58,30 @@ def check_names(options: Mapping[str, object], known: type) -> None:
 
 
 class Settings:
-    """Weights and options, in the types that the native module reads."""
+    """Weights and options, in the types that the native module reads. `progress` gets a `state`."""
 
-    def __init__(self, weights: Mapping[str, ArrayLike | None], options: Options) -> None:
+    def __init__(
+        self, weights: Mapping[str, ArrayLike | None], options: Options, state: type = Progress
+    ) -> None:
         check_names(options, Options)
         self.single_precision = False
         self.weights = [self._weights(name, side) for name, side in weights.items()]
         self.normalize = None if (scale := options.get("normalize")) is None else bool(scale)
-        epsilon, tol = options.get("epsilon"), options.get("tol")
-        self.epsilon = None if epsilon is None else number("epsilon", epsilon)
-        self.tol = None if tol is None else number("tol", tol)
-        limit, memory, threads = (
-            options.get("max_iter"),
-            options.get("memory"),
-            options.get("threads"),
-        )
-        self.max_iter = None if limit is None else count("max_iter", limit, 1)
-        self.memory = kernel_budget(None if memory is None else count("memory", memory))
-        self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
+        self.epsilon = optional(number, "epsilon", options.get("epsilon"))
+        self.tol = optional(number, "tol", options.get("tol"))
+        self.max_iter = optional(count, "max_iter", options.get("max_iter"), 1)
+        self.memory = optional(count, "memory", options.get("memory"))
+        self.threads = optional(count, "threads", options.get("threads"), 1, MOST_THREADS)
         self.unbalanced = _penalty(options)
         self.init = start_of(options.get("init"))
-        self.progress = observer(options.get("progress"), Progress)
+        self.progress = observer(options.get("progress"), state)
 
     def _weights(self, name: str, weights: ArrayLike | None) -> Array | None:
         if weights is None:
             return None
         array = real_array(name, weights, (1,))
         self.single_precision |= array.dtype.kind == "f" and array.itemsize < 8
-        return native(array)
+        return np.ascontiguousarray(native(array))
 
 
 def _penalty(options: Options) -> tuple[float, float, bool]:

@@ -15,7 +15,6 @@ from ._costs import SparseMatrix, matrix_costs
 from ._frames import matched
 from ._gradients import Gradients
 from ._labels import aligned
-from ._memory import require
 from ._progress import Progress
 from .gaussian import Kernel
 
@@ -31,7 +30,7 @@ def _as_columns(values: Array | None) -> Array | None:
 
 def require_plans(pairs: int) -> None:
     """Raises MemoryError unless there is room for whole plans with so many `pairs`."""
-    require("the whole plan", pairs, "use apply, map, largest or sample_pairs, which never form it")
+    _native.check_room(pairs, "use apply, map, largest or sample_pairs, which never form the plan")
 
 
 class Solution(Gradients[_native.Solution]):
@@ -71,7 +70,7 @@ class Solution(Gradients[_native.Solution]):
         self.f, self.g = native.potentials()
         self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
         self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
-        self.mass, self.iterations = figures[4:]
+        self.mass, self.iterations = figures[4], int(figures[5])
 
     def __repr__(self) -> str:
         source, target = self.unbalanced
@@ -166,8 +165,7 @@ class Solution(Gradients[_native.Solution]):
     ) -> Array:
         """As `map`, for the covariance of the partner: a matrix for each of `points`."""
         given = self._values(values, side)
-        entries, order = self._native.covariances(*self._new(points, side), _as_columns(given))
-        return entries.reshape(-1, order, order)
+        return self._native.covariances(*self._new(points, side), _as_columns(given))
 
     def _values(self, values: ArrayLike | None, side: Side) -> Array | None:
         """On a grid they may have its shape, with one more axis or not."""

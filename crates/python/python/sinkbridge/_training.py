@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, Seed, floats, native, number, real_array
+from ._arguments import Array, Seed, floats, native, number, optional, real_array
 from ._frames import matched_clouds
 from ._options import Settings
 from .sde import LinearSde
@@ -78,10 +78,7 @@ def training_batch(
     Fails as `solve_points` does, or if `noise` is negative or a time is outside [0, 1).
     """
     ends, settings = _Ends(x, y), Settings({}, {"epsilon": epsilon, "tol": tol, "threads": threads})
-    times, level = (
-        None if t is None else ends.times(t),
-        None if noise is None else number("noise", noise),
-    )
+    times, level = None if t is None else ends.times(t), optional(number, "noise", noise)
     found = _native.training_batch(ends.rows, times, level, seed, settings)
     times, states, drifts, partners, epsilon, noise = found
     return TrainingBatch(

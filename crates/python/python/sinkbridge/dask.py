@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, Side, count, is_target, number
+from ._arguments import Array, Side, count, is_target, number, optional
 from ._costs import Metric, point_costs
 from ._course import TimeCourse, course_arguments, labelled_course
 from ._labels import labels_of, point_weights
@@ -125,8 +125,7 @@ def _cluster(client: Client | None, wait: float, options: Options) -> Iterator[C
         raise ValueError(f"wait is {wait}, but must be 0 or more seconds")
     if not (client is None or (isinstance(client, Client) and not client.asynchronous)):
         raise ValueError(f"client is {client!r}, but must be a distributed.Client that blocks")
-    memory = options.get("memory")
-    memory = None if memory is None else count("memory", memory)
+    memory = optional(count, "memory", options.get("memory"))
     with ExitStack() as stack:
         try:
             client = client or default_client()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, Seed, floats
+from ._arguments import Array, Seed, count, floats
 from ._progress import observer
 from ._solution import ConvergenceError
 from .gaussian import Gaussian, Mixture
@@ -72,14 +72,6 @@ class ChainProgress(NamedTuple):
         return f"{stage}, {self.evaluations} evaluations"
 
 
-class _Run(NamedTuple):
-    draws: int
-    chains: int
-    seed: Seed
-    check: bool
-    progress: Callable[..., bool] | None
-
-
 def _starts(start: ArrayLike) -> Array:
     return np.atleast_2d(floats("start", start, (0, 1, 2)))
 
@@ -108,5 +100,9 @@ def proximal(
     if curvature is not None and not (hasattr(curvature, "__len__") and len(curvature) == 2):
         raise ValueError(f"curvature is {curvature!r}, but must be a pair (a, b)")
     bounds = None if curvature is None else tuple(curvature)
-    run = _Run(draws, chains, seed, bool(check), observer(progress, ChainProgress))
-    return _native.proximal(potential, None if start is None else _starts(start), bounds, run)
+    starts = None if start is None else _starts(start)
+    size, callback = (
+        (count("chains", chains), count("draws", draws)),
+        observer(progress, ChainProgress),
+    )
+    return _native.proximal(potential, starts, bounds, size, seed, bool(check), callback)

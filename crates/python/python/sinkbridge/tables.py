@@ -5,18 +5,17 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _long_form
-from ._arguments import Array, count, floats, native, number, real_array
+from ._arguments import Array, floats, native, real_array
 from ._labels import matched_axes
 from ._long_form import Frame, Margins
 from ._native import tables as _native
-from ._options import MOST_THREADS, check_names
-from ._progress import observer
+from ._options import Options, Settings, check_names
 from ._solution import ConvergenceError
 
 if TYPE_CHECKING:
@@ -76,19 +75,14 @@ class FitOptions(TypedDict, total=False):
     """True for lines on standard error, or a function that cancels by returning False."""
 
 
-class _Settings:
-    """The options, in the types that the native module reads."""
-
-    def __init__(self, tol: float | None, totals: list[NDArray[Any]], options: FitOptions) -> None:
-        check_names(options, FitOptions)
-        limit, threads = options.get("max_iter"), options.get("threads")
-        self.tol = None if tol is None else number("tol", tol)
-        self.max_iter = None if limit is None else count("max_iter", limit, 1)
-        self.threads = None if threads is None else count("threads", threads, 1, MOST_THREADS)
-        self.rescale, self.normalize = bool(options.get("rescale")), bool(options.get("normalize"))
-        self.single_precision = any(own.dtype.kind == "f" and own.itemsize < 8 for own in totals)
-        self.integer = bool(options.get("integer"))
-        self.progress = observer(options.get("progress"), FitProgress)
+def _settings(
+    tol: float | None, totals: list[NDArray[Any]], options: FitOptions
+) -> tuple[Settings, bool, bool]:
+    """Those of any solve, and whether to rescale and to round. `totals` only show their types."""
+    check_names(options, FitOptions)
+    rescale, integer = bool(options.pop("rescale", False)), bool(options.pop("integer", False))
+    margins = {f"margins[{at}]": own.ravel() for at, own in enumerate(totals)}
+    return Settings(margins, cast(Options, {**options, "tol": tol}), FitProgress), rescale, integer
 
 
 def ipf(
@@ -110,25 +104,20 @@ def ipf(
     >>> ipf([[1, 0], [1, 1]], [(0, [30, 70]), (1, [60, 40])], integer=True).table.tolist()
     [[30.0, 0.0], [30.0, 40.0]]
     """
-    if hasattr(seed, "tocoo"):
-        return _fit_sparse(seed, margins, tol, options)
-    table = real_array("seed", seed, range(1, 65))
+    table: Any = seed if hasattr(seed, "tocoo") else real_array("seed", seed, range(1, 65))
     pairs = [_margin(f"margins[{at}]", pair, seed, table.shape) for at, pair in enumerate(margins)]
-    settings = _Settings(tol, [totals for _, totals in pairs], options)
+    settings = _settings(tol, [totals for _, totals in pairs], options)
     flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
-    fit: Fit = _native.fit_dense(table.shape, native(table).ravel(), flat, settings)
+    if hasattr(table, "tocoo"):
+        return _fit_sparse(table, flat, settings)
+    fit: Fit = _native.fit_array(table.shape, None, native(table).ravel(), flat, settings)
     return fit
 
 
-def _fit_sparse(
-    seed: Any, margins: Iterable[object], tol: float | None, options: FitOptions
-) -> Fit:
+def _fit_sparse(seed: Any, margins: list[tuple[list[int], Array]], settings: object) -> Fit:
     """Rakes the stored entries of `seed`, as records whose categories are their indices."""
     entries = seed.tocoo(copy=True)
     entries.sum_duplicates()
-    pairs = [_margin(f"margins[{at}]", pair, seed, seed.shape) for at, pair in enumerate(margins)]
-    settings = _Settings(tol, [totals for _, totals in pairs], options)
-    flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
     indices = entries.coords if hasattr(entries, "coords") else (entries.row, entries.col)
 
     def shaped(fit: Fit) -> Fit:
@@ -137,7 +126,7 @@ def _fit_sparse(
 
     categories, values = [own.tolist() for own in indices], floats("seed", entries.data, (1,))
     try:
-        return shaped(_native.fit_records(seed.shape, categories, values, flat, settings))
+        return shaped(_native.fit_array(seed.shape, categories, values, margins, settings))
     except ConvergenceError as error:
         error.solution = shaped(error.solution)
         raise
@@ -178,7 +167,7 @@ def rake(
     [50.0, 25.0, 25.0]
     """
     seed, *targets = _long_form.read(records, margins, weights)
-    settings = _Settings(tol, [target.values for target in targets], options)
+    settings = _settings(tol, [target.values for target in targets], options)
     seed, *targets = (own._replace(values=native(own.values)) for own in (seed, *targets))
     fit: Fit = _native.fit_long(seed, targets, settings)
     return fit

@@ -5,7 +5,7 @@ use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
 
 use super::law::Gaussian;
 use crate::arguments::{self, Any, generator};
-use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::arrays::{Matrix, Rows, Vector, to_array, to_vector};
 use crate::threads::{covariance_matrix, on_points, serial};
 
 /// The kernel that moves x to alpha + beta x + a centred Gaussian noise of covariance tau.
@@ -77,18 +77,11 @@ impl Kernel {
 
     /// A successor of each row of `points`.
     #[pyo3(signature = (points, seed=None))]
-    fn sample<'py>(
-        &self,
-        points: Any<'_, 'py>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<Matrix<'py>> {
+    fn sample(&self, points: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source_dimension()))?;
         let shape = (points.nrows(), size(&self.0));
-        Ok(to_rows(
-            py,
-            on_points(py, shape, || self.0.step_points(points.as_ref(), &mut rng))?.as_ref(),
-        ))
+        on_points(py, shape, || self.0.step_points(points.as_ref(), &mut rng)).map(Rows)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

@@ -4,10 +4,9 @@ use sinkbridge::kernels::Measure;
 
 use super::kernel::Kernel;
 use crate::arguments::{self, Any, count, generator, helper, is_single};
-use crate::arrays::{Matrix, Vector, to_rows, to_vector};
+use crate::arrays::{Matrix, Rows, Vector, to_vector};
 use crate::columns::matched_rows;
-use crate::memory;
-use crate::threads::{covariance_matrix, drawing, on_points, serial};
+use crate::threads::{covariance_matrix, on_points, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -34,7 +33,6 @@ impl Gaussian {
         let rounding = if is_single(&given)? { f32::EPSILON.into() } else { f64::EPSILON };
         let (py, points) = (points.py(), arguments::points("points", &given, None)?);
         let (count, dimension) = points.shape();
-        memory::require_matrices(dimension, 6)?;
         let fit = || gaussian::Gaussian::fit_rounded(points.as_ref(), weights.as_deref(), rounding);
         on_points(py, (count.max(dimension), dimension), fit).map(Self)
     }
@@ -61,12 +59,9 @@ impl Gaussian {
 
     /// `n` draws, one in each row.
     #[pyo3(signature = (n, seed=None))]
-    fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
+    fn sample(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        Ok(to_rows(
-            py,
-            drawing(py, n, 3 * self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
-        ))
+        on_points(py, (n, self.0.dimension()), || self.0.sample_points(n, &mut rng)).map(Rows)
     }
 
     /// H(self | reference) (G3).

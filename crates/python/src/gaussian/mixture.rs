@@ -1,15 +1,14 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use sinkbridge::faer::{Col, Mat};
 use sinkbridge::gaussian;
 use sinkbridge::kernels::Coupling;
+use sinkbridge::sinkhorn::uses_threads;
 
 use super::bridges::Bridge;
 use super::law::Gaussian;
 use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Vector, to_array, to_rows};
-use crate::memory;
-use crate::threads::{dense, drawing, on_pairs, serial};
+use crate::arrays::{Matrix, Rows, Vector, to_array};
+use crate::threads::{dense, on_points, pooled, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -41,20 +40,15 @@ impl Mixture {
     fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
-        Ok(PyArray1::from_vec(
-            py,
-            weighing(py, &self.0, &points, || self.0.log_density(points.as_ref()))?,
-        ))
+        let logs = weighing(py, &self.0, points.shape(), || self.0.log_density(points.as_ref()))?;
+        Ok(PyArray1::from_vec(py, logs))
     }
 
     /// `n` draws, one in each row.
     #[pyo3(signature = (n, seed=None))]
-    fn sample<'py>(&self, n: Any<'_, 'py>, seed: Option<Any<'_, '_>>) -> PyResult<Matrix<'py>> {
+    fn sample(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        Ok(to_rows(
-            py,
-            drawing(py, n, 3 * self.0.dimension(), || self.0.sample_points(n, &mut rng))?.as_ref(),
-        ))
+        on_points(py, (n, self.0.dimension()), || self.0.sample_points(n, &mut rng)).map(Rows)
     }
 
     fn __repr__(&self) -> String {
@@ -93,26 +87,20 @@ pub(crate) fn couple_mixtures(
     .map(MixtureCoupling)
 }
 
-/// Runs `work` that weighs each component of `mixture` at each of `points`.
+/// Runs `work` that weighs each component of `mixture` at `count` points.
 fn weighing<T: Send>(
     py: Python<'_>,
     mixture: &gaussian::Mixture,
-    points: &Mat<f64>,
+    (count, dimension): (usize, usize),
     work: impl FnOnce() -> Result<T, gaussian::Error> + Send,
 ) -> PyResult<T> {
     let components = mixture.components().len();
-    memory::require_densities(points.nrows(), components, points.ncols())?;
-    let (count, dimension) = points.shape();
-    on_pairs(py, (count, components), (count.saturating_mul(components), dimension), work)
-}
-
-fn stack<'a, 'py>(
-    py: Python<'py>,
-    dimension: usize,
-    points: impl Iterator<Item = &'a Col<f64>>,
-) -> Matrix<'py> {
-    let points: Vec<_> = points.collect();
-    to_rows(py, Mat::from_fn(points.len(), dimension, |i, j| points[i][j]).as_ref())
+    let is_long = uses_threads((count, components));
+    if is_long {
+        pooled(py, None, work)
+    } else {
+        on_points(py, (count * components, dimension), work)
+    }
 }
 
 #[pymethods]
@@ -143,34 +131,20 @@ impl MixtureCoupling {
 
     /// The sources and the targets of `n` independent pairs.
     #[pyo3(signature = (n, seed=None))]
-    fn sample_pairs<'py>(
-        &self,
-        n: Any<'_, 'py>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+    fn sample_pairs(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<(Rows, Rows)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        let floats = 32 + 4 * (self.0.source().dimension() + self.0.target().dimension());
-        let pairs = drawing(py, n, floats, || self.0.sample_pairs(n, &mut rng))?;
-        let sources = stack(py, self.0.source().dimension(), pairs.iter().map(|pair| &pair.0));
-        Ok((sources, stack(py, self.0.target().dimension(), pairs.iter().map(|pair| &pair.1))))
+        let [from, to] = [self.0.source().dimension(), self.0.target().dimension()];
+        let pairs = on_points(py, (n, from + to), || self.0.sample_pairs(n, &mut rng))?;
+        Ok(Rows::of_pairs(&pairs, [from, to]))
     }
 
     /// A target for each row of `points`.
     #[pyo3(signature = (points, seed=None))]
-    fn sample<'py>(
-        &self,
-        points: Any<'_, 'py>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<Matrix<'py>> {
+    fn sample(&self, points: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source().dimension()))?;
-        Ok(to_rows(
-            py,
-            weighing(py, self.0.source(), &points, || {
-                self.0.step_points(points.as_ref(), &mut rng)
-            })?
-            .as_ref(),
-        ))
+        let step = || self.0.step_points(points.as_ref(), &mut rng);
+        weighing(py, self.0.source(), points.shape(), step).map(Rows)
     }
 
     fn __repr__(&self) -> String {

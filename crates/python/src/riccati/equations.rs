@@ -4,9 +4,9 @@ use sinkbridge::Shorthand;
 use sinkbridge::faer::{Mat, MatRef, Par};
 use sinkbridge::riccati::{self, Error, RiccatiEquation, Time};
 
-use crate::arguments::{self, Any};
+use crate::arguments::{Any, columns, matrix, of_one_size, symmetric};
 use crate::arrays::{Matrix, to_array};
-use crate::threads::dense;
+use crate::threads::{dense, dense_matrix};
 
 /// The stabilising solution of a Riccati equation.
 #[pyclass(frozen, module = "sinkbridge.riccati")]
@@ -53,9 +53,8 @@ fn solve(
     s: Option<Any<'_, '_>>,
 ) -> PyResult<RiccatiSolution> {
     let py = a.py();
-    let (a, q, r) =
-        (arguments::matrix("a", a)?, arguments::symmetric("q", q)?, arguments::symmetric("r", r)?);
-    let (b, s) = (arguments::columns("b", b)?, s.map(|s| arguments::columns("s", s)).transpose()?);
+    let (a, q, r) = (matrix("a", a)?, symmetric("q", q)?, symmetric("r", r)?);
+    let (b, s) = (columns("b", b)?, s.map(|s| columns("s", s)).transpose()?);
     let states = a.rows().or(b.rows()).or(q.rows()).or(r.rows()).unwrap_or(1);
     let inputs = b.columns().unwrap_or(states);
     let s = s.filter(|s| *s != Shorthand::Scalar(0.0)).map(|s| s.expand(states));
@@ -142,8 +141,8 @@ pub(crate) fn solve_care<'py>(
 type Lyapunov = fn(MatRef<'_, f64>, MatRef<'_, f64>, Par) -> Result<Mat<f64>, Error>;
 
 fn lyapunov<'py>(a: Any<'_, 'py>, q: Any<'_, '_>, solve: Lyapunov) -> PyResult<Matrix<'py>> {
-    let (py, [a, q]) = (a.py(), arguments::squares([("a", a), ("q", q)])?);
-    Ok(to_array(py, dense(py, a.nrows(), |par| solve(a.as_ref(), q.as_ref(), par))?.as_ref()))
+    let (py, [a, q]) = (a.py(), of_one_size([matrix("a", a)?, matrix("q", q)?]));
+    dense_matrix(py, a.nrows(), |par| solve(a.as_ref(), q.as_ref(), par))
 }
 
 /// The solution of X = AXA' + Q. Raises numpy.linalg.LinAlgError unless there is exactly one.

@@ -1,9 +1,8 @@
 use pyo3::prelude::*;
 use sinkbridge::riccati;
 
-use crate::arguments::{self, Any, count};
+use crate::arguments::{Any, count, matrix, of_one_size, symmetric};
 use crate::arrays::{Matrix, to_array};
-use crate::memory;
 use crate::threads::{dense, dense_matrix, pooled, serial};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
@@ -20,7 +19,6 @@ impl GeneralMap {
         work: impl FnOnce() -> Result<T, riccati::Error> + Send,
     ) -> PyResult<T> {
         let size = self.0.dimension();
-        memory::require_matrices(size, 64)?;
         if size >= LEAST_POOLED_SIZE { pooled(py, None, work) } else { serial(py, size, work) }
     }
 }
@@ -29,18 +27,10 @@ impl GeneralMap {
 impl GeneralMap {
     #[new]
     fn new(a: Any<'_, '_>, s: Any<'_, '_>, r: Any<'_, '_>) -> PyResult<Self> {
-        let (py, [a, s, r]) = (
-            a.py(),
-            arguments::of_one_size([
-                arguments::matrix("a", a)?,
-                arguments::symmetric("s", s)?,
-                arguments::symmetric("r", r)?,
-            ]),
-        );
-        dense(py, a.nrows(), |par| {
-            riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)
-        })
-        .map(Self)
+        let py = a.py();
+        let [a, s, r] = of_one_size([matrix("a", a)?, symmetric("s", s)?, symmetric("r", r)?]);
+        let build = |par| riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par);
+        dense(py, a.nrows(), build).map(Self)
     }
 
     /// The matrices (A, S, R).
@@ -70,22 +60,16 @@ impl GeneralMap {
 
     /// P_n, after `n` steps from `p0`, by doubling.
     fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
-        let (start, steps) =
-            (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        Ok(to_array(
-            p0.py(),
-            self.jump(p0.py(), || self.0.iterate(start.as_ref(), steps))?.as_ref(),
-        ))
+        let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
+        let result = self.jump(p0.py(), || self.0.iterate(start.as_ref(), steps))?;
+        Ok(to_array(p0.py(), result.as_ref()))
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by doubling.
     fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
-        let (start, steps) =
-            (arguments::symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        Ok(to_array(
-            p0.py(),
-            self.jump(p0.py(), || self.0.product(start.as_ref(), steps))?.as_ref(),
-        ))
+        let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
+        let result = self.jump(p0.py(), || self.0.product(start.as_ref(), steps))?;
+        Ok(to_array(p0.py(), result.as_ref()))
     }
 
     fn __repr__(&self) -> String {

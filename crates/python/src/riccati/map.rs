@@ -2,7 +2,7 @@ use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::riccati::{self, Error, Orbit};
 
-use crate::arguments::{self, Any, count};
+use crate::arguments::{Any, count, matrix, of_one_size, symmetric};
 use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
 use crate::threads::{dense, dense_matrix};
@@ -18,8 +18,7 @@ impl RiccatiMap {
         n: Any<'_, '_>,
         read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
     ) -> PyResult<Matrix<'py>> {
-        let (start, steps) =
-            (arguments::symmetric("v0", v0)?.expand(self.0.dimension()), count("n", n)?);
+        let (start, steps) = (symmetric("v0", v0)?.expand(self.0.dimension()), count("n", n)?);
         dense_matrix(v0.py(), self.0.dimension(), |_| read(&self.0.orbit(start.as_ref())?, steps))
     }
 }
@@ -28,15 +27,14 @@ impl RiccatiMap {
 impl RiccatiMap {
     #[new]
     fn new(varpi: Any<'_, '_>) -> PyResult<Self> {
-        let (py, [varpi]) =
-            (varpi.py(), arguments::of_one_size([arguments::symmetric("varpi", varpi)?]));
+        let (py, [varpi]) = (varpi.py(), of_one_size([symmetric("varpi", varpi)?]));
         dense(py, varpi.nrows(), |par| riccati::RiccatiMap::new(varpi.as_ref(), par)).map(Self)
     }
 
     /// The map for varpi⁻¹ = gamma gamma', where `gamma` has any shape and rank.
     #[staticmethod]
     fn from_gamma(gamma: Any<'_, '_>) -> PyResult<Self> {
-        let (py, [gamma]) = (gamma.py(), arguments::squares([("gamma", gamma)])?);
+        let (py, [gamma]) = (gamma.py(), of_one_size([matrix("gamma", gamma)?]));
         dense(py, gamma.nrows(), |par| riccati::RiccatiMap::from_gamma(gamma.as_ref(), par))
             .map(Self)
     }
@@ -103,7 +101,7 @@ impl RiccatiMap {
     #[pyo3(signature = (tol, v0=None))]
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
-        let start = arguments::symmetric("v0", v0)?.expand(self.0.dimension());
+        let start = symmetric("v0", v0)?.expand(self.0.dimension());
         dense(v0.py(), self.0.dimension(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
     }
 
@@ -130,10 +128,7 @@ pub(crate) fn iterate<'py>(
     n: Any<'_, '_>,
 ) -> PyResult<Matrix<'py>> {
     let (py, steps) = (varpi.py(), count("n", n)?);
-    let [varpi, v0] = arguments::of_one_size([
-        arguments::symmetric("varpi", varpi)?,
-        arguments::symmetric("v0", v0)?,
-    ]);
+    let [varpi, v0] = of_one_size([symmetric("varpi", varpi)?, symmetric("v0", v0)?]);
     dense_matrix(py, varpi.nrows(), |par| {
         riccati::RiccatiMap::new(varpi.as_ref(), par)?.iterate(v0.as_ref(), steps)
     })

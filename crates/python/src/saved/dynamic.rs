@@ -1,6 +1,6 @@
 //! The states of diffusions, and of what follows them through time.
 
-use numpy::{PyReadonlyArray2, ToPyArray};
+use numpy::ToPyArray;
 use pyo3::exceptions::{PyUserWarning, PyValueError};
 use pyo3::prelude::*;
 use sinkbridge::faer::{Col, Mat};
@@ -9,7 +9,7 @@ use sinkbridge::sinkhorn::{self, PointClouds, Side};
 
 use super::state::save_covariance;
 use super::{Dict, Saved, State, state};
-use crate::arrays::{to_matrix, to_rows};
+use crate::arrays::{Rows, to_rows};
 use crate::errors::Exception;
 use crate::gaussian::{Bridge, MixtureCoupling};
 use crate::sde::{
@@ -163,10 +163,8 @@ impl Saved for DynamicBridge {
         } else if let Ok(coupling) = first.cast::<MixtureCoupling>() {
             Ends::Mixture(one_leg(diffusion, &times, MixtureLeg(coupling.get().0.clone()))?)
         } else {
-            let clouds: Vec<PyReadonlyArray2<'_, f64>> = state.get("clouds")?;
-            let clouds = Vec::from_iter(clouds.iter().map(|cloud| to_matrix(cloud.as_array())));
-            let (clouds, legs) =
-                (Vec::from_iter(clouds.iter().map(Mat::as_ref)), state.solved_legs()?);
+            let (clouds, legs): (Vec<Rows>, _) = (state.get("clouds")?, state.solved_legs()?);
+            let clouds = Vec::from_iter(clouds.iter().map(Rows::view));
             let build = || sinkbridge::bridge_from_solutions(diffusion, &times, &clouds, &legs);
             let bridge = pooled(py, threads, build)?;
             // The stored couplings of version 1 have only whitened points.

@@ -1,6 +1,6 @@
 //! Writing and reading the entries of a state.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use numpy::{PyReadonlyArray1, ToPyArray};
 use pyo3::PyClass;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -10,7 +10,7 @@ use sinkbridge::gaussian::Covariance;
 use sinkbridge::sinkhorn::Record;
 
 use super::Dict;
-use crate::arrays::{to_matrix, to_rows};
+use crate::arrays::{Rows, to_rows};
 use crate::errors::Exception;
 
 /// A dict with these entries.
@@ -90,7 +90,7 @@ impl<'py> State<'py> {
     }
 
     pub(super) fn matrix(&self, name: &str) -> PyResult<Mat<f64>> {
-        Ok(to_matrix(self.get::<PyReadonlyArray2<'py, f64>>(name)?.as_array()))
+        Ok(self.get::<Rows>(name)?.0)
     }
 
     pub(super) fn covariance(&self, name: &'static str) -> PyResult<Covariance> {

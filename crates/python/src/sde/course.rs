@@ -15,7 +15,6 @@ use crate::arrays::{Matrix, Vector, to_matrix, to_rows};
 use crate::cluster::cluster;
 use crate::costs::Costs;
 use crate::errors::Exception;
-use crate::memory;
 use crate::solution::Solution;
 use crate::solve::{Settings, observe};
 use crate::threads::{Threads, pooled, serial};
@@ -27,14 +26,6 @@ pub(crate) struct TimeCourse {
     #[pyo3(get)]
     pub(crate) couplings: Vec<Py<PyAny>>,
     pub(crate) threads: Option<usize>,
-}
-
-impl TimeCourse {
-    /// Fails unless there is room to carry a matrix of this `width` over any leg.
-    fn require_room(&self, width: usize) -> PyResult<()> {
-        let points = self.course.shares().iter().map(Vec::len).max().unwrap_or(0);
-        memory::require_product(2 * points, width)
-    }
 }
 
 #[pymethods]
@@ -59,7 +50,6 @@ impl TimeCourse {
         forward: bool,
     ) -> PyResult<Matrix<'py>> {
         let (py, masses) = (masses.py(), to_matrix(masses.as_array()));
-        self.require_room(masses.ncols())?;
         let carry =
             if forward { sinkbridge::TimeCourse::push } else { sinkbridge::TimeCourse::pull };
         Ok(to_rows(
@@ -77,7 +67,6 @@ impl TimeCourse {
     ) -> PyResult<Matrix<'py>> {
         let (py, earlier, later) =
             (later.py(), earlier.map(|types| types.as_array().to_vec()), later.as_array().to_vec());
-        self.require_room(later.iter().copied().max().unwrap_or(0))?;
         let fates = pooled(py, self.threads, || match &earlier {
             Some(earlier) => self.course.transitions([earlier, &later], times),
             None => self.course.fates(&later, times),

@@ -1,6 +1,6 @@
 use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
 use sinkbridge::CloudBridge;
 use sinkbridge::faer::{Mat, MatRef};
@@ -8,13 +8,12 @@ use sinkbridge::kernels::DiscreteCoupling;
 use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
 
 use super::reference::LinearSde;
-use super::{PathArray, to_paths};
+use super::to_paths;
 use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Vector, to_array, to_rows};
+use crate::arrays::{Cube, Rows, Vector, to_array};
 use crate::columns::{Columns, matched_points};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Mixture};
-use crate::memory;
 use crate::solution::Solution;
 use crate::threads::{pooled, serial};
 
@@ -62,6 +61,8 @@ pub(crate) struct DynamicBridge {
     /// The reference diffusion.
     #[pyo3(get)]
     pub(crate) reference: LinearSde,
+    /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
+    #[pyo3(get)]
     pub(crate) couplings: Vec<Py<PyAny>>,
     pub(crate) columns: Columns,
     pub(crate) threads: Option<usize>,
@@ -82,16 +83,6 @@ impl DynamicBridge {
 
     fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
         matched_points(name, points, self.diffusion().dimension(), &self.columns)
-    }
-
-    fn require_room(&self, paths: usize, times: &[f64]) -> PyResult<()> {
-        let dimension = self.diffusion().dimension();
-        let spare = match &self.ends {
-            Ends::Cloud(_) => 0,
-            Ends::Gaussian(_) => 4 * dimension + 32,
-            Ends::Mixture(bridge) => 4 * dimension + 32 + bridge.legs()[0].0.weights().nrows(),
-        };
-        memory::require_paths(paths, [times.len(), dimension], spare)
     }
 }
 
@@ -121,20 +112,12 @@ impl DynamicBridge {
         PyArray1::from_slice(py, self.schedule())
     }
 
-    /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
-    #[getter]
-    fn couplings(&self, py: Python<'_>) -> Vec<Py<PyAny>> {
-        self.couplings.iter().map(|coupling| coupling.clone_ref(py)).collect()
-    }
-
     /// The static coupling, if there is only one.
     #[getter]
     fn coupling(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         match self.couplings.as_slice() {
             [only] => Ok(only.clone_ref(py)),
-            _ => Err(pyo3::exceptions::PyAttributeError::new_err(
-                "there are several legs: use couplings",
-            )),
+            _ => Err(PyAttributeError::new_err("there are several legs: use couplings")),
         }
     }
 
@@ -146,36 +129,24 @@ impl DynamicBridge {
     }
 
     /// The Markov drift at time `t`, at each row of `z`.
-    fn drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
-        let drift = pooled(
-            z.py(),
-            self.threads,
-            || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref())),
-        )?;
-        Ok(to_rows(z.py(), drift.as_ref()))
+        let drift = || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref()));
+        pooled(z.py(), self.threads, drift).map(Rows)
     }
 
     /// The drift of the process run backwards, at the forward time `t`.
-    fn backward_drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    fn backward_drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
-        let drift = pooled(
-            z.py(),
-            self.threads,
-            || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref())),
-        )?;
-        Ok(to_rows(z.py(), drift.as_ref()))
+        let drift = || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref()));
+        pooled(z.py(), self.threads, drift).map(Rows)
     }
 
     /// The logarithm of the density at time `t`, at each row of `z`.
     fn log_density<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let points = self.points("z", z)?;
-        let logs = pooled(
-            z.py(),
-            self.threads,
-            || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref())),
-        )?;
-        Ok(PyArray1::from_vec(z.py(), logs))
+        let logs = || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref()));
+        Ok(PyArray1::from_vec(z.py(), pooled(z.py(), self.threads, logs)?))
     }
 
     /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
@@ -202,18 +173,11 @@ impl DynamicBridge {
         times: Any<'_, 'py>,
         n: Any<'_, '_>,
         seed: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
-        self.require_room(n, &times)?;
-        to_paths(
-            py,
-            pooled(
-                py,
-                self.threads,
-                || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng)),
-            )?,
-        )
+        let draw = || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
     }
 
     /// As `sample_paths`, without the pinned noise: between snapshots each path is the mean given its ends.
@@ -223,10 +187,9 @@ impl DynamicBridge {
         times: Any<'_, 'py>,
         n: Any<'_, '_>,
         seed: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
-        self.require_room(n, &times)?;
         let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
         to_paths(py, pooled(py, self.threads, draw)?)
     }
@@ -238,19 +201,14 @@ impl DynamicBridge {
         starts: Any<'_, '_>,
         times: Any<'_, 'py>,
         seed: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (py, times, mut rng) =
             (times.py(), arguments::numbers("times", times)?, generator(seed)?);
         let starts = self.points("starts", starts)?;
-        self.require_room(starts.nrows(), &times)?;
-        to_paths(
-            py,
-            pooled(
-                py,
-                self.threads,
-                || on_any!(self.ends, bridge => bridge.sample_paths_from(starts.as_ref(), &times, &mut rng)),
-            )?,
-        )
+        let starts = starts.as_ref();
+        let draw =
+            || on_any!(self.ends, bridge => bridge.sample_paths_from(starts, &times, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
     }
 
     /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two
@@ -271,10 +229,8 @@ impl DynamicBridge {
             Ends::Gaussian(_) => "Gaussian laws".into(),
             Ends::Mixture(_) => "mixtures".into(),
             Ends::Cloud(bridge) => {
-                format!(
-                    "clouds of {:?} points",
-                    Vec::from_iter(clouds(bridge).map(|own| own.nrows()))
-                )
+                let sizes = Vec::from_iter(clouds(bridge).map(|cloud| cloud.nrows()));
+                format!("clouds of {sizes:?} points")
             }
         };
         let (dimension, times) = (self.diffusion().dimension(), self.schedule());

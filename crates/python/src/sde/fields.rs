@@ -10,7 +10,7 @@ use super::dynamic::DynamicBridge;
 use super::origin::kept;
 use super::reference::LinearSde;
 use crate::arguments::{self, Any};
-use crate::arrays::{Matrix, to_rows};
+use crate::arrays::{Rows, to_rows};
 use crate::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
@@ -117,9 +117,9 @@ impl Score {
 
 #[pymethods]
 impl Score {
-    fn __call__<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    fn __call__(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = matched_points("z", z, self.dimension, &self.columns)?;
-        Ok(to_rows(z.py(), pooled(z.py(), None, || self.score.score(t, points.as_ref()))?.as_ref()))
+        pooled(z.py(), None, || self.score.score(t, points.as_ref())).map(Rows)
     }
 
     fn __repr__(&self) -> String {
@@ -136,17 +136,12 @@ pub(crate) struct ReverseDrift {
 
 #[pymethods]
 impl ReverseDrift {
-    fn __call__<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    fn __call__(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let z = &matched("z", z, &field_columns(self.score.bind(z.py()))?)?;
         let (reference, points) = self.reference.with_points("z", z, t)?;
-        let reversal = sde::ReverseDrift {
-            reference,
-            score: call_field("the score", self.score.bind(z.py())),
-        };
-        Ok(to_rows(
-            z.py(),
-            reversal.drift(t, points.as_ref()).map_err(Exception::into_python)?.as_ref(),
-        ))
+        let score = call_field("the score", self.score.bind(z.py()));
+        let reversal = sde::ReverseDrift { reference, score };
+        reversal.drift(t, points.as_ref()).map(Rows).map_err(Exception::into_python)
     }
 
     fn __repr__(&self, py: Python<'_>) -> String {

@@ -13,7 +13,7 @@ pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use course::{CourseProblem, TimeCourse, choose_noise, time_course};
 pub(crate) use dynamic::{DynamicBridge, Ends, cloud_couplings, clouds};
 pub(crate) use fields::{ReverseDrift, Score};
-use numpy::{PyArray1, PyArray3, PyArrayMethods};
+use numpy::{PyArray1, PyArrayMethods};
 pub(crate) use origin::Origin;
 use pyo3::prelude::*;
 pub(crate) use reference::LinearSde;
@@ -21,10 +21,8 @@ use sinkbridge::kernels::Error as InputError;
 use sinkbridge::sde::{Error, Paths};
 pub(crate) use training::{pinned_targets, training_batch};
 
+use crate::arrays::Cube;
 use crate::errors::Exception;
-
-/// Paths by times by coordinates.
-type PathArray<'py> = Bound<'py, PyArray3<f64>>;
 
 /// The times from 0 to `horizon`.
 fn span(horizon: f64) -> PyResult<[f64; 2]> {
@@ -33,7 +31,8 @@ fn span(horizon: f64) -> PyResult<[f64; 2]> {
     Ok([0.0, horizon])
 }
 
-fn to_paths(py: Python<'_>, paths: Paths) -> PyResult<PathArray<'_>> {
+/// An array of paths by times by coordinates.
+fn to_paths(py: Python<'_>, paths: Paths) -> PyResult<Cube<'_>> {
     let shape = paths.shape();
     PyArray1::from_vec(py, paths.into_values()).reshape(shape)
 }

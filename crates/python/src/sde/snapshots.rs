@@ -8,7 +8,7 @@ use sinkbridge::sinkhorn::Progress;
 use sinkbridge::{BridgeOptions, Error, Snapshot, sde};
 
 use super::reference::LinearSde;
-use crate::arrays::to_matrix;
+use crate::arrays::{check_copy, to_matrix};
 use crate::columns::Columns;
 use crate::costs::Costs;
 use crate::errors::Exception;
@@ -42,7 +42,6 @@ impl Snapshots<'_> {
     pub(super) fn options(&self) -> PyResult<BridgeOptions> {
         let dimension =
             self.points.first().map(|points| points.as_array().ncols()).filter(|&size| size > 0);
-        crate::memory::require_matrices(dimension.unwrap_or(1), 12)?;
         let reference = self.reference.as_ref().filter(|_| dimension.is_some());
         Ok(BridgeOptions {
             reference: reference
@@ -61,6 +60,7 @@ impl Snapshots<'_> {
         py: Python<'_>,
         work: impl FnOnce(&[Snapshot<'_>], Observer<'_>) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
+        check_copy(self.points.iter().map(|points| points.as_array().len()).sum())?;
         let clouds = Vec::from_iter(self.points.iter().map(|points| to_matrix(points.as_array())));
         let (weights, threads, progress) =
             (self.settings.weights(), self.settings.threads, self.settings.progress.as_ref());
@@ -68,7 +68,7 @@ impl Snapshots<'_> {
         let snapshots = Vec::from_iter(parts.map(|((&time, points), weights)| Snapshot {
             time,
             points: points.as_ref(),
-            weights: weights.as_deref(),
+            weights: *weights,
         }));
         let result = Threads::Pool(threads).run(py, |interrupt| {
             work(&snapshots, &mut |_, state| observe(state, progress, interrupt))

@@ -14,9 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub(crate) use exit::{Function, attach, end_calls};
-pub(crate) use placement::{
-    covariance_matrix, dense, dense_matrix, drawing, on_pairs, on_points, pooled, serial,
-};
+pub(crate) use placement::{covariance_matrix, dense, dense_matrix, on_points, pooled, serial};
 use pool::{Pool, pool, unless_stopped};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;

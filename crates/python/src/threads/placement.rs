@@ -4,13 +4,11 @@ use pyo3::prelude::*;
 use sinkbridge::dense::threads_for;
 use sinkbridge::faer::{Mat, Par};
 use sinkbridge::gaussian::Covariance;
-use sinkbridge::sinkhorn::uses_threads;
 
 use super::Threads;
 use super::pool::unless_stopped;
 use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
-use crate::memory;
 
 /// From so many multiplications, work takes long enough to hide its move to the pool.
 const LEAST_POOLED_WORK: usize = 1 << 24;
@@ -23,7 +21,6 @@ pub(crate) fn dense<T: Send, E: Exception + Send>(
     size: usize,
     work: impl FnOnce(Par) -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    memory::require_matrices(size, 12)?;
     if threads_for(size, size, Par::rayon(2)) == Par::Seq {
         serial(py, size, || work(Par::Seq))
     } else {
@@ -47,29 +44,6 @@ pub(crate) fn pooled<T: Send, E: Exception + Send>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> PyResult<T> {
     Threads::Pool(threads).try_run(py, work)
-}
-
-/// Runs work that uses no threads and makes `count` draws, each of which takes so many `floats`. If they
-/// are many it runs on the pool, where it can be stopped.
-pub(crate) fn drawing<T: Send, E: Exception + Send>(
-    py: Python<'_>,
-    count: usize,
-    floats: usize,
-    work: impl FnOnce() -> Result<T, E> + Send,
-) -> PyResult<T> {
-    memory::require_draws(count, floats)?;
-    // A draw takes at least three floats for each coordinate.
-    on_pairs(py, (count, floats), (count, floats / 3), work)
-}
-
-/// As [`on_points`], for work that is also long if it has many `pairs`.
-pub(crate) fn on_pairs<T: Send, E: Exception + Send>(
-    py: Python<'_>,
-    pairs: (usize, usize),
-    shape: (usize, usize),
-    work: impl FnOnce() -> Result<T, E> + Send,
-) -> PyResult<T> {
-    if uses_threads(pairs) { pooled(py, None, work) } else { on_points(py, shape, work) }
 }
 
 /// Runs work that uses no threads, on matrices of up to `size` rows.

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sinkbridge::kernels::memory::spawn;
 use sinkbridge::kernels::set_interruption_hook;
 
 /// What a thread of a stopped pool unwinds with.
@@ -37,10 +38,12 @@ impl Pool {
             };
             set_interruption_hook(hook, run_aside);
         };
-        let builder = ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
-        let threads = builder.start_handler(listen).build().map_err(|error| {
-            PyRuntimeError::new_err(format!("cannot start the threads: {error}; ask for fewer"))
-        })?;
+        let builder =
+            ThreadPoolBuilder::new().num_threads(count.unwrap_or(0)).start_handler(listen);
+        let threads =
+            builder.spawn_handler(|thread| spawn(|| thread.run())).build().map_err(|error| {
+                PyRuntimeError::new_err(format!("cannot start the threads: {error}; ask for fewer"))
+            })?;
         Ok(Self { threads, stopped })
     }
 
@@ -53,7 +56,11 @@ impl Pool {
 /// Each job has a fresh pool, which ends with it. So no later call waits for an abandoned job, and a `fork`
 /// has nothing to inherit.
 fn run_aside(threads: usize, job: Box<dyn FnOnce() + Send>) {
-    match ThreadPoolBuilder::new().num_threads(threads).build() {
+    match ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .spawn_handler(|thread| spawn(|| thread.run()))
+        .build()
+    {
         Ok(pool) => pool.spawn(job),
         Err(_) => job(),
     }

@@ -14,7 +14,7 @@ pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use rand::Rng;
 use runner::{Runner, Sample};
 use sinkbridge_dense as dense;
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, memory};
 
 use crate::{Effort, Error, Oracle};
 
@@ -61,12 +61,9 @@ impl ChainOptions<'_> {
             requirement,
             count <= self.chains,
         )?;
-        let rows = self.chains as u128 * self.draws.max(warm_up::LEAST_WINDOW) as u128;
-        // With room for what a state keeps beside its point.
-        InputError::reserve::<f64>(
-            "the draws",
-            rows.saturating_mul(2 * starts.ncols() as u128 + 8),
-        )?;
+        let rows = self.chains.saturating_mul(self.draws.max(warm_up::LEAST_WINDOW));
+        // A state keeps a few numbers beside its point.
+        memory::check_with_copies("the draws", &[rows, starts.ncols() + 4])?;
         Ok(dense::check_finite("start", starts)?)
     }
 }

@@ -12,6 +12,7 @@ use problem::Inputs;
 use projections::Projections;
 
 use crate::driver::Budget;
+use crate::room::kernel_budget;
 use crate::{Costs, Error, Options, Progress, Structure, Totals};
 
 /// An earlier stage of ε ends at this error.
@@ -97,6 +98,7 @@ pub fn barycenter_observed(
     options: &BarycenterOptions,
     mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Barycenter, Error> {
+    let memory = kernel_budget(costs, inputs.len(), options.memory)?;
     let inputs = Inputs::new(costs, inputs, options)?;
     let mut budget = Budget::new(&mut observer, inputs.epsilon, options.max_iterations);
     let start = match (&options.start, costs.structure()) {
@@ -104,13 +106,7 @@ pub fn barycenter_observed(
         (None, Structure::Grid(grid)) => coarse::start(grid, &inputs, &mut budget)?,
         (None, _) => None,
     };
-    descend(
-        costs,
-        &inputs,
-        start.unwrap_or((inputs.first_epsilon, Vec::new())),
-        options.memory,
-        budget,
-    )
+    descend(costs, &inputs, start.unwrap_or((inputs.first_epsilon, Vec::new())), memory, budget)
 }
 
 /// From a `stage` of ε and a `state` there, down to that of the `inputs`.

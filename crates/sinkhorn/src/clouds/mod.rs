@@ -13,14 +13,14 @@ use coarse::CoarseClouds;
 use faer::MatRef;
 pub use metric::{Metric, MetricClouds, PairCost};
 pub(crate) use rough::RoughClouds;
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::{Error as InputError, Position, memory};
 use sinkbridge_simd::PackedPoints;
 
 use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
 use crate::{Coarse, Costs, Error, Marginals, Side, Structure};
 
 /// Up to this dimension, points have near neighbours.
-const LOW_DIMENSIONS: usize = 10;
+pub(crate) const LOW_DIMENSIONS: usize = 10;
 /// Beyond this a squared distance could overflow, and would pass for a forbidden pair.
 const LARGEST_COORDINATE: f64 = 1e145;
 
@@ -54,6 +54,7 @@ impl PointClouds {
             check_coordinates(argument, Position::of_matrix(cloud))?;
         }
         InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
+        memory::check_with_copies("the points", &[x.nrows() + y.nrows(), x.ncols()])?;
         Ok(Self::of_checked(x, y))
     }
 

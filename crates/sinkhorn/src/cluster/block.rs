@@ -10,6 +10,7 @@ use super::request::{Held, Rows, Step, Task};
 use super::{Reply, Request, Shared};
 use crate::centring::{Centred, Centring};
 use crate::driver::aim::leaning;
+use crate::room::kernel_budget;
 use crate::tiled::Seen;
 use crate::{Costs, Error, ExactPass, Geometry, Iterate, MetricClouds, Side, Solution, Tiled};
 
@@ -37,6 +38,7 @@ impl Block {
         if rows.end > sources {
             return Err(Error::Unsupported("the rows of the block go past the last source"));
         }
+        let memory = kernel_budget(&costs, 1, memory)?;
         let geometry = Tiled::new(Centred::new(costs.clone(), None), memory);
         Ok(Self { costs, geometry, centring: None, memory, rows, sources })
     }

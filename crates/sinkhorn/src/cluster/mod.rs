@@ -43,7 +43,7 @@ pub use reply::Reply;
 use reply::{Answer, mismatch};
 use request::{Held, Rows, Task};
 pub use request::{Request, Shared};
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, memory};
 
 use crate::centring::Centring;
 use crate::driver::{Budget, Purpose, drive_within};
@@ -98,6 +98,7 @@ impl<'a, W: Workers> Cluster<'a, W> {
         budget.keep = Some(&mut remember);
         let costs = self.costs;
         costs.check_weights(marginals)?;
+        let options = &*options.within_limit(costs)?;
         let centring =
             Centring::of_far_clouds(costs, marginals).filter(|_| marginals.penalty.is_exact());
         let mut solve = |options: &Options| {
@@ -120,6 +121,7 @@ impl<'a, W: Workers> Cluster<'a, W> {
     pub fn apply(&mut self, solution: &Solution, v: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("v", v, targets)?;
+        memory::check_with_copies("the product", &[sources + targets, v.ncols()])?;
         let [product, _] = self.vectors(solution, Task::Apply(v.into()))?;
         matrix(&product, (sources, v.ncols()))
     }
@@ -132,6 +134,7 @@ impl<'a, W: Workers> Cluster<'a, W> {
     ) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("u", u, sources)?;
+        memory::check_with_copies("the product", &[sources + targets, u.ncols()])?;
         let [_, product] = self.vectors(solution, Task::ApplyTranspose(u.into()))?;
         matrix(&product, (targets, u.ncols()))
     }
@@ -151,6 +154,7 @@ impl<'a, W: Workers> Cluster<'a, W> {
         points.map(|points| self.costs.for_new_points(points, side)).transpose()?;
         values.map(|values| check_operand("values", values, own.nrows())).transpose()?;
         let shape = (points.unwrap_or(other).nrows(), values.unwrap_or(own).ncols());
+        memory::check_with_copies("the means", &[shape.0 + own.nrows(), shape.1])?;
         let (points, values) = (points.map(Rows::from), values.map(Rows::from));
         if side == Side::Target {
             return matrix(

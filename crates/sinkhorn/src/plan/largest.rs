@@ -1,4 +1,4 @@
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::memory;
 
 use super::{Plan, Row};
 use crate::blocks::joined;
@@ -13,9 +13,11 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     pub fn largest(&self, count: usize) -> Result<Vec<(usize, usize, f64)>, Error> {
         let (sources, targets) = self.costs.shape();
         let count = count.min(targets);
-        if !matches!(self.costs.structure(), Structure::Sparse(_)) {
-            InputError::reserve::<[usize; 3]>("the entries", sources as u128 * count as u128)?;
-        }
+        let entries = match self.costs.structure() {
+            Structure::Sparse(sparse) => sparse.count().min(sources.saturating_mul(count)),
+            _ => sources.saturating_mul(count),
+        };
+        memory::check_with_copies("the largest entries", &[entries, 3])?;
         if count == 0 {
             return Ok(Vec::new());
         }

@@ -13,7 +13,7 @@ use faer::{Mat, MatMut};
 pub use moments::Moments;
 pub(crate) use products::check_operand;
 pub use rounding::RoundedPlan;
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 
 use crate::blocks::{Blocks, added, joined};
@@ -229,6 +229,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     pub fn to_dense(&self) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         let bytes = sources as u128 * targets as u128 * size_of::<f64>() as u128;
+        memory::check("the plan", bytes)?;
         let mut plan = Mat::new();
         plan.try_reserve(sources, targets)
             .map_err(|_| InputError::TooLarge { what: "the plan", bytes })?;

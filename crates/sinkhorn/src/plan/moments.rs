@@ -2,7 +2,7 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, Mat, MatRef, Par};
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::memory;
 use sinkbridge_simd::{dot, sqrt_in_place};
 
 use super::products::check_operand;
@@ -41,7 +41,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     pub(crate) fn moments(&self, values: MatRef<'_, f64>) -> Result<Vec<Moments>, Error> {
         let ((sources, targets), width) = (self.costs.shape(), values.ncols());
         check_operand("values", values, targets)?;
-        InputError::reserve::<f64>("the covariances", sources as u128 * (width as u128).pow(2))?;
+        memory::check_objects("the covariances", sources, width.saturating_mul(width + 1))?;
         let values = values.to_owned();
         let visit = |(found, offsets): &mut (Vec<Moments>, Vec<f64>), row: Row<'_>| {
             let total: f64 = row.entries.iter().sum();

@@ -2,7 +2,7 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use super::{Plan, Row};
 use crate::blocks::{added, joined};
@@ -17,6 +17,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     pub fn apply(&self, v: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("v", v, targets)?;
+        memory::check_with_copies("the product", &[sources + targets, v.ncols()])?;
         if let Structure::Grid(grid) = self.costs.structure() {
             self.check_costs()?;
             return Ok(grid.apply(self.solution, v, false));
@@ -29,6 +30,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     pub fn apply_transpose(&self, u: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         check_operand("u", u, sources)?;
+        memory::check_with_copies("the product", &[sources + targets, u.ncols()])?;
         if let Structure::Grid(grid) = self.costs.structure() {
             self.check_costs()?;
             return Ok(grid.apply(self.solution, u, true));

@@ -1,7 +1,5 @@
 use rand::{Rng, RngExt};
-use sinkbridge_kernels::{
-    Coupling, Cumulative, Error as InputError, abandonable, interruption_point,
-};
+use sinkbridge_kernels::{Coupling, Cumulative, abandonable, interruption_point, memory};
 
 use super::{Plan, Row};
 use crate::blocks::joined;
@@ -44,7 +42,8 @@ impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
         };
         // All the randomness is drawn first, so that threads cannot change a draw.
         let sources = Cumulative::new(self.solution.marginals.source_shares().iter().copied());
-        let mut draws = InputError::reserve("the sample", count as u128)?;
+        memory::check_with_copies("the sample", &[count, 3])?;
+        let mut draws = Vec::with_capacity(count);
         let orders = (0..count).inspect(pause);
         draws.extend(orders.map(|order| (sources.draw(rng), order, rng.random::<f64>())));
         let sort = move || {
@@ -52,8 +51,7 @@ impl<C: Costs + ?Sized> Coupling for Plan<'_, C> {
             draws
         };
         let draws = if count < MANY_DRAWS { sort() } else { abandonable(1, sort) };
-        let mut pairs = InputError::reserve("the sample", count as u128)?;
-        pairs.resize(count, (0, 0));
+        let mut pairs = vec![(0, 0); count];
 
         let rows: Vec<usize> = draws.chunk_by(|x, y| x.0 == y.0).map(|same| same[0].0).collect();
         let finish = |found: &mut Vec<usize>, row: Row<'_>| {

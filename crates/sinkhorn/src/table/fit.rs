@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use sinkbridge_kernels::memory;
 use sinkbridge_simd::l1_distance;
 
 use super::target::Target;
@@ -128,6 +129,7 @@ impl Problem {
     ) -> Result<Fit, Error> {
         let Options { mut tolerance, max_iterations, totals, integer } = *options;
         check_limits(tolerance, max_iterations)?;
+        memory::check("the fit", 2 * size_of_val(&self.cells[..]) as u128)?;
         let mass = self.equalise_totals(totals)?;
         // Only a table of zeros has margins of zeros, as for a zone with nobody in it.
         if mass == 0.0 {

@@ -1,5 +1,7 @@
 //! Two margins with no axis in common are a transport problem, with the costs −ln(seed) at ε = 1.
 
+use sinkbridge_kernels::memory;
+
 use super::fit::{Outcome, Run};
 use super::{Error, Problem, Progress, Stop};
 use crate::{Failure, Marginals, Options, Side, Solution, SparseCosts, solve_observed};
@@ -18,6 +20,7 @@ impl Problem {
     }
 
     pub(super) fn solve_two_way(&mut self, run: &mut Run<'_>) -> Result<Outcome, Error> {
+        memory::check_with_copies("the allowed pairs", &[self.cells.len(), 3])?;
         let [rows, columns] = [&self.targets[0], &self.targets[1]];
         let places = || rows.projection.cell_entries().zip(columns.projection.cell_entries());
         let costs = allowed_pairs(places().zip(self.cells.iter().copied()));

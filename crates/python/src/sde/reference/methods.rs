@@ -12,15 +12,14 @@ use sinkbridge::{SdeModel, Shorthand};
 
 use super::LinearSde;
 use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Vector, to_array, to_rows, to_vector};
+use crate::arrays::{Cube, Matrix, Rows, Vector, to_array, to_vector};
 use crate::columns::{columns_of, matched};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
-use crate::memory;
 use crate::saved::state;
 use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
 use crate::sde::origin::{Origin, kept};
-use crate::sde::{PathArray, span, to_paths};
+use crate::sde::{span, to_paths};
 use crate::threads::{attach, dense, on_points, pooled, serial};
 
 fn coefficient<T: 'static>(
@@ -209,10 +208,9 @@ impl LinearSde {
     }
 
     /// a z + b at time `t`, for each row of `z`.
-    fn drift<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+    fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let (reference, points) = self.with_points("z", z, t)?;
-        let drift = on_points(z.py(), points.shape(), || reference.drift(t, points.as_ref()))?;
-        Ok(to_rows(z.py(), drift.as_ref()))
+        on_points(z.py(), points.shape(), || reference.drift(t, points.as_ref())).map(Rows)
     }
 
     /// An exact path from each row of `starts`, which are the states at `times[0]`.
@@ -222,16 +220,13 @@ impl LinearSde {
         starts: Any<'_, 'py>,
         times: Any<'_, '_>,
         seed: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (py, times, mut rng) =
             (starts.py(), arguments::numbers("times", times)?, generator(seed)?);
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
-        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 0)?;
-        to_paths(
-            py,
-            pooled(py, None, || reference.sample_paths(starts.as_ref(), &times, &mut rng))?,
-        )
+        let draw = || reference.sample_paths(starts.as_ref(), &times, &mut rng);
+        to_paths(py, pooled(py, None, draw)?)
     }
 
     /// The exact states at `times` of paths from each row of `x` at 0 to that row of `y` at `horizon`.
@@ -243,12 +238,11 @@ impl LinearSde {
         times: Any<'_, '_>,
         horizon: f64,
         seed: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (py, times, mut rng) = (x.py(), arguments::numbers("times", times)?, generator(seed)?);
         let y = &matched("y", y, &columns_of(x)?)?;
         let (reference, x) = self.with_points("x", x, 0.0)?;
         let y = arguments::points("y", y, Some(x.ncols()))?;
-        memory::require_paths(x.nrows(), [times.len(), x.ncols()], 0)?;
         let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
         to_paths(py, pooled(py, None, || reference.join(ends, span, &times, &mut rng))?)
     }
@@ -281,22 +275,15 @@ impl LinearSde {
         steps: Option<Any<'_, '_>>,
         seed: Option<Any<'_, '_>>,
         jumps: Option<Any<'_, '_>>,
-    ) -> PyResult<PathArray<'py>> {
+    ) -> PyResult<Cube<'py>> {
         let (times, steps) = (arguments::numbers("times", times)?, optional_count("steps", steps)?);
         let starts = &matched("starts", starts, &field_columns(drift)?)?;
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
-        // A step holds about ten copies of the states, and the noise of a few rejected steps waits beside it.
-        memory::require_paths(starts.nrows(), [times.len(), starts.ncols()], 16 * starts.ncols())?;
         let stops = [stops(drift, &times)?, jump_times(jumps)?].concat();
         let field = Piecewise { drift: call_field("the drift", drift), stops: &stops };
-        let paths = reference.integrate(
-            &field,
-            starts.as_ref(),
-            &times,
-            steps.unwrap_or(200),
-            &mut generator(seed)?,
-        );
+        let (steps, mut rng) = (steps.unwrap_or(200), generator(seed)?);
+        let paths = reference.integrate(&field, starts.as_ref(), &times, steps, &mut rng);
         to_paths(drift.py(), paths.map_err(Exception::into_python)?)
     }
 

@@ -11,7 +11,6 @@ use sinkbridge::sde::{self, Error};
 use super::origin::Origin;
 use crate::arguments::{self, Any};
 use crate::errors::Exception;
-use crate::memory;
 
 /// Builds the diffusion for states of a dimension, if that is known, at about a time.
 type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
@@ -66,7 +65,6 @@ impl LinearSde {
         least: usize,
         make: impl Fn(usize) -> Result<sde::LinearSde, Error> + Send + Sync + 'static,
     ) -> PyResult<Self> {
-        memory::require_matrices(dimension.unwrap_or(least), 6)?;
         let checked = make(dimension.unwrap_or(least)).map_err(Exception::into_python)?;
         let build = Arc::new(move |given: Option<usize>, _| make(given.unwrap_or(least)));
         Ok(if dimension.is_some() {
@@ -77,7 +75,6 @@ impl LinearSde {
     }
 
     pub(crate) fn resolve(&self, dimension: Option<usize>, time: f64) -> PyResult<sde::LinearSde> {
-        memory::require_matrices(dimension.unwrap_or(1), 12)?;
         (self.build)(dimension, time).map_err(Exception::into_python)
     }
 
