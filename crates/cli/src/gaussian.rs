@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use sinkbridge::dense::threads_for;
 use sinkbridge::faer::Par;
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
-use sinkbridge::kernels::ExtendedReal;
+use sinkbridge::kernels::{ExtendedReal, memory};
 use sinkbridge::{GaussianModel, KernelModel};
 
 use crate::input::model::Model;
@@ -59,7 +60,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ((source?, target?, reference), Some(clouds.map(|cloud| cloud.describe())))
         }
     };
-    let bridge = Bridge::new(&source, &target, &reference, Par::rayon(0))?;
+    let size = source.dimension().max(target.dimension());
+    let threads = threads_for(size, size, Par::rayon(0));
+    memory::budget("the bridge", 0, threads.degree(), 0)?;
+    let bridge = Bridge::new(&source, &target, &reference, threads)?;
     let (entropy, information, rate) =
         (bridge.entropy()?, bridge.mutual_information()?, bridge.rate()?);
     let kernel = bridge.kernel();

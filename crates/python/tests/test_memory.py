@@ -5,8 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from support import run_script
+
+import sinkbridge as sb
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and its caps")
 
@@ -78,6 +81,14 @@ for room in range(0, 600_000_000, 25_000_000):
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
     assert set(run_script(HELPERS + script, RAYON_NUM_THREADS="2").split()) == {"0", "2"}
+
+
+def test_a_number_cannot_stand_for_a_matrix_that_would_not_fit():
+    vector = np.zeros(10**7)
+    with pytest.raises(MemoryError):
+        sb.riccati.dare(1, vector, 1, 1)
+    with pytest.raises(MemoryError):
+        sb.sde.LinearSde(0, vector, lambda t: 1).transition(0, 1)
 
 
 def test_threads_that_cannot_start_are_an_error():

@@ -1,6 +1,7 @@
 use faer::{Col, Mat};
 
 use crate::Shorthand;
+use crate::kernels::memory;
 use crate::sde::{Coefficient, Error, LinearSde};
 
 /// A linear diffusion as people write it, with a number in place of a vector or a matrix. If all
@@ -26,6 +27,7 @@ impl SdeModel {
     /// The diffusion in this `dimension`. Fails, naming the coefficient, if a constant one is bad or
     /// does not fit.
     pub fn build(self, dimension: usize) -> Result<LinearSde, Error> {
+        memory::check_with_copies("the coefficients", &[dimension, dimension])?;
         let noise =
             self.noise.try_map(move |noise| Ok(noise.into_covariance("noise", dimension)?))?;
         let gain = self.a.try_map(move |a| Ok(a.expand(dimension)))?;

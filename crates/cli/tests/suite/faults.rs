@@ -188,3 +188,13 @@ fn threads_that_cannot_start_are_an_error() {
         assert_refused(run_script(&folder, &script), "cannot start the threads");
     }
 }
+
+#[test]
+fn a_file_that_changes_between_passes_is_refused() {
+    let folder = folder_with(&[("seed.csv", b"zone,n\nA,1\n")]);
+    // The pipe opens only once the command has opened the seed.
+    let writer =
+        "{ echo B,1 >> seed.csv; touch -d 2001-01-01 seed.csv; echo zone,n; echo A,2; } > m";
+    let script = format!("mkfifo m; {writer} & $S ipf seed.csv m");
+    assert_refused(run_script(&folder, &script), "seed.csv: it changed while it was read");
+}

@@ -2,10 +2,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::Shorthand;
 use sinkbridge::faer::{Mat, MatRef, Par};
+use sinkbridge::kernels::memory;
 use sinkbridge::riccati::{self, Error, RiccatiEquation, Time};
 
 use crate::arguments::{Any, columns, matrix, of_one_size, symmetric};
 use crate::arrays::{Matrix, to_array};
+use crate::errors::Exception;
 use crate::threads::{dense, dense_matrix};
 
 /// The stabilising solution of a Riccati equation.
@@ -57,6 +59,8 @@ fn solve(
     let (b, s) = (columns("b", b)?, s.map(|s| columns("s", s)).transpose()?);
     let states = a.rows().or(b.rows()).or(q.rows()).or(r.rows()).unwrap_or(1);
     let inputs = b.columns().unwrap_or(states);
+    // A long vector for b would make each number a matrix of its length.
+    memory::check_with_copies("the equation", &[states, states]).map_err(Exception::into_python)?;
     let s = s.filter(|s| *s != Shorthand::Scalar(0.0)).map(|s| s.expand(states));
     let (a, b, q, r) = (a.expand(states), b.expand(states), q.expand(states), r.expand(inputs));
     let equation = RiccatiEquation {
