@@ -198,6 +198,8 @@ impl<'a> Sheet<'a> {
             all.0.extend(numbers);
             all.1.extend(items);
         }
+        // The csv crate drops a byte-order mark that begins a part, though the sample took it for a row.
+        ensure!(!all.1.is_empty(), "it has no rows of data");
         Ok(all)
     }
 

@@ -248,6 +248,7 @@ fn no_name_or_row_number_is_taken_for_a_cost() {
         (b"zone,a,b,c\n205,1,5,9\n101,4,2,7\n", "labels or values"),
         (b"from,to,cost\n7,3,1.5\n9,4,2\n5,3,2\n", "a matrix or a list of pairs"),
         (b",A,B,C\nu,1,5,\nv,4,2,\n", "line 2, column C: the value is missing"),
+        ("é,\n\u{feff}".as_bytes(), "no rows of data"),
         (b"A,B\n$3,4\n$6,1\n", "line 2, column A"),
         (b",A,B\nM\xfcller,3,4\nM\xf6ller,6,1\n", "not UTF-8"),
         (&npy(&[2, 2], Order::C, vec![0.0, 1.0, f64::NAN, 2.0]), "c: the entry [1, 0] is NaN"),
