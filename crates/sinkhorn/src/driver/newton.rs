@@ -12,8 +12,11 @@ use crate::{Error, Geometry, Iterate, NewtonSystem, Selection};
 const WINDOW: usize = 10;
 /// About so many Newton steps finish a stage.
 const STEPS: f64 = 8.0;
-/// So many in a row that do not halve the error end a run of them.
+/// So many in a row that do not halve the error end a run of them, or a trial.
 const PATIENCE: usize = 25;
+const TRIAL_PATIENCE: usize = 6;
+/// A trial takes about as long as this many passes, so it is made only if more are left.
+const TRIAL_PASSES: f64 = 50.0;
 /// The work of the driver for each target in a pass, and that of ordering an entry of the plan.
 const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
@@ -47,16 +50,37 @@ pub(super) struct Newton {
     credit: f64,
     /// The least error after each pass of this stage.
     errors: Vec<f64>,
-    /// In a run: the steps since the error was last halved, and that error.
-    run: Option<(usize, f64)>,
+    run: Option<Run>,
+    /// Whether this stage has yet to make its trial.
+    may_try: bool,
     /// Whether the last stage ended in a run. The next is harder still.
     proven: bool,
     /// The work of the geometry's own last direction, which each pass is taken to bear.
     inner_work: f64,
     memory: usize,
-    /// The place in [`ROW_LENGTHS`] of the present run.
-    thinning: usize,
     kept: Option<Preconditioner>,
+}
+
+/// Newton steps in a row.
+#[derive(Clone, Copy)]
+struct Run {
+    /// The steps since the error was last halved, and that error.
+    idle_steps: usize,
+    error: f64,
+    /// Its place in [`ROW_LENGTHS`].
+    thinning: usize,
+    /// Whether it is a trial of the shortest rows, before any others. In many dimensions those are all that can be
+    /// factored, and even finding that out for longer ones takes long.
+    is_trial: bool,
+}
+
+impl Run {
+    fn after_step(self, error: f64) -> Self {
+        match error < self.error / 2.0 {
+            true => Self { idle_steps: 0, error, ..self },
+            false => Self { idle_steps: self.idle_steps + 1, ..self },
+        }
+    }
 }
 
 /// A factor with short rows. It is inexact in any case, so it serves several steps.
@@ -89,15 +113,15 @@ impl Newton {
             proven: false,
             inner_work: 0.0,
             memory,
-            thinning: 0,
+            may_try: true,
             kept: None,
         }
     }
 
     pub(super) fn begin_stage(&mut self) {
         self.errors.clear();
-        self.kept = None;
-        self.proven = self.run.take().is_some();
+        (self.kept, self.may_try) = (None, true);
+        self.proven = self.run.take().is_some_and(|run| !run.is_trial);
     }
 
     /// After a pass, gives `ascent` a Newton direction if that is the faster way to `goal`.
@@ -160,60 +184,74 @@ impl Newton {
         }
         self.errors.push(self.errors.last().map_or(error, |last| last.min(error)));
         let was_running = self.run.is_some();
-        let (steps, mark, allowed) = match self.run {
+        let (mut run, allowed) = match self.run {
             // A step may cost more than the last, but not without limit.
-            Some((_, mark)) if error < mark / 2.0 => (0, error, 4.0 * self.cost),
-            Some((steps, mark)) => (steps + 1, mark, 4.0 * self.cost),
+            Some(run) => (run.after_step(error), 4.0 * self.cost),
             None => {
                 self.credit += work;
-                let [.., earlier] = self.errors[..self.errors.len().saturating_sub(WINDOW)] else {
-                    return Ok(());
-                };
-                let least = self.errors[self.errors.len() - 1];
-                let left = WINDOW as f64 * (least / goal).ln() / (earlier / least).ln() * work;
-                // No more than is thought to be left, and no more than twice what has been spent.
-                let allowed = (left / STEPS).min(if self.proven {
-                    4.0 * self.cost
-                } else {
-                    2.0 * self.credit / STEPS
-                });
-                if allowed.is_nan() || allowed < self.cost {
-                    return Ok(());
-                }
-                (self.thinning, self.kept) = (0, None);
-                (0, error, allowed)
+                let Some(start) = self.start_run(ascent.best(), goal, work) else { return Ok(()) };
+                start
             }
         };
-        self.run = Some((steps, mark));
-        if ascent.is_backtracking() && steps <= PATIENCE {
+        let is_patient = run.idle_steps <= if run.is_trial { TRIAL_PATIENCE } else { PATIENCE };
+        self.run = Some(run);
+        if ascent.is_backtracking() && is_patient {
             return Ok(());
         }
         // A run of steps with short rows begins only if the error sits on few columns.
         let may_thin = was_running || ascent.best().share_of_columns_in_error() < FEW_COLUMNS;
         let (row_lengths, mut direction) = (if may_thin { ROW_LENGTHS.len() } else { 1 }, None);
-        while direction.is_none() && steps <= PATIENCE && self.thinning < row_lengths {
-            direction = self.direction(geometry, iterate, ascent, allowed)?;
-            self.thinning += usize::from(direction.is_none());
+        while direction.is_none() && is_patient && run.thinning < row_lengths {
+            direction =
+                self.direction(geometry, iterate, ascent, ROW_LENGTHS[run.thinning], allowed)?;
+            run.thinning += usize::from(direction.is_none());
         }
+        self.run = direction.is_some().then_some(run);
         match direction {
             Some(direction) => {
                 ascent.propose(direction);
-                self.credit = 0.0;
+                self.credit = if run.is_trial { self.credit } else { 0.0 };
             }
-            None => (self.run, self.proven, self.cost) = (None, false, 2.0 * allowed),
+            None if run.is_trial => {}
+            None => (self.proven, self.cost) = (false, 2.0 * allowed),
         }
         Ok(())
     }
 
-    /// `None` if it would take more than the work `allowed`, or fails.
+    /// A run that is likely to reach `goal` from `point` sooner than passes of this `work`, and the work allowed for its
+    /// first step.
+    fn start_run(&mut self, point: &Point<'_>, goal: f64, work: f64) -> Option<(Run, f64)> {
+        let (&least, &earlier) = (self.errors.last()?, self.errors.iter().rev().nth(WINDOW)?);
+        let left = WINDOW as f64 * (least / goal).ln() / (earlier / least).ln() * work;
+        // No more than is thought to be left, and no more than twice what has been spent.
+        let spent = if self.proven { 4.0 * self.cost } else { 2.0 * self.credit / STEPS };
+        let allowed = (left / STEPS).min(spent);
+        let is_trial = self.may_try
+            && !self.proven
+            && left >= TRIAL_PASSES * work
+            && point.share_of_columns_in_error() < FEW_COLUMNS;
+        // A trial reuses its factor, so it can begin sooner and afford a dearer one.
+        let (is_due, allowed) = match is_trial {
+            true => (self.cost / 4.0 <= allowed, 2.0 * MOST_REUSES as f64 * allowed),
+            false => (self.cost <= allowed, allowed),
+        };
+        is_due.then(|| {
+            (self.kept, self.may_try) = (None, self.may_try && !is_trial);
+            let thinning = if is_trial { ROW_LENGTHS.len() - 1 } else { 0 };
+            (Run { idle_steps: 0, error: point.error, thinning, is_trial }, allowed)
+        })
+    }
+
+    /// The step with at most `per_row` entries of each row. It is `None` if it would take more than the work `allowed`, or fails.
     fn direction(
         &mut self,
         geometry: &mut dyn Geometry,
         iterate: Iterate<'_>,
         ascent: &Ascent<'_>,
+        per_row: Option<usize>,
         allowed: f64,
     ) -> Result<Option<Vec<f64>>, Error> {
-        let (best, per_row) = (ascent.best(), ROW_LENGTHS[self.thinning]);
+        let best = ascent.best();
         // Where rows were left out, the past moves take care of the slow modes among them.
         let [moved, residuals] = &match per_row {
             Some(_) => ascent.extrapolated(),
@@ -222,7 +260,7 @@ impl Newton {
         let is_fresh = |kept: &Preconditioner| kept.serves(best, iterate.epsilon);
         let mut kept = match self.kept.take().filter(is_fresh) {
             Some(kept) => kept,
-            None => match self.factor(geometry, iterate, ascent, residuals, allowed)? {
+            None => match self.factor(geometry, iterate, ascent, residuals, per_row, allowed)? {
                 Some(factor) => Preconditioner {
                     factor,
                     potential: best.potential.clone(),
@@ -248,13 +286,14 @@ impl Newton {
         iterate: Iterate<'_>,
         ascent: &Ascent<'_>,
         residuals: &[f64],
+        per_row: Option<usize>,
         allowed: f64,
     ) -> Result<Option<Factor>, Error> {
         let best = ascent.best();
         // Links weaker than the error do not hold anything back yet.
         let selection = Selection {
             least_share: (0.01 * best.error).clamp(1e-13, 1e-4),
-            per_row: ROW_LENGTHS[self.thinning],
+            per_row,
             most: ((allowed / ENTRY_WORK) as usize).min(self.memory / 64),
             most_work: allowed,
         };
