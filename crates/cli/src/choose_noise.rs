@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
     /// The multiples of the default noise to try [default: 0.25,0.5,1,2,4]
     #[arg(long, value_name = "FACTORS", value_delimiter = ',')]
     factors: Option<Vec<f64>>,
-    /// The shapes to try: isotropic, root or covariance [default: root]
+    /// The shapes to try: bounded, isotropic, root or covariance [default: bounded]
     #[arg(long, value_name = "SHAPES", value_delimiter = ',')]
     shapes: Option<Vec<NoiseShape>>,
     /// The seed of the predictions
@@ -54,6 +54,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let report = json!({
         "shape": shape,
         "noise_factor": factor,
+        "decided": noises.surround(best),
         "candidates": Vec::from_iter(tried),
         "independent": fields(&mean.independent),
         "nearest": fields(&mean.nearest),
@@ -72,7 +73,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         });
         let given =
             solver.epsilon.map(|epsilon| format!(" --epsilon {epsilon}")).unwrap_or_default();
-        vec![
+        let mut lines = vec![
             ("columns", clouds[0].describe().to_string()),
             (
                 "held out",
@@ -85,6 +86,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("independent pairs", show(&mean.independent)),
             ("nearest snapshot", show(&mean.nearest)),
             ("best bridge", format!("--shape {shape} --noise-factor {factor}{given}")),
-        ]
+        ];
+        let doubt = "the best factor is at the edge of those tried, so the data do not decide it";
+        lines.extend((!noises.surround(best)).then(|| ("not decided", doubt.into())));
+        lines
     })
 }

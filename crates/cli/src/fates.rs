@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use serde::Serialize;
 use sinkbridge::faer::Mat;
 use sinkbridge::{Growth, TimeCourse};
@@ -31,14 +33,32 @@ pub(crate) struct Arguments {
     /// The later time [default: the last]
     #[arg(long, value_name = "TIME")]
     end: Option<f64>,
-    /// The name of a column of growth rates: births less deaths, for unit time. The default penalty is then --unbalanced-relative 1,inf
+    /// The name of a column of growth rates: births less deaths, for unit time
     #[arg(long, value_name = "NAME")]
     growth: Option<String>,
+    /// Let the couplings find the growth, or correct the given rates, under a penalty that held-out times choose
+    #[arg(long, conflicts_with = "penalties")]
+    estimate_growth: bool,
     #[command(flatten)]
     unbalanced: unbalanced::Flags,
+    /// The known size of the population at each time, which makes the growth rates absolute
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', requires = "rates")]
+    sizes: Option<Vec<f64>>,
+    /// Follow the product of the plans of the legs, which forgets where a point began
+    #[arg(long)]
+    markov: bool,
     /// Write the fate probabilities of each earlier point to this .csv or .tsv file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write by how much each of those moves if the points are resampled and the noise is changed
+    #[arg(long, value_name = "FILE")]
+    deviations: Option<PathBuf>,
+    /// The seed of that resampling
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Write the growth rate of each earlier point, until the next snapshot
+    #[arg(long, value_name = "FILE")]
+    rates: Option<PathBuf>,
     /// Write each earlier type, pushed forward onto the later points
     #[arg(long, value_name = "FILE")]
     descendants: Option<PathBuf>,
@@ -59,6 +79,8 @@ struct Report<'a> {
     times: [f64; 2],
     types: [Vec<&'a str>; 2],
     transitions: Vec<Vec<f64>>,
+    noise_choice: Option<String>,
+    penalty_choice: Option<String>,
     legs: Vec<LegFigures>,
     snapshots: Vec<Description>,
 }
@@ -81,13 +103,11 @@ impl<'a> Types<'a> {
         Self { cloud, names, numbers }
     }
 
-    /// Writes a row for each point, with a column of `values` for each of the `other` types.
-    fn write(&self, path: &std::path::Path, values: &Mat<f64>, other: &Self) -> Result<()> {
+    /// Writes a row for each point, with a column of `values` for each of the `names`.
+    fn write(&self, path: &std::path::Path, values: &Mat<f64>, names: &[&str]) -> Result<()> {
         output::write_file(path, |file| {
             let mut writer = output::table_writer(file, Format::separator_of(path)?);
-            writer.write_record(
-                ["line", "label"].iter().chain(&other.names).map(|name| as_text(name)),
-            )?;
+            writer.write_record(["line", "label"].iter().chain(names).map(|name| as_text(name)))?;
             let points = self.cloud.lines.iter().zip(&self.cloud.labels);
             for ((line, label), row) in points.zip(output::rows(values.as_ref())) {
                 writer.serialize((line, as_text(label), row))?;
@@ -98,8 +118,8 @@ impl<'a> Types<'a> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let outputs =
-        [&arguments.output, &arguments.descendants, &arguments.ancestors].into_iter().flatten();
+    let Arguments { output, deviations, rates, descendants, ancestors, .. } = arguments;
+    let outputs = [output, deviations, rates, descendants, ancestors].into_iter().flatten();
     outputs.clone().try_for_each(|path| Format::separator_of(path).map(drop))?;
     output::check_destinations(
         arguments.input.files.iter().chain(arguments.reference.file()),
@@ -107,35 +127,49 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     )?;
     let (times, clouds) = arguments.input.read(Vec::from_iter(arguments.growth.clone()))?;
     let options = arguments.reference.options(clouds[0].dimension, &arguments.solver)?;
-    let penalty = arguments.unbalanced.penalty();
-    let growth = (arguments.growth.is_some() || penalty.is_some()).then(|| Growth {
-        rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
-        penalty: penalty.unwrap_or(Growth::default().penalty),
-    });
     let span =
         [arguments.start.unwrap_or(times[0]), arguments.end.unwrap_or(times[times.len() - 1])];
 
+    let (snapshots, penalty) = (snapshots::of(&times, &clouds), arguments.unbalanced.penalty());
+    let mut growth = Growth {
+        rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
+        penalty: penalty.unwrap_or(Growth::default().penalty),
+    };
+    let estimate =
+        arguments.estimate_growth.then(|| growth.choose_penalty(&snapshots)).transpose()?;
+    let grows = arguments.growth.is_some() || penalty.is_some() || estimate.is_some();
     let bar = arguments.solver.bar(times.len() - 1)?;
-    let course =
-        TimeCourse::new_observed(&snapshots::of(&times, &clouds), growth.as_ref(), &options, bar)?;
+    let course = TimeCourse::new_observed(&snapshots, grows.then_some(&growth), &options, bar)?;
+    let sizes = arguments.sizes.clone().unwrap_or_else(|| course.sizes().to_vec());
+    let course = course.with_markov(arguments.markov).with_sizes(sizes)?;
     let (earlier, later) =
         (Types::of(&clouds[course.index(span[0])?]), Types::of(&clouds[course.index(span[1])?]));
     let transitions = course.transitions([&earlier.numbers, &later.numbers], span)?;
     // All are found before any is written, so that a failure leaves no part of them.
     let mut tables = Vec::new();
-    if let Some(path) = &arguments.output {
-        tables.push((path, [&earlier, &later], course.fates(&later.numbers, span)?));
+    if let Some(path) = output {
+        tables.push((path, &earlier, &later.names[..], course.fates(&later.numbers, span)?));
     }
-    if let Some(path) = &arguments.descendants {
+    if let Some(path) = deviations {
+        let (repeats, rng) =
+            (TimeCourse::USUAL_REPEATS, &mut ChaCha8Rng::seed_from_u64(arguments.seed));
+        let deviations = course.fate_deviations(&later.numbers, span, repeats, rng)?;
+        tables.push((path, &earlier, &later.names, deviations));
+    }
+    if let Some(path) = rates {
+        let rates = course.growth_rates(span[0])?;
+        tables.push((path, &earlier, &["rate"], Mat::from_fn(rates.len(), 1, |i, _| rates[i])));
+    }
+    if let Some(path) = descendants {
         let populations = course.populations(&earlier.numbers, span[0])?;
-        tables.push((path, [&later, &earlier], course.push(populations.as_ref(), span)?));
+        tables.push((path, &later, &earlier.names, course.push(populations.as_ref(), span)?));
     }
-    if let Some(path) = &arguments.ancestors {
+    if let Some(path) = ancestors {
         let populations = course.populations(&later.numbers, span[1])?;
-        tables.push((path, [&earlier, &later], course.pull(populations.as_ref(), span)?));
+        tables.push((path, &earlier, &later.names, course.pull(populations.as_ref(), span)?));
     }
-    for (path, [rows, columns], values) in tables {
-        rows.write(path, &values, columns)?;
+    for (path, points, names, values) in tables {
+        points.write(path, &values, names)?;
     }
     let legs = times.iter().zip(course.legs());
     let legs =
@@ -144,6 +178,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         times: span,
         types: [earlier.names, later.names],
         transitions: output::rows(transitions.as_ref()),
+        noise_choice: course.noise_choice().map(|choice| choice.to_string()),
+        penalty_choice: estimate.map(|estimate| estimate.to_string()),
         legs: legs.collect::<Result<_>>()?,
         snapshots: clouds.iter().map(Cloud::describe).collect(),
     };
@@ -159,6 +195,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             ("times", format!("{} to {}", span[0], span[1])),
             ("transitions", Vec::from_iter(rows).join("\n")),
         ];
+        lines.extend(report.noise_choice.clone().map(|choice| ("noise", choice)));
+        lines.extend(report.penalty_choice.clone().map(|choice| ("penalty", choice)));
         let legs = Vec::from_iter(report.legs.iter().filter_map(|leg| leg.figures.imbalance()));
         lines.extend((!legs.is_empty()).then(|| ("unbalanced", legs.join("\n"))));
         lines

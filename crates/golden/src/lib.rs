@@ -6,6 +6,7 @@
 #![expect(clippy::expect_used, clippy::panic, reason = "a failed check is a panic in a test")]
 
 pub mod algebra;
+pub mod branching;
 pub mod gaps;
 mod logistic;
 pub mod matrices;

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from support import reopened
 
 import sinkbridge as sb
 
@@ -31,6 +32,13 @@ def test_a_course_between_two_snapshots_is_its_plan():
         (lambda: sb.time_course([X, Y], [0, 1]).push(-np.ones(40)), "population"),
         (lambda: sb.time_course([X, Y], [0, 1]).fates(["a", np.nan] * 20), "missing"),
         (lambda: sb.choose_noise([X, np.nan * X, Y], [0, 1, 2], shapes="root"), "from t = 0 to 1"),
+        (lambda: sb.time_course([X, Y], [0, 1], growth="learn"), "estimate"),
+        (lambda: sb.time_course([X, Y], [0, 1], growth="estimate", unbalanced=1), "no penalty"),
+        (lambda: sb.time_course([X, Y], [0, 1], sizes=[1, 2, 3]), "sizes"),
+        (lambda: sb.time_course([X, Y], [0, 1]).expected(np.full(40, np.nan)), "values"),
+        (lambda: sb.time_course([X, Y], [0, 1]).fate_deviations(Y[:, 0] > 0, repeats=0), "repeats"),
+        (lambda: sb.time_course([X, Y], [0, 1]).sample_paths([0.5, 2], 3), "2"),
+        (lambda: sb.time_course([X, Y], [0, 1]).sample_paths_from(X, [1], start=1), "start"),
         (lambda: sb.choose_noise([X, Y], [0, 1]), "three snapshots"),
     ],
 )
@@ -59,3 +67,64 @@ def test_large_times_are_told_apart():
     course = sb.time_course([X, Y, X + 1], 1.7e9 + np.array([0, 60, 120]))
     with pytest.raises(ValueError, match="no snapshot"):
         course.growth_rates(1.7e9 + 10)
+
+
+def two_types():
+    """Frames in which the type near 0 rests, and the type near 10 doubles each day."""
+    rng = np.random.default_rng(1)
+    centres = [np.repeat([0.0, 10.0], [40, 40 * 2**day]) for day in range(4)]
+    return [
+        pd.DataFrame({"u": u + rng.normal(size=len(u)) / 4, "v": rng.normal(size=len(u))}).rename(
+            "cell {}".format
+        )
+        for u in centres
+    ]
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_course_with_growth_has_rates_fates_and_paths_and_keeps_them_in_a_pickle(is_given):
+    days, sizes = two_types(), [80, 120, 200, 360]
+    growth = [np.log(2) * (day.u > 5) for day in days] if is_given else "estimate"
+    first = sb.time_course(days, range(4), growth=growth, sizes=sizes)
+    course = reopened(first)
+    assert (course.noise_choice, course.penalty_choice) == (
+        first.noise_choice,
+        first.penalty_choice,
+    )
+    assert (course.penalty_choice is None) == is_given
+    assert reopened(course.noise_choice).summary in repr(course)
+    grows = (days[0].u > 5).to_numpy()
+    assert_allclose(course.growth_rates()[grows].mean(), np.log(2), atol=0.02)
+    assert_allclose(course.expected(days[3].u[::-1] - 5), np.where(grows, 5, -5), atol=1)
+    assert_allclose(course.expected(days[3]), first.expected(days[3]), rtol=1e-9)
+
+    paths, weights = reopened(course.weighted_paths([0, 2.5], 20_000, seed=0))
+    assert_allclose(((paths[..., 0] > 5) * weights).sum(0), [40, 40 * 2**2.5], rtol=0.03)
+    starts = pd.DataFrame({"v": [0.0, 0.0], "u": [0.0, 10.0]})
+    later = course.sample_paths_from(starts, [1.5, 3], seed=0, start=1.5)
+    assert_allclose(later[..., 0], [[0, 0], [10, 10]], atol=1)
+
+
+def test_a_markov_course_is_the_product_of_its_plans_and_a_pickle_remembers_which_it_is():
+    clouds, labels = [X, Y, X + 1], X[:, 0] > 0
+    product, direct = (reopened(sb.time_course(clouds, [0, 1, 2], markov=m)) for m in (True, False))
+    first, second = (40 * coupling.plan() for coupling in product.couplings)
+    assert_allclose(product.fates(labels).probabilities[:, 1], first @ second @ labels, atol=1e-9)
+    # The first and the last cloud are the same points, which only the direct coupling remembers.
+    kept = [np.trace(course.transitions(labels, labels).table) for course in (product, direct)]
+    assert kept[0] + 0.05 < kept[1]
+
+
+def test_a_bridge_starts_paths_at_any_time():
+    bridge = sb.bridge([[0.0]], [[4.0]], noise=1, horizon=2)
+    paths = bridge.sample_paths_from(np.ones((20_000, 1)), [1.5], seed=0, start=1)
+    assert_allclose([paths.mean(), paths.var()], [2.5, 0.25], atol=0.02)
+
+
+def test_a_comparison_that_ends_on_its_edge_says_so():
+    clouds = [[[0.0]], [[0.5], [1], [1.5]], [[2.0]]]
+    assert sb.choose_noise(clouds, [0, 1, 2], factors=[0.01, 1, 100], epsilon=1.4, seed=0).decided
+    with pytest.warns(UserWarning, match="do not decide"):
+        choice = sb.choose_noise(clouds, [0, 1, 2], factors=[0.01, 0.1], epsilon=1.4, seed=0)
+    assert not choice.decided
+    assert "edge" in repr(choice)

@@ -19,6 +19,7 @@ BROWNIAN = sde.LinearSde.brownian()
 SOLUTION = sb.solve_points(X, Y, epsilon=5)
 BATCH = sb.solve_batch_points([X, X], [Y, Y], epsilon=5)
 BRIDGE = sb.bridge(X, Y)
+COURSE = sb.time_course([X, Y, X], [0, 1, 2])
 DENSITIES = sb.bridge_densities(X[:, 0], Y[:, 0])
 
 
@@ -45,6 +46,10 @@ CALLS = [
     (BRIDGE.sample_paths_from, [X, [0.5]], np.ravel),
     (BRIDGE.interpolate, [[0.5], 50], np.ravel),
     (BRIDGE.plot, [5, Figure().subplots()], lines),
+    (COURSE.sample_paths, [[0.5], 9], np.ravel),
+    (COURSE.sample_paths_from, [X, [0.5]], np.ravel),
+    (COURSE.weighted_paths, [[0.5], 9], lambda drawn: drawn.paths),
+    (COURSE.fate_deviations, [X[:, 0] > X[0, 0]], lambda found: found.deviations),
     (DENSITIES.sample_pairs, [50], np.ravel),
     (sb.bridge_densities, [(normal, 0), Y[:, 0]], lambda found: found.potential(X[:, 0])),
     (sb.training_batch, [X, Y], lambda batch: batch.z),

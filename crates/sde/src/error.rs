@@ -120,6 +120,12 @@ pub enum Error {
         /// The time between them.
         time: f64,
     },
+    /// Paths were to start within a leg that has them only from its start.
+    #[error("paths cannot start at {time}, within a leg of this kind; start them where it does")]
+    NoInnerStart {
+        /// That time.
+        time: f64,
+    },
 }
 
 impl From<InputError> for Error {

@@ -38,6 +38,22 @@ impl Paths {
         (index < times).then(|| all.subcols(index * dimension, dimension))
     }
 
+    /// The paths and the times with these indices, in this order. Fails on an index that is out of range.
+    pub fn select(&self, paths: &[usize], times: &[usize]) -> Result<Self, Error> {
+        let [count, length, dimension] = self.shape;
+        for (indices, limit) in [(paths, count), (times, length)] {
+            let greatest = indices.iter().max().map_or(-1.0, |&index| index as f64);
+            InputError::check_scalar("an index", greatest, "in range", greatest < limit as f64)?;
+        }
+        let mut selected = Self::zeros([paths.len(), times.len(), dimension])?;
+        let states =
+            paths.iter().flat_map(|path| times.iter().map(move |time| path * length + time));
+        for (place, state) in selected.values.chunks_mut(dimension).zip(states) {
+            place.copy_from_slice(&self.values[state * dimension..][..dimension]);
+        }
+        Ok(selected)
+    }
+
     pub(crate) fn set(&mut self, index: usize, states: MatRef<'_, f64>) {
         let [paths, times, dimension] = self.shape;
         let all = MatMut::from_row_major_slice_mut(&mut self.values, paths, times * dimension);

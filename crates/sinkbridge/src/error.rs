@@ -94,7 +94,7 @@ pub enum Error {
     )]
     PointsLost,
     /// A shape of noise has a name that is not known.
-    #[error("shape is {0:?}, but must be \"isotropic\", \"root\" or \"covariance\"")]
+    #[error("shape is {0:?}, but must be \"bounded\", \"isotropic\", \"root\" or \"covariance\"")]
     UnknownShape(String),
     /// A time is not that of a snapshot.
     #[error("no snapshot is at the time {time}; they are at {times:?}")]

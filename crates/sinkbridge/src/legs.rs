@@ -1,18 +1,12 @@
-//! The static problems between each two snapshots, and the reference that they share.
+//! The static problems between each two snapshots.
 
 use std::ops::ControlFlow;
 
-use faer::{Col, Mat};
-
-use crate::gaussian::{Covariance, GaussianKernel};
-use crate::kernels::Error as InputError;
-use crate::noise_shape::Directions;
-use crate::sde::{self, LinearSde};
+use crate::gaussian::GaussianKernel;
 use crate::sinkhorn::{
-    self, Costs, Geometry, Marginals, Options, PointClouds, Progress, Solution, Tiled, Totals,
-    solve_observed,
+    self, Costs, Marginals, Options, PointClouds, Progress, Solution, Totals, solve_observed,
 };
-use crate::{BridgeOptions, Error, LegCosts, NoiseShape, Snapshot};
+use crate::{Error, LegCosts, Snapshot, sde};
 
 /// One leg, checked.
 pub(crate) struct Problem<'a> {
@@ -20,56 +14,13 @@ pub(crate) struct Problem<'a> {
     pub(crate) marginals: Marginals,
 }
 
-/// The legs between `snapshots`, and the reference that `options` give or imply.
-pub(crate) fn prepare<'a>(
-    snapshots: &[Snapshot<'a>],
-    options: &BridgeOptions,
-) -> Result<(Vec<Problem<'a>>, LinearSde), Error> {
-    let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
-    sde::check_schedule(&times)?;
-    let legs = snapshots.array_windows().map(|pair| Problem::new(pair, options.totals));
-    let legs: Vec<Problem<'_>> = legs.collect::<Result<_, _>>()?;
-    let BridgeOptions { reference, shape, noise_factor, solver, .. } = options;
-    let dimension = snapshots[0].points.ncols();
-    if let Some(reference) = reference {
-        if solver.epsilon.is_some() || shape.is_some() || *noise_factor != 1.0 {
-            return Err(Error::TwoReferences);
-        }
-        InputError::check_size("the reference", "dimensions", reference.dimension(), dimension)?;
-        return Ok((legs, reference.clone()));
-    }
-    InputError::check_positive("the noise factor", *noise_factor)?;
-    InputError::check_positive("epsilon", solver.epsilon.unwrap_or(1.0))?;
-    let shape = shape.unwrap_or(if solver.epsilon.is_some() {
-        NoiseShape::Isotropic
-    } else {
-        NoiseShape::Root
-    });
-    let brownian = |noise| {
-        LinearSde::new(dimension, Mat::zeros(dimension, dimension), Col::zeros(dimension), noise)
-    };
-    let directions = Directions::new(shape, snapshots)?;
-    let shaped = |rate: f64| match &directions {
-        Some(directions) => directions.scaled(rate),
-        None => Ok(Covariance::isotropic("noise", dimension, rate)?),
-    };
-    // The noise for each unit of ε.
-    let rate = noise_factor * legs.len() as f64 / (2.0 * (times[legs.len()] - times[0]));
-    if let Some(epsilon) = solver.epsilon {
-        return Ok((legs, brownian(shaped(rate * epsilon)?)?));
-    }
-    let transition = brownian(shaped(1.0)?)?.bridge_kernel(0.0, 1.0)?;
-    let default = |leg: &Problem<'_>| {
-        Ok::<_, Error>(Tiled::new(&leg.costs(&transition)?, 0).default_epsilon(&leg.marginals)?)
-    };
-    let epsilon = legs.iter().map(default).sum::<Result<f64, _>>()? / legs.len() as f64;
-    let noise = directions
-        .as_ref()
-        .map_or_else(|| shaped(rate * epsilon), |shape| shape.chosen(rate, epsilon))?;
-    Ok((legs, brownian(noise)?))
-}
-
 impl<'a> Problem<'a> {
+    /// The legs between `snapshots`, of which there is at least one.
+    pub(crate) fn between(snapshots: &[Snapshot<'a>], totals: Totals) -> Result<Vec<Self>, Error> {
+        sde::check_schedule(&Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.time)))?;
+        snapshots.array_windows().map(|pair| Self::new(pair, totals)).collect()
+    }
+
     fn new(ends: &[Snapshot<'a>; 2], totals: Totals) -> Result<Self, Error> {
         let [from, to] = ends;
         let shape = PointClouds::new(from.points, to.points).map(|costs| costs.shape());
@@ -78,7 +29,7 @@ impl<'a> Problem<'a> {
         Ok(Self { ends: *ends, marginals: marginals.map_err(|cause| bad_input(ends, cause))? })
     }
 
-    fn costs(&self, transition: &GaussianKernel) -> Result<LegCosts, Error> {
+    pub(crate) fn costs(&self, transition: &GaussianKernel) -> Result<LegCosts, Error> {
         LegCosts::new(self.ends.map(|end| end.points), transition).map_err(|error| match error {
             Error::Sinkhorn(cause) => bad_input(&self.ends, cause),
             error => error,

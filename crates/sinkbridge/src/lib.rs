@@ -23,15 +23,14 @@
 mod checkpoint;
 mod continuous;
 mod course;
-mod course_problem;
 mod error;
 mod fitting_parts;
 mod leg_costs;
 mod legs;
 mod mixtures;
 mod model;
-mod noise_choice;
-mod noise_shape;
+mod noise;
+mod population;
 mod principal_plane;
 mod sde_model;
 mod snapshots;
@@ -43,18 +42,17 @@ pub use continuous::{
     ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
     GridParts, NodeParts,
 };
-pub use course::TimeCourse;
-pub use course_problem::{CourseProblem, Growth};
+pub use course::{CourseProblem, Growth, TimeCourse, WeightedPaths};
 pub use error::Error;
 pub use faer;
 pub use leg_costs::LegCosts;
 pub use legs::LegProblem;
 pub use mixtures::{bridge_mixtures, couple_mixtures};
 pub use model::{GaussianModel, KernelModel, Shorthand};
-pub use noise_choice::{
-    Misfit, NoiseCandidates, NoiseChoice, Trial, choose_noise, choose_noise_observed,
+pub use noise::{
+    ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial, choose_noise,
+    choose_noise_observed,
 };
-pub use noise_shape::NoiseShape;
 pub use principal_plane::PrincipalPlane;
 pub use rand;
 pub use sde_model::SdeModel;

@@ -6,11 +6,11 @@ use faer::{Mat, MatRef};
 
 use crate::fitting_parts::{check_shares, check_solution};
 use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
-use crate::legs::prepare;
+use crate::legs::Problem;
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
 use crate::sinkhorn::{Options, Penalty, PointClouds, Progress, Side, Solution, Totals};
 use crate::whitening::Whitening;
-use crate::{Error, LegCosts, NoiseShape, dense};
+use crate::{ChosenNoise, Error, LegCosts, NoiseShape, dense, noise};
 
 /// Draws and drifts take exponents of the size of a cost over ε. Beyond this, rounding would move a weight by 1e-3.
 const LARGEST_EXPONENT: f64 = 1e-3 / f64::EPSILON;
@@ -29,11 +29,11 @@ pub struct Snapshot<'a> {
 /// The settings of [`bridge_snapshots`].
 #[derive(Clone, Debug)]
 pub struct BridgeOptions {
-    /// The reference diffusion. The default is Brownian motion whose noise has the `shape`, and the geometric
-    /// mean ε/(2Δt), for the mean time Δt between snapshots. That ε is the one of `solver`, or else the mean of the
-    /// legs' defaults, tripled if the noise is shaped, and then bounded in each direction by the variance of the data.
+    /// The reference diffusion. The default is Brownian motion whose noise has the `shape`. If `solver` gives ε, its
+    /// variances have the geometric mean ε/(2Δt), for the mean time Δt between snapshots. Otherwise they follow the
+    /// solver's default ε and the length of the course, and held-out snapshots correct them.
     pub reference: Option<LinearSde>,
-    /// The default is [`NoiseShape::Root`], or isotropic if `solver` gives ε.
+    /// The default is [`NoiseShape::Bounded`], or isotropic if `solver` gives ε.
     pub shape: Option<NoiseShape>,
     /// Multiplies the noise. The default is 1, and [`choose_noise`](crate::choose_noise) compares others.
     pub noise_factor: f64,
@@ -59,7 +59,21 @@ impl Default for BridgeOptions {
 impl BridgeOptions {
     /// The reference that these give or imply for `snapshots`. Fails on bad input, as [`bridge_snapshots`] does.
     pub fn reference_for(&self, snapshots: &[Snapshot<'_>]) -> Result<LinearSde, Error> {
-        Ok(prepare(snapshots, self)?.1)
+        Ok(self.choose_reference(snapshots)?.0)
+    }
+
+    /// As [`reference_for`](Self::reference_for), with what held-out snapshots said if they chose its noise.
+    pub fn choose_reference(
+        &self,
+        snapshots: &[Snapshot<'_>],
+    ) -> Result<(LinearSde, Option<ChosenNoise>), Error> {
+        noise::reference(&Problem::between(snapshots, self.totals)?, None, self)
+    }
+
+    /// These options, with the noise settled as that of `reference`.
+    pub fn with_reference(&self, reference: LinearSde) -> Self {
+        let solver = Options { epsilon: None, ..self.solver.clone() };
+        Self { reference: Some(reference), totals: self.totals, solver, ..Self::default() }
     }
 }
 
@@ -125,7 +139,8 @@ pub fn bridge_snapshots_observed(
     options: &BridgeOptions,
     mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
 ) -> Result<CloudBridge, Error> {
-    let (legs, reference) = prepare(snapshots, options)?;
+    let legs = Problem::between(snapshots, options.totals)?;
+    let (reference, _) = noise::reference(&legs, None, options)?;
     let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
     DynamicBridge::new(reference, &times, |index, kernel| {
         let leg = legs[index].pose(index, &kernel, &options.solver)?;
@@ -155,14 +170,19 @@ pub fn bridge_from_solutions(
         let (whitened, solution) = legs[index].clone();
         check_solution(&solution, &whitened, &kernel)?;
         if solution.penalty() != Penalty::EXACT {
-            return Err(Error::PartsDiffer("a leg is unbalanced, so it has no paths"));
+            return Err(Error::PartsDiffer(
+                "a leg is unbalanced, as only that of a time course may be",
+            ));
         }
         let costs = LegCosts::new([clouds[index], clouds[index + 1]], &kernel)?;
         cloud_leg(costs.with_whitened(whitened)?, solution)
     })
 }
 
-fn cloud_leg(costs: LegCosts, solution: Solution) -> Result<CloudLeg<CloudCoupling>, Error> {
+pub(crate) fn cloud_leg(
+    costs: LegCosts,
+    solution: Solution,
+) -> Result<CloudLeg<CloudCoupling>, Error> {
     let transition = costs.transition().clone();
     Ok(CloudLeg::new(CloudCoupling::new(costs, solution)?, transition)?)
 }

@@ -14,11 +14,12 @@ pub(super) fn read_json(path: &Path) -> Result<Value> {
     Ok(serde_json::from_slice(&read(path)?)?)
 }
 
-/// A row-major `.npy` file of float32 or float64.
+/// A row-major `.npy` file of float32 or float64. All its axes but the last make the rows.
 pub(super) fn read_matrix(path: &Path) -> Result<Mat<f64>> {
     let bytes = read(path)?;
     let file = npyz::NpyFile::new(&bytes[..])?;
-    let &[rows, columns] = file.shape() else { bail!("{} is no matrix", path.display()) };
+    let [outer @ .., columns] = file.shape() else { bail!("{} is no array", path.display()) };
+    let (rows, columns) = (outer.iter().product::<u64>(), *columns);
     ensure!(file.order() == npyz::Order::C, "{} is not row-major", path.display());
     let values: Vec<f64> = match file.try_data::<f32>() {
         Ok(singles) => singles.map(|value| value.map(f64::from)).collect::<Result<_, _>>()?,

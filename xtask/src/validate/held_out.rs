@@ -1,68 +1,66 @@
-//! Time courses of cells: with default settings, does the bridge between two snapshots predict the one between?
+//! Published time courses: with default settings, does a bridge predict a snapshot that it has not seen?
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use sinkbridge::faer::Mat;
-use sinkbridge::{BridgeOptions, Misfit, NoiseChoice, NoiseShape, Snapshot, Trial, choose_noise};
-use sinkbridge_golden::read_rows;
+use sinkbridge::sinkhorn::Options;
+use sinkbridge::{BridgeOptions, NoiseChoice, NoiseShape, Snapshot, choose_noise};
 
 use super::Verdicts;
-use super::files::read_matrix;
+use super::courses::Course;
+
+/// The default may be this much worse than the noise of the shape `root` between the two neighbours.
+const SLACK: f64 = 1.05;
+/// With this share of the mean cost as its ε, a plan is all but exact.
+const SHARPNESS: f64 = 1e-4;
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
-    let series = |prefix: &str, times: &[u8]| -> Result<Vec<_>> {
-        let read = |&time: &u8| {
-            Ok((f64::from(time), read_matrix(&data.join(format!("{prefix}{time}.npy")))?))
-        };
-        times.iter().map(read).collect()
-    };
-    let mut cells =
-        read_rows(&data.join("cells_mesc_counts41.csv")).context("cannot read the mESC counts")?;
-    cells.sort_by(|x, y| x[0].total_cmp(&y[0]));
-    let counts = |scale: fn(f64) -> f64| {
-        let snapshot = |cells: &[Vec<f64>]| {
-            (
-                cells[0][0],
-                Mat::from_fn(cells.len(), cells[0].len() - 1, |i, k| scale(cells[i][k + 1])),
-            )
-        };
-        cells.chunk_by(|x, y| x[0] == y[0]).map(snapshot).collect()
-    };
-    let courses = [
-        ("CITE", series("cells_cite_pca50_day", &[2, 3, 4])?),
-        ("EMT", series("cells_emt_latent10_t", &[0, 1, 2, 3])?),
-        ("mESC counts", counts(|count| count)),
-        ("mESC log counts", counts(f64::ln_1p)),
-    ];
-    let candidates = [None, Some(NoiseShape::Isotropic), Some(NoiseShape::Covariance)]
-        .map(|shape| BridgeOptions { shape, ..BridgeOptions::default() });
-    for (name, course) in courses {
-        let snapshots = Vec::from_iter(course.iter().map(|(time, points)| Snapshot {
-            time: *time,
-            points: points.as_ref(),
-            weights: None,
-        }));
-        let rng = &mut ChaCha8Rng::seed_from_u64(0);
-        let NoiseChoice { mean, trials, .. } = choose_noise(&snapshots, &candidates, rng)?;
-        let wins =
-            trials.iter().filter(|trial| trial.paths[0].energy < trial.independent.energy).count();
-        let Trial { paths, interpolations, independent, nearest } = mean;
-        let show = |score: Misfit| format!("{:.4} ({:.2})", score.energy, score.variance);
+    for (name, course) in Course::published(data)? {
+        let snapshots = course.snapshots();
+        let mut sums = [0.0; 6];
+        for index in 1..snapshots.len() - 1 {
+            let scores = scores(&snapshots, index)?;
+            sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score);
+        }
+        let [default, of_two, root, exact, independent, nearest] =
+            sums.map(|sum| sum / (snapshots.len() - 2) as f64);
         let finding = format!(
-            "{name}, energy distance (error of the variances): default {} < independent pairing {}, as at {wins} of {} times; \
-             nearest snapshot {}; isotropic {}; covariance {}; default without pinned noise {}",
-            show(paths[0]),
-            show(independent),
-            trials.len(),
-            show(nearest),
-            show(paths[1]),
-            show(paths[2]),
-            show(interpolations[0]),
+            "{name}, energy distance: default {default:.4}, and from two snapshots {of_two:.4}, against root {root:.4}; \
+             straight lines along an exact plan {exact:.4}; independent pairs {independent:.4}; nearest snapshot {nearest:.4}"
         );
-        verdicts.record(paths[0].energy < independent.energy, &finding);
+        verdicts.record(default.max(of_two) <= SLACK * root, &finding);
     }
     Ok(())
+}
+
+/// The energy distances to the snapshot with this `index`, of predictions that know nothing of it.
+fn scores(snapshots: &[Snapshot<'_>], index: usize) -> Result<[f64; 6]> {
+    let (usual, mut others) = (BridgeOptions::default(), snapshots.to_vec());
+    others.remove(index);
+    let neighbours = &others[index - 1..=index];
+    let root = BridgeOptions { shape: Some(NoiseShape::Root), ..usual.clone() };
+    let epsilon = Some(SHARPNESS * mean_cost(neighbours));
+    let solver = Options { epsilon, tolerance: 1e-3, ..Options::default() };
+    let sharp = BridgeOptions { solver, ..usual.clone() };
+    let candidates =
+        [(&usual, &others[..]), (&usual, neighbours), (&root, neighbours), (&sharp, neighbours)]
+            .map(|(options, known)| Ok(options.with_reference(options.reference_for(known)?)));
+    let candidates = candidates.into_iter().collect::<Result<Vec<_>>>()?;
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    let NoiseChoice { mean, .. } =
+        choose_noise(&snapshots[index - 1..=index + 1], &candidates, rng)?;
+    let paths = &mean.paths;
+    Ok([paths[0], paths[1], paths[2], mean.interpolations[3], mean.independent, mean.nearest]
+        .map(|score| score.energy))
+}
+
+/// The mean squared distance between the two `ends`, once their means are made to agree.
+fn mean_cost(ends: &[Snapshot<'_>]) -> f64 {
+    let variance = |axis: sinkbridge::faer::ColRef<'_, f64>| {
+        let count = axis.nrows() as f64;
+        axis.squared_norm_l2() / count - (axis.sum() / count).powi(2)
+    };
+    ends.iter().flat_map(|end| end.points.col_iter()).map(variance).sum()
 }

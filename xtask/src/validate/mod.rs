@@ -1,6 +1,8 @@
 //! Checks on published data.
 
+mod courses;
 mod darex;
+mod fates;
 mod files;
 mod german_credit;
 mod held_out;
@@ -28,6 +30,7 @@ pub(crate) fn run(data: &Path) -> Result<()> {
     let mut verdicts = Verdicts::default();
     darex::check(data, &mut verdicts)?;
     held_out::check(data, &mut verdicts)?;
+    fates::check(data, &mut verdicts)?;
     german_credit::check(data, &mut verdicts)?;
     tables::check(data, &mut verdicts)?;
     println!("validate: {} passed, {} failed", verdicts.passed, verdicts.failed);

@@ -16,7 +16,7 @@ pub(crate) struct Flags {
     /// The variance that the reference adds in unit time [default: chosen, and shaped by the data]
     #[arg(long, value_name = "S", conflicts_with = "epsilon")]
     noise: Option<f64>,
-    /// How to share the noise between directions: isotropic, root or covariance [default: root, unless a level is given]
+    /// How to share the noise between directions: bounded, isotropic, root or covariance [default: bounded, or isotropic with --epsilon]
     #[arg(long, value_name = "SHAPE", conflicts_with_all = ["noise", "reference"])]
     shape: Option<NoiseShape>,
     /// Multiply the noise by this, as `sinkbridge choose-noise` may advise

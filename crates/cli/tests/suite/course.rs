@@ -42,6 +42,48 @@ fn each_point_is_written_with_its_line_and_its_label_as_text() {
 }
 
 #[test]
+fn estimated_growth_and_known_sizes_give_absolute_rates_and_steady_fates() {
+    let cells = (0..3).flat_map(|day| {
+        let counts = [("rest", 0.0, 20), ("grow", 10.0, 20 << day)];
+        counts.into_iter().flat_map(move |(kind, place, count)| {
+            (0..count)
+                .map(move |k| format!("{day},{},{kind}\n", place + f64::from(k) / f64::from(count)))
+        })
+    });
+    let folder = folder_with(&[(
+        "cells.csv",
+        format!("day,x,type\n{}", String::from_iter(cells)).as_bytes(),
+    )]);
+    let flags = "--estimate-growth --sizes 40,60,100 --rates r.csv --deviations d.csv --json";
+    let report = json(run_in(
+        folder.path(),
+        &format!("fates cells.csv --time-column day --label type {flags}"),
+    ));
+    assert!(report["transitions"][1][1].as_f64().unwrap() > 0.99);
+    for choice in ["noise_choice", "penalty_choice"] {
+        assert!(report[choice].as_str().unwrap().contains("held-out times"));
+    }
+    let last = |name: &str, line: &str| -> f64 {
+        let text = text(&folder, name);
+        text.lines()
+            .find(|row| row.starts_with(line))
+            .unwrap()
+            .rsplit(',')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    assert_close(
+        &[last("r.csv", "12,rest"), last("r.csv", "32,grow")],
+        &[0.0, 2f64.ln()],
+        0.02,
+        "rates",
+    );
+    assert!(last("d.csv", "2,rest") < 0.02 && last("d.csv", "21,rest") > 0.1);
+}
+
+#[test]
 fn labels_that_look_alike_are_one() {
     let cells = "day,x,type\n0,0,a b\n0,1,a\u{a0}b\n1,0,\u{e9}\n1,1,e\u{301}\n";
     let report = json(run(&[("cells.csv", cells.as_bytes())], &format!("{FATES} --json")));
@@ -75,6 +117,8 @@ fn the_noise_that_made_the_middle_snapshot_is_chosen() {
         &files,
         "choose-noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,1,100 --json",
     ));
-    assert_eq!(report["noise_factor"], 1.0);
+    assert_eq!((&report["noise_factor"], &report["decided"]), (&1.0.into(), &true.into()));
+    let short = run(&files, "choose-noise a.csv b.csv c.csv --epsilon 1.4 --factors 0.01,0.1");
+    assert!(printed(short).contains("the data do not decide it"));
     assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
 }

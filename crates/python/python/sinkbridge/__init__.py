@@ -20,7 +20,8 @@ from ._barycenter import (
 from ._batch import BatchSolution, solve_batch, solve_batch_points
 from ._bridge import bridge, bridge_snapshots
 from ._continuous import bridge_densities
-from ._course import TimeCourse, time_course
+from ._course import TimeCourse
+from ._course_problem import CourseOptions, time_course
 from ._divergence import Divergence, divergence, divergence_grid, divergence_matrix
 from ._native import VERSION as __version__
 from ._native import ContinuousBridge, InfeasibleError
@@ -43,6 +44,7 @@ __all__ = [
     "BridgeOptions",
     "ContinuousBridge",
     "ConvergenceError",
+    "CourseOptions",
     "Divergence",
     "GridSolution",
     "InfeasibleError",

@@ -3,19 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Array, columns, floats, number
-from ._labels import aligned, labels_of, matched_rows, numbered_types
-from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
+from ._arguments import Array, Seed, columns, count, floats, number
+from ._labels import aligned, numbered_types
+from ._snapshots import Shape
 from ._solution import Solution
-from .sde import LinearSde
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+
+class Choice(NamedTuple):
+    """What held-out times said of the noise of a course, or of its penalty."""
+
+    factor: float
+    """The chosen multiple of the usual value. It is 1 unless they speak against that."""
+    range: tuple[float, float]
+    """The multiples that predict them as well as any. An end is 0 or inf if they set no bound."""
+    shape: Shape | None
+    """The shape of a noise."""
+    summary: str
+
+    def __repr__(self) -> str:
+        return f"<{self.summary}>"
+
+
+class WeightedPaths(NamedTuple):
+    """Paths, and for each path and time the mass that it stands for."""
+
+    paths: Array
+    weights: Array
 
 
 class Fates(NamedTuple):
@@ -24,6 +42,13 @@ class Fates(NamedTuple):
     probabilities: Array
     types: NDArray[Any]
     """Those of the columns, in order."""
+
+
+class FateDeviations(NamedTuple):
+    """For each point and type, by how much its fate moves under resampling and another noise."""
+
+    deviations: Array
+    types: NDArray[Any]
 
 
 class Transitions(NamedTuple):
@@ -37,11 +62,12 @@ class Transitions(NamedTuple):
 
 
 class TimeCourse:
-    """The couplings between consecutive snapshots. Every method takes linear memory.
+    """The couplings between snapshots, and the lineages through them, in linear memory.
 
     Snapshots are named by their times. These default to the two ends of the course. Each method
     raises ValueError on a time that is not one of them, if `start` is after `end`, or unless it is
-    given an entry for each point.
+    given an entry for each point. The first question about two snapshots that are not neighbours
+    couples them, which takes a solve.
     """
 
     times: Array
@@ -49,14 +75,23 @@ class TimeCourse:
     """That of each leg, for weights of total 1."""
     noise: Array
     """The reference's Σ at the first time, whether given or chosen."""
+    noise_choice: Choice | None
+    """How held-out times chose it. None if it was given, or if there were none."""
+    penalty_choice: Choice | None
+    """How they chose the relative penalty, if growth was estimated."""
 
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
         self.noise = native.noise(self.times[0])
+        self.noise_choice, self.penalty_choice = (
+            None if fields is None else Choice(*fields) for fields in native.choices
+        )
         self._labels: Sequence[Any] = [None] * len(self.times)
 
     def __repr__(self) -> str:
-        return f"<TimeCourse through the times {self.times.tolist()}>"
+        choices = {"noise": self.noise_choice, "penalty": self.penalty_choice}
+        lines = [f"\n  {name}: {choice.summary}" for name, choice in choices.items() if choice]
+        return f"<TimeCourse through the times {self.times.tolist()}{''.join(lines)}>"
 
     def _span(self, earlier: float | None, later: float | None) -> tuple[float, float]:
         return (
@@ -98,6 +133,34 @@ class TimeCourse:
         types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
         return Fates(self._native.fates(None, numbers, span), types)
 
+    def fate_deviations(
+        self,
+        labels: ArrayLike,
+        start: float | None = None,
+        end: float | None = None,
+        repeats: int | None = None,
+        seed: Seed = None,
+    ) -> FateDeviations:
+        """The root mean square by which each of the `fates` moves, over 8 `repeats` by default.
+
+        A repeat resamples the points of every snapshot, and has from half to twice the noise.
+        """
+        span, repeats = self._span(start, end), repeats and count("repeats", repeats)
+        types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
+        return FateDeviations(self._native.fate_deviations(numbers, span, repeats, seed), types)
+
+    def expected(
+        self, values: ArrayLike, start: float | None = None, end: float | None = None
+    ) -> Array:
+        """For each point at `start`, the mean of `values` over its descendants at `end`.
+
+        They have an entry or a row for each point at `end`, such as its genes, of any sign.
+        """
+        span = self._span(start, end)
+        table = floats("values", self._at(span[1], "values", values), (1, 2))
+        means = self._native.expected(columns(table), span)
+        return means[:, 0] if table.ndim == 1 else means
+
     def transitions(
         self,
         start_labels: ArrayLike,
@@ -114,61 +177,37 @@ class TimeCourse:
         return Transitions(self._native.fates(rows, numbers, span), earlier, later)
 
     def growth_rates(self, time: float | None = None) -> Array:
-        """The rate at which each point at `time` grows in the coupling, relative to the whole.
+        """The rate at which each point at `time` grows in the coupling.
 
-        Raises ValueError at the last snapshot.
+        It is relative to the whole, unless the course was given `sizes`. Raises ValueError at
+        the last snapshot.
         """
         return self._native.growth_rates(self._span(time, None)[0])
 
+    def weighted_paths(self, times: ArrayLike, n: int, seed: Seed = None) -> WeightedPaths:
+        """`n` paths at any `times` in order, with the shape (n, times, d), and their weights.
 
-def time_course(
-    snapshots: Sequence[ArrayLike],
-    times: ArrayLike,
-    weights: Weights = None,
-    growth: Weights = None,
-    reference: LinearSde | None = None,
-    noise: ArrayLike | None = None,
-    **options: Unpack[BridgeOptions],
-) -> TimeCourse:
-    """Couples the snapshots as `bridge_snapshots` does, to follow populations through them.
+        The weights of a time make its states a sample of the population, and sum to its size.
+        """
+        return WeightedPaths(*self._native.weighted_paths(_listed(times), count("n", n), seed))
 
-    `growth` has, for each snapshot, the birth rate less the death rate of each point for unit time,
-    or None. The last may be left out. The couplings are then unbalanced, by default with
-    `unbalanced_relative=(1, inf)`. A penalty alone lets them find the growth by themselves.
-    """
-    problem = course_arguments(snapshots, times, weights, growth, reference, noise, options)
-    return labelled_course(_native.time_course(*problem), snapshots)
+    def sample_paths(self, times: ArrayLike, n: int, seed: Seed = None) -> Array:
+        """`n` paths of equal weight: histories of members of the population at the last of `times`.
 
+        With growth, some are drawn more than once.
+        """
+        return self._native.sample_paths(_listed(times), count("n", n), seed)
 
-def course_arguments(
-    snapshots: Sequence[ArrayLike],
-    times: ArrayLike,
-    weights: Weights,
-    growth: Weights,
-    reference: LinearSde | None,
-    noise: ArrayLike | None,
-    options: BridgeOptions,
-) -> tuple[Snapshots, list[Array | None] | None, bool]:
-    """The snapshots, the growth rates and whether there is a penalty, for the native module."""
-    reference, penalised = one_reference(reference, noise, snapshots, options), has_penalty(options)
-    given = Snapshots.listed(snapshots, times, weights, reference, options)
-    rates = None
-    if growth is not None:
-        if len(given.times) - len(growth) not in (0, 1):
-            raise ValueError(
-                f"there are {len(growth)} growth rates, for {len(given.times)} snapshots"
-            )
-        rates = [
-            None
-            if own is None
-            else floats(f"growth[{index}]", matched_rows("growth", own, cloud), (1,))
-            for index, (own, cloud) in enumerate(zip(growth, snapshots, strict=False))
-        ]
-    return given, rates, penalised
+    def sample_paths_from(
+        self, starts: ArrayLike, times: ArrayLike, seed: Seed = None, start: float | None = None
+    ) -> Array:
+        """A path from each row of `starts`, which may be new, that follows one of its descendants.
+
+        They are states at the time `start`, by default the first. It may lie between snapshots.
+        """
+        first = number("start", self._span(start, None)[0])
+        return self._native.sample_paths_after(first, starts, _listed(times), seed)
 
 
-def labelled_course(native: _native.TimeCourse, snapshots: Sequence[ArrayLike]) -> TimeCourse:
-    """The course that knows the row labels of its `snapshots`."""
-    course = TimeCourse(native)
-    course._labels = [labels_of(own) for own in snapshots]
-    return course
+def _listed(times: ArrayLike) -> list[float]:
+    return [*floats("times", times, (0, 1)).flat]

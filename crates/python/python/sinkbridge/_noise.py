@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -47,12 +48,20 @@ class NoiseChoice(NamedTuple):
     trials: dict[float, Trial]
     """For each time that was left out."""
 
+    @property
+    def decided(self) -> bool:
+        """Whether a smaller and a greater factor were tried. If not, the best may lie beyond."""
+        factors = [factor for _, factor in self.mean.paths]
+        return min(factors) < self.noise_factor < max(factors)
+
     def __repr__(self) -> str:
         rows = [
             f"{shape} × {factor:g}: {score}, interpolated {self.mean.interpolations[shape, factor]}"
             for (shape, factor), score in self.mean.paths.items()
         ]
         best = f"shape={self.shape!r}, noise_factor={self.noise_factor:g}"
+        if not self.decided:
+            best += ", at the edge of the factors tried, so the data do not decide it"
         head = f"<NoiseChoice {best}; mean energy distance (error of the variances):"
         baselines = [
             f"independent pairs: {self.mean.independent}",
@@ -72,9 +81,9 @@ def choose_noise(
 ) -> NoiseChoice:
     """Predicts each inner snapshot from its two neighbours, with each shape and factor of noise.
 
-    The default `factors` are ¼, ½, 1, 2 and 4, and the default shape is "root".
+    The default `factors` are ¼, ½, 1, 2 and 4, and the default shape is "bounded".
     Pass the `shape` and `noise_factor` of the result to `bridge_snapshots` or `time_course`.
-    Fails as those do, or with fewer than three snapshots.
+    It warns if the greatest factor is the best. Fails as those do, or with under three snapshots.
     """
     check_names(options, Options)
     require_balanced(options)
@@ -95,4 +104,11 @@ def choose_noise(
     )
     inner = dict(zip(given.times[1:-1].tolist(), trials, strict=True))
     shape, factor = candidates[best]
+    tried = {tried for _, tried in candidates}
+    if min(tried) < factor == max(tried):
+        warnings.warn(
+            f"the best noise factor, {factor:g}, is at the edge of those tried, so the data do not "
+            "decide it; try greater ones, or a reference whose drift follows the population",
+            stacklevel=2,
+        )
     return NoiseChoice(shape, factor, mean, inner)

@@ -13,7 +13,7 @@ from ._labels import matched_rows
 from ._options import Options, Settings, check_names
 from .sde import LinearSde
 
-Shape: TypeAlias = Literal["isotropic", "root", "covariance"]
+Shape: TypeAlias = Literal["bounded", "isotropic", "root", "covariance"]
 Weights: TypeAlias = Sequence[ArrayLike | None] | None
 
 
@@ -21,8 +21,9 @@ class BridgeOptions(Options, total=False):
     """The keyword options of a solve, and those of the noise that is chosen where none is given."""
 
     shape: Shape | None
-    """How the noise is shared between directions: equally, as the square root of the covariance of
-    the data, or as that covariance. Default: "root", or "isotropic" if `epsilon` is given."""
+    """How the noise is shared between directions: equally as far as each bears it, equally, as the
+    square root of the covariance of the data, or as that covariance. Default: "bounded", or
+    "isotropic" if `epsilon` is given."""
     noise_factor: float | None
     """Multiplies the noise, as `choose_noise` may advise. Default: 1."""
 

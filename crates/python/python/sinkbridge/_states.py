@@ -11,7 +11,7 @@ from typing import Any
 from . import _native, gaussian, riccati, samplers, sde, tables
 from ._barycenter import Barycenter
 from ._batch import BatchSolution
-from ._course import Fates, TimeCourse, Transitions
+from ._course import Choice, FateDeviations, Fates, TimeCourse, Transitions, WeightedPaths
 from ._divergence import Divergence
 from ._labels import plain_labels
 from ._noise import Misfit, NoiseChoice, Trial
@@ -89,6 +89,9 @@ def register_all() -> None:
     _record("RoundedPlan", RoundedPlan, "solution lower upper factors remainders")
     _record("Progress", Progress, "iterations epsilon stage_epsilon marginal_error")
     _record("Fates", Fates, "probabilities types")
+    _record("FateDeviations", FateDeviations, "deviations types")
+    _record("WeightedPaths", WeightedPaths, "paths weights")
+    _record("Choice", Choice, "factor range shape summary")
     _record("Transitions", Transitions, "table earlier later")
     _record("NoiseChoice", NoiseChoice, "shape noise_factor mean trials")
     _record("Trial", Trial, "paths interpolations independent nearest")

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array, Side, count, is_target, number, optional
 from ._costs import Metric, point_costs
-from ._course import TimeCourse, course_arguments, labelled_course
+from ._course import TimeCourse
+from ._course_problem import CourseArguments, CourseOptions, Growth
 from ._labels import labels_of, point_weights
 from ._lanes import solve_legs
 from ._options import Options, Settings
-from ._snapshots import BridgeOptions, Weights
+from ._snapshots import Weights
 from ._solution import Points, Solution
 from ._solve import FilePath, saving
 from ._workers import Cluster, Workers
@@ -88,14 +89,14 @@ def time_course(
     snapshots: Sequence[ArrayLike],
     times: ArrayLike,
     weights: Weights = None,
-    growth: Weights = None,
+    growth: Growth = None,
     reference: LinearSde | None = None,
     noise: ArrayLike | None = None,
     *,
     client: Client | None = None,
     wait: float = WAIT_SECONDS,
     starts: Sequence[Solution | None] | None = None,
-    **options: Unpack[BridgeOptions],
+    **options: Unpack[CourseOptions],
 ) -> TimeCourse:
     """As `sinkbridge.time_course`, with the legs solved side by side, as by `solve_points`.
 
@@ -104,15 +105,12 @@ def time_course(
     """
     with _cluster(client, wait, options) as cluster:
         clouds = _computed(cluster, snapshots)
-        weights, growth = (
-            None if own is None else _computed(cluster, own) for own in (weights, growth)
-        )
-        given, rates, penalised = course_arguments(
-            clouds, times, weights, growth, reference, noise, options
-        )
-        problem = _native.CourseProblem(given, rates, penalised)
-        solutions = solve_legs(cluster, problem, given.settings, starts)
-    return labelled_course(problem.solved(given, solutions), clouds)
+        weights = None if weights is None else _computed(cluster, weights)
+        growth = growth if isinstance(growth, str | None) else _computed(cluster, growth)
+        given = CourseArguments(clouds, times, weights, growth, reference, noise, options)
+        problem = _native.CourseProblem(given)
+        solutions = solve_legs(cluster, problem, given.snapshots.settings, starts)
+    return given.labelled(problem.solved(given, solutions))
 
 
 @contextmanager

@@ -224,8 +224,10 @@ class DynamicBridge:
         """
     def interpolate(self, times: ArrayLike, n: int, seed: Seed = None) -> Array:
         """As `sample_paths`, but between snapshots each path is the mean given its ends."""
-    def sample_paths_from(self, starts: ArrayLike, times: ArrayLike, seed: Seed = None) -> Array:
-        """As `sample_paths`, from the rows of `starts` at the first time. They may be new."""
+    def sample_paths_from(
+        self, starts: ArrayLike, times: ArrayLike, seed: Seed = None, start: float | None = None
+    ) -> Array:
+        """As `sample_paths`, from any `starts` at the time `start`, by default the first."""
     def plot(self, n: int = 100, ax: Axes | None = None, seed: Seed = None) -> Axes:
         """Draws `n` paths on the axes `ax` or on new ones, and returns those.
 

@@ -181,7 +181,11 @@ impl Saved for TimeCourse {
             "reference" => self.reference.clone(),
             "times" => self.course.times().to_pyarray(py),
             "shares" => Vec::from_iter(self.course.shares().iter().map(|own| own.to_pyarray(py))),
+            "sizes" => self.course.sizes(),
+            "markov" => self.course.is_markov(),
             "couplings" => &self.couplings,
+            "choices" => &self.choices,
+            "columns" => &self.columns,
             "threads" => self.threads,
         ))
     }
@@ -195,9 +199,15 @@ impl Saved for TimeCourse {
             state.solved_legs()?,
         )
         .map_err(Exception::into_python)?;
+        let sizes = state.get_or("sizes", course.sizes().to_vec())?;
+        // A course that was stored without this entry followed the product of its plans, and still does.
+        let course = course.with_markov(state.get_or("markov", true)?);
+        let course = course.with_sizes(sizes).map_err(Exception::into_python)?;
         let stored = state.get::<Vec<_>>("couplings")?.into_iter().zip(course.times());
         let couplings = stored.map(|(coupling, &time)| in_units_of_data(coupling, &course, time));
         let couplings = couplings.collect::<PyResult<_>>()?;
-        Ok(Self { course, reference, couplings, threads: state.get("threads")? })
+        let (choices, columns) =
+            (state.get_or("choices", (None, None))?, state.get_or("columns", Vec::new())?);
+        Ok(Self { course, reference, couplings, choices, columns, threads: state.get("threads")? })
     }
 }

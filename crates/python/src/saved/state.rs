@@ -60,6 +60,11 @@ impl<'py> State<'py> {
         self.item(name)?.extract().map_err(Into::into)
     }
 
+    /// An entry that earlier pickles lack, or else the `default`.
+    pub(super) fn get_or<T: FromPyObjectOwned<'py>>(&self, name: &str, default: T) -> PyResult<T> {
+        if self.0.contains(name)? { self.get(name) } else { Ok(default) }
+    }
+
     /// What `read` takes from another native result.
     pub(super) fn result<C, T>(&self, name: &str, read: impl FnOnce(&C) -> T) -> PyResult<T>
     where

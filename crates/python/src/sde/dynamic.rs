@@ -194,20 +194,20 @@ impl DynamicBridge {
         to_paths(py, pooled(py, self.threads, draw)?)
     }
 
-    /// As `sample_paths`, from the rows of `starts` at the first time of the bridge. They may be new.
-    #[pyo3(signature = (starts, times, seed=None))]
+    /// As `sample_paths`, from the rows of `starts`, which may be new. They are states at the time `start`, by default the first.
+    #[pyo3(signature = (starts, times, seed=None, start=None))]
     fn sample_paths_from<'py>(
         &self,
         starts: Any<'_, '_>,
         times: Any<'_, 'py>,
         seed: Option<Any<'_, '_>>,
+        start: Option<f64>,
     ) -> PyResult<Cube<'py>> {
         let (py, times, mut rng) =
             (times.py(), arguments::numbers("times", times)?, generator(seed)?);
-        let starts = self.points("starts", starts)?;
+        let (starts, start) = (self.points("starts", starts)?, start.unwrap_or(self.schedule()[0]));
         let starts = starts.as_ref();
-        let draw =
-            || on_any!(self.ends, bridge => bridge.sample_paths_from(starts, &times, &mut rng));
+        let draw = || on_any!(self.ends, bridge => bridge.sample_paths_after(start, starts, &times, &mut rng));
         to_paths(py, pooled(py, self.threads, draw)?)
     }
 

@@ -2,17 +2,21 @@
 
 mod build;
 mod course;
+mod course_problem;
 mod dynamic;
 mod fields;
+mod noise;
 mod origin;
 mod reference;
 mod snapshots;
 mod training;
 
 pub(crate) use build::{bridge_mixtures, bridge_snapshots};
-pub(crate) use course::{CourseProblem, TimeCourse, choose_noise, time_course};
+pub(crate) use course::TimeCourse;
+pub(crate) use course_problem::{CourseProblem, time_course};
 pub(crate) use dynamic::{DynamicBridge, Ends, cloud_couplings, clouds};
 pub(crate) use fields::{ReverseDrift, Score};
+pub(crate) use noise::choose_noise;
 use numpy::{PyArray1, PyArrayMethods};
 pub(crate) use origin::Origin;
 use pyo3::prelude::*;

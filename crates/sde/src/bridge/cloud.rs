@@ -55,6 +55,31 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         &self.coupling
     }
 
+    /// A target for each of `starts`, from which the `reference` leads to the end. The weights of the targets are formed once for each distinct start.
+    fn sample_targets(
+        &self,
+        reference: &GaussianKernel,
+        starts: &Endpoints,
+        rng: &mut dyn Rng,
+    ) -> Result<Endpoints, Error> {
+        let (points, picks) = starts.parts();
+        let draw = |(path, &start)| Draw::new(path, start, rng);
+        let mut draws: Vec<Draw> = picks.iter().enumerate().map(draw).collect();
+        draws.sort_unstable_by_key(|draw| draw.index);
+        let mut groups: Vec<&mut [Draw]> = draws.chunk_by_mut(|x, y| x.index == y.index).collect();
+
+        let targets = Blur::of_cloud(&self.targets, reference.noise())?;
+        groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
+            sinkbridge_kernels::interruption_point();
+            let distinct =
+                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].index, j)]);
+            targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)
+        })?;
+        let mut ends = vec![0; picks.len()];
+        draws.iter().for_each(|draw| ends[draw.path] = draw.index);
+        Ok(self.ends[1].pick(ends))
+    }
+
     /// φ_t, which the sources spread under the kernel `before`.
     fn spread<'a>(&'a self, split: &'a Split, purpose: &'static str) -> Result<Blur<'a>, Error> {
         let (before, [start, end, _]) = (&split.before, split.times);
@@ -103,24 +128,18 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
         Ok(self.ends[0].pick(picks))
     }
 
-    /// The weights of the targets are formed once for each distinct start.
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        let ((points, picks), reference) = (starts.parts(), &self.reference);
-        let draw = |(path, &start)| Draw::new(path, start, rng);
-        let mut draws: Vec<Draw> = picks.iter().enumerate().map(draw).collect();
-        draws.sort_unstable_by_key(|draw| draw.index);
-        let mut groups: Vec<&mut [Draw]> = draws.chunk_by_mut(|x, y| x.index == y.index).collect();
+        self.sample_targets(&self.reference, starts, rng)
+    }
 
-        let targets = Blur::of_cloud(&self.targets, reference.noise())?;
-        groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
-            sinkbridge_kernels::interruption_point();
-            let distinct =
-                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].index, j)]);
-            targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)
-        })?;
-        let mut ends = vec![0; picks.len()];
-        draws.iter().for_each(|draw| ends[draw.path] = draw.index);
-        Ok(self.ends[1].pick(ends))
+    fn sample_ends_after(
+        &self,
+        split: &Split,
+        points: &Endpoints,
+        rng: &mut dyn Rng,
+    ) -> Result<Endpoints, Error> {
+        split.after.noise().require_definite("tau", "paths from within a leg")?;
+        self.sample_targets(&split.after, points, rng)
     }
 
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {

@@ -3,7 +3,7 @@ use rand::Rng;
 use sinkbridge_dense::Lu;
 use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_gaussian::{Bridge, Covariance, Gaussian, GaussianKernel};
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Conjugate, Error as InputError};
 
 use super::{DynamicBridge, Leg, Split};
 use crate::field::as_column;
@@ -50,6 +50,18 @@ pub(super) fn marginal(bridge: &Bridge, pinned: &Pinned) -> Result<Gaussian, Err
     let from_end = product(end_gain, kernel.noise().root());
     let covariance = Covariance::from_factor(concat![[from_start, from_end, pinned.noise.root()]])?;
     Ok(Gaussian::with_covariance("the mean", mean, covariance)?)
+}
+
+/// The law of the end of `bridge`, given the state that is `pinned` between its ends.
+pub(super) fn end_given_state(bridge: &Bridge, pinned: &Pinned) -> Result<GaussianKernel, Error> {
+    let (reverse, start_gain) = (bridge.reverse_kernel()?, pinned.start_gain.as_ref());
+    let from_start = product(start_gain, reverse.noise().root());
+    let state_given_end = GaussianKernel::with_noise(
+        &pinned.offset + apply(start_gain, reverse.offset()),
+        &pinned.end_gain + product(start_gain, reverse.gain()),
+        Covariance::from_factor(concat![[from_start, pinned.noise.root()]])?,
+    )?;
+    Ok(state_given_end.conjugate(bridge.target())?)
 }
 
 /// The affine map ∇log h_t of D6, as the mean of a kernel:
@@ -111,6 +123,16 @@ impl Leg for GaussianLeg {
 
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
         Ok(self.0.kernel().step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
+    }
+
+    fn sample_ends_after(
+        &self,
+        split: &Split,
+        points: &Endpoints,
+        rng: &mut dyn Rng,
+    ) -> Result<Endpoints, Error> {
+        let kernel = end_given_state(&self.0, &Pinned::new(&split.before, &split.after)?)?;
+        Ok(kernel.step_points(points.to_matrix().as_ref(), rng)?.as_ref().into())
     }
 
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {

@@ -1,7 +1,8 @@
 use rand::Rng;
 use sinkbridge_gaussian::{Bridge, Gaussian, GaussianKernel, Mixture, MixtureCoupling};
+use sinkbridge_kernels::{FiniteMeasure, Sample, Transition};
 
-use super::gaussian::{control, marginal};
+use super::gaussian::{control, end_given_state, marginal};
 use super::{DynamicBridge, Leg, Split, WEIGHT_SLACK};
 use crate::field::as_column;
 use crate::{Endpoints, Error, Field, Pinned};
@@ -61,6 +62,26 @@ impl Leg for MixtureLeg {
 
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
         Ok(self.0.step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
+    }
+
+    fn sample_ends_after(
+        &self,
+        split: &Split,
+        points: &Endpoints,
+        rng: &mut dyn Rng,
+    ) -> Result<Endpoints, Error> {
+        let (pinned, (law, bridges)) =
+            (Pinned::new(&split.before, &split.after)?, self.marginal(split)?);
+        let kernels = bridges.iter().map(|bridge| end_given_state(bridge, &pinned));
+        let (kernels, mut points) = (kernels.collect::<Result<Vec<_>, _>>()?, points.to_matrix());
+        let logs = law.joint_log_densities(points.as_ref())?;
+        for (path, mut point) in points.row_iter_mut().enumerate() {
+            sinkbridge_kernels::interruption_point();
+            let pair = FiniteMeasure::from_log_weights(logs.col_as_slice(path))?.sample(rng);
+            let end = kernels[pair].step(&point.as_ref().transpose().to_owned(), rng)?;
+            point.copy_from(end.transpose());
+        }
+        Ok(points.as_ref().into())
     }
 
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {

@@ -58,6 +58,17 @@ pub trait Leg {
     /// Draws an end for each of `starts`, which may be new points.
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error>;
 
+    /// Draws an end for each of `points`, which are states at the inner time of `split`. A leg that cannot keeps the
+    /// default, which fails.
+    fn sample_ends_after(
+        &self,
+        split: &Split,
+        _points: &Endpoints,
+        _rng: &mut dyn Rng,
+    ) -> Result<Endpoints, Error> {
+        Err(Error::NoInnerStart { time: split.times[1] })
+    }
+
     /// ∇log h_t, which steers the reference forward (D6).
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
@@ -92,6 +103,20 @@ impl<L: Leg> DynamicBridge<L> {
     pub fn new<E: From<Error>>(
         reference: LinearSde,
         times: &[f64],
+        couple: impl FnMut(usize, GaussianKernel) -> Result<L, E>,
+    ) -> Result<Self, E> {
+        let bridge = Self::with_growth(reference, times, couple)?;
+        match bridge.legs.array_windows().position(|[last, next]| !last.meets(next)) {
+            Some(leg) => Err(Error::LegsApart { time: times[leg + 1] }.into()),
+            None => Ok(bridge),
+        }
+    }
+
+    /// As [`new`](Self::new), for a population that grows, so that a leg may start with other weights than the last one
+    /// ended with. A path then follows one descendant of its start, and paths need weights to give the marginals.
+    pub fn with_growth<E: From<Error>>(
+        reference: LinearSde,
+        times: &[f64],
         mut couple: impl FnMut(usize, GaussianKernel) -> Result<L, E>,
     ) -> Result<Self, E> {
         check_schedule(times)?;
@@ -106,9 +131,6 @@ impl<L: Leg> DynamicBridge<L> {
             // The noise over the leg gives the states a scale.
             if !kernel.agrees_with(leg.reference(), &Gaussian::centred(kernel.noise().clone())) {
                 return Err(Error::ForeignLeg { start, end }.into());
-            }
-            if legs.last().is_some_and(|last| !last.meets(&leg)) {
-                return Err(Error::LegsApart { time: start }.into());
             }
             legs.push(leg);
         }
@@ -151,7 +173,7 @@ impl<L: Leg> DynamicBridge<L> {
     }
 
     /// The `times` of paths, each rounded into the span. Fails if they fall, or one is outside it.
-    fn path_times(&self, times: &[f64]) -> Result<Vec<f64>, Error> {
+    pub fn path_times(&self, times: &[f64]) -> Result<Vec<f64>, Error> {
         let times = Vec::from_iter(times.iter().map(|&time| self.rounded_into_span(time)));
         check_within(&times, self.span())?;
         Ok(times)
@@ -245,7 +267,8 @@ impl<L: Leg> DynamicBridge<L> {
         let times = &self.path_times(times)?;
         let paths = Paths::zeros([count, times.len(), self.reference.dimension()])?;
         let first = self.leg_at(times[0], true);
-        self.follow(paths, first, self.legs[first].sample_starts(count, rng)?, times, noisy, rng)
+        let starts = self.legs[first].sample_starts(count, rng)?;
+        self.follow(paths, self.times[first], starts, times, noisy, rng)
     }
 
     /// As [`sample_paths`](Self::sample_paths), from the rows of `starts` at the first time of the
@@ -254,19 +277,40 @@ impl<L: Leg> DynamicBridge<L> {
         &self,
         starts: MatRef<'_, f64>,
         times: &[f64],
+        rng: &mut R,
+    ) -> Result<Paths, Error> {
+        self.sample_paths_after(self.times[0], starts, times, rng)
+    }
+
+    /// As [`sample_paths_from`](Self::sample_paths_from), from the rows of `starts` at any time `start` before the last.
+    /// Fails too if one of `times` is before that.
+    pub fn sample_paths_after<R: Rng + ?Sized>(
+        &self,
+        start: f64,
+        starts: MatRef<'_, f64>,
+        times: &[f64],
         mut rng: &mut R,
     ) -> Result<Paths, Error> {
         check_points("starts", starts, self.reference.dimension())?;
-        let times = &self.path_times(times)?;
+        let (times, [first, last]) = (&self.path_times(times)?, self.span());
+        let start = self.rounded_into_span(start);
+        let is_inside = first <= start && start < last;
+        InputError::check_scalar(
+            "start",
+            start,
+            "within the bridge, and before its end",
+            is_inside,
+        )?;
+        check_inside(times, [start, last])?;
         let paths = Paths::zeros([starts.nrows(), times.len(), self.reference.dimension()])?;
-        self.follow(paths, 0, starts.into(), times, true, &mut rng)
+        self.follow(paths, start, starts.into(), times, true, &mut rng)
     }
 
-    /// Fills `paths`, from `starts` at the start of the leg `first`.
+    /// Fills `paths`, from `starts` at the time `start`.
     fn follow(
         &self,
         mut paths: Paths,
-        first: usize,
+        start: f64,
         mut starts: Endpoints,
         times: &[f64],
         noisy: bool,
@@ -274,8 +318,13 @@ impl<L: Leg> DynamicBridge<L> {
     ) -> Result<Paths, Error> {
         let [count, _, dimension] = paths.shape();
         let mut done = 0;
-        for (leg, &span) in self.legs.iter().zip(self.times.array_windows()).skip(first) {
-            let ends = leg.sample_ends(&starts, rng)?;
+        let legs = self.legs.iter().zip(self.times.array_windows());
+        for (leg, &[begin, end]) in legs.skip(self.leg_at(start, true)) {
+            let ends = match start > begin {
+                true => leg.sample_ends_after(&self.split(start, true)?.1, &starts, rng)?,
+                false => leg.sample_ends(&starts, rng)?,
+            };
+            let span = [begin.max(start), end];
             for points in [&starts, &ends] {
                 InputError::check_size("a leg", "draws", points.count(), count)?;
                 InputError::check_size("a leg", "dimensions", points.dimension(), dimension)?;

@@ -6,7 +6,7 @@ use sinkbridge_golden::models::mixture;
 use sinkbridge_golden::{assert_close, assert_matrices_close, rng};
 use sinkbridge_sde::{DynamicBridge, Error, LinearSde, MixtureLeg};
 
-use crate::models::{assert_moments_of, law, references, source, target};
+use crate::models::{assert_moments_of, flattened, law, references, source, target};
 
 #[test]
 fn the_variance_half_way_between_standard_laws() {
@@ -127,4 +127,25 @@ fn a_gaussian_density_is_that_of_the_marginal() {
             "log density",
         );
     }
+}
+
+#[test]
+fn paths_that_start_again_half_way_have_the_joint_law_of_whole_ones() {
+    fn check<L: sinkbridge_sde::Leg>(bridge: &DynamicBridge<L>) {
+        let (times, rng) = ([0.4, 0.7, 1.0], &mut rng());
+        let whole = bridge.sample_paths(&times, 40_000, rng).unwrap();
+        let again = bridge.sample_paths_after(0.4, whole.at(0).unwrap(), &times, rng).unwrap();
+        let law = sinkbridge_gaussian::Gaussian::fit(flattened(whole).as_ref(), None).unwrap();
+        assert_moments_of(flattened(again).as_ref(), &law, 0.01);
+    }
+    for reference in references() {
+        check(&DynamicBridge::gaussian(reference, &source(), &target(), 1.0).unwrap());
+    }
+    let ends = [[(0.3, -2.0, 0.2), (0.7, 1.0, 0.5)], [(0.5, -1.0, 0.1), (0.5, 3.0, 0.3)]];
+    let [from, to] = ends.map(|parts| mixture(&parts));
+    let couple = |_, kernel| {
+        let bridges = ComponentBridges::new(&from, &to, &kernel, Par::Seq)?;
+        Ok::<_, Error>(MixtureLeg(bridges.couple(mat![[0.2, 0.1], [0.3, 0.4]].as_ref())?))
+    };
+    check(&DynamicBridge::new(LinearSde::brownian(1, 0.5).unwrap(), &[0.0, 1.0], couple).unwrap());
 }

@@ -35,13 +35,12 @@ fn course(snapshots: &[Snapshot<'_>], growth: Option<&Growth<'_>>, epsilon: f64)
 }
 
 #[test]
-fn populations_follow_the_product_of_the_plans() {
+fn a_markov_course_follows_the_product_of_the_plans() {
     let clouds = [7, 9, 8].map(|count| cloud(count as u64, count, &[1.0, 1.0]));
     let (snapshots, rates) = (at(&[0.0, 1.0, 3.0], &clouds), cloud(1, 9, &[2.0]));
-    for growth in
-        [None, Some(Growth { rates: vec![None, Some(rates.col_as_slice(0))], ..<_>::default() })]
-    {
-        let course = course(&snapshots, growth.as_ref(), 0.2);
+    let penalty = Penalty { source: 1.0, ..Penalty::EXACT };
+    for growth in [None, Some(Growth { rates: vec![None, Some(rates.col_as_slice(0))], penalty })] {
+        let course = course(&snapshots, growth.as_ref(), 0.2).with_markov(true);
         let plans = Vec::from_iter(
             course
                 .legs()
@@ -105,14 +104,14 @@ fn the_noise_is_shaped_by_the_covariance_within_the_snapshots() {
         .matrix()
         .submatrix(0, 0, 2, 2)
         .to_owned();
-    for shape in [None, Some(NoiseShape::Covariance)] {
+    for shape in [Some(NoiseShape::Root), Some(NoiseShape::Covariance)] {
         let options = BridgeOptions { shape, ..<_>::default() };
         let noise = |options: &BridgeOptions| {
             options.reference_for(&at(&[0.0, 1.0], &clouds)).unwrap().noise(0.0).unwrap()
         };
         let whole = noise(&options);
         let own = whole.matrix().submatrix(0, 0, 2, 2);
-        let squared = if shape.is_none() { own * own } else { own.to_owned() };
+        let squared = if shape == Some(NoiseShape::Root) { own * own } else { own.to_owned() };
         assert_matrices_close(
             (&squared * (covariance[(0, 0)] / squared[(0, 0)])).as_ref(),
             covariance.as_ref(),

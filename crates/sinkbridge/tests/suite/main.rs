@@ -5,9 +5,11 @@
 mod checkpoint;
 mod continuous;
 mod courses;
+mod fates;
 mod fitting_parts;
 mod gaussian_ipf;
 mod grids;
+mod growth;
 mod leg_costs;
 mod mixtures;
 mod principal_plane;

@@ -1,22 +1,14 @@
-//! Choosing the noise, by leaving out one time at a time.
-
-mod candidates;
-mod misfit;
+//! Comparing candidates for the noise, by leaving out one time at a time.
 
 use std::ops::ControlFlow;
 
-pub use candidates::NoiseCandidates;
-use misfit::Judge;
-pub use misfit::Misfit;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, RngExt, SeedableRng};
 
+use super::misfit::{DRAWS, Judge, Misfit};
 use crate::kernels::Error as InputError;
 use crate::sinkhorn::{Progress, Totals};
 use crate::{BridgeOptions, Error, Snapshot, bridge_snapshots_observed};
-
-/// The points in each prediction.
-const DRAWS: usize = 4000;
 
 /// What [`choose_noise`] found.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +57,7 @@ impl Trial {
 }
 
 /// For each snapshot but the first and the last, bridges its two neighbours with each of `candidates`, and scores 4,000
-/// draws at its time. Nothing of it enters its own prediction, not even a default. [`NoiseCandidates`] lists the usual ones.
+/// draws at its time. A candidate has the noise that it would give the whole course. [`NoiseCandidates`] lists the usual ones.
 ///
 /// Fails with fewer than three snapshots or no candidate, or as [`bridge_snapshots`](crate::bridge_snapshots) does.
 pub fn choose_noise<R: Rng + ?Sized>(
@@ -87,9 +79,14 @@ pub fn choose_noise_observed<R: Rng + ?Sized>(
     if snapshots.len() < 3 {
         return Err(Error::NothingToHoldOut);
     }
-    // This checks every snapshot, and names the times of a bad one.
-    let first = candidates.first().ok_or(InputError::Empty { argument: "the candidates" })?;
-    BridgeOptions { totals: Totals::Normalize, ..first.clone() }.reference_for(snapshots)?;
+    if candidates.is_empty() {
+        return Err(InputError::Empty { argument: "the candidates" }.into());
+    }
+    let settled = |options: &BridgeOptions| {
+        let whole = BridgeOptions { totals: Totals::Normalize, ..options.clone() };
+        Ok(options.with_reference(whole.reference_for(snapshots)?))
+    };
+    let candidates = candidates.iter().map(settled).collect::<Result<Vec<_>, Error>>()?;
     let mut trials = Vec::new();
     for &[before, unseen, after] in snapshots.array_windows() {
         let (judge, seed) = (Judge::new(unseen)?, rng.random());

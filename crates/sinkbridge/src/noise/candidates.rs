@@ -1,11 +1,13 @@
 //! The noises that a choice compares.
 
+use std::cmp::Ordering;
+
 use crate::{BridgeOptions, NoiseShape};
 
 /// Some shapes of noise, each with some factors.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NoiseCandidates {
-    /// The default is [`NoiseShape::Root`] alone.
+    /// The default is [`NoiseShape::Bounded`] alone.
     pub shapes: Vec<NoiseShape>,
     /// The multiples of the noise. The default is ¼, ½, 1, 2 and 4.
     pub factors: Vec<f64>,
@@ -13,7 +15,7 @@ pub struct NoiseCandidates {
 
 impl Default for NoiseCandidates {
     fn default() -> Self {
-        Self { shapes: vec![NoiseShape::Root], factors: vec![0.25, 0.5, 1.0, 2.0, 4.0] }
+        Self { shapes: vec![NoiseShape::Bounded], factors: vec![0.25, 0.5, 1.0, 2.0, 4.0] }
     }
 }
 
@@ -31,6 +33,17 @@ impl NoiseCandidates {
     pub fn pairs(&self) -> Vec<(NoiseShape, f64)> {
         let with_factors = |&shape| self.factors.iter().map(move |&factor| (shape, factor));
         self.shapes.iter().flat_map(with_factors).collect()
+    }
+
+    /// Whether the pair with the index `best` has a factor on each side of it. If not, a better one may lie beyond those that
+    /// were tried, so the comparison has not decided the noise.
+    pub fn surround(&self, best: usize) -> bool {
+        let has = |order| {
+            self.pairs().get(best).is_some_and(|(_, chosen)| {
+                self.factors.iter().any(|factor| factor.total_cmp(chosen) == order)
+            })
+        };
+        has(Ordering::Less) && has(Ordering::Greater)
     }
 
     /// The `shared` options with each of the [`pairs`](Self::pairs), as [`choose_noise`](crate::choose_noise) takes them.

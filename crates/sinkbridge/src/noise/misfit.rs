@@ -4,11 +4,12 @@ use faer::{Mat, MatRef};
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::DRAWS;
 use crate::kernels::{Cumulative, Error as InputError};
-use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Totals};
+use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Totals, uses_threads};
 use crate::{CloudBridge, Error, Snapshot};
 
+/// The points in each prediction.
+pub(super) const DRAWS: usize = 4000;
 /// This share of the mean variance is added to each, so that a constant coordinate has a ratio.
 const VARIANCE_FLOOR: f64 = 1e-4;
 
@@ -21,26 +22,40 @@ pub struct Misfit {
     pub variance: f64,
 }
 
-/// Points, and their weights with total 1.
-type Weighted<'a> = (MatRef<'a, f64>, Vec<f64>);
-
-fn weighted<'a>(points: MatRef<'a, f64>, weights: Option<&[f64]>) -> Result<Weighted<'a>, Error> {
+/// The `weights` of `points`, with total 1.
+fn shares_of(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Vec<f64>, Error> {
     let marginals = Marginals::with_totals((points.nrows(), 1), weights, None, Totals::Normalize)?;
-    Ok((points, marginals.source_shares().to_vec()))
+    Ok(marginals.source_shares().to_vec())
 }
 
-fn mean_distance((x, a): &Weighted<'_>, (y, b): &Weighted<'_>) -> Result<f64, Error> {
-    let (costs, rows) = (MetricClouds::new(*x, *y, Metric::Euclidean)?, Vec::from_iter(0..a.len()));
+/// Points, and their shares.
+type Cloud<'a> = (MatRef<'a, f64>, &'a [f64]);
+
+/// The energy distance from `guess` to `unseen`, whose points are this mean distance `spread` apart.
+pub(super) fn energy_distance(
+    guess: Cloud<'_>,
+    unseen: Cloud<'_>,
+    spread: f64,
+) -> Result<f64, Error> {
+    Ok(2.0 * mean_distance(guess, unseen)? - mean_distance(guess, guess)? - spread)
+}
+
+pub(super) fn mean_distance((x, a): Cloud<'_>, (y, b): Cloud<'_>) -> Result<f64, Error> {
+    let (costs, rows) = (MetricClouds::new(x, y, Metric::Euclidean)?, Vec::from_iter(0..a.len()));
     let block = |rows: &[usize]| {
         let mut sum = 0.0;
         costs
             .visit_rows(rows, &mut |at, costs| sum += a[rows[at]] * sinkbridge_simd::dot(costs, b));
         sum
     };
-    Ok(rows.par_chunks(256).map(block).collect::<Vec<_>>().iter().sum())
+    let sums: Vec<f64> = match uses_threads(costs.shape()) {
+        true => rows.par_chunks(256).map(block).collect(),
+        false => rows.chunks(256).map(block).collect(),
+    };
+    Ok(sums.iter().sum())
 }
 
-fn variances((points, shares): &Weighted<'_>) -> Vec<f64> {
+fn variances((points, shares): Cloud<'_>) -> Vec<f64> {
     let mean = |values: &mut dyn Iterator<Item = f64>| {
         values.zip(shares).map(|(value, share)| value * share).sum::<f64>()
     };
@@ -53,14 +68,17 @@ fn variances((points, shares): &Weighted<'_>) -> Vec<f64> {
 
 pub(super) struct Judge<'a> {
     time: f64,
-    unseen: Weighted<'a>,
+    points: MatRef<'a, f64>,
+    shares: Vec<f64>,
     spread: f64,
 }
 
 impl<'a> Judge<'a> {
     pub(super) fn new(snapshot: Snapshot<'a>) -> Result<Self, Error> {
-        let unseen = weighted(snapshot.points, snapshot.weights)?;
-        Ok(Self { time: snapshot.time, spread: mean_distance(&unseen, &unseen)?, unseen })
+        let Snapshot { time, points, weights } = snapshot;
+        let shares = shares_of(points, weights)?;
+        let spread = mean_distance((points, &shares), (points, &shares))?;
+        Ok(Self { time, points, shares, spread })
     }
 
     pub(super) fn score(
@@ -68,11 +86,10 @@ impl<'a> Judge<'a> {
         points: MatRef<'_, f64>,
         weights: Option<&[f64]>,
     ) -> Result<Misfit, Error> {
-        let guess = weighted(points, weights)?;
-        let energy = 2.0 * mean_distance(&guess, &self.unseen)?
-            - mean_distance(&guess, &guess)?
-            - self.spread;
-        let (found, seen) = (variances(&guess), variances(&self.unseen));
+        let shares = shares_of(points, weights)?;
+        let (guess, unseen) = ((points, &shares[..]), (self.points, &self.shares[..]));
+        let energy = energy_distance(guess, unseen, self.spread)?;
+        let (found, seen) = (variances(guess), variances(unseen));
         let floor =
             (VARIANCE_FLOOR * seen.iter().sum::<f64>() / seen.len() as f64).max(f64::MIN_POSITIVE);
         let logs = found
@@ -95,7 +112,7 @@ impl<'a> Judge<'a> {
         rng: &mut ChaCha8Rng,
     ) -> Result<Vec<Misfit>, Error> {
         let mut draw = |end: Snapshot<'_>| {
-            let law = Cumulative::new(weighted(end.points, end.weights)?.1);
+            let law = Cumulative::new(shares_of(end.points, end.weights)?);
             let picks = Vec::from_iter((0..DRAWS).map(|_| law.draw(rng)));
             Ok::<_, Error>(Mat::from_fn(DRAWS, end.points.ncols(), |i, k| {
                 end.points[(picks[i], k)]

@@ -1,0 +1,88 @@
+//! A step of a smooth flow, which moves carried points onto a snapshot and keeps their order.
+//!
+//! It is a gradient step of the Sinkhorn divergence: the blurred map onto the snapshot, less the blurred map of the points
+//! onto themselves. Each map alone draws points together, and their difference does not.
+
+use faer::{Mat, MatRef};
+
+use super::direct::Step;
+use crate::Error;
+use crate::population::{rows_of, thinned};
+use crate::sinkhorn::{Costs, Marginals, MetricClouds, Options, PointClouds, Side, Totals, solve};
+use crate::whitening::Whitening;
+
+/// The maps are found between at most so many points a side.
+const MOST_POINTS: usize = 1000;
+/// The blur is measured around about so many of them.
+const PROBES: usize = 32;
+/// An error of the marginals moves a point by about this share of the width of the cloud.
+const TOLERANCE: f64 = 3e-3;
+/// A point that all but dies counts as keeping this share of its weight, so that it cannot outweigh its neighbours without
+/// bound when growth is undone.
+const LEAST_GROWTH: f64 = 0.01;
+
+pub(super) struct Correction {
+    /// The move of each carried point.
+    pub(super) shifts: Mat<f64>,
+    /// The factor by which the snapshot grows about each of them.
+    pub(super) growth: Vec<f64>,
+}
+
+impl Correction {
+    /// For the `carried` points with these `weights`, at the snapshot where the `earlier` step meets the `later`.
+    pub(super) fn new(
+        carried: MatRef<'_, f64>,
+        weights: &[f64],
+        [earlier, later]: [&Step<'_>; 2],
+    ) -> Result<Self, Error> {
+        let whitening = Whitening::new(&earlier.transition);
+        let (arrived, sent) = (&earlier.shares[1], &later.shares[0]);
+        let (rows, seen_weights) = thinned(sent, MOST_POINTS);
+        let seen = whitening.targets(rows_of(later.points[0], &rows).as_ref())?;
+        let carried = whitening.targets(carried)?;
+        let (anchor_rows, anchor_weights) = thinned(weights, MOST_POINTS);
+        let anchors = rows_of(carried.as_ref(), &anchor_rows);
+
+        let epsilon = Some(blur(seen.as_ref())?.max(whitening.epsilon()));
+        let options = Options { epsilon, tolerance: TOLERANCE, ..Options::default() };
+        // The solution towards some `points`, and where it takes each carried point.
+        let towards = |points: &Mat<f64>, weights: &[f64]| {
+            let costs = PointClouds::new(anchors.as_ref(), points.as_ref())?;
+            let (a, b) = (Some(&anchor_weights[..]), Some(weights));
+            let marginals = Marginals::with_totals(costs.shape(), a, b, Totals::Normalize)?;
+            let solution = solve(&costs, &marginals, &options)?;
+            let costs = MetricClouds::from(PointClouds::new(carried.as_ref(), points.as_ref())?);
+            let map = solution.conditional(Side::Target).map(&costs)?;
+            Ok::<_, Error>((solution, costs, map))
+        };
+        let (onto, among) =
+            rayon::join(|| towards(&seen, &seen_weights), || towards(&anchors, &anchor_weights));
+        let ((onto, onto_costs, moved), (.., blurred)) = (onto?, among?);
+        let (onto, shifts) = (onto.conditional(Side::Target), moved - blurred);
+
+        let undone = |row: usize| (arrived[row] / sent[row]).clamp(1e-12, LEAST_GROWTH.recip());
+        let undone = Mat::from_fn(rows.len(), 1, |i, _| undone(rows[i]));
+        let growth = match undone.col(0).iter().any(|factor| (factor - 1.0).abs() > 1e-9) {
+            true => {
+                onto.means(&onto_costs, undone.as_ref())?.col(0).iter().map(|x| x.recip()).collect()
+            }
+            false => vec![1.0; carried.nrows()],
+        };
+        Ok(Self { shifts: whitening.restore_targets(shifts.as_ref())?, growth })
+    }
+}
+
+/// The ε at which a map averages over about 2√n of the n `points`: enough to smooth away the sample, and fewer of them as
+/// they get more. In many dimensions all distances are alike, so it is a difference between two of them.
+fn blur(points: MatRef<'_, f64>) -> Result<f64, Error> {
+    let count = points.nrows();
+    let rank = (2 * count.isqrt()).min(count - 1);
+    let (probes, mut gaps) = (Vec::from_iter((0..count).step_by(count / PROBES + 1)), Vec::new());
+    PointClouds::new(points, points)?.visit_rows(&probes, &mut |_, squares| {
+        let mut squares = squares.to_vec();
+        let outer = *squares.select_nth_unstable_by(rank, f64::total_cmp).1;
+        gaps.push(outer - *squares[..=rank].select_nth_unstable_by(rank / 4, f64::total_cmp).1);
+    });
+    gaps.sort_unstable_by(f64::total_cmp);
+    Ok(gaps[gaps.len() / 2])
+}

@@ -1,0 +1,148 @@
+//! Paths through a time course, in which growth gives each a weight.
+
+use faer::{Mat, MatRef};
+use rand::Rng;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::TimeCourse;
+use crate::kernels::{Cumulative, Error as InputError};
+use crate::population::{normalized, rows_of, stratified};
+use crate::sde::{DynamicBridge, Paths};
+use crate::sinkhorn::{Costs, PointClouds, Side};
+use crate::snapshots::cloud_leg;
+use crate::{CloudBridge, Error};
+
+/// Paths, and the mass that each stands for.
+#[derive(Clone, Debug)]
+pub struct WeightedPaths {
+    /// Each follows one descendant of its first point.
+    pub paths: Paths,
+    /// A row for each path, and a column for each time. A column sums to the [size](TimeCourse::sizes) of the population,
+    /// and weighs the states at its time to a sample of it.
+    pub weights: Mat<f64>,
+}
+
+impl TimeCourse {
+    /// `count` paths at `times`, which must never fall, and their weights. Between snapshots a path follows the pinned
+    /// reference, and its weight grows at the rate of the point that it left. With one time, this interpolates a snapshot.
+    ///
+    /// Fails as [`DynamicBridge::sample_paths`] does.
+    pub fn weighted_paths<R: Rng + ?Sized>(
+        &self,
+        times: &[f64],
+        count: usize,
+        rng: &mut R,
+    ) -> Result<WeightedPaths, Error> {
+        let bridge = self.bridge()?;
+        let times = bridge.path_times(times)?;
+        let leg_at = |time: f64| self.times[1..self.legs.len()].partition_point(|&end| end <= time);
+        let [first, last] = [times[0], times[times.len() - 1]].map(leg_at);
+
+        // Growth belongs to the observed points, so the paths are drawn at the snapshots too.
+        let mut stops = [&times[..], &self.times[first..=last + 1]].concat();
+        stops.sort_unstable_by(f64::total_cmp);
+        stops.dedup();
+        let stop_at = |time: f64| stops.partition_point(|&stop| stop < time);
+        let law = Cumulative::new(self.shares[first].iter().copied());
+        let mut rows = InputError::reserve("the paths", count as u128)?;
+        rows.resize_with(count, || law.draw(rng));
+        let starts = rows_of(self.leg_costs(self.times[first])?.cloud(Side::Source), &rows);
+        let paths = bridge.sample_paths_after(self.times[first], starts.as_ref(), &stops, rng)?;
+
+        let (mut weights, mut logs) = (Mat::zeros(count, times.len()), vec![0.0; count]);
+        for leg in first..=last {
+            let [start, end] = [self.times[leg], self.times[leg + 1]];
+            let gains = self.log_gains(leg, [start, end].map(|time| paths.at(stop_at(time))))?;
+            for (column, &time) in
+                times.iter().enumerate().filter(|(_, time)| leg_at(**time) == leg)
+            {
+                let progress = (time - start) / (end - start);
+                let size =
+                    self.sizes[leg].powf(1.0 - progress) * self.sizes[leg + 1].powf(progress);
+                let logs = Vec::from_iter(
+                    logs.iter().zip(&gains).map(|(log, gain)| log + progress * gain),
+                );
+                let peak = logs.iter().copied().fold(f64::MIN, f64::max);
+                let shares = normalized(logs.iter().map(|log| (log - peak).exp()).collect());
+                weights
+                    .col_mut(column)
+                    .iter_mut()
+                    .zip(shares)
+                    .for_each(|(weight, share)| *weight = size * share);
+            }
+            logs.iter_mut().zip(gains).for_each(|(log, gain)| *log += gain);
+        }
+        let asked = Vec::from_iter(times.iter().map(|&time| stop_at(time)));
+        Ok(WeightedPaths { paths: paths.select(&Vec::from_iter(0..count), &asked)?, weights })
+    }
+
+    /// `count` paths of equal weight: the histories of members of the population at the last of `times`. With growth,
+    /// some are drawn more than once. Fails as [`weighted_paths`](Self::weighted_paths) does.
+    pub fn sample_paths<R: Rng + ?Sized>(
+        &self,
+        times: &[f64],
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Paths, Error> {
+        let WeightedPaths { paths, weights } = self.weighted_paths(times, count, rng)?;
+        let mut kept = stratified(weights.col_as_slice(times.len() - 1), count, rng);
+        kept.shuffle(rng);
+        Ok(paths.select(&kept, &Vec::from_iter(0..times.len()))?)
+    }
+
+    /// As [`DynamicBridge::sample_paths_after`]. Each path follows one descendant of its start.
+    pub fn sample_paths_after<R: Rng + ?Sized>(
+        &self,
+        start: f64,
+        points: MatRef<'_, f64>,
+        times: &[f64],
+        rng: &mut R,
+    ) -> Result<Paths, Error> {
+        Ok(self.bridge()?.sample_paths_after(start, points, times, rng)?)
+    }
+
+    fn bridge(&self) -> Result<CloudBridge, Error> {
+        DynamicBridge::with_growth(self.reference.clone(), &self.times, |index, _| {
+            cloud_leg(self.leg_costs(self.times[index])?.clone(), self.legs[index].1.clone())
+        })
+    }
+
+    /// The logarithm of the factor by which the weight of each path grows over a `leg`, from its states at both `ends`.
+    /// It makes up for how far the coupling departs from the shares of its snapshots.
+    fn log_gains(&self, leg: usize, ends: [Option<MatRef<'_, f64>>; 2]) -> Result<Vec<f64>, Error> {
+        let costs = self.leg_costs(self.times[leg])?;
+        let mut gains = vec![0.0; ends[0].map_or(0, |states| states.nrows())];
+        for (side, sign) in [(Side::Source, 1.0), (Side::Target, -1.0)] {
+            let (moved, shares) = (self.moved(leg, side), &self.shares[leg + side as usize]);
+            let log_ratio =
+                |point: usize| (moved[point] / shares[point]).max(f64::MIN_POSITIVE).ln();
+            let present = Vec::from_iter((0..shares.len()).filter(|&point| shares[point] > 0.0));
+            let departs = present.iter().any(|&point| log_ratio(point).abs() > 1e-9);
+            if let Some(states) = ends[side as usize].filter(|states| departs && states.nrows() > 0)
+            {
+                let found = nearest(states, rows_of(costs.cloud(side), &present).as_ref())?;
+                gains
+                    .iter_mut()
+                    .zip(found)
+                    .for_each(|(gain, at)| *gain += sign * log_ratio(present[at]));
+            }
+        }
+        Ok(gains)
+    }
+}
+
+/// For each row of `states`, the nearest row of `points`.
+fn nearest(states: MatRef<'_, f64>, points: MatRef<'_, f64>) -> Result<Vec<usize>, Error> {
+    let (costs, rows) = (PointClouds::new(states, points)?, Vec::from_iter(0..states.nrows()));
+    let block = |rows: &[usize]| {
+        crate::kernels::interruption_point();
+        let mut found = vec![0; rows.len()];
+        costs.visit_rows(rows, &mut |at, squares| {
+            let closest = (0..squares.len()).min_by(|&i, &j| squares[i].total_cmp(&squares[j]));
+            found[at] = closest.unwrap_or(0);
+        });
+        found
+    };
+    Ok(rows.par_chunks(256).flat_map_iter(block).collect())
+}

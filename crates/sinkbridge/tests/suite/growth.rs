@@ -1,0 +1,151 @@
+//! Time courses in which one type rests, and another moves fast and multiplies.
+
+use sinkbridge::faer::{Mat, MatRef, Scale, mat};
+use sinkbridge::sinkhorn::Penalty;
+use sinkbridge::{BridgeOptions, Growth, TimeCourse, WeightedPaths};
+use sinkbridge_golden::branching::normals;
+use sinkbridge_golden::{assert_close, assert_refused_for, rng};
+
+use crate::courses::at;
+
+const TIMES: [f64; 5] = [0.0, 1.0, 2.0, 3.0, 4.0];
+const RESTING: usize = 100;
+const MOVING: [usize; 5] = [100, 121, 164, 244, 383];
+const CENTRES: [[f64; 2]; 5] = [[2.0, 0.2], [1.45, 1.05], [0.8, 1.7], [0.5, 2.0], [0.45, 2.05]];
+const ON_SOURCES: Penalty = Penalty { source: 1.0, target: f64::INFINITY, relative: true };
+
+fn clouds() -> Vec<Mat<f64>> {
+    let rng = &mut rng();
+    let cloud = |(moving, centre): (&usize, &[f64; 2])| {
+        let noise = normals(RESTING + moving, 2, rng);
+        let place =
+            |i, k| if i < RESTING { 0.05 * noise[(i, k)] } else { centre[k] + 0.1 * noise[(i, k)] };
+        Mat::from_fn(noise.nrows(), 2, place)
+    };
+    MOVING.iter().zip(&CENTRES).map(cloud).collect()
+}
+
+fn types(day: usize) -> Vec<usize> {
+    (0..RESTING + MOVING[day]).map(|cell| usize::from(cell >= RESTING)).collect()
+}
+
+fn true_rate(day: usize) -> f64 {
+    (MOVING[day + 1] as f64 / MOVING[day] as f64).ln()
+}
+
+fn true_rates(day: usize) -> Vec<f64> {
+    types(day).iter().map(|&moves| moves as f64 * true_rate(day)).collect()
+}
+
+fn sizes() -> Vec<f64> {
+    MOVING.iter().map(|moving| (RESTING + moving) as f64).collect()
+}
+
+fn with_true_rates() -> TimeCourse {
+    let rates = Vec::from_iter((0..4).map(true_rates));
+    let growth =
+        Growth { rates: rates.iter().map(|rates| Some(&rates[..])).collect(), ..<_>::default() };
+    TimeCourse::new(&at(&TIMES, &clouds()), Some(&growth), &<_>::default()).unwrap()
+}
+
+/// The mean rate of the moving cells less that of the resting.
+fn advantage(course: &TimeCourse, day: usize) -> f64 {
+    let rates = course.growth_rates(TIMES[day]).unwrap();
+    let mean = |rates: &[f64]| rates.iter().sum::<f64>() / rates.len() as f64;
+    mean(&rates[RESTING..]) - mean(&rates[..RESTING])
+}
+
+#[test]
+fn given_rates_are_honoured_and_known_sizes_make_them_absolute() {
+    let course = with_true_rates();
+    let table = course.transitions([&types(0), &types(4)], [0.0, 4.0]).unwrap();
+    assert!(table[(0, 0)] > 0.97 && table[(1, 1)] > 0.97, "{table:?}");
+    let descendants = course.push(Mat::ones(200, 1).as_ref(), [0.0, 4.0]).unwrap();
+    assert_close(descendants.col_as_slice(0), &[200.0 / 483.0; 483], 1e-3, "descendants");
+    assert_refused_for(course.clone().with_sizes(vec![1.0, 2.0, 0.0, 1.0, 1.0]), "the sizes");
+    let course = course.with_sizes(sizes()).unwrap();
+    for day in 0..4 {
+        assert_close(&course.growth_rates(TIMES[day]).unwrap(), &true_rates(day), 1e-9, "rates");
+    }
+}
+
+#[test]
+fn fast_movement_does_not_pass_for_death() {
+    let (clouds, mut chosen) = (clouds(), Growth::default());
+    let estimate = chosen.choose_penalty(&at(&TIMES, &clouds)).unwrap();
+    assert_eq!(chosen.penalty, Penalty { source: estimate.factor, ..ON_SOURCES });
+    for growth in [Growth { penalty: ON_SOURCES, ..<_>::default() }, chosen] {
+        let course = TimeCourse::new(&at(&TIMES, &clouds), Some(&growth), &<_>::default()).unwrap();
+        let found = Vec::from_iter((0..4).map(|day| advantage(&course, day)));
+        assert_close(&found, &Vec::from_iter((0..4).map(true_rate)), 0.03, "rates");
+        assert!(course.transitions([&types(0), &types(4)], [0.0, 4.0]).unwrap()[(0, 0)] > 0.97);
+    }
+}
+
+/// One type travels most of the way to another. Under the usual penalty it dies, and the other multiplies in its place.
+#[test]
+fn a_held_out_time_that_shows_the_travellers_raises_the_penalty() {
+    let rng = &mut rng();
+    let clouds = [6.0, 3.5, 1.0].map(|place| {
+        Mat::from_fn(200, 1, |cell, _| if cell < 150 { 0.0 } else { place })
+            + normals(200, 1, rng) * Scale(0.1)
+    });
+    let (snapshots, mut chosen) = (at(&[0.0, 1.0, 2.0], &clouds), Growth::default());
+    let estimate = chosen.choose_penalty(&snapshots).unwrap();
+    assert!(estimate.factor >= estimate.range[0] && estimate.range[0] > 1.0, "{estimate}");
+    let [usual, raised] =
+        [Growth { penalty: ON_SOURCES, ..<_>::default() }, chosen].map(|growth| {
+            let course = TimeCourse::new(&snapshots, Some(&growth), &<_>::default()).unwrap();
+            course.growth_rates(1.0).unwrap()[150..].iter().sum::<f64>() / 50.0
+        });
+    assert!(usual < -1.0 && raised > -0.3, "{usual}, {raised}");
+}
+
+fn moving_share(states: MatRef<'_, f64>, weights: impl Fn(usize) -> f64) -> f64 {
+    (0..states.nrows()).filter(|&path| states.row(path).norm_l2() > 0.7).map(weights).sum()
+}
+
+#[test]
+fn the_weights_of_paths_give_the_population_at_every_time() {
+    let (course, times) =
+        (with_true_rates().with_sizes(sizes()).unwrap(), [1.0, 1.5, 3.0, 3.25, 4.0]);
+    let WeightedPaths { paths, weights } =
+        course.weighted_paths(&times, 20_000, &mut rng()).unwrap();
+    for (column, &time) in times.iter().enumerate() {
+        let day = (time as usize).min(3);
+        let moving = MOVING[day] as f64 * (true_rate(day) * (time - TIMES[day])).exp();
+        let found = moving_share(paths.at(column).unwrap(), |path| weights[(path, column)]);
+        let total = weights.col(column).sum();
+        assert_close(&[found / moving, total / (moving + 100.0)], &[1.0, 1.0], 0.03, "members");
+    }
+    let histories = course.sample_paths(&[0.0, 4.0], 20_000, &mut rng()).unwrap();
+    let shares = [0, 1].map(|time| moving_share(histories.at(time).unwrap(), |_| 1.0 / 20_000.0));
+    assert_close(&shares, &[383.0 / 483.0; 2], 0.015, "histories");
+
+    let starts = mat![[0.0, 0.0], [1.1, 1.4]];
+    let later = course.sample_paths_after(1.5, starts.as_ref(), &[1.5, 4.0], &mut rng()).unwrap();
+    assert_eq!(later.at(0).unwrap(), starts);
+    assert_eq!(moving_share(later.at(1).unwrap(), |path| path as f64 + 1.0), 2.0);
+    assert_refused_for(course.sample_paths_after(2.0, starts.as_ref(), &[1.5], &mut rng()), "1.5");
+}
+
+#[test]
+fn an_outlier_has_a_fate() {
+    let rng = &mut rng();
+    let mut clouds = [(); 3].map(|()| normals(100, 2, rng));
+    clouds[..2].iter_mut().for_each(|cloud| cloud.row_mut(0).fill(60.0));
+    let types = Vec::from_iter(clouds[2].col(0).iter().map(|&x| usize::from(x > 0.0)));
+    for (penalty, markov) in [(Penalty::EXACT, false), (ON_SOURCES, false), (ON_SOURCES, true)] {
+        let growth = Growth { rates: vec![Some(&[0.0; 100]); 2], penalty };
+        let course = TimeCourse::new(
+            &at(&[0.0, 1.0, 2.0], &clouds),
+            Some(&growth),
+            &BridgeOptions::default(),
+        );
+        let fates = course.unwrap().with_markov(markov).fates(&types, [0.0, 2.0]).unwrap();
+        assert_close(&[fates.row(0).sum(), fates.sum()], &[1.0, 100.0], 1e-9, "fates");
+        let agree =
+            (1..100).filter(|&i| (fates[(i, 1)] > 0.5) == (clouds[0][(i, 0)] > 0.0)).count();
+        assert!(agree > 80, "{agree}");
+    }
+}
