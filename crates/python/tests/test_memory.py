@@ -36,12 +36,14 @@ for request in [
     lambda n: solution.largest(n),
     lambda n: solution.covariance(values=np.ones((20_000, 100))),
     lambda n: small.sample_pairs(n),
+    lambda n: bridge.sample_paths([0, 0.5, 1], n),
     lambda n: law.sample(n),
     lambda n: sb.gaussian.couple_mixtures(mixture, mixture).sample_pairs(n),
     lambda n: sb.samplers.proximal(law, draws=n),
     lambda n: sb.gaussian.Gaussian(np.zeros(n), 1),
     lambda n: sb.gaussian.Gaussian.fit(np.ones((2, 8 * n))),
     lambda n: sb.bridge(np.ones((2, 8 * n)), np.eye(2, 8 * n)),
+    lambda n: sb.sde.gaussian_bridge(0, 1, 0, 1).sample_paths([0.5], n),
     lambda n: sb.sde.LinearSde.brownian(dim=n),
 ]:
     try:
@@ -51,7 +53,7 @@ for request in [
         print(error)
 """
     refusals = run_script(HELPERS + script).splitlines()
-    assert len(refusals) == 11
+    assert len(refusals) == 13
     assert all("does not fit within the limit of memory" in refusal for refusal in refusals)
     assert refusals[0].startswith("the array would take about 3.2 GB")
     assert refusals[0].endswith(

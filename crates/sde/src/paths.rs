@@ -11,6 +11,10 @@ use crate::checks::{check_points, check_times};
 use crate::noise::Seed;
 use crate::{Endpoints, Error, LinearSde};
 
+/// Beside its result, a path holds up to so many states while it is drawn, and so many other numbers.
+const WORKING_STATES: u128 = 16;
+const WORKING_NUMBERS: u128 = 16;
+
 /// The states of some paths at some times.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Paths {
@@ -20,10 +24,12 @@ pub struct Paths {
 
 impl Paths {
     pub(crate) fn zeros(shape: [usize; 3]) -> Result<Self, Error> {
-        let length = shape.iter().fold(1u128, |length, &side| length.saturating_mul(side as u128));
-        InputError::reserve::<f64>("the paths", length)?;
+        let [count, times, dimension] = shape.map(|side| side as u128);
+        let states = (times + WORKING_STATES).saturating_mul(dimension);
+        let per_path = states.saturating_add(WORKING_NUMBERS);
+        InputError::reserve::<f64>("the paths", count.saturating_mul(per_path))?;
         // Fresh pages are zero already, and each thread then touches only its own.
-        Ok(Self { values: vec![0.0; length as usize], shape })
+        Ok(Self { values: vec![0.0; shape.iter().product()], shape })
     }
 
     /// The numbers of paths, times and coordinates.
