@@ -60,6 +60,7 @@ def test_the_weights_of_each_snapshot_are_scaled_to_one(command):
         sb.bridge_snapshots(CLOUDS, TIMES, WEIGHTS, normalize=False)
 
 
+@pytest.mark.filterwarnings("ignore:the best noise factor")
 def test_the_same_noises_are_tried(command):
     tried = command("choose-noise cells.csv --time-column day --weights w")["candidates"]
     scores = sb.choose_noise(CLOUDS, TIMES, WEIGHTS, seed=0).mean.paths
