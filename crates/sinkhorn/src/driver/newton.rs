@@ -12,11 +12,16 @@ use crate::{Error, Geometry, Iterate, NewtonSystem, Selection};
 const WINDOW: usize = 10;
 /// About so many Newton steps finish a stage.
 const STEPS: f64 = 8.0;
-/// So many in a row that do not halve the error end a run of them, or a trial.
+/// A run of Newton steps ends after so many in a row that do not halve the error.
 const PATIENCE: usize = 25;
+/// A trial ends after so many such steps, so that it delays a better factor little.
 const TRIAL_PATIENCE: usize = 6;
 /// A trial takes about as long as this many passes, so it is made only if more are left.
 const TRIAL_PASSES: f64 = 50.0;
+/// With fewer targets, the full factor is cheap enough to go first.
+const LEAST_TRIAL_TARGETS: usize = 1000;
+/// An error of fewer times the rounding is rough from column to column, though no few of them lag.
+const LEAST_TRIAL_ERROR: f64 = 1000.0;
 /// The work of the driver for each target in a pass, and that of ordering an entry of the plan.
 const TARGET_WORK: f64 = 100.0;
 const ENTRY_WORK: f64 = 600.0;
@@ -229,6 +234,8 @@ impl Newton {
         let is_trial = self.may_try
             && !self.proven
             && left >= TRIAL_PASSES * work
+            && point.aim.len() >= LEAST_TRIAL_TARGETS
+            && point.error >= LEAST_TRIAL_ERROR * point.rounding
             && point.share_of_columns_in_error() < FEW_COLUMNS;
         // A trial reuses its factor, so it can begin sooner and afford a dearer one.
         let (is_due, allowed) = match is_trial {
