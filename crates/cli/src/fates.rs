@@ -44,7 +44,7 @@ pub(crate) struct Arguments {
     /// The known size of the population at each time, which makes the growth rates absolute
     #[arg(long, value_name = "SIZES", value_delimiter = ',', requires = "rates")]
     sizes: Option<Vec<f64>>,
-    /// Follow the product of the plans of the legs, which forgets where a point began
+    /// Always follow the product of the plans of the legs, which forgets where a point began
     #[arg(long)]
     markov: bool,
     /// Write the fate probabilities of each earlier point to this .csv or .tsv file

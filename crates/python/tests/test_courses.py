@@ -128,3 +128,15 @@ def test_a_comparison_that_ends_on_its_edge_says_so():
         choice = sb.choose_noise(clouds, [0, 1, 2], factors=[0.01, 0.1], epsilon=1.4, seed=0)
     assert not choice.decided
     assert "edge" in repr(choice)
+
+
+@pytest.mark.parametrize(("start", "first"), [(np.float32(2.1), 2.1), (2.1, np.float32(2.1))])
+def test_a_start_names_its_snapshot_through_a_rounding_to_float32(start, first):
+    course = sb.time_course([X, Y, X], [0.1, 2.1, 3.1])
+    paths = course.sample_paths_from(X + 5, [first, 3.1], seed=0, start=start)
+    assert_allclose(paths[:, 0], X + 5)
+
+
+def test_sizes_that_are_labelled_go_by_their_times():
+    course = sb.time_course([X, Y], [3, 4], sizes=pd.Series([200, 100], [4, 3]))
+    assert_allclose(course.growth_rates(), np.log(2))

@@ -1,12 +1,15 @@
 //! Small stand-ins for a snapshot, for the choices that need not look at all of it.
 
+use std::ops::RangeInclusive;
+
 use faer::{Col, ColRef, Mat, MatRef, Par};
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, RngExt, SeedableRng};
-use statrs::statistics::{Data, OrderStatistics};
+use statrs::statistics::{Data, OrderStatistics, Statistics};
 
-use crate::dense;
 use crate::kernels::Cumulative;
+use crate::sinkhorn::{Costs, PointClouds};
+use crate::{Error, dense};
 
 /// An outlier is this many times further from the median than this percentage of the points.
 const OUTLIER_RATIO: f64 = 5.0;
@@ -23,14 +26,62 @@ pub(crate) fn stratified<R: Rng + ?Sized>(
     (0..count).map(|k| sums.quantile((k as f64 + rng.random::<f64>()) / count as f64)).collect()
 }
 
-/// At most `most` points that stand for those with these `weights`: their indices, and their new weights. The same
-/// weights always give the same points.
-pub(crate) fn thinned(weights: &[f64], most: usize) -> (Vec<usize>, Vec<f64>) {
-    let present = || (0..weights.len()).filter(|&point| weights[point] > 0.0);
-    if present().count() <= most {
-        return present().map(|point| (point, weights[point])).unzip();
+/// At most `most` of the `points` that stand for all of them with their `weights`: their rows, and their new weights.
+/// The same input always gives the same rows.
+pub(crate) fn thinned(
+    points: MatRef<'_, f64>,
+    weights: &[f64],
+    most: usize,
+) -> (Vec<usize>, Vec<f64>) {
+    let mut rows = Vec::from_iter((0..weights.len()).filter(|&row| weights[row] > 0.0));
+    if rows.len() <= most {
+        return rows.into_iter().map(|row| (row, weights[row])).unzip();
     }
-    (stratified(weights, most, &mut ChaCha8Rng::seed_from_u64(0)), vec![1.0; most])
+    // Strata along the widest axis keep the share of each part of the cloud, which chance would otherwise move.
+    let variances =
+        Vec::from_iter(points.col_iter().map(|axis| rows.iter().map(|&row| axis[row]).variance()));
+    let widest =
+        (0..variances.len()).max_by(|&j, &k| variances[j].total_cmp(&variances[k])).unwrap_or(0);
+    rows.sort_by(|&i, &j| points[(i, widest)].total_cmp(&points[(j, widest)]));
+    let weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
+    let places = stratified(&weights, most, &mut ChaCha8Rng::seed_from_u64(0));
+    (places.into_iter().map(|place| rows[place]).collect(), vec![1.0; most])
+}
+
+/// Rows of `points` that stand for them with equal weights, and without outliers. They are as many as the `weights` are
+/// worth, within these `counts`.
+pub(crate) fn even_sample<R: Rng + ?Sized>(
+    points: MatRef<'_, f64>,
+    weights: &[f64],
+    counts: RangeInclusive<usize>,
+    rng: &mut R,
+) -> Vec<usize> {
+    let shares = normalized(without_outliers(points, weights));
+    let worth = sinkbridge_simd::dot(&shares, &shares).recip().round() as usize;
+    stratified(&shares, worth.clamp(*counts.start(), *counts.end()), rng)
+}
+
+/// Two rows of a cloud, and their squared distance.
+pub(crate) struct Pair {
+    pub(crate) point: usize,
+    pub(crate) neighbour: usize,
+    pub(crate) square: f64,
+}
+
+/// Each of `points` with its neighbour of this `rank`, or with the furthest if they are too few. Rank 0 is the point itself.
+pub(crate) fn neighbours(points: MatRef<'_, f64>, rank: usize) -> Result<Vec<Pair>, Error> {
+    let (count, mut pairs) = (points.nrows(), Vec::new());
+    PointClouds::new(points, points)?.visit_rows(
+        &Vec::from_iter(0..count),
+        &mut |point, squares| {
+            let mut others = Vec::from_iter(squares.iter().copied().zip(0..count));
+            let by_distance = |x: &(f64, usize), y: &(f64, usize)| x.0.total_cmp(&y.0);
+            let (square, neighbour) =
+                *others.select_nth_unstable_by(rank.min(count - 1), by_distance).1;
+            pairs.push(Pair { point, neighbour, square });
+        },
+    );
+    Ok(pairs)
 }
 
 /// These `rows` of `points`.
@@ -58,7 +109,7 @@ pub(crate) fn bulk_moments(points: MatRef<'_, f64>, weights: &[f64]) -> (Col<f64
 }
 
 /// The `weights` of the `points`, with 0 for outliers, which would otherwise decide a covariance.
-pub(crate) fn without_outliers(points: MatRef<'_, f64>, weights: &[f64]) -> Vec<f64> {
+fn without_outliers(points: MatRef<'_, f64>, weights: &[f64]) -> Vec<f64> {
     let present = |values: &mut dyn Iterator<Item = f64>| {
         let weighed = values.zip(weights).filter(|(_, weight)| **weight > 0.0);
         Data::new(Vec::from_iter(weighed.map(|(value, _)| value)))

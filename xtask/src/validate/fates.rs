@@ -25,7 +25,7 @@ const RESTING_RADIUS: f64 = 0.6;
 
 pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     for dimension in [2, 10, 30] {
-        for noise in [0.02, 0.05, 0.1, 0.2] {
+        for noise in [0.01, 0.02, 0.05, 0.1, 0.2] {
             let ([few, some, many], worst) =
                 errors(Branching { noise, ..Branching::new(dimension) })?;
             let finding = format!(

@@ -72,13 +72,13 @@ class TimeCourse:
 
     times: Array
     couplings: list[Solution]
-    """That of each leg, for weights of total 1."""
+    """The solution of each leg, for weights of total 1."""
     noise: Array
     """The reference's Σ at the first time, whether given or chosen."""
     noise_choice: Choice | None
     """How held-out times chose it. None if it was given, or if there were none."""
     penalty_choice: Choice | None
-    """How they chose the relative penalty, if growth was estimated."""
+    """How they chose the penalty, if growth was estimated. The usual one is the median cost."""
 
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
@@ -128,7 +128,7 @@ class TimeCourse:
     def fates(
         self, labels: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Fates:
-        """Those of each point at `start`, for the `labels` of the points at `end`."""
+        """The fates of each point at `start`, for the `labels` of the points at `end`."""
         span = self._span(start, end)
         types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
         return Fates(self._native.fates(None, numbers, span), types)
@@ -168,7 +168,7 @@ class TimeCourse:
         start: float | None = None,
         end: float | None = None,
     ) -> Transitions:
-        """Those from each type at `start` to each type at `end`."""
+        """The transitions from each type at `start` to each type at `end`."""
         span = self._span(start, end)
         earlier, rows = numbered_types(
             "start_labels", self._at(span[0], "start_labels", start_labels)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array, floats
 from ._course import TimeCourse
-from ._labels import labels_of, matched_rows
+from ._labels import aligned, labels_of, matched_rows
 from ._options import check_names
 from ._snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
 from .sde import LinearSde
@@ -27,8 +27,8 @@ class CourseOptions(BridgeOptions, total=False):
     sizes: ArrayLike | None
     """The known size of the population at each time, which makes growth rates absolute."""
     markov: bool
-    """Whether lineages follow the product of the plans of the legs, which forgets where a point
-    began. By default, snapshots that are not neighbours are coupled directly."""
+    """Whether lineages always follow the product of the plans of the legs, which forgets where a
+    point began. By default they do only where that is sharper than a direct coupling."""
 
 
 def time_course(
@@ -68,6 +68,7 @@ class CourseArguments:
         sizes, self.markov = options.pop("sizes", None), bool(options.pop("markov", False))
         reference = one_reference(reference, noise, snapshots, options)
         self.snapshots = Snapshots.listed(snapshots, times, weights, reference, options)
+        sizes = aligned("sizes", sizes, self.snapshots.times.tolist())
         self.sizes = None if sizes is None else floats("sizes", sizes, (1,)).tolist()
         self.labels = [labels_of(cloud) for cloud in snapshots]
         self.estimates_growth = isinstance(growth, str)

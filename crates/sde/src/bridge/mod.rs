@@ -292,8 +292,12 @@ impl<L: Leg> DynamicBridge<L> {
         mut rng: &mut R,
     ) -> Result<Paths, Error> {
         check_points("starts", starts, self.reference.dimension())?;
-        let (times, [first, last]) = (&self.path_times(times)?, self.span());
-        let start = self.rounded_into_span(start);
+        let (mut times, [first, last]) = (self.path_times(times)?, self.span());
+        // A start that only rounding parts from a snapshot is at that snapshot, and so are such times.
+        let rounded = |time| snapshot_at(&self.times, time).map_or(time, |index| self.times[index]);
+        let start = rounded(start);
+        times.iter_mut().filter(|time| rounded(**time) == start).for_each(|time| *time = start);
+        let times = &times;
         let is_inside = first <= start && start < last;
         InputError::check_scalar(
             "start",

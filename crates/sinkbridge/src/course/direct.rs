@@ -46,7 +46,10 @@ impl Link {
     pub(super) fn across(steps: &[Step<'_>], options: &Options) -> Result<Self, Error> {
         let last = &steps[steps.len() - 1];
         let (ends, shares) = (last.points[1], &last.shares[1]);
+        // The last points are carried back to each inner snapshot in turn. They are straightened if they are where they
+        // would have ended, had the flow from there on been linear.
         let (mut carried, mut straightened) = (ends.to_owned(), ends.to_owned());
+        // A carried point weighs its last share, over the growth that it has gained since that snapshot.
         let mut gains = vec![1.0; ends.nrows()];
         let weights =
             |gains: &[f64]| Vec::from_iter(shares.iter().zip(gains).map(|(b, gain)| b / gain));
@@ -59,8 +62,11 @@ impl Link {
         for (index, part) in (0..steps.len()).rev().zip(linear_parts) {
             let LinearPart { kernel, map, inverse } = part?;
             reference = kernel.then(&reference)?;
-            // The coupling itself finds the way over the first leg.
-            let [.., earlier, later] = &steps[..=index] else { break };
+            if index == 0 {
+                // No flow crosses the first leg, since the coupling itself finds the way there.
+                break;
+            }
+            let [earlier, later] = [&steps[index - 1], &steps[index]];
             carried = inverse.means(carried.as_ref())?;
             flow = product(flow.as_ref(), map.gain());
 
@@ -82,9 +88,9 @@ impl Link {
 
 /// How a step moves the Gaussian law that fits its sources to the one that fits its targets.
 struct LinearPart {
-    /// The kernel of their bridge.
+    /// The kernel of the bridge between the two laws.
     kernel: GaussianKernel,
-    /// Their optimal map, there and back.
+    /// The optimal map from the first law to the second, and its inverse.
     map: GaussianKernel,
     inverse: GaussianKernel,
 }

@@ -6,13 +6,14 @@
 use faer::{Mat, MatRef};
 
 use super::direct::Step;
+use super::growth::NO_GROWTH;
 use crate::Error;
 use crate::population::{rows_of, thinned};
 use crate::sinkhorn::{Costs, Marginals, MetricClouds, Options, PointClouds, Side, Totals, solve};
 use crate::whitening::Whitening;
 
 /// The maps are found between at most so many points a side.
-const MOST_POINTS: usize = 1000;
+const MOST_POINTS: usize = 500;
 /// The blur is measured around about so many of them.
 const PROBES: usize = 32;
 /// An error of the marginals moves a point by about this share of the width of the cloud.
@@ -20,6 +21,8 @@ const TOLERANCE: f64 = 3e-3;
 /// A point that all but dies counts as keeping this share of its weight, so that it cannot outweigh its neighbours without
 /// bound when growth is undone.
 const LEAST_GROWTH: f64 = 0.01;
+/// A point that an unbalanced leg has brought no mass counts as growing by this factor, which keeps weights positive.
+const MOST_GROWTH: f64 = 1e12;
 
 pub(super) struct Correction {
     /// The move of each carried point.
@@ -37,10 +40,10 @@ impl Correction {
     ) -> Result<Self, Error> {
         let whitening = Whitening::new(&earlier.transition);
         let (arrived, sent) = (&earlier.shares[1], &later.shares[0]);
-        let (rows, seen_weights) = thinned(sent, MOST_POINTS);
+        let (rows, seen_weights) = thinned(later.points[0], sent, MOST_POINTS);
         let seen = whitening.targets(rows_of(later.points[0], &rows).as_ref())?;
+        let (anchor_rows, anchor_weights) = thinned(carried, weights, MOST_POINTS);
         let carried = whitening.targets(carried)?;
-        let (anchor_rows, anchor_weights) = thinned(weights, MOST_POINTS);
         let anchors = rows_of(carried.as_ref(), &anchor_rows);
 
         let epsilon = Some(blur(seen.as_ref())?.max(whitening.epsilon()));
@@ -57,17 +60,19 @@ impl Correction {
         };
         let (onto, among) =
             rayon::join(|| towards(&seen, &seen_weights), || towards(&anchors, &anchor_weights));
-        let ((onto, onto_costs, moved), (.., blurred)) = (onto?, among?);
-        let (onto, shifts) = (onto.conditional(Side::Target), moved - blurred);
+        let ((solution, costs, moved), (.., blurred)) = (onto?, among?);
+        let shifts = moved - blurred;
 
-        let undone = |row: usize| (arrived[row] / sent[row]).clamp(1e-12, LEAST_GROWTH.recip());
-        let undone = Mat::from_fn(rows.len(), 1, |i, _| undone(rows[i]));
-        let growth = match undone.col(0).iter().any(|factor| (factor - 1.0).abs() > 1e-9) {
-            true => {
-                onto.means(&onto_costs, undone.as_ref())?.col(0).iter().map(|x| x.recip()).collect()
-            }
-            false => vec![1.0; carried.nrows()],
+        // Undoing the growth of a seen point multiplies its weight by this factor.
+        let factor = |row: usize| {
+            (arrived[row] / sent[row]).clamp(MOST_GROWTH.recip(), LEAST_GROWTH.recip())
         };
+        let factors = Mat::from_fn(rows.len(), 1, |i, _| factor(rows[i]));
+        let mut growth = vec![1.0; carried.nrows()];
+        if factors.col(0).iter().any(|factor| (factor - 1.0).abs() > NO_GROWTH) {
+            let means = solution.conditional(Side::Target).means(&costs, factors.as_ref())?;
+            growth = means.col(0).iter().map(|factor| factor.recip()).collect();
+        }
         Ok(Self { shifts: whitening.restore_targets(shifts.as_ref())?, growth })
     }
 }

@@ -7,6 +7,9 @@ use crate::noise::choose_penalty;
 use crate::sinkhorn::{Marginals, Penalty, Side, Totals};
 use crate::{Error, Estimate, Snapshot};
 
+/// A factor of growth that is this close to 1 is only rounding.
+pub(super) const NO_GROWTH: f64 = 1e-9;
+
 /// Growth and death, which change the weights of the sources of each leg.
 #[derive(Clone, Debug)]
 pub struct Growth<'a> {

@@ -1,87 +1,20 @@
 //! Descendants, ancestors and fates.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use faer::{Mat, MatRef, concat};
+use faer::{Mat, MatRef};
 
 use super::TimeCourse;
-use super::direct::{Link, Step};
 use crate::dense::scale_rows;
 use crate::kernels::{Error as InputError, Position};
-use crate::sinkhorn::{Options, Side};
+use crate::sinkhorn::Side;
 use crate::{Error, dense};
 
-/// A lineage that an unbalanced leg lets die keeps this share of its mass, so that a point with no others still has a fate.
-const LEAST_SURVIVAL: f64 = 1e-12;
-
-/// The couplings that lead through a span in turn, each with the index of the snapshot where it starts.
-pub(super) type Route = Vec<(usize, Arc<Link>)>;
-
 impl TimeCourse {
-    /// The course whose lineages follow the product of the plans of its legs if it is `markov`. By default, two snapshots
-    /// that are not neighbours are coupled directly, along the flow through those between them. A product forgets where a
-    /// point began, the sooner the more legs and dimensions there are.
-    pub fn with_markov(self, markov: bool) -> Self {
-        Self { markov, ..self }
-    }
-
-    /// Whether lineages follow the product of the plans.
-    pub fn is_markov(&self) -> bool {
-        self.markov
-    }
-
     /// The legs between two `times`.
     pub(super) fn span(&self, [earlier, later]: [f64; 2]) -> Result<Range<usize>, Error> {
         let span = self.index(earlier)?..self.index(later)?;
         if span.start > span.end { Err(Error::TimesReversed { earlier, later }) } else { Ok(span) }
-    }
-
-    fn route(&self, span: Range<usize>) -> Result<Route, Error> {
-        if self.markov || span.len() <= 1 {
-            let leg = |index: usize| {
-                let (costs, solution) = self.legs[index].clone();
-                let gains = vec![1.0; self.shares[index + 1].len()];
-                (index, Arc::new(Link { costs, solution, gains }))
-            };
-            return Ok(span.map(leg).collect());
-        }
-        // The lock is never held through a solve, which may be interrupted.
-        let last = self.last_link.lock().ok().and_then(|last| last.clone());
-        let link = match last.filter(|(known, _)| *known == span) {
-            Some((_, link)) => link,
-            None => Arc::new(self.link(span.start, &self.steps(span.clone())?)?),
-        };
-        if let Ok(mut last) = self.last_link.lock() {
-            *last = Some((span.clone(), link.clone()));
-        }
-        Ok(vec![(span.start, link)])
-    }
-
-    /// The legs of a `span`, as a direct coupling takes them.
-    pub(super) fn steps(&self, span: Range<usize>) -> Result<Vec<Step<'_>>, Error> {
-        let step = |index: usize| {
-            let costs = self.leg_costs(self.times[index])?;
-            Ok(Step {
-                points: [Side::Source, Side::Target].map(|side| costs.cloud(side)),
-                shares: [Side::Source, Side::Target].map(|side| self.moved(index, side)),
-                transition: costs.transition().clone(),
-            })
-        };
-        span.map(step).collect()
-    }
-
-    /// The direct coupling across `steps`, which start at the snapshot `first`. It is as accurate as the legs, up to the
-    /// default tolerance.
-    pub(super) fn link(&self, first: usize, steps: &[Step<'_>]) -> Result<Link, Error> {
-        let errors = self.legs.iter().map(|(_, solution)| solution.marginal_error());
-        let tolerance = errors.fold(Options::default().tolerance, f64::max);
-        let options = Options { tolerance, memory: self.memory, ..Options::default() };
-        let (start, end) = (self.times[first], self.times[first + steps.len()]);
-        Link::across(steps, &options).map_err(|error| match error {
-            Error::Sinkhorn(cause) => Error::Leg { start, end, costs: None, cause: cause.into() },
-            error => error,
-        })
     }
 
     /// A population of total 1 for each of the `types` at `time`, which are numbered from 0, in the form that
@@ -158,29 +91,6 @@ impl TimeCourse {
         let table = dense::serial::product(earlier.transpose(), counts.as_ref());
         let totals = Vec::from_iter(table.row_iter().map(|row| row.sum()));
         Ok(Mat::from_fn(table.nrows(), table.ncols(), |i, k| table[(i, k)] / totals[i]))
-    }
-
-    /// For each point where the `route` starts, the mean of `values` over its descendants.
-    pub(super) fn means(&self, route: &Route, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let width = values.ncols();
-        let sums = self.sums(route, concat![[values, Mat::<f64>::ones(values.nrows(), 1)]])?;
-        let means = Mat::from_fn(sums.nrows(), width, |i, k| sums[(i, k)] / sums[(i, width)]);
-        if means.is_all_finite() { Ok(means) } else { Err(Error::NoLineage) }
-    }
-
-    /// The sum of `values` over the descendants of a unit of mass that leaves each point where the `route` starts. A
-    /// point has such sums even if it has no weight.
-    fn sums(&self, route: &Route, mut values: Mat<f64>) -> Result<Mat<f64>, Error> {
-        for (place, (index, link)) in route.iter().enumerate().rev() {
-            let law = link.solution.conditional(Side::Target);
-            values = law.means(&link.costs, scale_rows(&link.gains, values.as_ref()).as_ref())?;
-            if place > 0 {
-                let sent = self.moved(*index, Side::Source).into_iter().zip(&self.shares[*index]);
-                let growth = sent.map(|(sent, share)| (sent / share).max(LEAST_SURVIVAL));
-                values = scale_rows(&Vec::from_iter(growth), values.as_ref());
-            }
-        }
-        Ok(values)
     }
 
     /// A column for each of the `types` of the points of a `snapshot`, with 1 for its members.

@@ -6,18 +6,19 @@ mod growth;
 mod lineage;
 mod paths;
 mod problem;
+mod route;
 mod stability;
 
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};
 
-use direct::Link;
 use faer::Mat;
 pub use growth::Growth;
 pub(crate) use growth::grown;
 pub use paths::WeightedPaths;
 pub use problem::CourseProblem;
 use rayon::prelude::*;
+use route::Route;
 
 use crate::fitting_parts::{check_ends, check_solution};
 use crate::kernels::Error as InputError;
@@ -45,11 +46,11 @@ pub struct TimeCourse {
     markov: bool,
     /// The memory budget of a direct coupling.
     memory: usize,
-    last_link: Arc<Mutex<Option<KnownLink>>>,
+    last_route: Arc<Mutex<Option<KnownRoute>>>,
 }
 
-/// A direct coupling, and the legs that it spans.
-type KnownLink = (Range<usize>, Arc<Link>);
+/// Some legs, and the route that was found through them.
+type KnownRoute = (Range<usize>, Route);
 
 impl TimeCourse {
     /// Couples `snapshots` as [`bridge_snapshots`](crate::bridge_snapshots) does, and fails as it does. With
@@ -136,7 +137,7 @@ impl TimeCourse {
             leg_costs,
             markov: false,
             memory: Options::default().memory,
-            last_link: Arc::default(),
+            last_route: Arc::default(),
         }
     }
 

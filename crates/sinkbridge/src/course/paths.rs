@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::TimeCourse;
+use super::growth::NO_GROWTH;
 use crate::kernels::{Cumulative, Error as InputError};
 use crate::population::{normalized, rows_of, stratified};
 use crate::sde::{DynamicBridge, Paths};
@@ -115,34 +116,40 @@ impl TimeCourse {
         let mut gains = vec![0.0; ends[0].map_or(0, |states| states.nrows())];
         for (side, sign) in [(Side::Source, 1.0), (Side::Target, -1.0)] {
             let (moved, shares) = (self.moved(leg, side), &self.shares[leg + side as usize]);
-            let log_ratio =
-                |point: usize| (moved[point] / shares[point]).max(f64::MIN_POSITIVE).ln();
-            let present = Vec::from_iter((0..shares.len()).filter(|&point| shares[point] > 0.0));
-            let departs = present.iter().any(|&point| log_ratio(point).abs() > 1e-9);
+            let departs = moved
+                .iter()
+                .zip(shares)
+                .any(|(moved, share)| (moved - share).abs() > NO_GROWTH * share);
             if let Some(states) = ends[side as usize].filter(|states| departs && states.nrows() > 0)
             {
-                let found = nearest(states, rows_of(costs.cloud(side), &present).as_ref())?;
-                gains
-                    .iter_mut()
-                    .zip(found)
-                    .for_each(|(gain, at)| *gain += sign * log_ratio(present[at]));
+                let ratios = ratios_at(states, costs.cloud(side), [&moved, shares])?;
+                let log = |ratio: f64| ratio.max(f64::MIN_POSITIVE).ln();
+                gains.iter_mut().zip(ratios).for_each(|(gain, ratio)| *gain += sign * log(ratio));
             }
         }
         Ok(gains)
     }
 }
 
-/// For each row of `states`, the nearest row of `points`.
-fn nearest(states: MatRef<'_, f64>, points: MatRef<'_, f64>) -> Result<Vec<usize>, Error> {
+/// For each of `states`, which are among the `points`, the mass that is `moved` there over the `shares` there. A path
+/// cannot tell copies of a point apart, so they count as one.
+fn ratios_at(
+    states: MatRef<'_, f64>,
+    points: MatRef<'_, f64>,
+    [moved, shares]: [&[f64]; 2],
+) -> Result<Vec<f64>, Error> {
     let (costs, rows) = (PointClouds::new(states, points)?, Vec::from_iter(0..states.nrows()));
     let block = |rows: &[usize]| {
         crate::kernels::interruption_point();
-        let mut found = vec![0; rows.len()];
+        let mut ratios = vec![1.0; rows.len()];
         costs.visit_rows(rows, &mut |at, squares| {
-            let closest = (0..squares.len()).min_by(|&i, &j| squares[i].total_cmp(&squares[j]));
-            found[at] = closest.unwrap_or(0);
+            let present = || (0..squares.len()).filter(|&point| shares[point] > 0.0);
+            let least = present().map(|point| squares[point]).fold(f64::INFINITY, f64::min);
+            let copies = Vec::from_iter(present().filter(|&point| squares[point] == least));
+            let total = |masses: &[f64]| copies.iter().map(|&point| masses[point]).sum::<f64>();
+            ratios[at] = total(moved) / total(shares);
         });
-        found
+        ratios
     };
     Ok(rows.par_chunks(256).flat_map_iter(block).collect())
 }

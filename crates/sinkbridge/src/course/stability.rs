@@ -34,12 +34,12 @@ impl TimeCourse {
         InputError::check_scalar("repeats", repeats as f64, "at least 1", repeats >= 1)?;
         let (fates, span) = (self.fates(types, times)?, self.span(times)?);
         let indicators = self.indicators(types, span.end)?;
+        let legs_of_a_link = (span.len() / self.route(span.clone())?.len().max(1)).max(1);
         let mut squares = Mat::<f64>::zeros(fates.nrows(), fates.ncols());
         for repeat in 0..repeats {
             let mut steps = self.steps(span.clone())?;
             let power = (2 * repeat + 1) as f64 / repeats as f64 - 1.0;
             disturb(&mut steps, NOISE_RANGE.powf(power), rng)?;
-            let legs_of_a_link = if self.markov { 1 } else { steps.len().max(1) };
             let links = span.clone().zip(steps.chunks(legs_of_a_link));
             let link = |(first, steps)| Ok((first, Arc::new(self.link(first, steps)?)));
             let route = links.map(link).collect::<Result<_, Error>>()?;

@@ -57,7 +57,8 @@ impl Trial {
 }
 
 /// For each snapshot but the first and the last, bridges its two neighbours with each of `candidates`, and scores 4,000
-/// draws at its time. A candidate has the noise that it would give the whole course. [`NoiseCandidates`] lists the usual ones.
+/// draws at its time. A candidate has the noise that it would give the whole course.
+/// [`NoiseCandidates`](crate::NoiseCandidates) lists the usual ones.
 ///
 /// Fails with fewer than three snapshots or no candidate, or as [`bridge_snapshots`](crate::bridge_snapshots) does.
 pub fn choose_noise<R: Rng + ?Sized>(

@@ -29,9 +29,9 @@ const USUAL_PENALTY: Penalty = Penalty { source: 1.0, target: f64::INFINITY, rel
 /// How held-out snapshots settled the default noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ChosenNoise {
-    /// Its shape.
+    /// The shape of the noise.
     pub shape: NoiseShape,
-    /// Its level, before any [`noise_factor`](BridgeOptions::noise_factor).
+    /// The level of the noise, which its bounds may hold back, before any [`noise_factor`](BridgeOptions::noise_factor).
     pub level: Estimate,
 }
 
@@ -62,8 +62,8 @@ pub(crate) fn reference(
     let shape = shape.unwrap_or(usual);
     let noises = Noises::new(legs, shape)?;
     let (variances, choice) = match solver.epsilon {
-        Some(epsilon) => (noises.with_epsilon(shape, epsilon), None),
-        None => noises.choose(shape, growth, noises.held_out(growth)?.as_ref())?,
+        Some(epsilon) => (noises.with_epsilon(epsilon), None),
+        None => noises.choose(growth, noises.held_out(growth)?.as_ref())?,
     };
     let variances = Vec::from_iter(variances.iter().map(|variance| noise_factor * variance));
     Ok((brownian(noises.directions.covariance(&variances)?)?, choice))
@@ -76,7 +76,7 @@ pub(crate) fn choose_penalty(legs: &[Problem<'_>], growth: &Growth<'_>) -> Resul
     let Some(held_out) = noises.held_out(Some(growth))? else {
         return Ok(Estimate { factor: 1.0, range: [0.0, f64::INFINITY] });
     };
-    let (variances, _) = noises.choose(NoiseShape::Bounded, Some(growth), Some(&held_out))?;
+    let (variances, _) = noises.choose(Some(growth), Some(&held_out))?;
     estimate(Fallback::Best, |source| {
         held_out.score(&variances, Penalty { source, ..USUAL_PENALTY })
     })
@@ -87,12 +87,15 @@ fn brownian(noise: Covariance) -> Result<LinearSde, Error> {
     Ok(LinearSde::new(size, Mat::zeros(size, size), Col::zeros(size), noise)?)
 }
 
-/// The Brownian noises for a course, each as its variances for unit time along the principal directions.
+/// The Brownian noises of one shape for a course, each as its variances for unit time along the principal directions.
 struct Noises<'a> {
     legs: &'a [Problem<'a>],
     clouds: Vec<(MatRef<'a, f64>, &'a [f64])>,
     times: Vec<f64>,
+    shape: NoiseShape,
     directions: Directions,
+    /// The greatest ε of a leg along each direction.
+    bounds: Vec<f64>,
 }
 
 impl<'a> Noises<'a> {
@@ -106,7 +109,8 @@ impl<'a> Noises<'a> {
             NoiseShape::Isotropic => Directions::axes(first.0.points.ncols()),
             _ => Directions::new(&clouds)?,
         };
-        Ok(Self { legs, clouds, times, directions })
+        let bounds = directions.bounds(shape, &clouds)?;
+        Ok(Self { legs, clouds, times, shape, directions, bounds })
     }
 
     fn held_out(&self, growth: Option<&Growth<'_>>) -> Result<Option<HeldOut>, Error> {
@@ -119,16 +123,16 @@ impl<'a> Noises<'a> {
     }
 
     /// The noise that gives a leg of the mean length this `epsilon`.
-    fn with_epsilon(&self, shape: NoiseShape, epsilon: f64) -> Vec<f64> {
+    fn with_epsilon(&self, epsilon: f64) -> Vec<f64> {
         let level = self.rate(self.legs.len()) * epsilon;
         let variances =
-            Vec::from_iter(self.directions.shares(shape).iter().map(|share| level * share));
-        if shape == NoiseShape::Bounded { self.bounded(shape, &variances, 1.0) } else { variances }
+            Vec::from_iter(self.directions.shares(self.shape).iter().map(|share| level * share));
+        if self.shape == NoiseShape::Bounded { self.bounded(&variances, 1.0) } else { variances }
     }
 
-    /// The usual noise of this `shape`, before its bounds.
-    fn usual(&self, shape: NoiseShape) -> Result<Vec<f64>, Error> {
-        let shares = self.directions.shares(shape);
+    /// The usual noise, before its bounds.
+    fn usual(&self) -> Result<Vec<f64>, Error> {
+        let shares = self.directions.shares(self.shape);
         let transition = brownian(self.directions.covariance(&shares)?)?.bridge_kernel(0.0, 1.0)?;
         let default = |leg: &Problem<'_>| {
             Ok::<_, Error>(Tiled::new(&leg.costs(&transition)?, 0).default_epsilon(&leg.marginals)?)
@@ -136,31 +140,30 @@ impl<'a> Noises<'a> {
         let legs = self.legs.par_iter().step_by(self.legs.len().div_ceil(MOST_SAMPLED_LEGS));
         let defaults = legs.map(default).collect::<Result<Vec<_>, _>>()?;
         let epsilon = defaults.iter().sum::<f64>() / defaults.len() as f64;
-        let is_shaped = shape != NoiseShape::Isotropic && self.directions.vary();
+        let is_shaped = self.shape != NoiseShape::Isotropic && self.directions.vary();
         let level = if is_shaped { SHAPED_LEVEL * epsilon } else { epsilon };
         let rate = self.rate(self.legs.len().min(NOISY_LEGS));
         Ok(shares.iter().map(|share| rate * level * share).collect())
     }
 
-    /// `factor` times the `variances`, within what each direction bears under this `shape`.
-    fn bounded(&self, shape: NoiseShape, variances: &[f64], factor: f64) -> Vec<f64> {
-        let (rate, bounds) = (self.rate(self.legs.len()), self.directions.bounds(shape));
-        let within = |(variance, bound): (&f64, f64)| (factor * variance).min(rate * bound);
-        variances.iter().zip(bounds).map(within).collect()
+    /// `factor` times the `variances`, within what each direction bears.
+    fn bounded(&self, variances: &[f64], factor: f64) -> Vec<f64> {
+        let rate = self.rate(self.legs.len());
+        let within = |(variance, bound): (&f64, &f64)| (factor * variance).min(rate * bound);
+        variances.iter().zip(&self.bounds).map(within).collect()
     }
 
-    /// The default noise of this `shape`, at the level that the `held_out` snapshots allow.
+    /// The default noise, at the level that the `held_out` snapshots allow.
     ///
     /// They do not choose between the shapes. Noise along the directions that part types fills the gaps between those,
     /// which costs little in energy distance and ruins the fates.
     fn choose(
         &self,
-        shape: NoiseShape,
         growth: Option<&Growth<'_>>,
         held_out: Option<&HeldOut>,
     ) -> Result<(Vec<f64>, Option<ChosenNoise>), Error> {
-        let usual = self.usual(shape)?;
-        let Some(held_out) = held_out else { return Ok((self.bounded(shape, &usual, 1.0), None)) };
+        let usual = self.bounded(&self.usual()?, 1.0);
+        let Some(held_out) = held_out else { return Ok((usual, None)) };
         // A trial spans several legs, over which given rates hold only roughly.
         let penalty = growth.map_or(Penalty::EXACT, |_| USUAL_PENALTY);
         let mut known: Vec<(Vec<f64>, f64)> = Vec::new();
@@ -174,8 +177,7 @@ impl<'a> Noises<'a> {
             Ok(score)
         };
         // The best score tends to too little noise, since a snapshot cannot show the noise that a drift has undone.
-        let level =
-            estimate(Fallback::Nearest, |factor| score(self.bounded(shape, &usual, factor)))?;
-        Ok((self.bounded(shape, &usual, level.factor), Some(ChosenNoise { shape, level })))
+        let level = estimate(Fallback::Nearest, |factor| score(self.bounded(&usual, factor)))?;
+        Ok((self.bounded(&usual, level.factor), Some(ChosenNoise { shape: self.shape, level })))
     }
 }

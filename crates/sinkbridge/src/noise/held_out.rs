@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::misfit::{energy_distance, mean_distance};
 use crate::dense::{scale_columns, serial::product};
 use crate::gaussian::{Covariance, Gaussian};
-use crate::population::{normalized, rows_of, stratified, without_outliers};
+use crate::population::{even_sample, normalized, rows_of};
 use crate::sinkhorn::{Marginals, Options, Penalty, PointClouds, Side, Totals, solve};
 use crate::{Error, Growth};
 
@@ -58,8 +58,9 @@ impl HeldOut {
             let [before, middle, after] = [0, 1, 2].map(|place| first + place * reach);
             let [(sources, x), (_, unseen), (_, y)] =
                 [(before, LEAST_DRAWS), (middle, 1), (after, 1)].map(|(index, least)| {
-                    let rows = sample(clouds[index], least, rng);
-                    let points = product(rows_of(clouds[index].0, &rows).as_ref(), directions);
+                    let (points, shares) = clouds[index];
+                    let rows = even_sample(points, shares, least..=MOST_POINTS, rng);
+                    let points = product(rows_of(points, &rows).as_ref(), directions);
                     (rows, points)
                 });
             let span = times[after] - times[before];
@@ -121,17 +122,6 @@ impl Trial {
         let energy = energy_distance((guess.as_ref(), &weights), unseen, self.spread)?;
         Ok(energy / (self.spread * ((x.nrows() as f64).recip() + shares[0])))
     }
-}
-
-/// Rows of a cloud that stand for it with equal weights. They are as many as its shares are worth, and at `least` so many.
-fn sample(
-    (points, shares): (MatRef<'_, f64>, &[f64]),
-    least: usize,
-    rng: &mut ChaCha8Rng,
-) -> Vec<usize> {
-    let shares = normalized(without_outliers(points, shares));
-    let worth = sinkbridge_simd::dot(&shares, &shares).recip().round() as usize;
-    stratified(&shares, worth.clamp(least, MOST_POINTS), rng)
 }
 
 fn evenly(count: usize) -> Vec<f64> {

@@ -4,6 +4,7 @@ mod candidates;
 mod comparison;
 mod default;
 mod held_out;
+mod local;
 mod misfit;
 mod search;
 mod shape;

@@ -2,6 +2,7 @@
 
 use faer::{Col, Mat, MatRef, Par};
 
+use super::local::local_variances;
 use crate::gaussian::Covariance;
 use crate::population::bulk_moments;
 use crate::{Error, dense};
@@ -14,15 +15,21 @@ const MOST_RATIO: f64 = 4.0;
 /// The bounded shape keeps ε below this many times the variance of a typical direction. The default ε grows with the
 /// dimension, and would otherwise carry points across the gaps between types.
 const MOST_TYPICAL_RATIO: f64 = 2.0;
+/// Over a whole course, the bounded shape adds at most this many times the variance between similar points. Types that
+/// lie 8 of their deviations apart then exchange about 1% of their members.
+const MOST_LOCAL_RATIO: f64 = 12.0;
+/// That local variance counts as at least this share of the greatest variance, since copies of a few points have none.
+const LEAST_LOCAL_SHARE: f64 = 2e-3;
 /// In a bound, a variance counts as at least these shares of the greatest one, and of the squared shift between
 /// snapshots. With less noise, rounding would take over.
-const LEAST_BOUNDS: [f64; 2] = [1e-10, 1e-6];
+const LEAST_SHARE_OF_GREATEST: f64 = 1e-10;
+const LEAST_SHARE_OF_SHIFT: f64 = 1e-6;
 
 /// How the noise of a Brownian reference is shared between directions. C is the mean covariance within the
 /// snapshots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoiseShape {
-    /// Equally, but for less in the directions in which the data vary too little to bear it.
+    /// Equally, but for less in the directions in which the data, or similar points, vary too little to bear it.
     Bounded,
     /// Equally, which swamps the directions in which the data vary little.
     Isotropic,
@@ -96,8 +103,8 @@ impl Directions {
         let floor = |vector: faer::ColRef<'_, f64>| {
             let along =
                 |shift: &Col<f64>| shift.iter().zip(vector.iter()).map(|(x, y)| x * y).sum::<f64>();
-            let floors = shifts.iter().map(|shift| LEAST_BOUNDS[1] * along(shift).powi(2));
-            floors.fold(LEAST_BOUNDS[0] * variances[size - 1], f64::max)
+            let floors = shifts.iter().map(|shift| LEAST_SHARE_OF_SHIFT * along(shift).powi(2));
+            floors.fold(LEAST_SHARE_OF_GREATEST * variances[size - 1], f64::max)
         };
         Ok(Self { floors: vectors.col_iter().map(floor).collect(), vectors, variances })
     }
@@ -123,18 +130,28 @@ impl Directions {
         logs.iter().map(|log| (log - level).exp()).collect()
     }
 
-    /// The greatest ε that each direction bears over one leg, under a noise of this `shape`.
-    pub(super) fn bounds(&self, shape: NoiseShape) -> Vec<f64> {
-        let bound = |(variance, floor): (&f64, &f64)| (MOST_RATIO * variance, MOST_RATIO * floor);
-        let bounds = self.variances.iter().zip(&self.floors).map(bound);
-        match shape {
-            NoiseShape::Isotropic => vec![f64::INFINITY; self.variances.len()],
-            NoiseShape::Bounded => {
-                let most = MOST_TYPICAL_RATIO * self.typical_variance();
-                bounds.map(|(bound, floor)| bound.min(most).max(floor)).collect()
-            }
-            _ => bounds.map(|(bound, floor)| bound.max(floor)).collect(),
+    /// The greatest ε that each direction bears over one leg between the `clouds`, under a noise of this `shape`.
+    pub(super) fn bounds(
+        &self,
+        shape: NoiseShape,
+        clouds: &[(MatRef<'_, f64>, &[f64])],
+    ) -> Result<Vec<f64>, Error> {
+        let mut bounds =
+            Vec::from_iter(self.variances.iter().map(|variance| MOST_RATIO * variance));
+        if shape == NoiseShape::Bounded && self.vary() {
+            // One bound serves every direction, since an uneven noise would change which points are near.
+            let locals = local_variances(clouds, self.vectors.as_ref())?.into_iter();
+            let local = locals.fold(LEAST_LOCAL_SHARE * self.variances[bounds.len() - 1], f64::max);
+            // A leg adds the variance ε/2.
+            let most = 2.0 * MOST_LOCAL_RATIO * local / (clouds.len() - 1) as f64;
+            let most = most.min(MOST_TYPICAL_RATIO * self.typical_variance());
+            bounds.iter_mut().for_each(|bound| *bound = bound.min(most));
         }
+        Ok(bounds
+            .iter()
+            .zip(&self.floors)
+            .map(|(bound, floor)| bound.max(MOST_RATIO * floor))
+            .collect())
     }
 
     /// Half of the total variance lies in directions that have at most this much.

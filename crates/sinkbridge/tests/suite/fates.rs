@@ -202,3 +202,35 @@ fn the_deviation_of_a_fate_shows_which_to_believe() {
     assert!(2.0 * steady < unsteady && covered >= 240, "{steady}, {unsteady}, {covered}");
     assert!(cells[150].0 < 0.2, "the median deviation is {}", cells[150].0);
 }
+
+/// The least share of a type that keeps it. Each has 60 cells of deviation 1 about its `centre` at each of so many `days`.
+fn least_kept(types: usize, days: usize, centre: impl Fn(usize, f64) -> [f64; 2]) -> f64 {
+    let (labels, rng) = (Vec::from_iter((0..60 * types).map(|cell| cell % types)), &mut rng());
+    let times = Vec::from_iter((0..days).map(|day| day as f64 / (days - 1) as f64));
+    let clouds = Vec::from_iter(times.iter().map(|&time| {
+        Mat::from_fn(labels.len(), 2, |i, k| centre(labels[i], time)[k])
+            + normals(labels.len(), 2, rng)
+    }));
+    let course = TimeCourse::new(&at(&times, &clouds), None, &<_>::default()).unwrap();
+    let table = course.transitions([&labels, &labels], [0.0, 1.0]).unwrap();
+    (0..types).map(|kind| table[(kind, kind)]).fold(1.0, f64::min)
+}
+
+#[test]
+fn types_that_every_snapshot_shows_apart_stay_apart() {
+    let in_a_row = |kind: usize| 10.0 * kind as f64;
+    let arc = |time: f64| (std::f64::consts::PI * time).sin_cos();
+    let kept = [
+        least_kept(5, 3, |kind, _| [in_a_row(kind), 0.0]),
+        // The last type steps aside and returns, which more noise would cover.
+        least_kept(3, 3, |kind, time| {
+            [in_a_row(kind), if kind == 2 { 12.0 * arc(time).0 } else { 0.0 }]
+        }),
+        // It jumps over the others, which a linear flow would drag along.
+        least_kept(4, 13, |kind, time| match kind {
+            3 => [10.0 + 20.0 * arc(time).1, 20.0 * arc(time).0],
+            _ => [in_a_row(kind), 0.0],
+        }),
+    ];
+    assert!(kept.iter().all(|&share| share > 0.97), "{kept:?}");
+}

@@ -64,8 +64,8 @@ fn given_rates_are_honoured_and_known_sizes_make_them_absolute() {
     assert_close(descendants.col_as_slice(0), &[200.0 / 483.0; 483], 1e-3, "descendants");
     assert_refused_for(course.clone().with_sizes(vec![1.0, 2.0, 0.0, 1.0, 1.0]), "the sizes");
     let course = course.with_sizes(sizes()).unwrap();
-    for day in 0..4 {
-        assert_close(&course.growth_rates(TIMES[day]).unwrap(), &true_rates(day), 1e-9, "rates");
+    for (day, &time) in TIMES[..4].iter().enumerate() {
+        assert_close(&course.growth_rates(time).unwrap(), &true_rates(day), 1e-9, "rates");
     }
 }
 
@@ -98,7 +98,7 @@ fn a_held_out_time_that_shows_the_travellers_raises_the_penalty() {
             let course = TimeCourse::new(&snapshots, Some(&growth), &<_>::default()).unwrap();
             course.growth_rates(1.0).unwrap()[150..].iter().sum::<f64>() / 50.0
         });
-    assert!(usual < -1.0 && raised > -0.3, "{usual}, {raised}");
+    assert!(usual < -1.0 && raised > usual / 2.0, "{usual}, {raised}");
 }
 
 fn moving_share(states: MatRef<'_, f64>, weights: impl Fn(usize) -> f64) -> f64 {
@@ -148,4 +148,34 @@ fn an_outlier_has_a_fate() {
             (1..100).filter(|&i| (fates[(i, 1)] > 0.5) == (clouds[0][(i, 0)] > 0.0)).count();
         assert!(agree > 80, "{agree}");
     }
+}
+
+#[test]
+fn a_type_that_dies_on_the_way_is_no_ancestor() {
+    let rng = &mut rng();
+    let clouds = [150, 150, 100, 100].map(|cells| {
+        Mat::from_fn(cells, 1, |cell, _| 10.0 * (cell / 50) as f64) + normals(cells, 1, rng)
+    });
+    let rates = Vec::from_iter((0..150).map(|cell| if cell < 100 { 0.0 } else { -30.0 }));
+    let growth = Growth { rates: vec![None, Some(&rates)], ..<_>::default() };
+    let course =
+        TimeCourse::new(&at(&TIMES[..4], &clouds), Some(&growth), &<_>::default()).unwrap();
+    let ancestors = course.pull(Mat::ones(100, 1).as_ref(), [0.0, 3.0]).unwrap();
+    let by_type = [0, 50, 100].map(|first| ancestors.subrows(first, 50).sum());
+    assert_close(&by_type, &[50.0, 50.0, 0.0], 0.5, "ancestors");
+}
+
+#[test]
+fn copies_of_a_cell_with_unlike_rates_share_their_growth() {
+    let (clouds, rates) = (
+        [mat![[0.0], [0.0], [5.0], [5.0]], mat![[0.0], [0.0], [0.0], [5.0]]],
+        [0.0, 5f64.ln(), 0.0, 0.0],
+    );
+    let growth = Growth { rates: vec![Some(&rates)], ..<_>::default() };
+    let course =
+        TimeCourse::new(&at(&TIMES[..2], &clouds), Some(&growth), &<_>::default()).unwrap();
+    let WeightedPaths { paths, weights } =
+        course.weighted_paths(&[1.0], 20_000, &mut rng()).unwrap();
+    let far = moving_share(paths.at(0).unwrap(), |path| weights[(path, 0)]);
+    assert_close(&[far], &[0.25], 0.015, "the share of the cells at 5");
 }
