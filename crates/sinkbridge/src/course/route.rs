@@ -21,6 +21,9 @@ const DYING_GROWTH: f64 = 0.1;
 const MOST_COMPARED: usize = 500;
 /// Each is compared with its neighbour of this rank. The nearest could share its hops.
 const NEIGHBOUR_RANK: usize = 5;
+/// The product must scatter descendants by less than this share of what the direct coupling does. Where both are right,
+/// they still differ a little.
+const CLEARLY_LESS: f64 = 0.93;
 
 /// The couplings that lead through a span in turn, each with the index of the snapshot where it starts.
 pub(super) type Route = Vec<(usize, Arc<Link>)>;
@@ -30,7 +33,7 @@ impl TimeCourse {
     ///
     /// A product forgets where a point began, the sooner the more legs and dimensions there are. So by default, two
     /// snapshots that are not neighbours are coupled directly, along the flow through those between them. The product
-    /// is used only if part of the population dies out on the way, or if it keeps the descendants of neighbours closer together.
+    /// is used only if part of the population dies out on the way, or if it keeps the descendants of neighbours clearly closer together.
     pub fn with_markov(self, markov: bool) -> Self {
         Self { markov, ..self }
     }
@@ -54,7 +57,7 @@ impl TimeCourse {
         let link = self.link(span.start, &self.steps(span.clone())?)?;
         let (plans, direct) = (self.plans(span.clone()), vec![(span.start, Arc::new(link))]);
         let [by_plans, by_direct] = self.scatters([&plans, &direct], span.clone())?;
-        let route = if by_plans < by_direct { plans } else { direct };
+        let route = if by_plans < CLEARLY_LESS * by_direct { plans } else { direct };
         if let Ok(mut last) = self.last_route.lock() {
             *last = Some((span, route.clone()));
         }

@@ -17,7 +17,7 @@ const PATIENCE: usize = 25;
 /// A trial ends after so many such steps, so that it delays a better factor little.
 const TRIAL_PATIENCE: usize = 6;
 /// A trial takes about as long as this many passes, so it is made only if more are left.
-const TRIAL_PASSES: f64 = 50.0;
+const TRIAL_PASSES: f64 = 30.0;
 /// With fewer targets, the full factor is cheap enough to go first.
 const LEAST_TRIAL_TARGETS: usize = 1000;
 /// An error of fewer times the rounding is rough from column to column, though no few of them lag.
