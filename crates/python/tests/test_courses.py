@@ -96,7 +96,7 @@ def test_a_course_with_growth_has_rates_fates_and_paths_and_keeps_them_in_a_pick
     grows = (days[0].u > 5).to_numpy()
     assert_allclose(course.growth_rates()[grows].mean(), np.log(2), atol=0.02)
     assert_allclose(course.expected(days[3].u[::-1] - 5), np.where(grows, 5, -5), atol=1)
-    assert_allclose(course.expected(days[3]), first.expected(days[3]), rtol=1e-9)
+    assert_allclose(course.expected(days[3]), first.expected(days[3]), rtol=1e-12)
 
     paths, weights = reopened(course.weighted_paths([0, 2.5], 20_000, seed=0))
     assert_allclose(((paths[..., 0] > 5) * weights).sum(0), [40, 40 * 2**2.5], rtol=0.03)

@@ -203,7 +203,14 @@ impl Saved for TimeCourse {
         // A course that was stored without this entry followed the product of its plans, and still does.
         let course = course.with_markov(state.get_or("markov", true)?);
         let course = course.with_sizes(sizes).map_err(Exception::into_python)?;
-        let stored = state.get::<Vec<_>>("couplings")?.into_iter().zip(course.times());
+        let stored: Vec<Bound<'_, PyAny>> = state.get("couplings")?;
+        let costs_of = |coupling| Ok(native_solution(coupling)?.get().costs.get().leg().cloned());
+        // Version 1 stored only whitened points, from which the course has found the others.
+        let course = match stored.iter().map(costs_of).collect::<PyResult<Option<_>>>()? {
+            Some(costs) => course.with_leg_costs(costs).map_err(Exception::into_python)?,
+            None => course,
+        };
+        let stored = stored.into_iter().zip(course.times());
         let couplings = stored.map(|(coupling, &time)| in_units_of_data(coupling, &course, time));
         let couplings = couplings.collect::<PyResult<_>>()?;
         let (choices, columns) =

@@ -120,6 +120,18 @@ impl TimeCourse {
         Ok(Self::of_parts(reference, times, shares, legs, leg_costs))
     }
 
+    /// The course with the [`leg_costs`](Self::leg_costs) that were stored beside its solutions. Their points are exact, so
+    /// a direct coupling is the same as before. Fails with [`Error::PartsDiffer`] unless they are those of its legs.
+    pub fn with_leg_costs(self, costs: Vec<LegCosts>) -> Result<Self, Error> {
+        InputError::check_size("the costs", "entries", costs.len(), self.legs.len())?;
+        let checked = |(costs, (whitened, solution)): (LegCosts, &(PointClouds, Solution))| {
+            check_solution(solution, whitened, costs.transition())?;
+            costs.with_whitened(whitened.clone()).map(Some)
+        };
+        let leg_costs = costs.into_iter().zip(&self.legs).map(checked).collect::<Result<_, _>>()?;
+        Ok(Self { leg_costs, last_route: Arc::default(), ..self })
+    }
+
     fn of_parts(
         reference: LinearSde,
         times: Vec<f64>,
