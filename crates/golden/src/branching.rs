@@ -43,7 +43,7 @@ impl Branching {
         Self { dimension, noise: 0.05, turn: 0.0 }
     }
 
-    /// So many `snapshots`, each of other `cells`.
+    /// A course of so many `snapshots`. Each has so many `cells`, which no other snapshot shares.
     pub fn course(&self, snapshots: usize, cells: usize, seed: u64) -> Course {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let times =

@@ -112,7 +112,7 @@ fn within_limit(wanted: u64) -> u64 {
 
 /// The least of the memory and swap of the machine, and the caps of the cgroups around this process.
 fn limit() -> u64 {
-    // It is 0 until it is read. A lock would stay taken in a child of `fork`.
+    // The limit is 0 until it is first read. It is atomic, since a lock would stay taken in a child of `fork`.
     static LIMIT: AtomicU64 = AtomicU64::new(0);
 
     if LIMIT.load(Ordering::Relaxed) == 0 {

@@ -72,7 +72,7 @@ impl Solution {
 }
 
 type Pair<T> = (T, T);
-/// Those of some sources, and of their targets.
+/// The indices of some sources, and the indices of their targets.
 type Indices<'py> = Pair<Vector<'py, isize>>;
 
 pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Vector<'_>> {

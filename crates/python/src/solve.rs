@@ -159,7 +159,7 @@ impl Settings<'_> {
             .map_err(Exception::into_python)
     }
 
-    /// Those of each marginal in turn. The package has made them contiguous.
+    /// The weights of each marginal in turn. The package has made them contiguous.
     pub(crate) fn weights(&self) -> Vec<Option<&[f64]>> {
         self.weights
             .iter()

@@ -123,7 +123,7 @@ pub enum Error {
     /// Paths were to start within a leg that has them only from its start.
     #[error("paths cannot start at {time}, within a leg of this kind; start them where it does")]
     NoInnerStart {
-        /// That time.
+        /// The time at which the paths were to start.
         time: f64,
     },
 }

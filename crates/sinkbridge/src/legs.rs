@@ -21,6 +21,12 @@ impl<'a> Problem<'a> {
         snapshots.array_windows().map(|pair| Self::new(pair, totals)).collect()
     }
 
+    /// Each snapshot of the `legs` in turn, with its shares.
+    pub(crate) fn snapshots(legs: &'a [Self]) -> impl Iterator<Item = (Snapshot<'a>, &'a [f64])> {
+        let first = legs.first().map(|leg| (leg.ends[0], leg.marginals.source_shares()));
+        first.into_iter().chain(legs.iter().map(|leg| (leg.ends[1], leg.marginals.target_shares())))
+    }
+
     fn new(ends: &[Snapshot<'a>; 2], totals: Totals) -> Result<Self, Error> {
         let [from, to] = ends;
         let shape = PointClouds::new(from.points, to.points).map(|costs| costs.shape());

@@ -89,6 +89,12 @@ pub(crate) fn rows_of(points: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
     Mat::from_fn(rows.len(), points.ncols(), |i, k| points[(rows[i], k)])
 }
 
+/// The weights with these `logs`, over the greatest, so that none overflows.
+pub(crate) fn weights_of_logs(logs: Vec<f64>) -> Vec<f64> {
+    let greatest = logs.iter().copied().fold(f64::MIN, f64::max);
+    logs.into_iter().map(|log| (log - greatest).exp()).collect()
+}
+
 /// `weights` over their total.
 pub(crate) fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
@@ -96,7 +102,8 @@ pub(crate) fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
     weights
 }
 
-/// The mean and the covariance of the `points` with these `weights`, without outliers.
+/// The mean and the covariance of the `points` with these `weights`, without outliers. `Gaussian::fit` would also settle
+/// the rank, which takes several times as long where there are more coordinates than points.
 pub(crate) fn bulk_moments(points: MatRef<'_, f64>, weights: &[f64]) -> (Col<f64>, Mat<f64>) {
     let (shares, (count, size)) = (normalized(without_outliers(points, weights)), points.shape());
     // Measured from one of the points, a constant coordinate has a variance of exactly 0.

@@ -9,7 +9,7 @@ pub(crate) struct Description {
     /// The fields of its JSON object.
     #[serde(flatten)]
     pub(crate) fields: Value,
-    /// The same in words, for the summary.
+    /// The line that describes the input in the summary.
     #[serde(skip)]
     pub(crate) line: String,
 }

@@ -60,7 +60,7 @@ pub(crate) struct Sheet<'a> {
     part_count: usize,
     /// The last part of the text that holds a letter or a digit.
     tail: Part,
-    /// Those of [`SIGNS`] that stand anywhere below the header.
+    /// The bytes among [`SIGNS`] that stand anywhere below the header.
     signs: HashSet<u8>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Sheet<'a> {
             let part = part?;
             part_count += 1;
             if lines < SAMPLE_ROWS {
-                // Its rows are held as fields, and the rules for the header list those again.
+                // The first rows take many times their text, since they are split into fields, which the rules for the header copy.
                 check_room("its first rows", 16 * (head.text.len() + part.text.len()), REMEDY)?;
                 head.text += &part.text;
                 lines += part.text.lines().filter(|line| !line.trim().is_empty()).count();

@@ -8,6 +8,7 @@ use super::{ContinuousOptions, Discretisation};
 use crate::Error;
 use crate::gaussian::Covariance;
 use crate::kernels::{Coupling, Cumulative};
+use crate::population::rows_of;
 use crate::sinkhorn::{
     Costs, Marginals, MetricClouds, Moments, Options, PointClouds, Side, Solution, Totals,
     solve_observed,
@@ -130,7 +131,7 @@ impl FiniteBridge {
             let sums = Cumulative::new(weights.iter().copied());
             let rows: Vec<usize> =
                 (0..PROBES).map(|k| sums.quantile((k as f64 + 0.5) / PROBES as f64)).collect();
-            let probes = Mat::from_fn(PROBES, points.ncols(), |i, k| points[(rows[i], k)]);
+            let probes = rows_of(points.as_ref(), &rows);
             let (mut means, mut covariances) = (0.0, 0.0);
             let pairs = self
                 .moments_given(side, probes.as_ref())?

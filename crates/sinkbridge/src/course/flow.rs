@@ -14,7 +14,7 @@ use crate::whitening::Whitening;
 
 /// The maps are found between at most so many points a side.
 const MOST_POINTS: usize = 500;
-/// The blur is measured around about so many of them.
+/// The blur is measured around about so many points of a snapshot.
 const PROBES: usize = 32;
 /// An error of the marginals moves a point by about this share of the width of the cloud.
 const TOLERANCE: f64 = 3e-3;

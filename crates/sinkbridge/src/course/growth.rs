@@ -3,7 +3,8 @@
 use super::TimeCourse;
 use crate::kernels::{Error as InputError, Position};
 use crate::legs::{Problem, bad_input};
-use crate::noise::choose_penalty;
+use crate::noise::{choose_penalty, on_sources};
+use crate::population::weights_of_logs;
 use crate::sinkhorn::{Marginals, Penalty, Side, Totals};
 use crate::{Error, Estimate, Snapshot};
 
@@ -35,7 +36,7 @@ impl Growth<'_> {
         let legs = Problem::between(snapshots, Totals::Normalize)?;
         self.check(&legs)?;
         let estimate = choose_penalty(&legs, self)?;
-        self.penalty = Penalty { source: estimate.factor, target: f64::INFINITY, relative: true };
+        self.penalty = on_sources(estimate.factor);
         Ok(estimate)
     }
 
@@ -73,10 +74,9 @@ impl Growth<'_> {
 /// `shares` after growing at these `rates`, up to a factor.
 pub(crate) fn grown(shares: &[f64], rates: Option<&[f64]>, duration: f64) -> Vec<f64> {
     let Some(rates) = rates else { return shares.to_vec() };
-    let logs =
-        Vec::from_iter(shares.iter().zip(rates).map(|(share, rate)| share.ln() + rate * duration));
-    let greatest = logs.iter().copied().fold(f64::MIN, f64::max);
-    logs.iter().map(|log| (log - greatest).exp()).collect()
+    weights_of_logs(
+        shares.iter().zip(rates).map(|(share, rate)| share.ln() + rate * duration).collect(),
+    )
 }
 
 impl TimeCourse {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::TimeCourse;
 use super::growth::NO_GROWTH;
 use crate::kernels::{Cumulative, Error as InputError};
-use crate::population::{normalized, rows_of, stratified};
+use crate::population::{normalized, rows_of, stratified, weights_of_logs};
 use crate::sde::{DynamicBridge, Paths};
 use crate::sinkhorn::{Costs, PointClouds, Side};
 use crate::snapshots::cloud_leg;
@@ -61,11 +61,8 @@ impl TimeCourse {
                 let progress = (time - start) / (end - start);
                 let size =
                     self.sizes[leg].powf(1.0 - progress) * self.sizes[leg + 1].powf(progress);
-                let logs = Vec::from_iter(
-                    logs.iter().zip(&gains).map(|(log, gain)| log + progress * gain),
-                );
-                let peak = logs.iter().copied().fold(f64::MIN, f64::max);
-                let shares = normalized(logs.iter().map(|log| (log - peak).exp()).collect());
+                let logs = logs.iter().zip(&gains).map(|(log, gain)| log + progress * gain);
+                let shares = normalized(weights_of_logs(logs.collect()));
                 weights
                     .col_mut(column)
                     .iter_mut()

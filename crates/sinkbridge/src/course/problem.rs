@@ -26,8 +26,7 @@ impl CourseProblem {
     ) -> Result<Self, Error> {
         let totals = if growth.is_some() { Totals::Normalize } else { options.totals };
         let mut problems = Problem::between(snapshots, totals)?;
-        let mut shares = vec![problems[0].marginals.source_shares().to_vec()];
-        shares.extend(problems.iter().map(|problem| problem.marginals.target_shares().to_vec()));
+        let shares = Problem::snapshots(&problems).map(|(_, shares)| shares.to_vec()).collect();
         let no_growth = Growth::default();
         growth.unwrap_or(&no_growth).check(&problems)?;
         let (reference, noise_choice) = noise::reference(&problems, growth, options)?;

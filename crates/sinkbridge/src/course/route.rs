@@ -19,7 +19,7 @@ const DYING_SHARE: f64 = 0.02;
 const DYING_GROWTH: f64 = 0.1;
 /// Two routes are compared on at most so many points.
 const MOST_COMPARED: usize = 500;
-/// Each is compared with its neighbour of this rank. The nearest could share its hops.
+/// Each of those points is compared with its neighbour of this rank. The nearest could share its hops.
 const NEIGHBOUR_RANK: usize = 5;
 /// The product must scatter descendants by less than this share of what the direct coupling does. Where both are right,
 /// they still differ a little.

@@ -32,9 +32,11 @@ impl TimeCourse {
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
         InputError::check_scalar("repeats", repeats as f64, "at least 1", repeats >= 1)?;
-        let (fates, span) = (self.fates(types, times)?, self.span(times)?);
-        let indicators = self.indicators(types, span.end)?;
-        let legs_of_a_link = (span.len() / self.route(span.clone())?.len().max(1)).max(1);
+        let span = self.span(times)?;
+        let (indicators, route) = (self.indicators(types, span.end)?, self.route(span.clone())?);
+        let fates = self.means(&route, indicators.as_ref())?;
+        // A repeat keeps the kind of route: a link for each leg, or one for them all.
+        let legs_of_a_link = if route.len() == span.len() { 1 } else { span.len() };
         let mut squares = Mat::<f64>::zeros(fates.nrows(), fates.ncols());
         for repeat in 0..repeats {
             let mut steps = self.steps(span.clone())?;

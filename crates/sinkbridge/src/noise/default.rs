@@ -23,8 +23,6 @@ const SHAPED_LEVEL: f64 = 3.0;
 const NOISY_LEGS: usize = 2;
 /// The default ε is the mean of those of at most so many legs.
 const MOST_SAMPLED_LEGS: usize = 4;
-/// The usual penalty on departing from the weights of the sources, where growth is estimated.
-const USUAL_PENALTY: Penalty = Penalty { source: 1.0, target: f64::INFINITY, relative: true };
 
 /// How held-out snapshots settled the default noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,9 +75,12 @@ pub(crate) fn choose_penalty(legs: &[Problem<'_>], growth: &Growth<'_>) -> Resul
         return Ok(Estimate { factor: 1.0, range: [0.0, f64::INFINITY] });
     };
     let (variances, _) = noises.choose(Some(growth), Some(&held_out))?;
-    estimate(Fallback::Best, |source| {
-        held_out.score(&variances, Penalty { source, ..USUAL_PENALTY })
-    })
+    estimate(Fallback::Best, |source| held_out.score(&variances, on_sources(source)))
+}
+
+/// The penalty that lets a coupling estimate growth: so many median costs on the sources, and exact targets.
+pub(crate) fn on_sources(medians: f64) -> Penalty {
+    Penalty { source: medians, target: f64::INFINITY, relative: true }
 }
 
 fn brownian(noise: Covariance) -> Result<LinearSde, Error> {
@@ -100,13 +101,11 @@ struct Noises<'a> {
 
 impl<'a> Noises<'a> {
     fn new(legs: &'a [Problem<'a>], shape: NoiseShape) -> Result<Self, Error> {
-        let first = (legs[0].ends[0], legs[0].marginals.source_shares());
-        let later = legs.iter().map(|leg| (leg.ends[1], leg.marginals.target_shares()));
-        let snapshots = [first].into_iter().chain(later);
+        let snapshots = Problem::snapshots(legs);
         let (times, clouds): (Vec<_>, Vec<_>) =
             snapshots.map(|(snapshot, shares)| (snapshot.time, (snapshot.points, shares))).unzip();
         let directions = match shape {
-            NoiseShape::Isotropic => Directions::axes(first.0.points.ncols()),
+            NoiseShape::Isotropic => Directions::axes(clouds[0].0.ncols()),
             _ => Directions::new(&clouds)?,
         };
         let bounds = directions.bounds(shape, &clouds)?;
@@ -165,7 +164,7 @@ impl<'a> Noises<'a> {
         let usual = self.bounded(&self.usual()?, 1.0);
         let Some(held_out) = held_out else { return Ok((usual, None)) };
         // A trial spans several legs, over which given rates hold only roughly.
-        let penalty = growth.map_or(Penalty::EXACT, |_| USUAL_PENALTY);
+        let penalty = growth.map_or(Penalty::EXACT, |_| on_sources(1.0));
         let mut known: Vec<(Vec<f64>, f64)> = Vec::new();
         let mut score = |variances: Vec<f64>| {
             // Many factors give one noise once it has reached its bounds.

@@ -1,10 +1,11 @@
 //! Scoring predictions against a snapshot that they have not seen.
 
-use faer::{Mat, MatRef};
+use faer::MatRef;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::kernels::{Cumulative, Error as InputError};
+use crate::population::rows_of;
 use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Totals, uses_threads};
 use crate::{CloudBridge, Error, Snapshot};
 
@@ -114,9 +115,7 @@ impl<'a> Judge<'a> {
         let mut draw = |end: Snapshot<'_>| {
             let law = Cumulative::new(shares_of(end.points, end.weights)?);
             let picks = Vec::from_iter((0..DRAWS).map(|_| law.draw(rng)));
-            Ok::<_, Error>(Mat::from_fn(DRAWS, end.points.ncols(), |i, k| {
-                end.points[(picks[i], k)]
-            }))
+            Ok::<_, Error>(rows_of(end.points, &picks))
         };
         let (x, y, span) = (draw(ends[0])?, draw(ends[1])?, ends.map(|end| end.time));
         let joined = bridge.reference().join([x.as_ref(), y.as_ref()], span, &[self.time], rng)?;

@@ -12,7 +12,7 @@ mod shape;
 pub use candidates::NoiseCandidates;
 pub use comparison::{NoiseChoice, Trial, choose_noise, choose_noise_observed};
 pub use default::ChosenNoise;
-pub(crate) use default::{choose_penalty, reference};
+pub(crate) use default::{choose_penalty, on_sources, reference};
 pub use misfit::Misfit;
 pub use search::Estimate;
 pub use shape::NoiseShape;

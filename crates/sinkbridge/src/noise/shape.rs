@@ -15,8 +15,8 @@ const MOST_RATIO: f64 = 4.0;
 /// The bounded shape keeps ε below this many times the variance of a typical direction. The default ε grows with the
 /// dimension, and would otherwise carry points across the gaps between types.
 const MOST_TYPICAL_RATIO: f64 = 2.0;
-/// Over a whole course, the bounded shape adds at most this many times the variance between similar points. Types that
-/// lie 8 of their deviations apart then exchange about 1% of their members.
+/// Over a whole course, the bounded shape adds at most this many times the variance between similar points. That is
+/// a deviation of about 3 of theirs, which seldom crosses the gap between distinct types.
 const MOST_LOCAL_RATIO: f64 = 12.0;
 /// That local variance counts as at least this share of the greatest variance, since copies of a few points have none.
 const LEAST_LOCAL_SHARE: f64 = 2e-3;
