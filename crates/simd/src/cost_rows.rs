@@ -1,4 +1,4 @@
-//! Operations on one row of costs. The *surplus* of a column is its potential less its cost, and
+//! Operations on one row of costs. The *difference* of a column is its potential less its cost, and
 //! is −∞ for a forbidden pair or a column whose potential is −∞.
 
 use fearless_simd::f64x8;
@@ -7,12 +7,12 @@ use fearless_simd::prelude::*;
 use crate::elementary::{DOUBLE_TERMS, EXP_FLOOR, SINGLE_TERMS, exp};
 use crate::lanes::{for_each_span, load, store, vectorize};
 
-/// The range of the surpluses of a row.
+/// The range of the differences of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extent {
-    /// The least finite surplus, or +∞ if there is none.
+    /// The least finite difference, or +∞ if there is none.
     pub least: f64,
-    /// The greatest surplus.
+    /// The greatest difference.
     pub greatest: f64,
     /// Whether any cost is +∞.
     pub forbids_pairs: bool,
@@ -21,7 +21,7 @@ pub struct Extent {
 }
 
 /// The range of `potential − costs`.
-pub fn surplus_extent(potential: &[f64], costs: &[f64]) -> Extent {
+pub fn difference_extent(potential: &[f64], costs: &[f64]) -> Extent {
     let length = potential.len().min(costs.len());
     let (potential, costs) = (&potential[..length], &costs[..length]);
     vectorize!(simd => {
@@ -31,11 +31,11 @@ pub fn surplus_extent(potential: &[f64], costs: &[f64]) -> Extent {
         let mut valid = least.simd_eq(least);
         for_each_span(length, #[inline(always)] |span| {
             let cost = load(simd, &costs[span.clone()], 0.0);
-            let surplus = load(simd, &potential[span], f64::NEG_INFINITY) - cost;
+            let difference = load(simd, &potential[span], f64::NEG_INFINITY) - cost;
             greatest_cost = greatest_cost.max(cost);
             valid &= cost.simd_gt(f64::NEG_INFINITY);
-            greatest = greatest.max(surplus);
-            least = surplus.simd_gt(f64::NEG_INFINITY).select(least.min(surplus), least);
+            greatest = greatest.max(difference);
+            least = difference.simd_gt(f64::NEG_INFINITY).select(least.min(difference), least);
         });
         Extent {
             least: least.reduce_min(),
@@ -47,15 +47,15 @@ pub fn surplus_extent(potential: &[f64], costs: &[f64]) -> Extent {
 }
 
 /// The greatest of `potential − costs`, for valid costs.
-pub fn greatest_surplus(potential: &[f64], costs: &[f64]) -> f64 {
+pub fn greatest_difference(potential: &[f64], costs: &[f64]) -> f64 {
     let length = potential.len().min(costs.len());
     let (potential, costs) = (&potential[..length], &costs[..length]);
     vectorize!(simd => {
         let mut greatest = [f64x8::splat(simd, f64::NEG_INFINITY); 2];
         for_each_span(length, #[inline(always)] |span| {
-            let surplus = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span], 0.0);
+            let difference = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span], 0.0);
             // Two maxima in turn, so that neither waits for itself.
-            greatest = [greatest[1], greatest[0].max(surplus)];
+            greatest = [greatest[1], greatest[0].max(difference)];
         });
         greatest[0].max(greatest[1]).reduce_max()
     })
@@ -98,8 +98,8 @@ pub fn gibbs_row(
         let mut total_cost = mass;
         for_each_span(length, #[inline(always)] |span| {
             let cost = load(simd, &costs[span.clone()], 0.0);
-            let surplus = load(simd, &potential[span.clone()], 0.0) - cost;
-            let kernel = exp::<_, DOUBLE_TERMS>((surplus + shift) * inverse_epsilon, EXP_FLOOR);
+            let difference = load(simd, &potential[span.clone()], 0.0) - cost;
+            let kernel = exp::<_, DOUBLE_TERMS>((difference + shift) * inverse_epsilon, EXP_FLOOR);
             let entry = kernel * load(simd, &weights[span.clone()], 0.0);
             mass += entry;
             // A forbidden pair has the entry 0, and 0 · ∞ would be NaN.
@@ -127,8 +127,8 @@ pub fn store_gibbs_row(
     let (row, potential, costs) = (&mut row[..length], &potential[..length], &costs[..length]);
     vectorize!(simd => for_each_span(length, #[inline(always)] |span| {
         let cost = load(simd, &costs[span.clone()], 0.0);
-        let surplus = load(simd, &potential[span.clone()], 0.0) - cost;
-        let exponent = (surplus + shift).mul_add(inverse_epsilon, STORED_PEAK);
+        let difference = load(simd, &potential[span.clone()], 0.0) - cost;
+        let exponent = (difference + shift).mul_add(inverse_epsilon, STORED_PEAK);
         let kernel = exp::<_, SINGLE_TERMS>(exponent, -STORED_PEAK).to_array();
         for (entry, value) in row[span].iter_mut().zip(kernel) {
             *entry = value as f32;

@@ -30,8 +30,8 @@ mod vectors;
 
 pub use checksum::checksum;
 pub use cost_rows::{
-    Extent, RowMass, STORED_PEAK, gibbs_row, greatest_surplus, lower_envelope, store_gibbs_row,
-    surplus_extent,
+    Extent, RowMass, STORED_PEAK, difference_extent, gibbs_row, greatest_difference,
+    lower_envelope, store_gibbs_row,
 };
 pub use distances::PackedPoints;
 pub use elementary::{exp_in_place, log_in_place};

@@ -21,8 +21,8 @@ impl Marks {
         let length = potential.len().min(costs.len()).min(LANES * self.0.len());
         let (potential, costs) = (&potential[..length], &costs[..length]);
         vectorize!(simd => for_each_span(length, #[inline(always)] |span| {
-            let surplus = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span.clone()], 0.0);
-            self.0[span.start / LANES] |= surplus.simd_gt(least).to_bitmask() as u8;
+            let difference = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span.clone()], 0.0);
+            self.0[span.start / LANES] |= difference.simd_gt(least).to_bitmask() as u8;
         }));
     }
 

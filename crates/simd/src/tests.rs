@@ -84,12 +84,12 @@ proptest! {
 
     #[test]
     fn cost_rows_match((weights, potential, costs) in row(), inverse_epsilon in 0.1f64..30.0) {
-        let surplus: Vec<f64> = potential.iter().zip(&costs).map(|(g, c)| g - c).collect();
-        let finite = || surplus.iter().copied().filter(|x| x.is_finite());
+        let difference: Vec<f64> = potential.iter().zip(&costs).map(|(g, c)| g - c).collect();
+        let finite = || difference.iter().copied().filter(|x| x.is_finite());
         let least = finite().fold(f64::INFINITY, f64::min);
         let greatest = finite().fold(f64::NEG_INFINITY, f64::max);
         let shift = -greatest.max(-10.0);
-        let kernel: Vec<f64> = surplus.iter().map(|x| ((x + shift) * inverse_epsilon).exp()).collect();
+        let kernel: Vec<f64> = difference.iter().map(|x| ((x + shift) * inverse_epsilon).exp()).collect();
         let entries: Vec<f64> = kernel.iter().zip(&weights).map(|(k, w)| k * w).collect();
         let cost = entries.iter().zip(&costs).filter(|x| *x.0 > 0.0).map(|(p, c)| p * c).sum();
         let lowered: Vec<f64> = weights.iter().zip(&costs).map(|(w, c)| w.min(c - 0.5)).collect();
@@ -97,7 +97,7 @@ proptest! {
         on_every_level(|| {
             let forbids_pairs = costs.contains(&f64::INFINITY);
             let extent = Extent { least, greatest, forbids_pairs, valid: true };
-            assert_eq!(surplus_extent(&potential, &costs), extent);
+            assert_eq!(difference_extent(&potential, &costs), extent);
 
             let mut row = weights.clone();
             lower_envelope(&mut row, &costs, 0.5);
@@ -249,7 +249,7 @@ fn a_bad_cost_is_seen_in_every_lane() {
         for (at, bad) in (0..11).flat_map(|at| [(at, f64::NAN), (at, f64::NEG_INFINITY)]) {
             let mut costs = [1.0; 11];
             costs[at] = bad;
-            assert!(!surplus_extent(&[f64::NEG_INFINITY; 11], &costs).valid);
+            assert!(!difference_extent(&[f64::NEG_INFINITY; 11], &costs).valid);
         }
     });
 }
@@ -296,7 +296,7 @@ proptest! {
             let mut marks = Marks::new(count);
             marks.add_above(potential, costs, least);
             assert_eq!(marks.take(), Vec::from_iter((0..count).filter(|&j| potential[j] - costs[j] > least)));
-            assert_eq!(greatest_surplus(potential, costs), surplus_extent(potential, costs).greatest);
+            assert_eq!(greatest_difference(potential, costs), difference_extent(potential, costs).greatest);
             let mut products = vec![0.0; rows * vectors.stride()];
             vectors.products(0..vectors.stride(), &values[..rows], x, -2.0, &mut products);
             for (i, row) in products.chunks(vectors.stride()).enumerate() {

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use sinkbridge_simd::add_scaled;
 
 use crate::driver::{Budget, Purpose, with_defaults};
-use crate::solve::solve_for;
+use crate::solver::solve_for;
 use crate::{
     Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, geometry_of,
     solve_observed,

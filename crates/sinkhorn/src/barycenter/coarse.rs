@@ -3,7 +3,7 @@
 use super::problem::Inputs;
 use super::{Barycenter, descend};
 use crate::driver::Budget;
-use crate::grid::{CoarseGrid, Separable};
+use crate::geometry::separable::{CoarseGrid, Separable};
 use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals, Progress};
 
 /// The coarse grid is no more accurate than this.

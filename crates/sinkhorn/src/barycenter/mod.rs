@@ -12,7 +12,7 @@ use problem::Inputs;
 use projections::Projections;
 
 use crate::driver::Budget;
-use crate::room::kernel_budget;
+use crate::problem::memory::kernel_budget;
 use crate::{Costs, Error, Options, Progress, Structure, Totals};
 
 /// An earlier stage of ε ends at this error.

@@ -5,8 +5,8 @@ use sinkbridge_simd::{add_scaled, dot};
 
 use super::BarycenterOptions;
 use super::resolution::{precision_limit, resolving_epsilon};
-use crate::blocks::{Blocks, added, joined};
-use crate::marginals::Weights;
+use crate::parallel::{Blocks, added, joined};
+use crate::problem::marginals::Weights;
 use crate::{Costs, Error, Marginals, Options, Structure, Totals, geometry_of};
 
 pub(super) struct Inputs {

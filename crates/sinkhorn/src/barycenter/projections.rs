@@ -8,10 +8,10 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot, exp_in_place, l1_distance, log_in_place};
 
 use super::problem::Inputs;
-use crate::anderson::Anderson;
-use crate::blocks::{Blocks, joined};
 use crate::driver::Budget;
-use crate::precision::{magnitude, rounding_bound};
+use crate::driver::anderson::Anderson;
+use crate::driver::rounding::{magnitude, rounding_bound};
+use crate::parallel::{Blocks, joined};
 use crate::{Costs, Error, Geometry, Iterate, geometry_of};
 
 /// The first bound on how far an accelerated step moves an entry beyond the plain one, in units of ε.

@@ -1,8 +1,11 @@
 //! Sources of costs, read a few rows at a time.
 
+pub(crate) mod grid;
 mod matrix;
-
+pub(crate) mod metric;
+pub(crate) mod points;
 mod reference;
+pub(crate) mod sparse;
 
 use std::ops::Range;
 

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use sinkbridge_simd::{add_scaled, dot, l1_distance, log_in_place};
 
-use super::aim::Aim;
 use super::hessian::dense_direction;
+use super::targets::Aim;
 use crate::PassSums;
-use crate::anderson::Anderson;
-use crate::precision::{magnitude, rounding_bound};
+use crate::driver::anderson::Anderson;
+use crate::driver::rounding::{magnitude, rounding_bound};
 
 /// The first bound on how far any entry of the potential moves in a step, in units of ε.
 const FIRST_RADIUS: f64 = 4.0;

@@ -7,13 +7,9 @@ use faer::sparse::linalg::cholesky::{
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Conj, MatMut, Par, Side};
 
-use sinkbridge_kernels::abandonable;
 use sinkbridge_simd::{FEW, solve_few};
 
 use crate::{PassSums, SparsePlan};
-
-/// A factorisation that is allowed less work is too short to be worth interrupting.
-const LONG_WORK: f64 = 1e8;
 
 /// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
 pub(crate) fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
@@ -63,8 +59,7 @@ impl Factor {
             values.extend(row.iter().map(|entry| entry.2).chain([weight]));
             starts.push(rows.len());
         }
-        let step = move || Self::of_triangle(&starts, &rows, &values, allowed, memory);
-        if allowed < LONG_WORK { step() } else { abandonable(1, step) }
+        Self::of_triangle(&starts, &rows, &values, allowed, memory)
     }
 
     /// As [`new`](Self::new), from the upper triangle of the matrix, by columns.

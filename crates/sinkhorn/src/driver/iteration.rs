@@ -1,17 +1,17 @@
 //! The iteration: down the ladder of ε, and on until a check passes.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{l1_distance, surplus_extent};
+use sinkbridge_simd::{difference_extent, l1_distance};
 
-use super::aim::{Aim, LEAST_SHARE};
 use super::ascent::{Ascent, KERNEL_NOISE};
 use super::checks::Checks;
-use super::ladder::Ladder;
 use super::newton::Newton;
 use super::promise::{Promise, Purpose};
+use super::scaling::Ladder;
+use super::targets::{Aim, LEAST_SHARE};
 use super::verify::verify;
-use super::{Budget, Problem, mirror};
-use crate::marginals::masked;
+use super::{Budget, Problem, symmetric};
+use crate::problem::marginals::masked;
 use crate::{Error, Failure, Geometry, Iterate, PassSums, Solution, Start, Survey};
 
 /// The first passes of a stage may be rough, while the error is far above that. A stage that takes more is
@@ -52,8 +52,8 @@ pub(super) fn iterate(
             let mut range = survey.greatest_reduced_cost;
             if marginals.mirrored && warm.is_none() {
                 let (aim, goal) = (aim_at(epsilon), 0.5 * options.tolerance);
-                warm = mirror::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
-                range = if warm.is_some() { mirror::range(epsilon) } else { range };
+                warm = symmetric::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
+                range = if warm.is_some() { symmetric::range(epsilon) } else { range };
             }
             let ladder = match (&warm, problem.purpose) {
                 // The correction of a coarse solution is a small step at one ε.
@@ -101,7 +101,7 @@ pub(super) fn iterate(
         budget.offer(&ascent.best().potential, stage_epsilon);
         budget.count(stage_epsilon, marginal_error);
         let has_drifted = |(cold, greatest_reduced_cost): &(Vec<f64>, f64)| {
-            let drift = surplus_extent(cold, &ascent.best().potential);
+            let drift = difference_extent(cold, &ascent.best().potential);
             drift.greatest - drift.least
                 > SUSPECT_DRIFT * (greatest_reduced_cost + 20.0 * stage_epsilon)
         };
@@ -180,7 +180,7 @@ fn pass(
 /// Between two targets that share a source, the solution differs from the cold start by little more
 /// than the greatest reduced cost. A start that is further off is worse than none.
 fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -> bool {
-    let gap = surplus_extent(&masked(&start.potential, weights), &survey.target_potential);
+    let gap = difference_extent(&masked(&start.potential, weights), &survey.target_potential);
     // Around forbidden pairs, the way between two targets may lead through all the others, each
     // with weights as uneven as they can be.
     let reach = if survey.forbids_pairs {

@@ -2,11 +2,11 @@
 
 use sinkbridge_simd::{add_scaled, log_in_place};
 
-use super::aim::Aim;
 use super::ascent::KERNEL_NOISE;
 use super::promise::{Promise, Purpose};
+use super::targets::Aim;
 use super::verify::{Verified, verify};
-use super::{Budget, Problem, drive_within, mirror};
+use super::{Budget, Problem, drive_within, symmetric};
 use crate::{
     Coarse, Error, Geometry, Iterate, Marginals, Options, Penalty, Progress, Solution, Start,
     Totals,
@@ -84,7 +84,7 @@ fn range(
     problem: &Problem<'_>,
 ) -> Result<f64, Error> {
     if problem.marginals.mirrored || problem.purpose == Purpose::Start {
-        return Ok(mirror::range(problem.epsilon));
+        return Ok(symmetric::range(problem.epsilon));
     }
     let [a, b] = coarse.weights().map(Some);
     let marginals = Marginals::with_totals(geometry.shape(), a, b, Totals::Normalize)?;

@@ -1,15 +1,18 @@
 //! The one driver of the finite solver.
 
-pub(crate) mod aim;
+pub(crate) mod anderson;
 mod ascent;
 mod checks;
+pub(crate) mod feasibility;
 pub(crate) mod hessian;
 mod iteration;
-mod ladder;
 mod levels;
-mod mirror;
 mod newton;
 pub(crate) mod promise;
+pub(crate) mod rounding;
+mod scaling;
+mod symmetric;
+pub(crate) mod targets;
 mod verify;
 
 use std::borrow::Cow;

@@ -1,11 +1,11 @@
 //! Newton steps on the sparse part of the plan, for when accelerated Sinkhorn steps crawl.
 
-use sinkbridge_simd::{add_scaled, surplus_extent};
+use sinkbridge_simd::{add_scaled, difference_extent};
 
 use super::Budget;
 use super::ascent::{Ascent, Point};
 use super::hessian::Factor;
-use crate::tilt::tilted;
+use crate::problem::tilt::tilted;
 use crate::{Error, Geometry, Iterate, NewtonSystem, Selection};
 
 /// The passes over which the rate is measured.
@@ -100,7 +100,7 @@ struct Preconditioner {
 impl Preconditioner {
     /// Whether it still resembles the system at `point`. Its ridge is too stiff for an error that is much smaller.
     fn serves(&self, point: &Point<'_>, epsilon: f64) -> bool {
-        let drift = surplus_extent(&self.potential, &point.potential);
+        let drift = difference_extent(&self.potential, &point.potential);
         drift.greatest - drift.least <= INNER_RADIUS * epsilon
             && 10.0 * point.error >= self.error
             && self.steps < MOST_REUSES

@@ -6,7 +6,7 @@
 
 use sinkbridge_simd::dot;
 
-use crate::precision::{magnitude, rounding_bound};
+use crate::driver::rounding::{magnitude, rounding_bound};
 use crate::{Marginals, Options, Solution};
 
 /// The relative accuracy of the value and the transport cost.

@@ -4,12 +4,12 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::l1_distance;
 
 use super::Problem;
-use super::aim::lifted;
 use super::promise::{Figures, Promise};
-use crate::marginals::Weights;
-use crate::precision::{magnitude, rounding_bound};
-use crate::relaxed::Relaxed;
-use crate::tilt::tilted;
+use super::targets::lifted;
+use crate::driver::rounding::{magnitude, rounding_bound};
+use crate::problem::marginals::Weights;
+use crate::problem::tilt::tilted;
+use crate::solution::unbalanced::Relaxed;
 use crate::{Error, ExactPass, Geometry, Iterate, Marginals, Penalty, Solution};
 
 /// Keeps the sum of a row, which is at least the share of its best column, clear of underflow.

@@ -2,6 +2,11 @@
 
 mod coarse;
 mod pass;
+pub mod remote;
+mod scalings;
+pub(crate) mod separable;
+pub(crate) mod sparse;
+pub(crate) mod tiled;
 
 use std::ops::ControlFlow;
 

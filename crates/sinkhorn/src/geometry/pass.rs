@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::dot;
 
-use crate::blocks::{added, joined};
-use crate::tilt::tilted;
+use crate::parallel::{added, joined};
+use crate::problem::tilt::tilted;
 
 /// A point of the iteration. The weights sum to 1 on each side, and a target of weight 0 is absent.
 ///

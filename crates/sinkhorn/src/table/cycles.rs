@@ -11,7 +11,7 @@ use super::groups::Table;
 use super::projection::total;
 use super::{Problem, Progress, Stop};
 use crate::Failure;
-use crate::anderson::Anderson;
+use crate::driver::anderson::Anderson;
 
 /// The bound on the product of the factors of a cycle. What lies beyond takes another cycle, and
 /// nothing overflows.

@@ -8,7 +8,7 @@ use sinkbridge_simd::l1_distance;
 use super::target::Target;
 use super::{Error, Problem, Stop, cycles};
 use crate::driver::promise::{is_promised, point_excess};
-use crate::options::check_limits;
+use crate::problem::options::check_limits;
 use crate::{Failure, Totals, uses_threads};
 
 /// The settings of a fit.

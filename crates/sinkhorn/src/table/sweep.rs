@@ -1,7 +1,7 @@
 //! One reading of a table, which scales it by some projections and sums it over others.
 
 use super::projection::Projection;
-use crate::blocks::{Blocks, added};
+use crate::parallel::{Blocks, added};
 use crate::uses_threads;
 
 /// So few cells that they are still in cache when they are summed.

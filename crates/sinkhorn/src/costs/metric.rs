@@ -1,0 +1,240 @@
+//! Other costs between clouds of points.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use faer::{Mat, MatRef};
+use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_simd::sqrt_in_place;
+
+use super::points::{PointClouds, check_coordinates};
+use crate::costs::{PART, VisitPart, WHOLE, visit_all_rows, visit_tiles};
+use crate::{Costs, Error, Marginals, Side, Structure};
+
+/// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
+pub trait PairCost: Send + Sync {
+    /// The cost of moving `x` to `y`. +∞ forbids the pair.
+    fn cost(&self, x: &[f64], y: &[f64]) -> f64;
+
+    /// Adds `mass` times the gradients of the cost to the `sums` for x and for y. `None` if it has none.
+    fn add_gradients(
+        &self,
+        _points: [&[f64]; 2],
+        _mass: f64,
+        _sums: [&mut [f64]; 2],
+    ) -> Option<()> {
+        None
+    }
+}
+
+impl<F: Fn(&[f64], &[f64]) -> f64 + Send + Sync> PairCost for F {
+    fn cost(&self, x: &[f64], y: &[f64]) -> f64 {
+        self(x, y)
+    }
+}
+
+impl fmt::Debug for dyn PairCost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("PairCost")
+    }
+}
+
+/// The cost between two points.
+#[derive(Clone, Debug, Default)]
+pub enum Metric {
+    /// |x − y|², with no factor ½.
+    #[default]
+    SquaredEuclidean,
+    /// |x − y|.
+    Euclidean,
+    /// Σ |x_k − y_k|.
+    Manhattan,
+    /// 1 − ⟨x, y⟩/(|x|·|y|).
+    Cosine,
+    /// The caller's own.
+    Custom(Arc<dyn PairCost>),
+}
+
+impl std::str::FromStr for Metric {
+    type Err = Error;
+
+    /// Takes the names of SciPy's `cdist`, and `l1`.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "sqeuclidean" => Ok(Self::SquaredEuclidean),
+            "euclidean" => Ok(Self::Euclidean),
+            "l1" | "cityblock" => Ok(Self::Manhattan),
+            "cosine" => Ok(Self::Cosine),
+            _ => Err(Error::UnknownCost(name.into())),
+        }
+    }
+}
+
+/// The costs between two clouds under any [`Metric`], computed when they are needed.
+#[derive(Clone, Debug)]
+pub struct MetricClouds {
+    pub(crate) given: PointClouds,
+    /// The cosine cost is the squared distance between directions of length 1/√2.
+    pub(crate) directions: Option<PointClouds>,
+    metric: Metric,
+    /// Whether the rows are the second argument of the metric.
+    pub(crate) reversed: bool,
+}
+
+impl From<PointClouds> for MetricClouds {
+    fn from(given: PointClouds) -> Self {
+        Self { given, directions: None, metric: Metric::SquaredEuclidean, reversed: false }
+    }
+}
+
+impl MetricClouds {
+    /// As [`PointClouds::new`]. Under the cosine cost a point that is 0 has no direction: it is padding, and
+    /// a solve fails unless its weight is 0.
+    pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>, metric: Metric) -> Result<Self, Error> {
+        let given = PointClouds::new(x, y)?;
+        let directions = match metric {
+            Metric::Cosine => {
+                Some(PointClouds::new(directions(x).as_ref(), directions(y).as_ref())?)
+            }
+            _ => None,
+        };
+        Ok(Self { given, directions, metric, reversed: false })
+    }
+
+    /// The points of one `side`, one in each row.
+    pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
+        self.given.cloud(side)
+    }
+
+    /// The cost between two points.
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    /// The costs from the cloud on one `side` to itself. Fails as [`new`](Self::new) does.
+    pub fn within(&self, side: Side) -> Result<Self, Error> {
+        Self::new(self.cloud(side), self.cloud(side), self.metric.clone())
+    }
+
+    /// The costs between new `points`, as rows, and the cloud on `side`, for its
+    /// [`Conditional`](crate::Conditional). Fails as [`new`](Self::new) does, or on a new point that is 0 under
+    /// the cosine cost.
+    pub fn for_new_points(&self, points: MatRef<'_, f64>, side: Side) -> Result<Self, Error> {
+        InputError::check_size("points", "columns", points.ncols(), self.given.dimension())?;
+        check_coordinates("points", Position::of_matrix(points))?;
+        self.check_lengths("the length of points", points, |_| true)?;
+        let reversed = self.reversed ^ (side == Side::Source);
+        Ok(Self { reversed, ..Self::new(points, self.cloud(side), self.metric.clone())? })
+    }
+
+    /// Under the cosine cost, fails if one of `points` has no direction although its row `is_used`.
+    fn check_lengths(
+        &self,
+        argument: &'static str,
+        points: MatRef<'_, f64>,
+        is_used: impl Fn(usize) -> bool,
+    ) -> Result<(), InputError> {
+        if self.directions.is_none() {
+            return Ok(());
+        }
+        let length = |row| if is_used(row) { points.row(row).norm_l2() } else { 1.0 };
+        let lengths = Vec::from_iter((0..points.nrows()).map(length));
+        let requirement = "positive for the cosine cost";
+        InputError::check_values(
+            argument,
+            Position::of_vector(&lengths),
+            requirement,
+            f64::is_normal,
+        )
+    }
+
+    fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
+        let clouds = self.directions.as_ref().unwrap_or(&self.given);
+        let (count, stride) = (clouds.shape().1, clouds.targets.stride());
+        let fill = |rows: &[usize], targets: Range<usize>, tile: &mut [f64]| {
+            let queries = Vec::from_iter(
+                rows.iter().flat_map(|&row| clouds.point(Side::Source, row)).copied(),
+            );
+            match &self.metric {
+                Metric::SquaredEuclidean | Metric::Cosine => {
+                    clouds.targets.squared_distances_to(targets, &queries, tile);
+                }
+                Metric::Euclidean => {
+                    clouds.targets.squared_distances_to(targets, &queries, tile);
+                    sqrt_in_place(tile);
+                }
+                Metric::Manhattan => clouds.targets.manhattan_distances_to(targets, &queries, tile),
+                Metric::Custom(custom) => {
+                    for (x, costs) in
+                        queries.chunks(clouds.dimension()).zip(tile.chunks_mut(targets.len()))
+                    {
+                        for (y, cost) in clouds
+                            .coordinates(Side::Target)
+                            .chunks(clouds.dimension())
+                            .skip(targets.start)
+                            .zip(costs)
+                        {
+                            *cost =
+                                if self.reversed { custom.cost(y, x) } else { custom.cost(x, y) };
+                        }
+                    }
+                }
+            }
+        };
+        visit_tiles(rows, [count, stride, width], fill, visit);
+    }
+}
+
+/// The direction of each of `points`, or 0 for a point that has none.
+fn directions(points: MatRef<'_, f64>) -> Mat<f64> {
+    let lengths = Vec::from_iter(points.row_iter().map(|point| point.norm_l2()));
+    Mat::from_fn(points.nrows(), points.ncols(), |i, k| {
+        if lengths[i].is_normal() {
+            points[(i, k)] / lengths[i] * std::f64::consts::FRAC_1_SQRT_2
+        } else {
+            0.0
+        }
+    })
+}
+
+impl Costs for MetricClouds {
+    fn shape(&self) -> (usize, usize) {
+        self.given.shape()
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        self.visit_in(WHOLE, rows, &mut |at, _, costs| visit(at, costs));
+    }
+
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_in(PART, rows, visit);
+    }
+
+    fn check_weights(&self, marginals: &Marginals) -> Result<(), Error> {
+        marginals.check_shape(self.shape())?;
+        let (a, b) = (marginals.source_shares(), marginals.target_shares());
+        self.check_lengths("the length of x", self.cloud(Side::Source), |row| a[row] > 0.0)?;
+        Ok(self.check_lengths("the length of y", self.cloud(Side::Target), |row| b[row] > 0.0)?)
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        match self.metric {
+            Metric::SquaredEuclidean | Metric::Cosine => {
+                Structure::Clouds(self.directions.as_ref().unwrap_or(&self.given))
+            }
+            _ => Structure::Rows,
+        }
+    }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        match self.metric {
+            Metric::SquaredEuclidean => {}
+            Metric::Euclidean => visit(&[1.0]),
+            Metric::Manhattan => visit(&[2.0]),
+            Metric::Cosine => visit(&[3.0]),
+            Metric::Custom(_) => return visit_all_rows(self, visit),
+        }
+        self.given.visit_definition(visit);
+    }
+}

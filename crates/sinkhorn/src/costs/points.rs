@@ -1,0 +1,126 @@
+//! Squared distances between two clouds of points.
+
+use std::sync::Arc;
+
+use faer::MatRef;
+use sinkbridge_kernels::{Error as InputError, Position, memory};
+use sinkbridge_simd::PackedPoints;
+
+use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
+use crate::{Costs, Error, Side, Structure};
+
+/// Up to this dimension, points have near neighbours.
+pub(crate) const LOW_DIMENSIONS: usize = 10;
+/// Beyond this a squared distance could overflow, and would pass for a forbidden pair.
+const LARGEST_COORDINATE: f64 = 1e145;
+
+pub(crate) fn check_coordinates(
+    argument: &'static str,
+    coordinates: impl Iterator<Item = (Position, f64)>,
+) -> Result<(), InputError> {
+    let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
+    InputError::check_values(argument, coordinates, "finite (at most 1e145 in size)", valid)
+}
+
+/// The costs |x_i − y_j|² between two clouds, with no factor ½. It keeps a copy of the points, and
+/// computes costs when they are needed.
+#[derive(Clone, Debug)]
+pub struct PointClouds {
+    /// The sources and the targets, point by point.
+    points: [Arc<[f64]>; 2],
+    pub(crate) targets: Arc<PackedPoints>,
+    shape: (usize, usize),
+    dimension: usize,
+}
+
+impl PointClouds {
+    /// The clouds `x` and `y`, with a point in each row. Fails if one is empty, if their dimensions
+    /// differ, or on a coordinate that is NaN or larger than 1e145.
+    pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Self, Error> {
+        for (argument, cloud) in [("x", x), ("y", y)] {
+            if cloud.nrows() == 0 || cloud.ncols() == 0 {
+                return Err(InputError::Empty { argument }.into());
+            }
+            check_coordinates(argument, Position::of_matrix(cloud))?;
+        }
+        InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
+        memory::check_with_copies("the points", &[x.nrows() + y.nrows(), x.ncols()])?;
+        Ok(Self::of_checked(x, y))
+    }
+
+    /// As [`new`](Self::new), for clouds that are known to be valid.
+    pub(crate) fn of_checked(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Self {
+        Self {
+            points: [x, y].map(|cloud| {
+                Vec::from_iter(cloud.row_iter().flat_map(|point| point.iter().copied())).into()
+            }),
+            targets: PackedPoints::new(y.nrows(), y.ncols(), |point, axis| y[(point, axis)]).into(),
+            shape: (x.nrows(), y.nrows()),
+            dimension: x.ncols(),
+        }
+    }
+
+    pub(crate) fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    /// The points of one `side`, one in each row.
+    pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
+        let points = &self.points[side as usize];
+        MatRef::from_row_major_slice(points, points.len() / self.dimension, self.dimension)
+    }
+
+    /// Those of one `side`, point by point.
+    pub(crate) fn coordinates(&self, side: Side) -> &[f64] {
+        &self.points[side as usize]
+    }
+
+    pub(crate) fn point(&self, side: Side, index: usize) -> &[f64] {
+        &self.coordinates(side)[index * self.dimension..][..self.dimension]
+    }
+
+    pub(crate) fn is_low_dimensional(&self) -> bool {
+        self.dimension <= LOW_DIMENSIONS
+    }
+
+    /// Visits `rows`, with their costs to `count` packed `targets` in parts of this `width`.
+    pub(crate) fn visit_rows_to(
+        &self,
+        targets: &PackedPoints,
+        [count, width]: [usize; 2],
+        rows: &[usize],
+        visit: VisitPart<'_>,
+    ) {
+        let mut queries = Vec::new();
+        let fill = |rows: &[usize], part, tile: &mut [f64]| {
+            queries.clear();
+            rows.iter().for_each(|&row| queries.extend_from_slice(self.point(Side::Source, row)));
+            targets.squared_distances_to(part, &queries, tile);
+        };
+        visit_tiles(rows, [count, targets.stride(), width], fill, visit);
+    }
+}
+
+impl Costs for PointClouds {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        self.visit_rows_to(&self.targets, [self.shape.1, WHOLE], rows, &mut |at, _, costs| {
+            visit(at, costs)
+        });
+    }
+
+    fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
+        self.visit_rows_to(&self.targets, [self.shape.1, PART], rows, visit);
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        Structure::Clouds(self)
+    }
+
+    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
+        self.points.iter().for_each(|points| visit(points));
+    }
+}

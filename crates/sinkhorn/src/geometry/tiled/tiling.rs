@@ -1,0 +1,96 @@
+//! The rows in tiles, and the columns that each tile needs.
+
+use std::ops::Range;
+
+use crate::parallel::Blocks;
+use crate::{Costs, Iterate, PointClouds, Structure};
+
+/// With fewer pairs, clouds are not put in order.
+const LEAST_ORDERED_PAIRS: usize = 1 << 19;
+/// A tile that needs more of the columns than this takes them all.
+const MOST_SHARE: f64 = 0.7;
+
+pub(super) struct Tiling {
+    /// If the rows of a tile are neighbours in these clouds.
+    clouds: Option<PointClouds>,
+    order: Vec<usize>,
+    tiles: Vec<Range<usize>>,
+    pub(super) blocks: Blocks,
+}
+
+/// The costs of a tile, and an iterate, on some `columns` or on all.
+pub(super) struct View<'a> {
+    pub(super) costs: &'a dyn Costs,
+    pub(super) iterate: Iterate<'a>,
+    pub(super) columns: Option<&'a [usize]>,
+}
+
+pub(super) fn gathered(values: &[f64], columns: &[usize]) -> Vec<f64> {
+    columns.iter().map(|&column| values[column]).collect()
+}
+
+impl Tiling {
+    pub(super) fn new(costs: &dyn Costs) -> Self {
+        let ((sources, targets), blocks) = (costs.shape(), Blocks::new(costs.shape()));
+        let clouds = match costs.structure() {
+            Structure::Clouds(clouds)
+                if clouds.is_low_dimensional()
+                    && sources.saturating_mul(targets) >= LEAST_ORDERED_PAIRS =>
+            {
+                Some(clouds)
+            }
+            _ => None,
+        };
+        let (order, tiles) = match clouds {
+            Some(clouds) => clouds.neighbourhoods((sources / 128).clamp(48, 256)),
+            None => (
+                (0..sources).collect(),
+                (0..sources)
+                    .step_by(blocks.rows)
+                    .map(|first| first..sources.min(first + blocks.rows))
+                    .collect(),
+            ),
+        };
+        Self { clouds: clouds.cloned(), order, tiles, blocks }
+    }
+
+    pub(super) fn has_neighbours(&self) -> bool {
+        self.clouds.is_some()
+    }
+
+    /// The rows of each tile.
+    pub(super) fn tiles(&self) -> impl ExactSizeIterator<Item = &[usize]> {
+        self.tiles.iter().map(|tile| &self.order[tile.clone()])
+    }
+
+    /// Calls `work` on what the tile of `rows` needs of `costs`. The potential of `iterate` is −∞ for
+    /// absent targets.
+    pub(super) fn view<T>(
+        &self,
+        costs: &dyn Costs,
+        rows: &[usize],
+        iterate: Iterate<'_>,
+        work: impl FnOnce(View<'_>) -> T,
+    ) -> T {
+        let reach = self
+            .clouds
+            .as_ref()
+            .filter(|_| rows.len() > 4)
+            .map(|clouds| (clouds, clouds.reach(rows, iterate)));
+        match reach.filter(|(_, columns)| {
+            (1..(MOST_SHARE * costs.shape().1 as f64) as usize).contains(&columns.len())
+        }) {
+            Some((clouds, columns)) => {
+                let [target_weights, target_potential] =
+                    &[iterate.target_weights, iterate.target_potential]
+                        .map(|values| gathered(values, &columns));
+                work(View {
+                    costs: &clouds.towards(&columns),
+                    iterate: Iterate { target_weights, target_potential, ..iterate },
+                    columns: Some(&columns),
+                })
+            }
+            None => work(View { costs, iterate, columns: None }),
+        }
+    }
+}

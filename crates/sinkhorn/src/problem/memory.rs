@@ -1,0 +1,71 @@
+//! The memory of a solve: what it needs, and what is then left for its kernel.
+
+use std::borrow::Cow;
+
+use sinkbridge_kernels::{Error as InputError, memory};
+
+use crate::costs::points::LOW_DIMENSIONS;
+use crate::{Costs, Options, Structure, uses_threads};
+
+/// A solve holds about so many vectors over the sources, and so many over the targets. Most of the latter are the
+/// history of Anderson's method.
+const SOURCE_VECTORS: usize = 12;
+const TARGET_VECTORS: usize = 32;
+/// A solve holds about so many copies of its points, of the kernel of each axis of a grid, or of its sparse costs.
+const COPIES: usize = 3;
+/// A Newton step may take about so many bytes, however small the budget of the kernel.
+const LEAST_NEWTON_BYTES: usize = 32 << 20;
+/// Neither a stored kernel nor a Newton step has a use for more bytes than this for each pair.
+const MOST_PAIR_BYTES: usize = 64;
+
+/// The bytes that so many `solves` on `costs` need at once, without a stored kernel.
+fn needed_bytes(costs: &dyn Costs, solves: usize) -> usize {
+    let (sources, targets) = costs.shape();
+    let structure = match costs.structure() {
+        Structure::Rows => 0,
+        Structure::Clouds(clouds) => (sources + targets) * clouds.dimension(),
+        Structure::Grid(grid) => grid.axes().iter().map(|axis| axis.len().pow(2)).sum(),
+        Structure::Sparse(sparse) => sparse.count(),
+    };
+    let vectors = SOURCE_VECTORS
+        .saturating_mul(sources)
+        .saturating_add(TARGET_VECTORS.saturating_mul(targets));
+    vectors.saturating_add(COPIES * structure).saturating_mul(solves * size_of::<f64>())
+}
+
+/// The `wanted` bytes for the kernels of so many `solves` on `costs`, or fewer where the limit of memory does not leave
+/// those. Fails if the solves would not fit even without a kernel.
+pub(crate) fn kernel_budget(
+    costs: &dyn Costs,
+    solves: usize,
+    wanted: usize,
+) -> Result<usize, InputError> {
+    let (sources, targets) = costs.shape();
+    // A small solve takes a few megabytes at most, and asking would take a good part of its time.
+    if !uses_threads((sources, targets.saturating_mul(solves))) {
+        return Ok(wanted);
+    }
+    let needed = needed_bytes(costs, solves).saturating_add(LEAST_NEWTON_BYTES);
+    let multiplying_threads = match costs.structure() {
+        Structure::Grid(_) => rayon::current_num_threads(),
+        Structure::Clouds(clouds) if clouds.dimension() > LOW_DIMENSIONS => {
+            rayon::current_num_threads()
+        }
+        // Only a Newton step multiplies matrices here.
+        _ => 1,
+    };
+    let useful =
+        wanted.min(sources.saturating_mul(targets).saturating_mul(solves * MOST_PAIR_BYTES));
+    let spare = memory::budget("the solve", needed, multiplying_threads, useful)?;
+    Ok(if spare < useful { spare } else { wanted })
+}
+
+impl Options {
+    /// These options, with the [`kernel_budget`] of one solve on `costs`.
+    pub(crate) fn within_limit(&self, costs: &dyn Costs) -> Result<Cow<'_, Self>, InputError> {
+        Ok(match kernel_budget(costs, 1, self.memory)? {
+            memory if memory == self.memory => Cow::Borrowed(self),
+            memory => Cow::Owned(Self { memory, ..self.clone() }),
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Gradients with respect to the points: those of the cost, summed under the plan.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use faer::{Col, Mat, MatRef};
+use sinkbridge_simd::add_signed;
+
+use crate::parallel::{added, joined};
+use crate::solution::plan::Row;
+use crate::{
+    Costs, Divergence, Error, Metric, MetricClouds, PairCost, Plan, PointClouds, Side, Solution,
+};
+
+const SIDES: [Side; 2] = [Side::Source, Side::Target];
+
+const CLOSE: f64 = 1e-6;
+
+type Gradients = Result<[Mat<f64>; 2], Error>;
+
+impl MetricClouds {
+    /// The gradients of the value of `solution` with respect to x and y, at a fixed ε and ρ. Where the cost
+    /// has a kink its slope counts as 0. Fails if it was solved on other costs, or if a custom cost has
+    /// no gradient.
+    pub fn gradients(&self, solution: &Solution) -> Gradients {
+        let plan = solution.plan(self)?;
+        let clouds = self.directions.as_ref().unwrap_or(&self.given);
+        match self.metric() {
+            Metric::SquaredEuclidean => pulls(&plan, solution, clouds, 2.0, |_| {}),
+            Metric::Euclidean => self.unit_pulls(&plan, solution),
+            Metric::Cosine => {
+                let mut gradients = pulls(&plan, solution, clouds, 2.0, |_| {})?;
+                for (gradient, side) in gradients.iter_mut().zip(SIDES) {
+                    through_directions(gradient, self.cloud(side), clouds.cloud(side));
+                }
+                Ok(gradients)
+            }
+            Metric::Manhattan => self.signs(&plan),
+            Metric::Custom(custom) => self.custom_gradients(&plan, custom.as_ref()),
+        }
+    }
+
+    /// As [`gradients`](Self::gradients), for a `divergence` between these clouds.
+    pub fn divergence_gradients(&self, divergence: &Divergence) -> Gradients {
+        let mut gradients = self.gradients(&divergence.across)?;
+        for ((gradient, side), within) in gradients.iter_mut().zip(SIDES).zip(&divergence.within) {
+            let [as_source, as_target] = self.within(side)?.gradients(within)?;
+            *gradient -= 0.5 * (as_source + as_target);
+        }
+        Ok(gradients)
+    }
+
+    /// Pairs that are close beside the size of the clouds would cancel in [`pulls`], and are summed one by one.
+    fn unit_pulls(&self, plan: &Plan<'_, Self>, solution: &Solution) -> Gradients {
+        let (centre, sources) = (centre(&self.given, solution), self.cloud(Side::Source));
+        let near =
+            Vec::from_iter(sources.row_iter().map(|x| CLOSE * (x.transpose() - &centre).norm_l2()));
+        let any_close = AtomicBool::new(false);
+        let far = pulls(plan, solution, &self.given, 1.0, |row| {
+            let (near, mut is_close) = (near[row.index], false);
+            let distances = self.distances(plan, row);
+            for (entry, &cost) in row.entries.iter_mut().zip(&*distances) {
+                is_close |= (cost > 0.0) & (cost <= near);
+                *entry = if cost > near { *entry / cost } else { 0.0 };
+            }
+            any_close.fetch_or(is_close, Ordering::Relaxed);
+        })?;
+        if !any_close.into_inner() {
+            return Ok(far);
+        }
+        let close = self.summed(plan, |row, own, sums| {
+            let (weight, x) =
+                (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
+            let distances = self.distances(plan, &row);
+            let distances = distances.iter().copied().enumerate();
+            for (j, cost) in distances.filter(|&(_, cost)| cost > 0.0 && cost <= near[row.index]) {
+                for (axis, y) in self.given.point(Side::Target, j).iter().enumerate() {
+                    let pull = weight * row.entries[j] * ((x[axis] - y) / cost);
+                    own[axis] += pull;
+                    sums[j * x.len() + axis] -= pull;
+                }
+            }
+        })?;
+        Ok([0, 1].map(|side| &far[side] + self.as_rows(&close[side])))
+    }
+
+    /// The costs of a `row` of `plan`, before any centring.
+    fn distances<'r>(&self, plan: &Plan<'_, Self>, row: &Row<'r>) -> Cow<'r, [f64]> {
+        let mut distances = Cow::Borrowed(row.costs);
+        if plan.costs.is_changed() {
+            self.visit_rows(&[row.index], &mut |_, costs| distances = costs.to_vec().into());
+        }
+        distances
+    }
+
+    fn signs(&self, plan: &Plan<'_, Self>) -> Gradients {
+        let (targets, count) = (self.cloud(Side::Target).to_owned(), self.given.shape().1);
+        let [x, y] = self.summed(plan, |row, own, sums| {
+            let (weight, x) =
+                (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
+            row.entries.iter_mut().for_each(|entry| *entry *= weight);
+            for (axis, sums) in sums.chunks_mut(count).enumerate() {
+                own[axis] = -add_signed(sums, row.entries, targets.col_as_slice(axis), x[axis]);
+            }
+        })?;
+        let y = MatRef::from_column_major_slice(&y, count, self.given.dimension());
+        Ok([self.as_rows(&x), y.to_owned()])
+    }
+
+    fn custom_gradients(&self, plan: &Plan<'_, Self>, custom: &dyn PairCost) -> Gradients {
+        let dimension = self.given.dimension();
+        let first = [self.given.point(Side::Source, 0), self.given.point(Side::Target, 0)];
+        custom
+            .add_gradients(first, 0.0, [&mut vec![0.0; dimension], &mut vec![0.0; dimension]])
+            .ok_or(Error::Unsupported("this cost has no gradient: give it `add_gradients`"))?;
+        let [x, y] = self.summed(plan, |row, own, sums| {
+            let (weight, x) =
+                (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
+            let targets = self
+                .given
+                .coordinates(Side::Target)
+                .chunks(dimension)
+                .zip(sums.chunks_mut(dimension));
+            for ((y, sums), entry) in targets.zip(&*row.entries).filter(|(_, entry)| **entry > 0.0)
+            {
+                let (mut points, mut sums) = ([x, y], [&mut *own, sums]);
+                points.rotate_left(usize::from(self.reversed));
+                sums.rotate_left(usize::from(self.reversed));
+                custom.add_gradients(points, weight * entry, sums);
+            }
+        })?;
+        Ok([self.as_rows(&x), self.as_rows(&y)])
+    }
+
+    /// `add` is given each row, room for the gradient of its point, and the sums for the targets.
+    fn summed(
+        &self,
+        plan: &Plan<'_, Self>,
+        add: impl Fn(Row<'_>, &mut [f64], &mut [f64]) + Sync,
+    ) -> Result<[Vec<f64>; 2], Error> {
+        let (shape, dimension, rows) = (self.shape(), self.given.dimension(), plan.sources());
+        let (found, targets) = plan.fold_rows(
+            &rows,
+            || (Vec::new(), vec![0.0; shape.1 * dimension]),
+            |(found, sums), row| {
+                let start = found.len();
+                found.resize(start + dimension, 0.0);
+                add(row, &mut found[start..], sums);
+            },
+            |first, second| (joined(first.0, second.0), added(first.1, second.1)),
+        )?;
+        let mut sources = vec![0.0; shape.0 * dimension];
+        for (row, own) in rows.iter().zip(found.chunks(dimension)) {
+            sources[row * dimension..][..dimension].copy_from_slice(own);
+        }
+        Ok([sources, targets])
+    }
+
+    fn as_rows(&self, flat: &[f64]) -> Mat<f64> {
+        let dimension = self.given.dimension();
+        MatRef::from_row_major_slice(flat, flat.len() / dimension, dimension).to_owned()
+    }
+}
+
+/// About this point, sums keep the digits of clouds that are far from the origin.
+fn centre(clouds: &PointClouds, solution: &Solution) -> Col<f64> {
+    let (targets, shares) = (clouds.cloud(Side::Target), solution.marginals.target_shares());
+    Col::from_fn(clouds.dimension(), |axis| {
+        targets.col(axis).iter().zip(shares).map(|(y, share)| y * share).sum()
+    })
+}
+
+/// `scale`·Σ Q_ij (x_i − y_j) for each source and its opposite for each target, where Q is the reweighed plan.
+fn pulls(
+    plan: &Plan<'_, MetricClouds>,
+    solution: &Solution,
+    clouds: &PointClouds,
+    scale: f64,
+    reweigh: impl Fn(&mut Row<'_>) + Sync,
+) -> Gradients {
+    let (dimension, centre) = (clouds.dimension(), centre(clouds, solution));
+    let [x, y] = SIDES.map(|side| {
+        let cloud = clouds.cloud(side);
+        let entry = |i, k| if k < dimension { cloud[(i, k)] - centre[k] } else { 1.0 };
+        Mat::from_fn(cloud.nrows(), dimension + 1, entry)
+    });
+    let [towards_y, towards_x] = plan.products(y.as_ref(), x.as_ref(), reweigh)?;
+    Ok([(x, towards_y), (y, towards_x)].map(|(own, sums)| {
+        let pull = |i, k| scale * (sums[(i, dimension)] * own[(i, k)] - sums[(i, k)]);
+        Mat::from_fn(own.nrows(), dimension, pull)
+    }))
+}
+
+/// Turns a `gradient` with respect to the `directions` into one with respect to the `points`.
+fn through_directions(
+    gradient: &mut Mat<f64>,
+    points: MatRef<'_, f64>,
+    directions: MatRef<'_, f64>,
+) {
+    for (i, slopes) in gradient.row_iter_mut().enumerate() {
+        let direction = directions.row(i);
+        let along =
+            2.0 * slopes.as_ref().iter().zip(direction.iter()).map(|(x, y)| x * y).sum::<f64>();
+        // A point that is 0 has no weight, so its slopes are 0 and must stay so.
+        let length = std::f64::consts::SQRT_2 * points.row(i).norm_l2().max(f64::MIN_POSITIVE);
+        let pairs = slopes.iter_mut().zip(direction.iter());
+        pairs.for_each(|(slope, direction)| *slope = (*slope - along * direction) / length);
+    }
+}
