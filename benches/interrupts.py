@@ -22,9 +22,6 @@ x, y = rng.normal(size=(2, 250_000, 3))
 wide = rng.normal(size=(2, 40_000, 64))
 image = rng.random((2, 2048, 2048))
 square = rng.normal(size=(1500, 1500)) / 40
-large = rng.normal(size=(4000, 4000)) / 100
-large_law = sb.gaussian.Gaussian(np.zeros(4000), 1)
-large_kernel = sb.gaussian.Kernel(beta=large)
 law = sb.gaussian.Gaussian([0, 0], 1)
 mixture = sb.gaussian.Mixture([1, 1], [law, law])
 
@@ -74,26 +71,11 @@ CALLS: dict[str, Callable[[], object]] = {
     "dense: gaussian bridge": lambda: sb.gaussian.bridge(0, 1, 0, 1, beta=square).entropy,
     "dense: dare": lambda: sb.riccati.solve_dare(square, 1, 1, 1),
     "dense: lyapunov": lambda: sb.riccati.solve_discrete_lyapunov(2 * square, 1),
-    "4,000: gaussian bridge": lambda: sb.gaussian.bridge(0, 1, 0, 1, beta=large).entropy,
-    "4,000: dare": lambda: sb.riccati.solve_dare(large, 1, 1, 1),
-    "4,000: fit": lambda: sb.gaussian.Gaussian.fit(large),
-    "4,000: wasserstein": lambda: large_law.wasserstein_squared(large_kernel.transport(large_law)),
-    "4,000: conjugate": lambda: large_kernel.conjugate(large_law).tau,
 }
-
-
-def wait_until_idle() -> None:
-    """An abandoned step runs to its end, and would slow the next call."""
-    while True:
-        start = time.process_time()
-        time.sleep(0.1)
-        if time.process_time() - start < 0.005:
-            return
 
 
 def latency(call: Callable[[], object], delay: float) -> float | None:
     """None if the call ends before the signal."""
-    wait_until_idle()
     timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
     due = time.perf_counter() + delay
     try:
@@ -111,5 +93,5 @@ if __name__ == "__main__":
     for name, call in CALLS.items():
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             found = [latency(call, delay) for delay in DELAYS]
-            seconds = ("    -" if own is None else f"{own:5.2f}" for own in found)
+            seconds = ("    -" if wait is None else f"{wait:5.2f}" for wait in found)
             print(f"{name:24}", *seconds, flush=True)

@@ -1,6 +1,6 @@
 use faer::{Mat, MatRef};
 
-use crate::{Fault, MatrixError, pause_if_large, symmetrise, to_owned};
+use crate::{Fault, MatrixError, symmetrise, to_owned};
 
 /// The relative error in an input that counts as rounding. It leaves room for a matrix that was
 /// itself computed.
@@ -27,7 +27,6 @@ pub fn check_shape(
 
 /// Fails at the first entry that is NaN or infinite.
 pub fn check_finite(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), MatrixError> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
     if matrix.is_all_finite() {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use faer::{ColRef, Mat, MatRef, Par};
 
-use crate::{pause_if_large, product, to_owned};
+use crate::{product, to_owned};
 
 /// The diagonal of `matrix`, if it is square and has no other entries.
 pub fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
@@ -41,20 +41,17 @@ pub fn structured_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Pa
 
 /// `matrix` + `shift` · I.
 pub fn add_to_diagonal(mut matrix: Mat<f64>, shift: f64) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
     matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
     matrix
 }
 
 /// diag(`factors`) · `matrix`.
 pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| factors[i] * matrix[(i, j)])
 }
 
 /// `matrix` · diag(`factors`).
 pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
     let mut scaled = to_owned(matrix);
     for (j, factor) in factors[..matrix.ncols()].iter().enumerate() {
         scaled.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= factor);

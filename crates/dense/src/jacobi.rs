@@ -4,7 +4,8 @@ use faer::{Mat, MatRef, Par};
 
 use crate::qr::widened;
 use crate::{
-    Fault, MatrixError, Svd, check_finite, completed_basis, pause_if_large, pivoted_qr, product,
+    Fault, MatrixError, Svd, check_finite, completed_basis, interruption_point_if_large,
+    pivoted_qr, product,
 };
 
 const MOST_SWEEPS: usize = 60;
@@ -25,7 +26,6 @@ pub fn spread(sizes: &[f64]) -> f64 {
 
 /// The length of each row of `matrix`.
 pub fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
-    pause_if_large(matrix.nrows(), matrix.ncols());
     matrix.row_iter().map(|row| row.norm_l2()).collect()
 }
 
@@ -79,7 +79,7 @@ fn orthogonalise(stack: &mut Mat<f64>, size: usize) -> Option<Vec<f64>> {
     for _ in 0..MOST_SWEEPS {
         let mut orthogonal = true;
         for (i, j) in (0..stack.ncols()).flat_map(|j| (0..j).map(move |i| (i, j))) {
-            pause_if_large(size, size);
+            interruption_point_if_large(size, size);
             let (first, second) = (lengths[i], lengths[j]);
             let pairs = stack.col_as_slice(i).iter().zip(stack.col_as_slice(j)).take(size);
             let overlap = pairs.map(|(x, y)| x * first.recip() * y).sum::<f64>() / second;

@@ -32,8 +32,6 @@ mod single;
 mod solves;
 mod spectral;
 mod stacked;
-mod steps;
-mod tiny;
 
 use faer::Par;
 
@@ -58,13 +56,26 @@ pub use solves::{
 };
 pub use spectral::{Svd, SymmetricEigen, eigenvalues, real_eigenvectors, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
-pub use steps::{borrowed_step, owned_step, pause_if_large};
-pub use tiny::lifted;
+
+/// From this many entries, the work on a matrix repays threads, and is long enough to be worth stopping.
+const LARGE_MATRIX: usize = 160 * 160;
 
 /// `par` for work on a matrix of `rows` × `columns`, or one thread if that is too small to share.
+///
+/// Every product and factorisation begins here, so this also calls [`interruption_point_if_large`].
 pub fn threads_for(rows: usize, columns: usize, par: Par) -> Par {
-    // Every large step begins here.
-    if pause_if_large(rows, columns) { par } else { Par::Seq }
+    interruption_point_if_large(rows, columns);
+    if rows.saturating_mul(columns) >= LARGE_MATRIX { par } else { Par::Seq }
+}
+
+/// Lets the owner of this thread stop the work, if that is on a large matrix of `rows` × `columns`. It
+/// does nothing without the feature `interruptible`.
+#[inline]
+pub fn interruption_point_if_large(rows: usize, columns: usize) {
+    if rows.saturating_mul(columns) >= LARGE_MATRIX {
+        #[cfg(feature = "interruptible")]
+        sinkbridge_kernels::interruption_point();
+    }
 }
 
 /// The largest power of two that is at most `value`, or 1 if `value` is zero, subnormal or not

@@ -1,17 +1,12 @@
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
-use faer::linalg::matmul::{matmul, matmul_with_conj, triangular};
-use faer::traits::math_utils::{add, mul_real};
+use faer::linalg::matmul::{matmul, triangular};
 use faer::traits::{ComplexField, Conjugate};
-use faer::{Accum, Conj, Mat, MatMut, MatRef, Par, Scale, unzip, zip};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::tiny::is_tiny;
-use crate::{borrowed_step, lifted, pause_if_large, threads_for};
+use crate::{interruption_point_if_large, threads_for};
 
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
-
-/// Below this size, scaling tiny factors would cost as much as the subnormal numbers that it avoids.
-const LEAST_LIFTED_SIZE: usize = 8;
 
 /// The rows that are transposed together: they fill a cache line of each column.
 const STRIP: usize = 8;
@@ -35,7 +30,7 @@ pub fn copy(mut to: MatMut<'_, f64>, from: MatRef<'_, f64>) {
 }
 
 /// The product `left` · `right`.
-pub fn product<T: ComplexField<Real = f64> + 'static>(
+pub fn product<T: ComplexField>(
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
     par: Par,
@@ -46,7 +41,7 @@ pub fn product<T: ComplexField<Real = f64> + 'static>(
 }
 
 /// Overwrites `result` with `left` · `right`.
-pub fn set_product<T: ComplexField<Real = f64> + 'static>(
+pub fn set_product<T: ComplexField>(
     result: MatMut<'_, T>,
     left: MatRef<'_, impl Conjugate<Canonical = T>>,
     right: MatRef<'_, impl Conjugate<Canonical = T>>,
@@ -66,61 +61,18 @@ pub fn add_product(
     multiply(sum, Accum::Add, weight, left, right, par);
 }
 
-fn multiply<
-    T: ComplexField<Real = f64> + 'static,
-    L: Conjugate<Canonical = T>,
-    R: Conjugate<Canonical = T>,
->(
-    mut result: MatMut<'_, T>,
+fn multiply<T: ComplexField>(
+    result: MatMut<'_, T>,
     accumulation: Accum,
     weight: T,
-    left: MatRef<'_, L>,
-    right: MatRef<'_, R>,
+    left: MatRef<'_, impl Conjugate<Canonical = T>>,
+    right: MatRef<'_, impl Conjugate<Canonical = T>>,
     par: Par,
 ) {
-    // Loops of products with vectors are long too.
-    pause_if_large(left.nrows(), left.ncols());
+    // A loop of products of a large matrix with vectors is long too, though each result is small.
+    interruption_point_if_large(left.nrows(), left.ncols());
     let par = threads_for(left.nrows(), right.ncols(), par);
-    let work = [left.nrows(), left.ncols(), right.ncols()];
-    let (on_left, on_right) = (Conj::get::<L>(), Conj::get::<R>());
-    let run = |result: MatMut<'_, T>, accumulation, factors: [MatRef<'_, T>; 2]| {
-        borrowed_step(work, par, result, factors, move |result, [left, right]| {
-            matmul_with_conj(result, accumulation, left, on_left, right, on_right, weight, par);
-        });
-    };
-    let factors = [left.canonical(), right.canonical()];
-    match lifted_factors(factors) {
-        None => run(result, accumulation, factors),
-        Some(([left, right], units)) => {
-            let mut raised = Mat::zeros(result.nrows(), result.ncols());
-            run(raised.as_mut(), Accum::Replace, [left.as_ref(), right.as_ref()]);
-            if accumulation == Accum::Replace {
-                result.fill(T::zero_impl());
-            }
-            zip!(result, raised.as_ref()).for_each(|unzip!(sum, term)| {
-                *sum = add(sum, &mul_real(&mul_real(term, &units[0]), &units[1]));
-            });
-        }
-    }
-}
-
-/// Both `factors` and their units, if one is tiny and the product is large enough to repay copies.
-#[inline(always)]
-fn lifted_factors<T: ComplexField<Real = f64>>(
-    factors: [MatRef<'_, T>; 2],
-) -> Option<([Mat<T>; 2], [f64; 2])> {
-    if factors.iter().any(|factor| factor.nrows().min(factor.ncols()) < LEAST_LIFTED_SIZE)
-        || !factors.into_iter().any(is_tiny)
-    {
-        return None;
-    }
-    let (first, second) = match factors.map(lifted) {
-        [None, None] => return None,
-        [first, second] => (first, second),
-    };
-    let (left, left_unit) = first.unwrap_or_else(|| (factors[0].to_owned(), 1.0));
-    let (right, right_unit) = second.unwrap_or_else(|| (factors[1].to_owned(), 1.0));
-    Some(([left, right], [left_unit, right_unit]))
+    matmul(result, accumulation, left, right, weight, par);
 }
 
 /// The product `left` · `right`, which the caller knows to be symmetric. The result is exactly so:
@@ -139,28 +91,11 @@ pub fn add_symmetric_product(
     par: Par,
 ) {
     let size = left.nrows();
-    if let Some(([left, right], units)) = lifted_factors([left, right]) {
-        *sum += symmetric_product(left.as_ref(), right.as_ref(), par)
-            * Scale(units[0])
-            * Scale(units[1]);
-    } else if size < LEAST_TRIANGULAR_SIZE {
+    if size < LEAST_TRIANGULAR_SIZE {
         matmul(sum.as_mut(), Accum::Add, left, right, 1.0, Par::Seq);
     } else {
-        let (whole, par) = (Rectangular, threads_for(size, size, par));
-        let work = [size, size / 2, left.ncols()];
-        borrowed_step(work, par, sum.as_mut(), [left, right], move |sum, [left, right]| {
-            triangular::matmul(
-                sum,
-                TriangularLower,
-                Accum::Add,
-                left,
-                whole,
-                right,
-                whole,
-                1.0,
-                par,
-            );
-        });
+        let (lower, whole, par) = (TriangularLower, Rectangular, threads_for(size, size, par));
+        triangular::matmul(sum.as_mut(), lower, Accum::Add, left, whole, right, whole, 1.0, par);
     }
     for first in (0..size).step_by(STRIP) {
         let last = size.min(first + STRIP);

@@ -9,7 +9,7 @@ use faer::linalg::qr::no_pivoting::factor::{
 use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::{ColRef, Conj, Mat, MatMut, MatRef, Par, concat};
 
-use crate::{owned_step, pause_if_large, threads_for};
+use crate::{interruption_point_if_large, threads_for};
 
 /// Below this number of columns, blocking costs more than it saves.
 const LEAST_BLOCKED_SIZE: usize = 16;
@@ -38,13 +38,11 @@ pub fn thin_qr(matrix: MatRef<'_, f64>, par: Par) -> ThinQr {
 /// that rounding does not build up along a column. One that depends on those before it, to rounding, adds no row.
 pub fn triangular_factor(matrix: MatRef<'_, f64>) -> Mat<f64> {
     let (rows, columns) = matrix.shape();
-    pause_if_large(rows, columns);
+    interruption_point_if_large(rows, columns);
     if rows <= LEAST_HALVED_ROWS.max(4 * columns) {
         let mut packed = matrix.to_owned();
-        return owned_step([rows, columns, 4 * rows.min(columns)], Par::Seq, move || {
-            reduce(packed.as_mut(), Par::Seq);
-            upper_part(packed.as_ref())
-        });
+        reduce(packed.as_mut(), Par::Seq);
+        return upper_part(packed.as_ref());
     }
     let (top, bottom) = matrix.split_at_row(rows / 2);
     triangular_factor(concat![[triangular_factor(top)], [triangular_factor(bottom)]].as_ref())
@@ -74,20 +72,16 @@ pub(crate) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
 fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let (rows, columns) = matrix.shape();
     let (size, par) = (rows.min(columns), threads_for(rows, columns, par));
-    pause_if_large(rows, columns);
     let mut packed = matrix.to_owned();
-    let (orthonormal, packed) = owned_step([rows, size, 8 * size], par, move || {
-        // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
-        let (weights, rank) = reduce(packed.as_mut().subcols_mut(0, size), par);
-        if rank < size {
-            return None;
-        }
-        let mut buffer = MemBuffer::new(reflect_scratch::<f64>(rows, weights.nrows(), size));
-        let (stack, mut orthonormal) = (MemStack::new(&mut buffer), Mat::identity(rows, size));
-        let reflectors = packed.subcols(0, size);
-        reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
-        Some((orthonormal, packed))
-    })?;
+    // A wide matrix can reach full rank after dropping a column, so its square part goes alone.
+    let (weights, rank) = reduce(packed.as_mut().subcols_mut(0, size), par);
+    if rank < size {
+        return None;
+    }
+    let mut buffer = MemBuffer::new(reflect_scratch::<f64>(rows, weights.nrows(), size));
+    let (stack, mut orthonormal) = (MemStack::new(&mut buffer), Mat::identity(rows, size));
+    let reflectors = packed.subcols(0, size);
+    reflect_all(reflectors, weights.as_ref(), Conj::No, orthonormal.as_mut(), par, stack);
     let mut triangular = upper_part(packed.as_ref());
     let rest = crate::product(orthonormal.transpose(), matrix.get(.., size..), par);
     triangular.get_mut(.., size..).copy_from(rest);
@@ -112,7 +106,7 @@ fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usi
     let (mut order, mut row_swaps) =
         (Vec::from_iter(0..if pivoting { columns } else { 0 }), Vec::new());
     for k in 0..size {
-        pause_if_large(rows, columns);
+        interruption_point_if_large(rows, columns);
         if pivoting {
             let column = first_largest(k..columns, |j| reduced.get(k.., j).norm_l2());
             let row = first_largest(k..rows, |i| reduced[(i, column)].abs());
@@ -136,7 +130,7 @@ fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usi
     }
     let mut orthonormal = Mat::identity(rows, size);
     for k in (0..size).rev() {
-        pause_if_large(rows, columns);
+        interruption_point_if_large(rows, columns);
         let normal = &normals.col_as_slice(k)[k..];
         (k..size).for_each(|j| reflect(normal, &mut orthonormal.col_as_slice_mut(j)[k..]));
     }

@@ -6,9 +6,9 @@ use faer::linalg::triangular_solve::{
     solve_upper_triangular_in_place,
 };
 use faer::perm::swap_cols_idx;
-use faer::{Mat, MatMut, MatRef, Par, Scale};
+use faer::{Mat, MatMut, MatRef, Par};
 
-use crate::{borrowed_step, lifted, owned_step, scale_rows, threads_for};
+use crate::{scale_rows, threads_for};
 
 /// Below this size, plain loops eliminate faster than faer's blocked routines.
 const LEAST_BLOCKED_SIZE: usize = 24;
@@ -17,7 +17,7 @@ const LEAST_BLOCKED_SIZE: usize = 24;
 pub fn solve_lower(lower: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
     let mut solution = right.to_owned();
     let par = threads_for(right.nrows(), right.ncols(), par);
-    substitute(solve_lower_triangular_in_place, lower, solution.as_mut(), par);
+    solve_lower_triangular_in_place(lower, solution.as_mut(), par);
     solution
 }
 
@@ -25,21 +25,8 @@ pub fn solve_lower(lower: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> 
 pub fn solve_upper(upper: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
     let mut solution = right.to_owned();
     let par = threads_for(right.nrows(), right.ncols(), par);
-    substitute(solve_upper_triangular_in_place, upper, solution.as_mut(), par);
+    solve_upper_triangular_in_place(upper, solution.as_mut(), par);
     solution
-}
-
-/// Runs one of faer's triangular solves.
-fn substitute(
-    solve: impl FnOnce(MatRef<'_, f64>, MatMut<'_, f64>, Par) + Send + 'static,
-    triangle: MatRef<'_, f64>,
-    right: MatMut<'_, f64>,
-    par: Par,
-) {
-    let work = [right.nrows(), right.nrows(), right.ncols()];
-    borrowed_step(work, par, right, [triangle], move |right, [triangle]| {
-        solve(triangle, right, par)
-    });
 }
 
 /// The lower triangular L with LL' = `matrix`, of which only the lower triangle is read.
@@ -50,13 +37,9 @@ pub fn cholesky(matrix: MatRef<'_, f64>, par: Par) -> Option<Mat<f64>> {
     let size = matrix.nrows();
     let par = threads_for(size, size, par);
     let mut lower = matrix.to_owned();
-    let mut lower = owned_step([size; 3], par, move || {
-        let mut buffer =
-            MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, <_>::default()));
-        let stack = MemStack::new(&mut buffer);
-        cholesky_in_place(lower.as_mut(), <_>::default(), par, stack, <_>::default()).ok()?;
-        Some(lower)
-    })?;
+    let mut buffer = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, <_>::default()));
+    let stack = MemStack::new(&mut buffer);
+    cholesky_in_place(lower.as_mut(), <_>::default(), par, stack, <_>::default()).ok()?;
     for j in 0..size {
         lower.col_as_slice_mut(j)[..j].fill(0.0);
     }
@@ -98,19 +81,11 @@ impl Lu {
 
     /// M⁻¹ · `right`.
     pub fn solve(&self, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
-        if let Some((right, unit)) = lifted(right) {
-            return self.solve(right.as_ref(), par) * Scale(unit);
-        }
         let (rows, columns) = right.shape();
         let par = threads_for(rows, columns, par);
         let mut solution = Mat::from_fn(rows, columns, |i, j| right[(self.row_order[i], j)]);
-        substitute(
-            solve_unit_lower_triangular_in_place,
-            self.factors.as_ref(),
-            solution.as_mut(),
-            par,
-        );
-        substitute(solve_upper_triangular_in_place, self.factors.as_ref(), solution.as_mut(), par);
+        solve_unit_lower_triangular_in_place(self.factors.as_ref(), solution.as_mut(), par);
+        solve_upper_triangular_in_place(self.factors.as_ref(), solution.as_mut(), par);
         solution
     }
 
@@ -128,12 +103,7 @@ pub fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
     if size >= LEAST_BLOCKED_SIZE {
         eliminate(stack.as_mut().transpose_mut(), par)?;
         let (upper, right) = stack.as_mut().transpose_mut().split_at_col_mut(size);
-        substitute(
-            solve_upper_triangular_in_place,
-            upper.as_ref(),
-            right,
-            threads_for(size, size, par),
-        );
+        solve_upper_triangular_in_place(upper.as_ref(), right, threads_for(size, size, par));
         return Some(());
     }
     // Gauss-Jordan elimination by columns, whose forward error is that of an LU solve.
@@ -158,14 +128,10 @@ pub fn divide_in_place(stack: &mut Mat<f64>, par: Par) -> Option<()> {
 fn eliminate(mut matrix: MatMut<'_, f64>, par: Par) -> Option<Vec<usize>> {
     let (size, columns) = matrix.shape();
     let par = threads_for(size, size, par);
-    let row_order =
-        borrowed_step([size, size, columns], par, matrix.as_mut(), [], move |matrix, []| {
-            let (mut row_order, mut inverse_order) = (vec![0; size], vec![0; size]);
-            let scratch = lu_in_place_scratch::<usize, f64>(size, columns, par, <_>::default());
-            let mut buffer = MemBuffer::new(scratch);
-            let stack = MemStack::new(&mut buffer);
-            lu_in_place(matrix, &mut row_order, &mut inverse_order, par, stack, <_>::default());
-            row_order
-        });
+    let (mut row_order, mut inverse_order) = (vec![0; size], vec![0; size]);
+    let scratch = lu_in_place_scratch::<usize, f64>(size, columns, par, <_>::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    lu_in_place(matrix.as_mut(), &mut row_order, &mut inverse_order, par, stack, <_>::default());
     (0..size).all(|i| matrix[(i, i)].is_normal()).then_some(row_order)
 }

@@ -5,12 +5,8 @@ use faer::linalg::svd::{self as singular, ComputeSvdVectors::Full};
 use faer::{Mat, MatRef, Par, Scale, c64};
 
 use crate::{
-    Fault, MatrixError, check_finite, check_square, owned_step, power_of_two_below, scale_columns,
-    threads_for,
+    Fault, MatrixError, check_finite, check_square, power_of_two_below, scale_columns, threads_for,
 };
-
-/// These iterations take up to about so many times as long as a product.
-const SLOWNESS: usize = 64;
 
 /// The factors of a symmetric M = V diag(λ) V'.
 #[derive(Clone, Debug)]
@@ -50,26 +46,20 @@ pub fn symmetric_eigen(
 ) -> Result<SymmetricEigen, MatrixError> {
     let size = check_square(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
-    owned_step([size, size, SLOWNESS * size], par, move || {
-        let (mut values, mut vectors) = (vec![0.0; size], Mat::zeros(size, size));
-        let scratch = evd::self_adjoint_evd_scratch::<f64>(
-            size,
-            ComputeEigenvectors::Yes,
-            par,
-            <_>::default(),
-        );
-        evd::self_adjoint_evd(
-            scaled.as_ref(),
-            DiagMut::from_slice_mut(&mut values),
-            Some(vectors.as_mut()),
-            par,
-            MemStack::new(&mut MemBuffer::new(scratch)),
-            <_>::default(),
-        )
-        .map_err(|_| Fault::NoConvergence.of(name))?;
-        values.iter_mut().for_each(|value| *value *= unit);
-        Ok(SymmetricEigen { values, vectors })
-    })
+    let (mut values, mut vectors) = (vec![0.0; size], Mat::zeros(size, size));
+    let scratch =
+        evd::self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, par, <_>::default());
+    evd::self_adjoint_evd(
+        scaled.as_ref(),
+        DiagMut::from_slice_mut(&mut values),
+        Some(vectors.as_mut()),
+        par,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        <_>::default(),
+    )
+    .map_err(|_| Fault::NoConvergence.of(name))?;
+    values.iter_mut().for_each(|value| *value *= unit);
+    Ok(SymmetricEigen { values, vectors })
 }
 
 /// The full singular value decomposition of `matrix`.
@@ -82,23 +72,21 @@ pub fn svd(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Svd,
     }
     check_finite(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(rows, columns, par), normalize(matrix));
-    owned_step([rows, columns, SLOWNESS * rows.max(columns)], par, move || {
-        let (mut left, mut right) = (Mat::zeros(rows, rows), Mat::zeros(columns, columns));
-        let mut values = vec![0.0; rows.min(columns)];
-        let scratch = singular::svd_scratch::<f64>(rows, columns, Full, Full, par, <_>::default());
-        singular::svd(
-            scaled.as_ref(),
-            DiagMut::from_slice_mut(&mut values),
-            Some(left.as_mut()),
-            Some(right.as_mut()),
-            par,
-            MemStack::new(&mut MemBuffer::new(scratch)),
-            <_>::default(),
-        )
-        .map_err(|_| Fault::NoConvergence.of(name))?;
-        values.iter_mut().for_each(|value| *value *= unit);
-        Ok(Svd { left, values, right })
-    })
+    let (mut left, mut right) = (Mat::zeros(rows, rows), Mat::zeros(columns, columns));
+    let mut values = vec![0.0; rows.min(columns)];
+    let scratch = singular::svd_scratch::<f64>(rows, columns, Full, Full, par, <_>::default());
+    singular::svd(
+        scaled.as_ref(),
+        DiagMut::from_slice_mut(&mut values),
+        Some(left.as_mut()),
+        Some(right.as_mut()),
+        par,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        <_>::default(),
+    )
+    .map_err(|_| Fault::NoConvergence.of(name))?;
+    values.iter_mut().for_each(|value| *value *= unit);
+    Ok(Svd { left, values, right })
 }
 
 /// The eigenvalues of `matrix`, in no particular order.
@@ -130,26 +118,24 @@ fn general_eigen(
 ) -> Result<(Vec<c64>, Mat<f64>), MatrixError> {
     let size = check_square(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
-    owned_step([size, size, SLOWNESS * size], par, move || {
-        let (mut real, mut imaginary) = (vec![0.0; size], vec![0.0; size]);
-        let wanted = right == ComputeEigenvectors::Yes;
-        let mut vectors = Mat::zeros(size, if wanted { size } else { 0 });
-        let scratch =
-            evd::evd_scratch::<f64>(size, ComputeEigenvectors::No, right, par, <_>::default());
-        evd::evd_real(
-            scaled.as_ref(),
-            DiagMut::from_slice_mut(&mut real),
-            DiagMut::from_slice_mut(&mut imaginary),
-            None,
-            wanted.then_some(vectors.as_mut()),
-            par,
-            MemStack::new(&mut MemBuffer::new(scratch)),
-            <_>::default(),
-        )
-        .map_err(|_| Fault::NoConvergence.of(name))?;
-        let values = real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit);
-        Ok((values.collect(), vectors))
-    })
+    let (mut real, mut imaginary) = (vec![0.0; size], vec![0.0; size]);
+    let wanted = right == ComputeEigenvectors::Yes;
+    let mut vectors = Mat::zeros(size, if wanted { size } else { 0 });
+    let scratch =
+        evd::evd_scratch::<f64>(size, ComputeEigenvectors::No, right, par, <_>::default());
+    evd::evd_real(
+        scaled.as_ref(),
+        DiagMut::from_slice_mut(&mut real),
+        DiagMut::from_slice_mut(&mut imaginary),
+        None,
+        wanted.then_some(vectors.as_mut()),
+        par,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        <_>::default(),
+    )
+    .map_err(|_| Fault::NoConvergence.of(name))?;
+    let values = real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit);
+    Ok((values.collect(), vectors))
 }
 
 /// `matrix` in units of about its largest entry, and that unit. The iterations square entries,

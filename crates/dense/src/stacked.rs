@@ -1,6 +1,6 @@
 use faer::{Mat, MatRef, Par};
 
-use crate::{is_graded, pause_if_large, pivoted_qr, solve_lower, thin_qr};
+use crate::{is_graded, pivoted_qr, solve_lower, thin_qr};
 
 /// What [`damping`] finds, for some T with TT' = (I + M'M)⁻¹.
 #[derive(Clone, Debug)]
@@ -15,11 +15,9 @@ pub struct Damping {
 /// it without forming M'M.
 pub fn damping(factor: MatRef<'_, f64>, weighted: MatRef<'_, f64>, par: Par) -> Damping {
     let (rows, columns) = weighted.shape();
-    pause_if_large(rows, columns);
     let mut stack = Mat::zeros(rows + columns, columns);
     stack.get_mut(..rows, ..).copy_from(weighted);
     stack.get_mut(rows.., ..).diagonal_mut().fill(1.0);
-    pause_if_large(rows, columns);
     // Without pivoting, the rounding errors of large rows would swamp the small ones.
     let (qr, order) = if is_graded(&Vec::from_iter(stack.row_iter().map(|row| row.norm_max()))) {
         pivoted_qr(stack.as_ref())

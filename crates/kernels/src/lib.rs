@@ -34,9 +34,7 @@ pub use cumulative::Cumulative;
 pub use error::{CallbackError, Error, Position};
 pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
-pub use interruption::{
-    Spawn, abandonable, has_interruption_hook, interruption_point, set_interruption_hook,
-};
+pub use interruption::{interruption_point, set_interruption_hook};
 pub use traits::{
     Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
     MarkovKernel, Measure, Product, Sample, Transition,

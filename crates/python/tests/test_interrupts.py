@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from support import ctrl_c_after, posix, run_script
 
 import sinkbridge as sb
@@ -52,54 +51,3 @@ except KeyboardInterrupt:
     print(sb.solve_points(many[:600], many[:600]).value == want)
 """
     assert run_script(script) == "True\n"
-
-
-@posix
-@pytest.mark.parametrize(
-    ("before", "call"),
-    [
-        ("", "law.wasserstein_squared(law)"),
-        ("", "sb.gaussian.Gaussian.fit(square)"),
-        ("moved = kernel.transport(law)", "moved.sample(1)"),
-        ("", "kernel.conjugate(law)"),
-        ("", "sb.gaussian.bridge(0, 1, 0, 1, beta=square)"),
-        ("", "sb.riccati.solve_discrete_lyapunov(square, 1)"),
-        ("plan = sb.solve_points(x, x)", "plan.sample_pairs(30_000_000)"),
-    ],
-)
-def test_ctrl_c_does_not_wait_for_a_long_step(before, call):
-    # The wait is in CPU time, which a busy machine does not stretch. The step may go on, but it
-    # must hold up neither the next call nor the exit.
-    script = f"""
-import os, signal, threading, time, numpy as np, sinkbridge as sb
-square, x = np.random.default_rng(0).normal(size=(4000, 4000)) / 100, np.arange(600.0)
-law, kernel = sb.gaussian.Gaussian(np.zeros(4000), 1), sb.gaussian.Kernel(beta=square)
-want, sent = sb.solve_points(x, x).value, []
-{before}
-def interrupt(start):
-    while time.process_time() < start + 1:
-        time.sleep(0.01)
-    sent.append(time.process_time())
-    os.kill(os.getpid(), signal.SIGINT)
-threading.Thread(target=interrupt, args=[time.process_time()], daemon=True).start()
-try:
-    {call}
-except KeyboardInterrupt:
-    print(time.process_time() - sent[0], sb.solve_points(x, x).value == want)
-"""
-    wait, is_usable = run_script(script, RAYON_NUM_THREADS="1").split()
-    assert float(wait) < 1
-    assert is_usable == "True"
-
-
-def test_steps_that_run_aside_give_the_right_result():
-    # Large enough for the products, the solves and the factorisations.
-    rng = np.random.default_rng(0)
-    gain, points = rng.normal(size=(2, 2100, 2100)) / 50
-    moved = sb.gaussian.Kernel(beta=gain).transport(sb.gaussian.Gaussian(np.zeros(2100), 1))
-    cov = gain @ gain.T + np.eye(2100)
-    assert_allclose(moved.cov, cov, rtol=0, atol=1e-13)
-    squares = (points.T * np.linalg.solve(cov, points.T)).sum(axis=0)
-    want = -(squares + np.linalg.slogdet(2 * np.pi * cov)[1]) / 2
-    for law in moved, sb.gaussian.Gaussian(0, cov):
-        assert_allclose(law.log_density(points), want, rtol=1e-13)

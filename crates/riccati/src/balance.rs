@@ -1,7 +1,7 @@
 //! Units for the states in which the entries of a system are of like size.
 
 use faer::{ColRef, Mat, MatRef};
-use sinkbridge_dense::{pause_if_large, power_of_two_below, spread};
+use sinkbridge_dense::{interruption_point_if_large, power_of_two_below, spread};
 
 use crate::{Error, Time};
 
@@ -128,7 +128,6 @@ pub(crate) fn root_sizes(matrix: MatRef<'_, f64>) -> Vec<f64> {
 
 /// diag(`rows`) · `matrix` · diag(`columns`).
 pub(crate) fn rescale(rows: &[f64], matrix: MatRef<'_, f64>, columns: &[f64]) -> Mat<f64> {
-    pause_if_large(rows.len(), columns.len());
     Mat::from_fn(rows.len(), columns.len(), |i, j| rows[i] * matrix[(i, j)] * columns[j])
 }
 
@@ -152,7 +151,7 @@ fn first_units(edges: MatRef<'_, f64>, unit_for: impl Fn(usize, f64, f64) -> f64
         (vec![1.0; count], vec![0f64; count], vec![0f64; count]);
     let mut waiting: Vec<_> = (0..count).collect();
     while let Some(last) = waiting.len().checked_sub(1) {
-        pause_if_large(count, count);
+        interruption_point_if_large(count, count);
         let linked = waiting.iter().rposition(|&i| inflow[i] > 0.0 || outflow[i] > 0.0);
         let node = waiting.remove(linked.unwrap_or(last));
         let (inward, outward) = (inflow[node], outflow[node]);
@@ -173,7 +172,7 @@ fn even_out(edges: &Mat<f64>, units: &mut [f64], unit_for: impl Fn(usize, f64, f
     let mut inverses = reciprocals(units);
     let flow = |edges: &[f64], by: &[f64]| edges.iter().zip(by).map(|(e, b)| e * b).sum::<f64>();
     for _ in 0..MOST_SWEEPS {
-        pause_if_large(units.len(), units.len());
+        interruption_point_if_large(units.len(), units.len());
         let mut settled = true;
         for node in 0..units.len() {
             let inflow = flow(reversed.col_as_slice(node), units);

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef, Par, Scale};
 use sinkbridge_dense::{
-    Lu, add_symmetric_product, add_to_diagonal, divide_in_place, lifted, product, set_product,
+    Lu, add_symmetric_product, add_to_diagonal, divide_in_place, product, set_product,
     symmetric_product, symmetrise,
 };
 
@@ -92,13 +92,7 @@ impl Workspace {
     ) -> Option<()> {
         let size = self.partial.nrows();
         let next_information = &next.unwrap_or(map).information;
-        if let Some((transition, unit)) = lifted(map.transition.as_ref()) {
-            self.solve(next_information, &map.noise, Some(&transition), par)?;
-            let mut damped = self.stack.get_mut(2 * size.., ..);
-            damped *= Scale(unit);
-        } else {
-            self.solve(next_information, &map.noise, Some(&map.transition), par)?;
-        }
+        self.solve(next_information, &map.noise, Some(&map.transition), par)?;
         set_product(
             self.partial.as_mut(),
             self.stack.get(2 * size.., ..),

@@ -21,23 +21,6 @@ proptest! {
     #![proptest_config(seeded(80))]
 
     #[test]
-    fn tiny_factors_change_no_digit(
-        matrix in (8..40usize).prop_flat_map(|size| uniform(size, size)),
-        exponent in 400..530,
-    ) {
-        let unit = Scale(0.5f64.powi(exponent));
-        let (plain, tiny) = (matrix.as_ref(), &matrix * unit);
-        let square: Matrix = dense::product(plain, plain, Par::Seq);
-        prop_assert!(dense::product(tiny.as_ref(), tiny.as_ref(), Par::Seq) == &square * unit * unit);
-        prop_assert!(dense::gram(tiny.as_ref(), Par::Seq) == dense::gram(plain, Par::Seq) * unit * unit);
-        let mut sum = tiny.clone();
-        dense::add_product(sum.as_mut(), 2.0, plain, tiny.as_ref(), Par::Seq);
-        prop_assert!(sum == &tiny + square * Scale(2.0) * unit);
-        let lu = Lu::new(matrix.clone(), Par::Seq).unwrap();
-        prop_assert!(lu.solve(tiny.as_ref(), Par::Seq) == lu.solve(plain, Par::Seq) * unit);
-    }
-
-    #[test]
     fn decompositions_rebuild_the_matrix(
         matrix in (size(), size()).prop_flat_map(|(rows, columns)| uniform(rows, columns)),
         unit in scales(1, 250.0),

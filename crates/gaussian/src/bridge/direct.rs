@@ -13,7 +13,7 @@ use faer::linalg::householder::{
 };
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Conj, Mat, MatMut, MatRef, Par};
+use faer::{Conj, Mat, MatRef, Par};
 use sinkbridge_dense as dense;
 
 /// The error is about this condition number of ¼I + ΓΓ' times the unit roundoff (G6).
@@ -31,16 +31,6 @@ pub(super) fn noise_factor(
 ) -> Option<Mat<f64>> {
     let size = gamma.nrows();
     let par = dense::threads_for(size, size, par);
-    let (work, mut factor) = ([size, size.max(gamma.ncols()), 16 * size], target_root.to_owned());
-    dense::borrowed_step(work, par, factor.as_mut(), [gamma], move |factor, [gamma]| {
-        damp(factor, gamma, par)
-    })?;
-    Some(factor)
-}
-
-/// Multiplies `factor` on the right by a factor of r.
-fn damp(mut factor: MatMut<'_, f64>, gamma: MatRef<'_, f64>, par: Par) -> Option<()> {
-    let size = gamma.nrows();
     let mut packed = dense::gram(gamma, par);
     if !(0..size).all(|i| packed[(i, i)] < LARGEST_ENTRY) {
         return None;
@@ -58,16 +48,10 @@ fn damp(mut factor: MatMut<'_, f64>, gamma: MatRef<'_, f64>, par: Par) -> Option
     let precision = dense::add_to_diagonal(shifted.square_root()?, 0.5);
     let lower = dense::cholesky(precision.as_ref(), par)?;
 
-    reflect(
-        packed.get(1.., ..size - 1),
-        weights.as_ref(),
-        Conj::No,
-        factor.as_mut().get_mut(.., 1..),
-        par,
-        stack,
-    );
+    let (reflectors, mut factor) = (packed.get(1.., ..size - 1), target_root.to_owned());
+    reflect(reflectors, weights.as_ref(), Conj::No, factor.get_mut(.., 1..), par, stack);
     solve_lower_triangular_in_place(lower.as_ref(), factor.transpose_mut(), par);
-    Some(())
+    Some(factor)
 }
 
 /// A symmetric tridiagonal matrix A.

@@ -1,8 +1,7 @@
 //! Running work without the GIL, while listening for Ctrl-C.
 //!
 //! Long work runs on the pool while the calling thread listens. An exception stops the pool, whose
-//! threads then unwind from the next interruption point of the libraries. A long step that has no such
-//! points runs aside, on threads of its own, and is left to end there.
+//! threads then unwind from the next interruption point of the libraries.
 
 mod exit;
 mod placement;

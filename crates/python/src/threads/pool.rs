@@ -36,7 +36,7 @@ impl Pool {
                     resume_unwind(Box::new(Stopped));
                 }
             };
-            set_interruption_hook(hook, run_aside);
+            set_interruption_hook(hook);
         };
         let builder =
             ThreadPoolBuilder::new().num_threads(count.unwrap_or(0)).start_handler(listen);
@@ -50,19 +50,6 @@ impl Pool {
     /// Makes its threads unwind from their next interruption points.
     pub(super) fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
-    }
-}
-
-/// Each job has a fresh pool, which ends with it. So no later call waits for an abandoned job, and a `fork`
-/// has nothing to inherit.
-fn run_aside(threads: usize, job: Box<dyn FnOnce() + Send>) {
-    match ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .spawn_handler(|thread| spawn(|| thread.run()))
-        .build()
-    {
-        Ok(pool) => pool.spawn(job),
-        Err(_) => job(),
     }
 }
 

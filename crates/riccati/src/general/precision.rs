@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Sub};
 
 use faer::{Mat, MatRef, Par};
-use sinkbridge_dense::{self as dense, pause_if_large};
+use sinkbridge_dense::{self as dense, interruption_point_if_large};
 
 use super::long_float::LongFloat;
 use crate::doubling::Coefficients;
@@ -103,7 +103,7 @@ impl<const N: usize> Precision for LongFloat<N> {
         let left = entrywise(left, |entry| entry);
         let mut result = Mat::from_fn(left.nrows(), right.ncols(), |_, _| Self::ZERO);
         for j in 0..right.ncols() {
-            pause_if_large(SLOWNESS * left.nrows(), left.ncols());
+            interruption_point_if_large(SLOWNESS * left.nrows(), left.ncols());
             for k in 0..right.nrows() {
                 add_multiple(result.col_as_slice_mut(j), right[(k, j)], left.col_as_slice(k));
             }
@@ -151,7 +151,7 @@ impl<const N: usize> Precision for LongFloat<N> {
 fn divide<const N: usize>(stack: &mut Mat<LongFloat<N>>, mut units: Vec<i64>) -> Option<()> {
     let size = stack.ncols();
     for k in 0..size {
-        pause_if_large(SLOWNESS * size, size);
+        interruption_point_if_large(SLOWNESS * size, size);
         let candidates = (k..size).filter(|&j| !stack[(k, j)].is_zero());
         let best = candidates.max_by_key(|&j| stack[(k, j)].exponent() - units[j])?;
         faer::perm::swap_cols_idx(stack.as_mut(), k, best);

@@ -9,7 +9,7 @@ use faer::linalg::householder::{
 };
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::{Conj, Mat, MatRef, Par, Scale, c64};
-use sinkbridge_dense::{owned_step, pause_if_large, power_of_two_below, threads_for};
+use sinkbridge_dense::{interruption_point_if_large, power_of_two_below, threads_for};
 
 const MOST_SWEEPS_PER_EIGENVALUE: usize = 300;
 
@@ -19,7 +19,7 @@ pub(super) fn triangularise(matrix: MatRef<'_, f64>, par: Par) -> Option<(Mat<c6
     let (mut unitary, mut form) = hessenberg(matrix * Scale(unit.recip()), par);
     for last in (1..matrix.nrows()).rev() {
         for sweeps in 0.. {
-            pause_if_large(form.nrows(), form.ncols());
+            interruption_point_if_large(form.nrows(), form.ncols());
             // The largest entry was about 1, so this is a test against rounding.
             let split = (1..=last).rfind(|&k| form[(k, k - 1)].norm() <= f64::EPSILON);
             if let Some(k) = split {
@@ -43,17 +43,15 @@ fn hessenberg(mut matrix: Mat<f64>, par: Par) -> (Mat<c64>, Mat<c64>) {
     let size = matrix.nrows();
     let (block, par) =
         (recommended_block_size::<f64>(size - 1, size - 1), threads_for(size, size, par));
-    owned_step([size, size, 32 * size], par, move || {
-        let scratch = hessenberg_in_place_scratch::<f64>(size, block, par, <_>::default());
-        let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(size, block, size)));
-        let stack = MemStack::new(&mut buffer);
-        let (mut weights, mut basis) = (Mat::zeros(block, size - 1), Mat::identity(size, size));
-        hessenberg_in_place(matrix.as_mut(), weights.as_mut(), par, stack, <_>::default());
-        let reflectors = matrix.get(1.., ..size - 1);
-        reflect_all(reflectors, weights.as_ref(), Conj::No, basis.get_mut(1.., 1..), par, stack);
-        let banded = |i, j| if i <= j + 1 { c64::from(matrix[(i, j)]) } else { c64::ZERO };
-        (Mat::from_fn(size, size, |i, j| basis[(i, j)].into()), Mat::from_fn(size, size, banded))
-    })
+    let scratch = hessenberg_in_place_scratch::<f64>(size, block, par, <_>::default());
+    let mut buffer = MemBuffer::new(scratch.or(reflect_scratch::<f64>(size, block, size)));
+    let stack = MemStack::new(&mut buffer);
+    let (mut weights, mut basis) = (Mat::zeros(block, size - 1), Mat::identity(size, size));
+    hessenberg_in_place(matrix.as_mut(), weights.as_mut(), par, stack, <_>::default());
+    let reflectors = matrix.get(1.., ..size - 1);
+    reflect_all(reflectors, weights.as_ref(), Conj::No, basis.get_mut(1.., 1..), par, stack);
+    let banded = |i, j| if i <= j + 1 { c64::from(matrix[(i, j)]) } else { c64::ZERO };
+    (Mat::from_fn(size, size, |i, j| basis[(i, j)].into()), Mat::from_fn(size, size, banded))
 }
 
 /// Wilkinson's shift: the eigenvalue of the trailing 2 × 2 block nearer to its last entry. Every
