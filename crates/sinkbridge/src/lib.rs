@@ -20,42 +20,26 @@
 //! # Ok::<(), sinkbridge::sinkhorn::Error>(())
 //! ```
 
-mod checkpoint;
-mod continuous;
 mod course;
+mod densities;
 mod error;
-mod fitting_parts;
-mod leg_costs;
-mod legs;
-mod mixtures;
-mod model;
-mod noise;
-mod population;
+mod models;
 mod principal_plane;
-mod sde_model;
 mod snapshots;
+mod store;
 mod training;
-mod whitening;
 
-pub use checkpoint::{Checkpoint, CheckpointError};
-pub use continuous::{
+pub use course::{CourseProblem, Growth, TimeCourse, WeightedPaths};
+pub use densities::{
     ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
     GridParts, NodeParts,
 };
-pub use course::{CourseProblem, Growth, TimeCourse, WeightedPaths};
 pub use error::Error;
 pub use faer;
-pub use leg_costs::LegCosts;
-pub use legs::LegProblem;
-pub use mixtures::{bridge_mixtures, couple_mixtures};
-pub use model::{GaussianModel, KernelModel, Shorthand};
-pub use noise::{
-    ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial, choose_noise,
-    choose_noise_observed,
-};
+pub use models::SdeModel;
+pub use models::{GaussianModel, KernelModel, Shorthand};
 pub use principal_plane::PrincipalPlane;
 pub use rand;
-pub use sde_model::SdeModel;
 pub use sinkbridge_dense as dense;
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
@@ -64,8 +48,16 @@ pub use sinkbridge_samplers as samplers;
 pub use sinkbridge_sde as sde;
 pub use sinkbridge_simd as simd;
 pub use sinkbridge_sinkhorn as sinkhorn;
+pub use snapshots::LegCosts;
+pub use snapshots::LegProblem;
+pub use snapshots::noise::{
+    ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial, choose_noise,
+    choose_noise_observed,
+};
 pub use snapshots::{
     BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_from_solutions, bridge_snapshots,
     bridge_snapshots_observed,
 };
+pub use snapshots::{bridge_mixtures, couple_mixtures};
+pub use store::{Checkpoint, CheckpointError};
 pub use training::{TrainingBatch, training_batch};

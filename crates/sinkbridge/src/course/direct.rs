@@ -12,8 +12,8 @@ use super::flow::Correction;
 use crate::dense::serial::product;
 use crate::gaussian::{BridgeFamily, Covariance, Gaussian, GaussianKernel};
 use crate::kernels::Compose;
-use crate::population::bulk_moments;
 use crate::sinkhorn::{Marginals, Options, PointClouds, Solution, Totals, solve};
+use crate::snapshots::population::bulk_moments;
 use crate::{Error, LegCosts};
 
 /// This share of the noise of a leg is added to each covariance, so that none is singular.

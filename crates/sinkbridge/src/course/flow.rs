@@ -8,9 +8,9 @@ use faer::{Mat, MatRef};
 use super::direct::Step;
 use super::growth::NO_GROWTH;
 use crate::Error;
-use crate::population::{rows_of, thinned};
 use crate::sinkhorn::{Costs, Marginals, MetricClouds, Options, PointClouds, Side, Totals, solve};
-use crate::whitening::Whitening;
+use crate::snapshots::population::{rows_of, thinned};
+use crate::snapshots::whitening::Whitening;
 
 /// The maps are found between at most so many points a side.
 const MOST_POINTS: usize = 500;

@@ -2,10 +2,10 @@
 
 use super::TimeCourse;
 use crate::kernels::{Error as InputError, Position};
-use crate::legs::{Problem, bad_input};
-use crate::noise::{choose_penalty, on_sources};
-use crate::population::weights_of_logs;
 use crate::sinkhorn::{Marginals, Penalty, Side, Totals};
+use crate::snapshots::legs::{Problem, bad_input};
+use crate::snapshots::noise::{choose_penalty, on_sources};
+use crate::snapshots::population::weights_of_logs;
 use crate::{Error, Estimate, Snapshot};
 
 /// A factor of growth that is this close to 1 is only rounding.

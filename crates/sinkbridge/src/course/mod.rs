@@ -20,11 +20,11 @@ pub use problem::CourseProblem;
 use rayon::prelude::*;
 use route::Route;
 
-use crate::fitting_parts::{check_ends, check_solution};
 use crate::kernels::Error as InputError;
 use crate::sde::{LinearSde, check_schedule};
 use crate::sinkhorn::{Costs, Options, PointClouds, Progress, Side, Solution};
-use crate::whitening::Whitening;
+use crate::snapshots::whitening::Whitening;
+use crate::store::fitting_parts::{check_ends, check_solution};
 use crate::{BridgeOptions, ChosenNoise, Error, LegCosts, Snapshot};
 
 /// The couplings between consecutive snapshots, and the lineages through them. Every method takes linear memory.

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::TimeCourse;
 use super::growth::NO_GROWTH;
 use crate::kernels::{Cumulative, Error as InputError};
-use crate::population::{normalized, rows_of, stratified, weights_of_logs};
 use crate::sde::{DynamicBridge, Paths};
 use crate::sinkhorn::{Costs, PointClouds, Side};
 use crate::snapshots::cloud_leg;
+use crate::snapshots::population::{normalized, rows_of, stratified, weights_of_logs};
 use crate::{CloudBridge, Error};
 
 /// Paths, and the mass that each stands for.

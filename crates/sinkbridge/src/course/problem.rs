@@ -1,11 +1,12 @@
 //! A time course before it is solved: the weights after growth, and the problem of each leg.
 
-use crate::fitting_parts::{check_marginals, check_solution};
 use crate::kernels::Error as InputError;
-use crate::legs::Problem;
 use crate::sde::LinearSde;
 use crate::sinkhorn::{Solution, Totals};
-use crate::{BridgeOptions, ChosenNoise, Error, Growth, LegProblem, Snapshot, TimeCourse, noise};
+use crate::snapshots::legs::Problem;
+use crate::snapshots::noise;
+use crate::store::fitting_parts::{check_marginals, check_solution};
+use crate::{BridgeOptions, ChosenNoise, Error, Growth, LegProblem, Snapshot, TimeCourse};
 
 /// The legs of a [`TimeCourse`], to solve side by side or on other machines.
 #[derive(Clone, Debug)]

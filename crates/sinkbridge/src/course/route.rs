@@ -9,8 +9,8 @@ use super::TimeCourse;
 use super::direct::{Link, Step};
 use crate::Error;
 use crate::dense::scale_rows;
-use crate::population::{Pair, neighbours, rows_of, thinned};
 use crate::sinkhorn::{Options, Side};
+use crate::snapshots::population::{Pair, neighbours, rows_of, thinned};
 
 /// A lineage that an unbalanced leg lets die keeps this share of its mass, so that a point with no others still has a fate.
 const LEAST_SURVIVAL: f64 = 1e-12;

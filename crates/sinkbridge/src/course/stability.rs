@@ -10,7 +10,7 @@ use super::direct::Step;
 use crate::Error;
 use crate::gaussian::{Covariance, GaussianKernel};
 use crate::kernels::Error as InputError;
-use crate::population::normalized;
+use crate::snapshots::population::normalized;
 
 /// The repeats have noises from the reference's over this factor, to the reference's times it.
 const NOISE_RANGE: f64 = 2.0;

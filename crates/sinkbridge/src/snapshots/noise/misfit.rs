@@ -5,8 +5,8 @@ use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::kernels::{Cumulative, Error as InputError};
-use crate::population::rows_of;
 use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Totals, uses_threads};
+use crate::snapshots::population::rows_of;
 use crate::{CloudBridge, Error, Snapshot};
 
 /// The points in each prediction.

@@ -4,7 +4,7 @@ use crate::Error;
 use crate::gaussian::GaussianKernel;
 use crate::kernels::{Error as InputError, Position};
 use crate::sinkhorn::{Marginals, PointClouds, Side, Solution};
-use crate::whitening::Whitening;
+use crate::snapshots::whitening::Whitening;
 
 /// Stored parts fit a reference if they agree with it to this share. A transition is computed again when they are
 /// put together, perhaps on another machine, and a bridge asks only six digits of τ⁻¹.

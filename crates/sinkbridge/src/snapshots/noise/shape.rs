@@ -4,7 +4,7 @@ use faer::{Col, Mat, MatRef, Par};
 
 use super::local::local_variances;
 use crate::gaussian::Covariance;
-use crate::population::bulk_moments;
+use crate::snapshots::population::bulk_moments;
 use crate::{Error, dense};
 
 /// In a shape, a variance counts as at least this share of the mean one.

@@ -8,12 +8,12 @@ use super::{ContinuousOptions, Discretisation};
 use crate::Error;
 use crate::gaussian::Covariance;
 use crate::kernels::{Coupling, Cumulative};
-use crate::population::rows_of;
 use crate::sinkhorn::{
     Costs, Marginals, MetricClouds, Moments, Options, PointClouds, Side, Solution, Totals,
     solve_observed,
 };
-use crate::whitening::Whitening;
+use crate::snapshots::population::rows_of;
+use crate::snapshots::whitening::Whitening;
 
 /// The points at which two bridges are compared.
 const PROBES: usize = 256;

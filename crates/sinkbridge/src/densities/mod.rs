@@ -20,7 +20,7 @@ use crate::gaussian::GaussianKernel;
 use crate::kernels::{Error as InputError, Position};
 use crate::samplers::Potential;
 use crate::sinkhorn::{Moments, Side};
-use crate::whitening::Whitening;
+use crate::snapshots::whitening::Whitening;
 
 /// Grids are not refined once the estimate is below this.
 const FINE_ENOUGH: f64 = 1e-6;

@@ -1,16 +1,26 @@
-//! Dynamic bridges between data sets.
+//! Dynamic bridges between snapshots of a population.
+
+mod leg_costs;
+pub(crate) mod legs;
+mod mixtures;
+pub(crate) mod noise;
+pub(crate) mod population;
+pub(crate) mod whitening;
 
 use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
+pub use leg_costs::LegCosts;
+pub use legs::LegProblem;
+pub use mixtures::{bridge_mixtures, couple_mixtures};
 
-use crate::fitting_parts::{check_shares, check_solution};
 use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
-use crate::legs::Problem;
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
 use crate::sinkhorn::{Options, Penalty, PointClouds, Progress, Side, Solution, Totals};
-use crate::whitening::Whitening;
-use crate::{ChosenNoise, Error, LegCosts, NoiseShape, dense, noise};
+use crate::snapshots::legs::Problem;
+use crate::snapshots::whitening::Whitening;
+use crate::store::fitting_parts::{check_shares, check_solution};
+use crate::{ChosenNoise, Error, NoiseShape, dense};
 
 /// Draws and drifts take exponents of the size of a cost over ε. Beyond this, rounding would move a weight by 1e-3.
 const LARGEST_EXPONENT: f64 = 1e-3 / f64::EPSILON;

@@ -3,13 +3,13 @@
 use faer::{Mat, MatRef};
 
 use crate::Error;
-use crate::fitting_parts::check_whitened;
 use crate::gaussian::GaussianKernel;
 use crate::kernels::Error as InputError;
 use crate::sinkhorn::{
     Costs, MetricClouds, Moments, PointClouds, Side, Solution, Structure, VisitPart,
 };
-use crate::whitening::Whitening;
+use crate::snapshots::whitening::Whitening;
+use crate::store::fitting_parts::check_whitened;
 
 /// The costs v·(α + βx − y)' τ⁻¹ (α + βx − y) between two snapshots, for the transition (α, β, τ) of a reference.
 /// Here v is the geometric mean of the variances of τ, and the bridge is the solution at ε = 2v.

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::misfit::{energy_distance, mean_distance};
 use crate::dense::{scale_columns, serial::product};
 use crate::gaussian::{Covariance, Gaussian};
-use crate::population::{even_sample, normalized, rows_of};
 use crate::sinkhorn::{Marginals, Options, Penalty, PointClouds, Side, Totals, solve};
+use crate::snapshots::population::{even_sample, normalized, rows_of};
 use crate::{Error, Growth};
 
 /// So many snapshots are held out.

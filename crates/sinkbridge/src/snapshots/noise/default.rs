@@ -10,9 +10,9 @@ use super::search::{Estimate, Fallback, estimate};
 use super::shape::Directions;
 use crate::gaussian::Covariance;
 use crate::kernels::Error as InputError;
-use crate::legs::Problem;
 use crate::sde::LinearSde;
 use crate::sinkhorn::{Geometry, Penalty, Tiled};
+use crate::snapshots::legs::Problem;
 use crate::{BridgeOptions, Error, Growth, NoiseShape};
 
 /// Shaped noise has this many times the solver's default ε, which makes up for the variance that averaging two

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::gaussian::{Gaussian, GaussianKernel};
 use crate::kernels::{Error as InputError, Position};
 use crate::sinkhorn::Solution;
-use crate::whitening::Whitening;
+use crate::snapshots::whitening::Whitening;
 
 /// All that a [`ContinuousBridge`] has beside its marginals.
 #[derive(Clone, Debug)]

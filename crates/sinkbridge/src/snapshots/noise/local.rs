@@ -6,7 +6,7 @@ use rand::rngs::ChaCha8Rng;
 
 use crate::Error;
 use crate::dense::serial::product;
-use crate::population::{even_sample, neighbours, rows_of};
+use crate::snapshots::population::{even_sample, neighbours, rows_of};
 
 /// At most so many snapshots are looked at, each through a sample of at most so many points.
 const MOST_SNAPSHOTS: usize = 4;

@@ -1,0 +1,6 @@
+//! State that outlives a process: checkpoints, and the checks on stored parts of a result.
+
+mod checkpoint;
+pub(crate) mod fitting_parts;
+
+pub use checkpoint::{Checkpoint, CheckpointError};
