@@ -1,11 +1,11 @@
-//! Checks what each layer brings to a project that depends on it alone.
+//! Checks what each layer brings to a project that depends on it alone, and that each is a feature of the front door.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::tools::command;
+use crate::tools::{command, execute};
 
 /// Each layer, with the layers that it builds on and its other dependencies.
 const LAYERS: [(&str, &str, &str); 8] = [
@@ -25,6 +25,10 @@ const LAYERS: [(&str, &str, &str); 8] = [
 
 /// A stray feature of a dependency would bring these, or a second version of them.
 const ONLY_IF_LISTED: [&str; 4] = ["faer", "nalgebra", "rand", "rayon"];
+
+/// The sets of features with which the front door must compile: none, each layer alone, and the pair that time courses need.
+const FEATURES: [&str; 7] =
+    ["", "riccati", "gaussian", "sde", "samplers", "sinkhorn", "sinkhorn,sde"];
 
 pub(crate) fn check(root: &Path) -> Result<()> {
     for (layer, below, others) in LAYERS {
@@ -46,6 +50,12 @@ pub(crate) fn check(root: &Path) -> Result<()> {
         }
     }
     println!("Each layer brings only what it should.");
+    for features in FEATURES {
+        let arguments = format!(
+            "clippy --quiet --locked --package sinkbridge --no-default-features --features={features} -- -D warnings"
+        );
+        execute(&mut command(env!("CARGO"), &arguments, root))?;
+    }
     Ok(())
 }
 

@@ -129,6 +129,7 @@ fn with_note(raised: PyErr, note: String) -> PyErr {
 impl Exception for sinkbridge::Error {
     fn into_python(self) -> PyErr {
         match self {
+            Self::Input(error) => error.into_python(),
             Self::Gaussian(error) => error.into_python(),
             Self::Sinkhorn(error) => error.into_python(),
             Self::Sde(error) => error.into_python(),

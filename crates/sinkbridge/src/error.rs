@@ -1,56 +1,102 @@
-use crate::{Discretisation, gaussian, kernels, samplers, sde, sinkhorn};
+//! One error type for every layer.
 
-/// The error of whichever layer failed.
+#[cfg(feature = "gaussian")]
+use crate::gaussian;
+use crate::kernels;
+#[cfg(feature = "riccati")]
+use crate::riccati;
+#[cfg(feature = "samplers")]
+use crate::samplers;
+#[cfg(feature = "sde")]
+use crate::sde;
+#[cfg(feature = "sinkhorn")]
+use crate::sinkhorn;
+
+/// Why a call failed. The error of each layer converts to this one, so `?` serves them all.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// From the Gaussian layer. Its `Input` also holds the bad arguments that this crate finds by itself.
+    /// A number, a vector or a size is bad, or a result is too large to allocate.
     #[error(transparent)]
-    Gaussian(#[from] gaussian::Error),
-    /// From the finite solver.
+    Input(#[from] kernels::Error),
+    /// A matrix has the wrong shape, or is not finite, symmetric or semi-definite.
+    #[cfg(feature = "riccati")]
     #[error(transparent)]
-    Sinkhorn(#[from] sinkhorn::Error),
+    Matrix(#[from] crate::MatrixError),
+    /// The finite solver failed.
+    #[cfg(feature = "sinkhorn")]
+    #[error(transparent)]
+    Sinkhorn(sinkhorn::Error),
+    /// Some problems of a batch failed.
+    #[cfg(feature = "sinkhorn")]
+    #[error(transparent)]
+    Batch(#[from] sinkhorn::BatchError),
+    /// A table could not be fitted to its margins.
+    #[cfg(feature = "sinkhorn")]
+    #[error(transparent)]
+    Table(#[from] sinkhorn::table::Error),
+    /// The textbook iteration could not take a step, or did not converge.
+    #[cfg(feature = "sinkhorn")]
+    #[error(transparent)]
+    Ipf(sinkhorn::IpfError<std::convert::Infallible>),
+    /// A Riccati or Lyapunov equation could not be solved.
+    #[cfg(feature = "riccati")]
+    #[error(transparent)]
+    Riccati(riccati::Error),
+    /// An operation on Gaussian laws failed.
+    #[cfg(feature = "gaussian")]
+    #[error(transparent)]
+    Gaussian(gaussian::Error),
+    /// An operation on a diffusion failed.
+    #[cfg(feature = "sde")]
+    #[error(transparent)]
+    Sde(sde::Error),
+    /// A sampler or its potential failed.
+    #[cfg(feature = "samplers")]
+    #[error(transparent)]
+    Samplers(samplers::Error),
     /// A checkpoint could not be read or written.
+    #[cfg(feature = "sinkhorn")]
     #[error("the checkpoint {}: {cause}", path.display())]
     Checkpoint {
-        /// Its file.
+        /// The file of the checkpoint.
         path: std::path::PathBuf,
         /// What went wrong.
         cause: crate::CheckpointError,
     },
-    /// From the layer of diffusions.
-    #[error(transparent)]
-    Sde(#[from] sde::Error),
     /// The finite solver failed between two snapshots, which it calls x and y, with weights a and b.
+    #[cfg(all(feature = "sinkhorn", feature = "sde"))]
     #[error("from t = {start} to {end}: {cause}")]
     Leg {
         /// The time of the first snapshot.
         start: f64,
-        /// The time of the second.
+        /// The time of the second snapshot.
         end: f64,
         /// The costs, if the solve began: those of the last state that `cause` may carry.
         costs: Option<Box<crate::LegCosts>>,
-        /// Its error.
+        /// The error of the solver.
         cause: Box<sinkhorn::Error>,
     },
     /// A marginal that is given by its density could not be explored.
+    #[cfg(feature = "samplers")]
     #[error("the {side} marginal: {cause}")]
     Marginal {
-        /// Which.
+        /// `"source"` or `"target"`.
         side: &'static str,
         /// The error of the sampler or of the potential.
         cause: samplers::Error,
     },
     /// The points allowed are too few for a bridge between densities.
+    #[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
     #[error(
         "the discretisation error is about {:.2}, above the {allowed} allowed; allow more points, \
          more noise or more error",
         found.greatest()
     )]
     TooCoarse {
-        /// The estimate.
-        found: Discretisation,
-        /// The limit.
+        /// The estimate of the discretisation error.
+        found: crate::Discretisation,
+        /// The greatest error that the options allow.
         allowed: f64,
     },
     /// No grid of the size allowed holds the mass of a density.
@@ -59,9 +105,9 @@ pub enum Error {
          if it is finite and its modes are only far apart"
     )]
     NoGrid {
-        /// Which.
+        /// `"source"` or `"target"`.
         side: &'static str,
-        /// The limit.
+        /// The most points that the options allow.
         points: usize,
     },
     /// A bridge between densities was asked about a point far outside its marginal.
@@ -70,7 +116,7 @@ pub enum Error {
          beyond the points that stand for it; ask about points nearer to the mass"
     )]
     BeyondMass {
-        /// The first such row, from 0.
+        /// The first row that is too far out, counted from 0.
         row: usize,
     },
     /// Both a reference and an ε, a shape or a factor for the noise were given.
@@ -84,7 +130,7 @@ pub enum Error {
          shift, or give the reference a drift that covers it"
     )]
     TooFarApart,
-    /// The stored parts of a bridge or a time course do not belong together, in this way.
+    /// The stored parts of a bridge or a time course do not belong together. The text says how they differ.
     #[error("{0}; give parts that come from one bridge or time course")]
     PartsDiffer(&'static str),
     /// The points of a first snapshot cannot be found from their whitened form.
@@ -99,17 +145,17 @@ pub enum Error {
     /// A time is not that of a snapshot.
     #[error("no snapshot is at the time {time}; they are at {times:?}")]
     NoSnapshot {
-        /// That time.
+        /// The time that was asked for.
         time: f64,
-        /// Those of the snapshots.
+        /// The times of the snapshots.
         times: Vec<f64>,
     },
     /// Two times are in the wrong order.
     #[error("the time {earlier} is after {later}: descendants come later, and ancestors earlier")]
     TimesReversed {
-        /// The one that should be the earlier.
+        /// The time that should be the earlier.
         earlier: f64,
-        /// The other.
+        /// The time that should be the later.
         later: f64,
     },
     /// A population leads to no points.
@@ -125,8 +171,68 @@ pub enum Error {
     NothingToHoldOut,
 }
 
-impl From<kernels::Error> for Error {
-    fn from(error: kernels::Error) -> Self {
-        Self::Gaussian(error.into())
+// The layers wrap the errors of those below them. These conversions unwrap them, so that a bad argument is the same
+// variant whichever layer found it.
+
+#[cfg(feature = "sinkhorn")]
+impl From<sinkhorn::Error> for Error {
+    fn from(error: sinkhorn::Error) -> Self {
+        match error {
+            sinkhorn::Error::Input(cause) => cause.into(),
+            error => Self::Sinkhorn(error),
+        }
+    }
+}
+
+#[cfg(feature = "sinkhorn")]
+impl<E: Into<Self>> From<sinkhorn::IpfError<E>> for Error {
+    fn from(error: sinkhorn::IpfError<E>) -> Self {
+        use sinkhorn::IpfError::{Kernel, NotConverged, Undefined};
+        match error {
+            Kernel(cause) => cause.into(),
+            Undefined { step, side } => Self::Ipf(Undefined { step, side }),
+            NotConverged { steps, entropy } => Self::Ipf(NotConverged { steps, entropy }),
+        }
+    }
+}
+
+#[cfg(feature = "riccati")]
+impl From<riccati::Error> for Error {
+    fn from(error: riccati::Error) -> Self {
+        match error {
+            riccati::Error::Matrix(cause) => cause.into(),
+            error => Self::Riccati(error),
+        }
+    }
+}
+
+#[cfg(feature = "gaussian")]
+impl From<gaussian::Error> for Error {
+    fn from(error: gaussian::Error) -> Self {
+        match error {
+            gaussian::Error::Input(cause) => cause.into(),
+            gaussian::Error::Matrix(cause) => cause.into(),
+            error => Self::Gaussian(error),
+        }
+    }
+}
+
+#[cfg(feature = "sde")]
+impl From<sde::Error> for Error {
+    fn from(error: sde::Error) -> Self {
+        match error {
+            sde::Error::Gaussian(cause) => cause.into(),
+            error => Self::Sde(error),
+        }
+    }
+}
+
+#[cfg(feature = "samplers")]
+impl From<samplers::Error> for Error {
+    fn from(error: samplers::Error) -> Self {
+        match error {
+            samplers::Error::Gaussian(cause) => cause.into(),
+            error => Self::Samplers(error),
+        }
     }
 }

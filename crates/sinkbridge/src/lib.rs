@@ -1,12 +1,9 @@
 //! Schrödinger bridges and entropic optimal transport: given two distributions and a reference
 //! kernel, the most likely coupling between them.
 //!
-//! This crate re-exports each layer, and holds what needs two of them. Every layer is also a crate
-//! that can be used alone.
-//!
 //! ```
 //! use sinkbridge::faer::mat;
-//! use sinkbridge::sinkhorn::{Marginals, Options, PointClouds, solve};
+//! use sinkbridge::{Marginals, Options, PointClouds, solve};
 //!
 //! let x = mat![[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
 //! let y = mat![[2.0, 0.0], [2.0, 1.0]];
@@ -17,47 +14,91 @@
 //! // Where each source goes on average, without forming the plan.
 //! let destinations = solution.plan(&costs)?.apply(y.as_ref())? * 3.0;
 //! assert!(destinations[(2, 1)] > 0.99);
-//! # Ok::<(), sinkbridge::sinkhorn::Error>(())
+//! # Ok::<(), sinkbridge::Error>(())
 //! ```
+//!
+//! This crate re-exports each layer as a module, and holds what needs two of them. Each layer is a
+//! Cargo feature, and all are on by default.
+//!
+//! | features | what they give |
+//! | --- | --- |
+//! | `sinkhorn` | [`solve`], the rest of the finite solver in [`sinkhorn`], and [`Checkpoint`] |
+//! | `riccati` | Riccati and Lyapunov equations, in [`riccati`] |
+//! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
+//! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
+//! | `samplers` | Gibbs loops and the proximal sampler, in [`samplers`] |
+//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`TimeCourse`], [`bridge_mixtures`] and [`training_batch`] |
+//! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
+#![warn(missing_debug_implementations)]
+
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod course;
+#[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
 mod densities;
 mod error;
+#[cfg(feature = "gaussian")]
 mod models;
+#[cfg(feature = "gaussian")]
 mod principal_plane;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod snapshots;
+#[cfg(feature = "sinkhorn")]
 mod store;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod training;
 
-pub use course::{CourseProblem, Growth, TimeCourse, WeightedPaths};
+// The layers, and the crates that their signatures name.
+#[cfg(feature = "gaussian")]
+pub use sinkbridge_gaussian as gaussian;
+#[cfg(feature = "riccati")]
+pub use sinkbridge_riccati as riccati;
+#[cfg(feature = "samplers")]
+pub use sinkbridge_samplers as samplers;
+#[cfg(feature = "sde")]
+pub use sinkbridge_sde as sde;
+#[cfg(feature = "sinkhorn")]
+pub use sinkbridge_sinkhorn as sinkhorn;
+pub use {faer, rand, sinkbridge_kernels as kernels};
+
+// What a first solve needs.
+#[cfg(feature = "sinkhorn")]
+#[doc(inline)]
+pub use sinkbridge_sinkhorn::{
+    CostMatrix, Marginals, Options, Plan, PointClouds, Side, Solution, solve,
+};
+
+// What this crate adds.
+#[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
 pub use densities::{
     ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
     GridParts, NodeParts,
 };
 pub use error::Error;
-pub use faer;
+#[cfg(feature = "sde")]
 pub use models::SdeModel;
+#[cfg(feature = "gaussian")]
 pub use models::{GaussianModel, KernelModel, Shorthand};
-pub use principal_plane::PrincipalPlane;
-pub use rand;
-pub use sinkbridge_dense as dense;
-pub use sinkbridge_gaussian as gaussian;
-pub use sinkbridge_kernels as kernels;
-pub use sinkbridge_riccati as riccati;
-pub use sinkbridge_samplers as samplers;
-pub use sinkbridge_sde as sde;
-pub use sinkbridge_simd as simd;
-pub use sinkbridge_sinkhorn as sinkhorn;
-pub use snapshots::LegCosts;
-pub use snapshots::LegProblem;
-pub use snapshots::noise::{
-    ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial, choose_noise,
-    choose_noise_observed,
-};
-pub use snapshots::{
-    BridgeOptions, CloudBridge, CloudCoupling, Snapshot, bridge_from_solutions, bridge_snapshots,
-    bridge_snapshots_observed,
-};
-pub use snapshots::{bridge_mixtures, couple_mixtures};
+#[cfg(feature = "riccati")]
+pub use sinkbridge_dense::MatrixError;
+#[cfg(feature = "sinkhorn")]
 pub use store::{Checkpoint, CheckpointError};
-pub use training::{TrainingBatch, training_batch};
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
+pub use {
+    course::{CourseProblem, Growth, TimeCourse, WeightedPaths},
+    snapshots::noise::{
+        ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial,
+        choose_noise, choose_noise_observed,
+    },
+    snapshots::{
+        BridgeOptions, CloudBridge, CloudCoupling, LegCosts, LegProblem, Snapshot,
+        bridge_from_solutions, bridge_mixtures, bridge_snapshots, bridge_snapshots_observed,
+        couple_mixtures,
+    },
+    training::{TrainingBatch, training_batch},
+};
+
+// Helpers of the command and the Python module, which may change in any release.
+#[cfg(feature = "gaussian")]
+#[doc(hidden)]
+pub use {principal_plane::PrincipalPlane, sinkbridge_dense as dense};

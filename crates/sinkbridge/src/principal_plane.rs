@@ -2,9 +2,8 @@
 
 use faer::{Mat, MatRef, Par, Row};
 
-use crate::dense;
-use crate::gaussian::Error;
 use crate::kernels::Error as InputError;
+use crate::{Error, dense};
 
 /// The first two principal components of some points.
 #[derive(Clone, Debug)]

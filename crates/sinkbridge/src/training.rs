@@ -1,5 +1,6 @@
 //! A batch for flow or bridge matching.
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use rand::{Rng, RngExt};
 
@@ -32,12 +33,13 @@ pub struct TrainingBatch {
 /// For the bridge itself ε = 2·`noise`, so either implies the other. A `noise` of 0 gives flow matching on the
 /// entropic pairing. Fails as [`solve`] and [`brownian_targets`] do.
 pub fn training_batch<R: Rng + ?Sized>(
-    [x, y]: [MatRef<'_, f64>; 2],
+    [x, y]: [impl AsMatRef<T = f64, Rows = usize, Cols = usize>; 2],
     times: Option<&[f64]>,
     noise: Option<f64>,
     options: &Options,
     rng: &mut R,
 ) -> Result<TrainingBatch, Error> {
+    let (x, y) = (x.as_mat_ref(), y.as_mat_ref());
     let epsilon =
         options.epsilon.or(noise.map(|noise| 2.0 * noise).filter(|&epsilon| epsilon > 0.0));
     let (costs, marginals) = (PointClouds::new(x, y)?, Marginals::uniform(x.nrows(), y.nrows())?);

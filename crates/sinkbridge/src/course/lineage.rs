@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 
 use super::TimeCourse;
@@ -32,7 +33,12 @@ impl TimeCourse {
     /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is
     /// one, with the mass at each point, and keeps its total. Fails on a negative mass, or with
     /// [`Error::NoLineage`] if a population has no descendants.
-    pub fn push(&self, masses: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
+    pub fn push(
+        &self,
+        masses: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
+        times: [f64; 2],
+    ) -> Result<Mat<f64>, Error> {
+        let masses = masses.as_mat_ref();
         let span = self.span(times)?;
         self.check_population(masses, span.start)?;
         let mut carried = masses.to_owned();
@@ -45,7 +51,12 @@ impl TimeCourse {
     }
 
     /// As [`push`](Self::push), for the ancestors at the earlier of `times` of a population at the later.
-    pub fn pull(&self, masses: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
+    pub fn pull(
+        &self,
+        masses: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
+        times: [f64; 2],
+    ) -> Result<Mat<f64>, Error> {
+        let masses = masses.as_mat_ref();
         let span = self.span(times)?;
         self.check_population(masses, span.end)?;
         let mut carried = masses.to_owned();
@@ -64,10 +75,15 @@ impl TimeCourse {
 
     /// For each point at the earlier of `times`, the mean of `values` over its descendants at the later. They have a row
     /// for each later point, and may have any sign.
-    pub fn expected(&self, values: MatRef<'_, f64>, times: [f64; 2]) -> Result<Mat<f64>, Error> {
+    pub fn expected(
+        &self,
+        values: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
+        times: [f64; 2],
+    ) -> Result<Mat<f64>, Error> {
+        let values = values.as_mat_ref();
         let span = self.span(times)?;
         let shape = (self.shares[span.end].len(), values.ncols());
-        dense::check_matrix("the values", values, shape).map_err(crate::gaussian::Error::from)?;
+        dense::check_matrix("the values", values, shape)?;
         self.means(&self.route(span)?, values)
     }
 

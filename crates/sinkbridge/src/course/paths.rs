@@ -1,5 +1,6 @@
 //! Paths through a time course, in which growth gives each a weight.
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use rand::Rng;
 use rand::seq::SliceRandom;
@@ -93,11 +94,11 @@ impl TimeCourse {
     pub fn sample_paths_after<R: Rng + ?Sized>(
         &self,
         start: f64,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
-        Ok(self.bridge()?.sample_paths_after(start, points, times, rng)?)
+        Ok(self.bridge()?.sample_paths_after(start, points.as_mat_ref(), times, rng)?)
     }
 
     fn bridge(&self) -> Result<CloudBridge, Error> {

@@ -20,6 +20,7 @@ const PROBES: usize = 256;
 /// The tolerance on the marginals, far below any error of the points.
 const TOLERANCE: f64 = 1e-8;
 
+#[derive(Debug)]
 pub(super) struct FiniteBridge {
     pub(super) nodes: [Nodes; 2],
     pub(super) whitening: Whitening,

@@ -7,9 +7,11 @@ mod pairs;
 mod parts;
 mod reach;
 
+use std::fmt;
 use std::ops::ControlFlow;
 
 use faer::MatRef;
+use faer::mat::AsMatRef;
 use finite::FiniteBridge;
 use nodes::Discretiser;
 pub use parts::{ContinuousParts, GridParts, NodeParts};
@@ -38,6 +40,17 @@ pub enum ContinuousMarginal<'a> {
     Samples(faer::Mat<f64>),
 }
 
+impl fmt::Debug for ContinuousMarginal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Density { starts, .. } => {
+                f.debug_struct("Density").field("starts", starts).finish_non_exhaustive()
+            }
+            Self::Samples(points) => f.debug_tuple("Samples").field(points).finish(),
+        }
+    }
+}
+
 /// The settings of a [`ContinuousBridge`].
 pub struct ContinuousOptions<'a> {
     /// The most points that stand for a density. The default is 8,000.
@@ -54,6 +67,16 @@ pub struct ContinuousOptions<'a> {
 impl Default for ContinuousOptions<'_> {
     fn default() -> Self {
         Self { points: 8000, max_error: 0.25, threaded: true, observer: None }
+    }
+}
+
+impl fmt::Debug for ContinuousOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ContinuousOptions")
+            .field("points", &self.points)
+            .field("max_error", &self.max_error)
+            .field("threaded", &self.threaded)
+            .finish_non_exhaustive()
     }
 }
 
@@ -107,10 +130,11 @@ impl Discretisation {
 /// };
 /// let (reference, mut rng) = (GaussianKernel::brownian(1, 1.0)?, ChaCha8Rng::seed_from_u64(0));
 /// let bridge = ContinuousBridge::new([normal(), normal()], &reference, ContinuousOptions::default(), &mut rng)?;
-/// let given_one = &bridge.moments_given(Side::Source, mat![[1.0]].as_ref())?[0];
+/// let given_one = &bridge.moments_given(Side::Source, &mat![[1.0]])?[0];
 /// assert!((given_one.mean[0] - 0.618034).abs() < 1e-6);
 /// # Ok::<(), sinkbridge::Error>(())
 /// ```
+#[derive(Debug)]
 pub struct ContinuousBridge<'a> {
     marginals: [ContinuousMarginal<'a>; 2],
     finite: FiniteBridge,
@@ -197,7 +221,12 @@ impl<'a> ContinuousBridge<'a> {
     /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U* of S2
     /// is φ − log μ. Fails unless the points are finite and of the dimension of `side`, and with
     /// [`Error::BeyondMass`] if one is too far out.
-    pub fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    pub fn potential(
+        &self,
+        side: Side,
+        points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
+    ) -> Result<Vec<f64>, Error> {
+        let points = points.as_mat_ref();
         let potentials = self.finite.potential(side, points)?;
         self.check_reach(side, points)?;
         Ok(potentials)
@@ -208,8 +237,9 @@ impl<'a> ContinuousBridge<'a> {
     pub fn moments_given(
         &self,
         side: Side,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
     ) -> Result<Vec<Moments>, Error> {
+        let points = points.as_mat_ref();
         let moments = self.finite.moments_given(side, points)?;
         self.check_reach(side, points)?;
         Ok(moments)

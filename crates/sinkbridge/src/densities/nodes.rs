@@ -7,7 +7,7 @@ use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
 use super::{ContinuousMarginal, ContinuousOptions};
 use crate::Error;
 use crate::dense;
-use crate::gaussian::{self, Covariance, Gaussian};
+use crate::gaussian::{Covariance, Gaussian};
 
 use crate::samplers::{
     self, ChainOptions, ChainProgress, Chains, MetropolisOracle, Potential, run_chains,
@@ -66,8 +66,7 @@ impl<'a> Discretiser<'a> {
     ) -> Result<Self, Error> {
         let (ContinuousMarginal::Density { starts: points, .. }
         | ContinuousMarginal::Samples(points)) = marginal;
-        dense::check_matrix(side, points.as_ref(), (points.nrows().max(1), dimension))
-            .map_err(gaussian::Error::from)?;
+        dense::check_matrix(side, points.as_ref(), (points.nrows().max(1), dimension))?;
         let ContinuousMarginal::Density { potential, starts } = marginal else {
             return Ok(Self {
                 side,

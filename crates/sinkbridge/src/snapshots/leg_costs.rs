@@ -1,5 +1,6 @@
 //! The costs between two snapshots, and what their coupling gives in the units of the data.
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 
 use crate::Error;
@@ -27,7 +28,11 @@ pub struct LegCosts {
 impl LegCosts {
     /// The costs from the rows of `x` to those of `y`. Fails as [`PointClouds::new`] does, if the points lack the
     /// dimension of the `transition`, or if its τ is singular.
-    pub fn new([x, y]: [MatRef<'_, f64>; 2], transition: &GaussianKernel) -> Result<Self, Error> {
+    pub fn new(
+        [x, y]: [impl AsMatRef<T = f64, Rows = usize, Cols = usize>; 2],
+        transition: &GaussianKernel,
+    ) -> Result<Self, Error> {
+        let (x, y) = (x.as_mat_ref(), y.as_mat_ref());
         transition.noise().require_definite("tau", "a bridge")?;
         let (points, whitening) = (PointClouds::new(x, y)?, Whitening::new(transition));
         let whitened = if whitening.changes_nothing() {

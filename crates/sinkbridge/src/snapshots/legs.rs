@@ -38,6 +38,7 @@ impl<'a> Problem<'a> {
     pub(crate) fn costs(&self, transition: &GaussianKernel) -> Result<LegCosts, Error> {
         LegCosts::new(self.ends.map(|end| end.points), transition).map_err(|error| match error {
             Error::Sinkhorn(cause) => bad_input(&self.ends, cause),
+            Error::Input(cause) => bad_input(&self.ends, cause.into()),
             error => error,
         })
     }

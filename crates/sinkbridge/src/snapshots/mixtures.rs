@@ -58,11 +58,7 @@ pub fn bridge_mixtures(
         mixture.sample_points(STAND_INS, &mut ChaCha8Rng::seed_from_u64(seed))
     };
     let (starts, ends) = (draw(source, 0)?, draw(target, 1)?);
-    let snapshots = [(0.0, &starts), (horizon, &ends)].map(|(time, points)| Snapshot {
-        time,
-        points: points.as_ref(),
-        weights: None,
-    });
+    let snapshots = [Snapshot::new(0.0, &starts), Snapshot::new(horizon, &ends)];
     DynamicBridge::new(options.reference_for(&snapshots)?, &[0.0, horizon], |_, kernel| {
         couple_mixtures(source, target, &kernel, Par::Seq).map(MixtureLeg)
     })

@@ -9,6 +9,7 @@ pub(crate) mod whitening;
 
 use std::ops::ControlFlow;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 pub use leg_costs::LegCosts;
 pub use legs::LegProblem;
@@ -34,6 +35,13 @@ pub struct Snapshot<'a> {
     pub points: MatRef<'a, f64>,
     /// A weight for each point. The default is uniform, with total 1.
     pub weights: Option<&'a [f64]>,
+}
+
+impl<'a> Snapshot<'a> {
+    /// The snapshot at `time` of these `points`, one in each row, with equal weights.
+    pub fn new(time: f64, points: &'a impl AsMatRef<T = f64, Rows = usize, Cols = usize>) -> Self {
+        Self { time, points: points.as_mat_ref(), weights: None }
+    }
 }
 
 /// The settings of [`bridge_snapshots`].

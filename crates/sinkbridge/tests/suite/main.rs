@@ -5,6 +5,7 @@
 mod checkpoint;
 mod continuous;
 mod courses;
+mod errors;
 mod fates;
 mod fitting_parts;
 mod gaussian_ipf;

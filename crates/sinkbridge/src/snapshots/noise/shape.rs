@@ -93,8 +93,7 @@ impl Directions {
             "the covariance",
             (sum / clouds.len() as f64).as_ref(),
             Par::Seq,
-        )
-        .map_err(crate::gaussian::Error::from)?;
+        )?;
         let least = LEAST_SHARE * variances.iter().sum::<f64>() / size as f64;
         if !(least.is_normal() && least > 0.0) {
             return Ok(Self::axes(size));
