@@ -4,6 +4,7 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use sinkbridge::{gaussian, kernels, riccati, samplers, sde, sinkhorn};
 
+use crate::package::package;
 use crate::samplers::not_mixed;
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
@@ -112,8 +113,7 @@ impl Exception for samplers::Error {
 /// A `ConvergenceError` that has no `solution` yet.
 pub(crate) fn convergence_error(message: String, reason: &str) -> PyErr {
     let build = |py: Python<'_>| {
-        let exception =
-            py.import("sinkbridge._solution")?.getattr("ConvergenceError")?.call1((message,))?;
+        let exception = package()?.convergence_error.call(py, (message,))?;
         exception.setattr("reason", reason)?;
         Ok(PyErr::from_value(exception))
     };

@@ -1,26 +1,19 @@
 //! `sinkbridge._native`: the calls behind the Python package. It holds no mathematics.
 
-mod arguments;
-mod arrays;
-mod barycenter;
-mod batch;
-mod cluster;
-mod columns;
-mod continuous;
-mod costs;
-mod divergence;
+mod dask;
+mod dynamic;
 mod errors;
 mod gaussian;
-mod labels;
+mod inputs;
+mod package;
 mod plots;
 mod riccati;
 mod samplers;
 mod saved;
 mod sde;
-mod solution;
-mod solve;
 mod tables;
 mod threads;
+mod transport;
 
 /// faer aligns every matrix, which the system allocator does slowly: a third of a small solve.
 #[global_allocator]
@@ -30,28 +23,30 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        arrays::check_room,
-        barycenter::{Barycenter, barycenter},
-        batch::{Batch, solve_batch},
-        cluster::{Block, apply_on, means_on, merge_replies},
-        continuous::{ContinuousBridge, bridge_densities},
-        costs::Costs,
-        divergence::{Divergence, divergence},
+        dask::{Block, apply_on, means_on, merge_replies},
+        dynamic::continuous::{ContinuousBridge, bridge_densities},
+        dynamic::course::TimeCourse,
+        dynamic::course_problem::{CourseProblem, time_course},
+        dynamic::noise::choose_noise,
+        dynamic::training::{pinned_targets, training_batch},
         errors::InfeasibleError,
         gaussian::gaussian,
-        labels::{find_labels, order_labels, tidy_label},
+        inputs::arrays::check_room,
+        inputs::labels::{find_labels, order_labels, tidy_label},
+        package::connect,
         plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
         saved::{from_state, state_of},
-        sde::{
-            CourseProblem, TimeCourse, bridge_mixtures, bridge_snapshots, choose_noise,
-            pinned_targets, sde, time_course, training_batch,
-        },
-        solution::Solution,
-        solve::solve,
+        sde::{bridge_mixtures, bridge_snapshots, sde},
         tables::tables,
         threads::end_calls,
+        transport::barycenter::{Barycenter, barycenter},
+        transport::batch::{Batch, solve_batch},
+        transport::costs::Costs,
+        transport::divergence::{Divergence, divergence},
+        transport::solution::Solution,
+        transport::solve::solve,
     };
 
     #[pymodule_export]

@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 use sinkbridge::PrincipalPlane;
 
-use crate::arguments::{self, Any};
-use crate::arrays::{Matrix, to_array};
+use crate::inputs::arguments::{self, Any};
+use crate::inputs::arrays::{Matrix, to_array};
 use crate::threads::dense;
 
 /// The first two principal axes of `points`, as columns, and their labels.

@@ -12,10 +12,11 @@ use sinkbridge::samplers::{
     run_chains,
 };
 
-use crate::arguments::{self, Any, generator};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
-use crate::threads::{Function, Threads, attach};
+use crate::inputs::arguments::{self, Any, generator};
+use crate::package::package;
+use crate::threads::{Threads, attach};
 
 /// A Python function from x to (U, ∇U).
 pub(crate) struct Potential(Py<PyAny>);
@@ -65,13 +66,12 @@ fn wrap<'py>(py: Python<'py>, chains: &Chains) -> PyResult<Bound<'py, PyAny>> {
         chains.evaluations(),
         chains.loops_per_draw(),
     );
-    Function(py.import("sinkbridge.samplers")?.getattr("Chains")?).call1(parts)
+    package()?.chains.call(py, parts)
 }
 
 /// The exception for chains that have not mixed.
 pub(crate) fn not_mixed(py: Python<'_>, message: String, chains: &Chains) -> PyResult<PyErr> {
-    let class = py.import("sinkbridge.samplers")?.getattr("MixingError")?;
-    Ok(PyErr::from_value(class.call1((message, wrap(py, chains)?))?))
+    Ok(PyErr::from_value(package()?.mixing_error.call(py, (message, wrap(py, chains)?))?))
 }
 
 #[pyfunction]

@@ -7,10 +7,11 @@ use pyo3::pybacked::PyBackedStr;
 use sinkbridge::sinkhorn::Totals;
 use sinkbridge::sinkhorn::table::{Column, Error, Fit, LongTable, Margin, Options, Problem, Stop};
 
-use crate::arrays::check_copy;
 use crate::errors::{Exception, InfeasibleError, convergence_error, reason_name};
-use crate::solve::Settings;
+use crate::inputs::arrays::check_copy;
+use crate::package::package;
 use crate::threads::Threads;
+use crate::transport::solve::Settings;
 
 #[pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod tables {
@@ -78,7 +79,7 @@ fn fit<'py>(
         let error = fit.marginal_error();
         let table = fit.table.into_pyarray(py).call_method1("reshape", (shape,))?;
         let fields = (table, error, fit.margin_errors.into_pyarray(py), fit.iterations);
-        py.import("sinkbridge.tables")?.getattr("Fit")?.call1(fields)
+        package()?.fit.call(py, fields)
     };
     let threads =
         if problem.uses_threads() { Threads::Pool(settings.threads) } else { Threads::Caller };

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from support import ctrl_c_after, reopened, run_script, squared_distances
 
 import sinkbridge as sb
-from sinkbridge._blocks import Block, Placement
+from sinkbridge.dask._blocks import Block, Placement
 
 rng = np.random.default_rng(0)
 X, Y = rng.normal(size=(500, 12)), rng.normal(size=(400, 12)) + 0.5

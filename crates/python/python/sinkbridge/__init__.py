@@ -9,31 +9,32 @@ Whatever draws at random takes a `seed`: a whole number, or a NumPy `Generator`,
 Without one, each call draws afresh.
 """
 
-from . import _exit, _states, dask, gaussian, riccati, samplers, sde, tables
-from ._barycenter import (
+from . import _callbacks, _exit, _native, _states, dask, gaussian, riccati, samplers, sde, tables
+from ._dynamic.bridge import bridge, bridge_snapshots
+from ._dynamic.continuous import bridge_densities
+from ._dynamic.course import TimeCourse
+from ._dynamic.course_problem import CourseOptions, time_course
+from ._dynamic.noise import NoiseChoice, choose_noise
+from ._dynamic.snapshots import BridgeOptions
+from ._dynamic.training import TrainingBatch, pinned_targets, training_batch
+from ._native import VERSION as __version__
+from ._native import ContinuousBridge, InfeasibleError
+from ._transport.barycenter import (
     Barycenter,
     BarycenterOptions,
     barycenter,
     barycenter_grid,
     barycenter_points,
 )
-from ._batch import BatchSolution, solve_batch, solve_batch_points
-from ._bridge import bridge, bridge_snapshots
-from ._continuous import bridge_densities
-from ._course import TimeCourse
-from ._course_problem import CourseOptions, time_course
-from ._divergence import Divergence, divergence, divergence_grid, divergence_matrix
-from ._native import VERSION as __version__
-from ._native import ContinuousBridge, InfeasibleError
-from ._noise import NoiseChoice, choose_noise
-from ._options import Options
-from ._progress import Progress
-from ._snapshots import BridgeOptions
-from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
-from ._solve import solve, solve_grid, solve_points
-from ._training import TrainingBatch, pinned_targets, training_batch
+from ._transport.batch import BatchSolution, solve_batch, solve_batch_points
+from ._transport.divergence import Divergence, divergence, divergence_grid, divergence_matrix
+from ._transport.options import Options
+from ._transport.progress import Progress
+from ._transport.solution import ConvergenceError, GridSolution, RoundedPlan, Solution
+from ._transport.solve import solve, solve_grid, solve_points
 from .tables import ipf
 
+_native.connect(_callbacks)
 _states.register_all()
 _exit.register()
 

@@ -7,13 +7,13 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _solution
-from ._arguments import Array, Seed, Side
-from ._course_problem import CourseArguments
-from ._frames import Columns
-from ._options import Settings
-from ._snapshots import Shape, Snapshots
-from ._workers import Workers
+from ._dynamic.course_problem import CourseArguments
+from ._dynamic.snapshots import Shape, Snapshots
+from ._inputs.arguments import Array, Seed, Side
+from ._inputs.frames import Columns
+from ._transport import solution as _solution
+from ._transport.options import Settings
+from .dask._workers import Workers
 from .gaussian import Gaussian, Kernel, Mixture
 from .samplers import Chains, Potential
 from .sde import DynamicBridge, LinearSde
@@ -170,6 +170,7 @@ def barycenter(
     debias: bool | None,
     init: Barycenter | None,
 ) -> tuple[Barycenter, Exception | None]: ...
+def connect(package: ModuleType) -> None: ...
 def check_room(numbers: float, remedy: str) -> None: ...
 def state_of(result: object) -> dict[str, Any]: ...
 def from_state(kind: str, state: dict[str, Any]) -> Any: ...

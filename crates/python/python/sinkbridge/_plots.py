@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arguments import Array, Seed, count
+from ._inputs.arguments import Array, Seed, count
 
 try:
     from matplotlib.axes import Axes
@@ -18,8 +18,8 @@ except ImportError:
     raise ImportError("plots need matplotlib: pip install 'sinkbridge[plot]'") from None
 
 if TYPE_CHECKING:
-    from ._progress import Progress
-    from ._solution import Solution
+    from ._transport.progress import Progress
+    from ._transport.solution import Solution
     from .sde import DynamicBridge
 
 # More points of a cloud than this only hide each other.

@@ -9,16 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native, gaussian, riccati, samplers, sde, tables
-from ._barycenter import Barycenter
-from ._batch import BatchSolution
-from ._course import Choice, FateDeviations, Fates, TimeCourse, Transitions, WeightedPaths
-from ._divergence import Divergence
-from ._labels import plain_labels
-from ._noise import Misfit, NoiseChoice, Trial
+from ._dynamic.course import Choice, FateDeviations, Fates, TimeCourse, Transitions, WeightedPaths
+from ._dynamic.noise import Misfit, NoiseChoice, Trial
+from ._dynamic.training import TrainingBatch
+from ._inputs.labels import plain_labels
 from ._pickles import State, register
-from ._progress import Progress
-from ._solution import ConvergenceError, GridSolution, RoundedPlan, Solution
-from ._training import TrainingBatch
+from ._transport.barycenter import Barycenter
+from ._transport.batch import BatchSolution
+from ._transport.divergence import Divergence
+from ._transport.progress import Progress
+from ._transport.solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from .dask import ClusterSolution
 
 

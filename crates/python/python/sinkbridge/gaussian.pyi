@@ -13,7 +13,7 @@ from typing import final
 
 from numpy.typing import ArrayLike
 
-from ._arguments import Array, Seed
+from ._inputs.arguments import Array, Seed
 
 __all__ = [
     "Bridge",

@@ -11,7 +11,7 @@ from typing import final
 
 from numpy.typing import ArrayLike
 
-from ._arguments import Array
+from ._inputs.arguments import Array
 
 __all__ = [
     "GeneralMap",

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, Seed, count, floats
-from ._progress import observer
-from ._solution import ConvergenceError
+from ._inputs.arguments import Array, Seed, count, floats
+from ._transport.progress import observer
+from ._transport.solution import ConvergenceError
 from .gaussian import Gaussian, Mixture
 
 __all__ = ["ChainProgress", "Chains", "MixingError", "Potential", "proximal"]

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, final
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ._arguments import Array, Seed
+from ._inputs.arguments import Array, Seed
 from .gaussian import Gaussian, Kernel, Mixture
 
 __all__ = [

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _long_form
-from ._arguments import Array, floats, native, real_array
-from ._labels import matched_axes
-from ._long_form import Frame, Margins
+from ._inputs import long_form
+from ._inputs.arguments import Array, floats, native, real_array
+from ._inputs.labels import matched_axes
+from ._inputs.long_form import Frame, Margins
 from ._native import tables as _native
-from ._options import Options, Settings, check_names
-from ._solution import ConvergenceError
+from ._transport.options import Options, Settings, check_names
+from ._transport.solution import ConvergenceError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -166,7 +166,7 @@ def rake(
     >>> rake({"sex": ["f", "m", "m"]}, {"sex": {"f": 50, "m": 50}}).weights.tolist()
     [50.0, 25.0, 25.0]
     """
-    seed, *targets = _long_form.read(records, margins, weights)
+    seed, *targets = long_form.read(records, margins, weights)
     settings = _settings(tol, [target.values for target in targets], options)
     seed, *targets = (own._replace(values=native(own.values)) for own in (seed, *targets))
     fit: Fit = _native.fit_long(seed, targets, settings)

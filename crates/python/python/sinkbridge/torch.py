@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
 
-from ._arguments import Array
-from ._costs import Metric
-from ._divergence import Divergence
-from ._divergence import divergence as solve_divergence
-from ._options import Options
+from ._inputs.arguments import Array
+from ._transport.costs import Metric
+from ._transport.divergence import Divergence
+from ._transport.divergence import divergence as solve_divergence
+from ._transport.options import Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -5,9 +5,9 @@ use sinkbridge::gaussian::{self, Error, GaussianKernel};
 
 use super::kernel::{Kernel, given_size};
 use super::law::Gaussian;
-use crate::arguments::{self, Any, count};
-use crate::arrays::{Matrix, Vector, to_array, to_vector};
-use crate::columns::matched_moments;
+use crate::inputs::arguments::{self, Any, count};
+use crate::inputs::arrays::{Matrix, Vector, to_array, to_vector};
+use crate::inputs::columns::matched_moments;
 use crate::threads::{dense, on_points, serial};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.

@@ -3,8 +3,8 @@ use sinkbridge::gaussian;
 
 use super::bridges::{Bridge, with_model};
 use super::kernel::Kernel;
-use crate::arguments::Any;
-use crate::arrays::{Matrix, to_array};
+use crate::inputs::arguments::Any;
+use crate::inputs::arrays::{Matrix, to_array};
 use crate::threads::dense;
 
 /// The bridges for the references Kernel(alpha, beta, t·tau) at every t > 0, from one

@@ -4,8 +4,8 @@ use sinkbridge::gaussian::GaussianKernel;
 use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
 
 use super::law::Gaussian;
-use crate::arguments::{self, Any, generator};
-use crate::arrays::{Matrix, Rows, Vector, to_array, to_vector};
+use crate::inputs::arguments::{self, Any, generator};
+use crate::inputs::arrays::{Matrix, Rows, Vector, to_array, to_vector};
 use crate::threads::{covariance_matrix, on_points, serial};
 
 /// The kernel that moves x to alpha + beta x + a centred Gaussian noise of covariance tau.

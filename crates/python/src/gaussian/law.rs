@@ -3,9 +3,10 @@ use sinkbridge::gaussian::{self, Covariance};
 use sinkbridge::kernels::Measure;
 
 use super::kernel::Kernel;
-use crate::arguments::{self, Any, count, generator, helper, is_single};
-use crate::arrays::{Matrix, Rows, Vector, to_vector};
-use crate::columns::matched_rows;
+use crate::inputs::arguments::{self, Any, count, generator, is_single};
+use crate::inputs::arrays::{Matrix, Rows, Vector, to_vector};
+use crate::inputs::columns::matched_rows;
+use crate::package::package;
 use crate::threads::{covariance_matrix, on_points, serial};
 
 /// The law N(mean, cov). The covariance may be singular.
@@ -29,7 +30,7 @@ impl Gaussian {
         let read =
             |weights| arguments::numbers("weights", &matched_rows("weights", weights, points)?);
         let weights = weights.map(read).transpose()?;
-        let given = helper(points.py(), "real_array")?.call1(("points", points, [1, 2]))?;
+        let given = package()?.real_array.call(points.py(), ("points", points, [1, 2]))?;
         let rounding = if is_single(&given)? { f32::EPSILON.into() } else { f64::EPSILON };
         let (py, points) = (points.py(), arguments::points("points", &given, None)?);
         let (count, dimension) = points.shape();

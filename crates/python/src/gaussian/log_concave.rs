@@ -4,8 +4,8 @@ use sinkbridge::faer::Mat;
 use sinkbridge::gaussian::{self, CovarianceBounds, Error};
 
 use super::kernel::{given_size, size};
-use crate::arguments::{self, Any};
-use crate::arrays::Matrix;
+use crate::inputs::arguments::{self, Any};
+use crate::inputs::arrays::Matrix;
 use crate::threads::{covariance_matrix, serial};
 
 type Pair<'py> = [Bound<'py, PyAny>; 2];

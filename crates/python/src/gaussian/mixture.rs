@@ -6,8 +6,8 @@ use sinkbridge::sinkhorn::uses_threads;
 
 use super::bridges::Bridge;
 use super::law::Gaussian;
-use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Matrix, Rows, Vector, to_array};
+use crate::inputs::arguments::{self, Any, count, generator};
+use crate::inputs::arrays::{Matrix, Rows, Vector, to_array};
 use crate::threads::{dense, on_points, pooled, serial};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.

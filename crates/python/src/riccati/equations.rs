@@ -5,9 +5,9 @@ use sinkbridge::faer::{Mat, MatRef, Par};
 use sinkbridge::kernels::memory;
 use sinkbridge::riccati::{self, Error, RiccatiEquation, Time};
 
-use crate::arguments::{Any, columns, matrix, of_one_size, symmetric};
-use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
+use crate::inputs::arguments::{Any, columns, matrix, of_one_size, symmetric};
+use crate::inputs::arrays::{Matrix, to_array};
 use crate::threads::{dense, dense_matrix};
 
 /// The stabilising solution of a Riccati equation.

@@ -1,8 +1,8 @@
 use pyo3::prelude::*;
 use sinkbridge::riccati;
 
-use crate::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::arrays::{Matrix, to_array};
+use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
+use crate::inputs::arrays::{Matrix, to_array};
 use crate::threads::{dense, dense_matrix, pooled, serial};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).

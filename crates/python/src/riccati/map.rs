@@ -2,9 +2,9 @@ use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::riccati::{self, Error, Orbit};
 
-use crate::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
+use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
+use crate::inputs::arrays::{Matrix, to_array};
 use crate::threads::{dense, dense_matrix};
 
 /// The map Ricc(v) = (I + (varpi + v)⁻¹)⁻¹ (R1). No method costs more for more steps.

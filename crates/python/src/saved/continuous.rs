@@ -6,10 +6,10 @@ use sinkbridge::{ContinuousMarginal, ContinuousParts, Discretisation, GridParts,
 
 use super::state::save_record;
 use super::{Dict, Saved, State, state};
-use crate::arrays::to_rows;
-use crate::continuous::{ContinuousBridge, marginal};
+use crate::dynamic::continuous::{ContinuousBridge, marginal};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
+use crate::inputs::arrays::to_rows;
 
 impl Saved for ContinuousBridge {
     fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {

@@ -9,15 +9,15 @@ use sinkbridge::sinkhorn::{self, PointClouds, Side};
 
 use super::state::save_covariance;
 use super::{Dict, Saved, State, state};
-use crate::arrays::{Rows, to_rows};
+use crate::dynamic::course::TimeCourse;
 use crate::errors::Exception;
 use crate::gaussian::{Bridge, MixtureCoupling};
+use crate::inputs::arrays::{Rows, to_rows};
 use crate::sde::{
-    DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, TimeCourse, cloud_couplings,
-    clouds,
+    DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, cloud_couplings, clouds,
 };
-use crate::solution::Solution;
 use crate::threads::pooled;
+use crate::transport::solution::Solution;
 
 /// The ways to make a `LinearSde`, beside its constructor.
 const NAMED: [&str; 4] = ["brownian", "ornstein_uhlenbeck", "kinetic", "variance_preserving"];

@@ -8,14 +8,14 @@ use sinkbridge::sinkhorn::{self, Grid, PointClouds, Side};
 
 use super::state::save_record;
 use super::{Dict, Saved, State, state};
-use crate::arrays::to_rows;
-use crate::barycenter::Barycenter;
-use crate::batch::Batch;
-use crate::costs::{Costs, Source};
-use crate::divergence::Divergence;
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
-use crate::solution::Solution;
+use crate::inputs::arrays::to_rows;
+use crate::transport::barycenter::Barycenter;
+use crate::transport::batch::Batch;
+use crate::transport::costs::{Costs, Source};
+use crate::transport::divergence::Divergence;
+use crate::transport::solution::Solution;
 
 impl State<'_> {
     pub(super) fn solved(&self) -> PyResult<sinkhorn::Solution> {

@@ -6,11 +6,11 @@ use sinkbridge::gaussian::{self, CovarianceBounds, GaussianKernel};
 
 use super::state::save_covariance;
 use super::{Dict, Saved, State, state};
-use crate::arrays::{to_rows, to_vector};
 use crate::errors::Exception;
 use crate::gaussian::{
     Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
 };
+use crate::inputs::arrays::{to_rows, to_vector};
 use crate::threads::dense;
 
 impl State<'_> {

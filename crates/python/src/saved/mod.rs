@@ -17,7 +17,19 @@ use pyo3::types::PyDict;
 use state::State;
 pub(crate) use state::state;
 
-use crate::arguments::Any;
+use crate::dynamic::continuous::ContinuousBridge;
+use crate::dynamic::course::TimeCourse;
+use crate::gaussian::{
+    Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
+};
+use crate::inputs::arguments::Any;
+use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
+use crate::sde::{DynamicBridge, LinearSde, ReverseDrift, Score};
+use crate::transport::barycenter::Barycenter;
+use crate::transport::batch::Batch;
+use crate::transport::costs::Costs;
+use crate::transport::divergence::Divergence;
+use crate::transport::solution::Solution;
 
 type Dict<'py> = Bound<'py, PyDict>;
 
@@ -27,13 +39,13 @@ trait Saved: Sized {
 }
 
 macro_rules! kinds {
-    ($($module:ident::{$($kind:ident),*}),* $(,)?) => {
+    ($($kind:ident),* $(,)?) => {
         /// The state of a native `result`.
         #[pyfunction]
         pub(crate) fn state_of<'py>(result: Any<'_, 'py>) -> PyResult<Dict<'py>> {
-            $($(if let Ok(own) = result.cast::<crate::$module::$kind>() {
+            $(if let Ok(own) = result.cast::<$kind>() {
                 return own.get().save(result.py());
-            })*)*
+            })*
             Err(PyValueError::new_err("it is not a native result"))
         }
 
@@ -42,7 +54,7 @@ macro_rules! kinds {
         pub(crate) fn from_state(kind: &str, state: Dict<'_>) -> PyResult<Py<PyAny>> {
             let py = state.py();
             match kind {
-                $($(stringify!($kind) => crate::$module::$kind::load(&State(state))?.into_py_any(py),)*)*
+                $(stringify!($kind) => $kind::load(&State(state))?.into_py_any(py),)*
                 _ => Err(PyValueError::new_err(format!("there is no native result {kind}"))),
             }
         }
@@ -50,13 +62,13 @@ macro_rules! kinds {
 }
 
 kinds! {
-    barycenter::{Barycenter},
-    batch::{Batch},
-    continuous::{ContinuousBridge},
-    costs::{Costs},
-    divergence::{Divergence},
-    gaussian::{Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic},
-    riccati::{GeneralMap, RiccatiMap, RiccatiSolution},
-    sde::{DynamicBridge, LinearSde, ReverseDrift, Score, TimeCourse},
-    solution::{Solution},
+    Barycenter,
+    Batch,
+    ContinuousBridge,
+    Costs,
+    Divergence,
+    Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
+    GeneralMap, RiccatiMap, RiccatiSolution,
+    DynamicBridge, LinearSde, ReverseDrift, Score, TimeCourse,
+    Solution,
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use sinkbridge::riccati::{self, Time};
 
 use super::{Dict, Saved, State, state};
-use crate::arrays::to_rows;
+use crate::inputs::arrays::to_rows;
 use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
 use crate::threads::dense;
 

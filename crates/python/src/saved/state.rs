@@ -10,8 +10,8 @@ use sinkbridge::gaussian::Covariance;
 use sinkbridge::sinkhorn::Record;
 
 use super::Dict;
-use crate::arrays::{Rows, to_rows};
 use crate::errors::Exception;
+use crate::inputs::arrays::{Rows, to_rows};
 
 /// A dict with these entries.
 macro_rules! state {

@@ -5,13 +5,13 @@ use pyo3::prelude::*;
 use sinkbridge::sinkhorn::Options;
 use sinkbridge::{BridgeOptions, Error, sde};
 
-use super::dynamic::{DynamicBridge, Ends, cloud_couplings};
+use super::bridge::{DynamicBridge, Ends, cloud_couplings};
 use super::reference::LinearSde;
-use super::snapshots::Snapshots;
-use crate::arguments::{self, Any};
-use crate::columns::{Columns, matched_moments};
+use crate::dynamic::snapshots::Snapshots;
 use crate::errors::Exception;
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
+use crate::inputs::arguments::{self, Any};
+use crate::inputs::columns::{Columns, matched_moments};
 use crate::threads::{pooled, serial};
 
 /// The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5). The reference

@@ -6,14 +6,14 @@ use pyo3::types::PyDict;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore};
 
-use super::dynamic::DynamicBridge;
+use super::bridge::DynamicBridge;
 use super::origin::kept;
 use super::reference::LinearSde;
-use crate::arguments::{self, Any};
-use crate::arrays::{Rows, to_rows};
-use crate::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::errors::Exception;
 use crate::gaussian::as_mixture;
+use crate::inputs::arguments::{self, Any};
+use crate::inputs::arrays::{Rows, to_rows};
+use crate::inputs::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::saved::state;
 use crate::threads::{Function, pooled};
 

@@ -8,8 +8,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat};
 use sinkbridge::gaussian::Covariance;
 
-use crate::arguments::{Any, helper};
-use crate::arrays::to_array;
+use crate::inputs::arguments::Any;
+use crate::inputs::arrays::to_array;
+use crate::package::package;
 
 #[derive(Clone)]
 pub(crate) enum Origin {
@@ -55,5 +56,5 @@ pub(super) fn kept<'py>(value: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     {
         return value.call_method0(intern!(value.py(), "copy"));
     }
-    helper(value.py(), "copied")?.call1((value,))
+    package()?.copied.call(value.py(), (value,))
 }

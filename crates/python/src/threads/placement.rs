@@ -7,8 +7,8 @@ use sinkbridge::gaussian::Covariance;
 
 use super::Threads;
 use super::pool::unless_stopped;
-use crate::arrays::{Matrix, to_array};
 use crate::errors::Exception;
+use crate::inputs::arrays::{Matrix, to_array};
 
 /// From so many multiplications, work takes long enough to hide its move to the pool.
 const LEAST_POOLED_WORK: usize = 1 << 24;

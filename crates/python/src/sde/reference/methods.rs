@@ -11,11 +11,11 @@ use sinkbridge::sde::{self, Coefficient, Error, Piecewise};
 use sinkbridge::{SdeModel, Shorthand};
 
 use super::LinearSde;
-use crate::arguments::{self, Any, count, generator};
-use crate::arrays::{Cube, Matrix, Rows, Vector, to_array, to_vector};
-use crate::columns::{columns_of, matched};
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
+use crate::inputs::arguments::{self, Any, count, generator};
+use crate::inputs::arrays::{Cube, Matrix, Rows, Vector, to_array, to_vector};
+use crate::inputs::columns::{columns_of, matched};
 use crate::saved::state;
 use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
 use crate::sde::origin::{Origin, kept};

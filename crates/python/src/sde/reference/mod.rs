@@ -9,8 +9,8 @@ use sinkbridge::faer::Mat;
 use sinkbridge::sde::{self, Error};
 
 use super::origin::Origin;
-use crate::arguments::{self, Any};
 use crate::errors::Exception;
+use crate::inputs::arguments::{self, Any};
 
 /// Builds the diffusion for states of a dimension, if that is known, at about a time.
 type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
@@ -42,7 +42,7 @@ impl LinearSde {
     }
 
     /// The diffusion that was `used` from `time` on, as a result shows it: the `given` one, or else a chosen one.
-    pub(super) fn shown(given: Option<&Self>, used: &sde::LinearSde, time: f64) -> PyResult<Self> {
+    pub(crate) fn shown(given: Option<&Self>, used: &sde::LinearSde, time: f64) -> PyResult<Self> {
         match given {
             Some(given) => Ok(given.settled(used.clone(), time)),
             None => Self::chosen(used.clone()),

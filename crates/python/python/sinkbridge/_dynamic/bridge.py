@@ -1,0 +1,78 @@
+"""Dynamic bridges between data sets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from .. import _native
+from .._inputs.arguments import number, optional
+from .._inputs.frames import column_names
+from ..gaussian import Gaussian, Mixture
+from ..sde import DynamicBridge, LinearSde
+from .mixtures import FittedMixture, as_mixture
+from .snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def bridge(
+    x: ArrayLike | Gaussian | Mixture | FittedMixture,
+    y: ArrayLike | Gaussian | Mixture | FittedMixture,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    reference: LinearSde | None = None,
+    horizon: float = 1.0,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> DynamicBridge:
+    """The most likely random evolution from the cloud `x` at time 0 to `y` at `horizon`.
+
+    Give at most one of `reference`, `noise` (Brownian motion with that Σ) and `epsilon` (Brownian
+    motion with Σ = ε / (2 horizon)). With none, the noise is chosen and shaped by the data, and the
+    result's `noise` reports Σ. The weights of each cloud are scaled to the total 1, unless
+    `normalize` is False. The other options and the errors are those of `solve_points`.
+
+    Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
+    as fits of scikit-learn. Those take only the options that set the noise.
+    """
+    times = [0.0, number("horizon", horizon)]
+    if not times[1] > 0:
+        raise ValueError(f"horizon is {horizon}, but must be positive")
+    require_balanced(options)
+    reference = one_reference(reference, noise, [x, y], options)
+    source, target = as_mixture("x", x, []), as_mixture("y", y, [column_names(x)])
+    if source is None and target is None:
+        clouds: dict[str, Any] = {"x": x, "y": y}
+        return _native.bridge_snapshots(
+            Snapshots(clouds, times, {"a": a, "b": b}, reference, options)
+        )
+    if source is None or target is None or a is not None or b is not None:
+        raise ValueError("give two clouds, or two mixtures, which have their own weights")
+    if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
+        raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
+    epsilon = optional(number, "epsilon", options.get("epsilon"))
+    factor = optional(number, "noise_factor", options.get("noise_factor"))
+    level = epsilon, options.get("shape"), factor
+    known = [names for names in map(column_names, (x, y)) if names]
+    return _native.bridge_mixtures(source, target, reference, times[1], level, known)
+
+
+def bridge_snapshots(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    reference: LinearSde | None = None,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> DynamicBridge:
+    """As `bridge`, through a cloud at each of `times`: one process, with one reference.
+
+    `epsilon` then belongs to the mean time between snapshots, and defaults to the mean of theirs.
+    """
+    require_balanced(options)
+    reference = one_reference(reference, noise, snapshots, options)
+    return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))

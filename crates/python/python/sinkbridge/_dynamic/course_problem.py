@@ -1,0 +1,98 @@
+"""From snapshots and their growth to a time course."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from .. import _native
+from .._inputs.arguments import Array, floats
+from .._inputs.labels import aligned, labels_of, matched_rows
+from .._transport.options import check_names
+from ..sde import LinearSde
+from .course import TimeCourse
+from .snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Growth: TypeAlias = Weights | Literal["estimate"]
+
+
+class CourseOptions(BridgeOptions, total=False):
+    """The keyword options of a bridge, and those of a time course."""
+
+    sizes: ArrayLike | None
+    """The known size of the population at each time, which makes growth rates absolute."""
+    markov: bool
+    """Whether lineages always follow the product of the plans of the legs, which forgets where a
+    point began. By default they do only where that is sharper than a direct coupling."""
+
+
+def time_course(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    growth: Growth = None,
+    reference: LinearSde | None = None,
+    noise: ArrayLike | None = None,
+    **options: Unpack[CourseOptions],
+) -> TimeCourse:
+    """Couples the snapshots as `bridge_snapshots` does, to follow populations through them.
+
+    `growth` has, for each snapshot, the birth rate less the death rate of each point for unit time,
+    or None. The last may be left out. The rates hold as given, unless a penalty such as
+    `unbalanced_relative=(1, inf)` lets the couplings correct them. With `growth="estimate"` the
+    couplings find the growth by themselves, under a penalty that held-out times choose.
+    """
+    given = CourseArguments(snapshots, times, weights, growth, reference, noise, options)
+    return given.labelled(_native.time_course(given))
+
+
+class CourseArguments:
+    """The arguments of `time_course`, in the types that the native module reads."""
+
+    def __init__(
+        self,
+        snapshots: Sequence[ArrayLike],
+        times: ArrayLike,
+        weights: Weights,
+        growth: Growth,
+        reference: LinearSde | None,
+        noise: ArrayLike | None,
+        options: CourseOptions,
+    ) -> None:
+        check_names(options, CourseOptions)
+        sizes, self.markov = options.pop("sizes", None), bool(options.pop("markov", False))
+        reference = one_reference(reference, noise, snapshots, options)
+        self.snapshots = Snapshots.listed(snapshots, times, weights, reference, options)
+        sizes = aligned("sizes", sizes, self.snapshots.times.tolist())
+        self.sizes = None if sizes is None else floats("sizes", sizes, (1,)).tolist()
+        self.labels = [labels_of(cloud) for cloud in snapshots]
+        self.estimates_growth = isinstance(growth, str)
+        if isinstance(growth, str) and (growth != "estimate" or has_penalty(options)):
+            raise ValueError(
+                f'growth is {growth!r}, but must be rates, or "estimate" with no penalty'
+            )
+        self.rates = None if isinstance(growth, str | None) else _rates(growth, snapshots)
+
+    def labelled(self, native: _native.TimeCourse) -> TimeCourse:
+        """The course that knows the row labels of its snapshots."""
+        course = TimeCourse(native)
+        course._labels = self.labels
+        return course
+
+
+def _rates(
+    growth: Sequence[ArrayLike | None], snapshots: Sequence[ArrayLike]
+) -> list[Array | None]:
+    if len(snapshots) - len(growth) not in (0, 1):
+        raise ValueError(f"there are {len(growth)} growth rates, for {len(snapshots)} snapshots")
+    return [
+        None
+        if rates is None
+        else floats(f"growth[{index}]", matched_rows("growth", rates, cloud), (1,))
+        for index, (rates, cloud) in enumerate(zip(growth, snapshots, strict=False))
+    ]

@@ -1,0 +1,103 @@
+"""Snapshots and their options, in the types that the native module reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from .._inputs.arguments import columns, floats, number
+from .._inputs.frames import column_names, matched_clouds, matched_square
+from .._inputs.labels import matched_rows
+from .._transport.options import Options, Settings, check_names
+from ..sde import LinearSde
+
+Shape: TypeAlias = Literal["bounded", "isotropic", "root", "covariance"]
+Weights: TypeAlias = Sequence[ArrayLike | None] | None
+
+
+class BridgeOptions(Options, total=False):
+    """The keyword options of a solve, and those of the noise that is chosen where none is given."""
+
+    shape: Shape | None
+    """How the noise is shared between directions: equally as far as each bears it, equally, as the
+    square root of the covariance of the data, or as that covariance. Default: "bounded", or
+    "isotropic" if `epsilon` is given."""
+    noise_factor: float | None
+    """Multiplies the noise, as `choose_noise` may advise. Default: 1."""
+
+
+class Snapshots:
+    """Clouds by their names, with times, weights and a reference."""
+
+    def __init__(
+        self,
+        clouds: Mapping[str, ArrayLike],
+        times: ArrayLike,
+        weights: Mapping[str, ArrayLike | None],
+        reference: LinearSde | None,
+        options: BridgeOptions,
+    ) -> None:
+        check_names(options, BridgeOptions)
+        self.times = floats("times", times, (1,))
+        if not len(clouds) == len(self.times) == len(weights):
+            counts = f"{len(clouds)} snapshots, {len(self.times)} times and {len(weights)} weights"
+            raise ValueError(f"there are {counts}, but there must be as many of each")
+        ordered, self.columns = matched_clouds(clouds)
+        self.points = [
+            columns(floats(name, own, (1, 2))) for name, own in zip(clouds, ordered, strict=True)
+        ]
+        self.reference, self.shape = reference, options.pop("shape", None)
+        factor = options.pop("noise_factor", None)
+        self.noise_factor = 1.0 if factor is None else number("noise_factor", factor)
+        sides = zip(weights.items(), ordered, strict=True)
+        self.settings = Settings(
+            {name: matched_rows(name, own, cloud) for (name, own), cloud in sides}, options
+        )
+
+    @classmethod
+    def listed(
+        cls,
+        snapshots: Sequence[ArrayLike],
+        times: ArrayLike,
+        weights: Weights,
+        reference: LinearSde | None,
+        options: BridgeOptions,
+    ) -> Snapshots:
+        """Clouds that are named by their places."""
+        clouds = {f"snapshots[{index}]": cloud for index, cloud in enumerate(snapshots)}
+        sides = [None] * len(clouds) if weights is None else weights
+        named = {f"weights[{index}]": side for index, side in enumerate(sides)}
+        return cls(clouds, times, named, reference, options)
+
+
+def one_reference(
+    reference: LinearSde | None,
+    noise: ArrayLike | None,
+    clouds: Sequence[object],
+    options: Options,
+) -> LinearSde | None:
+    """The reference that was given in either way, if any."""
+    if sum(given is not None for given in (reference, noise, options.get("epsilon"))) > 1:
+        raise ValueError("give at most one of reference, noise and epsilon")
+    if not isinstance(reference, LinearSde | None):
+        raise ValueError(f"reference is a {type(reference).__name__}, but must be a LinearSde")
+    if noise is None:
+        return reference
+    return LinearSde(
+        0.0, 0.0, matched_square("noise", noise, [column_names(own) for own in clouds])
+    )
+
+
+def has_penalty(options: Options) -> bool:
+    """Whether they ask for an unbalanced coupling."""
+    return options.get("unbalanced") is not None or options.get("unbalanced_relative") is not None
+
+
+def require_balanced(options: Options) -> None:
+    """Fails on a penalty."""
+    if has_penalty(options):
+        raise ValueError(
+            "a bridge meets its snapshots exactly, so it cannot be unbalanced; see `time_course`"
+        )

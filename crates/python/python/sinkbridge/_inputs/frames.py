@@ -1,0 +1,91 @@
+"""Matching frames of points by the names of their columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from .foreign import is_of
+from .names import are_positions, order, share_any
+
+Columns: TypeAlias = list[list[str]]
+"""The names of the columns of each of some clouds. An array has none."""
+
+
+def column_names(cloud: Any) -> list[str]:
+    """Those of a frame or of what scikit-learn fitted to one, and none for an array."""
+    names = getattr(cloud, "columns", getattr(cloud, "feature_names_in_", ()))
+    return [str(label) for label in names]
+
+
+def _coordinates(value: Any) -> list[Any]:
+    """The labels of the columns of a frame, or of the entries of a series that has any."""
+    if is_of(value, "pandas", "Series"):
+        return [] if value.index.dtype.kind in "iu" else list(value.index)
+    return list(getattr(value, "columns", ()))
+
+
+def _only_count(names: list[str]) -> bool:
+    return are_positions(names) or are_positions(names, 1)
+
+
+def column_order(name: str, names: list[str], known: Columns) -> list[int] | None:
+    """Where each column of the first `known` cloud that shares one is among `names`.
+
+    None if they go by position: if the names are the same, or those of one side only count.
+    """
+    wanted = next((own for own in known if share_any(own, names)), None)
+    if wanted is None and len(names) > 1 and not _only_count(names):
+        wanted = next(
+            (own for own in known if len(own) == len(names) and not _only_count(own)), None
+        )
+    if wanted is None or wanted == names:
+        return None
+    if (places := order(names, wanted)) is not None:
+        return places
+    raise ValueError(
+        f"{name} has the columns {names}, but must have {wanted}, in any order; "
+        "to match them by position, use its to_numpy()"
+    )
+
+
+def matched(name: str, points: Any, known: Columns) -> Any:
+    """`points`, with their coordinates in the order of the `known` ones."""
+    labels = _coordinates(points) if any(known) else []
+    if not labels and is_of(points, "pandas", "Series") and len(points) > 1:
+        # Numbers name coordinates only if they are those of a frame. Else they count points.
+        own = sorted(map(str, points.index))
+        labels = list(points.index) if any(own == sorted(names) for names in known) else []
+    places = column_order(name, [str(label) for label in labels], known) if labels else None
+    return points if places is None else points[[labels[place] for place in places]]
+
+
+def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
+    """Each of `clouds` in the order of the earlier ones, and the names that they then have."""
+    found: list[Any] = []
+    known: Columns = []
+    for name, cloud in clouds.items():
+        found.append(matched(name, cloud, known))
+        if (names := column_names(found[-1])) and all(order(own, names) is None for own in known):
+            known.append(names)
+    return found, known
+
+
+def matched_square(name: str, matrix: Any, known: Columns) -> Any:
+    """As `matched`, with the rows of a frame in the order of its columns."""
+    own = matched(name, matrix, known)
+    if own is not matrix and is_of(own, "pandas", "DataFrame"):
+        return own.iloc[matrix.columns.get_indexer(own.columns)]
+    return own
+
+
+def matched_moments(moments: Sequence[Any]) -> tuple[list[Any], Columns]:
+    """(m, sigma, m_bar, sigma_bar) in one order, and the names of the coordinates."""
+    found: list[Any] = []
+    known: Columns = []
+    for name, moment in zip(("m", "sigma", "m_bar", "sigma_bar"), moments, strict=True):
+        own = matched_square(name, moment, known)
+        found.append(own)
+        if labels := _coordinates(own):
+            known.append([str(label) for label in labels])
+    return found, known

@@ -1,0 +1,99 @@
+"""Matching series and frames by the labels of their rows, or of the columns of a matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _native
+from .foreign import has_masked, is_of
+from .names import are_positions, is_missing, order, share_any
+
+
+def labels_of(table: Any, axis: int = 0) -> Any:
+    """The index along that `axis` of a frame or a series, and None for anything else."""
+    is_labelled = is_of(table, "pandas", "DataFrame", "Series") and axis < table.ndim
+    return table.axes[axis] if is_labelled else None
+
+
+def plain_labels(labels: Any) -> list[str | float] | tuple[int, int, int] | None:
+    """`labels` in built-in types that match as they do. A tuple stands for a range."""
+    if labels is None:
+        return None
+    if isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
+        return labels.start, labels.stop, labels.step
+    return [own if type(own) in (int, float) else str(own) for own in labels]
+
+
+def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
+    """`values`, with that `axis` in the order of `labels` if both have labels."""
+    own = None if labels is None else labels_of(values, axis)
+    if own is None or len(own) != len(labels) or own.equals(labels):
+        return values
+    given, wanted = list(own), list(labels)
+    # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
+    counts = are_positions(given) or are_positions(wanted)
+    if (places := order(given, wanted)) is None:
+        from_one = are_positions(given, 1) or are_positions(wanted, 1)
+        if counts or (from_one and not share_any(given, wanted)):
+            return values
+        cause = "labels that differ or repeat"
+    elif places == sorted(places):
+        return values
+    elif counts:
+        cause = "the row numbers of its frame in another order"
+    else:
+        return values.take(places, axis=axis)
+    raise ValueError(
+        f"{name} has {cause}; pass {name}.loc[frame.index] to match them, "
+        f"or {name}.to_numpy() to go by position"
+    )
+
+
+def matched_rows(name: str, values: Any, table: Any, axis: int = 0) -> Any:
+    """`values`, with their rows in the order of that `axis` of `table`."""
+    return aligned(name, values, labels_of(table, axis))
+
+
+def matched_axes(name: str, values: Any, table: Any, axes: list[int]) -> Any:
+    """`values`, with each of their axes in the order of one of these `axes` of `table`."""
+    for own, axis in enumerate(axes):
+        values = aligned(name, values, labels_of(table, axis), own)
+    return values
+
+
+def point_weights(x: Any, y: Any, a: Any, b: Any) -> dict[str, Any]:
+    """The weights of two clouds, by their names."""
+    return {"a": matched_rows("a", a, x), "b": matched_rows("b", b, y)}
+
+
+def matrix_weights(cost: Any, a: Any, b: Any) -> dict[str, Any]:
+    """The weights of the rows and of the columns of `cost`, by their names."""
+    return {"a": matched_rows("a", a, cost), "b": matched_rows("b", b, cost, axis=1)}
+
+
+def numbered_types(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
+    """The types among `labels`, in order, and the place there of each label."""
+    if has_masked(labels):
+        raise ValueError(f"some of the {name} are missing")
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        raise ValueError(f"{name} has the shape {array.shape}, but must have one for each point")
+    mixed = f"{name} are of mixed types, or some are missing"
+    # NumPy makes text of every label in a list that has some text.
+    if array.dtype.kind == "U" and not all(
+        isinstance(own, str) for own in np.array(labels, object)
+    ):
+        raise ValueError(mixed)
+    if all(isinstance(own, str) for own in array):
+        tidy = {own: _native.tidy_label(own) for own in set(array.tolist())}
+        array = np.array([tidy[own] for own in array.tolist()], array.dtype)
+    try:
+        types, numbers = np.unique(array, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(mixed) from error
+    if any(map(is_missing, types)):
+        raise ValueError(f"some of the {name} are missing")
+    return types, numbers.astype(np.uintp)

@@ -1,0 +1,1 @@
+"""Static transport: from costs and options, through a solve, to its solution."""

@@ -1,0 +1,51 @@
+"""The gradients that a solution and a divergence both have."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from .. import _native
+from .._inputs.arguments import Array
+from .._inputs.frames import Columns, column_order
+
+Native = TypeVar("Native", _native.Solution, _native.Divergence)
+
+
+class Gradients(Generic[Native]):
+    """Those of `value`, at a fixed ε and ρ. They are computed when they are first read."""
+
+    _native: Native
+    _shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    """Those of the weights."""
+    _columns: Columns
+
+    @cached_property
+    def _point_gradients(self) -> tuple[Array, Array]:
+        source, target = self._native.point_gradients()
+        order = (
+            column_order("y", self._columns[1], self._columns) if any(self._columns[1:]) else None
+        )
+        return source, target if order is None else target[:, np.argsort(order)]
+
+    @property
+    def grad_x(self) -> Array:
+        """The gradient of `value` by the source points, a row for each."""
+        return self._point_gradients[0]
+
+    @property
+    def grad_y(self) -> Array:
+        """The gradient of `value` by the target points, with the columns in their own order."""
+        return self._point_gradients[1]
+
+    @property
+    def grad_a(self) -> Array:
+        """The gradient of `value` by the weights a."""
+        return self._native.weight_gradients()[0].reshape(self._shapes[0])
+
+    @property
+    def grad_b(self) -> Array:
+        """The gradient of `value` by the weights b."""
+        return self._native.weight_gradients()[1].reshape(self._shapes[1])

@@ -1,0 +1,308 @@
+"""The result of a solve."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _native
+from .._inputs.arguments import Array, Seed, Side, columns, count, floats, is_target
+from .._inputs.frames import matched
+from .._inputs.labels import aligned
+from ..gaussian import Kernel
+from .costs import SparseMatrix, matrix_costs
+from .gradients import Gradients
+from .progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Points = ArrayLike | SparseMatrix | None
+
+
+def _as_columns(values: Array | None) -> Array | None:
+    return None if values is None else columns(values)
+
+
+def require_plans(pairs: int) -> None:
+    """Raises MemoryError unless there is room for whole plans with so many `pairs`."""
+    _native.check_room(pairs, "use apply, map, largest or sample_pairs, which never form the plan")
+
+
+class Solution(Gradients[_native.Solution]):
+    """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
+
+    It refers to the cost matrix that was solved, and does not copy it. If that matrix changes, a
+    method that reads a changed row raises a ValueError.
+
+    Points, maps, covariances and gradients are in the units of the data. `f`, `g`, `epsilon`,
+    `value` and `transport_cost` are in those of the cost that `cost_name` names.
+
+    Each method also raises ValueError on an argument that is not finite or does not fit, and
+    MemoryError if its result would not fit. Plots raise ImportError without matplotlib.
+    """
+
+    f: Array
+    """The source potential, in units of cost, with ⟨a, f⟩ = ⟨b, g⟩ when balanced."""
+    g: Array
+    """The target potential."""
+    epsilon: float
+    """The regularisation ε, whether given or chosen."""
+    value: float
+    """⟨P, C⟩ + ε KL(P | a⊗b), and when unbalanced ρ KL of each marginal."""
+    transport_cost: float
+    """⟨P, C⟩."""
+    marginal_error: float
+    """(|P1 − a|₁ + |P'1 − b|₁) / total mass, with the true float64 costs. When unbalanced,
+    a exp(−f / ρ) and b exp(−g / ρ) stand for a and b."""
+    mass: float
+    """The sum of the plan: the mass that moves."""
+    iterations: int
+    """The passes made over the pairs."""
+
+    def __init__(self, native: _native.Solution) -> None:
+        self._native, self._columns = native, native.costs.columns()
+        self._labels: tuple[Any, Any] = None, None
+        self.f, self.g = native.potentials()
+        self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
+        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
+        self.mass, self.iterations = figures[4], int(figures[5])
+
+    def __repr__(self) -> str:
+        source, target = self.unbalanced
+        relaxed = f"unbalanced=({source:.6g}, {target:.6g}), mass={self.mass:.6g}, "
+        cost = "" if self.transition is None else f"cost_name={self.cost_name!r}, "
+        return (
+            f"<Solution {self.f.size} × {self.g.size}: {cost}epsilon={self.epsilon:.6g}, "
+            f"{relaxed if min(source, target) < math.inf else ''}"
+            f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
+            f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
+        )
+
+    @property
+    def cost_name(self) -> str:
+        """What C is: "matrix", a cost of `solve_points`, or between two snapshots "whitened".
+
+        The last is v (α + βx − y)' τ⁻¹ (α + βx − y) for the `transition`, with v = det(τ)^(1/d)
+        in d dimensions, which is ε / 2. For isotropic Brownian motion that is "sqeuclidean".
+        """
+        return self._native.costs.name()
+
+    @property
+    def transition(self) -> Kernel | None:
+        """The reference's (α, β, τ) over the leg, for a coupling of a bridge or a time course."""
+        return self._native.costs.transition()
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the coordinates, in the order that results have, if a cloud had any."""
+        return next((list(names) for names in self._columns if names), None)
+
+    @property
+    def unbalanced(self) -> tuple[float, float]:
+        """The penalty ρ of each side, in units of cost. It is inf where the side is exact."""
+        return self._native.penalty()
+
+    @property
+    def source_marginal(self) -> Array:
+        """The row sums of the plan, to within the marginal error."""
+        return self._native.marginals()[0].reshape(self.f.shape)
+
+    @property
+    def target_marginal(self) -> Array:
+        """The column sums of the plan, to within the marginal error."""
+        return self._native.marginals()[1].reshape(self.g.shape)
+
+    @property
+    def history(self) -> list[Progress]:
+        """The state after each iteration."""
+        return [Progress(*state) for state in self._native.history()]
+
+    def plain_rate(self) -> float:
+        """The factor by which a sweep of the plain iteration would in the end shrink the error."""
+        return self._native.plain_rate()
+
+    def rounded(self) -> RoundedPlan:
+        """A nearby plan with exact marginals, and bounds on the unregularised cost."""
+        return RoundedPlan(self, *self._native.rounded())
+
+    def largest(self, k: int) -> Any:
+        """The `k` largest entries of each row of the plan, as a `scipy.sparse.csr_array`."""
+        from scipy.sparse import csr_array
+
+        return csr_array(self._native.largest(count("k", k)), shape=(self.f.size, self.g.size))
+
+    def potential(self, points: Points = None, side: Side = "source") -> Array:
+        """f at new source `points`, or with `side="target"` g at new targets.
+
+        After `solve`, a new point is its row of costs to the points of the other side. The default
+        is the points that were solved.
+        """
+        return self._native.potentials_at(*self._new(points, side))
+
+    def map(
+        self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
+    ) -> Array:
+        """The barycentric map: the mean partner of each of `points`, as in `potential`.
+
+        With `values`, which have a row for each possible partner, it is their mean instead.
+        """
+        given = self._values(values, side)
+        means = self._means(points, side, _as_columns(given))
+        return means[:, 0] if given is not None and given.ndim == 1 else means
+
+    def _means(self, points: Points, side: Side, values: Array | None) -> Array:
+        if values is None and self.cost_name == "whitened":
+            return self._native.leg_map(self._cloud(points), is_target(side))
+        return self._native.means(*self._new(points, side), values)
+
+    def covariance(
+        self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
+    ) -> Array:
+        """As `map`, for the covariance of the partner: a matrix for each of `points`."""
+        given = self._values(values, side)
+        return self._native.covariances(*self._new(points, side), _as_columns(given))
+
+    def _values(self, values: ArrayLike | None, side: Side) -> Array | None:
+        """On a grid they may have its shape, with one more axis or not."""
+        if values is None:
+            return None
+        ordered = aligned("values", values, self._labels[side == "source"])
+        array, shape = floats("values", ordered, range(1, 65)), self.f.shape
+        if len(shape) > 1 and array.shape[: len(shape)] == shape:
+            array = array.reshape(self.f.size, *array.shape[len(shape) :])
+        return floats("values", array, (1, 2))
+
+    def _cloud(self, points: Points) -> Array | None:
+        new = matched("points", points, self._columns)
+        return None if new is None else columns(floats("points", new, (1, 2)))
+
+    def _new(self, points: Points, side: Side) -> tuple[_native.Costs, bool]:
+        """The costs from `points` to the other side, and whether they are targets."""
+        own, are_targets = self._native.costs, is_target(side)
+        if own.has_points():
+            return own.for_new_points(self._cloud(points), are_targets), are_targets
+        if points is None and are_targets:
+            raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
+        if points is None:
+            self._native.check_costs()
+            return own, are_targets
+        ordered = aligned("points", points, self._labels[not are_targets], axis=1)
+        return matrix_costs("points", ordered), are_targets
+
+    def plan(self) -> Array:
+        """The whole matrix P, which is also the gradient of `value` by the costs."""
+        require_plans(self.f.size * self.g.size)
+        plan = np.empty((self.f.size, self.g.size))
+        self._native.write_plan(plan)
+        return plan
+
+    def apply(self, v: ArrayLike) -> Array:
+        """P @ v, for a vector or a matrix."""
+        return self._apply("v", v, transpose=False)
+
+    def apply_transpose(self, u: ArrayLike) -> Array:
+        """P.T @ u, for a vector or a matrix."""
+        return self._apply("u", u, transpose=True)
+
+    def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
+        array = floats(name, aligned(name, operand, self._labels[not transpose]), (1, 2))
+        product = self._product(columns(array), transpose)
+        return product[:, 0] if array.ndim == 1 else product
+
+    def _product(self, operand: Array, transpose: bool) -> Array:
+        return self._native.apply(operand, transpose)
+
+    def sample_pairs(self, n: int, seed: Seed = None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The source and target indices of `n` independent draws from the plan."""
+        return self._native.sample_pairs(count("n", n), seed)
+
+    def sample_partners(self, seed: Seed = None) -> NDArray[np.intp]:
+        """One target for each source, drawn from its row. No source is left out."""
+        return self._native.sample_partners(seed)
+
+    def bridge_potentials(self) -> tuple[Array, Array]:
+        """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""
+        return self._native.bridge_potentials()
+
+    def plot(self, pairs: int = 300, ax: Axes | None = None, seed: Seed = None) -> Axes:
+        """Draws both clouds with matplotlib, and joins some `pairs` that are drawn from the plan.
+
+        In over two dimensions it shows their first two principal components.
+        """
+        from .._plots import coupling
+
+        return coupling(self, pairs, ax, seed)
+
+    def plot_convergence(self, ax: Axes | None = None, predict: bool = True) -> Axes:
+        """Draws the error after each iteration and, with `predict`, the line of `plain_rate()`."""
+        from .._plots import convergence
+
+        return convergence(self.history, self.plain_rate() if predict else None, ax)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RoundedPlan:
+    """The plan diag(x) P diag(y) + r c', whose marginals are exact up to rounding."""
+
+    solution: Solution
+    """That of P."""
+    lower: float
+    """At most the least cost of any plan."""
+    upper: float
+    """The cost of this plan, which is at least that."""
+    factors: tuple[Array, Array]
+    """x and y."""
+    remainders: tuple[Array, Array]
+    """r and c."""
+
+    def __repr__(self) -> str:
+        return f"<RoundedPlan: the least cost is from {self.lower:.9g} to {self.upper:.9g}>"
+
+    def plan(self) -> Array:
+        """The whole matrix. Fails as `Solution.plan` does."""
+        plan = self.solution.plan()
+        plan *= self.factors[0][:, None]
+        plan *= self.factors[1]
+        for row, remainder in zip(plan, self.remainders[0], strict=True):
+            row += remainder * self.remainders[1]
+        return plan
+
+
+class GridSolution(Solution):
+    """A solution on a grid, whose potentials have its shape.
+
+    `plan`, `sample_pairs`, `largest` and the maps number the cells as `ravel` does.
+    """
+
+    def __init__(self, native: _native.Solution, shape: tuple[int, ...]) -> None:
+        super().__init__(native)
+        self.f, self.g = self.f.reshape(shape), self.g.reshape(shape)
+        self._shapes = (shape, shape)
+
+    def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
+        """The operand is flat, or has the shape of the grid, with one more axis or not."""
+        array, shape = floats(name, operand, range(1, 65)), self.f.shape
+        if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
+            return super()._apply(name, array, transpose)
+        return super()._apply(name, array.reshape(self.f.size, -1), transpose).reshape(array.shape)
+
+    def bridge_potentials(self) -> tuple[Array, Array]:
+        source, target = super().bridge_potentials()
+        return source.reshape(self.f.shape), target.reshape(self.g.shape)
+
+
+class ConvergenceError(RuntimeError):
+    """A result fell short of its accuracy."""
+
+    reason: str
+    """For a solve, one of `out_of_iterations`, `precision_limit`, `cancelled` and, on a cluster,
+    `no_workers`. A table whose margins are shown to contradict each other has `infeasible`."""
+    solution: Any = None
+    """The last state. Pass that of a solve as `init` to resume."""
+    starts: list[Solution | None] | None = None
+    """After `dask.time_course`, that of every leg. Pass them as `starts` to resume."""

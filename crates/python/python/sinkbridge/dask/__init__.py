@@ -1,0 +1,150 @@
+"""Solves on a Dask cluster. They need the extra `dask`, and sinkbridge on each worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from .. import _native
+from .._dynamic.course import TimeCourse
+from .._dynamic.course_problem import CourseArguments, CourseOptions, Growth
+from .._dynamic.snapshots import Weights
+from .._inputs.arguments import Array, Side, count, is_target, number, optional
+from .._inputs.labels import labels_of, point_weights
+from .._transport.costs import Metric, point_costs
+from .._transport.options import Options, Settings
+from .._transport.solution import Points, Solution
+from .._transport.solve import FilePath, saving
+from ..sde import LinearSde
+from ._lanes import solve_legs
+from ._workers import Cluster, Workers
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from typing_extensions import Unpack
+
+__all__ = ["ClusterSolution", "solve_points", "time_course"]
+
+WAIT_SECONDS = 10.0
+
+
+class ClusterSolution(Solution):
+    """A solution whose `apply`, `apply_transpose` and `map` run on its cluster, while that lasts.
+
+    It holds the points, so it outlives the cluster, and pickles as a plain `Solution`. The workers
+    keep their blocks for as long as it lives.
+    """
+
+    def __init__(self, native: _native.Solution, workers: Workers) -> None:
+        super().__init__(native)
+        self._workers = workers
+
+    def _product(self, operand: Array, transpose: bool) -> Array:
+        if not self._workers.cluster.threads():
+            return super()._product(operand, transpose)
+        return _native.apply_on(self._workers, self._native, operand, transpose)
+
+    def _means(self, points: Points, side: Side, values: Array | None) -> Array:
+        if not self._workers.cluster.threads():
+            return super()._means(points, side, values)
+        new = self._cloud(points), is_target(side)
+        return _native.means_on(self._workers, self._native, *new, values)
+
+
+def solve_points(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    cost: Metric = "sqeuclidean",
+    *,
+    client: Client | None = None,
+    wait: float = WAIT_SECONDS,
+    checkpoint: FilePath | None = None,
+    checkpoint_every: float | None = None,
+    **options: Unpack[Options],
+) -> ClusterSolution:
+    """As `sinkbridge.solve_points`, with each pass spread over the workers of `client`.
+
+    The arrays may be Dask's. The default client is the current one, or else that of a
+    `LocalCluster` that lasts for the call. `memory` is that of the kernel on each worker.
+
+    Workers may join, pause or die, which costs only time. After `wait` seconds with none that runs,
+    it raises a ConvergenceError whose `solution` resumes the solve if it is passed as `init`.
+    """
+    with _cluster(client, wait, options) as cluster:
+        x, y, a, b = _computed(cluster, [x, y, a, b])
+        costs, settings = point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options)
+        workers = Workers(cluster, costs, cost)
+        found = _native.solve(costs, settings, saving(checkpoint, checkpoint_every), workers)
+    solution = ClusterSolution(found._native, workers)
+    solution._labels = labels_of(x), labels_of(y)
+    return solution
+
+
+def time_course(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    growth: Growth = None,
+    reference: LinearSde | None = None,
+    noise: ArrayLike | None = None,
+    *,
+    client: Client | None = None,
+    wait: float = WAIT_SECONDS,
+    starts: Sequence[Solution | None] | None = None,
+    **options: Unpack[CourseOptions],
+) -> TimeCourse:
+    """As `sinkbridge.time_course`, with the legs solved side by side, as by `solve_points`.
+
+    Each leg has a share of the workers. If these are fewer than the legs, each takes a leg in turn.
+    A ConvergenceError has `starts`, the last state of every leg, from which another call goes on.
+    """
+    with _cluster(client, wait, options) as cluster:
+        clouds = _computed(cluster, snapshots)
+        weights = None if weights is None else _computed(cluster, weights)
+        growth = growth if isinstance(growth, str | None) else _computed(cluster, growth)
+        given = CourseArguments(clouds, times, weights, growth, reference, noise, options)
+        problem = _native.CourseProblem(given)
+        solutions = solve_legs(cluster, problem, given.snapshots.settings, starts)
+    return given.labelled(problem.solved(given, solutions))
+
+
+@contextmanager
+def _cluster(client: Client | None, wait: float, options: Options) -> Iterator[Cluster]:
+    try:
+        from distributed import Client, LocalCluster, default_client
+    except ImportError as error:
+        raise ImportError("this needs Dask: pip install 'sinkbridge[dask]'") from error
+    if not number("wait", wait) >= 0:
+        raise ValueError(f"wait is {wait}, but must be 0 or more seconds")
+    if not (client is None or (isinstance(client, Client) and not client.asynchronous)):
+        raise ValueError(f"client is {client!r}, but must be a distributed.Client that blocks")
+    memory = optional(count, "memory", options.get("memory"))
+    with ExitStack() as stack:
+        try:
+            client = client or default_client()
+        except ValueError:
+            # One worker in this process has all the cores, and needs no guard around a script.
+            local = LocalCluster(
+                n_workers=1,
+                threads_per_worker=options.get("threads"),
+                processes=False,
+                protocol="tcp://",
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                memory_limit=None,
+            )
+            client = stack.enter_context(Client(stack.enter_context(local), set_as_default=False))
+        yield Cluster(client, wait, memory)
+
+
+def _computed(cluster: Cluster, arrays: Sequence[Any]) -> list[Any]:
+    """`arrays`, with the value of each that is Dask's."""
+    from dask.base import is_dask_collection
+
+    compute = cluster.client.compute
+    return [compute(own, sync=True) if is_dask_collection(own) else own for own in arrays]

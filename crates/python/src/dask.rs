@@ -1,0 +1,121 @@
+//! The two ends of a solve on a cluster. The package carries the bytes between them.
+
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sinkbridge::kernels::interruption_point;
+use sinkbridge::sinkhorn::Options;
+use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, WorkerError, Workers};
+
+use crate::errors::Exception;
+use crate::inputs::arrays::Rows;
+use crate::threads::{attach, pooled};
+use crate::transport::costs::{Costs, known_side};
+use crate::transport::solution::Solution;
+
+fn encode(message: &impl Serialize) -> PyResult<Vec<u8>> {
+    postcard::to_stdvec(message).map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
+    postcard::from_bytes(bytes).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// The `Workers` of the package.
+pub(crate) struct Carrier(Py<PyAny>);
+
+impl Workers for Carrier {
+    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
+        let messages = (encode(shared)?, encode(request)?);
+        attach(|py| {
+            // It yields None while it waits, so that Ctrl-C is heard.
+            for reply in self.0.bind(py).call_method1("ask", messages)?.try_iter()? {
+                if let Some(reply) =
+                    reply?.extract::<Option<PyBackedBytes>>().map_err(PyErr::from)?
+                {
+                    return Ok(decode(&reply)?);
+                }
+                interruption_point();
+            }
+            Err("they gave no reply".into())
+        })
+    }
+}
+
+pub(crate) fn cluster(costs: &Costs, workers: Py<PyAny>) -> PyResult<Cluster<'_, Carrier>> {
+    Ok(Cluster::new(costs.clouds()?, Carrier(workers)))
+}
+
+#[pyfunction]
+pub(crate) fn apply_on(
+    workers: Bound<'_, PyAny>,
+    solution: &Solution,
+    operand: Rows,
+    transpose: bool,
+) -> PyResult<Rows> {
+    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
+    let apply = if transpose { Cluster::apply_transpose } else { Cluster::apply };
+    pooled(py, solution.threads, || apply(&mut cluster, &solution.solved, operand.view())).map(Rows)
+}
+
+#[pyfunction]
+pub(crate) fn means_on(
+    workers: Bound<'_, PyAny>,
+    solution: &Solution,
+    points: Option<Rows>,
+    are_targets: bool,
+    values: Option<Rows>,
+) -> PyResult<Rows> {
+    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
+    let (points, values) = (points.as_ref().map(Rows::view), values.as_ref().map(Rows::view));
+    let means = || cluster.means(&solution.solved, known_side(are_targets), points, values);
+    pooled(py, solution.threads, means).map(Rows)
+}
+
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Block(Mutex<cluster::Block>);
+
+#[pymethods]
+impl Block {
+    /// Unless the `memory` of its kernel is given, it leaves most of the `worker_memory` alone.
+    #[new]
+    fn new(
+        costs: &Costs,
+        first: usize,
+        sources: usize,
+        memory: Option<usize>,
+        worker_memory: Option<usize>,
+    ) -> PyResult<Self> {
+        let memory = memory
+            .unwrap_or(Options::default().memory.min(worker_memory.unwrap_or(usize::MAX) / 4));
+        let block = cluster::Block::new(costs.clouds()?.clone(), first, sources, memory);
+        Ok(Self(block.map_err(Exception::into_python)?.into()))
+    }
+
+    fn answer(
+        &self,
+        py: Python<'_>,
+        shared: &[u8],
+        request: &[u8],
+        threads: usize,
+    ) -> PyResult<Vec<u8>> {
+        let (shared, request) = (decode(shared)?, decode(request)?);
+        let answer =
+            || self.0.lock().unwrap_or_else(PoisonError::into_inner).answer(&shared, &request);
+        encode(&pooled(py, Some(threads), answer)?)
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (*replies))]
+pub(crate) fn merge_replies(replies: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+    let merge = |first: PyResult<Reply>, later: PyResult<Reply>| {
+        first?.merge(later?).map_err(Exception::into_python)
+    };
+    let merged = replies.iter().map(|reply| decode(reply)).reduce(merge);
+    encode(&merged.ok_or_else(|| PyValueError::new_err("there are no replies"))??)
+}

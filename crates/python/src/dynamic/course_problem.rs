@@ -1,0 +1,162 @@
+//! Solving a time course, on this machine or leg by leg on a cluster.
+
+use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use sinkbridge::sinkhorn::{Options, Penalty};
+use sinkbridge::{BridgeOptions, Error, Estimate, Growth, Snapshot};
+
+use super::course::TimeCourse;
+use super::snapshots::{Observer, Snapshots, leg_failure};
+use crate::dask::cluster;
+use crate::errors::Exception;
+use crate::threads::Threads;
+use crate::transport::costs::Costs;
+use crate::transport::solution::Solution;
+use crate::transport::solve::{Settings, observe};
+
+/// The `CourseArguments` of the Python package.
+#[derive(FromPyObject)]
+pub(crate) struct Arguments<'py> {
+    snapshots: Snapshots<'py>,
+    rates: Option<Vec<Option<PyReadonlyArray1<'py, f64>>>>,
+    estimates_growth: bool,
+    sizes: Option<Vec<f64>>,
+    markov: bool,
+}
+
+impl Arguments<'_> {
+    /// Runs `work` on the snapshots, their growth and their options. It also returns the penalty, if that was chosen.
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(
+            &[Snapshot<'_>],
+            Option<&Growth<'_>>,
+            &BridgeOptions,
+            Observer<'_>,
+        ) -> Result<T, Error>
+        + Send,
+    ) -> PyResult<(T, Option<Estimate>)> {
+        let (options, penalty) = (self.snapshots.options()?, self.snapshots.settings.penalty());
+        let copied =
+            |rates: &Option<PyReadonlyArray1<'_, f64>>| Some(rates.as_ref()?.as_array().to_vec());
+        let rates = Vec::from_iter(self.rates.iter().flatten().map(copied));
+        let mut growth = Growth { rates: rates.iter().map(Option::as_deref).collect(), penalty };
+        let estimates = self.estimates_growth;
+        let grows = estimates || self.rates.is_some() || penalty != Penalty::EXACT;
+        self.snapshots.run(py, |snapshots, observer| {
+            let estimate = estimates.then(|| growth.choose_penalty(snapshots)).transpose()?;
+            Ok((work(snapshots, grows.then_some(&growth), &options, observer)?, estimate))
+        })
+    }
+
+    fn wrap(
+        &self,
+        py: Python<'_>,
+        course: sinkbridge::TimeCourse,
+        penalty: Option<Estimate>,
+    ) -> PyResult<TimeCourse> {
+        let sizes = self.sizes.clone().unwrap_or_else(|| course.sizes().to_vec());
+        let course =
+            course.with_markov(self.markov).with_sizes(sizes).map_err(Error::into_python)?;
+        let (columns, threads) = (self.snapshots.columns.clone(), self.snapshots.settings.threads);
+        let coupling = |(&time, (_, solved)): (&f64, &(_, _))| {
+            let costs = course.leg_costs(time).map_err(Exception::into_python)?;
+            Solution::of_leg(py, (costs, solved), &columns, threads)
+        };
+        let couplings =
+            course.times().iter().zip(course.legs()).map(coupling).collect::<PyResult<_>>()?;
+        let noise = course.noise_choice();
+        let choices = (
+            noise.map(|noise| {
+                (
+                    noise.level.factor,
+                    noise.level.range.into(),
+                    Some(noise.shape.name().into()),
+                    noise.to_string(),
+                )
+            }),
+            penalty
+                .map(|penalty| (penalty.factor, penalty.range.into(), None, penalty.to_string())),
+        );
+        let reference = self.snapshots.shown(course.reference())?;
+        Ok(TimeCourse { course, reference, couplings, choices, columns, threads })
+    }
+}
+
+#[pyfunction]
+pub(crate) fn time_course(py: Python<'_>, given: Arguments<'_>) -> PyResult<TimeCourse> {
+    let is_observed = given.snapshots.settings.progress.is_some();
+    let (course, penalty) =
+        given.run(py, |snapshots, growth, options, observer| match is_observed {
+            true => sinkbridge::TimeCourse::new_observed(snapshots, growth, options, observer),
+            false => sinkbridge::TimeCourse::new(snapshots, growth, options),
+        })?;
+    given.wrap(py, course, penalty)
+}
+
+/// A time course whose legs are solved one by one, from any thread, on the workers of a cluster.
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct CourseProblem {
+    problem: sinkbridge::CourseProblem,
+    penalty: Option<Estimate>,
+    /// The costs of each leg.
+    #[pyo3(get)]
+    costs: Vec<Py<Costs>>,
+}
+
+#[pymethods]
+impl CourseProblem {
+    #[new]
+    fn new(py: Python<'_>, given: Arguments<'_>) -> PyResult<Self> {
+        let (problem, penalty) = given.run(py, |snapshots, growth, options, _| {
+            sinkbridge::CourseProblem::new(snapshots, growth, options)
+        })?;
+        let costs = problem
+            .legs()
+            .iter()
+            .map(|leg| Py::new(py, Costs::of_leg(&leg.leg_costs, &given.snapshots.columns)));
+        Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem, penalty })
+    }
+
+    /// An `init` in its own `settings` replaces any start that the leg has.
+    fn solve_leg(
+        &self,
+        py: Python<'_>,
+        index: usize,
+        settings: Settings<'_>,
+        workers: Py<PyAny>,
+    ) -> PyResult<Solution> {
+        let mut legs = self.problem.legs().iter().zip(&self.costs);
+        let (leg, costs) = legs.nth(index).ok_or_else(|| PyIndexError::new_err(index))?;
+        let (threads, progress) = (settings.threads, settings.progress.as_ref());
+        let start = settings.options().start.or_else(|| leg.options.start.clone());
+        let options = Options { start, ..leg.options };
+        let mut cluster = cluster(costs.get(), workers)?;
+        let result = Threads::Pool(threads).run(py, |interrupt| {
+            let observer = |state: &_| observe(state, progress, interrupt);
+            cluster
+                .solve_keeping_starts(&leg.marginals, &options, observer, drop)
+                .map_err(|cause| leg.failure(cause))
+        })?;
+        match result {
+            Ok(solved) => Ok(Solution { solved, costs: costs.clone_ref(py), threads }),
+            Err(error) => Err(leg_failure(py, error, &costs.get().columns(), threads)?),
+        }
+    }
+
+    fn solved(
+        &self,
+        py: Python<'_>,
+        given: Arguments<'_>,
+        solutions: Vec<Py<Solution>>,
+    ) -> PyResult<TimeCourse> {
+        let solutions = solutions.iter().map(|own| own.get().solved.clone()).collect();
+        given.wrap(
+            py,
+            self.problem.solved(solutions).map_err(Exception::into_python)?,
+            self.penalty,
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! The rule by which labels are matched, for `_inputs/names.py`.
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use sinkbridge::sinkhorn::labels;
+
+#[pyfunction]
+pub(crate) fn tidy_label(label: &str) -> String {
+    labels::tidy(label)
+}
+
+#[pyfunction]
+pub(crate) fn find_labels(given: Vec<PyBackedStr>, wanted: Vec<PyBackedStr>) -> Vec<Option<usize>> {
+    labels::find(&given, &wanted)
+}
+
+#[pyfunction]
+pub(crate) fn order_labels(
+    given: Vec<PyBackedStr>,
+    wanted: Vec<PyBackedStr>,
+) -> Option<Vec<usize>> {
+    labels::order(&given, &wanted).ok()
+}

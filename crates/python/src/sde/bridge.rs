@@ -1,0 +1,240 @@
+use numpy::PyArray1;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyAttributeError, PyValueError};
+use pyo3::prelude::*;
+use sinkbridge::CloudBridge;
+use sinkbridge::faer::{Mat, MatRef};
+use sinkbridge::kernels::DiscreteCoupling;
+use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
+
+use super::reference::LinearSde;
+use super::to_paths;
+use crate::errors::Exception;
+use crate::gaussian::{Gaussian, Mixture};
+use crate::inputs::arguments::{self, Any, count, generator};
+use crate::inputs::arrays::{Cube, Rows, Vector, to_array};
+use crate::inputs::columns::{Columns, matched_points};
+use crate::package::package;
+use crate::threads::{pooled, serial};
+use crate::transport::solution::Solution;
+
+pub(crate) enum Ends {
+    Gaussian(sde::DynamicBridge<GaussianLeg>),
+    Mixture(sde::DynamicBridge<MixtureLeg>),
+    Cloud(CloudBridge),
+}
+
+/// The points at each time of `bridge`.
+pub(crate) fn clouds(bridge: &CloudBridge) -> impl Iterator<Item = MatRef<'_, f64>> {
+    let legs = bridge.legs().iter().enumerate();
+    legs.flat_map(|(index, leg)| leg.coupling().points().into_iter().skip(index.min(1)))
+}
+
+/// The `Solution` of the package for each leg of `bridge`.
+pub(crate) fn cloud_couplings(
+    py: Python<'_>,
+    bridge: &CloudBridge,
+    columns: &Columns,
+    threads: Option<usize>,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
+    couplings
+        .map(|own| Solution::of_leg(py, (own.leg_costs(), own.solution()), columns, threads))
+        .collect()
+}
+
+/// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.
+macro_rules! on_any {
+    ($ends:expr, $bridge:ident => $body:expr) => {
+        match &$ends {
+            Ends::Gaussian($bridge) => $body,
+            Ends::Mixture($bridge) => $body,
+            Ends::Cloud($bridge) => $body,
+        }
+    };
+}
+
+/// A random evolution through given marginals: a static coupling between each two, joined by the
+/// pinned reference. Points are rows, and paths have the shape (paths, times, coordinates).
+#[pyclass(frozen, module = "sinkbridge.sde")]
+pub(crate) struct DynamicBridge {
+    pub(crate) ends: Ends,
+    /// The reference diffusion.
+    #[pyo3(get)]
+    pub(crate) reference: LinearSde,
+    /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
+    #[pyo3(get)]
+    pub(crate) couplings: Vec<Py<PyAny>>,
+    pub(crate) columns: Columns,
+    pub(crate) threads: Option<usize>,
+}
+
+impl DynamicBridge {
+    fn diffusion(&self) -> &sde::LinearSde {
+        on_any!(self.ends, bridge => bridge.reference())
+    }
+
+    pub(crate) fn schedule(&self) -> &[f64] {
+        on_any!(self.ends, bridge => bridge.times())
+    }
+
+    pub(crate) fn check_covers(&self, times: &[f64]) -> PyResult<()> {
+        on_any!(self.ends, bridge => bridge.check_covers(times)).map_err(Exception::into_python)
+    }
+
+    fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
+        matched_points(name, points, self.diffusion().dimension(), &self.columns)
+    }
+}
+
+#[pymethods]
+impl DynamicBridge {
+    /// The names of the coordinates, in the order that results have, if the data had any.
+    #[getter]
+    fn columns(&self) -> Option<Vec<String>> {
+        self.columns.first().filter(|names| !names.is_empty()).cloned()
+    }
+
+    /// The reference's Σ at the first time, whether given or chosen: a number, if it is a multiple of
+    /// the identity.
+    #[getter]
+    fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let size = self.diffusion().dimension();
+        let noise = serial(py, size, || self.diffusion().noise(self.schedule()[0]))?;
+        match noise.isotropic_variance() {
+            Some(variance) => variance.into_py_any(py),
+            None => to_array(py, noise.matrix()).into_py_any(py),
+        }
+    }
+
+    /// The times at which the marginals are given.
+    #[getter]
+    fn times<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, self.schedule())
+    }
+
+    /// The static coupling, if there is only one.
+    #[getter]
+    fn coupling(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        match self.couplings.as_slice() {
+            [only] => Ok(only.clone_ref(py)),
+            _ => Err(PyAttributeError::new_err("there are several legs: use couplings")),
+        }
+    }
+
+    /// The entropy relative to the reference (D8): exact for Gaussian ends, the bound G12 for mixtures,
+    /// and the static entropy for clouds.
+    #[getter]
+    fn entropy(&self, py: Python<'_>) -> PyResult<f64> {
+        pooled(py, self.threads, || on_any!(self.ends, bridge => bridge.entropy()))
+    }
+
+    /// The Markov drift at time `t`, at each row of `z`.
+    fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
+        let points = self.points("z", z)?;
+        let drift = || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref()));
+        pooled(z.py(), self.threads, drift).map(Rows)
+    }
+
+    /// The drift of the process run backwards, at the forward time `t`.
+    fn backward_drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
+        let points = self.points("z", z)?;
+        let drift = || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref()));
+        pooled(z.py(), self.threads, drift).map(Rows)
+    }
+
+    /// The logarithm of the density at time `t`, at each row of `z`.
+    fn log_density<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Vector<'py>> {
+        let points = self.points("z", z)?;
+        let logs = || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref()));
+        Ok(PyArray1::from_vec(z.py(), pooled(z.py(), self.threads, logs)?))
+    }
+
+    /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
+    /// points, so use `sample_paths([t], n)` and `log_density` there.
+    fn marginal(&self, py: Python<'_>, t: f64) -> PyResult<Py<PyAny>> {
+        let size = self.diffusion().dimension();
+        match &self.ends {
+            Ends::Gaussian(bridge) => {
+                Gaussian(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+            }
+            Ends::Mixture(bridge) => {
+                Mixture(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+            }
+            Ends::Cloud(_) => Err(PyValueError::new_err(
+                "between clouds, use sample_paths([t], n) or log_density(t, z)",
+            )),
+        }
+    }
+
+    /// The exact states of `n` independent paths at `times`.
+    #[pyo3(signature = (times, n, seed=None))]
+    fn sample_paths<'py>(
+        &self,
+        times: Any<'_, 'py>,
+        n: Any<'_, '_>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<Cube<'py>> {
+        let (py, times, n, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        let draw = || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
+    }
+
+    /// As `sample_paths`, without the pinned noise: between snapshots each path is the mean given its ends.
+    #[pyo3(signature = (times, n, seed=None))]
+    fn interpolate<'py>(
+        &self,
+        times: Any<'_, 'py>,
+        n: Any<'_, '_>,
+        seed: Option<Any<'_, '_>>,
+    ) -> PyResult<Cube<'py>> {
+        let (py, times, n, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
+        let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
+    }
+
+    /// As `sample_paths`, from the rows of `starts`, which may be new. They are states at the time `start`, by default the first.
+    #[pyo3(signature = (starts, times, seed=None, start=None))]
+    fn sample_paths_from<'py>(
+        &self,
+        starts: Any<'_, '_>,
+        times: Any<'_, 'py>,
+        seed: Option<Any<'_, '_>>,
+        start: Option<f64>,
+    ) -> PyResult<Cube<'py>> {
+        let (py, times, mut rng) =
+            (times.py(), arguments::numbers("times", times)?, generator(seed)?);
+        let (starts, start) = (self.points("starts", starts)?, start.unwrap_or(self.schedule()[0]));
+        let starts = starts.as_ref();
+        let draw = || on_any!(self.ends, bridge => bridge.sample_paths_after(start, starts, &times, &mut rng));
+        to_paths(py, pooled(py, self.threads, draw)?)
+    }
+
+    /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two
+    /// dimensions it shows their first two principal components.
+    #[pyo3(signature = (n=None, ax=None, seed=None), text_signature = "($self, n=100, ax=None, seed=None)")]
+    fn plot<'py>(
+        this: &Bound<'py, Self>,
+        n: Option<Any<'_, 'py>>,
+        ax: Option<Any<'_, 'py>>,
+        seed: Option<Any<'_, 'py>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let n: usize = n.map_or(Ok(100), |n| count("n", n))?;
+        package()?.plot_paths.call(this.py(), (this, n, ax, seed))
+    }
+
+    fn __repr__(&self) -> String {
+        let ends = match &self.ends {
+            Ends::Gaussian(_) => "Gaussian laws".into(),
+            Ends::Mixture(_) => "mixtures".into(),
+            Ends::Cloud(bridge) => {
+                let sizes = Vec::from_iter(clouds(bridge).map(|cloud| cloud.nrows()));
+                format!("clouds of {sizes:?} points")
+            }
+        };
+        let (dimension, times) = (self.diffusion().dimension(), self.schedule());
+        format!("<DynamicBridge in dimension {dimension} through {ends} at the times {times:?}>")
+    }
+}

@@ -1,0 +1,68 @@
+//! Barycenters.
+
+use numpy::{PyReadonlyArray1, ToPyArray};
+use pyo3::prelude::*;
+use sinkbridge::sinkhorn::{self, BarycenterOptions, Error, Options, Totals, barycenter_observed};
+
+use crate::errors::Exception;
+use crate::inputs::arrays::Vector;
+use crate::threads::Threads;
+use crate::transport::costs::Costs;
+use crate::transport::solution::history;
+use crate::transport::solve::{Settings, observe};
+
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Barycenter(pub(crate) sinkhorn::Barycenter);
+
+#[pymethods]
+impl Barycenter {
+    /// The histogram, ε, whether it is debiased, and the marginal error.
+    fn fields<'py>(&self, py: Python<'py>) -> (Vector<'py>, f64, bool, f64) {
+        (self.0.histogram.to_pyarray(py), self.0.epsilon, self.0.debiased, self.0.marginal_error)
+    }
+
+    fn history(&self) -> Vec<(usize, f64, f64, f64)> {
+        history(&self.0.history)
+    }
+}
+
+/// The last state, and the exception if that has not converged. The weights of `settings` are the inputs.
+#[pyfunction]
+pub(crate) fn barycenter(
+    py: Python<'_>,
+    costs: &Costs,
+    settings: Settings<'_>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    debias: Option<bool>,
+    init: Option<&Barycenter>,
+) -> PyResult<(Barycenter, Option<PyErr>)> {
+    let Options { epsilon, max_iterations, memory, .. } = settings.options();
+    let options = BarycenterOptions {
+        weights: weights.map(|weights| weights.as_array().to_vec()),
+        debias,
+        totals: settings.totals(Totals::EQUAL),
+        epsilon,
+        tolerance: settings.tol,
+        max_iterations,
+        memory,
+        start: init.map(|init| init.0.clone()),
+    };
+    let inputs = Vec::from_iter(settings.weights().into_iter().flatten());
+    let progress = settings.progress.as_ref();
+    let result = costs.with(py, |costs| {
+        Threads::for_pairs(costs.shape(), settings.threads).run(py, |interrupt| {
+            barycenter_observed(costs, &inputs, &options, |state| {
+                observe(state, progress, interrupt)
+            })
+        })
+    })?;
+    match result {
+        Ok(found) => Ok((Barycenter(found), None)),
+        Err(error) => match &error {
+            Error::BarycenterNotConverged { last, .. } => {
+                Ok((Barycenter((**last).clone()), Some(error.into_python())))
+            }
+            _ => Err(error.into_python()),
+        },
+    }
+}

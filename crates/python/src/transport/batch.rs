@@ -1,0 +1,163 @@
+//! Batches of cost matrices or of clouds.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::faer::MatRef;
+use sinkbridge::sinkhorn::{
+    self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start, Totals,
+    solve_batch_observed,
+};
+
+use crate::errors::Exception;
+use crate::inputs::arrays::Matrix;
+use crate::threads::Threads;
+use crate::transport::costs::Costs;
+use crate::transport::solution::{Solution, figures};
+use crate::transport::solve::{Settings, observe};
+
+/// The last state of each problem, unless it had bad input or no solution.
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Batch {
+    pub(crate) states: Vec<Option<sinkhorn::Solution>>,
+    pub(crate) costs: Py<PyAny>,
+    pub(crate) shape: (usize, usize),
+    pub(crate) threads: Option<usize>,
+}
+
+#[pymethods]
+impl Batch {
+    /// f, g and the figures, with a row for each problem. They are NaN where there is no state.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<[Matrix<'py>; 3]> {
+        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> Vec<f64>| {
+            let row =
+                |state: &Option<_>| state.as_ref().map_or_else(|| vec![f64::NAN; length], read);
+            let rows = self.states.iter().flat_map(row).collect();
+            PyArray1::from_vec(py, rows).reshape([self.states.len(), length])
+        };
+        Ok([
+            stacked(self.shape.0, |solved| solved.source_potential().to_vec())?,
+            stacked(self.shape.1, |solved| solved.target_potential().to_vec())?,
+            stacked(6, |solved| figures(solved).to_vec())?,
+        ])
+    }
+
+    fn solution<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
+        let state = self.states.get(index).cloned().flatten();
+        let solved = state
+            .ok_or_else(|| PyValueError::new_err(format!("problem {index} has no solution")))?;
+        let own = self.costs.bind(py).get_item(index)?;
+        let costs =
+            own.extract::<Py<Costs>>().or_else(|_| Py::new(py, Costs::matrix(own.clone())?))?;
+        Solution { solved, costs, threads: self.threads }.wrap(py)
+    }
+}
+
+/// `values` for each of `count` problems, or for all of them.
+fn part<T>(values: &[T], length: usize, index: usize) -> &[T] {
+    values
+        .get(index * length..(index + 1) * length)
+        .filter(|_| values.len() > length)
+        .unwrap_or(values)
+}
+
+type Outcomes = Result<Vec<sinkhorn::Solution>, BatchError>;
+
+fn solve_matrices<T: Element + Sync>(
+    costs: &Bound<'_, PyArray3<T>>,
+    settings: &Settings<'_>,
+    init: Option<&Batch>,
+    matrix: for<'a> fn(MatRef<'a, T>) -> Result<CostMatrix<'a>, Error>,
+) -> PyResult<Outcomes> {
+    let (array, &[count, rows, columns]) = (costs.try_readonly()?, costs.shape()) else {
+        return Ok(Ok(Vec::new()));
+    };
+    let entries = array.as_slice()?;
+    let own = |index| {
+        matrix(MatRef::from_row_major_slice(part(entries, rows * columns, index), rows, columns))
+    };
+    let matrices: Vec<_> =
+        (0..count).map(own).collect::<Result<_, _>>().map_err(Exception::into_python)?;
+    solve_all(costs.py(), &matrices, settings, init)
+}
+
+fn solve_all(
+    py: Python<'_>,
+    costs: &[impl sinkhorn::Costs],
+    settings: &Settings<'_>,
+    init: Option<&Batch>,
+) -> PyResult<Outcomes> {
+    let (weights, shared) = (settings.weights(), settings.options());
+    let totals = settings.totals(Totals::EQUAL);
+    let mut parts = Vec::new();
+    for (index, costs) in costs.iter().enumerate() {
+        let (rows, columns) = costs.shape();
+        let side = |side: usize, length| Some(part((*weights.get(side)?)?, length, index));
+        let (a, b) = (side(0, rows), side(1, columns));
+        let marginals = Marginals::unbalanced(costs.shape(), a, b, totals, settings.penalty())
+            .map_err(|error| {
+                error.into_python_saying(|cause| format!("problem {index}: {cause}"))
+            })?;
+        let start = shared.start.as_ref().map(|start| {
+            Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
+        });
+        let start = init.map_or(start, |batch| batch.states.get(index)?.as_ref().map(Start::from));
+        parts.push((costs, marginals, Options { start, ..shared }));
+    }
+    let problems: Vec<_> = parts
+        .iter()
+        .map(|(costs, marginals, options)| BatchProblem { costs: *costs, marginals, options })
+        .collect();
+    let (progress, cancelled) = (settings.progress.as_ref(), AtomicBool::new(false));
+    Threads::Pool(settings.threads).run(py, |interrupt| {
+        solve_batch_observed(&problems, |_, state| {
+            if cancelled.load(Ordering::Relaxed) || observe(state, progress, interrupt).is_break() {
+                cancelled.store(true, Ordering::Relaxed);
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        })
+    })
+}
+
+/// The batch, the indices that failed, and the exception for them. `costs` is an array in C order, or a list of
+/// `Costs` between clouds, each of this `shape`.
+#[pyfunction]
+pub(crate) fn solve_batch(
+    costs: Bound<'_, PyAny>,
+    shape: (usize, usize),
+    settings: Settings<'_>,
+    init: Option<&Batch>,
+) -> PyResult<(Batch, Vec<usize>, Option<PyErr>)> {
+    let outcomes = if let Ok(costs) = costs.cast::<PyArray3<f32>>() {
+        solve_matrices(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?
+    } else if let Ok(costs) = costs.cast::<PyArray3<f64>>() {
+        solve_matrices(costs, &settings, init, |matrix| CostMatrix::new(matrix))?
+    } else {
+        let list: Vec<Py<Costs>> = costs.extract()?;
+        let clouds: Vec<_> =
+            list.iter().map(|costs| costs.get().clouds()).collect::<PyResult<_>>()?;
+        solve_all(costs.py(), &clouds, &settings, init)?
+    };
+    let (mut states, mut failed, mut raised) = (Vec::new(), Vec::new(), None);
+    match outcomes {
+        Ok(solutions) => states.extend(solutions.into_iter().map(Some)),
+        Err(failure) => {
+            failed.extend(failure.failures().map(|(index, _)| index));
+            let message = failure.to_string();
+            for result in failure.results {
+                states.push(match &result {
+                    Ok(solution) => Some(solution.clone()),
+                    Err(Error::NotConverged { last, .. }) => Some((**last).clone()),
+                    Err(_) => None,
+                });
+                raised =
+                    raised.or_else(|| Some(result.err()?.into_python_saying(|_| message.clone())));
+            }
+        }
+    }
+    Ok((Batch { states, costs: costs.unbind(), shape, threads: settings.threads }, failed, raised))
+}

@@ -1,0 +1,248 @@
+//! The costs of a problem, held for as long as its solution lives.
+
+use numpy::ndarray::ArrayView2;
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::LegCosts;
+use sinkbridge::faer::{Mat, MatRef};
+use sinkbridge::sinkhorn::{
+    self, CostMatrix, Error, Grid, Metric, MetricClouds, Side, SparseCosts,
+};
+
+use crate::errors::Exception;
+use crate::gaussian::Kernel;
+use crate::inputs::arrays::{Matrix, Rows, borrowed, to_rows};
+use crate::inputs::columns::Columns;
+
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Costs(pub(crate) Source);
+
+pub(crate) enum Source {
+    Double(Py<PyArray2<f64>>),
+    Single(Py<PyArray2<f32>>),
+    Sparse {
+        shape: (usize, usize),
+        starts: Py<PyArray1<usize>>,
+        columns: Py<PyArray1<u32>>,
+        costs: Py<PyArray1<f64>>,
+    },
+    Points(MetricClouds, Columns),
+    /// The costs between two snapshots. A cluster takes them as their `whitened` points.
+    Leg {
+        costs: Box<LegCosts>,
+        whitened: MetricClouds,
+        columns: Columns,
+    },
+    Grid(Grid),
+}
+
+#[pymethods]
+impl Costs {
+    /// Keeps a reference to `cost`, an array of float64 or float32.
+    #[staticmethod]
+    pub(crate) fn matrix(cost: Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(match cost.cast::<PyArray2<f32>>() {
+            Ok(cost) => Source::Single(cost.clone().unbind()),
+            Err(_) => Source::Double(cost.cast_into::<PyArray2<f64>>()?.unbind()),
+        }))
+    }
+
+    #[staticmethod]
+    fn grid(axes: Vec<PyReadonlyArray1<'_, f64>>) -> PyResult<Self> {
+        let axes = axes.iter().map(|axis| axis.as_array().to_vec()).collect();
+        Ok(Self(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
+    }
+
+    /// The last coordinate of each axis of the default grid with this `shape`.
+    #[staticmethod]
+    fn grid_ends(shape: Vec<usize>) -> PyResult<Vec<f64>> {
+        let grid = Grid::unit(&shape).map_err(Exception::into_python)?;
+        Ok(grid.axes().iter().filter_map(|axis| axis.last().copied()).collect())
+    }
+
+    /// Keeps a reference to the arrays of a matrix in compressed sparse row form.
+    #[staticmethod]
+    fn sparse(
+        shape: (usize, usize),
+        starts: Py<PyArray1<usize>>,
+        columns: Py<PyArray1<u32>>,
+        costs: Py<PyArray1<f64>>,
+    ) -> Self {
+        Self(Source::Sparse { shape, starts, columns, costs })
+    }
+
+    #[staticmethod]
+    pub(crate) fn points(x: Rows, y: Rows, cost: &str, columns: Columns) -> PyResult<Self> {
+        let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
+        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
+    }
+
+    pub(crate) fn columns(&self) -> Columns {
+        match &self.0 {
+            Source::Points(_, columns) | Source::Leg { columns, .. } => columns.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The sources and the targets, unless the costs are a matrix.
+    fn ends(&self) -> Option<(Rows, Rows)> {
+        self.coordinates(Side::Source).map(Rows).zip(self.coordinates(Side::Target).map(Rows))
+    }
+
+    /// The two clouds as the solver sees them, which are whitened between snapshots.
+    fn solver_points<'py>(&self, py: Python<'py>) -> PyResult<[Matrix<'py>; 2]> {
+        let clouds = self.clouds()?;
+        Ok([Side::Source, Side::Target].map(|side| to_rows(py, clouds.cloud(side))))
+    }
+
+    /// The name of the cost of a pair.
+    pub(crate) fn name(&self) -> &'static str {
+        match &self.0 {
+            Source::Double(_) | Source::Single(_) | Source::Sparse { .. } => "matrix",
+            Source::Leg { costs, .. } => costs.name(),
+            Source::Grid(_) => "sqeuclidean",
+            Source::Points(clouds, _) => match clouds.metric() {
+                Metric::SquaredEuclidean => "sqeuclidean",
+                Metric::Euclidean => "euclidean",
+                Metric::Manhattan => "l1",
+                Metric::Cosine => "cosine",
+                Metric::Custom(_) => "custom",
+            },
+        }
+    }
+
+    /// The transition of the reference, if these are the costs between two snapshots.
+    fn transition(&self) -> Option<Kernel> {
+        self.leg().map(|leg| Kernel(leg.transition().clone()))
+    }
+
+    fn has_points(&self) -> bool {
+        matches!(self.0, Source::Points(..) | Source::Leg { .. } | Source::Grid(_))
+    }
+
+    /// The costs from new `points` on one side to those of the other side. With none, the points are those of
+    /// the sample.
+    fn for_new_points(&self, points: Option<Rows>, are_targets: bool) -> PyResult<Self> {
+        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
+        let clouds = |clouds: Result<MetricClouds, Error>| {
+            Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
+        };
+        let extend = |own: &MetricClouds, points: Option<MatRef<'_, f64>>| {
+            own.for_new_points(points.unwrap_or(own.cloud(side.other())), side)
+        };
+        match &self.0 {
+            Source::Points(own, _) => clouds(extend(own, points)),
+            Source::Leg { costs, .. } => {
+                clouds(Ok(costs.for_new_points(points, side).map_err(Exception::into_python)?))
+            }
+            Source::Grid(grid) if points.is_none() => Ok(Self(Source::Grid(grid.clone()))),
+            Source::Grid(grid) => {
+                let cells = grid.points();
+                let own = MetricClouds::new(cells.as_ref(), cells.as_ref(), Metric::default());
+                clouds(own.and_then(|own| extend(&own, points)))
+            }
+            _ => Err(PyValueError::new_err("a cost matrix has no points")),
+        }
+    }
+}
+
+/// The side whose law is wanted, given new points on the other.
+pub(crate) fn known_side(new_are_targets: bool) -> Side {
+    if new_are_targets { Side::Source } else { Side::Target }
+}
+
+impl Costs {
+    pub(crate) fn of_leg(costs: &LegCosts, columns: &Columns) -> Self {
+        let whitened = costs.whitened().clone().into();
+        Self(Source::Leg { costs: costs.clone().into(), whitened, columns: columns.clone() })
+    }
+
+    pub(crate) fn leg(&self) -> Option<&LegCosts> {
+        match &self.0 {
+            Source::Leg { costs, .. } => Some(costs),
+            _ => None,
+        }
+    }
+
+    /// The clouds as the solver sees them.
+    pub(crate) fn clouds(&self) -> PyResult<&MetricClouds> {
+        match &self.0 {
+            Source::Points(clouds, _) | Source::Leg { whitened: clouds, .. } => Ok(clouds),
+            _ => {
+                Err(PyValueError::new_err("only a problem between clouds has gradients by points"))
+            }
+        }
+    }
+
+    /// Those of one `side`, unless the costs are a matrix.
+    pub(crate) fn coordinates(&self, side: Side) -> Option<Mat<f64>> {
+        match &self.0 {
+            Source::Points(clouds, _) => Some(clouds.cloud(side).to_owned()),
+            Source::Leg { costs, .. } => Some(costs.cloud(side).to_owned()),
+            Source::Grid(grid) => Some(grid.points()),
+            _ => None,
+        }
+    }
+
+    /// Calls `work` on the costs, borrowing a matrix from NumPy for that long.
+    pub(crate) fn with<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&dyn sinkhorn::Costs) -> PyResult<T>,
+    ) -> PyResult<T> {
+        match &self.0 {
+            Source::Points(points, _) | Source::Leg { whitened: points, .. } => work(points),
+            Source::Grid(grid) => work(grid),
+            Source::Sparse { shape, starts, columns, costs } => {
+                let starts = starts.bind(py).try_readonly()?;
+                let (columns, costs) =
+                    (columns.bind(py).try_readonly()?, costs.bind(py).try_readonly()?);
+                let sparse = SparseCosts::from_rows(
+                    *shape,
+                    starts.as_slice()?,
+                    columns.as_slice()?,
+                    costs.as_slice()?,
+                );
+                work(&sparse.map_err(Exception::into_python)?)
+            }
+            Source::Double(array) => {
+                let array = array.bind(py).try_readonly()?;
+                match borrowed(array.as_array()) {
+                    Some(matrix) => work(&CostMatrix::new(matrix).map_err(Exception::into_python)?),
+                    None => work(&Strided(array.as_array())),
+                }
+            }
+            Source::Single(array) => {
+                let array = array.bind(py).try_readonly()?;
+                match borrowed(array.as_array()) {
+                    Some(matrix) => {
+                        work(&CostMatrix::from_f32(matrix).map_err(Exception::into_python)?)
+                    }
+                    None => work(&Strided(array.as_array())),
+                }
+            }
+        }
+    }
+}
+
+/// A slice of a larger array, which faer can only view through `unsafe`.
+struct Strided<'a, T>(ArrayView2<'a, T>);
+
+impl<T: Copy + Into<f64> + Sync> sinkhorn::Costs for Strided<'_, T> {
+    fn shape(&self) -> (usize, usize) {
+        self.0.dim()
+    }
+
+    fn can_change(&self) -> bool {
+        true
+    }
+
+    fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
+        let mut costs = numpy::ndarray::Array1::zeros(self.0.ncols());
+        for (position, &row) in rows.iter().enumerate() {
+            costs.zip_mut_with(&self.0.row(row), |cost, &entry| *cost = entry.into());
+            visit(position, costs.as_slice().unwrap_or_default());
+        }
+    }
+}

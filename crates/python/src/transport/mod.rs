@@ -1,0 +1,8 @@
+//! The native half of the package's `_transport`: costs, solves and their solutions.
+
+pub(crate) mod barycenter;
+pub(crate) mod batch;
+pub(crate) mod costs;
+pub(crate) mod divergence;
+pub(crate) mod solution;
+pub(crate) mod solve;

@@ -1,0 +1,243 @@
+//! A solution, with the costs that its plan is formed from.
+
+use numpy::{PyArray1, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sinkbridge::LegCosts;
+use sinkbridge::faer::{Mat, MatMut};
+use sinkbridge::kernels::Coupling;
+use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
+
+use crate::errors::Exception;
+use crate::inputs::arguments::{Any, generator};
+use crate::inputs::arrays::{Cube, Rows, Vector, to_covariances, to_indices};
+use crate::inputs::columns::Columns;
+use crate::package::package;
+use crate::threads::Threads;
+use crate::transport::costs::{Costs, known_side};
+
+#[pyclass(frozen, module = "sinkbridge._native")]
+pub(crate) struct Solution {
+    pub(crate) solved: sinkhorn::Solution,
+    #[pyo3(get)]
+    pub(crate) costs: Py<Costs>,
+    pub(crate) threads: Option<usize>,
+}
+
+impl Solution {
+    /// The `Solution` of the package.
+    pub(crate) fn wrap(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        package()?.solution.call(py, (self,))
+    }
+
+    /// The `Solution` of the package for the coupling between two snapshots.
+    pub(crate) fn of_leg(
+        py: Python<'_>,
+        (costs, solved): (&LegCosts, &sinkhorn::Solution),
+        columns: &Columns,
+        threads: Option<usize>,
+    ) -> PyResult<Py<PyAny>> {
+        let costs = Py::new(py, Costs::of_leg(costs, columns))?;
+        Ok(Self { solved: solved.clone(), costs, threads }.wrap(py)?.unbind())
+    }
+
+    /// Runs `work` on some `costs`, without the GIL.
+    fn on<T: Send, E: Exception + Send>(
+        &self,
+        py: Python<'_>,
+        costs: &Costs,
+        work: impl FnOnce(&dyn sinkhorn::Costs) -> Result<T, E> + Send,
+    ) -> PyResult<T> {
+        costs.with(py, |costs| {
+            Threads::for_pairs(costs.shape(), self.threads).try_run(py, || work(costs))
+        })
+    }
+
+    fn with_plan<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(Plan<'_, dyn sinkhorn::Costs + '_>) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        self.on(py, self.costs.get(), |costs| work(self.solved.plan(costs)?))
+    }
+
+    /// The caller's `values` for the points on `side`, or those points.
+    fn values(&self, values: Option<Rows>, side: Side) -> PyResult<Mat<f64>> {
+        (values.map(|values| values.0).or_else(|| self.costs.get().coordinates(side)))
+            .ok_or_else(|| PyValueError::new_err("a cost matrix has no points, so give `values`"))
+    }
+}
+
+type Pair<T> = (T, T);
+/// The indices of some sources, and the indices of their targets.
+type Indices<'py> = Pair<Vector<'py, isize>>;
+
+pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Vector<'_>> {
+    (PyArray1::from_vec(py, first), PyArray1::from_vec(py, second))
+}
+
+/// ε, the value, the transport cost, the marginal error, the mass and the iterations.
+pub(crate) fn figures(solved: &sinkhorn::Solution) -> [f64; 6] {
+    let (error, iterations) = (solved.marginal_error(), solved.iterations() as f64);
+    [solved.epsilon(), solved.value(), solved.transport_cost(), error, solved.mass(), iterations]
+}
+
+pub(crate) fn history(states: &[Progress]) -> Vec<(usize, f64, f64, f64)> {
+    states
+        .iter()
+        .map(|at| (at.iterations, at.epsilon, at.stage_epsilon, at.marginal_error))
+        .collect()
+}
+
+#[pymethods]
+impl Solution {
+    /// f and g.
+    fn potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
+        (
+            self.solved.source_potential().to_pyarray(py),
+            self.solved.target_potential().to_pyarray(py),
+        )
+    }
+
+    /// U and V.
+    fn bridge_potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
+        let potentials = self.solved.bridge_potentials();
+        (potentials.source.to_pyarray(py), potentials.target.to_pyarray(py))
+    }
+
+    fn figures(&self) -> [f64; 6] {
+        figures(&self.solved)
+    }
+
+    fn penalty(&self) -> Pair<f64> {
+        (self.solved.penalty().source, self.solved.penalty().target)
+    }
+
+    fn marginals<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
+        vectors(py, [Side::Source, Side::Target].map(|side| self.solved.marginal(side)))
+    }
+
+    fn history(&self) -> Vec<(usize, f64, f64, f64)> {
+        history(self.solved.history())
+    }
+
+    /// Fails if the costs have changed since the solve.
+    fn check_costs(&self, py: Python<'_>) -> PyResult<()> {
+        self.with_plan(py, |plan| plan.check_costs())
+    }
+
+    fn plain_rate(&self, py: Python<'_>) -> PyResult<f64> {
+        self.on(py, self.costs.get(), |costs| self.solved.plain_rate(costs))
+    }
+
+    /// The bounds, the factors and the remainders.
+    fn rounded<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(f64, f64, Pair<Vector<'py>>, Pair<Vector<'py>>)> {
+        let found = self.with_plan(py, |plan| plan.rounded())?;
+        Ok((found.lower, found.upper, vectors(py, found.factors), vectors(py, found.remainders)))
+    }
+
+    fn weight_gradients<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
+        vectors(py, self.solved.weight_gradients())
+    }
+
+    fn point_gradients(&self, py: Python<'_>) -> PyResult<Pair<Rows>> {
+        let (costs, clouds) = (self.costs.get(), self.costs.get().clouds()?);
+        let gradients = match costs.leg() {
+            Some(leg) => self.on(py, costs, |_| leg.gradients(&self.solved))?,
+            None => self.on(py, costs, |_| clouds.gradients(&self.solved))?,
+        };
+        Ok(gradients.map(Rows).into())
+    }
+
+    /// The masses, and their rows and columns.
+    fn largest<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Vector<'py>, Indices<'py>)> {
+        let found = self.with_plan(py, |plan| plan.largest(count))?;
+        let rows = to_indices(py, found.iter().map(|entry| entry.0));
+        let columns = to_indices(py, found.iter().map(|entry| entry.1));
+        Ok((PyArray1::from_iter(py, found.iter().map(|entry| entry.2)), (rows, columns)))
+    }
+
+    fn potentials_at<'py>(
+        &self,
+        py: Python<'py>,
+        new: &Costs,
+        are_targets: bool,
+    ) -> PyResult<Vector<'py>> {
+        let law = self.solved.conditional(known_side(are_targets));
+        Ok(PyArray1::from_vec(py, self.on(py, new, |costs| law.potentials(costs))?))
+    }
+
+    fn means(
+        &self,
+        py: Python<'_>,
+        new: &Costs,
+        are_targets: bool,
+        values: Option<Rows>,
+    ) -> PyResult<Rows> {
+        let law = self.solved.conditional(known_side(are_targets));
+        if let (Ok(clouds), None) = (new.clouds(), &values) {
+            return self.on(py, new, |_| law.map(clouds)).map(Rows);
+        }
+        let values = self.values(values, known_side(are_targets))?;
+        self.on(py, new, |costs| law.means(costs, values.as_ref())).map(Rows)
+    }
+
+    /// The barycentric map between two snapshots, at these `points` or at those of the sample.
+    fn leg_map(&self, py: Python<'_>, points: Option<Rows>, are_targets: bool) -> PyResult<Rows> {
+        let leg = self.costs.get().leg();
+        let leg = leg.ok_or_else(|| PyValueError::new_err("it is not between snapshots"))?;
+        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
+        let shape = (points.unwrap_or(leg.cloud(side.other())).nrows(), leg.cloud(side).nrows());
+        let threads = Threads::for_pairs(shape, self.threads);
+        threads.try_run(py, || leg.map(&self.solved, points, side)).map(Rows)
+    }
+
+    fn covariances<'py>(
+        &self,
+        py: Python<'py>,
+        new: &Costs,
+        are_targets: bool,
+        values: Option<Rows>,
+    ) -> PyResult<Cube<'py>> {
+        let side = known_side(are_targets);
+        let (law, values) = (self.solved.conditional(side), self.values(values, side)?);
+        let moments = self.on(py, new, |costs| law.moments(costs, values.as_ref()))?;
+        to_covariances(py, &moments, values.ncols())
+    }
+
+    /// Fills `plan`, which is in C order.
+    fn write_plan(&self, py: Python<'_>, mut plan: PyReadwriteArray2<'_, f64>) -> PyResult<()> {
+        let (rows, columns) = (plan.shape()[0], plan.shape()[1]);
+        let entries = MatMut::from_row_major_slice_mut(plan.as_slice_mut()?, rows, columns);
+        self.with_plan(py, |plan| plan.write_dense(entries))
+    }
+
+    fn apply(&self, py: Python<'_>, operand: Rows, transpose: bool) -> PyResult<Rows> {
+        let product = self.with_plan(py, |plan| match transpose {
+            true => plan.apply_transpose(operand.view()),
+            false => plan.apply(operand.view()),
+        });
+        product.map(Rows)
+    }
+
+    fn sample_partners<'py>(&self, seed: Any<'_, 'py>) -> PyResult<Vector<'py, isize>> {
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        Ok(to_indices(py, self.with_plan(py, |plan| plan.sample_partners(&mut rng))?))
+    }
+
+    fn sample_pairs<'py>(&self, count: usize, seed: Any<'_, 'py>) -> PyResult<Indices<'py>> {
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        let pairs = self.costs.get().with(py, |costs| {
+            // Many draws take long even from a small plan.
+            let (sources, targets) = costs.shape();
+            let threads =
+                Threads::for_pairs((sources.saturating_mul(targets).max(count), 1), self.threads);
+            threads.try_run(py, || self.solved.plan(costs)?.sample_pairs(count, &mut rng))
+        })?;
+        let sources = to_indices(py, pairs.iter().map(|pair| pair.0));
+        Ok((sources, to_indices(py, pairs.iter().map(|pair| pair.1))))
+    }
+}
