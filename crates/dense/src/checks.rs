@@ -1,3 +1,4 @@
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 
 use crate::{Fault, MatrixError, symmetrise, to_owned};
@@ -10,7 +11,8 @@ pub const ROUNDING: f64 = 1e-10;
 /// definite, and this leaves room for that of a matrix with condition number 1e8.
 const ASYMMETRY: f64 = 1e-8;
 
-/// What rounding leaves in an entry of `matrix` where terms as large as its largest have cancelled.
+/// The rounding error of an entry of `matrix` in which terms as large as its largest entry have cancelled.
+/// The factor 32 allows for a few products in a row.
 pub(crate) fn noise_level(matrix: MatRef<'_, f64>) -> f64 {
     32.0 * f64::EPSILON * matrix.nrows() as f64 * matrix.norm_max()
 }
@@ -18,15 +20,16 @@ pub(crate) fn noise_level(matrix: MatRef<'_, f64>) -> f64 {
 /// Fails unless `matrix` has the `expected` numbers of rows and columns.
 pub fn check_shape(
     name: &'static str,
-    matrix: MatRef<'_, f64>,
+    matrix: impl AsMatRef<T = f64>,
     expected: (usize, usize),
 ) -> Result<(), MatrixError> {
-    let found = matrix.shape();
+    let found = matrix.as_mat_ref().as_dyn().shape();
     if found == expected { Ok(()) } else { Err(Fault::Shape { found, expected }.of(name)) }
 }
 
 /// Fails at the first entry that is NaN or infinite.
-pub fn check_finite(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), MatrixError> {
+pub fn check_finite(name: &'static str, matrix: impl AsMatRef<T = f64>) -> Result<(), MatrixError> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     if matrix.is_all_finite() {
         return Ok(());
     }
@@ -41,15 +44,19 @@ pub fn check_finite(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), M
 /// Fails unless `matrix` has the `expected` shape and is finite.
 pub fn check_matrix(
     name: &'static str,
-    matrix: MatRef<'_, f64>,
+    matrix: impl AsMatRef<T = f64>,
     expected: (usize, usize),
 ) -> Result<(), MatrixError> {
-    check_shape(name, matrix, expected)?;
+    check_shape(name, &matrix, expected)?;
     check_finite(name, matrix)
 }
 
 /// The size of `matrix`. Fails unless it is square, finite and not empty.
-pub fn check_square(name: &'static str, matrix: MatRef<'_, f64>) -> Result<usize, MatrixError> {
+pub fn check_square(
+    name: &'static str,
+    matrix: impl AsMatRef<T = f64>,
+) -> Result<usize, MatrixError> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     let size = matrix.nrows();
     if size == 0 {
         return Err(Fault::Empty.of(name));
@@ -64,9 +71,10 @@ pub fn check_square(name: &'static str, matrix: MatRef<'_, f64>) -> Result<usize
 /// of their two diagonal entries, or by the rounding error of the largest entry of the matrix.
 pub fn check_symmetric(
     name: &'static str,
-    matrix: MatRef<'_, f64>,
+    matrix: impl AsMatRef<T = f64>,
     size: usize,
 ) -> Result<Mat<f64>, MatrixError> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     check_matrix(name, matrix, (size, size))?;
     let mut copy = to_owned(matrix.transpose());
     if copy == matrix {

@@ -1,15 +1,17 @@
 //! Diagonal matrices: noticing them, and working with them.
 
-use faer::{ColRef, Mat, MatRef, Par};
+use faer::mat::AsMatRef;
+use faer::{ColRef, Mat, Par};
 
 use crate::{product, to_owned};
 
 /// The diagonal of `matrix`, if it is square and has no other entries.
-pub fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
+pub fn as_diagonal(matrix: impl AsMatRef<T = f64>) -> Option<Vec<f64>> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     // A transpose has the same diagonal, and may be the one that is stored by columns.
     let matrix = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
     let is_zero = |part: ColRef<'_, f64>| match part.try_as_col_major() {
-        // Without the sign bit, so that it vectorises as integers.
+        // The shift drops the sign bit, so that −0 passes and the loop vectorises as integers.
         Some(part) => {
             part.as_slice().iter().fold(0, |bits, entry| bits | entry.to_bits() << 1) == 0
         }
@@ -23,13 +25,19 @@ pub fn as_diagonal(matrix: MatRef<'_, f64>) -> Option<Vec<f64>> {
 }
 
 /// The number c, if `matrix` is cI.
-pub fn as_multiple_of_identity(matrix: MatRef<'_, f64>) -> Option<f64> {
+pub fn as_multiple_of_identity(matrix: impl AsMatRef<T = f64>) -> Option<f64> {
     let diagonal = as_diagonal(matrix)?;
     diagonal.first().copied().filter(|&first| diagonal.iter().all(|&entry| entry == first))
 }
 
-/// `left` · `right`. It spares the work where one is diagonal, as a reference's often are.
-pub fn structured_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+/// `left` · `right`. It spares the work where one is diagonal, as the gain and noise of a reference often are.
+pub fn structured_product(
+    left: impl AsMatRef<T = f64>,
+    right: impl AsMatRef<T = f64>,
+    par: Par,
+) -> Mat<f64> {
+    let left = left.as_mat_ref().as_dyn();
+    let right = right.as_mat_ref().as_dyn();
     if let Some(diagonal) = as_diagonal(left) {
         scale_rows(&diagonal, right)
     } else if let Some(diagonal) = as_diagonal(right) {
@@ -46,12 +54,14 @@ pub fn add_to_diagonal(mut matrix: Mat<f64>, shift: f64) -> Mat<f64> {
 }
 
 /// diag(`factors`) · `matrix`.
-pub fn scale_rows(factors: &[f64], matrix: MatRef<'_, f64>) -> Mat<f64> {
+pub fn scale_rows(factors: &[f64], matrix: impl AsMatRef<T = f64>) -> Mat<f64> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| factors[i] * matrix[(i, j)])
 }
 
 /// `matrix` · diag(`factors`).
-pub fn scale_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
+pub fn scale_columns(matrix: impl AsMatRef<T = f64>, factors: &[f64]) -> Mat<f64> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     let mut scaled = to_owned(matrix);
     for (j, factor) in factors[..matrix.ncols()].iter().enumerate() {
         scaled.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= factor);

@@ -6,8 +6,9 @@ use crate::{
     least_scaled_singular_value, scale_rows, symmetric_eigen,
 };
 
-/// Cholesky can pass a singular matrix. If its scaled factor has a singular value below this, the eigenvalues decide.
-const DOUBTFUL: f64 = 1e-5;
+/// Cholesky can pass a singular matrix, with a scaled singular value of about 1e-8 in its factor. Below this
+/// safe multiple of that, the eigenvalues decide.
+const NEARLY_SINGULAR: f64 = 1e-5;
 
 /// The rounding that a sum of many products can leave in a correlation. Equal terms, as of one-hot data,
 /// round the same way each time: a million of them leave up to about 100 units.
@@ -29,11 +30,8 @@ impl Factor {
     /// fails this still passes as singular if it misses by no more than the rounding error of its
     /// largest entry, as diag(1, −1e-17) does.
     pub fn new(name: &'static str, matrix: MatRef<'_, f64>, par: Par) -> Result<Self, MatrixError> {
-        Self::of_symmetric(
-            name,
-            check_symmetric(name, matrix, check_square(name, matrix)?)?.as_ref(),
-            par,
-        )
+        let symmetric = check_symmetric(name, matrix, check_square(name, matrix)?)?;
+        Self::of_symmetric(name, symmetric.as_ref(), par)
     }
 
     /// As [`new`](Self::new), for a matrix that [`check_symmetric`] returned.
@@ -43,16 +41,16 @@ impl Factor {
         par: Par,
     ) -> Result<Self, MatrixError> {
         let is_clear = |lower: &Mat<f64>| {
-            // With rows of length 1, that singular value is at least the determinant over √e.
+            // With rows of length 1, the least singular value is at least the determinant over √e.
             let length = |i: usize| symmetric[(i, i)].sqrt();
             let rows = 0..lower.nrows();
-            rows.clone().map(|i| lower[(i, i)] / length(i)).product::<f64>() > DOUBTFUL
+            rows.clone().map(|i| lower[(i, i)] / length(i)).product::<f64>() > NEARLY_SINGULAR
                 || least_scaled_singular_value(lower.as_ref(), &Vec::from_iter(rows.map(length)))
-                    > DOUBTFUL
+                    > NEARLY_SINGULAR
         };
         let lower = match cholesky(symmetric, par) {
             Some(matrix) if is_clear(&matrix) => return Ok(Self { matrix, definite: true }),
-            doubtful => doubtful,
+            uncertain => uncertain,
         };
         let by_eigenvectors = eigen_factor(name, symmetric, par)
             .or_else(|error| noisy_factor(name, symmetric, par).ok_or(error))?;
@@ -89,6 +87,7 @@ pub fn definite_factor(
     if factor.definite { Ok(factor.matrix) } else { Err(Fault::NotDefinite.of(name)) }
 }
 
+/// A factor of `matrix` from the eigenvectors of its correlations, which do not depend on its units.
 fn eigen_factor(
     name: &'static str,
     matrix: MatRef<'_, f64>,
@@ -117,7 +116,7 @@ fn eigen_factor(
     }
     // The root of an eigenvalue that is only noise would put errors of 1e-8 into the factor.
     let noise = SUMMED_ROUNDING + 4.0 * f64::EPSILON * eigen.values[size - 1];
-    Ok(scale_rows(&roots, eigen.factor_above(noise).as_ref()))
+    Ok(scale_rows(&roots, eigen.factor_above(noise)))
 }
 
 /// A singular factor of a `matrix` that is indefinite only by the rounding of its largest entries.

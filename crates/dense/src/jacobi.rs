@@ -1,5 +1,6 @@
 //! The SVD of a graded matrix: one whose rows or columns differ widely in size.
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 
 use crate::qr::widened;
@@ -8,6 +9,7 @@ use crate::{
     pivoted_qr, product,
 };
 
+/// Jacobi's method converges quadratically, in about ten sweeps. This many mean that it has failed.
 const MOST_SWEEPS: usize = 60;
 
 /// Up to this ratio of sizes, methods that are accurate only in norm keep 13 digits.
@@ -25,7 +27,8 @@ pub fn spread(sizes: &[f64]) -> f64 {
 }
 
 /// The length of each row of `matrix`.
-pub fn row_lengths(matrix: MatRef<'_, f64>) -> Vec<f64> {
+pub fn row_lengths(matrix: impl AsMatRef<T = f64>) -> Vec<f64> {
+    let matrix = matrix.as_mat_ref().as_dyn();
     matrix.row_iter().map(|row| row.norm_l2()).collect()
 }
 
@@ -36,8 +39,8 @@ pub fn has_graded_lines(matrix: MatRef<'_, f64>) -> bool {
         .any(|lines| is_graded(&Vec::from_iter(lines.col_iter().map(|line| line.norm_max()))))
 }
 
-/// As [`svd`](crate::svd), by a pivoted QR and one-sided Jacobi rotations. It is slower, but keeps
-/// the relative accuracy of every singular value however the rows and columns are scaled.
+/// As [`svd`](crate::svd), by a pivoted QR and one-sided Jacobi rotations (Drmač and Veselić, 2008).
+/// It is slower, but keeps the relative accuracy of every singular value however the rows and columns are scaled.
 pub fn graded_svd(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Svd, MatrixError> {
     let (rows, columns) = matrix.shape();
     if rows == 0 || columns == 0 {
@@ -61,7 +64,7 @@ pub fn graded_svd(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Svd, Ma
 
     let rotation = Mat::from_fn(rank, rank, |i, k| stack[(columns + i, modes[k])]);
     let mut left = qr.orthonormal;
-    let rotated = product(left.subcols(0, rank), rotation.as_ref(), Par::Seq);
+    let rotated = product(left.subcols(0, rank), &rotation, Par::Seq);
     left.subcols_mut(0, rank).copy_from(rotated);
     let found = Mat::from_fn(columns, rank, |i, k| stack[(i, modes[k])] / lengths[modes[k]]);
     let mut right = if rank < columns { completed_basis(found.as_ref()) } else { found.clone() };

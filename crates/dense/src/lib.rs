@@ -9,6 +9,9 @@
 //! The `check_*` functions and [`Factor`] are for input from a user, and name the matrix at fault.
 //! The other routines, like faer's, panic if the shapes do not fit: check those first.
 //!
+//! Checks and products take `&Mat` as well as views. Factorisations and solves take only views, so that
+//! faer's large routines are compiled once, here, and not again in each crate that calls them.
+//!
 //! ```
 //! use faer::{Par, mat};
 //! use sinkbridge_dense::{Factor, gram};
@@ -49,12 +52,14 @@ pub use products::{
     add_product, add_symmetric_product, add_transpose, copy, gram, product, set_product,
     symmetric_product, symmetrise, to_owned,
 };
-pub use qr::{ThinQr, completed_basis, pivoted_qr, thin_qr, triangular_factor};
+pub use qr::{
+    ThinQr, completed_basis, inverse_order, pivoted_qr, rows_in_order, thin_qr, triangular_factor,
+};
 pub use single::without_single_rounding;
 pub use solves::{
     Lu, cholesky, divide_in_place, least_scaled_singular_value, solve_lower, solve_upper,
 };
-pub use spectral::{Svd, SymmetricEigen, eigenvalues, real_eigenvectors, svd, symmetric_eigen};
+pub use spectral::{Svd, SymmetricEigen, eigenvalues, svd, symmetric_eigen};
 pub use stacked::{Damping, damping};
 
 /// From this many entries, the work on a matrix repays threads, and is long enough to be worth stopping.

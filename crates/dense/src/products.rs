@@ -1,5 +1,6 @@
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
 use faer::linalg::matmul::{matmul, triangular};
+use faer::mat::AsMatRef;
 use faer::traits::{ComplexField, Conjugate};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
@@ -8,10 +9,10 @@ use crate::{interruption_point_if_large, threads_for};
 /// Below this size a whole product is faster than one triangle of it.
 const LEAST_TRIANGULAR_SIZE: usize = 32;
 
-/// The rows that are transposed together: they fill a cache line of each column.
+/// This many rows are transposed together, since they fill a cache line of each column.
 const STRIP: usize = 8;
 
-/// A copy of `matrix`. Where that transposes, faer's own takes a cache miss for each entry.
+/// A copy of `matrix`. Where that transposes, faer's `to_owned` takes a cache miss for each entry.
 pub fn to_owned(matrix: MatRef<'_, f64>) -> Mat<f64> {
     if matrix.row_stride() == 1 || matrix.nrows() <= STRIP {
         return matrix.to_owned();
@@ -31,10 +32,11 @@ pub fn copy(mut to: MatMut<'_, f64>, from: MatRef<'_, f64>) {
 
 /// The product `left` · `right`.
 pub fn product<T: ComplexField>(
-    left: MatRef<'_, impl Conjugate<Canonical = T>>,
-    right: MatRef<'_, impl Conjugate<Canonical = T>>,
+    left: impl AsMatRef<T: Conjugate<Canonical = T>>,
+    right: impl AsMatRef<T: Conjugate<Canonical = T>>,
     par: Par,
 ) -> Mat<T> {
+    let (left, right) = (left.as_mat_ref().as_dyn(), right.as_mat_ref().as_dyn());
     let mut result = Mat::zeros(left.nrows(), right.ncols());
     set_product(result.as_mut(), left, right, par);
     result
@@ -43,10 +45,11 @@ pub fn product<T: ComplexField>(
 /// Overwrites `result` with `left` · `right`.
 pub fn set_product<T: ComplexField>(
     result: MatMut<'_, T>,
-    left: MatRef<'_, impl Conjugate<Canonical = T>>,
-    right: MatRef<'_, impl Conjugate<Canonical = T>>,
+    left: impl AsMatRef<T: Conjugate<Canonical = T>>,
+    right: impl AsMatRef<T: Conjugate<Canonical = T>>,
     par: Par,
 ) {
+    let (left, right) = (left.as_mat_ref().as_dyn(), right.as_mat_ref().as_dyn());
     multiply(result, Accum::Replace, T::one_impl(), left, right, par);
 }
 
@@ -54,10 +57,12 @@ pub fn set_product<T: ComplexField>(
 pub fn add_product(
     sum: MatMut<'_, f64>,
     weight: f64,
-    left: MatRef<'_, f64>,
-    right: MatRef<'_, f64>,
+    left: impl AsMatRef<T = f64>,
+    right: impl AsMatRef<T = f64>,
     par: Par,
 ) {
+    let left = left.as_mat_ref().as_dyn();
+    let right = right.as_mat_ref().as_dyn();
     multiply(sum, Accum::Add, weight, left, right, par);
 }
 
@@ -77,7 +82,13 @@ fn multiply<T: ComplexField>(
 
 /// The product `left` · `right`, which the caller knows to be symmetric. The result is exactly so:
 /// its lower triangle is computed, and mirrored.
-pub fn symmetric_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+pub fn symmetric_product(
+    left: impl AsMatRef<T = f64>,
+    right: impl AsMatRef<T = f64>,
+    par: Par,
+) -> Mat<f64> {
+    let left = left.as_mat_ref().as_dyn();
+    let right = right.as_mat_ref().as_dyn();
     let mut result = Mat::zeros(left.nrows(), left.nrows());
     add_symmetric_product(&mut result, left, right, par);
     result
@@ -109,7 +120,8 @@ pub fn add_symmetric_product(
 }
 
 /// The exactly symmetric product YY' of `factor` Y.
-pub fn gram(factor: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+pub fn gram(factor: impl AsMatRef<T = f64>, par: Par) -> Mat<f64> {
+    let factor = factor.as_mat_ref().as_dyn();
     symmetric_product(factor, factor.transpose(), par)
 }
 

@@ -13,6 +13,7 @@ use crate::{interruption_point_if_large, threads_for};
 
 /// Below this number of columns, blocking costs more than it saves.
 const LEAST_BLOCKED_SIZE: usize = 16;
+/// A column of up to this many rows gathers little rounding, so halving it would only cost time.
 const LEAST_HALVED_ROWS: usize = 256;
 
 /// The factors of M = QR, for M of m × n and k = min(m, n).
@@ -35,7 +36,7 @@ pub fn thin_qr(matrix: MatRef<'_, f64>, par: Par) -> ThinQr {
 }
 
 /// An upper triangular R with R'R = M'M, for a `matrix` M that may be very tall. Its halves are reduced apart, so
-/// that rounding does not build up along a column. One that depends on those before it, to rounding, adds no row.
+/// that rounding does not build up along a column. A column that depends on those before it, to rounding, adds no row.
 pub fn triangular_factor(matrix: MatRef<'_, f64>) -> Mat<f64> {
     let (rows, columns) = matrix.shape();
     interruption_point_if_large(rows, columns);
@@ -55,6 +56,18 @@ pub fn pivoted_qr(matrix: MatRef<'_, f64>) -> (ThinQr, Vec<usize>) {
     column_by_column(matrix, true)
 }
 
+/// The rows of `matrix` in this `order`, such as that of [`pivoted_qr`].
+pub fn rows_in_order<T: Copy>(matrix: MatRef<'_, T>, order: &[usize]) -> Mat<T> {
+    Mat::from_fn(order.len(), matrix.ncols(), |k, j| matrix[(order[k], j)])
+}
+
+/// The order that undoes `order`.
+pub fn inverse_order(order: &[usize]) -> Vec<usize> {
+    let mut places = Vec::from_iter(0..order.len());
+    places.sort_by_key(|&k| order[k]);
+    places
+}
+
 /// An orthogonal matrix whose first columns span those of `matrix`, the longest first.
 pub fn completed_basis(matrix: MatRef<'_, f64>) -> Mat<f64> {
     pivoted_qr(widened(matrix).as_ref()).0.orthonormal
@@ -67,7 +80,7 @@ pub(crate) fn widened(matrix: MatRef<'_, f64>) -> Mat<f64> {
     wide
 }
 
-/// `None` if faer drops a column as dependent, which would lose the I of a stack [M; I] with a
+/// The factorisation by faer. `None` if faer drops a column as dependent, which would lose the I of a stack [M; I] with a
 /// huge M.
 fn blocked(matrix: MatRef<'_, f64>, par: Par) -> Option<ThinQr> {
     let (rows, columns) = matrix.shape();
@@ -99,6 +112,7 @@ fn reduce(matrix: MatMut<'_, f64>, par: Par) -> (Mat<f64>, usize) {
     (weights, rank)
 }
 
+/// The factorisation by plain loops, and the order of its columns if it is `pivoting`.
 fn column_by_column(matrix: MatRef<'_, f64>, pivoting: bool) -> (ThinQr, Vec<usize>) {
     let (rows, columns) = matrix.shape();
     let size = rows.min(columns);

@@ -59,7 +59,7 @@ pub fn least_scaled_singular_value(lower: MatRef<'_, f64>, lengths: &[f64]) -> f
     solve_lower_triangular_in_place(lower, vector.as_mut(), Par::Seq);
     let before = vector.norm_l2();
     solve_upper_triangular_in_place(lower.transpose(), vector.as_mut(), Par::Seq);
-    let after = scale_rows(lengths, vector.as_ref()).norm_l2();
+    let after = scale_rows(lengths, &vector).norm_l2();
     let pivots = lengths.iter().enumerate().map(|(i, length)| lower[(i, i)].abs() / length);
     // `max` turns the NaN of a zero pivot into 0.
     pivots.fold((before / after).max(0.0), f64::min)

@@ -1,6 +1,9 @@
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::evd::{
+    self,
+    ComputeEigenvectors::{No, Yes},
+};
 use faer::linalg::svd::{self as singular, ComputeSvdVectors::Full};
 use faer::{Mat, MatRef, Par, Scale, c64};
 
@@ -21,7 +24,7 @@ impl SymmetricEigen {
     /// V diag(√λ), in which an eigenvalue of at most `floor` counts as 0.
     pub fn factor_above(&self, floor: f64) -> Mat<f64> {
         let root = |&value: &f64| if value > floor { value.sqrt() } else { 0.0 };
-        scale_columns(self.vectors.as_ref(), &Vec::from_iter(self.values.iter().map(root)))
+        scale_columns(&self.vectors, &Vec::from_iter(self.values.iter().map(root)))
     }
 }
 
@@ -47,8 +50,7 @@ pub fn symmetric_eigen(
     let size = check_square(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
     let (mut values, mut vectors) = (vec![0.0; size], Mat::zeros(size, size));
-    let scratch =
-        evd::self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, par, <_>::default());
+    let scratch = evd::self_adjoint_evd_scratch::<f64>(size, Yes, par, <_>::default());
     evd::self_adjoint_evd(
         scaled.as_ref(),
         DiagMut::from_slice_mut(&mut values),
@@ -97,45 +99,15 @@ pub fn eigenvalues(
     matrix: MatRef<'_, f64>,
     par: Par,
 ) -> Result<Vec<c64>, MatrixError> {
-    Ok(general_eigen(name, matrix, ComputeEigenvectors::No, par)?.0)
-}
-
-/// As [`eigenvalues`], with a column for each. A conjugate pair is adjacent, and its two columns are
-/// the real and imaginary parts of the vector of the first, whose eigenvalue is above the real axis.
-pub fn real_eigenvectors(
-    name: &'static str,
-    matrix: MatRef<'_, f64>,
-    par: Par,
-) -> Result<(Vec<c64>, Mat<f64>), MatrixError> {
-    general_eigen(name, matrix, ComputeEigenvectors::Yes, par)
-}
-
-fn general_eigen(
-    name: &'static str,
-    matrix: MatRef<'_, f64>,
-    right: ComputeEigenvectors,
-    par: Par,
-) -> Result<(Vec<c64>, Mat<f64>), MatrixError> {
     let size = check_square(name, matrix)?;
     let (par, (scaled, unit)) = (threads_for(size, size, par), normalize(matrix));
     let (mut real, mut imaginary) = (vec![0.0; size], vec![0.0; size]);
-    let wanted = right == ComputeEigenvectors::Yes;
-    let mut vectors = Mat::zeros(size, if wanted { size } else { 0 });
-    let scratch =
-        evd::evd_scratch::<f64>(size, ComputeEigenvectors::No, right, par, <_>::default());
-    evd::evd_real(
-        scaled.as_ref(),
-        DiagMut::from_slice_mut(&mut real),
-        DiagMut::from_slice_mut(&mut imaginary),
-        None,
-        wanted.then_some(vectors.as_mut()),
-        par,
-        MemStack::new(&mut MemBuffer::new(scratch)),
-        <_>::default(),
-    )
-    .map_err(|_| Fault::NoConvergence.of(name))?;
-    let values = real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit);
-    Ok((values.collect(), vectors))
+    let mut buffer = MemBuffer::new(evd::evd_scratch::<f64>(size, No, No, par, <_>::default()));
+    let (re, im) = (DiagMut::from_slice_mut(&mut real), DiagMut::from_slice_mut(&mut imaginary));
+    let stack = MemStack::new(&mut buffer);
+    evd::evd_real(scaled.as_ref(), re, im, None, None, par, stack, <_>::default())
+        .map_err(|_| Fault::NoConvergence.of(name))?;
+    Ok(real.into_iter().zip(imaginary).map(|(re, im)| c64::new(re, im) * unit).collect())
 }
 
 /// `matrix` in units of about its largest entry, and that unit. The iterations square entries,

@@ -5,14 +5,14 @@ use crate::{is_graded, pivoted_qr, solve_lower, thin_qr};
 /// What [`damping`] finds, for some T with TT' = (I + M'M)⁻¹.
 #[derive(Clone, Debug)]
 pub struct Damping {
-    /// YT.
+    /// The factor YT.
     pub factor: Mat<f64>,
-    /// MT.
+    /// The product MT, which is the upper block of the Q of [M; I].
     pub weighted: Mat<f64>,
 }
 
-/// A factor of Y(I + M'M)⁻¹Y', for the `factor` Y and the matrix `weighted` M. A QR of [M; I] gives
-/// it without forming M'M.
+/// A factor of Y(I + M'M)⁻¹Y', for the `factor` Y and the matrix `weighted` M. This is the update of a
+/// square-root Kalman filter: a QR of [M; I] gives it without forming M'M.
 pub fn damping(factor: MatRef<'_, f64>, weighted: MatRef<'_, f64>, par: Par) -> Damping {
     let (rows, columns) = weighted.shape();
     let mut stack = Mat::zeros(rows + columns, columns);

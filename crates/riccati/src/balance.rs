@@ -5,31 +5,33 @@ use sinkbridge_dense::{interruption_point_if_large, power_of_two_below, spread};
 
 use crate::{Error, Time};
 
+/// Osborne's iteration is slow only on long chains, where a rough balance is good enough.
 const MOST_SWEEPS: usize = 50;
 
-/// A sweep that moves no unit by more than this factor is the last.
+/// A sweep that moves no unit by more than this factor is the last, since units are rounded to powers of two.
 const SETTLED: f64 = 1.3;
 
 /// Sizes within this factor of each other cannot hide much of an error.
 const HARMLESS_RATIO: f64 = 16.0;
-/// A relative residual above this, in the caller's units, shows that balancing did harm.
+/// A relative residual above this, in the caller's units, shows that balancing did harm: it is far
+/// above rounding.
 const SOUND_RESIDUAL: f64 = 1e-12;
-/// With one above this, a result is refused.
+/// A result is refused if its relative residual in the caller's units is above this.
 const ACCEPTED_RESIDUAL: f64 = 1e-9;
 
 /// What decides the units: the `transition` A, and how strongly each state is tied to the input and to the output.
-pub(crate) struct Ties<'a> {
+pub(crate) struct Couplings<'a> {
     pub(crate) time: Time,
     pub(crate) transition: MatRef<'a, f64>,
-    /// b.
+    /// How strongly the input drives each state, b.
     pub(crate) driven: &'a [f64],
-    /// c.
+    /// How strongly the output shows each state, c.
     pub(crate) observed: &'a [f64],
     /// Whether the solution is the covariance that the input builds up, as in a Lyapunov equation.
     pub(crate) is_covariance: bool,
 }
 
-impl Ties<'_> {
+impl Couplings<'_> {
     /// What `solve` finds in balanced units, given its relative `residual` in the caller's.
     ///
     /// A solver is accurate only beside the largest entries. Along a chain or a cycle, balancing can make tiny
@@ -70,7 +72,7 @@ impl Ties<'_> {
             Time::Discrete => 1.0,
             Time::Continuous => typical_rate(transition, driven, observed),
         };
-        // A graph with an edge of this weight from j to i. Its last node is the outside world.
+        // The system is a graph with an edge of this weight from j to i. Its last node is the outside world.
         let edges = Mat::from_fn(size + 1, size + 1, |i, j| match (i < size, j < size) {
             _ if i == j => 0.0,
             (true, true) => transition[(i, j)].abs() / rate,
@@ -86,7 +88,7 @@ impl Ties<'_> {
         };
         let unit_for = |node: usize, inflow: f64, outflow: f64| {
             let (even, settled) = (inflow.sqrt() / outflow.sqrt(), inflow / least_inflow(node));
-            // That factor tells that its own rate outweighs both edges.
+            // Past the factor 2, the rate of the state itself outweighs both of its edges.
             if even > 2.0 * settled { settled } else { even }
         };
         let mut units = first_units(edges.as_ref(), unit_for);
@@ -99,18 +101,18 @@ impl Ties<'_> {
 
     /// The unit that balances the input with the output, if all the states have it.
     fn common_unit(&self) -> f64 {
-        let [driven, observed] =
-            [self.driven, self.observed].map(|ties| [ColRef::from_slice(ties).norm_max()]);
+        let [driven, observed] = [self.driven, self.observed]
+            .map(|couplings| [ColRef::from_slice(couplings).norm_max()]);
         let transition = Mat::full(1, 1, self.transition.norm_max());
-        Ties { transition: transition.as_ref(), driven: &driven, observed: &observed, ..*self }
+        Couplings { transition: transition.as_ref(), driven: &driven, observed: &observed, ..*self }
             .balanced_units()[0]
     }
 
     /// The largest entry of A in these `units`, plus that of bc'.
     fn size_in(&self, units: &[f64]) -> f64 {
         let inverses = reciprocals(units);
-        let largest = |ties: &[f64], by: &[f64]| {
-            ties.iter().zip(by).map(|(tie, by)| tie * by).fold(0.0, f64::max)
+        let largest = |couplings: &[f64], by: &[f64]| {
+            couplings.iter().zip(by).map(|(tie, by)| tie * by).fold(0.0, f64::max)
         };
         rescale(&inverses, self.transition, units).norm_max()
             + largest(self.driven, &inverses) * largest(self.observed, units)
@@ -165,7 +167,7 @@ fn first_units(edges: MatRef<'_, f64>, unit_for: impl Fn(usize, f64, f64) -> f64
     units
 }
 
-/// Osborne's iteration: makes the weight into each node equal to the weight out of it, as far as
+/// Osborne's (1960) iteration: makes the weight into each node equal to the weight out of it, as far as
 /// `unit_for` that node and those two weights allows.
 fn even_out(edges: &Mat<f64>, units: &mut [f64], unit_for: impl Fn(usize, f64, f64) -> f64) {
     let reversed = edges.transpose().to_owned();

@@ -1,4 +1,5 @@
-//! Composition and doubling of Riccati maps (R7), which every solver here runs on.
+//! The structure-preserving doubling algorithm (R7), on which the solvers of equations run. See Anderson
+//! (1978), and Chu, Fan and Lin (2005) for continuous time.
 
 use faer::{Mat, MatRef, Par, Scale};
 use sinkbridge_dense::{
@@ -10,41 +11,34 @@ use sinkbridge_dense::{
 /// more, rounding errors alone could make a mode on the boundary decay.
 pub(crate) const MOST_DOUBLINGS: usize = 45;
 
-/// Once the squared norm of A is this small, doubling needs one more step.
+/// Once the squared norm of A is this small, doubling needs one more step: the next would add
+/// only its square, 1e-14.
 const LAST_STEP: f64 = 1e-7;
 
 /// The coefficients of P ↦ A(I + PS)⁻¹PA' + R. S and R are symmetric, but may be indefinite.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Coefficients<T = f64> {
-    /// A.
-    pub(crate) transition: Mat<T>,
-    /// S.
-    pub(crate) information: Mat<T>,
-    /// R.
-    pub(crate) noise: Mat<T>,
+pub(crate) struct Coefficients {
+    /// The transition A.
+    pub(crate) transition: Mat<f64>,
+    /// The information S.
+    pub(crate) information: Mat<f64>,
+    /// The noise R.
+    pub(crate) noise: Mat<f64>,
 }
 
 impl Coefficients {
-    /// This map followed by `next`. `None` if that breaks down or overflows.
-    pub(crate) fn then(&self, next: &Self, par: Par) -> Option<Self> {
-        let mut composed = self.clone();
-        Workspace::new(self.transition.nrows()).compose(&mut composed, Some(next), par)?;
-        let parts = [&composed.transition, &composed.information, &composed.noise];
-        parts.iter().all(|part| part.is_all_finite()).then_some(composed)
-    }
-
     /// The limit of the iterates from 0. `None` unless A has vanished within `most_doublings`.
     pub(crate) fn limit(mut self, most_doublings: usize, par: Par) -> Option<Mat<f64>> {
         let mut workspace = Workspace::new(self.transition.nrows());
         for _ in 0..most_doublings {
-            // Doubling squares A, so after one more step only R is left to matter.
+            // Doubling squares A, so in the last step only R needs to be found.
             if self.transition.squared_norm_l2() <= LAST_STEP {
                 workspace.solve(&self.information, &self.noise, None, par)?;
                 workspace.add_noise(&mut self.noise, &self.transition, par);
                 return Some(self.noise);
             }
             // An overflow ends the loop one step later, as a bad pivot.
-            workspace.compose(&mut self, None, par)?;
+            workspace.double(&mut self, par)?;
         }
         None
     }
@@ -58,22 +52,22 @@ impl Coefficients {
         let pole = 2.0 * nearness * (self.transition.norm_l2() + coupling);
         let shifted = add_to_diagonal(&self.transition * Scale(pole.recip()), -1.0);
         let resolvent = Lu::new(shifted.clone(), par)?.inverse(par);
-        let noise = product(self.noise.as_ref(), resolvent.transpose(), par) * Scale(pole.recip());
+        let noise = product(&self.noise, resolvent.transpose(), par) * Scale(pole.recip());
         let information = &self.information * Scale(pole.recip());
-        let coupled = shifted + product(noise.as_ref(), information.as_ref(), par);
+        let coupled = shifted + product(&noise, &information, par);
         let twice_inverse = Lu::new(coupled, par)?.inverse(par) * Scale(2.0);
-        let information = product(resolvent.transpose(), information.as_ref(), par);
-        let mut information = product(information.as_ref(), twice_inverse.as_ref(), par);
-        let mut noise = product(twice_inverse.as_ref(), noise.as_ref(), par);
+        let information = product(resolvent.transpose(), &information, par);
+        let mut information = product(&information, &twice_inverse, par);
+        let mut noise = product(&twice_inverse, &noise, par);
         symmetrise(information.as_mut());
         symmetrise(noise.as_mut());
         Some(Self { transition: add_to_diagonal(twice_inverse, 1.0), information, noise })
     }
 }
 
-/// Room to compose maps in. On small matrices, allocating would cost as much as the arithmetic.
+/// Room to double a map in. On small matrices, allocating would cost as much as the arithmetic.
 struct Workspace {
-    /// [I + S₂R₁; R₁; A₁'], and then WR₁ and (WA₁)' in its last two blocks.
+    /// The stack [I + SR; R; A'], whose last two blocks become WR and (WA)', with W = (I + RS)⁻¹.
     stack: Mat<f64>,
     partial: Mat<f64>,
 }
@@ -83,42 +77,22 @@ impl Workspace {
         Self { stack: Mat::zeros(3 * size, size), partial: Mat::zeros(size, size) }
     }
 
-    /// Replaces `map` by itself followed by `next`, or by itself again, with the formulas of R7.
-    fn compose(
-        &mut self,
-        map: &mut Coefficients,
-        next: Option<&Coefficients>,
-        par: Par,
-    ) -> Option<()> {
+    /// Replaces `map` by two steps of itself, with the formulas of R7.
+    fn double(&mut self, map: &mut Coefficients, par: Par) -> Option<()> {
         let size = self.partial.nrows();
-        let next_information = &next.unwrap_or(map).information;
-        self.solve(next_information, &map.noise, Some(&map.transition), par)?;
-        set_product(
-            self.partial.as_mut(),
-            self.stack.get(2 * size.., ..),
-            next_information.as_ref(),
-            par,
-        );
-        add_symmetric_product(
-            &mut map.information,
-            self.partial.as_ref(),
-            map.transition.as_ref(),
-            par,
-        );
-
-        let next_transition = next.map_or(&map.transition, |next| &next.transition);
-        if let Some(next) = next {
-            map.noise.copy_from(&next.noise);
-        }
-        self.add_noise(&mut map.noise, next_transition, par);
+        self.solve(&map.information, &map.noise, Some(&map.transition), par)?;
+        set_product(self.partial.as_mut(), self.stack.get(2 * size.., ..), &map.information, par);
+        let (seen, transition) = (self.partial.as_ref(), map.transition.as_ref());
+        add_symmetric_product(&mut map.information, seen, transition, par);
+        self.add_noise(&mut map.noise, &map.transition, par);
         let damped = self.stack.get(2 * size.., ..).transpose();
-        set_product(self.partial.as_mut(), next_transition.as_ref(), damped, par);
+        set_product(self.partial.as_mut(), &map.transition, damped, par);
         std::mem::swap(&mut map.transition, &mut self.partial);
         Some(())
     }
 
-    /// Puts WR₁ in the stack, for the `information` S₂ and the `noise` R₁, and (WA₁)' if the
-    /// `transition` A₁ is given. If it is not, its block is gone for good.
+    /// Puts WR in the stack, for the `information` S and the `noise` R, and (WA)' if the
+    /// `transition` A is given. Without it, the stack loses its last block, so this must be the last step.
     fn solve(
         &mut self,
         information: &Mat<f64>,
@@ -128,7 +102,7 @@ impl Workspace {
     ) -> Option<()> {
         let size = self.partial.nrows();
         let mut coupling = self.stack.subrows_mut(0, size);
-        set_product(coupling.as_mut(), information.as_ref(), noise.as_ref(), par);
+        set_product(coupling.as_mut(), &information, &noise, par);
         (0..size).for_each(|i| coupling[(i, i)] += 1.0);
         self.stack.subrows_mut(size, size).copy_from(noise);
         match transition {
@@ -140,17 +114,17 @@ impl Workspace {
         divide_in_place(&mut self.stack, par)
     }
 
-    /// Adds A₂WR₁A₂' to `noise`, for the `transition` A₂.
+    /// Adds AWRA' to `noise`, for the `transition` A.
     fn add_noise(&mut self, noise: &mut Mat<f64>, transition: &Mat<f64>, par: Par) {
         let filtered = self.stack.subrows(noise.nrows(), noise.nrows()).transpose();
-        set_product(self.partial.as_mut(), transition.as_ref(), filtered, par);
+        set_product(self.partial.as_mut(), &transition, filtered, par);
         add_symmetric_product(noise, self.partial.as_ref(), transition.transpose(), par);
     }
 }
 
 /// `outer` · `inner` · `outer`', for a symmetric `inner`.
 pub(crate) fn congruence(outer: MatRef<'_, f64>, inner: MatRef<'_, f64>, par: Par) -> Mat<f64> {
-    symmetric_product(product(outer, inner, par).as_ref(), outer.transpose(), par)
+    symmetric_product(product(outer, inner, par), outer.transpose(), par)
 }
 
 /// Shows `visit` the powers A, A², A⁴, … of `matrix`, each with its index, until the squared norm
@@ -174,7 +148,7 @@ pub(crate) fn visit_squares(
             return None;
         }
         visit(index, &matrix);
-        set_product(square.as_mut(), matrix.as_ref(), matrix.as_ref(), par);
+        set_product(square.as_mut(), &matrix, &matrix, par);
         std::mem::swap(&mut matrix, &mut square);
     }
     None

@@ -33,8 +33,8 @@ pub enum Error {
     },
     /// Rounding would decide a result of the general map.
     #[error(
-        "{what} is lost to rounding, of the input or on the way; take fewer steps, start from a \
-         less diffuse covariance, or remove the growing modes that s does not observe"
+        "{what} is lost to rounding, of the input or on the way; take fewer steps, or remove \
+         the growing modes that s does not observe or r does not excite"
     )]
     PrecisionLost {
         /// The result.

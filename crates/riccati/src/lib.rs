@@ -18,16 +18,15 @@
 //! use sinkbridge_riccati::{RiccatiEquation, RiccatiMap};
 //!
 //! // Go straight to the step that a tolerance needs: here, one past a million.
-//! let map = RiccatiMap::new(mat![[1e-10, 0.0], [0.0, 2.0]].as_ref(), Par::Seq)?;
+//! let map = RiccatiMap::new(mat![[1e-10, 0.0], [0.0, 2.0]], Par::Seq)?;
 //! let steps = map.steps_for(1e-12)?;
-//! let iterate = map.iterate(mat![[3.0, -1.0], [-1.0, 0.5]].as_ref(), steps)?;
+//! let iterate = map.iterate(mat![[3.0, -1.0], [-1.0, 0.5]], steps)?;
 //! assert!(steps > 1_000_000 && (iterate - map.fixed_point()).norm_max() < 1e-12);
 //!
 //! // The optimal feedback for a double integrator.
 //! let (a, b) = (mat![[1.0, 1.0], [0.0, 1.0]], mat![[0.5], [1.0]]);
 //! let (q, r) = (mat![[1.0, 0.0], [0.0, 0.0]], mat![[1.0]]);
-//! let (a, b, q, r) = (a.as_ref(), b.as_ref(), q.as_ref(), r.as_ref());
-//! let solution = RiccatiEquation { a, b, q, r, s: None }.solve_discrete(Par::Seq)?;
+//! let solution = RiccatiEquation::new(&a, &b, &q, &r).solve_discrete(Par::Seq)?;
 //! assert!((solution.gain() - mat![[0.5, 1.0]]).norm_max() < 1e-14);
 //! assert!(solution.closed_loop_rate()? < 1.0);
 //! # Ok::<(), sinkbridge_riccati::Error>(())

@@ -10,20 +10,23 @@ use super::wide::WIDE_ERROR;
 use crate::Time;
 use crate::doubling::visit_squares;
 
-/// A nonlinearity below this leaves no doubt. For a scalar, the solution is lost at ¼.
+/// Kantorovich's condition for Newton's method: a solution is near if the error, times the curvature of the
+/// equation and the norm of its inverse, is below ¼. This leaves a margin, since all three are estimates.
 const CLEARLY_LINEAR: f64 = 1e-2;
 
-/// An estimate of the relative error below this needs no refinement.
+/// An estimate of the relative error below this needs no refinement. It errs on the high side, so the
+/// true error is then near 1e-12.
 const ERROR_GOAL: f64 = 2e-11;
 
 /// Doubling needs about three steps more than the closed loop takes to decay, and rounding may add
 /// two. Given many more, it can end by accident on an equation that has no solution.
 const SPARE_DOUBLINGS: usize = 5;
 
-/// The relative error that the coefficients are taken to carry.
+/// The relative error that the coefficients are taken to carry: that of a few operations.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
-/// A power of the closed loop whose squared norm is this small proves it stable.
+/// A power of the closed loop whose squared norm is this small proves it stable. Any bound below 1
+/// would, but this one also makes the higher powers negligible.
 const DECAYED: f64 = 0.05;
 
 impl Problem {
@@ -36,10 +39,11 @@ impl Problem {
             Time::Continuous => 2.0 * reach / (size as f64).sqrt(),
         };
         let rounding = f64::EPSILON * (found.term_size + motion * found.guess.norm_l2());
-        let doubt = add_to_diagonal(Mat::zeros(size, size), found.residual.norm_l2() + rounding);
-        let Some(map) = self.correction_map(found, doubt.as_ref()) else { return false };
-        // Σ ‖Eᵏ‖², sampled at the powers of two: how much the closed loop magnifies a residual. In
-        // continuous time the doubt enters E, but too little to matter if this test passes.
+        let error_bound =
+            add_to_diagonal(Mat::zeros(size, size), found.residual.norm_l2() + rounding);
+        let Some(map) = self.correction_map(found, error_bound.as_ref()) else { return false };
+        // The sum Σ ‖Eᵏ‖², sampled at the powers of two, tells how much the closed loop magnifies a residual. In
+        // continuous time the error bound enters E, but too little to matter if this test passes.
         let mut magnification = 1.0;
         let stable = visit_squares(map.transition, DECAYED, self.par, |index, square| {
             magnification += (1u64 << index) as f64 * square.squared_norm_l2();
@@ -51,17 +55,18 @@ impl Problem {
             && error * map.information.norm_l2() * magnification <= CLEARLY_LINEAR
     }
 
-    /// Whether `found`, with a sharpened residual, is stabilising, and the equation keeps a
+    /// Whether `found`, with a residual with extra digits, is stabilising, and the equation keeps a
     /// solution that is about as stable when its cost is rounded up or down.
     pub(super) fn survives_rounding(&self, found: &Expansion) -> bool {
-        let doubt = self.doubt(found);
-        let linear = self.correction_map(found, Mat::zeros(doubt.nrows(), doubt.nrows()).as_ref());
+        let error_bound = self.error_bound(found);
+        let linear = self
+            .correction_map(found, Mat::zeros(error_bound.nrows(), error_bound.nrows()).as_ref());
         let needed =
             linear.and_then(|map| visit_squares(map.transition, DECAYED, self.par, |_, _| ()));
         needed.is_some_and(|needed| {
             [-1.0, 1.0].into_iter().all(|sign| {
-                let map =
-                    self.correction_map(found, (&doubt * Scale(sign) + &found.residual).as_ref());
+                let map = self
+                    .correction_map(found, (&error_bound * Scale(sign) + &found.residual).as_ref());
                 map.and_then(|map| map.limit(needed + SPARE_DOUBLINGS, self.par)).is_some()
             })
         })
@@ -87,16 +92,16 @@ impl Problem {
         size(&[found.residual.as_ref()]) / terms.max(f64::MIN_POSITIVE)
     }
 
-    /// A positive matrix above the change that rounding could make to the sharpened residual. Row
+    /// A positive matrix above the change that rounding could make to the residual with extra digits. Row
     /// sums on a diagonal bound each term.
-    fn doubt(&self, found: &Expansion) -> Mat<f64> {
+    fn error_bound(&self, found: &Expansion) -> Mat<f64> {
         let size = self.a.nrows();
         let (guess, gain) = (found.guess.as_ref(), found.gain.as_ref());
         let closed_loop = found.closed_loop.as_ref();
-        let mut doubt = Mat::zeros(size, size);
+        let mut error_bound = Mat::zeros(size, size);
         let mut add = |weight: f64, factors: &[MatRef<'_, f64>]| {
             let sums = absolute_product(factors, vec![ROUNDING * weight; size]);
-            sums.iter().enumerate().for_each(|(i, sum)| doubt[(i, i)] += sum);
+            sums.iter().enumerate().for_each(|(i, sum)| error_bound[(i, i)] += sum);
         };
         add(1.0, &[self.q.as_ref()]);
         add(WIDE_ERROR, &[gain.transpose(), self.r.as_ref(), gain]);
@@ -117,9 +122,9 @@ impl Problem {
                 Time::Continuous => frame.dynamics(closed_loop).norm_max(),
             };
             let in_frame = add_to_diagonal(Mat::zeros(size, size), ROUNDING * speed);
-            doubt += frame.original_cost(in_frame.as_ref());
+            error_bound += frame.original_cost(in_frame.as_ref());
         }
-        doubt
+        error_bound
     }
 }
 

@@ -2,7 +2,7 @@ use faer::Mat;
 use sinkbridge_dense::{Factor, Lu, add_to_diagonal, cholesky, product, svd};
 
 use super::problem::Problem;
-use super::stabilisable::has_stuck_mode;
+use super::stabilisable::has_uncontrollable_unstable_mode;
 use crate::{Error, Time};
 
 impl Problem {
@@ -27,13 +27,19 @@ impl Problem {
         self.s.norm_max() == 0.0
             && cholesky(self.r.as_ref(), self.par).is_some()
             && Factor::new("q", self.q.as_ref(), self.par).is_ok_and(|root| {
-                !has_stuck_mode(self.time, self.a.transpose(), root.matrix(), self.par)
+                !has_uncontrollable_unstable_mode(
+                    self.time,
+                    self.a.transpose(),
+                    root.matrix(),
+                    self.par,
+                )
             })
     }
 
     /// Whether R + B'XB is singular at every solution. It is congruent to the Popov function
     /// R + S'T(z) + T(1/z)'S + T(1/z)'QT(z), with T(z) = (zI − A)⁻¹B, so one generic z tells.
     fn has_singular_weight(&self) -> bool {
+        // Any z serves that is not an eigenvalue or a zero of the system, so it is no round number.
         const POINT: f64 = 0.836_271;
         let par = self.par;
         let response =
@@ -41,9 +47,9 @@ impl Problem {
         let (Some(right), Some(left)) = (response(POINT), response(POINT.recip())) else {
             return false;
         };
-        let weighted = product(self.q.as_ref(), right.as_ref(), par) + &self.s;
-        let popov = product(left.transpose(), weighted.as_ref(), par)
-            + product(self.s.transpose(), right.as_ref(), par)
+        let weighted = product(&self.q, &right, par) + &self.s;
+        let popov = product(left.transpose(), &weighted, par)
+            + product(self.s.transpose(), &right, par)
             + &self.r;
         let noise = 1e-13 * (self.r.norm_l2() + left.norm_l2() * weighted.norm_l2());
         svd("the Popov function", popov.as_ref(), par)

@@ -14,16 +14,16 @@ use crate::doubling::{Coefficients, MOST_DOUBLINGS};
 /// time, with G = BW⁻¹B'.
 #[derive(Clone, Debug)]
 pub(super) struct Expansion {
-    /// X₀.
+    /// The guess X₀.
     pub(super) guess: Mat<f64>,
     /// The gain K of X₀.
     pub(super) gain: Mat<f64>,
-    /// E = A − BK.
+    /// The closed loop E = A − BK.
     pub(super) closed_loop: Mat<f64>,
     pub(super) residual: Mat<f64>,
     /// The sum of the norms of the terms of the residual.
     pub(super) term_size: f64,
-    /// W, which is R + B'X₀B in discrete time and R in continuous time.
+    /// The weight W, which is R + B'X₀B in discrete time and R in continuous time.
     weight: Lu,
     /// The frame in which Y is solved for, if not that of the problem.
     pub(super) frame: Option<Frame>,
@@ -33,24 +33,24 @@ impl Problem {
     /// The expansion about `guess`. `None` if W is singular, or on overflow.
     pub(super) fn expand(&self, guess: Mat<f64>) -> Option<Expansion> {
         let par = self.par;
-        let mut pull = product(self.b.transpose(), guess.as_ref(), par);
+        let mut coupling = product(self.b.transpose(), &guess, par);
         let mut weight = self.r.clone();
         if self.time == Time::Discrete {
-            add_symmetric_product(&mut weight, pull.as_ref(), self.b.as_ref(), par);
-            pull = product(pull.as_ref(), self.a.as_ref(), par);
+            add_symmetric_product(&mut weight, coupling.as_ref(), self.b.as_ref(), par);
+            coupling = product(&coupling, &self.a, par);
         }
-        pull += self.s.transpose();
+        coupling += self.s.transpose();
         let weight = Lu::new(weight, par)?;
-        let gain = weight.solve(pull.as_ref(), par);
+        let gain = weight.solve(coupling.as_ref(), par);
         let mut closed_loop = self.a.clone();
-        add_product(closed_loop.as_mut(), -1.0, self.b.as_ref(), gain.as_ref(), par);
+        add_product(closed_loop.as_mut(), -1.0, &self.b, &gain, par);
 
         // Written with the closed loop, the residual feels an error in the gain only to second
         // order. It is the symmetric part of motion + Q + K'(RK − 2S').
         let (mut residual, mut term_size) = self.motion(guess.as_ref(), closed_loop.as_ref());
-        let mut price = self.s.transpose() * Scale(-2.0);
-        add_product(price.as_mut(), 1.0, self.r.as_ref(), gain.as_ref(), par);
-        let effort = product(gain.transpose(), price.as_ref(), par);
+        let mut input_cost = self.s.transpose() * Scale(-2.0);
+        add_product(input_cost.as_mut(), 1.0, &self.r, &gain, par);
+        let effort = product(gain.transpose(), &input_cost, par);
         term_size += effort.norm_l2() + self.q.norm_l2();
         residual += effort;
         residual += &self.q;
@@ -76,7 +76,7 @@ impl Problem {
         let half = product(guess, closed_loop, self.par);
         match self.time {
             Time::Discrete => {
-                let mut moved = symmetric_product(closed_loop.transpose(), half.as_ref(), self.par);
+                let mut moved = symmetric_product(closed_loop.transpose(), &half, self.par);
                 let size = moved.norm_l2() + guess_size;
                 moved -= guess;
                 (moved, size)
@@ -87,28 +87,28 @@ impl Problem {
 
     /// Recomputes the residual and the gain of `expansion` with extra digits, and gives it a frame.
     /// When X is ill-conditioned, the plain residual is mostly rounding error.
-    pub(super) fn sharpen(&self, mut expansion: Expansion) -> Expansion {
+    pub(super) fn with_extra_digits(&self, mut expansion: Expansion) -> Expansion {
         let par = self.par;
         let [a, b, q, r, s, guess, gain] =
             [&self.a, &self.b, &self.q, &self.r, &self.s, &expansion.guess, &expansion.gain]
                 .map(|matrix| Wide::new(matrix.as_ref()));
         let closed_loop = a.minus(&b.times(&gain, par));
         let half = guess.times(&closed_loop, par);
-        let (motion, pull) = match self.time {
+        let (motion, coupling) = match self.time {
             Time::Discrete => (closed_loop.transposed().times(&half, par).minus(&guess), &half),
             Time::Continuous => (half.plus(&half.transposed()), &guess),
         };
-        let price = r.times(&gain, par).minus(&s.transposed());
-        let cost = gain.transposed().times(&price, par).minus(&s.times(&gain, par)).plus(&q);
+        let input_cost = r.times(&gain, par).minus(&s.transposed());
+        let cost = gain.transposed().times(&input_cost, par).minus(&s.times(&gain, par)).plus(&q);
 
-        // The slope of the cost in the gain, which only rounding has kept from 0.
-        let slope = price.minus(&b.transposed().times(pull, par)).rounded;
+        // This is the gradient of the cost with respect to the gain, which is 0 but for rounding.
+        let slope = input_cost.minus(&b.transposed().times(coupling, par)).rounded;
         let excess = expansion.weight.solve(slope.as_ref(), par);
         expansion.residual = motion.plus(&cost).rounded;
-        add_product(expansion.residual.as_mut(), -1.0, slope.transpose(), excess.as_ref(), par);
+        add_product(expansion.residual.as_mut(), -1.0, slope.transpose(), &excess, par);
         symmetrise(expansion.residual.as_mut());
         expansion.closed_loop = closed_loop.rounded;
-        add_product(expansion.closed_loop.as_mut(), 1.0, self.b.as_ref(), excess.as_ref(), par);
+        add_product(expansion.closed_loop.as_mut(), 1.0, &self.b, &excess, par);
         expansion.gain -= excess;
         expansion.frame = Frame::new(expansion.guess.as_ref(), par);
         expansion
@@ -136,7 +136,7 @@ impl Problem {
         let assemble = |closed_loop: MatRef<'_, f64>, b: MatRef<'_, f64>, noise| {
             let weighted = expansion.weight.solve(b.transpose(), self.par);
             // Unlike mirroring, averaging keeps the errors of an ill-conditioned W along B.
-            let mut information = product(b, weighted.as_ref(), self.par);
+            let mut information = product(b, &weighted, self.par);
             symmetrise(information.as_mut());
             Coefficients { transition: closed_loop.transpose().to_owned(), information, noise }
         };

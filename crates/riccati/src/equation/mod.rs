@@ -15,6 +15,7 @@ mod search;
 mod stabilisable;
 mod wide;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par, c64};
 use sinkbridge_dense as dense;
 
@@ -30,8 +31,7 @@ use crate::{Error, Time};
 ///
 /// // Of the two roots 0 and 3, only the second stabilises.
 /// let (a, one, zero) = (mat![[2.0]], mat![[1.0]], mat![[0.0]]);
-/// let (a, b, q, r) = (a.as_ref(), one.as_ref(), zero.as_ref(), one.as_ref());
-/// let solution = RiccatiEquation { a, b, q, r, s: None }.solve_discrete(Par::Seq)?;
+/// let solution = RiccatiEquation::new(&a, &one, &zero, &one).solve_discrete(Par::Seq)?;
 /// assert!((solution.matrix()[(0, 0)] - 3.0).abs() < 1e-14);
 /// assert!((solution.closed_loop_rate()? - 0.5).abs() < 1e-14);
 /// # Ok::<(), sinkbridge_riccati::Error>(())
@@ -51,7 +51,18 @@ pub struct RiccatiEquation<'a> {
     pub s: Option<MatRef<'a, f64>>,
 }
 
-impl RiccatiEquation<'_> {
+impl<'a> RiccatiEquation<'a> {
+    /// The equation with these coefficients, which may be matrices or views, and no cross weight.
+    pub fn new(
+        a: &'a impl AsMatRef<T = f64>,
+        b: &'a impl AsMatRef<T = f64>,
+        q: &'a impl AsMatRef<T = f64>,
+        r: &'a impl AsMatRef<T = f64>,
+    ) -> Self {
+        let (a, b) = (a.as_mat_ref().as_dyn(), b.as_mat_ref().as_dyn());
+        Self { a, b, q: q.as_mat_ref().as_dyn(), r: r.as_mat_ref().as_dyn(), s: None }
+    }
+
     /// The stabilising solution of X = A'XA − (A'XB + S)(R + B'XB)⁻¹(B'XA + S') + Q, the equation
     /// of SciPy's `solve_discrete_are`. Large problems use the threads of `par`.
     ///
@@ -99,10 +110,10 @@ impl RiccatiSolution {
         time: Time,
         par: Par,
     ) -> Result<Self, Error> {
-        let size = dense::check_square("x", matrix.as_ref())?;
-        dense::check_symmetric("x", matrix.as_ref(), size)?;
-        dense::check_matrix("the gain", gain.as_ref(), (gain.nrows(), size))?;
-        dense::check_matrix("the closed loop", closed_loop.as_ref(), (size, size))?;
+        let size = dense::check_square("x", &matrix)?;
+        dense::check_symmetric("x", &matrix, size)?;
+        dense::check_matrix("the gain", &gain, (gain.nrows(), size))?;
+        dense::check_matrix("the closed loop", &closed_loop, (size, size))?;
         if !(0.0..f64::INFINITY).contains(&residual) {
             return Err(Error::scalar("the residual", residual, "finite and not negative"));
         }
@@ -114,7 +125,7 @@ impl RiccatiSolution {
         self.time
     }
 
-    /// A matrix that is similar to A − BK: that in balanced units.
+    /// The closed loop in balanced units, which is similar to A − BK.
     pub fn closed_loop(&self) -> MatRef<'_, f64> {
         self.closed_loop.as_ref()
     }

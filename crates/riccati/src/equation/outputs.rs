@@ -10,7 +10,7 @@ use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{Factor, gram, pivoted_qr, product, scale_columns, scale_rows, solve_upper};
 
 use super::problem::Scales;
-use super::stabilisable::has_stuck_mode;
+use super::stabilisable::has_uncontrollable_unstable_mode;
 use super::{RiccatiEquation, RiccatiSolution};
 use crate::balance::{reciprocals, root_sizes};
 use crate::doubling::congruence;
@@ -37,7 +37,7 @@ pub(super) struct OutputForm {
 }
 
 impl OutputForm {
-    /// `None` unless some input is cheap, and there are few enough [`outputs`]. They must
+    /// The form of `equation`. `None` unless some input is cheap, and there are few enough [`outputs`]. They must
     /// also see each mode that is not stable, since the rounding of the new coordinates could pass for sight of
     /// one on the boundary.
     pub(super) fn new(
@@ -51,17 +51,17 @@ impl OutputForm {
         let effect = |k: usize| {
             b.col(k).iter().zip(&weights).map(|(x, weight)| x.abs() * weight).fold(0.0, f64::max)
         };
-        let rate = own_rate(time, a);
+        let rate = natural_rate(time, a);
         if !(0..costs.len()).any(|k| effect(k) > CHEAP * costs[k] * rate) {
             return None;
         }
         let outputs = outputs(q, &weights, b.ncols(), par)?;
         let rank = outputs.nrows();
         let states =
-            Elimination::new(outputs.as_ref(), &scales.ties(time, a).balanced_units(), par);
-        let a = states.applied(product(a, states.inverse.as_ref(), par).as_ref(), par);
+            Elimination::new(outputs.as_ref(), &scales.couplings(time, a).balanced_units(), par);
+        let a = product(&states.matrix, product(a, &states.inverse, par), par);
         let seen = Mat::identity(a.nrows(), rank);
-        if has_stuck_mode(time, a.transpose(), seen.as_ref(), par) {
+        if has_uncontrollable_unstable_mode(time, a.transpose(), seen.as_ref(), par) {
             return None;
         }
         let mut q = Mat::zeros(a.nrows(), a.nrows());
@@ -70,13 +70,13 @@ impl OutputForm {
         // The cheapest inputs are taken first, so that no large cost is added to a small one.
         let cost = |(&cost, unit): (&f64, &f64)| f64::max(cost, f64::EPSILON / unit);
         let costs = Vec::from_iter(costs.iter().zip(&scales.input_units).map(cost));
-        let b = states.applied(b, par);
+        let b = product(&states.matrix, b, par);
         let inputs = Elimination::new(b.subrows(0, rank), &reciprocals(&costs), par);
-        let mut b = product(b.as_ref(), inputs.inverse.as_ref(), par);
+        let mut b = product(&b, &inputs.inverse, par);
         b.get_mut(..rank, inputs.pivots.len()..).fill(0.0);
         let r = congruence(inputs.inverse.transpose(), r, par);
-        let s = product(equation.cross_weight(), inputs.inverse.as_ref(), par);
-        let s = product(states.inverse.transpose(), s.as_ref(), par);
+        let s = product(equation.cross_weight(), &inputs.inverse, par);
+        let s = product(states.inverse.transpose(), &s, par);
         Some(Self { states, inputs, a, b, q, r, s })
     }
 
@@ -90,14 +90,14 @@ impl OutputForm {
         let (states, par) = (self.states.matrix.as_ref(), solution.par);
         let matrix = congruence(states.transpose(), solution.matrix(), par);
         let gain = product(solution.gain(), states, par);
-        let gain = product(self.inputs.inverse.as_ref(), gain.as_ref(), par);
+        let gain = product(&self.inputs.inverse, &gain, par);
         let (matrix, gain) = (finite("the solution", matrix)?, finite("the gain", gain)?);
         Ok(RiccatiSolution { matrix, gain, ..solution })
     }
 }
 
 /// How fast the system `a` moves by itself, whatever the units of its states. It is at most 1 a step.
-fn own_rate(time: Time, a: MatRef<'_, f64>) -> f64 {
+fn natural_rate(time: Time, a: MatRef<'_, f64>) -> f64 {
     let (still, most) = match time {
         Time::Discrete => (1.0, 1.0),
         Time::Continuous => (0.0, f64::INFINITY),
@@ -126,9 +126,9 @@ fn outputs(q: MatRef<'_, f64>, weights: &[f64], inputs: usize, par: Par) -> Opti
 /// New coordinates y = Tx, of which the first few span the rows of a matrix M. The rest are some of the old
 /// ones, rescaled.
 struct Elimination {
-    /// T.
+    /// The matrix T.
     matrix: Mat<f64>,
-    /// T⁻¹.
+    /// The matrix T⁻¹.
     inverse: Mat<f64>,
     /// The p for which |Mx|² = Σ (p_i y_i)².
     pivots: Vec<f64>,
@@ -148,18 +148,13 @@ impl Elimination {
         });
         let mut selection = Mat::zeros(size, size);
         order.iter().enumerate().for_each(|(k, &j)| selection[(k, j)] = 1.0);
-        let matrix = product(upper.as_ref(), selection.as_ref(), par);
+        let matrix = product(&upper, &selection, par);
         let inverse = solve_upper(upper.as_ref(), Mat::identity(size, size).as_ref(), par);
-        let inverse = product(selection.transpose(), inverse.as_ref(), par);
+        let inverse = product(selection.transpose(), &inverse, par);
         Self {
-            matrix: scale_columns(matrix.as_ref(), &reciprocals(units)),
-            inverse: scale_rows(units, inverse.as_ref()),
+            matrix: scale_columns(&matrix, &reciprocals(units)),
+            inverse: scale_rows(units, &inverse),
             pivots,
         }
-    }
-
-    /// T · `right`.
-    fn applied(&self, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
-        product(self.matrix.as_ref(), right, par)
     }
 }

@@ -4,7 +4,7 @@ use sinkbridge_dense::{self as dense, Fault, Lu, power_of_two_below};
 use super::expansion::Expansion;
 use super::outputs::OutputForm;
 use super::{RiccatiEquation, RiccatiSolution};
-use crate::balance::{Ties, reciprocals, rescale, root_sizes};
+use crate::balance::{Couplings, reciprocals, rescale, root_sizes};
 use crate::error::finite;
 use crate::{Error, Time};
 
@@ -52,8 +52,12 @@ impl Scales {
         Self { input_units, driven, observed }
     }
 
-    pub(super) fn ties<'a>(&'a self, time: Time, transition: MatRef<'a, f64>) -> Ties<'a> {
-        Ties {
+    pub(super) fn couplings<'a>(
+        &'a self,
+        time: Time,
+        transition: MatRef<'a, f64>,
+    ) -> Couplings<'a> {
+        Couplings {
             time,
             transition,
             driven: &self.driven,
@@ -116,7 +120,7 @@ fn solve_balanced(
         Ok((problem.solve()?, problem))
     };
     let residual = |(found, problem): &(Expansion, Problem)| problem.given_residual(found);
-    let (found, problem) = scales.ties(time, a).solve(in_units, residual)?;
+    let (found, problem) = scales.couplings(time, a).solve(in_units, residual)?;
     problem.solution(found, input_units)
 }
 
@@ -150,7 +154,7 @@ fn cost_with_effect(
         if total > 0.0 {
             return total;
         }
-        effect = dense::product(a, effect.as_ref(), Par::Seq);
+        effect = dense::product(a, &effect, Par::Seq);
     }
     0.0
 }

@@ -1,25 +1,28 @@
+//! The search for the stabilising solution: first guesses, each refined by defect correction.
+
 use faer::Mat;
 use sinkbridge_dense::add_to_diagonal;
 
 use super::expansion::Expansion;
 use super::problem::Problem;
-use super::stabilisable::has_stuck_mode;
+use super::stabilisable::has_uncontrollable_unstable_mode;
 use crate::{Error, Time};
 
 /// The first guesses γI, in balanced units. Zero keeps the exact zeros of X, and serves most
 /// problems. Each of the others breaks down only by coincidence, so they are not round numbers.
-const SHIFTS: [f64; 6] = [0.0, 1.1, 1.3e3, -0.7, 1.7e-4, 1.9e7];
+const SHIFTS: [f64; 4] = [0.0, 1.1, 1.3e3, 1.9e7];
 
-/// The poles of the Cayley transform to fall back on, relative to the usual one. Beside that, the
-/// slow modes of a stiff system are lost in rounding.
-const NEARER_POLES: [f64; 2] = [1.3e-4, 1.7e-8];
+/// The pole of the Cayley transform to fall back on, relative to the usual one, beside which the slow
+/// modes of a stiff system are lost in rounding. It is not round, so that it meets no eigenvalue.
+const NEARER_POLE: f64 = 1.3e-4;
 
+/// Newton's method needs two or three rounds once it has a correct digit. The rest are to get there.
 const MOST_ROUNDS: usize = 12;
 
-/// A relative correction below this ends refinement.
+/// A relative correction below this ends refinement, since the next would be lost in rounding.
 const NEGLIGIBLE_CORRECTION: f64 = 1e-12;
 
-/// The largest estimate of the relative error with which a solution is returned.
+/// The largest estimate of the relative error with which a solution is returned: half of the digits.
 const ACCEPTED_ERROR: f64 = 1e-7;
 
 /// With a relative error above this, a result says nothing about the solution.
@@ -28,22 +31,25 @@ const MEANINGFUL_ERROR: f64 = 1e-2;
 /// A certified result.
 pub(super) struct Candidate {
     found: Expansion,
-    /// An estimate of its relative error, or 0 if that is negligible.
+    /// An estimate of the relative error of the result, or 0 if that is negligible.
     error: f64,
 }
 
 impl Problem {
     pub(super) fn solve(&self) -> Result<Expansion, Error> {
         let mut best = self.search();
-        if best.is_none() && has_stuck_mode(self.time, self.a.as_ref(), self.b.as_ref(), self.par) {
+        if best.is_none()
+            && has_uncontrollable_unstable_mode(
+                self.time,
+                self.a.as_ref(),
+                self.b.as_ref(),
+                self.par,
+            )
+        {
             return Err(Error::NotStabilisable);
         }
         if best.is_none() && self.time == Time::Continuous {
-            best = NEARER_POLES.into_iter().find_map(|pole| {
-                let mut stiff = self.clone();
-                stiff.pole = pole;
-                stiff.search()
-            });
+            best = Self { pole: NEARER_POLE, ..self.clone() }.search();
         }
         match best {
             Some(Candidate { found, error }) if error <= ACCEPTED_ERROR => Ok(found),
@@ -78,16 +84,16 @@ impl Problem {
             .then_some(refined)
     }
 
-    /// Corrects `found` by its sharpened residual, again and again while that helps.
+    /// Corrects `found` by its residual with extra digits, again and again while that helps.
     fn refine(&self, found: Expansion) -> Candidate {
-        let mut current = Candidate { found: self.sharpen(found), error: f64::INFINITY };
+        let mut current = Candidate { found: self.with_extra_digits(found), error: f64::INFINITY };
         for _ in 0..MOST_ROUNDS {
             let Some(next) = self.correct(&current.found) else { break };
             let change = (&next.guess - &current.found.guess).norm_l2();
             let error = change / next.guess.norm_l2().max(f64::MIN_POSITIVE);
             // While the guess has no correct digit, the change says nothing about progress.
             let stalled = error < MEANINGFUL_ERROR && error > current.error / 2.0;
-            current = Candidate { found: self.sharpen(next), error };
+            current = Candidate { found: self.with_extra_digits(next), error };
             if stalled || error <= NEGLIGIBLE_CORRECTION {
                 break;
             }

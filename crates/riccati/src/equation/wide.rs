@@ -32,19 +32,20 @@ impl Wide {
         self.plus(&Self { rounded: -&other.rounded, rest: -&other.rest })
     }
 
-    /// The product. That of the leading bits is exact, so only the small remainder is rounded.
+    /// The product. That of the leading bits is exact, so only the small remainder is rounded: the
+    /// error-free splitting of Ozaki, Ogita, Oishi and Rump (2012).
     pub(super) fn times(&self, other: &Self, par: Par) -> Self {
         let left = leading_bits(self.rounded.transpose());
         let right = leading_bits(other.rounded.as_ref());
         let left_tail = &self.rounded - left.transpose() + &self.rest;
         let right_tail = &other.rounded - &right + &other.rest;
-        let mut remainder = product(left.transpose(), right_tail.as_ref(), par);
-        add_product(remainder.as_mut(), 1.0, left_tail.as_ref(), other.rounded.as_ref(), par);
-        exact_sum(&product(left.transpose(), right.as_ref(), par), &remainder)
+        let mut remainder = product(left.transpose(), &right_tail, par);
+        add_product(remainder.as_mut(), 1.0, &left_tail, &other.rounded, par);
+        exact_sum(&product(left.transpose(), &right, par), &remainder)
     }
 }
 
-/// Knuth's sum with its rounding error.
+/// The sum with its rounding error, by Knuth's TwoSum.
 fn exact_sum(first: &Mat<f64>, second: &Mat<f64>) -> Wide {
     let rounded = first + second;
     let share = &rounded - first;

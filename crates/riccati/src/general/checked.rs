@@ -1,24 +1,31 @@
-//! Results that runs with different rounding errors agree on.
+//! Results that two runs with different rounding errors agree on.
 //!
 //! No bound on the error of a jump is both cheap and sharp. So it is made twice, once with added
-//! errors, and again with more digits for as long as the two differ.
+//! errors. If the two runs differ, both are repeated in double-double, and then the result is refused.
 
-use faer::{Mat, Par};
+use faer::{Mat, Par, fx128};
 
-use super::jump::{Run, Stop, is_safe, state_at};
-use super::long_float::LongFloat;
-use super::precision::{Precision, difference, entrywise, scalar};
-use super::{GeneralMap, check_semi_definite};
+use super::GeneralMap;
+use super::factors::rounding_of_variance;
+use super::jump::{Failure, jump};
+use super::precision::{Precision, Run, largest, product};
+use super::square_root::{SquareRootMap, squared};
 use crate::Error;
 use crate::doubling::Coefficients;
 
-/// How far two runs may differ, for each row of the matrices.
+/// How far two runs may differ, for each row of the matrices. The added errors are some ten times the
+/// true ones, so a small result keeps about 13 digits.
 const TOLERANCE: f64 = 5e-13;
 
-/// How far a disturbance of rounded coefficients, which is some ten times their rounding, may move a result.
+/// How far a result may move when rounded coefficients are changed by some ten times their rounding.
+/// It then keeps half of its digits.
 const ROUNDED_TOLERANCE: f64 = 1e-7;
 
-/// The relative distance from P∞ within which a deviation is found as a product.
+/// How far the information G of two runs may differ. Rounding can start an unstable mode in both, and
+/// then only G, which differs by a whole factor, shows that their common result is wrong.
+const HISTORY_TOLERANCE: f64 = 1e-3;
+
+/// Within this relative distance of P∞, the difference P − P∞ would lose two digits.
 const NEAR: f64 = 1e-2;
 
 /// Numbers below this have lost digits to underflow, and are judged as if they were this large.
@@ -27,13 +34,13 @@ const TINY: f64 = f64::MIN_POSITIVE / f64::EPSILON;
 /// What is wanted of the state (Φ, G, P) at the end of a jump.
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'a> {
-    /// P.
+    /// The iterate P.
     Iterate,
-    /// Φ.
+    /// The product Φ of the closed loops.
     Product,
-    /// All three.
+    /// The whole state, as a map.
     Map,
-    /// P − P∞ in place of P, for this estimate of P∞.
+    /// The deviation P − P∞ in place of P, for this estimate of the fixed point P∞.
     Deviation(&'a Mat<f64>),
 }
 
@@ -50,36 +57,33 @@ impl GeneralMap {
         if steps == 0 && !matches!(goal, Goal::Deviation(_)) {
             return Ok(start.clone());
         }
-        let task = Task { start, map: &self.root, steps, goal, par };
-        let mut end = task.solve()?;
+        let solve = |start: &Coefficients, map: &Coefficients| {
+            let (start, map) = (SquareRootMap::new(start), SquareRootMap::new(map));
+            let task = Task { start, map, steps, goal, par };
+            task.agreed::<f64>().or_else(|_| task.agreed::<fx128>()).map_err(|cause| match cause {
+                Failure::Overflow => Error::Overflow { what },
+                Failure::Inexact => Error::PrecisionLost { what },
+            })
+        };
+        let end = solve(start, &self.base)?;
         if self.is_rounded {
-            let mut run = Run::disturbed(0, par);
-            let (start, map) = (&run.load::<f64>(start), &run.load::<f64>(&self.root));
-            let other = Task { start, map, ..task }.solve()?;
+            let other = solve(&beyond_rounding(start), &beyond_rounding(&self.base))?;
             goal.compare(&end, &other, ROUNDED_TOLERANCE)
                 .map_err(|_| Error::PrecisionLost { what })?;
-        }
-        if matches!(goal, Goal::Iterate | Goal::Map) {
-            end.noise = semi_definite(what, end.noise, par)?;
-        }
-        if matches!(goal, Goal::Map) {
-            end.information = semi_definite(what, end.information, par)?;
         }
         Ok(end)
     }
 }
 
-/// A singular input can be indefinite by its rounding, and so can the exact result for it. A slight
-/// rise of the variances mends that. If it does not, that rounding decides the result.
-fn semi_definite(what: &'static str, matrix: Mat<f64>, par: Par) -> Result<Mat<f64>, Error> {
-    let size = matrix.nrows();
-    let raised = |rise: f64| {
-        Mat::from_fn(size, size, |i, j| matrix[(i, j)] * if i == j { 1.0 + rise } else { 1.0 })
-    };
-    [0.0, 1e-9, 1e-8, 1e-7, 1e-6]
-        .into_iter()
-        .find_map(|rise| check_semi_definite("p", raised(rise).as_ref(), size, par).ok())
-        .ok_or(Error::PrecisionLost { what })
+/// `map`, moved by more than its rounding. Its variances rise by enough to restore any that was lost.
+fn beyond_rounding(map: &Coefficients) -> Coefficients {
+    let rise = 1.0 + 4.0 * rounding_of_variance(map.noise.nrows());
+    let mut moved = map.clone();
+    moved.transition = Run::perturbed(Par::Seq).with_errors(moved.transition);
+    for matrix in [&mut moved.information, &mut moved.noise] {
+        matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|variance| *variance *= rise);
+    }
+    moved
 }
 
 impl Goal<'_> {
@@ -92,23 +96,22 @@ impl Goal<'_> {
         }
     }
 
-    /// Fails unless the parts that it names are the same in two results, within the `tolerance`.
+    /// Fails unless the parts that this goal names are the same in two results, within the `tolerance`.
     fn compare(
         self,
-        first: &Coefficients,
-        second: &Coefficients,
+        one: &Coefficients,
+        other: &Coefficients,
         tolerance: f64,
-    ) -> Result<(), Stop> {
-        let transitions =
-            || Units::Largest.compare(&first.transition, &second.transition, tolerance);
-        let noises = |units: Units| units.compare(&first.noise, &second.noise, tolerance);
+    ) -> Result<(), Failure> {
+        let transitions = || Units::Largest.compare(&one.transition, &other.transition, tolerance);
+        let noises = |units: Units| units.compare(&one.noise, &other.noise, tolerance);
         match self {
             Self::Iterate => noises(Units::Deviations),
             Self::Deviation(_) => noises(Units::Largest),
             Self::Product => transitions(),
             Self::Map => {
                 transitions()?;
-                Units::Deviations.compare(&first.information, &second.information, tolerance)?;
+                Units::Deviations.compare(&one.information, &other.information, tolerance)?;
                 noises(Units::Deviations)
             }
         }
@@ -116,108 +119,73 @@ impl Goal<'_> {
 }
 
 struct Task<'a> {
-    start: &'a Coefficients,
-    map: &'a Coefficients,
+    start: SquareRootMap<fx128>,
+    map: SquareRootMap<fx128>,
     steps: u128,
     goal: Goal<'a>,
     par: Par,
 }
 
 impl Task<'_> {
-    /// The result in the first precision that is enough.
-    fn solve(&self) -> Result<Coefficients, Error> {
-        let (what, size) = (self.goal.name(), self.map.noise.nrows());
-        // The longest numbers are too slow for large matrices, above all if the result really overflows.
-        let is_worth_more =
-            |stop: &Stop| size <= if matches!(stop, Stop::Inexact) { 200 } else { 30 };
-        self.agreed::<f64>()
-            .or_else(|_| self.agreed::<LongFloat<2>>())
-            .or_else(
-                |stop| if is_worth_more(&stop) { self.agreed::<LongFloat<6>>() } else { Err(stop) },
-            )
-            .or_else(|stop| if size <= 30 { self.agreed::<LongFloat<20>>() } else { Err(stop) })
-            .map_err(|stop| match stop {
-                Stop::Overflow => Error::Overflow { what },
-                Stop::Inexact => Error::PrecisionLost { what },
-            })
-    }
-
-    /// The result of a plain run, if disturbed ones are close to it.
-    fn agreed<T: Precision>(&self) -> Result<Coefficients, Stop> {
-        let end = self.run::<T>(Run::plain(self.par))?;
-        // A step that cancels has few possible outcomes, so two runs can agree on one by chance.
-        let cancels = !is_safe(self.map, &self.start.noise, &scalar(end.noise.nrows(), 0.0));
-        for seed in 0..if cancels { 3 } else { 1 } {
-            self.compare(&end, &self.run(Run::disturbed(seed, self.par))?)?;
+    /// The result of a plain run in the precision `T`, if a perturbed run agrees with it.
+    fn agreed<T: Precision>(&self) -> Result<Coefficients, Failure> {
+        let (end, gathered) = self.run::<T>(&mut Run::plain(self.par))?;
+        let (other, other_gathered) = self.run::<T>(&mut Run::perturbed(self.par))?;
+        if (gathered - other_gathered).abs() > HISTORY_TOLERANCE * (1.0 + gathered) {
+            return Err(Failure::Inexact);
         }
-        Ok(end.converted(T::narrow))
-    }
-
-    fn compare<T: Precision>(
-        &self,
-        end: &Coefficients<T>,
-        other: &Coefficients<T>,
-    ) -> Result<(), Stop> {
-        if !same_history(&end.information, &other.information) {
-            return Err(Stop::Inexact);
-        }
-        let [result, rival] = [end, other].map(|end| end.converted(T::narrow));
-        let tolerance = TOLERANCE * result.noise.nrows() as f64;
-        self.goal.compare(&result, &rival, tolerance)?;
-        // Any two products agree if both underflow, so then their next factors must too.
-        if matches!(self.goal, Goal::Product) && result.transition.norm_max() < TINY {
-            Units::Largest.compare(&self.next_loop(end)?, &self.next_loop(other)?, tolerance)?;
-        }
-        Ok(())
-    }
-
-    /// The closed loop at the iterate of `end`.
-    fn next_loop<T: Precision>(&self, end: &Coefficients<T>) -> Result<Mat<f64>, Stop> {
-        let (start, map) = (state_at(1.0, end.noise.clone()), self.map.converted(T::widen));
-        Ok(Run::plain(self.par).jump(start, &map, 1)?.converted(T::narrow).transition)
-    }
-
-    fn run<T: Precision>(&self, mut run: Run) -> Result<Coefficients<T>, Stop> {
-        let (start, map) = (run.load::<T>(self.start), run.load(self.map));
-        let mut end = run.jump(start.clone(), &map, self.steps)?;
-        if let Goal::Deviation(estimate) = self.goal {
-            let estimate = run.load(&state_at(0.0, estimate.clone()));
-            let fixed = run.jump(estimate, &map, u64::MAX.into())?.noise;
-            end.noise = difference(&end.noise, &fixed);
-            // Near P∞ that difference cancels, and the product of R8 does not.
-            let largest = |matrix: &Mat<T>| entrywise(matrix.as_ref(), T::narrow).norm_max();
-            if largest(&end.noise) < NEAR * largest(&fixed) {
-                let initial = difference(&start.noise, &fixed);
-                let power = run.jump(state_at(1.0, fixed), &map, self.steps)?.transition;
-                let carried = T::product(end.transition.as_ref(), initial.as_ref(), self.par);
-                end.noise = T::product(carried.as_ref(), power.transpose(), self.par);
-            }
-        }
+        self.goal.compare(&end, &other, TOLERANCE * end.noise.nrows() as f64)?;
         Ok(end)
     }
-}
 
-/// Whether two runs gathered roughly the same information G. Rounding can start an unstable mode, or
-/// make a product underflow, in both runs alike. Their results then agree, but G remembers.
-fn same_history<T: Precision>(first: &Mat<T>, second: &Mat<T>) -> bool {
-    (0..first.nrows()).all(|i| {
-        let gap = first[(i, i)] - second[(i, i)];
-        gap.is_no_larger_than(T::two_to(-20) * first[(i, i)]) || gap.narrow().abs() < TINY
-    })
+    /// The result of one `run`, and the size of the root of the information G that it gathered.
+    fn run<T: Precision>(&self, run: &mut Run) -> Result<(Coefficients, f64), Failure> {
+        let (start, map) = (self.start.loaded::<T>(run), self.map.loaded(run));
+        let end = jump(start.clone(), &map, self.steps, run)?;
+        let mut noise = squared(&end.noise, self.par);
+        if let Goal::Deviation(estimate) = self.goal {
+            let estimate = SquareRootMap::new(&Coefficients::constant(estimate.clone()));
+            let fixed = jump(estimate.loaded(run), &map, u64::MAX.into(), run)?;
+            let limit = squared(&fixed.noise, self.par);
+            noise -= &limit;
+            if largest(noise.as_ref()) < NEAR * largest(limit.as_ref()) {
+                // The form Φ(P₀ − P∞)Eⁿ' of R8 does not cancel.
+                let mut product_from = |root: &Mat<T>| {
+                    let size = root.ncols();
+                    let (transition, information) =
+                        (Mat::identity(size, size), Mat::zeros(0, size));
+                    let state = SquareRootMap { transition, information, noise: root.clone() };
+                    jump(state, &map, self.steps, run).map(|end| end.transition)
+                };
+                let initial = squared(&start.noise, self.par) - limit;
+                let carried =
+                    product(product_from(&start.noise)?.as_ref(), initial.as_ref(), self.par);
+                noise =
+                    product(carried.as_ref(), product_from(&fixed.noise)?.transpose(), self.par);
+            }
+        }
+        let narrowed = |matrix: &Mat<T>| matrix.map(|entry| entry.to_f64());
+        let result = Coefficients {
+            transition: narrowed(&end.transition),
+            information: narrowed(&squared(&end.information, self.par)),
+            noise: narrowed(&noise),
+        };
+        Ok((result, narrowed(&end.information).norm_l2()))
+    }
 }
 
 /// What the error of an entry is measured against.
 enum Units {
-    /// The largest entry.
+    /// The largest entry of its matrix.
     Largest,
     /// The standard deviations of its row and column.
     Deviations,
 }
 
 impl Units {
-    fn compare(self, first: &Mat<f64>, second: &Mat<f64>, tolerance: f64) -> Result<(), Stop> {
+    fn compare(self, first: &Mat<f64>, second: &Mat<f64>, tolerance: f64) -> Result<(), Failure> {
         if !(first.is_all_finite() && second.is_all_finite()) {
-            return Err(Stop::Overflow);
+            return Err(Failure::Overflow);
         }
         let (size, largest) = (first.nrows(), first.norm_max());
         let square = |i: usize| match self {
@@ -228,6 +196,6 @@ impl Units {
         let is_close =
             |i, j| (first[(i, j)] - second[(i, j)]).abs() <= tolerance * units[i] * units[j];
         let agree = (0..size).all(|j| (0..size).all(|i| is_close(i, j)));
-        if agree { Ok(()) } else { Err(Stop::Inexact) }
+        if agree { Ok(()) } else { Err(Failure::Inexact) }
     }
 }

@@ -1,8 +1,10 @@
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use sinkbridge_dense::symmetrise;
 
-use super::{GeneralMap, Goal, state_at};
+use super::{GeneralMap, Goal};
 use crate::Error;
+use crate::doubling::Coefficients;
 
 /// The iterates of a [`GeneralMap`], seen from its fixed point P∞ (R8).
 #[derive(Clone, Debug)]
@@ -35,13 +37,14 @@ impl FloquetForm {
 
     /// The deviation P_n − P∞ after n `steps` from `start` P₀. Its error is relative to its own
     /// largest entry, however far below P∞ that is. Fails as [`GeneralMap::iterate`] does.
-    pub fn deviation(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+    pub fn deviation(&self, start: impl AsMatRef<T = f64>, steps: u64) -> Result<Mat<f64>, Error> {
+        let start = start.as_mat_ref().as_dyn();
         let start = self.map.check_covariance(start)?;
         if start == self.fixed_point {
             return Ok(Mat::zeros(start.nrows(), start.ncols()));
         }
         let goal = Goal::Deviation(&self.fixed_point);
-        let mut deviation = self.map.jump(&state_at(1.0, start), steps, goal)?.noise;
+        let mut deviation = self.map.jump(&Coefficients::constant(start), steps, goal)?.noise;
         symmetrise(deviation.as_mut());
         Ok(deviation)
     }

@@ -1,179 +1,112 @@
-//! Many steps of a map at once.
+//! Many steps of a map at once, by binary powering.
 //!
 //! The state of a jump is itself a map (Φ, G, P). Composing it with Ψ takes P to Ψ(P) and Φ to
 //! E(P)Φ, so one routine gives iterates, products of closed loops, and powers.
 //!
-//! The coefficients of Ψⁿ describe the orbit of 0. Far from that orbit they cancel when applied, so
-//! strides about 0 take turns with strides about the current iterate.
+//! Usually one power Ψⁿ makes the whole jump. But the powers grow without bound if the noise misses an
+//! unstable mode. The jump then takes strides of a lower power, until the start is forgotten.
 
-use faer::{Mat, Par};
+use faer::Mat;
+use faer::traits::math_utils::from_f64;
 
-use super::precision::{Precision, difference, scalar, sum};
-use crate::doubling::Coefficients;
+use super::precision::{Precision, Run, largest};
+use super::square_root::SquareRootMap;
 
-/// The most units of rounding by which a disturbed run moves a number. With only a few, the moves
-/// would often cancel exactly.
-const DISTURBANCE: f64 = 16.0;
+/// The most strides of one power. In double-double, that is enough to forget a mode that decays some
+/// 500 times more slowly than another grows.
+const MOST_STRIDES: usize = 4096;
 
-/// Why a jump stopped short.
-pub(super) enum Stop {
+/// An iterate has settled once it keeps less than this share of an earlier error. That is below the
+/// rounding of a double-double.
+const FORGOTTEN: f64 = 1e-33;
+
+/// Why a jump gave no result.
+pub(super) enum Failure {
     Overflow,
     Inexact,
 }
 
-/// One run of a computation, with its own rounding errors.
-pub(super) struct Run {
-    /// The state of the generator of errors, if the run is disturbed.
-    random: Option<u64>,
-    par: Par,
-}
-
-impl Run {
-    pub(super) fn plain(par: Par) -> Self {
-        Self { random: None, par }
-    }
-
-    /// A run that adds errors larger than rounding to its input and to every composition.
-    pub(super) fn disturbed(seed: u64, par: Par) -> Self {
-        Self { random: Some(seed), par }
-    }
-
-    /// `map` in the numbers of this run.
-    pub(super) fn load<T: Precision>(&mut self, map: &Coefficients) -> Coefficients<T> {
-        self.disturb(map.converted(T::widen))
-    }
-
-    /// `state` followed by `map`, `steps` times.
-    pub(super) fn jump<T: Precision>(
-        &mut self,
-        mut state: Coefficients<T>,
-        map: &Coefficients<T>,
-        mut steps: u128,
-    ) -> Result<Coefficients<T>, Stop> {
-        let size = map.noise.nrows();
-        for _ in 0..T::MOST_STRIDES {
-            if steps > 1 {
-                self.stride(&mut state, map.clone(), &scalar(size, 0.0), &mut steps);
+/// `state` followed by `steps` of `map`. If the state has no Φ, only the P of the result has a meaning.
+pub(super) fn jump<T: Precision>(
+    mut state: SquareRootMap<T>,
+    map: &SquareRootMap<T>,
+    mut steps: u128,
+    run: &mut Run,
+) -> Result<SquareRootMap<T>, Failure> {
+    let wants_product = state.transition.ncols() > 0;
+    while steps > 0 {
+        let (power, length) = highest_safe_power(map, steps, run);
+        for stride in 0..steps / length {
+            if stride == MOST_STRIDES as u128 {
+                return Err(Failure::Inexact);
             }
-            if steps > 1 {
-                // The map Y ↦ Ψ(P + Y) − P.
-                let centre = state.noise.clone();
-                let shift = state_at(1.0, centre.clone());
-                let mut about = self.compose(&shift, map).ok_or(Stop::Overflow)?;
-                about.noise = difference(&about.noise, &centre);
-                self.stride(&mut state, about, &centre, &mut steps);
+            if stride == 1 && state.transition.ncols() == 0 {
+                follow_an_error(&mut state, map);
             }
-            if steps == 0 {
+            let Some(next) = state.then(&power, run) else {
+                // If the iterate is still in range, what overflowed is the error that Φ follows.
+                let is_in_range = largest(state.noise.as_ref()) < f64::MAX.sqrt();
+                let follows_error = !wants_product && state.transition.ncols() > 0;
+                return Err(if follows_error && is_in_range {
+                    Failure::Inexact
+                } else {
+                    Failure::Overflow
+                });
+            };
+            state = next;
+            if has_forgotten(&state, if wants_product { 0.0 } else { FORGOTTEN }) {
+                state.transition.fill(from_f64(0.0));
                 return Ok(state);
             }
-            (state, steps) = (self.compose(&state, map).ok_or(Stop::Overflow)?, steps - 1);
         }
-        Err(Stop::Inexact)
+        steps %= length;
     }
-
-    /// Takes as many `steps` as is safe, by squaring the `power` that is written about `centre`.
-    fn stride<T: Precision>(
-        &mut self,
-        state: &mut Coefficients<T>,
-        mut power: Coefficients<T>,
-        centre: &Mat<T>,
-        steps: &mut u128,
-    ) {
-        let mut offset = Coefficients { noise: difference(&state.noise, centre), ..state.clone() };
-        let (before, mut length) = (*steps, 1);
-        if !is_safe(&power, &offset.noise, centre) {
-            return;
-        }
-        while *steps > 0 {
-            let is_settled = forgets(&power, &offset, centre);
-            let square = (*steps >= 2 * length && !is_settled)
-                .then(|| self.compose(&power, &power))
-                .flatten()
-                .filter(|square| is_safe(square, &offset.noise, centre));
-            if *steps & length != 0 || square.is_none() {
-                let Some(further) = self.compose(&offset, &power) else { break };
-                (offset, *steps) = (further, if is_settled { 0 } else { *steps - length });
-            }
-            let Some(square) = square else { break };
-            (power, length) = (square, 2 * length);
-        }
-        if *steps < before {
-            *state = Coefficients { noise: sum(&offset.noise, centre), ..offset };
-        }
-    }
-
-    fn compose<T: Precision>(
-        &mut self,
-        first: &Coefficients<T>,
-        next: &Coefficients<T>,
-    ) -> Option<Coefficients<T>> {
-        T::compose(first, next, self.par).map(|map| self.disturb(map))
-    }
-
-    fn disturb<T: Precision>(&mut self, mut map: Coefficients<T>) -> Coefficients<T> {
-        let Some(random) = &mut self.random else { return map };
-        let unit = T::widen(DISTURBANCE) * T::two_to(-T::BITS);
-        let mut moved = |value: T| {
-            // Knuth's linear congruential generator.
-            *random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            let share = *random as i64 as f64 / i64::MAX as f64;
-            value + value * (T::widen(share) * unit)
-        };
-        for j in 0..map.noise.ncols() {
-            map.transition.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry = moved(*entry));
-            for symmetric in [&mut map.information, &mut map.noise] {
-                for i in j..symmetric.nrows() {
-                    let entry = moved(symmetric[(i, j)]);
-                    (symmetric[(i, j)], symmetric[(j, i)]) = (entry, entry);
-                }
-            }
-        }
-        map
-    }
+    Ok(state)
 }
 
-/// The state of a jump from the `covariance` P₀, with Φ = `weight` · I. The weight is 0 if the
-/// product is not wanted, which lets a jump end once P has settled.
-pub(super) fn state_at<T: Precision>(weight: f64, covariance: Mat<T>) -> Coefficients<T> {
-    let [transition, information] = [weight, 0.0].map(|value| scalar(covariance.nrows(), value));
-    Coefficients { transition, information, noise: covariance }
+/// The power of `map` for as many leading binary digits of `steps` as keep its growth safe, and the
+/// number of its steps.
+fn highest_safe_power<T: Precision>(
+    map: &SquareRootMap<T>,
+    steps: u128,
+    run: &mut Run,
+) -> (SquareRootMap<T>, u128) {
+    // The trace shows exponential growth in any units, and not the harmless growth of integrators.
+    let is_safe = |power: &SquareRootMap<T>| {
+        let trace = power.transition.diagonal().column_vector().sum().to_f64();
+        trace.abs() <= T::MOST_GROWTH + power.transition.nrows() as f64
+    };
+    let mut power = map.clone();
+    for digit in (0..steps.ilog2()).rev() {
+        if largest(power.transition.as_ref()) == 0.0 {
+            // This power forgets its argument, so all higher ones are the same.
+            break;
+        }
+        let mut higher = power.then(&power, run);
+        if steps >> digit & 1 == 1 {
+            higher = higher.and_then(|square| square.then(map, run));
+        }
+        match higher.filter(is_safe) {
+            Some(higher) => power = higher,
+            None => return (power, steps >> (digit + 1)),
+        }
+    }
+    (power, steps)
 }
 
-/// Whether applying `power` to `offset`, or to its own noise, keeps enough digits of the I in
-/// I + PS, and of the sum with `centre`. Once that I is lost, runs can agree on a wrong answer.
-pub(super) fn is_safe<T: Precision>(
-    power: &Coefficients<T>,
-    offset: &Mat<T>,
-    centre: &Mat<T>,
-) -> bool {
-    // Half of the bits beyond the 36 that a result needs.
-    let most_loss = T::two_to((T::BITS - 36) / 2);
-    // A stride repeats the rounding at its centre in every step, so it must end soon after a fall.
-    let most_fall = T::two_to((T::BITS - 48) / 2);
-    (0..centre.nrows()).all(|i| {
-        let [offset, centre, information, noise] =
-            [offset, centre, &power.information, &power.noise].map(|matrix| matrix[(i, i)]);
-        (offset * information).is_no_larger_than(most_loss)
-            && (noise * information).is_no_larger_than(most_loss)
-            && centre.is_no_larger_than(most_fall * (centre + noise))
-    })
+/// Gives `state` a Φ that stands for an error of one deviation in each coordinate that has a variance,
+/// or that the noise of `map` is about to give one.
+fn follow_an_error<T: Precision>(state: &mut SquareRootMap<T>, map: &SquareRootMap<T>) {
+    let (present, added) = (state.deviations(), map.deviations());
+    let error = |i: usize, j: usize| from_f64(if i == j { present[i] + added[i] } else { 0.0 });
+    state.transition = Mat::from_fn(present.len(), present.len(), error);
+    state.information = Mat::zeros(0, present.len());
 }
 
-/// Whether `power` takes `offset` and all that follows to its own noise, within rounding.
-fn forgets<T: Precision>(
-    power: &Coefficients<T>,
-    offset: &Coefficients<T>,
-    centre: &Mat<T>,
-) -> bool {
-    let (indices, negligible) = (0..centre.nrows(), T::two_to(-2 * T::BITS));
-    let end = |i: usize| centre[(i, i)] + power.noise[(i, i)];
-    indices.clone().all(|j| {
-        let reach = [offset.noise[(j, j)], centre[(j, j)], end(j)];
-        indices.clone().all(|i| {
-            let gain = power.transition[(i, j)];
-            let is_lost =
-                |&variance: &T| (gain * variance * gain).is_no_larger_than(negligible * end(i));
-            offset.transition[(i, j)].is_no_larger_than(T::widen(0.0)) && reach.iter().all(is_lost)
-        })
-    })
+/// Whether `state` has a Φ, and each row of it has underflowed or is below this `share` of the deviation
+/// of its coordinate.
+fn has_forgotten<T: Precision>(state: &SquareRootMap<T>, share: f64) -> bool {
+    let mut rows = state.transition.row_iter().zip(state.deviations());
+    state.transition.ncols() > 0
+        && rows.all(|(row, size)| largest(row.as_mat()) < share * size + f64::MIN_POSITIVE)
 }

@@ -1,13 +1,15 @@
 //! The general Riccati map Ψ of Kalman filtering (R7 and R8).
 
 mod checked;
+mod factors;
 mod floquet;
 mod jump;
-mod long_float;
 mod precision;
+mod square_root;
 
 use std::sync::Arc;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, Factor, MatrixError};
 
@@ -15,7 +17,6 @@ use crate::doubling::Coefficients;
 use crate::{Error, RiccatiEquation};
 use checked::Goal;
 pub use floquet::FloquetForm;
-use jump::state_at;
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R on positive semi-definite matrices (R7).
 ///
@@ -28,19 +29,19 @@ use jump::state_at;
 /// use sinkbridge_riccati::GeneralMap;
 ///
 /// let (a, s, r) = (mat![[1.5]], mat![[2.0]], mat![[0.5]]);
-/// let map = GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), Par::Seq)?;
-/// let late = map.iterate(mat![[4.0]].as_ref(), 1_000_000)?;
+/// let map = GeneralMap::new(&a, &s, &r, Par::Seq)?;
+/// let late = map.iterate(mat![[4.0]], 1_000_000)?;
 /// assert!((late - map.fixed_point()?).norm_max() < 1e-14);
 /// # Ok::<(), sinkbridge_riccati::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct GeneralMap {
     coefficients: Arc<Coefficients>,
-    /// The map is `count` steps of this one. The rounded coefficients of a power can cancel when
-    /// applied, so jumps use these.
-    root: Arc<Coefficients>,
+    /// The map is `count` steps of this base. The rounded coefficients of a power can cancel when
+    /// applied, so jumps use those of the base.
+    base: Arc<Coefficients>,
     count: u64,
-    /// Whether `root` was computed, and so only stands for a map to within its rounding.
+    /// Whether `base` was computed, and so only stands for a map to within its rounding.
     is_rounded: bool,
     par: Par,
 }
@@ -52,11 +53,14 @@ impl GeneralMap {
     /// Fails unless all are finite, square and of one size, and S and R are symmetric and positive
     /// semi-definite. A may be singular.
     pub fn new(
-        transition: MatRef<'_, f64>,
-        information: MatRef<'_, f64>,
-        noise: MatRef<'_, f64>,
+        transition: impl AsMatRef<T = f64>,
+        information: impl AsMatRef<T = f64>,
+        noise: impl AsMatRef<T = f64>,
         par: Par,
     ) -> Result<Self, Error> {
+        let transition = transition.as_mat_ref().as_dyn();
+        let information = information.as_mat_ref().as_dyn();
+        let noise = noise.as_mat_ref().as_dyn();
         let size = dense::check_square("a", transition)?;
         let coefficients = Coefficients {
             transition: transition.to_owned(),
@@ -67,8 +71,8 @@ impl GeneralMap {
     }
 
     fn of(coefficients: Coefficients, par: Par) -> Self {
-        let root = Arc::new(coefficients);
-        Self { coefficients: root.clone(), root, count: 1, is_rounded: false, par }
+        let base = Arc::new(coefficients);
+        Self { coefficients: base.clone(), base, count: 1, is_rounded: false, par }
     }
 
     /// The number of rows of the matrices that it maps.
@@ -92,7 +96,7 @@ impl GeneralMap {
     }
 
     /// Ψ(P) for the `covariance` P. Fails as [`iterate`](Self::iterate) does.
-    pub fn apply(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn apply(&self, covariance: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
         self.iterate(covariance, 1)
     }
 
@@ -100,28 +104,26 @@ impl GeneralMap {
     ///
     /// Fails unless P₀ fits and is symmetric and positive semi-definite, on overflow, or with
     /// [`Error::PrecisionLost`] if rounding decides the result.
-    pub fn iterate(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+    pub fn iterate(&self, start: impl AsMatRef<T = f64>, steps: u64) -> Result<Mat<f64>, Error> {
+        let start = start.as_mat_ref().as_dyn();
         let start = self.check_covariance(start)?;
-        // Where some direction has no variance, only Φ and G can show that rounding gave it any.
-        let is_singular = dense::cholesky((&start + &self.root.noise).as_ref(), self.par).is_none();
-        let start = state_at(f64::from(is_singular), start);
-        Ok(self.jump(&start, steps, Goal::Iterate)?.noise)
+        Ok(self.jump(&Coefficients::constant(start), steps, Goal::Iterate)?.noise)
     }
 
     /// The closed loop E(P) = A(I + PS)⁻¹ at the `covariance` P. Fails as
     /// [`iterate`](Self::iterate) does.
-    pub fn closed_loop(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn closed_loop(&self, covariance: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
         self.product(covariance, 1)
     }
 
     /// The product E(P_{n−1})⋯E(P₀) of the closed loops of n `steps` from `start` P₀, by doubling.
     /// It needs no fixed point. Fails as [`iterate`](Self::iterate) does.
-    pub fn product(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+    pub fn product(&self, start: impl AsMatRef<T = f64>, steps: u64) -> Result<Mat<f64>, Error> {
         self.product_from(self.check_covariance(start)?, steps)
     }
 
     fn product_from(&self, start: Mat<f64>, steps: u64) -> Result<Mat<f64>, Error> {
-        Ok(self.jump(&state_at(1.0, start), steps, Goal::Product)?.transition)
+        Ok(self.jump(&Coefficients::shift(start), steps, Goal::Product)?.transition)
     }
 
     /// This map followed by `next`. Fails if their sizes differ, or as [`power`](Self::power) does.
@@ -130,8 +132,8 @@ impl GeneralMap {
     /// coefficients, and is [`rounded`](Self::rounded).
     pub fn then(&self, next: &Self) -> Result<Self, Error> {
         dense::check_shape("the next map", next.transition(), self.transition().shape())?;
-        if self.root == next.root && self.is_rounded == next.is_rounded {
-            return self.power_of_root(self.count.checked_add(next.count));
+        if self.base == next.base && self.is_rounded == next.is_rounded {
+            return self.power_of_base(self.count.checked_add(next.count));
         }
         let is_rounded = self.is_rounded || self.count > 1 || next.is_rounded;
         let composed =
@@ -156,18 +158,18 @@ impl GeneralMap {
     /// Fails if its coefficients overflow or are lost to rounding. An unstable mode of A that S or R
     /// misses makes them grow with n.
     pub fn power(&self, steps: u64) -> Result<Self, Error> {
-        self.power_of_root(self.count.checked_mul(steps))
+        self.power_of_base(self.count.checked_mul(steps))
     }
 
-    /// The map that this is a [`power`](Self::power) of, and the number of its steps. Those are itself and 1 if it is none.
+    /// The map that this is a [`power`](Self::power) of, and the number of its steps. Those are itself and 1 if it is no power.
     pub fn as_power(&self) -> (Self, u64) {
-        (Self { coefficients: self.root.clone(), count: 1, ..self.clone() }, self.count)
+        (Self { coefficients: self.base.clone(), count: 1, ..self.clone() }, self.count)
     }
 
-    fn power_of_root(&self, count: Option<u64>) -> Result<Self, Error> {
+    fn power_of_base(&self, count: Option<u64>) -> Result<Self, Error> {
         let count = count.ok_or(Error::Overflow { what: "the number of steps" })?;
         let power = Self { count, ..self.clone() };
-        let identity = state_at(1.0, Mat::zeros(self.dimension(), self.dimension()));
+        let identity = Coefficients::shift(Mat::zeros(self.dimension(), self.dimension()));
         Ok(Self { coefficients: Arc::new(power.jump(&identity, 1, Goal::Map)?), ..power })
     }
 
@@ -177,8 +179,8 @@ impl GeneralMap {
     /// Fails with [`Error::NoFixedPoint`] if there is none, or as
     /// [`RiccatiEquation::solve_discrete`] does if it cannot be computed.
     pub fn fixed_point(&self) -> Result<Mat<f64>, Error> {
-        // A power has the fixed point of its root, whose coefficients are not rounded.
-        let map = if self.count == 0 { &self.coefficients } else { &self.root };
+        // A power has the fixed point of its base, whose coefficients are not rounded.
+        let map = if self.count == 0 { &self.coefficients } else { &self.base };
         let factor = Factor::new("s", map.information.as_ref(), self.par)?;
         let identity = Mat::identity(self.dimension(), self.dimension());
         let (a, b) = (map.transition.transpose(), factor.matrix());
@@ -191,19 +193,37 @@ impl GeneralMap {
         };
         if self.is_rounded {
             // A step from there fails if the rounding of the coefficients decides it.
-            self.jump(&state_at(0.0, fixed.clone()), 1, Goal::Iterate)?;
+            self.jump(&Coefficients::constant(fixed.clone()), 1, Goal::Iterate)?;
         }
         Ok(fixed)
     }
 
-    fn check_covariance(&self, covariance: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
+    fn check_covariance(
+        &self,
+        covariance: impl AsMatRef<T = f64>,
+    ) -> Result<Mat<f64>, MatrixError> {
         check_semi_definite("p", covariance, self.dimension(), self.par)
+    }
+}
+
+impl Coefficients {
+    /// The start of a jump from the `covariance` P₀ whose product Φ is not wanted.
+    fn constant(covariance: Mat<f64>) -> Self {
+        let transition = Mat::zeros(covariance.nrows(), 0);
+        Self { transition, information: Mat::new(), noise: covariance }
+    }
+
+    /// The map P ↦ P + P₀: the start of a jump from the `covariance` P₀, with the product Φ = I.
+    fn shift(covariance: Mat<f64>) -> Self {
+        let size = covariance.nrows();
+        let (transition, information) = (Mat::identity(size, size), Mat::zeros(size, size));
+        Self { transition, information, noise: covariance }
     }
 }
 
 fn check_semi_definite(
     name: &'static str,
-    matrix: MatRef<'_, f64>,
+    matrix: impl AsMatRef<T = f64>,
     size: usize,
     par: Par,
 ) -> Result<Mat<f64>, MatrixError> {

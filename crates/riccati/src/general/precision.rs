@@ -1,215 +1,126 @@
-//! The kinds of number that a jump is made in.
+//! The two kinds of number that the general map is computed in, and the added rounding errors that
+//! show whether a kind is precise enough.
 
-use std::ops::{Add, Mul, Sub};
+use faer::linalg::matmul::matmul;
+use faer::traits::RealField;
+use faer::traits::math_utils::from_f64;
+use faer::{Accum, Mat, MatMut, MatRef, Par, fx128};
+use sinkbridge_dense::{add_product, interruption_point_if_large};
 
-use faer::{Mat, MatRef, Par};
-use sinkbridge_dense::{self as dense, interruption_point_if_large};
+/// The most units of rounding by which a perturbed run moves a number. With only a few, the moves
+/// would often cancel exactly.
+const PERTURBATION: f64 = 16.0;
 
-use super::long_float::LongFloat;
-use crate::doubling::Coefficients;
+/// `f64`, or faer's double-double `fx128`, which has twice the digits and the same range.
+pub(super) trait Precision: RealField + Copy {
+    /// The relative size of a rounding error.
+    const ROUNDING: f64;
 
-/// Long floats take at least so many times as long as `f64`.
-const SLOWNESS: usize = 100;
+    /// The most by which a mode may grow in one stride. The stride loses that factor of accuracy, so
+    /// this leaves a result about 13 digits.
+    const MOST_GROWTH: f64 = 1e-13 / Self::ROUNDING;
 
-pub(super) trait Precision:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
-{
-    /// Rounding errors are about 2 to the power of minus this.
-    const BITS: i32;
+    fn from_double_double(value: fx128) -> Self;
 
-    /// The pairs of strides after which a jump gives up.
-    const MOST_STRIDES: usize;
+    fn to_f64(self) -> f64;
 
-    fn widen(value: f64) -> Self;
-
-    fn narrow(self) -> f64;
-
-    fn two_to(power: i32) -> Self;
-
-    /// Compares absolute values.
-    fn is_no_larger_than(self, other: Self) -> bool;
-
-    fn product(left: MatRef<'_, Self>, right: MatRef<'_, Self>, par: Par) -> Mat<Self>;
-
-    /// `first` followed by `next` (R7). `None` if that breaks down or overflows.
-    fn compose(
-        first: &Coefficients<Self>,
-        next: &Coefficients<Self>,
+    /// Adds `weight` · `left` · `right` to `sum`, which is stored by columns.
+    fn add_product(
+        sum: MatMut<'_, Self>,
+        weight: f64,
+        left: MatRef<'_, Self>,
+        right: MatRef<'_, Self>,
         par: Par,
-    ) -> Option<Coefficients<Self>>;
+    );
 }
 
 impl Precision for f64 {
-    const BITS: i32 = 52;
-    // With few observations, many single steps come before a stride is safe. They cost less than long floats.
-    const MOST_STRIDES: usize = 1024;
+    const ROUNDING: f64 = f64::EPSILON;
 
-    fn widen(value: f64) -> Self {
-        value
+    fn from_double_double(value: fx128) -> Self {
+        value.to_f64()
     }
 
-    fn narrow(self) -> f64 {
+    fn to_f64(self) -> f64 {
         self
     }
 
-    fn two_to(power: i32) -> Self {
-        2f64.powi(power)
-    }
-
-    fn is_no_larger_than(self, other: Self) -> bool {
-        self.is_finite() && self.abs() <= other.abs()
-    }
-
-    fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
-        dense::product(left, right, par)
-    }
-
-    fn compose(first: &Coefficients, next: &Coefficients, par: Par) -> Option<Coefficients> {
-        // A pivot could give a known coordinate a trace of variance, which an unstable mode would
-        // magnify in every run alike. That cannot happen if such coordinates come last.
-        let mut order = Vec::from_iter(0..first.noise.nrows());
-        order.sort_by_key(|&i| first.noise[(i, i)] == 0.0);
-        if order.is_sorted() {
-            return first.then(next, par);
-        }
-        let composed = first.reordered(&order).then(&next.reordered(&order), par)?;
-        let mut back = Vec::from_iter(0..order.len());
-        back.sort_by_key(|&k| order[k]);
-        Some(composed.reordered(&back))
-    }
-}
-
-impl<const N: usize> Precision for LongFloat<N> {
-    const BITS: i32 = 64 * N as i32 - 4;
-    const MOST_STRIDES: usize = 256;
-
-    fn widen(value: f64) -> Self {
-        Self::new(value)
-    }
-
-    fn narrow(self) -> f64 {
-        self.to_f64()
-    }
-
-    fn two_to(power: i32) -> Self {
-        Self::new(1.0).times_two_to(power.into())
-    }
-
-    fn is_no_larger_than(self, other: Self) -> bool {
-        self.is_no_larger_than(other)
-    }
-
-    fn product(left: MatRef<'_, Self>, right: MatRef<'_, Self>, _: Par) -> Mat<Self> {
-        let left = entrywise(left, |entry| entry);
-        let mut result = Mat::from_fn(left.nrows(), right.ncols(), |_, _| Self::ZERO);
-        for j in 0..right.ncols() {
-            interruption_point_if_large(SLOWNESS * left.nrows(), left.ncols());
-            for k in 0..right.nrows() {
-                add_multiple(result.col_as_slice_mut(j), right[(k, j)], left.col_as_slice(k));
-            }
-        }
-        result
-    }
-
-    fn compose(
-        first: &Coefficients<Self>,
-        next: &Coefficients<Self>,
+    fn add_product(
+        sum: MatMut<'_, f64>,
+        weight: f64,
+        left: MatRef<'_, f64>,
+        right: MatRef<'_, f64>,
         par: Par,
-    ) -> Option<Coefficients<Self>> {
-        let size = first.noise.nrows();
-        let times = |left: MatRef<'_, _>, right: MatRef<'_, _>| Self::product(left, right, par);
-        let plus_symmetric = |base: &Mat<Self>, term: Mat<Self>| {
-            Mat::from_fn(size, size, |i, j| base[(i, j)] + term[(i.max(j), i.min(j))])
-        };
-        let coupling = times(next.information.as_ref(), first.noise.as_ref());
-        let mut stack = Mat::from_fn(3 * size, size, |row, j| match (row / size, row % size) {
-            (0, i) => coupling[(i, j)] + Self::new(f64::from(i == j)),
-            (1, i) => first.noise[(i, j)],
-            (_, i) => first.transition[(j, i)],
-        });
-        divide(&mut stack, (0..size).map(|j| first.noise[(j, j)].exponent() / 2).collect())?;
-        // WR₁ and WA₁.
-        let [filtered, carried] = [1, 2].map(|k| stack.subrows(k * size, size).transpose());
-        let seen = times(carried.transpose(), next.information.as_ref());
-        let seen = times(seen.as_ref(), first.transition.as_ref());
-        let moved = times(next.transition.as_ref(), filtered);
-        let moved = times(moved.as_ref(), next.transition.transpose());
-        let composed = Coefficients {
-            transition: times(next.transition.as_ref(), carried),
-            information: plus_symmetric(&first.information, seen),
-            noise: plus_symmetric(&next.noise, moved),
-        };
-        let fits = |part: &Mat<Self>| {
-            (0..size).flat_map(|j| part.col_as_slice(j)).all(|entry| entry.is_in_range())
-        };
-        composed.parts().iter().all(|part| fits(part)).then_some(composed)
+    ) {
+        add_product(sum, weight, left, right, par);
     }
 }
 
-/// As [`dense::divide_in_place`]. Pivots are chosen in the `units` of their columns, given as
-/// exponents, or else the errors of large variances would swamp the small ones.
-fn divide<const N: usize>(stack: &mut Mat<LongFloat<N>>, mut units: Vec<i64>) -> Option<()> {
-    let size = stack.ncols();
-    for k in 0..size {
-        interruption_point_if_large(SLOWNESS * size, size);
-        let candidates = (k..size).filter(|&j| !stack[(k, j)].is_zero());
-        let best = candidates.max_by_key(|&j| stack[(k, j)].exponent() - units[j])?;
-        faer::perm::swap_cols_idx(stack.as_mut(), k, best);
-        units.swap(k, best);
-        let inverse = stack[(k, k)].reciprocal()?;
-        let scaled =
-            Vec::from_iter(stack.col_as_slice(k)[k..].iter().map(|&entry| entry * inverse));
-        for j in (0..size).filter(|&j| j != k) {
-            let factor = -stack[(k, j)];
-            add_multiple(&mut stack.col_as_slice_mut(j)[k..], factor, &scaled);
+impl Precision for fx128 {
+    const ROUNDING: f64 = f64::EPSILON * f64::EPSILON;
+
+    fn from_double_double(value: fx128) -> Self {
+        value
+    }
+
+    fn to_f64(self) -> f64 {
+        self.0 + self.1
+    }
+
+    /// faer 0.24 panics in a product of two matrices of these numbers, so this goes column by column.
+    fn add_product(
+        sum: MatMut<'_, Self>,
+        weight: f64,
+        left: MatRef<'_, Self>,
+        right: MatRef<'_, Self>,
+        _: Par,
+    ) {
+        let left = left.to_owned();
+        for (sum, right) in sum.col_iter_mut().zip(right.col_iter()) {
+            interruption_point_if_large(left.nrows(), left.ncols());
+            matmul(sum, Accum::Add, &left, right, weight.into(), Par::Seq);
         }
-        stack.col_as_slice_mut(k)[k..].copy_from_slice(&scaled);
-    }
-    Some(())
-}
-
-fn add_multiple<const N: usize>(
-    sum: &mut [LongFloat<N>],
-    factor: LongFloat<N>,
-    term: &[LongFloat<N>],
-) {
-    if !factor.is_zero() {
-        sum.iter_mut().zip(term).for_each(|(sum, &term)| *sum = *sum + factor * term);
     }
 }
 
-pub(super) fn entrywise<T: Copy, U>(matrix: MatRef<'_, T>, change: impl Fn(T) -> U) -> Mat<U> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| change(matrix[(i, j)]))
+/// The product `left` · `right`, in either precision.
+pub(super) fn product<T: Precision>(left: MatRef<'_, T>, right: MatRef<'_, T>, par: Par) -> Mat<T> {
+    let mut result = Mat::zeros(left.nrows(), right.ncols());
+    T::add_product(result.as_mut(), 1.0, left, right, par);
+    result
 }
 
-pub(super) fn sum<T: Precision>(left: &Mat<T>, right: &Mat<T>) -> Mat<T> {
-    Mat::from_fn(left.nrows(), left.ncols(), |i, j| left[(i, j)] + right[(i, j)])
+/// The largest absolute value in `matrix`. Unlike a sum of squares, it cannot underflow.
+pub(super) fn largest<T: Precision>(matrix: MatRef<'_, T>) -> f64 {
+    let entries = matrix.col_iter().flat_map(|column| column.iter());
+    entries.map(|entry| entry.to_f64().abs()).fold(0.0, f64::max)
 }
 
-pub(super) fn difference<T: Precision>(left: &Mat<T>, right: &Mat<T>) -> Mat<T> {
-    Mat::from_fn(left.nrows(), left.ncols(), |i, j| left[(i, j)] - right[(i, j)])
+/// One run of a computation: a plain one, or one that adds random errors a little above rounding.
+pub(super) struct Run {
+    /// The state of the generator of the errors, if the run is perturbed.
+    random: Option<u64>,
+    pub(super) par: Par,
 }
 
-/// `value` times the identity.
-pub(super) fn scalar<T: Precision>(size: usize, value: f64) -> Mat<T> {
-    Mat::from_fn(size, size, |i, j| T::widen(if i == j { value } else { 0.0 }))
-}
-
-impl<T: Copy> Coefficients<T> {
-    pub(super) fn parts(&self) -> [&Mat<T>; 3] {
-        [&self.transition, &self.information, &self.noise]
+impl Run {
+    pub(super) fn plain(par: Par) -> Self {
+        Self { random: None, par }
     }
 
-    fn reordered(&self, order: &[usize]) -> Self {
-        let [transition, information, noise] = self
-            .parts()
-            .map(|part| Mat::from_fn(order.len(), order.len(), |i, j| part[(order[i], order[j])]));
-        Self { transition, information, noise }
+    pub(super) fn perturbed(par: Par) -> Self {
+        Self { random: Some(0), par }
     }
 
-    pub(super) fn converted<U>(&self, change: impl Fn(T) -> U) -> Coefficients<U> {
-        let [transition, information, noise] =
-            self.parts().map(|part| entrywise(part.as_ref(), &change));
-        Coefficients { transition, information, noise }
+    /// `matrix` with the errors of this run. Zeros stay exact.
+    pub(super) fn with_errors<T: Precision>(&mut self, mut matrix: Mat<T>) -> Mat<T> {
+        let Some(random) = &mut self.random else { return matrix };
+        for entry in matrix.col_iter_mut().flat_map(|column| column.iter_mut()) {
+            // This is Knuth's linear congruential generator.
+            *random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let share = *random as i64 as f64 / i64::MAX as f64;
+            *entry = *entry + *entry * from_f64::<T>(share * PERTURBATION * T::ROUNDING);
+        }
+        matrix
     }
 }

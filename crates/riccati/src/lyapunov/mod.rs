@@ -1,27 +1,26 @@
 //! Lyapunov equations: the Riccati equations with no input.
 //!
-//! A stable A is handled by doubling, and any other by its eigenvectors or, where those fall short,
-//! by its Schur form. Each result is refined against the equation itself.
+//! A stable A is handled by doubling, as in Smith (1968), and any other by its Schur form, as in Bartels
+//! and Stewart (1972). Each result is refined against the equation itself.
 
-mod modes;
-mod pivots;
 mod schur;
 mod series;
 mod triangularise;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, product};
 
-use crate::balance::{Ties, reciprocals, rescale, root_sizes};
+use crate::balance::{Couplings, reciprocals, rescale, root_sizes};
 use crate::error::finite;
 use crate::{Error, Time};
-use modes::Modes;
 use schur::Schur;
 use series::Series;
 
+/// Each refinement must halve the error, and one that works gains several digits, so few are needed.
 const MOST_REFINEMENTS: usize = 8;
 
-/// A relative correction below this needs no other.
+/// A relative correction below this is near the rounding of the residual, so it ends refinement.
 const NEGLIGIBLE_CORRECTION: f64 = 1e-13;
 
 /// If refinement cannot bring its relative correction below this, the series has lost too much.
@@ -39,10 +38,12 @@ const SINGULAR_CORRECTION: f64 = 1e-3;
 /// product of two eigenvalues of A is 1 to working precision; with [`Error::IllConditioned`] if no result
 /// fits the equation; and on overflow.
 pub fn solve_discrete_lyapunov(
-    a: MatRef<'_, f64>,
-    q: MatRef<'_, f64>,
+    a: impl AsMatRef<T = f64>,
+    q: impl AsMatRef<T = f64>,
     par: Par,
 ) -> Result<Mat<f64>, Error> {
+    let a = a.as_mat_ref().as_dyn();
+    let q = q.as_mat_ref().as_dyn();
     solve(Time::Discrete, a, q, par)
 }
 
@@ -52,10 +53,12 @@ pub fn solve_discrete_lyapunov(
 /// It takes and fails as [`solve_discrete_lyapunov`] does, except that the solution is not unique
 /// when the sum of two eigenvalues of A is 0.
 pub fn solve_continuous_lyapunov(
-    a: MatRef<'_, f64>,
-    q: MatRef<'_, f64>,
+    a: impl AsMatRef<T = f64>,
+    q: impl AsMatRef<T = f64>,
     par: Par,
 ) -> Result<Mat<f64>, Error> {
+    let a = a.as_mat_ref().as_dyn();
+    let q = q.as_mat_ref().as_dyn();
     solve(Time::Continuous, a, q, par)
 }
 
@@ -77,8 +80,8 @@ fn solve(time: Time, a: MatRef<'_, f64>, q: MatRef<'_, f64>, par: Par) -> Result
             .relative_residual(solution.as_ref())
     };
     let (driven, observed) = (&root_sizes(q), &vec![0.0; size]);
-    let ties = Ties { time, transition: a, driven, observed, is_covariance: true };
-    let mut solution = ties.solve(in_units, residual)?;
+    let couplings = Couplings { time, transition: a, driven, observed, is_covariance: true };
+    let mut solution = couplings.solve(in_units, residual)?;
     if q == q.transpose() {
         dense::symmetrise(solution.as_mut());
     }
@@ -100,15 +103,9 @@ impl Equation {
         {
             return Ok(solution);
         }
-        if let Some(modes) = Modes::new(self.time, self.a.as_ref(), self.par)
-            && let Ok(Some(solution)) = self.refine(|q| modes.solve(q), SINGULAR_CORRECTION)
-            && self.relative_residual(solution.as_ref()) <= f64::EPSILON
-        {
-            return Ok(solution);
-        }
         let schur = Schur::new(self.time, self.a.as_ref(), self.par)?;
         let (eigenvalues, distinct) = schur.nearest_mirror_images();
-        // Rounding moves a repeated eigenvalue by far more than its doubt. A singular equation can then
+        // Rounding moves a repeated eigenvalue by far more than its error bound. A singular equation can then
         // refine for this Q, but not for one that has no pattern.
         let size = self.a.nrows();
         let q = Mat::from_fn(size, size, |i, j| ((1 + i * i + 3 * j + i * j) as f64).sin());
@@ -146,10 +143,10 @@ impl Equation {
     /// The size of the residual of `solution` over that of the terms that it sums, or +∞ if they overflow.
     fn relative_residual(&self, solution: MatRef<'_, f64>) -> f64 {
         let [a, x] = [self.a.as_ref(), solution].map(|matrix| matrix.map(|entry| entry.abs()));
-        let moved = product(a.as_ref(), x.as_ref(), self.par);
+        let moved = product(&a, &x, self.par);
         let terms = match self.time {
-            Time::Discrete => product(moved.as_ref(), a.transpose(), self.par) + x,
-            Time::Continuous => product(x.as_ref(), a.transpose(), self.par) + moved,
+            Time::Discrete => product(&moved, a.transpose(), self.par) + x,
+            Time::Continuous => product(&x, a.transpose(), self.par) + moved,
         };
         let size = terms.norm_l2().max(f64::MIN_POSITIVE);
         if terms.is_all_finite() { self.residual(solution).norm_l2() / size } else { f64::INFINITY }
@@ -157,11 +154,9 @@ impl Equation {
 
     /// The Q whose solution must be added to `guess`.
     fn residual(&self, guess: MatRef<'_, f64>) -> Mat<f64> {
-        let moved = product(self.a.as_ref(), guess, self.par);
+        let moved = product(&self.a, guess, self.par);
         match self.time {
-            Time::Discrete => {
-                product(moved.as_ref(), self.a.transpose(), self.par) - guess + &self.q
-            }
+            Time::Discrete => product(&moved, self.a.transpose(), self.par) - guess + &self.q,
             Time::Continuous => &self.q - (moved + product(guess, self.a.transpose(), self.par)),
         }
     }

@@ -36,7 +36,7 @@ impl Series {
 
     pub(super) fn solve(&self, q: MatRef<'_, f64>) -> Mat<f64> {
         let sandwich = |outer: &Mat<f64>, inner: MatRef<'_, f64>| {
-            product(product(outer.as_ref(), inner, self.par).as_ref(), outer.transpose(), self.par)
+            product(product(&outer, inner, self.par), outer.transpose(), self.par)
         };
         let first = match &self.cayley {
             Some((pole, resolvent)) => sandwich(resolvent, q) * Scale(-2.0 / pole),

@@ -1,5 +1,5 @@
-//! The complex Schur decomposition. faer keeps its own private, and its public one for pencils
-//! stalls on clustered eigenvalues.
+//! The complex Schur decomposition. faer keeps its routine for that private, and its public one for
+//! pencils stalls on clustered eigenvalues.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::hessenberg::{hessenberg_in_place, hessenberg_in_place_scratch};
@@ -11,6 +11,7 @@ use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::{Conj, Mat, MatRef, Par, Scale, c64};
 use sinkbridge_dense::{interruption_point_if_large, power_of_two_below, threads_for};
 
+/// An eigenvalue takes two or three sweeps, and one of a Jordan block a few dozen.
 const MOST_SWEEPS_PER_EIGENVALUE: usize = 300;
 
 /// The unitary Z and upper triangular T with `matrix` = ZTZ*. `None` if the iteration stalls.

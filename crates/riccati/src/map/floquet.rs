@@ -1,4 +1,5 @@
-use faer::{Mat, MatRef};
+use faer::Mat;
+use faer::mat::AsMatRef;
 use sinkbridge_dense::{self as dense, Factor, gram, product, scale_columns, scale_rows};
 
 use super::RiccatiMap;
@@ -20,7 +21,8 @@ impl RiccatiMap {
     /// The iterates from `start` v₀.
     ///
     /// Fails unless v₀ has the size of the map, and is symmetric and positive semi-definite.
-    pub fn orbit(&self, start: MatRef<'_, f64>) -> Result<Orbit<'_>, Error> {
+    pub fn orbit(&self, start: impl AsMatRef<T = f64>) -> Result<Orbit<'_>, Error> {
+        let start = start.as_mat_ref().as_dyn();
         dense::check_shape("v0", start, self.basis.shape())?;
         self.orbit_from_factor(Factor::new("v0", start, self.par)?.matrix())
     }
@@ -28,7 +30,8 @@ impl RiccatiMap {
     /// The iterates from v₀ = YY', where `factor` Y has any number of columns.
     ///
     /// Fails unless Y is finite and has a row for each mode.
-    pub fn orbit_from_factor(&self, factor: MatRef<'_, f64>) -> Result<Orbit<'_>, Error> {
+    pub fn orbit_from_factor(&self, factor: impl AsMatRef<T = f64>) -> Result<Orbit<'_>, Error> {
+        let factor = factor.as_mat_ref().as_dyn();
         dense::check_matrix("the factor of v0", factor, (self.dimension(), factor.ncols()))?;
         Ok(Orbit { map: self, start: product(self.basis.transpose(), factor, self.par) })
     }
@@ -37,22 +40,21 @@ impl RiccatiMap {
 impl Orbit<'_> {
     /// The iterate v_n after n `steps`.
     pub fn iterate(&self, steps: u64) -> Result<Mat<f64>, Error> {
-        finite("the iterate", gram(self.iterate_factor(steps)?.as_ref(), self.map.par))
+        finite("the iterate", gram(self.iterate_factor(steps)?, self.map.par))
     }
 
     /// A factor Z of v_n = ZZ'. It is wide: it has a column for each mode, and then one for each
     /// column of the factor of v₀.
     pub fn iterate_factor(&self, steps: u64) -> Result<Mat<f64>, Error> {
         let (size, par) = (self.map.dimension(), self.map.par);
-        let weighted =
-            scale_rows(&self.terms(steps, |t| t.information.sqrt()), self.start.as_ref());
-        let moved = scale_rows(&self.terms(steps, |t| t.transition), self.start.as_ref());
+        let weighted = scale_rows(&self.terms(steps, |t| t.information.sqrt()), &self.start);
+        let moved = scale_rows(&self.terms(steps, |t| t.transition), &self.start);
         let memory = dense::damping(moved.as_ref(), weighted.as_ref(), par).factor;
 
         let from_zero = scale_columns(self.map.basis(), &self.terms(steps, |t| t.from_zero.sqrt()));
         let mut factor = Mat::zeros(size, size + memory.ncols());
         factor.get_mut(.., ..size).copy_from(from_zero);
-        dense::add_product(factor.get_mut(.., size..), 1.0, self.map.basis(), memory.as_ref(), par);
+        dense::add_product(factor.get_mut(.., size..), 1.0, self.map.basis(), &memory, par);
         finite("the iterate", factor)
     }
 
@@ -67,24 +69,24 @@ impl Orbit<'_> {
         let roots = self.terms(steps, |t| t.information.sqrt());
         let ratio =
             |t: Terms| if t.information > 0.0 { t.transition / t.information.sqrt() } else { 0.0 };
-        let weighted = scale_rows(&roots, self.start.as_ref());
+        let weighted = scale_rows(&roots, &self.start);
         let half = dense::damping(Mat::identity(size, size).as_ref(), weighted.transpose(), par);
-        let inverse = gram(half.factor.as_ref(), par);
+        let inverse = gram(&half.factor, par);
         let left = scale_columns(self.map.basis(), &self.terms(steps, ratio));
         let right = scale_rows(&roots, self.map.basis.transpose());
-        let left = product(left.as_ref(), inverse.as_ref(), par);
-        finite("the product", product(left.as_ref(), right.as_ref(), par))
+        let left = product(&left, &inverse, par);
+        finite("the product", product(&left, &right, par))
     }
 
     /// The deviation v_n − r = Φ_n(v₀ − r)Eⁿ after n `steps`. It keeps its digits long after v_n
     /// has rounded to r.
     pub fn deviation(&self, steps: u64) -> Result<Mat<f64>, Error> {
         let (map, par) = (self.map, self.map.par);
-        let start = gram(product(map.basis(), self.start.as_ref(), par).as_ref(), par);
+        let start = gram(product(map.basis(), &self.start, par), par);
         let initial = start - map.in_basis(Mode::fixed_point);
         let power = map.in_basis(|mode| mode.closed_loop_power(steps as f64));
-        let left = product(self.product(steps)?.as_ref(), initial.as_ref(), par);
-        let mut deviation = product(left.as_ref(), power.as_ref(), par);
+        let left = product(self.product(steps)?, &initial, par);
+        let mut deviation = product(&left, &power, par);
         dense::symmetrise(deviation.as_mut());
         finite("the deviation", deviation)
     }

@@ -4,6 +4,7 @@ mod bounds;
 mod floquet;
 mod mode;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::{self as dense, Fault, ROUNDING};
 
@@ -28,7 +29,8 @@ impl RiccatiMap {
     /// The map for `varpi` ϖ. It and its methods use the threads of `par` on large matrices.
     ///
     /// Fails unless ϖ is symmetric and positive definite.
-    pub fn new(varpi: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
+    pub fn new(varpi: impl AsMatRef<T = f64>, par: Par) -> Result<Self, Error> {
+        let varpi = varpi.as_mat_ref().as_dyn();
         // The singular values of a factor keep twice the digits of the small eigenvalues.
         let lower = dense::definite_factor("varpi", varpi, par)?;
         let scales: Vec<f64> = (0..varpi.nrows()).map(|i| varpi[(i, i)].sqrt()).collect();
@@ -46,7 +48,8 @@ impl RiccatiMap {
     /// The map for ϖ⁻¹ = ΓΓ', where `gamma` Γ has any shape and rank.
     ///
     /// Fails if Γ is empty or not finite.
-    pub fn from_gamma(gamma: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
+    pub fn from_gamma(gamma: impl AsMatRef<T = f64>, par: Par) -> Result<Self, Error> {
+        let gamma = gamma.as_mat_ref().as_dyn();
         let svd = if dense::has_graded_lines(gamma) {
             dense::graded_svd("gamma", gamma)?
         } else {
@@ -60,10 +63,11 @@ impl RiccatiMap {
     ///
     /// Fails unless U is square and orthogonal, and s is finite, not negative and not too long.
     pub fn from_singular_values(
-        basis: MatRef<'_, f64>,
+        basis: impl AsMatRef<T = f64>,
         singular_values: &[f64],
         par: Par,
     ) -> Result<Self, Error> {
+        let basis = basis.as_mat_ref().as_dyn();
         let size = dense::check_square("basis", basis)?;
         if singular_values.len() > size {
             dense::check_shape("basis", basis, (singular_values.len(), singular_values.len()))?;
@@ -128,13 +132,13 @@ impl RiccatiMap {
     }
 
     /// Ricc_ϖ(`value`). Fails as [`orbit`](Self::orbit) does.
-    pub fn apply(&self, value: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn apply(&self, value: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
         self.iterate(value, 1)
     }
 
     /// The iterate v_n, after `steps` from `start` v₀. Fails as [`orbit`](Self::orbit) and
     /// [`Orbit::iterate`] do.
-    pub fn iterate(&self, start: MatRef<'_, f64>, steps: u64) -> Result<Mat<f64>, Error> {
+    pub fn iterate(&self, start: impl AsMatRef<T = f64>, steps: u64) -> Result<Mat<f64>, Error> {
         self.orbit(start)?.iterate(steps)
     }
 
@@ -146,6 +150,6 @@ impl RiccatiMap {
     /// The symmetric matrix with the eigenvectors of ϖ and the given eigenvalues.
     fn in_basis(&self, eigenvalue: impl Fn(Mode) -> f64) -> Mat<f64> {
         let scaled = dense::scale_columns(self.basis(), &self.for_modes(eigenvalue));
-        dense::symmetric_product(scaled.as_ref(), self.basis.transpose(), self.par)
+        dense::symmetric_product(&scaled, self.basis.transpose(), self.par)
     }
 }

@@ -13,11 +13,11 @@ pub struct Mode {
 /// The diagonal entries of the Floquet form R4 for one mode, after n steps.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms {
-    /// z_n, the iterate from 0.
+    /// The iterate z_n from 0.
     pub(super) from_zero: f64,
-    /// F_n.
+    /// The transition F_n.
     pub(super) transition: f64,
-    /// H_n.
+    /// The information H_n.
     pub(super) information: f64,
 }
 

@@ -201,11 +201,11 @@ fn a_stiff_system_is_solved() {
 }
 
 /// A flow along a line of cells, or around a ring of them, which balancing would give far different units.
-fn flow(size: usize, [onward, back, own]: [f64; 3], is_ring: bool) -> Matrix {
+fn flow(size: usize, [onward, back, stay]: [f64; 3], is_ring: bool) -> Matrix {
     let next = Mat::from_fn(size, size, |i, j| {
         f64::from(j == if is_ring { (i + 1) % size } else { i + 1 })
     });
-    &next * onward + next.transpose() * back + identity(size) * own
+    &next * onward + next.transpose() * back + identity(size) * stay
 }
 
 #[test]

@@ -140,10 +140,13 @@ fn deviations_keep_their_digits_near_and_far() {
 #[test]
 fn unstable_marginal_and_stable_modes_can_share_a_long_run() {
     let map = map_of(&diagonal(&[2.0, 1.0, 0.5]), &identity(3), &Mat::zeros(3, 3));
-    let end = map.iterate(identity(3).as_ref(), u64::MAX).unwrap();
+    let end = map.iterate(identity(3), 100_000).unwrap();
     assert_digits(end[(0, 0)], 3.0);
-    assert_digits(end[(1, 1)], 0.5f64.powi(64));
+    assert_digits(end[(1, 1)], 1.0 / 100_001.0);
     assert_eq!(end[(2, 2)], 0.0);
+    // The unstable mode keeps the strides short, and the marginal one never settles.
+    let lost = map.iterate(identity(3), u64::MAX).unwrap_err();
+    assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
 }
 
 #[test]
@@ -166,17 +169,49 @@ fn rounding_does_not_start_an_unstable_mode() {
 }
 
 #[test]
-fn a_result_may_cancel_to_zero() {
-    let map = map_of(&mat![[1.0, -1.0], [1.0, -1.0]], &only(2, 0), &Mat::zeros(2, 2));
-    assert!(map.iterate(identity(2).as_ref(), 2).unwrap().norm_max() < 1e-300);
-    assert!(map.product(identity(2).as_ref(), 3).unwrap().norm_max() < 1e-300);
+fn a_mode_that_rounding_starts_in_every_run_is_refused() {
+    // The start lies exactly along the stable mode, which is off the axes.
+    let map =
+        map_of(&mat![[1.25, 0.75], [0.75, 1.25]], &mat![[1.0, 0.3], [0.3, 2.0]], &Mat::zeros(2, 2));
+    let lost = map.iterate(mat![[0.3, -0.3], [-0.3, 0.3]], 300).unwrap_err();
+    assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
 }
 
 #[test]
-fn a_result_that_the_rounding_of_its_input_makes_indefinite_is_refused() {
+fn a_result_that_cancels_to_zero_is_refused_unless_its_zeros_are_structural() {
+    let off_the_axes = map_of(&mat![[1.0, -1.0], [1.0, -1.0]], &only(2, 0), &Mat::zeros(2, 2));
+    assert!(matches!(off_the_axes.iterate(identity(2), 2), Err(Error::PrecisionLost { .. })));
+    let delay = map_of(&mat![[0.0, 1.0], [0.0, 0.0]], &only(2, 0), &Mat::zeros(2, 2));
+    assert_eq!(delay.iterate(identity(2), 2).unwrap().norm_max(), 0.0);
+    assert_eq!(delay.product(identity(2), 3).unwrap().norm_max(), 0.0);
+}
+
+#[test]
+fn a_variance_that_rounding_made_negative_counts_as_zero() {
     let map = map_of(&diagonal(&[1.0, 2.0]), &Mat::zeros(2, 2), &Mat::zeros(2, 2));
-    let lost = map.iterate(diagonal(&[1.0, -1e-17]).as_ref(), 30).unwrap_err();
-    assert_eq!(lost, Error::PrecisionLost { what: "the iterate" });
+    assert_eq!(map.iterate(diagonal(&[1.0, -1e-17]), 30).unwrap(), diagonal(&[1.0, 0.0]));
+}
+
+#[test]
+fn a_diffuse_prior_agrees_with_the_information_filter() {
+    // Past 32 states, the reflections go in several panels.
+    for (size, outputs, steps) in [(5, 1, 30), (40, 6, 60)] {
+        let entry = |i: usize, j: usize| ((i * i * 7 + j * j * j + 3 * i * j + 1) as f64).sin();
+        let a = Mat::from_fn(size, size, entry).qr().compute_Q();
+        let c = Mat::from_fn(outputs, size, |i, j| entry(j, i + 2));
+        let s = c.transpose() * &c;
+        let map = map_of(&a, &s, &Mat::zeros(size, size));
+        for prior in [1e3, 1e8, 1e16, 1e30, 1e100] {
+            let (mut information, mut power) = (identity(size) / prior, identity(size));
+            for _ in 0..steps {
+                information += power.transpose() * &s * &power;
+                power = &a * power;
+            }
+            let (gain, start) = (&power * inverse(&information), identity(size) * prior);
+            assert_near(&map.iterate(&start, steps).unwrap(), &(&gain * power.transpose()), 1e-12);
+            assert_near(&map.product(&start, steps).unwrap(), &(gain / prior), 1e-12);
+        }
+    }
 }
 
 #[test]

@@ -134,9 +134,9 @@ fn a_faint_way_back_along_a_chain_costs_no_digits_in_any_units() {
     for (size, faint, unit) in
         [(6, 1e-12, 1e4), (6, 1e-12, 100.0), (12, 1e-8, 1e4), (26, 1e-6, 1e-3)]
     {
-        for (time, own, onward) in [(Continuous, -1.0, 1.0), (Discrete, 0.5, 0.4)] {
+        for (time, stay, onward) in [(Continuous, -1.0, 1.0), (Discrete, 0.5, 0.4)] {
             let entry =
-                |i: usize, j: usize| [onward, own, faint].get((j + 1).wrapping_sub(i)).copied();
+                |i: usize, j: usize| [onward, stay, faint].get((j + 1).wrapping_sub(i)).copied();
             let a = Mat::from_fn(size, size, |i, j| entry(i, j).unwrap_or(0.0));
             let units = |power: i32| {
                 diagonal(&Vec::from_iter(
