@@ -13,7 +13,7 @@ use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, Worke
 
 use crate::errors::Exception;
 use crate::inputs::arrays::Rows;
-use crate::threads::{attach, pooled};
+use crate::threads::{Threads, attach};
 use crate::transport::costs::{Costs, known_side};
 use crate::transport::solution::Solution;
 
@@ -59,7 +59,9 @@ pub(crate) fn apply_on(
 ) -> PyResult<Rows> {
     let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
     let apply = if transpose { Cluster::apply_transpose } else { Cluster::apply };
-    pooled(py, solution.threads, || apply(&mut cluster, &solution.solved, operand.view())).map(Rows)
+    Threads::Pool(solution.threads)
+        .try_run(py, || apply(&mut cluster, &solution.solved, operand.view()))
+        .map(Rows)
 }
 
 #[pyfunction]
@@ -73,7 +75,7 @@ pub(crate) fn means_on(
     let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
     let (points, values) = (points.as_ref().map(Rows::view), values.as_ref().map(Rows::view));
     let means = || cluster.means(&solution.solved, known_side(are_targets), points, values);
-    pooled(py, solution.threads, means).map(Rows)
+    Threads::Pool(solution.threads).try_run(py, means).map(Rows)
 }
 
 #[pyclass(frozen, module = "sinkbridge._native")]
@@ -106,7 +108,7 @@ impl Block {
         let (shared, request) = (decode(shared)?, decode(request)?);
         let answer =
             || self.0.lock().unwrap_or_else(PoisonError::into_inner).answer(&shared, &request);
-        encode(&pooled(py, Some(threads), answer)?)
+        encode(&Threads::Pool(Some(threads)).try_run(py, answer)?)
     }
 }
 

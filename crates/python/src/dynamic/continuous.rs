@@ -13,7 +13,7 @@ use crate::inputs::arrays::{Cube, Rows, Vector, to_covariances};
 use crate::inputs::columns::{Columns, matched_points};
 use crate::package::package;
 use crate::samplers::Potential;
-use crate::threads::{Threads, calling_back, pooled};
+use crate::threads::{Threads, calling_back};
 
 /// The bridge μ(dx) η(dy) q(x, y) exp(−φ(x) − ψ(y)), for the density q of the reference. See
 /// `bridge_densities`.
@@ -103,7 +103,8 @@ impl ContinuousBridge {
     #[pyo3(signature = (points, side="source"))]
     fn potential<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<Vector<'py>> {
         let (py, (side, points)) = (points.py(), self.points(side, points)?);
-        let values = pooled(py, None, || self.bridge.potential(side, points.as_ref()))?;
+        let values =
+            Threads::Pool(None).try_run(py, || self.bridge.potential(side, points.as_ref()))?;
         Ok(PyArray1::from_vec(py, values))
     }
 
@@ -112,7 +113,8 @@ impl ContinuousBridge {
     fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<(Rows, Cube<'py>)> {
         let (py, (side, points)) = (points.py(), self.points(side, points)?);
         let size = self.dimensions[side.other() as usize];
-        let moments = pooled(py, None, || self.bridge.moments_given(side, points.as_ref()))?;
+        let moments =
+            Threads::Pool(None).try_run(py, || self.bridge.moments_given(side, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
         Ok((Rows(means), to_covariances(py, &moments, size)?))
     }
@@ -123,7 +125,8 @@ impl ContinuousBridge {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         memory::check_objects("the sample", n, self.dimensions.iter().sum())
             .map_err(Exception::into_python)?;
-        let pairs = pooled(py, None, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
+        let pairs = Threads::Pool(None)
+            .try_run(py, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
         Ok(Rows::of_pairs(&pairs, self.dimensions))
     }
 

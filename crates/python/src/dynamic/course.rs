@@ -9,7 +9,7 @@ use crate::inputs::arrays::{Cube, Matrix, Vector, to_matrix, to_rows};
 use crate::inputs::columns::{Columns, matched_points};
 use crate::sde::LinearSde;
 use crate::sde::to_paths;
-use crate::threads::{pooled, serial};
+use crate::threads::Threads;
 
 /// The fields of a `Choice` of the Python package.
 type Choice = (f64, (f64, f64), Option<String>, String);
@@ -39,7 +39,10 @@ impl TimeCourse {
 
     fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
         let reference = self.course.reference();
-        Ok(to_rows(py, serial(py, reference.dimension(), || reference.noise(time))?.matrix()))
+        Ok(to_rows(
+            py,
+            Threads::serial(reference.dimension()).try_run(py, || reference.noise(time))?.matrix(),
+        ))
     }
 
     fn carry<'py>(
@@ -53,7 +56,9 @@ impl TimeCourse {
             if forward { sinkbridge::TimeCourse::push } else { sinkbridge::TimeCourse::pull };
         Ok(to_rows(
             py,
-            pooled(py, self.threads, || carry(&self.course, masses.as_ref(), times))?.as_ref(),
+            Threads::Pool(self.threads)
+                .try_run(py, || carry(&self.course, masses.as_ref(), times))?
+                .as_ref(),
         ))
     }
 
@@ -66,7 +71,7 @@ impl TimeCourse {
     ) -> PyResult<Matrix<'py>> {
         let (py, earlier, later) =
             (later.py(), earlier.map(|types| types.as_array().to_vec()), later.as_array().to_vec());
-        let fates = pooled(py, self.threads, || match &earlier {
+        let fates = Threads::Pool(self.threads).try_run(py, || match &earlier {
             Some(earlier) => self.course.transitions([earlier, &later], times),
             None => self.course.fates(&later, times),
         })?;
@@ -79,7 +84,8 @@ impl TimeCourse {
         times: [f64; 2],
     ) -> PyResult<Matrix<'py>> {
         let (py, values) = (values.py(), to_matrix(values.as_array()));
-        let means = pooled(py, self.threads, || self.course.expected(values.as_ref(), times))?;
+        let means = Threads::Pool(self.threads)
+            .try_run(py, || self.course.expected(values.as_ref(), times))?;
         Ok(to_rows(py, means.as_ref()))
     }
 
@@ -93,7 +99,7 @@ impl TimeCourse {
         let (py, types, mut rng) = (types.py(), types.as_array().to_vec(), generator(seed)?);
         let repeats = repeats.unwrap_or(sinkbridge::TimeCourse::USUAL_REPEATS);
         let find = || self.course.fate_deviations(&types, times, repeats, &mut rng);
-        Ok(to_rows(py, pooled(py, self.threads, find)?.as_ref()))
+        Ok(to_rows(py, Threads::Pool(self.threads).try_run(py, find)?.as_ref()))
     }
 
     fn weighted_paths<'py>(
@@ -104,8 +110,8 @@ impl TimeCourse {
         seed: Option<Any<'_, '_>>,
     ) -> PyResult<(Cube<'py>, Matrix<'py>)> {
         let mut rng = generator(seed)?;
-        let drawn =
-            pooled(py, self.threads, || self.course.weighted_paths(&times, count, &mut rng))?;
+        let drawn = Threads::Pool(self.threads)
+            .try_run(py, || self.course.weighted_paths(&times, count, &mut rng))?;
         Ok((to_paths(py, drawn.paths)?, to_rows(py, drawn.weights.as_ref())))
     }
 
@@ -119,7 +125,8 @@ impl TimeCourse {
         let mut rng = generator(seed)?;
         to_paths(
             py,
-            pooled(py, self.threads, || self.course.sample_paths(&times, count, &mut rng))?,
+            Threads::Pool(self.threads)
+                .try_run(py, || self.course.sample_paths(&times, count, &mut rng))?,
         )
     }
 
@@ -134,10 +141,13 @@ impl TimeCourse {
             (starts.py(), generator(seed)?, self.course.reference().dimension());
         let starts = matched_points("starts", starts, size, &self.columns)?;
         let draw = || self.course.sample_paths_after(start, starts.as_ref(), &times, &mut rng);
-        to_paths(py, pooled(py, self.threads, draw)?)
+        to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
     fn growth_rates<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Vector<'py>> {
-        Ok(PyArray1::from_vec(py, serial(py, 0, || self.course.growth_rates(time))?))
+        Ok(PyArray1::from_vec(
+            py,
+            Threads::serial(0).try_run(py, || self.course.growth_rates(time))?,
+        ))
     }
 }

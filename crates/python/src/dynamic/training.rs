@@ -8,7 +8,7 @@ use crate::inputs::arguments::{Any, generator};
 use crate::inputs::arrays::{Rows, Vector, to_indices};
 use crate::sde::LinearSde;
 use crate::sde::span;
-use crate::threads::{Threads, pooled};
+use crate::threads::Threads;
 use crate::transport::solve::Settings;
 
 /// The times, states, drifts and partners, ε and the noise.
@@ -45,6 +45,7 @@ pub(crate) fn pinned_targets(
     let (ends, times) = (ends.each_ref().map(Rows::view), times.as_array().to_vec());
     let (reference, span) = (reference.resolve(Some(ends[0].ncols()), 0.0)?, span(horizon)?);
     let rng = &mut generator(seed)?;
-    let targets = pooled(py, None, || reference.pinned_targets(ends, span, &times, rng))?;
+    let targets =
+        Threads::Pool(None).try_run(py, || reference.pinned_targets(ends, span, &times, rng))?;
     Ok((Rows(targets.states), Rows(targets.drifts)))
 }

@@ -8,7 +8,7 @@ use super::law::Gaussian;
 use crate::inputs::arguments::{self, Any, count};
 use crate::inputs::arrays::{Matrix, Vector, to_array, to_vector};
 use crate::inputs::columns::matched_moments;
-use crate::threads::{dense, on_points, serial};
+use crate::threads::{Threads, par};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -31,9 +31,9 @@ pub(super) fn with_model<T: Send>(
     };
     let given = [model.m.rows(), model.sigma.rows(), model.m_bar.rows(), model.sigma_bar.rows()];
     let largest = given.into_iter().flatten().fold(given_size(&model.reference), usize::max);
-    let (source, target, reference) = serial(m.py(), largest, || model.build())?;
+    let (source, target, reference) = Threads::serial(largest).try_run(m.py(), || model.build())?;
     let size = source.dimension().max(target.dimension());
-    dense(m.py(), size, |par| solve(&source, &target, &reference, par))
+    Threads::dense(size).try_run(m.py(), || solve(&source, &target, &reference, par()))
 }
 
 /// The bridge from N(m, sigma) to N(m_bar, sigma_bar) for the reference Kernel(alpha, beta, tau), in
@@ -65,7 +65,7 @@ impl Bridge {
         py: Python<'_>,
         work: impl FnOnce(&gaussian::Bridge) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        dense(py, self.size(), |_| work(&self.0))
+        Threads::dense(self.size()).try_run(py, || work(&self.0))
     }
 }
 
@@ -147,7 +147,7 @@ impl Bridge {
     fn iterates(&self, n: Any<'_, '_>) -> PyResult<Vec<Kernel>> {
         let (size, mut steps) = (self.size(), self.0.iterates());
         arguments::first_steps(n, size, || {
-            Ok(dense(n.py(), size, |_| steps.next().transpose())?.map(Kernel))
+            Ok(Threads::dense(size).try_run(n.py(), || steps.next().transpose())?.map(Kernel))
         })
     }
 
@@ -210,7 +210,8 @@ impl Quadratic {
     fn __call__<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.centre.nrows()))?);
-        let values = on_points(py, points.shape(), || self.0.values(points.as_ref()))?;
+        let values =
+            Threads::points(points.shape()).try_run(py, || self.0.values(points.as_ref()))?;
         Ok(numpy::PyArray1::from_vec(py, values))
     }
 

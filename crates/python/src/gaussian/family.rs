@@ -5,7 +5,7 @@ use super::bridges::{Bridge, with_model};
 use super::kernel::Kernel;
 use crate::inputs::arguments::Any;
 use crate::inputs::arrays::{Matrix, to_array};
-use crate::threads::dense;
+use crate::threads::Threads;
 
 /// The bridges for the references Kernel(alpha, beta, t·tau) at every t > 0, from one
 /// factorisation, and their limits (G11). The arguments are those of `bridge`.
@@ -39,27 +39,27 @@ impl BridgeFamily {
 
     /// The bridge at `t`.
     fn at(&self, py: Python<'_>, t: f64) -> PyResult<Bridge> {
-        dense(py, self.size(), |_| self.0.at(t)).map(Bridge)
+        Threads::dense(self.size()).try_run(py, || self.0.at(t)).map(Bridge)
     }
 
     /// The mean of ½|y − alpha − beta x|², in the norm of tau⁻¹, plus t times the mutual information.
     fn regularised_cost(&self, py: Python<'_>, t: f64) -> PyResult<f64> {
-        dense(py, self.size(), |_| self.0.regularised_cost(t))
+        Threads::dense(self.size()).try_run(py, || self.0.regularised_cost(t))
     }
 
     /// The kernel as t → 0: optimal transport.
     fn zero_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
-        dense(py, self.size(), |_| self.0.zero_noise_limit()).map(Kernel)
+        Threads::dense(self.size()).try_run(py, || self.0.zero_noise_limit()).map(Kernel)
     }
 
     /// The kernel as t → ∞: independence.
     fn infinite_noise_limit(&self, py: Python<'_>) -> PyResult<Kernel> {
-        dense(py, self.size(), |_| self.0.infinite_noise_limit()).map(Kernel)
+        Threads::dense(self.size()).try_run(py, || self.0.infinite_noise_limit()).map(Kernel)
     }
 
     /// The limit of the bridge's noise over t, as t → 0.
     fn noise_slope<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        Ok(to_array(py, dense(py, self.size(), |_| self.0.noise_slope())?.matrix()))
+        Ok(to_array(py, Threads::dense(self.size()).try_run(py, || self.0.noise_slope())?.matrix()))
     }
 
     fn __repr__(&self) -> String {

@@ -4,9 +4,10 @@ use sinkbridge::gaussian::GaussianKernel;
 use sinkbridge::kernels::{Compose, Conjugate, MarkovKernel, Product};
 
 use super::law::Gaussian;
+use super::law::covariance_matrix;
 use crate::inputs::arguments::{self, Any, generator};
 use crate::inputs::arrays::{Matrix, Rows, Vector, to_array, to_vector};
-use crate::threads::{covariance_matrix, on_points, serial};
+use crate::threads::Threads;
 
 /// The kernel that moves x to alpha + beta x + a centred Gaussian noise of covariance tau.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -33,7 +34,7 @@ impl Kernel {
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
         let model = arguments::kernel([alpha, beta, tau])?;
-        serial(py, given_size(&model), || model.build(None, None)).map(Self)
+        Threads::serial(given_size(&model)).try_run(py, || model.build(None, None)).map(Self)
     }
 
     /// The offset.
@@ -56,22 +57,25 @@ impl Kernel {
 
     /// The law one step after `law` (G1).
     fn transport(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
-        serial(py, size(&self.0), || self.0.transport(&law.0)).map(Gaussian)
+        Threads::serial(size(&self.0)).try_run(py, || self.0.transport(&law.0)).map(Gaussian)
     }
 
     /// This kernel followed by `other` (G1).
     fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        serial(py, size(&self.0).max(size(&other.0)), || self.0.then(&other.0)).map(Self)
+        Threads::serial(size(&self.0).max(size(&other.0)))
+            .try_run(py, || self.0.then(&other.0))
+            .map(Self)
     }
 
     /// The Bayes map: the kernel back to a state of law `prior` (G2).
     fn conjugate(&self, py: Python<'_>, prior: &Gaussian) -> PyResult<Self> {
-        serial(py, size(&self.0), || self.0.conjugate(&prior.0)).map(Self)
+        Threads::serial(size(&self.0)).try_run(py, || self.0.conjugate(&prior.0)).map(Self)
     }
 
     /// The law of the vector (X, Y), where X has `law` and Y is its successor.
     fn joint(&self, py: Python<'_>, law: &Gaussian) -> PyResult<Gaussian> {
-        serial(py, size(&self.0), || self.0.product(&law.0))
+        Threads::serial(size(&self.0))
+            .try_run(py, || self.0.product(&law.0))
             .map(|joint| Gaussian(joint.stacked().clone()))
     }
 
@@ -81,7 +85,9 @@ impl Kernel {
         let (py, mut rng) = (points.py(), generator(seed)?);
         let points = arguments::points("points", points, Some(self.0.source_dimension()))?;
         let shape = (points.nrows(), size(&self.0));
-        on_points(py, shape, || self.0.step_points(points.as_ref(), &mut rng)).map(Rows)
+        Threads::points(shape)
+            .try_run(py, || self.0.step_points(points.as_ref(), &mut rng))
+            .map(Rows)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

@@ -4,10 +4,10 @@ use sinkbridge::kernels::Measure;
 
 use super::kernel::Kernel;
 use crate::inputs::arguments::{self, Any, count, generator, is_single};
-use crate::inputs::arrays::{Matrix, Rows, Vector, to_vector};
+use crate::inputs::arrays::{Matrix, Rows, Vector, to_array, to_vector};
 use crate::inputs::columns::matched_rows;
 use crate::package::package;
-use crate::threads::{covariance_matrix, on_points, serial};
+use crate::threads::Threads;
 
 /// The law N(mean, cov). The covariance may be singular.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -20,7 +20,7 @@ impl Gaussian {
         let (py, mean, cov) =
             (mean.py(), arguments::vector("mean", mean)?, arguments::symmetric("cov", cov)?);
         let size = mean.rows().or(cov.rows()).unwrap_or(0);
-        serial(py, size, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
+        Threads::serial(size).try_run(py, || mean.into_law(cov, ["mean", "cov"], 1)).map(Self)
     }
 
     /// The law of greatest likelihood for `points`, one in each row. It divides by n, not n − 1.
@@ -35,7 +35,7 @@ impl Gaussian {
         let (py, points) = (points.py(), arguments::points("points", &given, None)?);
         let (count, dimension) = points.shape();
         let fit = || gaussian::Gaussian::fit_rounded(points.as_ref(), weights.as_deref(), rounding);
-        on_points(py, (count.max(dimension), dimension), fit).map(Self)
+        Threads::points((count.max(dimension), dimension)).try_run(py, fit).map(Self)
     }
 
     /// The mean.
@@ -54,7 +54,8 @@ impl Gaussian {
     fn log_density<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.dimension()))?);
-        let logs = on_points(py, points.shape(), || self.0.log_density(points.as_ref()))?;
+        let logs =
+            Threads::points(points.shape()).try_run(py, || self.0.log_density(points.as_ref()))?;
         Ok(numpy::PyArray1::from_vec(py, logs))
     }
 
@@ -62,22 +63,24 @@ impl Gaussian {
     #[pyo3(signature = (n, seed=None))]
     fn sample(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        on_points(py, (n, self.0.dimension()), || self.0.sample_points(n, &mut rng)).map(Rows)
+        Threads::points((n, self.0.dimension()))
+            .try_run(py, || self.0.sample_points(n, &mut rng))
+            .map(Rows)
     }
 
     /// H(self | reference) (G3).
     fn relative_entropy(&self, py: Python<'_>, reference: &Self) -> PyResult<f64> {
-        serial(py, self.0.dimension(), || self.0.relative_entropy(&reference.0))
+        Threads::serial(self.0.dimension()).try_run(py, || self.0.relative_entropy(&reference.0))
     }
 
     /// The squared Wasserstein distance to `other` (G4).
     fn wasserstein_squared(&self, py: Python<'_>, other: &Self) -> PyResult<f64> {
-        serial(py, self.0.dimension(), || self.0.wasserstein_squared(&other.0))
+        Threads::serial(self.0.dimension()).try_run(py, || self.0.wasserstein_squared(&other.0))
     }
 
     /// The optimal map to `target` for the squared distance, as a kernel without noise (G4).
     fn monge_map(&self, py: Python<'_>, target: &Self) -> PyResult<Kernel> {
-        serial(py, self.0.dimension(), || self.0.monge_map(&target.0)).map(Kernel)
+        Threads::serial(self.0.dimension()).try_run(py, || self.0.monge_map(&target.0)).map(Kernel)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -95,7 +98,7 @@ pub(crate) fn geometric_mean<'py>(
         arguments::symmetric("sigma", sigma)?,
         arguments::symmetric("sigma_bar", sigma_bar)?,
     ]);
-    let mean = serial(sigma.py(), first.nrows(), || {
+    let mean = Threads::serial(first.nrows()).try_run(sigma.py(), || {
         let (first, second) = (
             Covariance::new("sigma", first.as_ref())?,
             Covariance::new("sigma_bar", second.as_ref())?,
@@ -116,5 +119,16 @@ pub(crate) fn barycenter(
     let weights = weights.map(|weights| arguments::numbers("weights", weights)).transpose()?;
     let laws: Vec<_> = laws.iter().map(|law| law.0.clone()).collect();
     let size = laws.first().map_or(0, gaussian::Gaussian::dimension);
-    serial(py, size, || gaussian::barycenter(&laws, weights.as_deref())).map(Gaussian)
+    Threads::serial(size)
+        .try_run(py, || gaussian::barycenter(&laws, weights.as_deref()))
+        .map(Gaussian)
+}
+
+/// The matrix of `covariance`, which its first use may have to form from a factor.
+pub(super) fn covariance_matrix<'py>(
+    py: Python<'py>,
+    covariance: &Covariance,
+) -> PyResult<Matrix<'py>> {
+    let threads = Threads::points((0, covariance.dimension()));
+    Ok(to_array(py, threads.run(py, |_| covariance.matrix())?))
 }

@@ -4,9 +4,10 @@ use sinkbridge::faer::Mat;
 use sinkbridge::gaussian::{self, CovarianceBounds, Error};
 
 use super::kernel::{given_size, size};
+use super::law::covariance_matrix;
 use crate::inputs::arguments::{self, Any};
 use crate::inputs::arrays::Matrix;
-use crate::threads::{covariance_matrix, serial};
+use crate::threads::Threads;
 
 type Pair<'py> = [Bound<'py, PyAny>; 2];
 
@@ -47,49 +48,53 @@ impl LogConcave {
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
         let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
         let largest = from.max(to).unwrap_or(0).max(given_size(&reference));
-        serial(py, largest, || {
-            let reference = reference.build(from, to)?;
-            let bounds =
-                |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
-                    Ok::<_, Error>(CovarianceBounds {
-                        lower: lower.into_covariance(names[0], size)?,
-                        upper: upper.into_covariance(names[1], size)?,
-                    })
-                };
-            let source = bounds(source, NAMES[0], reference.source_dimension())?;
-            gaussian::LogConcave::new(
-                source,
-                bounds(target, NAMES[1], reference.target_dimension())?,
-                reference,
-            )
-        })
-        .map(Self)
+        Threads::serial(largest)
+            .try_run(py, || {
+                let reference = reference.build(from, to)?;
+                let bounds =
+                    |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
+                        Ok::<_, Error>(CovarianceBounds {
+                            lower: lower.into_covariance(names[0], size)?,
+                            upper: upper.into_covariance(names[1], size)?,
+                        })
+                    };
+                let source = bounds(source, NAMES[0], reference.source_dimension())?;
+                gaussian::LogConcave::new(
+                    source,
+                    bounds(target, NAMES[1], reference.target_dimension())?,
+                    reference,
+                )
+            })
+            .map(Self)
     }
 
     /// For each of the first `n` steps, the bounds (lower, upper) on the covariance of its kernel.
     fn envelopes<'py>(&self, n: Any<'_, 'py>) -> PyResult<Vec<(Matrix<'py>, Matrix<'py>)>> {
         let (py, size, mut envelopes) = (n.py(), size(self.0.reference()), self.0.envelopes());
         arguments::first_steps(n, size, || {
-            let bounds = serial(py, size, || envelopes.next().transpose())?;
+            let bounds = Threads::serial(size).try_run(py, || envelopes.next().transpose())?;
             bounds.map(|bounds| to_arrays(py, &bounds)).transpose()
         })
     }
 
     /// The bounds (lower, upper) on the covariance of Y given X under the bridge.
     fn bridge_envelope<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
-        to_arrays(py, &serial(py, size(self.0.reference()), || self.0.bridge_envelope())?)
+        to_arrays(
+            py,
+            &Threads::serial(size(self.0.reference())).try_run(py, || self.0.bridge_envelope())?,
+        )
     }
 
     /// The factor by which the bound on the entropy of the bridge relative to a step falls each sweep.
     #[getter]
     fn entropy_rate(&self, py: Python<'_>) -> PyResult<f64> {
-        serial(py, size(self.0.reference()), || self.0.entropy_rate())
+        Threads::serial(size(self.0.reference())).try_run(py, || self.0.entropy_rate())
     }
 
     /// The constant of the stability bound L4.
     #[getter]
     fn stability_constant(&self, py: Python<'_>) -> PyResult<f64> {
-        serial(py, size(self.0.reference()), || self.0.stability_constant())
+        Threads::serial(size(self.0.reference())).try_run(py, || self.0.stability_constant())
     }
 
     fn __repr__(&self) -> String {

@@ -8,7 +8,7 @@ use super::bridges::Bridge;
 use super::law::Gaussian;
 use crate::inputs::arguments::{self, Any, count, generator};
 use crate::inputs::arrays::{Matrix, Rows, Vector, to_array};
-use crate::threads::{dense, on_points, pooled, serial};
+use crate::threads::{Threads, par};
 
 /// A mixture of the Gaussian laws `components`, with shares in proportion to `weights`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
@@ -21,7 +21,7 @@ impl Mixture {
         let size = components.first().map_or(0, |law| law.0.dimension());
         let components = components.iter().map(|law| law.0.clone()).collect();
         let (py, weights) = (weights.py(), arguments::numbers("weights", weights)?);
-        serial(py, size, || gaussian::Mixture::new(&weights, components)).map(Self)
+        Threads::serial(size).try_run(py, || gaussian::Mixture::new(&weights, components)).map(Self)
     }
 
     /// The shares, which sum to 1.
@@ -48,7 +48,9 @@ impl Mixture {
     #[pyo3(signature = (n, seed=None))]
     fn sample(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<Rows> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        on_points(py, (n, self.0.dimension()), || self.0.sample_points(n, &mut rng)).map(Rows)
+        Threads::points((n, self.0.dimension()))
+            .try_run(py, || self.0.sample_points(n, &mut rng))
+            .map(Rows)
     }
 
     fn __repr__(&self) -> String {
@@ -76,15 +78,13 @@ pub(crate) fn couple_mixtures(
 ) -> PyResult<MixtureCoupling> {
     let (source, target, reference) =
         (&source.0, &target.0, arguments::kernel([alpha, beta, tau])?);
-    let reference = serial(py, target.dimension(), || {
-        reference.build(Some(source.dimension()), Some(target.dimension()))
-    })?;
+    let reference = Threads::serial(target.dimension())
+        .try_run(py, || reference.build(Some(source.dimension()), Some(target.dimension())))?;
     // The components count too, since the finite solver uses threads on many.
     let sizes = [source, target].map(|mixture| mixture.dimension().max(mixture.components().len()));
-    dense(py, sizes[0].max(sizes[1]), |par| {
-        sinkbridge::couple_mixtures(source, target, &reference, par)
-    })
-    .map(MixtureCoupling)
+    Threads::dense(sizes[0].max(sizes[1]))
+        .try_run(py, || sinkbridge::couple_mixtures(source, target, &reference, par()))
+        .map(MixtureCoupling)
 }
 
 /// Runs `work` that weighs each component of `mixture` at `count` points.
@@ -97,9 +97,9 @@ fn weighing<T: Send>(
     let components = mixture.components().len();
     let is_long = uses_threads((count, components));
     if is_long {
-        pooled(py, None, work)
+        Threads::Pool(None).try_run(py, work)
     } else {
-        on_points(py, (count * components, dimension), work)
+        Threads::points((count * components, dimension)).try_run(py, work)
     }
 }
 
@@ -134,7 +134,8 @@ impl MixtureCoupling {
     fn sample_pairs(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<(Rows, Rows)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
         let [from, to] = [self.0.source().dimension(), self.0.target().dimension()];
-        let pairs = on_points(py, (n, from + to), || self.0.sample_pairs(n, &mut rng))?;
+        let pairs =
+            Threads::points((n, from + to)).try_run(py, || self.0.sample_pairs(n, &mut rng))?;
         Ok(Rows::of_pairs(&pairs, [from, to]))
     }
 

@@ -19,7 +19,7 @@ use sinkbridge::{KernelModel, Shorthand};
 use crate::errors::Exception;
 use crate::inputs::arrays::{check_copy, to_matrix};
 use crate::package::package;
-use crate::threads::dense;
+use crate::threads::{Threads, par};
 
 pub(crate) type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -79,8 +79,8 @@ pub(crate) fn symmetric(name: &'static str, value: Any<'_, '_>) -> PyResult<Shor
     match matrix(name, &given)? {
         Shorthand::Full(rounded) if is_single(&given)? => {
             let mend =
-                |par| without_single_rounding(name, rounded.as_ref(), par).map_err(Error::from);
-            dense(value.py(), rounded.nrows(), mend).map(Shorthand::Full)
+                || without_single_rounding(name, rounded.as_ref(), par()).map_err(Error::from);
+            Threads::dense(rounded.nrows()).try_run(value.py(), mend).map(Shorthand::Full)
         }
         exact => Ok(exact),
     }

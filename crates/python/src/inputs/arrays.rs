@@ -59,6 +59,19 @@ impl<'py> IntoPyObject<'py> for Rows {
     }
 }
 
+/// A matrix that goes to Python in Fortran order, as [`to_array`] gives it.
+pub(crate) struct Columns(pub(crate) Mat<f64>);
+
+impl<'py> IntoPyObject<'py> for Columns {
+    type Target = PyArray2<f64>;
+    type Output = Matrix<'py>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(to_array(py, self.0.as_ref()))
+    }
+}
+
 /// `array` without a copy, if it is contiguous in either order.
 pub(crate) fn borrowed<T>(array: ArrayView2<'_, T>) -> Option<MatRef<'_, T>> {
     let (rows, columns) = array.dim();

@@ -1,14 +1,14 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sinkbridge::Shorthand;
-use sinkbridge::faer::{Mat, MatRef, Par};
+use sinkbridge::faer::Mat;
 use sinkbridge::kernels::memory;
-use sinkbridge::riccati::{self, Error, RiccatiEquation, Time};
+use sinkbridge::riccati::{self, RiccatiEquation, Time};
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, columns, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Matrix, to_array};
-use crate::threads::{dense, dense_matrix};
+use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::threads::{Threads, par};
 
 /// The stabilising solution of a Riccati equation.
 #[pyclass(frozen, module = "sinkbridge.riccati")]
@@ -31,7 +31,7 @@ impl RiccatiSolution {
     /// The spectral radius of A − BK or, in continuous time, the largest real part of its eigenvalues.
     #[getter]
     fn closed_loop_rate(&self, py: Python<'_>) -> PyResult<f64> {
-        dense(py, self.0.matrix().nrows(), |_| self.0.closed_loop_rate())
+        Threads::dense(self.0.matrix().nrows()).try_run(py, || self.0.closed_loop_rate())
     }
 
     /// What X leaves over in the equation, relative to its terms.
@@ -70,9 +70,9 @@ fn solve(
         r: r.as_ref(),
         s: s.as_ref().map(Mat::as_ref),
     };
-    let solved = dense(py, states.max(inputs), |par| match time {
-        Time::Discrete => equation.solve_discrete(par),
-        Time::Continuous => equation.solve_continuous(par),
+    let solved = Threads::dense(states.max(inputs)).try_run(py, || match time {
+        Time::Discrete => equation.solve_discrete(par()),
+        Time::Continuous => equation.solve_continuous(par()),
     });
     solved.map(RiccatiSolution)
 }
@@ -142,27 +142,24 @@ pub(crate) fn solve_care<'py>(
     Ok(care(a, b, q, r, s)?.x(a.py()))
 }
 
-type Lyapunov = fn(MatRef<'_, f64>, MatRef<'_, f64>, Par) -> Result<Mat<f64>, Error>;
-
-fn lyapunov<'py>(a: Any<'_, 'py>, q: Any<'_, '_>, solve: Lyapunov) -> PyResult<Matrix<'py>> {
+fn lyapunov(a: Any<'_, '_>, q: Any<'_, '_>, time: Time) -> PyResult<Columns> {
     let (py, [a, q]) = (a.py(), of_one_size([matrix("a", a)?, matrix("q", q)?]));
-    dense_matrix(py, a.nrows(), |par| solve(a.as_ref(), q.as_ref(), par))
+    Threads::dense(a.nrows())
+        .try_run(py, || match time {
+            Time::Discrete => riccati::solve_discrete_lyapunov(&a, &q, par()),
+            Time::Continuous => riccati::solve_continuous_lyapunov(&a, &q, par()),
+        })
+        .map(Columns)
 }
 
 /// The solution of X = AXA' + Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
 #[pyfunction]
-pub(crate) fn solve_discrete_lyapunov<'py>(
-    a: Any<'_, 'py>,
-    q: Any<'_, '_>,
-) -> PyResult<Matrix<'py>> {
-    lyapunov(a, q, riccati::solve_discrete_lyapunov)
+pub(crate) fn solve_discrete_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<Columns> {
+    lyapunov(a, q, Time::Discrete)
 }
 
 /// The solution of AX + XA' = Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
 #[pyfunction]
-pub(crate) fn solve_continuous_lyapunov<'py>(
-    a: Any<'_, 'py>,
-    q: Any<'_, '_>,
-) -> PyResult<Matrix<'py>> {
-    lyapunov(a, q, riccati::solve_continuous_lyapunov)
+pub(crate) fn solve_continuous_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<Columns> {
+    lyapunov(a, q, Time::Continuous)
 }

@@ -2,24 +2,19 @@ use pyo3::prelude::*;
 use sinkbridge::riccati;
 
 use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Matrix, to_array};
-use crate::threads::{dense, dense_matrix, pooled, serial};
+use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::threads::{Threads, par};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
 #[pyclass(frozen, module = "sinkbridge.riccati")]
 pub(crate) struct GeneralMap(pub(crate) riccati::GeneralMap);
 
-/// From this size, a jump that needs long floats takes long enough to be worth stopping.
-const LEAST_POOLED_SIZE: usize = 16;
+/// From this size, a retry in double-double takes long enough to be worth stopping.
+const LEAST_POOLED_SIZE: usize = 32;
 
 impl GeneralMap {
-    fn jump<T: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce() -> Result<T, riccati::Error> + Send,
-    ) -> PyResult<T> {
-        let size = self.0.dimension();
-        if size >= LEAST_POOLED_SIZE { pooled(py, None, work) } else { serial(py, size, work) }
+    fn threads(&self) -> Threads {
+        if self.0.dimension() >= LEAST_POOLED_SIZE { Threads::Pool(None) } else { Threads::Caller }
     }
 }
 
@@ -29,8 +24,8 @@ impl GeneralMap {
     fn new(a: Any<'_, '_>, s: Any<'_, '_>, r: Any<'_, '_>) -> PyResult<Self> {
         let py = a.py();
         let [a, s, r] = of_one_size([matrix("a", a)?, symmetric("s", s)?, symmetric("r", r)?]);
-        let build = |par| riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par);
-        dense(py, a.nrows(), build).map(Self)
+        let build = || riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par());
+        Threads::dense(a.nrows()).try_run(py, build).map(Self)
     }
 
     /// The matrices (A, S, R).
@@ -43,33 +38,31 @@ impl GeneralMap {
 
     /// The fixed point whose closed loop is stable.
     #[getter]
-    fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.dimension(), |_| self.0.fixed_point())
+    fn fixed_point(&self, py: Python<'_>) -> PyResult<Columns> {
+        self.threads().try_run(py, || self.0.fixed_point()).map(Columns)
     }
 
     /// This map followed by `other`.
     fn then(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        self.jump(py, || self.0.then(&other.0)).map(Self)
+        self.threads().try_run(py, || self.0.then(&other.0)).map(Self)
     }
 
     /// The map of `n` steps.
     fn power(&self, n: Any<'_, '_>) -> PyResult<Self> {
         let steps = count("n", n)?;
-        self.jump(n.py(), || self.0.power(steps)).map(Self)
+        self.threads().try_run(n.py(), || self.0.power(steps)).map(Self)
     }
 
     /// P_n, after `n` steps from `p0`, by doubling.
-    fn iterate<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+    fn iterate(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
         let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        let result = self.jump(p0.py(), || self.0.iterate(start.as_ref(), steps))?;
-        Ok(to_array(p0.py(), result.as_ref()))
+        self.threads().try_run(p0.py(), || self.0.iterate(start.as_ref(), steps)).map(Columns)
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by doubling.
-    fn product<'py>(&self, p0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+    fn product(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
         let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        let result = self.jump(p0.py(), || self.0.product(start.as_ref(), steps))?;
-        Ok(to_array(p0.py(), result.as_ref()))
+        self.threads().try_run(p0.py(), || self.0.product(start.as_ref(), steps)).map(Columns)
     }
 
     fn __repr__(&self) -> String {

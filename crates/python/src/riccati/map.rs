@@ -4,22 +4,24 @@ use sinkbridge::riccati::{self, Error, Orbit};
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Matrix, to_array};
-use crate::threads::{dense, dense_matrix};
+use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::threads::{Threads, par};
 
 /// The map Ricc(v) = (I + (varpi + v)⁻¹)⁻¹ (R1). No method costs more for more steps.
 #[pyclass(frozen, module = "sinkbridge.riccati")]
 pub(crate) struct RiccatiMap(pub(crate) riccati::RiccatiMap);
 
 impl RiccatiMap {
-    fn along<'py>(
+    fn along(
         &self,
-        v0: Any<'_, 'py>,
+        v0: Any<'_, '_>,
         n: Any<'_, '_>,
         read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<Columns> {
         let (start, steps) = (symmetric("v0", v0)?.expand(self.0.dimension()), count("n", n)?);
-        dense_matrix(v0.py(), self.0.dimension(), |_| read(&self.0.orbit(start.as_ref())?, steps))
+        Threads::dense(self.0.dimension())
+            .try_run(v0.py(), || read(&self.0.orbit(start.as_ref())?, steps))
+            .map(Columns)
     }
 }
 
@@ -28,27 +30,34 @@ impl RiccatiMap {
     #[new]
     fn new(varpi: Any<'_, '_>) -> PyResult<Self> {
         let (py, [varpi]) = (varpi.py(), of_one_size([symmetric("varpi", varpi)?]));
-        dense(py, varpi.nrows(), |par| riccati::RiccatiMap::new(varpi.as_ref(), par)).map(Self)
+        Threads::dense(varpi.nrows())
+            .try_run(py, || riccati::RiccatiMap::new(varpi.as_ref(), par()))
+            .map(Self)
     }
 
     /// The map for varpi⁻¹ = gamma gamma', where `gamma` has any shape and rank.
     #[staticmethod]
     fn from_gamma(gamma: Any<'_, '_>) -> PyResult<Self> {
         let (py, [gamma]) = (gamma.py(), of_one_size([matrix("gamma", gamma)?]));
-        dense(py, gamma.nrows(), |par| riccati::RiccatiMap::from_gamma(gamma.as_ref(), par))
+        Threads::dense(gamma.nrows())
+            .try_run(py, || riccati::RiccatiMap::from_gamma(gamma.as_ref(), par()))
             .map(Self)
     }
 
     /// The fixed point r (R2).
     #[getter]
-    fn fixed_point<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.dimension(), |_| Ok::<_, Error>(self.0.fixed_point()))
+    fn fixed_point(&self, py: Python<'_>) -> PyResult<Columns> {
+        Threads::dense(self.0.dimension())
+            .try_run(py, || Ok::<_, Error>(self.0.fixed_point()))
+            .map(Columns)
     }
 
     /// E = I − r (R3).
     #[getter]
-    fn closed_loop<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        dense_matrix(py, self.0.dimension(), |_| Ok::<_, Error>(self.0.closed_loop()))
+    fn closed_loop(&self, py: Python<'_>) -> PyResult<Columns> {
+        Threads::dense(self.0.dimension())
+            .try_run(py, || Ok::<_, Error>(self.0.closed_loop()))
+            .map(Columns)
     }
 
     /// The sharp rate δ (R3).
@@ -64,24 +73,24 @@ impl RiccatiMap {
     }
 
     /// v_n, after `n` steps from `v0` (R4).
-    fn iterate<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+    fn iterate(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
         self.along(v0, n, |orbit, steps| orbit.iterate(steps))
     }
 
     /// The product (I − v_n)⋯(I − v_1) (R4).
-    fn product<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+    fn product(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
         self.along(v0, n, |orbit, steps| orbit.product(steps))
     }
 
     /// v_n − r, with its digits kept long after v_n has rounded to r.
-    fn deviation<'py>(&self, v0: Any<'_, 'py>, n: Any<'_, '_>) -> PyResult<Matrix<'py>> {
+    fn deviation(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
         self.along(v0, n, |orbit, steps| orbit.deviation(steps))
     }
 
     /// The matrices below and above v_n, whatever v0 is, for n ≥ 1 (R5).
     fn bounds<'py>(&self, n: Any<'_, 'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, steps) = (n.py(), count("n", n)?);
-        let bounds = dense(py, self.0.dimension(), |_| {
+        let bounds = Threads::dense(self.0.dimension()).try_run(py, || {
             self.0.upper_bound(steps).map(|upper| (self.0.lower_bound(steps), upper))
         })?;
         Ok((to_array(py, bounds.0.as_ref()), to_array(py, bounds.1.as_ref())))
@@ -102,7 +111,8 @@ impl RiccatiMap {
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
         let start = symmetric("v0", v0)?.expand(self.0.dimension());
-        dense(v0.py(), self.0.dimension(), |_| self.0.orbit(start.as_ref())?.steps_for(tol))
+        Threads::dense(self.0.dimension())
+            .try_run(v0.py(), || self.0.orbit(start.as_ref())?.steps_for(tol))
     }
 
     fn __repr__(&self) -> String {
@@ -116,20 +126,18 @@ impl RiccatiMap {
 
 /// The fixed point of the map Ricc for `varpi`, in closed form (R2).
 #[pyfunction]
-pub(crate) fn fixed_point<'py>(varpi: Any<'_, 'py>) -> PyResult<Matrix<'py>> {
+pub(crate) fn fixed_point(varpi: Any<'_, '_>) -> PyResult<Columns> {
     RiccatiMap::new(varpi)?.fixed_point(varpi.py())
 }
 
 /// The result of `n` steps of the map Ricc for `varpi` from `v0`, at a cost independent of n (R4).
 #[pyfunction]
-pub(crate) fn iterate<'py>(
-    varpi: Any<'_, 'py>,
-    v0: Any<'_, '_>,
-    n: Any<'_, '_>,
-) -> PyResult<Matrix<'py>> {
+pub(crate) fn iterate(varpi: Any<'_, '_>, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
     let (py, steps) = (varpi.py(), count("n", n)?);
     let [varpi, v0] = of_one_size([symmetric("varpi", varpi)?, symmetric("v0", v0)?]);
-    dense_matrix(py, varpi.nrows(), |par| {
-        riccati::RiccatiMap::new(varpi.as_ref(), par)?.iterate(v0.as_ref(), steps)
-    })
+    Threads::dense(varpi.nrows())
+        .try_run(py, || {
+            riccati::RiccatiMap::new(varpi.as_ref(), par())?.iterate(v0.as_ref(), steps)
+        })
+        .map(Columns)
 }

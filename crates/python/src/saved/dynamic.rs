@@ -16,7 +16,7 @@ use crate::inputs::arrays::{Rows, to_rows};
 use crate::sde::{
     DynamicBridge, Ends, LinearSde, Origin, ReverseDrift, Score, cloud_couplings, clouds,
 };
-use crate::threads::pooled;
+use crate::threads::Threads;
 use crate::transport::solution::Solution;
 
 /// The ways to make a `LinearSde`, beside its constructor.
@@ -166,7 +166,7 @@ impl Saved for DynamicBridge {
             let (clouds, legs): (Vec<Rows>, _) = (state.get("clouds")?, state.solved_legs()?);
             let clouds = Vec::from_iter(clouds.iter().map(Rows::view));
             let build = || sinkbridge::bridge_from_solutions(diffusion, &times, &clouds, &legs);
-            let bridge = pooled(py, threads, build)?;
+            let bridge = Threads::Pool(threads).try_run(py, build)?;
             // The stored couplings of version 1 have only whitened points.
             couplings = cloud_couplings(py, &bridge, &columns, threads)?;
             Ends::Cloud(bridge)

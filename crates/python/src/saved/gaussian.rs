@@ -11,7 +11,7 @@ use crate::gaussian::{
     Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
 };
 use crate::inputs::arrays::{to_rows, to_vector};
-use crate::threads::dense;
+use crate::threads::{Threads, par};
 
 impl State<'_> {
     pub(super) fn law(&self, name: &str) -> PyResult<gaussian::Gaussian> {
@@ -101,8 +101,8 @@ impl Saved for Bridge {
     fn load(state: &State<'_>) -> PyResult<Self> {
         let (([source, target], reference, size), kernel) =
             (state.problem()?, state.kernel("kernel")?);
-        let build = |par| gaussian::Bridge::with_kernel(source, target, reference, kernel, par);
-        dense(state.py(), size, build).map(Self)
+        let build = || gaussian::Bridge::with_kernel(source, target, reference, kernel, par());
+        Threads::dense(size).try_run(state.py(), build).map(Self)
     }
 }
 
@@ -113,8 +113,8 @@ impl Saved for BridgeFamily {
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let ([source, target], reference, size) = state.problem()?;
-        let build = |par| gaussian::BridgeFamily::new(&source, &target, &reference, par);
-        dense(state.py(), size, build).map(Self)
+        let build = || gaussian::BridgeFamily::new(&source, &target, &reference, par());
+        Threads::dense(size).try_run(state.py(), build).map(Self)
     }
 }
 

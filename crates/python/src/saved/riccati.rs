@@ -7,7 +7,7 @@ use sinkbridge::riccati::{self, Time};
 use super::{Dict, Saved, State, state};
 use crate::inputs::arrays::to_rows;
 use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
-use crate::threads::dense;
+use crate::threads::{Threads, par};
 
 impl Saved for RiccatiSolution {
     fn save<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
@@ -24,8 +24,8 @@ impl Saved for RiccatiSolution {
         let parts = [state.matrix("x")?, state.matrix("gain")?, state.matrix("closed_loop")?];
         let time = if state.get("discrete")? { Time::Discrete } else { Time::Continuous };
         let (size, residual) = (parts[0].nrows(), state.get("residual")?);
-        let build = |par| riccati::RiccatiSolution::from_parts(parts, residual, time, par);
-        dense(state.py(), size, build).map(Self)
+        let build = || riccati::RiccatiSolution::from_parts(parts, residual, time, par());
+        Threads::dense(size).try_run(state.py(), build).map(Self)
     }
 }
 
@@ -40,8 +40,8 @@ impl Saved for RiccatiMap {
 
     fn load(state: &State<'_>) -> PyResult<Self> {
         let (basis, values) = (state.matrix("basis")?, state.numbers("singular_values")?);
-        let build = |par| riccati::RiccatiMap::from_singular_values(basis.as_ref(), &values, par);
-        dense(state.py(), basis.nrows(), build).map(Self)
+        let build = || riccati::RiccatiMap::from_singular_values(basis.as_ref(), &values, par());
+        Threads::dense(basis.nrows()).try_run(state.py(), build).map(Self)
     }
 }
 
@@ -62,11 +62,11 @@ impl Saved for GeneralMap {
         let [a, s, r] = [state.matrix("a")?, state.matrix("s")?, state.matrix("r")?];
         let steps = state.0.get_item("steps")?.map_or(Ok(1), |steps| steps.extract())?;
         let is_rounded = state.0.get_item("rounded")?.map_or(Ok(false), |flag| flag.extract())?;
-        let build = |par| {
-            let root = riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par)?;
+        let build = || {
+            let root = riccati::GeneralMap::new(a.as_ref(), s.as_ref(), r.as_ref(), par())?;
             let root = if is_rounded { root.rounded() } else { root };
             if steps == 1 { Ok(root) } else { root.power(steps) }
         };
-        dense(state.py(), a.nrows(), build).map(Self)
+        Threads::dense(a.nrows()).try_run(state.py(), build).map(Self)
     }
 }

@@ -15,7 +15,7 @@ use crate::inputs::arguments::{self, Any, count, generator};
 use crate::inputs::arrays::{Cube, Rows, Vector, to_array};
 use crate::inputs::columns::{Columns, matched_points};
 use crate::package::package;
-use crate::threads::{pooled, serial};
+use crate::threads::Threads;
 use crate::transport::solution::Solution;
 
 pub(crate) enum Ends {
@@ -100,7 +100,8 @@ impl DynamicBridge {
     #[getter]
     fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let size = self.diffusion().dimension();
-        let noise = serial(py, size, || self.diffusion().noise(self.schedule()[0]))?;
+        let noise =
+            Threads::serial(size).try_run(py, || self.diffusion().noise(self.schedule()[0]))?;
         match noise.isotropic_variance() {
             Some(variance) => variance.into_py_any(py),
             None => to_array(py, noise.matrix()).into_py_any(py),
@@ -126,28 +127,28 @@ impl DynamicBridge {
     /// and the static entropy for clouds.
     #[getter]
     fn entropy(&self, py: Python<'_>) -> PyResult<f64> {
-        pooled(py, self.threads, || on_any!(self.ends, bridge => bridge.entropy()))
+        Threads::Pool(self.threads).try_run(py, || on_any!(self.ends, bridge => bridge.entropy()))
     }
 
     /// The Markov drift at time `t`, at each row of `z`.
     fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
         let drift = || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref()));
-        pooled(z.py(), self.threads, drift).map(Rows)
+        Threads::Pool(self.threads).try_run(z.py(), drift).map(Rows)
     }
 
     /// The drift of the process run backwards, at the forward time `t`.
     fn backward_drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
         let drift = || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref()));
-        pooled(z.py(), self.threads, drift).map(Rows)
+        Threads::Pool(self.threads).try_run(z.py(), drift).map(Rows)
     }
 
     /// The logarithm of the density at time `t`, at each row of `z`.
     fn log_density<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let points = self.points("z", z)?;
         let logs = || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref()));
-        Ok(PyArray1::from_vec(z.py(), pooled(z.py(), self.threads, logs)?))
+        Ok(PyArray1::from_vec(z.py(), Threads::Pool(self.threads).try_run(z.py(), logs)?))
     }
 
     /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
@@ -156,10 +157,10 @@ impl DynamicBridge {
         let size = self.diffusion().dimension();
         match &self.ends {
             Ends::Gaussian(bridge) => {
-                Gaussian(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+                Gaussian(Threads::serial(size).try_run(py, || bridge.marginal(t))?).into_py_any(py)
             }
             Ends::Mixture(bridge) => {
-                Mixture(serial(py, size, || bridge.marginal(t))?).into_py_any(py)
+                Mixture(Threads::serial(size).try_run(py, || bridge.marginal(t))?).into_py_any(py)
             }
             Ends::Cloud(_) => Err(PyValueError::new_err(
                 "between clouds, use sample_paths([t], n) or log_density(t, z)",
@@ -178,7 +179,7 @@ impl DynamicBridge {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
         let draw = || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng));
-        to_paths(py, pooled(py, self.threads, draw)?)
+        to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
     /// As `sample_paths`, without the pinned noise: between snapshots each path is the mean given its ends.
@@ -192,7 +193,7 @@ impl DynamicBridge {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
         let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
-        to_paths(py, pooled(py, self.threads, draw)?)
+        to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
     /// As `sample_paths`, from the rows of `starts`, which may be new. They are states at the time `start`, by default the first.
@@ -209,7 +210,7 @@ impl DynamicBridge {
         let (starts, start) = (self.points("starts", starts)?, start.unwrap_or(self.schedule()[0]));
         let starts = starts.as_ref();
         let draw = || on_any!(self.ends, bridge => bridge.sample_paths_after(start, starts, &times, &mut rng));
-        to_paths(py, pooled(py, self.threads, draw)?)
+        to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
     /// Draws `n` paths with matplotlib, on the axes `ax` or on new ones, and returns those. In over two

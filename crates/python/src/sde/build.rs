@@ -12,7 +12,7 @@ use crate::errors::Exception;
 use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
 use crate::inputs::arguments::{self, Any};
 use crate::inputs::columns::{Columns, matched_moments};
-use crate::threads::{pooled, serial};
+use crate::threads::Threads;
 
 /// The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5). The reference
 /// defaults to Brownian motion of unit noise.
@@ -35,7 +35,7 @@ pub(crate) fn gaussian_bridge(
     let dimension = m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows());
     let reference = given.resolve(dimension, 0.0)?;
     let shown = given.settled(reference.clone(), 0.0);
-    let bridge = serial(py, reference.dimension(), || {
+    let bridge = Threads::serial(reference.dimension()).try_run(py, || {
         let source = m.into_law(sigma, ["m", "sigma"], reference.dimension())?;
         let target = m_bar.into_law(sigma_bar, ["m_bar", "sigma_bar"], reference.dimension())?;
         sde::DynamicBridge::gaussian(reference, &source, &target, horizon)
@@ -84,8 +84,8 @@ pub(crate) fn bridge_mixtures(
         solver: Options { epsilon, ..default.solver },
         ..default
     };
-    let bridge =
-        pooled(py, None, || sinkbridge::bridge_mixtures(&source.0, &target.0, horizon, &options))?;
+    let bridge = Threads::Pool(None)
+        .try_run(py, || sinkbridge::bridge_mixtures(&source.0, &target.0, horizon, &options))?;
     Ok(DynamicBridge {
         reference: LinearSde::shown(reference, bridge.reference(), 0.0)?,
         couplings: vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?],

@@ -15,7 +15,7 @@ use crate::inputs::arguments::{self, Any};
 use crate::inputs::arrays::{Rows, to_rows};
 use crate::inputs::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::saved::state;
-use crate::threads::{Function, pooled};
+use crate::threads::{Function, Threads};
 
 /// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
 pub(super) fn call_field(
@@ -119,7 +119,7 @@ impl Score {
 impl Score {
     fn __call__(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = matched_points("z", z, self.dimension, &self.columns)?;
-        pooled(z.py(), None, || self.score.score(t, points.as_ref())).map(Rows)
+        Threads::Pool(None).try_run(z.py(), || self.score.score(t, points.as_ref())).map(Rows)
     }
 
     fn __repr__(&self) -> String {

@@ -4,7 +4,6 @@
 //! threads then unwind from the next interruption point of the libraries.
 
 mod exit;
-mod placement;
 mod pool;
 
 use std::ops::ControlFlow;
@@ -13,17 +12,23 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub(crate) use exit::{Function, attach, end_calls};
-pub(crate) use placement::{covariance_matrix, dense, dense_matrix, on_points, pooled, serial};
 use pool::{Pool, pool, unless_stopped};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::ThreadPool;
+use sinkbridge::dense::threads_for;
+use sinkbridge::faer::Par;
 use sinkbridge::kernels::interruption_point;
 
 use crate::errors::Exception;
 
+/// The time between checks for a signal. It is too short to notice, and each check takes the GIL.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+/// From this many multiplications, work takes long enough to hide its move to the pool.
+const LEAST_POOLED_WORK: usize = 1 << 24;
+/// From this dimension, even one point can take long: its covariance may not be factored yet.
+const LEAST_POOLED_DIMENSION: usize = 1024;
 
 /// The exception that must end some running work, once there is one.
 pub(crate) struct Interrupt {
@@ -81,8 +86,29 @@ pub(crate) enum Threads {
 }
 
 impl Threads {
+    /// For a transport problem with this many sources and targets.
     pub(crate) fn for_pairs(shape: (usize, usize), count: Option<usize>) -> Self {
         if sinkbridge::sinkhorn::uses_threads(shape) { Self::Pool(count) } else { Self::Caller }
+    }
+
+    /// For dense algebra that can use threads, on matrices of up to `size` rows. It gets them from [`par`].
+    pub(crate) fn dense(size: usize) -> Self {
+        let is_small = threads_for(size, size, Par::rayon(2)) == Par::Seq;
+        if is_small { Self::Caller } else { Self::Pool(None) }
+    }
+
+    /// For algebra on one thread, on matrices of up to `size` rows.
+    pub(crate) fn serial(size: usize) -> Self {
+        Self::points((size, size))
+    }
+
+    /// For work on one thread, on points of this shape. Long work goes to the pool, where it can be
+    /// stopped.
+    pub(crate) fn points((count, dimension): (usize, usize)) -> Self {
+        // The 8 stands for what a point costs even in one dimension.
+        let is_long = dimension >= LEAST_POOLED_DIMENSION
+            || count.saturating_mul((dimension + 8).pow(2)) >= LEAST_POOLED_WORK;
+        if is_long { Self::Pool(None) } else { Self::Caller }
     }
 
     /// Runs `work` with the GIL released.
@@ -113,8 +139,18 @@ impl Threads {
         py: Python<'_>,
         work: impl FnOnce() -> Result<T, E> + Send,
     ) -> PyResult<T> {
-        self.run(py, |_| work())?.map_err(Exception::into_python)
+        let result = match self {
+            // Small calls take microseconds, so they are spared the clock of an `Interrupt`.
+            Self::Caller => py.detach(|| unless_stopped(work)),
+            Self::Pool(_) => self.run(py, |_| work()),
+        };
+        result?.map_err(Exception::into_python)
     }
+}
+
+/// The threads that running work may give to faer: those of its pool, if it is on one.
+pub(crate) fn par() -> Par {
+    if rayon::current_thread_index().is_some() { Par::rayon(0) } else { Par::Seq }
 }
 
 /// Runs `work` that often calls Python from a thread of a pool. Each call would otherwise make Python's

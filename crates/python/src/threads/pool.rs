@@ -13,7 +13,8 @@ use sinkbridge::kernels::set_interruption_hook;
 /// What a thread of a stopped pool unwinds with.
 struct Stopped;
 
-/// Work on the calling thread needs this too, since a callback makes its calls from the pool.
+/// Runs `work`, and turns the unwinding of a stopped pool into `KeyboardInterrupt`. Work on the calling
+/// thread needs this too, since a callback makes its calls from the pool.
 pub(super) fn unless_stopped<T>(work: impl FnOnce() -> T) -> PyResult<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|cause| {
         if cause.is::<Stopped>() { PyKeyboardInterrupt::new_err(()) } else { resume_unwind(cause) }
@@ -53,7 +54,8 @@ impl Pool {
     }
 }
 
-/// The GIL is held here, so no `fork` can copy the lock while it is taken.
+/// A pool of `count` threads: the last one, if it fits and is idle. The GIL is held here,
+/// so no `fork` can copy the lock while it is taken.
 pub(super) fn pool(_held: Python<'_>, count: Option<usize>) -> PyResult<Arc<Pool>> {
     struct Kept {
         process: u32,

@@ -77,7 +77,8 @@ impl Precision for fx128 {
     ) {
         let left = left.to_owned();
         for (sum, right) in sum.col_iter_mut().zip(right.col_iter()) {
-            interruption_point_if_large(left.nrows(), left.ncols());
+            // These numbers are some 30 times slower than `f64`, so smaller matrices count as large.
+            interruption_point_if_large(30 * left.nrows(), left.ncols());
             matmul(sum, Accum::Add, &left, right, weight.into(), Par::Seq);
         }
     }

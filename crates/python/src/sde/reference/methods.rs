@@ -20,7 +20,7 @@ use crate::saved::state;
 use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
 use crate::sde::origin::{Origin, kept};
 use crate::sde::{span, to_paths};
-use crate::threads::{attach, dense, on_points, pooled, serial};
+use crate::threads::{Threads, attach, par};
 
 fn coefficient<T: 'static>(
     name: &'static str,
@@ -95,7 +95,8 @@ impl LinearSde {
             return Ok(Self { build: Arc::new(build), dimension: None, origin });
         }
         match model.dimension(0.0).map_err(Exception::into_python)? {
-            Some(dimension) => serial(a.py(), dimension, || model.build(dimension))
+            Some(dimension) => Threads::serial(dimension)
+                .try_run(a.py(), || model.build(dimension))
                 .map(|fixed| Self::fixed(fixed, origin)),
             None => Self::named(origin, None, 1, move |dimension| model.clone().build(dimension)),
         }
@@ -169,13 +170,17 @@ impl LinearSde {
     /// The kernel from time `s` to time `t` (D1).
     fn transition(&self, py: Python<'_>, s: f64, t: f64) -> PyResult<Kernel> {
         let reference = self.resolve(None, s)?;
-        dense(py, reference.dimension(), |par| reference.transition_on(s, t, par)).map(Kernel)
+        Threads::dense(reference.dimension())
+            .try_run(py, || reference.transition_on(s, t, par()))
+            .map(Kernel)
     }
 
     /// The law at time `t`, given the `initial` one at time 0.
     fn marginal(&self, py: Python<'_>, initial: &Gaussian, t: f64) -> PyResult<Gaussian> {
         let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
-        serial(py, reference.dimension(), || reference.marginal(&initial.0, t)).map(Gaussian)
+        Threads::serial(reference.dimension())
+            .try_run(py, || reference.marginal(&initial.0, t))
+            .map(Gaussian)
     }
 
     /// The kernel from time `t` back to time `s`, given the `initial` law at time 0 (D3).
@@ -187,7 +192,8 @@ impl LinearSde {
         t: f64,
     ) -> PyResult<Kernel> {
         let reference = self.resolve(Some(initial.0.dimension()), 0.0)?;
-        serial(py, reference.dimension(), || reference.backward_kernel(&initial.0, s, t))
+        Threads::serial(reference.dimension())
+            .try_run(py, || reference.backward_kernel(&initial.0, s, t))
             .map(Kernel)
     }
 
@@ -200,7 +206,8 @@ impl LinearSde {
         horizon: f64,
     ) -> PyResult<(Vector<'py>, Matrix<'py>, Matrix<'py>, Matrix<'py>)> {
         let (reference, span) = (self.resolve(None, 0.0)?, span(horizon)?);
-        let law = serial(py, reference.dimension(), || reference.pinned(span, t))?;
+        let law =
+            Threads::serial(reference.dimension()).try_run(py, || reference.pinned(span, t))?;
         let [start, end, noise] =
             [law.start_gain.as_ref(), law.end_gain.as_ref(), law.noise.matrix()]
                 .map(|matrix| to_array(py, matrix));
@@ -210,7 +217,9 @@ impl LinearSde {
     /// a z + b at time `t`, for each row of `z`.
     fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let (reference, points) = self.with_points("z", z, t)?;
-        on_points(z.py(), points.shape(), || reference.drift(t, points.as_ref())).map(Rows)
+        Threads::points(points.shape())
+            .try_run(z.py(), || reference.drift(t, points.as_ref()))
+            .map(Rows)
     }
 
     /// An exact path from each row of `starts`, which are the states at `times[0]`.
@@ -226,7 +235,7 @@ impl LinearSde {
         let (reference, starts) =
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
         let draw = || reference.sample_paths(starts.as_ref(), &times, &mut rng);
-        to_paths(py, pooled(py, None, draw)?)
+        to_paths(py, Threads::Pool(None).try_run(py, draw)?)
     }
 
     /// The exact states at `times` of paths from each row of `x` at 0 to that row of `y` at `horizon`.
@@ -244,7 +253,10 @@ impl LinearSde {
         let (reference, x) = self.with_points("x", x, 0.0)?;
         let y = arguments::points("y", y, Some(x.ncols()))?;
         let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
-        to_paths(py, pooled(py, None, || reference.join(ends, span, &times, &mut rng))?)
+        to_paths(
+            py,
+            Threads::Pool(None).try_run(py, || reference.join(ends, span, &times, &mut rng))?,
+        )
     }
 
     /// The exact score, as a function of (t, z), when the law at time 0 is `initial`: a Gaussian, a
