@@ -134,6 +134,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut growth = Growth {
         rates: clouds.iter().map(|cloud| cloud.extras.first().map(Vec::as_slice)).collect(),
         penalty: penalty.unwrap_or(Growth::default().penalty),
+        ..Growth::default()
     };
     let estimate =
         arguments.estimate_growth.then(|| growth.choose_penalty(&snapshots)).transpose()?;

@@ -42,7 +42,11 @@ impl Arguments<'_> {
         let copied =
             |rates: &Option<PyReadonlyArray1<'_, f64>>| Some(rates.as_ref()?.as_array().to_vec());
         let rates = Vec::from_iter(self.rates.iter().flatten().map(copied));
-        let mut growth = Growth { rates: rates.iter().map(Option::as_deref).collect(), penalty };
+        let mut growth = Growth {
+            rates: rates.iter().map(Option::as_deref).collect(),
+            penalty,
+            ..Growth::default()
+        };
         let estimates = self.estimates_growth;
         let grows = estimates || self.rates.is_some() || penalty != Penalty::EXACT;
         self.snapshots.run(py, |snapshots, observer| {

@@ -1,6 +1,6 @@
 //! A step of a smooth flow, which moves carried points onto a snapshot and keeps their order.
 //!
-//! It is a gradient step of the Sinkhorn divergence: the blurred map onto the snapshot, less the blurred map of the points
+//! It is a gradient step of the Sinkhorn divergence (Feydy et al., 2019): the blurred map onto the snapshot, less the blurred map of the points
 //! onto themselves. Each map alone draws points together, and their difference does not.
 
 use faer::{Mat, MatRef};
@@ -12,36 +12,38 @@ use crate::sinkhorn::{Costs, Marginals, MetricClouds, Options, PointClouds, Side
 use crate::snapshots::population::{rows_of, thinned};
 use crate::snapshots::whitening::Whitening;
 
-/// The maps are found between at most so many points a side.
-const MOST_POINTS: usize = 500;
-/// The blur is measured around about so many points of a snapshot.
+/// The maps are found between samples of at most this size, so that a step takes linear time.
+pub(super) const MOST_POINTS: usize = 500;
+/// The blur is a median over about this many points of a snapshot, which is enough for a scale.
 const PROBES: usize = 32;
-/// An error of the marginals moves a point by about this share of the width of the cloud.
+/// An error of the marginals moves a point by about this share of the width of the cloud, far less than sampling does.
 const TOLERANCE: f64 = 3e-3;
-/// A point that all but dies counts as keeping this share of its weight, so that it cannot outweigh its neighbours without
-/// bound when growth is undone.
-const LEAST_GROWTH: f64 = 0.01;
+/// Growth is undone by weighing the descendants of a point more, but only down to this factor of growth. Below it, too few
+/// descendants would stand for too much mass, so the rest of that mass counts as dying.
+pub(super) const LEAST_GROWTH: f64 = 0.25;
 /// A point that an unbalanced leg has brought no mass counts as growing by this factor, which keeps weights positive.
 const MOST_GROWTH: f64 = 1e12;
 
+/// What the linear flow missed, for each carried point.
 pub(super) struct Correction {
     /// The move of each carried point.
     pub(super) shifts: Mat<f64>,
-    /// The factor by which the snapshot grows about each of them.
+    /// The factor by which the snapshot grows around each carried point.
     pub(super) growth: Vec<f64>,
 }
 
 impl Correction {
-    /// For the `carried` points with these `weights`, at the snapshot where the `earlier` step meets the `later`.
+    /// The correction of the `carried` points with these `weights`, at the snapshot where the `earlier` step meets the `later`.
     pub(super) fn new(
         carried: MatRef<'_, f64>,
         weights: &[f64],
-        [earlier, later]: [&Step<'_>; 2],
+        earlier: &Step<'_>,
+        later: &Step<'_>,
     ) -> Result<Self, Error> {
         let whitening = Whitening::new(&earlier.transition);
-        let (arrived, sent) = (&earlier.shares[1], &later.shares[0]);
-        let (rows, seen_weights) = thinned(later.points[0], sent, MOST_POINTS);
-        let seen = whitening.targets(rows_of(later.points[0], &rows).as_ref())?;
+        let (arrived, sent) = (&earlier.arrived, &later.sent);
+        let (rows, seen_weights) = thinned(later.sources, sent, MOST_POINTS);
+        let seen = whitening.targets(rows_of(later.sources, &rows).as_ref())?;
         let (anchor_rows, anchor_weights) = thinned(carried, weights, MOST_POINTS);
         let carried = whitening.targets(carried)?;
         let anchors = rows_of(carried.as_ref(), &anchor_rows);
@@ -77,8 +79,8 @@ impl Correction {
     }
 }
 
-/// The ε at which a map averages over about 2√n of the n `points`: enough to smooth away the sample, and fewer of them as
-/// they get more. In many dimensions all distances are alike, so it is a difference between two of them.
+/// The ε at which a map averages over about 2√n of the n `points`. That smooths away the sample, and is a smaller share of
+/// a larger one. In many dimensions all distances are alike, so ε is the difference between the squared distances to two neighbours.
 fn blur(points: MatRef<'_, f64>) -> Result<f64, Error> {
     let count = points.nrows();
     let rank = (2 * count.isqrt()).min(count - 1);

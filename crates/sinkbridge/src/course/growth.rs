@@ -2,7 +2,7 @@
 
 use super::TimeCourse;
 use crate::kernels::{Error as InputError, Position};
-use crate::sinkhorn::{Marginals, Penalty, Side, Totals};
+use crate::sinkhorn::{Marginals, Penalty, Side, Solution, Totals};
 use crate::snapshots::legs::{Problem, bad_input};
 use crate::snapshots::noise::{choose_penalty, on_sources};
 use crate::snapshots::population::weights_of_logs;
@@ -19,17 +19,22 @@ pub struct Growth<'a> {
     pub rates: Vec<Option<&'a [f64]>>,
     /// How far a coupling may depart from the grown weights. By default it may not, so the rates hold as given.
     pub penalty: Penalty,
+    /// Whether to even out, among neighbouring points, the growth that a penalty on the sources finds. Without that, the
+    /// front of a moving type seems to grow and its back to die. It is off by default, and
+    /// [`choose_penalty`](Self::choose_penalty) turns it on.
+    pub smoothed: bool,
 }
 
 impl Default for Growth<'_> {
     fn default() -> Self {
-        Self { rates: Vec::new(), penalty: Penalty::EXACT }
+        Self { rates: Vec::new(), penalty: Penalty::EXACT, smoothed: false }
     }
 }
 
 impl Growth<'_> {
-    /// Sets the penalty with which the couplings find the growth by themselves, or correct the rates. It is on the sources,
-    /// and is the median cost unless held-out snapshots speak against that. They judge it under the default noise.
+    /// Lets the couplings find the growth by themselves, or correct the rates. The growth is [`smoothed`](Self::smoothed).
+    /// The penalty is on the sources, and is the median cost unless held-out snapshots speak against that. They judge it
+    /// under the default noise.
     ///
     /// Fails on the snapshots and the rates that [`TimeCourse::new`] refuses.
     pub fn choose_penalty(&mut self, snapshots: &[Snapshot<'_>]) -> Result<Estimate, Error> {
@@ -37,6 +42,7 @@ impl Growth<'_> {
         self.check(&legs)?;
         let estimate = choose_penalty(&legs, self)?;
         self.penalty = on_sources(estimate.factor);
+        self.smoothed = true;
         Ok(estimate)
     }
 
@@ -111,6 +117,11 @@ impl TimeCourse {
     /// The share of its mass that the leg with this `index` takes from each source, or brings to each target.
     pub(super) fn moved(&self, index: usize, side: Side) -> Vec<f64> {
         let (_, solution) = &self.legs[index];
-        solution.marginal(side).iter().map(|mass| mass / solution.mass()).collect()
+        moved(solution, side)
     }
+}
+
+/// The share of its mass that a `solution` takes from each source, or brings to each target.
+pub(super) fn moved(solution: &Solution, side: Side) -> Vec<f64> {
+    solution.marginal(side).iter().map(|mass| mass / solution.mass()).collect()
 }

@@ -99,11 +99,12 @@ impl TimeCourse {
         let span = self.span(times)?;
         let earlier = self.indicators(types[0], span.start)?;
         let later = self.indicators(types[1], span.end)?;
-        let sent = match span.is_empty() {
-            true => self.shares[span.start].clone(),
-            false => self.moved(span.start, Side::Source),
+        let route = self.route(span.clone())?;
+        let sent = match route.first() {
+            Some((_, link)) => link.sent(),
+            None => self.shares[span.start].clone(),
         };
-        let counts = scale_rows(&sent, self.sums(&self.route(span)?, later)?.as_ref());
+        let counts = scale_rows(&sent, self.sums(&route, later)?.as_ref());
         let table = dense::serial::product(earlier.transpose(), counts.as_ref());
         let totals = Vec::from_iter(table.row_iter().map(|row| row.sum()));
         Ok(Mat::from_fn(table.nrows(), table.ncols(), |i, k| table[(i, k)] / totals[i]))

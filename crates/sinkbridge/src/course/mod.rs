@@ -4,9 +4,11 @@ mod direct;
 mod flow;
 mod growth;
 mod lineage;
+mod particles;
 mod paths;
 mod problem;
 mod route;
+mod smoothing;
 mod stability;
 
 use std::ops::{ControlFlow, Range};

@@ -1,5 +1,8 @@
 //! A time course before it is solved: the weights after growth, and the problem of each leg.
 
+use rayon::prelude::*;
+
+use super::smoothing::smoothed_marginals;
 use crate::kernels::Error as InputError;
 use crate::sde::LinearSde;
 use crate::sinkhorn::{Solution, Totals};
@@ -38,7 +41,13 @@ impl CourseProblem {
             let kernel = reference.bridge_kernel(problem.ends[0].time, problem.ends[1].time)?;
             problem.pose(index, &kernel, &options.solver)
         };
-        let legs = problems.iter().enumerate().map(pose).collect::<Result<_, _>>()?;
+        let mut legs = problems.iter().enumerate().map(pose).collect::<Result<Vec<_>, _>>()?;
+        if growth.is_some_and(|growth| growth.smoothed && growth.penalty.source.is_finite()) {
+            let smoothed = Vec::from_par_iter(legs.par_iter().map(smoothed_marginals));
+            for (leg, marginals) in legs.iter_mut().zip(smoothed) {
+                leg.marginals = marginals?;
+            }
+        }
         Ok(Self {
             reference,
             noise_choice,

@@ -6,23 +6,18 @@ use std::sync::Arc;
 use faer::{Mat, MatRef, concat};
 
 use super::TimeCourse;
-use super::direct::{Link, Step};
+use super::direct::{LEAST_SURVIVAL, Link, Step};
 use crate::Error;
 use crate::dense::scale_rows;
 use crate::sinkhorn::{Options, Side};
 use crate::snapshots::population::{Pair, neighbours, rows_of, thinned};
 
-/// A lineage that an unbalanced leg lets die keeps this share of its mass, so that a point with no others still has a fate.
-const LEAST_SURVIVAL: f64 = 1e-12;
-/// Part of a population dies out if this share of a snapshot grows by less than this factor, relative to the whole.
-const DYING_SHARE: f64 = 0.02;
-const DYING_GROWTH: f64 = 0.1;
-/// Two routes are compared on at most so many points.
+/// Two routes are compared on at most this many points, so that finding their neighbours stays cheap.
 const MOST_COMPARED: usize = 500;
-/// Each of those points is compared with its neighbour of this rank. The nearest could share its hops.
+/// Each compared point is paired with its neighbour of this rank, since the nearest one could hop to the same points.
 const NEIGHBOUR_RANK: usize = 5;
-/// The product must scatter descendants by less than this share of what the direct coupling does. Where both are right,
-/// they still differ a little.
+/// The product of plans is taken if it scatters descendants by less than this share of what the direct coupling does. Where
+/// both are right, their scatters still differ by a few per cent.
 const CLEARLY_LESS: f64 = 0.93;
 
 /// The couplings that lead through a span in turn, each with the index of the snapshot where it starts.
@@ -33,7 +28,7 @@ impl TimeCourse {
     ///
     /// A product forgets where a point began, the sooner the more legs and dimensions there are. So by default, two
     /// snapshots that are not neighbours are coupled directly, along the flow through those between them. The product
-    /// is used only if part of the population dies out on the way, or if it keeps the descendants of neighbours clearly closer together.
+    /// is used only if it keeps the descendants of neighbours clearly closer together.
     pub fn with_markov(self, markov: bool) -> Self {
         Self { markov, ..self }
     }
@@ -45,8 +40,7 @@ impl TimeCourse {
 
     /// The route through the legs of a `span`.
     pub(super) fn route(&self, span: Range<usize>) -> Result<Route, Error> {
-        // A flow carries only the points that have descendants, so it cannot account for those that have none.
-        if self.markov || span.len() <= 1 || span.clone().skip(1).any(|leg| self.dies_out(leg)) {
+        if self.markov || span.len() <= 1 {
             return Ok(self.plans(span));
         }
         // The lock is never held through a solve, which may be interrupted.
@@ -64,18 +58,13 @@ impl TimeCourse {
         Ok(route)
     }
 
+    /// The route through the plan of each leg of a `span`.
     fn plans(&self, span: Range<usize>) -> Route {
         let plan = |leg: usize| {
             let (costs, solution) = self.legs[leg].clone();
             (leg, Arc::new(Link { costs, solution, gains: vec![1.0; self.shares[leg + 1].len()] }))
         };
         span.map(plan).collect()
-    }
-
-    fn dies_out(&self, leg: usize) -> bool {
-        let points = self.moved(leg, Side::Source).into_iter().zip(&self.shares[leg]);
-        let dying = points.filter(|(sent, share)| *sent < DYING_GROWTH * *share);
-        dying.map(|(_, share)| share).sum::<f64>() > DYING_SHARE
     }
 
     /// The mean squared distance between the descendants of neighbouring points, by each of the `routes` through a `span`.
@@ -88,7 +77,7 @@ impl TimeCourse {
         rows.dedup();
         let starts = rows_of(starts, &rows);
         let pairs = neighbours(starts.as_ref(), NEIGHBOUR_RANK)?;
-        // Measured from one of them, the ends keep their digits when they are squared.
+        // The last points are measured from one of them, so that their squares keep their digits.
         let ends = self.legs[span.end - 1].0.cloud(Side::Target);
         let (count, size) = ends.shape();
         let ends = Mat::from_fn(count, size, |i, k| ends[(i, k)] - ends[(0, k)]);
@@ -111,8 +100,10 @@ impl TimeCourse {
         let step = |index: usize| {
             let costs = self.leg_costs(self.times[index])?;
             Ok(Step {
-                points: [Side::Source, Side::Target].map(|side| costs.cloud(side)),
-                shares: [Side::Source, Side::Target].map(|side| self.moved(index, side)),
+                sources: costs.cloud(Side::Source),
+                targets: costs.cloud(Side::Target),
+                sent: self.moved(index, Side::Source),
+                arrived: self.moved(index, Side::Target),
                 transition: costs.transition().clone(),
             })
         };
@@ -145,7 +136,7 @@ impl TimeCourse {
     pub(super) fn sums(&self, route: &Route, mut values: Mat<f64>) -> Result<Mat<f64>, Error> {
         for (place, (index, link)) in route.iter().enumerate().rev() {
             let gained = scale_rows(&link.gains, values.as_ref());
-            let (sent, shares) = (self.moved(*index, Side::Source), &self.shares[*index]);
+            let (sent, shares) = (link.sent(), &self.shares[*index]);
             let growth = Vec::from_iter(sent.iter().zip(shares).map(|(sent, share)| sent / share));
             // The rows of a plan take one pass less than conditional laws, but are 0 where a point has no mass.
             values = if sent.iter().all(|&sent| sent >= LEAST_SURVIVAL) {

@@ -57,8 +57,8 @@ fn disturb<R: Rng + ?Sized>(steps: &mut [Step<'_>], factor: f64, rng: &mut R) ->
     let mut exponentials =
         |count: usize| Vec::from_iter((0..count).map(|_| -(-rng.random::<f64>()).ln_1p()));
     // A snapshot ends one step and starts the next, with the same random weights.
-    let mut draws = exponentials(steps.first().map_or(0, |first| first.shares[0].len()));
-    for Step { shares: [sent, arrived], transition, .. } in steps {
+    let mut draws = exponentials(steps.first().map_or(0, |first| first.sent.len()));
+    for Step { sent, arrived, transition, .. } in steps {
         let weigh = |shares: &[f64], draws: &[f64]| {
             normalized(shares.iter().zip(draws).map(|(share, draw)| share * draw).collect())
         };

@@ -39,7 +39,10 @@ fn a_markov_course_follows_the_product_of_the_plans() {
     let clouds = [7, 9, 8].map(|count| cloud(count as u64, count, &[1.0, 1.0]));
     let (snapshots, rates) = (at(&[0.0, 1.0, 3.0], &clouds), cloud(1, 9, &[2.0]));
     let penalty = Penalty { source: 1.0, ..Penalty::EXACT };
-    for growth in [None, Some(Growth { rates: vec![None, Some(rates.col_as_slice(0))], penalty })] {
+    for growth in [
+        None,
+        Some(Growth { rates: vec![None, Some(rates.col_as_slice(0))], penalty, smoothed: false }),
+    ] {
         let course = course(&snapshots, growth.as_ref(), 0.2).with_markov(true);
         let plans = Vec::from_iter(
             course
@@ -85,7 +88,7 @@ fn growth_keeps_a_type_that_multiplies_from_drawing_on_another() {
         course.transitions([&[0, 1], &[0, 0, 0, 1]], [0.0, 2.0]).unwrap()[(1, 1)]
     };
     assert_close(&[stays(&course(&snapshots, None, 1.0))], &[0.5], 1e-9, "without growth");
-    let found = Growth { rates: Vec::new(), penalty: Penalty { source: 5.0, ..Penalty::EXACT } };
+    let found = Growth { penalty: Penalty { source: 5.0, ..Penalty::EXACT }, ..Growth::default() };
     for growth in [Growth { rates: vec![Some(&rates)], ..<_>::default() }, found] {
         let course = course(&snapshots, Some(&growth), 1.0);
         let found = course.growth_rates(0.0).unwrap();

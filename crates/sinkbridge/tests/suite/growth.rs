@@ -3,7 +3,7 @@
 use sinkbridge::faer::{Mat, MatRef, Scale, mat};
 use sinkbridge::sinkhorn::Penalty;
 use sinkbridge::{BridgeOptions, Growth, TimeCourse, WeightedPaths};
-use sinkbridge_golden::branching::normals;
+use sinkbridge_golden::branching::{Branching, normals};
 use sinkbridge_golden::{assert_close, assert_refused_for, rng};
 
 use crate::courses::at;
@@ -136,7 +136,7 @@ fn an_outlier_has_a_fate() {
     clouds[..2].iter_mut().for_each(|cloud| cloud.row_mut(0).fill(60.0));
     let types = Vec::from_iter(clouds[2].col(0).iter().map(|&x| usize::from(x > 0.0)));
     for (penalty, markov) in [(Penalty::EXACT, false), (ON_SOURCES, false), (ON_SOURCES, true)] {
-        let growth = Growth { rates: vec![Some(&[0.0; 100]); 2], penalty };
+        let growth = Growth { rates: vec![Some(&[0.0; 100]); 2], penalty, ..<_>::default() };
         let course = TimeCourse::new(
             &at(&[0.0, 1.0, 2.0], &clouds),
             Some(&growth),
@@ -163,6 +163,93 @@ fn a_type_that_dies_on_the_way_is_no_ancestor() {
     let ancestors = course.pull(Mat::ones(100, 1).as_ref(), [0.0, 3.0]).unwrap();
     let by_type = [0, 50, 100].map(|first| ancestors.subrows(first, 50).sum());
     assert_close(&by_type, &[50.0, 50.0, 0.0], 0.5, "ancestors");
+}
+
+/// The course of these `clouds`, in which the cells of one `snapshot` die if `dies` says so of their row.
+fn with_deaths(
+    times: &[f64],
+    clouds: &[Mat<f64>],
+    snapshot: usize,
+    dies: impl Fn(usize) -> bool,
+) -> TimeCourse {
+    let deaths = Vec::from_iter((0..300).map(|cell| if dies(cell) { -100.0 } else { 0.0 }));
+    let rates = (0..times.len()).map(|index| (index == snapshot).then_some(&deaths[..])).collect();
+    let growth = Growth { rates, ..<_>::default() };
+    TimeCourse::new(&at(times, clouds), Some(&growth), &<_>::default()).unwrap()
+}
+
+#[test]
+fn death_at_random_does_not_blur_the_fates() {
+    let truth = Branching::new(30).course(11, 300, 0);
+    for one_in in [20, 2] {
+        let course = with_deaths(&truth.times, &truth.clouds, 5, |cell| cell % one_in == 0);
+        let error = truth.error(&course.fates(&truth.wells, [0.0, 4.0]).unwrap());
+        assert!(error < 0.1, "one in {one_in}: {error}");
+    }
+}
+
+#[test]
+fn if_one_branch_dies_the_ancestors_are_the_cells_that_were_bound_for_the_other() {
+    let mut truth = Branching::new(30).course(11, 300, 1);
+    // The wells mirror each other, so this draws the later snapshots from the lower one.
+    for cloud in &mut truth.clouds[8..] {
+        cloud.col_mut(0).iter_mut().for_each(|x| *x = -x.abs());
+    }
+    let course =
+        with_deaths(&truth.times, &truth.clouds, 7, |cell| truth.clouds[7][(cell, 0)] > 0.0);
+    let survivors: f64 = truth.chances.iter().map(|upper| 1.0 - upper).sum();
+    let ancestors = course.pull(Mat::full(300, 1, survivors / 300.0), [0.0, 4.0]).unwrap();
+    let gaps = truth.chances.iter().zip(ancestors.col(0).iter());
+    let error = gaps.map(|(upper, found)| (1.0 - upper - found).abs()).sum::<f64>() / 300.0;
+    assert!(error < 0.1, "{error}");
+}
+
+/// The second case has more cells than the samples on which the growth is smoothed.
+#[test]
+fn the_front_of_a_moving_type_grows_no_faster_than_its_back() {
+    for (dimension, cells, speed) in [(2, 150, 2.0), (10, 400, 4.0)] {
+        // One type rests. The other is far to its side, moves along the first axis, and grows by half.
+        let rng = &mut rng();
+        let clouds = [(0.0, cells), (speed, cells * 3 / 2)].map(|(shift, moving)| {
+            let centre = |cell, axis: usize| {
+                if cell < cells { 0.0 } else { [shift, 14.0, 0.0][axis.min(2)] }
+            };
+            Mat::from_fn(cells + moving, dimension, centre)
+                + normals(cells + moving, dimension, rng)
+        });
+        let (snapshots, mut estimated) = (at(&TIMES[..2], &clouds), Growth::default());
+        estimated.choose_penalty(&snapshots).unwrap();
+        let plain = Growth { smoothed: false, ..estimated.clone() };
+        let [plain, smoothed] = [plain, estimated].map(|growth| {
+            let course = TimeCourse::new(&snapshots, Some(&growth), &<_>::default()).unwrap();
+            let rates = course.with_sizes(vec![2.0, 2.5]).unwrap().growth_rates(0.0).unwrap();
+            let truth = |cell: usize| if cell < cells { 0.0 } else { 1.5f64.ln() };
+            rates
+                .iter()
+                .enumerate()
+                .map(|(cell, rate)| (rate - truth(cell)).abs())
+                .fold(0.0, f64::max)
+        });
+        assert!(smoothed < 0.05 && plain > 0.1, "{dimension} dimensions: {smoothed}, {plain}");
+    }
+}
+
+#[test]
+fn smoothing_lets_an_outlier_die_and_takes_copies_and_single_cells() {
+    let rng = &mut rng();
+    let mut with_outlier = [(); 2].map(|()| normals(600, 2, rng));
+    with_outlier[0].row_mut(0).fill(60.0);
+    let copies = [mat![[0.0], [0.0], [9.0], [9.0]], mat![[0.0], [9.0], [9.0], [9.0]]];
+    let [with_outlier, copies, single] =
+        [with_outlier, copies, [mat![[0.0]], mat![[1.0]]]].map(|clouds| {
+            let (snapshots, mut growth) = (at(&TIMES[..2], &clouds), Growth::default());
+            growth.choose_penalty(&snapshots).unwrap();
+            let course = TimeCourse::new(&snapshots, Some(&growth), &<_>::default()).unwrap();
+            course.growth_rates(0.0).unwrap()
+        });
+    assert!(with_outlier[0] < -10.0 && with_outlier[1..].iter().all(|rate| rate.abs() < 0.5));
+    assert!(copies[0] < -0.3 && copies[3] > 0.2, "{copies:?}");
+    assert_close(&single, &[0.0], 1e-9, "the rate of a single cell");
 }
 
 #[test]
