@@ -10,7 +10,6 @@ use crate::{output, snapshots, solver};
 
 /// Choose the noise: leave out each inner snapshot in turn, and predict it from its two neighbours.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
 #[command(after_help = "Example:\n  sinkbridge choose-noise cells.csv --time-column hours")]
 pub(crate) struct Arguments {
     #[command(flatten)]
@@ -29,66 +28,47 @@ pub(crate) struct Arguments {
     seed: u64,
     #[command(flatten)]
     solver: solver::Flags,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let Arguments { input, factors, shapes, solver, .. } = arguments;
     let noises = NoiseCandidates::new(shapes.clone(), factors.clone());
-    let names =
-        Vec::from_iter(noises.pairs().iter().map(|(shape, factor)| (shape.name(), *factor)));
     let candidates = noises.options(&solver.bridge_options());
-    let (times, clouds) = input.read(Vec::from_iter(arguments.growth.clone()))?;
-    let bar = solver.bar(candidates.len() * times.len().saturating_sub(2))?;
+    let snapshots = input.read(arguments.growth.as_ref())?;
+    let held_out = &snapshots.times[1..snapshots.times.len() - 1];
+    let bar = solver.bar(candidates.len() * held_out.len())?;
     let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
     let NoiseChoice { best, mean, .. } =
-        choose_noise_observed(&snapshots::of(&times, &clouds), &candidates, rng, bar)?;
-    let (shape, factor) = names[best];
-    let fields = |score: &Misfit| json!({ "energy": score.energy, "variance": score.variance });
-    let rows = || names.iter().zip(mean.paths.iter().zip(&mean.interpolations));
-    let tried = rows().map(|((shape, factor), (paths, interpolations))| {
-        json!({ "shape": shape, "noise_factor": factor, "paths": fields(paths), "interpolations": fields(interpolations) })
-    });
+        choose_noise_observed(&snapshots.views(), &candidates, rng, bar)?;
+
+    let show = |score: Misfit| format!("{} ({:.2})", output::figure(score.energy), score.variance);
+    let (mut tried, mut lines) = (Vec::new(), Vec::new());
+    for (index, (shape, factor)) in noises.pairs().into_iter().enumerate() {
+        let (paths, interpolations) = (mean.paths[index], mean.interpolations[index]);
+        tried.push(json!({ "shape": shape.name(), "noise_factor": factor, "paths": paths, "interpolations": interpolations }));
+        let name = format!("{} × {factor}:", shape.name());
+        lines.push(format!("{name:<17} {}, interpolated {}", show(paths), show(interpolations)));
+    }
+    let ((shape, factor), is_decided) = (noises.pairs()[best], noises.surround(best));
     let report = json!({
-        "shape": shape,
+        "shape": shape.name(),
         "noise_factor": factor,
-        "decided": noises.surround(best),
-        "candidates": Vec::from_iter(tried),
-        "independent": fields(&mean.independent),
-        "nearest": fields(&mean.nearest),
-        "snapshots": Vec::from_iter(clouds.iter().map(|cloud| cloud.describe())),
+        "decided": is_decided,
+        "candidates": tried,
+        "independent": mean.independent,
+        "nearest": mean.nearest,
+        "snapshots": snapshots.describe(),
     });
-    output::print(&report, arguments.json, |_| {
-        let show =
-            |score: &Misfit| format!("{} ({:.2})", output::figure(score.energy), score.variance);
-        let tried = rows().map(|((shape, factor), (paths, interpolations))| {
-            format!(
-                "{:<17} {}, interpolated {}",
-                format!("{shape} × {factor}:"),
-                show(paths),
-                show(interpolations)
-            )
-        });
-        let given =
-            solver.epsilon.map(|epsilon| format!(" --epsilon {epsilon}")).unwrap_or_default();
-        let mut lines = vec![
-            ("columns", clouds[0].describe().to_string()),
-            (
-                "held out",
-                format!(
-                    "t = {:?}; mean energy distance (error of the variances)",
-                    &times[1..times.len() - 1]
-                ),
-            ),
-            ("bridges", Vec::from_iter(tried).join("\n")),
-            ("independent pairs", show(&mean.independent)),
-            ("nearest snapshot", show(&mean.nearest)),
-            ("best bridge", format!("--shape {shape} --noise-factor {factor}{given}")),
-        ];
-        let doubt = "the best factor is at the edge of those tried, so the data do not decide it";
-        lines.extend((!noises.surround(best)).then(|| ("not decided", doubt.into())));
-        lines
-    })
+    let given = solver.epsilon.map(|epsilon| format!(" --epsilon {epsilon}")).unwrap_or_default();
+    let doubt = "the best factor is at the edge of those tried, so the data do not decide it";
+    let summary = [
+        ("columns", snapshots.clouds[0].describe().line),
+        ("held out", format!("t = {held_out:?}; mean energy distance (error of the variances)")),
+        ("bridges", output::lines(lines)),
+        ("independent pairs", show(mean.independent)),
+        ("nearest snapshot", show(mean.nearest)),
+        ("best bridge", format!("--shape {} --noise-factor {factor}{given}", shape.name())),
+        ("not decided", if is_decided { String::new() } else { doubt.to_owned() }),
+    ];
+    output::print(json, &report, &summary)
 }

@@ -16,8 +16,7 @@ use crate::output::{self, figure, rows, table};
 
 /// Find the bridge between two Gaussian laws in closed form, with its cost and its rate.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
-// clap leaves empty the group of a struct that holds another.
+// clap puts no flags in the group of a struct that flattens another, so those of the layout are listed here.
 #[command(mut_group("Layout", |flags| flags.args(["columns", "weights", "label", "by_position"]).requires("target")))]
 #[command(mut_group("Dialect", |flags| flags.requires("target")))]
 #[command(
@@ -34,9 +33,6 @@ pub(crate) struct Arguments {
     tau: Option<f64>,
     #[command(flatten)]
     layout: input::Layout,
-    /// Print one JSON object, with every matrix in full
-    #[arg(long)]
-    json: bool,
 }
 
 fn kernel_fields(kernel: &GaussianKernel) -> Value {
@@ -44,7 +40,7 @@ fn kernel_fields(kernel: &GaussianKernel) -> Value {
     json!({ "alpha": alpha, "beta": rows(kernel.gain()), "tau": rows(kernel.noise().matrix()) })
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let (first, tau) = (&arguments.first, arguments.tau);
     let ((source, target, reference), files) = match &arguments.target {
         None => {
@@ -82,11 +78,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut lines = Vec::new();
     if let Some([source, target]) = &files {
         let noise = format!("Brownian, with tau = {}", reference.noise().matrix()[(0, 0)]);
-        lines = vec![
-            ("source", source.to_string()),
-            ("target", target.to_string()),
-            ("reference", noise),
-        ];
+        lines.extend([("source", source.to_string()), ("target", target.to_string())]);
+        lines.push(("reference", noise));
     }
     lines.extend([
         ("entropic cost", figure(entropy)),
@@ -97,7 +90,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         ("  beta", table(&rows(kernel.gain()))),
         ("  tau", table(&rows(kernel.noise().matrix()))),
     ]);
-    output::print(&report, arguments.json, |_| lines)
+    output::print(json, &report, &lines)
 }
 
 fn read_model(

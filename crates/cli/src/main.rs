@@ -26,12 +26,16 @@ use sinkbridge::kernels::memory;
 /// Schrödinger bridges and entropic optimal transport.
 #[derive(Parser)]
 #[command(name = "sinkbridge", version)]
+#[command(mut_subcommands(|command| command.allow_negative_numbers(true)))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// The number of threads [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroU16>,
+    /// Print the whole result as one JSON object, in place of the summary
+    #[arg(long, global = true)]
+    json: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -59,7 +63,7 @@ fn main() -> ExitCode {
 }
 
 /// Runs a command on a pool of its own. Rayon's global pool would panic if its threads could not start.
-fn run(Arguments { command, threads }: Arguments) -> Result<()> {
+fn run(Arguments { command, threads, json }: Arguments) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads.map_or(0, |threads| threads.get().into()))
         .spawn_handler(|thread| memory::spawn(|| thread.run()))
@@ -68,13 +72,13 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
             anyhow!("cannot start the threads: {error}; ask for fewer with --threads")
         })?;
     pool.install(|| match command {
-        Command::Solve(arguments) => solve::run(&arguments),
-        Command::Gaussian(arguments) => gaussian::run(&arguments),
-        Command::Bridge(arguments) => bridge::run(&arguments),
-        Command::Fates(arguments) => fates::run(&arguments),
-        Command::ChooseNoise(arguments) => choose_noise::run(&arguments),
-        Command::Ipf(arguments) => ipf::run(&arguments),
-        Command::Recolour(arguments) => recolour::run(&arguments),
+        Command::Solve(arguments) => solve::run(&arguments, json),
+        Command::Gaussian(arguments) => gaussian::run(&arguments, json),
+        Command::Bridge(arguments) => bridge::run(&arguments, json),
+        Command::Fates(arguments) => fates::run(&arguments, json),
+        Command::ChooseNoise(arguments) => choose_noise::run(&arguments, json),
+        Command::Ipf(arguments) => ipf::run(&arguments, json),
+        Command::Recolour(arguments) => recolour::run(&arguments, json),
         Command::Completions { shell } => print_completions(shell),
     })
 }

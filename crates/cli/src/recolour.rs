@@ -13,16 +13,16 @@ use sinkbridge::sinkhorn::{
 };
 
 use crate::input::{self, Source, picture};
-use crate::output::{self, figure};
+use crate::output::{self, Sink};
 use crate::solver::{self, Figures};
 
 /// Each channel is cut into 2⁵ bins for the solve. The map is then found for each exact colour.
 const BIN_BITS: u32 = 5;
+/// At this quality, JPEG adds no artefacts that can be seen.
 const JPEG_QUALITY: u8 = 95;
 
 /// Give a photograph the colours of another.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
 #[command(
     after_help = "Example:\n  sinkbridge recolour street.jpg sunset.jpg --output evening.jpg"
 )]
@@ -36,15 +36,11 @@ pub(crate) struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     solver: solver::Flags,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { photograph, palette, output: path, solver, json } = arguments;
-    output::check_extension(path, &["png", "jpg", "jpeg"])?;
-    output::check_destinations([photograph, palette].into_iter(), [path].into_iter())?;
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
+    let Arguments { photograph, palette, output: path, solver } = arguments;
+    output::check_destinations([photograph, palette], &[(Some(path), &["png", "jpg", "jpeg"])])?;
     let read = |path| {
         let source = Source::open(path)?;
         let picture = picture::photograph(&source)?;
@@ -68,28 +64,22 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     repaint(&mut picture, &costs, &solution)?;
     let picture = DynamicImage::from(picture);
     let picture = if is_opaque { picture.into_rgb8().into() } else { picture };
-    output::write_file(path, |file| {
+    output::write_file(path, |Sink { file, .. }| {
         Ok(match is_png {
             true => picture.write_with_encoder(PngEncoder::new(file)),
             false => picture.write_with_encoder(JpegEncoder::new_with_quality(file, JPEG_QUALITY)),
         }?)
     })?;
 
-    let mut report = json!(Figures::from(&solution));
+    let figures = Figures::new(&solution, None);
+    let mut report = json!(figures);
     report["sizes"] = json!(sizes);
     let [photograph, palette] = sizes.map(|(width, height)| format!("{width} × {height} pixels"));
-    output::print(&report, *json, |_| {
-        vec![
-            ("photograph", photograph),
-            ("palette", palette),
-            ("epsilon", figure(solution.epsilon())),
-            ("transport cost", figure(solution.transport_cost())),
-            ("marginal error", output::error_beside(solution.marginal_error(), solver.tol)),
-        ]
-    })
+    let pictures = vec![("photograph", photograph), ("palette", palette)];
+    output::print(json, &report, &[pictures, figures.summary(solver)].concat())
 }
 
-/// The number of the colour of `pixel`, among those with so many `bits` in each channel.
+/// The number of the colour of `pixel`, if each channel is cut to this many `bits`.
 fn number(pixel: &Rgba<u8>, bits: u32) -> usize {
     pixel.0[..3].iter().fold(0, |number, &level| number << bits | usize::from(level >> (8 - bits)))
 }
@@ -111,7 +101,7 @@ fn binned(picture: &RgbaImage) -> Result<(Mat<f64>, Vec<f64>)> {
 
 /// Moves each pixel by the barycentric map, which is found once for each colour.
 fn repaint(picture: &mut RgbaImage, costs: &MetricClouds, solution: &Solution) -> Result<()> {
-    // The table of all colours is followed by a list of those that occur.
+    // The table of all colours takes 4 bytes for each, and so may the list of those that occur.
     input::check_room("the colours", 8 << 24, "raise the limit")?;
     let mut table = vec![None; 1 << 24];
     let mut colours = Vec::new();

@@ -24,50 +24,49 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
-    /// The times, and a cloud for each, with the columns of `extras` set aside.
-    pub(crate) fn read(&self, extras: Vec<String>) -> Result<(Vec<f64>, Vec<Cloud>)> {
-        let (files, times, mut layout) = (&self.files, &self.times, self.layout.clone());
-        layout.extras = extras;
+    /// Reads the snapshots. The column that `growth` names is set aside as the first of their extras.
+    pub(crate) fn read(&self, growth: Option<&String>) -> Result<Snapshots> {
+        let (count, mut layout) = (self.files.len(), self.layout.clone());
+        layout.extras.extend(growth.cloned());
         if let Some(name) = &self.time_column {
-            ensure!(
-                files.len() == 1,
-                "--time-column takes one table, but {} were given",
-                files.len()
-            );
-            let (times, clouds) = input::read_by_time(&files[0], name, &layout)?;
-            ensure!(
-                times.len() > 1,
-                "the column {name:?} holds one time only, but a bridge needs two"
-            );
-            return Ok((times, clouds));
+            ensure!(count == 1, "--time-column takes one table, but {count} were given");
+            let (times, clouds) = input::read_by_time(&self.files[0], name, &layout)?;
+            ensure!(times.len() > 1, "the column {name:?} holds one time only, but two are needed");
+            return Ok(Snapshots { times, clouds });
         }
-        ensure!(files.len() > 1, "give two or more files, or one table and its --time-column");
-        ensure!(
-            times.is_empty() || times.len() == files.len(),
-            "there are {} times for {} files",
-            times.len(),
-            files.len()
-        );
-        let times = if times.is_empty() {
-            (0..files.len()).map(|index| index as f64).collect()
-        } else {
-            times.clone()
-        };
-        Ok((times, input::read_all(files, &layout)?))
+        ensure!(count > 1, "give two or more files, or one table and its --time-column");
+        let mut times = self.times.clone();
+        if times.is_empty() {
+            times.extend((0..count).map(|index| index as f64));
+        }
+        ensure!(times.len() == count, "there are {} times for {count} files", times.len());
+        Ok(Snapshots { times, clouds: input::read_all(&self.files, &layout)? })
     }
 }
 
-pub(crate) fn of<'a>(times: &[f64], clouds: &'a [Cloud]) -> Vec<Snapshot<'a>> {
-    let snapshot = |(&time, cloud): (&f64, &'a Cloud)| Snapshot {
-        time,
-        points: cloud.points(),
-        weights: cloud.weights.as_deref(),
-    };
-    times.iter().zip(clouds).map(snapshot).collect()
+/// Two or more times, and a cloud for each.
+pub(crate) struct Snapshots {
+    pub(crate) times: Vec<f64>,
+    pub(crate) clouds: Vec<Cloud>,
 }
 
-/// A line for what was read at each time.
-pub(crate) fn summary(times: &[f64], clouds: &[Description]) -> String {
-    let lines = times.iter().zip(clouds).map(|(time, cloud)| format!("t = {time}: {cloud}"));
-    Vec::from_iter(lines).join("\n")
+impl Snapshots {
+    /// The snapshots as the library takes them.
+    pub(crate) fn views(&self) -> Vec<Snapshot<'_>> {
+        let views = self.times.iter().zip(&self.clouds).map(|(&time, cloud)| Snapshot {
+            time,
+            points: cloud.points(),
+            weights: cloud.weights.as_deref(),
+        });
+        views.collect()
+    }
+
+    /// What was read at each time. Each line begins with that time.
+    pub(crate) fn describe(&self) -> Vec<Description> {
+        let describe = |(time, cloud): (&f64, &Cloud)| {
+            let Description { fields, line } = cloud.describe();
+            Description { fields, line: format!("t = {time}: {line}") }
+        };
+        self.times.iter().zip(&self.clouds).map(describe).collect()
+    }
 }

@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sinkbridge::BridgeOptions;
 use sinkbridge::sinkhorn::{Options, Progress, Solution};
+use sinkbridge::{BridgeOptions, LegCosts};
 
-use crate::output::figure;
+use crate::output::{Line, error_beside, figure};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -45,6 +45,7 @@ impl Flags {
         &self,
         solves: usize,
     ) -> Result<impl Fn(usize, &Progress) -> ControlFlow<()>> {
+        /// The steps of the bar for each solve, which are finer than a terminal can show.
         const LENGTH: u64 = 1000;
 
         let style = ProgressStyle::with_template("{elapsed:>4} {bar:24} {wide_msg}")?;
@@ -56,9 +57,8 @@ impl Flags {
             // The bar is the share of the digits that the tolerance asks for, at the final ε.
             let last_stage = stage_epsilon == progress.epsilon;
             let digits = if last_stage { marginal_error.log(self.tol).min(1.0) } else { 0.0 };
-            bar.set_position(
-                bar.position().max(LENGTH * solve as u64 + (digits * LENGTH as f64) as u64),
-            );
+            let position = LENGTH * solve as u64 + (digits * LENGTH as f64) as u64;
+            bar.set_position(position.max(bar.position()));
             bar.set_message(format!(
                 "iteration {iterations}, ε {stage_epsilon:.2e}, error {marginal_error:.1e}"
             ));
@@ -70,9 +70,12 @@ impl Flags {
 /// The figures of one solve.
 #[derive(serde::Serialize)]
 pub(crate) struct Figures {
-    pub(crate) epsilon: f64,
-    pub(crate) value: f64,
-    pub(crate) transport_cost: f64,
+    /// Between two snapshots, the name of the cost in whose units the figures are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_name: Option<&'static str>,
+    epsilon: f64,
+    value: f64,
+    transport_cost: f64,
     pub(crate) marginal_error: f64,
     pub(crate) iterations: usize,
     /// The sum of the plan.
@@ -82,32 +85,10 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
-    /// The penalties and the mass in words, unless both sides are exact.
-    pub(crate) fn imbalance(&self) -> Option<String> {
-        let ([source, target], mass) = (self.unbalanced.map(figure), figure(self.mass));
-        (self.unbalanced != [f64::INFINITY; 2])
-            .then(|| format!("{source}, {target}; the plan has the mass {mass}"))
-    }
-}
-
-/// The figures of the solve between two snapshots.
-#[derive(serde::Serialize)]
-pub(crate) struct LegFigures {
-    /// The name of the cost in whose units they are.
-    cost_name: &'static str,
-    #[serde(flatten)]
-    pub(crate) figures: Figures,
-}
-
-impl LegFigures {
-    pub(crate) fn new(costs: &sinkbridge::LegCosts, solution: &Solution) -> Self {
-        Self { cost_name: costs.name(), figures: solution.into() }
-    }
-}
-
-impl From<&Solution> for Figures {
-    fn from(solution: &Solution) -> Self {
+    /// The figures of `solution`, which has `leg_costs` if it couples two snapshots.
+    pub(crate) fn new(solution: &Solution, leg_costs: Option<&LegCosts>) -> Self {
         Self {
+            cost_name: leg_costs.map(LegCosts::name),
             epsilon: solution.epsilon(),
             value: solution.value(),
             transport_cost: solution.transport_cost(),
@@ -116,5 +97,24 @@ impl From<&Solution> for Figures {
             mass: solution.mass(),
             unbalanced: [solution.penalty().source, solution.penalty().target],
         }
+    }
+
+    /// The penalties and the mass in words, unless both sides are exact.
+    pub(crate) fn imbalance(&self) -> Option<String> {
+        let ([source, target], mass) = (self.unbalanced.map(figure), figure(self.mass));
+        (self.unbalanced != [f64::INFINITY; 2])
+            .then(|| format!("{source}, {target}; the plan has the mass {mass}"))
+    }
+
+    /// The summary of a solve with these `flags`.
+    pub(crate) fn summary(&self, flags: &Flags) -> Vec<Line> {
+        let origin = if flags.epsilon.is_some() { "" } else { " (default)" };
+        vec![
+            ("epsilon", figure(self.epsilon) + origin),
+            ("unbalanced", self.imbalance().unwrap_or_default()),
+            ("transport cost", figure(self.transport_cost)),
+            ("value", figure(self.value)),
+            ("marginal error", error_beside(self.marginal_error, flags.tol)),
+        ]
     }
 }

@@ -1,6 +1,5 @@
 //! `sinkbridge bridge`.
 
-mod paths;
 pub(crate) mod reference;
 
 use std::path::PathBuf;
@@ -9,19 +8,23 @@ use anyhow::Result;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
+use sinkbridge::sde::Paths;
 use sinkbridge::{CloudBridge, bridge_snapshots_observed};
 
-use crate::input::{Cloud, column_names};
-use crate::output::{self, Format, figure};
-use crate::plot::{self, Scene, View};
-use crate::snapshots;
-use crate::solver::{self, Figures, LegFigures};
+use crate::input::column_names;
+use crate::output::{self, NUMBERS, PLOT, Sink, coordinate_names, figure};
+use crate::plot::{self, Scene};
+use crate::snapshots::{self, Snapshots};
+use crate::solver::{self, Figures};
+
+/// A plot has this many paths, each of about this many steps. More would hide the clouds.
+const PLOTTED_PATHS: usize = 30;
+const PLOTTED_STEPS: usize = 24;
 
 /// Find the most likely random evolution through snapshots of a population, and draw paths from it.
 ///
 /// The exit status is 0 only if every leg meets the tolerance.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
 #[command(after_help = "Examples:\n  \
     sinkbridge bridge day2.csv day4.csv --times 2,4 --at 3 --output day3.csv\n  \
     sinkbridge bridge cells.csv --time-column hours --output paths.npy --plot paths.svg")]
@@ -34,13 +37,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The times to write; one time gives one interpolated cloud [default: ten steps in each leg]
-    #[arg(
-        long,
-        value_name = "TIMES",
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        requires = "output"
-    )]
+    #[arg(long, value_name = "TIMES", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(requires = "output")]
     at: Vec<f64>,
     /// The number of paths to write
     #[arg(long, value_name = "N", default_value_t = 1000, requires = "output")]
@@ -56,52 +54,51 @@ pub(crate) struct Arguments {
     plot: Option<PathBuf>,
     #[command(flatten)]
     solver: solver::Flags,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let format = arguments.output.as_deref().map(Format::of).transpose()?;
-    if let Some(path) = &arguments.plot {
-        output::check_extension(path, &["svg"])?;
-    }
-    let inputs = arguments.input.files.iter().chain(arguments.reference.file());
-    output::check_destinations(inputs, arguments.output.iter().chain(&arguments.plot))?;
-    let (times, clouds) = arguments.input.read(Vec::new())?;
-    let snapshots = snapshots::of(&times, &clouds);
-    let options = arguments.reference.options(clouds[0].dimension, &arguments.solver)?;
-    let is_default = options.reference.is_none() && arguments.solver.epsilon.is_none();
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
+    let Arguments { input, reference, output, plot, solver, .. } = arguments;
+    let outputs = [(output.as_ref(), NUMBERS), (plot.as_ref(), PLOT)];
+    output::check_destinations(input.files.iter().chain(&reference.file), &outputs)?;
+    let snapshots @ Snapshots { times, clouds } = &input.read(None)?;
+    let options = reference.options(clouds[0].dimension, solver)?;
+    let is_default = options.reference.is_none() && solver.epsilon.is_none();
 
     let bridge =
-        bridge_snapshots_observed(&snapshots, &options, arguments.solver.bar(times.len() - 1)?)?;
+        bridge_snapshots_observed(&snapshots.views(), &options, solver.bar(times.len() - 1)?)?;
     let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-    if let Some((path, format)) = arguments.output.as_ref().zip(format) {
-        let at = if arguments.at.is_empty() { subdivide(&times, 10) } else { arguments.at.clone() };
-        let draw = if arguments.interpolate {
-            CloudBridge::interpolate
-        } else {
-            CloudBridge::sample_paths
+    if let Some(path) = output {
+        let at = if arguments.at.is_empty() { subdivide(times, 10) } else { arguments.at.clone() };
+        let paths = match arguments.interpolate {
+            true => bridge.interpolate(&at, arguments.paths, rng)?,
+            false => bridge.sample_paths(&at, arguments.paths, rng)?,
         };
-        let paths = draw(&bridge, &at, arguments.paths, rng)?;
-        output::write_file(path, |file| {
-            paths::write(file, format, paths, &at, column_names(&clouds))
-        })?;
+        output::write_file(path, |sink| write_paths(sink, paths, &at, column_names(clouds)))?;
     }
-    if let Some(path) = &arguments.plot {
-        plot::write(path, &[&scene(&bridge, &clouds, rng)?])?;
+    if let Some(path) = plot {
+        plot::write(path, &[&scene(&bridge, snapshots, rng)?])?;
     }
-    print(&bridge, &clouds, is_default, arguments.json)
+    print(&bridge, snapshots, is_default, json)
+}
+
+/// An array is of paths by times by coordinates. A table has a row for each path and time.
+fn write_paths(sink: Sink<'_>, paths: Paths, times: &[f64], names: &[String]) -> Result<()> {
+    let (shape @ [.., dimension], values) = (paths.shape(), paths.into_values());
+    if sink.is_array() {
+        return sink.array(&shape, values);
+    }
+    let header = [vec!["path".into(), "time".into()], coordinate_names(names, dimension)].concat();
+    let row = |(row, point)| (row / times.len(), times[row % times.len()], point);
+    sink.table(&header, values.chunks(dimension).enumerate().map(row))
 }
 
 /// Reports `bridge`, whose noise may be the default.
-fn print(bridge: &CloudBridge, clouds: &[Cloud], is_default: bool, json: bool) -> Result<()> {
-    let (times, entropy) = (bridge.times(), bridge.entropy()?);
+fn print(bridge: &CloudBridge, snapshots: &Snapshots, is_default: bool, json: bool) -> Result<()> {
+    let (times, entropy, read) = (bridge.times(), bridge.entropy()?, snapshots.describe());
     let noise = bridge.reference().noise(times[0])?;
     let couplings = bridge.legs().iter().map(|leg| leg.coupling());
     let legs =
-        Vec::from_iter(couplings.map(|own| LegFigures::new(own.leg_costs(), own.solution())));
-    let read = Vec::from_iter(clouds.iter().map(Cloud::describe));
+        Vec::from_iter(couplings.map(|leg| Figures::new(leg.solution(), Some(leg.leg_costs()))));
     let report = json!({
         "noise": noise.isotropic_variance(),
         "noise_matrix": output::rows(noise.matrix()),
@@ -111,39 +108,30 @@ fn print(bridge: &CloudBridge, clouds: &[Cloud], is_default: bool, json: bool) -
         "snapshots": read,
     });
     let legs = times.array_windows().zip(&legs).map(|([start, end], leg)| {
-        let Figures { marginal_error, iterations, .. } = leg.figures;
+        let Figures { marginal_error, iterations, .. } = leg;
         format!("{start} to {end}: error {marginal_error:.1e} after {iterations} iterations")
     });
     let variances = noise.matrix().diagonal().column_vector();
-    let [least, most] = [variances.min(), variances.max()].map(|own| figure(own.unwrap_or(0.0)));
+    let [least, most] = [variances.min(), variances.max()].map(|end| figure(end.unwrap_or(0.0)));
     let matrix = format!("a matrix, with variances from {least} to {most}");
     let origin = if is_default { " (default)" } else { "" };
-    output::print(&report, json, |_| {
-        vec![
-            ("snapshots", snapshots::summary(times, &read)),
-            ("noise", noise.isotropic_variance().map_or(matrix, figure) + origin),
-            ("legs", Vec::from_iter(legs).join("\n")),
-            ("static entropy", figure(entropy)),
-        ]
-    })
+    let summary = [
+        ("snapshots", output::lines(read)),
+        ("noise", noise.isotropic_variance().map_or(matrix, figure) + origin),
+        ("legs", output::lines(legs)),
+        ("static entropy", figure(entropy)),
+    ];
+    output::print(json, &report, &summary)
 }
 
 /// The snapshots, and some paths through them.
-fn scene(bridge: &CloudBridge, clouds: &[Cloud], rng: &mut impl Rng) -> Result<Scene> {
-    const PATHS: usize = 30;
-
-    let points = Vec::from_iter(clouds.iter().map(|cloud| cloud.points()));
-    let (view, times) = (View::new(&points, column_names(clouds))?, bridge.times());
-    let snapshot = |(&time, points)| (format!("t = {}", time as f32), view.thin(time, points));
-    let fine = subdivide(times, 24usize.div_ceil(times.len() - 1));
-    let paths = bridge.sample_paths(&fine, PATHS, rng)?;
-    let frame = |(index, &time)| Some(view.project(time, paths.at(index)?));
-    Ok(Scene {
-        clouds: times.iter().zip(points).map(snapshot).collect(),
-        frames: fine.iter().enumerate().filter_map(frame).collect(),
-        view,
-        lines_name: "paths",
-    })
+fn scene(bridge: &CloudBridge, snapshots: &Snapshots, rng: &mut impl Rng) -> Result<Scene> {
+    let fine = subdivide(&snapshots.times, PLOTTED_STEPS.div_ceil(bridge.legs().len()));
+    let paths = bridge.sample_paths(&fine, PLOTTED_PATHS, rng)?;
+    let frames = Vec::from_iter(fine.into_iter().zip((0..).map_while(|index| paths.at(index))));
+    let clouds = Vec::from_iter(snapshots.views().iter().map(|view| (view.time, view.points)));
+    let titles = snapshots.times.iter().map(|&time| format!("t = {}", time as f32)).collect();
+    Scene::new(&clouds, titles, &frames, "paths", column_names(&snapshots.clouds))
 }
 
 /// `times`, with each gap cut into `parts`.

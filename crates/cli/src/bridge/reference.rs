@@ -9,6 +9,7 @@ use sinkbridge::{BridgeOptions, NoiseShape, SdeModel};
 
 use crate::input::Source;
 use crate::input::model::Model;
+use crate::solver;
 
 #[derive(clap::Args)]
 #[group(id = "diffusion")]
@@ -26,27 +27,20 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "RATE", requires = "noise")]
     ornstein_uhlenbeck: Option<f64>,
     /// Take the second half of the columns as velocities, with this friction and all the noise
-    #[arg(
-        long,
-        value_name = "FRICTION",
-        requires = "noise",
-        conflicts_with = "ornstein_uhlenbeck"
-    )]
+    #[arg(long, value_name = "FRICTION", requires = "noise")]
+    #[arg(conflicts_with = "ornstein_uhlenbeck")]
     kinetic: Option<f64>,
     /// A TOML file with a, b and noise, for dX = (a X + b) dt + noise^½ dW
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["noise", "epsilon", "ornstein_uhlenbeck", "kinetic"])]
-    reference: Option<PathBuf>,
+    #[arg(long = "reference", id = "reference", value_name = "FILE")]
+    #[arg(conflicts_with_all = ["noise", "epsilon", "ornstein_uhlenbeck", "kinetic"])]
+    pub(crate) file: Option<PathBuf>,
 }
 
 impl Flags {
-    pub(crate) fn file(&self) -> Option<&PathBuf> {
-        self.reference.as_ref()
-    }
-
     pub(crate) fn options(
         &self,
         dimension: usize,
-        solver: &crate::solver::Flags,
+        solver: &solver::Flags,
     ) -> Result<BridgeOptions> {
         Ok(BridgeOptions {
             reference: self.build(dimension)?,
@@ -58,14 +52,13 @@ impl Flags {
 
     /// The reference, unless it is left to the default.
     fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
-        if let Some(path) = &self.reference {
+        if let Some(path) = &self.file {
             let source = Source::open(path)?;
             return read(&source, dimension).map(Some).context(source.name);
         }
+        let origin = Col::zeros(dimension);
         let named = |noise| match (self.ornstein_uhlenbeck, self.kinetic) {
-            (Some(rate), _) => {
-                LinearSde::ornstein_uhlenbeck(Col::zeros(dimension).as_ref(), rate, noise)
-            }
+            (Some(rate), _) => LinearSde::ornstein_uhlenbeck(origin.as_ref(), rate, noise),
             (None, Some(friction)) => LinearSde::kinetic(dimension, friction, noise),
             (None, None) => LinearSde::brownian(dimension, noise),
         };

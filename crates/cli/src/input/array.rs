@@ -8,7 +8,7 @@ use super::{Axis, Cloud, Kind, Layout, Source, check_has_names, npy, picture, ta
 
 pub(crate) struct Array {
     pub(crate) axes: Vec<Axis>,
-    /// With the last axis running fastest.
+    /// The entries, with the last axis running fastest.
     pub(crate) values: Vec<f64>,
     /// The names of the columns of its file that hold the values, if they have any.
     pub(crate) columns: Vec<String>,
@@ -16,11 +16,8 @@ pub(crate) struct Array {
 
 impl Array {
     pub(super) fn unlabelled(shape: Vec<usize>, values: Vec<f64>) -> Self {
-        Self {
-            axes: shape.into_iter().map(Axis::unlabelled).collect(),
-            values,
-            columns: Vec::new(),
-        }
+        let axes = shape.into_iter().map(Axis::unlabelled).collect();
+        Self { axes, values, columns: Vec::new() }
     }
 
     pub(crate) fn shape(&self) -> Vec<usize> {
@@ -52,11 +49,8 @@ impl Array {
             }
             .into_masses()?;
             let shape = Vec::from_iter(axes.iter().map(|axis| axis.length));
-            ensure!(
-                array.shape() == shape,
-                "its shape is {:?}, but must be {shape:?}",
-                array.shape()
-            );
+            let found = array.shape();
+            ensure!(found == shape, "its shape is {found:?}, but must be {shape:?}");
             for (at, model) in axes.iter().enumerate() {
                 if let Some(order) = array.axes[at].order_for(model)? {
                     let run: usize = shape[at + 1..].iter().product();
@@ -70,7 +64,8 @@ impl Array {
         })
     }
 
-    /// One column or one row. The flags were given for the other file, so its `model` settles what they do not.
+    /// Reads one column or one row. The flags were given for another file, so the `model` axis of that file settles whether
+    /// this one has labels or a header.
     fn read_list(source: &Source, layout: &Layout, model: &Axis) -> Result<Self> {
         let mut layout = Layout { columns: Vec::new(), ..layout.clone() };
         let mut list = Self::read(source, &layout, Values::List)?;
@@ -106,11 +101,13 @@ impl Array {
             Kind::Text => {
                 let layout = Layout { keeps_index: true, ..layout.clone() };
                 let table = table::read(&Sheet::new(source, layout.dialect, kind)?, &layout)?;
-                let [rows, columns] =
-                    <[usize; 2]>::from(table.points().shape()).map(Axis::unlabelled);
-                let rows = Axis { labels: table.labels, index: table.index, ..rows };
-                let axes = vec![rows, Axis { labels: table.names.clone(), ..columns }];
-                Ok(Self { axes, values: table.values, columns: table.names })
+                let columns =
+                    Axis { labels: table.names.clone(), ..Axis::unlabelled(table.dimension) };
+                Ok(Self {
+                    axes: vec![table.rows, columns],
+                    values: table.values,
+                    columns: table.names,
+                })
             }
         }
     }
@@ -130,7 +127,7 @@ impl Array {
         Ok(self)
     }
 
-    /// As a matrix, of which a vector is one column.
+    /// The array as a matrix. A vector is one column.
     pub(crate) fn matrix(&self) -> Result<MatRef<'_, f64>> {
         match self.shape()[..] {
             [rows] | [rows, _] => {

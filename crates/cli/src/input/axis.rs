@@ -7,11 +7,11 @@ use sinkbridge::sinkhorn::labels::{Mismatch, are_positions, order};
 #[derive(Clone, Default)]
 pub(crate) struct Axis {
     pub(crate) length: usize,
-    /// One for each, or none.
+    /// A label for each member, or none.
     pub(crate) labels: Vec<String>,
-    /// The numbers that pandas or R gave them, if those stand beside the labels and do not just count.
+    /// The numbers that pandas or R gave the members, if those stand beside the labels and do not just count.
     pub(crate) index: Vec<String>,
-    /// Whether its file gives them in no order, as a list of pairs does.
+    /// Whether the file gives the members in no order, as a list of pairs does.
     pub(crate) is_unordered: bool,
 }
 
@@ -20,33 +20,33 @@ impl Axis {
         Self { length, ..Self::default() }
     }
 
-    /// The place here of each member of `model`, which has as many, or `None` to match them by position.
+    /// For each member of `model`, which has the same length, its place in this axis. It is `None` if they match by position.
     pub(super) fn order_for(&self, model: &Self) -> Result<Option<Vec<usize>>> {
-        for own in [&self.labels, &self.index] {
+        for labels in [&self.labels, &self.index] {
             for other in [&model.labels, &model.index] {
-                match order(own, other) {
-                    _ if are_positions(own) && are_positions(other) => {}
+                match order(labels, other) {
+                    _ if are_positions(labels) && are_positions(other) => {}
                     Ok(order) => return Ok(Some(order)),
                     Err(Mismatch::Length(..) | Mismatch::Unrelated(..)) => {}
                     Err(mismatch) => bail!("its labels differ from those it goes with: {mismatch}"),
                 }
             }
         }
-        let (own, other) = (&self.labels, &model.labels);
-        if !are_positions(own) && !are_positions(other) {
+        let (labels, other) = (&self.labels, &model.labels);
+        if !are_positions(labels) && !are_positions(other) {
             bail!(
                 "its labels, such as {:?}, are none of those it goes with, such as {:?}; \
                  remove them to match by position",
-                own[0],
+                labels[0],
                 other[0]
             );
         }
         ensure!(
-            !model.is_unordered || are_positions(other) && are_positions(own),
+            !model.is_unordered || are_positions(other) && are_positions(labels),
             "it needs the labels of the list of pairs, which has no order of its own"
         );
         // pandas writes whole numbers as 1.0 once their column has held a gap.
-        let numbers: Option<Vec<f64>> = own.iter().map(|label| label.parse().ok()).collect();
+        let numbers: Option<Vec<f64>> = labels.iter().map(|label| label.parse().ok()).collect();
         ensure!(
             numbers.is_none_or(|numbers| numbers.is_sorted()),
             "its rows are numbered out of order, but those it goes with have no numbers; \

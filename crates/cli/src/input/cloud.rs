@@ -9,25 +9,25 @@ use sinkbridge::sinkhorn::labels::{self, Mismatch, are_positions};
 
 use super::sheet::{Sheet, Values};
 use super::{
-    Description, Kind, Layout, Source, check_has_names, check_room, listed, name_of, npy, picture,
-    table,
+    Axis, Description, Kind, Layout, Source, check_has_names, check_room, listed, name_of, npy,
+    picture, table,
 };
 
-/// Beside its coordinates, a row of a snapshot takes about so many bytes: its time, place, weight and label.
+/// Beside its coordinates, a row of a snapshot takes about this many bytes: its time, place, weight and label.
 const ROW_BYTES: usize = 128;
+const REMEDY: &str = "(--columns chooses them, and --by-position ignores their names)";
 
 #[derive(Clone, Default)]
 pub(crate) struct Cloud {
     /// The coordinates of each point in turn.
     pub(super) values: Vec<f64>,
     pub(crate) dimension: usize,
-    /// The names of the coordinates. It is empty if the file gives none, as are the next four.
+    /// The names of the coordinates, or none if the file gives none.
     pub(crate) names: Vec<String>,
+    /// The number of the points, and their labels.
+    pub(crate) rows: Axis,
     /// The line of each point, if the layout names a column of labels.
     pub(crate) lines: Vec<usize>,
-    pub(crate) labels: Vec<String>,
-    /// The unnamed index, if other labels stand beside it and it does not just count the rows.
-    pub(crate) index: Vec<String>,
     /// A column for each of the extras of the layout.
     pub(crate) extras: Vec<Vec<f64>>,
     pub(crate) weights: Option<Vec<f64>>,
@@ -48,16 +48,13 @@ pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Ve
     let mut clouds: Vec<Cloud> = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
         let mut cloud = Cloud::read(&Source::open(path)?, layout)?;
-        // Against the first that has names, so that a file without any does not hide their order.
+        // Columns are matched with the first cloud that has names, so that a file without any does not hide their order.
         let named = clouds.iter().position(|earlier| !earlier.names.is_empty()).unwrap_or(0);
         if let Some(model) = clouds.get(named) {
             cloud.align_with(model, layout.by_position).with_context(|| {
                 let (first, second) = (name_of(paths[named].as_ref()), name_of(path));
-                format!(
-                    "the columns of {first} ({}) and {second} ({}) differ (--columns chooses them, and --by-position ignores their names)",
-                    model.describe(),
-                    cloud.describe()
-                )
+                let (wanted, found) = (model.describe(), cloud.describe());
+                format!("the columns of {first} ({wanted}) and {second} ({found}) differ {REMEDY}")
             })?;
         }
         clouds.push(cloud);
@@ -65,12 +62,12 @@ pub(crate) fn read_all(paths: &[impl AsRef<Path>], layout: &Layout) -> Result<Ve
     Ok(clouds)
 }
 
-/// As [`read_all`], for two.
+/// Reads two clouds, as [`read_all`] does.
 pub(crate) fn read_pair(source: &Path, target: &Path, layout: &Layout) -> Result<[Cloud; 2]> {
     read_all(&[source, target], layout)?.try_into().ok().context("two files were not read")
 }
 
-/// Those of the first of `clouds` that has any.
+/// The names of the coordinates, from the first of `clouds` that has any.
 pub(crate) fn column_names(clouds: &[Cloud]) -> &[String] {
     clouds.iter().map(|cloud| &cloud.names[..]).find(|names| !names.is_empty()).unwrap_or_default()
 }
@@ -96,8 +93,7 @@ pub(crate) fn read_by_time(
             dimension: cloud.dimension,
             names: cloud.names.clone(),
             lines: picked(&cloud.lines, rows),
-            labels: picked(&cloud.labels, rows),
-            index: picked(&cloud.index, rows),
+            rows: Axis { labels: picked(&cloud.rows.labels, rows), ..Axis::unlabelled(rows.len()) },
             extras: cloud.extras.iter().map(|values| picked(values, rows)).collect(),
             weights: cloud.weights.as_ref().map(|weights| picked(weights, rows)),
             roles: cloud.roles.clone(),
@@ -107,7 +103,7 @@ pub(crate) fn read_by_time(
     Ok(order.chunk_by(|&x, &y| times[x] == times[y]).map(snapshot).unzip())
 }
 
-/// Those at `rows`, if there are any.
+/// The `values` at these `rows`, or none if there are no values.
 fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().filter_map(|&row| values.get(row).cloned()).collect()
 }
@@ -115,16 +111,13 @@ fn picked<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
 impl Cloud {
     /// Points with nothing else.
     pub(super) fn bare(values: Vec<f64>, dimension: usize) -> Self {
-        Self { values, dimension, ..Self::default() }
+        let rows = Axis::unlabelled(values.len() / dimension);
+        Self { values, dimension, rows, ..Self::default() }
     }
 
     /// A point in each row.
     pub(crate) fn points(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(
-            &self.values,
-            self.values.len() / self.dimension,
-            self.dimension,
-        )
+        MatRef::from_row_major_slice(&self.values, self.rows.length, self.dimension)
     }
 
     pub(super) fn read(source: &Source, layout: &Layout) -> Result<Self> {
@@ -163,12 +156,14 @@ impl Cloud {
     /// Orders the columns as `other` has them. Names that only count stand for positions.
     fn align_with(&mut self, other: &Self, by_position: bool) -> Result<()> {
         ensure!(self.dimension == other.dimension, "both need the same number");
-        let [own, wanted] = [&self.names, &other.names].map(|names| are_positions(names));
-        if by_position || self.dimension == 1 || own && wanted {
+        let (counts, other_counts) = (are_positions(&self.names), are_positions(&other.names));
+        if by_position || self.dimension == 1 || counts && other_counts {
             return Ok(());
         }
         let order = match labels::order(&self.names, &other.names) {
-            Err(Mismatch::Length(..) | Mismatch::Unrelated(..)) if own || wanted => return Ok(()),
+            Err(Mismatch::Length(..) | Mismatch::Unrelated(..)) if counts || other_counts => {
+                return Ok(());
+            }
             order => order?,
         };
         if !order.is_sorted() {

@@ -14,7 +14,7 @@ use sinkbridge::sinkhorn::{CostMatrix, Marginals, Options};
 
 use super::model::Model;
 use super::number::DecimalMark;
-use super::source::Content;
+use super::source::temporary_copy;
 use super::{Array, Axis, Cloud, Dialect, Layout, Pairs, Source, long_form, picture};
 
 const QUICK_ROUNDS: usize = 2000;
@@ -59,7 +59,7 @@ fn fuzz(samples: &[Vec<u8>], read: impl Fn(Source, &mut ChaCha8Rng) -> bool) {
 }
 
 fn held(bytes: &[u8]) -> Source {
-    Source::of("sample".to_owned(), Content::Held(bytes.to_vec())).unwrap()
+    Source::of("sample".to_owned(), temporary_copy(bytes).unwrap()).unwrap()
 }
 
 fn texts(samples: &[&str]) -> Vec<Vec<u8>> {

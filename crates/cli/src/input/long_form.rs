@@ -87,8 +87,8 @@ fn read_margin(sheet: &Sheet<'_>, seed: &Sheet<'_>, roles: &Roles) -> Result<Rea
     let rest = named_columns(sheet).filter(|&column| column != totals);
     let (axes, others): (Vec<usize>, Vec<usize>) = rest.partition(is_shared);
     let name_in_seed = |&column: &usize| {
-        let own = seed.column_named(&sheet.names[column]).with_context(|| seed_path.to_owned())?;
-        Ok((column, seed.names[own].clone()))
+        let at = seed.column_named(&sheet.names[column]).with_context(|| seed_path.to_owned())?;
+        Ok((column, seed.names[at].clone()))
     };
     let named_axes = axes.iter().map(name_in_seed).collect::<Result<_>>()?;
     let margin = reading(sheet, named_axes, Some(totals))?;
@@ -134,7 +134,7 @@ fn read_seed(
     roles: &Roles,
 ) -> Result<Reading> {
     let is_axis =
-        |&column: &usize| margins.iter().any(|own| own.labels.contains(&sheet.names[column]));
+        |&column: &usize| margins.iter().any(|margin| margin.labels.contains(&sheet.names[column]));
     let (axes, others): (Vec<usize>, Vec<usize>) = named_columns(sheet).partition(is_axis);
     let axes = axes.into_iter().map(|column| (column, sheet.names[column].clone())).collect();
     let mut seed = reading(sheet, axes, value)?;

@@ -20,6 +20,7 @@ mod source;
 mod table;
 mod text;
 
+use anyhow::{Result, bail};
 pub(crate) use array::Array;
 pub(crate) use axis::Axis;
 pub(crate) use cloud::{Cloud, column_names, read_all, read_by_time, read_pair};
@@ -63,7 +64,7 @@ pub(crate) struct Layout {
     #[arg(long)]
     by_position: bool,
     #[command(flatten)]
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
     /// More columns of numbers that are not coordinates.
     #[arg(skip)]
     pub(crate) extras: Vec<String>,
@@ -72,22 +73,10 @@ pub(crate) struct Layout {
     pub(crate) keeps_index: bool,
 }
 
-impl Layout {
-    /// The layout of a matrix whose labels are in the column `label`.
-    pub(crate) fn with_label(label: Option<String>, dialect: Dialect) -> Self {
-        Self { label, dialect, ..Self::default() }
-    }
-}
-
-/// Fails if any of these `columns` is asked of a file that names none.
-fn check_has_names<'a>(
-    source: &Source,
-    mut columns: impl Iterator<Item = &'a String>,
-) -> anyhow::Result<()> {
-    match columns.next().filter(|_| source.kind != Kind::Text) {
-        Some(name) => {
-            anyhow::bail!("it is no text table, so it has no named columns, such as {name:?}")
-        }
+/// Fails if a column with any of these `names` is asked of a file that is no text table.
+fn check_has_names<'a>(source: &Source, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    match names.next().filter(|_| source.kind != Kind::Text) {
+        Some(name) => bail!("it is no text table, so it has no named columns, such as {name:?}"),
         None => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use sinkbridge::Shorthand;
 use sinkbridge::faer::{Col, Mat};
 use toml::Value;
 
-use super::Source;
+use super::{Source, check_room};
 
 /// The keys of a file, each a number, a list of numbers or a list of rows.
 pub(crate) struct Model(toml::Table);
@@ -17,11 +17,8 @@ impl Model {
         for part in super::text::parts(source)? {
             text += &part?.text;
             // The parser holds each number as a value of its own, with its place in the text.
-            super::check_room(
-                "reading it",
-                200 * text.len(),
-                "give points to fit in place of large matrices",
-            )?;
+            let bytes = 200 * text.len();
+            check_room("reading it", bytes, "give points to fit in place of large matrices")?;
         }
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             match error.message().contains("recursion") {

@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files.
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, NpyFile, Order, TypeChar};
+use npyz::{DType, Deserialize, NpyFile, Order, TypeChar};
 
 use super::{Array, check_room};
 
@@ -21,32 +21,24 @@ pub(super) fn read(bytes: &[u8]) -> Result<Array> {
         file.shape(),
         bytes.len()
     );
+    // The numbers take twice their 8 bytes while their list grows, or is reordered.
     check_room("reading it", 16 * count as usize, "use a part of it")?;
 
     let shape = Vec::from_iter(file.shape().iter().map(|&side| side as usize));
-    let (order, mut values) = (file.order(), Vec::with_capacity(count as usize));
-    macro_rules! read_as {
-        ($type:ty) => {
-            read_as!($type, |value| value as f64)
-        };
-        ($type:ty, $convert:expr) => {
-            (file.data::<$type>()?)
-                .try_for_each(|value| value.map($convert).map(|x| values.push(x)))
-        };
-    }
-    match (element.type_char(), element.size_field()) {
-        (TypeChar::Float, 8) => read_as!(f64, f64::from),
-        (TypeChar::Float, 4) => read_as!(f32),
-        (TypeChar::Float, 2) => read_as!(npyz::half::f16, f64::from),
-        (TypeChar::Int, 8) => read_as!(i64),
-        (TypeChar::Int, 4) => read_as!(i32),
-        (TypeChar::Int, 2) => read_as!(i16),
-        (TypeChar::Int, 1) => read_as!(i8),
-        (TypeChar::Uint, 8) => read_as!(u64),
-        (TypeChar::Uint, 4) => read_as!(u32),
-        (TypeChar::Uint, 2) => read_as!(u16),
-        (TypeChar::Uint, 1) => read_as!(u8),
-        (TypeChar::Bool, 1) => read_as!(bool, f64::from),
+    let order = file.order();
+    let mut values = match (element.type_char(), element.size_field()) {
+        (TypeChar::Float, 8) => numbers::<f64>(file, f64::from),
+        (TypeChar::Float, 4) => numbers::<f32>(file, f64::from),
+        (TypeChar::Float, 2) => numbers::<npyz::half::f16>(file, f64::from),
+        (TypeChar::Int, 8) => numbers::<i64>(file, |whole| whole as f64),
+        (TypeChar::Int, 4) => numbers::<i32>(file, f64::from),
+        (TypeChar::Int, 2) => numbers::<i16>(file, f64::from),
+        (TypeChar::Int, 1) => numbers::<i8>(file, f64::from),
+        (TypeChar::Uint, 8) => numbers::<u64>(file, |whole| whole as f64),
+        (TypeChar::Uint, 4) => numbers::<u32>(file, f64::from),
+        (TypeChar::Uint, 2) => numbers::<u16>(file, f64::from),
+        (TypeChar::Uint, 1) => numbers::<u8>(file, f64::from),
+        (TypeChar::Bool, 1) => numbers::<bool>(file, f64::from),
         // The file does not say which of several layouts a long double has.
         _ => bail!(
             "its type is {element}, but must be real and of at most 64 bits; save it as float64"
@@ -64,7 +56,12 @@ pub(super) fn read(bytes: &[u8]) -> Result<Array> {
     Ok(Array::unlabelled(shape, values))
 }
 
-/// The parser allocates whatever length a header claims, and recurses into each bracket.
+/// The entries of a `file` of the type `T`, in the order in which they are stored.
+fn numbers<T: Deserialize>(file: NpyFile<&[u8]>, convert: impl Fn(T) -> f64) -> Result<Vec<f64>> {
+    file.data()?.map(|entry| Ok(convert(entry?))).collect()
+}
+
+/// Refuses a long or nested header. The parser would allocate whatever length it claims, and recurse into each bracket.
 fn check_header(bytes: &[u8]) -> Result<()> {
     let (length, rest) = match bytes.get(6..).unwrap_or_default() {
         [1, _, a, b, rest @ ..] => (u32::from_le_bytes([*a, *b, 0, 0]), rest),

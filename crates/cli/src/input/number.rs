@@ -13,14 +13,6 @@ pub(super) enum DecimalMark {
 }
 
 impl DecimalMark {
-    /// The decimal mark and the mark that groups thousands.
-    fn characters(self) -> (char, char) {
-        match self {
-            Self::Point => ('.', ','),
-            Self::Comma => (',', '.'),
-        }
-    }
-
     /// The number that `field` spells with this mark.
     pub(super) fn parse(self, field: &str) -> Option<f64> {
         let plain = match self {
@@ -36,8 +28,9 @@ impl DecimalMark {
         }
     }
 
+    /// As [`parse`](Self::parse), for a number that may have groups of thousands.
     fn parse_grouped(self, field: &str) -> Option<f64> {
-        let (mark, grouping) = self.characters();
+        let (mark, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let field = field
             .replace('−', "-")
             .replace([' ', '\u{a0}', '\u{202f}', '\''], grouping.encode_utf8(&mut [0]));

@@ -44,9 +44,7 @@ impl Pairs {
             let has_words = columns.iter().take(2).filter(|at| words.contains(at)).count() == 2;
             let is_list = flag.is_some() || has_words && layout.label.is_none();
             match columns[..] {
-                [source, target, cost] if is_list => {
-                    Self::of(&sheet, [source, target, cost]).map(Some)
-                }
+                [from, to, cost] if is_list => Self::of(&sheet, [from, to, cost]).map(Some),
                 _ if flag.is_some() => bail!(
                     "--pairs needs three columns; name them with --columns SOURCE,TARGET,COST"
                 ),
@@ -71,11 +69,8 @@ impl Pairs {
         }
         let pairs = rows.into_iter().zip(ends).zip(values).map(|((i, j), cost)| (i, j, cost));
         let costs = SparseCosts::new((sources.length, targets.length), pairs)?;
-        Ok(Self {
-            costs,
-            axes: [sources, targets],
-            columns: columns.map(|column| sheet.name(column)),
-        })
+        let columns = columns.map(|column| sheet.name(column));
+        Ok(Self { costs, axes: [sources, targets], columns })
     }
 }
 

@@ -7,8 +7,9 @@ use image::{DynamicImage, ImageDecoder, ImageReader};
 
 use super::{Array, Cloud, Kind, Source, check_room};
 
-/// The most pixels that are each a point or a cell, and the most in a picture to recolour.
+/// A picture whose pixels are points or cells may have 4,096² of them, which take a gigabyte.
 const MOST_POINTS: u64 = 1 << 24;
+/// A picture to recolour may have more pixels than a camera gives, since its colours are binned.
 const MOST_PIXELS: u64 = 1 << 27;
 
 /// The picture as it is shown, to recolour or to take colours from.
@@ -21,10 +22,8 @@ pub(super) fn colours(source: &Source) -> Result<Cloud> {
     let picture = decode(source, MOST_POINTS, 64)?.into_rgba16();
     let share = |level: u16| f64::from(level) / f64::from(u16::MAX);
     let (pixels, _) = picture.as_chunks::<4>();
-    let mut cloud = Cloud::bare(
-        pixels.iter().flat_map(|pixel| [0, 1, 2].map(|k| share(pixel[k]))).collect(),
-        3,
-    );
+    let levels = pixels.iter().flat_map(|pixel| &pixel[..3]);
+    let mut cloud = Cloud::bare(levels.copied().map(share).collect(), 3);
     cloud.names = ["red", "green", "blue"].map(str::to_owned).to_vec();
     if pixels.iter().any(|pixel| pixel[3] < u16::MAX) {
         let total: f64 = pixels.iter().map(|pixel| share(pixel[3])).sum();
@@ -46,7 +45,7 @@ pub(super) fn brightness(source: &Source) -> Result<Array> {
     Ok(Array::unlabelled(vec![picture.height() as usize, picture.width() as usize], masses))
 }
 
-/// The size is checked before any pixel is decoded. The caller needs so many `pixel_bytes` for each.
+/// Decodes a picture with no more than the `most` pixels, if there is room for the `pixel_bytes` that the caller needs for each.
 fn decode(source: &Source, most: u64, pixel_bytes: usize) -> Result<DynamicImage> {
     ensure!(source.kind == Kind::Picture, "it is not a PNG or JPEG picture");
     let bytes = source.bytes()?;
@@ -63,7 +62,7 @@ fn decode(source: &Source, most: u64, pixel_bytes: usize) -> Result<DynamicImage
     Ok(picture)
 }
 
-/// The decoder fills in what a JPEG file lacks, and says nothing.
+/// Whether a JPEG file ends early. The decoder would fill in what it lacks, and say nothing.
 fn is_cut_short_jpeg(bytes: &[u8]) -> bool {
     let Some(mut rest) = bytes.strip_prefix(b"\xff\xd8") else { return false };
     // The segments before the first scan may hold a thumbnail, which has its own end.

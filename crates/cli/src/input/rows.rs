@@ -81,7 +81,7 @@ impl Part {
         }
     }
 
-    /// The first rows, up to so `many`.
+    /// The first rows, up to this `many`.
     pub(super) fn head(&self, separator: u8, many: usize) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         self.find(separator, |row| {

@@ -2,9 +2,9 @@
 
 use super::number::DecimalMark;
 
-/// In order of precedence, since a comma can be a decimal mark.
+/// The separators in order of precedence. The comma is late, since it can be a decimal mark.
 const SEPARATORS: [u8; 4] = *b"\t;,|";
-/// The form of a table is told from so many of its first rows, which hold the header after any titles.
+/// The form of a table is told from this many of its first rows, which hold the header after any titles.
 pub(super) const SAMPLE_ROWS: usize = 100;
 
 /// The separator that the most lines have outside quotes. Spaces can follow any other, so they

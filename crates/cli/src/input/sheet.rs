@@ -15,10 +15,10 @@ use super::text::{self, Part, count, has};
 use super::{Dialect, Source, check_room, header};
 
 /// The parts of a batch are parsed at once, and their numbers are held twice until they are joined. So a long file is
-/// read in so many batches, though none has fewer parts than keep some threads busy.
+/// read in this many batches, but each has enough parts to keep some threads busy.
 const BATCHES: usize = 40;
 const LEAST_BATCH_PARTS: usize = 4;
-/// Beside its text, a label takes about so many bytes, with its entries in the tables that match it.
+/// Beside its text, a label takes about this many bytes, with its entries in the tables that match it.
 const LABEL_BYTES: usize = 128;
 /// The characters that can put the decimal mark in doubt.
 const SIGNS: [u8; 3] = *b".,\"";
@@ -58,7 +58,7 @@ pub(crate) struct Sheet<'a> {
     first_line: usize,
     most_rows: usize,
     part_count: usize,
-    /// The last part of the text that holds a letter or a digit.
+    /// The last part of the text that holds a letter or a digit, in which a row of sums is looked for.
     tail: Part,
     /// The bytes among [`SIGNS`] that stand anywhere below the header.
     signs: HashSet<u8>,
@@ -173,7 +173,7 @@ impl<'a> Sheet<'a> {
         })
     }
 
-    /// The numbers that `take` adds for each row in turn, which are so many `per_row`, and what it returns for each.
+    /// The numbers that `take` adds for each row in turn, which are `per_row` each time, and what it returns for each.
     fn collect<T: Send>(
         &self,
         per_row: usize,
@@ -217,7 +217,8 @@ impl<'a> Sheet<'a> {
         rows.rfind(|row| row.extent() > 0).context("it has no rows")
     }
 
-    /// What takes the label in `column` from a row, once there is room for all. If they are `required`, none may be empty.
+    /// A function that takes the label in `column` from a row. Fails unless there is room for the labels of all rows. If they
+    /// are `required`, the function refuses an empty one.
     pub(super) fn label_in(
         &self,
         column: usize,
@@ -227,11 +228,8 @@ impl<'a> Sheet<'a> {
         check_room("its labels", self.most_rows.saturating_mul(LABEL_BYTES + longest), REMEDY)?;
         Ok(move |row: &Row| {
             let label = tidy(row.field(column));
-            ensure!(
-                !(required && label.is_empty()),
-                "{}: the label is missing",
-                self.place(row, column)
-            );
+            let is_missing = required && label.is_empty();
+            ensure!(!is_missing, "{}: the label is missing", self.place(row, column));
             Ok(label)
         })
     }
@@ -329,7 +327,7 @@ impl<'a> Sheet<'a> {
     }
 
     pub(crate) fn has_column(&self, name: &str) -> bool {
-        self.names.iter().any(|own| labels::same(own, name))
+        self.names.iter().any(|known| labels::same(known, name))
     }
 
     /// Whether `column` has a name. pandas and R give the index none, and pandas calls it

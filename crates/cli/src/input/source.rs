@@ -10,8 +10,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use image::ImageFormat;
 use sinkbridge::kernels::memory;
 
-/// The first so many bytes of a file tell its kind.
+/// The signature of each kind of file lies within this many bytes of its start.
 const SIGNATURE_BYTES: u64 = 16;
+/// A pipe is copied in blocks of this size, which is less than the slack that a check of memory leaves.
+const BLOCK_BYTES: u64 = 1 << 24;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -20,61 +22,36 @@ pub(crate) enum Kind {
     Picture,
 }
 
-impl Kind {
-    /// That of a file that starts with these `bytes`.
-    fn of(bytes: &[u8]) -> Self {
-        match image::guess_format(bytes) {
-            Ok(ImageFormat::Png | ImageFormat::Jpeg) => Self::Picture,
-            _ if bytes.starts_with(b"\x93NUMPY") => Self::Npy,
-            _ => Self::Text,
-        }
-    }
-}
-
+/// A regular file, which each pass reads anew.
 pub(crate) struct Source {
     /// What messages call it.
     pub(crate) name: String,
     pub(crate) kind: Kind,
-    content: Content,
-}
-
-pub(super) enum Content {
-    /// A regular file is read anew in each pass, so it must keep this time of its last change.
-    File(File, SystemTime),
-    /// A pipe can be read only once, so its bytes are held.
-    Held(Vec<u8>),
-}
-
-impl Content {
-    fn open(path: &Path) -> Result<Self> {
-        static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
-
-        if is_standard_input(path) {
-            ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
-            return read_to_end(std::io::stdin()).map(Self::Held);
-        }
-        let file = File::open(path)?;
-        Ok(match file.metadata()? {
-            facts if facts.is_file() => Self::File(file, facts.modified()?),
-            _ => Self::Held(read_to_end(file)?),
-        })
-    }
+    file: File,
+    /// The time of its last change when it was opened.
+    changed: SystemTime,
 }
 
 impl Source {
     /// Opens `path`, or reads standard input if that is `-`.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let opened = Content::open(path).and_then(|content| Self::of(name_of(path), content));
+        let opened = regular_file(path).and_then(|file| Self::of(name_of(path), file));
         let source = opened.with_context(|| name_of(path))?;
         let is_misnamed = has_extension(path, "npy") && source.kind != Kind::Npy;
         ensure!(!is_misnamed, "{}: it is not a .npy file", source.name);
         Ok(source)
     }
 
-    pub(super) fn of(name: String, content: Content) -> Result<Self> {
-        let source = Self { name, kind: Kind::Text, content };
-        let start = read_to_end(source.reader()?.take(SIGNATURE_BYTES))?;
-        Ok(Self { kind: Kind::of(&start), ..source })
+    pub(super) fn of(name: String, mut file: File) -> Result<Self> {
+        let mut start = Vec::new();
+        file.rewind()?;
+        (&file).take(SIGNATURE_BYTES).read_to_end(&mut start)?;
+        let kind = match image::guess_format(&start) {
+            Ok(ImageFormat::Png | ImageFormat::Jpeg) => Kind::Picture,
+            _ if start.starts_with(b"\x93NUMPY") => Kind::Npy,
+            _ => Kind::Text,
+        };
+        Ok(Self { name, kind, changed: file.metadata()?.modified()?, file })
     }
 
     /// Runs `read` on this file, and names it in any error.
@@ -83,41 +60,47 @@ impl Source {
     }
 
     /// Begins a pass over the bytes. It spoils any other pass that has not ended.
-    pub(super) fn reader(&self) -> Result<Box<dyn Read + Send + '_>> {
-        Ok(match &self.content {
-            Content::Held(bytes) => Box::new(bytes.as_slice()),
-            Content::File(file, _) => {
-                (&*file).rewind()?;
-                Box::new(file)
-            }
-        })
+    pub(super) fn reader(&self) -> Result<&File> {
+        (&self.file).rewind()?;
+        Ok(&self.file)
     }
 
     /// Fails if two passes could have seen different bytes.
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        if let Content::File(file, changed) = &self.content {
-            ensure!(file.metadata()?.modified()? == *changed, "it changed while it was read");
-        }
+        ensure!(self.file.metadata()?.modified()? == self.changed, "it changed while it was read");
         Ok(())
     }
 
     pub(super) fn bytes(&self) -> Result<Vec<u8>> {
-        read_to_end(self.reader()?)
+        check_room("reading it", self.file.metadata()?.len() as usize, "use a part of it")?;
+        let mut bytes = Vec::new();
+        self.reader()?.read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 }
 
-fn read_to_end(mut reader: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    while read_more(&mut reader, &mut bytes, 1 << 16)? {}
-    Ok(bytes)
+/// The file at `path`, or a copy of it if it is a pipe, which can be read only once.
+fn regular_file(path: &Path) -> Result<File> {
+    static IS_INPUT_READ: AtomicBool = AtomicBool::new(false);
+
+    if is_standard_input(path) {
+        ensure!(!IS_INPUT_READ.swap(true, Ordering::Relaxed), "it can stand for only one file");
+        return temporary_copy(std::io::stdin());
+    }
+    let file = File::open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { temporary_copy(file) }
 }
 
-/// Adds as many `bytes` again as there are, and at least so `many`. Gives whether there may be more.
-pub(super) fn read_more(reader: &mut impl Read, bytes: &mut Vec<u8>, many: usize) -> Result<bool> {
-    let wanted = many.max(bytes.len());
-    check_room("reading it", bytes.len() + wanted, "use a part of it")?;
-    bytes.reserve_exact(wanted);
-    Ok(reader.take(wanted as u64).read_to_end(bytes)? == wanted)
+/// A file with no name that holds all that `pipe` gives.
+pub(super) fn temporary_copy(mut pipe: impl Read) -> Result<File> {
+    const FAILURE: &str = "cannot copy it to a temporary file; TMPDIR chooses the folder";
+
+    let mut file = tempfile::tempfile().context(FAILURE)?;
+    while std::io::copy(&mut pipe.by_ref().take(BLOCK_BYTES), &mut file).context(FAILURE)? > 0 {
+        // The folder may itself be in memory, and an endless pipe must not fill a disk.
+        check_room("reading it", file.stream_position()? as usize, "use a part of it")?;
+    }
+    Ok(file)
 }
 
 pub(crate) fn is_standard_input(path: &Path) -> bool {
@@ -130,10 +113,10 @@ pub(crate) fn name_of(path: &Path) -> String {
 
 /// Whether `path` ends in this `extension`, whatever the letter case.
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-/// Fails, with this `remedy`, unless there is room for `what`, which takes so many `bytes`.
+/// Fails, with this `remedy`, unless there is room for `what`, which takes this many `bytes`.
 pub(crate) fn check_room(what: &'static str, bytes: usize, remedy: &str) -> Result<()> {
     memory::check(what, bytes as u128).map_err(|error| anyhow!("{error}; {remedy}"))
 }

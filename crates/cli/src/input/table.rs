@@ -9,12 +9,12 @@ use super::cloud::Roles;
 use super::header::could_be_names;
 use super::number::{is_missing, is_number};
 use super::sheet::{Sheet, Values};
-use super::{Cloud, Layout};
+use super::{Axis, Cloud, Layout};
 
 /// Labels of a row or a column that sums up the others.
 const SUMMARIES: [&str; 7] = ["total", "totals", "grand total", "all", "sum", "mean", "average"];
 
-/// The columns of a table, by what its first rows hold.
+/// The columns of a table, sorted by what its first rows hold.
 #[derive(Default)]
 pub(super) struct Contents {
     /// The unnamed columns at the start.
@@ -87,23 +87,22 @@ pub(super) fn read(sheet: &Sheet<'_>, layout: &Layout) -> Result<Cloud> {
         }
         None => (sheet.numbers(&columns, texts, mark, kind, |_| Ok(()))?.0, Vec::new()),
     };
+    let length = values.len() / columns.len();
     if sheet.kind.is_matrix() && layout.columns.is_empty() {
-        check_matrix(sheet, &columns, values.len() / columns.len(), shown.is_some())?;
+        check_matrix(sheet, &columns, length, shown.is_some())?;
     }
     let kept_index = spare.first().filter(|column| layout.keeps_index && index.contains(column));
     let kept_index = kept_index.map(|&column| sheet.labels(column, false)).transpose()?;
     spare.extend(empty.iter().filter(|column| sheet.is_named(**column) && is_spare(column)));
+    let index = kept_index.filter(|index| !are_positions(index)).unwrap_or_default();
+    let extras = extras.iter().map(|&at| sheet.column(at, mark, Values::Points));
     Ok(Cloud {
         values,
         dimension: columns.len(),
         names: columns.iter().filter_map(|&column| sheet.names.get(column).cloned()).collect(),
         lines: if label.is_some() { sheet.each_row(|row| Ok(row.line))? } else { Vec::new() },
-        labels,
-        index: kept_index.filter(|index| !are_positions(index)).unwrap_or_default(),
-        extras: extras
-            .iter()
-            .map(|&at| sheet.column(at, mark, Values::Points))
-            .collect::<Result<_>>()?,
+        rows: Axis { length, labels, index, is_unordered: false },
+        extras: extras.collect::<Result<_>>()?,
         weights: weight.map(|column| sheet.column(column, mark, Values::List)).transpose()?,
         roles: Roles {
             weight_column: weight.map(|column| sheet.name(column)),
@@ -115,7 +114,7 @@ pub(super) fn read(sheet: &Sheet<'_>, layout: &Layout) -> Result<Cloud> {
 
 /// Whether `label` could be that of a row or a column of sums, unless the user has said otherwise.
 pub(super) fn is_summary(sheet: &Sheet<'_>, label: &str) -> bool {
-    !sheet.dialect.keep_totals && SUMMARIES.iter().any(|own| same(own, label.trim_end_matches(':')))
+    !sheet.dialect.keep_totals && SUMMARIES.iter().any(|sum| same(sum, label.trim_end_matches(':')))
 }
 
 /// The error for a row of sums.
@@ -129,11 +128,12 @@ pub(super) fn check_last_row(sheet: &Sheet<'_>) -> Result<()> {
     let last = sheet.last_row()?;
     let Some(label) = last.filled().find(|field| is_summary(sheet, field)) else { return Ok(()) };
     // A label that other rows have too is that of a type.
-    let first_line = sheet.find(|row| row.filled().any(|own| own == label).then_some(row.line))?;
+    let first_line =
+        sheet.find(|row| row.filled().any(|field| field == label).then_some(row.line))?;
     if first_line == Some(last.line) { Err(summary_row(last.line, label)) } else { Ok(()) }
 }
 
-/// A column of sums or of ids would pass for one more column of a matrix of so many `rows`.
+/// A column of sums or of ids would pass for one more column of a matrix with this many `rows`.
 fn check_matrix(sheet: &Sheet<'_>, columns: &[usize], rows: usize, has_labels: bool) -> Result<()> {
     let [first, others @ ..] = columns else { return Ok(()) };
     let Some(last) = others.last().map(|&last| sheet.name(last)) else { return Ok(()) };

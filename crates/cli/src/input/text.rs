@@ -5,10 +5,9 @@ use std::io::Read;
 use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Source;
-use super::source::read_more;
+use super::{Source, check_room};
 
-/// A thread takes about so many bytes at a time, which outweighs setting up its reader. In unit
+/// A thread takes about this many bytes at a time, which outweighs setting up its reader. In unit
 /// tests, short files must have many parts.
 const PART_BYTES: usize = if cfg!(test) { 24 } else { 1 << 16 };
 
@@ -35,7 +34,7 @@ impl Part {
         Ok(Self { text, first_line })
     }
 
-    /// What it holds from the start of `line`.
+    /// This part without the lines before `line`.
     pub(super) fn starting_at(mut self, line: usize) -> Self {
         let earlier = self.text.split_inclusive('\n').take(line.saturating_sub(self.first_line));
         self.text.drain(..earlier.map(str::len).sum::<usize>());
@@ -70,13 +69,19 @@ pub(super) fn parts(source: &Source) -> Result<impl Iterator<Item = Result<Part>
 /// Some whole rows, or none at the end. They begin with the `rest` of the last call, and leave a new one.
 fn next_rows(reader: &mut impl Read, rest: &mut Vec<u8>) -> Result<Vec<u8>> {
     let mut bytes = std::mem::take(rest);
-    while read_more(reader, &mut bytes, PART_BYTES)? {
+    loop {
+        // A long row doubles the bytes in each turn, so that searching them all again takes linear time.
+        let wanted = PART_BYTES.max(bytes.len());
+        check_room("reading it", bytes.len() + wanted, "use a part of it")?;
+        bytes.reserve_exact(wanted);
+        if reader.take(wanted as u64).read_to_end(&mut bytes)? < wanted {
+            return Ok(bytes);
+        }
         if let Some(end) = last_end_of_row(&bytes) {
             *rest = bytes.split_off(end + 1);
-            break;
+            return Ok(bytes);
         }
     }
-    Ok(bytes)
 }
 
 /// The place of the last end of a line that is outside quotes.

@@ -8,8 +8,7 @@ use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::table::{Margin, Problem};
 
 use super::Arguments;
-use crate::input::{Array, Description, Kind, Layout, Source, listed};
-use crate::output::{Format, write_array};
+use crate::input::{Array, Description, Kind, Layout, Source, has_extension, listed};
 
 #[derive(clap::Args)]
 #[group(id = "arrays", conflicts_with_all = ["value", "unweighted"])]
@@ -19,48 +18,45 @@ pub(super) struct Flags {
     pub(super) matrix: bool,
     /// For a matrix or an array, the axes of each margin in turn, from 0 [default: 0, then 1, and so on]
     #[arg(long, value_name = "AXES", value_parser = parse_axes)]
-    axes: Vec<Axes>,
+    pub(super) axes: Vec<Axes>,
     /// The column of a matrix that holds the label of each row [default: the first one of text]
     #[arg(long, value_name = "NAME")]
-    label: Option<String>,
+    pub(super) label: Option<String>,
 }
 
 #[derive(Clone)]
-struct Axes(Vec<usize>);
+pub(super) struct Axes(Vec<usize>);
 
 fn parse_axes(text: &str) -> Result<Axes, ParseIntError> {
     text.split(',').map(|axis| axis.trim().parse()).collect::<Result<_, _>>().map(Axes)
 }
 
-impl Flags {
-    pub(super) fn is_unused(&self) -> bool {
-        self.axes.is_empty() && self.label.is_none()
-    }
-}
-
-pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) -> Result<()> {
+pub(super) fn run(
+    source: &Source,
+    margins: &[Source],
+    arguments: &Arguments,
+    json: bool,
+) -> Result<()> {
     let Flags { axes, label, .. } = &arguments.arrays;
-    let format = arguments.output.as_deref().map_or(Ok(Format::Table(b',')), Format::of)?;
-    let layout = Layout::with_label(label.clone(), arguments.dialect);
+    let mut layout = Layout::default();
+    (layout.label, layout.dialect) = (label.clone(), arguments.dialect);
     ensure!(source.kind != Kind::Picture, "{}: a picture is no table", source.name);
     let seed = Array::read_masses(source, &layout)?;
     let shape = seed.shape();
     let order = shape.len();
-    let is_printable = matches!(order, 1 | 2) || arguments.json && arguments.output.is_none();
+    let holds_any_order = arguments.output.as_ref().map_or(json, |to| has_extension(to, "npy"));
     ensure!(
-        is_printable || matches!(format, Format::Npy),
+        matches!(order, 1 | 2) || holds_any_order,
         "a table with {order} axes needs --output FILE.npy, or --json"
     );
-    let axes = if axes.is_empty() {
-        (0..order).map(|axis| Axes(vec![axis])).collect()
-    } else {
-        axes.clone()
-    };
+    let mut axes = axes.clone();
+    if axes.is_empty() {
+        axes.extend((0..order).map(|axis| Axes(vec![axis])));
+    }
+    let (files, sets) = (margins.len(), axes.len());
     ensure!(
-        axes.len() == margins.len(),
-        "there are {} margins for {} sets of axes; give --axes once for each margin",
-        margins.len(),
-        axes.len()
+        files == sets,
+        "there are {files} margins for {sets} sets of axes; give --axes once for each margin"
     );
 
     let margin = |(source, Axes(axes)): (&Source, Axes)| {
@@ -77,18 +73,17 @@ pub(super) fn run(source: &Source, margins: &[Source], arguments: &Arguments) ->
     let read = (describe(&seed, &Vec::from_iter(0..order)), described);
     let fit = super::fit(Problem::dense(&shape, seed.values, &margins)?, arguments)?;
 
-    super::deliver(arguments, &fit, read, |file| match format {
-        Format::Npy => write_array(file, &shape, fit.table.iter().copied()),
-        Format::Table(_) => {
-            let names = seed.axes.get(1).map_or(&[][..], |axis| &axis.labels);
-            let (rows, columns) = (shape[0], fit.table.len() / shape[0]);
-            let matrix = MatRef::from_row_major_slice(&fit.table, rows, columns);
-            format.write_matrix(file, matrix, &seed.axes[0].labels, names)
+    super::deliver(arguments, json, &fit, read, |sink| {
+        if sink.is_array() {
+            return sink.array(&shape, fit.table.iter().copied());
         }
+        let names = seed.axes.get(1).map_or(&[][..], |axis| &axis.labels);
+        let matrix = MatRef::from_row_major_slice(&fit.table, shape[0], fit.table.len() / shape[0]);
+        sink.matrix(matrix, &seed.axes[0].labels, names)
     })
 }
 
-/// `array`, which runs over these `axes` of the seed.
+/// Describes an `array` that runs over these `axes` of the seed.
 fn describe(array: &Array, axes: &[usize]) -> Description {
     let (shape, from) = (array.shape(), listed(", from the columns ", &array.columns));
     Description {

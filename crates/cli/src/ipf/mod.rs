@@ -4,7 +4,7 @@ mod arrays;
 
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish};
@@ -14,14 +14,13 @@ use sinkbridge::sinkhorn::table::{Error, Fit, Options, Problem, Progress};
 
 use crate::input::long_form::{self, Reading};
 use crate::input::{Description, Dialect, Kind, Sheet, Source};
-use crate::output::{self, Format};
+use crate::output::{self, NUMBERS, Sink, TABLE};
 
 /// Scale a table, or the weights of survey records, until it has the given margins.
 ///
 /// The result is the seed with one more column, `fitted`. The exit status is 0 only if its margins
 /// meet the tolerance.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
 #[command(after_help = "Examples:\n  \
     sinkbridge ipf trips.csv origins.csv destinations.csv --integer\n  \
     sinkbridge ipf survey.csv age_by_sex.csv regions.csv --value weight --output raked.csv\n  \
@@ -53,9 +52,6 @@ pub(crate) struct Arguments {
     /// Write the result to this .csv or .tsv file, or .npy for an array, and print a summary [default: print it as CSV]
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Print one JSON object, which holds the fitted value of each row
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Serialize)]
@@ -68,59 +64,55 @@ struct Report<'a> {
     table: &'a [f64],
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let Arguments { seed, margins, roles, output, .. } = arguments;
-    output::check_destinations(margins.iter().chain([seed]), output.iter())?;
+    output::check_destinations(margins.iter().chain([seed]), &[(output.as_ref(), &[])])?;
     let seed = Source::open(seed)?;
     let margins: Vec<_> = margins.iter().map(|path| Source::open(path)).collect::<Result<_>>()?;
-    if arguments.arrays.matrix || seed.kind == Kind::Npy {
-        return arrays::run(&seed, &margins, arguments);
+    let arrays::Flags { matrix, axes, label } = &arguments.arrays;
+    let is_array = *matrix || seed.kind == Kind::Npy;
+    if let Some(path) = output {
+        output::check_extension(path, if is_array { NUMBERS } else { TABLE })?;
     }
-    ensure!(arguments.arrays.is_unused(), "--axes and --label need --matrix, or a .npy seed");
-    let separator = output.as_deref().map_or(Ok(b','), Format::separator_of)?;
+    if is_array {
+        return arrays::run(&seed, &margins, arguments, json);
+    }
+    ensure!(axes.is_empty() && label.is_none(), "--axes and --label need --matrix, or a .npy seed");
     let (sheet, seed, margins) = long_form::read(&seed, &margins, roles, arguments.dialect)?;
-    let tables: Vec<_> = margins.iter().map(|margin| margin.table.clone()).collect();
-    let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
     let read = (seed.describe(), margins.iter().map(Reading::describe).collect());
-    deliver(arguments, &fit, read, |file| write_table(file, separator, &sheet, &fit.table))
+    let tables = Vec::from_iter(margins.into_iter().map(|margin| margin.table));
+    let fit = fit(Problem::labelled(&seed.table, &tables)?, arguments)?;
+    deliver(arguments, json, &fit, read, |sink| write_table(sink, &sheet, &fit.table))
 }
 
 /// Writes the fitted table to its file or to standard output, and reports what was read.
 fn deliver(
     arguments: &Arguments,
+    json: bool,
     fit: &Fit,
     (seed, margins): (Description, Vec<Description>),
-    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    write: impl FnOnce(Sink<'_>) -> Result<()>,
 ) -> Result<()> {
-    match &arguments.output {
-        Some(path) => output::write_file(path, write)?,
-        None if arguments.json => {}
-        None => {
-            write(&mut std::io::stdout()).context("cannot write the result")?;
-            // The table has taken standard output. A closed standard error does not spoil it.
-            let margins = margins.iter().map(|margin| format!("margin: {margin}\n"));
-            let _ = write!(std::io::stderr(), "seed: {seed}\n{}", String::from_iter(margins));
-            return Ok(());
-        }
+    if let Some(path) = &arguments.output {
+        output::write_file(path, write)?;
+    } else if !json {
+        let sink = Sink { file: &mut std::io::stdout(), path: Path::new("-") };
+        write(sink).context("cannot write the result")?;
+        // The table has taken standard output. A closed standard error does not spoil it.
+        let margins = output::lines(margins.iter().map(|margin| format!("margin: {margin}")));
+        let _ = writeln!(std::io::stderr(), "seed: {seed}\n{margins}");
+        return Ok(());
     }
-    let report = Report {
-        marginal_error: fit.marginal_error(),
-        margin_errors: &fit.margin_errors,
-        iterations: fit.iterations,
-        seed,
-        margins,
-        table: &fit.table,
-    };
-    output::print(&report, arguments.json, |report| {
-        let margins: Vec<String> = report.margins.iter().map(Description::to_string).collect();
-        let error = output::error_beside(report.marginal_error, arguments.tol);
-        vec![
-            ("seed", report.seed.to_string()),
-            ("margins", margins.join("\n")),
-            ("marginal error", error),
-            ("converged in", format!("{} iterations", report.iterations)),
-        ]
-    })
+    let (Fit { margin_errors, table, .. }, iterations) = (fit, fit.iterations);
+    let marginal_error = fit.marginal_error();
+    let summary = [
+        ("seed", seed.to_string()),
+        ("margins", output::lines(&margins)),
+        ("marginal error", output::error_beside(marginal_error, arguments.tol)),
+        ("converged in", format!("{iterations} iterations")),
+    ];
+    let report = Report { marginal_error, margin_errors, iterations, seed, margins, table };
+    output::print(json, &report, &summary)
 }
 
 fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
@@ -141,19 +133,13 @@ fn fit(problem: Problem, arguments: &Arguments) -> Result<Fit> {
     }
 }
 
-fn write_table(
-    file: &mut dyn Write,
-    separator: u8,
-    seed: &Sheet<'_>,
-    fitted: &[f64],
-) -> Result<()> {
+fn write_table(sink: Sink<'_>, seed: &Sheet<'_>, fitted: &[f64]) -> Result<()> {
     // The seed may be the result of an earlier fit.
     let mut name = "fitted".to_owned();
     while seed.has_column(&name) {
         name.insert_str(0, "re");
     }
-    let mut writer = output::table_writer(file, separator);
-    writer.write_record(seed.names.iter().map(|own| output::as_text(own)).chain([name]))?;
+    let mut writer = sink.begin_table(&[&seed.names[..], &[name]].concat())?;
     let mut values =
         fitted.iter().map(|value| format!("{value:?}").trim_end_matches(".0").to_owned());
     seed.for_each(|row| {

@@ -1,36 +1,40 @@
 //! Results, on standard output and in files.
 
 mod files;
-mod formats;
+mod sink;
 
 use std::io::{BufWriter, Stdout, Write};
 
 use anyhow::{Context, Result};
-pub(crate) use files::{check_destinations, check_extension, write_file};
-pub(crate) use formats::{Format, as_text, coordinate_names, table_writer, write_array};
+pub(crate) use files::{NUMBERS, PLOT, TABLE, check_destinations, check_extension, write_file};
 use serde::Serialize;
+pub(crate) use sink::{Sink, as_text, coordinate_names};
 
-/// Prints `report` as one JSON object if `json` is set, and else the `summary` of it, as aligned
-/// lines of a label and a text.
-pub(crate) fn print<R: Serialize>(
-    report: &R,
-    json: bool,
-    summary: impl FnOnce(&R) -> Vec<(&'static str, String)>,
-) -> Result<()> {
+/// A title and its text, which may have several lines.
+pub(crate) type Line = (&'static str, String);
+
+/// Prints `report` as one JSON object if `json` is set, and else the `summary`, with its texts aligned. A line
+/// with no text is left out.
+pub(crate) fn print(json: bool, report: &impl Serialize, summary: &[Line]) -> Result<()> {
     let write = |mut out: BufWriter<Stdout>| {
         if json {
             serde_json::to_writer(&mut out, report)?;
             writeln!(out)?;
             return out.flush();
         }
-        let lines = summary(report);
-        let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0) + 2;
-        for (label, text) in lines {
-            writeln!(out, "{label:<width$}{}", text.replace('\n', &format!("\n{:width$}", "")))?;
+        let lines = summary.iter().filter(|(_, text)| !text.is_empty());
+        let width = lines.clone().map(|(title, _)| title.len()).max().unwrap_or(0) + 2;
+        for (title, text) in lines {
+            writeln!(out, "{title:<width$}{}", text.replace('\n', &format!("\n{:width$}", "")))?;
         }
         out.flush()
     };
     write(BufWriter::new(std::io::stdout())).context("cannot write the result")
+}
+
+/// One text with a line for each of `items`.
+pub(crate) fn lines(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join("\n")
 }
 
 /// `value` to seven significant digits.
@@ -55,6 +59,7 @@ pub(crate) fn rows(matrix: sinkbridge::faer::MatRef<'_, f64>) -> Vec<Vec<f64>> {
 
 /// The top left corner of a matrix, given by its `rows`, in aligned columns.
 pub(crate) fn table(rows: &[Vec<f64>]) -> String {
+    /// Six columns of figures fit a terminal.
     const SHOWN: usize = 6;
 
     let line = |row: &Vec<f64>| {
@@ -64,5 +69,5 @@ pub(crate) fn table(rows: &[Vec<f64>]) -> String {
     };
     let rest = (rows.len() > SHOWN)
         .then(|| format!("… and {} more rows; --json prints all", rows.len() - SHOWN));
-    rows.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
+    lines(rows.iter().take(SHOWN).map(line).chain(rest))
 }

@@ -8,12 +8,13 @@ use super::{FONT, Key, Panel, RED};
 
 const BLUE: RGBColor = RGBColor(40, 90, 170);
 const GREY: RGBColor = RGBColor(150, 150, 150);
-/// An error of 0 has no place on the axis.
+/// An error of 0 has no place on a logarithmic axis, so it is drawn at this one, below any rounding.
 const LEAST_ERROR: f64 = 1e-17;
+/// More marks than this would overlap, and only swell the file.
 const MOST_MARKS: usize = 1000;
 
 pub(crate) struct Convergence<'a> {
-    /// Of a solve that converged, so its last state is at the final ε.
+    /// The history of a solve that converged, so its last state is at the final ε.
     pub(crate) history: &'a [Progress],
     pub(crate) plain_rate: f64,
     pub(crate) tolerance: f64,
@@ -29,17 +30,10 @@ impl Panel for Convergence<'_> {
             (errors().fold(1.0, f64::min) / 3.0, errors().fold(1.0, f64::max) * 3.0);
         let end = history.len() + 1;
         let mut chart = chart.build_cartesian_2d(0.0..end as f64, (least..most).log_scale())?;
-        chart
-            .configure_mesh()
-            .disable_mesh()
-            .x_desc("iteration")
-            .y_desc("marginal error")
-            .x_labels(end.min(10))
-            .x_label_formatter(&|iteration| format!("{iteration:.0}"))
-            .y_label_formatter(&|error| format!("{error:.0e}"))
-            .label_style(FONT)
-            .axis_desc_style(FONT)
-            .draw()?;
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_mesh().label_style(FONT).axis_desc_style(FONT);
+        mesh.x_desc("iteration").x_labels(end.min(10)).x_label_formatter(&|x| format!("{x:.0}"));
+        mesh.y_desc("marginal error").y_label_formatter(&|y| format!("{y:.0e}")).draw()?;
 
         let step = history.len().div_ceil(MOST_MARKS).max(1);
         chart.draw_series(history.iter().rev().step_by(step).map(|at| {
@@ -55,15 +49,13 @@ impl Panel for Convergence<'_> {
         chart
             .draw_series([PathElement::new([(0.0, tolerance), (end as f64, tolerance)], BLACK)])?;
 
-        let key =
-            |text: &str, colour: RGBAColor, is_line| Key { text: text.to_owned(), colour, is_line };
-        let earlier = history.iter().any(|at| !is_final(&at));
-        let mut keys = Vec::from_iter(earlier.then(|| key("at a larger ε", GREY.into(), false)));
-        keys.extend([
-            key("at the final ε", BLUE.into(), false),
-            key(&format!("plain rate {plain_rate:.4}"), RED.into(), true),
-            key("tolerance", BLACK.into(), true),
-        ]);
+        let mut keys = Vec::new();
+        if !history.iter().all(|at| is_final(&at)) {
+            keys.push(Key::Dot("at a larger ε".into(), GREY.into()));
+        }
+        keys.push(Key::Dot("at the final ε".into(), BLUE.into()));
+        keys.push(Key::Line(format!("plain rate {plain_rate:.4}"), RED.into()));
+        keys.push(Key::Line("tolerance".into(), BLACK.into()));
         Ok(keys)
     }
 }

@@ -10,10 +10,11 @@ use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{Costs, Side, Solution};
 
 use super::problem::Ground;
-use crate::plot::{self, Convergence, Panel, Scene, View};
+use crate::plot::{self, Convergence, Panel, Scene};
 
-/// The pairs that are joined in a picture, and the cells that stand for the masses on a grid.
+/// A picture joins this many sampled pairs. More lines would hide the clouds.
 const DRAWN_PAIRS: usize = 120;
+/// The masses on a grid are drawn as this many sampled cells, which is about what a cloud is thinned to.
 const DRAWN_CELLS: usize = 2000;
 
 pub(super) fn draw(
@@ -46,32 +47,21 @@ pub(super) fn draw(
             Some(scene(drawn.each_ref().map(Mat::as_ref), &joined, &names)?)
         }
     };
-    let convergence = Convergence {
-        history: solution.history(),
-        plain_rate: solution.plain_rate(costs)?,
-        tolerance,
-    };
+    let plain_rate = solution.plain_rate(costs)?;
+    let convergence = Convergence { history: solution.history(), plain_rate, tolerance };
     let panels = scene.iter().map(|scene| scene as &dyn Panel).chain([&convergence as &dyn Panel]);
     plot::write(path, &Vec::from_iter(panels))
 }
 
 /// The points at each end of `pairs`.
-fn ends(clouds: [MatRef<'_, f64>; 2], pairs: &[(usize, usize)]) -> [Mat<f64>; 2] {
-    [0, 1].map(|side| {
-        Mat::from_fn(pairs.len(), clouds[side].ncols(), |pair, axis| {
-            clouds[side][(<[usize; 2]>::from(pairs[pair])[side], axis)]
-        })
-    })
+fn ends([x, y]: [MatRef<'_, f64>; 2], pairs: &[(usize, usize)]) -> [Mat<f64>; 2] {
+    let sources = Mat::from_fn(pairs.len(), x.ncols(), |pair, axis| x[(pairs[pair].0, axis)]);
+    let targets = Mat::from_fn(pairs.len(), y.ncols(), |pair, axis| y[(pairs[pair].1, axis)]);
+    [sources, targets]
 }
 
-fn scene(clouds: [MatRef<'_, f64>; 2], ends: &[Mat<f64>; 2], names: &[String]) -> Result<Scene> {
-    let view = View::new(&clouds, names)?;
-    let cloud =
-        |side: usize| (["source", "target"][side].to_owned(), view.thin(side as f64, clouds[side]));
-    Ok(Scene {
-        clouds: [0, 1].map(cloud).into(),
-        frames: [0, 1].map(|side| view.project(side as f64, ends[side].as_ref())).into(),
-        view,
-        lines_name: "sampled pairs",
-    })
+fn scene([x, y]: [MatRef<'_, f64>; 2], ends: &[Mat<f64>; 2], names: &[String]) -> Result<Scene> {
+    let titles = vec!["source".to_owned(), "target".to_owned()];
+    let frames = [(0.0, ends[0].as_ref()), (1.0, ends[1].as_ref())];
+    Scene::new(&[(0.0, x), (1.0, y)], titles, &frames, "sampled pairs", names)
 }

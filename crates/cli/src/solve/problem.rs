@@ -53,8 +53,9 @@ pub(super) struct Problem {
     pub(super) sides: [Members; 2],
 }
 
+/// What the costs come from.
 pub(super) enum Ground {
-    /// With the names of their coordinates, or none.
+    /// Two clouds, and the names of their coordinates if they have any.
     Clouds(MetricClouds, Vec<String>),
     Grid(Grid),
     Matrix(Array),
@@ -78,8 +79,8 @@ impl Flags {
     pub(super) fn read(&self) -> Result<Problem> {
         let (ground, mut sides) = match (&self.cost_matrix, &self.source, &self.target) {
             (Some(path), ..) => self.read_matrix(path)?,
-            (None, Some(source), Some(target)) if self.grid => self.read_grids([source, target])?,
-            (None, Some(source), Some(target)) => self.read_clouds([source, target])?,
+            (None, Some(source), Some(target)) if self.grid => self.read_grids(source, target)?,
+            (None, Some(source), Some(target)) => self.read_clouds(source, target)?,
             _ => bail!("give a source and a target, or --cost-matrix"),
         };
         for (side, path) in sides.iter_mut().zip([&self.source_weights, &self.target_weights]) {
@@ -104,7 +105,7 @@ impl Flags {
         }
     }
 
-    fn read_clouds(&self, [source, target]: [&Path; 2]) -> Result<(Ground, [Members; 2])> {
+    fn read_clouds(&self, source: &Path, target: &Path) -> Result<(Ground, [Members; 2])> {
         let mut layout = self.layout.clone();
         layout.keeps_index = self.source_weights.is_some() || self.target_weights.is_some();
         let clouds = input::read_pair(source, target, &layout)?;
@@ -112,14 +113,13 @@ impl Flags {
         let names = input::column_names(&clouds).to_vec();
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?, names);
         let members = |cloud: Cloud| {
-            let (description, axis) = (cloud.describe(), Axis::unlabelled(cloud.points().nrows()));
-            let axis = Axis { labels: cloud.labels, index: cloud.index, ..axis };
-            Members { axis, weights: cloud.weights, description }
+            let description = cloud.describe();
+            Members { axis: cloud.rows, weights: cloud.weights, description }
         };
         Ok((ground, clouds.map(members)))
     }
 
-    fn read_grids(&self, [source, target]: [&Path; 2]) -> Result<(Ground, [Members; 2])> {
+    fn read_grids(&self, source: &Path, target: &Path) -> Result<(Ground, [Members; 2])> {
         let first = Array::read_masses(&Source::open(source)?, &self.layout)?;
         let second =
             Array::read_along(&Source::open(target)?, &self.layout, &Vec::from_iter(&first.axes))?;
@@ -165,12 +165,12 @@ impl Flags {
 }
 
 impl Problem {
-    pub(super) fn with_costs<T>(&self, work: impl FnOnce(&dyn Costs) -> Result<T>) -> Result<T> {
-        match &self.ground {
-            Ground::Clouds(clouds, _) => work(clouds),
-            Ground::Grid(grid) => work(grid),
-            Ground::Matrix(costs) => work(&CostMatrix::new(costs.matrix()?)?),
-            Ground::Pairs(costs) => work(costs),
-        }
+    pub(super) fn costs(&self) -> Result<Box<dyn Costs + '_>> {
+        Ok(match &self.ground {
+            Ground::Clouds(clouds, _) => Box::new(clouds),
+            Ground::Grid(grid) => Box::new(grid),
+            Ground::Matrix(costs) => Box::new(CostMatrix::new(costs.matrix()?)?),
+            Ground::Pairs(costs) => Box::new(costs),
+        })
     }
 }

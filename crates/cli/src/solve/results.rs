@@ -1,6 +1,5 @@
 //! The files that a solve writes.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -10,7 +9,10 @@ use sinkbridge::sinkhorn::{Options, Side, Solution};
 use super::picture::draw;
 use super::problem::{Ground, Problem};
 use crate::input::{Axis, check_room};
-use crate::output::{self, Format, as_text, coordinate_names, table_writer, write_array};
+use crate::output::{NUMBERS, PLOT, Sink, as_text, coordinate_names, write_file};
+
+/// One of the largest entries of a plan takes 24 bytes, and is held twice while the rows are joined.
+const ENTRY_BYTES: usize = 48;
 
 #[derive(clap::Args)]
 #[group(id = "results")]
@@ -34,17 +36,11 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    fn tables(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.plan, &self.potentials, &self.map].into_iter().flatten()
-    }
-
-    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.tables().chain(&self.plot)
-    }
-
-    pub(super) fn check_extensions(&self) -> Result<()> {
-        self.tables().try_for_each(|path| Format::of(path).map(drop))?;
-        self.plot.iter().try_for_each(|path| output::check_extension(path, &["svg"]))
+    /// Each file, with the extensions that it may have.
+    pub(super) fn files(&self) -> [(Option<&PathBuf>, &[&str]); 4] {
+        let Self { plan, potentials, map, plot, .. } = self;
+        [(plan, NUMBERS), (potentials, NUMBERS), (map, NUMBERS), (plot, PLOT)]
+            .map(|(path, extensions)| (path.as_ref(), extensions))
     }
 
     /// Refuses what cannot be written before any time is spent on the solve.
@@ -52,7 +48,7 @@ impl Flags {
         let (sources, targets) = problem.marginals.shape();
         let (entries, size, remedy) = match self.largest {
             _ if self.plan.is_none() => return Ok(()),
-            Some(count) => (targets.min(count.get()), 48, "lower --largest"),
+            Some(count) => (targets.min(count.get()), ENTRY_BYTES, "lower --largest"),
             None => (targets, 8, "write the largest entries of each row with --largest K"),
         };
         let bytes = sources.saturating_mul(entries).saturating_mul(size);
@@ -64,107 +60,60 @@ impl Flags {
         check_room("the plan", bytes, remedy)
     }
 
-    pub(super) fn write(
-        &self,
-        problem: &Problem,
-        solution: &Solution,
-        tolerance: f64,
-    ) -> Result<()> {
-        let [sources, targets] = problem.sides.each_ref().map(|side| &side.axis);
-        let write = |path: &Option<PathBuf>,
-                     write: &dyn Fn(&mut dyn Write, Format) -> Result<()>| {
-            path.iter().try_for_each(|path| {
-                output::write_file(path, |file| write(file, Format::of(path)?))
-            })
-        };
-        problem.with_costs(|costs| {
-            let plan = solution.plan(costs)?;
-            write(&self.potentials, &|file, format| {
-                write_potentials(file, format, problem, solution)
-            })?;
-            write(&self.plan, &|file, format| match self.largest {
-                Some(count) => write_entries(file, format, problem, &plan.largest(count.get())?),
-                None => format.write_matrix(
-                    file,
-                    plan.to_dense()?.as_ref(),
-                    &sources.labels,
-                    &targets.labels,
-                ),
-            })?;
-            write(&self.map, &|file, format| {
-                let law = solution.conditional(Side::Target);
-                let (mapped, names) = match &problem.ground {
-                    Ground::Clouds(clouds, names) => (law.map(clouds)?, &names[..]),
-                    Ground::Grid(grid) => (law.means(grid, grid.points().as_ref())?, &[][..]),
-                    Ground::Matrix(_) | Ground::Pairs(_) => {
-                        bail!("a cost matrix has no points to map")
-                    }
-                };
-                let names = coordinate_names(names, mapped.ncols());
-                format.write_matrix(file, mapped.as_ref(), &sources.labels, &names)
-            })?;
-            self.plot
-                .iter()
-                .try_for_each(|path| draw(path, &problem.ground, costs, solution, tolerance))
-        })
-    }
-}
-
-/// The label of a member, or else its number from 0.
-fn name(side: &Axis, index: usize) -> String {
-    side.labels.get(index).map_or_else(|| index.to_string(), |label| as_text(label))
-}
-
-fn write_potentials(
-    file: &mut dyn Write,
-    format: Format,
-    problem: &Problem,
-    solution: &Solution,
-) -> Result<()> {
-    let potentials = [solution.source_potential(), solution.target_potential()];
-    let Format::Table(separator) = format else {
-        let both = potentials.concat();
-        return write_array(file, &[both.len()], both);
-    };
-    let mut writer = table_writer(file, separator);
-    writer.write_record(["side", "label", "potential"])?;
-    for ((title, side), potential) in
-        ["source", "target"].iter().zip(problem.sides.iter().map(|side| &side.axis)).zip(potentials)
-    {
-        for (index, value) in potential.iter().enumerate() {
-            writer.serialize((title, name(side, index), value))?;
+    pub(super) fn write(&self, problem: &Problem, solution: &Solution, tol: f64) -> Result<()> {
+        let axes @ [sources, targets] = problem.sides.each_ref().map(|side| &side.axis);
+        let costs = &*problem.costs()?;
+        if let Some(path) = &self.potentials {
+            write_file(path, |sink| write_potentials(sink, axes, solution))?;
         }
+        if let Some(path) = &self.plan {
+            let plan = solution.plan(costs)?;
+            write_file(path, |sink| match self.largest {
+                Some(count) => write_entries(sink, axes, &plan.largest(count.get())?),
+                None => sink.matrix(plan.to_dense()?.as_ref(), &sources.labels, &targets.labels),
+            })?;
+        }
+        if let Some(path) = &self.map {
+            let law = solution.conditional(Side::Target);
+            let (mapped, names) = match &problem.ground {
+                Ground::Clouds(clouds, names) => (law.map(clouds)?, &names[..]),
+                Ground::Grid(grid) => (law.means(grid, grid.points().as_ref())?, &[][..]),
+                Ground::Matrix(_) | Ground::Pairs(_) => bail!("a cost matrix has no points to map"),
+            };
+            let names = coordinate_names(names, mapped.ncols());
+            write_file(path, |sink| sink.matrix(mapped.as_ref(), &sources.labels, &names))?;
+        }
+        self.plot.iter().try_for_each(|path| draw(path, &problem.ground, costs, solution, tol))
     }
-    Ok(writer.flush()?)
 }
 
-fn write_entries(
-    file: &mut dyn Write,
-    format: Format,
-    problem: &Problem,
-    entries: &[(usize, usize, f64)],
-) -> Result<()> {
-    let Format::Table(separator) = format else {
-        let values = entries.iter().flat_map(|&(i, j, mass)| [i as f64, j as f64, mass]);
-        return write_array(file, &[entries.len(), 3], values);
-    };
-    let ([sources, targets], mut writer) =
-        (problem.sides.each_ref().map(|side| &side.axis), table_writer(file, separator));
-    // Labels may repeat, as types do, so the numbers stand beside them.
-    let labelled = Vec::from_iter(
-        [("source_label", sources), ("target_label", targets)]
-            .into_iter()
-            .enumerate()
-            .filter(|(_, (_, side))| !side.labels.is_empty()),
-    );
-    writer.write_record(
-        ["source", "target", "mass"]
-            .into_iter()
-            .chain(labelled.iter().map(|(_, (title, _))| *title)),
-    )?;
-    for &(i, j, mass) in entries {
-        let labels = labelled.iter().map(|&(at, (_, side))| name(side, [i, j][at]));
-        writer.serialize((i, j, mass, Vec::from_iter(labels)))?;
+/// The label of the member of `axis` with this `index`, if the axis has labels.
+fn label(axis: &Axis, index: usize) -> Option<String> {
+    axis.labels.get(index).map(|label| as_text(label))
+}
+
+fn write_potentials(sink: Sink<'_>, axes: [&Axis; 2], solution: &Solution) -> Result<()> {
+    let (f, g) = (solution.source_potential(), solution.target_potential());
+    if sink.is_array() {
+        return sink.array(&[f.len() + g.len()], f.iter().chain(g).copied());
     }
-    Ok(writer.flush()?)
+    let sides = [("source", f), ("target", g)].into_iter().zip(axes);
+    let rows = sides.flat_map(|((side, potential), axis)| {
+        let name = move |index| label(axis, index).unwrap_or_else(|| index.to_string());
+        potential.iter().enumerate().map(move |(index, value)| (side, name(index), value))
+    });
+    sink.table(&["side", "label", "potential"], rows)
+}
+
+fn write_entries(sink: Sink<'_>, axes: [&Axis; 2], entries: &[(usize, usize, f64)]) -> Result<()> {
+    if sink.is_array() {
+        let values = entries.iter().flat_map(|&(i, j, mass)| [i as f64, j as f64, mass]);
+        return sink.array(&[entries.len(), 3], values);
+    }
+    // Labels may repeat, as types do, so they stand beside the numbers of the points.
+    let ([sources, targets], mut header) = (axes, vec!["source", "target", "mass"]);
+    header.extend(label(sources, 0).and(Some("source_label")));
+    header.extend(label(targets, 0).and(Some("target_label")));
+    let labels = |i, j| Vec::from_iter(label(sources, i).into_iter().chain(label(targets, j)));
+    sink.table(&header, entries.iter().map(|&(i, j, mass)| (i, j, mass, labels(i, j))))
 }

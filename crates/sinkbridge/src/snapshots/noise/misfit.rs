@@ -15,7 +15,7 @@ pub(super) const DRAWS: usize = 4000;
 const VARIANCE_FLOOR: f64 = 1e-4;
 
 /// How far a prediction is from a snapshot. Less is better.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Misfit {
     /// The energy distance 2·E|X − Y| − E|X − X'| − E|Y − Y'|.
     pub energy: f64,
