@@ -10,12 +10,12 @@ use crate::{Error, dense};
 pub struct PrincipalPlane {
     /// The two axes, as columns of length 1. One along which no point varies may be 0.
     pub axes: Mat<f64>,
-    /// The share of the variance along each.
+    /// The share of the variance along each axis.
     pub shares: [f64; 2],
 }
 
 impl PrincipalPlane {
-    /// That of `points`, one in each row. Fails if they are empty or not finite, or if their sum overflows.
+    /// The plane of `points`, one in each row. Fails if they are empty or not finite, or if their sum overflows.
     pub fn new(points: MatRef<'_, f64>, par: Par) -> Result<Self, Error> {
         let (count, dimension) = points.shape();
         if count == 0 || dimension == 0 {

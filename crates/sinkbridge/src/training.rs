@@ -8,8 +8,9 @@ use crate::Error;
 use crate::sde::{PinnedTargets, brownian_targets};
 use crate::sinkhorn::{CostMatrix, Costs, Marginals, Options, PointClouds, solve};
 
-/// With more coordinates the costs are stored, up to so many, since a solve reads them several times.
+/// With more coordinates than this, computing a cost takes longer than reading it, so the costs are stored.
 const FEW_COORDINATES: usize = 10;
+/// At most this many costs are stored, which is a batch of 1,024 points in 8 MB.
 const MOST_STORED: usize = 1 << 20;
 
 /// What one step of training regresses on, with a row for each source.
@@ -17,9 +18,9 @@ const MOST_STORED: usize = 1 << 20;
 pub struct TrainingBatch {
     /// The target that each source was paired with.
     pub partners: Vec<usize>,
-    /// The time of each, from 0 to just below 1.
+    /// The time of each path, from 0 to just below 1.
     pub times: Vec<f64>,
-    /// The states then, and the drifts to learn.
+    /// The states at those times, and the drifts to learn.
     pub targets: PinnedTargets,
     /// The ε of the pairing, whether given or chosen.
     pub epsilon: f64,

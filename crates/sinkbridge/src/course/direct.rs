@@ -22,7 +22,7 @@ pub(super) const LEAST_SURVIVAL: f64 = 1e-12;
 const RIDGE: f64 = 0.01;
 /// With this share of its noise, a Gaussian bridge is the optimal map to eight digits.
 const NO_NOISE: f64 = 1e-8;
-/// The linear parts of this many steps are found in parallel. Those of all steps at once could fill the memory.
+/// The linear parts of this many steps are found in parallel. Holding all of them at once could fill the memory.
 const STEPS_AT_ONCE: usize = 8;
 
 /// What a direct coupling needs of a leg.

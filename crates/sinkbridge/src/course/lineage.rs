@@ -19,7 +19,7 @@ impl TimeCourse {
     }
 
     /// A population of total 1 for each of the `types` at `time`, which are numbered from 0, in the form that
-    /// [`push`](Self::push) and [`pull`](Self::pull) take. That of a type with no weight is 0.
+    /// [`push`](Self::push) and [`pull`](Self::pull) take. The population of a type with no weight is 0.
     pub fn populations(&self, types: &[usize], time: f64) -> Result<Mat<f64>, Error> {
         let index = self.index(time)?;
         let mut members = scale_rows(&self.shares[index], self.indicators(types, index)?.as_ref());
@@ -31,7 +31,7 @@ impl TimeCourse {
     }
 
     /// The descendants at the later of `times` of a population at the earlier. Each column of `masses` is
-    /// one, with the mass at each point, and keeps its total. Fails on a negative mass, or with
+    /// a population, with the mass at each point, and keeps its total. Fails on a negative mass, or with
     /// [`Error::NoLineage`] if a population has no descendants.
     pub fn push(
         &self,
@@ -73,7 +73,7 @@ impl TimeCourse {
         Ok(InputError::check_weights("the population", Position::of_matrix(masses))?)
     }
 
-    /// For each point at the earlier of `times`, the mean of `values` over its descendants at the later. They have a row
+    /// For each point at the earlier of `times`, the mean of `values` over its descendants at the later. The values have a row
     /// for each later point, and may have any sign.
     pub fn expected(
         &self,

@@ -41,13 +41,17 @@ pub struct TimeCourse {
     times: Vec<f64>,
     /// The weights of each snapshot, with total 1.
     shares: Vec<Vec<f64>>,
+    /// The size of the population at each snapshot.
     sizes: Vec<f64>,
+    /// The whitened points and the solution of each leg.
     legs: Vec<(PointClouds, Solution)>,
     /// The costs of each leg, unless its points are lost.
     leg_costs: Vec<Option<LegCosts>>,
+    /// Whether lineages always follow the product of the plans.
     markov: bool,
     /// The memory budget of a direct coupling.
     memory: usize,
+    /// The route of the last question, since the next one is often about the same two times.
     last_route: Arc<Mutex<Option<KnownRoute>>>,
 }
 
@@ -106,7 +110,7 @@ impl TimeCourse {
         for (index, (whitened, solution)) in legs.iter().enumerate() {
             let transition = reference.bridge_kernel(times[index], times[index + 1])?;
             check_solution(solution, whitened, &transition)?;
-            check_ends(solution, [&shares[index], &shares[index + 1]])?;
+            check_ends(solution, &shares[index], &shares[index + 1])?;
             let whitening = Whitening::new(&transition);
             let y = whitening.restore_targets(whitened.cloud(Side::Target))?;
             let x = match arrivals.replace(y.clone()) {
@@ -188,7 +192,7 @@ impl TimeCourse {
         costs.as_ref().ok_or(Error::PointsLost)
     }
 
-    /// The place among the snapshots of the one at `time`, to within the rounding of `f32`.
+    /// The index of the snapshot at `time`, to within the rounding of `f32`.
     pub fn index(&self, time: f64) -> Result<usize, Error> {
         sinkbridge_sde::snapshot_at(&self.times, time)
             .ok_or_else(|| Error::NoSnapshot { time, times: self.times.clone() })

@@ -18,7 +18,7 @@ use crate::{CloudBridge, Error};
 /// Paths, and the mass that each stands for.
 #[derive(Clone, Debug)]
 pub struct WeightedPaths {
-    /// Each follows one descendant of its first point.
+    /// The paths. Each follows one descendant of its first point.
     pub paths: Paths,
     /// A row for each path, and a column for each time. A column sums to the [size](TimeCourse::sizes) of the population,
     /// and weighs the states at its time to a sample of it.
@@ -120,7 +120,7 @@ impl TimeCourse {
                 .any(|(moved, share)| (moved - share).abs() > NO_GROWTH * share);
             if let Some(states) = ends[side as usize].filter(|states| departs && states.nrows() > 0)
             {
-                let ratios = ratios_at(states, costs.cloud(side), [&moved, shares])?;
+                let ratios = ratios_at(states, costs.cloud(side), &moved, shares)?;
                 let log = |ratio: f64| ratio.max(f64::MIN_POSITIVE).ln();
                 gains.iter_mut().zip(ratios).for_each(|(gain, ratio)| *gain += sign * log(ratio));
             }
@@ -134,7 +134,8 @@ impl TimeCourse {
 fn ratios_at(
     states: MatRef<'_, f64>,
     points: MatRef<'_, f64>,
-    [moved, shares]: [&[f64]; 2],
+    moved: &[f64],
+    shares: &[f64],
 ) -> Result<Vec<f64>, Error> {
     let (costs, rows) = (PointClouds::new(states, points)?, Vec::from_iter(0..states.nrows()));
     let block = |rows: &[usize]| {

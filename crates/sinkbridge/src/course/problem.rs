@@ -22,7 +22,7 @@ pub struct CourseProblem {
 }
 
 impl CourseProblem {
-    /// Fails on the input that [`TimeCourse::new`] refuses.
+    /// Poses the problem of each leg. Fails on the input that [`TimeCourse::new`] refuses.
     pub fn new(
         snapshots: &[Snapshot<'_>],
         growth: Option<&Growth<'_>>,
@@ -57,7 +57,7 @@ impl CourseProblem {
         })
     }
 
-    /// In the order of time. None depends on another.
+    /// The legs in the order of time. None depends on another.
     pub fn legs(&self) -> &[LegProblem] {
         &self.legs
     }

@@ -12,7 +12,7 @@ use crate::gaussian::{Covariance, GaussianKernel};
 use crate::kernels::Error as InputError;
 use crate::snapshots::population::normalized;
 
-/// The repeats have noises from the reference's over this factor, to the reference's times it.
+/// The noise of a repeat is up to this factor above or below that of the reference. Held-out times seldom decide it more closely.
 const NOISE_RANGE: f64 = 2.0;
 
 impl TimeCourse {
@@ -20,7 +20,7 @@ impl TimeCourse {
     pub const USUAL_REPEATS: usize = 8;
 
     /// By how much each of the [`fates`](Self::fates) moves if the points are resampled and the noise is changed, as a root
-    /// mean square over so many `repeats`. Each takes about as long as the fates did.
+    /// mean square over this many `repeats`. Each takes about as long as the fates did.
     ///
     /// A repeat gives every point a random weight, as in the Bayesian bootstrap (Rubin, 1981), and has from half to twice
     /// the noise. It keeps the growth of each point. Fails as `fates` does, or without any repeat.

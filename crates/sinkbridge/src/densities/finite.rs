@@ -15,11 +15,12 @@ use crate::sinkhorn::{
 use crate::snapshots::population::rows_of;
 use crate::snapshots::whitening::Whitening;
 
-/// The points at which two bridges are compared.
+/// Two bridges are compared at this many points of each marginal, which gives their gap to about a tenth of itself.
 const PROBES: usize = 256;
 /// The tolerance on the marginals, far below any error of the points.
 const TOLERANCE: f64 = 1e-8;
 
+/// The solution between two sets of nodes.
 #[derive(Debug)]
 pub(super) struct FiniteBridge {
     pub(super) nodes: [Nodes; 2],
@@ -61,7 +62,7 @@ impl FiniteBridge {
         })
     }
 
-    /// The potential of `side` at whitened `points`.
+    /// The potential f or g of `side` at whitened `points`, in units of cost.
     fn soft_minima(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         if points.nrows() == 0 {
             return Ok(Vec::new());
@@ -70,6 +71,7 @@ impl FiniteBridge {
         Ok(self.solution.conditional(side.other()).potentials(&costs)?)
     }
 
+    /// The potential φ or ψ of `side` at `points`, which are not whitened.
     pub(super) fn potential(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
         let costs = self.soft_minima(side, self.whitened(side, points)?.as_ref())?;
         let (epsilon, constant) = (self.whitening.epsilon(), self.whitening.log_normalizer());
@@ -81,7 +83,7 @@ impl FiniteBridge {
         side: Side,
         points: MatRef<'_, f64>,
     ) -> Result<Vec<Moments>, Error> {
-        let values = self.nodes[1 - side as usize].points.as_ref();
+        let values = self.nodes[side.other() as usize].points.as_ref();
         if points.nrows() == 0 {
             return Ok(Vec::new());
         }
@@ -101,7 +103,7 @@ impl FiniteBridge {
         Ok((0..f.len()).map(|k| (f[k] + g[k] - costs[k]) / self.whitening.epsilon()).collect())
     }
 
-    /// Pairs of nodes, each with that logarithm.
+    /// Draws pairs of nodes, each with its [log-ratio](Self::log_ratios).
     pub(super) fn sample_nodes<R: Rng + ?Sized>(
         &self,
         count: usize,
@@ -128,7 +130,7 @@ impl FiniteBridge {
         let mut gap = Discretisation::default();
         for side in [Side::Source, Side::Target] {
             let (Nodes { points, weights, .. }, unit) =
-                (&self.nodes[side as usize], units[1 - side as usize]);
+                (&self.nodes[side as usize], units[side.other() as usize]);
             let sums = Cumulative::new(weights.iter().copied());
             let rows: Vec<usize> =
                 (0..PROBES).map(|k| sums.quantile((k as f64 + 0.5) / PROBES as f64)).collect();
@@ -138,16 +140,16 @@ impl FiniteBridge {
                 .moments_given(side, probes.as_ref())?
                 .into_iter()
                 .zip(other.moments_given(side, probes.as_ref())?);
-            for (own, other) in pairs {
-                means += unit.whiten((own.mean - other.mean).as_mat())?.squared_norm_l2();
-                let half = unit.whiten((own.covariance - other.covariance).as_ref())?;
+            for (fine, coarse) in pairs {
+                means += unit.whiten((fine.mean - coarse.mean).as_mat())?.squared_norm_l2();
+                let half = unit.whiten((fine.covariance - coarse.covariance).as_ref())?;
                 covariances += unit.whiten(half.transpose())?.squared_norm_l2();
             }
             let pairs = self
                 .potential(side, probes.as_ref())?
                 .into_iter()
                 .zip(other.potential(side, probes.as_ref())?);
-            let differences: Vec<f64> = pairs.map(|(own, other)| own - other).collect();
+            let differences: Vec<f64> = pairs.map(|(fine, coarse)| fine - coarse).collect();
             let level = differences.iter().sum::<f64>() / PROBES as f64;
             let potentials: f64 =
                 differences.iter().map(|difference| (difference - level).powi(2)).sum();

@@ -11,16 +11,16 @@ use crate::dense::serial::apply;
 use crate::gaussian::Gaussian;
 use crate::samplers::{Error, Potential};
 
-/// The most dimensions in which a grid is used.
+/// The most dimensions in which a grid is used. In more, the points allowed give under ten nodes along an axis.
 pub(super) const MOST_DIMENSIONS: usize = 3;
-/// So many deviations out, the spacing starts to grow with the distance.
+/// The spacing starts to grow with the distance this many deviations out, where a normal law has hardly any mass left.
 const STRETCH: f64 = 4.0;
-/// A node with less than e⁻²⁵ of the mass of the heaviest is left out.
+/// A node with less than e⁻²⁵ of the mass of the heaviest is left out. That is 1e-11, far below the error of any grid.
 const DEPTH: f64 = 25.0;
 
 /// A point whose log-density is this far above that of all the nodes around it is in a peak between them.
 const HIDDEN_PEAK: f64 = 2.0;
-/// The seeds that are tried for that.
+/// At most this many seeds are tested for lying in such a peak, which finds one that holds about 1% of the mass.
 const PROBES: usize = 250;
 
 type Index = [i64; MOST_DIMENSIONS];
@@ -38,7 +38,7 @@ pub(super) fn neighbours(index: Index, size: usize) -> impl Iterator<Item = Inde
 pub(super) struct Lattice {
     /// N(m, LL'), which is fitted to the bulk of the density.
     pub(super) bulk: Gaussian,
-    /// h.
+    /// The spacing h, in deviations of the bulk.
     pub(super) spacing: f64,
 }
 
@@ -51,8 +51,16 @@ pub(super) struct Cells {
     pub(super) log_masses: Vec<f64>,
 }
 
+/// A node that the search of a lattice has reached.
+struct Node {
+    index: Index,
+    point: Col<f64>,
+    log_mass: f64,
+}
+
 impl Lattice {
-    /// It differs between lattices and axes, so that no two share the pattern of their errors.
+    /// The offset of the nodes along an `axis`, in steps. It differs between lattices and axes, so that no two share the
+    /// pattern of their errors.
     fn offset(&self, axis: usize) -> f64 {
         (self.spacing.recip() * (axis as f64 + 2.0).sqrt() * 10.0).fract()
     }
@@ -99,7 +107,7 @@ impl Lattice {
         let around = |index: Index| neighbours(index, size);
         let nearest = white.col_iter().map(|seed| self.locate(seed).0);
         let mut next: Vec<Index> = nearest.flat_map(|index| around(index).chain([index])).collect();
-        // The heaviest first, so that the depth is measured from the true peak.
+        // The heaviest node is expanded first, so that the depth is measured from the true peak.
         let (mut seen, mut found, mut frontier) = (HashSet::new(), Vec::new(), BinaryHeap::new());
         let (mut kept, mut peak) = (Vec::new(), f64::NEG_INFINITY);
         loop {
@@ -108,20 +116,21 @@ impl Lattice {
                 if log_mass.is_finite() {
                     peak = peak.max(log_mass);
                     frontier.push(((8.0 * log_mass) as i128, found.len()));
-                    found.push((index, point, log_mass));
+                    found.push(Node { index, point, log_mass });
                 }
             }
             match frontier.pop() {
                 Some(_) if kept.len() > most => return Ok(None),
-                Some((_, node)) if found[node].2 >= peak - DEPTH => {
+                Some((_, node)) if found[node].log_mass >= peak - DEPTH => {
                     kept.push(node);
-                    next.extend(around(found[node].0));
+                    next.extend(around(found[node].index));
                 }
                 _ => break,
             }
         }
         // Two lattices can agree by both missing a narrow peak, but the seeds that lie in it show it.
-        let heights: HashMap<Index, f64> = found.iter().map(|node| (node.0, node.2)).collect();
+        let heights: HashMap<Index, f64> =
+            found.iter().map(|node| (node.index, node.log_mass)).collect();
         let (tried, mut missed) = ((0..seeds.nrows()).step_by(seeds.nrows().div_ceil(PROBES)), 0.0);
         for (index, within) in tried.clone().map(|seed| self.locate(white.col(seed))) {
             let nearby = around(index)
@@ -131,13 +140,13 @@ impl Lattice {
             missed += f64::from(self.place(potential, index, within)?.1 > nearby + HIDDEN_PEAK)
                 / tried.len() as f64;
         }
-        kept.retain(|&node| found[node].2 >= peak - DEPTH);
-        // Neighbours together, which the solver and the softmax gain from.
-        kept.sort_unstable_by_key(|&node| found[node].0);
+        kept.retain(|&node| found[node].log_mass >= peak - DEPTH);
+        // Sorting puts neighbours together, which makes the solver and the softmax faster.
+        kept.sort_unstable_by_key(|&node| found[node].index);
         let (indices, log_masses): (Vec<_>, Vec<_>) =
-            kept.iter().map(|&node| (found[node].0, found[node].2)).unzip();
+            kept.iter().map(|&node| (found[node].index, found[node].log_mass)).unzip();
         Ok((kept.len() <= most).then(|| Nodes {
-            points: Mat::from_fn(kept.len(), size, |i, axis| found[kept[i]].1[axis]),
+            points: Mat::from_fn(kept.len(), size, |i, axis| found[kept[i]].point[axis]),
             weights: log_masses.iter().map(|log| (log - peak).exp()).collect(),
             cells: Some(Cells { lattice: self.clone(), indices, log_masses }),
             missed,

@@ -24,14 +24,14 @@ use crate::samplers::Potential;
 use crate::sinkhorn::{Moments, Side};
 use crate::snapshots::whitening::Whitening;
 
-/// Grids are not refined once the estimate is below this.
+/// Grids are not refined once the estimate of their error is below this, which is the accuracy of a default solve.
 const FINE_ENOUGH: f64 = 1e-6;
 
 /// One end of a [`ContinuousBridge`].
 pub enum ContinuousMarginal<'a> {
     /// The density exp(−U), up to a constant.
     Density {
-        /// U.
+        /// The potential U, with its gradient.
         potential: Box<dyn Potential + Send + 'a>,
         /// Points of the support, one in each row: one, or one in each of some separate modes.
         starts: faer::Mat<f64>,
@@ -60,7 +60,7 @@ pub struct ContinuousOptions<'a> {
     /// Whether potentials may be called on the current rayon pool, as by default, or only on the calling
     /// thread.
     pub threaded: bool,
-    /// It is called often, and cancels by returning `Break`.
+    /// The observer is called often, and cancels by returning `Break`.
     pub observer: Option<&'a mut (dyn FnMut() -> ControlFlow<()> + Send)>,
 }
 
@@ -88,20 +88,20 @@ impl ContinuousOptions<'_> {
 
 /// An estimate of the discretisation error: the gap to the bridge on a coarser grid, or on other draws.
 ///
-/// Each is a root mean square over a marginal, the greater of the two directions. Moments are in units
+/// Each error is a root mean square over a marginal, the greater of the two directions. Moments are in units
 /// in which the bulk of their own marginal has the covariance I, and are averaged over its axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Discretisation {
-    /// That of a conditional mean.
+    /// The error of a conditional mean.
     pub mean: f64,
-    /// That of a conditional covariance.
+    /// The error of a conditional covariance.
     pub covariance: f64,
-    /// That of a potential, up to a constant.
+    /// The error of a potential, up to a constant.
     pub potential: f64,
 }
 
 impl Discretisation {
-    /// The greatest of the three. That of the potential shows a noise too small for the points.
+    /// The greatest of the three errors. The error of the potential is what shows a noise too small for the points.
     pub fn greatest(&self) -> f64 {
         self.mean.max(self.covariance).max(self.potential)
     }

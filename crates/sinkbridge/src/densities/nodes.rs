@@ -13,20 +13,22 @@ use crate::samplers::{
     self, ChainOptions, ChainProgress, Chains, MetropolisOracle, Potential, run_chains,
 };
 
-/// The spacings that a first grid may have, in deviations of the bulk.
+/// The spacings that a first grid may have, in deviations of the bulk, in the order in which they are tried. The
+/// wider ones serve a density that takes too many nodes, and the narrower ones a support that takes too few.
 const FIRST_SPACINGS: [f64; 8] = [1.0, 1.4, 2.0, 2.8, 0.5, 0.25, 0.1, 0.03];
-/// A first grid has at least this many nodes.
+/// A first grid has at least this many nodes. With fewer, two grids could agree by chance.
 const LEAST_NODES: usize = 4;
-/// The draws of all chains that find the mass for a grid.
+/// The chains that find the mass for a grid make this many draws in all. The grid spreads from them, so few will do.
 const SCOUTING_DRAWS: usize = 1000;
 
+/// The weighted points that stand for a marginal.
 #[derive(Clone, Debug)]
 pub(super) struct Nodes {
     pub(super) points: Mat<f64>,
     pub(super) weights: Vec<f64>,
-    /// If they are a grid.
+    /// The cells around the nodes, if they are a grid.
     pub(super) cells: Option<Cells>,
-    /// The share of the mass that is known to lie in peaks between them.
+    /// The share of the mass that is known to lie in peaks between the nodes.
     pub(super) missed: f64,
 }
 
@@ -41,6 +43,7 @@ impl From<MatRef<'_, f64>> for Nodes {
     }
 }
 
+/// Gives nodes for a marginal, and then finer or other ones.
 pub(super) struct Discretiser<'a> {
     side: &'static str,
     nodes: Nodes,
@@ -97,7 +100,7 @@ impl<'a> Discretiser<'a> {
             return Ok(Self { side, nodes: half(0), bulk, next: Some(Next::Draws(Some(half(1)))) });
         }
         for spacing in FIRST_SPACINGS {
-            // With room for the finer grid that it is compared with.
+            // The first grid leaves room for the finer one that it is compared with.
             let found = Lattice { bulk: bulk.clone(), spacing }.fill(
                 potential.as_ref(),
                 draws,

@@ -7,10 +7,10 @@ use super::{ContinuousBridge, ContinuousMarginal};
 use crate::Error;
 use crate::kernels::{Coupling, Error as InputError};
 
-/// The proposals behind each pair. The bias of spreading a node over its cell is of second order in the
+/// Each pair is chosen from this many proposals. The bias of spreading a node over its cell is of second order in the
 /// spacing, and each proposal after the first leaves only the share of it that is rejected.
 const PROPOSALS: usize = 4;
-/// The pairs whose proposals are held at once.
+/// The proposals of this many pairs are held at once, which bounds their memory to a few megabytes.
 const BLOCK: usize = 1 << 14;
 
 impl ContinuousBridge<'_> {
@@ -23,7 +23,7 @@ impl ContinuousBridge<'_> {
         let has_grid = self.finite.nodes.iter().any(|nodes| nodes.cells.is_some());
         let tries = if has_grid { PROPOSALS } else { 1 };
         let nodes = self.finite.sample_nodes(count * tries, rng)?;
-        // The density of the bridge over that of the proposal, up to a constant.
+        // A weight is the density of the bridge over that of the proposal, up to a constant.
         let mut log_weights: Vec<f64> = nodes.iter().map(|(_, log_ratio)| -log_ratio).collect();
         let mut ends = [0, 1].map(|index| {
             let points = &self.finite.nodes[index].points;
@@ -49,7 +49,7 @@ impl ContinuousBridge<'_> {
             log_weights.iter_mut().zip(ratios).for_each(|(log, ratio)| *log += ratio);
         }
         for first in (0..nodes.len()).step_by(tries) {
-            // Metropolis steps with independent proposals.
+            // These are the steps of an independence Metropolis sampler.
             let accept = |now: usize, next: usize| {
                 if rng.random::<f64>().ln() + log_weights[now] < log_weights[next] {
                     next
@@ -83,7 +83,7 @@ impl Coupling for ContinuousBridge<'_> {
     ) -> Result<Vec<(Col<f64>, Col<f64>)>, Error> {
         let mut pairs = InputError::reserve("the sample", count as u128)?;
         while pairs.len() < count {
-            // Never so few that all could leave the support by chance.
+            // A block is never so small that all its pairs could leave the support by chance.
             let (before, wanted) = (pairs.len(), (count - pairs.len()).clamp(64, BLOCK));
             self.extend_pairs(&mut pairs, wanted, rng)?;
             if pairs.len() == before {

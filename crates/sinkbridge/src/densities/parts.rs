@@ -28,11 +28,11 @@ pub struct ContinuousParts {
 /// The weighted points that stand for a marginal.
 #[derive(Clone, Debug)]
 pub struct NodeParts {
-    /// One in each row.
+    /// The points, one in each row.
     pub points: Mat<f64>,
-    /// Their weights.
+    /// The weight of each point.
     pub weights: Vec<f64>,
-    /// If they are a grid.
+    /// The cells around the points, if they are a grid.
     pub grid: Option<GridParts>,
 }
 
@@ -50,7 +50,7 @@ pub struct GridParts {
 }
 
 impl<'a> ContinuousBridge<'a> {
-    /// Those that it was made from.
+    /// The marginals that the bridge was made from.
     pub fn marginals(&self) -> &[ContinuousMarginal<'a>; 2] {
         &self.marginals
     }

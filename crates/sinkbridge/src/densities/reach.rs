@@ -16,8 +16,10 @@ use crate::gaussian::{Covariance, Gaussian};
 use crate::kernels::log_sum_exp;
 use crate::sinkhorn::Side;
 
-/// A point is remote if it is so many times further from the mean than all but this share of its marginal.
+/// A point is remote if it is this many times further from the mean than the edge of its marginal. The margin spares the
+/// ordinary draws that fall just beyond that edge.
 const REMOTE: f64 = 1.25;
+/// The edge of a marginal has this share of the mass beyond it, which is about one of the default number of draws.
 const OUTER_SHARE: f64 = 2e-4;
 /// A node is in a tail if the logarithm of its mass is this far below the greatest. An outermost node that
 /// is heavier lies at the edge of the support.

@@ -1,3 +1,5 @@
+//! Linear diffusions as people write them.
+
 use faer::{Col, Mat};
 
 use crate::Shorthand;

@@ -46,7 +46,7 @@ impl LegCosts {
     /// These costs with the very `whitened` points that a stored solution was found for. Fails with
     /// [`Error::PartsDiffer`] unless they are its own [`whitened`](Self::whitened) points up to rounding.
     pub fn with_whitened(self, whitened: PointClouds) -> Result<Self, Error> {
-        check_whitened([&self.whitened, &whitened])?;
+        check_whitened(&self.whitened, &whitened)?;
         Ok(Self { whitened, ..self })
     }
 

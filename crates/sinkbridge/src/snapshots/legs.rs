@@ -8,7 +8,7 @@ use crate::sinkhorn::{
 };
 use crate::{Error, LegCosts, Snapshot, sde};
 
-/// One leg, checked.
+/// Two consecutive snapshots and their weights, which have been checked.
 pub(crate) struct Problem<'a> {
     pub(crate) ends: [Snapshot<'a>; 2],
     pub(crate) marginals: Marginals,
@@ -66,7 +66,7 @@ impl<'a> Problem<'a> {
 /// The transport problem between two consecutive snapshots.
 #[derive(Clone, Debug)]
 pub struct LegProblem {
-    /// Those of the snapshots.
+    /// The times of the two snapshots.
     pub times: [f64; 2],
     /// The [`whitened`](LegCosts::whitened) points of `leg_costs`, which the solver takes.
     pub costs: PointClouds,
@@ -74,7 +74,7 @@ pub struct LegProblem {
     pub leg_costs: LegCosts,
     /// The weights, after any growth.
     pub marginals: Marginals,
-    /// With the ε that the reference implies.
+    /// The settings of the solve, with the ε that the reference implies.
     pub options: Options,
 }
 
@@ -94,6 +94,7 @@ impl LegProblem {
     }
 }
 
+/// The error for a leg between two snapshots whose input is bad.
 pub(crate) fn bad_input([from, to]: &[Snapshot<'_>; 2], cause: sinkhorn::Error) -> Error {
     Error::Leg { start: from.time, end: to.time, costs: None, cause: cause.into() }
 }

@@ -10,11 +10,11 @@ use crate::sde::{DynamicBridge, MixtureLeg};
 use crate::sinkhorn::{CostMatrix, Marginals, Options, solve};
 use crate::{BridgeOptions, Error, Snapshot};
 
-/// The ε of the transport between components, relative to the range of their costs.
+/// The ε of the transport between components, relative to the range of their costs. It makes the plan all but exact.
 const SHARPNESS: f64 = 1e-6;
-/// A hundred times the rounding at that ε. The coupling makes up the rest.
+/// The tolerance of that transport is a hundred times what rounding allows at its ε. The coupling then makes the marginals exact.
 const TOLERANCE: f64 = 1e-7;
-/// So many draws from each of two mixtures stand in for them in the rule for the noise.
+/// The default noise is chosen on this many draws from each mixture, which is enough for a scale.
 const STAND_INS: usize = 500;
 
 /// The coupling G12 of two Gaussian mixtures, with the weights λ that make its bound on the entropy

@@ -29,7 +29,7 @@ const LARGEST_EXPONENT: f64 = 1e-3 / f64::EPSILON;
 /// A population that was measured at one time.
 #[derive(Clone, Copy, Debug)]
 pub struct Snapshot<'a> {
-    /// When.
+    /// The time of the measurement.
     pub time: f64,
     /// A point in each row.
     pub points: MatRef<'a, f64>,
@@ -51,7 +51,7 @@ pub struct BridgeOptions {
     /// variances have the geometric mean ε/(2Δt), for the mean time Δt between snapshots. Otherwise they follow the
     /// solver's default ε and the length of the course, and held-out snapshots correct them.
     pub reference: Option<LinearSde>,
-    /// The default is [`NoiseShape::Bounded`], or isotropic if `solver` gives ε.
+    /// The shape of the noise. The default is [`NoiseShape::Bounded`], or isotropic if `solver` gives ε.
     pub shape: Option<NoiseShape>,
     /// Multiplies the noise. The default is 1, and [`choose_noise`](crate::choose_noise) compares others.
     pub noise_factor: f64,
@@ -75,7 +75,7 @@ impl Default for BridgeOptions {
 }
 
 impl BridgeOptions {
-    /// The reference that these give or imply for `snapshots`. Fails on bad input, as [`bridge_snapshots`] does.
+    /// The reference that these options give or imply for `snapshots`. Fails on bad input, as [`bridge_snapshots`] does.
     pub fn reference_for(&self, snapshots: &[Snapshot<'_>]) -> Result<LinearSde, Error> {
         Ok(self.choose_reference(snapshots)?.0)
     }
@@ -114,12 +114,12 @@ impl CloudCoupling {
         &self.costs
     }
 
-    /// The [`whitened`](LegCosts::whitened) points of those costs, as [`bridge_from_solutions`] takes them.
+    /// The [`whitened`](LegCosts::whitened) points of the costs, as [`bridge_from_solutions`] takes them.
     pub fn costs(&self) -> &PointClouds {
         self.costs.whitened()
     }
 
-    /// The solution for those costs. Its potentials and figures are in their units.
+    /// The solution for the [`costs`](Self::costs). Its potentials and figures are in their units.
     pub fn solution(&self) -> &Solution {
         &self.solution
     }
@@ -181,8 +181,8 @@ pub fn bridge_from_solutions(
     InputError::check_size("the clouds", "entries", clouds.len(), times.len())?;
     InputError::check_size("the clouds", "entries", clouds.len(), legs.len() + 1)?;
     for [(_, earlier), (_, later)] in legs.array_windows() {
-        let shares = [earlier.given().target_shares(), later.given().source_shares()];
-        check_shares(shares, "two legs give other weights to the snapshot between them")?;
+        let (ends, starts) = (earlier.given().target_shares(), later.given().source_shares());
+        check_shares(ends, starts, "two legs give other weights to the snapshot between them")?;
     }
     DynamicBridge::new(reference, times, |index, kernel| {
         let (whitened, solution) = legs[index].clone();

@@ -1,4 +1,4 @@
-//! Small stand-ins for a snapshot, for the choices that need not look at all of it.
+//! Samples, neighbours and robust moments of a snapshot, for the choices that need not look at all of it.
 
 use std::ops::RangeInclusive;
 
@@ -11,12 +11,20 @@ use crate::kernels::Cumulative;
 use crate::sinkhorn::{Costs, PointClouds};
 use crate::{Error, dense};
 
-/// An outlier is this many times further from the median than this percentage of the points.
+/// An outlier is this many times further from the median than the usual points are. No normal sample has one.
 const OUTLIER_RATIO: f64 = 5.0;
+/// The usual points are this percentage, the nearest to the median first. So a type with over 5% of the points is never taken for outliers.
 const USUAL_PERCENT: usize = 95;
 
-/// `count` indices in proportion to `weights`, one from each stretch of equal weight. So equal weights, as many as
-/// `count`, give each index once.
+/// Points, one in each row, and the share of the mass at each.
+#[derive(Clone, Copy)]
+pub(crate) struct Population<'a> {
+    pub(crate) points: MatRef<'a, f64>,
+    pub(crate) shares: &'a [f64],
+}
+
+/// Stratified sampling: `count` indices in proportion to `weights`, one from each stretch of equal weight. So `count`
+/// equal weights give each index once.
 pub(crate) fn stratified<R: Rng + ?Sized>(
     weights: &[f64],
     count: usize,
@@ -48,8 +56,8 @@ pub(crate) fn thinned(
     (places.into_iter().map(|place| rows[place]).collect(), vec![1.0; most])
 }
 
-/// Rows of `points` that stand for them with equal weights, and without outliers. They are as many as the `weights` are
-/// worth, within these `counts`.
+/// Rows of `points` that stand for them with equal weights, and without outliers. Their number is the effective sample
+/// size of the `weights`, held within these `counts`.
 pub(crate) fn even_sample<R: Rng + ?Sized>(
     points: MatRef<'_, f64>,
     weights: &[f64],
@@ -57,8 +65,8 @@ pub(crate) fn even_sample<R: Rng + ?Sized>(
     rng: &mut R,
 ) -> Vec<usize> {
     let shares = normalized(without_outliers(points, weights));
-    let worth = sinkbridge_simd::dot(&shares, &shares).recip().round() as usize;
-    stratified(&shares, worth.clamp(*counts.start(), *counts.end()), rng)
+    let effective_size = sinkbridge_simd::dot(&shares, &shares).recip().round() as usize;
+    stratified(&shares, effective_size.clamp(*counts.start(), *counts.end()), rng)
 }
 
 /// Two rows of a cloud, and their squared distance.
@@ -106,7 +114,7 @@ pub(crate) fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
 /// the rank, which takes several times as long where there are more coordinates than points.
 pub(crate) fn bulk_moments(points: MatRef<'_, f64>, weights: &[f64]) -> (Col<f64>, Mat<f64>) {
     let (shares, (count, size)) = (normalized(without_outliers(points, weights)), points.shape());
-    // Measured from one of the points, a constant coordinate has a variance of exactly 0.
+    // The points are measured from one of them, so that a constant coordinate has a variance of exactly 0.
     let origin = points.row(shares.iter().position(|&share| share > 0.0).unwrap_or(0));
     let offsets = Mat::from_fn(count, size, |i, k| points[(i, k)] - origin[k]);
     let shift = dense::serial::apply(offsets.transpose(), ColRef::from_slice(&shares));

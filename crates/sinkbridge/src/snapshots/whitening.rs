@@ -8,7 +8,8 @@ use faer::{Mat, MatRef, Par, Scale};
 use crate::dense::{self, Lu, serial};
 use crate::gaussian::{Error, GaussianKernel};
 
-/// Points that are found from their whitened form may be off by this share of their size.
+/// Points that are found from their whitened form may be off by this share of their size, which is the default
+/// tolerance of a solve.
 const RESTORED_ERROR: f64 = 1e-6;
 
 /// The maps after which a reference is the cost |x − y|². They keep volumes, so for Brownian motion they
@@ -22,7 +23,7 @@ pub(crate) struct Whitening {
 }
 
 impl Whitening {
-    /// τ is definite.
+    /// The whitening for a `reference` whose noise τ is definite.
     pub(crate) fn new(reference: &GaussianKernel) -> Self {
         let (noise, dimension) = (reference.noise(), reference.target_dimension() as f64);
         let isotropic = noise.isotropic_variance();
@@ -40,10 +41,12 @@ impl Whitening {
         self.isotropic && keeps_points && self.reference.offset().norm_max() == 0.0
     }
 
+    /// The whitened means that the reference gives to these starting `points`.
     pub(crate) fn sources(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         self.targets(self.reference.means(points)?.as_ref())
     }
 
+    /// The whitened form of these end `points`.
     pub(crate) fn targets(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         dense::check_matrix("points", points, (points.nrows(), self.reference.target_dimension()))?;
         Ok(if self.isotropic {
@@ -98,6 +101,7 @@ impl Whitening {
         Ok([serial::product(by_means?.as_ref(), self.reference.gain()), by_targets?])
     }
 
+    /// The ε at which exp(−|x − y|²/ε) between whitened points is in proportion to the density of the reference.
     pub(crate) fn epsilon(&self) -> f64 {
         2.0 * self.variance
     }

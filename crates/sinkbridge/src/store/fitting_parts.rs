@@ -13,12 +13,13 @@ const AGREEMENT: f64 = 1e-6;
 const COORDINATE_ERROR: f64 = 1e-9;
 
 /// Fails unless two computations of the whitened points of a leg agree.
-pub(crate) fn check_whitened([own, given]: [&PointClouds; 2]) -> Result<(), Error> {
+pub(crate) fn check_whitened(computed: &PointClouds, stored: &PointClouds) -> Result<(), Error> {
     let agree = |side| {
-        let (own, given) = (own.cloud(side), given.cloud(side));
-        let ranges = own.col_iter().filter_map(|axis| Some(axis.max()? - axis.min()?));
-        let allowed = AGREEMENT * ranges.fold(0.0, f64::max) + COORDINATE_ERROR * own.norm_max();
-        own.shape() == given.shape() && (own - given).norm_max() <= allowed
+        let (computed, stored) = (computed.cloud(side), stored.cloud(side));
+        let ranges = computed.col_iter().filter_map(|axis| Some(axis.max()? - axis.min()?));
+        let allowed =
+            AGREEMENT * ranges.fold(0.0, f64::max) + COORDINATE_ERROR * computed.norm_max();
+        computed.shape() == stored.shape() && (computed - stored).norm_max() <= allowed
     };
     let complaint = "the costs of a leg are not those of its points under the reference";
     if agree(Side::Source) && agree(Side::Target) {
@@ -44,8 +45,11 @@ pub(crate) fn check_solution(
 }
 
 /// Fails with this `complaint` unless two lists of shares agree.
-pub(crate) fn check_shares(shares: [&[f64]; 2], complaint: &'static str) -> Result<(), Error> {
-    let [first, second] = shares;
+pub(crate) fn check_shares(
+    first: &[f64],
+    second: &[f64],
+    complaint: &'static str,
+) -> Result<(), Error> {
     let agree = |(x, y): (&f64, &f64)| (x - y).abs() <= AGREEMENT * x.min(*y) + f64::MIN_POSITIVE;
     let are_equal = first.len() == second.len() && first.iter().zip(second).all(agree);
     if are_equal { Ok(()) } else { Err(Error::PartsDiffer(complaint)) }
@@ -53,7 +57,7 @@ pub(crate) fn check_shares(shares: [&[f64]; 2], complaint: &'static str) -> Resu
 
 /// Fails unless a leg of a time course can join snapshots with the shares `earlier` and `later`. Growth changes the
 /// weights of its sources, but gives none to a point that had none.
-pub(crate) fn check_ends(solution: &Solution, [earlier, later]: [&[f64]; 2]) -> Result<(), Error> {
+pub(crate) fn check_ends(solution: &Solution, earlier: &[f64], later: &[f64]) -> Result<(), Error> {
     let (given, complaint) =
         (solution.given(), "a leg was solved for other weights than its snapshots have");
     InputError::check_size("a snapshot", "shares", earlier.len(), given.shape().0)?;
@@ -69,14 +73,14 @@ pub(crate) fn check_ends(solution: &Solution, [earlier, later]: [&[f64]; 2]) -> 
     {
         return Err(Error::PartsDiffer(complaint));
     }
-    check_shares([later, given.target_shares()], complaint)
+    check_shares(later, given.target_shares(), complaint)
 }
 
 /// Fails unless `solution` was found for these `marginals`.
 pub(crate) fn check_marginals(solution: &Solution, marginals: &Marginals) -> Result<(), Error> {
     let (given, complaint) = (solution.given(), "a leg was solved for other weights than it has");
-    check_shares([given.source_shares(), marginals.source_shares()], complaint)?;
-    check_shares([given.target_shares(), marginals.target_shares()], complaint)?;
+    check_shares(given.source_shares(), marginals.source_shares(), complaint)?;
+    check_shares(given.target_shares(), marginals.target_shares(), complaint)?;
     let (wanted, found) = (marginals.penalty(), given.penalty());
     // A solution has a relative penalty in units of cost, so only its exact sides can be compared.
     let agree = |wanted_side: f64, found_side: f64| {

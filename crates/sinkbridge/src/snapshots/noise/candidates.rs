@@ -7,7 +7,7 @@ use crate::{BridgeOptions, NoiseShape};
 /// Some shapes of noise, each with some factors.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NoiseCandidates {
-    /// The default is [`NoiseShape::Bounded`] alone.
+    /// The shapes to try. The default is [`NoiseShape::Bounded`] alone.
     pub shapes: Vec<NoiseShape>,
     /// The multiples of the noise. The default is ¼, ½, 1, 2 and 4.
     pub factors: Vec<f64>,

@@ -17,20 +17,20 @@ pub struct NoiseChoice {
     pub best: usize,
     /// The mean of the trials.
     pub mean: Trial,
-    /// One for each snapshot but the first and the last.
+    /// A trial for each snapshot but the first and the last.
     pub trials: Vec<Trial>,
 }
 
 /// The predictions of one snapshot from its two neighbours, or the mean of several such.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
-    /// For each candidate, that of its paths.
+    /// For each candidate, the misfit of its paths.
     pub paths: Vec<Misfit>,
-    /// For each candidate, that of its interpolation without the pinned noise.
+    /// For each candidate, the misfit of its interpolation without the pinned noise.
     pub interpolations: Vec<Misfit>,
-    /// That of independent pairs, joined with or without the noise of any candidate, whichever is best.
+    /// The misfit of independent pairs, joined with or without the noise of any candidate, whichever is best.
     pub independent: Misfit,
-    /// That of the neighbour that is nearer in time, or the better of the two.
+    /// The misfit of the neighbour that is nearer in time, or the better of the two.
     pub nearest: Misfit,
 }
 
@@ -39,9 +39,9 @@ impl Trial {
     fn mean(trials: &[Self]) -> Self {
         let mean = |read: &dyn Fn(&Self) -> Option<Misfit>| {
             let count = trials.len() as f64;
-            trials.iter().filter_map(read).fold(Misfit::default(), |sum, own| Misfit {
-                energy: sum.energy + own.energy / count,
-                variance: sum.variance + own.variance / count,
+            trials.iter().filter_map(read).fold(Misfit::default(), |sum, misfit| Misfit {
+                energy: sum.energy + misfit.energy / count,
+                variance: sum.variance + misfit.variance / count,
             })
         };
         let candidates = || 0..trials.first().map_or(0, |trial| trial.paths.len());
@@ -105,7 +105,7 @@ pub fn choose_noise_observed<R: Rng + ?Sized>(
             let bridge = bridge_snapshots_observed(&[before, after], options, |_, state| {
                 observer(done, state)
             })?;
-            // The same draws for each candidate, so that chance moves them alike.
+            // Each candidate gets the same draws, so that chance moves them alike.
             let (time, rng) = ([unseen.time], || ChaCha8Rng::from_seed(seed));
             paths.push(judge.score_paths(&bridge.sample_paths(&time, DRAWS, &mut rng())?)?);
             interpolations.push(judge.score_paths(&bridge.interpolate(

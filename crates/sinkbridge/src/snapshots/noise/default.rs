@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use faer::{Col, Mat, MatRef};
+use faer::{Col, Mat};
 use rayon::prelude::*;
 
 use super::held_out::HeldOut;
@@ -13,15 +13,16 @@ use crate::kernels::Error as InputError;
 use crate::sde::LinearSde;
 use crate::sinkhorn::{Geometry, Penalty, Tiled};
 use crate::snapshots::legs::Problem;
+use crate::snapshots::population::Population;
 use crate::{BridgeOptions, Error, Growth, NoiseShape};
 
 /// Shaped noise has this many times the solver's default ε, which makes up for the variance that averaging two
 /// ends loses.
 const SHAPED_LEVEL: f64 = 3.0;
-/// Noise belongs to the process, and not to the schedule. So a whole course usually has the noise of so many legs,
-/// however many it has.
+/// Noise belongs to the process, and not to the schedule. So a whole course usually has the noise of this many legs,
+/// however many it has. Two is the fewest with which a snapshot can be held out.
 const NOISY_LEGS: usize = 2;
-/// The default ε is the mean of those of at most so many legs.
+/// The default ε is averaged over at most this many legs, so that its cost does not grow with the course.
 const MOST_SAMPLED_LEGS: usize = 4;
 
 /// How held-out snapshots settled the default noise.
@@ -78,7 +79,7 @@ pub(crate) fn choose_penalty(legs: &[Problem<'_>], growth: &Growth<'_>) -> Resul
     estimate(Fallback::Best, |source| held_out.score(&variances, on_sources(source)))
 }
 
-/// The penalty that lets a coupling estimate growth: so many median costs on the sources, and exact targets.
+/// The penalty that lets a coupling estimate growth: this many median costs on the sources, and exact targets.
 pub(crate) fn on_sources(medians: f64) -> Penalty {
     Penalty { source: medians, target: f64::INFINITY, relative: true }
 }
@@ -91,7 +92,7 @@ fn brownian(noise: Covariance) -> Result<LinearSde, Error> {
 /// The Brownian noises of one shape for a course, each as its variances for unit time along the principal directions.
 struct Noises<'a> {
     legs: &'a [Problem<'a>],
-    clouds: Vec<(MatRef<'a, f64>, &'a [f64])>,
+    clouds: Vec<Population<'a>>,
     times: Vec<f64>,
     shape: NoiseShape,
     directions: Directions,
@@ -102,10 +103,13 @@ struct Noises<'a> {
 impl<'a> Noises<'a> {
     fn new(legs: &'a [Problem<'a>], shape: NoiseShape) -> Result<Self, Error> {
         let snapshots = Problem::snapshots(legs);
-        let (times, clouds): (Vec<_>, Vec<_>) =
-            snapshots.map(|(snapshot, shares)| (snapshot.time, (snapshot.points, shares))).unzip();
+        let (times, clouds): (Vec<_>, Vec<_>) = snapshots
+            .map(|(snapshot, shares)| {
+                (snapshot.time, Population { points: snapshot.points, shares })
+            })
+            .unzip();
         let directions = match shape {
-            NoiseShape::Isotropic => Directions::axes(clouds[0].0.ncols()),
+            NoiseShape::Isotropic => Directions::axes(clouds[0].points.ncols()),
             _ => Directions::new(&clouds)?,
         };
         let bounds = directions.bounds(shape, &clouds)?;
@@ -116,7 +120,7 @@ impl<'a> Noises<'a> {
         HeldOut::new(&self.clouds, &self.times, growth, self.directions.vectors.as_ref())
     }
 
-    /// The noise for each unit of ε, if the whole course has that of so many `legs`.
+    /// The noise for each unit of ε, if the whole course has the noise of this many `legs`.
     fn rate(&self, legs: usize) -> f64 {
         legs as f64 / (2.0 * (self.times[self.legs.len()] - self.times[0]))
     }
@@ -154,7 +158,7 @@ impl<'a> Noises<'a> {
 
     /// The default noise, at the level that the `held_out` snapshots allow.
     ///
-    /// They do not choose between the shapes. Noise along the directions that part types fills the gaps between those,
+    /// Held-out snapshots do not choose between the shapes. Noise along the directions that part types fills the gaps between those,
     /// which costs little in energy distance and ruins the fates.
     fn choose(
         &self,

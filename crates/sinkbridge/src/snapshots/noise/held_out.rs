@@ -9,31 +9,34 @@ use super::misfit::{energy_distance, mean_distance};
 use crate::dense::{scale_columns, serial::product};
 use crate::gaussian::{Covariance, Gaussian};
 use crate::sinkhorn::{Marginals, Options, Penalty, PointClouds, Side, Totals, solve};
-use crate::snapshots::population::{even_sample, normalized, rows_of};
+use crate::snapshots::population::{Population, even_sample, normalized, rows_of};
 use crate::{Error, Growth};
 
-/// So many snapshots are held out.
+/// At most this many snapshots are held out: an early, a middle and a late one.
 const MOST_TRIALS: usize = 3;
-/// The ends of a trial are this share of the snapshots away from the one that it holds out. Between near neighbours, the
-/// best noise only makes up for the distance between sampled points, and would grow with the number of snapshots.
+/// The ends of a trial are one part in this many of the snapshots away from the one that it holds out. Between near
+/// neighbours, the best noise only makes up for the distance between sampled points, and would grow with the number of snapshots.
 const REACH: usize = 4;
-/// The sample of a snapshot has at most so many points, and a prediction at least so many.
+/// The sample of a snapshot has at most this many points, so that a whole search costs about as much as a few legs.
 const MOST_POINTS: usize = 300;
+/// A prediction has at least this many points, so that the noise shows in it even if a snapshot has few.
 const LEAST_DRAWS: usize = 64;
-/// A plan that is only drawn from needs no more accuracy.
+/// A plan that is only drawn from needs no more accuracy, since a few hundred draws miss its marginals by more.
 const TOLERANCE: f64 = 0.02;
 
 /// The trials of a course. Their points are given along the directions of the noise.
 pub(super) struct HeldOut(Vec<Trial>);
 
 struct Trial {
-    /// The samples before and after, and the one that is held out.
+    /// The samples of the snapshots before and after the held-out one.
     ends: [Mat<f64>; 2],
+    /// The sample of the held-out snapshot.
     unseen: Mat<f64>,
-    /// The mean distance between its points.
+    /// The mean distance between the unseen points.
     spread: f64,
-    /// The time between the ends, and the share of it that has passed at the held-out snapshot.
+    /// The time between the ends.
     span: f64,
+    /// The share of that time which has passed at the held-out snapshot.
     progress: f64,
     /// The weights of the sources after their given growth.
     grown: Vec<f64>,
@@ -42,10 +45,10 @@ struct Trial {
 }
 
 impl HeldOut {
-    /// The trials for `clouds` with their shares at `times`, along the columns of `directions`. It is `None` if no inner
+    /// The trials for `clouds` at `times`, along the columns of `directions`. It is `None` if no inner
     /// snapshot has any spread.
     pub(super) fn new(
-        clouds: &[(MatRef<'_, f64>, &[f64])],
+        clouds: &[Population<'_>],
         times: &[f64],
         growth: Option<&Growth<'_>>,
         directions: MatRef<'_, f64>,
@@ -58,7 +61,7 @@ impl HeldOut {
             let [before, middle, after] = [0, 1, 2].map(|place| first + place * reach);
             let [(sources, x), (_, unseen), (_, y)] =
                 [(before, LEAST_DRAWS), (middle, 1), (after, 1)].map(|(index, least)| {
-                    let (points, shares) = clouds[index];
+                    let Population { points, shares } = clouds[index];
                     let rows = even_sample(points, shares, least..=MOST_POINTS, rng);
                     let points = product(rows_of(points, &rows).as_ref(), directions);
                     (rows, points)
@@ -68,8 +71,9 @@ impl HeldOut {
             let rates = rates.map(|rates| Vec::from_iter(sources.iter().map(|&row| rates[row])));
             let shares = evenly(unseen.nrows());
             let normal = Gaussian::centred(Covariance::isotropic("noise", x.ncols(), 1.0)?);
+            let held_out = Population { points: unseen.as_ref(), shares: &shares };
             trials.push(Trial {
-                spread: mean_distance((unseen.as_ref(), &shares), (unseen.as_ref(), &shares))?,
+                spread: mean_distance(held_out, held_out)?,
                 span,
                 progress: (times[middle] - times[before]) / span,
                 grown: crate::course::grown(&evenly(x.nrows()), rates.as_deref(), span),
@@ -118,8 +122,9 @@ impl Trial {
             let shift = seen.sum() / seen.nrows() as f64 - mean;
             axis.iter_mut().for_each(|x| *x += shift);
         }
-        let unseen = (self.unseen.as_ref(), &shares[..]);
-        let energy = energy_distance((guess.as_ref(), &weights), unseen, self.spread)?;
+        let guess = Population { points: guess.as_ref(), shares: &weights };
+        let unseen = Population { points: self.unseen.as_ref(), shares: &shares };
+        let energy = energy_distance(guess, unseen, self.spread)?;
         Ok(energy / (self.spread * ((x.nrows() as f64).recip() + shares[0])))
     }
 }

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use crate::kernels::{Cumulative, Error as InputError};
 use crate::sinkhorn::{Costs, Marginals, Metric, MetricClouds, Totals, uses_threads};
-use crate::snapshots::population::rows_of;
+use crate::snapshots::population::{Population, rows_of};
 use crate::{CloudBridge, Error, Snapshot};
 
-/// The points in each prediction.
+/// Each prediction has this many points, so that its sampling noise is below that of a usual snapshot.
 pub(super) const DRAWS: usize = 4000;
 /// This share of the mean variance is added to each, so that a constant coordinate has a ratio.
 const VARIANCE_FLOOR: f64 = 1e-4;
@@ -29,19 +29,18 @@ fn shares_of(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Vec<f64
     Ok(marginals.source_shares().to_vec())
 }
 
-/// Points, and their shares.
-type Cloud<'a> = (MatRef<'a, f64>, &'a [f64]);
-
 /// The energy distance from `guess` to `unseen`, whose points are this mean distance `spread` apart.
 pub(super) fn energy_distance(
-    guess: Cloud<'_>,
-    unseen: Cloud<'_>,
+    guess: Population<'_>,
+    unseen: Population<'_>,
     spread: f64,
 ) -> Result<f64, Error> {
     Ok(2.0 * mean_distance(guess, unseen)? - mean_distance(guess, guess)? - spread)
 }
 
-pub(super) fn mean_distance((x, a): Cloud<'_>, (y, b): Cloud<'_>) -> Result<f64, Error> {
+/// The mean distance between a point of one population and a point of another.
+pub(super) fn mean_distance(from: Population<'_>, to: Population<'_>) -> Result<f64, Error> {
+    let (Population { points: x, shares: a }, Population { points: y, shares: b }) = (from, to);
     let (costs, rows) = (MetricClouds::new(x, y, Metric::Euclidean)?, Vec::from_iter(0..a.len()));
     let block = |rows: &[usize]| {
         let mut sum = 0.0;
@@ -56,7 +55,8 @@ pub(super) fn mean_distance((x, a): Cloud<'_>, (y, b): Cloud<'_>) -> Result<f64,
     Ok(sums.iter().sum())
 }
 
-fn variances((points, shares): Cloud<'_>) -> Vec<f64> {
+/// The variance of each coordinate.
+fn variances(Population { points, shares }: Population<'_>) -> Vec<f64> {
     let mean = |values: &mut dyn Iterator<Item = f64>| {
         values.zip(shares).map(|(value, share)| value * share).sum::<f64>()
     };
@@ -67,10 +67,12 @@ fn variances((points, shares): Cloud<'_>) -> Vec<f64> {
     points.col_iter().map(variance).collect()
 }
 
+/// A held-out snapshot, which scores predictions of itself.
 pub(super) struct Judge<'a> {
     time: f64,
     points: MatRef<'a, f64>,
     shares: Vec<f64>,
+    /// The mean distance between its points.
     spread: f64,
 }
 
@@ -78,7 +80,8 @@ impl<'a> Judge<'a> {
     pub(super) fn new(snapshot: Snapshot<'a>) -> Result<Self, Error> {
         let Snapshot { time, points, weights } = snapshot;
         let shares = shares_of(points, weights)?;
-        let spread = mean_distance((points, &shares), (points, &shares))?;
+        let unseen = Population { points, shares: &shares };
+        let spread = mean_distance(unseen, unseen)?;
         Ok(Self { time, points, shares, spread })
     }
 
@@ -88,7 +91,8 @@ impl<'a> Judge<'a> {
         weights: Option<&[f64]>,
     ) -> Result<Misfit, Error> {
         let shares = shares_of(points, weights)?;
-        let (guess, unseen) = ((points, &shares[..]), (self.points, &self.shares[..]));
+        let guess = Population { points, shares: &shares };
+        let unseen = Population { points: self.points, shares: &self.shares };
         let energy = energy_distance(guess, unseen, self.spread)?;
         let (found, seen) = (variances(guess), variances(unseen));
         let floor =
@@ -104,7 +108,8 @@ impl<'a> Judge<'a> {
         self.score(paths.at(0).ok_or(InputError::Empty { argument: "the paths" })?, None)
     }
 
-    /// With the noise of `bridge`, and if asked also on `straight` lines.
+    /// The scores of independent pairs of points from the two `ends`. They are joined with the noise of `bridge`, and
+    /// also by `straight` lines if that is set.
     pub(super) fn score_independent(
         &self,
         bridge: &CloudBridge,

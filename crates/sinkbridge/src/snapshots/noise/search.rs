@@ -5,12 +5,14 @@ use std::fmt;
 
 use crate::Error;
 
-/// The ratio of neighbouring values that are tried.
+/// The ratio of neighbouring values that are tried. Scores change little over a smaller one, and a bound is interpolated.
 const STEP: f64 = 4.0;
-/// The search goes at most so many steps either way.
+/// The search goes at most this many steps either way, which is a factor of 256.
 const MOST_STEPS: i32 = 4;
-/// A score is as good as the best unless it is worse by this much of the sampling noise, and by this share of the best.
+/// A score may exceed the best by this share of the sampling noise, and count as no worse. It is well under 1, because all
+/// candidates are scored on the same samples.
 const NOISE_ALLOWANCE: f64 = 0.2;
+/// A score may also exceed the best by this share of it, which matters where no candidate predicts well.
 const RELATIVE_ALLOWANCE: f64 = 0.02;
 
 /// What held-out snapshots say of a setting.
@@ -67,7 +69,7 @@ pub(super) fn estimate(
     let least = |tried: &VecDeque<(i32, f64)>| {
         tried.iter().map(|&(_, score)| score).fold(f64::INFINITY, f64::min)
     };
-    // Upwards the search looks for a bound.
+    // The search goes upwards until it finds a bound.
     while let Some(&(step, last)) = tried.back()
         && step < MOST_STEPS
         && last <= least(&tried) + allowance(least(&tried))

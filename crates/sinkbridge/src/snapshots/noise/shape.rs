@@ -1,16 +1,16 @@
 //! How the noise is shared between directions.
 
-use faer::{Col, Mat, MatRef, Par};
+use faer::{Col, Mat, Par};
 
 use super::local::local_variances;
 use crate::gaussian::Covariance;
-use crate::snapshots::population::bulk_moments;
+use crate::snapshots::population::{Population, bulk_moments};
 use crate::{Error, dense};
 
-/// In a shape, a variance counts as at least this share of the mean one.
+/// In a shape, a variance counts as at least this share of the mean one, so that no direction is left without noise.
 const LEAST_SHARE: f64 = 1e-4;
-/// Half way, the pinned variance is ε/8. Averaging two ends loses at most half that of the data, so ε is at most this
-/// many times it.
+/// The ε of a leg is at most this many times the variance of the data. Half way, the pinned noise has the variance ε/8,
+/// and it should add no more than averaging two ends loses, which is at most half the variance of the data.
 const MOST_RATIO: f64 = 4.0;
 /// The bounded shape keeps ε below this many times the variance of a typical direction. The default ε grows with the
 /// dimension, and would otherwise carry points across the gaps between types.
@@ -18,18 +18,20 @@ const MOST_TYPICAL_RATIO: f64 = 2.0;
 /// Over a whole course, the bounded shape adds at most this many times the variance between similar points. That is
 /// a deviation of about 3 of theirs, which seldom crosses the gap between distinct types.
 const MOST_LOCAL_RATIO: f64 = 12.0;
-/// That local variance counts as at least this share of the greatest variance, since copies of a few points have none.
+/// The variance between similar points counts as at least this share of the greatest variance, since copies of a few
+/// points have none.
 const LEAST_LOCAL_SHARE: f64 = 2e-3;
-/// In a bound, a variance counts as at least these shares of the greatest one, and of the squared shift between
-/// snapshots. With less noise, rounding would take over.
+/// In a bound, a variance counts as at least this share of the greatest one. A smaller eigenvalue may be mostly rounding.
 const LEAST_SHARE_OF_GREATEST: f64 = 1e-10;
+/// In a bound, a variance counts as at least this share of the squared shift between two snapshots. With less noise,
+/// the rounding of their costs would decide the plan.
 const LEAST_SHARE_OF_SHIFT: f64 = 1e-6;
 
 /// How the noise of a Brownian reference is shared between directions. C is the mean covariance within the
 /// snapshots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoiseShape {
-    /// Equally, but for less in the directions in which the data, or similar points, vary too little to bear it.
+    /// Equally, but with less in the directions in which the data, or similar points, vary too little to bear it.
     Bounded,
     /// Equally, which swamps the directions in which the data vary little.
     Isotropic,
@@ -71,20 +73,20 @@ impl std::str::FromStr for NoiseShape {
 
 /// The principal directions of some snapshots, in rising order of their variance.
 pub(super) struct Directions {
-    /// One in each column.
+    /// The directions, one in each column.
     pub(super) vectors: Mat<f64>,
     variances: Vec<f64>,
-    /// The least that each variance counts for in a bound.
-    floors: Vec<f64>,
+    /// The least that each variance counts for in a bound. It is `None` if the directions do not come from data that vary.
+    floors: Option<Vec<f64>>,
 }
 
 impl Directions {
-    /// Those of the `clouds`, each with its shares. If no cloud varies, they are the axes, and bear any noise.
-    pub(super) fn new(clouds: &[(MatRef<'_, f64>, &[f64])]) -> Result<Self, Error> {
-        let size = clouds[0].0.ncols();
+    /// The principal directions of the `clouds`. If no cloud varies, they are the axes, and bear any noise.
+    pub(super) fn new(clouds: &[Population<'_>]) -> Result<Self, Error> {
+        let size = clouds[0].points.ncols();
         crate::kernels::memory::check_with_copies("the covariance", &[size, size])?;
         let (mut means, mut sum) = (Vec::new(), Mat::<f64>::zeros(size, size));
-        for &(points, shares) in clouds {
+        for &Population { points, shares } in clouds {
             let (mean, covariance) = bulk_moments(points, shares);
             sum += covariance;
             means.push(mean);
@@ -105,18 +107,17 @@ impl Directions {
             let floors = shifts.iter().map(|shift| LEAST_SHARE_OF_SHIFT * along(shift).powi(2));
             floors.fold(LEAST_SHARE_OF_GREATEST * variances[size - 1], f64::max)
         };
-        Ok(Self { floors: vectors.col_iter().map(floor).collect(), vectors, variances })
+        Ok(Self { floors: Some(vectors.col_iter().map(floor).collect()), vectors, variances })
     }
 
     /// The axes of a space of this `size`, which serve an isotropic noise.
     pub(super) fn axes(size: usize) -> Self {
-        let (variances, floors) = (vec![1.0; size], vec![f64::INFINITY; size]);
-        Self { vectors: Mat::identity(size, size), variances, floors }
+        Self { vectors: Mat::identity(size, size), variances: vec![1.0; size], floors: None }
     }
 
-    /// Whether they come from data that vary.
+    /// Whether the directions come from data that vary.
     pub(super) fn vary(&self) -> bool {
-        self.floors[0].is_finite()
+        self.floors.is_some()
     }
 
     /// The share of each direction in a noise of this `shape`. Their geometric mean is 1.
@@ -133,11 +134,14 @@ impl Directions {
     pub(super) fn bounds(
         &self,
         shape: NoiseShape,
-        clouds: &[(MatRef<'_, f64>, &[f64])],
+        clouds: &[Population<'_>],
     ) -> Result<Vec<f64>, Error> {
+        let Some(floors) = &self.floors else {
+            return Ok(vec![f64::INFINITY; self.variances.len()]);
+        };
         let mut bounds =
             Vec::from_iter(self.variances.iter().map(|variance| MOST_RATIO * variance));
-        if shape == NoiseShape::Bounded && self.vary() {
+        if shape == NoiseShape::Bounded {
             // One bound serves every direction, since an uneven noise would change which points are near.
             let locals = local_variances(clouds, self.vectors.as_ref())?.into_iter();
             let local = locals.fold(LEAST_LOCAL_SHARE * self.variances[bounds.len() - 1], f64::max);
@@ -146,11 +150,7 @@ impl Directions {
             let most = most.min(MOST_TYPICAL_RATIO * self.typical_variance());
             bounds.iter_mut().for_each(|bound| *bound = bound.min(most));
         }
-        Ok(bounds
-            .iter()
-            .zip(&self.floors)
-            .map(|(bound, floor)| bound.max(MOST_RATIO * floor))
-            .collect())
+        Ok(bounds.iter().zip(floors).map(|(bound, floor)| bound.max(MOST_RATIO * floor)).collect())
     }
 
     /// Half of the total variance lies in directions that have at most this much.
