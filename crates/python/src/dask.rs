@@ -1,15 +1,13 @@
 //! The two ends of a solve on a cluster. The package carries the bytes between them.
 
-use std::sync::{Mutex, PoisonError};
-
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sinkbridge::kernels::interruption_point;
-use sinkbridge::sinkhorn::Options;
 use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, WorkerError, Workers};
+use sinkbridge::sinkhorn::{Options, Side};
 
 use crate::errors::Exception;
 use crate::inputs::arrays::Rows;
@@ -25,11 +23,11 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
     postcard::from_bytes(bytes).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
-/// The `Workers` of the package.
+/// An object of the package's class `Workers`, which carries the messages as bytes.
 pub(crate) struct Carrier(Py<PyAny>);
 
 impl Workers for Carrier {
-    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
+    fn ask(&self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
         let messages = (encode(shared)?, encode(request)?);
         attach(|py| {
             // It yields None while it waits, so that Ctrl-C is heard.
@@ -57,33 +55,35 @@ pub(crate) fn apply_on(
     operand: Rows,
     transpose: bool,
 ) -> PyResult<Rows> {
-    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
-    let apply = if transpose { Cluster::apply_transpose } else { Cluster::apply };
-    Threads::Pool(solution.threads)
-        .try_run(py, || apply(&mut cluster, &solution.solved, operand.view()))
-        .map(Rows)
+    let (py, cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
+    let product = || {
+        let plan = solution.solved.plan(&cluster)?;
+        if transpose { plan.apply_transpose(operand.view()) } else { plan.apply(operand.view()) }
+    };
+    Threads::Pool(solution.threads).try_run(py, product).map(Rows)
 }
 
+/// The `workers` hold the blocks of the `new` costs, which lead from some points to one cloud of the `solution`.
 #[pyfunction]
 pub(crate) fn means_on(
     workers: Bound<'_, PyAny>,
     solution: &Solution,
-    points: Option<Rows>,
+    new: &Costs,
     are_targets: bool,
     values: Option<Rows>,
 ) -> PyResult<Rows> {
-    let (py, mut cluster) = (workers.py(), cluster(solution.costs.get(), workers.unbind())?);
-    let (points, values) = (points.as_ref().map(Rows::view), values.as_ref().map(Rows::view));
-    let means = || cluster.means(&solution.solved, known_side(are_targets), points, values);
-    Threads::Pool(solution.threads).try_run(py, means).map(Rows)
+    let (py, cluster) = (workers.py(), cluster(new, workers.unbind())?);
+    let values = values.as_ref().map_or(new.clouds()?.cloud(Side::Target), Rows::view);
+    let law = solution.solved.conditional(known_side(are_targets));
+    Threads::Pool(solution.threads).try_run(py, || law.means(&cluster, values)).map(Rows)
 }
 
 #[pyclass(frozen, module = "sinkbridge._native")]
-pub(crate) struct Block(Mutex<cluster::Block>);
+pub(crate) struct Block(cluster::Block);
 
 #[pymethods]
 impl Block {
-    /// Unless the `memory` of its kernel is given, it leaves most of the `worker_memory` alone.
+    /// Unless the `memory` of its kernel is given, it takes at most a quarter of the `worker_memory`.
     #[new]
     fn new(
         costs: &Costs,
@@ -95,7 +95,7 @@ impl Block {
         let memory = memory
             .unwrap_or(Options::default().memory.min(worker_memory.unwrap_or(usize::MAX) / 4));
         let block = cluster::Block::new(costs.clouds()?.clone(), first, sources, memory);
-        Ok(Self(block.map_err(Exception::into_python)?.into()))
+        Ok(Self(block.map_err(Exception::into_python)?))
     }
 
     fn answer(
@@ -106,9 +106,7 @@ impl Block {
         threads: usize,
     ) -> PyResult<Vec<u8>> {
         let (shared, request) = (decode(shared)?, decode(request)?);
-        let answer =
-            || self.0.lock().unwrap_or_else(PoisonError::into_inner).answer(&shared, &request);
-        encode(&Threads::Pool(Some(threads)).try_run(py, answer)?)
+        encode(&Threads::Pool(Some(threads)).try_run(py, || self.0.answer(&shared, &request))?)
     }
 }
 

@@ -44,8 +44,7 @@ impl Exception for sinkhorn::Error {
             Self::NotConverged { reason, .. } | Self::BarycenterNotConverged { reason, .. } => {
                 convergence_error(self.to_string(), reason_name(reason))
             }
-            Self::Geometry(_) => PyRuntimeError::new_err(self.to_string()),
-            Self::Workers { cause, .. } => match cause.downcast::<PyErr>() {
+            Self::Geometry { cause, .. } => match cause.downcast::<PyErr>() {
                 Ok(raised) => *raised,
                 Err(cause) => PyRuntimeError::new_err(cause.to_string()),
             },

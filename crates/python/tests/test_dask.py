@@ -116,6 +116,14 @@ def test_the_result_is_that_of_one_machine(client, options):
     assert_agrees(found, sb.solve_points(X, Y, A, B, **options))
 
 
+@pytest.mark.parametrize("options", [{}, {"unbalanced": 20}])
+def test_a_divergence_is_that_of_one_machine(client, sent, options):
+    found = sb.dask.divergence(X, Y, A, B, client=client, **options)
+    local = sb.divergence(X, Y, A, B, **options)
+    assert found.value == pytest.approx(local.value, rel=1e-6)
+    assert sent == [500, 250, 250, 400, 200, 200, 400, 250, 250]
+
+
 def test_dask_arrays_frames_and_other_costs(client):
     arrays = (da.from_array(own.astype(np.float32), chunks=77) for own in (X, Y, A, B))
     found = sb.dask.solve_points(*arrays, cost="l1", client=client)
@@ -138,15 +146,18 @@ def test_products_run_on_the_cluster_and_the_points_travel_once(client, sent, mo
         lambda own: own.apply(Y[:, 0]),
         lambda own: own.apply_transpose(X),
         lambda own: own.map(),
-        lambda own: own.map(side="target"),
-        lambda own: own.map(X[:1] + 1, values=B),
-        lambda own: own.map(Y[:7] + 1, "target", X[:, :2]),
+        lambda own: own.map(values=B),
     ]
     asked, ask = [], Placement.ask
     monkeypatch.setattr(Placement, "ask", lambda *given: asked.append(1) or ask(*given))
     for call in calls:
         assert_allclose(call(found), call(local), rtol=1e-10, atol=1e-13)
     assert (len(asked), sent, blocks_held(client)) == (len(calls), [400, 250, 250], [1, 1])
+    # A map from other points needs blocks of those, which do not outlast it.
+    for given in [(None, "target"), (X[:1] + 1, "source", B), (Y[:7] + 1, "target", X[:, :2])]:
+        asked.clear()
+        assert_allclose(found.map(*given), local.map(*given), rtol=1e-10, atol=1e-13)
+        assert len(asked) == 1
     with pytest.raises(ValueError, match="rows of v is 500, but must be 400"):
         found.apply(X)
 

@@ -13,13 +13,13 @@ pub(crate) const PANEL: usize = 32;
 
 /// Vectors y_j in float32, each with an offset in float64.
 #[derive(Clone, Debug)]
-pub struct RoughVectors {
+pub struct Float32Vectors {
     panels: Vec<[f32; PANEL]>,
     offsets: Vec<f64>,
     dimension: usize,
 }
 
-impl RoughVectors {
+impl Float32Vectors {
     /// A vector for each of `offsets`, given the function from (vector, axis) to a coordinate.
     pub fn new(
         mut offsets: Vec<f64>,

@@ -45,15 +45,16 @@ pub fn add_combination(sums: &mut [f64], factors: &[f64], rows: &[f64]) {
     });
 }
 
-/// The first `size` rows of Σ w_i v_i v_i', for the rows v_i of `kernel` times `scalings`, each over its
-/// entry of `sums`.
+/// The leading `size` × `size` block of Σ w_i v_i v_i', row by row. Each v_i is a row of `kernel` times `scalings`,
+/// divided by its entry of `sums`.
 pub fn few_products(
     kernel: &[[f32; FEW]],
     scalings: &[f64; FEW],
     [weights, sums]: [&[f64]; 2],
     size: usize,
-) -> Vec<[f64; FEW]> {
-    let mut products = vec![[0.0; FEW]; size.min(FEW)];
+) -> Vec<f64> {
+    let size = size.min(FEW);
+    let mut products = vec![[0.0; FEW]; size];
     vectorize!(simd => for ((row, weight), sum) in kernel.iter().zip(weights).zip(sums) {
         let (row, scalings, inverse) = (row.as_chunks().0, scalings.as_chunks().0, sum.recip());
         let low = widen(simd, &row[0]) * inverse * f64x8::load_array_ref(simd, &scalings[0]);
@@ -62,6 +63,9 @@ pub fn few_products(
             add_multiple(line, share, [low, high]);
         }
     });
+    let mut products = products.into_flattened();
+    (1..size).for_each(|row| products.copy_within(row * FEW..row * FEW + size, row * size));
+    products.truncate(size * size);
     products
 }
 

@@ -258,14 +258,14 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn the_rough_sweep_is_near_the_exact_one(rows in 1..150usize, logs in vec(-170.0..0.0f64, 150 * 32), powers in vec(-14.0..-2.0f64, 32)) {
+    fn the_float32_sweep_is_near_the_exact_one(rows in 1..150usize, logs in vec(-170.0..0.0f64, 150 * 32), powers in vec(-14.0..-2.0f64, 32)) {
         let peak = |at: usize| if at % 32 == at / 32 % 32 { 0.0 } else { logs[at] };
         let kernel: Vec<f32> = (0..rows * 32).map(|at| (peak(at) + STORED_PEAK).exp() as f32).collect();
         let (mut scalings, weights) = (Vec::from_iter(powers.iter().map(|power| 10f64.powf(*power))), vec![1.0 / 150.0; rows]);
         on_every_level(|| {
             let [mut want, mut got] = [(); 2].map(|()| (vec![0.0; rows], vec![0.0; 32]));
             scaling_sweep(&kernel, &scalings, &weights, 0.3, &mut want.0, &mut want.1);
-            assert!(rough_sweep(&kernel, &scalings, &weights, 0.3, &mut got.0, &mut got.1));
+            assert!(float32_sweep(&kernel, &scalings, &weights, 0.3, &mut got.0, &mut got.1));
             assert!(got.0.iter().zip(&want.0).all(|(got, want)| (got / want - 1.0).abs() < 1e-6));
             let masses = |sums: &[f64]| Vec::from_iter(sums.iter().zip(&scalings).map(|(sum, scaling)| sum * scaling));
             let total: f64 = want.0.iter().map(|sum| (sum / STORED_PEAK.exp()).powf(0.3) / 150.0).sum();
@@ -273,7 +273,7 @@ proptest! {
             assert!(l1_distance(&masses(&got.1), &masses(&want.1)) < 1e-6 * total);
         });
         scalings[3] = 1e-20;
-        prop_assert!(!rough_sweep(&kernel, &scalings, &weights, 0.0, &mut vec![0.0; rows], &mut [0.0; 32]));
+        prop_assert!(!float32_sweep(&kernel, &scalings, &weights, 0.0, &mut vec![0.0; rows], &mut [0.0; 32]));
     }
 
     #[test]
@@ -289,9 +289,9 @@ proptest! {
     }
 
     #[test]
-    fn marks_and_rough_products_match(count in 1..150usize, rows in 1..7usize, values in vec(-1.0..1.0f64, 450), least in -1.0..1.0) {
+    fn marks_and_float32_products_match(count in 1..150usize, rows in 1..7usize, values in vec(-1.0..1.0f64, 450), least in -1.0..1.0) {
         let (potential, costs, x) = (&values[..count], &values[150..][..count], |point: usize, axis: usize| values[3 * point + axis] as f32);
-        let vectors = RoughVectors::new(potential.to_vec(), 3, x);
+        let vectors = Float32Vectors::new(potential.to_vec(), 3, x);
         on_every_level(|| {
             let mut marks = Marks::new(count);
             marks.add_above(potential, costs, least);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::{Costs, Error, Marginals, Options, Progress, Solution, solve_observed};
 
 /// One problem of a batch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct BatchProblem<'a> {
     /// Its costs.
     pub costs: &'a dyn Costs,

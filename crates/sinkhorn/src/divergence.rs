@@ -4,19 +4,18 @@ use std::ops::ControlFlow;
 
 use sinkbridge_simd::add_scaled;
 
-use crate::driver::{Budget, Purpose, with_defaults};
-use crate::solver::solve_for;
+use crate::driver::Purpose;
+use crate::problem::default_epsilon::with_defaults;
 use crate::{
-    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, geometry_of,
-    solve_observed,
+    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Solver, solve_observed,
 };
 
 /// The solves behind value(a, b) − ½·value(a, a) − ½·value(b, b), which share one ε and one ρ.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Divergence {
-    /// From the sources to the targets.
+    /// The solution from the sources to the targets.
     pub across: Solution,
-    /// From each side to itself.
+    /// The solution from each side to itself.
     pub within: [Solution; 2],
 }
 
@@ -32,7 +31,7 @@ impl Divergence {
     pub fn weight_gradients(&self) -> [Vec<f64>; 2] {
         let mut gradients = self.across.weight_gradients();
         for ((gradient, within), sign) in gradients.iter_mut().zip(&self.within).zip([1.0, -1.0]) {
-            within.weight_gradients().iter().for_each(|own| add_scaled(gradient, -0.5, own));
+            within.weight_gradients().iter().for_each(|part| add_scaled(gradient, -0.5, part));
             let slope = sign * self.across.epsilon() * excess(self.across.given());
             gradient.iter_mut().for_each(|entry| *entry += slope);
         }
@@ -65,14 +64,13 @@ pub fn divergence_observed(
     if marginals.penalty.source != marginals.penalty.target {
         return Err(Error::Unsupported("a divergence needs the same penalty on both sides"));
     }
-    let (epsilon, marginals) =
-        with_defaults(geometry_of(costs[0], options.epsilon, 0).as_mut(), marginals, options)?;
+    let (epsilon, marginals) = with_defaults(costs[0], marginals, options)?;
     let options = Options { epsilon: Some(epsilon), ..options.clone() };
 
     // The sides are solved first, so that the solve across knows how much of its value cancels.
     let cold = Options { start: None, ..options };
     let mut solve_within = |side: Side| {
-        solve_observed(costs[1 + side as usize], &marginals.mirror(side), &cold, &mut observer)
+        solve_observed([costs[1], costs[2]][side], &marginals.mirror(side), &cold, &mut observer)
             .map_err(|cause| Error::Within { side, cause: cause.into() })
     };
     let within =
@@ -84,8 +82,9 @@ pub fn divergence_observed(
     };
     let purpose = (within.as_ref())
         .map_or(Purpose::Solution, |within| Purpose::Difference(baseline(within, &marginals)));
-    let budget = &mut Budget::new(&mut observer, epsilon, options.max_iterations);
-    let across = solve_for(purpose, costs[0], &marginals, &options, budget)?;
+    let across =
+        Solver::new(options)
+            .solve_for(purpose, costs[0], &marginals, &mut |progress, _| observer(progress))?;
     Ok(Divergence { across, within: within? })
 }
 
@@ -95,7 +94,7 @@ fn baseline(within: &[Solution; 2], marginals: &Marginals) -> f64 {
     source.midpoint(target) - within[0].epsilon() / 2.0 * excess(marginals).powi(2)
 }
 
-/// Σa − Σb, where it counts.
+/// The difference Σa − Σb of the totals if the problem is unbalanced, and else 0.
 fn excess(Marginals { source, target, penalty, .. }: &Marginals) -> f64 {
     if penalty.is_exact() { 0.0 } else { source.total - target.total }
 }

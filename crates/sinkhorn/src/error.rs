@@ -150,13 +150,10 @@ pub enum Error {
     /// The costs from a new point to the cloud, over ε, overflow.
     #[error("a point is too far from the cloud for this epsilon")]
     TooFar,
-    /// A geometry of the caller's own failed to make a pass.
-    #[error("the geometry failed: {0}")]
-    Geometry(Box<dyn std::error::Error + Send + Sync>),
-    /// The workers of a cluster gave no reply.
-    #[error("the workers failed: {cause}")]
-    Workers {
-        /// What they reported.
+    /// A geometry failed to make a pass, as when the workers of a cluster give no reply.
+    #[error("a pass over the pairs failed: {cause}")]
+    Geometry {
+        /// What the geometry reported.
         cause: Box<dyn std::error::Error + Send + Sync>,
         /// In a solve that had a start or made an iteration, the last state, to resume through
         /// [`Start`](crate::Start). No pass has checked it, so it has no plan, and f and its figures are NaN.
@@ -165,7 +162,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// For `points` with weight that have no partner at all.
+    /// The error for a [`Geometry`](crate::Geometry) to return if it cannot go on. The solver adds its last state.
+    pub fn geometry(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Geometry { cause: cause.into(), last: None }
+    }
+
+    /// The error for `points` that have weight, but no partner at all.
     pub(crate) fn stranded(side: Side, points: Vec<usize>, marginals: &Marginals) -> Self {
         let weights = marginals.side(side);
         let mass = points.iter().map(|&point| weights.shares[point] * weights.total).sum();
@@ -177,7 +179,7 @@ impl Error {
 fn listed(side: Side, indices: &[usize]) -> String {
     const SHOWN: usize = 8;
     let first = Vec::from_iter(indices.iter().take(SHOWN).map(usize::to_string)).join(", ");
-    let noun = ["sources (rows)", "targets (columns)"][side as usize];
+    let noun = ["sources (rows)", "targets (columns)"][side];
     match indices.len() {
         0..=SHOWN => format!("{noun} [{first}]"),
         count => format!("{count} {noun} [{first}, …]"),

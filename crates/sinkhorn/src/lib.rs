@@ -3,7 +3,8 @@
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
 //!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
 //!   `Ok` only for a plan whose marginals it has verified. [`solve_batch`], [`divergence`] and
-//!   [`barycenter`] are built on it, and [`cluster`] spreads it over machines.
+//!   [`barycenter`] are built on it, and a [`Solver`] repeats it as the costs change. All of them work on any
+//!   [`Geometry`] that the costs bring, such as that of a [`cluster`].
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -13,7 +14,7 @@
 //! use sinkbridge_sinkhorn::{Marginals, Options, PointClouds, faer, solve};
 //!
 //! let points = faer::mat![[0.0], [1.0]];
-//! let costs = PointClouds::new(points.as_ref(), points.as_ref())?;
+//! let costs = PointClouds::new(&points, &points)?;
 //! let options = Options { epsilon: Some(1.0), ..Options::default() };
 //! let solution = solve(&costs, &Marginals::uniform(2, 2)?, &options)?;
 //!
@@ -47,16 +48,17 @@ pub use costs::grid::Grid;
 pub use costs::metric::{Metric, MetricClouds, PairCost};
 pub use costs::points::PointClouds;
 pub use costs::sparse::SparseCosts;
-pub use costs::{CostMatrix, Costs, ReferenceKernel, Structure, VisitPart};
+pub use costs::{BorrowedMat, CostMatrix, Costs, ReferenceKernel, Structure, VisitPart};
 pub use divergence::{Divergence, divergence, divergence_observed};
-pub use driver::drive;
 pub use error::{Error, Failure};
 pub use geometry::remote as cluster;
 pub use geometry::tiled::Tiled;
 pub use geometry::{
-    Coarse, ExactPass, Geometry, Iterate, NewtonSystem, PassSums, Selection, SparsePlan, Survey,
+    Coarse, ExactPass, Geometry, GeometryOptions, Iterate, LogKernel, NewtonSteps, NewtonSystem,
+    PassReport, PassSums, Selection, SparsePlan, Survey,
 };
 pub use parallel::uses_threads;
+pub use problem::default_epsilon::default_epsilon;
 pub use problem::marginals::{Marginals, Totals};
 pub use problem::options::{Options, Progress, Start};
 pub use problem::penalty::Penalty;
@@ -65,7 +67,6 @@ pub use solution::Solution;
 pub use solution::conditional::Conditional;
 pub use solution::plan::{Moments, Plan, RoundedPlan};
 pub use solution::record::Record;
-use solver::geometry_of;
-pub use solver::{solve, solve_keeping_starts, solve_observed};
+pub use solver::{Solver, solve, solve_observed};
 pub use theory::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use {faer, rand, sinkbridge_kernels as kernels};

@@ -137,11 +137,10 @@ impl CourseProblem {
         let (threads, progress) = (settings.threads, settings.progress.as_ref());
         let start = settings.options().start.or_else(|| leg.options.start.clone());
         let options = Options { start, ..leg.options };
-        let mut cluster = cluster(costs.get(), workers)?;
+        let cluster = cluster(costs.get(), workers)?;
         let result = Threads::Pool(threads).run(py, |interrupt| {
             let observer = |state: &_| observe(state, progress, interrupt);
-            cluster
-                .solve_keeping_starts(&leg.marginals, &options, observer, drop)
+            sinkbridge::sinkhorn::solve_observed(&cluster, &leg.marginals, &options, observer)
                 .map_err(|cause| leg.failure(cause))
         })?;
         match result {

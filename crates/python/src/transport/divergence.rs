@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, Error, divergence_observed};
 
+use crate::dask::cluster;
 use crate::inputs::arrays::{Rows, Vector};
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
@@ -46,17 +47,26 @@ impl Divergence {
     }
 }
 
+/// With `workers` for each of the three `costs`, these are costs of clouds, and the passes are made there.
 #[pyfunction]
+#[pyo3(signature = (costs, settings, workers = Vec::new()))]
 pub(crate) fn divergence(
     py: Python<'_>,
     costs: [Py<Costs>; 3],
     settings: Settings<'_>,
+    workers: Vec<Py<PyAny>>,
 ) -> PyResult<Divergence> {
     let (options, progress, threads) =
         (settings.options(), settings.progress.as_ref(), settings.threads);
+    let clusters = costs.iter().zip(workers).map(|(costs, workers)| cluster(costs.get(), workers));
+    let clusters = clusters.collect::<PyResult<Vec<_>>>()?;
     let solve = |costs: [&dyn sinkhorn::Costs; 3]| {
         let marginals = settings.marginals(costs[0].shape())?;
-        threads_for(marginals.shape(), threads).run(py, |interrupt| {
+        let (costs, threads): ([&dyn sinkhorn::Costs; 3], _) = match &clusters[..] {
+            [across, source, target] => ([across, source, target], Threads::Pool(threads)),
+            _ => (costs, threads_for(marginals.shape(), threads)),
+        };
+        threads.run(py, |interrupt| {
             divergence_observed(costs, &marginals, &options, |state| {
                 observe(state, progress, interrupt)
             })

@@ -8,7 +8,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use sinkbridge::Checkpoint;
 use sinkbridge::sinkhorn::{
-    Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
+    self, Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
 };
 
 use crate::dask::cluster;
@@ -58,24 +58,18 @@ pub(crate) fn solve<'py>(
     let cluster = workers.map(|workers| cluster(costs.get(), workers)).transpose()?;
     let result = costs.get().with(py, |costs| {
         let marginals = settings.marginals(costs.shape())?;
-        let threads = match cluster {
-            // Only there can a wait for the workers be stopped.
-            Some(_) => Threads::Pool(settings.threads),
-            None => Threads::for_pairs(costs.shape(), settings.threads),
+        let (costs, threads): (&dyn sinkhorn::Costs, _) = match &cluster {
+            // Only on a pool can a wait for the workers be stopped.
+            Some(cluster) => (cluster, Threads::Pool(settings.threads)),
+            None => (costs, Threads::for_pairs(costs.shape(), settings.threads)),
         };
         threads.run(py, |interrupt| {
             let observer = |state: &Progress| observe(state, progress, interrupt);
-            match (&checkpoint, cluster) {
-                (Some(checkpoint), None) => {
+            match &checkpoint {
+                Some(checkpoint) => {
                     checkpoint.solve_observed(costs, &marginals, &options, observer)
                 }
-                (Some(checkpoint), Some(mut cluster)) => {
-                    checkpoint.solve_on_observed(&mut cluster, &marginals, &options, observer)
-                }
-                (None, None) => Ok(solve_observed(costs, &marginals, &options, observer)?),
-                (None, Some(mut cluster)) => {
-                    Ok(cluster.solve_keeping_starts(&marginals, &options, observer, drop)?)
-                }
+                None => Ok(solve_observed(costs, &marginals, &options, observer)?),
             }
         })
     })?;
@@ -100,8 +94,8 @@ pub(crate) fn failure(
         Error::NotConverged { reason, last, .. } => {
             (convergence_error(message, reason_name(reason)), Some(last))
         }
-        Error::Workers { cause, last } => {
-            (Error::Workers { cause, last: None }.into_python(), last)
+        Error::Geometry { cause, last } => {
+            (Error::Geometry { cause, last: None }.into_python(), last)
         }
         _ => return Ok(error.into_python_saying(|_| message)),
     };

@@ -15,7 +15,7 @@ const LARGEST: f64 = 1e30;
 
 /// The points that have weight, about their centre. The others are 0.
 #[derive(Clone, Debug)]
-pub(super) struct RoughPoints {
+pub(super) struct Float32Points {
     centre: Vec<f64>,
     /// |y|² of each point.
     squares: Vec<f64>,
@@ -25,7 +25,7 @@ pub(super) struct RoughPoints {
     panels: Vec<[f32; PANEL]>,
 }
 
-impl RoughPoints {
+impl Float32Points {
     pub(super) fn new(points: &PackedPoints, log_weights: &[f64]) -> Self {
         let dimension = points.dimension;
         let present: Vec<bool> = log_weights.iter().map(|&log| log != f64::NEG_INFINITY).collect();
@@ -55,9 +55,9 @@ impl RoughPoints {
         let mut panels = vec![[0.0; PANEL]; present.len().div_ceil(PANEL) * dimension];
         for (index, (panel, present)) in packed().enumerate() {
             let (first, lane) = (index * PACKED / PANEL * dimension, index * PACKED % PANEL);
-            for ((rough, line), &centre) in panels[first..].iter_mut().zip(panel).zip(&centre) {
-                let pairs = rough[lane..].iter_mut().zip(offsets(line, present, centre));
-                pairs.for_each(|(rough, y)| *rough = (y * radius.recip()) as f32);
+            for ((rounded, line), &centre) in panels[first..].iter_mut().zip(panel).zip(&centre) {
+                let pairs = rounded[lane..].iter_mut().zip(offsets(line, present, centre));
+                pairs.for_each(|(rounded, y)| *rounded = (y * radius.recip()) as f32);
             }
         }
         Self { centre, squares, radius, panels }
@@ -66,7 +66,7 @@ impl RoughPoints {
 
 /// The bounds at one sharpness s.
 pub(super) struct Bounds<'a> {
-    points: &'a RoughPoints,
+    points: &'a Float32Points,
     sharpness: f64,
     /// A bound on the error of a product in float32, over the sum of the sizes of its terms.
     rounding: f64,
@@ -87,7 +87,7 @@ pub(super) struct BoundRow<'a> {
 impl<'a> Bounds<'a> {
     /// `None` if no point has weight, or float32 or `u32` cannot hold them.
     pub(super) fn new(
-        points: &'a RoughPoints,
+        points: &'a Float32Points,
         log_weights: &[f64],
         sharpness: f64,
     ) -> Option<Self> {
@@ -111,7 +111,7 @@ impl<'a> Bounds<'a> {
 
     /// The bounds for each of up to a tile of `queries`.
     pub(super) fn rows(&mut self, queries: &[f64]) -> impl Iterator<Item = BoundRow<'_>> {
-        let RoughPoints { centre, radius, panels, .. } = self.points;
+        let Float32Points { centre, radius, panels, .. } = self.points;
         let (dimension, stride) = (centre.len(), self.biases.len());
         let count = queries.len() / dimension;
         let groups = side_by_side(count, dimension, |row, axis| {

@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8};
 
-use super::bounds::{Bounds, RoughPoints};
+use super::bounds::{Bounds, Float32Points};
 use super::row::upper_weights;
 use super::{Softmax, SoftmaxRow, TILE};
 use crate::distances::{GROUP, PANEL};
@@ -24,7 +24,7 @@ pub(super) struct Screen {
     /// For each point, its coordinates in so many whole vectors.
     points: Vec<[f64; LANES]>,
     lines: usize,
-    rough: RoughPoints,
+    rounded: Float32Points,
 }
 
 impl Screen {
@@ -41,7 +41,7 @@ impl Screen {
                     .for_each(|(entry, line)| *entry = line[k]);
             }
         }
-        Self { points, lines, rough: RoughPoints::new(&softmax.points, &softmax.log_weights) }
+        Self { points, lines, rounded: Float32Points::new(&softmax.points, &softmax.log_weights) }
     }
 
     /// Writes the `means` for `queries` until too many points pass or the bounds are too loose, and
@@ -54,7 +54,7 @@ impl Screen {
         means: &mut [f64],
     ) -> usize {
         let (dimension, log_weights) = (softmax.points.dimension, &softmax.log_weights);
-        let Some(mut bounds) = Bounds::new(&self.rough, log_weights, sharpness) else { return 0 };
+        let Some(mut bounds) = Bounds::new(&self.rounded, log_weights, sharpness) else { return 0 };
         let (allowance, mut done) = (log_weights.len() / SPARSE, 0);
         // What one query spares, a later one may spend.
         let mut budget = GROUP * allowance;
@@ -96,7 +96,7 @@ impl Screen {
         mut visit: impl FnMut(usize, &SoftmaxRow<'_>, &dyn Fn(usize) -> f64),
     ) {
         let (dimension, log_weights) = (softmax.points.dimension, &softmax.log_weights);
-        let Some(mut bounds) = Bounds::new(&self.rough, log_weights, sharpness) else { return };
+        let Some(mut bounds) = Bounds::new(&self.rounded, log_weights, sharpness) else { return };
         let mut weights = vec![[0.0; LANES]; log_weights.len() / LANES];
         let mut live = vec![0; weights.len()];
         let tiles = queries[..queries.len() / dimension * dimension].chunks(TILE * dimension);

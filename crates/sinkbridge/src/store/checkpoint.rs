@@ -1,6 +1,5 @@
 //! Saving the state of a solve, so that it can go on after a kill.
 
-use std::cell::OnceCell;
 use std::io::{self, BufReader, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -11,12 +10,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Error;
-use crate::sinkhorn::cluster::{Cluster, Workers};
-use crate::sinkhorn::{self, Costs, Marginals, Options, Progress, Solution, Start};
+use crate::sinkhorn::{Costs, Marginals, Options, Progress, Solution, Solver, Start};
 
 const VERSION: u32 = 1;
-
-type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
 /// A file in which a solve keeps its state. `docs/transport.md` gives the format.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +63,7 @@ impl Checkpoint {
     /// The interval that the command line and Python use unless they are given one.
     pub const INTERVAL: Duration = Duration::from_secs(30);
 
-    /// As [`sinkhorn::solve`], going on from the saved state if there is one, in place of any start in
+    /// As [`solve`](crate::solve), going on from the saved state if there is one, in place of any start in
     /// `options`. The result is checked as always, so no checkpoint can make it wrong.
     ///
     /// Fails as the solve does, or with [`Error::Checkpoint`] if the file is not of this problem or cannot be
@@ -87,74 +83,29 @@ impl Checkpoint {
         costs: &dyn Costs,
         marginals: &Marginals,
         options: &Options,
-        observer: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Solution, Error> {
-        self.around(costs, marginals, options, observer, |options, observer, keep| {
-            sinkhorn::solve_keeping_starts(costs, marginals, options, observer, keep)
-        })
-    }
-
-    /// As [`solve`](Self::solve), on a `cluster`. Either can go on from the state of the other.
-    pub fn solve_on(
-        &self,
-        cluster: &mut Cluster<'_, impl Workers>,
-        marginals: &Marginals,
-        options: &Options,
-    ) -> Result<Solution, Error> {
-        self.solve_on_observed(cluster, marginals, options, |_| ControlFlow::Continue(()))
-    }
-
-    /// As [`solve_on`](Self::solve_on), calling `observer` after each iteration. It cancels by returning `Break`.
-    pub fn solve_on_observed(
-        &self,
-        cluster: &mut Cluster<'_, impl Workers>,
-        marginals: &Marginals,
-        options: &Options,
-        observer: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Solution, Error> {
-        self.around(cluster.costs(), marginals, options, observer, |options, observer, keep| {
-            cluster.solve_keeping_starts(marginals, options, observer, keep)
-        })
-    }
-
-    fn around(
-        &self,
-        costs: &dyn Costs,
-        marginals: &Marginals,
-        options: &Options,
         mut observer: impl FnMut(&Progress) -> ControlFlow<()>,
-        solve: impl FnOnce(
-            &Options,
-            Observer<'_>,
-            &mut dyn FnMut(Start),
-        ) -> Result<Solution, sinkhorn::Error>,
     ) -> Result<Solution, Error> {
         let failure = |cause| Error::Checkpoint { path: self.path.clone(), cause };
         let fingerprint = fingerprint(costs, marginals, options.epsilon);
         let saved = self.read(&fingerprint, costs.shape().1).map_err(failure)?;
-        let options = Options { start: saved.or_else(|| options.start.clone()), ..*options };
+        let mut solver =
+            Solver::new(Options { start: saved.or_else(|| options.start.clone()), ..*options });
 
-        let (fault, mut unsaved, mut saved_at) = (OnceCell::new(), None, None::<Instant>);
-        let mut keep = |start: Start| {
-            if saved_at.is_some_and(|at| at.elapsed() < self.interval) {
-                unsaved = Some(start);
-            } else {
-                if let Err(error) = self.write(&fingerprint, &start) {
-                    fault.get_or_init(|| error);
-                }
-                (unsaved, saved_at) = (None, Some(Instant::now()));
+        let (mut written, mut saved_at) = (Ok(()), None::<(Instant, usize)>);
+        let result = solver.solve_observed(costs, marginals, |progress, start| {
+            let is_due = |(time, iterations): (Instant, usize)| {
+                time.elapsed() >= self.interval && progress.iterations > iterations
+            };
+            if let Some(start) = start.filter(|_| written.is_ok() && saved_at.is_none_or(is_due)) {
+                written = self.write(&fingerprint, start);
+                saved_at = Some((Instant::now(), progress.iterations));
             }
-        };
-        let mut observer = |progress: &Progress| match fault.get() {
-            Some(_) => ControlFlow::Break(()),
-            None => observer(progress),
-        };
-        let result = solve(&options, &mut observer, &mut keep);
-        let last = || unsaved.and_then(|start| self.write(&fingerprint, &start).err());
-        match fault.into_inner().or_else(last) {
-            Some(error) => Err(failure(error.into())),
-            None => Ok(result?),
-        }
+            if written.is_ok() { observer(progress) } else { ControlFlow::Break(()) }
+        });
+        let write_last =
+            |()| solver.start().map_or(Ok(()), |start| self.write(&fingerprint, start));
+        written.and_then(write_last).map_err(|error| failure(error.into()))?;
+        Ok(result?)
     }
 
     fn read(&self, fingerprint: &str, targets: usize) -> Result<Option<Start>, CheckpointError> {
@@ -193,7 +144,7 @@ impl Checkpoint {
         let state = State {
             sinkbridge_checkpoint: VERSION,
             fingerprint: fingerprint.to_owned(),
-            stage_epsilon: start.fitted_epsilon(),
+            stage_epsilon: start.fitted_epsilon().ok_or(io::ErrorKind::InvalidInput)?,
             potential: start.target_potential().iter().map(finite).collect(),
         };
         // A link would itself be replaced, by a file with the permissions of a link.

@@ -121,7 +121,7 @@ fn a_file_of_anything_else_is_refused_and_kept() {
 struct OneBlock(Block);
 
 impl Workers for OneBlock {
-    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
+    fn ask(&self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
         Ok(self.0.answer(shared, request)?)
     }
 }
@@ -134,8 +134,7 @@ fn one_machine_goes_on_from_the_state_of_a_cluster() {
     let folder = tempfile::tempdir().unwrap();
     let checkpoint = Checkpoint { path: folder.path().join("state"), interval: Duration::MAX };
     let workers = OneBlock(Block::new(costs.clone(), 0, 3, options.memory).unwrap());
-    let first =
-        checkpoint.solve_on(&mut Cluster::new(&costs, workers), &marginals, &options).unwrap();
+    let first = checkpoint.solve(&Cluster::new(&costs, workers), &marginals, &options).unwrap();
     let second = checkpoint.solve(&costs, &marginals, &options).unwrap();
     assert!(first.iterations() > 1);
     assert_eq!(second.iterations(), 1);

@@ -2,9 +2,9 @@
 
 use super::problem::Inputs;
 use super::{Barycenter, descend};
-use crate::driver::Budget;
+use crate::driver::Monitor;
 use crate::geometry::separable::{CoarseGrid, Separable};
-use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals, Progress};
+use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals};
 
 /// The coarse grid is no more accurate than this.
 const TOLERANCE: f64 = 3e-4;
@@ -14,7 +14,7 @@ const MOST_PASSES: usize = 1000;
 pub(super) fn start(
     grid: &Grid,
     inputs: &Inputs,
-    budget: &mut Budget<'_>,
+    monitor: &mut Monitor<'_>,
 ) -> Result<Option<(f64, Vec<f64>)>, Error> {
     let cells = inputs.shares[0].len();
     let Some(coarse) = CoarseGrid::new(grid, &Marginals::uniform(cells, cells)?, inputs.epsilon)
@@ -31,13 +31,13 @@ pub(super) fn start(
         debiased: false,
         ..*inputs
     };
-    let mut observer = |state: &Progress| budget.report(state.stage_epsilon, state.marginal_error);
-    let inner = Budget::new(&mut observer, epsilon, MOST_PASSES);
-    let Barycenter { state, .. } =
-        match descend(&coarse.grid, &merged, (merged.first_epsilon, Vec::new()), 0, inner) {
-            Err(Error::BarycenterNotConverged { last, .. }) => *last,
-            result => result?,
-        };
+    let first = (merged.first_epsilon, Vec::new());
+    let Barycenter { state, .. } = match monitor
+        .nested(MOST_PASSES, |monitor| descend(&coarse.grid, &merged, first, 0, monitor))
+    {
+        Err(Error::BarycenterNotConverged { last, .. }) => *last,
+        result => result?,
+    };
     // Each potential answers its rows. What they then have in common is the barycenter, and is removed later.
     let (width, mut potentials) = (merged.shares[0].len(), Vec::new());
     let (even, mut geometry) = (vec![1.0 / width as f64; width], Separable::new(&coarse.grid));

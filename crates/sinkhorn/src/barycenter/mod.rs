@@ -11,9 +11,9 @@ use std::ops::ControlFlow;
 use problem::Inputs;
 use projections::Projections;
 
-use crate::driver::Budget;
+use crate::driver::Monitor;
 use crate::problem::memory::kernel_budget;
-use crate::{Costs, Error, Options, Progress, Structure, Totals};
+use crate::{Costs, Error, Options, Progress, Start, Structure, Totals};
 
 /// An earlier stage of ε ends at this error.
 const STAGE_TOLERANCE: f64 = 1e-3;
@@ -24,7 +24,7 @@ pub struct BarycenterOptions {
     /// The weight w of each input in the mean, in any unit. The default is equal weights.
     pub weights: Option<Vec<f64>>,
     /// Whether to remove the blur that ε adds. The default is to do so if the costs are symmetric with a
-    /// zero diagonal, which it requires.
+    /// zero diagonal, which it requires. [Implicit](Structure::Implicit) costs are debiased only on request.
     pub debias: Option<bool>,
     /// What to do about the totals of the inputs.
     pub totals: Totals,
@@ -100,13 +100,14 @@ pub fn barycenter_observed(
 ) -> Result<Barycenter, Error> {
     let memory = kernel_budget(costs, inputs.len(), options.memory)?;
     let inputs = Inputs::new(costs, inputs, options)?;
-    let mut budget = Budget::new(&mut observer, inputs.epsilon, options.max_iterations);
+    let mut observer = |progress: &Progress, _: Option<&Start>| observer(progress);
+    let mut monitor = Monitor::new(&mut observer, inputs.epsilon, options.max_iterations);
     let start = match (&options.start, costs.structure()) {
         (Some(start), _) => Some((start.fitted_epsilon.max(inputs.epsilon), start.state.clone())),
-        (None, Structure::Grid(grid)) => coarse::start(grid, &inputs, &mut budget)?,
+        (None, Structure::Grid(grid)) => coarse::start(grid, &inputs, &mut monitor)?,
         (None, _) => None,
     };
-    descend(costs, &inputs, start.unwrap_or((inputs.first_epsilon, Vec::new())), memory, budget)
+    descend(costs, &inputs, start.unwrap_or((inputs.first_epsilon, Vec::new())), memory, monitor)
 }
 
 /// From a `stage` of ε and a `state` there, down to that of the `inputs`.
@@ -115,7 +116,7 @@ fn descend(
     inputs: &Inputs,
     (mut stage, mut state): (f64, Vec<f64>),
     memory: usize,
-    mut budget: Budget<'_>,
+    mut monitor: Monitor<'_>,
 ) -> Result<Barycenter, Error> {
     let Inputs { epsilon, tolerance, debiased, .. } = *inputs;
     let mut projections = Projections::new(costs, inputs, memory);
@@ -129,10 +130,10 @@ fn descend(
             state,
             stage,
             if is_last { goal } else { goal.max(STAGE_TOLERANCE) },
-            &mut budget,
+            &mut monitor,
         )?;
         state = settled.state;
-        if !is_last && budget.stop.is_none() {
+        if !is_last && monitor.stop.is_none() {
             is_last = stage <= epsilon;
             stage = (stage / 4.0).max(epsilon);
             continue;
@@ -141,9 +142,9 @@ fn descend(
         // A state that was stopped before it was debiased has no such error yet.
         let marginal_error = if debiased && !is_last { f64::INFINITY } else { error };
         let is_stuck = settled.error > goal || goal < 1e-3 * tolerance;
-        if marginal_error <= tolerance || budget.stop.is_some() || is_stuck {
+        if marginal_error <= tolerance || monitor.stop.is_some() || is_stuck {
             let histogram = shares.iter().map(|share| share * inputs.mass).collect();
-            let Budget { history, stop, .. } = budget;
+            let Monitor { history, stop, .. } = monitor;
             let found = Barycenter {
                 histogram,
                 epsilon,

@@ -5,9 +5,11 @@ use sinkbridge_simd::{add_scaled, dot};
 
 use super::BarycenterOptions;
 use super::resolution::{precision_limit, resolving_epsilon};
+use crate::costs::has_rows;
+use crate::geometry::geometry_of;
 use crate::parallel::{Blocks, added, joined};
 use crate::problem::marginals::Weights;
-use crate::{Costs, Error, Marginals, Options, Structure, Totals, geometry_of};
+use crate::{Costs, Error, Marginals, Options, Structure, Totals, default_epsilon};
 
 pub(super) struct Inputs {
     /// Each input that has weight, with total 1.
@@ -62,7 +64,11 @@ impl Inputs {
         };
         let marginals =
             Marginals::with_totals(costs.shape(), Some(&mean), None, Totals::Normalize)?;
-        let debiased = options.debias != Some(false) && is_like_a_distance(costs);
+        let debiased = match has_rows(costs) {
+            true => options.debias != Some(false) && is_like_a_distance(costs),
+            // Implicit costs cannot be read, so the caller vouches for them.
+            false => options.debias == Some(true) && sources == targets,
+        };
         if options.debias == Some(true) && !debiased {
             return Err(Error::Unsupported("debiasing needs symmetric costs with a zero diagonal"));
         }
@@ -70,7 +76,7 @@ impl Inputs {
         let epsilon = match epsilon.or(costs.natural_epsilon()) {
             Some(epsilon) => epsilon,
             None => {
-                let usual = geometry.default_epsilon(&marginals)?;
+                let usual = default_epsilon(costs, &marginals)?;
                 let limit = precision_limit(survey.greatest_reduced_cost, tolerance);
                 resolving_epsilon(costs, geometry.as_mut(), &shares, debiased, usual, limit)?
             }

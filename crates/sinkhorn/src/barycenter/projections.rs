@@ -8,11 +8,12 @@ use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::{add_scaled, dot, exp_in_place, l1_distance, log_in_place};
 
 use super::problem::Inputs;
-use crate::driver::Budget;
+use crate::driver::Monitor;
 use crate::driver::anderson::Anderson;
 use crate::driver::rounding::{magnitude, rounding_bound};
+use crate::geometry::geometry_of;
 use crate::parallel::{Blocks, joined};
-use crate::{Costs, Error, Geometry, Iterate, geometry_of};
+use crate::{Costs, Error, Geometry, Iterate};
 
 /// The first bound on how far an accelerated step moves an entry beyond the plain one, in units of ε.
 const RADIUS: f64 = 4.0;
@@ -30,7 +31,7 @@ const IDLE_STEPS: usize = 50;
 pub(super) struct Projections<'a> {
     inputs: &'a Inputs,
     /// One for each input, and one for the plan from the barycenter to itself.
-    geometries: Vec<Box<dyn Geometry + Send + 'a>>,
+    geometries: Vec<Box<dyn Geometry + 'a>>,
     width: usize,
     blocks: Blocks,
     /// Whether to iterate with the true costs.
@@ -94,7 +95,7 @@ impl<'a> Projections<'a> {
         state: Vec<f64>,
         epsilon: f64,
         goal: f64,
-        budget: &mut Budget<'_>,
+        monitor: &mut Monitor<'_>,
     ) -> Result<Point, Error> {
         let (mut anderson, potentials) =
             (Anderson::new(state.len()), self.inputs.weights.len() * self.width);
@@ -102,10 +103,10 @@ impl<'a> Projections<'a> {
         let mut point = self.pass(state, epsilon, self.exact)?;
         let (mut least, mut idle, mut lowest, mut radius) =
             (point.error, 0usize, point.error, RADIUS);
-        budget.count(epsilon, point.error);
+        monitor.count(epsilon, point.error);
         let is_stalled =
             |point: &Point, idle| idle >= IDLE_STEPS && point.error <= 100.0 * point.rounding;
-        while point.error > goal && budget.stop.is_none() && !is_stalled(&point, idle) {
+        while point.error > goal && monitor.stop.is_none() && !is_stalled(&point, idle) {
             // Spells of plain steps alternate with accelerated ones, and each is twice as long as the last.
             if point.value.is_none()
                 && (idle / PATIENCE).checked_ilog2().is_some_and(|spell| spell % 2 == 0)
@@ -152,7 +153,7 @@ impl<'a> Projections<'a> {
             }
             (idle, lowest) =
                 if point.error < lowest { (0, point.error) } else { (idle + 1, lowest) };
-            budget.count(epsilon, point.error);
+            monitor.count(epsilon, point.error);
         }
         Ok(point)
     }
@@ -176,12 +177,12 @@ impl<'a> Projections<'a> {
         scalings.iter_mut().for_each(|scaling| *scaling /= total);
         let (zeros, neglect) = (vec![0.0; width], (1e-3 * inputs.tolerance).min(1e-7));
 
-        let work = |(index, geometry): &mut (usize, &mut Box<dyn Geometry + Send + 'a>)| {
+        let work = |(index, geometry): &mut (usize, &mut Box<dyn Geometry + 'a>)| {
             let potential = potentials.chunks(width).nth(*index);
             let rows = inputs.shares.get(*index).unwrap_or(&scalings);
             let iterate = Iterate {
                 neglect,
-                rough: !exact && inputs.tolerance >= 1e-4,
+                single_precision: !exact && inputs.tolerance >= 1e-4,
                 lists_potential: potential.is_none(),
                 ..Iterate::new(epsilon, [rows, &scalings], potential.unwrap_or(&zeros))
             };

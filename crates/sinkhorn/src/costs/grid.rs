@@ -87,7 +87,7 @@ impl Grid {
     }
 
     /// Whether sums in logarithms keep the digits of the costs. At a huge ε, all those sums are near 0.
-    pub(crate) fn is_separable_at(&self, epsilon: Option<f64>) -> bool {
+    pub(super) fn is_separable_at(&self, epsilon: Option<f64>) -> bool {
         let greatest = self.greatest_cost();
         greatest == 0.0 || epsilon.is_none_or(|epsilon| epsilon <= 1e6 * greatest)
     }

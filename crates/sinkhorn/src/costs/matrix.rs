@@ -1,7 +1,7 @@
-use faer::MatRef;
+use faer::{Mat, MatRef};
 use sinkbridge_kernels::Error as InputError;
 
-use super::{Costs, WHOLE, visit_tiles};
+use super::{Costs, Tiles, Width};
 use crate::Error;
 
 /// A matrix of costs, in `f64` or `f32` and in any memory order. It is never copied.
@@ -14,15 +14,33 @@ enum Entries<'a> {
     Single(MatRef<'a, f32>),
 }
 
+/// A matrix that can be borrowed for the lifetime `'a`, which is a view or a reference to a [`Mat`].
+pub trait BorrowedMat<'a, T> {
+    /// The view of the matrix.
+    fn view(self) -> MatRef<'a, T>;
+}
+
+impl<'a, T> BorrowedMat<'a, T> for MatRef<'a, T> {
+    fn view(self) -> Self {
+        self
+    }
+}
+
+impl<'a, T> BorrowedMat<'a, T> for &'a Mat<T> {
+    fn view(self) -> MatRef<'a, T> {
+        self.as_ref()
+    }
+}
+
 impl<'a> CostMatrix<'a> {
     /// Borrows `cost`, which has a row for each source. Fails if it is empty.
-    pub fn new(cost: MatRef<'a, f64>) -> Result<Self, Error> {
-        Self(Entries::Double(cost)).checked()
+    pub fn new(cost: impl BorrowedMat<'a, f64>) -> Result<Self, Error> {
+        Self(Entries::Double(cost.view())).checked()
     }
 
     /// As [`new`](Self::new), for `f32` costs. The solve is in `f64` all the same.
-    pub fn from_f32(cost: MatRef<'a, f32>) -> Result<Self, Error> {
-        Self(Entries::Single(cost)).checked()
+    pub fn from_f32(cost: impl BorrowedMat<'a, f32>) -> Result<Self, Error> {
+        Self(Entries::Single(cost.view())).checked()
     }
 
     fn checked(self) -> Result<Self, Error> {
@@ -74,7 +92,7 @@ pub(super) fn visit_converted<T: Copy>(
     convert: impl Fn(T) -> f64,
     visit: &mut dyn FnMut(usize, &[f64]),
 ) {
-    /// So few columns that their cache lines serve every row of the tile.
+    /// The columns are converted in strips this narrow, so that their cache lines serve every row of the tile.
     const STRIP: usize = 32;
 
     let targets = matrix.ncols();
@@ -97,5 +115,9 @@ pub(super) fn visit_converted<T: Copy>(
             }
         }
     };
-    visit_tiles(rows, [targets, targets, WHOLE], fill, &mut |at, _, costs| visit(at, costs));
+    Tiles { targets, stride: targets, width: Width::Whole }.visit(
+        rows,
+        fill,
+        &mut |at, _, costs| visit(at, costs),
+    );
 }

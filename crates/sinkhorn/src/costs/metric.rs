@@ -4,12 +4,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::sqrt_in_place;
 
 use super::points::{PointClouds, check_coordinates};
-use crate::costs::{PART, VisitPart, WHOLE, visit_all_rows, visit_tiles};
+use crate::costs::{Tiles, VisitPart, Width, visit_all_rows};
 use crate::{Costs, Error, Marginals, Side, Structure};
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
@@ -91,12 +92,15 @@ impl From<PointClouds> for MetricClouds {
 impl MetricClouds {
     /// As [`PointClouds::new`]. Under the cosine cost a point that is 0 has no direction: it is padding, and
     /// a solve fails unless its weight is 0.
-    pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>, metric: Metric) -> Result<Self, Error> {
+    pub fn new(
+        x: impl AsMatRef<T = f64>,
+        y: impl AsMatRef<T = f64>,
+        metric: Metric,
+    ) -> Result<Self, Error> {
+        let (x, y) = (x.as_mat_ref().as_dyn(), y.as_mat_ref().as_dyn());
         let given = PointClouds::new(x, y)?;
         let directions = match metric {
-            Metric::Cosine => {
-                Some(PointClouds::new(directions(x).as_ref(), directions(y).as_ref())?)
-            }
+            Metric::Cosine => Some(PointClouds::new(directions(x), directions(y))?),
             _ => None,
         };
         Ok(Self { given, directions, metric, reversed: false })
@@ -120,7 +124,12 @@ impl MetricClouds {
     /// The costs between new `points`, as rows, and the cloud on `side`, for its
     /// [`Conditional`](crate::Conditional). Fails as [`new`](Self::new) does, or on a new point that is 0 under
     /// the cosine cost.
-    pub fn for_new_points(&self, points: MatRef<'_, f64>, side: Side) -> Result<Self, Error> {
+    pub fn for_new_points(
+        &self,
+        points: impl AsMatRef<T = f64>,
+        side: Side,
+    ) -> Result<Self, Error> {
+        let points = points.as_mat_ref().as_dyn();
         InputError::check_size("points", "columns", points.ncols(), self.given.dimension())?;
         check_coordinates("points", Position::of_matrix(points))?;
         self.check_lengths("the length of points", points, |_| true)?;
@@ -149,7 +158,7 @@ impl MetricClouds {
         )
     }
 
-    fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
+    fn visit_in(&self, width: Width, rows: &[usize], visit: VisitPart<'_>) {
         let clouds = self.directions.as_ref().unwrap_or(&self.given);
         let (count, stride) = (clouds.shape().1, clouds.targets.stride());
         let fill = |rows: &[usize], targets: Range<usize>, tile: &mut [f64]| {
@@ -182,7 +191,7 @@ impl MetricClouds {
                 }
             }
         };
-        visit_tiles(rows, [count, stride, width], fill, visit);
+        Tiles { targets: count, stride, width }.visit(rows, fill, visit);
     }
 }
 
@@ -204,11 +213,11 @@ impl Costs for MetricClouds {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.visit_in(WHOLE, rows, &mut |at, _, costs| visit(at, costs));
+        self.visit_in(Width::Whole, rows, &mut |at, _, costs| visit(at, costs));
     }
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
-        self.visit_in(PART, rows, visit);
+        self.visit_in(Width::Parts, rows, visit);
     }
 
     fn check_weights(&self, marginals: &Marginals) -> Result<(), Error> {

@@ -9,24 +9,29 @@ pub(crate) mod sparse;
 
 use std::ops::Range;
 
-pub use matrix::CostMatrix;
-
+pub use matrix::{BorrowedMat, CostMatrix};
 pub use reference::ReferenceKernel;
 
-use crate::{Error, Grid, Marginals, PointClouds, SparseCosts};
+use crate::geometry::separable::Separable;
+use crate::geometry::sparse::Sparse;
+use crate::{Error, Geometry, GeometryOptions, Grid, Marginals, PointClouds, SparseCosts};
 
 /// What the solver can use of some costs, beyond their rows.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Structure<'a> {
-    /// Nothing.
+    /// The costs have rows, and no known structure.
     Rows,
-    /// They are those of these clouds.
+    /// The costs are the squared distances between these clouds.
     Clouds(&'a PointClouds),
-    /// They are those of this grid.
+    /// The costs are the squared distances between the cells of this grid.
     Grid(&'a Grid),
-    /// They are finite only on these pairs.
+    /// The costs are finite only on these pairs.
     Sparse(&'a SparseCosts<'a>),
+    /// The costs have no rows to show, as when the kernel is a product of many steps. They must give a
+    /// [`geometry`](Costs::geometry) that needs no rows, and what cannot do without rows fails with
+    /// [`Error::Unsupported`].
+    Implicit,
 }
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.
@@ -37,7 +42,8 @@ pub trait Costs: Sync {
     fn shape(&self) -> (usize, usize);
 
     /// Calls `visit` with each of `rows` in turn: with its position in `rows`, and its cost to every
-    /// target. A row must have the same values whenever it is visited.
+    /// target. A row must have the same values whenever it is visited. It is never called for
+    /// [`Structure::Implicit`].
     ///
     /// # Panics
     ///
@@ -70,6 +76,20 @@ pub trait Costs: Sync {
         Structure::Rows
     }
 
+    /// The geometry that makes the passes over these costs. The default follows from the
+    /// [`structure`](Self::structure). With `None`, the solver reads the rows through [`Tiled`](crate::Tiled).
+    ///
+    /// It is asked for often, so leave any long preparation to the first pass.
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        match self.structure() {
+            Structure::Grid(grid) if grid.is_separable_at(options.epsilon) => {
+                Some(Box::new(Separable::new(grid)))
+            }
+            Structure::Sparse(sparse) => Some(Box::new(Sparse::new(sparse))),
+            _ => None,
+        }
+    }
+
     /// Whether the rows are read from a table whose owner could change it after a solve. A solution then keeps their
     /// checksums, so they must have the same bits on every machine.
     fn can_change(&self) -> bool {
@@ -84,7 +104,18 @@ pub trait Costs: Sync {
 }
 
 pub(crate) fn visit_all_rows(costs: &(impl Costs + ?Sized), visit: &mut dyn FnMut(&[f64])) {
-    costs.visit_rows(&Vec::from_iter(0..costs.shape().0), &mut |_, row| visit(row));
+    if has_rows(costs) {
+        costs.visit_rows(&Vec::from_iter(0..costs.shape().0), &mut |_, row| visit(row));
+    }
+}
+
+pub(crate) fn has_rows(costs: &(impl Costs + ?Sized)) -> bool {
+    !matches!(costs.structure(), Structure::Implicit)
+}
+
+pub(crate) fn require_rows(costs: &(impl Costs + ?Sized)) -> Result<(), Error> {
+    let message = "this needs the rows of the costs, but these costs are implicit";
+    if has_rows(costs) { Ok(()) } else { Err(Error::Unsupported(message)) }
 }
 
 impl<C: Costs + ?Sized> Costs for &C {
@@ -116,6 +147,10 @@ impl<C: Costs + ?Sized> Costs for &C {
         (**self).structure()
     }
 
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        (**self).geometry(options)
+    }
+
     fn can_change(&self) -> bool {
         (**self).can_change()
     }
@@ -125,37 +160,59 @@ impl<C: Costs + ?Sized> Costs for &C {
     }
 }
 
+impl std::fmt::Debug for dyn Costs + '_ {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Costs").field("shape", &self.shape()).finish_non_exhaustive()
+    }
+}
+
 /// What [`Costs::visit_parts`] calls: with the position of a row, the first target of a part, and its costs.
 pub type VisitPart<'a> = &'a mut dyn FnMut(usize, usize, &[f64]);
 
-/// Visits `rows` one tile at a time, in parts of this `width`, which is a multiple of 32 or over the `stride`.
-/// `fill` writes the rows of a tile, each for a range of the `stride` places that hold the `targets`.
-pub(crate) fn visit_tiles(
-    rows: &[usize],
-    [targets, stride, width]: [usize; 3],
-    mut fill: impl FnMut(&[usize], Range<usize>, &mut [f64]),
-    visit: VisitPart<'_>,
-) {
-    // Enough rows to share what is loaded, and few enough to stay in cache.
-    let height = match stride {
-        _ if width < stride => 32,
-        ..=16_384 => 16,
-        _ => 4,
-    };
-    let mut tile = vec![0.0; height.min(rows.len()) * width.min(stride)];
-    for (index, rows) in rows.chunks(height).enumerate() {
-        for first in (0..targets).step_by(width) {
-            sinkbridge_kernels::interruption_point();
-            let length = width.min(stride - first);
-            fill(rows, first..first + length, &mut tile[..rows.len() * length]);
-            for (offset, row) in tile.chunks(length).take(rows.len()).enumerate() {
-                visit(index * height + offset, first, &row[..length.min(targets - first)]);
+/// How computed costs hand out a row.
+#[derive(Clone, Copy)]
+pub(crate) enum Width {
+    Whole,
+    /// In parts of [`PART`] costs.
+    Parts,
+}
+
+/// A tile of this width stays in cache. It is no power of 2, which would make the rows of the tile collide there.
+const PART: usize = 63 * 32;
+
+/// Costs that are computed a tile at a time.
+pub(crate) struct Tiles {
+    pub(crate) targets: usize,
+    /// The number of targets, padded to whole vectors.
+    pub(crate) stride: usize,
+    pub(crate) width: Width,
+}
+
+impl Tiles {
+    /// Visits `rows`. For the rows of a tile and a range of the padded targets, `fill` writes the costs row by row.
+    pub(crate) fn visit(
+        self,
+        rows: &[usize],
+        mut fill: impl FnMut(&[usize], Range<usize>, &mut [f64]),
+        visit: VisitPart<'_>,
+    ) {
+        let Self { targets, stride, width } = self;
+        // A tile has enough rows to share each load of the targets, and few enough to stay in cache.
+        let (height, width) = match width {
+            Width::Parts if PART < stride => (32, PART),
+            _ if stride <= 16_384 => (16, stride),
+            _ => (4, stride),
+        };
+        let mut tile = vec![0.0; height.min(rows.len()) * width];
+        for (index, rows) in rows.chunks(height).enumerate() {
+            for first in (0..targets).step_by(width.max(1)) {
+                sinkbridge_kernels::interruption_point();
+                let length = width.min(stride - first);
+                fill(rows, first..first + length, &mut tile[..rows.len() * length]);
+                for (offset, row) in tile.chunks(length).take(rows.len()).enumerate() {
+                    visit(index * height + offset, first, &row[..length.min(targets - first)]);
+                }
             }
         }
     }
 }
-
-/// A width for [`visit_tiles`] that leaves each row whole.
-pub(crate) const WHOLE: usize = usize::MAX;
-/// One at which a tile stays in cache. It is no power of 2, which would make its rows collide there.
-pub(crate) const PART: usize = 63 * 32;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use faer::MatRef;
+use faer::mat::AsMatRef;
 use sinkbridge_kernels::{Error as InputError, Position, memory};
 use sinkbridge_simd::PackedPoints;
 
-use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
+use crate::costs::{Tiles, VisitPart, Width};
 use crate::{Costs, Error, Side, Structure};
 
 /// Up to this dimension, points have near neighbours.
@@ -36,7 +37,8 @@ pub struct PointClouds {
 impl PointClouds {
     /// The clouds `x` and `y`, with a point in each row. Fails if one is empty, if their dimensions
     /// differ, or on a coordinate that is NaN or larger than 1e145.
-    pub fn new(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Self, Error> {
+    pub fn new(x: impl AsMatRef<T = f64>, y: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let (x, y) = (x.as_mat_ref().as_dyn(), y.as_mat_ref().as_dyn());
         for (argument, cloud) in [("x", x), ("y", y)] {
             if cloud.nrows() == 0 || cloud.ncols() == 0 {
                 return Err(InputError::Empty { argument }.into());
@@ -66,17 +68,23 @@ impl PointClouds {
 
     /// The points of one `side`, one in each row.
     pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
-        let points = &self.points[side as usize];
+        let points = &self.points[side];
         MatRef::from_row_major_slice(points, points.len() / self.dimension, self.dimension)
     }
 
     /// Those of one `side`, point by point.
     pub(crate) fn coordinates(&self, side: Side) -> &[f64] {
-        &self.points[side as usize]
+        &self.points[side]
     }
 
     pub(crate) fn point(&self, side: Side, index: usize) -> &[f64] {
         &self.coordinates(side)[index * self.dimension..][..self.dimension]
+    }
+
+    /// The mean of the points on one `side`, which have these `shares` of the weight.
+    pub(crate) fn mean(&self, side: Side, shares: &[f64]) -> Vec<f64> {
+        let axes = self.cloud(side).col_iter();
+        axes.map(|axis| axis.iter().zip(shares).map(|(x, share)| x * share).sum()).collect()
     }
 
     pub(crate) fn is_low_dimensional(&self) -> bool {
@@ -87,7 +95,8 @@ impl PointClouds {
     pub(crate) fn visit_rows_to(
         &self,
         targets: &PackedPoints,
-        [count, width]: [usize; 2],
+        count: usize,
+        width: Width,
         rows: &[usize],
         visit: VisitPart<'_>,
     ) {
@@ -97,7 +106,7 @@ impl PointClouds {
             rows.iter().for_each(|&row| queries.extend_from_slice(self.point(Side::Source, row)));
             targets.squared_distances_to(part, &queries, tile);
         };
-        visit_tiles(rows, [count, targets.stride(), width], fill, visit);
+        Tiles { targets: count, stride: targets.stride(), width }.visit(rows, fill, visit);
     }
 }
 
@@ -107,13 +116,13 @@ impl Costs for PointClouds {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.visit_rows_to(&self.targets, [self.shape.1, WHOLE], rows, &mut |at, _, costs| {
+        self.visit_rows_to(&self.targets, self.shape.1, Width::Whole, rows, &mut |at, _, costs| {
             visit(at, costs)
         });
     }
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
-        self.visit_rows_to(&self.targets, [self.shape.1, PART], rows, visit);
+        self.visit_rows_to(&self.targets, self.shape.1, Width::Parts, rows, visit);
     }
 
     fn structure(&self) -> Structure<'_> {

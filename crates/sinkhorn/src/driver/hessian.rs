@@ -9,26 +9,36 @@ use faer::{Conj, MatMut, Par, Side};
 
 use sinkbridge_simd::{FEW, solve_few};
 
-use crate::{PassSums, SparsePlan};
+use crate::SparsePlan;
 
-/// The diagonal entry of a column, with a ridge that keeps its move within `radius`.
+/// The diagonal entry of the Hessian for a column with this `sum`. It has a ridge that keeps the move of the column
+/// within `radius`, and a trace more, because a constant added to g would otherwise make the matrix singular.
 pub(crate) fn pivot(sum: f64, residual: f64, radius: f64) -> f64 {
     Some(sum * (1.0 + 1e-13) + residual.abs() / radius).filter(|&pivot| pivot > 0.0).unwrap_or(1.0)
 }
 
-/// The move of [`Factor::solve`], if the pass gave its curvature. It then costs no more than an accelerated step.
-pub(super) fn dense_direction(sums: &PassSums, residuals: &[f64], radius: f64) -> Option<Vec<f64>> {
-    let mut matrix =
-        sums.curvature.clone().filter(|rows| rows.len() == residuals.len() && rows.len() <= FEW)?;
-    let mut values = [0.0; FEW];
-    for (j, (&sum, &residual)) in sums.columns.iter().zip(residuals).enumerate() {
-        (matrix[j][j], values[j]) = (matrix[j][j] - pivot(sum, residual, radius), -residual);
+/// The Newton step of a problem with a few `columns`, from the `curvature` that a pass reported.
+pub(super) fn dense_direction(
+    curvature: &[f64],
+    columns: &[f64],
+    residuals: &[f64],
+    radius: f64,
+) -> Option<Vec<f64>> {
+    let size = residuals.len();
+    if size > FEW || curvature.len() != size * size {
+        return None;
     }
-    Some(solve_few(matrix, values)[..residuals.len()].to_vec())
+    let (mut matrix, mut values) = (vec![[0.0; FEW]; size], [0.0; FEW]);
+    for (j, row) in curvature.chunks(size).enumerate() {
+        matrix[j][..size].copy_from_slice(row);
+        matrix[j][j] -= pivot(columns[j], residuals[j], radius);
+        values[j] = -residuals[j];
+    }
+    Some(solve_few(matrix, values)[..size].to_vec())
 }
 
 /// The sparse Cholesky factor of [diag(c) + ridge, P'; P, diag(a)], for a plan P with the row sums a and the
-/// column sums c.
+/// column sums c. That is the Hessian of the dual in g and f together, which is sparse where that in g alone is not.
 pub(super) struct Factor {
     pattern: SymbolicCholesky<usize>,
     values: Vec<f64>,
@@ -37,7 +47,7 @@ pub(super) struct Factor {
 }
 
 impl Factor {
-    /// The ridge keeps the move for these `residuals` within `radius`. It is `None` if the factor would take more than
+    /// The factor whose ridge keeps the move for these `residuals` within `radius`. It is `None` if it would take more than
     /// the work `allowed` or the `memory`, or if the matrix is not definite.
     pub(super) fn new(
         plan: &SparsePlan,
@@ -47,7 +57,7 @@ impl Factor {
         allowed: f64,
         memory: usize,
     ) -> Option<Self> {
-        // The upper triangle, with the targets first. The entries of the plan come row by row.
+        // The upper triangle is listed by columns. The targets come first, and then one column for each row of the plan.
         let targets = residuals.len();
         let pivot = |(&sum, &residual)| pivot(sum, residual, radius);
         let mut values: Vec<f64> = plan.columns.iter().zip(residuals).map(pivot).collect();

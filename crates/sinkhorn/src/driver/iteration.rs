@@ -1,192 +1,219 @@
-//! The iteration: down the ladder of ε, and on until a check passes.
+//! The main loop: down the stages of ε, and on until a check passes.
 
 use sinkbridge_kernels::Error as InputError;
-use sinkbridge_simd::{difference_extent, l1_distance};
+use sinkbridge_simd::l1_distance;
 
-use super::ascent::{Ascent, KERNEL_NOISE};
+use super::ascent::{Ascent, Point};
 use super::checks::Checks;
+use super::feasibility::Feasibility;
 use super::newton::Newton;
-use super::promise::{Promise, Purpose};
-use super::scaling::Ladder;
-use super::targets::{Aim, LEAST_SHARE};
-use super::verify::verify;
-use super::{Budget, Problem, symmetric};
-use crate::problem::marginals::masked;
-use crate::{Error, Failure, Geometry, Iterate, PassSums, Solution, Start, Survey};
+use super::opening::Opening;
+use super::schedule::Schedule;
+use super::targets::{IteratedWeights, Stage};
+use super::verify::{Verified, verify};
+use super::{Monitor, Problem};
+use crate::{Error, Failure, Geometry, Iterate, PassReport, PassSums, Solution, Survey};
 
-/// The first passes of a stage may be rough, while the error is far above that. A stage that takes more is
-/// slow, and its acceleration needs smooth sums.
-const ROUGH_PASSES: usize = 24;
-const ROUGH_ABOVE: f64 = 2e-6;
+/// So many passes of a stage may sum in `f32`. A stage that takes more is slow, and its acceleration needs sums
+/// without that noise.
+const SINGLE_PRECISION_PASSES: usize = 24;
+/// Sums in `f32` are right to about 1e-7, so they serve only while the error is well above that.
+const SINGLE_PRECISION_ERROR: f64 = 2e-6;
+/// A Newton step may always take so many bytes, however small the budget of the kernel.
+const LEAST_NEWTON_MEMORY: usize = 1 << 24;
 
-/// Potentials that move this many times the range of the costs may be diverging.
-const SUSPECT_DRIFT: f64 = 30.0;
-
-/// It begins at `coarse_start` if there is one, which needs no survey.
-pub(super) fn iterate(
+/// Iterates until a check passes or the solve must stop. Without an `opening` it first surveys the costs.
+pub(super) fn solve(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
-    coarse_start: Option<(Start, Promise)>,
-    budget: &mut Budget<'_>,
+    opening: Option<Opening>,
+    monitor: &mut Monitor<'_>,
+    feasibility: &mut Feasibility,
 ) -> Result<Solution, Error> {
-    let Problem { marginals, epsilon, options, .. } = *problem;
-    let [a, b] = &Aim::shares(marginals);
-    let aim_at = |epsilon| Aim::new(b, marginals, epsilon);
-    let iterate_at = |epsilon| {
-        let [tilt, target_tilt] = marginals.penalty.tilts(epsilon);
-        Iterate {
-            neglect: KERNEL_NOISE.min(0.01 * options.tolerance),
-            tilt,
-            leans_from: (target_tilt > 0.0).then_some((b, target_tilt)),
-            ..Iterate::new(epsilon, [a, b], &[])
-        }
+    let weights = &IteratedWeights::new(problem);
+    let Opening { potential, schedule, promise, doubtful } = match opening {
+        Some(opening) => opening,
+        None => Opening::from_survey(geometry, problem, weights, monitor)?,
     };
-    let mut cold = None;
-    let (mut ladder, start, promise, may_be_infeasible) = match coarse_start {
-        Some((start, promise)) => {
-            (Ladder::below(problem, start.epsilon), start.potential, promise, false)
-        }
-        None => {
-            let survey = geometry.survey(marginals)?;
-            let mut warm = problem.start().filter(|start| is_plausible(start, &survey, b, epsilon));
-            let mut range = survey.greatest_reduced_cost;
-            if marginals.mirrored && warm.is_none() {
-                let (aim, goal) = (aim_at(epsilon), 0.5 * options.tolerance);
-                warm = symmetric::settle(geometry, iterate_at(epsilon), &aim, goal, budget)?;
-                range = if warm.is_some() { symmetric::range(epsilon) } else { range };
-            }
-            let ladder = match (&warm, problem.purpose) {
-                // The correction of a coarse solution is a small step at one ε.
-                (Some(start), Purpose::Start) => Ladder::below(problem, start.epsilon),
-                _ => Ladder::new(problem, &survey, warm.as_ref().map(|start| start.epsilon)),
-            };
-            if survey.forbids_pairs && budget.patience < usize::MAX {
-                cold = Some((masked(&survey.target_potential, b), survey.greatest_reduced_cost));
-            }
-            let start = warm.map_or(survey.target_potential, |start| start.potential);
-            (
-                ladder,
-                start,
-                Promise::new(problem, range),
-                survey.forbids_pairs && marginals.penalty.is_exact() && !budget.is_feasible,
-            )
-        }
+    let doubtful = doubtful.filter(|_| *feasibility != Feasibility::Proven);
+    let mut iteration = Iteration {
+        geometry,
+        problem,
+        monitor,
+        feasibility,
+        doubtful,
+        schedule,
+        checks: Checks::new(problem, promise),
+        newton: Newton::new(problem.marginals.shape(), problem.memory.max(LEAST_NEWTON_MEMORY)),
+        single_precision_passes: 0,
     };
-    let mut trial = aim_at(ladder.stage_epsilon()).centred(&start);
-    drop(start);
-    let (mut stage, mut rough_passes): (Option<Ascent<'_>>, _) = (None, ROUGH_PASSES);
-    let (mut checks, mut newton) = (
-        Checks::new(problem, promise),
-        Newton::new(marginals.shape(), options.memory.max(1 << 24)),
-    );
+    let mut potential = weights.stage(iteration.schedule.stage_epsilon()).centred(&potential);
     loop {
-        let stage_epsilon = ladder.stage_epsilon();
-        let rough = rough_passes > 0
-            && stage.as_ref().is_none_or(|ascent| ascent.best().error > ROUGH_ABOVE);
-        rough_passes = if rough { rough_passes - 1 } else { 0 };
-        let (iterate, aim) =
-            (Iterate { rough, ..iterate_at(stage_epsilon) }, aim_at(stage_epsilon));
-        let weights = aim.weights(&trial).0;
-        let at_trial = Iterate { target_weights: &weights, target_potential: &trial, ..iterate };
-        let sums = pass(geometry, at_trial, &checks)?;
-        let ascent = match &mut stage {
-            Some(ascent) => {
-                ascent.advance(trial, sums);
-                ascent
+        match iteration.run_stage(weights.stage(iteration.schedule.stage_epsilon()), potential)? {
+            StageEnd::NextStage(reached) => potential = reached,
+            StageEnd::Checked(check, reason) => {
+                let mut result = check.verdict(problem, reason, iteration.monitor);
+                if let Err(Error::NotConverged { may_be_infeasible, .. }) = &mut result {
+                    *may_be_infeasible = iteration.doubtful.is_some();
+                }
+                return result;
             }
-            None => stage.insert(Ascent::new(trial, sums, aim, stage_epsilon)),
-        };
-
-        let (marginal_error, at_limit) = (ascent.best().error, checks.is_at_float_limit(ascent));
-        budget.offer(&ascent.best().potential, stage_epsilon);
-        budget.count(stage_epsilon, marginal_error);
-        let has_drifted = |(cold, greatest_reduced_cost): &(Vec<f64>, f64)| {
-            let drift = difference_extent(cold, &ascent.best().potential);
-            drift.greatest - drift.least
-                > SUSPECT_DRIFT * (greatest_reduced_cost + 20.0 * stage_epsilon)
-        };
-        if may_be_infeasible
-            && (budget.history.len() >= budget.patience || cold.as_ref().is_some_and(has_drifted))
-        {
-            budget.stop.get_or_insert(Failure::OutOfIterations);
-            budget.is_paused = true;
-        }
-        if budget.stop.is_some()
-            || ladder.is_at_bottom() && (checks.is_due(ascent.best()) || at_limit)
-        {
-            let mut check = verify(geometry, problem, &checks.promise, &ascent.best().potential)?;
-            check.solution.fitted_epsilon = stage_epsilon;
-            let reason = budget.stop.or_else(|| checks.fail(&check));
-            if reason.is_some() || check.passes() {
-                return problem.verdict(
-                    check,
-                    reason.unwrap_or(Failure::PrecisionLimit),
-                    may_be_infeasible,
-                    budget,
-                );
-            }
-            // The last pass may have been rough, and its noise is no part of the gap that later passes will have.
-            let target_potential = &ascent.best().potential;
-            let target_weights = &ascent.aim.weights(target_potential).0;
-            let at_best = Iterate { target_weights, target_potential, rough: false, ..iterate };
-            let sums = pass(geometry, at_best, &checks)?;
-            ascent.correct_aim(&check.columns, sums);
-        }
-
-        let range = checks.promise.range;
-        let restarts = checks.waits_for_a_crossing(ascent) && ladder.restart(range, marginal_error);
-        if restarts || ladder.step(ladder.is_settled(ascent.best(), range) || at_limit) {
-            trial = ascent.aim.centred(&ascent.best().potential);
-            (stage, rough_passes) = (None, ROUGH_PASSES);
-            newton.begin_stage();
-        } else {
-            newton.steer(
-                geometry,
-                iterate,
-                ascent,
-                if ladder.is_at_bottom() { checks.goal } else { ladder.tolerance },
-                checks.waits_for_a_column,
-                budget,
-            )?;
-            trial = ascent.trial();
         }
     }
 }
 
-/// A pass at `iterate`, as accurate as the `checks` need.
-fn pass(
-    geometry: &mut dyn Geometry,
-    iterate: Iterate<'_>,
-    checks: &Checks,
-) -> Result<PassSums, Error> {
-    let mut sums = match checks.wants_exact_passes() {
-        true => geometry.exact_pass(Iterate { neglect: 0.01 * checks.goal, ..iterate })?.sums,
-        false => geometry.pass(iterate)?,
-    };
-    let aim = iterate.target_weights;
-    InputError::check_size("the geometry's sums", "columns", sums.columns.len(), aim.len())?;
-    // A step that lands near the roughness, but short of the goal, would be steered by noise.
-    if iterate.rough
-        && checks.goal < ROUGH_ABOVE / 4.0
-        && l1_distance(&sums.columns, aim) < ROUGH_ABOVE
-    {
-        return pass(geometry, Iterate { rough: false, ..iterate }, checks);
-    }
-    // The curvature is that of a balanced problem.
-    sums.curvature.take_if(|_| iterate.tilt > 0.0 || iterate.leans_from.is_some());
-    Ok(sums)
+/// What lasts from one stage of ε to the next.
+struct Iteration<'a, 'm> {
+    geometry: &'a mut dyn Geometry,
+    problem: &'a Problem<'a>,
+    monitor: &'a mut Monitor<'m>,
+    feasibility: &'a mut Feasibility,
+    /// The survey of the costs, if their forbidden pairs may leave no plan.
+    doubtful: Option<Survey>,
+    schedule: Schedule,
+    checks: Checks,
+    newton: Newton,
+    /// How many more passes of this stage may sum in `f32`.
+    single_precision_passes: usize,
 }
 
-/// Between two targets that share a source, the solution differs from the cold start by little more
-/// than the greatest reduced cost. A start that is further off is worse than none.
-fn is_plausible(start: &Start, survey: &Survey, weights: &[f64], epsilon: f64) -> bool {
-    let gap = difference_extent(&masked(&start.potential, weights), &survey.target_potential);
-    // Around forbidden pairs, the way between two targets may lead through all the others, each
-    // with weights as uneven as they can be.
-    let reach = if survey.forbids_pairs {
-        weights.len() as f64 * (survey.greatest_reduced_cost - epsilon * LEAST_SHARE.ln())
-    } else {
-        survey.greatest_reduced_cost
-    };
-    gap.greatest - gap.least <= 4.0 * reach
+enum StageEnd {
+    /// The schedule has moved to another ε, which starts from this potential.
+    NextStage(Vec<f64>),
+    /// The solve is over. If this check did not pass, the solve fails for this reason.
+    Checked(Box<Verified>, Failure),
+}
+
+impl Iteration<'_, '_> {
+    /// Iterates at the ε of one `stage`, from `potential`.
+    fn run_stage(&mut self, stage: Stage<'_>, potential: Vec<f64>) -> Result<StageEnd, Error> {
+        self.single_precision_passes = SINGLE_PRECISION_PASSES;
+        let mut single_precision = self.may_use_single_precision(f64::INFINITY);
+        let first = self.point(&stage, potential, single_precision)?;
+        let mut ascent = Ascent::new(stage, first);
+        loop {
+            let (error, at_float_limit) =
+                (ascent.best().error, self.checks.is_at_float_limit(&ascent));
+            self.count(&ascent);
+            let is_due = self.monitor.stop.is_some()
+                || self.schedule.is_last_stage()
+                    && (self.checks.is_due(ascent.best()) || at_float_limit);
+            if is_due && let Some(end) = self.check(&mut ascent)? {
+                return Ok(end);
+            }
+            if self.changes_stage(&ascent, error, at_float_limit) {
+                self.newton.begin_stage();
+                return Ok(StageEnd::NextStage(ascent.stage.centred(&ascent.best().potential)));
+            }
+            self.try_newton(&mut ascent, single_precision)?;
+            single_precision = self.may_use_single_precision(ascent.best().error);
+            let trial = self.point(&ascent.stage, ascent.trial(), single_precision)?;
+            ascent.accelerator.advance(trial);
+        }
+    }
+
+    /// Whether the next pass may sum in `f32`, at this `error`. Once one pass of a stage may not, no later one may.
+    fn may_use_single_precision(&mut self, error: f64) -> bool {
+        let may = self.single_precision_passes > 0 && error > SINGLE_PRECISION_ERROR;
+        self.single_precision_passes = if may { self.single_precision_passes - 1 } else { 0 };
+        may
+    }
+
+    /// Makes a pass at `potential`.
+    fn point<'s>(
+        &mut self,
+        stage: &Stage<'s>,
+        potential: Vec<f64>,
+        single_precision: bool,
+    ) -> Result<Point<'s>, Error> {
+        let (sums, report) = stage.with_iterate(&potential, |iterate| {
+            self.pass(Iterate { single_precision, ..iterate })
+        })?;
+        Ok(Point::new(stage, potential, sums, report))
+    }
+
+    /// A pass at `iterate` that is as accurate as the checks need.
+    fn pass(&mut self, iterate: Iterate<'_>) -> Result<(PassSums, PassReport), Error> {
+        let goal = self.checks.goal;
+        let sums = match self.checks.wants_exact_passes() {
+            true => self.geometry.exact_pass(Iterate { neglect: 0.01 * goal, ..iterate })?.sums,
+            false => self.geometry.pass(iterate)?,
+        };
+        let wanted = iterate.target_weights;
+        InputError::check_size("the geometry's sums", "columns", sums.columns.len(), wanted.len())?;
+        // If this step has landed near the noise of `f32` and the goal lies beyond, that noise would steer the next.
+        if iterate.single_precision
+            && goal < SINGLE_PRECISION_ERROR / 4.0
+            && l1_distance(&sums.columns, wanted) < SINGLE_PRECISION_ERROR
+        {
+            return self.pass(Iterate { single_precision: false, ..iterate });
+        }
+        let mut report =
+            self.geometry.newton().map(|newton| newton.take_report()).unwrap_or_default();
+        // The curvature that a geometry reports holds only for a balanced problem.
+        report.curvature.take_if(|_| iterate.tilt > 0.0 || iterate.untilted_targets.is_some());
+        Ok((sums, report))
+    }
+
+    /// Counts the pass that was just made, and stops the solve if it is time to find out whether a plan exists.
+    fn count(&mut self, ascent: &Ascent<'_>) {
+        let (best, stage_epsilon) = (ascent.best(), ascent.stage.epsilon);
+        self.monitor.note(&best.potential, stage_epsilon);
+        self.monitor.count(stage_epsilon, best.error);
+        if let Some(survey) = &self.doubtful
+            && self.feasibility.pauses(self.monitor.history.len(), survey, best, stage_epsilon)
+        {
+            self.monitor.stop.get_or_insert(Failure::OutOfIterations);
+        }
+    }
+
+    /// Checks the best point against the true costs. If the solve must go on, this corrects the ascent for the
+    /// rounding of the stored kernel that the check has revealed.
+    fn check(&mut self, ascent: &mut Ascent<'_>) -> Result<Option<StageEnd>, Error> {
+        let potential = ascent.best().potential.clone();
+        let mut check = verify(self.geometry, self.problem, &self.checks.promise, &potential)?;
+        check.solution.fitted_epsilon = ascent.stage.epsilon;
+        let reason = self.monitor.stop.or_else(|| self.checks.note(&check));
+        if reason.is_some() || check.passes() {
+            return Ok(Some(StageEnd::Checked(
+                check.into(),
+                reason.unwrap_or(Failure::PrecisionLimit),
+            )));
+        }
+        // The last pass may have summed in `f32`. That noise is no part of the defect, so the pass is made again.
+        let (sums, report) = ascent.stage.with_iterate(&potential, |iterate| self.pass(iterate))?;
+        ascent.stage.correct_defects(&check.columns, &sums.columns);
+        ascent.accelerator.replace_best(Point::new(&ascent.stage, potential, sums, report));
+        Ok(None)
+    }
+
+    /// Lets the schedule move to another ε after an iteration with this `error`, and returns whether it did.
+    fn changes_stage(&mut self, ascent: &Ascent<'_>, error: f64, at_float_limit: bool) -> bool {
+        let (schedule, range) = (&mut self.schedule, self.checks.promise.range);
+        let restarts = self.checks.waits_for_distant_mass(ascent) && schedule.restart(range, error);
+        restarts || schedule.step(schedule.is_settled(ascent.best(), range) || at_float_limit)
+    }
+
+    /// Replaces the next step of `ascent` by a Newton step, if that is the faster way to the end of the stage.
+    fn try_newton(&mut self, ascent: &mut Ascent<'_>, single_precision: bool) -> Result<(), Error> {
+        if self.geometry.newton().is_none() {
+            return Ok(());
+        }
+        let goal =
+            if self.schedule.is_last_stage() { self.checks.goal } else { self.schedule.tolerance };
+        self.newton.step_by_factor(self.geometry, ascent, goal, single_precision)?;
+        let one_column_lags = self.checks.one_column_lags;
+        let passes = self.newton.step_by_geometry(
+            self.geometry,
+            ascent,
+            goal,
+            one_column_lags,
+            self.monitor,
+        )?;
+        // Once the marginals are met and only a column lags, more work is no sign that the problem is infeasible.
+        if !one_column_lags {
+            self.feasibility.spend(passes);
+        }
+        Ok(())
+    }
 }

@@ -9,15 +9,15 @@ use sinkbridge_simd::dot;
 use crate::driver::rounding::{magnitude, rounding_bound};
 use crate::{Marginals, Options, Solution};
 
-/// The relative accuracy of the value and the transport cost.
+/// The promised relative accuracy of the value and the transport cost. `docs/conventions.md` states the promises.
 const FIGURE_ACCURACY: f64 = 1e-4;
-/// The accuracy of a point, relative to its own weight.
+/// The promised accuracy of the mass that a point sends or receives, relative to its own weight.
 pub(crate) const POINT_ACCURACY: f64 = 1e-3;
 /// A point with less than this share of the mass is judged as if it had this share.
 pub(crate) const FLOOR_SHARE: f64 = 1e-9;
-/// A point is light if it has less than this share of the mean weight of its side.
+/// A point is *light* if it has less than this share of the mean weight of its side. The tolerance says little of it.
 const LIGHT: f64 = 1e-3;
-/// The iteration gets within this many times the rounding of its potentials, but may stall there.
+/// The iteration may stall at this many times the bound on rounding, so no promise asks for a smaller error.
 const ROUNDING_ROOM: f64 = 100.0;
 
 /// Whether a solve or a fit with this `tolerance` keeps the promises. Whoever asks for a looser one than the
@@ -31,20 +31,20 @@ pub(crate) fn point_excess(found: f64, wanted: f64) -> f64 {
     (found - wanted).abs() / (POINT_ACCURACY * wanted.max(FLOOR_SHARE))
 }
 
-/// The greatest [`point_excess`] of the columns, which lack these `residuals` of their `aim`.
-pub(super) fn column_excess(aim: &[f64], residuals: &[f64]) -> f64 {
-    let columns = aim.iter().zip(residuals);
-    columns.map(|(&aim, residual)| point_excess(aim - residual, aim)).fold(0.0, f64::max)
+/// The greatest [`point_excess`] of the columns, whose sums fall short of the `wanted` ones by these `residuals`.
+pub(super) fn column_excess(wanted: &[f64], residuals: &[f64]) -> f64 {
+    let columns = wanted.iter().zip(residuals);
+    columns.map(|(&wanted, residual)| point_excess(wanted - residual, wanted)).fold(0.0, f64::max)
 }
 
 /// What the caller of the driver takes from a solve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Purpose {
-    /// Only the potential, to go on from.
+    /// The caller takes only the potential, as the start of another solve, so nothing is promised.
     Start,
-    /// The solution.
+    /// The caller takes the solution.
     Solution,
-    /// The solution, and its value less this number.
+    /// The caller also takes the value less this number, as a divergence does, so that difference must be accurate too.
     Difference(f64),
 }
 
@@ -88,7 +88,7 @@ impl Promise {
                 present().filter(|&share| share >= FLOOR_SHARE).fold(f64::INFINITY, f64::min);
             (least * (present().count() as f64) < LIGHT).then_some(least)
         };
-        let is_promised = is_promised(problem.options.tolerance);
+        let is_promised = is_promised(problem.tolerance);
         Self {
             purpose: problem.purpose,
             is_promised,
@@ -102,12 +102,12 @@ impl Promise {
         }
     }
 
-    /// By what factor the `residuals` must shrink, which the columns lack of their `aim` at this `potential`. The
-    /// promises are kept if it is at most 1.
+    /// The factor by which the `residuals` must still shrink, which is at most 1 if the promises are kept. They are what
+    /// the columns lack of their `wanted` sums at this `potential`.
     pub(super) fn excess(
         &self,
         potential: &[f64],
-        aim: &[f64],
+        wanted: &[f64],
         residuals: &[f64],
         figures: Figures,
     ) -> f64 {
@@ -117,15 +117,17 @@ impl Promise {
         }
         let Figures { mass, value, transport_cost } = figures;
         let error: f64 = residuals.iter().map(|residual| residual.abs()).sum();
-        // The rounding of the potential is no mass that has yet to move.
-        let unplaced = (error - rounding_bound(magnitude(aim, potential), self.epsilon)).max(0.0);
+        // The part of the error that comes from rounding the potential is not mass in the wrong place.
+        let unplaced =
+            (error - rounding_bound(magnitude(wanted, potential), self.epsilon)).max(0.0);
+        // Moving the misplaced mass changes the transport cost by at most the first term, and the value by both.
         let uncertainty = mass * (unplaced / 2.0 * self.range + dot(potential, residuals).abs());
         let least = value.abs().min(transport_cost.abs());
         let allowed = match self.purpose {
             Purpose::Start | Purpose::Solution => FIGURE_ACCURACY * least,
             Purpose::Difference(baseline) => {
                 let difference = (value - baseline).abs();
-                // At any tolerance, a divergence has the right sign.
+                // Even at a loose tolerance, the error must be too small to change the sign of a divergence.
                 if self.is_promised { FIGURE_ACCURACY * least.min(difference) } else { difference }
             }
         };
@@ -133,9 +135,10 @@ impl Promise {
         if self.is_promised {
             // What is missing elsewhere could all pass through a light point, and carry its mass another way.
             let through = self.lightest.map(|share| point_excess(share + unplaced, share));
-            excess = excess.max(column_excess(aim, residuals)).max(through.unwrap_or(0.0));
+            excess = excess.max(column_excess(wanted, residuals)).max(through.unwrap_or(0.0));
         }
-        // The floor follows the cost, and not the potentials: those grow while a little mass is still on its way.
+        // The promises end where rounding begins. That level is judged by the transport cost and not by the potentials,
+        // which can be huge while a little mass is still on its way.
         let rounding = ROUNDING_ROOM * rounding_bound(transport_cost.abs() / mass, self.epsilon);
         excess.min(error / rounding.max(POINT_ACCURACY * FLOOR_SHARE))
     }

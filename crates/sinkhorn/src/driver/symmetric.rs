@@ -1,14 +1,19 @@
-//! From a set of points to itself, the two potentials are equal. Averaging them converges at any ε, at a
-//! rate of at most 1/3 if the kernel is positive definite.
+//! A start for the problem from a set of points to itself, where the two potentials are equal.
+//!
+//! Replacing g by the mean of f and g then converges at any ε (Knight, Ruiz and Uçar, 2014). If the kernel is positive
+//! definite, each such step at least halves the error.
 
 use sinkbridge_simd::{add_scaled, l1_distance};
 
-use super::Budget;
-use super::targets::Aim;
-use crate::driver::anderson::Anderson;
+use super::anderson::Anderson;
+use super::targets::IteratedWeights;
+use super::{Monitor, Problem};
 use crate::{Error, Geometry, Iterate, Start};
 
+/// At that rate so many passes reach any tolerance, so costs that need more are not of this kind.
 const MOST_PASSES: usize = 40;
+/// An error this small is still a good start, even if the goal was missed.
+const USEFUL_ERROR: f64 = 1e-3;
 
 /// What stands for the range of the costs in a [`Promise`](super::promise::Promise). Each point can keep its mass,
 /// so none has to go further than the blur of the plan takes it.
@@ -16,38 +21,36 @@ pub(super) fn range(epsilon: f64) -> f64 {
     epsilon
 }
 
-/// A start for the iteration, or `None` if the costs are not of that kind.
-pub(super) fn settle(
+/// The start, or `None` if the averaging does not converge, as on costs that are not symmetric.
+pub(super) fn start(
     geometry: &mut dyn Geometry,
-    iterate: Iterate<'_>,
-    aim: &Aim<'_>,
-    goal: f64,
-    budget: &mut Budget<'_>,
+    problem: &Problem<'_>,
+    weights: &IteratedWeights,
+    monitor: &mut Monitor<'_>,
 ) -> Result<Option<Start>, Error> {
-    let (epsilon, count) = (iterate.epsilon, iterate.target_weights.len());
-    let (mut potential, mut anderson) = (vec![0.0; count], Anderson::new(count));
+    let (epsilon, goal, count) =
+        (problem.epsilon, 0.5 * problem.tolerance, problem.marginals.shape().1);
+    let (stage, mut potential, mut anderson) =
+        (weights.stage(epsilon), vec![0.0; count], Anderson::new(count));
     let (mut last, mut error): (Option<[Vec<f64>; 2]>, _) = (None, f64::INFINITY);
     for _ in 0..MOST_PASSES {
-        let weights = &aim.weights(&potential).0;
-        let sums = geometry.pass(Iterate {
-            target_weights: weights,
-            target_potential: &potential,
-            lists_potential: true,
-            ..iterate
+        let sums = stage.with_iterate(&potential, |iterate| {
+            geometry.pass(Iterate { lists_potential: true, ..iterate })
         })?;
-        error = l1_distance(&sums.columns, weights);
+        let (wanted, _) = stage.wanted_columns(&potential);
+        error = l1_distance(&sums.columns, &wanted);
         let mut step = sums.listed_potential(count);
         step.iter_mut().zip(&potential).for_each(|(f, g)| *f = (*f - g) / (2.0 * epsilon));
-        budget.count(epsilon, error);
-        if error <= goal || !error.is_finite() || budget.stop.is_some() {
+        monitor.count(epsilon, error);
+        if error <= goal || !error.is_finite() || monitor.stop.is_some() {
             break;
         }
         if let Some([moved, before]) = &last {
-            anderson.record(moved, [before, &step], weights);
+            anderson.record(moved, [before, &step], &wanted);
         }
         let direction = anderson.extrapolate(&step);
         add_scaled(&mut potential, epsilon, &direction);
         last = Some([direction, step]);
     }
-    Ok((error <= goal.max(1e-3)).then_some(Start { potential, epsilon }))
+    Ok((error <= goal.max(USEFUL_ERROR)).then(|| Start::from_parts(potential, epsilon)))
 }

@@ -3,23 +3,24 @@
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::l1_distance;
 
-use super::Problem;
 use super::promise::{Figures, Promise};
-use super::targets::lifted;
+use super::targets::raised;
+use super::{Monitor, Problem};
 use crate::driver::rounding::{magnitude, rounding_bound};
 use crate::problem::marginals::Weights;
 use crate::problem::tilt::tilted;
 use crate::solution::unbalanced::Relaxed;
-use crate::{Error, ExactPass, Geometry, Iterate, Marginals, Penalty, Solution};
+use crate::{Error, ExactPass, Failure, Geometry, Iterate, Marginals, Penalty, Solution};
 
-/// Keeps the sum of a row, which is at least the share of its best column, clear of underflow.
+/// A check raises each positive weight of a target to this. A row sums to at least the weight of its best target, and
+/// so cannot underflow.
 const LEAST_EXACT_SHARE: f64 = 1e-250;
 
 /// A solution, and the exact column sums of the iterate that it came from.
 pub(super) struct Verified {
     pub(super) solution: Solution,
     pub(super) columns: Vec<f64>,
-    /// By what factor the error is too large for the tolerance or the promises.
+    /// The factor by which the error must still shrink to meet the tolerance and the promises. It is at most 1 if it does.
     pub(super) excess: f64,
 }
 
@@ -27,21 +28,42 @@ impl Verified {
     pub(super) fn passes(&self) -> bool {
         self.excess <= 1.0
     }
+
+    /// The result of the solve that ends with this check: a success if it passes, and else a failure for this `reason`.
+    pub(super) fn verdict(
+        self,
+        problem: &Problem<'_>,
+        reason: Failure,
+        monitor: &mut Monitor<'_>,
+    ) -> Result<Solution, Error> {
+        let passes = self.passes();
+        let solution = Solution { history: std::mem::take(&mut monitor.history), ..self.solution };
+        if passes {
+            return Ok(solution);
+        }
+        Err(Error::NotConverged {
+            reason,
+            tolerance: problem.tolerance,
+            may_be_infeasible: false,
+            last: solution.into(),
+        })
+    }
 }
 
+/// Makes the solution that has this target `potential`, by an exact pass at the ε of the problem, and judges it.
 pub(super) fn verify(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
     promise: &Promise,
     potential: &[f64],
 ) -> Result<Verified, Error> {
-    let (Problem { marginals, epsilon, .. }, tolerance) = (*problem, problem.options.tolerance);
+    let Problem { marginals, epsilon, tolerance, .. } = *problem;
     let (a, b) = (marginals.source_shares(), marginals.target_shares());
     let [tilt, target_tilt] = marginals.penalty.tilts(epsilon);
-    let (leaning, target_value) = tilted(b, potential, target_tilt);
-    let target_weights = &lifted(leaning.clone(), b, LEAST_EXACT_SHARE);
+    let (tilted_b, target_value) = tilted(b, potential, target_tilt);
+    let target_weights = &raised(tilted_b.clone(), b, LEAST_EXACT_SHARE);
     let exact = geometry.exact_pass(Iterate {
-        // Too little to move the verdict, or the value, whose error is of second order.
+        // This is too little to move the verdict, or even the value, whose error is the square of the marginal error.
         neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6),
         tilt,
         ..Iterate::new(epsilon, [a, target_weights], potential)
@@ -50,6 +72,7 @@ pub(super) fn verify(
     InputError::check_size("the geometry's potential", "entries", f.len(), a.len())?;
     InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
     let rows = if tilt > 0.0 { tilted(a, &f, tilt).0 } else { a.to_vec() };
+    // A target without weight took no part in the iteration, so it gets the potential that is best against f.
     let mut g = potential.to_vec();
     let absent: Vec<usize> = (0..g.len()).filter(|&column| b[column] == 0.0).collect();
     if !absent.is_empty() {
@@ -57,10 +80,10 @@ pub(super) fn verify(
         absent.into_iter().zip(minima).for_each(|(column, minimum)| g[column] = minimum);
     }
     let mut solution = Solution {
-        marginal_error: l1_distance(&sums.columns, &leaning) + uncertainty,
+        marginal_error: l1_distance(&sums.columns, &tilted_b) + uncertainty,
         marginals: Marginals {
             source: Weights { shares: rows, ..marginals.source },
-            target: Weights { shares: leaning, ..marginals.target },
+            target: Weights { shares: tilted_b, ..marginals.target },
             penalty: Penalty::EXACT,
             mirrored: false,
         },
@@ -83,16 +106,17 @@ pub(super) fn verify(
     } else {
         Relaxed::attach(&mut solution, [problem.given, marginals], means, size);
     }
-    let aim = solution.marginals.target_shares();
-    let residuals = Vec::from_iter(aim.iter().zip(&sums.columns).map(|(aim, sum)| aim - sum));
-    let promised = promise.excess(potential, aim, &residuals, Figures::of(&solution));
+    let wanted = solution.marginals.target_shares();
+    let residuals =
+        Vec::from_iter(wanted.iter().zip(&sums.columns).map(|(wanted, sum)| wanted - sum));
+    let promised = promise.excess(potential, wanted, &residuals, Figures::of(&solution));
     // An error that is NaN counts as infinite.
     let excess = (solution.marginal_error / tolerance).min(f64::INFINITY).max(promised);
     Ok(Verified { solution, columns: sums.columns, excess })
 }
 
-/// Brings a solution for shares to the totals, and adds the rounding to its error. Its potentials have
-/// these means, and together this mean `size`.
+/// Scales a balanced `solution` from a mass of 1 to the caller's totals, and adds the rounding of its potentials to its
+/// error. The two values are ⟨a, f⟩ and ⟨b, g⟩, and `size` is ⟨a, |f|⟩ + ⟨b, |g|⟩.
 fn balance(
     geometry: &mut dyn Geometry,
     solution: &mut Solution,
@@ -101,7 +125,7 @@ fn balance(
     tolerance: f64,
 ) -> Result<(), Error> {
     let (Marginals { source, target, .. }, epsilon) = (&solution.marginals, solution.epsilon);
-    // f + g absorbs the total of b, split so that ⟨a, f⟩ = ⟨b, g⟩.
+    // The product a⊗b has the total of b too much, so f + g takes that out. The two share it so that ⟨a, f⟩ = ⟨b, g⟩.
     let offset = -epsilon * target.total.ln();
     let ratio = source.total / target.total;
     let source_shift = (target_value + offset - ratio * source_value) / (1.0 + ratio);

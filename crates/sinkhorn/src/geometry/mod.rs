@@ -1,109 +1,121 @@
-//! What the driver asks of a way of storing or computing the kernel.
+//! The seam between the solver and its back ends.
+//!
+//! A *geometry* is a way of summing over all the pairs of sources and targets. Everything else, from the driver to
+//! the divergence and the barycenter, is written once on top of the [`Geometry`] trait.
 
 mod coarse;
+mod log_kernel;
+mod minima;
+mod newton;
 mod pass;
 pub mod remote;
 mod scalings;
 pub(crate) mod separable;
 pub(crate) mod sparse;
+mod survey;
 pub(crate) mod tiled;
-
-use std::ops::ControlFlow;
 
 pub use coarse::Coarse;
 pub(crate) use coarse::{ACCURATE_SPREAD, LEAST_GAIN, USEFUL_SPREAD};
-pub use pass::{ExactPass, Iterate, PassSums, Selection, SparsePlan};
-use sinkbridge_kernels::{Error as InputError, Position};
+use faer::{Mat, MatRef};
+pub use log_kernel::LogKernel;
+pub use newton::{NewtonSteps, NewtonSystem, PassReport, Selection, SparsePlan};
+pub use pass::{ExactPass, Iterate, PassSums};
+use survey::PartialSurvey;
+pub use survey::Survey;
+use tiled::Tiled;
 
-use crate::{Error, Marginals, Side, Solution};
+use crate::{Costs, Error, Marginals, Side, Solution};
 
-/// The equations of a Newton step for the target potential, in units of ε.
+/// What the solver tells [`Costs::geometry`].
 #[derive(Clone, Copy, Debug)]
-pub struct NewtonSystem<'a> {
-    /// The column sums that the pass found.
-    pub columns: &'a [f64],
-    /// What each column lacks.
-    pub residuals: &'a [f64],
-    /// The size of a residual over this is added to its diagonal entry, which keeps the move within it.
-    pub radius: f64,
-    /// ρ/(ρ + ε) for each side.
-    pub dampings: [f64; 2],
-    /// The L1 norm of the residuals that may be left.
-    pub goal: f64,
+#[non_exhaustive]
+pub struct GeometryOptions<'a> {
+    /// The ε of the problem, if it is known yet. Passes may also come at larger values.
+    pub epsilon: Option<f64>,
+    /// The most bytes to spend on a stored kernel.
+    pub memory: usize,
+    /// The points that the geometry must subtract from the sources and from the targets. They are given only to
+    /// costs whose structure is [`Clouds`](crate::Structure::Clouds), and only if the clouds lie far apart.
+    pub centres: Option<[&'a [f64]; 2]>,
 }
 
-/// What a first look at the costs tells. It concerns the pairs of positive weight.
-///
-/// The *reduced cost* of a pair is its cost less the least of its row, less the least of what is
-/// then left in its column.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Survey {
-    /// The least costs of the columns, as above, and 0 for absent targets. With this as the
-    /// potential g, no row or column of the kernel underflows.
-    pub target_potential: Vec<f64>,
-    /// A typical reduced cost.
-    pub typical_reduced_cost: f64,
-    /// A bound on the finite reduced costs.
-    pub greatest_reduced_cost: f64,
-    /// Whether any pair is forbidden.
-    pub forbids_pairs: bool,
-}
-
-impl Survey {
-    /// The potential from the least costs of the columns. Fails if a row or a column is stranded.
-    pub(crate) fn start(
-        stranded_rows: Vec<usize>,
-        mut minima: Vec<f64>,
-        marginals: &Marginals,
-    ) -> Result<Vec<f64>, Error> {
-        let absent = minima.iter_mut().zip(marginals.target_shares()).filter(|(_, b)| **b == 0.0);
-        absent.for_each(|(minimum, _)| *minimum = 0.0);
-        let columns = Vec::from_iter((0..minima.len()).filter(|&j| minima[j] == f64::INFINITY));
-        match [(Side::Source, stranded_rows), (Side::Target, columns)]
-            .into_iter()
-            .find(|(_, points)| !points.is_empty())
-        {
-            Some((side, points)) => Err(Error::stranded(side, points, marginals)),
-            None => Ok(minima),
-        }
+impl GeometryOptions<'_> {
+    pub(crate) fn new(epsilon: Option<f64>, memory: usize) -> Self {
+        Self { epsilon, memory, centres: None }
     }
 }
 
-/// A way of making passes over the pairs. [`drive`](crate::drive) does the rest of a solve.
+/// The geometry that `costs` choose, or else the tiled one.
+pub(crate) fn geometry_of(
+    costs: &dyn Costs,
+    epsilon: Option<f64>,
+    memory: usize,
+) -> Box<dyn Geometry + '_> {
+    let chosen = costs.geometry(GeometryOptions::new(epsilon, memory));
+    chosen.unwrap_or_else(|| Box::new(Tiled::new(costs, memory)))
+}
+
+/// A way of making passes over the pairs. Costs offer one through [`Costs::geometry`], and then work in every call
+/// of this crate. The example `line_geometry` of the crate `sinkbridge` defines one.
 ///
-/// Each call may change the geometry's own state, and may fail, as a remote one can.
-pub trait Geometry {
-    /// The numbers of sources and targets.
-    fn shape(&self) -> (usize, usize);
+/// Only the first two methods are required. The others have defaults that read the rows of the costs, or that do
+/// without. A geometry that cannot go on, such as a remote one, returns [`Error::geometry`].
+pub trait Geometry: Send {
+    /// The costs that this geometry sums over.
+    fn costs(&self) -> &dyn Costs;
 
-    /// Checks the costs, and that each point with weight has a partner. It is called before any pass, unless the geometry has a coarse version.
-    fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error>;
-
-    /// The ε to use if the caller gives none.
-    fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error>;
-
-    /// The size of a typical cost, which is the unit of a relative [`Penalty`](crate::Penalty).
-    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error>;
-
-    /// One iteration's pass. It may use a kernel that is rounded as in `f32`.
-    fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error>;
-
-    /// The pass that checks a result.
+    /// The pass that checks a result. It must use the true costs, in `f64`.
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error>;
 
-    /// For each of `targets`, −ε log Σ_i a_i exp((f_i − C_ij)/ε), or NaN if it has no allowed source.
-    /// It is called only for targets that have no weight, to give them their potential.
+    /// The pass of one iteration. It may use a kernel that is rounded to `f32`.
+    fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
+        Ok(self.exact_pass(iterate)?.sums)
+    }
+
+    /// Checks that the costs are valid and that each point with weight has a partner, and finds their scale.
+    fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
+        Survey::of_rows(self.costs(), marginals)
+    }
+
+    /// For each target j among `targets`, −ε log Σ_i a_i exp((f_i − C_ij)/ε), or NaN if it has no allowed source.
+    /// The driver asks this only for targets that have no weight, to give them their potential.
     fn soft_column_minima(
         &mut self,
         epsilon: f64,
         source_weights: &[f64],
         source_potential: &[f64],
         targets: &[usize],
-    ) -> Result<Vec<f64>, Error>;
+    ) -> Result<Vec<f64>, Error> {
+        minima::of_rows(self.costs(), epsilon, source_weights, source_potential, targets)
+    }
 
-    /// The row and column sums of the plan of `solution`, over its total mass. Each exponent is
-    /// (f + g − C)/ε, in which f + g is exact if `exact_sums` is set, and else rounded to `f64`.
-    /// It is called only if rounding could decide the verdict. Without it, a bound decides.
+    /// The product of `operand` with the plan P of `solution`. It has a row for each point on `side`, so it is
+    /// P·`operand` for the sources and P'·`operand` for the targets. With `None`, the caller forms P row by row.
+    fn product(
+        &mut self,
+        _solution: &Solution,
+        _side: Side,
+        _operand: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
+        Ok(None)
+    }
+
+    /// The mean of `values`, which have a row for each target, under each row of the plan of `iterate`. With
+    /// `None`, the caller gets the means from an exact pass and a [`product`](Self::product).
+    fn means(
+        &mut self,
+        _iterate: Iterate<'_>,
+        _values: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
+        Ok(None)
+    }
+
+    /// The row and column sums of the plan of `solution`, over its total mass. Each exponent is (f + g − C)/ε, in
+    /// which f + g is exact if `exact_sums` is set, and else rounded to `f64`.
+    ///
+    /// The driver asks for these sums only if the rounding of the potentials could decide its verdict. With `None`,
+    /// a bound on that rounding decides.
     fn plan_marginals(
         &mut self,
         _solution: &Solution,
@@ -112,42 +124,14 @@ pub trait Geometry {
         Ok(None)
     }
 
-    /// The entries of the plan in a `selection`, or `None` if they are too many. With them the driver can make Newton steps. The iterate has no tilt.
-    fn sparse_plan(
-        &mut self,
-        _iterate: Iterate<'_>,
-        _selection: Selection,
-    ) -> Result<Option<SparsePlan>, Error> {
-        Ok(None)
+    /// The means to make Newton steps, which speed up a solve at a small ε.
+    fn newton(&mut self) -> Option<&mut dyn NewtonSteps> {
+        None
     }
 
-    /// A Newton direction at the iterate of the last pass, and its work, if the geometry finds one more cheaply than by passes.
-    /// It calls the observer now and then, and ends early if that breaks.
-    fn newton_direction(
-        &mut self,
-        _iterate: Iterate<'_>,
-        _system: NewtonSystem<'_>,
-        _observer: &mut dyn FnMut() -> ControlFlow<()>,
-    ) -> Result<Option<(Vec<f64>, f64)>, Error> {
-        Ok(None)
-    }
-
-    /// A coarse version of the problem at `epsilon`, if it has one that saves work. Its costs must be
-    /// finite.
+    /// A coarse version of the problem at `epsilon`, if there is one that saves work. The driver then makes no
+    /// survey, so a geometry may offer it only if all its costs are finite.
     fn coarsened(&self, _marginals: &Marginals, _epsilon: f64) -> Option<Box<dyn Coarse>> {
         None
     }
-}
-
-/// Checks the arguments of [`Geometry::soft_column_minima`] against the `shape` of the problem.
-pub(crate) fn check_minima(
-    [weights, potential]: [&[f64]; 2],
-    targets: &[usize],
-    shape: (usize, usize),
-) -> Result<(), InputError> {
-    InputError::check_size("a", "entries", weights.len(), shape.0)?;
-    InputError::check_size("f", "entries", potential.len(), shape.0)?;
-    let indices =
-        targets.iter().enumerate().map(|(at, &target)| (Position::Index(at), target as f64));
-    InputError::check_values("targets", indices, "a column", |target| target < shape.1 as f64)
 }

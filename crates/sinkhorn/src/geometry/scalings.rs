@@ -55,14 +55,19 @@ impl<'a> Scalings<'a> {
         let Iterate { epsilon, tilt, source_weights, .. } = self.iterate;
         let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
         // The peak gives one part of the tilt of a row, and its sum the other.
-        let leaning = (tilt > 0.0).then(|| {
+        let tilted_weights = (tilt > 0.0).then(|| {
             // Shares, since the sums of rows that are all very light would underflow.
             let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
             let shares = Vec::from_iter(weights.iter().map(|weight| weight / total));
             tilted(&shares, &Vec::from_iter(peaks.iter().map(|peak| -peak)), tilt).0
         });
         let (mut potential, mut columns) = (vec![0.0; rows.len()], vec![0.0; self.factors.len()]);
-        sweep(leaning.as_ref().unwrap_or(&weights), epsilon * tilt, &mut potential, &mut columns);
+        sweep(
+            tilted_weights.as_ref().unwrap_or(&weights),
+            epsilon * tilt,
+            &mut potential,
+            &mut columns,
+        );
         log_in_place(&mut potential);
         for (log_sum, peak) in potential.iter_mut().zip(peaks) {
             *log_sum = epsilon * (STORED_PEAK - *log_sum) - self.level - peak;
@@ -76,9 +81,9 @@ impl<'a> Scalings<'a> {
     }
 
     /// The sums of all the rows, with the factors applied to their columns.
-    pub(crate) fn finish(self, mut sums: PassSums, work: f64) -> PassSums {
+    pub(crate) fn finish(self, mut sums: PassSums) -> PassSums {
         sums.columns.truncate(self.iterate.target_weights.len());
         sums.columns.iter_mut().zip(self.factors).for_each(|(sum, factor)| *sum *= factor);
-        PassSums { work, ..sums }
+        sums
     }
 }

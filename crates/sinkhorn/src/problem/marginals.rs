@@ -187,7 +187,7 @@ impl Marginals {
     }
 
     pub(crate) fn side(&self, side: Side) -> &Weights {
-        [&self.source, &self.target][side as usize]
+        [&self.source, &self.target][side]
     }
 
     /// The problem from one `side` to itself.
@@ -205,7 +205,7 @@ impl Marginals {
         let removed: f64 =
             points.iter().filter_map(|&point| weights.get_mut(point).map(std::mem::take)).sum();
         let weights = Weights::new("a", &weights).ok().filter(|_| removed > 0.0)?;
-        *[&mut rest.source, &mut rest.target][side as usize] = weights;
+        *[&mut rest.source, &mut rest.target][side] = weights;
         Some(rest)
     }
 

@@ -1,11 +1,9 @@
 //! The memory of a solve: what it needs, and what is then left for its kernel.
 
-use std::borrow::Cow;
-
 use sinkbridge_kernels::{Error as InputError, memory};
 
 use crate::costs::points::LOW_DIMENSIONS;
-use crate::{Costs, Options, Structure, uses_threads};
+use crate::{Costs, Structure, uses_threads};
 
 /// A solve holds about so many vectors over the sources, and so many over the targets. Most of the latter are the
 /// history of Anderson's method.
@@ -22,7 +20,7 @@ const MOST_PAIR_BYTES: usize = 64;
 fn needed_bytes(costs: &dyn Costs, solves: usize) -> usize {
     let (sources, targets) = costs.shape();
     let structure = match costs.structure() {
-        Structure::Rows => 0,
+        Structure::Rows | Structure::Implicit => 0,
         Structure::Clouds(clouds) => (sources + targets) * clouds.dimension(),
         Structure::Grid(grid) => grid.axes().iter().map(|axis| axis.len().pow(2)).sum(),
         Structure::Sparse(sparse) => sparse.count(),
@@ -58,14 +56,4 @@ pub(crate) fn kernel_budget(
         wanted.min(sources.saturating_mul(targets).saturating_mul(solves * MOST_PAIR_BYTES));
     let spare = memory::budget("the solve", needed, multiplying_threads, useful)?;
     Ok(if spare < useful { spare } else { wanted })
-}
-
-impl Options {
-    /// These options, with the [`kernel_budget`] of one solve on `costs`.
-    pub(crate) fn within_limit(&self, costs: &dyn Costs) -> Result<Cow<'_, Self>, InputError> {
-        Ok(match kernel_budget(costs, 1, self.memory)? {
-            memory if memory == self.memory => Cow::Borrowed(self),
-            memory => Cow::Owned(Self { memory, ..self.clone() }),
-        })
-    }
 }

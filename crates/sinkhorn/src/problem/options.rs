@@ -42,7 +42,7 @@ impl Options {
         }
         check_limits(self.tolerance, self.max_iterations)?;
         if let Some(Start { potential, epsilon }) = &self.start {
-            if *epsilon != 0.0 {
+            if let Some(epsilon) = epsilon {
                 InputError::check_positive("the epsilon of the start", *epsilon)?;
             }
             let argument = "the starting potential g";
@@ -69,26 +69,31 @@ pub(crate) fn check_limits(tolerance: f64, max_iterations: usize) -> Result<(), 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Start {
     pub(crate) potential: Vec<f64>,
-    /// The ε for which the potential was fitted, or 0 if it is the caller's own. That of a solution is the
-    /// one that the driver iterates, which differs from g when unbalanced.
-    pub(crate) epsilon: f64,
+    /// The ε for which the driver fitted the potential, or `None` if it is the caller's own. The driver's potential
+    /// differs from g if the problem is unbalanced or its costs were centred.
+    pub(crate) epsilon: Option<f64>,
 }
 
 impl Start {
     /// Starts from the target potential g. The source potential follows from it.
     pub fn from_target_potential(potential: Vec<f64>) -> Self {
-        Self { potential, epsilon: 0.0 }
+        Self { potential, epsilon: None }
     }
 
     /// The start that had this [`target_potential`](Self::target_potential) and
     /// [`fitted_epsilon`](Self::fitted_epsilon).
     pub fn from_parts(potential: Vec<f64>, fitted_epsilon: f64) -> Self {
-        Self { potential, epsilon: fitted_epsilon }
+        Self { potential, epsilon: Some(fitted_epsilon) }
     }
 
-    /// The ε that its solve had come down to, or 0 if the potential is the caller's own.
-    pub fn fitted_epsilon(&self) -> f64 {
+    /// The ε that its solve had come down to, or `None` if the potential is the caller's own.
+    pub fn fitted_epsilon(&self) -> Option<f64> {
         self.epsilon
+    }
+
+    /// Whether a problem with so many `targets` can start from here.
+    pub(crate) fn suits(&self, targets: usize) -> bool {
+        self.potential.len() == targets && self.potential.iter().all(|value| value.is_finite())
     }
 
     /// The potential g.
@@ -100,7 +105,9 @@ impl Start {
 impl From<&Solution> for Start {
     fn from(solution: &Solution) -> Self {
         let iterated = solution.centred.as_ref().map_or(solution, |centred| &centred.solution);
-        Self { potential: iterated.target_potential.clone(), epsilon: solution.fitted_epsilon }
+        // A stored solution has a fitted ε of 0 if it only holds the potential that the caller gave.
+        let epsilon = Some(solution.fitted_epsilon).filter(|&epsilon| epsilon > 0.0);
+        Self { potential: iterated.target_potential.clone(), epsilon }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Weights that lean towards the low values of a potential, as a penalised marginal does.
+//! Exponential tilting. A penalised marginal moves its weight towards the points where the potential is low.
 
 use sinkbridge_simd::{dot, exp_in_place};
 
@@ -32,13 +32,13 @@ pub(crate) fn tilted(weights: &[f64], values: &[f64], tilt: f64) -> (Vec<f64>, f
 }
 
 /// The tilted weights of rows that come one at a time, in units of the least potential so far.
-pub(crate) struct Leaning {
+pub(crate) struct RunningTilt {
     tilt: f64,
     least: f64,
     total: f64,
 }
 
-impl Leaning {
+impl RunningTilt {
     pub(crate) fn new(tilt: f64) -> Self {
         Self { tilt, least: f64::INFINITY, total: 0.0 }
     }
@@ -59,7 +59,7 @@ impl Leaning {
         weight
     }
 
-    /// Completes the columns, cost and work in `sums`, for `rows` with this `potential`, which may be NaN.
+    /// Completes the columns and the cost in `sums`, for `rows` with this `potential`, which may be NaN.
     pub(crate) fn finish(
         self,
         sums: PassSums,
@@ -70,8 +70,8 @@ impl Leaning {
         let weights: Vec<f64> = rows.iter().map(|&row| iterate.source_weights[row]).collect();
         let potential = potential.iter().map(|&f| if f.is_nan() { 0.0 } else { f }).collect();
         let rest = PassSums::of_rows(rows.iter().copied(), &weights, potential, iterate);
-        let PassSums { columns, transport_cost, work, .. } = sums;
-        let mut sums = PassSums { columns, transport_cost, work, ..rest };
+        let PassSums { columns, transport_cost, .. } = sums;
+        let mut sums = PassSums { columns, transport_cost, ..rest };
         if self.total > 0.0 {
             sums.scale(sums.weight / self.total);
         }

@@ -1,16 +1,19 @@
 //! A solution at points outside its sample.
 
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef};
 use rayon::prelude::*;
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::Softmax;
 
+use crate::geometry::geometry_of;
 use crate::parallel::uses_threads;
 use crate::problem::centring::Centred;
 use crate::problem::marginals::{Weights, log_scalings};
+use crate::solution::plan::check_operand;
 use crate::{
-    Costs, Error, Iterate, Marginals, Metric, MetricClouds, Moments, PointClouds, Side, Solution,
-    Structure, geometry_of,
+    Costs, Error, Geometry, GeometryOptions, Iterate, Marginals, Metric, MetricClouds, Moments,
+    PointClouds, Side, Solution, Start, Structure,
 };
 
 /// The queries that one thread takes at a time.
@@ -37,27 +40,18 @@ impl Solution {
 }
 
 impl<'a> Conditional<'a> {
-    /// The law of the centred solution if there is one, and `costs` centred to match.
-    pub(crate) fn centred<'c>(
-        &self,
-        costs: &'c dyn Costs,
-    ) -> (Conditional<'a>, Centred<&'c dyn Costs>) {
-        let (solution, costs) = self.solution.centred_towards(self.side, costs);
-        (solution.conditional(self.side), costs)
-    }
-
     /// The potential of the other side at each new point: f for the law of the target.
     pub fn potentials(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
         let Solution { relaxed, marginals, epsilon, .. } = self.solution;
-        let other = self.side.other() as usize;
+        let other = self.side.other();
         let (damping, offset) = match relaxed {
             Some(relaxed) => {
                 (relaxed.given.penalty.dampings(*epsilon)[other], relaxed.offsets[other])
             }
             None => (1.0, -epsilon * marginals.target.total.ln()),
         };
-        Ok(self
-            .soft_minima(costs)?
+        let minima = self.law(costs)?.soft_minima(costs)?;
+        Ok(minima
             .iter()
             .map(|minimum| if minimum.is_nan() { 0.0 } else { damping * minimum + offset })
             .collect())
@@ -65,119 +59,180 @@ impl<'a> Conditional<'a> {
 
     /// The mean of `values`, which have a row for each point of this side, given each new point. Fails unless
     /// they are finite.
-    pub fn means(&self, costs: &dyn Costs, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let (law, costs) = &self.centred(costs);
-        let extended = law.extended(costs)?;
-        let (live, means) =
-            extended.plan(costs).and_then(|plan| Ok((plan.sources(), plan.means(values)?)))?;
-        if live.iter().all(|&row| means.row(row).is_all_finite()) {
-            Ok(means)
-        } else {
-            Err(Error::TooFar)
-        }
+    pub fn means(
+        &self,
+        costs: &dyn Costs,
+        values: impl AsMatRef<T = f64>,
+    ) -> Result<Mat<f64>, Error> {
+        let (law, costs) = self.centred(costs)?;
+        law.means(&costs, values.as_mat_ref().as_dyn())
     }
 
     /// As [`means`](Self::means), with the covariances.
     pub fn moments(
         &self,
         costs: &dyn Costs,
-        values: MatRef<'_, f64>,
+        values: impl AsMatRef<T = f64>,
     ) -> Result<Vec<Moments>, Error> {
-        let (law, costs) = &self.centred(costs);
-        let (extended, width) = (law.extended(costs)?, values.ncols());
-        let mut live = extended.plan(costs)?.moments(values)?.into_iter();
-        let own = |&share: &f64| match share > 0.0 {
+        let ((law, costs), values) = (self.centred(costs)?, values.as_mat_ref().as_dyn());
+        let (extended, width) = (law.extended(&costs)?, values.ncols());
+        let mut live = extended.plan(&costs)?.moments(values)?.into_iter();
+        let of_point = |&share: &f64| match share > 0.0 {
             true => live.next().filter(|moments| moments.mean.is_all_finite()).ok_or(Error::TooFar),
             false => Ok(Moments {
                 mean: Col::full(width, f64::NAN),
                 covariance: Mat::full(width, width, f64::NAN),
             }),
         };
-        extended.marginals.source_shares().iter().map(own).collect()
+        extended.marginals.source_shares().iter().map(of_point).collect()
     }
 
     /// The barycentric map: the [`means`](Self::means) of the points of this side.
     pub fn map(&self, costs: &MetricClouds) -> Result<Mat<f64>, Error> {
-        let points = costs.cloud(Side::Target);
-        let (law, centred) = self.centred(costs);
+        let (law, centred) = self.centred(costs)?;
+        law.map(costs, &centred)
+    }
+
+    /// The law in the centred solution if there is one, and `costs` centred to match.
+    fn centred<C: Costs>(&self, costs: C) -> Result<(Law<'a>, Centred<C>), Error> {
+        let (solution, costs) = self.solution.centred_towards(self.side, costs);
+        Ok((solution.conditional(self.side).law(&costs)?, costs))
+    }
+
+    /// Fails unless the solution has a plan, and `costs` have a column for each point of this side.
+    fn law(&self, costs: &dyn Costs) -> Result<Law<'a>, Error> {
+        let Solution { marginals, source_potential, target_potential, epsilon, .. } = self.solution;
+        let potential = [source_potential, target_potential][self.side];
+        self.solution.check_has_plan()?;
+        InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
+        Ok(Law { epsilon: *epsilon, shares: &marginals.side(self.side).shares, potential })
+    }
+}
+
+/// For each row of some costs, the law on their columns that has the weights `shares`·exp((`potential` − C)/ε).
+pub(crate) struct Law<'a> {
+    epsilon: f64,
+    shares: &'a [f64],
+    potential: &'a [f64],
+}
+
+impl<'a> Law<'a> {
+    /// The law that each row has in the plan of `iterate`.
+    pub(crate) fn of(iterate: Iterate<'a>) -> Self {
+        Self {
+            epsilon: iterate.epsilon,
+            shares: iterate.target_weights,
+            potential: iterate.target_potential,
+        }
+    }
+
+    pub(crate) fn means(
+        &self,
+        costs: &dyn Costs,
+        values: MatRef<'_, f64>,
+    ) -> Result<Mat<f64>, Error> {
+        let (rows, columns) = costs.shape();
+        check_operand("values", values, columns)?;
+        if let Some(mut geometry) = self.geometry(costs) {
+            memory::check_with_copies("the means", &[rows + columns, values.ncols()])?;
+            if let Some(means) = geometry.means(self.iterate(&self.marginals(costs)?), values)? {
+                return Ok(means);
+            }
+        }
+        let extended = self.extended(costs)?;
+        let plan = extended.plan(costs)?;
+        let means = plan.means(values)?;
+        if plan.sources().iter().all(|&row| means.row(row).is_all_finite()) {
+            Ok(means)
+        } else {
+            Err(Error::TooFar)
+        }
+    }
+
+    /// The means of the targets of the `given` costs, where the law belongs to those costs once they are `centred`.
+    pub(crate) fn map(
+        &self,
+        given: &MetricClouds,
+        centred: &Centred<impl Costs>,
+    ) -> Result<Mat<f64>, Error> {
+        let points = given.cloud(Side::Target);
         let (Metric::SquaredEuclidean, Structure::Clouds(clouds)) =
-            (costs.metric(), centred.structure())
+            (given.metric(), centred.structure())
         else {
-            return self.means(costs, points);
+            return self.means(centred, points);
         };
-        let means = law.by_softmax(clouds, |softmax, sharpness, queries| {
+        let means = self.by_softmax(clouds, |softmax, sharpness, queries| {
             let mut means = vec![0.0; queries.len()];
             softmax.means(sharpness, queries, &mut means);
             means
         })?;
         let centre = centred.column_centre();
-        Ok(Mat::from_fn(costs.shape().0, points.ncols(), |i, k| {
+        Ok(Mat::from_fn(given.shape().0, points.ncols(), |i, k| {
             means[i * points.ncols() + k] + centre.map_or(0.0, |centre| centre[k])
         }))
     }
 
-    /// The shares of this side, and the potential that goes with them.
-    fn own(&self, costs: &dyn Costs) -> Result<[&[f64]; 2], Error> {
-        let Solution { marginals, source_potential, target_potential, .. } = self.solution;
-        let potential = [source_potential, target_potential][self.side as usize];
-        self.solution.check_has_plan()?;
-        InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
-        Ok([&marginals.side(self.side).shares, potential])
-    }
-
-    /// −ε log Σ of the weights of the law, for each new point.
-    pub(crate) fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
-        let epsilon = self.solution.epsilon;
-        if let Structure::Clouds(clouds) = costs.structure() {
+    /// For each row, −ε log of the sum of its weights.
+    fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
+        let epsilon = self.epsilon;
+        if let (Structure::Clouds(clouds), None) = (costs.structure(), self.geometry(costs)) {
             return self.by_softmax(clouds, |softmax, sharpness, queries| {
                 let mut minima = Vec::new();
                 softmax.rows(sharpness, queries, |_, row| minima.push(-epsilon * row.log_sum()));
                 minima
             });
         }
-        let ([shares, potential], marginals) = (self.own(costs)?, self.marginals(costs)?);
-        let mut geometry = geometry_of(costs, Some(epsilon), 0);
+        let (marginals, mut geometry) =
+            (self.marginals(costs)?, geometry_of(costs, Some(epsilon), 0));
+        // The survey refuses bad costs. A point without a partner is no error here.
         match geometry.survey(&marginals) {
             Ok(_) | Err(Error::Infeasible { .. }) => {}
             Err(error) => return Err(error),
         }
-        let iterate = Iterate::new(epsilon, [marginals.source_shares(), shares], potential);
-        Ok(geometry.exact_pass(iterate)?.source_potential)
+        let minima = geometry.exact_pass(self.iterate(&marginals))?.source_potential;
+        InputError::check_size(
+            "the geometry's potential",
+            "entries",
+            minima.len(),
+            costs.shape().0,
+        )?;
+        Ok(minima)
     }
 
-    /// Equal weights on the new points, and the shares of this side.
+    /// The geometry that `costs` bring, if any.
+    fn geometry<'c>(&self, costs: &'c dyn Costs) -> Option<Box<dyn Geometry + 'c>> {
+        costs.geometry(GeometryOptions::new(Some(self.epsilon), 0))
+    }
+
+    /// Equal weights on the rows, and the shares on the columns.
     fn marginals(&self, costs: &dyn Costs) -> Result<Marginals, Error> {
-        let target = Weights::of_shares(self.own(costs)?[0].to_vec(), 1.0);
+        let target = Weights::of_shares(self.shares.to_vec(), 1.0);
         Ok(Marginals { target, ..Marginals::uniform(costs.shape().0, 1)? })
     }
 
-    /// A state whose plan has the laws as its rows. It solves nothing: its columns are arbitrary.
+    fn iterate<'m>(&'m self, marginals: &'m Marginals) -> Iterate<'m> {
+        Iterate::new(self.epsilon, [marginals.source_shares(), self.shares], self.potential)
+    }
+
+    /// A state whose plan has the laws as its rows. It solves nothing: its column sums are arbitrary.
     fn extended(&self, costs: &dyn Costs) -> Result<Solution, Error> {
         let (mut marginals, source_potential) = (self.marginals(costs)?, self.soft_minima(costs)?);
         let stranded =
             marginals.source.shares.iter_mut().zip(&source_potential).filter(|(_, f)| f.is_nan());
         stranded.for_each(|(share, _)| *share = 0.0);
-        Ok(Solution {
-            marginals,
-            source_potential,
-            target_potential: self.own(costs)?[1].to_vec(),
-            relaxed: None,
-            centred: None,
-            row_error: f64::INFINITY,
-            history: Vec::new(),
-            checksums: None,
-            ..*self.solution
-        })
+        let start = Start::from_parts(self.potential.to_vec(), self.epsilon);
+        let state = Solution::unchecked(&marginals, start, self.epsilon, Vec::new());
+        Ok(Solution { source_potential, row_error: f64::INFINITY, ..state })
     }
 
-    /// What `read` finds for each block of the new points, given point by point.
+    /// What `read` finds for each block of the new points, which it is given point by point.
     fn by_softmax(
         &self,
         clouds: &PointClouds,
         read: impl Fn(&Softmax, f64, &[f64]) -> Vec<f64> + Sync,
     ) -> Result<Vec<f64>, Error> {
-        let ([shares, potential], sharpness) = (self.own(clouds)?, self.solution.epsilon.recip());
-        let log_weights = log_scalings(shares, potential, sharpness);
+        let sharpness = self.epsilon.recip();
+        let log_weights = log_scalings(self.shares, self.potential, sharpness);
         let (queries, points) = (clouds.coordinates(Side::Source), clouds.cloud(Side::Target));
         let softmax =
             Softmax::new(&log_weights, points.ncols(), |point, axis| points[(point, axis)]);

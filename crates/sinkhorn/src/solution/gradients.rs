@@ -12,8 +12,6 @@ use crate::{
     Costs, Divergence, Error, Metric, MetricClouds, PairCost, Plan, PointClouds, Side, Solution,
 };
 
-const SIDES: [Side; 2] = [Side::Source, Side::Target];
-
 const CLOSE: f64 = 1e-6;
 
 type Gradients = Result<[Mat<f64>; 2], Error>;
@@ -30,7 +28,7 @@ impl MetricClouds {
             Metric::Euclidean => self.unit_pulls(&plan, solution),
             Metric::Cosine => {
                 let mut gradients = pulls(&plan, solution, clouds, 2.0, |_| {})?;
-                for (gradient, side) in gradients.iter_mut().zip(SIDES) {
+                for (gradient, side) in gradients.iter_mut().zip(Side::BOTH) {
                     through_directions(gradient, self.cloud(side), clouds.cloud(side));
                 }
                 Ok(gradients)
@@ -43,7 +41,9 @@ impl MetricClouds {
     /// As [`gradients`](Self::gradients), for a `divergence` between these clouds.
     pub fn divergence_gradients(&self, divergence: &Divergence) -> Gradients {
         let mut gradients = self.gradients(&divergence.across)?;
-        for ((gradient, side), within) in gradients.iter_mut().zip(SIDES).zip(&divergence.within) {
+        for ((gradient, side), within) in
+            gradients.iter_mut().zip(Side::BOTH).zip(&divergence.within)
+        {
             let [as_source, as_target] = self.within(side)?.gradients(within)?;
             *gradient -= 0.5 * (as_source + as_target);
         }
@@ -164,10 +164,7 @@ impl MetricClouds {
 
 /// About this point, sums keep the digits of clouds that are far from the origin.
 fn centre(clouds: &PointClouds, solution: &Solution) -> Col<f64> {
-    let (targets, shares) = (clouds.cloud(Side::Target), solution.marginals.target_shares());
-    Col::from_fn(clouds.dimension(), |axis| {
-        targets.col(axis).iter().zip(shares).map(|(y, share)| y * share).sum()
-    })
+    Col::from_iter(clouds.mean(Side::Target, solution.marginals.target_shares()))
 }
 
 /// `scale`·Σ Q_ij (x_i − y_j) for each source and its opposite for each target, where Q is the reweighed plan.
@@ -179,7 +176,7 @@ fn pulls(
     reweigh: impl Fn(&mut Row<'_>) + Sync,
 ) -> Gradients {
     let (dimension, centre) = (clouds.dimension(), centre(clouds, solution));
-    let [x, y] = SIDES.map(|side| {
+    let [x, y] = Side::BOTH.map(|side| {
         let cloud = clouds.cloud(side);
         let entry = |i, k| if k < dimension { cloud[(i, k)] - centre[k] } else { 1.0 };
         Mat::from_fn(cloud.nrows(), dimension + 1, entry)

@@ -55,7 +55,7 @@ impl Solution {
             relaxed: None,
             centred: None,
             epsilon,
-            fitted_epsilon: start.epsilon,
+            fitted_epsilon: start.epsilon.unwrap_or(epsilon),
             value: f64::NAN,
             transport_cost: f64::NAN,
             marginal_error: f64::NAN,
@@ -139,7 +139,7 @@ impl Solution {
     /// The derivatives of [`value`](Self::value) with respect to the weights a and b, at a fixed ε and ρ.
     /// When balanced, only changes that keep the totals equal have a meaning.
     pub fn weight_gradients(&self) -> [Vec<f64>; 2] {
-        [Side::Source, Side::Target].map(|side| {
+        Side::BOTH.map(|side| {
             let (index, weights) = (side as usize, self.given().side(side));
             let potential = [self.source_potential(), self.target_potential()][index];
             let mut gradient: Vec<f64> = match &self.relaxed {
@@ -170,7 +170,7 @@ impl Solution {
     }
 
     /// The plan, for the `costs` that were solved. Nothing is formed until it is asked for. Fails if they
-    /// have another shape, or if this is the unchecked state of an [`Error::Workers`].
+    /// have another shape, or if this is the unchecked state of an [`Error::Geometry`].
     pub fn plan<'a, C: Costs + ?Sized>(&'a self, costs: &'a C) -> Result<Plan<'a, C>, Error> {
         self.check_has_plan()?;
         self.marginals.check_shape(costs.shape())?;

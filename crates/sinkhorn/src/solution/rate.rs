@@ -11,9 +11,10 @@ use sinkbridge_simd::{add_scaled, dot};
 
 use crate::driver::rounding::{magnitude, rounding_bound};
 use crate::driver::targets;
+use crate::geometry::geometry_of;
 use crate::problem::marginals::floored;
 use crate::problem::memory::kernel_budget;
-use crate::{Costs, Error, Iterate, Options, Side, Solution, geometry_of};
+use crate::{Costs, Error, Iterate, Options, Side, Solution};
 
 /// A target with a smaller share is left out: no error of its own could be seen.
 const LEAST_SHARE: f64 = 1e-15;

@@ -1,12 +1,15 @@
 //! Blocks that are reached through bytes, against the dense formulas and the solver of one machine.
 
+use std::sync::Mutex;
+
 use faer::Mat;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sinkbridge_golden::{assert_close, entries};
 use sinkbridge_sinkhorn::cluster::{Block, Cluster, Reply, Request, Shared, WorkerError, Workers};
 use sinkbridge_sinkhorn::{
-    Costs, Error, Marginals, Metric, MetricClouds, Options, Penalty, Side, Solution, Start, solve,
+    BarycenterOptions, Costs, Error, Marginals, Metric, MetricClouds, Options, Penalty, Side,
+    Solution, Start, barycenter, divergence, solve,
 };
 
 use crate::costs::{dense, metrics};
@@ -14,6 +17,10 @@ use crate::problems::{INF, Problem, at, clouds};
 
 struct Wire {
     blocks: Vec<Block>,
+    log: Mutex<Log>,
+}
+
+struct Log {
     requests_left: usize,
     shared: Vec<u8>,
     /// The bytes of each request, with any that were shared anew, and those of its reply.
@@ -23,11 +30,10 @@ struct Wire {
 impl Wire {
     /// With a block from each of `starts`, and a stored kernel in every other one.
     fn new(costs: &MetricClouds, starts: &[usize]) -> Self {
-        let ([x, y], sources) =
-            ([Side::Source, Side::Target].map(|side| costs.cloud(side)), costs.shape().0);
+        let (x, sources) = (costs.cloud(Side::Source), costs.shape().0);
         let block = |(index, (&first, &end)): (usize, (&usize, &usize))| {
-            let own = MetricClouds::new(x.subrows(first, end - first), y, costs.metric().clone());
-            Block::new(own.unwrap(), first, sources, (index % 2) << 30).unwrap()
+            let part = costs.for_new_points(x.subrows(first, end - first), Side::Target);
+            Block::new(part.unwrap(), first, sources, (index % 2) << 30).unwrap()
         };
         let blocks = starts
             .iter()
@@ -35,7 +41,8 @@ impl Wire {
             .enumerate()
             .map(block)
             .collect();
-        Self { blocks, requests_left: usize::MAX, shared: Vec::new(), traffic: Vec::new() }
+        let log = Log { requests_left: usize::MAX, shared: Vec::new(), traffic: Vec::new() };
+        Self { blocks, log: log.into() }
     }
 }
 
@@ -44,26 +51,40 @@ fn carried<T: Serialize + DeserializeOwned>(message: &T) -> (T, Vec<u8>) {
     (postcard::from_bytes(&bytes).unwrap(), bytes)
 }
 
-impl Workers for &mut Wire {
-    fn ask(&mut self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
-        self.requests_left = self.requests_left.checked_sub(1).ok_or("lost")?;
+impl Workers for &Wire {
+    fn ask(&self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError> {
         let ((shared, held), (request, sent)) = (carried(shared), carried(request));
-        let replies = self.blocks.iter_mut().map(|block| block.answer(&shared, &request));
+        let replies = self.blocks.iter().map(|block| block.answer(&shared, &request));
         let merged = replies.reduce(|first, later| first?.merge(carried(&later?).0)).unwrap()?;
-        let anew = if held == self.shared { 0 } else { held.len() };
-        self.traffic.push([sent.len() + anew, carried(&merged).1.len()]);
-        self.shared = held;
+        let mut log = self.log.lock().unwrap();
+        log.requests_left = log.requests_left.checked_sub(1).ok_or("lost")?;
+        let anew = if held == log.shared { 0 } else { held.len() };
+        log.traffic.push([sent.len() + anew, carried(&merged).1.len()]);
+        log.shared = held;
         Ok(merged)
     }
 }
 
 fn solve_on(
-    wire: &mut Wire,
+    wire: &Wire,
     costs: &MetricClouds,
     marginals: &Marginals,
     options: &Options,
 ) -> Result<Solution, Error> {
-    Cluster::new(costs, wire).solve(marginals, options)
+    solve(&Cluster::new(costs, wire), marginals, options)
+}
+
+/// The conditional means of `values` on `side`, from two blocks of the `costs` towards that side.
+fn means_on(
+    costs: &MetricClouds,
+    solution: &Solution,
+    side: Side,
+    values: faer::MatRef<'_, f64>,
+) -> Result<Mat<f64>, Error> {
+    let wire = Wire::new(costs, &[0, 2]);
+    let means = solution.conditional(side).means(&Cluster::new(costs, &wire), values);
+    assert_eq!(wire.log.lock().unwrap().traffic.len(), 1);
+    means
 }
 
 fn problem(shape: (usize, usize), dimension: usize, metric: Metric) -> (MetricClouds, Problem) {
@@ -90,8 +111,8 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
         problem.empty_the_first(5, 7.0);
         let (marginals, options) =
             (problem.penalised(penalty), Options { tolerance: 1e-12, ..at(0.02) });
-        let mut wire = Wire::new(&costs, &[0, 2, 4, 5, 6, 30]);
-        let found = solve_on(&mut wire, &costs, &marginals, &options).unwrap();
+        let wire = Wire::new(&costs, &[0, 2, 4, 5, 6, 30]);
+        let found = solve_on(&wire, &costs, &marginals, &options).unwrap();
         let local = solve(&costs, &marginals, &options).unwrap();
         problem.assert_optimal(&found, 1e-11);
         assert_close(found.source_potential(), local.source_potential(), 1e-8, "f");
@@ -99,7 +120,7 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
         let figures = |own: &Solution| [own.value(), own.transport_cost(), own.mass()];
         assert_close(&figures(&found), &figures(&local), 1e-10, "figures");
 
-        let (mut cluster, plan) = (Cluster::new(&costs, &mut wire), problem.plan(&found));
+        let (cluster, plan) = (Cluster::new(&costs, &wire), problem.plan(&found));
         let check = |found: Result<Mat<f64>, Error>, expected: Mat<f64>, what| {
             assert_close(
                 &entries(found.unwrap().as_ref()),
@@ -109,9 +130,9 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
             );
         };
         let values = clouds(3, (41, 33), 6);
-        check(cluster.apply(&found, values[1].as_ref()), &plan * &values[1], "Pv");
+        check(found.plan(&cluster).unwrap().apply(values[1].as_ref()), &plan * &values[1], "Pv");
         check(
-            cluster.apply_transpose(&found, values[0].as_ref()),
+            found.plan(&cluster).unwrap().apply_transpose(values[0].as_ref()),
             plan.transpose() * &values[0],
             "P'u",
         );
@@ -122,9 +143,9 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
                     .for_new_points(points.unwrap_or(costs.cloud(side.other())), side)
                     .unwrap();
                 let (law, values) = (found.conditional(side), values[side as usize].as_ref());
-                check(cluster.means(&found, side, points, None), law.map(&to).unwrap(), "map");
+                check(means_on(&to, &found, side, costs.cloud(side)), law.map(&to).unwrap(), "map");
                 check(
-                    cluster.means(&found, side, points, Some(values)),
+                    means_on(&to, &found, side, values),
                     law.means(&to, values).unwrap(),
                     "means",
                 );
@@ -134,15 +155,39 @@ fn solutions_products_and_maps_are_those_of_one_machine() {
 }
 
 #[test]
+fn divergences_and_barycenters_are_those_of_one_machine() {
+    let (across, problem) = problem((700, 700), 3, Metric::Euclidean);
+    let [source, target] = Side::BOTH.map(|side| across.within(side).unwrap());
+    let costs = [&across, &source, &target];
+    let wires = costs.map(|costs| Wire::new(costs, &[0, 100, 300]));
+    let clusters = [0, 1, 2].map(|at| Cluster::new(costs[at], &wires[at]));
+    let [found, local] =
+        [clusters.each_ref().map(|each| each as &dyn Costs), costs.map(|each| each as _)].map(
+            |costs| {
+                let options =
+                    BarycenterOptions { epsilon: Some(0.3), debias: Some(false), ..<_>::default() };
+                let mean = barycenter(costs[1], &[&problem.a, &problem.b], &options).unwrap();
+                [
+                    vec![divergence(costs, &problem.marginals(), &at(0.1)).unwrap().value()],
+                    mean.histogram,
+                ]
+                .concat()
+            },
+        );
+    assert_close(&found, &local, 1e-6, "a divergence and a barycenter");
+    assert!(wires.iter().all(|wire| wire.log.lock().unwrap().traffic.len() > 3));
+}
+
+#[test]
 fn hard_and_large_problems_take_about_the_iterations_of_one_machine() {
-    // Newton steps; a coarse level; and rough costs.
+    // Newton steps; a coarse level; and costs in f32.
     for (shape, dimension, epsilon) in
         [((120, 100), 2, Some(2e-4)), ((2500, 2000), 2, None), ((1600, 700), 12, None)]
     {
         let (costs, problem) = problem(shape, dimension, Metric::default());
         let (marginals, options) = (problem.marginals(), Options { epsilon, ..Options::default() });
-        let mut wire = Wire::new(&costs, &[0, shape.0 / 3]);
-        let found = solve_on(&mut wire, &costs, &marginals, &options).unwrap();
+        let wire = Wire::new(&costs, &[0, shape.0 / 3]);
+        let found = solve_on(&wire, &costs, &marginals, &options).unwrap();
         let local = solve(&costs, &marginals, &options).unwrap();
         assert_eq!(found.epsilon(), local.epsilon());
         assert!(problem.marginal_error(&found) <= 1e-6);
@@ -154,16 +199,15 @@ fn hard_and_large_problems_take_about_the_iterations_of_one_machine() {
 fn an_iteration_sends_one_vector_and_gets_one_back() {
     let (costs, problem) = problem((400, 300), 20, Metric::default());
     for penalty in PENALTIES {
-        let mut wire = Wire::new(&costs, &[0, 150]);
+        let wire = Wire::new(&costs, &[0, 150]);
         let found =
-            solve_on(&mut wire, &costs, &problem.penalised(penalty), &Options::default()).unwrap();
+            solve_on(&wire, &costs, &problem.penalised(penalty), &Options::default()).unwrap();
+        let traffic = wire.log.into_inner().unwrap().traffic;
         let is_one_vector = |bytes: &usize| (8 * 300..8 * 300 + 100).contains(bytes);
-        let plain = wire.traffic.iter().filter(|both| both.iter().all(is_one_vector)).count();
+        let plain = traffic.iter().filter(|both| both.iter().all(is_one_vector)).count();
         // The survey, the first pass and the check also move the weights.
         assert!(
-            found.iterations() > 6
-                && plain + 1 >= found.iterations()
-                && wire.traffic.len() <= plain + 3
+            found.iterations() > 6 && plain + 1 >= found.iterations() && traffic.len() <= plain + 3
         );
     }
 }
@@ -172,12 +216,12 @@ fn an_iteration_sends_one_vector_and_gets_one_back() {
 fn the_state_after_a_loss_resumes() {
     let (costs, problem) = problem((60, 50), 4, Metric::default());
     for penalty in PENALTIES {
-        let (marginals, mut wire) = (problem.penalised(penalty), Wire::new(&costs, &[0, 20]));
-        let cold = solve_on(&mut wire, &costs, &marginals, &at(0.01)).unwrap();
-        let mut lose = |requests_left, start| {
-            wire.requests_left = requests_left;
-            match solve_on(&mut wire, &costs, &marginals, &Options { start, ..at(0.01) }) {
-                Err(Error::Workers { last, .. }) => last,
+        let (marginals, wire) = (problem.penalised(penalty), Wire::new(&costs, &[0, 20]));
+        let cold = solve_on(&wire, &costs, &marginals, &at(0.01)).unwrap();
+        let lose = |requests_left, start| {
+            wire.log.lock().unwrap().requests_left = requests_left;
+            match solve_on(&wire, &costs, &marginals, &Options { start, ..at(0.01) }) {
+                Err(Error::Geometry { last, .. }) => last,
                 other => panic!("{other:?}"),
             }
         };
@@ -206,7 +250,7 @@ fn blocks_that_miss_repeat_or_misorder_rows_are_refused() {
     for change in changes {
         let mut wire = Wire::new(&costs, &[0, 10, 20]);
         change(&mut wire.blocks, blocks().pop().unwrap());
-        let error = solve_on(&mut wire, &costs, &problem.marginals(), &at(0.1)).unwrap_err();
+        let error = solve_on(&wire, &costs, &problem.marginals(), &at(0.1)).unwrap_err();
         assert!(error.to_string().contains("each row once and in order"), "{error}");
     }
     assert!(Block::new(costs, 1, 30, 0).is_err());
@@ -216,9 +260,8 @@ fn blocks_that_miss_repeat_or_misorder_rows_are_refused() {
 fn a_block_may_be_very_light() {
     let (costs, mut problem) = problem((20, 10), 2, Metric::default());
     problem.a[..10].fill(1e-300);
-    let (marginals, mut wire) =
-        (problem.penalised(Penalty::both(1.0)), Wire::new(&costs, &[0, 5, 10]));
-    problem.assert_optimal(&solve_on(&mut wire, &costs, &marginals, &at(0.01)).unwrap(), 1e-6);
+    let (marginals, wire) = (problem.penalised(Penalty::both(1.0)), Wire::new(&costs, &[0, 5, 10]));
+    problem.assert_optimal(&solve_on(&wire, &costs, &marginals, &at(0.01)).unwrap(), 1e-6);
 }
 
 #[test]
@@ -228,13 +271,15 @@ fn clouds_far_apart_are_centred_on_the_blocks_too() {
     let [near, far] = [0.0, shift].map(|shift| {
         let costs = MetricClouds::new(x.as_ref(), y.map(|y| y + shift).as_ref(), Metric::default())
             .unwrap();
-        let mut wire = Wire::new(&costs, &[0, 7, 19]);
-        let mut cluster = Cluster::new(&costs, &mut wire);
+        let wire = Wire::new(&costs, &[0, 7, 19]);
+        let cluster = Cluster::new(&costs, &wire);
         let solution =
-            cluster.solve(&marginals, &Options { tolerance: 1e-11, ..at(0.01) }).unwrap();
-        let [back, forth] = [Side::Source, Side::Target]
-            .map(|side| cluster.means(&solution, side, None, None).unwrap());
-        let product = cluster.apply(&solution, y.as_ref()).unwrap() * 30.0;
+            solve(&cluster, &marginals, &Options { tolerance: 1e-11, ..at(0.01) }).unwrap();
+        let [back, forth] = [Side::Source, Side::Target].map(|side| {
+            let towards = costs.for_new_points(costs.cloud(side.other()), side).unwrap();
+            means_on(&towards, &solution, side, costs.cloud(side)).unwrap()
+        });
+        let product = solution.plan(&cluster).unwrap().apply(&y).unwrap() * 30.0;
         [back, forth.map(|y| y - shift), product].map(|found| entries(found.as_ref())).concat()
     });
     assert_close(&far, &near, 1e-7, "maps and a product");

@@ -2,15 +2,16 @@ use faer::Mat;
 use proptest::prelude::*;
 use sinkbridge_golden::{assert_close, entries, seeded};
 use sinkbridge_sinkhorn::{
-    CostMatrix, Costs, Geometry, Grid, Marginals, MetricClouds, Options, PointClouds, Side,
-    SparseCosts, Tiled, solve,
+    CostMatrix, Costs, Grid, Marginals, MetricClouds, Options, PointClouds, Side, SparseCosts,
+    solve,
 };
 
 use crate::problems::{INF, Problem, clouds};
 
 fn default_epsilon(costs: &dyn Costs) -> f64 {
     let (sources, targets) = costs.shape();
-    Tiled::new(costs, 0).default_epsilon(&Marginals::uniform(sources, targets).unwrap()).unwrap()
+    sinkbridge_sinkhorn::default_epsilon(costs, &Marginals::uniform(sources, targets).unwrap())
+        .unwrap()
 }
 
 fn of_matrix(cost: &Mat<f64>) -> f64 {
@@ -22,7 +23,7 @@ fn of_points(x: &Mat<f64>, y: &Mat<f64>) -> f64 {
 }
 
 fn of_problem(problem: &Problem) -> f64 {
-    Tiled::new(problem.costs(), 0).default_epsilon(&problem.marginals()).unwrap()
+    sinkbridge_sinkhorn::default_epsilon(&problem.costs(), &problem.marginals()).unwrap()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -9,6 +9,7 @@ mod costs;
 mod default_epsilon;
 mod divergence;
 mod extremes;
+mod geometries;
 mod golden;
 mod ipf;
 mod maps;

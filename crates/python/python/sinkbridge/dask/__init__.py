@@ -12,9 +12,10 @@ from .. import _native
 from .._dynamic.course import TimeCourse
 from .._dynamic.course_problem import CourseArguments, CourseOptions, Growth
 from .._dynamic.snapshots import Weights
-from .._inputs.arguments import Array, Side, count, is_target, number, optional
+from .._inputs.arguments import Array, Side, count, number, optional
 from .._inputs.labels import labels_of, point_weights
 from .._transport.costs import Metric, point_costs
+from .._transport.divergence import Divergence
 from .._transport.options import Options, Settings
 from .._transport.solution import Points, Solution
 from .._transport.solve import FilePath, saving
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from distributed import Client
     from typing_extensions import Unpack
 
-__all__ = ["ClusterSolution", "solve_points", "time_course"]
+__all__ = ["ClusterSolution", "divergence", "solve_points", "time_course"]
 
 WAIT_SECONDS = 10.0
 
@@ -50,8 +51,10 @@ class ClusterSolution(Solution):
     def _means(self, points: Points, side: Side, values: Array | None) -> Array:
         if not self._workers.cluster.threads():
             return super()._means(points, side, values)
-        new = self._cloud(points), is_target(side)
-        return _native.means_on(self._workers, self._native, *new, values)
+        (costs, are_targets), workers = self._new(points, side), self._workers
+        if points is not None or are_targets:
+            workers = Workers(workers.cluster, costs, workers.cost)
+        return _native.means_on(workers, self._native, costs, are_targets, values)
 
 
 def solve_points(
@@ -83,6 +86,30 @@ def solve_points(
     solution = ClusterSolution(found._native, workers)
     solution._labels = labels_of(x), labels_of(y)
     return solution
+
+
+def divergence(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    cost: Metric = "sqeuclidean",
+    *,
+    client: Client | None = None,
+    wait: float = WAIT_SECONDS,
+    **options: Unpack[Options],
+) -> Divergence:
+    """As `sinkbridge.divergence`, with its three solves made in turn as by `solve_points`.
+
+    The methods of the result, such as its gradients, run on the client.
+    """
+    with _cluster(client, wait, options) as cluster:
+        x, y, a, b = _computed(cluster, [x, y, a, b])
+        costs = [point_costs(*pair, cost) for pair in ((x, y), (x, x), (y, y))]
+        across, source, target = workers = [Workers(cluster, each, cost) for each in costs]
+        target.follows, across.follows = source, target
+        settings = Settings(point_weights(x, y, a, b), options)
+        return Divergence(_native.divergence(costs, settings, workers))
 
 
 def time_course(
@@ -147,4 +174,4 @@ def _computed(cluster: Cluster, arrays: Sequence[Any]) -> list[Any]:
     from dask.base import is_dask_collection
 
     compute = cluster.client.compute
-    return [compute(own, sync=True) if is_dask_collection(own) else own for own in arrays]
+    return [compute(each, sync=True) if is_dask_collection(each) else each for each in arrays]

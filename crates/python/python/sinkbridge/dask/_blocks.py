@@ -68,7 +68,7 @@ class Placement:
 
     @cached_property
     def _blocks(self) -> dict[str, Any]:
-        """The future of each, by its worker. Each has a share of the sources for each thread."""
+        """The future of each worker's block. Its share of the sources follows its threads."""
         x, y = self._costs.solver_points()
         ends = len(x) * np.cumsum([0, *self.threads.values()]) // sum(self.threads.values())
         targets, blocks = self._send(y, *self.threads), {}
@@ -93,7 +93,7 @@ class Placement:
         ]
         while len(replies) > 1:
             groups = [dict(replies[at : at + FAN_IN]) for at in range(0, len(replies), FAN_IN)]
-            replies = [(min(own), self._run(min(own), _merge, *own.values())) for own in groups]
+            replies = [(min(part), self._run(min(part), _merge, *part.values())) for part in groups]
         reply = self._reply = replies[0][1]
         if self._is_dropped:
             reply.cancel()

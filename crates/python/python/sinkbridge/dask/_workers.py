@@ -29,24 +29,29 @@ class Cluster:
     cancelled: Event = field(default_factory=Event)
 
     def threads(self) -> dict[str, int]:
-        """Those of each worker by its address, but for those that are paused or retiring."""
+        """The number of threads of each running worker, by its address."""
         if self.client.status != "running":
             return {}
         return dict(sorted(self.client.sync(self.client.scheduler.ncores_running).items()))
 
 
 class Workers:
-    """Those of one problem. Where several `lanes` share the cluster, it keeps to its own."""
+    """The workers of one problem.
+
+    Problems that are solved side by side split the workers into `lanes`, and each keeps to one.
+    """
 
     def __init__(
         self, cluster: Cluster, costs: _native.Costs, cost: str, lane: int = 0, lanes: int = 1
     ) -> None:
-        self.cluster, self._costs, self._cost = cluster, costs, cost
+        self.cluster, self._costs, self.cost = cluster, costs, cost
         self._lane, self._lanes = lane, lanes
+        self.follows: Workers | None = None
+        """The workers of an earlier problem, whose blocks these drop to make room for their own."""
         self._placement: Placement | None = None
         # A worker that paused under its block would resume once that is dropped, and pause again.
         self._lost: set[str] = set()
-        # Threads may share a solution.
+        # Threads may share a solution, so they take turns to ask.
         self._turn = Lock()
 
     def ask(self, shared: bytes, request: bytes) -> Iterator[bytes | None]:
@@ -83,19 +88,21 @@ class Workers:
 
     def _placed(self) -> Generator[None, None, Placement]:
         """The placement on the workers of the moment. It is made anew whenever they change."""
-        threads = self._own() or (yield from self._awaited())
+        if self.follows is not None:
+            self.follows._placement = None
+        threads = self._lane_threads() or (yield from self._awaited())
         if self._placement is None or self._placement.threads != threads:
             self._placement = Placement(
-                self.cluster.client, threads, self._costs, self._cost, self.cluster.memory
+                self.cluster.client, threads, self._costs, self.cost, self.cluster.memory
             )
         return self._placement
 
     def _awaited(self) -> Generator[None, None, dict[str, int]]:
         """The threads of the first workers to come, or to resume."""
         client, deadline = self.cluster.client, time.monotonic() + self.cluster.wait
-        # An adaptive cluster starts a worker only for a task that waits, as this does while held.
+        # An adaptive cluster starts a worker only if a task waits, so an empty one is submitted.
         _demand = client.submit(int, pure=False) if client.status == "running" else None
-        while not (threads := self._own()):
+        while not (threads := self._lane_threads()):
             if client.status == "closed":
                 raise _failure("no_workers", "the client is closed")
             if time.monotonic() >= deadline:
@@ -108,7 +115,7 @@ class Workers:
             yield from self._pause()
         return threads
 
-    def _own(self) -> dict[str, int]:
+    def _lane_threads(self) -> dict[str, int]:
         """The threads of this lane. Workers that it has lost serve only if there are no others."""
         running = list(self.cluster.threads().items())
         workers = [worker for worker in running if worker[0] not in self._lost] or running
@@ -141,7 +148,7 @@ def _in_background(placement: Placement, shared: bytes, request: bytes) -> Futur
 
 
 def _failure(reason: str, message: str) -> ConvergenceError:
-    """The native driver adds its last state."""
+    """The error to raise. The native driver adds its last state to it."""
     error = ConvergenceError(f"not converged, {message}")
     error.reason = reason
     return error

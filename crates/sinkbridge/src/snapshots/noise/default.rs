@@ -11,7 +11,7 @@ use super::shape::Directions;
 use crate::gaussian::Covariance;
 use crate::kernels::Error as InputError;
 use crate::sde::LinearSde;
-use crate::sinkhorn::{Geometry, Penalty, Tiled};
+use crate::sinkhorn::{Penalty, default_epsilon};
 use crate::snapshots::legs::Problem;
 use crate::snapshots::population::Population;
 use crate::{BridgeOptions, Error, Growth, NoiseShape};
@@ -138,7 +138,7 @@ impl<'a> Noises<'a> {
         let shares = self.directions.shares(self.shape);
         let transition = brownian(self.directions.covariance(&shares)?)?.bridge_kernel(0.0, 1.0)?;
         let default = |leg: &Problem<'_>| {
-            Ok::<_, Error>(Tiled::new(&leg.costs(&transition)?, 0).default_epsilon(&leg.marginals)?)
+            Ok::<_, Error>(default_epsilon(&leg.costs(&transition)?, &leg.marginals)?)
         };
         let legs = self.legs.par_iter().step_by(self.legs.len().div_ceil(MOST_SAMPLED_LEGS));
         let defaults = legs.map(default).collect::<Result<Vec<_>, _>>()?;

@@ -1,30 +1,35 @@
-//! The entries that are 0 in every plan. Mass can be put on a pair only if it can come back round, so they
-//! are the pairs between different strong components of the moves that one plan allows.
+//! The entries that are 0 in every plan.
+//!
+//! Take one plan, and let mass move from a row to any allowed column, and from a column back to any row that sends it
+//! mass. Another plan differs from this one by cycles of such moves. So a pair can carry mass only if its row and its
+//! column lie in the same strongly connected component of that graph. Its nodes are the rows and then the columns.
 
 use super::flow::Flow;
 use crate::driver::promise::point_excess;
 use crate::{Costs, Error, Marginals, Solution, SparseCosts, Start};
 
-/// Mass on a pair is rounding if it is below this share of the lesser of its weights.
-const CRUMB: f64 = 1e-11;
+/// Mass on a pair counts as rounding, and so as none, if it is below this share of the lesser of its two weights.
+const ROUNDING_SHARE: f64 = 1e-11;
 const UNSEEN: usize = usize::MAX;
 
 pub(super) struct Components {
-    /// That of each row and then each column. A pair never leads to a higher one.
+    /// The component of each node. The column of an allowed pair never has a higher label than its row.
     labels: Vec<usize>,
+    /// The number of nodes in each component.
     sizes: Vec<usize>,
     sources: usize,
 }
 
 impl Components {
-    /// Tarjan's search, without recursion.
+    /// Finds the components by Tarjan's depth-first search (1972), with a stack in place of recursion.
     pub(super) fn of(flow: &Flow<'_>, marginals: &Marginals) -> Self {
         let shares = [marginals.source_shares(), marginals.target_shares()].concat();
         let (mut labels, mut sizes) = (vec![UNSEEN; shares.len()], Vec::new());
-        // The place in `open` of the earliest node that each is known to reach.
+        // `open` holds the visited nodes that have no component yet. For each node, `earliest` is the lowest place
+        // in `open` that it is known to reach.
         let (mut earliest, mut open) = (vec![UNSEEN; shares.len()], Vec::new());
         for root in 0..shares.len() {
-            // Each node on the path, its next neighbour and its own place.
+            // For each node on the path of the search, this holds the node, its next neighbour and its place in `open`.
             let mut path = Vec::from_iter((earliest[root] == UNSEEN).then_some((root, 0, 0)));
             while let Some((node, next, place)) = path.pop() {
                 if earliest[node] == UNSEEN {
@@ -38,7 +43,7 @@ impl Components {
                     }
                     continue;
                 }
-                match flow.step(node, next, |row| CRUMB * shares[row].min(shares[node])) {
+                match flow.step(node, next, |row| ROUNDING_SHARE * shares[row].min(shares[node])) {
                     Some(other) if earliest[other] == UNSEEN => {
                         path.extend([(node, next, place), (other, 0, open.len())]);
                         continue;
@@ -54,13 +59,14 @@ impl Components {
         Self { labels, sizes, sources: marginals.shape().0 }
     }
 
-    /// A point that is alone has no weight, or too little to have been placed. It keeps its pairs.
+    /// Whether a pair is 0 in every plan. A point that is alone in its component has no weight, or too little for the
+    /// flow to have placed it, so it keeps its pairs.
     fn is_forced_zero(&self, row: usize, column: usize) -> bool {
         let (from, to) = (self.labels[row], self.labels[self.sources + column]);
         from != to && self.sizes[from] > 1 && self.sizes[to] > 1
     }
 
-    /// The other pairs, unless they are all.
+    /// `costs` without the pairs that are 0 in every plan, or `None` if there are no such pairs.
     pub(super) fn without_forced_zeros(
         &self,
         costs: &SparseCosts,
@@ -71,7 +77,7 @@ impl Components {
             .transpose()
     }
 
-    /// `marginals` in which the columns of each component hold exactly its rows.
+    /// `marginals` with the columns of each component scaled to the total of its rows, so that they can be met exactly.
     pub(super) fn rebalanced(&self, marginals: &Marginals) -> Marginals {
         let (mut totals, mut met) = (vec![[0.0; 2]; self.sizes.len()], marginals.clone());
         let (rows, columns) = self.labels.split_at(self.sources);
@@ -90,11 +96,11 @@ impl Components {
         met
     }
 
-    /// Whether some point is far from its own weight in `marginals`: as a column of those that can be `met`, or
-    /// because it is alone, and so has no mass placed.
+    /// Whether the marginals that can be `met` break the promise to some point, by being too far from its weight in
+    /// `marginals`. A point that is alone in its component gets no mass at all.
     pub(super) fn wrongs_a_point(&self, marginals: &Marginals, met: &Marginals) -> bool {
         let [wanted, found] =
-            [marginals, met].map(|own| own.source_shares().iter().chain(own.target_shares()));
+            [marginals, met].map(|both| both.source_shares().iter().chain(both.target_shares()));
         found.zip(wanted).zip(&self.labels).any(|((&found, &wanted), &label)| {
             point_excess(if self.sizes[label] > 1 { found } else { 0.0 }, wanted) > 1.0
         })
@@ -126,6 +132,6 @@ impl Components {
             }
         }
         let moved = g.iter().zip(&self.labels[self.sources..]).map(|(g, &label)| g + shifts[label]);
-        Start { potential: moved.collect(), epsilon: solution.fitted_epsilon }
+        Start::from_parts(moved.collect(), solution.fitted_epsilon)
     }
 }

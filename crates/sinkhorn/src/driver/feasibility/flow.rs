@@ -1,4 +1,4 @@
-//! The greatest mass that the allowed pairs can carry, by pushing and relabelling.
+//! The greatest mass that the allowed pairs can carry, by the push-relabel method (Goldberg and Tarjan, 1988).
 //!
 //! The nodes are the rows and then the columns. A row can pass any mass to its columns, and a column can
 //! hand back to a row what came from there.
@@ -17,12 +17,13 @@ pub(super) struct Flow<'a> {
     sources: usize,
     /// The mass on each pair.
     carried: Vec<f64>,
-    /// For each column, the row and the position of each of its pairs.
+    /// The row of each pair and its index in `carried`, listed column by column.
     arrivals: Vec<(u32, u32)>,
+    /// The place in `arrivals` where each column begins.
     arrival_starts: Vec<usize>,
     /// The mass that each node has yet to place. It is negative at a column with room.
     excess: Vec<f64>,
-    /// At most the steps from each node to a column with room.
+    /// For each node, a lower bound on the number of steps from it to a column with room.
     labels: Vec<u32>,
     has_weight: Vec<bool>,
 }
@@ -172,7 +173,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Whether more than rounding is left over. Fails if that takes over half of the `tolerance`.
+    /// Whether more mass is left over than rounding explains. Such mass counts in the error of its row and of a column,
+    /// and this fails if the two together take more than half of the `tolerance`.
     pub(super) fn check(&self, marginals: &Marginals, tolerance: f64) -> Result<bool, Error> {
         let left: f64 = self.excess.iter().map(|excess| excess.max(0.0)).sum();
         if left <= (tolerance / 4.0).max(ROUNDING) {
@@ -183,7 +185,7 @@ impl<'a> Flow<'a> {
 
     /// The error that names the rows whose mass is left over, and the only columns that they can reach.
     pub(super) fn blame(&self, marginals: &Marginals) -> Error {
-        // All that the excess can reach is full. Rounding leaves crumbs, which are not to blame.
+        // Every column that the excess can reach is full. Rounding leaves traces of excess elsewhere, which are ignored.
         let least = 1e-6 * self.excess.iter().copied().fold(0.0, f64::max);
         let mut is_stuck = Vec::from_iter(self.excess.iter().map(|&excess| excess > least));
         let mut waiting = Vec::from_iter((0..is_stuck.len()).filter(|&node| is_stuck[node]));

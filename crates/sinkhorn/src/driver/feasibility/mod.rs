@@ -1,105 +1,188 @@
-//! What forbidden pairs do to a balanced problem (S3): they may leave it no plan, or force some allowed
-//! entries to be 0, so that its potentials diverge. The driver pauses a slow solve for this diagnosis.
+//! What forbidden pairs do to a balanced problem (S3). They may leave it no plan. Or they may force some allowed
+//! entries to be 0, so that its potentials diverge and the iteration crawls.
+//!
+//! Most problems have neither fault, so a solve just begins. If it is slow, it pauses for a *diagnosis*. A maximum
+//! [`flow`] over the allowed pairs tells whether a plan exists, and its [`components`] tell which entries must be 0.
 
 mod components;
 mod flow;
 
 use components::Components;
 use flow::Flow;
+use sinkbridge_simd::difference_extent;
 
-use crate::driver::promise::is_promised;
-use crate::driver::{Budget, Purpose, drive_within};
+use super::ascent::Point;
+use super::promise::is_promised;
+use super::{Monitor, Problem, Purpose, drive};
+use crate::costs::has_rows;
 use crate::geometry::sparse::Sparse;
+use crate::geometry::tiled::Workspace;
+use crate::problem::marginals::masked;
 use crate::{
-    Costs, Error, Failure, Marginals, Options, Solution, SparseCosts, Start, Structure, geometry_of,
+    Costs, Error, Failure, GeometryOptions, Solution, SparseCosts, Start, Structure, Survey, Tiled,
 };
 
 /// The diagnosis costs about so many passes, so a large problem makes as many first.
 const PATIENCE: usize = 150;
-/// Up to this size it is made after the first pass.
+/// With at most so many pairs the diagnosis takes no time to speak of, so it is made after the first pass.
 const FEW_PAIRS: usize = 1 << 14;
-/// The bytes that it takes for each allowed pair.
+/// The bytes that the diagnosis takes for each allowed pair.
 const PAIR_BYTES: usize = 28;
+/// The diagnosis may always take so many bytes, however small the budget of the kernel.
+const LEAST_MEMORY: usize = 1 << 24;
+/// A potential that has moved this many times the range of the costs from its cold start is probably diverging.
+const SUSPECT_DRIFT: f64 = 30.0;
 
-/// A solve, with the diagnosis where it is needed.
+/// What the iteration knows of whether a plan exists.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Feasibility {
+    /// It is not known, and no diagnosis will follow.
+    Unknown,
+    /// If pairs are forbidden, the iteration must pause for a diagnosis after so many iterations.
+    DiagnoseAfter(usize),
+    /// The iteration has paused for the diagnosis.
+    Paused,
+    /// The diagnosis has found that a plan exists.
+    Proven,
+}
+
+impl Feasibility {
+    /// Whether the iteration must now pause, after so many `iterations` that have led to `point` at this ε.
+    pub(super) fn pauses(
+        &mut self,
+        iterations: usize,
+        survey: &Survey,
+        point: &Point<'_>,
+        epsilon: f64,
+    ) -> bool {
+        let Self::DiagnoseAfter(patience) = *self else { return false };
+        let drift =
+            difference_extent(&masked(&survey.target_potential, &point.wanted), &point.potential);
+        // Uneven weights alone can move a potential by some tens of ε.
+        let is_suspect = drift.greatest - drift.least
+            > SUSPECT_DRIFT * (survey.greatest_reduced_cost + 20.0 * epsilon);
+        if iterations >= patience || is_suspect {
+            *self = Self::Paused;
+        }
+        *self == Self::Paused
+    }
+
+    /// Brings the diagnosis nearer by work that was not counted, and that took as long as so many `passes`.
+    pub(super) fn spend(&mut self, passes: usize) {
+        if let Self::DiagnoseAfter(patience) = self {
+            *patience = patience.saturating_sub(passes);
+        }
+    }
+}
+
+/// Solves `problem` on `costs`, with the diagnosis if it is needed.
 pub(crate) fn solve(
     costs: &dyn Costs,
-    marginals: &Marginals,
-    options: &Options,
-    mut purpose: Purpose,
-    budget: &mut Budget<'_>,
+    problem: Problem<'_>,
+    workspace: &mut Workspace,
+    monitor: &mut Monitor<'_>,
 ) -> Result<Solution, Error> {
     let pairs = match costs.structure() {
         Structure::Sparse(sparse) => sparse.count(),
         _ => costs.shape().0.saturating_mul(costs.shape().1),
     };
-    let attempt = |options: &Options, purpose, budget: &mut Budget<'_>| {
-        drive_within(
-            geometry_of(costs, options.epsilon, options.memory).as_mut(),
-            marginals,
-            options,
-            purpose,
-            budget,
-        )
-    };
-    budget.patience = if pairs <= FEW_PAIRS { 1 } else { PATIENCE };
-    let last = match attempt(options, purpose, budget) {
+    if !has_rows(costs) {
+        return drive_on(costs, problem, workspace, monitor, &mut Feasibility::Unknown);
+    }
+    let mut feasibility = Feasibility::DiagnoseAfter(if pairs <= FEW_PAIRS { 1 } else { PATIENCE });
+    let last = match drive_on(costs, problem, workspace, monitor, &mut feasibility) {
         Err(Error::NotConverged { may_be_infeasible: true, reason, last, .. })
             if reason != Failure::Cancelled =>
         {
             *last
         }
-        // Its marginals may be met, and its value still be carried off by diverging potentials.
-        Ok(solution) if budget.is_paused && solution.iterations() > 1 => solution,
+        // A paused solve may have met its marginals, and yet have a value that diverging potentials have spoilt.
+        Ok(solution) if feasibility == Feasibility::Paused && solution.iterations() > 1 => solution,
         result => return result,
     };
-    let mut options =
-        Options { epsilon: Some(last.epsilon), start: Some(Start::from(&last)), ..*options };
-    budget.resume(last.history);
+    // The diagnosis needs the memory of the kernel.
+    *workspace = Workspace::default();
+    let (mut start, mut purpose) = (Start::from(&last), problem.purpose);
+    monitor.resume(last.history);
+
     let listed;
     let sparse = match costs.structure() {
         Structure::Sparse(sparse) => Some(sparse),
         _ => {
-            listed = allowed_pairs(costs, options.memory.max(1 << 24) / PAIR_BYTES);
+            listed = allowed_pairs(costs, problem.memory.max(LEAST_MEMORY) / PAIR_BYTES);
             listed.as_ref()
         }
     };
+    feasibility = Feasibility::Unknown;
     if let Some(sparse) = sparse.filter(|sparse| sparse.count() < u32::MAX as usize) {
-        let flow = Flow::greatest(sparse, marginals);
-        let misses = flow.check(marginals, options.tolerance)?;
-        budget.is_feasible = true;
-        let components = Components::of(&flow, marginals);
-        let met = components.rebalanced(marginals);
-        if misses && is_promised(options.tolerance) && components.wrongs_a_point(marginals, &met) {
-            return Err(flow.blame(marginals));
-        }
-        drop(flow);
-        let kept = components.without_forced_zeros(sparse)?;
-        if kept.is_some() || misses {
-            // Even a slight miss would send the potentials, and with them the value, off without bound.
-            let inner = Options { start: None, tolerance: options.tolerance / 4.0, ..options };
-            let solved = match drive_within(
-                &mut Sparse::new(kept.as_ref().unwrap_or(sparse)),
-                &met,
-                &inner,
-                purpose,
-                budget,
-            ) {
-                Err(Error::NotConverged { last, .. }) => *last,
-                // The promises hold for the marginals that can be met, and no plan comes nearer to the given ones.
-                result => {
-                    purpose = Purpose::Start;
-                    result?
-                }
-            };
-            options.start = Some(components.separated(sparse, &solved, options.tolerance));
-            budget.resume(solved.history);
-        }
+        (start, purpose) = diagnose(sparse, problem, monitor)?.unwrap_or((start, purpose));
+        feasibility = Feasibility::Proven;
     }
-    attempt(&options, purpose, budget)
+    drive_on(
+        costs,
+        Problem { start: Some(&start), purpose, ..problem },
+        workspace,
+        monitor,
+        &mut feasibility,
+    )
 }
 
-/// `None` if they are more than `most`.
+/// Drives the geometry that `costs` bring, or else the tiled one in this `workspace`.
+fn drive_on(
+    costs: &dyn Costs,
+    problem: Problem<'_>,
+    workspace: &mut Workspace,
+    monitor: &mut Monitor<'_>,
+    feasibility: &mut Feasibility,
+) -> Result<Solution, Error> {
+    if let Some(mut geometry) =
+        costs.geometry(GeometryOptions::new(Some(problem.epsilon), problem.memory))
+    {
+        return drive(geometry.as_mut(), problem, monitor, feasibility);
+    }
+    let mut tiled = Tiled::in_workspace(costs, problem.memory, std::mem::take(workspace));
+    let result = drive(&mut tiled, problem, monitor, feasibility);
+    *workspace = tiled.into_workspace();
+    result
+}
+
+/// Fails if the `allowed` pairs leave no plan. If a plan exists but the potentials would diverge, this solves the
+/// problem without the entries that must be 0. It then returns the start and the purpose with which to check that
+/// solution on the whole problem. It returns `None` if the problem was only slow.
+fn diagnose(
+    allowed: &SparseCosts<'_>,
+    problem: Problem<'_>,
+    monitor: &mut Monitor<'_>,
+) -> Result<Option<(Start, Purpose)>, Error> {
+    let Problem { marginals, tolerance, .. } = problem;
+    let flow = Flow::greatest(allowed, marginals);
+    // The marginals may be out of reach by less than the tolerance, which is no error by itself.
+    let misses = flow.check(marginals, tolerance)?;
+    let components = Components::of(&flow, marginals);
+    let met = &components.rebalanced(marginals);
+    if misses && is_promised(tolerance) && components.wrongs_a_point(marginals, met) {
+        return Err(flow.blame(marginals));
+    }
+    drop(flow);
+    let kept = components.without_forced_zeros(allowed)?;
+    if kept.is_none() && !misses {
+        return Ok(None);
+    }
+    // Even a slight miss would send the potentials off without bound, so this solve has marginals that can be met.
+    let reduced =
+        Problem { marginals: met, given: met, start: None, tolerance: tolerance / 4.0, ..problem };
+    let geometry = &mut Sparse::new(kept.as_ref().unwrap_or(allowed));
+    let (solved, purpose) = match drive(geometry, reduced, monitor, &mut Feasibility::Proven) {
+        Err(Error::NotConverged { last, .. }) => (*last, problem.purpose),
+        // The promises hold for those marginals, and no plan comes nearer to the given ones, so none is checked again.
+        result => (result?, Purpose::Start),
+    };
+    let start = components.separated(allowed, &solved, tolerance);
+    monitor.resume(solved.history);
+    Ok(Some((start, purpose)))
+}
+
+/// The pairs that `costs` allow, or `None` if they are more than `most`.
 fn allowed_pairs(costs: &dyn Costs, most: usize) -> Option<SparseCosts<'static>> {
     let (rows, mut count) = (Vec::from_iter(0..costs.shape().0), 0);
     costs.visit_rows(&rows, &mut |_, costs| {

@@ -1,32 +1,43 @@
-//! The work of one machine of a cluster.
+//! The worker's end of a cluster. It answers each request with the tiled geometry of its own rows.
 
 use std::ops::Range;
+use std::sync::{Mutex, TryLockError};
 
 use faer::Mat;
 use sinkbridge_kernels::Error as InputError;
 
-use super::reply::{Answer, Soft, mismatch};
-use super::request::{Held, Rows, Step, Task};
+use super::reply::{Answer, mismatch};
+use super::request::{SentMatrix, Subject, Task};
 use super::{Reply, Request, Shared};
-use crate::driver::targets::leaning;
-use crate::geometry::tiled::Seen;
+use crate::geometry::PartialSurvey;
 use crate::problem::centring::{Centred, Centring};
 use crate::problem::memory::kernel_budget;
-use crate::{Costs, Error, ExactPass, Geometry, Iterate, MetricClouds, Side, Solution, Tiled};
+use crate::solution::conditional::Law;
+use crate::{Costs, Error, ExactPass, Geometry, MetricClouds, NewtonSteps, Solution, Tiled};
 
 /// Some consecutive sources, with all the targets. It makes its passes on the current rayon pool.
+#[derive(Debug)]
 pub struct Block {
     costs: MetricClouds,
-    /// The passes over the costs after this centring.
-    geometry: Tiled<Centred<MetricClouds>>,
-    centring: Option<Centring>,
-    memory: usize,
+    /// The rows that these sources have in the whole problem.
     rows: Range<usize>,
+    /// The number of sources in the whole problem.
     sources: usize,
+    memory: usize,
+    /// What the last request left, so that the next can use its stored kernel.
+    kept: Mutex<Option<Passes>>,
+}
+
+/// The costs of a block after one centring, and their geometry.
+#[derive(Debug)]
+struct Passes {
+    centring: Option<Centring>,
+    costs: Centred<MetricClouds>,
+    geometry: Tiled<Centred<MetricClouds>>,
 }
 
 impl Block {
-    /// The block whose `costs` are those of the rows from `first`, among so many `sources`. It spends at most
+    /// The block whose `costs` are the rows from `first` on, in a problem with so many `sources`. It spends at most
     /// `memory` bytes on a stored kernel. Fails if its rows go past the last source.
     pub fn new(
         costs: MetricClouds,
@@ -39,174 +50,145 @@ impl Block {
             return Err(Error::Unsupported("the rows of the block go past the last source"));
         }
         let memory = kernel_budget(&costs, 1, memory)?;
-        let geometry = Tiled::new(Centred::new(costs.clone(), None), memory);
-        Ok(Self { costs, geometry, centring: None, memory, rows, sources })
+        Ok(Self { costs, rows, sources, memory, kept: Mutex::default() })
     }
 
-    /// Its part of the reply. Fails on a bad cost, or if the messages are not those of its problem.
-    pub fn answer(&mut self, shared: &Shared, request: &Request) -> Result<Reply, Error> {
-        let answer = match &shared.0 {
-            Held::Weights([a, b], centring) => {
-                if *centring != self.centring {
-                    let centred = Centred::new(self.costs.clone(), centring.as_ref());
-                    (self.geometry, self.centring) =
-                        (Tiled::new(centred, self.memory), centring.clone());
-                }
-                self.with_weights([self.own(a)?, b], &request.0)?
+    /// The reply for the rows of this block. Fails on a bad cost, or if the messages belong to another problem.
+    pub fn answer(&self, shared: &Shared, request: &Request) -> Result<Reply, Error> {
+        let mut kept = match self.kept.try_lock() {
+            Ok(kept) => kept,
+            // An interrupted pass can spoil only the stored kernel, on which no check relies.
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            // Waiting inside a rayon pool could deadlock, so a request that finds the kernel in use does without it.
+            Err(TryLockError::WouldBlock) => {
+                return self.answer_with(&mut self.passes(shared, 0), shared, request);
             }
-            Held::Solution(record) => {
-                let mut solution = Solution::from_record(record)?;
-                self.keep_own_rows(&mut solution)?;
-                self.with_solution(solution, &request.0)?
+        };
+        kept.take_if(|passes| passes.centring != shared.centring);
+        self.answer_with(
+            kept.get_or_insert_with(|| self.passes(shared, self.memory)),
+            shared,
+            request,
+        )
+    }
+
+    fn passes(&self, shared: &Shared, memory: usize) -> Passes {
+        let costs = Centred::new(self.costs.clone(), shared.centring.as_ref());
+        Passes {
+            centring: shared.centring.clone(),
+            geometry: Tiled::new(costs.clone(), memory),
+            costs,
+        }
+    }
+
+    fn answer_with(
+        &self,
+        passes: &mut Passes,
+        shared: &Shared,
+        Request(task): &Request,
+    ) -> Result<Reply, Error> {
+        let answer = match &shared.subject {
+            Subject::Weights([a, b]) => self.about_weights(passes, [self.part_of(a)?, b], task)?,
+            Subject::Solution(record) => {
+                self.about_solution(&passes.costs, Solution::from_record(record)?, task)?
             }
         };
         Ok(Reply { rows: self.rows.clone(), answer })
     }
 
-    fn keep_own_rows(&self, solution: &mut Solution) -> Result<(), InputError> {
-        for values in [&mut solution.marginals.source.shares, &mut solution.source_potential] {
-            *values = self.own(values)?.to_vec();
-        }
-        solution
-            .centred
-            .as_mut()
-            .map_or(Ok(()), |centred| self.keep_own_rows(&mut centred.solution))
-    }
-
-    /// Its part of `values`, which has one for each source.
-    fn own<'a>(&self, values: &'a [f64]) -> Result<&'a [f64], InputError> {
+    /// The entries of `values` that belong to this block. Fails unless there is one for each source of the problem.
+    fn part_of<'a>(&self, values: &'a [f64]) -> Result<&'a [f64], InputError> {
         InputError::check_size("the message", "sources", values.len(), self.sources)?;
         Ok(&values[self.rows.clone()])
     }
 
-    fn with_weights(&mut self, [a, b]: [&[f64]; 2], task: &Task) -> Result<Answer, Error> {
-        let first = self.rows.start;
+    /// The answer to a `task` for the weights `a` of these rows, and the weights `b` of all the targets.
+    fn about_weights(
+        &self,
+        passes: &mut Passes,
+        [a, b]: [&[f64]; 2],
+        task: &Task,
+    ) -> Result<Answer, Error> {
+        let Passes { costs, geometry, .. } = passes;
+        let (first, targets) = (self.rows.start, costs.shape().1);
         Ok(match task {
             Task::Survey => {
-                InputError::check_size("b", "entries", b.len(), self.costs.shape().1)?;
-                Answer::Seen(Seen::of(self.geometry.costs(), first, [a, b])?)
+                InputError::check_size("b", "entries", b.len(), targets)?;
+                Answer::Survey(PartialSurvey::of(costs, first, [a, b])?)
             }
-            Task::Pass(step) => {
-                let mut sums = self.at(step, [a, b], Geometry::pass)?;
-                // Rows without weight give no columns.
-                sums.columns.resize(b.len(), 0.0);
+            Task::Pass(iterate) => {
+                let mut sums = iterate.with_weights([a, b], |iterate| geometry.pass(iterate))?;
+                // If no row has weight, the pass gives an empty vector in place of zeros.
+                sums.columns.resize(targets, 0.0);
                 sums.source_potential.iter_mut().for_each(|(row, _)| *row += first);
-                Answer::Pass(ExactPass { sums, ..ExactPass::default() })
+                Answer::Pass {
+                    pass: ExactPass { sums, ..ExactPass::default() },
+                    work: geometry.take_report().work,
+                }
             }
-            Task::ExactPass(step) => Answer::Pass(self.at(step, [a, b], Geometry::exact_pass)?),
-            &Task::SparsePlan { ref step, selection } => {
-                let mut plan =
-                    self.at(step, [a, b], |own, iterate| own.sparse_plan(iterate, selection))?;
+            Task::ExactPass(iterate) => {
+                let mut pass =
+                    iterate.with_weights([a, b], |iterate| geometry.exact_pass(iterate))?;
+                pass.sums.source_potential.iter_mut().for_each(|(row, _)| *row += first);
+                Answer::Pass { pass, work: geometry.take_report().work }
+            }
+            Task::SparsePlan { iterate, selection } => {
+                let mut plan = iterate
+                    .with_weights([a, b], |iterate| geometry.sparse_plan(iterate, *selection))?;
                 plan.iter_mut()
                     .flat_map(|plan| &mut plan.entries)
-                    .for_each(|entry| entry.0 += first);
-                Answer::Plan(plan, selection.most)
-            }
-            Task::ColumnMinima { .. } if a.iter().all(|&weight| weight == 0.0) => {
-                Answer::Soft(None)
+                    .for_each(|(row, ..)| *row += first);
+                Answer::SparsePlan { plan, most: selection.most }
             }
             &Task::ColumnMinima { epsilon, ref source_potential, ref targets } => {
-                let potential = self.own(source_potential)?;
-                let minima = self.geometry.soft_column_minima(epsilon, a, potential, targets)?;
-                Answer::Soft(Some(Soft { epsilon, minima, means: Vec::new() }))
+                let minima = geometry.soft_column_minima(
+                    epsilon,
+                    a,
+                    self.part_of(source_potential)?,
+                    targets,
+                )?;
+                Answer::Minima { epsilon, minima }
+            }
+            Task::Means { iterate, values } => {
+                let means = iterate.with_weights([a, b], |iterate| {
+                    iterate.check(costs.shape())?;
+                    match values {
+                        Some(values) => {
+                            Law::of(iterate).means(costs, values.rows(0..targets)?.as_ref())
+                        }
+                        None => Law::of(iterate).map(&self.costs, costs),
+                    }
+                })?;
+                Answer::Vectors { of_sources: entries(means), of_targets: Vec::new() }
             }
             _ => return Err(mismatch()),
         })
     }
 
-    fn at<T>(
-        &mut self,
-        step: &Step,
-        [a, b]: [&[f64]; 2],
-        pass: impl FnOnce(&mut Tiled<Centred<MetricClouds>>, Iterate<'_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        step.with([a, b]).check(self.costs.shape())?;
-        pass(
-            &mut self.geometry,
-            step.with([a, &leaning(b, &step.target_potential, step.target_tilt).0]),
-        )
-    }
-
-    /// The `solution` has only the rows of this block.
-    fn with_solution(&self, solution: Solution, task: &Task) -> Result<Answer, Error> {
-        let (plan, entries) =
-            (solution.plan(&self.costs)?, |matrix: Mat<f64>| Rows::from(matrix.as_ref()).entries);
-        let [joined, summed] = match task {
-            Task::Marginals { exact_sums } => plan.marginal_shares(*exact_sums),
-            Task::Apply(v) => [entries(plan.apply(v.whole()?.as_ref())?), Vec::new()],
-            Task::ApplyTranspose(u) => {
-                [Vec::new(), entries(plan.apply_transpose(u.part(&self.rows)?.as_ref())?)]
-            }
-            Task::TargetMeans { points, values } => {
-                [self.target_means(&solution, points.as_ref(), values.as_ref())?, Vec::new()]
-            }
-            Task::SourceMeans { points, values } => {
-                return self
-                    .source_means(solution, points.as_ref(), values.as_ref())
-                    .map(Answer::Soft);
+    /// The answer to a `task` for the rows that this block has in the plan of `solution`.
+    fn about_solution(
+        &self,
+        costs: &dyn Costs,
+        mut solution: Solution,
+        task: &Task,
+    ) -> Result<Answer, Error> {
+        for values in [&mut solution.marginals.source.shares, &mut solution.source_potential] {
+            *values = self.part_of(values)?.to_vec();
+        }
+        let plan = solution.plan(costs)?;
+        let [of_sources, of_targets] = match task {
+            Task::PlanMarginals { exact_sums } => plan.marginal_shares(*exact_sums),
+            Task::Product(v) => [entries(plan.apply(v.rows(0..costs.shape().1)?)?), Vec::new()],
+            Task::TransposedProduct(u) => {
+                [Vec::new(), entries(plan.apply_transpose(u.rows(self.rows.clone())?)?)]
             }
             _ => return Err(mismatch()),
         };
-        Ok(Answer::Vectors { joined, summed })
-    }
-
-    /// Every block has all the targets, so each takes a share of any new `points`.
-    fn target_means(
-        &self,
-        solution: &Solution,
-        points: Option<&Rows>,
-        values: Option<&Rows>,
-    ) -> Result<Vec<f64>, Error> {
-        let costs = match points {
-            None => self.costs.clone(),
-            Some(points) => {
-                let place =
-                    |row| (row as u128 * points.count as u128 / self.sources as u128) as usize;
-                let own = points.part(&(place(self.rows.start)..place(self.rows.end)))?;
-                if own.nrows() == 0 {
-                    return Ok(Vec::new());
-                }
-                self.costs.for_new_points(own.as_ref(), Side::Target)?
-            }
-        };
-        means(solution, Side::Target, &costs, values.map(Rows::whole).transpose()?)
-    }
-
-    /// The means over the sources of this block, and the minima that weigh them against those of the others.
-    fn source_means(
-        &self,
-        mut solution: Solution,
-        points: Option<&Rows>,
-        values: Option<&Rows>,
-    ) -> Result<Option<Soft>, Error> {
-        let (shares, epsilon) = (&mut solution.marginals.source.shares, solution.epsilon);
-        let weight: f64 = shares.iter().sum();
-        if weight == 0.0 {
-            return Ok(None);
-        }
-        shares.iter_mut().for_each(|share| *share /= weight);
-        if let Some(centred) = &mut solution.centred {
-            centred.solution.marginals.source.shares.clone_from(shares);
-        }
-        let points = points.map(Rows::whole).transpose()?;
-        let points = points.as_ref().map_or(self.costs.cloud(Side::Target), Mat::as_ref);
-        let costs = self.costs.for_new_points(points, Side::Source)?;
-        let (law, centred) = solution.conditional(Side::Source).centred(&costs);
-        let mut minima = law.soft_minima(&centred)?;
-        minima.iter_mut().for_each(|minimum| *minimum -= epsilon * weight.ln());
-        let values = values.map(|values| values.part(&self.rows)).transpose()?;
-        Ok(Some(Soft { epsilon, minima, means: means(&solution, Side::Source, &costs, values)? }))
+        Ok(Answer::Vectors { of_sources, of_targets })
     }
 }
 
-fn means(
-    solution: &Solution,
-    side: Side,
-    costs: &MetricClouds,
-    values: Option<Mat<f64>>,
-) -> Result<Vec<f64>, Error> {
-    let law = solution.conditional(side);
-    let means =
-        values.map_or_else(|| law.map(costs), |values| law.means(costs, values.as_ref()))?;
-    Ok(Rows::from(means.as_ref()).entries)
+/// The entries of `matrix`, row by row.
+fn entries(matrix: Mat<f64>) -> Vec<f64> {
+    SentMatrix::from(matrix.as_ref()).entries
 }

@@ -1,14 +1,14 @@
-//! What comes back from the blocks, and how it adds up.
+//! The messages that come back from the blocks, and how they are merged.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::tiled::Seen;
+use crate::geometry::PartialSurvey;
 use crate::parallel::{added, joined};
 use crate::{Error, ExactPass, SparsePlan};
 
-/// The answer of some consecutive rows. That of an iteration holds one vector, the column sums.
+/// The answer for some consecutive rows. The reply to an iteration holds a single vector, the column sums.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reply {
     pub(super) rows: Range<usize>,
@@ -17,27 +17,27 @@ pub struct Reply {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Answer {
-    Seen(Seen),
-    /// Only an exact pass has the potential.
-    Pass(ExactPass),
-    /// Unless it has more entries than the number.
-    Plan(Option<SparsePlan>, usize),
-    Vectors {
-        joined: Vec<f64>,
-        summed: Vec<f64>,
+    Survey(PartialSurvey),
+    /// A pass, and the work that it took. Its source potential is empty unless it was an exact pass.
+    Pass {
+        pass: ExactPass,
+        work: f64,
     },
-    /// Unless the rows have no weight.
-    Soft(Option<Soft>),
-}
-
-/// Soft minima over the rows, and any means under the weights that make them up.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Soft {
-    pub(super) epsilon: f64,
-    /// NaN where no row is allowed.
-    pub(super) minima: Vec<f64>,
-    /// As many for each minimum.
-    pub(super) means: Vec<f64>,
+    /// The large entries of the plan, or `None` if they are more than `most`.
+    SparsePlan {
+        plan: Option<SparsePlan>,
+        most: usize,
+    },
+    /// The soft minimum at this ε down each wanted column. It is NaN if none of the rows has weight and is allowed.
+    Minima {
+        epsilon: f64,
+        minima: Vec<f64>,
+    },
+    /// Numbers for each of the sources, which merging joins, and for each of the targets, which merging adds.
+    Vectors {
+        of_sources: Vec<f64>,
+        of_targets: Vec<f64>,
+    },
 }
 
 pub(super) fn mismatch() -> Error {
@@ -45,69 +45,67 @@ pub(super) fn mismatch() -> Error {
 }
 
 impl Reply {
-    /// The answer for these rows and the `later` ones. Fails unless those follow these, and answer the same
-    /// kind of request.
+    /// The reply for these rows together with the `later` ones. Fails unless those follow straight after these, and
+    /// answer the same kind of request.
     pub fn merge(self, later: Self) -> Result<Self, Error> {
-        if self.rows.end != later.rows.start || self.answer.size() != later.answer.size() {
+        if self.rows.end != later.rows.start || self.answer.columns() != later.answer.columns() {
             return Err(mismatch());
         }
-        let answer = match (self.answer, later.answer) {
-            (Answer::Seen(first), Answer::Seen(second)) => Answer::Seen(first.merge(second)),
-            (Answer::Pass(first), Answer::Pass(second)) => Answer::Pass(ExactPass {
-                sums: first.sums + second.sums,
-                source_potential: joined(first.source_potential, second.source_potential),
-                uncertainty: first.uncertainty.max(second.uncertainty),
-            }),
-            (Answer::Plan(first, most), Answer::Plan(second, _)) => {
+        Ok(Self { rows: self.rows.start..later.rows.end, answer: self.answer.merge(later.answer)? })
+    }
+}
+
+impl Answer {
+    /// The length of the vector over the columns, which must be the same in the answers of all blocks.
+    fn columns(&self) -> Option<usize> {
+        match self {
+            Self::Survey(survey) => Some(survey.column_minima.len()),
+            Self::Pass { pass, .. } => Some(pass.sums.columns.len()),
+            Self::Minima { minima, .. } => Some(minima.len()),
+            Self::Vectors { of_targets, .. } => Some(of_targets.len()),
+            Self::SparsePlan { .. } => None,
+        }
+    }
+
+    fn merge(self, later: Self) -> Result<Self, Error> {
+        Ok(match (self, later) {
+            (Self::Survey(first), Self::Survey(second)) => Self::Survey(first.merge(second)),
+            (Self::Pass { pass: first, work }, Self::Pass { pass: second, work: more }) => {
+                let pass = ExactPass {
+                    sums: first.sums + second.sums,
+                    source_potential: joined(first.source_potential, second.source_potential),
+                    uncertainty: first.uncertainty.max(second.uncertainty),
+                };
+                Self::Pass { pass, work: work + more }
+            }
+            (Self::SparsePlan { plan: first, most }, Self::SparsePlan { plan: second, .. }) => {
                 let plan = first.zip(second).map(|(first, second)| SparsePlan {
                     entries: joined(first.entries, second.entries),
                     columns: added(first.columns, second.columns),
                     work: first.work + second.work,
                 });
-                Answer::Plan(plan.filter(|plan| plan.entries.len() <= most), most)
+                Self::SparsePlan { plan: plan.filter(|plan| plan.entries.len() <= most), most }
+            }
+            (Self::Minima { epsilon, minima: first }, Self::Minima { minima: second, .. }) => {
+                let minima =
+                    first.into_iter().zip(second).map(|(x, y)| soft_minimum(x, y, epsilon));
+                Self::Minima { epsilon, minima: minima.collect() }
             }
             (
-                Answer::Vectors { joined: first, summed },
-                Answer::Vectors { joined: second, summed: more },
-            ) => Answer::Vectors { joined: joined(first, second), summed: added(summed, more) },
-            (Answer::Soft(first), Answer::Soft(second)) => {
-                Answer::Soft(first.into_iter().chain(second).reduce(Soft::merge))
-            }
+                Self::Vectors { of_sources, of_targets },
+                Self::Vectors { of_sources: next, of_targets: more },
+            ) => Self::Vectors {
+                of_sources: joined(of_sources, next),
+                of_targets: added(of_targets, more),
+            },
             _ => return Err(mismatch()),
-        };
-        Ok(Self { rows: self.rows.start..later.rows.end, answer })
+        })
     }
 }
 
-impl Answer {
-    /// The length of the vector that is summed, where every block gives one.
-    fn size(&self) -> Option<usize> {
-        match self {
-            Self::Seen(seen) => Some(seen.column_minima.len()),
-            Self::Pass(pass) => Some(pass.sums.columns.len()),
-            Self::Vectors { summed, .. } => Some(summed.len()),
-            Self::Plan(..) | Self::Soft(_) => None,
-        }
-    }
-}
-
-impl Soft {
-    fn merge(mut self, other: Self) -> Self {
-        let width = self.means.len() / self.minima.len().max(1);
-        for (at, (own, &theirs)) in self.minima.iter_mut().zip(&other.minima).enumerate() {
-            let least = own.min(theirs);
-            let weights =
-                [*own, theirs].map(|minimum| ((least - minimum) / self.epsilon).exp().max(0.0));
-            let total = weights[0] + weights[1];
-            *own = least - self.epsilon * total.ln();
-            // Where a part has no weight, its mean may be NaN.
-            let term = |weight: f64, mean: f64| if weight == 0.0 { 0.0 } else { weight * mean };
-            for (own, &theirs) in
-                self.means.iter_mut().zip(&other.means).skip(at * width).take(width)
-            {
-                *own = (term(weights[0], *own) + term(weights[1], theirs)) / total;
-            }
-        }
-        self
-    }
+/// −ε log(exp(−x/ε) + exp(−y/ε)). A NaN stands for an empty sum, and adds nothing.
+fn soft_minimum(x: f64, y: f64, epsilon: f64) -> f64 {
+    let least = x.min(y);
+    let term = |value: f64| ((least - value) / epsilon).exp().max(0.0);
+    least - epsilon * (term(x) + term(y)).ln()
 }

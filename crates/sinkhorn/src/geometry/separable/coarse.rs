@@ -1,11 +1,10 @@
 //! A grid with fewer cells, between which the mass of each fine cell is shared out.
 
-use super::Separable;
 use super::blur::Blur;
 use crate::costs::grid::{Grid, extent};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
 use crate::problem::marginals::log_scalings;
-use crate::{Error, Geometry, Marginals, Solution};
+use crate::{Costs, Error, Marginals, Solution};
 
 /// A smaller grid is solved as it is.
 const LEAST_CELLS: usize = 1 << 11;
@@ -90,8 +89,8 @@ impl Coarse for CoarseGrid {
         self.weights.each_ref().map(Vec::as_slice)
     }
 
-    fn geometry(&self) -> Box<dyn Geometry + '_> {
-        Box::new(Separable::new(&self.grid))
+    fn costs(&self) -> &dyn Costs {
+        &self.grid
     }
 
     fn restrict(&self, masses: &[f64]) -> Vec<f64> {

@@ -10,15 +10,14 @@ use std::ops::{ControlFlow, Range};
 use sinkbridge_kernels::Error as InputError;
 
 use self::kernel::Kernel;
-use crate::geometry::check_minima;
+use crate::geometry::minima;
 use crate::geometry::scalings::{DRIFT_LIMIT, Scalings};
 use crate::parallel::{GATHER_WORK, joined, lowest};
-use crate::problem::default_epsilon::{sparse_epsilon, sparse_typical_cost};
 use crate::problem::marginals::{masked, support};
 use crate::problem::median::median;
 use crate::{
-    Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSystem, PassSums, Selection,
-    Solution, SparseCosts, SparsePlan, Survey,
+    Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSteps, NewtonSystem, PassReport,
+    PassSums, Selection, Solution, SparseCosts, SparsePlan, Survey,
 };
 
 /// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
@@ -26,6 +25,9 @@ const LEAST_ITERATED_PAIRS: usize = 1 << 16;
 const MOST_FACTORED_ENTRIES: usize = 1 << 21;
 /// Once a Newton direction has taken so many products, it pays to truncate the kernel for the later ones.
 const TRUNCATED_FROM: usize = 10;
+
+/// An exact pass takes about as long as this many sweeps of the stored kernel.
+const EXACT_SWEEPS: f64 = 3.0;
 
 /// Exponentials are taken for so many rows at once, since one row is too short for vectors.
 const RUN: usize = 256;
@@ -39,9 +41,10 @@ fn runs(rows: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>>
 pub(crate) struct Sparse<'a> {
     costs: &'a SparseCosts<'a>,
     kernel: Kernel,
-    /// The g and ε of the kernel.
+    /// The g and the ε for which the kernel was stored.
     absorbed: Vec<f64>,
-    epsilon: f64,
+    epsilon: Option<f64>,
+    last_work: f64,
     /// The sums of the rows in the last pass.
     row_sums: Vec<f64>,
     /// The products that the slowest Newton direction has taken.
@@ -55,7 +58,8 @@ impl<'a> Sparse<'a> {
             costs,
             kernel: Kernel::new(costs),
             absorbed: Vec::new(),
-            epsilon: 0.0,
+            epsilon: None,
+            last_work: 0.0,
             row_sums: Vec::new(),
             most_products: 0,
         }
@@ -63,13 +67,13 @@ impl<'a> Sparse<'a> {
 
     /// Stores the kernel afresh if `iterate` is too far from it.
     fn scalings<'i>(&mut self, iterate: Iterate<'i>) -> Result<Scalings<'i>, Error> {
-        iterate.check(self.shape())?;
-        let is_same_stage = self.epsilon == iterate.epsilon;
+        iterate.check(self.costs.shape())?;
+        let is_same_stage = self.epsilon == Some(iterate.epsilon);
         let kept = is_same_stage.then(|| Scalings::since(&self.absorbed, DRIFT_LIMIT, iterate));
         Ok(kept.flatten().unwrap_or_else(|| {
             self.absorbed = masked(iterate.target_potential, iterate.target_weights);
-            self.epsilon = iterate.epsilon;
-            self.kernel.absorb(self.costs, &self.absorbed, self.epsilon);
+            self.epsilon = Some(iterate.epsilon);
+            self.kernel.absorb(self.costs, &self.absorbed, iterate.epsilon);
             Scalings::fresh(iterate)
         }))
     }
@@ -80,12 +84,12 @@ impl<'a> Sparse<'a> {
 }
 
 impl Geometry for Sparse<'_> {
-    fn shape(&self) -> (usize, usize) {
-        self.costs.shape()
+    fn costs(&self) -> &dyn Costs {
+        self.costs
     }
 
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
-        marginals.check_shape(self.shape())?;
+        marginals.check_shape(self.costs.shape())?;
         let (a, b, costs) = (marginals.source_shares(), marginals.target_shares(), self.costs);
         let present = masked(&vec![0.0; b.len()], b);
         let look = |rows: Range<usize>| {
@@ -127,16 +131,6 @@ impl Geometry for Sparse<'_> {
         })
     }
 
-    fn default_epsilon(&mut self, marginals: &Marginals) -> Result<f64, Error> {
-        marginals.check_shape(self.shape())?;
-        Ok(sparse_epsilon(self.costs, marginals))
-    }
-
-    fn typical_cost(&mut self, marginals: &Marginals) -> Result<f64, Error> {
-        marginals.check_shape(self.shape())?;
-        Ok(sparse_typical_cost(self.costs, marginals))
-    }
-
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
         let (scalings, rows) = (self.scalings(iterate)?, support(iterate.source_weights));
         self.row_sums.resize(iterate.source_weights.len(), 0.0);
@@ -152,60 +146,14 @@ impl Geometry for Sparse<'_> {
             }
             kernel.product::<1>(&scaled, columns, |entry| entry, |_, _| 0.0);
         });
-        Ok(scalings.finish(sums, self.sweep_work()))
-    }
-
-    fn newton_direction(
-        &mut self,
-        iterate: Iterate<'_>,
-        system: NewtonSystem<'_>,
-        observer: &mut dyn FnMut() -> ControlFlow<()>,
-    ) -> Result<Option<(Vec<f64>, f64)>, Error> {
-        if self.costs.count() < LEAST_ITERATED_PAIRS || self.row_sums.is_empty() {
-            return Ok(None);
-        }
-        InputError::check_size(
-            "the residuals",
-            "entries",
-            system.residuals.len(),
-            self.costs.targets,
-        )?;
-        InputError::check_size("the sums", "columns", system.columns.len(), self.costs.targets)?;
-        let scalings = self.scalings(iterate)?;
-        let (direction, products) = conjugate::solve(
-            &self.kernel,
-            &scalings,
-            system,
-            std::mem::take(&mut self.row_sums),
-            self.most_products >= TRUNCATED_FROM,
-            observer,
-        );
-        self.most_products = self.most_products.max(products);
-        Ok(Some((direction, (products + 1) as f64 * self.sweep_work())))
+        self.last_work = self.sweep_work();
+        Ok(scalings.finish(sums))
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
-        iterate.check(self.shape())?;
-        Ok(self.costs.pass(iterate, 0.0, 0).0)
-    }
-
-    fn sparse_plan(
-        &mut self,
-        iterate: Iterate<'_>,
-        Selection { least_share, per_row, most, .. }: Selection,
-    ) -> Result<Option<SparsePlan>, Error> {
-        iterate.check(self.shape())?;
-        // The rows are short already, and conjugate gradients take over where a factor is too dear.
-        if per_row.is_some() {
-            return Ok(None);
-        }
-        let most = most.clamp(1, MOST_FACTORED_ENTRIES);
-        let (ExactPass { sums, .. }, entries) = self.costs.pass(iterate, least_share, most);
-        Ok((entries.len() <= most).then_some(SparsePlan {
-            entries,
-            columns: sums.columns,
-            work: sums.work,
-        }))
+        iterate.check(self.costs.shape())?;
+        self.last_work = EXACT_SWEEPS * self.sweep_work();
+        Ok(self.costs.pass(iterate, None).0)
     }
 
     fn soft_column_minima(
@@ -215,7 +163,7 @@ impl Geometry for Sparse<'_> {
         source_potential: &[f64],
         targets: &[usize],
     ) -> Result<Vec<f64>, Error> {
-        check_minima([source_weights, source_potential], targets, self.shape())?;
+        minima::check(self.costs.shape(), source_weights, source_potential, targets)?;
         // For each wanted column, its least cost so far and its sum relative to that.
         let mut found = HashMap::<_, _>::from_iter(
             targets.iter().map(|&target| (target, (f64::INFINITY, 0.0))),
@@ -245,5 +193,64 @@ impl Geometry for Sparse<'_> {
         exact_sums: bool,
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
         Ok(Some(solution.plan(self.costs)?.marginal_shares(exact_sums)))
+    }
+
+    fn newton(&mut self) -> Option<&mut dyn NewtonSteps> {
+        Some(self)
+    }
+}
+
+impl NewtonSteps for Sparse<'_> {
+    fn take_report(&mut self) -> PassReport {
+        PassReport { work: self.last_work, curvature: None }
+    }
+
+    fn sparse_plan(
+        &mut self,
+        iterate: Iterate<'_>,
+        selection: Selection,
+    ) -> Result<Option<SparsePlan>, Error> {
+        iterate.check(self.costs.shape())?;
+        // The rows are short already, and conjugate gradients take over where a factor is too dear.
+        if selection.per_row.is_some() {
+            return Ok(None);
+        }
+        let most = selection.most.clamp(1, MOST_FACTORED_ENTRIES);
+        let (ExactPass { sums, .. }, entries) =
+            self.costs.pass(iterate, Some(Selection { most, ..selection }));
+        Ok((entries.len() <= most).then_some(SparsePlan {
+            entries,
+            columns: sums.columns,
+            work: EXACT_SWEEPS * self.sweep_work(),
+        }))
+    }
+
+    fn direction(
+        &mut self,
+        iterate: Iterate<'_>,
+        system: NewtonSystem<'_>,
+        observer: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> Result<Option<(Vec<f64>, f64)>, Error> {
+        if self.costs.count() < LEAST_ITERATED_PAIRS || self.row_sums.is_empty() {
+            return Ok(None);
+        }
+        InputError::check_size(
+            "the residuals",
+            "entries",
+            system.residuals.len(),
+            self.costs.targets,
+        )?;
+        InputError::check_size("the sums", "columns", system.columns.len(), self.costs.targets)?;
+        let scalings = self.scalings(iterate)?;
+        let (direction, products) = conjugate::solve(
+            &self.kernel,
+            &scalings,
+            system,
+            std::mem::take(&mut self.row_sums),
+            self.most_products >= TRUNCATED_FROM,
+            observer,
+        );
+        self.most_products = self.most_products.max(products);
+        Ok(Some((direction, (products + 1) as f64 * self.sweep_work())))
     }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use sinkbridge_simd::exp_in_place;
 
 use super::{RUN, SparseCosts, runs};
-use crate::parallel::{GATHER_WORK, joined};
+use crate::parallel::joined;
 use crate::problem::marginals::masked;
-use crate::problem::tilt::Leaning;
-use crate::{Costs, ExactPass, Iterate, PassSums};
+use crate::problem::tilt::RunningTilt;
+use crate::{Costs, ExactPass, Iterate, PassSums, Selection};
 
 impl SparseCosts<'_> {
     pub(super) fn fold<T: Send + Default>(
@@ -31,32 +31,29 @@ impl SparseCosts<'_> {
         let pairs = self.columns[span.clone()].iter().zip(&self.costs[span.clone()]);
         let mut differences = Vec::from_iter(pairs.map(|(&j, cost)| potential[j as usize] - cost));
         let peaks = rows.map(|row| {
-            let own =
+            let of_row =
                 &mut differences[self.starts[row] - span.start..self.starts[row + 1] - span.start];
             let peak =
-                own.iter().fold(f64::NEG_INFINITY, |peak, &x| if x > peak { x } else { peak });
-            own.iter_mut().for_each(|difference| *difference -= peak.max(f64::MIN));
+                of_row.iter().fold(f64::NEG_INFINITY, |peak, &x| if x > peak { x } else { peak });
+            of_row.iter_mut().for_each(|difference| *difference -= peak.max(f64::MIN));
             peak
         });
         let peaks = peaks.collect();
         (differences, peaks)
     }
 
-    /// An exact pass, which lists the entries with at least `least_share` of their lesser weight, until a
-    /// block has more than `most`.
+    /// An exact pass. With a `selection` it also lists entries of the plan, until a block of rows has too many.
     pub(super) fn pass(
         &self,
         iterate: Iterate<'_>,
-        least_share: f64,
-        most: usize,
+        selection: Option<Selection>,
     ) -> (ExactPass, Vec<(usize, usize, f64)>) {
         let Iterate { epsilon, source_weights: a, target_weights: b, .. } = iterate;
         let g = masked(iterate.target_potential, b);
         let work = |rows: Range<usize>| {
-            let work = 3.0 * GATHER_WORK * self.span(rows.clone()).len() as f64;
-            let mut sums = PassSums { columns: vec![0.0; b.len()], work, ..PassSums::default() };
+            let mut sums = PassSums { columns: vec![0.0; b.len()], ..PassSums::default() };
             let (mut potential, mut listed) = (Vec::with_capacity(rows.len()), Vec::new());
-            let mut leaning = Leaning::new(iterate.tilt);
+            let mut tilt = RunningTilt::new(iterate.tilt);
             for run in runs(rows.clone(), RUN) {
                 let ((mut entries, peaks), span) =
                     (self.differences(run.clone(), &g), self.span(run.clone()));
@@ -72,15 +69,15 @@ impl SparseCosts<'_> {
                         potential.push(f64::NAN);
                         continue;
                     }
-                    let own = -peak - epsilon * mass.ln();
-                    let weight = leaning.weigh(a[row], own, &mut sums);
-                    potential.push(own);
+                    let soft_minimum = -peak - epsilon * mass.ln();
+                    let weight = tilt.weigh(a[row], soft_minimum, &mut sums);
+                    potential.push(soft_minimum);
                     let factor = weight / mass;
                     for ((&j, cost), entry) in columns.iter().zip(costs).zip(entries) {
                         let (j, moved) = (j as usize, factor * entry);
                         sums.columns[j] += moved;
                         sums.transport_cost += moved * cost;
-                        if most > 0
+                        if let Some(Selection { least_share, most, .. }) = selection
                             && listed.len() <= most
                             && moved > least_share * weight.min(b[j])
                         {
@@ -89,7 +86,7 @@ impl SparseCosts<'_> {
                     }
                 }
             }
-            (leaning.finish(sums, &Vec::from_iter(rows), &potential, &iterate), potential, listed)
+            (tilt.finish(sums, &Vec::from_iter(rows), &potential, &iterate), potential, listed)
         };
         let (sums, source_potential, listed) =
             self.fold(work, |x, y| (x.0 + y.0, joined(x.1, y.1), joined(x.2, y.2)));

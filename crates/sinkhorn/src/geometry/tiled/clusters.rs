@@ -1,4 +1,4 @@
-//! Grouping points that lie close together.
+//! Grouping points that lie close together, by repeated bisection as in a k-d tree.
 
 use std::ops::Range;
 
@@ -10,9 +10,10 @@ pub(crate) struct Weighted<'a> {
     pub(crate) weights: &'a [f64],
 }
 
-/// Some points: a range of an order of them all.
+/// A group of points that lie close together.
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
+    /// The range that the points take up in the `order` of indices that [`Weighted::split`] rearranges.
     pub(crate) members: Range<usize>,
     pub(crate) mass: f64,
     pub(crate) centre: Vec<f64>,
@@ -26,9 +27,9 @@ impl Weighted<'_> {
         &self.coordinates[index * self.dimension..][..self.dimension]
     }
 
-    /// The cluster of the `members` of `order`, which have weight.
+    /// The cluster of the points `order[members]`, each of which must have weight.
     pub(crate) fn cluster(&self, order: &[usize], members: Range<usize>) -> Cluster {
-        // About a member, so that far clouds keep their digits and equal points have no variance.
+        // The moments are taken about a member, so that far clouds keep their digits and equal points have no variance.
         let (origin, mut mass) = (self.point(order[members.start]), 0.0);
         let mut moments = vec![[0.0; 2]; self.dimension];
         for &index in &order[members.clone()] {
@@ -61,7 +62,7 @@ impl Weighted<'_> {
     }
 
     /// Cuts `clusters` across their widest axes until each is `small`, and reorders their members.
-    /// Neighbours in the result lie close together. `None` if there would be more than `most`.
+    /// It returns the new clusters, or `None` if there would be more than `most`.
     pub(crate) fn split(
         &self,
         order: &mut [usize],

@@ -7,52 +7,51 @@ use crate::costs::points::{LOW_DIMENSIONS, PointClouds};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
 use crate::problem::marginals::support;
 use crate::problem::median::median;
-use crate::{Costs, Error, Geometry, Marginals, Side, Solution, Tiled};
+use crate::{Costs, Error, Marginals, Side, Solution};
 
-/// Fewer pairs are solved as they are.
+/// A problem with fewer pairs takes only milliseconds, so it is solved as it is.
 const LEAST_PAIRS: usize = 1 << 21;
-/// With this many times fewer pairs, coarse solves cost little beside an exact pass.
+/// A coarse problem with this many times fewer pairs is solved in less time than one exact pass over the fine one.
 const AMPLE_GAIN: usize = 40;
-/// A cluster with more mass than this must be tighter: it may be spread widely by the plan.
+/// The plan may spread a heavy cluster over many partners, which a single point cannot mimic. So a cluster with more
+/// than this share of the mass must be tighter in proportion.
 const HEAVY: f64 = 1.0 / 256.0;
 
 pub(super) struct CoarseClouds {
     fine: PointClouds,
     costs: PointClouds,
     weights: [Vec<f64>; 2],
-    /// The fine targets, and the part of them that each coarse one stands for.
+    /// The fine targets, in an order in which the members of each cluster stand together.
     order: Vec<usize>,
+    /// The cluster that each coarse target stands for.
     targets: Vec<Cluster>,
     epsilon: f64,
-    memory: usize,
 }
 
 impl CoarseClouds {
-    pub(super) fn new(
-        fine: &PointClouds,
-        marginals: &Marginals,
-        epsilon: f64,
-        memory: usize,
-    ) -> Option<Self> {
+    /// The coarse version of the `fine` clouds, unless they are too small or have too many dimensions to gain by it.
+    pub(super) fn new(fine: &PointClouds, marginals: &Marginals, epsilon: f64) -> Option<Self> {
         let (shares, dimension) =
             ([marginals.source_shares(), marginals.target_shares()], fine.dimension());
         if dimension > LOW_DIMENSIONS || fine.shape().0.saturating_mul(fine.shape().1) < LEAST_PAIRS
         {
             return None;
         }
-        let clouds = [0, 1].map(|side| Weighted {
-            coordinates: fine.coordinates([Side::Source, Side::Target][side]),
+        let clouds = Side::BOTH.map(|side| Weighted {
+            coordinates: fine.coordinates(side),
             dimension,
             weights: shares[side],
         });
         let mut orders = shares.map(support);
         let mut kept =
-            [0, 1].map(|side| vec![clouds[side].cluster(&orders[side], 0..orders[side].len())]);
-        // The plan is that of the products ⟨x, y⟩/ε, so the wider cloud may have the wider clusters.
-        let ratio = width_ratio([0, 1].map(|side| distances(clouds[side], &orders[side])));
+            Side::BOTH.map(|side| vec![clouds[side].cluster(&orders[side], 0..orders[side].len())]);
+        // The plan depends on the points only through ⟨x, y⟩/ε, so it stays the same if one cloud is stretched and
+        // the other shrunk. The wider cloud may therefore have clusters that are wider by this ratio.
+        let ratio = width_ratio(Side::BOTH.map(|side| distances(clouds[side], &orders[side])));
 
-        // From one cluster a side, the variance is halved while the coarse problem stays small: to a fraction
-        // of the work at any ε, and where it is far smaller than that, on until it is very accurate.
+        // Each side begins as one cluster. Each round halves the `limit` on the variance of a cluster, and splits
+        // those above it. The rounds end before the coarse problem grows too large. Until the limit is `accurate`,
+        // that means a ninth of the fine pairs. Further accuracy is a luxury, and must keep the ample gain.
         let pairs = orders[0].len().saturating_mul(orders[1].len());
         let (accurate, widest) = (
             ACCURATE_SPREAD * epsilon,
@@ -61,15 +60,17 @@ impl CoarseClouds {
         let mut limit = accurate * (widest / accurate).log2().ceil().clamp(0.0, 1000.0).exp2();
         while limit > accurate / 16.0 {
             let most_pairs = pairs / if limit > accurate { LEAST_GAIN.pow(2) } else { AMPLE_GAIN };
-            let mut cut = |side: usize, limit: f64, most: usize| {
+            let mut cut = |side: Side, limit: f64, most: usize| {
                 let small =
                     |cluster: &Cluster| cluster.variance * (cluster.mass / HEAVY).max(1.0) <= limit;
                 clouds[side].split(&mut orders[side], &kept[side], most, small)
             };
-            let Some(sources) = cut(0, limit / 2.0 * ratio, most_pairs / kept[1].len()) else {
+            let Some(sources) = cut(Side::Source, limit / 2.0 * ratio, most_pairs / kept[1].len())
+            else {
                 break;
             };
-            let Some(targets) = cut(1, limit / 2.0 / ratio, most_pairs / sources.len()) else {
+            let Some(targets) = cut(Side::Target, limit / 2.0 / ratio, most_pairs / sources.len())
+            else {
                 break;
             };
             (kept, limit) = ([sources, targets], limit / 2.0);
@@ -82,7 +83,7 @@ impl CoarseClouds {
             kept.each_ref().map(|clusters| clusters.iter().map(|cluster| cluster.mass).collect());
         let (costs, [_, order], [_, targets]) =
             (PointClouds::new(x.as_ref(), y.as_ref()).ok()?, orders, kept);
-        Some(Self { fine: fine.clone(), costs, weights, order, targets, epsilon, memory })
+        Some(Self { fine: fine.clone(), costs, weights, order, targets, epsilon })
     }
 }
 
@@ -94,7 +95,8 @@ fn width_ratio([first, second]: [Vec<f64>; 2]) -> f64 {
     if ratios.is_empty() { 1.0 } else { median(&mut ratios) }
 }
 
-/// The squared distances between some pairs of points, in rising order.
+/// The squared distances between some pairs of points, in rising order. The pairs are picked by steps of two large
+/// primes, so that they follow no pattern in the order of the points.
 fn distances(cloud: Weighted<'_>, order: &[usize]) -> Vec<f64> {
     let pair = |k: usize| {
         let [first, second] = [k * 7919, k * 104_729 + order.len() / 2]
@@ -115,8 +117,8 @@ impl Coarse for CoarseClouds {
         self.weights.each_ref().map(Vec::as_slice)
     }
 
-    fn geometry(&self) -> Box<dyn Geometry + '_> {
-        Box::new(Tiled::new(&self.costs, self.memory))
+    fn costs(&self) -> &dyn Costs {
+        &self.costs
     }
 
     fn restrict(&self, masses: &[f64]) -> Vec<f64> {

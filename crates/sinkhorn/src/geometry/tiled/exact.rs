@@ -2,42 +2,45 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use sinkbridge_simd::{
-    Marks, add_scaled, difference_extent, gibbs_row, greatest_difference, lower_envelope,
-};
+use sinkbridge_simd::{Marks, add_scaled, difference_extent, gibbs_row, greatest_difference};
 
 use super::tiling::{Tiling, View};
-use crate::parallel::{Blocks, COMPUTED_WORK, added, joined, lowest};
-use crate::problem::marginals::{masked, support};
-use crate::problem::tilt::Leaning;
-use crate::{Costs, ExactPass, Iterate, PassSums, Selection, SparsePlan};
+use crate::parallel::{COMPUTED_WORK, joined};
+use crate::problem::marginals::masked;
+use crate::problem::tilt::RunningTilt;
+use crate::{Costs, ExactPass, Iterate, PassReport, PassSums, Selection, SparsePlan};
 
-/// A row whose exponents all lie this close together has a sum so near 1 that its logarithm,
-/// multiplied by a large ε, would lose the digits of the potential.
+/// A row is flat if its exponents all lie this close together. Its sum is then so near 1 that the logarithm,
+/// multiplied by a large ε, would lose the digits of the potential, so its distance from 1 is summed instead.
 const FLAT_ROW: f64 = 1e-3;
 
-/// The part of a pass that some rows make.
+/// The part of a pass that some tiles make.
 #[derive(Default)]
 struct Part {
     sums: PassSums,
+    work: f64,
+    /// Whether any of the tiles skipped targets that were too far to matter.
     neglects_pairs: bool,
     /// The potential of each row, in the order of the tiles.
     potential: Vec<f64>,
+    /// The entries of the plan that a [`Listing`] asked for.
     entries: Vec<(usize, usize, f64)>,
 }
 
-/// Which entries of the plan to list, and how many have been.
+/// An order to list entries of the plan during a pass.
 struct Listing {
     selection: Selection,
+    /// The number of entries that all threads have listed so far, so that they stop once these are too many.
     count: AtomicUsize,
 }
 
 impl Selection {
-    /// The columns to list of a row with this `weight`, whose `entries` sum to `total`. The targets have the
-    /// weights `b`.
+    /// The columns that this selection takes from one row. The `entries` of the row sum to `total`, and stand for a
+    /// mass of `weight`. The targets have the weights `b`.
     fn columns(&self, entries: &[f64], total: f64, weight: f64, b: &[f64]) -> Vec<usize> {
         let per_row = self.per_row.unwrap_or(usize::MAX);
         let even_share = total / per_row as f64;
+        // Within a chunk there is no branch, so the search vectorises.
         if !entries
             .chunks(64)
             .any(|part| part.iter().fold(false, |any, &entry| any | (entry >= even_share)))
@@ -57,16 +60,22 @@ impl Selection {
     }
 }
 
-pub(super) fn pass(costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>) -> ExactPass {
-    let Part { sums, neglects_pairs, potential, .. } = all_parts(costs, tiling, iterate, None);
+pub(super) fn pass(
+    costs: &dyn Costs,
+    tiling: &Tiling,
+    iterate: Iterate<'_>,
+) -> (ExactPass, PassReport) {
+    let Part { sums, work, neglects_pairs, potential, .. } =
+        all_parts(costs, tiling, iterate, None);
     let mut source_potential = vec![0.0; potential.len()];
     tiling.tiles().flatten().zip(potential).for_each(|(&row, value)| source_potential[row] = value);
-    // The rows miss that share, and the columns miss it and have it spread over them.
+    // The neglected mass counts three times in the error. The rows lack it, the columns lack it, and making the
+    // rows exact puts it on other columns.
     let uncertainty = if neglects_pairs { 3.0 * iterate.neglect } else { 0.0 };
-    ExactPass { sums, source_potential, uncertainty }
+    (ExactPass { sums, source_potential, uncertainty }, PassReport { work, curvature: None })
 }
 
-/// See [`Geometry::sparse_plan`](crate::Geometry::sparse_plan).
+/// The answer to [`NewtonSteps::sparse_plan`](crate::NewtonSteps::sparse_plan).
 pub(super) fn sparse_plan(
     costs: &dyn Costs,
     tiling: &Tiling,
@@ -74,11 +83,11 @@ pub(super) fn sparse_plan(
     selection: Selection,
 ) -> Option<SparsePlan> {
     let listing = Listing { selection, count: AtomicUsize::new(0) };
-    let Part { sums, entries, .. } = all_parts(costs, tiling, iterate, Some(&listing));
+    let Part { sums, work, entries, .. } = all_parts(costs, tiling, iterate, Some(&listing));
     (listing.count.into_inner() <= selection.most).then_some(SparsePlan {
         entries,
         columns: sums.columns,
-        work: sums.work,
+        work,
     })
 }
 
@@ -99,6 +108,7 @@ fn all_parts(
         tiling.view(costs, rows, iterate, |view| {
             let mut part = pass_rows(&view, rows, listing);
             if let Some(columns) = view.columns {
+                // The tile numbered its columns from 0, so they get their true indices back.
                 let narrow = std::mem::replace(&mut part.sums.columns, vec![0.0; potential.len()]);
                 columns
                     .iter()
@@ -112,6 +122,7 @@ fn all_parts(
     };
     let merge = |first: Part, second: Part| Part {
         sums: first.sums + second.sums,
+        work: first.work + second.work,
         neglects_pairs: first.neglects_pairs || second.neglects_pairs,
         potential: joined(first.potential, second.potential),
         entries: joined(first.entries, second.entries),
@@ -119,16 +130,18 @@ fn all_parts(
     tiling.blocks.fold(tiling.tiles(), work, merge).unwrap_or_default()
 }
 
+/// The part of the pass that one tile makes. Each row is a log-sum-exp about its greatest exponent.
 fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part {
     let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
         view.iterate;
     let work = COMPUTED_WORK * (rows.len() * b.len()) as f64;
     let mut pass = Part {
-        sums: PassSums { columns: vec![0.0; b.len()], work, ..PassSums::default() },
+        sums: PassSums { columns: vec![0.0; b.len()], ..PassSums::default() },
+        work,
         potential: vec![f64::NAN; rows.len()],
         ..Part::default()
     };
-    let mut leaning = Leaning::new(view.iterate.tilt);
+    let mut tilt = RunningTilt::new(view.iterate.tilt);
     let mut entries = vec![0.0; b.len()];
     view.costs.visit_rows(rows, &mut |position, costs| {
         let best = greatest_difference(g, costs);
@@ -146,7 +159,7 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
             row.mass.ln()
         };
         let (weight, potential) = (a[rows[position]], -best - epsilon * log_mass);
-        let weight = leaning.weigh(weight, potential, &mut pass.sums);
+        let weight = tilt.weigh(weight, potential, &mut pass.sums);
         pass.potential[position] = potential;
         add_scaled(&mut pass.sums.columns, weight / row.mass, &entries);
         pass.sums.transport_cost += weight * (row.cost / row.mass);
@@ -160,43 +173,6 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
     if let Some(listing) = listing {
         listing.count.fetch_add(pass.entries.len(), Ordering::Relaxed);
     }
-    pass.sums = leaning.finish(pass.sums, rows, &pass.potential, &view.iterate);
+    pass.sums = tilt.finish(pass.sums, rows, &pass.potential, &view.iterate);
     pass
-}
-
-/// See [`Geometry::soft_column_minima`](crate::Geometry::soft_column_minima). One pass finds the
-/// hard minima, and a second sums relative to them.
-pub(super) fn soft_column_minima(
-    costs: &dyn Costs,
-    epsilon: f64,
-    a: &[f64],
-    f: &[f64],
-) -> Vec<f64> {
-    let (rows, targets) = (support(a), costs.shape().1);
-    let blocks = Blocks::new(costs.shape());
-    let minima = |rows: &mut &[usize]| {
-        let mut minima = vec![f64::INFINITY; targets];
-        costs.visit_rows(rows, &mut |at, costs| lower_envelope(&mut minima, costs, f[rows[at]]));
-        minima
-    };
-    let minima = blocks.fold(rows.chunks(blocks.rows), minima, lowest).unwrap_or_default();
-
-    let ones = vec![1.0; targets];
-    let sums = |rows: &mut &[usize]| {
-        let (mut sums, mut entries) = (vec![0.0; targets], vec![0.0; targets]);
-        costs.visit_rows(rows, &mut |at, costs| {
-            gibbs_row(&mut entries, &ones, &minima, costs, f[rows[at]], epsilon.recip());
-            add_scaled(&mut sums, a[rows[at]], &entries);
-        });
-        sums
-    };
-    let sums = blocks.fold(rows.chunks(blocks.rows), sums, added).unwrap_or_default();
-    let soften = |(minimum, sum): (&f64, f64)| {
-        if minimum.is_finite() {
-            minimum - epsilon * sum.clamp(f64::MIN_POSITIVE, 1.0).ln()
-        } else {
-            f64::NAN
-        }
-    };
-    minima.iter().zip(sums).map(soften).collect()
 }

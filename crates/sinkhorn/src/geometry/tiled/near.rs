@@ -1,15 +1,16 @@
-//! The targets that some neighbouring sources can reach.
+//! Finding the targets to which a tile of neighbouring sources can send more than a negligible mass.
 
 use std::ops::Range;
 
 use sinkbridge_simd::{Marks, greatest_difference, widen_costs};
 
 use super::clusters::Weighted;
-use crate::costs::WHOLE;
+use crate::costs::Width;
 use crate::{Costs, Iterate, PointClouds, Side};
 
 impl PointClouds {
-    /// All the sources, and ranges of at most `most` of them that lie close together.
+    /// An order of the sources, and ranges of that order. Each range has at most `most` sources, which lie close
+    /// together.
     pub(crate) fn neighbourhoods(&self, most: usize) -> (Vec<usize>, Vec<Range<usize>>) {
         let (weights, mut order) = (vec![1.0; self.shape().0], Vec::from_iter(0..self.shape().0));
         let cloud = Weighted {
@@ -23,11 +24,13 @@ impl PointClouds {
         (order, clusters.into_iter().flatten().map(|cluster| cluster.members).collect())
     }
 
-    /// The targets that `rows` need, of which `iterate` may neglect the rest. Its potential is −∞ for
-    /// absent targets.
+    /// The targets that the sources `rows` need. The pairs with all other targets are ones that `iterate` may neglect.
+    /// The potential of `iterate` must be −∞ for absent targets.
     ///
-    /// Up to a term in x alone, the cost from x to y is that from the centre of the rows, less twice
-    /// ⟨x − centre, y − z⟩ for any z. That bounds it both ways, most tightly near z.
+    /// Let c be the centre of the rows, and z the target that c prefers. Up to a term in x alone, which changes no
+    /// plan, |x − y|² is |c − y|² − 2⟨x − c, y − z⟩. So one row of costs, from c, bounds those of every source of the
+    /// tile to within ±2·radius·|y − z|. The upper bounds give the least that a row can sum to, and the lower bounds
+    /// give the most that each entry can be.
     pub(crate) fn reach(&self, rows: &[usize], iterate: Iterate<'_>) -> Vec<usize> {
         let (potential, stride, source) =
             (iterate.target_potential, self.targets.stride(), |&row| self.point(Side::Source, row));
@@ -57,7 +60,7 @@ impl PointClouds {
             -best,
             iterate.epsilon.recip(),
         );
-        // Half, and a little less, for the rounding of these bounds.
+        // The threshold is halved, and lowered by a few roundings of the potential, because the bounds are rounded too.
         let least = best + iterate.epsilon * (0.5 * iterate.neglect * least_sum).ln()
             - 1e-13 * (best.abs() + potential[favourite].abs());
         let mut marks = Marks::new(potential.len());
@@ -65,7 +68,7 @@ impl PointClouds {
         marks.take()
     }
 
-    /// These sources and the targets `columns`, as costs.
+    /// The costs from all the sources to the targets with the indices `columns`.
     pub(crate) fn towards<'a>(&'a self, columns: &[usize]) -> impl Costs + 'a {
         let targets =
             sinkbridge_simd::PackedPoints::new(columns.len(), self.dimension(), |at, axis| {
@@ -75,6 +78,7 @@ impl PointClouds {
     }
 }
 
+/// The costs from the sources of some clouds to `count` of their targets.
 struct Narrowed<'a> {
     clouds: &'a PointClouds,
     targets: sinkbridge_simd::PackedPoints,
@@ -87,8 +91,12 @@ impl Costs for Narrowed<'_> {
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.clouds.visit_rows_to(&self.targets, [self.count, WHOLE], rows, &mut |at, _, costs| {
-            visit(at, costs)
-        });
+        self.clouds.visit_rows_to(
+            &self.targets,
+            self.count,
+            Width::Whole,
+            rows,
+            &mut |at, _, costs| visit(at, costs),
+        );
     }
 }

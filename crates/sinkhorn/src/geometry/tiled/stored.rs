@@ -1,5 +1,8 @@
-//! The kernel in `f32`, with the potentials absorbed, so that a pass needs no exponential for each
-//! pair.
+//! The kernel in `f32`, so that a pass needs no exponential for each pair.
+//!
+//! The entries exp(−C/ε) would underflow, so the potential g of the moment is *absorbed* into them, and later
+//! passes scale the columns by how far g has drifted since. Once that is too far, the kernel is stored afresh. This
+//! is the stabilisation of Schmitzer (2019), whose truncation of negligible entries is used too.
 
 use sinkbridge_simd::{log_in_place, padded};
 
@@ -10,21 +13,29 @@ use super::whole::Whole;
 use crate::geometry::scalings::{DRIFT_LIMIT, Scalings};
 use crate::parallel::COMPUTED_WORK;
 use crate::problem::marginals::{masked, support};
-use crate::{Costs, Iterate, PassSums};
+use crate::{Costs, Iterate, PassReport, PassSums};
 
-/// A truncated kernel keeps what this much drift could make matter. If that proves short, it doubles.
+/// A truncated kernel keeps every entry that could come to matter while the potential drifts by this many ε, which
+/// is enough for most stages. If it drifts further, the next kernel has twice the margin.
 const FIRST_MARGIN: f64 = 12.0;
-/// A smaller kernel is not truncated.
+/// A kernel with fewer pairs stays in cache, so truncating it would gain nothing.
 const LEAST_TRUNCATED_PAIRS: usize = 1 << 14;
-/// Truncation must save this share of the work of a pass.
+/// Truncation must save this share of the work of a pass, to repay the slower build.
 const LEAST_SAVING: f64 = 0.5;
 
 enum Entries {
     Whole(Whole),
     Truncated(Truncated),
     Streamed(Streamed),
-    /// Not at this ε: the kernel does not fit, and a pass gains more by skipping distant pairs.
+    /// Nothing is stored at this ε, because no kernel fits and an exact pass can skip the distant pairs.
     None,
+}
+
+impl Entries {
+    fn into_whole(self) -> Option<Whole> {
+        let Self::Whole(whole) = self else { return None };
+        Some(whole)
+    }
 }
 
 pub(super) struct StoredKernel {
@@ -32,37 +43,42 @@ pub(super) struct StoredKernel {
     entries: Entries,
     /// The sources that have weight.
     rows: Vec<usize>,
-    /// The g and ε of the entries. It is −∞ for absent targets.
+    /// The potential g that the entries have absorbed. It is −∞ for absent targets.
     absorbed: Vec<f64>,
-    epsilon: f64,
-    /// The drift that the entries allow.
+    /// The ε of the entries. There is none before the first pass.
+    epsilon: Option<f64>,
+    /// How far, in units of ε, the potential may drift from the absorbed one while the entries serve.
     margin: f64,
 }
 
 impl StoredKernel {
-    /// A kernel that takes at most `memory` bytes.
-    pub(super) fn new(memory: usize) -> Self {
+    /// A kernel that takes at most `memory` bytes. If it is stored whole, it overwrites the `spare` one.
+    pub(super) fn new(memory: usize, spare: Option<Whole>) -> Self {
         Self {
             memory,
-            entries: Entries::None,
+            entries: spare.map_or(Entries::None, Entries::Whole),
             rows: Vec::new(),
             absorbed: Vec::new(),
-            epsilon: 0.0,
+            epsilon: None,
             margin: 0.0,
         }
     }
 
-    /// `None` if the pass must be made from the costs.
+    pub(super) fn into_spare(self) -> Option<Whole> {
+        self.entries.into_whole()
+    }
+
+    /// The pass at `iterate`, or `None` if nothing can be stored and the caller must make an exact pass.
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
         tiling: &Tiling,
         iterate: Iterate<'_>,
-    ) -> Option<PassSums> {
+    ) -> Option<(PassSums, PassReport)> {
         let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
             iterate;
         let rows = support(a);
-        let same_stage = self.epsilon == epsilon && self.rows == rows;
+        let same_stage = self.epsilon == Some(epsilon) && self.rows == rows;
         if same_stage && matches!(self.entries, Entries::None) {
             return None;
         }
@@ -72,40 +88,40 @@ impl StoredKernel {
         if is_stale {
             let margin =
                 if same_stage { (2.0 * self.margin).min(DRIFT_LIMIT) } else { FIRST_MARGIN };
-            (self.rows, self.absorbed, self.epsilon) = (rows, masked(g, b), epsilon);
+            (self.rows, self.absorbed, self.epsilon) = (rows, masked(g, b), Some(epsilon));
             self.make_room(costs, tiling, iterate, margin);
         }
         let mut scalings = kept.unwrap_or_else(|| Scalings::fresh(iterate));
         scalings.factors.resize(padded(b.len()), 0.0);
         let pairs = (self.rows.len() * b.len()) as f64;
-        let (sums, work) = match &mut self.entries {
+        let report = |work| PassReport { work, curvature: None };
+        let (sums, report) = match &mut self.entries {
             Entries::None => return None,
-            Entries::Streamed(kernel) => {
-                (kernel.pass(costs, &self.rows, &scalings, &self.absorbed), COMPUTED_WORK * pairs)
-            }
-            Entries::Truncated(kernel) => (kernel.pass(&scalings), kernel.work),
+            Entries::Streamed(kernel) => (
+                kernel.pass(costs, &self.rows, &scalings, &self.absorbed),
+                report(COMPUTED_WORK * pairs),
+            ),
+            Entries::Truncated(kernel) => (kernel.pass(&scalings), report(kernel.work)),
             Entries::Whole(kernel) => {
                 let absorb = is_stale.then_some(&self.absorbed[..]);
-                (kernel.pass(costs, &self.rows, &scalings, absorb), pairs)
+                let (sums, curvature) = kernel.pass(costs, &self.rows, &scalings, absorb);
+                (sums, PassReport { work: pairs, curvature })
             }
         };
-        Some(scalings.finish(sums, work))
+        Some((scalings.finish(sums), report))
     }
 
-    /// Builds a truncated kernel where that pays, and else finds room for the whole one.
+    /// Chooses the form of the entries: truncated where that pays, or else whole where that fits, or else streamed.
     fn make_room(&mut self, costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>, margin: f64) {
-        let whole = match std::mem::replace(&mut self.entries, Entries::None) {
-            Entries::Whole(whole) => Some(whole),
-            _ => None,
-        };
-        let (pairs, mut whole) = (costs.shape().0.saturating_mul(padded(costs.shape().1)), whole);
+        let mut whole = std::mem::replace(&mut self.entries, Entries::None).into_whole();
+        let pairs = costs.shape().0.saturating_mul(padded(costs.shape().1));
         if pairs >= LEAST_TRUNCATED_PAIRS && self.memory > 0 {
             let mut weighted = iterate.target_weights.to_vec();
             log_in_place(&mut weighted);
             weighted
                 .iter_mut()
                 .zip(&self.absorbed)
-                .for_each(|(log, g)| *log = g + self.epsilon * *log);
+                .for_each(|(log, g)| *log = g + iterate.epsilon * *log);
             let iterate = Iterate {
                 target_potential: &self.absorbed,
                 neglect: iterate.neglect * (-margin).exp(),
@@ -117,6 +133,7 @@ impl StoredKernel {
             if bytes <= self.memory as f64
                 && (!whole_fits || work <= (1.0 - LEAST_SAVING) * pairs as f64)
             {
+                // The whole kernel is freed first, so that the two never exceed the budget together.
                 whole = None;
                 if let Some(kernel) = cutter.build(self.memory) {
                     (self.entries, self.margin) = (Entries::Truncated(kernel), margin);

@@ -1,5 +1,6 @@
-//! A kernel too large to store, written afresh for a few rows at a time. Its entries are the same in each pass, as
-//! those of a stored one are.
+//! A kernel that is too large to store, and so is written afresh in each pass, a *strip* of a few rows at a time.
+//!
+//! Its entries have the same rounding in every pass, as those of a stored kernel do. The acceleration needs that.
 
 use sinkbridge_simd::{greatest_difference, scaling_sweep, store_gibbs_row};
 
@@ -7,10 +8,12 @@ use crate::geometry::scalings::Scalings;
 use crate::parallel::Blocks;
 use crate::{Costs, PassSums};
 
-/// The rows of a strip share each load of the targets. With very many targets, fewer must do.
-const STRIP_ROWS: [usize; 2] = [8, 32];
+/// The rows of a strip share each load of the targets, so a strip is as tall as its memory allows, within these bounds.
+const LEAST_STRIP_ROWS: usize = 8;
+const MOST_STRIP_ROWS: usize = 32;
+/// A strip takes about 128 MB at most.
 const STRIP_ENTRIES: usize = 1 << 25;
-/// Each block has a strip of its own to allocate.
+/// Each block of rows allocates a strip, so the blocks are few, though enough to keep many threads busy.
 const MOST_BLOCKS: usize = 128;
 
 #[derive(Default)]
@@ -20,7 +23,7 @@ pub(super) struct Streamed {
 }
 
 impl Streamed {
-    /// A pass over `rows`. They and the `absorbed` potential are the same in each.
+    /// The sums of a pass over `rows`. Every call must give the same `rows` and the same `absorbed` potential.
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
@@ -30,7 +33,7 @@ impl Streamed {
     ) -> PassSums {
         let (blocks, stride) =
             (Blocks::new(costs.shape()).at_most(MOST_BLOCKS, rows.len()), scalings.factors.len());
-        let height = (STRIP_ENTRIES / stride).clamp(STRIP_ROWS[0], STRIP_ROWS[1]);
+        let height = (STRIP_ENTRIES / stride).clamp(LEAST_STRIP_ROWS, MOST_STRIP_ROWS);
         let (is_first, inverse_epsilon) = (self.peaks.is_empty(), scalings.iterate.epsilon.recip());
         self.peaks.resize(rows.len(), f64::NEG_INFINITY);
         let sweep = |(rows, peaks): &mut (&[usize], &mut [f64])| {

@@ -1,27 +1,29 @@
-//! The rows in tiles, and the columns that each tile needs.
+//! Cutting the rows into tiles, and narrowing each tile to the columns that it needs.
 
 use std::ops::Range;
 
 use crate::parallel::Blocks;
 use crate::{Costs, Iterate, PointClouds, Structure};
 
-/// With fewer pairs, clouds are not put in order.
+/// With fewer pairs, grouping the sources by their positions takes longer than skipping far targets saves.
 const LEAST_ORDERED_PAIRS: usize = 1 << 19;
-/// A tile that needs more of the columns than this takes them all.
+/// A tile that needs more than this share of the columns takes them all, which spares copying them.
 const MOST_SHARE: f64 = 0.7;
 
 pub(super) struct Tiling {
-    /// If the rows of a tile are neighbours in these clouds.
+    /// The clouds, if each tile holds sources that lie close together. Otherwise a tile holds consecutive rows.
     clouds: Option<PointClouds>,
+    /// The rows, in an order in which each tile is a range.
     order: Vec<usize>,
     tiles: Vec<Range<usize>>,
     pub(super) blocks: Blocks,
 }
 
-/// The costs of a tile, and an iterate, on some `columns` or on all.
+/// The costs and the iterate as one tile sees them.
 pub(super) struct View<'a> {
     pub(super) costs: &'a dyn Costs,
     pub(super) iterate: Iterate<'a>,
+    /// The true indices of the columns of these costs, if the tile needs only some of the targets.
     pub(super) columns: Option<&'a [usize]>,
 }
 
@@ -42,6 +44,7 @@ impl Tiling {
             _ => None,
         };
         let (order, tiles) = match clouds {
+            // A small tile reaches fewer targets, but each tile pays for one extra row of costs to find them.
             Some(clouds) => clouds.neighbourhoods((sources / 128).clamp(48, 256)),
             None => (
                 (0..sources).collect(),
@@ -54,6 +57,7 @@ impl Tiling {
         Self { clouds: clouds.cloned(), order, tiles, blocks }
     }
 
+    /// Whether the sources of each tile lie close together.
     pub(super) fn has_neighbours(&self) -> bool {
         self.clouds.is_some()
     }
@@ -63,8 +67,8 @@ impl Tiling {
         self.tiles.iter().map(|tile| &self.order[tile.clone()])
     }
 
-    /// Calls `work` on what the tile of `rows` needs of `costs`. The potential of `iterate` is −∞ for
-    /// absent targets.
+    /// Calls `work` on the view that the tile of `rows` has of `costs` and `iterate`. The potential of `iterate`
+    /// must be −∞ for absent targets.
     pub(super) fn view<T>(
         &self,
         costs: &dyn Costs,

@@ -1,4 +1,6 @@
-//! The kernel without its negligible entries: small dense pieces, each on the columns that it needs.
+//! The kernel without its negligible entries.
+//!
+//! It is stored as small dense *pieces*. Each has a few rows of one tile, and only the columns that those need.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -9,14 +11,17 @@ use crate::geometry::scalings::Scalings;
 use crate::parallel::{Blocks, GATHER_WORK};
 use crate::{Costs, Iterate, PassSums};
 
-/// The most sums of columns that a pass merges.
+/// Each block of pieces has its own column sums to allocate and merge, so a pass has at most so many blocks.
 const MOST_BLOCKS: usize = 64;
+/// Beside its entries, a row of a piece costs about as much as gathering so many columns.
+const ROW_OVERHEAD: usize = 10;
 
 struct Piece {
     rows: Vec<usize>,
     columns: Vec<usize>,
-    /// As in the whole kernel.
+    /// The greatest g_j − C_ij of each row.
     peaks: Vec<f64>,
+    /// The entries row by row, in the form in which the whole kernel has them.
     entries: Vec<f32>,
 }
 
@@ -27,7 +32,7 @@ impl Piece {
 
     fn work(&self) -> f64 {
         self.entries.len() as f64
-            + GATHER_WORK * (self.columns.len() + 40 * self.rows.len() / 4) as f64
+            + GATHER_WORK * (self.columns.len() + ROW_OVERHEAD * self.rows.len()) as f64
     }
 }
 
@@ -35,18 +40,20 @@ impl Piece {
 pub(super) struct Cutter<'a> {
     pub(super) costs: &'a dyn Costs,
     pub(super) tiling: &'a Tiling,
-    /// Its potential is −∞ for absent targets.
+    /// The iterate at which to truncate. Its potential is −∞ for absent targets.
     pub(super) iterate: Iterate<'a>,
-    /// g + ε log b, whose greatest difference in a row is at most −f.
+    /// The vector g + ε log b. The greatest g_j + ε log b_j − C_ij of a row is at most −f_i, so it bounds the entries
+    /// of the plan without a sum of exponentials.
     pub(super) weighted: &'a [f64],
 }
 
 impl Cutter<'_> {
-    /// Neighbours need much the same columns, and other rows do not.
+    /// The rows of a piece. Sources that lie close together need much the same columns, so more of them can share one.
     fn height(&self) -> usize {
         if self.tiling.has_neighbours() { 16 } else { 4 }
     }
 
+    /// The pieces of the tile of `rows`.
     fn pieces(&self, rows: &[usize]) -> Vec<Piece> {
         let rows: Vec<usize> =
             rows.iter().copied().filter(|&row| self.iterate.source_weights[row] > 0.0).collect();
@@ -61,6 +68,7 @@ impl Cutter<'_> {
                     weighted.as_deref().unwrap_or(self.weighted),
                     iterate.epsilon * iterate.neglect.ln(),
                 );
+                // The pieces have about equal heights, in multiples of the four rows that a sweep takes at once.
                 let height = rows
                     .len()
                     .div_ceil(rows.len().div_ceil(self.height()).max(1))
@@ -73,6 +81,7 @@ impl Cutter<'_> {
                         costs,
                         (greatest_difference(weighted, costs) + depth).next_down(),
                     );
+                    // The costs are held until the last row of the piece has marked its columns.
                     held.extend_from_slice(costs);
                     if (at + 1).is_multiple_of(height) || at + 1 == rows.len() {
                         let mut piece =
@@ -102,7 +111,7 @@ impl Cutter<'_> {
         )
     }
 
-    /// The kernel, unless it takes more than `memory` bytes.
+    /// The truncated kernel, or `None` if it takes more than `memory` bytes.
     pub(super) fn build(&self, memory: usize) -> Option<Truncated> {
         let used = AtomicUsize::new(0);
         let work = |rows: &mut &[usize]| {
@@ -144,6 +153,7 @@ pub(super) struct Truncated {
 impl Truncated {
     pub(super) fn pass(&self, scalings: &Scalings<'_>) -> PassSums {
         let targets = scalings.factors.len();
+        // A block must do far more work than it takes to wake a thread and to merge its column sums.
         let count = ((self.work / (200 * targets + 100_000) as f64) as usize).clamp(1, MOST_BLOCKS);
         let work = |pieces: &mut &[Piece]| {
             let (mut rows, mut peaks) = (Vec::new(), Vec::new());

@@ -2,7 +2,7 @@
 
 use memmap2::MmapMut;
 use sinkbridge_simd::{
-    FEW, few_products, greatest_difference, padded, rough_sweep, scaling_sweep, store_gibbs_row,
+    FEW, few_products, float32_sweep, greatest_difference, padded, scaling_sweep, store_gibbs_row,
 };
 
 use crate::geometry::scalings::Scalings;
@@ -12,7 +12,8 @@ use crate::{Costs, PassSums};
 /// From this size on, page faults are a good part of a solve unless the pages are huge.
 const HUGE_PAGE_BYTES: usize = 4 << 20;
 
-/// With at most so many rows, and few columns, a pass gives the curvature too.
+/// With at most so many rows, and at most [`FEW`] columns, the curvature of a Newton step costs about as much as
+/// the pass itself, so each pass gives it.
 const TINY_ROWS: usize = 64;
 
 pub(super) struct Whole {
@@ -20,6 +21,7 @@ pub(super) struct Whole {
     entries: Buffer,
     /// The greatest g_j − C_ij of each of those rows.
     peaks: Vec<f64>,
+    shape: (usize, usize),
 }
 
 enum Buffer {
@@ -38,23 +40,28 @@ impl Whole {
             Buffer::Heap(vec![0.0; bytes / size_of::<f32>()])
         } else {
             let map = MmapMut::map_anon(bytes).ok()?;
-            // Only a hint: a system that refuses it is slower, not wrong.
+            // This is only a hint, so a system that refuses it is slower but still right.
             #[cfg(target_os = "linux")]
             let _ = map.advise(memmap2::Advice::HugePage);
             Buffer::Mapped(map)
         };
-        Some(Self { entries, peaks: vec![0.0; sources] })
+        Some(Self { entries, peaks: vec![0.0; sources], shape: (sources, targets) })
     }
 
-    /// A pass over `rows`. With a potential to `absorb`, it first writes each block for that, and sweeps
-    /// it while it is in cache.
+    /// Whether this is the room that [`within`](Self::within) would allocate.
+    pub(super) fn suits(&self, shape: (usize, usize), memory: usize) -> bool {
+        self.shape == shape && size_of::<f32>() * shape.0 * padded(shape.1) <= memory
+    }
+
+    /// The sums of a pass over `rows`, and the curvature if the problem is tiny. With a potential to `absorb`, it
+    /// first stores each block of the kernel for that potential, and sweeps the block while it is in cache.
     pub(super) fn pass(
         &mut self,
         costs: &dyn Costs,
         rows: &[usize],
         scalings: &Scalings<'_>,
         absorb: Option<&[f64]>,
-    ) -> PassSums {
+    ) -> (PassSums, Option<Vec<f64>>) {
         let (blocks, stride) = (Blocks::new(costs.shape()), scalings.factors.len());
         let entries: &mut [f32] = match &mut self.entries {
             Buffer::Heap(entries) => entries,
@@ -78,19 +85,27 @@ impl Whole {
             }
             let (factors, mut curvature) = (&scalings.factors[..], None);
             let sums = scalings.sums(rows, peaks, |weights, power, row_sums, columns| {
-                if !(scalings.iterate.rough
+                if !(scalings.iterate.single_precision
                     && stride > FEW
-                    && rough_sweep(entries, factors, weights, power, row_sums, columns))
+                    && float32_sweep(entries, factors, weights, power, row_sums, columns))
                 {
                     scaling_sweep(entries, factors, weights, power, row_sums, columns);
                 }
-                let is_tiny = costs.shape().0 <= TINY_ROWS;
-                curvature = <&[f64; FEW]>::try_from(factors).ok().filter(|_| is_tiny).map(|few| {
-                    few_products(entries.as_chunks().0, few, [weights, row_sums], costs.shape().1)
-                });
+                let (sources, targets) = costs.shape();
+                if let Ok(factors) = factors.try_into()
+                    && sources <= TINY_ROWS
+                {
+                    curvature = Some(few_products(
+                        entries.as_chunks().0,
+                        factors,
+                        [weights, row_sums],
+                        targets,
+                    ));
+                }
             });
-            PassSums { curvature, ..sums }
+            (sums, curvature)
         };
-        blocks.fold(items, sweep, |first, second| first + second).unwrap_or_default()
+        // A tiny problem is a single block, so no curvatures are ever merged.
+        blocks.fold(items, sweep, |first, second| (first.0 + second.0, None)).unwrap_or_default()
     }
 }

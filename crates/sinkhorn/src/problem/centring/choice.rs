@@ -6,7 +6,7 @@ use sinkbridge_simd::{difference_extent, lower_envelope};
 
 use super::Centring;
 use super::costs::least_cost;
-use crate::{Costs, Marginals, PointClouds, Side, Structure};
+use crate::{Costs, GeometryOptions, Marginals, PointClouds, Side, Structure};
 
 /// Clouds are moved together if the square of their distance is this many times those of their radii. Nearer ones
 /// lose too few digits to matter.
@@ -19,18 +19,16 @@ const HIGH_ROW: f64 = 500.0;
 /// So many points stand for a cloud. They seldom miss one of two clusters.
 const STAND_INS: usize = 16;
 
-const SIDES: [Side; 2] = [Side::Source, Side::Target];
-
 impl Centring {
-    /// `None` if the costs need none. An unbalanced plan depends on the common part, and so gets none either.
+    /// The centring that `costs` need, if any. An unbalanced plan depends on the common part, and so gets none.
     pub(crate) fn of(costs: &dyn Costs, marginals: &Marginals) -> Option<Self> {
-        if !marginals.penalty.is_exact() || marginals.check_shape(costs.shape()).is_err() {
+        if !marginals.penalty.is_exact() {
             return None;
         }
         let needs_offsets = match costs.structure() {
             Structure::Rows => has_high_row(costs, marginals),
             Structure::Clouds(clouds) => {
-                let bulks = SIDES.map(|side| Bulk::of(clouds, side, marginals));
+                let bulks = Side::BOTH.map(|side| Bulk::of(clouds, side, marginals));
                 if let Some(centres) = far_centres(&bulks) {
                     return Some(centres);
                 }
@@ -41,13 +39,15 @@ impl Centring {
             }
             _ => false,
         };
-        needs_offsets.then(|| least_costs(costs, marginals))
+        // Only the tiled geometry can subtract offsets, and costs that bring another must not lose it.
+        (needs_offsets && costs.geometry(GeometryOptions::new(None, 0)).is_none())
+            .then(|| least_costs(costs, marginals))
     }
 
-    /// `None` unless the costs are squared distances between clouds that lie far apart. It makes no pass.
+    /// The centring of squared distances between clouds that lie far apart, or `None` for other costs. It makes no pass.
     pub(crate) fn of_far_clouds(costs: &dyn Costs, marginals: &Marginals) -> Option<Self> {
         let Structure::Clouds(clouds) = costs.structure() else { return None };
-        far_centres(&SIDES.map(|side| Bulk::of(clouds, side, marginals)))
+        far_centres(&Side::BOTH.map(|side| Bulk::of(clouds, side, marginals)))
     }
 }
 

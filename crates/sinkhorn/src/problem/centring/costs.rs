@@ -5,20 +5,20 @@ use sinkbridge_simd::greatest_difference;
 
 use super::Centring;
 use crate::costs::VisitPart;
-use crate::{Costs, PointClouds, Side, Structure};
+use crate::{Costs, Geometry, GeometryOptions, PointClouds, Side, Structure};
 
 /// Some costs after a [`Centring`], or as they are.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Centred<C> {
     given: C,
     change: Change,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Change {
     None,
-    /// The clouds about their centres, and the centre of the columns.
-    Moved(PointClouds, Vec<f64>),
+    /// The clouds about their centres, and those centres: first that of the rows, and then that of the columns.
+    Moved(PointClouds, [Vec<f64>; 2]),
     /// Each row loses its least cost, and then each column this offset.
     Reduced(Vec<f64>),
 }
@@ -36,26 +36,26 @@ impl<C: Costs> Centred<C> {
             (Some(Centring::Centres(centres)), Structure::Clouds(clouds))
                 if clouds.dimension() == centres[0].len() =>
             {
-                let centres = [side.other(), side].map(|side| &centres[side as usize]);
-                let [rows, columns] = [Side::Source, Side::Target].map(|side| {
-                    let (cloud, centre) = (clouds.cloud(side), centres[side as usize]);
+                let centres = [side.other(), side].map(|side| &centres[side]);
+                let [rows, columns] = Side::BOTH.map(|side| {
+                    let (cloud, centre) = (clouds.cloud(side), centres[side]);
                     Mat::from_fn(cloud.nrows(), cloud.ncols(), |i, k| cloud[(i, k)] - centre[k])
                 });
                 Change::Moved(
                     PointClouds::of_checked(rows.as_ref(), columns.as_ref()),
-                    centres[1].clone(),
+                    centres.map(Vec::clone),
                 )
             }
             (Some(Centring::Offsets(offsets)), Structure::Rows | Structure::Clouds(_))
-                if offsets[side as usize].len() == given.shape().1 =>
+                if offsets[side].len() == given.shape().1 =>
             {
                 // What the offsets of the sources share is in the least cost of a row already.
-                let own = &offsets[side as usize];
+                let offsets = &offsets[side];
                 let shared = match side {
-                    Side::Source => own.iter().copied().fold(f64::INFINITY, f64::min),
+                    Side::Source => offsets.iter().copied().fold(f64::INFINITY, f64::min),
                     Side::Target => 0.0,
                 };
-                Change::Reduced(own.iter().map(|offset| offset - shared).collect())
+                Change::Reduced(offsets.iter().map(|offset| offset - shared).collect())
             }
             _ => Change::None,
         };
@@ -68,7 +68,7 @@ impl<C: Costs> Centred<C> {
 
     /// What was taken from the points of the columns, if they were moved.
     pub(crate) fn column_centre(&self) -> Option<&[f64]> {
-        let Change::Moved(_, centre) = &self.change else { return None };
+        let Change::Moved(_, [_, centre]) = &self.change else { return None };
         Some(centre)
     }
 }
@@ -106,6 +106,16 @@ impl<C: Costs> Costs for Centred<C> {
             Change::None => self.given.visit_parts(rows, visit),
             Change::Moved(clouds, _) => clouds.visit_parts(rows, visit),
             Change::Reduced(_) => self.visit_rows(rows, &mut |at, costs| visit(at, 0, costs)),
+        }
+    }
+
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        match &self.change {
+            Change::None => self.given.geometry(options),
+            Change::Moved(_, [rows, columns]) => {
+                self.given.geometry(GeometryOptions { centres: Some([rows, columns]), ..options })
+            }
+            Change::Reduced(_) => None,
         }
     }
 

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use sinkbridge_simd::dot;
 
 use crate::driver::rounding::{magnitude, rounding_bound};
-use crate::{Costs, Error, Geometry, Marginals, Options, Side, Solution, Start, Structure, Tiled};
+use crate::driver::{Problem, Purpose};
+use crate::{Costs, Error, Side, Solution, Start, Structure};
 
 /// How to take the common part from some costs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub(crate) struct CentredSolution {
 }
 
 impl Centring {
-    /// What it takes from each row and each column of `costs`.
+    /// What this centring takes from each row and each column of `costs`.
     fn offsets(&self, costs: &dyn Costs) -> [Vec<f64>; 2] {
         let (sources, targets) = costs.shape();
         match (self, costs.structure()) {
@@ -40,7 +41,7 @@ impl Centring {
                 [(Side::Source, dot(&shift, &shift), 2.0), (Side::Target, 0.0, -2.0)].map(
                     |(side, constant, factor)| {
                         let offset = |point: &[f64]| {
-                            let terms = point.iter().zip(&centres[side as usize]).zip(&shift);
+                            let terms = point.iter().zip(&centres[side]).zip(&shift);
                             constant + factor * terms.map(|((x, c), s)| (x - c) * s).sum::<f64>()
                         };
                         clouds.coordinates(side).chunks(shift.len()).map(offset).collect()
@@ -52,39 +53,33 @@ impl Centring {
         }
     }
 
-    /// `solution`, with the `centred` one from which its plan is formed.
-    pub(crate) fn holding(&self, solution: Solution, centred: Solution) -> Solution {
-        let centred = CentredSolution { centring: self.clone(), solution: centred };
-        Solution { centred: Some(Box::new(centred)), ..solution }
-    }
-
-    /// The result for `costs`, from `solve` on the centred ones. That is given the options for them, and what the
-    /// centring takes from the value.
+    /// The result of `problem` on `costs`, from a call of `solve` on the centred costs and the problem for those.
     pub(crate) fn around(
         &self,
         costs: &dyn Costs,
-        marginals: &Marginals,
-        options: &Options,
-        solve: impl FnOnce(&Options, f64) -> Result<Solution, Error>,
+        problem: Problem<'_>,
+        solve: impl FnOnce(&dyn Costs, Problem<'_>) -> Result<Solution, Error>,
     ) -> Result<Solution, Error> {
+        let marginals = problem.marginals;
         let offsets = self.offsets(costs);
-        let means = [Side::Source, Side::Target]
-            .map(|side| dot(&marginals.side(side).shares, &offsets[side as usize]));
-        // Reduced costs no longer show how much rounding they hold.
-        let epsilon =
-            options.epsilon.map_or_else(|| Tiled::new(costs, 0).default_epsilon(marginals), Ok)?;
-        let mut options = Options { epsilon: Some(epsilon), ..options.clone() };
-        // The start from a solution is the potential that was iterated, which is centred already.
-        if let Some(Start { potential, epsilon: 0.0 }) = &mut options.start {
-            potential.iter_mut().zip(&offsets[1]).for_each(|(value, offset)| *value -= offset);
-        }
+        let means = Side::BOTH.map(|side| dot(&marginals.side(side).shares, &offsets[side]));
+        // A start that the driver fitted is centred already, but the caller's own potential is not.
+        let shifted = problem.start.filter(|start| start.epsilon.is_none()).map(|start| {
+            Start::from_target_potential(
+                start.potential.iter().zip(&offsets[1]).map(|(g, offset)| g - offset).collect(),
+            )
+        });
         let taken = marginals.mass() * (means[0] + means[1]);
+        let purpose = match problem.purpose {
+            Purpose::Difference(baseline) => Purpose::Difference(baseline - taken),
+            purpose => purpose,
+        };
         let restore = |mut centred: Solution| {
             // A plan that is formed from f and g has their rounding too. The error counts that where it has room.
             let sizes = magnitude(marginals.source_shares(), &offsets[0])
                 + magnitude(marginals.target_shares(), &offsets[1]);
             let error = centred.marginal_error + rounding_bound(2.0 * sizes, centred.epsilon);
-            if error <= options.tolerance {
+            if error <= problem.tolerance {
                 centred.marginal_error = error;
             }
             let mut solution = centred.clone();
@@ -102,9 +97,12 @@ impl Centring {
             }
             solution.value += taken;
             solution.transport_cost += taken;
-            self.holding(solution, centred)
+            solution.centred =
+                Some(Box::new(CentredSolution { centring: self.clone(), solution: centred }));
+            solution
         };
-        match solve(&options, taken) {
+        let start = shifted.as_ref().or(problem.start);
+        match solve(&Centred::new(costs, Some(self)), Problem { start, purpose, ..problem }) {
             Err(Error::NotConverged { reason, tolerance, may_be_infeasible, last }) => {
                 let last = Box::new(restore(*last));
                 Err(Error::NotConverged { reason, tolerance, may_be_infeasible, last })
@@ -117,8 +115,9 @@ impl Centring {
 impl Solution {
     /// The solution from which to form the laws of the points on `side`, and `costs` towards them centred to match.
     pub(crate) fn centred_towards<C: Costs>(&self, side: Side, costs: C) -> (&Self, Centred<C>) {
-        let costs = Centred::towards(side, costs, self.centred.as_ref().map(|own| &own.centring));
+        let costs =
+            Centred::towards(side, costs, self.centred.as_ref().map(|centred| &centred.centring));
         let centred = self.centred.as_ref().filter(|_| costs.is_changed());
-        (centred.map_or(self, |own| &own.solution), costs)
+        (centred.map_or(self, |centred| &centred.solution), costs)
     }
 }

@@ -8,13 +8,17 @@ mod sample;
 mod sparse;
 mod table;
 
+use std::borrow::Cow;
+
 use sample::Weighted;
-pub(crate) use sparse::{sparse_epsilon, sparse_typical_cost};
+use sparse::{sparse_epsilon, sparse_typical_cost};
 use table::Table;
 
+use crate::costs::require_rows;
 use crate::problem::centring::{Centred, Centring};
-use crate::{Costs, Marginals, Structure};
+use crate::{Costs, Error, Marginals, Options, Penalty, Structure};
 
+/// At this fraction a plan is sharp enough to read as a matching, and still takes few iterations. OTT-JAX uses it too.
 const FRACTION_OF_SPREAD: f64 = 0.05;
 /// Scales a median absolute deviation to the standard deviation of a normal law.
 const DEVIATION_SCALE: f64 = 1.48;
@@ -25,12 +29,51 @@ const UNEVEN_RATIO: f64 = 20.0;
 /// comes from copies of a point that differ by their rounding.
 const LEAST_SPREAD_OF_POINTS: f64 = 3e-8;
 
+/// The ε that a solve on these `costs` takes if it is given none.
+///
+/// Fails if the shapes differ, or if the costs are [implicit](Structure::Implicit) and imply no ε.
+pub fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> Result<f64, Error> {
+    marginals.check_shape(costs.shape())?;
+    match (costs.natural_epsilon(), costs.structure()) {
+        (Some(epsilon), _) => Ok(epsilon),
+        (None, Structure::Implicit) => {
+            Err(Error::Unsupported("implicit costs have no default epsilon; give one"))
+        }
+        (None, Structure::Sparse(sparse)) => Ok(sparse_epsilon(sparse, marginals)),
+        (None, _) => Ok(sampled_epsilon(costs, marginals)),
+    }
+}
+
+/// The ε of a solve, and its marginals with the penalties in units of cost. Fails on bad shapes or options.
+pub(crate) fn with_defaults<'a>(
+    costs: &dyn Costs,
+    marginals: &'a Marginals,
+    options: &Options,
+) -> Result<(f64, Cow<'a, Marginals>), Error> {
+    marginals.check_shape(costs.shape())?;
+    options.check(marginals.shape().1)?;
+    let epsilon = options.epsilon.map_or_else(|| default_epsilon(costs, marginals), Ok)?;
+    let mut given = Cow::Borrowed(marginals);
+    if marginals.penalty.relative {
+        require_rows(costs)?;
+        let unit = match costs.structure() {
+            Structure::Sparse(sparse) => sparse_typical_cost(sparse, marginals),
+            _ => typical_cost(costs, marginals),
+        };
+        let [source, target] = marginals.penalty.sides().map(|penalty| penalty * unit);
+        given.to_mut().penalty = Penalty { source, target, relative: false };
+        given.penalty.check()?;
+    }
+    Ok((epsilon, given))
+}
+
 /// The median size of the finite costs. Where that is 0 it is their mean size, and failing that 1.
-pub(crate) fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
+fn typical_cost(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     Table::sample(costs, marginals).thinned().typical_size()
 }
 
-pub(crate) fn default_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
+/// The default ε, from a sample of the rows and the columns.
+fn sampled_epsilon(costs: &dyn Costs, marginals: &Marginals) -> f64 {
     let centred = Centred::new(costs, Centring::of_far_clouds(costs, marginals).as_ref());
     let table = Table::sample(&centred, marginals);
     let rows = table.some_rows();

@@ -3,23 +3,23 @@
 use super::barred::{Row, base, spread_of_usable};
 use super::sample::{Weighted, relative_weights};
 use super::table::MEDIAN_SAMPLE;
-use super::{default_epsilon, epsilon_for, rounding_of, spread_of, typical_cost};
+use super::{epsilon_for, rounding_of, sampled_epsilon, spread_of, typical_cost};
 use crate::{Costs, Marginals, SparseCosts};
 
 /// Row and column means are removed in turn, until a round changes the deviation of the residuals by this share.
 const SETTLED: f64 = 0.05;
 const MOST_ROUNDS: usize = 20;
 
-pub(crate) fn sparse_typical_cost(costs: &SparseCosts<'_>, marginals: &Marginals) -> f64 {
+pub(super) fn sparse_typical_cost(costs: &SparseCosts<'_>, marginals: &Marginals) -> f64 {
     if is_well_sampled(costs) {
         return typical_cost(costs, marginals);
     }
     Pairs::new(costs, marginals).sample(f64::MAX, |pair| pair.cost).typical_size()
 }
 
-pub(crate) fn sparse_epsilon(costs: &SparseCosts<'_>, marginals: &Marginals) -> f64 {
+pub(super) fn sparse_epsilon(costs: &SparseCosts<'_>, marginals: &Marginals) -> f64 {
     if is_well_sampled(costs) {
-        return default_epsilon(costs, marginals);
+        return sampled_epsilon(costs, marginals);
     }
     let pairs = Pairs::new(costs, marginals);
     let row = |&row: &usize| Row {

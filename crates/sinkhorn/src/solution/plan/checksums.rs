@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Costs, Error, Solution, Structure, VisitPart};
+use crate::{Costs, Error, Geometry, GeometryOptions, Solution, Structure, VisitPart};
 
 /// A checksum for each row of the costs that were solved, so that a plan checks just the rows that it reads.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +15,7 @@ pub(crate) struct Checksums {
 }
 
 impl Checksums {
-    /// Those of the rows, if they can be compared with `costs`. The same costs in another form have other bits.
+    /// The checksums of the rows, if they can be compared with `costs`. The same costs in another form have other bits.
     pub(super) fn rows_for(&self, costs: &(impl Costs + ?Sized)) -> Option<&[u64]> {
         let is_sparse = matches!(costs.structure(), Structure::Sparse(_));
         (costs.can_change() && self.is_sparse == is_sparse).then_some(&self.rows)
@@ -104,19 +104,11 @@ impl Costs for Recorder<'_> {
         self.costs.visit_parts(rows, visit);
     }
 
-    fn natural_epsilon(&self) -> Option<f64> {
-        self.costs.natural_epsilon()
-    }
-
-    fn precision(&self) -> f64 {
-        self.costs.precision()
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        self.costs.geometry(options)
     }
 
     fn structure(&self) -> Structure<'_> {
         self.costs.structure()
-    }
-
-    fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {
-        self.costs.visit_definition(visit);
     }
 }

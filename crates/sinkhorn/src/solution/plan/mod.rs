@@ -16,6 +16,7 @@ pub use rounding::RoundedPlan;
 use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 
+use crate::costs::{has_rows, require_rows};
 use crate::parallel::{Blocks, added, joined};
 use crate::problem::centring::Centred;
 use crate::problem::marginals::{masked, support};
@@ -27,18 +28,20 @@ const CHECKED_ROWS: usize = 4;
 /// The plan P of a [`Solution`]. Only [`to_dense`](Self::to_dense) takes more than linear memory.
 ///
 /// Each method fails with [`Error::CostsChanged`] if the rows that it forms do not have the sums that the
-/// solve verified. Where the costs [can change](Costs::can_change), it fails on any change to a row that it reads. On a
-/// [`Grid`](crate::Grid) of several axes the two products form only four rows.
+/// solve verified. Where the costs [can change](Costs::can_change), it fails on any change to a row that it reads.
+/// Where the geometry makes the two products, as on a [`Grid`](crate::Grid) of several axes, they check only four rows.
+/// All other methods need rows, and fail with [`Error::Unsupported`] on [implicit](Structure::Implicit) costs.
+#[derive(Debug)]
 pub struct Plan<'a, C: ?Sized> {
     solution: &'a Solution,
     pub(crate) costs: Centred<&'a C>,
     /// What centring the costs took from the value of the solution.
     taken: f64,
-    /// g, with −∞ for absent targets.
+    /// The potential g, with −∞ for absent targets.
     target_potential: Vec<f64>,
     /// The weights b.
     target_weights: Vec<f64>,
-    /// Those that the rows had in the solve, if the costs can change.
+    /// The checksums that the rows had in the solve, if the costs can change.
     checksums: Option<&'a [u64]>,
     blocks: Blocks,
     /// Whether to keep the digits that rounding takes from f + g.
@@ -48,7 +51,7 @@ pub struct Plan<'a, C: ?Sized> {
 /// A row of P over its weight a_i.
 pub(crate) struct Row<'r> {
     pub(crate) index: usize,
-    /// Those of the entries, if the costs are sparse.
+    /// The columns of the entries, if the costs are sparse.
     columns: Option<&'r [u32]>,
     pub(crate) costs: &'r [f64],
     pub(crate) entries: &'r mut [f64],
@@ -86,7 +89,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
             taken: if costs.is_changed() { whole.value - solution.value } else { 0.0 },
             target_potential: masked(&solution.target_potential, &target.shares),
             target_weights: target.values(),
-            checksums: solution.checksums.as_ref().and_then(|own| own.rows_for(&costs)),
+            checksums: solution.checksums.as_ref().and_then(|checksums| checksums.rows_for(&costs)),
             blocks: match costs.structure() {
                 Structure::Sparse(sparse) => sparse.blocks(),
                 _ => Blocks::new(costs.shape()).at_most(64, costs.shape().0),
@@ -124,14 +127,14 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         };
         let targets = [&self.target_weights[..], &self.target_potential];
         if let Structure::Sparse(sparse) = self.costs.structure() {
-            let mut own = [Vec::new(), Vec::new()];
+            let mut gathered = [Vec::new(), Vec::new()];
             for (at, &row) in rows.iter().enumerate() {
                 let (columns, costs) = sparse.row(row);
-                for (own, all) in own.iter_mut().zip(targets) {
-                    own.clear();
-                    own.extend(columns.iter().map(|&column| all[column as usize]));
+                for (gathered, all) in gathered.iter_mut().zip(targets) {
+                    gathered.clear();
+                    gathered.extend(columns.iter().map(|&column| all[column as usize]));
                 }
-                form(at, Some(columns), costs, [&own[0], &own[1]]);
+                form(at, Some(columns), costs, [&gathered[0], &gathered[1]]);
             }
         } else {
             self.costs.visit_rows(rows, &mut |at, costs| form(at, None, costs, targets));
@@ -167,13 +170,18 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         visit: impl Fn(&mut T, Row<'_>) + Sync,
         merge: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, Error> {
+        require_rows(&self.costs)?;
         let (result, row_error) = self.fold_unchecked(rows, begin, visit, merge);
         self.check_unchanged(row_error).map(|()| result)
     }
 
     /// Fails with [`Error::CostsChanged`] if these costs are not the ones that were solved, without forming the whole
     /// plan. It reads every row of costs that can change, and forms the heaviest row of each quarter of the sources.
+    /// Costs that have no rows always pass.
     pub fn check_costs(&self) -> Result<(), Error> {
+        if !has_rows(&self.costs) {
+            return Ok(());
+        }
         if let Some(solved) = self.checksums {
             let rows = Vec::from_iter(0..solved.len());
             let find = |rows: &mut &[usize]| checksums_of(&self.costs, rows);
@@ -196,7 +204,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         if row_error > self.solution.row_error + 1e-12 { Err(Error::CostsChanged) } else { Ok(()) }
     }
 
-    /// Those with weight.
+    /// The sources that have weight.
     pub(crate) fn sources(&self) -> Vec<usize> {
         support(self.solution.marginals.source_shares())
     }
@@ -205,7 +213,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         self.solution.marginals.source.shares[row] * self.solution.mass()
     }
 
-    /// See [`Geometry::plan_marginals`](crate::Geometry::plan_marginals).
+    /// The answer to [`Geometry::plan_marginals`](crate::Geometry::plan_marginals).
     pub(crate) fn marginal_shares(mut self, exact_sums: bool) -> [Vec<f64>; 2] {
         self.exact_sums = exact_sums;
         let (sources, targets) = self.costs.shape();
@@ -227,6 +235,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     /// The whole matrix P, which is also the gradient of the value with respect to the costs. Fails if it
     /// cannot be allocated.
     pub fn to_dense(&self) -> Result<Mat<f64>, Error> {
+        require_rows(&self.costs)?;
         let (sources, targets) = self.costs.shape();
         let bytes = sources as u128 * targets as u128 * size_of::<f64>() as u128;
         memory::check("the plan", bytes)?;
@@ -240,6 +249,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
 
     /// Writes P to `plan`, which must have its shape. Row-major order is the fastest.
     pub fn write_dense(&self, plan: MatMut<'_, f64>) -> Result<(), Error> {
+        require_rows(&self.costs)?;
         let (sources, targets) = self.costs.shape();
         InputError::check_size("plan", "rows", plan.nrows(), sources)?;
         InputError::check_size("plan", "columns", plan.ncols(), targets)?;

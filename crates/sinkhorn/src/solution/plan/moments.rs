@@ -25,7 +25,6 @@ const NEGLIGIBLE: f64 = 1e-40;
 impl<C: Costs + ?Sized> Plan<'_, C> {
     /// The mean of `values`, which have a row for each target, under each row. It is NaN for an empty row.
     pub(crate) fn means(&self, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        check_operand("values", values, self.costs.shape().1)?;
         let width = values.ncols();
         let with_ones =
             Mat::from_fn(

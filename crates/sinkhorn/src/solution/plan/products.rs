@@ -1,42 +1,63 @@
 //! Products of the plan with vectors and matrices.
 
 use faer::linalg::matmul::matmul;
+use faer::mat::AsMatRef;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use super::{Plan, Row};
+use crate::costs::require_rows;
 use crate::parallel::{added, joined};
-use crate::{Costs, Error, Structure};
+use crate::{Costs, Error, GeometryOptions, Side, Structure};
 
 /// With more columns than this, rows are gathered into tiles for a matrix product.
 const FEW_COLUMNS: usize = 4;
 const TILE_ROWS: usize = 32;
 
 impl<C: Costs + ?Sized> Plan<'_, C> {
-    /// Pv. Fails unless `v` is finite and has a row for each target.
-    pub fn apply(&self, v: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        let (sources, targets) = self.costs.shape();
-        check_operand("v", v, targets)?;
-        memory::check_with_copies("the product", &[sources + targets, v.ncols()])?;
-        if let Structure::Grid(grid) = self.costs.structure() {
-            self.check_costs()?;
-            return Ok(grid.apply(self.solution, v, false));
-        }
-        let [product, _] = self.products(v, Mat::zeros(sources, 0).as_ref(), |_| {})?;
-        Ok(product)
+    /// The product Pv. Fails unless `v` is finite and has a row for each target.
+    pub fn apply(&self, v: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        check_operand("v", v.as_mat_ref().as_dyn(), self.costs.shape().1)?;
+        self.product(Side::Source, v.as_mat_ref().as_dyn())
     }
 
-    /// P'u. Fails unless `u` is finite and has a row for each source.
-    pub fn apply_transpose(&self, u: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    /// The product P'u. Fails unless `u` is finite and has a row for each source.
+    pub fn apply_transpose(&self, u: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        check_operand("u", u.as_mat_ref().as_dyn(), self.costs.shape().0)?;
+        self.product(Side::Target, u.as_mat_ref().as_dyn())
+    }
+
+    /// The product with `operand` that has a row for each point on `side`.
+    fn product(&self, side: Side, operand: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
-        check_operand("u", u, sources)?;
-        memory::check_with_copies("the product", &[sources + targets, u.ncols()])?;
-        if let Structure::Grid(grid) = self.costs.structure() {
-            self.check_costs()?;
-            return Ok(grid.apply(self.solution, u, true));
+        memory::check_with_copies("the product", &[sources + targets, operand.ncols()])?;
+        // A product keeps its digits at any ε, so none is stated that could rule a geometry out.
+        if let Some(mut geometry) = self.costs.geometry(GeometryOptions::new(None, 0))
+            && let Some(product) = geometry.product(self.solution, side, operand)?
+        {
+            InputError::check_size(
+                "the geometry's product",
+                "rows",
+                product.nrows(),
+                [sources, targets][side],
+            )?;
+            InputError::check_size(
+                "the geometry's product",
+                "columns",
+                product.ncols(),
+                operand.ncols(),
+            )?;
+            return self.check_costs().map(|()| product);
         }
-        let [_, product] = self.products(Mat::zeros(targets, 0).as_ref(), u, |_| {})?;
-        Ok(product)
+        let none = Mat::zeros([sources, targets][side], 0);
+        Ok(match side {
+            Side::Source => {
+                self.products(operand, none.as_ref(), |_| {}).map(|[product, _]| product)?
+            }
+            Side::Target => {
+                self.products(none.as_ref(), operand, |_| {}).map(|[_, product]| product)?
+            }
+        })
     }
 
     /// Qv and Q'u in one pass, where Q is the plan after `reweigh` has changed each row.
@@ -46,6 +67,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         u: MatRef<'_, f64>,
         reweigh: impl Fn(&mut Row<'_>) + Sync,
     ) -> Result<[Mat<f64>; 2], Error> {
+        require_rows(&self.costs)?;
         let ((sources, targets), rows, v) = (self.costs.shape(), self.sources(), v.to_owned());
         let u = Mat::from_fn(sources, u.ncols(), |i, k| self.source_weight(i) * u[(i, k)]);
         let in_tiles = v.ncols().max(u.ncols()) > FEW_COLUMNS
@@ -68,9 +90,10 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
                     let (first, height) = (at - at % TILE_ROWS, at % TILE_ROWS + 1);
                     let entries = MatRef::from_row_major_slice(&tile, height, targets);
                     forward.resize((at + 1) * v.ncols(), 0.0);
-                    let own = &mut forward[first * v.ncols()..];
-                    let own = MatMut::from_row_major_slice_mut(own, height, v.ncols());
-                    matmul(own, Accum::Replace, entries, &v, 1.0, Par::Seq);
+                    let sums_of_tile = &mut forward[first * v.ncols()..];
+                    let sums_of_tile =
+                        MatMut::from_row_major_slice_mut(sums_of_tile, height, v.ncols());
+                    matmul(sums_of_tile, Accum::Replace, entries, &v, 1.0, Par::Seq);
                     let factors = Mat::from_fn(height, u.ncols(), |i, k| u[(rows[first + i], k)]);
                     let sums =
                         MatMut::from_column_major_slice_mut(&mut backward, targets, u.ncols());

@@ -142,7 +142,10 @@ impl Solution {
             transport_cost: reader.number("centred_transport_cost", reader.figures)?,
             ..solution.clone()
         };
-        Ok(centring.holding(solution, centred))
+        Ok(Self {
+            centred: Some(Box::new(CentredSolution { centring, solution: centred })),
+            ..solution
+        })
     }
 }
 

@@ -20,7 +20,7 @@ const FLOOR: f32 = 1e-30;
 
 /// As [`scaling_sweep`](crate::scaling_sweep), for rows from [`store_gibbs_row`](crate::store_gibbs_row)
 /// and scalings that sum to at most 1. Returns `false`, and does nothing, if they are too uneven.
-pub fn rough_sweep(
+pub fn float32_sweep(
     kernel: &[f32],
     scalings: &[f64],
     row_weights: &[f64],

@@ -1,26 +1,34 @@
 //! The costs of clouds in many dimensions, by a matrix product in `f32`.
 
-use sinkbridge_simd::{RoughVectors, dot};
+use sinkbridge_simd::{Float32Vectors, dot};
 
-use crate::costs::{PART, VisitPart, WHOLE, visit_tiles};
-use crate::{Costs, PointClouds, Side};
+use crate::costs::{Tiles, VisitPart, Width};
+use crate::{Costs, PointClouds, Side, Structure, uses_threads};
 
-/// |x − y|² as a term in x, a term in y, and the product of the two about the centres of their clouds.
-/// Only that product is rounded.
-pub(crate) struct RoughClouds {
-    /// Point by point, about their centre and over their radius.
+/// The squared distances |x − y|², each written as a term in x, a term in y, and −2⟨u, v⟩, where u and v are the
+/// offsets of x and y from the centres of their clouds. Only that inner product is rounded to `f32`.
+pub(super) struct Float32Clouds {
+    /// The offsets u, point by point, divided by the radius of their cloud so that they fit the range of `f32`.
     sources: Vec<f32>,
-    own: Vec<f64>,
-    targets: RoughVectors,
-    /// −2 times the two radii.
+    /// The term in x of each source.
+    source_terms: Vec<f64>,
+    /// The offsets v, divided likewise, with their terms in y.
+    targets: Float32Vectors,
+    /// The factor of the inner product, which is −2 times the product of the two radii.
     scale: f64,
     shape: (usize, usize),
 }
 
-impl RoughClouds {
-    pub(crate) fn new(clouds: &PointClouds) -> Self {
+impl Float32Clouds {
+    /// These `costs` in `f32`, if they are between large clouds in many dimensions. Others would gain nothing.
+    pub(super) fn of(costs: &dyn Costs) -> Option<Self> {
+        let Structure::Clouds(clouds) = costs.structure() else { return None };
+        (!clouds.is_low_dimensional() && uses_threads(clouds.shape())).then(|| Self::new(clouds))
+    }
+
+    fn new(clouds: &PointClouds) -> Self {
         let dimension = clouds.dimension();
-        let centres = [Side::Source, Side::Target].map(|side| {
+        let centres = Side::BOTH.map(|side| {
             let (points, mut centre) =
                 (clouds.coordinates(side).chunks(dimension), vec![0.0; dimension]);
             let share = (points.len() as f64).recip();
@@ -28,11 +36,11 @@ impl RoughClouds {
             centre
         });
         let shift: Vec<f64> = centres[0].iter().zip(&centres[1]).map(|(x, y)| x - y).collect();
-        let [x, y]: [Vec<f64>; 2] = [Side::Source, Side::Target].map(|side| {
+        let [x, y]: [Vec<f64>; 2] = Side::BOTH.map(|side| {
             clouds
                 .coordinates(side)
                 .iter()
-                .zip(centres[side as usize].iter().cycle())
+                .zip(centres[side].iter().cycle())
                 .map(|(x, centre)| x - centre)
                 .collect()
         });
@@ -53,8 +61,8 @@ impl RoughClouds {
         let radii = [radius(&x), radius(&y)];
         Self {
             sources: x.iter().map(|x| (x / radii[0]) as f32).collect(),
-            own: terms(&x, 2.0, dot(&shift, &shift)),
-            targets: RoughVectors::new(terms(&y, -2.0, 0.0), dimension, |point, axis| {
+            source_terms: terms(&x, 2.0, dot(&shift, &shift)),
+            targets: Float32Vectors::new(terms(&y, -2.0, 0.0), dimension, |point, axis| {
                 (y[point * dimension + axis] / radii[1]) as f32
             }),
             scale: -2.0 * radii[0] * radii[1],
@@ -62,37 +70,38 @@ impl RoughClouds {
         }
     }
 
-    /// About the greatest error of a cost.
-    pub(crate) fn rounding(&self) -> f64 {
+    /// An estimate of the greatest error that `f32` makes in a cost.
+    pub(super) fn rounding(&self) -> f64 {
         -self.scale * f64::from(f32::EPSILON)
     }
 
-    fn visit_in(&self, width: usize, rows: &[usize], visit: VisitPart<'_>) {
+    fn visit_in(&self, width: Width, rows: &[usize], visit: VisitPart<'_>) {
         let dimension = self.sources.len() / self.shape.0;
         let fill = |rows: &[usize], targets, tile: &mut [f64]| {
-            let own: Vec<f64> = rows.iter().map(|&row| self.own[row]).collect();
+            let terms: Vec<f64> = rows.iter().map(|&row| self.source_terms[row]).collect();
             self.targets.products(
                 targets,
-                &own,
+                &terms,
                 |at, axis| self.sources[rows[at] * dimension + axis],
                 self.scale,
                 tile,
             );
         };
-        visit_tiles(rows, [self.shape.1, self.targets.stride(), width], fill, visit);
+        Tiles { targets: self.shape.1, stride: self.targets.stride(), width }
+            .visit(rows, fill, visit);
     }
 }
 
-impl Costs for RoughClouds {
+impl Costs for Float32Clouds {
     fn shape(&self) -> (usize, usize) {
         self.shape
     }
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
-        self.visit_in(WHOLE, rows, &mut |at, _, costs| visit(at, costs));
+        self.visit_in(Width::Whole, rows, &mut |at, _, costs| visit(at, costs));
     }
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {
-        self.visit_in(PART, rows, visit);
+        self.visit_in(Width::Parts, rows, visit);
     }
 }
