@@ -14,6 +14,7 @@ use super::Verdicts;
 use super::courses::Course;
 
 const SNAPSHOTS: [usize; 3] = [5, 11, 41];
+const CELLS: usize = 300;
 const SEEDS: u32 = 4;
 /// The bound on the mean error of a fate, and on how much the most snapshots may add to that of the fewest.
 const MOST_ERROR: f64 = 0.15;
@@ -27,7 +28,7 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
     for dimension in [2, 10, 30] {
         for noise in [0.01, 0.02, 0.05, 0.1, 0.2] {
             let ([few, some, many], worst) =
-                errors(Branching { noise, ..Branching::new(dimension) })?;
+                errors(Branching { noise, ..Branching::new(dimension) }, 0)?;
             let finding = format!(
                 "Branching in {dimension} dimensions with the noise {noise}, error of a fate through {SNAPSHOTS:?} \
                  snapshots: {few:.3}, {some:.3}, {many:.3}; worst seed {worst:.3}"
@@ -35,25 +36,37 @@ pub(super) fn check(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
             verdicts.record(worst < MOST_ERROR && many <= few + MOST_LOSS, &finding);
         }
     }
-    let ([few, some, many], worst) = errors(Branching { turn: 0.7, ..Branching::new(10) })?;
+    let ([few, some, many], worst) = errors(Branching { turn: 0.7, ..Branching::new(10) }, 0)?;
     let finding =
         format!("The same in 10 dimensions, turning by 160°: {few:.3}, {some:.3}, {many:.3}");
     verdicts.record(worst < ERROR_OF_A_HALF, &finding);
+    let ([few, some, many], worst) = errors(Branching::new(30), CELLS / 20)?;
+    let finding = format!(
+        "The same in 30 dimensions, where 5% of the middle snapshot die: {few:.3}, {some:.3}, {many:.3}"
+    );
+    verdicts.record(worst < MOST_ERROR && many <= few + MOST_LOSS, &finding);
     check_growth(data, verdicts)?;
     check_edges(data, verdicts)
 }
 
 /// The mean error for each number of snapshots, and the worst of any seed. Each seed has other units of space and time.
-fn errors(population: Branching) -> Result<([f64; 3], f64)> {
+/// The middle snapshot has this many `deaths`.
+fn errors(population: Branching, deaths: usize) -> Result<([f64; 3], f64)> {
     let (mut means, mut worst) = ([0.0; 3], 0.0f64);
     for (mean, snapshots) in means.iter_mut().zip(SNAPSHOTS) {
         for seed in 0..SEEDS {
-            let truth = population.course(snapshots, 300, 100 + u64::from(seed));
+            let truth = population.course(snapshots, CELLS, 100 + u64::from(seed));
             let unit = 30f64.powf(f64::from(seed) - 1.0);
             let scaled = truth.times.iter().zip(&truth.clouds);
             let course =
                 Course(scaled.map(|(time, cloud)| (time / unit, cloud * Scale(unit))).collect());
-            let solved = TimeCourse::new(&course.snapshots(), None, &BridgeOptions::default())?;
+            let fatal = -30.0 / course.0[1].0;
+            let rates =
+                Vec::from_iter((0..CELLS).map(|cell| if cell < deaths { fatal } else { 0.0 }));
+            let mut growth = Growth { rates: vec![None; snapshots / 2], ..Growth::default() };
+            growth.rates.push(Some(&rates));
+            let growth = (deaths > 0).then_some(&growth);
+            let solved = TimeCourse::new(&course.snapshots(), growth, &BridgeOptions::default())?;
             let error = truth.error(&solved.fates(&truth.wells, [0.0, course.0[snapshots - 1].0])?);
             (*mean, worst) = (*mean + error / f64::from(SEEDS), worst.max(error));
         }
@@ -102,7 +115,9 @@ fn check_growth(data: &Path, verdicts: &mut Verdicts) -> Result<()> {
         };
         let (types, cells): (Vec<_>, Vec<_>) =
             (0..truths.len()).map(advantages).collect::<Result<_>>()?;
-        let found = types.iter().zip(&truths).chain([(&cells[0], &truths[0])]);
+        // Unless it is smoothed, growth has a slope within a type, which lowers the mean of its logarithm.
+        let by_cell = cells.iter().zip(&truths).take(if growth.smoothed { cells.len() } else { 1 });
+        let found = types.iter().zip(&truths).chain(by_cell);
         let finding = format!(
             "Growth without rates, under {name}: {types:.2?} by type, and {cells:.2?} by cell, for {truths:.2?}"
         );
