@@ -8,18 +8,19 @@ use anyhow::{Context, Result, ensure};
 use crate::tools::{command, execute};
 
 /// Each layer, with the layers that it builds on and its other dependencies.
-const LAYERS: [(&str, &str, &str); 8] = [
-    ("kernels", "", "faer memmap2 rand serde sysinfo thiserror"),
+const LAYERS: [(&str, &str, &str); 9] = [
+    ("stored", "", "faer serde"),
+    ("kernels", "stored", "faer memmap2 rand serde sysinfo thiserror"),
     ("dense", "", "faer thiserror"),
-    ("riccati", "dense", "faer thiserror"),
+    ("riccati", "dense stored", "faer serde thiserror"),
     ("simd", "", "fearless_simd"),
-    ("gaussian", "dense kernels riccati", "faer rand rand_distr serde thiserror"),
+    ("gaussian", "dense kernels riccati stored", "faer rand rand_distr serde thiserror"),
     (
         "sinkhorn",
-        "kernels simd",
+        "kernels simd stored",
         "bytemuck faer memmap2 rand rayon serde thiserror unicode-normalization",
     ),
-    ("sde", "dense gaussian kernels simd", "faer rand rayon thiserror"),
+    ("sde", "dense gaussian kernels simd stored", "faer rand rayon serde thiserror"),
     ("samplers", "dense gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
 ];
 

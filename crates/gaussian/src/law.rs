@@ -3,7 +3,6 @@ use std::f64::consts::TAU;
 use faer::{Col, ColRef, Mat, MatRef, Par, RowRef, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
-use serde::{Deserialize, Serialize};
 use sinkbridge_dense::serial::{apply, product};
 use sinkbridge_dense::{self as dense, scale_rows};
 use sinkbridge_kernels::{Error as InputError, FiniteMeasure, Measure, Position, Sample, memory};
@@ -19,8 +18,7 @@ const OFF_SUPPORT: f64 = 1e-9;
 const CLEARLY_DEFINITE: f64 = 1e-4;
 
 /// The law N(m, σ). The covariance may be singular.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Gaussian {
     mean: Col<f64>,
     covariance: Covariance,
@@ -266,32 +264,5 @@ impl Sample for Gaussian {
 
     fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> Col<f64> {
         &self.mean + apply(self.root(), standard_normal(self.dimension(), rng).as_ref())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    mean: Vec<f64>,
-    covariance: Vec<Vec<f64>>,
-}
-
-impl From<Gaussian> for Stored {
-    fn from(law: Gaussian) -> Self {
-        let rows = law.covariance.matrix().row_iter().map(|row| row.iter().copied().collect());
-        Self { mean: law.mean.iter().copied().collect(), covariance: rows.collect() }
-    }
-}
-
-impl TryFrom<Stored> for Gaussian {
-    type Error = Error;
-
-    fn try_from(Stored { mean, covariance: rows }: Stored) -> Result<Self, Error> {
-        for row in &rows {
-            InputError::check_size("the covariance", "columns", row.len(), rows.len())?;
-        }
-        Self::new(
-            ColRef::from_slice(&mean),
-            Mat::from_fn(rows.len(), rows.len(), |i, j| rows[i][j]).as_ref(),
-        )
     }
 }

@@ -46,6 +46,7 @@ mod mixture_coupling;
 mod noise_family;
 mod pairing;
 mod pivoting;
+mod stored;
 mod wasserstein;
 
 pub use barycenter::barycenter;

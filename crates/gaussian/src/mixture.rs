@@ -10,7 +10,7 @@ use crate::{Error, Gaussian};
 /// A mixture Σ w_i μ_i of Gaussian laws.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixture {
-    weights: FiniteMeasure,
+    pub(crate) weights: FiniteMeasure,
     components: Vec<Gaussian>,
 }
 

@@ -24,7 +24,6 @@
 
 mod cumulative;
 mod error;
-mod extended_real;
 mod finite;
 mod interruption;
 pub mod memory;
@@ -32,9 +31,9 @@ mod traits;
 
 pub use cumulative::Cumulative;
 pub use error::{CallbackError, Error, Position};
-pub use extended_real::ExtendedReal;
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use interruption::{interruption_point, set_interruption_hook};
+pub use sinkbridge_stored::ExtendedReal;
 pub use traits::{
     Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
     MarkovKernel, Measure, Product, Sample, Transition,

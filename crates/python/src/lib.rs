@@ -6,10 +6,10 @@ mod errors;
 mod gaussian;
 mod inputs;
 mod package;
+mod pickles;
 mod plots;
 mod riccati;
 mod samplers;
-mod saved;
 mod sde;
 mod tables;
 mod threads;
@@ -34,10 +34,10 @@ mod _native {
         inputs::arrays::check_room,
         inputs::labels::{find_labels, order_labels, tidy_label},
         package::connect,
+        pickles::{from_state, state_of},
         plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
-        saved::{from_state, state_of},
         sde::{bridge_mixtures, bridge_snapshots, sde},
         tables::tables,
         threads::end_calls,

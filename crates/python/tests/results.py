@@ -74,6 +74,7 @@ def make():
         "mixture": mixtures[0],
         "mixture coupling": gaussian.couple_mixtures(*mixtures),
         "dare": riccati.dare(sigma, [1, 0], 1, 1),
+        "no inputs": riccati.dare(np.eye(2) / 2, np.zeros((2, 0)), 1, np.zeros((0, 0))),
         "care": riccati.care(sigma, [1, 0], 1, 1),
         "map": riccati.RiccatiMap(sigma),
         "general map": riccati.GeneralMap(sigma, 1, 1).power(3),

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import struct
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -33,9 +34,7 @@ def test_a_result_gives_the_same_numbers_after_a_pickle(name):
     assert type(again) is type(result)
     assert repr(again) == repr(result)
     assert " object at " not in repr(result)
-    # The shares of a mixture are normalised again.
-    rounding = 1e-14 if "mixture" in name or name == "reverse" else 0
-    assert_same(flattened(again), flattened(result), rtol=rounding)
+    assert_same(flattened(again), flattened(result), rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -91,11 +90,13 @@ def test_damage_and_a_newer_version_are_named(monkeypatch):
     solution = RESULTS["points"]
     whole = pickle.dumps(solution)
     with pytest.raises(pickle.UnpicklingError, match="Solution is damaged"):
-        pickle.loads(whole.replace(solution.g.tobytes(), solution.f.tobytes()))
+        pickle.loads(whole.replace(struct.pack(">d", solution.g[0]), struct.pack(">d", 0.5)))
 
     state = sb._native.state_of(solution._native)
-    state["solved"]["target_potential"] = np.zeros(2)
-    with pytest.raises(ValueError, match="entries of target_potential is 2"):
+    # MessagePack has a marker before each float, whose bytes then come in falling order.
+    epsilon, negative = (b"\xa7epsilon\xcb" + struct.pack(">d", value) for value in (1, -1))
+    state["solved"] = state["solved"].replace(epsilon, negative, 1)
+    with pytest.raises(ValueError, match="epsilon is -1"):
         sb._native.from_state("Solution", state)
 
     with monkeypatch.context() as patch:

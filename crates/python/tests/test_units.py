@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 from support import reopened
 
 import sinkbridge as sb
+from sinkbridge._pickles.upgrade import upgraded
 from sinkbridge.sde import LinearSde
 
 X, Y, NEW = np.random.default_rng(0).normal(size=(3, 12, 2)) * [3, 0.5]
@@ -102,14 +103,21 @@ def test_the_couplings_in_a_pickle_of_version_1_find_their_points():
 
 def as_version_1(course):
     """`course`, opened from a state that has only the whitened points, as version 1 had."""
-    state = sb._native.state_of(course._native)
-    for index, coupling in enumerate(course.couplings):
-        whitened = sb._native.Costs.points(
-            *coupling._native.costs.solver_points(), "sqeuclidean", []
-        )
+    couplings = []
+    for coupling in course.couplings:
+        points = coupling._native.costs.solver_points()
+        whitened = sb._native.Costs.points(*points, "sqeuclidean", [])
         leg = sb._native.state_of(coupling._native) | {"costs": whitened}
-        state["couplings"][index] = sb.Solution(sb._native.from_state("Solution", leg))
-    return sb.TimeCourse(sb._native.from_state("TimeCourse", state))
+        couplings.append(sb.Solution(sb._native.from_state("Solution", leg)))
+    sizes = [len(course.couplings[0].f), *(len(coupling.g) for coupling in course.couplings)]
+    state = {
+        "reference": sb._native.state_of(course._native)["reference"],
+        "times": course.times,
+        "shares": [np.full(size, 1 / size) for size in sizes],
+        "couplings": couplings,
+        "threads": None,
+    }
+    return sb.TimeCourse(sb._native.from_state("TimeCourse", upgraded("TimeCourse", state)))
 
 
 @pytest.mark.parametrize("reference", REFERENCES)

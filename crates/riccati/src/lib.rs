@@ -39,6 +39,7 @@ mod error;
 mod general;
 mod lyapunov;
 mod map;
+mod stored;
 mod time;
 
 pub use equation::{RiccatiEquation, RiccatiSolution};

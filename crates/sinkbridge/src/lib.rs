@@ -72,7 +72,6 @@ pub use sinkbridge_sinkhorn::{
 #[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
 pub use densities::{
     ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
-    GridParts, NodeParts,
 };
 pub use error::Error;
 #[cfg(feature = "sde")]
@@ -85,15 +84,14 @@ pub use sinkbridge_dense::MatrixError;
 pub use store::{Checkpoint, CheckpointError};
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 pub use {
-    course::{CourseProblem, Growth, TimeCourse, WeightedPaths},
+    course::{CourseParts, CourseProblem, Growth, TimeCourse, WeightedPaths},
     snapshots::noise::{
         ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial,
         choose_noise, choose_noise_observed,
     },
     snapshots::{
-        BridgeOptions, CloudBridge, CloudCoupling, LegCosts, LegProblem, Snapshot,
-        bridge_from_solutions, bridge_mixtures, bridge_snapshots, bridge_snapshots_observed,
-        couple_mixtures,
+        BridgeOptions, CloudBridge, CloudCoupling, LegCosts, LegProblem, Snapshot, bridge_mixtures,
+        bridge_snapshots, bridge_snapshots_observed, couple_mixtures,
     },
     training::{TrainingBatch, training_batch},
 };

@@ -39,6 +39,7 @@ mod parallel;
 mod problem;
 mod solution;
 mod solver;
+mod stored;
 pub mod table;
 mod theory;
 
@@ -66,7 +67,6 @@ pub use problem::side::Side;
 pub use solution::Solution;
 pub use solution::conditional::Conditional;
 pub use solution::plan::{Moments, Plan, RoundedPlan};
-pub use solution::record::Record;
 pub use solver::{Solver, solve, solve_observed};
 pub use theory::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
 pub use {faer, rand, sinkbridge_kernels as kernels};

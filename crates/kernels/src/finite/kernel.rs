@@ -70,7 +70,7 @@ impl FiniteKernel {
         Ok(kernel)
     }
 
-    fn from_fn(
+    pub(super) fn from_fn(
         sources: usize,
         targets: usize,
         log: impl Fn(usize, usize) -> f64,

@@ -1,12 +1,10 @@
 use rand::Rng;
-use serde::{Deserialize, Serialize};
 
 use super::log_weights::{self, cumulative};
-use crate::{Error, ExtendedReal, Measure, Position, Sample};
+use crate::{Error, Measure, Position, Sample};
 
 /// A probability law μ on the states `0..states()`. It is serialised as its log-probabilities.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FiniteMeasure {
     pub(super) logs: Vec<f64>,
 }
@@ -103,27 +101,5 @@ impl Sample for FiniteMeasure {
 
     fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> usize {
         cumulative(self.logs.iter().copied()).draw(rng)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    log_probabilities: Vec<ExtendedReal>,
-}
-
-impl From<FiniteMeasure> for Stored {
-    fn from(measure: FiniteMeasure) -> Self {
-        Self { log_probabilities: measure.logs.into_iter().map(ExtendedReal).collect() }
-    }
-}
-
-impl TryFrom<Stored> for FiniteMeasure {
-    type Error = Error;
-
-    /// Checks the values but keeps their bits, so that a round trip changes nothing.
-    fn try_from(stored: Stored) -> Result<Self, Error> {
-        let measure = Self { logs: stored.log_probabilities.iter().map(|log| log.0).collect() };
-        Self::new(&measure.probabilities())?;
-        Ok(measure)
     }
 }

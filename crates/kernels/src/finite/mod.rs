@@ -6,6 +6,7 @@ mod joint;
 mod kernel;
 mod log_weights;
 mod measure;
+mod stored;
 
 pub use joint::FiniteJoint;
 pub use kernel::FiniteKernel;

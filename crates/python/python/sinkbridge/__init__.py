@@ -9,7 +9,7 @@ Whatever draws at random takes a `seed`: a whole number, or a NumPy `Generator`,
 Without one, each call draws afresh.
 """
 
-from . import _callbacks, _exit, _native, _states, dask, gaussian, riccati, samplers, sde, tables
+from . import _callbacks, _exit, _native, dask, gaussian, riccati, samplers, sde, tables
 from ._dynamic.bridge import bridge, bridge_snapshots
 from ._dynamic.continuous import bridge_densities
 from ._dynamic.course import TimeCourse
@@ -19,6 +19,7 @@ from ._dynamic.snapshots import BridgeOptions
 from ._dynamic.training import TrainingBatch, pinned_targets, training_batch
 from ._native import VERSION as __version__
 from ._native import ContinuousBridge, InfeasibleError
+from ._pickles import kinds as _kinds
 from ._transport.barycenter import (
     Barycenter,
     BarycenterOptions,
@@ -35,7 +36,7 @@ from ._transport.solve import solve, solve_grid, solve_points
 from .tables import ipf
 
 _native.connect(_callbacks)
-_states.register_all()
+_kinds.register_all()
 _exit.register()
 
 __all__ = [

@@ -1,6 +1,6 @@
 //! Bridges between densities.
 
-use numpy::PyArray1;
+use numpy::{PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::kernels::{Coupling, memory};
@@ -20,45 +20,39 @@ use crate::threads::{Threads, calling_back};
 #[pyclass(frozen, module = "sinkbridge")]
 pub(crate) struct ContinuousBridge {
     pub(crate) bridge: sinkbridge::ContinuousBridge<'static>,
-    pub(crate) dimensions: [usize; 2],
-    pub(crate) potentials: [Option<Py<PyAny>>; 2],
+    pub(crate) marginals: [Marginal; 2],
     pub(crate) columns: Columns,
 }
 
-/// A potential or none, and its starts or the samples.
-type Given<'py> = (Option<Bound<'py, PyAny>>, Bound<'py, PyAny>);
+/// A potential and the starts of its sampler, or with no potential some samples. Points are rows.
+#[derive(FromPyObject, IntoPyObjectRef)]
+pub(crate) struct Marginal(Option<Py<PyAny>>, Py<PyArray2<f64>>);
 
-/// A density with its starts, or without a `potential` samples.
-pub(crate) fn marginal(
-    potential: Option<Any<'_, '_>>,
-    points: Mat<f64>,
-) -> PyResult<ContinuousMarginal<'static>> {
-    Ok(match potential {
-        Some(potential) => ContinuousMarginal::Density {
-            potential: Box::new(Potential::new(potential)?),
-            starts: points,
-        },
-        None => ContinuousMarginal::Samples(points),
-    })
+impl Marginal {
+    fn dimension(&self, py: Python<'_>) -> usize {
+        self.1.bind(py).shape()[1].max(1)
+    }
+
+    pub(crate) fn to_library(&self, py: Python<'_>) -> PyResult<ContinuousMarginal<'static>> {
+        let Rows(points) = self.1.extract(py)?;
+        let Some(potential) = &self.0 else { return Ok(ContinuousMarginal::Samples(points)) };
+        let potential = Box::new(Potential::new(potential.bind(py))?);
+        Ok(ContinuousMarginal::Density { potential, starts: points })
+    }
 }
 
 #[pyfunction]
 pub(crate) fn bridge_densities(
-    ends: [Given<'_>; 2],
+    marginals: [Marginal; 2],
     columns: Columns,
     reference: [Bound<'_, PyAny>; 3],
     points: Option<Any<'_, '_>>,
     max_error: Option<f64>,
     seed: Any<'_, '_>,
 ) -> PyResult<ContinuousBridge> {
-    let (py, mut rng, mut dimensions) = (seed.py(), generator(Some(seed))?, [0; 2]);
-    let mut read = |index: usize| {
-        let (potential, points) = &ends[index];
-        let points = arguments::points(["source", "target"][index], points, None)?;
-        dimensions[index] = points.ncols().max(1);
-        marginal(potential.as_ref(), points)
-    };
-    let marginals = [read(0)?, read(1)?];
+    let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+    let ends = [marginals[0].to_library(py)?, marginals[1].to_library(py)?];
+    let dimensions = marginals.each_ref().map(|marginal| marginal.dimension(py));
     let reference = arguments::kernel(reference.each_ref().map(Some))?;
     let reference = reference
         .build(Some(dimensions[0]), Some(dimensions[1]))
@@ -70,22 +64,28 @@ pub(crate) fn bridge_densities(
         let mut observer = || interrupt.ask(None, ());
         let options =
             ContinuousOptions { points, max_error, threaded: false, observer: Some(&mut observer) };
-        calling_back(|| sinkbridge::ContinuousBridge::new(marginals, &reference, options, &mut rng))
+        calling_back(|| sinkbridge::ContinuousBridge::new(ends, &reference, options, &mut rng))
     })?;
-    let potentials = ends.map(|(potential, _)| potential.map(Bound::unbind));
-    Ok(ContinuousBridge {
-        bridge: bridge.map_err(Exception::into_python)?,
-        dimensions,
-        potentials,
-        columns,
-    })
+    Ok(ContinuousBridge { bridge: bridge.map_err(Exception::into_python)?, marginals, columns })
 }
 
 impl ContinuousBridge {
+    fn dimensions(&self, py: Python<'_>) -> [usize; 2] {
+        self.marginals.each_ref().map(|marginal| marginal.dimension(py))
+    }
+
     fn points(&self, side: &str, points: Any<'_, '_>) -> PyResult<(Side, Mat<f64>)> {
         let is_target = package()?.is_target.call(points.py(), (side,))?.extract()?;
         let side = if is_target { Side::Target } else { Side::Source };
-        Ok((side, matched_points("points", points, self.dimensions[side as usize], &self.columns)?))
+        Ok((
+            side,
+            matched_points(
+                "points",
+                points,
+                self.dimensions(points.py())[side as usize],
+                &self.columns,
+            )?,
+        ))
     }
 }
 
@@ -112,7 +112,7 @@ impl ContinuousBridge {
     #[pyo3(signature = (points, side="source"))]
     fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<(Rows, Cube<'py>)> {
         let (py, (side, points)) = (points.py(), self.points(side, points)?);
-        let size = self.dimensions[side.other() as usize];
+        let size = self.dimensions(py)[side.other() as usize];
         let moments =
             Threads::Pool(None).try_run(py, || self.bridge.moments_given(side, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
@@ -123,15 +123,16 @@ impl ContinuousBridge {
     #[pyo3(signature = (n, seed=None))]
     fn sample_pairs(&self, n: Any<'_, '_>, seed: Option<Any<'_, '_>>) -> PyResult<(Rows, Rows)> {
         let (py, n, mut rng) = (n.py(), count("n", n)?, generator(seed)?);
-        memory::check_objects("the sample", n, self.dimensions.iter().sum())
+        memory::check_objects("the sample", n, self.dimensions(py).iter().sum())
             .map_err(Exception::into_python)?;
         let pairs = Threads::Pool(None)
             .try_run(py, || calling_back(|| self.bridge.sample_pairs(n, &mut rng)))?;
-        Ok(Rows::of_pairs(&pairs, self.dimensions))
+        Ok(Rows::of_pairs(&pairs, self.dimensions(py)))
     }
 
-    fn __repr__(&self) -> String {
-        let ([source, target], error) = (self.dimensions, self.bridge.discretisation().greatest());
+    fn __repr__(&self, py: Python<'_>) -> String {
+        let ([source, target], error) =
+            (self.dimensions(py), self.bridge.discretisation().greatest());
         format!("<ContinuousBridge from {source} to {target} dimensions: error about {error:.1e}>")
     }
 }

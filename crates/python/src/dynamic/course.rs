@@ -1,18 +1,22 @@
 //! What a solved time course answers.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, generator};
 use crate::inputs::arrays::{Cube, Matrix, Vector, to_matrix, to_rows};
 use crate::inputs::columns::{Columns, matched_points};
-use crate::sde::LinearSde;
-use crate::sde::to_paths;
+use crate::sde::{LinearSde, to_paths};
 use crate::threads::Threads;
+use crate::transport::costs::{Costs, Source};
+use crate::transport::solution::Solution;
 
 /// The fields of a `Choice` of the Python package.
 type Choice = (f64, (f64, f64), Option<String>, String);
+/// What held-out times said of the noise, and of the penalty.
+pub(crate) type Choices = (Option<Choice>, Option<Choice>);
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct TimeCourse {
@@ -20,11 +24,36 @@ pub(crate) struct TimeCourse {
     pub(crate) reference: LinearSde,
     #[pyo3(get)]
     pub(crate) couplings: Vec<Py<PyAny>>,
-    /// What held-out times said of the noise, and of the penalty.
     #[pyo3(get)]
-    pub(crate) choices: (Option<Choice>, Option<Choice>),
+    pub(crate) choices: Choices,
     pub(crate) columns: Columns,
     pub(crate) threads: Option<usize>,
+}
+
+impl TimeCourse {
+    pub(crate) fn new(
+        py: Python<'_>,
+        course: sinkbridge::TimeCourse,
+        reference: LinearSde,
+        choices: Choices,
+        columns: Columns,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let mut couplings = Vec::new();
+        for (&time, (whitened, solved)) in course.times().iter().zip(course.legs()) {
+            let costs = if let Ok(costs) = course.leg_costs(time) {
+                Costs::of_leg(costs, &columns)
+            } else {
+                let message =
+                    c"the first coupling of this time course answers in whitened units, since its \
+                                pickle of version 1 has lost the first snapshot; solve it again";
+                PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 1)?;
+                Costs(Source::Points(whitened.clone().into(), columns.clone()))
+            };
+            couplings.push(Solution::wrapped(py, solved, costs, threads)?);
+        }
+        Ok(Self { course, reference, couplings, choices, columns, threads })
+    }
 }
 
 #[pymethods]

@@ -65,12 +65,6 @@ impl Arguments<'_> {
         let course =
             course.with_markov(self.markov).with_sizes(sizes).map_err(Error::into_python)?;
         let (columns, threads) = (self.snapshots.columns.clone(), self.snapshots.settings.threads);
-        let coupling = |(&time, (_, solved)): (&f64, &(_, _))| {
-            let costs = course.leg_costs(time).map_err(Exception::into_python)?;
-            Solution::of_leg(py, (costs, solved), &columns, threads)
-        };
-        let couplings =
-            course.times().iter().zip(course.legs()).map(coupling).collect::<PyResult<_>>()?;
         let noise = course.noise_choice();
         let choices = (
             noise.map(|noise| {
@@ -85,7 +79,7 @@ impl Arguments<'_> {
                 .map(|penalty| (penalty.factor, penalty.range.into(), None, penalty.to_string())),
         );
         let reference = self.snapshots.shown(course.reference())?;
-        Ok(TimeCourse { course, reference, couplings, choices, columns, threads })
+        TimeCourse::new(py, course, reference, choices, columns, threads)
     }
 }
 

@@ -36,7 +36,7 @@ impl Snapshots<'_> {
 
     /// The reference that was `used`, as a result shows it.
     pub(crate) fn shown(&self, used: &sde::LinearSde) -> PyResult<LinearSde> {
-        LinearSde::shown(self.reference.as_deref(), used, self.start())
+        LinearSde::shown(self.times.py(), self.reference.as_deref(), used, self.start())
     }
 
     pub(crate) fn options(&self) -> PyResult<BridgeOptions> {

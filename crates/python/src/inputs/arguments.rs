@@ -171,3 +171,13 @@ pub(crate) fn first_steps<T>(
     memory::check_objects("the list", length, size * size).map_err(Exception::into_python)?;
     (0..length).map(step).map_while(Result::transpose).collect()
 }
+
+/// A dict of keyword arguments.
+macro_rules! keywords {
+    ($py:expr, $($name:ident = $value:expr),* $(,)?) => {{
+        let keywords = pyo3::types::PyDict::new($py);
+        $(keywords.set_item(pyo3::intern!(keywords.py(), stringify!($name)), $value)?;)*
+        keywords
+    }};
+}
+pub(crate) use keywords;

@@ -2,45 +2,29 @@ use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use serde::de::DeserializeOwned;
 use sinkbridge::CloudBridge;
-use sinkbridge::faer::{Mat, MatRef};
-use sinkbridge::kernels::DiscreteCoupling;
-use sinkbridge::sde::{self, GaussianLeg, MixtureLeg};
+use sinkbridge::faer::Mat;
+use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
 
 use super::reference::LinearSde;
 use super::to_paths;
 use crate::errors::Exception;
-use crate::gaussian::{Gaussian, Mixture};
+use crate::gaussian::{Bridge, Gaussian, Mixture, MixtureCoupling};
 use crate::inputs::arguments::{self, Any, count, generator};
 use crate::inputs::arrays::{Cube, Rows, Vector, to_array};
 use crate::inputs::columns::{Columns, matched_points};
 use crate::package::package;
+use crate::pickles::{Encoded, encode};
 use crate::threads::Threads;
+use crate::transport::costs::Costs;
 use crate::transport::solution::Solution;
 
 pub(crate) enum Ends {
     Gaussian(sde::DynamicBridge<GaussianLeg>),
     Mixture(sde::DynamicBridge<MixtureLeg>),
     Cloud(CloudBridge),
-}
-
-/// The points at each time of `bridge`.
-pub(crate) fn clouds(bridge: &CloudBridge) -> impl Iterator<Item = MatRef<'_, f64>> {
-    let legs = bridge.legs().iter().enumerate();
-    legs.flat_map(|(index, leg)| leg.coupling().points().into_iter().skip(index.min(1)))
-}
-
-/// The `Solution` of the package for each leg of `bridge`.
-pub(crate) fn cloud_couplings(
-    py: Python<'_>,
-    bridge: &CloudBridge,
-    columns: &Columns,
-    threads: Option<usize>,
-) -> PyResult<Vec<Py<PyAny>>> {
-    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
-    couplings
-        .map(|own| Solution::of_leg(py, (own.leg_costs(), own.solution()), columns, threads))
-        .collect()
 }
 
 /// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.
@@ -52,6 +36,45 @@ macro_rules! on_any {
             Ends::Cloud($bridge) => $body,
         }
     };
+}
+
+impl Ends {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Gaussian(_) => "Gaussian laws",
+            Self::Mixture(_) => "mixtures",
+            Self::Cloud(_) => "clouds",
+        }
+    }
+
+    pub(crate) fn encode_legs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        on_any!(self, bridge => encode(py, &bridge.legs()))
+    }
+
+    /// The bridge with these encoded `legs`, between ends that have this [`name`](Self::name).
+    pub(crate) fn decode(
+        name: &str,
+        reference: &LinearSde,
+        times: &[f64],
+        legs: Any<'_, '_>,
+    ) -> PyResult<Self> {
+        let reference = reference.resolve(None, 0.0)?;
+        match name {
+            "Gaussian laws" => decode_legs(reference, times, legs).map(Self::Gaussian),
+            "mixtures" => decode_legs(reference, times, legs).map(Self::Mixture),
+            _ => decode_legs(reference, times, legs).map(Self::Cloud),
+        }
+    }
+}
+
+fn decode_legs<L: Leg + Clone + DeserializeOwned + Send>(
+    reference: sde::LinearSde,
+    times: &[f64],
+    encoded: Any<'_, '_>,
+) -> PyResult<sde::DynamicBridge<L>> {
+    let Encoded::<Vec<L>>(legs) = encoded.extract()?;
+    Threads::Pool(None)
+        .try_run(encoded.py(), move || sde::DynamicBridge::from_legs(reference, times, &legs))
 }
 
 /// A random evolution through given marginals: a static coupling between each two, joined by the
@@ -70,6 +93,32 @@ pub(crate) struct DynamicBridge {
 }
 
 impl DynamicBridge {
+    pub(crate) fn new(
+        py: Python<'_>,
+        ends: Ends,
+        reference: LinearSde,
+        columns: Columns,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let couplings = match &ends {
+            Ends::Gaussian(bridge) => vec![Bridge(bridge.legs()[0].0.clone()).into_py_any(py)?],
+            Ends::Mixture(bridge) => {
+                vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?]
+            }
+            Ends::Cloud(bridge) => (bridge.legs().iter().map(|leg| leg.coupling()))
+                .map(|leg| {
+                    Solution::wrapped(
+                        py,
+                        leg.solution(),
+                        Costs::of_leg(leg.leg_costs(), &columns),
+                        threads,
+                    )
+                })
+                .collect::<PyResult<_>>()?,
+        };
+        Ok(Self { ends, reference, couplings, columns, threads })
+    }
+
     fn diffusion(&self) -> &sde::LinearSde {
         on_any!(self.ends, bridge => bridge.reference())
     }
@@ -227,14 +276,15 @@ impl DynamicBridge {
     }
 
     fn __repr__(&self) -> String {
-        let ends = match &self.ends {
-            Ends::Gaussian(_) => "Gaussian laws".into(),
-            Ends::Mixture(_) => "mixtures".into(),
-            Ends::Cloud(bridge) => {
-                let sizes = Vec::from_iter(clouds(bridge).map(|cloud| cloud.nrows()));
-                format!("clouds of {sizes:?} points")
-            }
-        };
+        let mut ends = self.ends.name().to_owned();
+        if let Ends::Cloud(bridge) = &self.ends {
+            let shapes = Vec::from_iter(
+                bridge.legs().iter().map(|leg| leg.coupling().solution().given().shape()),
+            );
+            let sizes =
+                Vec::from_iter([shapes[0].0].into_iter().chain(shapes.iter().map(|shape| shape.1)));
+            ends += &format!(" of {sizes:?} points");
+        }
         let (dimension, times) = (self.diffusion().dimension(), self.schedule());
         format!("<DynamicBridge in dimension {dimension} through {ends} at the times {times:?}>")
     }

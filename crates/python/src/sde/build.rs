@@ -1,15 +1,14 @@
 //! The ways to make a dynamic bridge.
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::Options;
 use sinkbridge::{BridgeOptions, Error, sde};
 
-use super::bridge::{DynamicBridge, Ends, cloud_couplings};
+use super::bridge::{DynamicBridge, Ends};
 use super::reference::LinearSde;
 use crate::dynamic::snapshots::Snapshots;
 use crate::errors::Exception;
-use crate::gaussian::{Bridge, Mixture, MixtureCoupling};
+use crate::gaussian::Mixture;
 use crate::inputs::arguments::{self, Any};
 use crate::inputs::columns::{Columns, matched_moments};
 use crate::threads::Threads;
@@ -40,14 +39,7 @@ pub(crate) fn gaussian_bridge(
         let target = m_bar.into_law(sigma_bar, ["m_bar", "sigma_bar"], reference.dimension())?;
         sde::DynamicBridge::gaussian(reference, &source, &target, horizon)
     })?;
-    let couplings = vec![Bridge(bridge.legs()[0].0.clone()).into_py_any(py)?];
-    Ok(DynamicBridge {
-        ends: Ends::Gaussian(bridge),
-        reference: shown,
-        couplings,
-        columns,
-        threads: None,
-    })
+    DynamicBridge::new(py, Ends::Gaussian(bridge), shown, columns, None)
 }
 
 /// The process from the mixture `source` at time 0 to `target` at `horizon`, over the coupling of
@@ -86,13 +78,8 @@ pub(crate) fn bridge_mixtures(
     };
     let bridge = Threads::Pool(None)
         .try_run(py, || sinkbridge::bridge_mixtures(&source.0, &target.0, horizon, &options))?;
-    Ok(DynamicBridge {
-        reference: LinearSde::shown(reference, bridge.reference(), 0.0)?,
-        couplings: vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?],
-        ends: Ends::Mixture(bridge),
-        columns,
-        threads: None,
-    })
+    let reference = LinearSde::shown(py, reference, bridge.reference(), 0.0)?;
+    DynamicBridge::new(py, Ends::Mixture(bridge), reference, columns, None)
 }
 
 #[pyfunction]
@@ -101,13 +88,6 @@ pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult
     let bridge = given.run(py, |snapshots, observer| {
         sinkbridge::bridge_snapshots_observed(snapshots, &options, observer)
     })?;
-    let couplings = cloud_couplings(py, &bridge, &given.columns, given.settings.threads)?;
-    let (reference, columns) = (given.shown(bridge.reference())?, given.columns.clone());
-    Ok(DynamicBridge {
-        ends: Ends::Cloud(bridge),
-        reference,
-        couplings,
-        columns,
-        threads: given.settings.threads,
-    })
+    let reference = given.shown(bridge.reference())?;
+    DynamicBridge::new(py, Ends::Cloud(bridge), reference, given.columns, given.settings.threads)
 }

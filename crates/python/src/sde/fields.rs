@@ -2,7 +2,6 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sde::{self, Drift, EmpiricalScore, Error, MixtureScore};
 
@@ -14,7 +13,6 @@ use crate::gaussian::as_mixture;
 use crate::inputs::arguments::{self, Any};
 use crate::inputs::arrays::{Rows, to_rows};
 use crate::inputs::columns::{Columns, columns_of, matched, matched_points, matched_rows};
-use crate::saved::state;
 use crate::threads::{Function, Threads};
 
 /// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
@@ -70,11 +68,13 @@ pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
 /// The exact score of a diffusion, as a function of (t, z). See `LinearSde.score`.
 #[pyclass(frozen, module = "sinkbridge.sde")]
 pub(crate) struct Score {
-    score: Box<dyn sde::Score + Send + Sync>,
-    dimension: usize,
+    pub(crate) score: Box<dyn sde::Score + Send + Sync>,
+    pub(crate) dimension: usize,
     pub(crate) columns: Columns,
-    /// Those that it was made from.
-    pub(crate) arguments: Py<PyDict>,
+    // The arguments that the score was made from, which its pickle holds.
+    pub(crate) reference: LinearSde,
+    pub(crate) initial: Py<PyAny>,
+    pub(crate) weights: Option<Py<PyAny>>,
 }
 
 impl Score {
@@ -83,15 +83,15 @@ impl Score {
         initial: Any<'_, 'py>,
         weights: Option<Any<'_, 'py>>,
     ) -> PyResult<Self> {
-        // Before they are kept, since a pickle holds no labels of rows.
-        let weights = weights.map(|own| matched_rows("weights", own, initial)).transpose()?;
+        // The weights are put in order before they are kept, since a pickle holds no labels of rows.
+        let weights =
+            weights.map(|weights| matched_rows("weights", weights, initial)).transpose()?;
         let (score, dimension) = Self::build(reference, initial, weights.as_ref())?;
-        let arguments = state!(initial.py(),
-            "reference" => reference.clone(),
-            "initial" => if as_mixture(initial).is_some() { initial.clone() } else { kept(initial)? },
-            "weights" => weights.as_ref().map(kept).transpose()?,
-        );
-        Ok(Self { score, dimension, columns: columns_of(initial)?, arguments: arguments.unbind() })
+        let columns = columns_of(initial)?;
+        let initial = if as_mixture(initial).is_some() { initial.clone() } else { kept(initial)? };
+        let weights = weights.as_ref().map(kept).transpose()?.map(Bound::unbind);
+        let (reference, initial) = (reference.clone(), initial.unbind());
+        Ok(Self { score, dimension, columns, reference, initial, weights })
     }
 
     fn build(
@@ -144,8 +144,8 @@ impl ReverseDrift {
         reversal.drift(t, points.as_ref()).map(Rows).map_err(Exception::into_python)
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        let (reference, score) = (self.reference.origin.describe(py), self.score.bind(py));
-        format!("<ReverseDrift of {reference}, with the score {score:?}>")
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let (reference, score) = (self.reference.describe(py)?, self.score.bind(py));
+        Ok(format!("<ReverseDrift of {reference}, with the score {score:?}>"))
     }
 }

@@ -6,11 +6,10 @@ mod fields;
 mod origin;
 mod reference;
 
-pub(crate) use bridge::{DynamicBridge, Ends, cloud_couplings, clouds};
+pub(crate) use bridge::{DynamicBridge, Ends};
 pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use fields::{ReverseDrift, Score};
 use numpy::{PyArray1, PyArrayMethods};
-pub(crate) use origin::Origin;
 use pyo3::prelude::*;
 pub(crate) use reference::LinearSde;
 use sinkbridge::kernels::Error as InputError;

@@ -1,9 +1,10 @@
 //! The costs of a problem, held for as long as its solution lives.
 
 use numpy::ndarray::ArrayView2;
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::LegCosts;
 use sinkbridge::faer::{Mat, MatRef};
 use sinkbridge::sinkhorn::{
@@ -12,8 +13,10 @@ use sinkbridge::sinkhorn::{
 
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
+use crate::inputs::arguments::keywords;
 use crate::inputs::arrays::{Matrix, Rows, borrowed, to_rows};
 use crate::inputs::columns::Columns;
+use crate::pickles::{Encoded, encode};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Costs(pub(crate) Source);
@@ -23,8 +26,8 @@ pub(crate) enum Source {
     Single(Py<PyArray2<f32>>),
     Sparse {
         shape: (usize, usize),
-        starts: Py<PyArray1<usize>>,
-        columns: Py<PyArray1<u32>>,
+        row_starts: Py<PyArray1<usize>>,
+        targets: Py<PyArray1<u32>>,
         costs: Py<PyArray1<f64>>,
     },
     Points(MetricClouds, Columns),
@@ -39,12 +42,12 @@ pub(crate) enum Source {
 
 #[pymethods]
 impl Costs {
-    /// Keeps a reference to `cost`, an array of float64 or float32.
+    /// Keeps a reference to `costs`, an array of float64 or float32.
     #[staticmethod]
-    pub(crate) fn matrix(cost: Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(match cost.cast::<PyArray2<f32>>() {
-            Ok(cost) => Source::Single(cost.clone().unbind()),
-            Err(_) => Source::Double(cost.cast_into::<PyArray2<f64>>()?.unbind()),
+    pub(crate) fn matrix(costs: Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(match costs.cast::<PyArray2<f32>>() {
+            Ok(costs) => Source::Single(costs.clone().unbind()),
+            Err(_) => Source::Double(costs.cast_into::<PyArray2<f64>>()?.unbind()),
         }))
     }
 
@@ -65,17 +68,56 @@ impl Costs {
     #[staticmethod]
     fn sparse(
         shape: (usize, usize),
-        starts: Py<PyArray1<usize>>,
-        columns: Py<PyArray1<u32>>,
+        row_starts: Py<PyArray1<usize>>,
+        targets: Py<PyArray1<u32>>,
         costs: Py<PyArray1<f64>>,
     ) -> Self {
-        Self(Source::Sparse { shape, starts, columns, costs })
+        Self(Source::Sparse { shape, row_starts, targets, costs })
     }
 
     #[staticmethod]
     pub(crate) fn points(x: Rows, y: Rows, cost: &str, columns: Columns) -> PyResult<Self> {
         let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
         Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
+    }
+
+    #[staticmethod]
+    fn between_snapshots(costs: Encoded<LegCosts>, columns: Columns) -> Self {
+        Self::of_leg(&costs.0, &columns)
+    }
+
+    /// The name of the static method that makes these costs, as `form`, and its arguments.
+    fn origin<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Ok(match &self.0 {
+            Source::Double(costs) => keywords!(py, form = "matrix", costs = costs),
+            Source::Single(costs) => keywords!(py, form = "matrix", costs = costs),
+            Source::Sparse { shape, row_starts, targets, costs } => {
+                keywords!(
+                    py,
+                    form = "sparse",
+                    shape = shape,
+                    row_starts = row_starts,
+                    targets = targets,
+                    costs = costs
+                )
+            }
+            Source::Points(_, columns) => {
+                let [x, y] = self.solver_points(py)?;
+                keywords!(py, form = "points", x = x, y = y, cost = self.name(), columns = columns)
+            }
+            Source::Leg { costs, columns, .. } => {
+                keywords!(
+                    py,
+                    form = "between_snapshots",
+                    costs = encode(py, costs)?,
+                    columns = columns
+                )
+            }
+            Source::Grid(grid) => {
+                let axes = Vec::from_iter(grid.axes().iter().map(|axis| axis.to_pyarray(py)));
+                keywords!(py, form = "grid", axes = axes)
+            }
+        })
     }
 
     pub(crate) fn columns(&self) -> Columns {
@@ -194,14 +236,14 @@ impl Costs {
         match &self.0 {
             Source::Points(points, _) | Source::Leg { whitened: points, .. } => work(points),
             Source::Grid(grid) => work(grid),
-            Source::Sparse { shape, starts, columns, costs } => {
-                let starts = starts.bind(py).try_readonly()?;
-                let (columns, costs) =
-                    (columns.bind(py).try_readonly()?, costs.bind(py).try_readonly()?);
+            Source::Sparse { shape, row_starts, targets, costs } => {
+                let row_starts = row_starts.bind(py).try_readonly()?;
+                let targets = targets.bind(py).try_readonly()?;
+                let costs = costs.bind(py).try_readonly()?;
                 let sparse = SparseCosts::from_rows(
                     *shape,
-                    starts.as_slice()?,
-                    columns.as_slice()?,
+                    row_starts.as_slice()?,
+                    targets.as_slice()?,
                     costs.as_slice()?,
                 );
                 work(&sparse.map_err(Exception::into_python)?)

@@ -3,7 +3,6 @@
 use numpy::{PyArray1, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sinkbridge::LegCosts;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
@@ -11,7 +10,6 @@ use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, generator};
 use crate::inputs::arrays::{Cube, Rows, Vector, to_covariances, to_indices};
-use crate::inputs::columns::Columns;
 use crate::package::package;
 use crate::threads::Threads;
 use crate::transport::costs::{Costs, known_side};
@@ -30,15 +28,14 @@ impl Solution {
         package()?.solution.call(py, (self,))
     }
 
-    /// The `Solution` of the package for the coupling between two snapshots.
-    pub(crate) fn of_leg(
+    /// The `Solution` of the package for a copy of `solved`.
+    pub(crate) fn wrapped(
         py: Python<'_>,
-        (costs, solved): (&LegCosts, &sinkhorn::Solution),
-        columns: &Columns,
+        solved: &sinkhorn::Solution,
+        costs: Costs,
         threads: Option<usize>,
     ) -> PyResult<Py<PyAny>> {
-        let costs = Py::new(py, Costs::of_leg(costs, columns))?;
-        Ok(Self { solved: solved.clone(), costs, threads }.wrap(py)?.unbind())
+        Ok(Self { solved: solved.clone(), costs: Py::new(py, costs)?, threads }.wrap(py)?.unbind())
     }
 
     /// Runs `work` on some `costs`, without the GIL.

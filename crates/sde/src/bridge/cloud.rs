@@ -18,7 +18,7 @@ use crate::{Endpoints, Error, Field};
 #[derive(Clone, Debug)]
 pub struct CloudLeg<C> {
     coupling: C,
-    reference: GaussianKernel,
+    pub(super) reference: GaussianKernel,
     /// With −U and −V as their log-weights.
     sources: Cloud,
     targets: Cloud,

@@ -3,6 +3,7 @@
 mod cloud;
 mod gaussian;
 mod mixture;
+mod stored;
 
 pub use cloud::CloudLeg;
 use faer::{Mat, MatRef};

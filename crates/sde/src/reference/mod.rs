@@ -5,6 +5,7 @@ mod flow;
 mod midpoint;
 mod moments;
 mod named;
+mod stored;
 mod survey;
 mod varying;
 

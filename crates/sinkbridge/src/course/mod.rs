@@ -10,6 +10,7 @@ mod problem;
 mod route;
 mod smoothing;
 mod stability;
+mod stored;
 
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};
@@ -21,6 +22,7 @@ pub use paths::WeightedPaths;
 pub use problem::CourseProblem;
 use rayon::prelude::*;
 use route::Route;
+pub use stored::CourseParts;
 
 use crate::kernels::Error as InputError;
 use crate::sde::{LinearSde, check_schedule};

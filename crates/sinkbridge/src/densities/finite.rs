@@ -21,7 +21,7 @@ const PROBES: usize = 256;
 const TOLERANCE: f64 = 1e-8;
 
 /// The solution between two sets of nodes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct FiniteBridge {
     pub(super) nodes: [Nodes; 2],
     pub(super) whitening: Whitening,

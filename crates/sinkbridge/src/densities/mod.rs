@@ -4,8 +4,8 @@ mod finite;
 mod lattice;
 mod nodes;
 mod pairs;
-mod parts;
 mod reach;
+mod stored;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -14,8 +14,8 @@ use faer::MatRef;
 use faer::mat::AsMatRef;
 use finite::FiniteBridge;
 use nodes::Discretiser;
-pub use parts::{ContinuousParts, GridParts, NodeParts};
 use rand::Rng;
+pub use stored::ContinuousParts;
 
 use crate::Error;
 use crate::gaussian::GaussianKernel;

@@ -5,6 +5,7 @@ pub(crate) mod legs;
 mod mixtures;
 pub(crate) mod noise;
 pub(crate) mod population;
+mod stored;
 pub(crate) mod whitening;
 
 use std::ops::ControlFlow;
@@ -15,12 +16,11 @@ pub use leg_costs::LegCosts;
 pub use legs::LegProblem;
 pub use mixtures::{bridge_mixtures, couple_mixtures};
 
-use crate::kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
+use crate::kernels::{DiscreteCoupling, FiniteMeasure};
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
-use crate::sinkhorn::{Options, Penalty, PointClouds, Progress, Side, Solution, Totals};
+use crate::sinkhorn::{Options, PointClouds, Progress, Side, Solution, Totals};
 use crate::snapshots::legs::Problem;
 use crate::snapshots::whitening::Whitening;
-use crate::store::fitting_parts::{check_shares, check_solution};
 use crate::{ChosenNoise, Error, NoiseShape, dense};
 
 /// Draws and drifts take exponents of the size of a cost over ε. Beyond this, rounding would move a weight by 1e-3.
@@ -114,7 +114,7 @@ impl CloudCoupling {
         &self.costs
     }
 
-    /// The [`whitened`](LegCosts::whitened) points of the costs, as [`bridge_from_solutions`] takes them.
+    /// The [`whitened`](LegCosts::whitened) points of the costs.
     pub fn costs(&self) -> &PointClouds {
         self.costs.whitened()
     }
@@ -164,36 +164,6 @@ pub fn bridge_snapshots_observed(
         let leg = legs[index].pose(index, &kernel, &options.solver)?;
         let solution = leg.solve(|state| observer(index, state))?;
         cloud_leg(leg.leg_costs, solution)
-    })
-}
-
-/// The bridge through the `clouds` at `times`, from the [`costs`](CloudCoupling::costs) and the
-/// [`solution`](CloudCoupling::solution) of each of its `legs`. It solves nothing.
-///
-/// Fails unless each leg is the balanced solution for its two clouds under the `reference`, and starts with the
-/// weights that the one before ends with.
-pub fn bridge_from_solutions(
-    reference: LinearSde,
-    times: &[f64],
-    clouds: &[MatRef<'_, f64>],
-    legs: &[(PointClouds, Solution)],
-) -> Result<CloudBridge, Error> {
-    InputError::check_size("the clouds", "entries", clouds.len(), times.len())?;
-    InputError::check_size("the clouds", "entries", clouds.len(), legs.len() + 1)?;
-    for [(_, earlier), (_, later)] in legs.array_windows() {
-        let (ends, starts) = (earlier.given().target_shares(), later.given().source_shares());
-        check_shares(ends, starts, "two legs give other weights to the snapshot between them")?;
-    }
-    DynamicBridge::new(reference, times, |index, kernel| {
-        let (whitened, solution) = legs[index].clone();
-        check_solution(&solution, &whitened, &kernel)?;
-        if solution.penalty() != Penalty::EXACT {
-            return Err(Error::PartsDiffer(
-                "a leg is unbalanced, as only that of a time course may be",
-            ));
-        }
-        let costs = LegCosts::new([clouds[index], clouds[index + 1]], &kernel)?;
-        cloud_leg(costs.with_whitened(whitened)?, solution)
     })
 }
 

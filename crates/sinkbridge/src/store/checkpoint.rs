@@ -55,8 +55,8 @@ struct Version {
 struct State {
     sinkbridge_checkpoint: u32,
     fingerprint: String,
-    stage_epsilon: f64,
-    potential: Vec<f64>,
+    #[serde(flatten)]
+    start: Start,
 }
 
 impl Checkpoint {
@@ -124,10 +124,11 @@ impl Checkpoint {
         if state.fingerprint != fingerprint {
             return Err(CheckpointError::OtherProblem);
         }
-        if state.potential.len() != targets || state.stage_epsilon <= 0.0 {
+        if state.start.target_potential().len() != targets || state.start.fitted_epsilon().is_none()
+        {
             return Err(CheckpointError::Damaged("its state does not fit its problem".to_owned()));
         }
-        Ok(Some(Start::from_parts(state.potential, state.stage_epsilon)))
+        Ok(Some(state.start))
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, CheckpointError> {
@@ -139,14 +140,13 @@ impl Checkpoint {
     }
 
     fn write(&self, fingerprint: &str, start: &Start) -> io::Result<()> {
-        // JSON has no infinities. Any finite value is a valid start.
+        // A start must be finite, and any finite value is a valid one.
         let finite = |&value: &f64| if value.is_finite() { value } else { 0.0 };
-        let state = State {
-            sinkbridge_checkpoint: VERSION,
-            fingerprint: fingerprint.to_owned(),
-            stage_epsilon: start.fitted_epsilon().ok_or(io::ErrorKind::InvalidInput)?,
-            potential: start.target_potential().iter().map(finite).collect(),
-        };
+        let epsilon = start.fitted_epsilon().ok_or(io::ErrorKind::InvalidInput)?;
+        let start =
+            Start::from_parts(start.target_potential().iter().map(finite).collect(), epsilon);
+        let state =
+            State { sinkbridge_checkpoint: VERSION, fingerprint: fingerprint.to_owned(), start };
         // A link would itself be replaced, by a file with the permissions of a link.
         let mut file =
             AtomicWriteFile::open(self.path.canonicalize().as_ref().unwrap_or(&self.path))?;

@@ -1,10 +1,11 @@
 //! Constructors refuse stored parts that do not belong together.
 
+use serde_json::json;
 use sinkbridge::faer::{Col, Mat, mat};
 use sinkbridge::gaussian::Covariance;
 use sinkbridge::sde::LinearSde;
 use sinkbridge::sinkhorn::{Marginals, Options, Penalty, PointClouds, Solution, Totals, solve};
-use sinkbridge::{BridgeOptions, CourseProblem, Growth, TimeCourse, bridge_from_solutions};
+use sinkbridge::{BridgeOptions, CloudBridge, CourseProblem, Growth, TimeCourse};
 
 use crate::courses::at;
 
@@ -55,8 +56,15 @@ impl Parts {
     }
 
     fn make_bridge(&self) -> bool {
-        let clouds = self.clouds.each_ref().map(Mat::as_ref);
-        bridge_from_solutions(self.reference.clone(), &self.times, &clouds, &self.legs).is_ok()
+        let rows = |index: usize| Vec::from_iter(self.clouds[index].col(0).iter().map(|x| [x]));
+        let legs = [0, 1].map(|index| {
+            let kernel = self.reference.transition(self.times[index], self.times[index + 1]).unwrap();
+            let (whitened, solution) = &self.legs[index];
+            let costs = json!({"x": rows(index), "y": rows(index + 1), "transition": kernel, "whitened": whitened});
+            json!({"coupling": {"costs": costs, "solution": solution}, "reference": kernel})
+        });
+        let stored = json!({"reference": self.reference, "times": self.times, "legs": legs});
+        serde_json::from_value::<CloudBridge>(stored).is_ok()
     }
 
     fn make_course(self) -> bool {

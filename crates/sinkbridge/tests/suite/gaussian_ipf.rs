@@ -64,6 +64,8 @@ fn traces_keep_their_form_and_survive_json() {
             ".steps[].*" => insta::rounded_redaction(9),
             ".steps[].marginal.mean[]" => insta::rounded_redaction(9),
             ".steps[].marginal.covariance[][]" => insta::rounded_redaction(9),
+            // A covariance has many factors.
+            ".steps[].marginal.made_from" => "[a factor]",
         });
     }
 }

@@ -15,3 +15,4 @@ mod leg_costs;
 mod mixtures;
 mod principal_plane;
 mod snapshots;
+mod stored;

@@ -4,7 +4,6 @@ pub(crate) mod conditional;
 mod gradients;
 pub(crate) mod plan;
 mod rate;
-pub(crate) mod record;
 pub(crate) mod unbalanced;
 
 use sinkbridge_simd::dot;

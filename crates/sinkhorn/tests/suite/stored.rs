@@ -3,16 +3,25 @@
 use faer::{Mat, mat};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json, to_value};
 use sinkbridge_kernels::Coupling;
 use sinkbridge_sinkhorn::{
     Barycenter, BarycenterOptions, CostMatrix, Costs, Error, Grid, Marginals, Options, Penalty,
-    Record, Solution, barycenter, solve,
+    PointClouds, Solution, Start, barycenter, divergence, solve,
 };
 
 use crate::problems::{Problem, at};
 
-/// A balanced solution, an unbalanced one and the last state of a failed solve.
-fn records() -> [Record; 3] {
+/// `value`, after it has been written and read as JSON, and then in a format without names.
+pub(crate) fn reopened<T: Serialize + DeserializeOwned>(value: &T) -> T {
+    let value: T = serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap();
+    postcard::from_bytes(&postcard::to_stdvec(&value).unwrap()).unwrap()
+}
+
+/// A balanced solution, an unbalanced one, the last state of a failed solve, and one whose costs were centred.
+fn solutions() -> [Solution; 4] {
     let problem = Problem::random(1, (6, 5), 1.0).with_gaps();
     let unbalanced = solve(&problem.costs(), &problem.penalised(Penalty::both(2.0)), &at(0.1));
     let short = Options { max_iterations: 1, ..at(0.01) };
@@ -21,67 +30,106 @@ fn records() -> [Record; 3] {
     else {
         panic!("one iteration is too few")
     };
-    [problem.solve(&at(0.1)).unwrap(), unbalanced.unwrap(), *last].map(|own| own.to_record())
+    let (x, y) = (mat![[0.0], [1.0]], mat![[1e9], [1e9 + 2.0]]);
+    let far = PointClouds::new(x.as_ref(), y.as_ref()).unwrap();
+    let centred = solve(&far, &Marginals::uniform(2, 2).unwrap(), &at(1.0)).unwrap();
+    assert!(!to_value(&centred).unwrap()["centred"].is_null());
+    [problem.solve(&at(0.1)).unwrap(), unbalanced.unwrap(), *last, centred]
 }
 
-/// `record` with `value` as the first number of the list with this `name`.
-fn with_first(record: &Record, name: &str, value: f64) -> Record {
-    let mut record = record.clone();
-    let list = record.get_mut(name).unwrap();
-    list.resize(list.len().max(1), 0.0);
-    list[0] = value;
-    record
+/// Whether `stored` is still read as a `T` once the entry at this JSON `pointer` is `entry`.
+fn is_read_with<T: DeserializeOwned>(stored: &Value, pointer: &str, entry: Value) -> bool {
+    let mut changed = stored.clone();
+    *changed.pointer_mut(pointer).unwrap() = entry;
+    serde_json::from_value::<T>(changed).is_ok()
+}
+
+/// The JSON pointer of each value within `stored`, which is at the pointer `root`.
+fn pointers(stored: &Value, root: String) -> Vec<String> {
+    let parts: Vec<(String, &Value)> = match stored {
+        Value::Object(fields) => fields.iter().map(|(name, part)| (name.clone(), part)).collect(),
+        Value::Array(list) => {
+            list.iter().enumerate().map(|(i, part)| (i.to_string(), part)).collect()
+        }
+        _ => return vec![root],
+    };
+    parts.into_iter().flat_map(|(name, part)| pointers(part, format!("{root}/{name}"))).collect()
 }
 
 #[test]
-fn a_record_is_refused_with_a_nan_or_without_a_list() {
-    for record in records() {
-        assert_eq!(Solution::from_record(&record).unwrap().to_record(), record);
-        for name in record.keys() {
-            assert!(Solution::from_record(&with_first(&record, name, f64::NAN)).is_err(), "{name}");
-            let mut partial = record.clone();
-            partial.remove(name);
-            // The records of the first release have no checksums.
-            assert_eq!(
-                Solution::from_record(&partial).is_ok(),
-                name == "dense_checksums",
-                "{name}"
-            );
+fn results_and_options_come_back_with_every_bit() {
+    for solution in solutions() {
+        assert_eq!(reopened(&solution), solution);
+        let options = Options { start: Some(Start::from(&solution)), ..at(0.3) };
+        assert_eq!(reopened(&options), options);
+    }
+    let start = Start::from_target_potential(vec![0.1, -0.2]);
+    assert_eq!(reopened(&start), start);
+
+    let cost = mat![[0.0, 1.0], [1.0, 0.0]];
+    let costs = CostMatrix::new(cost.as_ref()).unwrap();
+    let found = divergence(
+        [&costs; 3].map(|costs| costs as _),
+        &Marginals::uniform(2, 2).unwrap(),
+        &at(0.1),
+    );
+    assert_eq!(reopened(found.as_ref().unwrap()), found.unwrap());
+}
+
+#[test]
+fn a_solution_is_refused_with_a_nan_or_without_a_field() {
+    for solution in solutions() {
+        let stored = to_value(&solution).unwrap();
+        // An overflow leaves a NaN in the errors.
+        let is_error = |pointer: &str| pointer.ends_with("/marginal_error");
+        for pointer in pointers(&stored, String::new()) {
+            let is_read = is_read_with::<Solution>(&stored, &pointer, json!("NaN"));
+            assert_eq!(is_read, is_error(&pointer), "{pointer}");
+        }
+        for name in stored.as_object().unwrap().keys() {
+            let mut partial = stored.clone();
+            partial.as_object_mut().unwrap().remove(name);
+            assert!(serde_json::from_value::<Solution>(partial).is_err(), "{name}");
         }
     }
 }
 
 #[test]
-fn a_record_is_refused_with_numbers_that_no_solve_gives() {
-    let [_, record, _] = records();
-    for (name, value) in [
-        ("totals", 0.0),
-        ("given_totals", -1.0),
-        ("totals", f64::INFINITY),
-        ("source_shares", 2.0),
-        ("given_source_scale", -1.0),
-        ("penalty", 1.0),
-        ("given_penalty", -1.0),
-        ("target_potential", f64::INFINITY),
-        ("fitted_epsilon", -1.0),
-        ("marginal_error", -1.0),
-        ("row_error", -1.0),
-        ("log_mass", f64::INFINITY),
-        ("stranded_sources", 0.5),
-        ("history", 0.5),
+fn a_solution_is_refused_with_numbers_that_no_solve_gives() {
+    let stored = to_value(&solutions()[1]).unwrap();
+    for (pointer, entry) in [
+        ("/marginals/source/total", json!(0.0)),
+        ("/marginals/source/total", json!("inf")),
+        ("/marginals/source/shares/0", json!(2.0)),
+        ("/marginals/penalty/source", json!(1.0)),
+        ("/unbalanced/given/target/total", json!(-1.0)),
+        ("/unbalanced/given/source/normalized_from", json!(-1.0)),
+        ("/unbalanced/given/penalty/source", json!(-1.0)),
+        ("/unbalanced/log_mass", json!("inf")),
+        ("/unbalanced/stranded/0", json!([0.5])),
+        ("/unbalanced/stranded/1", json!([5])),
+        ("/dual/g/0", json!("inf")),
+        ("/dual/g", json!([0.0])),
+        ("/fitted_epsilon", json!(-1.0)),
+        ("/marginal_error", json!(-1.0)),
+        ("/row_error", json!(-1.0)),
+        ("/history/0/iterations", json!(0.5)),
+        ("/checksums/rows", json!([1])),
     ] {
-        assert!(Solution::from_record(&with_first(&record, name, value)).is_err(), "{name}");
+        assert!(!is_read_with::<Solution>(&stored, pointer, entry), "{pointer}");
     }
 }
 
 #[test]
-fn the_record_of_a_barycenter_is_refused_with_a_nan() {
+fn a_barycenter_comes_back_and_is_refused_with_a_nan() {
     let grid = Grid::new(vec![vec![0.0, 0.5, 1.0]]).unwrap();
     let inputs: [&[f64]; 2] = [&[0.5, 0.3, 0.2], &[0.1, 0.3, 0.6]];
-    let record = barycenter(&grid, &inputs, &BarycenterOptions::default()).unwrap().to_record();
-    assert_eq!(Barycenter::from_record(&record).unwrap().to_record(), record);
-    for name in record.keys() {
-        assert!(Barycenter::from_record(&with_first(&record, name, f64::NAN)).is_err(), "{name}");
+    let found = barycenter(&grid, &inputs, &BarycenterOptions::default()).unwrap();
+    assert_eq!(reopened(&found), found);
+    let stored = to_value(&found).unwrap();
+    for pointer in pointers(&stored, String::new()) {
+        let is_read = is_read_with::<Barycenter>(&stored, &pointer, json!("NaN"));
+        assert_eq!(is_read, pointer.ends_with("/marginal_error"), "{pointer}");
     }
 }
 
@@ -107,7 +155,7 @@ fn a_change_that_keeps_every_sum_is_seen() {
     let [before, after] = [mat![[0.0, 1.0], [1.0, 0.0]], mat![[1.0, 0.0], [0.0, 1.0]]];
     let [before, after] = [&before, &after].map(|cost| CostMatrix::new(cost.as_ref()).unwrap());
     let solution = solve(&before, &Marginals::uniform(2, 2).unwrap(), &at(0.1)).unwrap();
-    for solution in [Solution::from_record(&solution.to_record()).unwrap(), solution] {
+    for solution in [reopened(&solution), solution] {
         assert_eq!(refusals(&solution, &before), [false; 8]);
         assert_eq!(refusals(&solution, &after), [true; 8]);
         assert!(matches!(solution.plan(&after).unwrap().rounded(), Err(Error::CostsChanged)));

@@ -38,7 +38,7 @@ proptest! {
         let (marginals, options) = (Problem::random(seed, shape, 1.0).marginals(), Options { tolerance: 1e-9, ..<_>::default() });
         let (near, far) = (between(&x, &y, Metric::default()), between(&x, &y.map(|y| y + shift), Metric::default()));
         let [want, got] = [&near, &far].map(|costs| solve(costs, &marginals, &options).unwrap());
-        let got = Solution::from_record(&got.to_record()).unwrap();
+        let got = crate::stored::reopened(&got);
         assert_close(&[got.epsilon() / want.epsilon()], &[1.0], 1e-9, "epsilon");
         assert_close(&scaled_plan(&got, &far), &scaled_plan(&want, &near), 1e-4, "plan");
         assert_close(&[got.plain_rate(&far).unwrap()], &[want.plain_rate(&near).unwrap()], 2e-3, "rate");
@@ -118,7 +118,7 @@ fn a_far_outlier_leaves_the_rest_of_the_plan_alone() {
         for (side, [from, to]) in [(Side::Target, [&x, &y]), (Side::Source, [&y, &x])] {
             let costs = between(from, to, Metric::default());
             let solution = solve(&costs, &Marginals::uniform(50, 50).unwrap(), &options).unwrap();
-            let solution = Solution::from_record(&solution.to_record()).unwrap();
+            let solution = crate::stored::reopened(&solution);
             let map = solution
                 .conditional(side)
                 .map(&costs.for_new_points(x.as_ref(), side).unwrap())

@@ -38,8 +38,9 @@ def bridge_densities(
 
 
 def _read(name: str, marginal: Marginal) -> tuple[Potential | None, Array]:
+    """The potential, if there is one, and a copy of the points for the bridge to keep."""
     if isinstance(marginal, tuple | list) and len(marginal) == 2 and callable(marginal[0]):
-        return marginal[0], _starts(marginal[1])
+        return marginal[0], _starts(marginal[1]).copy()
     if callable(marginal):
         raise ValueError(f"{name} is a function, but must be a pair (potential, start)")
-    return None, columns(floats(name, marginal, (1, 2)))
+    return None, columns(floats(name, marginal, (1, 2))).copy()

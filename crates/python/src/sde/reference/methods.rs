@@ -13,12 +13,11 @@ use sinkbridge::{SdeModel, Shorthand};
 use super::LinearSde;
 use crate::errors::Exception;
 use crate::gaussian::{Gaussian, Kernel};
-use crate::inputs::arguments::{self, Any, count, generator};
+use crate::inputs::arguments::{self, Any, count, generator, keywords};
 use crate::inputs::arrays::{Cube, Matrix, Rows, Vector, to_array, to_vector};
 use crate::inputs::columns::{columns_of, matched};
-use crate::saved::state;
 use crate::sde::fields::{ReverseDrift, Score, call_field, field_columns, stops};
-use crate::sde::origin::{Origin, kept};
+use crate::sde::origin::{GENERAL, Origin, kept};
 use crate::sde::{span, to_paths};
 use crate::threads::{Threads, attach, par};
 
@@ -59,7 +58,7 @@ impl LinearSde {
     ) -> PyResult<Self> {
         let dim = optional_count("dim", dim)?;
         given.set_item("dim", dim)?;
-        Self::named(Origin::call(Some(name), given), dim, least, make)
+        Self::named(Origin::new(name, given), dim, least, make)
     }
 }
 
@@ -79,12 +78,12 @@ impl LinearSde {
             b: coefficient("b", b, arguments::vector)?,
             noise: coefficient("noise", noise, arguments::symmetric)?,
         };
-        let given = state!(a.py(), "a" => kept(a)?, "b" => kept(b)?, "noise" => kept(noise)?);
+        let given = keywords!(a.py(), a = kept(a)?, b = kept(b)?, noise = kept(noise)?);
         let jumps = jump_times(jumps)?;
         if !jumps.is_empty() {
             given.set_item("jumps", PyArray1::from_slice(a.py(), &jumps))?;
         }
-        let origin = Origin::call(None, given);
+        let origin = Origin::new(GENERAL, given);
         if varies {
             let build = move |given: Option<usize>, time| {
                 model
@@ -106,7 +105,7 @@ impl LinearSde {
     #[staticmethod]
     #[pyo3(signature = (noise=1.0, dim=None))]
     pub(crate) fn brownian(py: Python<'_>, noise: f64, dim: Option<Any<'_, '_>>) -> PyResult<Self> {
-        let given = state!(py, "noise" => noise);
+        let given = keywords!(py, noise = noise);
         Self::preset("brownian", given, dim, 1, move |size| sde::LinearSde::brownian(size, noise))
     }
 
@@ -124,17 +123,12 @@ impl LinearSde {
         let mean =
             mean.map_or(Ok(Shorthand::Scalar(0.0)), |mean| arguments::vector("mean", mean))?;
         let given = given.map(kept).transpose()?;
-        let given = state!(py, "rate" => rate, "mean" => given, "noise" => noise, "dim" => dim);
-        Self::named(
-            Origin::call(Some("ornstein_uhlenbeck"), given),
-            dim.or(mean.rows()),
-            1,
-            move |size| {
-                InputError::check_size("mean", "entries", mean.rows().unwrap_or(size), size)?;
-                InputError::reserve::<f64>("the mean", size as u128)?;
-                sde::LinearSde::ornstein_uhlenbeck(mean.clone().expand(size).as_ref(), rate, noise)
-            },
-        )
+        let given = keywords!(py, rate = rate, mean = given, noise = noise, dim = dim);
+        Self::named(Origin::new("ornstein_uhlenbeck", given), dim.or(mean.rows()), 1, move |size| {
+            InputError::check_size("mean", "entries", mean.rows().unwrap_or(size), size)?;
+            InputError::reserve::<f64>("the mean", size as u128)?;
+            sde::LinearSde::ornstein_uhlenbeck(mean.clone().expand(size).as_ref(), rate, noise)
+        })
     }
 
     /// dP = V dt and dV = −friction V dt + √noise dW. The state holds the positions, then the velocities.
@@ -146,7 +140,7 @@ impl LinearSde {
         noise: f64,
         dim: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let given = state!(py, "friction" => friction, "noise" => noise);
+        let given = keywords!(py, friction = friction, noise = noise);
         Self::preset("kinetic", given, dim, 2, move |size| {
             sde::LinearSde::kinetic(size, friction, noise)
         })
@@ -161,7 +155,7 @@ impl LinearSde {
         last: f64,
         dim: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let given = state!(py, "first" => first, "last" => last);
+        let given = keywords!(py, first = first, last = last);
         Self::preset("variance_preserving", given, dim, 1, move |size| {
             sde::LinearSde::variance_preserving(size, first, last)
         })
@@ -299,7 +293,7 @@ impl LinearSde {
         to_paths(drift.py(), paths.map_err(Exception::into_python)?)
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        self.origin.describe(py)
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        self.describe(py)
     }
 }

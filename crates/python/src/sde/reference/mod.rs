@@ -8,16 +8,17 @@ use pyo3::prelude::*;
 use sinkbridge::faer::Mat;
 use sinkbridge::sde::{self, Error};
 
-use super::origin::Origin;
+use super::origin::{CHOSEN, Origin};
 use crate::errors::Exception;
-use crate::inputs::arguments::{self, Any};
+use crate::inputs::arguments::{self, Any, keywords};
+use crate::pickles::encode;
 
 /// Builds the diffusion for states of a dimension, if that is known, at about a time.
 type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
 
 /// The diffusion dX = (a X + b) dt + noise^½ dW. Each coefficient is an array, a number, or a function
 /// of t that returns one. With numbers alone, it takes the dimension of the points that it is given.
-#[pyclass(frozen, module = "sinkbridge.sde")]
+#[pyclass(frozen, from_py_object, module = "sinkbridge.sde")]
 #[derive(Clone)]
 pub(crate) struct LinearSde {
     build: Arc<Builder>,
@@ -36,25 +37,28 @@ impl LinearSde {
     }
 
     /// The Brownian motion that was chosen for some data.
-    pub(crate) fn chosen(brownian: sde::LinearSde) -> PyResult<Self> {
+    pub(crate) fn chosen(py: Python<'_>, brownian: sde::LinearSde) -> PyResult<Self> {
         let noise = brownian.noise(0.0).map_err(Exception::into_python)?;
-        Ok(Self::fixed(brownian, Origin::Chosen(noise)))
+        Ok(Self::fixed(brownian, Origin::new(CHOSEN, keywords!(py, noise = encode(py, &noise)?))))
     }
 
     /// The diffusion that was `used` from `time` on, as a result shows it: the `given` one, or else a chosen one.
-    pub(crate) fn shown(given: Option<&Self>, used: &sde::LinearSde, time: f64) -> PyResult<Self> {
+    pub(crate) fn shown(
+        py: Python<'_>,
+        given: Option<&Self>,
+        used: &sde::LinearSde,
+        time: f64,
+    ) -> PyResult<Self> {
         match given {
             Some(given) => Ok(given.settled(used.clone(), time)),
-            None => Self::chosen(used.clone()),
+            None => Self::chosen(py, used.clone()),
         }
     }
 
     /// This diffusion as it was `resolved` at `time`.
     pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
         let mut origin = self.origin.clone();
-        if let Origin::Call { settled, .. } = &mut origin {
-            settled.get_or_insert((resolved.dimension(), time));
-        }
+        origin.settled.get_or_insert((resolved.dimension(), time));
         Self::fixed(resolved, origin)
     }
 

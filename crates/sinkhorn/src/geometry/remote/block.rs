@@ -89,8 +89,8 @@ impl Block {
     ) -> Result<Reply, Error> {
         let answer = match &shared.subject {
             Subject::Weights([a, b]) => self.about_weights(passes, [self.part_of(a)?, b], task)?,
-            Subject::Solution(record) => {
-                self.about_solution(&passes.costs, Solution::from_record(record)?, task)?
+            Subject::Solution(solution) => {
+                self.about_solution(&passes.costs, Solution::clone(solution), task)?
             }
         };
         Ok(Reply { rows: self.rows.clone(), answer })

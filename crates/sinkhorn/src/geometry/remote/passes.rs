@@ -117,7 +117,7 @@ impl Geometry for Remote<'_> {
         operand: MatRef<'_, f64>,
     ) -> Result<Option<Mat<f64>>, Error> {
         let task = [Task::Product, Task::TransposedProduct][side](operand.into());
-        let vectors = self.ask_for_vectors(Subject::Solution(solution.to_record()), task)?;
+        let vectors = self.ask_for_vectors(Subject::Solution(solution.clone().into()), task)?;
         let (sources, targets) = self.costs.shape();
         matrix(&vectors[side], ([sources, targets][side], operand.ncols())).map(Some)
     }
@@ -142,7 +142,7 @@ impl Geometry for Remote<'_> {
         exact_sums: bool,
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
         self.ask_for_vectors(
-            Subject::Solution(solution.to_record()),
+            Subject::Solution(solution.clone().into()),
             Task::PlanMarginals { exact_sums },
         )
         .map(Some)

@@ -8,7 +8,7 @@ use sinkbridge_kernels::Error as InputError;
 
 use crate::driver::targets::tilted_targets;
 use crate::problem::centring::Centring;
-use crate::{Error, Iterate, Record, Selection};
+use crate::{Error, Iterate, Selection, Solution};
 
 /// The large part of a message, which stays the same over many requests.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Shared {
 pub(super) enum Subject {
     /// The weights a and b of a problem.
     Weights([Vec<f64>; 2]),
-    Solution(Record),
+    Solution(Box<Solution>),
 }
 
 /// One task for every block. The request of an iteration holds a single vector, the potential g.

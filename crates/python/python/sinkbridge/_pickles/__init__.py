@@ -13,7 +13,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-VERSION = 2
+from .upgrade import upgraded
+
+VERSION = 3
 
 State: TypeAlias = dict[str, Any]
 Result = TypeVar("Result")
@@ -44,7 +46,8 @@ def restore(kind: str, version: int, state: State, checksum: int, *later: object
     try:
         if version not in range(1, VERSION + 1) or checksum != _checksum(state):
             raise ValueError("its checksum does not match")
-        return _LOADERS[kind](_with_arrays(state))
+        state = _with_arrays(state)
+        return _LOADERS[kind](state if version >= 3 else upgraded(kind, state))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise pickle.UnpicklingError(f"this pickled {kind} is damaged: {error}") from error
 

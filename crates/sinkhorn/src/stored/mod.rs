@@ -1,0 +1,4 @@
+//! The stored forms of problems, options and results.
+
+mod problem;
+mod solution;
