@@ -11,7 +11,8 @@ use crate::{Covariance, Gaussian, GaussianKernel};
 /// a part that another machine or release computed still fits.
 const SLACK: f64 = 1e-6;
 
-/// The relative error that a long computation may leave in a sum whose terms cancel.
+/// The relative error that a long computation may leave in a sum whose terms cancel: some thousands
+/// of roundings.
 const CANCELLATION: f64 = 1e-12;
 
 impl Gaussian {
@@ -41,16 +42,16 @@ impl GaussianKernel {
         if self.gain().shape() != shape || other.gain().shape() != shape {
             return false;
         }
-        let spread = |gain: MatRef<'_, f64>| row_lengths(product(gain, source.root()).as_ref());
+        let spread = |gain: MatRef<'_, f64>| row_lengths(product(gain, source.root()));
         let (carried, gain_gap) = (spread(self.gain()), self.gain() - other.gain());
         let spread_gaps = spread(gain_gap.as_ref());
-        let mean_gaps = self.offset() - other.offset() + apply(gain_gap.as_ref(), source.mean());
+        let mean_gaps = self.offset() - other.offset() + apply(&gain_gap, source.mean());
         let mut deviations = self.noise().deviations();
         let reach = source.covariance().deviations();
         let reach = Col::from_fn(shape.1, |j| source.mean()[j].abs() + reach[j]);
         let terms = |kernel: &Self| {
             let gain = kernel.gain().map(|entry| entry.abs());
-            apply(gain.as_ref(), reach.as_ref()) + kernel.offset().map(|entry| entry.abs())
+            apply(&gain, &reach) + kernel.offset().map(|entry| entry.abs())
         };
         let terms = terms(self) + terms(other);
         let moves_alike = |i: usize| {

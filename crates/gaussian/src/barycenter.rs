@@ -1,4 +1,5 @@
-//! The Wasserstein barycenter of Gaussian laws.
+//! The Wasserstein barycenter of Gaussian laws, by the fixed-point iteration of Álvarez-Esteban, del Barrio,
+//! Cuesta-Albertos and Matrán (2016).
 
 use faer::{Col, Mat, Par, Scale};
 use sinkbridge_dense::gram;
@@ -8,13 +9,14 @@ use crate::alignment::{self, Alignment};
 use crate::wasserstein::aligned;
 use crate::{Covariance, Error, Gaussian};
 
+/// Well-conditioned laws take tens of iterations, and nearly singular ones can take thousands.
 const MOST_ITERATIONS: usize = 10_000;
 /// This many iterations without a smaller change mean that rounding has taken over.
 const IDLE_ITERATIONS: usize = 10;
-/// The first so many iterations go on with cheap turns of the factors. Those have no proof of
-/// convergence, so they only supply a start.
-const HASTENED_ITERATIONS: usize = 8;
-/// Only below this can a change be put down to rounding.
+/// This many first iterations go on with cheap Newton rotations of the factors, which save about two thirds
+/// of the time. Those have no proof of convergence, so they only supply a start.
+const ACCELERATED_ITERATIONS: usize = 8;
+/// A relative change above this is too large to be put down to rounding.
 const SMALL_CHANGE: f64 = 1e-10;
 
 /// A covariance and its positive share.
@@ -58,7 +60,7 @@ fn iterate(members: &[Member<'_>], start: Covariance) -> Result<Covariance, Erro
     for &(member, share) in members {
         average += gram(member.root(), Par::Seq) * Scale(share);
     }
-    let average = Covariance::new("the mean covariance", average.as_ref())?;
+    let average = Covariance::new("the mean covariance", &average)?;
     let deviations = average.deviations();
     // A step never raises the rank, and the mean has all the rank that the barycenter can have.
     let mut current = if start.is_definite() { start } else { average };
@@ -69,7 +71,7 @@ fn iterate(members: &[Member<'_>], start: Covariance) -> Result<Covariance, Erro
         let align = |&(member, share): &Member<'_>| Alignment::new(&current, member, share);
         let alignments = members.iter().map(align).collect::<Result<Vec<_>, _>>()?;
         let next = Covariance::from_factor(alignment::mean(&alignments, dimension))?;
-        // Each coordinate in its own units, so that a small variance converges too.
+        // Each coordinate is judged in its own units, so that a small variance converges too.
         let moved = next.matrix() - current.matrix();
         let relative = |i: usize, j: usize| moved[(i, j)].abs() / (deviations[i] * deviations[j]);
         change =
@@ -80,11 +82,9 @@ fn iterate(members: &[Member<'_>], start: Covariance) -> Result<Covariance, Erro
         if change <= rounding || idle >= IDLE_ITERATIONS && change <= SMALL_CHANGE {
             return Ok(current);
         }
-        if iteration < HASTENED_ITERATIONS && change > SMALL_CHANGE {
-            current = Covariance::from_factor(alignment::settle(
-                alignments,
-                current.factor().to_owned(),
-            ))?;
+        if iteration < ACCELERATED_ITERATIONS && change > SMALL_CHANGE {
+            let settled = alignment::settle(alignments, current.factor().to_owned());
+            current = Covariance::from_factor(settled)?;
         }
     }
     Err(Error::NotConverged { change, iterations: MOST_ITERATIONS })

@@ -1,9 +1,11 @@
 use std::sync::{Arc, OnceLock};
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 use sinkbridge_dense::serial::product;
 use sinkbridge_dense::{
-    self as dense, Factor, as_diagonal, gram, row_lengths, scale_columns, scale_rows,
+    self as dense, Factor, as_diagonal, gram, inverse_order, row_lengths, rows_in_order,
+    scale_columns, scale_rows,
 };
 use sinkbridge_kernels::{Error as InputError, Position};
 
@@ -23,7 +25,7 @@ pub struct Covariance(Arc<Parts>);
 
 #[derive(Debug)]
 struct Parts {
-    /// Any factor, with any number of columns.
+    /// Any factor of σ, with any number of columns.
     factor: Mat<f64>,
     matrix: OnceLock<Mat<f64>>,
     root: OnceLock<Root>,
@@ -31,17 +33,24 @@ struct Parts {
 
 #[derive(Debug)]
 struct Root {
-    /// `None` where the factor serves as it is.
+    /// The triangular root, or `None` where the factor is a root already.
     triangular: Option<Mat<f64>>,
     definite: bool,
     pivoting: Option<Pivoting>,
 }
 
+/// Which inverse of the root L is wanted: L⁻¹ or L⁻ᵀ.
+#[derive(Clone, Copy, PartialEq)]
+enum Inverse {
+    Plain,
+    Transposed,
+}
+
 /// The range of a singular σ, of rank k.
 pub(crate) struct Support {
-    /// W, of k rows, with WσW' = I.
+    /// A matrix W of k rows, with WσW' = I.
     pub(crate) whitening: Mat<f64>,
-    /// An orthonormal basis of it, with each coordinate in units of its own deviation.
+    /// An orthonormal basis of the range, with each coordinate in units of its own deviation.
     pub(crate) basis: Mat<f64>,
     /// The k orthonormal columns V for which VW is a generalised inverse of L.
     directions: Mat<f64>,
@@ -50,7 +59,8 @@ pub(crate) struct Support {
 impl Covariance {
     /// Checks `matrix`, calling it `name` in errors. Fails unless it is square, finite, and
     /// symmetric and positive semi-definite within rounding, with each coordinate in its own units.
-    pub fn new(name: &'static str, matrix: MatRef<'_, f64>) -> Result<Self, Error> {
+    pub fn new(name: &'static str, matrix: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let matrix = matrix.as_mat_ref().as_dyn();
         let given = dense::check_symmetric(name, matrix, dense::check_square(name, matrix)?)?;
         let factor = Factor::of_symmetric(name, given.as_ref(), Par::Seq)?;
         let root = Root { triangular: None, definite: factor.is_definite(), pivoting: None };
@@ -64,7 +74,8 @@ impl Covariance {
     /// A `matrix` that is positive semi-definite in exact arithmetic, but was computed by sums that
     /// can cancel. Eigenvalues that rounding took below 0 count as 0, however far below. Fails
     /// unless it is square, finite and not empty.
-    pub fn from_computed(matrix: MatRef<'_, f64>) -> Result<Self, Error> {
+    pub fn from_computed(matrix: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let matrix = matrix.as_mat_ref().as_dyn();
         Error::check_range("a covariance", matrix)?;
         Self::new("a covariance", matrix).or_else(|_| {
             let eigen = dense::symmetric_eigen("a covariance", matrix, Par::Seq)?;
@@ -107,7 +118,7 @@ impl Covariance {
 
     /// As [`matrix`](Self::matrix), forming it on `par` if it has not been formed.
     pub(crate) fn matrix_on(&self, par: Par) -> MatRef<'_, f64> {
-        self.0.matrix.get_or_init(|| gram(self.0.factor.as_ref(), par)).as_ref()
+        self.0.matrix.get_or_init(|| gram(&self.0.factor, par)).as_ref()
     }
 
     /// The factor that σ was made from, with any number of columns.
@@ -182,12 +193,12 @@ impl Covariance {
     /// The `directions` V of a pivoted root, as those of the root that it was made from.
     pub(crate) fn unpivoted(&self, directions: Mat<f64>) -> Mat<f64> {
         match &self.found_root().pivoting {
-            Some(Pivoting { rotation, .. }) => product(rotation.as_ref(), directions.as_ref()),
+            Some(Pivoting { rotation, .. }) => product(rotation, &directions),
             None => directions,
         }
     }
 
-    /// The relative size of a standard deviation that only rounding has made.
+    /// The relative size of a standard deviation that only rounding has made, in a few products and a QR.
     fn rounding(&self) -> f64 {
         64.0 * f64::EPSILON * self.dimension() as f64
     }
@@ -210,28 +221,30 @@ impl Covariance {
 
     /// L⁻¹ · `right`, with a generalised inverse if σ is singular. Fails unless `right` has a row for
     /// each dimension.
-    pub fn whiten(&self, right: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.solve(right, false, Par::Seq)
+    pub fn whiten(&self, right: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        self.solve(right, Par::Seq)
     }
 
     /// `left` · L⁻¹, as [`whiten`](Self::whiten) does it from the other side. Fails unless `left` has a
     /// column for each dimension.
-    pub fn divide(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.solve_rows(left, true)
+    pub fn divide(&self, left: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let left = left.as_mat_ref().as_dyn();
+        self.solve_rows(left, Inverse::Transposed)
     }
 
     /// `left` · L⁻ᵀ, which whitens each row of it. Fails as [`divide`](Self::divide) does.
-    pub fn divide_transposed(&self, left: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.solve_rows(left, false)
+    pub fn divide_transposed(&self, left: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let left = left.as_mat_ref().as_dyn();
+        self.solve_rows(left, Inverse::Plain)
     }
 
-    fn solve_rows(&self, left: MatRef<'_, f64>, transposed: bool) -> Result<Mat<f64>, Error> {
-        match self.inverse_pivots().filter(|inverses| inverses.len() == left.ncols()) {
-            Some(inverses) => Ok(scale_columns(left, &inverses)),
-            None => {
-                Ok(dense::to_owned(self.solve(left.transpose(), transposed, Par::Seq)?.transpose()))
-            }
+    /// Applies an `inverse` of L to each row of `left`.
+    fn solve_rows(&self, left: MatRef<'_, f64>, inverse: Inverse) -> Result<Mat<f64>, Error> {
+        if let Some(inverses) = self.inverse_pivots().filter(|pivots| pivots.len() == left.ncols())
+        {
+            return Ok(scale_columns(left, &inverses));
         }
+        Ok(dense::to_owned(self.apply(inverse, left.transpose(), Par::Seq)?.transpose()))
     }
 
     /// The diagonal of L⁻¹, if that is all of it.
@@ -240,23 +253,33 @@ impl Covariance {
         Some(pivots.into_iter().map(f64::recip).collect())
     }
 
-    /// L⁻¹ or, if `transposed`, L⁻ᵀ times `right`.
-    pub(crate) fn solve(
-        &self,
-        right: MatRef<'_, f64>,
-        transposed: bool,
-        par: Par,
-    ) -> Result<Mat<f64>, Error> {
+    /// L⁻¹ · `right`, on the threads of `par`.
+    pub(crate) fn solve(&self, right: impl AsMatRef<T = f64>, par: Par) -> Result<Mat<f64>, Error> {
+        self.apply(Inverse::Plain, right.as_mat_ref().as_dyn(), par)
+    }
+
+    /// L⁻ᵀ · `right`, on the threads of `par`.
+    pub(crate) fn solve_transposed(&self, right: &Mat<f64>, par: Par) -> Result<Mat<f64>, Error> {
+        self.apply(Inverse::Transposed, right.as_ref(), par)
+    }
+
+    fn apply(&self, inverse: Inverse, right: MatRef<'_, f64>, par: Par) -> Result<Mat<f64>, Error> {
         Error::check_dimension("the operand", right.nrows(), self.dimension())?;
-        let root = self.root();
+        let (root, transposed) = (self.root(), inverse == Inverse::Transposed);
         Ok(if !self.is_definite() {
             let Support { whitening, directions, .. } = self.support()?;
-            let inverse = product(directions.as_ref(), whitening.as_ref());
+            let inverse = product(&directions, &whitening);
             product(if transposed { inverse.transpose() } else { inverse.as_ref() }, right)
         } else if let Some(inverses) = self.inverse_pivots() {
             scale_rows(&inverses, right)
-        } else if let Some(pivoting) = &self.found_root().pivoting {
-            pivoting.solve(root, right, transposed, par)
+        } else if let Some(Pivoting { order, .. }) = &self.found_root().pivoting {
+            let lower = rows_in_order(root, order);
+            if transposed {
+                let solution = dense::solve_upper(lower.transpose(), right, par);
+                rows_in_order(solution.as_ref(), &inverse_order(order))
+            } else {
+                dense::solve_lower(lower.as_ref(), rows_in_order(right, order).as_ref(), par)
+            }
         } else if transposed {
             dense::solve_upper(root.transpose(), right, par)
         } else {
@@ -265,8 +288,8 @@ impl Covariance {
     }
 
     /// σ⁻¹ · `right`, by whitening twice. Fails as [`whiten`](Self::whiten) does.
-    pub fn inverse_times(&self, right: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.solve(self.whiten(right)?.as_ref(), true, Par::Seq)
+    pub fn inverse_times(&self, right: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        self.solve_transposed(&self.whiten(right)?, Par::Seq)
     }
 
     /// The standard deviation of each coordinate.
@@ -284,10 +307,12 @@ impl Covariance {
     /// first, so that no sharp observation is subtracted from a blunt one.
     pub(crate) fn pivoted_against(&self, signal: MatRef<'_, f64>) -> Self {
         let pairs = self.deviations().into_iter().zip(row_lengths(signal));
-        self.pivoted_if_graded(&Vec::from_iter(pairs.map(|(own, other)| (own / other).min(1e100))))
+        // The cap keeps the ratio finite for a coordinate that has no signal.
+        let ratios = pairs.map(|(noise, signal)| (noise / signal).min(1e100));
+        self.pivoted_if_graded(&Vec::from_iter(ratios))
     }
 
-    /// The rank is judged with each coordinate in units of its own deviation.
+    /// The range of σ. Its rank is judged with each coordinate in units of its own deviation.
     pub(crate) fn support(&self) -> Result<Support, Error> {
         let units = self.inverse_deviations();
         let svd = dense::svd("a covariance", scale_rows(&units, self.root()).as_ref(), Par::Seq)?;
@@ -295,7 +320,7 @@ impl Covariance {
         let inverses: Vec<f64> = kept.map(|value| value.recip()).collect();
         let rotation = scale_rows(&inverses, svd.left.subcols(0, inverses.len()).transpose());
         Ok(Support {
-            whitening: scale_columns(rotation.as_ref(), &units),
+            whitening: scale_columns(&rotation, &units),
             basis: svd.left.subcols(0, inverses.len()).to_owned(),
             directions: svd.right.subcols(0, inverses.len()).to_owned(),
         })

@@ -1,4 +1,5 @@
 use faer::MatRef;
+use faer::mat::AsMatRef;
 use sinkbridge_dense::MatrixError;
 
 /// Bad input, or a result that does not exist.
@@ -54,8 +55,11 @@ pub enum Error {
 
 impl Error {
     /// Fails with [`Error::Overflow`] unless the computed `values` are finite.
-    pub(crate) fn check_range(what: &'static str, values: MatRef<'_, f64>) -> Result<(), Self> {
-        if values.is_all_finite() { Ok(()) } else { Err(Self::Overflow { what }) }
+    pub(crate) fn check_range(
+        what: &'static str,
+        values: impl AsMatRef<T = f64>,
+    ) -> Result<(), Self> {
+        if values.as_mat_ref().is_all_finite() { Ok(()) } else { Err(Self::Overflow { what }) }
     }
 
     /// The computed `value`, or [`Error::Overflow`] if it is not finite.

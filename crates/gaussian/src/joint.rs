@@ -11,8 +11,10 @@ use crate::{Error, Gaussian};
 pub struct GaussianJoint {
     first: Gaussian,
     second: Gaussian,
-    /// The laws of (X, Y) and of (Y, X), as single vectors.
-    stacked: [Gaussian; 2],
+    /// The law of (X, Y) as one vector.
+    stacked: Gaussian,
+    /// The law of (Y, X) as one vector.
+    swapped: Gaussian,
 }
 
 impl GaussianJoint {
@@ -29,12 +31,12 @@ impl GaussianJoint {
             Gaussian::derived(mean, concat![[upper], [lower]])
         };
         let (x, y) = ((&first, first_factor), (&second, second_factor));
-        Ok(Self { stacked: [stack(x, y)?, stack(y, x)?], first, second })
+        Ok(Self { stacked: stack(x, y)?, swapped: stack(y, x)?, first, second })
     }
 
     /// The law of the vector (X, Y).
     pub fn stacked(&self) -> &Gaussian {
-        &self.stacked[0]
+        &self.stacked
     }
 
     /// Cov(Y, X).
@@ -65,8 +67,8 @@ impl JointLaw for GaussianJoint {
     }
 
     fn reversed(&self) -> Self {
-        let Self { first, second, stacked: [forward, backward] } = self.clone();
-        Self { first: second, second: first, stacked: [backward, forward] }
+        let Self { first, second, stacked, swapped } = self.clone();
+        Self { first: second, second: first, stacked: swapped, swapped: stacked }
     }
 }
 
@@ -76,7 +78,7 @@ impl Correlation for GaussianJoint {
         let (above, below) = self.stacked().root().split_at_row(self.first.dimension());
         let (first, second) =
             (self.first.covariance().whiten(above)?, self.second.covariance().whiten(below)?);
-        let white = product(second.as_ref(), first.transpose());
+        let white = product(&second, first.transpose());
         Ok(dense::svd("the cross-covariance", white.as_ref(), Par::Seq)?.values[0].min(1.0))
     }
 }

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use faer::col::AsColRef;
+use faer::mat::AsMatRef;
 use faer::{Col, ColRef, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_dense::serial::{apply, product};
@@ -26,16 +28,19 @@ impl GaussianKernel {
     /// The kernel with this `offset` α, `gain` β and `noise` τ. Fails unless they are finite and have
     /// one number of rows, and τ is symmetric and positive semi-definite.
     pub fn new(
-        offset: ColRef<'_, f64>,
-        gain: MatRef<'_, f64>,
-        noise: MatRef<'_, f64>,
+        offset: impl AsColRef<T = f64>,
+        gain: impl AsMatRef<T = f64>,
+        noise: impl AsMatRef<T = f64>,
     ) -> Result<Self, Error> {
+        let offset = offset.as_col_ref().as_dyn_rows();
+        let gain = gain.as_mat_ref().as_dyn();
+        let noise = noise.as_mat_ref().as_dyn();
         Self::with_noise(offset.to_owned(), gain.to_owned(), Covariance::new("tau", noise)?)
     }
 
     /// As [`new`](Self::new), with a noise that is already checked.
     pub fn with_noise(offset: Col<f64>, gain: Mat<f64>, noise: Covariance) -> Result<Self, Error> {
-        dense::check_matrix("beta", gain.as_ref(), (noise.dimension(), gain.ncols().max(1)))?;
+        dense::check_matrix("beta", &gain, (noise.dimension(), gain.ncols().max(1)))?;
         Error::check_dimension("alpha", offset.nrows(), noise.dimension())?;
         check_vector("alpha", offset.as_ref())?;
         Ok(Self { offset, gain: Arc::new(gain), noise })
@@ -48,6 +53,12 @@ impl GaussianKernel {
         Self::with_noise(Col::zeros(dimension), Mat::identity(dimension, dimension), noise)
     }
 
+    /// This kernel with another `noise`. Fails unless that has the dimension of the states that it reaches.
+    pub fn replace_noise(&self, noise: Covariance) -> Result<Self, Error> {
+        Error::check_dimension("tau", noise.dimension(), self.target_dimension())?;
+        Ok(Self { noise, ..self.clone() })
+    }
+
     /// A kernel that was computed: it takes the point `from` to the mean `to`.
     pub(crate) fn through(
         from: ColRef<'_, f64>,
@@ -55,8 +66,8 @@ impl GaussianKernel {
         gain: Mat<f64>,
         noise: Covariance,
     ) -> Result<Self, Error> {
-        let offset = to - apply(gain.as_ref(), from);
-        Error::check_range("a gain", gain.as_ref())?;
+        let offset = to - apply(&gain, from);
+        Error::check_range("a gain", &gain)?;
         Error::check_range("an offset", offset.as_mat())?;
         Ok(Self { offset, gain: Arc::new(gain), noise })
     }
@@ -88,22 +99,24 @@ impl GaussianKernel {
 
     /// The mean α + βx of the successor of each row x of `points`. Fails unless they are finite and
     /// of dimension d, or if a mean overflows.
-    pub fn means(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn means(&self, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points(points, self.source_dimension())?;
         let mut means = product(points, self.gain().transpose());
         for (column, offset) in means.col_iter_mut().zip(self.offset.iter()) {
             column.iter_mut().for_each(|mean| *mean += offset);
         }
-        Error::check_range("a mean", means.as_ref())?;
+        Error::check_range("a mean", &means)?;
         Ok(means)
     }
 
     /// A successor of each row of `points`. Fails as [`means`](Self::means) does.
     pub fn step_points<R: Rng + ?Sized>(
         &self,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64>,
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         let noise = Gaussian::centred(self.noise.clone());
         Ok(self.means(points)? + noise.sample_points(points.nrows(), rng)?)
     }
@@ -129,7 +142,7 @@ impl GaussianKernel {
 
     /// χ = τ⁻¹β, through which alone a bridge depends on its reference.
     pub(crate) fn scaled_gain(&self, par: Par) -> Result<Mat<f64>, Error> {
-        self.noise.solve(self.noise.solve(self.gain(), false, par)?.as_ref(), true, par)
+        self.noise.solve_transposed(&self.noise.solve(self.gain(), par)?, par)
     }
 }
 
@@ -154,11 +167,8 @@ impl MarkovKernel for GaussianKernel {
 
 impl Compose for GaussianKernel {
     fn then(&self, next: &Self) -> Result<Self, Error> {
-        Error::check_dimension(
-            "the next kernel",
-            next.source_dimension(),
-            self.target_dimension(),
-        )?;
+        let (found, expected) = (next.source_dimension(), self.target_dimension());
+        Error::check_dimension("the next kernel", found, expected)?;
         let (offset, factor) = next.moved(self.offset(), self.noise.root());
         let (origin, gain) =
             (Col::zeros(self.source_dimension()), product(next.gain(), self.gain()));
@@ -175,11 +185,11 @@ impl Conjugate for GaussianKernel {
             let noise = self.noise.pivoted_against(signal.as_ref());
             let Damping { factor, weighted } =
                 observe(prior.covariance(), noise.whiten(self.gain())?.as_ref());
-            (noise.divide(product(factor.as_ref(), weighted.transpose()).as_ref())?, factor)
+            (noise.divide(product(&factor, weighted.transpose()))?, factor)
         } else {
             let reached = self.transport(prior)?.covariance().clone();
-            let white = reached.whiten(signal.as_ref())?;
-            let gain = reached.divide(product(root, white.transpose()).as_ref())?;
+            let white = reached.whiten(&signal)?;
+            let gain = reached.divide(product(root, white.transpose()))?;
             // What is left is the part of the prior in the null space of [βL, N]. Taken from a basis
             // of that space, it has the exact rank.
             let rank = if reached.is_definite() {
@@ -191,12 +201,8 @@ impl Conjugate for GaussianKernel {
             let basis = dense::completed_basis(seen.transpose());
             (gain, dense::product(root, basis.get(..root.ncols(), rank..), Par::Seq))
         };
-        Self::through(
-            self.mean_from(prior.mean()).as_ref(),
-            prior.mean(),
-            gain,
-            Covariance::from_factor(factor)?,
-        )
+        let evidence = self.mean_from(prior.mean());
+        Self::through(evidence.as_ref(), prior.mean(), gain, Covariance::from_factor(factor)?)
     }
 }
 
@@ -221,7 +227,7 @@ impl Transition for GaussianKernel {
         Error::check_dimension("state", state.nrows(), self.source_dimension())?;
         check_vector("state", state.as_ref())?;
         let noise = standard_normal(self.target_dimension(), rng);
-        let next = self.mean_from(state.as_ref()) + apply(self.noise.root(), noise.as_ref());
+        let next = self.mean_from(state.as_ref()) + apply(self.noise.root(), &noise);
         Error::check_range("a state", next.as_mat())?;
         Ok(next)
     }

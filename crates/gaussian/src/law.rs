@@ -1,5 +1,7 @@
 use std::f64::consts::TAU;
 
+use faer::col::AsColRef;
+use faer::mat::AsMatRef;
 use faer::{Col, ColRef, Mat, MatRef, Par, RowRef, concat};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
@@ -11,10 +13,12 @@ use crate::checks::{check_points, check_room, check_vector};
 use crate::covariance::Support;
 use crate::{Covariance, Error};
 
-/// How far, in standard deviations, a law may stand off a support and still count as on it.
+/// How far, in standard deviations, a law may stand off a support and still count as on it. That allows for
+/// the rounding of a support that was computed.
 const OFF_SUPPORT: f64 = 1e-9;
 
-/// From this [`Covariance::least_scaled_deviation`], a sum of products gives a covariance with digits to spare.
+/// From this [`Covariance::least_scaled_deviation`], a sum of products gives the least variance to half of
+/// the digits or more.
 const CLEARLY_DEFINITE: f64 = 1e-4;
 
 /// The law N(m, σ). The covariance may be singular.
@@ -27,12 +31,14 @@ pub struct Gaussian {
 impl Gaussian {
     /// The law with this `mean` m and `covariance` σ. Fails as [`Covariance::new`] and
     /// [`with_covariance`](Self::with_covariance) do.
-    pub fn new(mean: ColRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<Self, Error> {
-        Self::with_covariance(
-            "the mean",
-            mean.to_owned(),
-            Covariance::new("the covariance", covariance)?,
-        )
+    pub fn new(
+        mean: impl AsColRef<T = f64>,
+        covariance: impl AsMatRef<T = f64>,
+    ) -> Result<Self, Error> {
+        let mean = mean.as_col_ref().as_dyn_rows();
+        let covariance = covariance.as_mat_ref().as_dyn();
+        let covariance = Covariance::new("the covariance", covariance)?;
+        Self::with_covariance("the mean", mean.to_owned(), covariance)
     }
 
     /// The law with a `covariance` that is already checked. Fails, calling the mean `name`, unless it is
@@ -60,17 +66,18 @@ impl Gaussian {
 
     /// The law of greatest likelihood for `points`, one in each row. Its covariance divides by the
     /// total weight, not by n − 1. Fails on empty or non-finite input, or a negative weight.
-    pub fn fit(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Self, Error> {
+    pub fn fit(points: impl AsMatRef<T = f64>, weights: Option<&[f64]>) -> Result<Self, Error> {
         Self::fit_rounded(points, weights, f64::EPSILON)
     }
 
     /// As [`fit`](Self::fit), for `points` that carry this relative `rounding`, such as `f32::EPSILON`.
     /// A linear relation that holds to that rounding, as between shares that sum to 1, counts as exact.
     pub fn fit_rounded(
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64>,
         weights: Option<&[f64]>,
         rounding: f64,
     ) -> Result<Self, Error> {
+        let points = points.as_mat_ref().as_dyn();
         InputError::check_weights("rounding", [(Position::Scalar, rounding)])?;
         let (count, dimension) = points.shape();
         if count == 0 || dimension == 0 {
@@ -95,8 +102,8 @@ impl Gaussian {
                 .for_each(|(offset, root)| *offset = (*offset - shift) * root);
         }
         let covariance = dense::gram(offsets.transpose(), Par::Seq);
-        Error::check_range("the covariance", covariance.as_ref())?;
-        let mut covariance = Covariance::new("the covariance", covariance.as_ref())?;
+        Error::check_range("the covariance", &covariance)?;
+        let mut covariance = Covariance::new("the covariance", &covariance)?;
         if covariance.least_scaled_deviation() < CLEARLY_DEFINITE {
             // The rounding of that sum could decide the rank, as of one-hot data. A QR keeps it, and
             // its first column takes out the rounding of the mean.
@@ -129,7 +136,8 @@ impl Gaussian {
 
     /// The logarithm of the density at each row of `points`. Fails unless they are finite and fit, or if σ
     /// is singular.
-    pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    pub fn log_density(&self, points: impl AsMatRef<T = f64>) -> Result<Vec<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points(points, self.dimension())?;
         self.covariance.require_definite("the covariance", "a density")?;
         let offsets =
@@ -139,18 +147,19 @@ impl Gaussian {
         let log = |white: ColRef<'_, f64>| {
             (-0.5 * (constant + white.squared_norm_l2())).max(f64::NEG_INFINITY)
         };
-        Ok(self.covariance.whiten(offsets.as_ref())?.col_iter().map(log).collect())
+        Ok(self.covariance.whiten(&offsets)?.col_iter().map(log).collect())
     }
 
     /// The score ∇log p at each row of `points`. Fails unless they are finite and fit, or if σ
     /// is singular or a score overflows.
-    pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn score(&self, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points(points, self.dimension())?;
         self.covariance.require_definite("the covariance", "a score")?;
-        let pulls =
+        let offsets =
             Mat::from_fn(self.dimension(), points.nrows(), |j, i| self.mean[j] - points[(i, j)]);
-        let scores = dense::to_owned(self.covariance.inverse_times(pulls.as_ref())?.transpose());
-        Error::check_range("a score", scores.as_ref())?;
+        let scores = dense::to_owned(self.covariance.inverse_times(&offsets)?.transpose());
+        Error::check_range("a score", &scores)?;
         Ok(scores)
     }
 
@@ -177,11 +186,11 @@ impl Gaussian {
     fn entropy_on_support(&self, reference: &Self) -> Result<f64, Error> {
         let Support { whitening, basis, .. } = reference.covariance.support()?;
         let spread = concat![[(&self.mean - &reference.mean).as_mat(), self.root()]];
-        let white = product(whitening.as_ref(), spread.as_ref());
+        let white = product(&whitening, &spread);
         let deviations = reference.covariance.deviations();
-        let scaled = scale_rows(&reference.covariance.inverse_deviations(), spread.as_ref());
-        let inside = product(basis.as_ref(), product(basis.transpose(), scaled.as_ref()).as_ref());
-        let outside = scale_rows(&deviations, inside.as_ref()) - &spread;
+        let scaled = scale_rows(&reference.covariance.inverse_deviations(), &spread);
+        let inside = product(&basis, product(basis.transpose(), &scaled));
+        let outside = scale_rows(&deviations, &inside) - &spread;
         let is_on_support = |i: usize| {
             let size = deviations[i] + spread.row(i).subcols(1, self.dimension()).norm_l2();
             let rounding = 16.0 * f64::EPSILON * self.mean[i].abs().max(reference.mean[i].abs());
@@ -245,7 +254,7 @@ pub(crate) fn entropy_to_standard(mean: ColRef<'_, f64>, triangular: MatRef<'_, 
 impl Measure for Gaussian {
     type Error = Error;
 
-    /// G3. Between singular laws it is finite if they have the same support.
+    /// The entropy G3. Between singular laws it is finite if they have the same support.
     fn relative_entropy(&self, reference: &Self) -> Result<f64, Error> {
         Error::check_dimension("reference", reference.dimension(), self.dimension())?;
         if !reference.covariance.is_definite() {
@@ -263,6 +272,6 @@ impl Sample for Gaussian {
     type Point = Col<f64>;
 
     fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> Col<f64> {
-        &self.mean + apply(self.root(), standard_normal(self.dimension(), rng).as_ref())
+        &self.mean + apply(self.root(), standard_normal(self.dimension(), rng))
     }
 }

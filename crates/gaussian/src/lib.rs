@@ -20,7 +20,7 @@
 //! use sinkbridge_gaussian::faer::{Par, col, mat};
 //! use sinkbridge_gaussian::{Bridge, Gaussian, GaussianKernel};
 //!
-//! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
+//! let standard = Gaussian::new(col![0.0], mat![[1.0]])?;
 //! let bridge = Bridge::new(&standard, &standard, &GaussianKernel::brownian(1, 1.0)?, Par::Seq)?;
 //!
 //! let golden_section = (5f64.sqrt() - 1.0) / 2.0;

@@ -1,6 +1,6 @@
 //! What the Gaussian theory says of marginals that are strongly log-concave (L2 to L4).
 
-use faer::{MatRef, Par};
+use faer::{Mat, Par};
 use sinkbridge_dense as dense;
 use sinkbridge_dense::serial::product;
 
@@ -13,9 +13,9 @@ use crate::{Bridge, Covariance, Error, Gaussian, GaussianKernel};
 /// stands for no upper bound on the Hessian.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CovarianceBounds {
-    /// σ₋.
+    /// The lower bound σ₋.
     pub lower: Covariance,
-    /// σ₊.
+    /// The upper bound σ₊.
     pub upper: Covariance,
 }
 
@@ -27,8 +27,8 @@ pub struct LogConcave {
     reference: GaussianKernel,
 }
 
-fn spectral_norm(matrix: MatRef<'_, f64>) -> Result<f64, Error> {
-    Ok(dense::svd("a product of the bounds", matrix, Par::Seq)?.values[0])
+fn spectral_norm(matrix: Mat<f64>) -> Result<f64, Error> {
+    Ok(dense::svd("a product of the bounds", matrix.as_ref(), Par::Seq)?.values[0])
 }
 
 impl LogConcave {
@@ -50,14 +50,14 @@ impl LogConcave {
             Error::check_dimension(side, lower.dimension(), dimension)?;
             Error::check_dimension(side, upper.dimension(), dimension)?;
             upper.require_definite("an upper bound", "a density")?;
-            if spectral_norm(upper.whiten(lower.root())?.as_ref())? > 1.0 + 1e-10 {
+            if spectral_norm(upper.whiten(lower.root())?)? > 1.0 + dense::ROUNDING {
                 return Err(Error::CrossedBounds { side });
             }
         }
         Ok(Self { source, target, reference })
     }
 
-    /// Those of the source and of the target.
+    /// The bounds of the source and of the target.
     pub fn bounds(&self) -> [&CovarianceBounds; 2] {
         [&self.source, &self.target]
     }
@@ -114,10 +114,8 @@ impl LogConcave {
 
     /// The factor (1 + 1/γ)⁻¹ with h_2n ≤ factorⁿ·h₀ (L3). Fails only if it overflows.
     pub fn entropy_rate(&self) -> Result<f64, Error> {
-        let right =
-            product(self.reference.scaled_gain(Par::Seq)?.as_ref(), self.source.upper.root());
-        let norm =
-            spectral_norm(product(self.target.upper.root().transpose(), right.as_ref()).as_ref())?;
+        let right = product(self.reference.scaled_gain(Par::Seq)?, self.source.upper.root());
+        let norm = spectral_norm(product(self.target.upper.root().transpose(), &right))?;
         Ok((1.0 + norm.powi(-2)).recip())
     }
 
@@ -125,6 +123,6 @@ impl LogConcave {
     /// Fails only if it overflows.
     pub fn stability_constant(&self) -> Result<f64, Error> {
         let signal = product(self.reference.gain(), self.source.upper.root());
-        Ok(spectral_norm(self.reference.noise().whiten(signal.as_ref())?.as_ref())?.powi(2))
+        Ok(spectral_norm(self.reference.noise().whiten(&signal)?)?.powi(2))
     }
 }

@@ -1,3 +1,4 @@
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef};
 use rand::Rng;
 use sinkbridge_dense as dense;
@@ -26,12 +27,9 @@ impl Mixture {
     pub fn new(weights: &[f64], components: Vec<Gaussian>) -> Result<Self, Error> {
         let weights = FiniteMeasure::from_weights(weights)?;
         InputError::check_size("components", "entries", components.len(), weights.states())?;
+        let dimension = components[0].dimension();
         for component in &components {
-            Error::check_dimension(
-                "a component",
-                component.dimension(),
-                components[0].dimension(),
-            )?;
+            Error::check_dimension("a component", component.dimension(), dimension)?;
         }
         Ok(Self { weights, components })
     }
@@ -69,7 +67,8 @@ impl Mixture {
 
     /// log(w_i μ_i(x)), with a row for each component and a column for each row x of `points`. Fails
     /// if a component with weight is singular.
-    pub fn joint_log_densities(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn joint_log_densities(&self, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         memory::check_with_copies("the densities", &[self.components.len(), points.nrows()])?;
         let mut logs = Mat::full(self.components.len(), points.nrows(), f64::NEG_INFINITY);
         let parts = self.components.iter().zip(self.weights.log_probabilities());
@@ -89,9 +88,10 @@ impl Mixture {
     /// singular, or if a point is so far away that its log-density overflows.
     pub fn posterior_mean<E: From<Error>>(
         &self,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64>,
         mut field: impl FnMut(usize) -> Result<Mat<f64>, E>,
     ) -> Result<Mat<f64>, E> {
+        let points = points.as_mat_ref().as_dyn();
         if self.components.len() == 1 {
             return field(0);
         }
@@ -102,22 +102,22 @@ impl Mixture {
         {
             let shares = Vec::from_iter(posterior.row(index).iter().copied());
             let values = field(index)?;
-            dense::check_shape("the field", values.as_ref(), points.shape())
-                .map_err(Error::from)?;
-            mean += dense::scale_rows(&shares, values.as_ref());
+            dense::check_shape("the field", &values, points.shape()).map_err(Error::from)?;
+            mean += dense::scale_rows(&shares, &values);
         }
         Ok(mean)
     }
 
     /// The score ∇log p at each row of `points`. Fails if a component with weight is singular, or as
     /// [`posterior_mean`](Self::posterior_mean) does.
-    pub fn score(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn score(&self, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         self.posterior_mean(points, |index| self.components[index].score(points))
     }
 
     /// The logarithm of the density at each row of `points`. Fails if a component with weight is
     /// singular.
-    pub fn log_density(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    pub fn log_density(&self, points: impl AsMatRef<T = f64>) -> Result<Vec<f64>, Error> {
         let logs = self.joint_log_densities(points)?;
         Ok((0..logs.ncols()).map(|j| log_sum_exp(logs.col_as_slice(j).iter().copied())).collect())
     }

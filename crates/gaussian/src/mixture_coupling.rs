@@ -1,5 +1,6 @@
 //! Couplings of two mixtures, made of the bridges between their components (G12).
 
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef, Par};
 use rand::Rng;
 use sinkbridge_dense::{self as dense, scale_columns, scale_rows};
@@ -9,10 +10,11 @@ use sinkbridge_kernels::{
 
 use crate::{Bridge, Error, GaussianKernel, Mixture};
 
-/// How far, in L1, the marginals of a given λ may be from the weights.
+/// How far, in L1, the marginals of a given λ may be from the weights. It admits a rounding to `f32`.
 const MARGINAL_SLACK: f64 = 1e-6;
 
-/// How far a given cost may be from the entropy of its bridge, relative to 1 plus that entropy.
+/// How far a given cost may be from the entropy of its bridge, relative to 1 plus that entropy. It is far
+/// above rounding, so that a cost from another machine fits.
 const COST_SLACK: f64 = 1e-6;
 
 /// The bridge P_ij from each component of one mixture to each of another, with its cost C_ij.
@@ -20,7 +22,7 @@ const COST_SLACK: f64 = 1e-6;
 pub struct ComponentBridges {
     source: Mixture,
     target: Mixture,
-    /// Source by source.
+    /// The bridges, source by source.
     bridges: Vec<Bridge>,
     costs: Mat<f64>,
 }
@@ -65,17 +67,19 @@ impl ComponentBridges {
 
     /// The coupling with the `weights` λ. Fails unless their row and column sums are the weights of
     /// the two mixtures within 1e-6. What they miss is made up, so that the marginals are exact.
-    pub fn couple(self, weights: MatRef<'_, f64>) -> Result<MixtureCoupling, Error> {
+    pub fn couple(self, weights: impl AsMatRef<T = f64>) -> Result<MixtureCoupling, Error> {
+        let weights = weights.as_mat_ref().as_dyn();
         self.check_weights(weights)?;
         let (rows, columns) =
             (self.source.weights().probabilities(), self.target.weights().probabilities());
 
-        // Scale down what is over, and pair what is then short independently.
+        // The rounding of Altschuler, Weed and Rigollet (2017) scales down what is over, and pairs what is
+        // then short independently.
         let caps = |matrix: MatRef<'_, f64>, aims: &[f64]| -> Vec<f64> {
             matrix.row_iter().zip(aims).map(|(row, aim)| (aim / row.sum()).min(1.0)).collect()
         };
         let weights = scale_rows(&caps(weights, &rows), weights);
-        let weights = scale_columns(weights.as_ref(), &caps(weights.transpose(), &columns));
+        let weights = scale_columns(&weights, &caps(weights.transpose(), &columns));
         let (rows, columns) =
             (shortfalls(weights.as_ref(), &rows), shortfalls(weights.transpose(), &columns));
         let short = rows.iter().map(|row| row.max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE);
@@ -91,13 +95,8 @@ impl ComponentBridges {
         let rows = shortfalls(weights, &self.source.weights().probabilities());
         let columns = shortfalls(weights.transpose(), &self.target.weights().probabilities());
         let error: f64 = rows.iter().chain(&columns).map(|gap| gap.abs()).sum();
-        let is_near = error <= MARGINAL_SLACK;
-        Ok(InputError::check_scalar(
-            "the marginal error of lambda",
-            error,
-            "at most 1e-6",
-            is_near,
-        )?)
+        let (name, is_near) = ("the marginal error of lambda", error <= MARGINAL_SLACK);
+        Ok(InputError::check_scalar(name, error, "at most 1e-6", is_near)?)
     }
 }
 
@@ -117,7 +116,7 @@ impl MixtureCoupling {
     ) -> Result<Self, Error> {
         let shape = (source.components().len(), target.components().len());
         InputError::check_size("the bridges", "entries", bridges.len(), shape.0 * shape.1)?;
-        dense::check_shape("the costs", costs.as_ref(), shape)?;
+        dense::check_shape("the costs", &costs, shape)?;
         for (index, bridge) in bridges.iter().enumerate() {
             let (i, j) = (index / shape.1, index % shape.1);
             let joins = bridge.source().agrees_with(&source.components()[i])
@@ -174,9 +173,10 @@ impl MixtureCoupling {
     /// A target for each row of `points`. Fails if a component of the source is singular.
     pub fn step_points<R: Rng + ?Sized>(
         &self,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64>,
         rng: &mut R,
     ) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         let logs = self.source().joint_log_densities(points)?;
         let mut targets = Mat::zeros(points.nrows(), self.target().dimension());
         for (i, point) in points.row_iter().enumerate() {

@@ -16,7 +16,7 @@ pub enum NoiseFamily {
 }
 
 impl KernelFamily<GaussianKernel> for NoiseFamily {
-    /// It keeps the offset and the gain, and matches the diagonal, or the trace, of the precision. A
+    /// The projection keeps the offset and the gain, and matches the diagonal, or the trace, of the precision. A
     /// restricted family fails if the noise is singular.
     fn project(
         &self,
@@ -29,23 +29,16 @@ impl KernelFamily<GaussianKernel> for NoiseFamily {
         }
         let (noise, size) = (kernel.noise(), kernel.target_dimension());
         noise.require_definite("the noise", "a projection")?;
-        let mut sharpness = Col::from_iter(row_lengths(
-            noise.whiten(Mat::identity(size, size).as_ref())?.transpose(),
-        ));
+        let mut root_precisions =
+            Col::from_iter(row_lengths(noise.whiten(Mat::identity(size, size))?.transpose()));
         if *self == Self::Isotropic {
-            sharpness = Col::full(size, sharpness.norm_l2() / (size as f64).sqrt());
+            root_precisions = Col::full(size, root_precisions.norm_l2() / (size as f64).sqrt());
         }
-        let root = Mat::from_fn(size, size, |i, j| if i == j { sharpness[i].recip() } else { 0.0 });
+        let root =
+            Mat::from_fn(size, size, |i, j| if i == j { root_precisions[i].recip() } else { 0.0 });
         let projected = Covariance::from_factor(root)?;
         let bias = Gaussian::centred(projected.clone())
             .relative_entropy(&Gaussian::centred(noise.clone()))?;
-        Ok((
-            GaussianKernel::with_noise(
-                kernel.offset().to_owned(),
-                kernel.gain().to_owned(),
-                projected,
-            )?,
-            bias,
-        ))
+        Ok((kernel.replace_noise(projected)?, bias))
     }
 }

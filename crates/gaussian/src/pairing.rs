@@ -1,12 +1,15 @@
 //! The SVD of Γ = L̄'χL, on which bridges (G6) and optimal maps (G4) are built.
 
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, Par};
 use sinkbridge_dense::{
     self as dense, Svd, as_diagonal, row_lengths, scale_columns, scale_rows, structured_product,
 };
 
 use crate::pivoting::{Pivoting, pivot};
 use crate::{Covariance, Error, GaussianKernel};
+
+/// What an error calls Γ.
+const GAMMA: &str = "the ratio of the covariances to tau";
 
 /// Γ = U diag(s) V', with the covariances whose roots it was made from.
 ///
@@ -21,23 +24,20 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
-    /// For the χ of a `reference` that fits, and whose noise is definite.
+    /// The pairing for the χ = τ⁻¹β of a `reference` that fits, and whose noise is definite.
     pub(crate) fn new(
         source: &Covariance,
         target: &Covariance,
         reference: &GaussianKernel,
         par: Par,
     ) -> Result<Self, Error> {
-        let links = scale_columns(reference.scaled_gain(par)?.as_ref(), &source.deviations());
-        let links = scale_rows(&target.deviations(), links.as_ref());
+        let links = scale_columns(reference.scaled_gain(par)?, &source.deviations());
+        let links = scale_rows(&target.deviations(), &links);
         let sizes = [links.transpose(), links.as_ref()].map(row_lengths);
         // Through a dense χ, the spreads of the two sides multiply.
         let spreads = sizes.each_ref().map(|sizes| dense::spread(sizes));
-        let spread = if as_diagonal(links.as_ref()).is_some() {
-            spreads[0]
-        } else {
-            spreads[0] * spreads[1]
-        };
+        let spread =
+            if as_diagonal(&links).is_some() { spreads[0] } else { spreads[0] * spreads[1] };
         if !dense::is_graded(&[1.0, spread]) {
             let svd = dense::svd("gamma", gamma(source, target, reference, par)?.as_ref(), par)?;
             return Ok(Self { source: source.clone(), target: target.clone(), svd, graded: false });
@@ -47,7 +47,7 @@ impl Pairing {
         Ok(Self { source, target, svd, graded: true })
     }
 
-    /// For χ = I.
+    /// The pairing for χ = I, which is that of the squared distance.
     pub(crate) fn euclidean(source: &Covariance, target: &Covariance) -> Result<Self, Error> {
         Self::new(source, target, &GaussianKernel::brownian(source.dimension(), 1.0)?, Par::Seq)
     }
@@ -59,29 +59,23 @@ impl Pairing {
         par: Par,
     ) -> Result<Vec<bool>, Error> {
         let (Svd { left, values, right }, link) = (&self.svd, reference.scaled_gain(par)?);
-        let from = structured_product(self.source.root(), right.as_ref(), par);
-        let to = structured_product(self.target.root(), left.as_ref(), par);
+        let from = structured_product(self.source.root(), right, par);
+        let to = structured_product(self.target.root(), left, par);
         let absolute = |matrix: &Mat<f64>| matrix.map(|entry| entry.abs());
-        // To first order, the effects of errors in the rows of L̄ and of L, and in the entries of χ.
+        // These are, to first order, the effects of errors in the rows of L̄ and of L, and in the entries of χ.
         let effects = [
-            scale_rows(
-                &self.target.deviations(),
-                structured_product(link.as_ref(), from.as_ref(), par).as_ref(),
-            ),
-            scale_rows(
-                &self.source.deviations(),
-                structured_product(link.transpose(), to.as_ref(), par).as_ref(),
-            ),
+            scale_rows(&self.target.deviations(), structured_product(&link, &from, par)),
+            scale_rows(&self.source.deviations(), structured_product(link.transpose(), &to, par)),
         ];
-        let reach = structured_product(absolute(&link).as_ref(), absolute(&from).as_ref(), par);
+        let reach = structured_product(absolute(&link), absolute(&from), par);
         let floor = if self.graded { 0.0 } else { values[0] };
-        let doubt = |k: usize| {
+        let error_bound = |k: usize| {
             let entries = reach.col(k).iter().zip(to.col(k).iter()).map(|(x, y)| x * y.abs());
             let rows = effects.iter().map(|effect| effect.col(k).norm_l2());
             entries.chain(rows).fold(floor, f64::max)
         };
         let rounding = 4.0 * f64::EPSILON * left.nrows().max(right.nrows()) as f64;
-        Ok((0..values.len()).map(|k| values[k] > rounding * doubt(k)).collect())
+        Ok((0..values.len()).map(|k| values[k] > rounding * error_bound(k)).collect())
     }
 }
 
@@ -94,25 +88,15 @@ pub(crate) fn gamma(
 ) -> Result<Mat<f64>, Error> {
     let mut gamma = Mat::zeros(target.dimension(), source.dimension());
     if let Some(scaled_gain) = reference.isotropic_gain() {
-        dense::add_product(
-            gamma.as_mut(),
-            scaled_gain,
-            target.root().transpose(),
-            source.root(),
-            par,
-        );
+        let target_root = target.root().transpose();
+        dense::add_product(gamma.as_mut(), scaled_gain, target_root, source.root(), par);
     } else {
-        let (noise, signal) =
-            (reference.noise(), structured_product(reference.gain(), source.root(), par));
-        let signal = noise.solve(signal.as_ref(), false, par)?;
-        dense::set_product(
-            gamma.as_mut(),
-            noise.solve(target.root(), false, par)?.transpose(),
-            signal.as_ref(),
-            par,
-        );
+        let noise = reference.noise();
+        let signal = noise.solve(structured_product(reference.gain(), source.root(), par), par)?;
+        let white_target = noise.solve(target.root(), par)?;
+        dense::set_product(gamma.as_mut(), white_target.transpose(), signal, par);
     }
-    check_range(gamma.as_ref())?;
+    Error::check_range(GAMMA, &gamma)?;
     Ok(gamma)
 }
 
@@ -126,20 +110,12 @@ fn graded_svd(
 ) -> Result<Svd, Error> {
     let (noise, signal) =
         (reference.noise(), structured_product(reference.gain(), source.root(), par));
-    let white_target = noise.solve(target.root(), false, par)?;
-    let weights = row_lengths(noise.solve(white_target.as_ref(), true, par)?.as_ref());
-    let sizes = row_lengths(scale_rows(&weights, signal.as_ref()).as_ref());
+    let white_target = noise.solve(target.root(), par)?;
+    let weights = row_lengths(noise.solve_transposed(&white_target, par)?);
+    let sizes = row_lengths(scale_rows(&weights, &signal));
     let (signal, Pivoting { rotation, .. }) = pivot(signal.as_ref(), &sizes);
-    let gamma = dense::product(
-        white_target.transpose(),
-        noise.solve(signal.as_ref(), false, par)?.as_ref(),
-        par,
-    );
-    check_range(gamma.as_ref())?;
+    let gamma = dense::product(white_target.transpose(), noise.solve(&signal, par)?, par);
+    Error::check_range(GAMMA, &gamma)?;
     let svd = dense::graded_svd("gamma", gamma.as_ref())?;
-    Ok(Svd { right: structured_product(rotation.as_ref(), svd.right.as_ref(), par), ..svd })
-}
-
-fn check_range(gamma: MatRef<'_, f64>) -> Result<(), Error> {
-    Error::check_range("the ratio of the covariances to tau", gamma)
+    Ok(Svd { right: structured_product(&rotation, &svd.right, par), ..svd })
 }

@@ -1,7 +1,7 @@
 //! Factors whose large rows have exact zeros in the columns of the small ones, so that the rounding
 //! errors of the one do not reach the other.
 
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 use sinkbridge_dense::{self as dense, row_lengths};
 
 /// The least weight of a row, which keeps it clear of underflow.
@@ -10,9 +10,9 @@ const LEAST_WEIGHT: f64 = 1e-200;
 /// How a factor was made triangular.
 #[derive(Debug)]
 pub(crate) struct Pivoting {
-    /// The order of the rows in which it is lower triangular.
-    order: Vec<usize>,
-    /// The orthogonal Q by which it was multiplied.
+    /// The order of the rows in which the factor is lower triangular.
+    pub(crate) order: Vec<usize>,
+    /// The orthogonal Q by which the factor was multiplied.
     pub(crate) rotation: Mat<f64>,
 }
 
@@ -36,31 +36,4 @@ pub(crate) fn pivot(factor: MatRef<'_, f64>, sizes: &[f64]) -> (Mat<f64>, Pivoti
             .for_each(|j| pivoted[(i, j)] = qr.triangular[(j, k)] / weights[i] * lengths[i]);
     }
     (pivoted, Pivoting { order, rotation: qr.orthonormal })
-}
-
-impl Pivoting {
-    /// L⁻¹ or, if `transposed`, L⁻ᵀ times `right`, for the square `root` L that was pivoted so.
-    pub(crate) fn solve(
-        &self,
-        root: MatRef<'_, f64>,
-        right: MatRef<'_, f64>,
-        transposed: bool,
-        par: Par,
-    ) -> Mat<f64> {
-        let lower = rows_in_order(root, &self.order);
-        if !transposed {
-            return dense::solve_lower(
-                lower.as_ref(),
-                rows_in_order(right, &self.order).as_ref(),
-                par,
-            );
-        }
-        let mut places = Vec::from_iter(0..self.order.len());
-        places.sort_by_key(|&k| self.order[k]);
-        rows_in_order(dense::solve_upper(lower.transpose(), right, par).as_ref(), &places)
-    }
-}
-
-fn rows_in_order(matrix: MatRef<'_, f64>, order: &[usize]) -> Mat<f64> {
-    Mat::from_fn(order.len(), matrix.ncols(), |k, j| matrix[(order[k], j)])
 }

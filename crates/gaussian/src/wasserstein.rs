@@ -10,7 +10,7 @@ use crate::{Covariance, Error, Gaussian, GaussianKernel};
 /// Factors LV and L̄U of the two covariances that lie nearest to each other.
 pub(crate) fn aligned(first: &Covariance, second: &Covariance) -> Result<[Mat<f64>; 2], Error> {
     let Pairing { source, target, svd, .. } = Pairing::euclidean(first, second)?;
-    Ok([product(source.root(), svd.right.as_ref()), product(target.root(), svd.left.as_ref())])
+    Ok([product(source.root(), &svd.right), product(target.root(), &svd.left)])
 }
 
 impl Gaussian {
@@ -28,8 +28,8 @@ impl Gaussian {
         self.covariance().require_definite("the covariance of the source", "a Monge map")?;
         let Pairing { source: from, target: to, svd, .. } =
             Pairing::euclidean(self.covariance(), target.covariance())?;
-        let rotation = product(svd.left.as_ref(), svd.right.transpose());
-        let gain = from.divide(product(to.root(), rotation.as_ref()).as_ref())?;
+        let rotation = product(&svd.left, svd.right.transpose());
+        let gain = from.divide(product(to.root(), &rotation))?;
         // The gain is symmetric. Of an entry and its mirror image, that in the row of the smaller
         // coordinate has the smaller error.
         let sizes =
@@ -51,14 +51,11 @@ pub fn geometric_mean(first: &Covariance, second: &Covariance) -> Result<Covaria
     first.require_definite("each matrix", "a geometric mean")?;
     let first = first.pivoted_against(second.root());
     let (name, quotient) = ("a quotient of covariances", first.whiten(second.root())?);
-    let svd = if dense::is_graded(&row_lengths(quotient.as_ref())) {
+    let svd = if dense::is_graded(&row_lengths(&quotient)) {
         dense::graded_svd(name, quotient.as_ref())?
     } else {
         dense::svd(name, quotient.as_ref(), Par::Seq)?
     };
     let roots: Vec<f64> = svd.values.iter().map(|value| value.sqrt()).collect();
-    Covariance::from_factor(product(
-        first.root(),
-        scale_columns(svd.left.as_ref(), &roots).as_ref(),
-    ))
+    Covariance::from_factor(product(first.root(), scale_columns(&svd.left, &roots)))
 }

@@ -3,7 +3,7 @@
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, Side};
 
-/// I.
+/// The identity matrix.
 pub fn identity(size: usize) -> Mat<f64> {
     Mat::identity(size, size)
 }
@@ -18,7 +18,7 @@ pub fn spectral_norm(matrix: &Mat<f64>) -> f64 {
     matrix.singular_values().expect("a finite matrix")[0]
 }
 
-/// That of a symmetric matrix.
+/// The least eigenvalue of a symmetric matrix.
 pub fn least_eigenvalue(matrix: &Mat<f64>) -> f64 {
     matrix.self_adjoint_eigenvalues(Side::Lower).expect("a finite matrix")[0]
 }

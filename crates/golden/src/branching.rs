@@ -63,11 +63,11 @@ impl Branching {
     /// Coordinate 0 takes Euler steps, and the others have their exact laws.
     fn states(&self, time: f64, cells: usize, rng: &mut ChaCha8Rng) -> Mat<f64> {
         let (mut states, first) = (normals(cells, self.dimension, rng), FIRST_SPREAD.powi(2));
-        let kicks = normals(cells, (time / STEP).round() as usize + 1, rng);
+        let shocks = normals(cells, (time / STEP).round() as usize + 1, rng);
         let relaxed = self.noise / 2.0 + (first - self.noise / 2.0) * (-2.0 * time).exp();
-        for (mut cell, kicks) in states.row_iter_mut().zip(kicks.row_iter()) {
-            let step = |x: f64, kick: &f64| drifted(x) + (STEP * self.noise).sqrt() * kick;
-            cell[0] = kicks.iter().skip(1).fold(FIRST_SPREAD * cell[0], step);
+        for (mut cell, shocks) in states.row_iter_mut().zip(shocks.row_iter()) {
+            let step = |x: f64, shock: &f64| drifted(x) + (STEP * self.noise).sqrt() * shock;
+            cell[0] = shocks.iter().skip(1).fold(FIRST_SPREAD * cell[0], step);
             cell[1] = time + (first + self.noise * time).sqrt() * cell[1];
             cell.iter_mut().skip(2).for_each(|x| *x *= relaxed.sqrt());
         }

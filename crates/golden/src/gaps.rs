@@ -15,7 +15,7 @@ pub fn scaled_gap(got: MatRef<'_, f64>, want: MatRef<'_, f64>, scale: f64) -> f6
     }
 }
 
-/// Relative to the largest entry of `want`.
+/// The greatest difference of two entries, relative to the largest entry of `want`.
 pub fn matrix_gap(got: MatRef<'_, f64>, want: MatRef<'_, f64>) -> f64 {
     scaled_gap(got, want, want.norm_max())
 }

@@ -32,7 +32,7 @@ pub fn source() -> Gaussian {
     law(&[1.0, -2.0], mat![[2.0, 0.5], [0.5, 1.0]])
 }
 
-/// Another.
+/// A second law in the plane.
 pub fn target() -> Gaussian {
     law(&[0.5, 1.0], mat![[1.0, -0.25], [-0.25, 0.5]])
 }
@@ -57,7 +57,7 @@ pub fn references() -> [LinearSde; 4] {
 pub struct Random(pub ChaCha8Rng);
 
 impl Random {
-    /// That of `seed`.
+    /// The source that starts from `seed`.
     pub fn new(seed: u64) -> Self {
         Self(ChaCha8Rng::seed_from_u64(seed))
     }
@@ -72,12 +72,12 @@ impl Random {
         self.0.random_range(least..most)
     }
 
-    /// With entries between −1 and 1.
+    /// A matrix with entries between −1 and 1.
     pub fn matrix(&mut self, rows: usize, columns: usize) -> Mat<f64> {
         Mat::from_fn(rows, columns, |_, _| self.number(-1.0, 1.0))
     }
 
-    /// With entries between −1 and 1.
+    /// A vector with entries between −1 and 1.
     pub fn vector(&mut self, size: usize) -> Col<f64> {
         self.matrix(size, 1).col(0).to_owned()
     }
@@ -97,18 +97,18 @@ impl Random {
         &factor * factor.transpose()
     }
 
-    /// With such a [`covariance`](Self::covariance).
+    /// A law with a random [`covariance`](Self::covariance).
     pub fn law(&mut self, size: usize, decades: f64) -> Gaussian {
         Gaussian::new(self.vector(size).as_ref(), self.covariance(size, decades).as_ref()).unwrap()
     }
 
-    /// With a covariance of whole numbers, whose rank is exactly at most `rank`.
+    /// A law with a covariance of whole numbers, whose rank is exactly at most `rank`.
     pub fn singular_law(&mut self, size: usize, rank: usize) -> Gaussian {
         let factor = self.matrix(size, rank).map(|x| (4.0 * x).round());
         Gaussian::new(self.vector(size).as_ref(), (&factor * factor.transpose()).as_ref()).unwrap()
     }
 
-    /// From the dimension `source` to `target`, with such a [`covariance`](Self::covariance).
+    /// A kernel from the dimension `source` to `target`, with a random [`covariance`](Self::covariance).
     pub fn kernel(&mut self, source: usize, target: usize, decades: f64) -> GaussianKernel {
         let (gain, noise) = (self.matrix(target, source), self.covariance(target, decades));
         GaussianKernel::new(self.vector(target).as_ref(), gain.as_ref(), noise.as_ref()).unwrap()
@@ -127,7 +127,7 @@ impl Random {
         FiniteMeasure::from_log_weights(&Vec::from_iter((0..states).map(log))).unwrap()
     }
 
-    /// With such a [`measure`](Self::measure) in each row.
+    /// A finite kernel with a random [`measure`](Self::measure) in each row.
     pub fn finite_kernel(&mut self, sources: usize, targets: usize, zeros: f64) -> FiniteKernel {
         let rows: Vec<_> =
             (0..sources).map(|_| self.measure(targets, zeros).probabilities()).collect();

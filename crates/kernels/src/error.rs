@@ -24,7 +24,7 @@ impl fmt::Display for Position {
     }
 }
 
-/// Bad input to an operation on finite spaces.
+/// A bad number, vector or size, or a result that is too large. Every layer reports those so.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

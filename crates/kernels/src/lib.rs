@@ -13,7 +13,7 @@
 //! use sinkbridge_kernels::{Conjugate, FiniteKernel, FiniteMeasure, MarkovKernel, Measure};
 //!
 //! let prior = FiniteMeasure::new(&[0.75, 0.25])?;
-//! let channel = FiniteKernel::new(mat![[0.9, 0.1], [0.2, 0.8]].as_ref())?;
+//! let channel = FiniteKernel::new(mat![[0.9, 0.1], [0.2, 0.8]])?;
 //!
 //! // The conjugate kernel is Bayes' rule: it carries the evidence back to the prior.
 //! let evidence = channel.transport(&prior)?;

@@ -25,7 +25,7 @@ const THREAD_BYTES: usize = 160 << 20;
 const PRODUCT_BYTES: u64 = 64 << 20;
 /// A computed result is held about so many times at once: as it is formed, and in the caller's layout.
 const COPIES: u128 = 4;
-/// An allocation of its own costs an object about as much as so many more numbers.
+/// The bookkeeping and alignment of an allocation take about as much room as this many numbers.
 const OBJECT_NUMBERS: usize = 8;
 /// A request for at most one part in so many of the limit is not worth reading what the process holds.
 const SMALL_PARTS: u64 = 64;

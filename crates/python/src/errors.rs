@@ -79,6 +79,7 @@ impl Exception for sde::Error {
     /// What a Python function raised goes on as it is, with a note of where.
     fn into_python(self) -> PyErr {
         match self {
+            Self::Input(error) => error.into_python(),
             Self::Gaussian(error) => error.into_python(),
             Self::Function { function, time, cause } => match cause.downcast::<PyErr>() {
                 Ok(raised) => with_note(*raised, format!("in {function} at t = {time}")),
@@ -95,6 +96,7 @@ impl Exception for samplers::Error {
     fn into_python(self) -> PyErr {
         let message = self.to_string();
         match self {
+            Self::Input(error) => error.into_python(),
             Self::Gaussian(error) => error.into_python(),
             Self::Potential { cause, .. } => match cause.downcast::<PyErr>() {
                 Ok(raised) => with_note(*raised, message.split(": ").take(1).collect()),

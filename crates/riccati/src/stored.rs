@@ -16,7 +16,7 @@ stored! {
         let time = if discrete { Time::Discrete } else { Time::Continuous };
         // With no inputs, the gain has no row to show its width.
         let gain = if gain.0.nrows() == 0 { Mat::zeros(0, x.0.ncols()) } else { gain.0 };
-        Self::from_parts([x.0, gain, closed_loop.0], residual, time, Par::Seq)?
+        Self::from_parts(x.0, gain, closed_loop.0, residual, time, Par::Seq)?
     };
 
     RiccatiMap = |map| {

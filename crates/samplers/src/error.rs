@@ -7,15 +7,21 @@ use crate::{CallbackError, Chains};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// An argument has a bad value or shape, or a result is too large.
+    /// A number, a vector or a size is bad, or a result is too large to allocate.
     #[error(transparent)]
-    Gaussian(#[from] sinkbridge_gaussian::Error),
+    Input(#[from] sinkbridge_kernels::Error),
+    /// A matrix has the wrong shape, or is not finite, symmetric or semi-definite.
+    #[error(transparent)]
+    Matrix(#[from] MatrixError),
+    /// An operation on Gaussian laws failed.
+    #[error(transparent)]
+    Gaussian(sinkbridge_gaussian::Error),
     /// The potential failed.
     #[error("the potential failed at x = {}: {cause}", abridged(point))]
     Potential {
-        /// Where.
+        /// The point at which that happened.
         point: Vec<f64>,
-        /// Its error.
+        /// The error of the potential.
         cause: CallbackError,
     },
     /// The potential is NaN or −∞, or it is finite and its gradient has a NaN.
@@ -24,11 +30,11 @@ pub enum Error {
         abridged(point)
     )]
     NotANumber {
-        /// The potential or its gradient.
+        /// Which of the potential and its gradient is at fault.
         what: &'static str,
-        /// Its value.
+        /// The value that it has.
         value: f64,
-        /// Where.
+        /// The point at which that happened.
         point: Vec<f64>,
     },
     /// A chain would start where the density is 0.
@@ -48,7 +54,7 @@ pub enum Error {
         abridged(&points[1])
     )]
     Curvature {
-        /// "a" or "b".
+        /// The name of the bound: "a" or "b".
         bound: &'static str,
         /// The mean second derivative on the way, over that of the bound.
         ratio: f64,
@@ -58,7 +64,7 @@ pub enum Error {
     /// A chain went beyond 1e100.
     #[error("a chain has run off to {}: the mass of exp(-U) must be finite", abridged(point))]
     Escaped {
-        /// Where it is.
+        /// The point that the chain has reached.
         point: Vec<f64>,
     },
     /// The chains disagree, or hold too few effective draws in the bulk or in the hardest places.
@@ -69,15 +75,13 @@ pub enum Error {
     Cancelled,
 }
 
-impl From<sinkbridge_kernels::Error> for Error {
-    fn from(error: sinkbridge_kernels::Error) -> Self {
-        Self::Gaussian(error.into())
-    }
-}
-
-impl From<MatrixError> for Error {
-    fn from(error: MatrixError) -> Self {
-        Self::Gaussian(error.into())
+impl From<sinkbridge_gaussian::Error> for Error {
+    fn from(error: sinkbridge_gaussian::Error) -> Self {
+        match error {
+            sinkbridge_gaussian::Error::Input(cause) => cause.into(),
+            sinkbridge_gaussian::Error::Matrix(cause) => cause.into(),
+            error => Self::Gaussian(error),
+        }
     }
 }
 

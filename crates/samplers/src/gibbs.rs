@@ -11,7 +11,7 @@ use sinkbridge_kernels::{Compose, Conjugate, Correlation, MarkovKernel, Product,
 /// use sinkbridge_samplers::kernels::{FiniteKernel, FiniteMeasure};
 /// use sinkbridge_samplers::{GibbsLoop, faer};
 ///
-/// let flip = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.1, 0.9]].as_ref())?;
+/// let flip = FiniteKernel::new(faer::mat![[0.9, 0.1], [0.1, 0.9]])?;
 /// let gibbs = GibbsLoop::new(flip, FiniteMeasure::uniform(2)?)?;
 /// assert!((gibbs.second_eigenvalue()? - 0.64).abs() < 1e-14);
 /// # Ok::<(), sinkbridge_kernels::Error>(())

@@ -22,7 +22,7 @@
 //!     if x[0] > 0.0 { x[0] - 2.0 * x[0].ln() } else { f64::INFINITY }
 //! };
 //! let (start, mut rng) = (mat![[1.0]], ChaCha8Rng::seed_from_u64(0));
-//! let chains = proximal(&potential, start.as_ref(), None, ChainOptions::default(), &mut rng)?;
+//! let chains = proximal(&potential, &start, None, ChainOptions::default(), &mut rng)?;
 //! assert!((chains.pooled().sum() / 4000.0 - 3.0).abs() < 0.2);
 //! # Ok::<(), sinkbridge_samplers::Error>(())
 //! ```
@@ -37,7 +37,7 @@ mod potential;
 
 pub use chains::{ChainOptions, ChainProgress, Chains, Mixing, run_chains};
 pub use error::Error;
-use faer::MatRef;
+use faer::mat::AsMatRef;
 pub use gibbs::GibbsLoop;
 pub use oracle::{
     ConjugateOracle, Curvature, Effort, MetropolisOracle, Move, Oracle, RejectionOracle, Site,
@@ -49,7 +49,8 @@ pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_kernels::CallbackError;
 pub use {faer, rand};
 
-/// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2.
+/// Draws from the density that is proportional to exp(−`potential`), by the proximal sampler M2 of Lee,
+/// Shen and Tian (2021).
 ///
 /// The chains start in turn from the rows of `starts`, or from the modes that they lead to. With
 /// bounds on the `curvature` it uses the exact rejection oracle. Without them it uses the Metropolis
@@ -59,11 +60,12 @@ pub use {faer, rand};
 /// Chains that have not mixed give [`Error::NotMixed`], with their draws.
 pub fn proximal<P: Potential + ?Sized, R: Rng + ?Sized>(
     potential: &P,
-    starts: MatRef<'_, f64>,
+    starts: impl AsMatRef<T = f64>,
     curvature: Option<&Curvature>,
     options: ChainOptions<'_>,
     rng: &mut R,
 ) -> Result<Chains, Error> {
+    let starts = starts.as_mat_ref().as_dyn();
     options.check(starts)?;
     match curvature {
         Some(bounds) => {
@@ -71,12 +73,8 @@ pub fn proximal<P: Potential + ?Sized, R: Rng + ?Sized>(
         }
         None => {
             let (mut oracle, modes) = MetropolisOracle::near(potential, starts, rng)?;
-            run_chains(
-                &mut oracle,
-                modes.get(..options.chains.min(modes.nrows()), ..),
-                options,
-                rng,
-            )
+            let starts = modes.subrows(0, options.chains.min(modes.nrows()));
+            run_chains(&mut oracle, starts, options, rng)
         }
     }
 }

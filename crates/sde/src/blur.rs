@@ -15,13 +15,14 @@ use crate::Error;
 use crate::checks::finite;
 use crate::cloud::{Cloud, softmax};
 
-/// Up to so many draws from a row are made by rejection.
+/// Up to this many draws from a row, on average, are made by rejection from cheap upper bounds on the
+/// weights. A proposal costs more than an exact draw, so with more the exact weights are cheaper.
 const PROPOSALS_PER_ROW: usize = 16;
 
 pub(crate) struct Blur<'a> {
     noise: &'a Covariance,
     centres: Cow<'a, Softmax>,
-    /// 1/v for the noise vI. Under any other noise the centres are whitened.
+    /// The precision 1/v, for the noise vI. Under any other noise the centres are whitened.
     precision: Option<f64>,
 }
 
@@ -29,18 +30,20 @@ pub(crate) struct Blur<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     pub(crate) path: usize,
-    /// The row of the start, until the centre is chosen.
-    pub(crate) index: usize,
-    /// Two for a proposal, and one to accept it.
-    uniforms: [f64; 3],
-    /// The seed of a second try.
-    seed: u64,
+    /// The row of the point that the path starts from.
+    pub(crate) start: usize,
+    /// The centre that was last proposed, which is final once it is `chosen`.
+    pub(crate) centre: usize,
     chosen: bool,
+    /// Three uniform numbers: two to propose a centre, and one to accept it.
+    uniforms: [f64; 3],
+    /// The seed of the exact draw that follows a rejection.
+    seed: u64,
 }
 
 impl Draw {
     pub(crate) fn new(path: usize, start: usize, rng: &mut dyn Rng) -> Self {
-        Self { path, index: start, uniforms: rng.random(), seed: rng.random(), chosen: false }
+        Self { path, start, centre: 0, chosen: false, uniforms: rng.random(), seed: rng.random() }
     }
 }
 
@@ -56,7 +59,7 @@ fn chooser<'a>(row: &'a SoftmaxRow<'_>) -> impl Fn([f64; 3]) -> (usize, f64) + '
 }
 
 impl<'a> Blur<'a> {
-    /// The `noise` is definite, and there is a log-weight for each row of `centres`.
+    /// The cloud of `centres` under `noise`. The noise is definite, and there is a log-weight for each row of `centres`.
     pub(crate) fn new(
         centres: MatRef<'_, f64>,
         log_weights: &[f64],
@@ -106,15 +109,18 @@ impl<'a> Blur<'a> {
     /// The gradient τ⁻¹(ȳ − z) of that logarithm at each row z of `points`.
     pub(crate) fn scores(&self, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let queries = self.queries(points)?;
-        let mut pulls = vec![0.0; queries.len()];
-        self.centres.means(self.sharpness(), &queries, &mut pulls);
+        let mut scores = vec![0.0; queries.len()];
+        self.centres.means(self.sharpness(), &queries, &mut scores);
         let precision = self.precision.unwrap_or(1.0);
-        pulls.iter_mut().zip(queries).for_each(|(pull, query)| *pull = precision * (*pull - query));
-        let pulls = MatRef::from_row_major_slice(&pulls, points.nrows(), points.ncols());
+        scores
+            .iter_mut()
+            .zip(queries)
+            .for_each(|(score, query)| *score = precision * (*score - query));
+        let scores = MatRef::from_row_major_slice(&scores, points.nrows(), points.ncols());
         let scores = if self.precision.is_some() {
-            dense::to_owned(pulls)
+            dense::to_owned(scores)
         } else {
-            self.noise.divide(pulls)?
+            self.noise.divide(scores)?
         };
         finite("the score", scores)
     }
@@ -127,13 +133,12 @@ impl<'a> Blur<'a> {
         draws: &mut [&mut [Draw]],
     ) -> Result<(), Error> {
         let (queries, sharpness) = (self.queries(points)?, self.sharpness());
-        // A proposal costs more than an exact draw, but a row of them less.
         if draws.iter().map(|draws| draws.len()).sum::<usize>() <= PROPOSALS_PER_ROW * draws.len() {
             self.centres.upper_rows(sharpness, &queries, |index, row, true_weight| {
                 let choose = chooser(row);
                 for draw in draws[index].iter_mut() {
                     let (centre, weight) = choose(draw.uniforms);
-                    (draw.index, draw.chosen) =
+                    (draw.centre, draw.chosen) =
                         (centre, draw.uniforms[2] * weight < true_weight(centre));
                     draw.uniforms = Xoshiro256PlusPlus::seed_from_u64(draw.seed).random();
                 }
@@ -142,23 +147,19 @@ impl<'a> Blur<'a> {
         let open: Vec<usize> =
             (0..draws.len()).filter(|&row| draws[row].iter().any(|draw| !draw.chosen)).collect();
         let query = |&row: &usize| &queries[row * points.ncols()..][..points.ncols()];
-        let mut reachable = true;
-        self.centres.rows(
-            sharpness,
-            &open.iter().map(query).collect::<Vec<_>>().concat(),
-            |index, row| {
-                reachable &= row.log_sum().is_finite();
-                let choose = chooser(row);
-                for draw in draws[open[index]].iter_mut().filter(|draw| reachable && !draw.chosen) {
-                    draw.index = choose(draw.uniforms).0;
-                }
-            },
-        );
+        let (open_queries, mut reachable) = (Vec::from_iter(open.iter().map(query)).concat(), true);
+        self.centres.rows(sharpness, &open_queries, |index, row| {
+            reachable &= row.log_sum().is_finite();
+            let choose = chooser(row);
+            for draw in draws[open[index]].iter_mut().filter(|draw| reachable && !draw.chosen) {
+                draw.centre = choose(draw.uniforms).0;
+            }
+        });
         if reachable { Ok(()) } else { Err(Error::overflow("the distance to the cloud")) }
     }
 }
 
-/// 1/v, if the `noise` is vI and squared distances of its scale are far from overflow and underflow.
+/// The precision 1/v, if the `noise` is vI and squared distances of its scale are far from overflow and underflow.
 fn precision(noise: &Covariance) -> Option<f64> {
     let variance = noise.isotropic_variance()?;
     (1e-200..1e200).contains(&variance).then(|| variance.recip())

@@ -18,7 +18,7 @@ pub(crate) struct Cloud {
 }
 
 impl Cloud {
-    /// There is a log-weight for each row of `points`.
+    /// The cloud of `points`. There is a log-weight for each row of `points`.
     pub(crate) fn new(points: MatRef<'_, f64>, log_weights: &[f64]) -> Self {
         let mut order: Vec<usize> = (0..points.nrows()).collect();
         sort_spatially(points, &mut order);
@@ -45,7 +45,7 @@ pub(crate) fn softmax(points: MatRef<'_, f64>, log_weights: &[f64]) -> Softmax {
     Softmax::new(log_weights, points.ncols(), |point, axis| points[(point, axis)])
 }
 
-/// Halves `rows` along their widest axis, again and again.
+/// Halves `rows` along their widest axis, again and again, as a k-d tree does. A sample of 32 tells the widths.
 fn sort_spatially(points: MatRef<'_, f64>, rows: &mut [usize]) {
     if rows.len() <= GROUP {
         return;

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use sinkbridge_dense as dense;
 
@@ -12,13 +13,11 @@ pub struct Endpoints {
     picks: Vec<usize>,
 }
 
-impl From<MatRef<'_, f64>> for Endpoints {
-    /// A path for each row.
-    fn from(points: MatRef<'_, f64>) -> Self {
-        Self {
-            table: Arc::new(dense::to_owned(points.transpose())),
-            picks: (0..points.nrows()).collect(),
-        }
+impl<M: AsMatRef<T = f64>> From<M> for Endpoints {
+    /// A path for each row of `points`.
+    fn from(points: M) -> Self {
+        let table = dense::to_owned(points.as_mat_ref().as_dyn().transpose());
+        Self { picks: (0..table.ncols()).collect(), table: Arc::new(table) }
     }
 }
 

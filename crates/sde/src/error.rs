@@ -1,17 +1,23 @@
 use sinkbridge_dense::MatrixError;
-use sinkbridge_kernels::{CallbackError, Error as InputError};
+use sinkbridge_kernels::CallbackError;
 
 /// Bad input, or a result that does not exist.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A number, vector or matrix is bad, or an operation on Gaussian laws failed.
+    /// A number, a vector or a size is bad, or a result is too large to allocate.
     #[error(transparent)]
-    Gaussian(#[from] sinkbridge_gaussian::Error),
+    Input(#[from] sinkbridge_kernels::Error),
+    /// A matrix has the wrong shape, or is not finite, symmetric or semi-definite.
+    #[error(transparent)]
+    Matrix(#[from] MatrixError),
+    /// An operation on Gaussian laws failed.
+    #[error(transparent)]
+    Gaussian(sinkbridge_gaussian::Error),
     /// A function of the caller's failed, or returned something that cannot be used.
     #[error("{function} failed at t = {time}: {cause}")]
     Function {
-        /// Its name.
+        /// The name of the function.
         function: &'static str,
         /// The time that it was given.
         time: f64,
@@ -25,7 +31,7 @@ pub enum Error {
         time: f64,
         /// The first time of the process.
         start: f64,
-        /// Its last.
+        /// The last time of the process.
         end: f64,
     },
     /// Times are not in order.
@@ -33,7 +39,7 @@ pub enum Error {
     OutOfOrder {
         /// The time that was given first.
         earlier: f64,
-        /// The next one.
+        /// The time that was given next.
         later: f64,
     },
     /// The reference's τ is singular over a span of time.
@@ -44,7 +50,7 @@ pub enum Error {
     SingularNoise {
         /// The start of the span.
         start: f64,
-        /// Its end.
+        /// The end of the span.
         end: f64,
         /// What needs a density.
         purpose: &'static str,
@@ -57,15 +63,15 @@ pub enum Error {
     IllConditioned {
         /// The start of the span.
         start: f64,
-        /// Its end.
+        /// The end of the span.
         end: f64,
-        /// What needs its inverse.
+        /// What needs the inverse of τ.
         purpose: &'static str,
     },
     /// A cloud, or a singular law, has no density at its own time.
     #[error("there is no {purpose} at t = {time}, where the given law has no density")]
     NoDensity {
-        /// That time.
+        /// The time of that law.
         time: f64,
         /// What needs a density.
         purpose: &'static str,
@@ -98,7 +104,7 @@ pub enum Error {
          turn off its own randomness, such as dropout, and put any noise in the reference"
     )]
     RandomDrift {
-        /// That time.
+        /// The time at which the two values differed.
         time: f64,
     },
     /// A leg of a bridge was made for another reference or span.
@@ -109,7 +115,7 @@ pub enum Error {
     ForeignLeg {
         /// The start of the span.
         start: f64,
-        /// Its end.
+        /// The end of the span.
         end: f64,
     },
     /// A leg of a bridge does not start as the one before it ends.
@@ -117,7 +123,7 @@ pub enum Error {
         "the legs do not meet at t = {time}: one must start with the law that the other ends with"
     )]
     LegsApart {
-        /// The time between them.
+        /// The time between the two legs.
         time: f64,
     },
     /// Paths were to start within a leg that has them only from its start.
@@ -128,15 +134,13 @@ pub enum Error {
     },
 }
 
-impl From<InputError> for Error {
-    fn from(error: InputError) -> Self {
-        Self::Gaussian(error.into())
-    }
-}
-
-impl From<MatrixError> for Error {
-    fn from(error: MatrixError) -> Self {
-        Self::Gaussian(error.into())
+impl From<sinkbridge_gaussian::Error> for Error {
+    fn from(error: sinkbridge_gaussian::Error) -> Self {
+        match error {
+            sinkbridge_gaussian::Error::Input(cause) => cause.into(),
+            sinkbridge_gaussian::Error::Matrix(cause) => cause.into(),
+            error => Self::Gaussian(error),
+        }
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn evaluate(
     blocks.into_par_iter().enumerate().try_for_each(|(index, mut block)| {
         sinkbridge_kernels::interruption_point();
         let found = field(points.subrows(index * BLOCK, block.nrows()))?;
-        dense::check_shape("the value of a field", found.as_ref(), block.shape())?;
+        dense::check_shape("the value of a field", &found, block.shape())?;
         block.copy_from(found);
         Ok::<_, Error>(())
     })?;

@@ -20,7 +20,7 @@
 //! use sinkbridge_sde::rand::{SeedableRng, rngs::ChaCha8Rng};
 //! use sinkbridge_sde::{DynamicBridge, LinearSde};
 //!
-//! let standard = Gaussian::new(col![0.0].as_ref(), mat![[1.0]].as_ref())?;
+//! let standard = Gaussian::new(col![0.0], mat![[1.0]])?;
 //! let bridge = DynamicBridge::gaussian(LinearSde::brownian(1, 1.0)?, &standard, &standard, 1.0)?;
 //! assert!((bridge.marginal(0.5)?.covariance().matrix()[(0, 0)] - 1.05901699).abs() < 1e-8);
 //!

@@ -1,5 +1,6 @@
 //! Exact paths: one Gaussian move from each time to the next.
 
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatMut, MatRef, Par};
 use rand::Rng;
 use rayon::prelude::*;
@@ -11,8 +12,9 @@ use crate::checks::{check_points, check_times};
 use crate::noise::Seed;
 use crate::{Endpoints, Error, LinearSde};
 
-/// Beside its result, a path holds up to so many states while it is drawn, and so many other numbers.
+/// Beside its result, a path holds up to this many states while it is drawn, as in a step of `integrate`.
 const WORKING_STATES: u128 = 16;
+/// A path also holds up to this many other numbers, such as its indices and random draws.
 const WORKING_NUMBERS: u128 = 16;
 
 /// The states of some paths at some times.
@@ -23,7 +25,8 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub(crate) fn zeros(shape: [usize; 3]) -> Result<Self, Error> {
+    pub(crate) fn zeros(count: usize, times: usize, dimension: usize) -> Result<Self, Error> {
+        let shape = [count, times, dimension];
         let [count, times, dimension] = shape.map(|side| side as u128);
         let states = (times + WORKING_STATES).saturating_mul(dimension);
         let per_path = states.saturating_add(WORKING_NUMBERS);
@@ -51,7 +54,7 @@ impl Paths {
             let greatest = indices.iter().max().map_or(-1.0, |&index| index as f64);
             InputError::check_scalar("an index", greatest, "in range", greatest < limit as f64)?;
         }
-        let mut selected = Self::zeros([paths.len(), times.len(), dimension])?;
+        let mut selected = Self::zeros(paths.len(), times.len(), dimension)?;
         let states =
             paths.iter().flat_map(|path| times.iter().map(move |time| path * length + time));
         for (place, state) in selected.values.chunks_mut(dimension).zip(states) {
@@ -101,7 +104,7 @@ impl Paths {
                     Move::Stay => {}
                     Move::Arrive => states.copy_from_slice(&ends),
                     Move::Random(step) => {
-                        step.apply(&mut next, count, [&states, &ends, noise.draw(states.len())]);
+                        step.apply(&mut next, count, &states, &ends, noise.draw(states.len()));
                         std::mem::swap(&mut states, &mut next);
                     }
                 }
@@ -120,50 +123,52 @@ impl Paths {
     }
 }
 
-/// From one time of a path to the next.
+/// How a path goes from one of its times to the next.
 pub(crate) enum Move {
     Stay,
-    /// To the pinned end, exactly.
+    /// The path goes to its pinned end, exactly.
     Arrive,
     Random(Box<RandomMove>),
 }
 
 impl Move {
-    /// Takes its noise away.
+    /// Takes the noise of this move away.
     pub(crate) fn silence(&mut self) {
         if let Self::Random(step) = self {
-            step.gains[2].fill(0.0);
+            step.noise_root.fill(0.0);
         }
     }
 }
 
-/// offset + `gains`·(state, pinned end, standard noise). If each coordinate moves alike and by
-/// itself, these have the dimension 1.
+/// The next state as an affine function of the present one, the pinned end and standard noise. If each
+/// coordinate moves alike and by itself, the parts have the dimension 1.
 pub(crate) struct RandomMove {
     pub(crate) offset: Col<f64>,
-    pub(crate) gains: [Mat<f64>; 3],
+    pub(crate) state_gain: Mat<f64>,
+    /// The gain of the pinned end, if the path has one.
+    pub(crate) end_gain: Option<Mat<f64>>,
+    pub(crate) noise_root: Mat<f64>,
 }
 
 impl RandomMove {
-    fn apply(&self, next: &mut [f64], count: usize, inputs: [&[f64]; 3]) {
+    /// Writes the `next` states of `count` paths. Each slice holds them axis by axis.
+    fn apply(&self, next: &mut [f64], count: usize, states: &[f64], ends: &[f64], noise: &[f64]) {
         let dimension = next.len() / count;
         for (axis, values) in next.chunks_mut(count).enumerate() {
             values.fill(self.offset[axis % self.offset.nrows()]);
         }
-        for (gain, input) in self.gains.iter().zip(inputs).filter(|(_, input)| !input.is_empty()) {
+        let mut add = |gain: &Mat<f64>, input: &[f64]| {
             if gain.nrows() == 1 {
                 add_scaled(next, gain[(0, 0)], input);
             } else {
                 let next = MatMut::from_column_major_slice_mut(next, count, dimension);
-                add_product(
-                    next,
-                    1.0,
-                    MatRef::from_column_major_slice(input, count, dimension),
-                    gain.transpose(),
-                    Par::Seq,
-                );
+                let input = MatRef::from_column_major_slice(input, count, dimension);
+                add_product(next, 1.0, input, gain.transpose(), Par::Seq);
             }
-        }
+        };
+        add(&self.state_gain, states);
+        self.end_gain.iter().for_each(|gain| add(gain, ends));
+        add(&self.noise_root, noise);
     }
 }
 
@@ -174,20 +179,22 @@ impl LinearSde {
     /// [`transition`](Self::transition) does.
     pub fn sample_paths<R: Rng + ?Sized>(
         &self,
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
+        let starts = starts.as_mat_ref().as_dyn();
         check_points("starts", starts, self.dimension())?;
         check_times(times, |earlier, later| earlier <= later)?;
-        let mut paths = Paths::zeros([starts.nrows(), times.len(), self.dimension()])?;
+        let mut paths = Paths::zeros(starts.nrows(), times.len(), self.dimension())?;
         let (coordinate, mut moves) = (self.coordinate(), vec![Move::Stay]);
         for &[from, to] in times.array_windows() {
             let step = coordinate.as_ref().unwrap_or(self).transition(from, to)?;
-            let gains = [step.gain().to_owned(), Mat::new(), step.noise().root().to_owned()];
             moves.push(Move::Random(Box::new(RandomMove {
                 offset: step.offset().to_owned(),
-                gains,
+                state_gain: step.gain().to_owned(),
+                end_gain: None,
+                noise_root: step.noise().root().to_owned(),
             })));
         }
         paths.walk(0, &moves, &starts.into(), None, Seed::draw(rng))?;

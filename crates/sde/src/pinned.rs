@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef, Par, concat};
 use rand::Rng;
 use sinkbridge_dense::serial::{apply, product};
@@ -14,9 +15,11 @@ use crate::noise::Seed;
 use crate::paths::{Move, RandomMove};
 use crate::{CallbackError, Error, LinearSde, Paths};
 
-/// Up to this size of β₁, it cannot magnify much the rounding of I − Jβ₂.
+/// A gain β₁ of up to this size magnifies the rounding of I − Jβ₂ by about one digit, which needs no
+/// correction.
 const GROWTH: f64 = 16.0;
-/// A share of a deviation whose square is far below the rounding of a variance.
+/// The share of each deviation that is added to a singular noise. Its square is far below the rounding of a
+/// variance.
 const TRACE: f64 = 1e-10;
 
 /// The law N(offset + Mx + Jy, Λ) of a state, given the states x before it and y after it.
@@ -25,16 +28,16 @@ const TRACE: f64 = 1e-10;
 pub struct Pinned {
     /// The mean when both ends are 0.
     pub offset: Col<f64>,
-    /// M.
+    /// The gain M of the earlier state.
     pub start_gain: Mat<f64>,
-    /// J.
+    /// The gain J of the later state.
     pub end_gain: Mat<f64>,
-    /// Λ.
+    /// The covariance Λ.
     pub noise: Covariance,
 }
 
 impl Pinned {
-    /// The end is an observation, through `after`, of the noise gained in `before`.
+    /// The law between two kernels. The end is an observation, through `after`, of the noise gained in `before`.
     pub(crate) fn new(before: &GaussianKernel, after: &GaussianKernel) -> Result<Self, Error> {
         let size = before.target_dimension();
         // With no noise to come the end fixes the state, and no growth before it may blur that.
@@ -42,21 +45,17 @@ impl Pinned {
             && let Some(flow) = dense::Lu::new(after.gain().to_owned(), Par::Seq)
         {
             let end_gain = flow.inverse(Par::Seq);
-            let offset = -apply(end_gain.as_ref(), after.offset());
-            return Ok(Self {
-                offset,
-                start_gain: Mat::zeros(size, size),
-                end_gain,
-                noise: after.noise().clone(),
-            });
+            let offset = -apply(&end_gain, after.offset());
+            let (start_gain, noise) = (Mat::zeros(size, size), after.noise().clone());
+            return Ok(Self { offset, start_gain, end_gain, noise });
         }
         let posterior =
             with_density(after)?.conjugate(&Gaussian::centred(before.noise().clone()))?;
         let affine = concat![[before.gain(), before.offset().as_mat()]];
         let kept = Mat::<f64>::identity(size, size) - product(posterior.gain(), after.gain());
-        let mut kept = product(kept.as_ref(), affine.as_ref());
+        let mut kept = product(&kept, &affine);
         if before.gain().norm_max() > GROWTH && before.noise().is_definite() {
-            mend_cancelled(&mut kept, affine.as_ref(), [before.noise(), posterior.noise()])?;
+            correct_cancellation(&mut kept, affine.as_ref(), before.noise(), posterior.noise())?;
         }
         Ok(Self {
             offset: posterior.offset() + kept.col(size),
@@ -71,13 +70,14 @@ impl Pinned {
 ///
 /// The two are equal. The first cancels after a mode has grown. The second cancels after a short step, in which the
 /// noise has hardly reached some coordinates, but its error has a bound.
-fn mend_cancelled(
+fn correct_cancellation(
     kept: &mut Mat<f64>,
     affine: MatRef<'_, f64>,
-    [prior, posterior]: [&Covariance; 2],
+    prior: &Covariance,
+    posterior: &Covariance,
 ) -> Result<(), Error> {
     let (shrinking, white) = (prior.whiten(posterior.root())?, prior.whiten(affine)?);
-    let other = product(posterior.root(), product(shrinking.transpose(), white.as_ref()).as_ref());
+    let other = product(posterior.root(), product(shrinking.transpose(), &white));
     let rounding = 4.0 * f64::EPSILON * shrinking.norm_l2() / prior.least_scaled_deviation();
     let (deviations, sizes) = (posterior.deviations(), row_lengths(white.transpose()));
     *kept = Mat::from_fn(kept.nrows(), kept.ncols(), |i, j| {
@@ -97,11 +97,7 @@ fn with_density(kernel: &GaussianKernel) -> Result<Cow<'_, GaussianKernel>, Erro
     let (size, deviations) = (noise.dimension(), noise.deviations());
     let traces = Mat::from_fn(size, size, |i, j| if i == j { TRACE * deviations[i] } else { 0.0 });
     let factor = concat![[noise.root(), traces]];
-    Ok(Cow::Owned(GaussianKernel::with_noise(
-        kernel.offset().to_owned(),
-        kernel.gain().to_owned(),
-        Covariance::from_factor(factor)?,
-    )?))
+    Ok(Cow::Owned(kernel.replace_noise(Covariance::from_factor(factor)?)?))
 }
 
 impl LinearSde {
@@ -120,23 +116,21 @@ impl LinearSde {
     /// as [`bridge_kernel`](Self::bridge_kernel) does.
     pub fn join<R: Rng + ?Sized>(
         &self,
-        [starts, ends]: [MatRef<'_, f64>; 2],
+        starts: impl AsMatRef<T = f64>,
+        ends: impl AsMatRef<T = f64>,
         span: [f64; 2],
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
+        let starts = starts.as_mat_ref().as_dyn();
+        let ends = ends.as_mat_ref().as_dyn();
         check_points("starts", starts, self.dimension())?;
         dense::check_matrix("ends", ends, starts.shape())?;
         self.bridge_kernel(span[0], span[1])?;
         check_within(times, span)?;
-        let mut paths = Paths::zeros([starts.nrows(), times.len(), self.dimension()])?;
-        paths.walk(
-            0,
-            &self.pinned_moves(span, times)?,
-            &starts.into(),
-            Some(&ends.into()),
-            Seed::draw(rng),
-        )?;
+        let mut paths = Paths::zeros(starts.nrows(), times.len(), self.dimension())?;
+        let moves = self.pinned_moves(span, times)?;
+        paths.walk(0, &moves, &starts.into(), Some(&ends.into()), Seed::draw(rng))?;
         Ok(paths)
     }
 
@@ -165,7 +159,7 @@ impl LinearSde {
         }
         let starts = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].0[j]);
         let ends = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].1[j]);
-        self.join([starts.as_ref(), ends.as_ref()], span, times, rng)
+        self.join(starts, ends, span, times, rng)
     }
 
     /// A move to each of `times`, which are in order within the `span`: the pinned law on what is
@@ -190,8 +184,9 @@ impl LinearSde {
                 Move::Arrive
             } else {
                 let Pinned { offset, start_gain, end_gain, noise } = Pinned::new(&step, &rest)?;
-                let gains = [start_gain, end_gain, noise.root().to_owned()];
-                Move::Random(Box::new(RandomMove { offset, gains }))
+                let (end_gain, noise_root) = (Some(end_gain), noise.root().to_owned());
+                let step = RandomMove { offset, state_gain: start_gain, end_gain, noise_root };
+                Move::Random(Box::new(step))
             });
             rest = step.then(&rest)?;
         }

@@ -1,5 +1,6 @@
-//! Time reversal (D3).
+//! Time reversal (D3), after Anderson (1982).
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use sinkbridge_dense as dense;
 use sinkbridge_gaussian::Mixture;
@@ -9,6 +10,7 @@ use crate::blur::Blur;
 use crate::checks::check_points;
 use crate::cloud::Cloud;
 use crate::field::evaluate;
+use crate::reference::Direction::Backward;
 use crate::{Drift, Error, LinearSde};
 
 /// The score ∇log p_t of the marginals of a process: exact, or learned. A closure will do.
@@ -34,12 +36,8 @@ impl MixtureScore {
     /// The score of `reference` from the law `initial`. Fails unless they have one dimension.
     pub fn new(reference: LinearSde, initial: impl Into<Mixture>) -> Result<Self, Error> {
         let initial = initial.into();
-        InputError::check_size(
-            "the initial law",
-            "dimensions",
-            initial.dimension(),
-            reference.dimension(),
-        )?;
+        let (found, expected) = (initial.dimension(), reference.dimension());
+        InputError::check_size("the initial law", "dimensions", found, expected)?;
         Ok(Self { reference, initial })
     }
 }
@@ -49,11 +47,8 @@ impl Score for MixtureScore {
     fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let kernel = self.reference.conditioned_transition(0.0, time, "score")?;
         let components = self.initial.components().iter().map(|law| kernel.transport(law));
-        let marginal = Mixture::new(
-            &self.initial.weights().probabilities(),
-            components.collect::<Result<_, _>>()?,
-        )?;
-        Ok(marginal.score(points)?)
+        let weights = self.initial.weights().probabilities();
+        Ok(Mixture::new(&weights, components.collect::<Result<_, _>>()?)?.score(points)?)
     }
 }
 
@@ -69,9 +64,10 @@ impl EmpiricalScore {
     /// unless there are points, which are finite and fit, with one good weight for each.
     pub fn new(
         reference: LinearSde,
-        points: MatRef<'_, f64>,
+        points: impl AsMatRef<T = f64>,
         weights: Option<&[f64]>,
     ) -> Result<Self, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points("points", points, reference.dimension())?;
         let weights = FiniteMeasure::for_points(points.nrows(), weights)?;
         Ok(Self { reference, cloud: Cloud::new(points, weights.log_probabilities()) })
@@ -83,7 +79,7 @@ impl Score for EmpiricalScore {
     fn score(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
         let kernel = self.reference.definite_transition(0.0, time, "score")?;
-        let centres = kernel.means(self.cloud.points.as_ref())?;
+        let centres = kernel.means(&self.cloud.points)?;
         let blur = Blur::new(centres.as_ref(), &self.cloud.log_weights, kernel.noise())?;
         evaluate(points, points.ncols(), |points| blur.scores(points))
     }
@@ -103,9 +99,9 @@ impl<S: Score> Drift for ReverseDrift<S> {
     fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
         let score = self.score.score(time, points)?;
-        dense::check_matrix("its value", score.as_ref(), points.shape()).map_err(|fault| {
+        dense::check_matrix("its value", &score, points.shape()).map_err(|fault| {
             Error::Function { function: "the score", time, cause: fault.into() }
         })?;
-        self.reference.steering(time, false)?.drift(points, score.as_ref())
+        self.reference.steering(time, Backward)?.drift(points, score.as_ref())
     }
 }

@@ -1,5 +1,6 @@
 //! What bridge matching regresses on: a state of the pinned process (D4), and its drift there.
 
+use faer::mat::AsMatRef;
 use faer::{ColRef, Mat, MatRef};
 use rand::Rng;
 use rayon::prelude::*;
@@ -9,18 +10,24 @@ use sinkbridge_kernels::{Error as InputError, Position};
 
 use crate::checks::{check_points, check_times, finite};
 use crate::noise::Seed;
+use crate::reference::Direction::Forward;
 use crate::{Error, LinearSde, Pinned};
 
 /// A state for each pair of ends, at its own time, and the drift of the pinned process there. Each is a row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PinnedTargets {
-    /// The states.
+    /// The states of the pinned process.
     pub states: Mat<f64>,
-    /// The drifts. Their mean given the time and the state is the Markov drift of the bridge (D6).
+    /// The drifts at those states. Their mean given the time and the state is the Markov drift of the bridge (D6).
     pub drifts: Mat<f64>,
 }
 
-fn check([starts, ends]: [MatRef<'_, f64>; 2], span: [f64; 2], times: &[f64]) -> Result<(), Error> {
+fn check(
+    starts: MatRef<'_, f64>,
+    ends: MatRef<'_, f64>,
+    span: [f64; 2],
+    times: &[f64],
+) -> Result<(), Error> {
     check_points("starts", starts, starts.ncols())?;
     dense::check_matrix("ends", ends, starts.shape())?;
     check_times(&span, |start, end| start < end)?;
@@ -34,14 +41,17 @@ fn check([starts, ends]: [MatRef<'_, f64>; 2], span: [f64; 2], times: &[f64]) ->
 /// With no noise they are those of flow matching: straight lines, and their velocities.
 pub fn brownian_targets<R: Rng + ?Sized>(
     noise: f64,
-    ends: [MatRef<'_, f64>; 2],
+    starts: impl AsMatRef<T = f64>,
+    ends: impl AsMatRef<T = f64>,
     [start, end]: [f64; 2],
     times: &[f64],
     rng: &mut R,
 ) -> Result<PinnedTargets, Error> {
-    check(ends, [start, end], times)?;
+    let starts = starts.as_mat_ref().as_dyn();
+    let ends = ends.as_mat_ref().as_dyn();
+    check(starts, ends, [start, end], times)?;
     InputError::check_weights("noise", [(Position::Scalar, noise)])?;
-    let ([x, y], length, mut stream) = (ends, end - start, Seed::draw(rng).stream(0));
+    let (x, y, length, mut stream) = (starts, ends, end - start, Seed::draw(rng).stream(0));
     let normals =
         MatRef::from_column_major_slice(stream.draw(x.nrows() * x.ncols()), x.nrows(), x.ncols());
     let shares = Vec::from_iter(times.iter().map(|time| (time - start) / length));
@@ -59,36 +69,38 @@ pub fn brownian_targets<R: Rng + ?Sized>(
 }
 
 impl LinearSde {
-    /// For each row of the starts and the `ends` of the `span`, a draw of the pinned process at its own of
+    /// For each row of the `starts` and the `ends` of the `span`, a draw of the pinned process at its entry of
     /// `times`, and the drift there. Each takes two transitions.
     ///
     /// Fails unless the points are finite and fit and the times are in the span, before its end; or as
     /// [`bridge_kernel`](Self::bridge_kernel) does.
     pub fn pinned_targets<R: Rng + ?Sized>(
         &self,
-        ends: [MatRef<'_, f64>; 2],
+        starts: impl AsMatRef<T = f64>,
+        ends: impl AsMatRef<T = f64>,
         span: [f64; 2],
         times: &[f64],
         rng: &mut R,
     ) -> Result<PinnedTargets, Error> {
-        check(ends, span, times)?;
-        check_points("starts", ends[0], self.dimension())?;
+        let starts = starts.as_mat_ref().as_dyn();
+        let ends = ends.as_mat_ref().as_dyn();
+        check(starts, ends, span, times)?;
+        check_points("starts", starts, self.dimension())?;
         self.bridge_kernel(span[0], span[1])?;
         let (size, mut stream) = (self.dimension(), Seed::draw(rng).stream(0));
         let draw = |(pair, (&time, normals)): (usize, (&f64, &[f64]))| {
             let after = self.definite_transition(time, span[1], "drift")?;
             let Pinned { offset, start_gain, end_gain, noise } =
                 Pinned::new(&self.transition(span[0], time)?, &after)?;
-            let [x, y] = ends.map(|points| points.row(pair).transpose());
+            let (x, y) = (starts.row(pair).transpose(), ends.row(pair).transpose());
             let state = offset
-                + apply(start_gain.as_ref(), x)
-                + apply(end_gain.as_ref(), y)
+                + apply(&start_gain, x)
+                + apply(&end_gain, y)
                 + apply(noise.root(), ColRef::from_slice(normals));
             let state = state.as_mat().transpose();
             let miss = y.as_mat() - after.means(state)?.transpose();
-            let control =
-                product(after.noise().inverse_times(miss.as_ref())?.transpose(), after.gain());
-            Ok([state.to_owned(), self.steering(time, true)?.drift(state, control.as_ref())?])
+            let control = product(after.noise().inverse_times(&miss)?.transpose(), after.gain());
+            Ok([state.to_owned(), self.steering(time, Forward)?.drift(state, control.as_ref())?])
         };
         let normals = stream.draw(times.len() * size).par_chunks(size);
         let rows: Vec<_> =

@@ -221,6 +221,8 @@ impl From<gaussian::Error> for Error {
 impl From<sde::Error> for Error {
     fn from(error: sde::Error) -> Self {
         match error {
+            sde::Error::Input(cause) => cause.into(),
+            sde::Error::Matrix(cause) => cause.into(),
             sde::Error::Gaussian(cause) => cause.into(),
             error => Self::Sde(error),
         }
@@ -231,6 +233,8 @@ impl From<sde::Error> for Error {
 impl From<samplers::Error> for Error {
     fn from(error: samplers::Error) -> Self {
         match error {
+            samplers::Error::Input(cause) => cause.into(),
+            samplers::Error::Matrix(cause) => cause.into(),
             samplers::Error::Gaussian(cause) => cause.into(),
             error => Self::Samplers(error),
         }

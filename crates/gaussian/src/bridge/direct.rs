@@ -16,11 +16,13 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Conj, Mat, MatRef, Par};
 use sinkbridge_dense as dense;
 
-/// The error is about this condition number of ¼I + ΓΓ' times the unit roundoff (G6).
+/// The error is about this condition number of ¼I + ΓΓ' times the unit roundoff (G6), so this
+/// keeps 12 digits.
 const WORST_CONDITION: f64 = 4096.0;
 /// Products of larger entries could overflow.
 const LARGEST_ENTRY: f64 = 1e100;
-/// An entry of an inverse this far below the diagonal one adds nothing.
+/// An entry of an inverse this far below the diagonal one adds nothing, and stopping there avoids
+/// subnormal numbers.
 const NEGLIGIBLE: f64 = 1e-20;
 
 /// A factor of ς = L̄rL̄', where L̄ is `target_root`. `None` if forming ΓΓ' would lose digits.
@@ -62,7 +64,7 @@ struct Tridiagonal {
 }
 
 impl Tridiagonal {
-    /// Bounds on the eigenvalues, if they are positive and near enough to each other.
+    /// Bounds on the eigenvalues, by Gershgorin's discs and by Sturm counts, if they are positive and near enough to each other.
     fn extent(&self) -> Option<(f64, f64)> {
         let above = [0.0].iter().chain(&self.beside);
         let reach = self
@@ -104,7 +106,7 @@ impl Tridiagonal {
             }
         }
 
-        // A^½ = A^−½·A.
+        // The root A^½ is A^−½·A.
         let entry = |i: usize, j: usize| inverse_root[i.min(j) * size + i.max(j)];
         let mut root = Mat::zeros(size, size);
         for j in 0..size {

@@ -14,7 +14,7 @@ pub struct BridgeFamily {
     source: Gaussian,
     target: Gaussian,
     reference: GaussianKernel,
-    /// Of Γ at t = 1.
+    /// The SVD of Γ at t = 1.
     pairing: Pairing,
     par: Par,
 }
@@ -46,11 +46,7 @@ impl BridgeFamily {
     pub fn at(&self, scale: f64) -> Result<Bridge, Error> {
         InputError::check_positive("t", scale)?;
         let noise = Covariance::from_factor(self.reference.noise().root() * Scale(scale.sqrt()))?;
-        let reference = GaussianKernel::with_noise(
-            self.reference.offset().to_owned(),
-            self.reference.gain().to_owned(),
-            noise,
-        )?;
+        let reference = self.reference.replace_noise(noise)?;
         let mut pairing = self.pairing.clone();
         pairing.svd.values.iter_mut().for_each(|value| *value /= scale);
         let spectrum = Spectrum::new(pairing)?;
@@ -67,12 +63,8 @@ impl BridgeFamily {
     /// The kernel as t → ∞. It forgets the source, so the coupling is μ⊗η. Fails only on overflow.
     pub fn infinite_noise_limit(&self) -> Result<GaussianKernel, Error> {
         let gain = Mat::zeros(self.target.dimension(), self.source.dimension());
-        GaussianKernel::through(
-            self.source.mean(),
-            self.target.mean(),
-            gain,
-            self.target.covariance().clone(),
-        )
+        let noise = self.target.covariance().clone();
+        GaussianKernel::through(self.source.mean(), self.target.mean(), gain, noise)
     }
 
     /// The kernel as t → 0: optimal transport, and the Monge map if β = τ = I. Noise remains only in
@@ -85,19 +77,11 @@ impl BridgeFamily {
             Vec::from_iter((0..target.dimension()).map(|k| f64::from(is_reached(k) == wanted)))
         });
         let left = scale_columns(svd.left.subcols(0, reached.len()), &tied);
-        let gain = structured_product(
-            left.as_ref(),
-            svd.right.subcols(0, reached.len()).transpose(),
-            self.par,
-        );
-        let noise = scale_columns(svd.left.as_ref(), &free);
-        kernel_between(
-            (self.source.mean(), source),
-            (self.target.mean(), target),
-            gain.as_ref(),
-            noise,
-            self.par,
-        )
+        let right = svd.right.subcols(0, reached.len());
+        let gain = structured_product(left, right.transpose(), self.par);
+        let noise = scale_columns(&svd.left, &free);
+        let (from, to) = ((self.source.mean(), source), (self.target.mean(), target));
+        kernel_between(from, to, gain.as_ref(), noise, self.par)
     }
 
     /// The limit of ς/t as t → 0, which is (βσβ')⁻¹ # σ̄ if τ = I. Fails unless βσβ' and σ̄ are definite.
@@ -109,10 +93,7 @@ impl BridgeFamily {
             return Err(Error::Singular { matrix, purpose: "the slope of the noise" });
         }
         let scales: Vec<f64> = svd.values.iter().map(|value| value.sqrt().recip()).collect();
-        Covariance::from_factor(structured_product(
-            target.root(),
-            scale_columns(svd.left.as_ref(), &scales).as_ref(),
-            self.par,
-        ))
+        let modes = scale_columns(&svd.left, &scales);
+        Covariance::from_factor(structured_product(target.root(), modes, self.par))
     }
 }

@@ -11,13 +11,13 @@ use crate::{Covariance, Error, Gaussian, GaussianKernel};
 
 /// The terms of G10 after some sweeps.
 struct Decay {
-    /// A = (1 + ε)/r₁.
+    /// The constant A = (1 + ε)/r₁.
     constant: f64,
-    /// The root of δⁿa².
+    /// The error of the mean: the root of δⁿa².
     mean: f64,
-    /// δⁿD/r₁.
+    /// The error of the covariance, δⁿD/r₁.
     covariance: f64,
-    /// λ.
+    /// The share λ of the fixed point that the iterate from 0 has reached.
     progress: f64,
 }
 
@@ -41,45 +41,32 @@ impl Bridge {
     /// The marginal π_n of step n: that of the target for even n, and of the source for odd n. Fails
     /// as [`iterate`](Self::iterate) does.
     pub fn iterate_marginal(&self, step: u64) -> Result<Gaussian, Error> {
-        self.iterate(step)?.transport(if step.is_multiple_of(2) {
-            &self.source
-        } else {
-            &self.target
-        })
+        let start = if step.is_multiple_of(2) { &self.source } else { &self.target };
+        self.iterate(step)?.transport(start)
     }
 
     fn after_sweeps(&self, sweeps: u64) -> Result<GaussianKernel, Error> {
         let spectrum = self.spectrum()?;
         let (covariance, size, par) = (&spectrum.target, self.target.dimension(), self.par);
         covariance.require_definite("sigma_bar", "the jump to a step")?;
-        // All in the basis U, where modes with a large s and a small v do not mix with the rest.
+        // The work is in the basis U, where modes with a large s and a small v do not mix with the rest.
         let into_modes = |matrix| {
-            Ok::<_, Error>(structured_product(
-                spectrum.left.transpose(),
-                covariance.whiten(matrix)?.as_ref(),
-                par,
-            ))
+            let white = covariance.whiten(matrix)?;
+            Ok::<_, Error>(structured_product(spectrum.left.transpose(), white, par))
         };
-        let from_modes = structured_product(covariance.root(), spectrum.left.as_ref(), par);
+        let from_modes = structured_product(covariance.root(), &spectrum.left, par);
         let values = spectrum.each(Mode::singular_value);
-        let map = RiccatiMap::from_singular_values(
-            Mat::identity(size, size).as_ref(),
-            &values[..size],
-            par,
-        )?;
-        let orbit = map.orbit_from_factor(into_modes(self.reference.noise().root())?.as_ref())?;
+        let map =
+            RiccatiMap::from_singular_values(Mat::identity(size, size), &values[..size], par)?;
+        let orbit = map.orbit_from_factor(into_modes(self.reference.noise().root())?)?;
 
         let factor = orbit.iterate_factor(sweeps)?;
-        let response =
-            spectrum.joined(gram(factor.as_ref(), par).as_ref(), Mode::singular_value, par);
-        let gain = spectrum
-            .source
-            .divide(structured_product(from_modes.as_ref(), response.as_ref(), par).as_ref())?;
+        let response = spectrum.joined(gram(&factor, par).as_ref(), Mode::singular_value, par);
+        let gain = spectrum.source.divide(structured_product(&from_modes, &response, par))?;
         let mean_gap = self.mean_gap();
-        let gap = apply(orbit.product(sweeps)?.as_ref(), into_modes(mean_gap.as_mat())?.col(0));
-        let mean = self.target.mean() - apply(from_modes.as_ref(), gap.as_ref());
-        let noise =
-            Covariance::from_factor(structured_product(from_modes.as_ref(), factor.as_ref(), par))?;
+        let gap = apply(orbit.product(sweeps)?, into_modes(mean_gap.as_mat())?.col(0));
+        let mean = self.target.mean() - apply(&from_modes, &gap);
+        let noise = Covariance::from_factor(structured_product(&from_modes, &factor, par))?;
         GaussianKernel::through(self.source.mean(), mean.as_ref(), gain, noise)
     }
 
@@ -112,7 +99,7 @@ impl Bridge {
         let decayed = |part: Mat<f64>| part * Scale((0.5 * log_power).exp());
         let start = decayed(covariance.whiten(self.reference.noise().root())?);
         let limit = decayed(self.spectrum()?.left_factor(0.5));
-        let gap = gram(start.as_ref(), self.par) - gram(limit.as_ref(), self.par);
+        let gap = gram(&start, self.par) - gram(&limit, self.par);
         Ok(Decay {
             constant: (1.0 + slowest.closed_loop()) / slowest.fixed_point(),
             mean: decayed(covariance.whiten(self.mean_gap().as_mat())?).norm_l2(),

@@ -20,7 +20,8 @@ use crate::law::entropy_to_standard;
 use crate::pairing::{Pairing, gamma};
 use crate::{Covariance, Error, Gaussian, GaussianJoint, GaussianKernel};
 
-/// Below this, the entropy is summed from terms that cannot cancel.
+/// The terms of G7 are about 1 for each coordinate, so an entropy below this has lost a digit to
+/// cancellation. It is then summed from terms that cannot cancel.
 const SMALL_ENTROPY: f64 = 0.1;
 
 /// How far, in standard deviations, a given kernel may be from the one that is computed. A [`BridgeFamily`] finds
@@ -56,20 +57,14 @@ impl Bridge {
         check_fit(source, target, reference)?;
         let gamma = gamma(source.covariance(), target.covariance(), reference, par)?;
         let Some(factor) = direct::noise_factor(gamma.as_ref(), target.root(), par) else {
-            let spectrum = Spectrum::new(Pairing::new(
-                source.covariance(),
-                target.covariance(),
-                reference,
-                par,
-            )?)?;
+            let pairing = Pairing::new(source.covariance(), target.covariance(), reference, par)?;
+            let spectrum = Spectrum::new(pairing)?;
             return Self::with_spectrum(source, target, reference.clone(), spectrum, par);
         };
         let noise = Covariance::from_factor(factor)?;
         let gain = match reference.isotropic_gain() {
             Some(scaled_gain) => noise.matrix_on(par) * faer::Scale(scaled_gain),
-            None => {
-                structured_product(noise.matrix_on(par), reference.scaled_gain(par)?.as_ref(), par)
-            }
+            None => structured_product(noise.matrix_on(par), reference.scaled_gain(par)?, par),
         };
         let kernel = GaussianKernel::through(source.mean(), target.mean(), gain, noise)?;
         let (source, target, reference) = (source.clone(), target.clone(), reference.clone());
@@ -156,23 +151,17 @@ impl Bridge {
 
     /// Cov(Y, X) under the bridge, of e × d.
     pub fn cross_covariance(&self) -> Result<Mat<f64>, Error> {
-        Ok(structured_product(
-            self.response()?.as_ref(),
-            self.spectrum()?.source.root().transpose(),
-            self.par,
-        ))
+        let source_root = self.spectrum()?.source.root();
+        Ok(structured_product(self.response()?, source_root.transpose(), self.par))
     }
 
-    /// L̄C = κL.
+    /// The response L̄C = κL of the target to the whitened source.
     fn response(&self) -> Result<Mat<f64>, Error> {
-        Ok(structured_product(
-            self.spectrum()?.target.root(),
-            self.spectrum()?.correlation(self.par).as_ref(),
-            self.par,
-        ))
+        let spectrum = self.spectrum()?;
+        Ok(structured_product(spectrum.target.root(), spectrum.correlation(self.par), self.par))
     }
 
-    /// Δ = m̄ − α − βm.
+    /// The gap Δ = m̄ − α − βm between the mean of the target and the one that the reference gives.
     fn mean_gap(&self) -> Col<f64> {
         self.target.mean() - self.reference.mean_from(self.source.mean())
     }
@@ -195,15 +184,16 @@ impl Bridge {
         Ok(self.spectrum()?.mutual_information())
     }
 
-    /// N⁻¹Δ, N⁻¹(κ − β)L and N⁻¹Z, whose squares make up the cost (G7).
+    /// The parts N⁻¹Δ, N⁻¹(κ − β)L and N⁻¹Z of the mean, the gain and the noise, where τ = NN' and ς = ZZ'.
+    /// Their squares make up the cost (G7).
     fn cost_parts(&self) -> Result<[Mat<f64>; 3], Error> {
         let signal =
             structured_product(self.reference.gain(), self.spectrum()?.source.root(), self.par);
-        let whiten = |part: MatRef<'_, f64>| self.reference.noise().solve(part, false, self.par);
+        let (noise, par) = (self.reference.noise(), self.par);
         Ok([
-            whiten(self.mean_gap().as_mat())?,
-            whiten((self.response()? - signal).as_ref())?,
-            whiten(self.kernel.noise().factor())?,
+            noise.solve(self.mean_gap(), par)?,
+            noise.solve(self.response()? - signal, par)?,
+            noise.solve(self.kernel.noise().factor(), par)?,
         ])
     }
 
@@ -242,8 +232,8 @@ fn kernel_between(
     noise: Mat<f64>,
     par: Par,
 ) -> Result<GaussianKernel, Error> {
-    let gain = from.divide(structured_product(to.root(), gain, par).as_ref())?;
-    let noise = Covariance::from_factor(structured_product(to.root(), noise.as_ref(), par))?;
+    let gain = from.divide(structured_product(to.root(), gain, par))?;
+    let noise = Covariance::from_factor(structured_product(to.root(), &noise, par))?;
     GaussianKernel::through(from_mean, to_mean, gain, noise)
 }
 

@@ -1,5 +1,6 @@
 use std::f64::consts::TAU;
 
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef, Par, Scale};
 use sinkbridge_dense::gram;
 use sinkbridge_dense::serial::{apply, product};
@@ -24,13 +25,14 @@ pub struct Quadratic {
 impl Quadratic {
     /// Its value at each row of `points`. Fails unless they are finite and of its dimension, or on
     /// overflow.
-    pub fn values(&self, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    pub fn values(&self, points: impl AsMatRef<T = f64>) -> Result<Vec<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         let size = self.centre.nrows();
         check_points(points, size)?;
-        sinkbridge_dense::check_shape("the Hessian", self.hessian.as_ref(), (size, size))?;
+        sinkbridge_dense::check_shape("the Hessian", &self.hessian, (size, size))?;
         Error::check_dimension("the gradient", self.gradient.nrows(), size)?;
         let offsets = Mat::from_fn(size, points.nrows(), |j, i| points[(i, j)] - self.centre[j]);
-        let curved = product(self.hessian.as_ref(), offsets.as_ref());
+        let curved = product(&self.hessian, &offsets);
         let term = |j: usize, i: usize| offsets[(j, i)] * (0.5 * curved[(j, i)] + self.gradient[j]);
         let value = |i| self.constant + (0..size).map(|j| term(j, i)).sum::<f64>();
         (0..points.nrows()).map(|i| Error::finite("a potential", value(i))).collect()
@@ -48,7 +50,7 @@ impl Bridge {
 
         let spectrum = self.spectrum()?;
         let white_gap = noise.whiten(self.mean_gap().as_mat())?;
-        let pull = noise.solve(white_gap.as_ref(), true, Par::Seq)?.col(0).to_owned();
+        let pull = noise.solve_transposed(&white_gap, Par::Seq)?.col(0).to_owned();
         let volumes = source.covariance().log_determinant() + target.covariance().log_determinant()
             - 2.0 * spectrum.mutual_information()
             - noise.log_determinant();
@@ -60,9 +62,9 @@ impl Bridge {
                          whitened: Mat<f64>,
                          supplied: MatRef<'_, f64>,
                          gradient: Col<f64>| {
-            let precision = covariance.solve(whitened.as_ref(), true, self.par)?;
-            let hessian = gram(precision.as_ref(), self.par)
-                - gram(noise.whiten(supplied)?.transpose(), self.par);
+            let precision = covariance.solve_transposed(&whitened, self.par)?;
+            let hessian =
+                gram(&precision, self.par) - gram(noise.whiten(supplied)?.transpose(), self.par);
             for values in [hessian.as_ref(), gradient.as_mat(), MatRef::from_ref(&constant)] {
                 Error::check_range("a potential", values)?;
             }
@@ -76,7 +78,7 @@ impl Bridge {
                 (source, &spectrum.source),
                 spectrum.right_factor(-0.5),
                 gain,
-                apply(gain.transpose(), pull.as_ref()),
+                apply(gain.transpose(), &pull),
             )?,
             potential(
                 (target, &spectrum.target),

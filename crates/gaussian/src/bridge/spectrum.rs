@@ -9,14 +9,15 @@ use crate::{Covariance, Error};
 
 #[derive(Clone, Debug)]
 pub(super) struct Spectrum {
-    /// σ and σ̄, with the roots L and L̄ that Γ was made from.
+    /// The covariance σ, with the root L that Γ was made from.
     pub(super) source: Covariance,
+    /// The covariance σ̄, with the root L̄ that Γ was made from.
     pub(super) target: Covariance,
-    /// U, of e × e.
+    /// The left singular vectors U, of e × e.
     pub(super) left: Mat<f64>,
-    /// V, of d × d.
+    /// The right singular vectors V, of d × d.
     right: Mat<f64>,
-    /// In decreasing order of s, padded with s = 0 to the larger of d and e.
+    /// The modes in decreasing order of s, padded with s = 0 to the larger of d and e.
     pub(super) modes: Vec<Mode>,
 }
 
@@ -24,13 +25,8 @@ impl Spectrum {
     pub(super) fn new(Pairing { source, target, svd, .. }: Pairing) -> Result<Self, Error> {
         let Svd { left, mut values, right } = svd;
         values.resize(left.nrows().max(right.nrows()), 0.0);
-        Ok(Self {
-            modes: values.into_iter().map(Mode::new).collect::<Result<_, _>>()?,
-            source,
-            target,
-            left,
-            right,
-        })
+        let modes = values.into_iter().map(Mode::new).collect::<Result<_, _>>()?;
+        Ok(Self { source, target, left, right, modes })
     }
 
     /// A number for each mode.
@@ -47,7 +43,7 @@ impl Spectrum {
     ) -> Mat<f64> {
         let rank = self.left.ncols().min(self.right.ncols());
         let scaled = scale_columns(left.subcols(0, rank), &self.each(value));
-        structured_product(scaled.as_ref(), self.right.subcols(0, rank).transpose(), par)
+        structured_product(&scaled, self.right.subcols(0, rank).transpose(), par)
     }
 
     /// The whitened cross-covariance C = U diag(c) V'.
@@ -57,15 +53,15 @@ impl Spectrum {
 
     /// U diag(r)^`power`.
     pub(super) fn left_factor(&self, power: f64) -> Mat<f64> {
-        scale_columns(self.left.as_ref(), &self.each(|mode| mode.fixed_point().powf(power)))
+        scale_columns(&self.left, &self.each(|mode| mode.fixed_point().powf(power)))
     }
 
     /// V diag(r)^`power`.
     pub(super) fn right_factor(&self, power: f64) -> Mat<f64> {
-        scale_columns(self.right.as_ref(), &self.each(|mode| mode.fixed_point().powf(power)))
+        scale_columns(&self.right, &self.each(|mode| mode.fixed_point().powf(power)))
     }
 
-    /// −½ Σ log r (G7).
+    /// The mutual information −½ Σ log r (G7).
     pub(super) fn mutual_information(&self) -> f64 {
         let information = |mode: &Mode| match mode.closed_loop() {
             square if square < 0.5 => -(-square).ln_1p(),

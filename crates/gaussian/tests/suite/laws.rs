@@ -156,10 +156,10 @@ fn a_fit_to_one_hot_data_keeps_its_rank() {
         });
         // Dropping a column maps the common support one to one.
         let [got, want] = [classes, classes - 1].map(|kept| {
-            let [own, other] =
+            let [fitted, other] =
                 [&x, &y].map(|points| Gaussian::fit(points.subcols(0, kept), None).unwrap());
-            assert_eq!(own.covariance().is_definite(), kept < classes);
-            own.relative_entropy(&other).unwrap()
+            assert_eq!(fitted.covariance().is_definite(), kept < classes);
+            fitted.relative_entropy(&other).unwrap()
         });
         assert_close(&[got], &[want], 1e-9 * want, "entropy");
     }

@@ -56,12 +56,14 @@ fn a_bridge_does_not_depend_on_the_order_of_the_coordinates() {
 
 #[test]
 fn a_law_in_mixed_units_is_its_own_image_and_mean() {
-    let [own, other] = [[1e-4, 1.0, 1e4], [1e4, 1e-4, 1.0]].map(|units| in_units(&units, 0.5));
-    assert!((own.monge_map(&own).unwrap().gain() - Mat::<f64>::identity(3, 3)).norm_max() < 1e-14);
-    assert!(own.wasserstein_squared(&own).unwrap() < 1e-20);
-    let centre = barycenter(&[own.clone(), own.clone(), own.clone()], None).unwrap();
-    assert_digits(centre.covariance().matrix(), own.covariance().matrix());
-    let [one_way, other_way] = [[&own, &other], [&other, &own]]
+    let [graded, other] = [[1e-4, 1.0, 1e4], [1e4, 1e-4, 1.0]].map(|units| in_units(&units, 0.5));
+    assert!(
+        (graded.monge_map(&graded).unwrap().gain() - Mat::<f64>::identity(3, 3)).norm_max() < 1e-14
+    );
+    assert!(graded.wasserstein_squared(&graded).unwrap() < 1e-20);
+    let centre = barycenter(&[graded.clone(), graded.clone(), graded.clone()], None).unwrap();
+    assert_digits(centre.covariance().matrix(), graded.covariance().matrix());
+    let [one_way, other_way] = [[&graded, &other], [&other, &graded]]
         .map(|[first, second]| geometric_mean(first.covariance(), second.covariance()).unwrap());
     assert_digits(one_way.matrix(), other_way.matrix());
 }

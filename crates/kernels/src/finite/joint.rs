@@ -1,6 +1,7 @@
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::svd::{ComputeSvdVectors::No, svd, svd_scratch};
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef, Par};
 use rand::Rng;
 
@@ -17,7 +18,8 @@ pub struct FiniteJoint {
 impl FiniteJoint {
     /// The law with these probabilities. Fails on a negative or non-finite entry, or unless they
     /// sum to 1 within 1e-6.
-    pub fn new(probabilities: MatRef<'_, f64>) -> Result<Self, Error> {
+    pub fn new(probabilities: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let probabilities = probabilities.as_mat_ref().as_dyn();
         Error::check_weights("probabilities", Position::of_matrix(probabilities))?;
         let total = probabilities.sum();
         log_weights::check_unit_total("probabilities", Position::Scalar, total)?;
@@ -47,7 +49,7 @@ impl FiniteJoint {
         FiniteKernel::conditional(self.logs.as_ref(), &self.second_marginal())
     }
 
-    /// Column by column.
+    /// The logarithms of the probabilities, column by column.
     fn entries(&self) -> impl Iterator<Item = f64> {
         self.logs.col_iter().flat_map(|column| column.iter().copied())
     }
@@ -89,7 +91,7 @@ impl Correlation for FiniteJoint {
     fn maximal_correlation(&self) -> Result<f64, Error> {
         let (first, second) = (self.first_marginal(), self.second_marginal());
         let (rows, columns) = self.logs.shape();
-        // Less √(μ⊗η), which is the part of the first singular value.
+        // Subtracting √(μ⊗η) removes the first singular value.
         let centred = Mat::from_fn(rows, columns, |i, j| {
             let root = first.logs[i].midpoint(second.logs[j]);
             if root.is_finite() { (self.logs[(i, j)] - root).exp() - root.exp() } else { 0.0 }

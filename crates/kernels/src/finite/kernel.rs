@@ -1,3 +1,4 @@
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use rand::Rng;
 
@@ -8,7 +9,7 @@ use crate::{Compose, Conjugate, Error, MarkovKernel, Position, Product, Transiti
 /// A Markov kernel K between finite spaces: a matrix whose rows sum to 1.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FiniteKernel {
-    /// Row by row.
+    /// The logarithms of the probabilities, row by row.
     logs: Vec<f64>,
     targets: usize,
 }
@@ -16,7 +17,8 @@ pub struct FiniteKernel {
 impl FiniteKernel {
     /// The kernel with these transition probabilities. Fails on a negative or non-finite entry,
     /// or unless each row sums to 1 within 1e-6.
-    pub fn new(probabilities: MatRef<'_, f64>) -> Result<Self, Error> {
+    pub fn new(probabilities: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let probabilities = probabilities.as_mat_ref().as_dyn();
         let argument = "kernel";
         Error::check_weights(argument, Position::of_matrix(probabilities))?;
         let kernel = Self::normalized(argument, probabilities, |_, entry| entry.ln())?;
@@ -28,7 +30,8 @@ impl FiniteKernel {
 
     /// The kernel whose rows are proportional to exp(−cost/t), for the temperature t (S8). A cost
     /// of +∞ forbids a pair. Fails on NaN, −∞ or a row with no finite cost.
-    pub fn from_cost(cost: MatRef<'_, f64>, temperature: f64) -> Result<Self, Error> {
+    pub fn from_cost(cost: impl AsMatRef<T = f64>, temperature: f64) -> Result<Self, Error> {
+        let cost = cost.as_mat_ref().as_dyn();
         Error::check_positive("temperature", temperature)?;
         Error::check_costs("cost", Position::of_matrix(cost))?;
         // Measured from the least cost of its row, no entry overflows however low the temperature.

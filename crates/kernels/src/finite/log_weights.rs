@@ -38,7 +38,7 @@ pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
 /// Shifts `logs` so that the weights sum to 1. Returns false, and leaves them, if all are 0.
 pub(super) fn normalize(logs: &mut [f64]) -> bool {
     let Some((peak, excess)) = peak_and_excess(logs.iter().copied()) else { return false };
-    // Two subtractions: a large peak would round the excess away.
+    // The two are subtracted in turn, since a large peak would round the excess away.
     logs.iter_mut().for_each(|x| *x = (*x - peak) - excess);
     true
 }

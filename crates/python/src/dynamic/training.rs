@@ -42,10 +42,10 @@ pub(crate) fn pinned_targets(
     horizon: f64,
     seed: Option<Any<'_, '_>>,
 ) -> PyResult<(Rows, Rows)> {
-    let (ends, times) = (ends.each_ref().map(Rows::view), times.as_array().to_vec());
-    let (reference, span) = (reference.resolve(Some(ends[0].ncols()), 0.0)?, span(horizon)?);
+    let ([x, y], times) = (ends.each_ref().map(Rows::view), times.as_array().to_vec());
+    let (reference, span) = (reference.resolve(Some(x.ncols()), 0.0)?, span(horizon)?);
     let rng = &mut generator(seed)?;
     let targets =
-        Threads::Pool(None).try_run(py, || reference.pinned_targets(ends, span, &times, rng))?;
+        Threads::Pool(None).try_run(py, || reference.pinned_targets(x, y, span, &times, rng))?;
     Ok((Rows(targets.states), Rows(targets.drifts)))
 }

@@ -105,7 +105,9 @@ impl RiccatiSolution {
     /// The solution whose parts were found earlier, as the methods of these names give them. Fails unless
     /// they are finite, their shapes fit, and X is symmetric.
     pub fn from_parts(
-        [matrix, gain, closed_loop]: [Mat<f64>; 3],
+        matrix: Mat<f64>,
+        gain: Mat<f64>,
+        closed_loop: Mat<f64>,
         residual: f64,
         time: Time,
         par: Par,

@@ -10,17 +10,18 @@ use super::{LEAST_EFFECTIVE_SIZE, Mixing};
 /// The share of the draws that count as extreme, as in the tail effective sample size of Vehtari, Gelman,
 /// Simpson, Carpenter and Bürkner (2021).
 const SHARE: f64 = 0.05;
-/// Targets of one scale stay below this strain on all but that share of their mass.
+/// Targets of one scale stay below this strain on all but [`SHARE`] of their mass.
 const MANY_SCALES: f64 = 2.5;
-/// Over many scales, the share of the draws that must be effective, and the number that is always enough.
-/// With half as many, a run can lack half of a tail, because it has seen none of the longest visits.
+/// The share of the draws that must be effective, if the target spans many scales. With half as many, a
+/// run can lack half of a tail, because it has seen none of the longest visits.
 const SAFE_SHARE: f64 = 0.2;
+/// This many effective draws are always enough. It is [`SAFE_SHARE`] of a default run.
 const SAFE_SIZE: f64 = 800.0;
 
 /// The diagnostics of the draws of the greatest [strain](crate::Oracle::strain).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Extremes {
-    /// The effective sample size of whether a draw is one of them.
+    /// The effective sample size of whether a draw is extreme.
     pub(crate) effective_size: f64,
     /// The least effective sample size that passes.
     pub(crate) needed_size: f64,
@@ -29,7 +30,7 @@ pub(crate) struct Extremes {
 }
 
 impl Extremes {
-    /// From the `strains` of the draws of each of `chains` chains in turn. `None` if there are none.
+    /// The diagnostics of the `strains` of the draws of each of `chains` chains in turn. `None` if there are none.
     pub(super) fn of(strains: &[f64], chains: usize) -> Option<Self> {
         let rank = ((1.0 - SHARE) * strains.len().checked_sub(1)? as f64) as usize;
         let strain = *strains.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1;

@@ -4,13 +4,16 @@
 use std::f64::consts::SQRT_2;
 
 use faer::linalg::matmul::dot::inner_prod;
+use faer::mat::AsMatRef;
 use faer::{ColRef, Conj, MatRef};
 use statrs::function::erf::erfc_inv;
 use statrs::statistics::Statistics;
 
+/// The greatest R̂ that passes. The paper's 1.01 would refuse many sound runs of the default length.
 pub(crate) const MOST_R_HAT: f64 = 1.05;
+/// The least effective sample size that passes. It gives a mean to a tenth of a deviation.
 pub(crate) const LEAST_EFFECTIVE_SIZE: f64 = 100.0;
-/// Beyond this lag the autocorrelations are sampled, ever more sparsely.
+/// Beyond this lag the autocorrelations are sampled, ever more sparsely, so that a slow chain is cheap to judge.
 const EXACT_LAGS: usize = 256;
 
 /// The diagnostics of each coordinate.
@@ -26,16 +29,17 @@ pub struct Mixing {
 impl Mixing {
     /// The diagnostics of `draws`, whose rows are those of each of `chains` chains in turn. Rows that are left
     /// over from equal shares are not read.
-    pub fn of(draws: MatRef<'_, f64>, chains: usize) -> Self {
+    pub fn of(draws: impl AsMatRef<T = f64>, chains: usize) -> Self {
+        let draws = draws.as_mat_ref().as_dyn();
         Self::with_spreads(draws, chains, false)
     }
 
-    /// If `spreads` is set, an effective size is at most that of the distances from the median.
+    /// As [`of`](Self::of). If `spreads` is set, an effective size is at most that of the distances from the median.
     pub(super) fn with_spreads(draws: MatRef<'_, f64>, chains: usize, spreads: bool) -> Self {
         let length = draws.nrows().checked_div(chains).unwrap_or(0);
         let half = length / 2;
         let count = 2 * half * chains;
-        // For each rank, and each half way between two, which tied draws share.
+        // These are the normal scores of each rank, and of each half way between two, which tied draws share.
         let score =
             |index| -SQRT_2 * erfc_inv(2.0 * (0.5 * index as f64 + 0.625) / (count as f64 + 0.25));
         let scores: Vec<f64> = (0..(2 * count).saturating_sub(1)).map(score).collect();
@@ -48,11 +52,8 @@ impl Mixing {
             let values: Vec<f64> =
                 firsts.flat_map(|first| column.subrows(first, half).iter().copied()).collect();
             let (bulk, median) = normalized(&values, &scores);
-            let folded = normalized(
-                &Vec::from_iter(values.iter().map(|value| (value - median).abs())),
-                &scores,
-            )
-            .0;
+            let distances = Vec::from_iter(values.iter().map(|value| (value - median).abs()));
+            let (folded, _) = normalized(&distances, &scores);
             let [bulk, folded] = [bulk, folded].map(|values| Halves::new(values, half));
             // A NaN, which `min` and `max` pass over, comes from draws that are all equal.
             let size =
@@ -95,8 +96,9 @@ fn normalized(values: &[f64], scores: &[f64]) -> (Vec<f64>, f64) {
 struct Halves {
     offsets: Vec<f64>,
     length: usize,
-    /// The mean variance within a half, and the estimate of the variance of the target.
+    /// The mean variance within a half.
     within: f64,
+    /// The estimate of the variance of the target.
     pooled: f64,
 }
 
@@ -125,14 +127,11 @@ impl Halves {
         (self.pooled / self.within).sqrt()
     }
 
-    /// By Geyer's initial monotone sequence.
+    /// The effective sample size, by Geyer's (1992) initial monotone sequence.
     fn effective_size(&self) -> f64 {
-        let correlation = |lag| {
-            if lag == 0 {
-                1.0
-            } else {
-                1.0 - (self.within - self.autocovariance(lag)) / self.pooled
-            }
+        let correlation = |lag| match lag {
+            0 => 1.0,
+            _ => 1.0 - (self.within - self.autocovariance(lag)) / self.pooled,
         };
         let (mut time, mut least, mut lag) = (-1.0, f64::INFINITY, 0);
         loop {

@@ -5,10 +5,12 @@ mod mixing;
 mod runner;
 mod warm_up;
 
+use std::fmt;
 use std::ops::ControlFlow;
 
 use extremes::Extremes;
 use faer::MatRef;
+use faer::mat::AsMatRef;
 pub use mixing::Mixing;
 pub(crate) use mixing::{LEAST_EFFECTIVE_SIZE, MOST_R_HAT};
 use rand::Rng;
@@ -18,10 +20,11 @@ use sinkbridge_kernels::{Error as InputError, memory};
 
 use crate::{Effort, Error, Oracle};
 
-/// With a smaller share of effective draws, a run is made again with more loops for each.
+/// A run with a smaller share of effective draws is made again, with more loops for each draw. This is half
+/// of the least share that the warm-up aims at.
 const POOR_SHARE: f64 = 0.08;
 
-/// The draws that are dropped after the chains go back to their starts.
+/// The draws that are dropped after the chains go back to their starts, which need not be typical points.
 const SETTLING_DRAWS: usize = 100;
 
 type Observer<'a> = dyn FnMut(&ChainProgress) -> ControlFlow<()> + Send + 'a;
@@ -36,8 +39,19 @@ pub struct ChainOptions<'a> {
     pub check: bool,
     /// Whether to use the current rayon pool, as by default, or only the calling thread.
     pub threaded: bool,
-    /// It is called every few hundred evaluations, and cancels the run by returning `Break`.
+    /// The observer is called every few hundred evaluations, and cancels the run by returning `Break`.
     pub observer: Option<&'a mut Observer<'a>>,
+}
+
+impl fmt::Debug for ChainOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChainOptions")
+            .field("draws", &self.draws)
+            .field("chains", &self.chains)
+            .field("check", &self.check)
+            .field("threaded", &self.threaded)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for ChainOptions<'_> {
@@ -54,12 +68,12 @@ impl ChainOptions<'_> {
         if starts.nrows() == 0 || starts.ncols() == 0 {
             return Err(InputError::Empty { argument: "start" }.into());
         }
-        let (count, requirement) = (starts.nrows(), "at most that of the chains");
+        let (count, fits) = (starts.nrows() as f64, starts.nrows() <= self.chains);
         InputError::check_scalar(
             "the number of starts",
-            count as f64,
-            requirement,
-            count <= self.chains,
+            count,
+            "at most that of the chains",
+            fits,
         )?;
         let rows = self.chains.saturating_mul(self.draws.max(warm_up::LEAST_WINDOW));
         // A state keeps a few numbers beside its point.
@@ -142,10 +156,11 @@ impl Chains {
 /// The chains take the rows of `starts` in turn. It fails as [`proximal`](crate::proximal) does.
 pub fn run_chains<O: Oracle + Send, R: Rng + ?Sized>(
     oracle: &mut O,
-    starts: MatRef<'_, f64>,
+    starts: impl AsMatRef<T = f64>,
     options: ChainOptions<'_>,
     rng: &mut R,
 ) -> Result<Chains, Error> {
+    let starts = starts.as_mat_ref().as_dyn();
     options.check(starts)?;
     let ChainOptions { draws, chains, check, threaded, .. } = options;
     let (mut runner, dimension) = (Runner::new(oracle, starts, options, rng)?, starts.ncols());
@@ -181,7 +196,7 @@ pub fn run_chains<O: Oracle + Send, R: Rng + ?Sized>(
             }
         }
     };
-    // Inside the pool, so that no round has to wake it.
+    // The run stays inside the pool, so that no round has to wake it.
     let result = if threaded { rayon::scope(|_| run()) } else { run() }?;
     if check && !result.is_mixed() { Err(Error::NotMixed(Box::new(result))) } else { Ok(result) }
 }

@@ -9,7 +9,8 @@ use sinkbridge_kernels::Error as InputError;
 use super::{ChainOptions, ChainProgress};
 use crate::{Effort, Error, Oracle};
 
-/// About so many evaluations of each chain make a round once the warm-up is over.
+/// About so many evaluations of each chain make a round once the warm-up is over. That hides
+/// the cost of a round, and still lets the observer look often.
 const ROUND_EVALUATIONS: u64 = 256;
 
 /// A chain beyond this is on its way to infinity, where overflow would pass for the edge of a support.
@@ -53,15 +54,10 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
 
     /// Puts the chains at the rows of `starts`, in turn.
     pub(super) fn start(&mut self, starts: MatRef<'_, f64>) -> Result<(), Error> {
-        let states = starts
-            .row_iter()
-            .map(|start| self.oracle.start(&Vec::from_iter(start.iter().copied())));
-        self.states = states
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .cycle()
-            .take(self.options.chains)
-            .collect();
+        let points = starts.row_iter().map(|row| Vec::from_iter(row.iter().copied()));
+        let states: Vec<_> =
+            points.map(|point| self.oracle.start(&point)).collect::<Result<_, _>>()?;
+        self.states = states.into_iter().cycle().take(self.options.chains).collect();
         self.progress.evaluations += starts.nrows() as u64;
         Ok(())
     }
@@ -107,11 +103,8 @@ impl<'a, 'o, O: Oracle> Runner<'a, 'o, O> {
     }
 
     pub(super) fn report(&mut self) -> Result<(), Error> {
-        let stop = self
-            .options
-            .observer
-            .as_mut()
-            .is_some_and(|observe| observe(&self.progress).is_break());
+        let observer = self.options.observer.as_mut();
+        let stop = observer.is_some_and(|observe| observe(&self.progress).is_break());
         if stop { Err(Error::Cancelled) } else { Ok(()) }
     }
 

@@ -6,22 +6,26 @@ use super::Mixing;
 use super::runner::Runner;
 use crate::{Error, Oracle};
 
-/// The draws of all chains in a window, and the least of each chain.
+/// The draws of all chains in a window. This many tell the share of effective draws to about a fifth.
 const WINDOW: usize = 600;
+/// The least draws of each chain in a window, so that its halves can show an autocorrelation.
 pub(super) const LEAST_WINDOW: usize = 40;
+/// The most windows. The loops of a draw double ten times at most, and the rest leave room for refits.
 const MOST_WINDOWS: usize = 30;
-/// The loops of all chains between two changes of the step.
+/// The loops of all chains between two changes of the step. They give a rate of acceptance to about 0.1.
 const ROUND: usize = 32;
-/// No more loops are put into a draw once it takes this many evaluations.
+/// No more loops are put into a draw once it takes this many evaluations, as many as the deepest
+/// tree of Stan has.
 const MOST_EVALUATIONS: f64 = 1024.0;
-/// So many windows at that cost show that more will not help.
+/// After this many poor windows at the cost of [`MOST_EVALUATIONS`], more will not help.
 const FUTILE_WINDOWS: usize = 2;
 
 struct Window<S> {
     /// The states of each chain in turn.
     visited: Vec<S>,
-    /// The effective draws and the evaluations, over the draws.
+    /// The share of the draws that are effective.
     share: f64,
+    /// The evaluations for each draw.
     cost: f64,
 }
 
@@ -62,10 +66,8 @@ pub(super) fn warm_up<O: Oracle>(runner: &mut Runner<'_, '_, O>) -> Result<Pace,
             if futile > FUTILE_WINDOWS {
                 // Chains that stay apart will fail, and need not take long about it.
                 let apart = last.share * (length as f64) < 3.0;
-                return Ok(Pace {
-                    loops: if apart { loops.div_ceil(16) } else { loops },
-                    is_final: true,
-                });
+                let loops = if apart { loops.div_ceil(16) } else { loops };
+                return Ok(Pace { loops, is_final: true });
             }
         } else if index > 1 {
             loops *= 2;

@@ -12,8 +12,9 @@ use crate::Error;
 #[derive(Clone, Debug)]
 pub struct ConjugateOracle {
     forward: GaussianKernel,
-    /// The law of y, and the kernel back from it to each component.
+    /// The law of the noisy point y.
     blurred: Mixture,
+    /// The kernel back from y to each component.
     backward: Vec<GaussianKernel>,
 }
 
@@ -44,11 +45,8 @@ impl ConjugateOracle {
             blurred.push(forward.transport(component)?);
             backward.push(forward.conjugate(component)?);
         }
-        Ok(Self {
-            forward,
-            blurred: Mixture::new(&target.weights().probabilities(), blurred)?,
-            backward,
-        })
+        let blurred = Mixture::new(&target.weights().probabilities(), blurred)?;
+        Ok(Self { forward, blurred, backward })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Fitting a Gaussian to a target from points and the gradients there.
 //!
 //! The covariance is the geometric mean of that of the points and the inverse of that of the gradients.
-//! It is exact for a Gaussian target wherever the points lie, so it needs far fewer than moments do.
+//! It is exact for a Gaussian target wherever the points lie, so it needs far fewer than moments do. It
+//! minimises the Fisher divergence, as the mass matrix of nutpie does.
 
 use faer::{Mat, Par};
 use rand::Rng;
@@ -12,70 +13,67 @@ use super::frame::{Frame, Site, times};
 use super::{normal, squared_length};
 use crate::{Error, Potential};
 
-/// By how much one fit may widen a frame beyond its points.
+/// By how much one fit may widen a frame beyond its points. A flat direction would otherwise get an
+/// infinite width.
 const MOST_GROWTH: f64 = 10.0;
-/// The width of the first probes, in a unit that is only a guess.
+/// The width of the first probes, in a unit that is only a guess. It is small, since a fit recovers faster
+/// from too narrow a start.
 const FIRST_WIDTH: f64 = 1e-2;
 /// The first probes shrink by these factors until they are in the support.
 const SHRINKINGS: [f64; 5] = [1.0, 1e-2, 1e-5, 1e-8, 1e-11];
+/// The most steps towards a first fit. Each may widen it tenfold, so these cover any ordinary scale.
 const MOST_NEWTON_STEPS: usize = 40;
 
 pub(super) struct Fit {
     pub(super) frame: Frame,
-    /// The centre, in the last frame.
+    /// The centre of the fit, in the coordinates of the frame before it.
     shift: Vec<f64>,
     /// The spread of the points along each new axis.
     pub(super) spreads: Vec<f64>,
 }
 
-/// The fit to `sites`, which are expressed in `frame`. It leans towards that frame by `ridge`. If the
+/// The fit to `sites`, which are expressed in `frame`. The `ridge` shrinks it towards that frame. If the
 /// support is `bounded`, gradients miss its walls, and only narrow the fit. `None` if it overflows.
 pub(super) fn fit(frame: &Frame, sites: &[Site], ridge: f64, bounded: bool) -> Option<Fit> {
     // Points far out in a heavy tail, or deep in a narrow part, would decide a covariance alone.
-    let (near, gentle) = (damping(sites, |site| &site.white)?, damping(sites, |site| &site.slope)?);
+    let (near, gentle) =
+        (outlier_weights(sites, |site| &site.white)?, outlier_weights(sites, |site| &site.slope)?);
     let weights: Vec<f64> =
         near.iter().zip(gentle).map(|(near, gentle)| near.min(gentle)).collect();
     let total: f64 = weights.iter().sum();
     let shares: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
     let moments = |part: fn(&Site) -> &[f64]| {
         let values = Mat::from_fn(frame.dimension(), sites.len(), |k, i| part(&sites[i])[k]);
-        let (mean, roots) = (
-            times(values.as_ref(), &shares),
-            Vec::from_iter(shares.iter().map(|share| share.sqrt())),
-        );
+        let mean = times(values.as_ref(), &shares);
+        let roots = Vec::from_iter(shares.iter().map(|share| share.sqrt()));
         let offsets = Mat::from_fn(values.nrows(), values.ncols(), |k, i| {
             (values[(k, i)] - mean[k]) * roots[i]
         });
-        (mean, add_to_diagonal(gram(offsets.as_ref(), Par::Seq), ridge))
+        (mean, add_to_diagonal(gram(&offsets, Par::Seq), ridge))
     };
     let ((mean, covariance), (mean_slope, information)) =
         (moments(|site| &site.white), moments(|site| &site.slope));
 
     let root = dense::cholesky(covariance.as_ref(), Par::Seq)?;
-    let relative = product(root.transpose(), product(information.as_ref(), root.as_ref()).as_ref());
-    dense::check_finite("the fit", relative.as_ref()).ok()?;
+    let relative = product(root.transpose(), product(&information, &root));
+    dense::check_finite("the fit", &relative).ok()?;
     let eigen = dense::symmetric_eigen("the fit", relative.as_ref(), Par::Seq).ok()?;
     // Eigenvalues far below the largest are lost in its rounding.
     let least =
         (1e-14 * eigen.values.last()?).max(if bounded { 1.0 } else { MOST_GROWTH.powi(-4) });
     let spreads: Vec<f64> = eigen.values.iter().map(|value| value.max(least).powf(0.25)).collect();
     let widths: Vec<f64> = spreads.iter().map(|spread| spread.recip()).collect();
-    let axes = scale_columns(product(root.as_ref(), eigen.vectors.as_ref()).as_ref(), &widths);
-    let whitening = scale_rows(
-        &spreads,
-        dense::solve_upper(root.transpose(), eigen.vectors.as_ref(), Par::Seq).transpose(),
-    );
+    let axes = scale_columns(product(&root, &eigen.vectors), &widths);
+    let inverse = dense::solve_upper(root.transpose(), eigen.vectors.as_ref(), Par::Seq);
+    let whitening = scale_rows(&spreads, inverse.transpose());
 
     let newton = times(axes.as_ref(), &times(axes.transpose(), &mean_slope));
-    let shift: Vec<f64> = mean
-        .iter()
-        .zip(newton)
-        .map(|(mean, step)| if bounded { *mean } else { mean - step })
-        .collect();
+    let stepped = mean.iter().zip(newton).map(|(mean, step)| mean - step);
+    let shift = if bounded { mean } else { stepped.collect() };
     let frame = Frame {
         centre: frame.point(&shift),
-        axes: product(frame.axes.as_ref(), axes.as_ref()),
-        whitening: product(whitening.as_ref(), frame.whitening.as_ref()),
+        axes: product(&frame.axes, &axes),
+        whitening: product(&whitening, &frame.whitening),
     };
     let finite = frame.centre.iter().all(|x| x.is_finite())
         && frame.axes.is_all_finite()
@@ -84,7 +82,7 @@ pub(super) fn fit(frame: &Frame, sites: &[Site], ridge: f64, bounded: bool) -> O
 }
 
 /// Weights of at most 1, under which no `vector` of a site counts for over 30 times the median square.
-fn damping(sites: &[Site], vector: fn(&Site) -> &[f64]) -> Option<Vec<f64>> {
+fn outlier_weights(sites: &[Site], vector: fn(&Site) -> &[f64]) -> Option<Vec<f64>> {
     let squares: Vec<f64> = sites.iter().map(|site| squared_length(vector(site))).collect();
     let middle = sites.len().checked_sub(1)? / 2;
     let median = *squares.clone().select_nth_unstable_by(middle, f64::total_cmp).1;
@@ -119,16 +117,14 @@ pub(super) fn fit_from<P: Potential + ?Sized, R: Rng + ?Sized>(
     let size = guess.dimension();
     let rotation =
         dense::thin_qr(Mat::from_fn(size, size, |_, _| normal(rng)).as_ref(), Par::Seq).orthonormal;
-    // Points with the mean and covariance of the frame, if they are all inside.
+    // These sigma points have the mean and covariance of the frame. `None` unless all are in the support.
     let probe = |frame: &Frame| -> Result<Option<Vec<Site>>, Error> {
         let mut sites = Vec::new();
         for (direction, sign) in
             rotation.col_iter().flat_map(|column| [(column, 1.0), (column, -1.0)])
         {
-            let site = frame.site(
-                potential,
-                direction.iter().map(|entry| sign * (size as f64).sqrt() * entry).collect(),
-            )?;
+            let white = direction.iter().map(|entry| sign * (size as f64).sqrt() * entry);
+            let site = frame.site(potential, white.collect())?;
             if !site.is_inside() {
                 return Ok(None);
             }
@@ -156,6 +152,7 @@ pub(super) fn fit_from<P: Potential + ?Sized, R: Rng + ?Sized>(
         };
         let (mut moved, mut lowered) = (shift, 0.0);
         next.centre.clone_from(&frame.centre);
+        // This is a backtracking line search, down to 1e-12 of the step.
         for _ in 0..20 {
             let site = frame.site(potential, moved.clone())?;
             if site.value < value {

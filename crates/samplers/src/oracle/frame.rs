@@ -18,11 +18,12 @@ pub(super) struct Frame {
 #[derive(Clone, Debug)]
 pub struct Site {
     pub(super) point: Vec<f64>,
-    /// U, which is +∞ outside the support.
+    /// The potential U, which is +∞ outside the support.
     pub(super) value: f64,
     pub(super) gradient: Vec<f64>,
-    /// The point and the gradient in a frame.
+    /// The coordinates z of the point in a frame.
     pub(super) white: Vec<f64>,
+    /// The gradient of U with respect to z.
     pub(super) slope: Vec<f64>,
 }
 
@@ -45,6 +46,7 @@ impl Site {
     }
 }
 
+/// `matrix` · `vector`.
 pub(super) fn times(matrix: MatRef<'_, f64>, vector: &[f64]) -> Vec<f64> {
     let mut result = vec![0.0; matrix.nrows()];
     let column = MatMut::from_column_major_slice_mut(&mut result, matrix.nrows(), 1);
@@ -120,7 +122,7 @@ impl Frame {
         (site.white, site.slope) = (self.white(&site.point), self.slope(&site.gradient));
     }
 
-    /// A slope that overflows counts as 0. It only steers proposals, which stay valid.
+    /// The `gradient` in this frame. A slope that overflows counts as 0. It only steers proposals, which stay valid.
     fn slope(&self, gradient: &[f64]) -> Vec<f64> {
         let mut slope = times(self.axes.transpose(), gradient);
         slope.iter_mut().filter(|slope| !slope.is_finite()).for_each(|slope| *slope = 0.0);

@@ -11,13 +11,14 @@ use crate::{Error, Potential};
 
 /// An even mixture of Student laws, one for the first fit of each part. It never changes, so a part that
 /// all chains have left can still be found again.
+#[derive(Debug)]
 pub(super) struct Hops {
     parts: Vec<Part>,
     freedom: f64,
 }
 
 impl Hops {
-    /// `None` unless there are several `parts`.
+    /// The mixture for these `parts`. `None` unless there are several.
     pub(super) fn new(parts: Vec<Part>) -> Option<Self> {
         let freedom = 4.0 + parts.get(1)?.frame.dimension() as f64;
         Some(Self { parts, freedom })
@@ -26,17 +27,13 @@ impl Hops {
     /// The potential at `site` less that of the mixture.
     fn excess(&self, site: &Site) -> f64 {
         let logs = self.parts.iter().map(|Part { frame, log_volume, .. }| {
-            -log_volume
-                - student_potential(
-                    self.freedom,
-                    frame.dimension(),
-                    squared_length(&frame.white(&site.point)),
-                )
+            let square = squared_length(&frame.white(&site.point));
+            -log_volume - student_potential(self.freedom, frame.dimension(), square)
         });
         site.value + log_sum_exp(logs)
     }
 
-    /// A Metropolis step that proposes from the mixture. `state` is expressed in `frame`.
+    /// An independence Metropolis step that proposes from the mixture. `state` is expressed in `frame`.
     pub(super) fn hop<P: Potential + ?Sized>(
         &self,
         potential: &P,

@@ -1,8 +1,10 @@
 //! The oracle that proposes from the conjugate kernel of a fitted law, and corrects by Metropolis.
 
 use std::f64::consts::FRAC_PI_2;
+use std::fmt;
 
-use faer::{Mat, MatRef};
+use faer::Mat;
+use faer::mat::AsMatRef;
 use rand::{Rng, RngExt};
 use rand_distr::ChiSquared;
 use sinkbridge_dense as dense;
@@ -18,25 +20,29 @@ use super::{Effort, Oracle, normal, squared_length, student_potential};
 use crate::potential::Counted;
 use crate::{Error, Potential};
 
-/// The step t, in units of the fit, unless the edge of the support asks for less.
+/// The step t, in units of the fit, unless the edge of the support asks for less. A noise of 20 deviations
+/// all but forgets the present point.
 const LONGEST_STEP: f64 = 400.0;
+/// The mean probability of acceptance that the leapfrog step is tuned to, as is usual in Hamiltonian Monte Carlo.
 const ACCEPTANCE: f64 = 0.75;
-/// The share of proposals that may leave the support.
+/// The share of proposals that may leave the support. Fewer would take steps too short to cross it.
 const OUTSIDE: f64 = 0.4;
-const MOST_KICKS: usize = 256;
-/// The least share of jumps, and of loops with shorter strides.
+/// The most leapfrog steps of a trajectory, which bounds the cost of a loop.
+const MOST_LEAPFROG_STEPS: usize = 256;
+/// The least share of jumps, and of loops with shorter leapfrog steps. It costs an easy target little.
 const RARE: f64 = 0.05;
 /// The share of loops that hop between parts of the target, if several are known.
 const HOPS: f64 = 0.5;
-/// A path whose energy varies by this much is abandoned.
+/// A trajectory whose energy varies by this much has diverged, and is rejected. The value is that of Stan.
 const DIVERGENCE: f64 = 1000.0;
 
 /// The oracle for any potential. It needs no bounds, and fits itself to the target in the warm-up.
 ///
 /// The fit is a Student law, which is a Gaussian of random scale. A loop draws that scale and y, and
-/// proposes from the Gaussian's conjugate kernel. Where the fit is poor, the proposal is reached by a
-/// rotation in several strides, with kicks from the rest of the gradient between them. A few loops take
-/// shorter strides, or jump from a Cauchy law, so that no narrow part or far tail holds a chain.
+/// proposes from the Gaussian's conjugate kernel. Where the fit is poor, the proposal is reached by split
+/// Hamiltonian Monte Carlo (Shahbaba, Lan, Johnson and Neal, 2014), whose leapfrog steps solve the Gaussian
+/// part exactly, as a rotation. A few loops take shorter steps, or jump from a Cauchy law, so that no narrow
+/// part or far tail holds a chain.
 /// Where several parts of the target are known, half of the loops propose from a mixture of their fits.
 /// Where the fit does not suit the point, a loop also moves each coordinate at its local scale.
 pub struct MetropolisOracle<'a, P: ?Sized> {
@@ -51,33 +57,45 @@ pub struct MetropolisOracle<'a, P: ?Sized> {
     jump_scales: Vec<f64>,
     /// The step t.
     step: f64,
-    /// The mean angle of a whole rotation, and that between two kicks.
+    /// The mean angle of the rotation over a whole trajectory.
     angle: f64,
-    stride: f64,
-    /// The trials since the last fit, and those of them that left the support.
-    trials: [u64; 2],
+    /// The angle of one leapfrog step.
+    step_angle: f64,
+    /// What the loops since the last fit took.
+    since_fit: Effort,
     first_evaluations: u64,
 }
 
 /// The noisy point y of a [`MetropolisOracle`], and the way back from it.
+#[derive(Debug)]
 pub struct Move {
-    /// The Student law that stands in for the target.
+    /// The degrees of freedom of the Student law that stands in for the target.
     freedom: f64,
+    /// The scale of that law along each axis of the frame.
     scales: Vec<f64>,
-    /// The mean and the deviation of its conjugate kernel at y, in units of those scales.
+    /// The mean of the conjugate kernel at y, in units of the scales.
     centre: Vec<f64>,
+    /// The deviation of the conjugate kernel, in units of the scales.
     deviation: f64,
-    strides: usize,
-    stride: f64,
+    leapfrog_steps: usize,
+    step_angle: f64,
     kind: Kind,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
+    /// A trajectory with the tuned leapfrog step.
     Usual,
+    /// A trajectory with a step that is up to 30 times shorter.
     Cautious,
-    /// It has no kicks.
+    /// A draw from a Cauchy law, which does not use the gradient.
     Jump,
+}
+
+impl<P: ?Sized> fmt::Debug for MetropolisOracle<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MetropolisOracle").field("step", &self.step).finish_non_exhaustive()
+    }
 }
 
 impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
@@ -86,20 +104,17 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
     /// Fails if a start is outside the support, or as the potential does.
     pub fn near<R: Rng + ?Sized>(
         potential: &'a P,
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         rng: &mut R,
     ) -> Result<(Self, Mat<f64>), Error> {
+        let starts = starts.as_mat_ref().as_dyn();
         dense::check_finite("start", starts)?;
         let size = starts.ncols();
         InputError::reserve::<f64>("the fitted covariance", 16 * (size as u128).pow(2))?;
-        let starts: Vec<Vec<f64>> = starts
-            .row_iter()
-            .filter(|_| size > 0)
-            .map(|start| start.iter().copied().collect())
-            .collect();
-        if starts.is_empty() {
+        if size == 0 || starts.nrows() == 0 {
             return Err(InputError::Empty { argument: "start" }.into());
         }
+        let starts = Vec::from_iter(starts.row_iter().map(|row| row.iter().copied().collect()));
         let counted = Counted::new(potential);
         let Survey { parts, points, is_complete } = survey(&counted, &starts, rng)?;
         let oracle = Self {
@@ -113,8 +128,8 @@ impl<'a, P: Potential + ?Sized> MetropolisOracle<'a, P> {
             jump_scales: vec![1.0; size],
             step: LONGEST_STEP,
             angle: FRAC_PI_2,
-            stride: 1.0,
-            trials: [0; 2],
+            step_angle: 1.0,
+            since_fit: Effort::default(),
             first_evaluations: counted.calls(),
         };
         Ok((oracle, Mat::from_fn(points.len(), size, |i, k| points[i][k])))
@@ -140,16 +155,13 @@ impl Move {
         (site.value - student_potential(self.freedom, force.len(), square), force)
     }
 
-    /// Half of the kick of one stride. A kick far beyond the usual speed is left out: it would reject every
-    /// path that ends in a narrow part, and hide that part from the chains and their diagnostics.
-    fn kick(&self, velocity: &mut [f64], force: &[f64]) {
-        let weight = 0.5 * self.stride * self.deviation;
+    /// Half of the change in momentum of one leapfrog step. A change far beyond the usual speed is left out: it
+    /// would reject every trajectory that ends in a narrow part, and hide that part from the diagnostics.
+    fn update_momentum(&self, momentum: &mut [f64], force: &[f64]) {
+        let weight = 0.5 * self.step_angle * self.deviation;
         let is_moderate = weight * weight * squared_length(force) <= 9.0 + force.len() as f64;
         if self.kind != Kind::Jump && is_moderate {
-            velocity
-                .iter_mut()
-                .zip(force)
-                .for_each(|(velocity, force)| *velocity -= weight * force);
+            momentum.iter_mut().zip(force).for_each(|(entry, force)| *entry -= weight * force);
         }
     }
 }
@@ -165,10 +177,9 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
     fn blur(&self, state: &Site, rng: &mut dyn Rng) -> Result<Move, Error> {
         let size = state.white.len();
         // A jump costs one evaluation, so there are more of them where a rotation costs many.
-        let share = RARE * (self.angle / self.stride).max(1.0);
-        let (kind, freedom, scales, step) = if rng.random::<f64>()
-            < (share / (1.0 + share)).min(0.9)
-        {
+        let share = RARE * (self.angle / self.step_angle).max(1.0);
+        let is_jump = rng.random::<f64>() < (share / (1.0 + share)).min(0.9);
+        let (kind, freedom, scales, step) = if is_jump {
             (Kind::Jump, 1.0, self.jump_scales.clone(), LONGEST_STEP)
         } else {
             let kind =
@@ -182,58 +193,53 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
         let noise = scale * step.sqrt();
         centre.iter_mut().for_each(|z| *z = (*z + noise * normal(rng)) / (1.0 + step));
 
-        // One coordinate far out in a tail widens the Gaussian, but the others need strides as short as ever.
-        let longest = self.stride / scale.max(1.0);
+        // One coordinate far out in a tail widens the Gaussian, but the others need steps as short as ever.
+        let longest = self.step_angle / scale.max(1.0);
+        // A random length keeps the trajectory out of step with any period of the target.
         let angle = self.angle * rng.random_range(0.8..1.2);
-        let strides = ((angle / longest).ceil() as usize).clamp(1, MOST_KICKS);
-        let stride = (angle / strides as f64).min(longest);
-        let (strides, stride) = match kind {
-            Kind::Usual => (strides, stride),
-            Kind::Cautious => (strides, stride * 0.03f64.powf(rng.random())),
+        let leapfrog_steps = ((angle / longest).ceil() as usize).clamp(1, MOST_LEAPFROG_STEPS);
+        let step_angle = (angle / leapfrog_steps as f64).min(longest);
+        let (leapfrog_steps, step_angle) = match kind {
+            Kind::Usual => (leapfrog_steps, step_angle),
+            Kind::Cautious => (leapfrog_steps, step_angle * 0.03f64.powf(rng.random())),
             Kind::Jump => (1, FRAC_PI_2),
         };
-        Ok(Move {
-            freedom,
-            scales,
-            centre,
-            deviation: noise / (1.0 + step).sqrt(),
-            strides,
-            stride,
-            kind,
-        })
+        let deviation = noise / (1.0 + step).sqrt();
+        Ok(Move { freedom, scales, centre, deviation, leapfrog_steps, step_angle, kind })
     }
 
-    fn restore(&self, way: Move, state: &mut Site, rng: &mut dyn Rng) -> Result<Effort, Error> {
-        let parts = || way.scales.iter().zip(&way.centre);
-        // Under the conjugate kernel both are standard normal, and a rotation keeps that.
-        let mut position: Vec<f64> = state
-            .white
-            .iter()
-            .zip(parts())
-            .map(|(z, (scale, centre))| (z / scale - centre) / way.deviation)
-            .collect();
-        let mut velocity: Vec<f64> = position.iter().map(|_| normal(rng)).collect();
-        let energy = |excess: f64, position: &[f64], velocity: &[f64]| {
-            excess + squared_length(position).midpoint(squared_length(velocity))
+    fn restore(
+        &self,
+        proposal: Move,
+        state: &mut Site,
+        rng: &mut dyn Rng,
+    ) -> Result<Effort, Error> {
+        let parts = || proposal.scales.iter().zip(&proposal.centre);
+        // Under the conjugate kernel, the position and the momentum are standard normal, and a rotation
+        // keeps that.
+        let standard =
+            |(z, (scale, centre)): (&f64, (&f64, &f64))| (z / scale - centre) / proposal.deviation;
+        let mut position: Vec<f64> = state.white.iter().zip(parts()).map(standard).collect();
+        let mut momentum: Vec<f64> = position.iter().map(|_| normal(rng)).collect();
+        let energy = |excess: f64, position: &[f64], momentum: &[f64]| {
+            excess + squared_length(position).midpoint(squared_length(momentum))
         };
 
-        let (excess, mut force) = way.excess(state);
-        let first = energy(excess, &position, &velocity);
-        let (mut range, mut end, (sine, cosine)) = ([first; 2], None, way.stride.sin_cos());
-        let mut effort = Effort {
-            proposals: 1,
-            trials: u64::from(way.kind == Kind::Usual),
-            ..Effort::default()
-        };
-        for stride in 1..=way.strides {
-            way.kick(&mut velocity, &force);
-            for (x, v) in position.iter_mut().zip(&mut velocity) {
+        let (excess, mut force) = proposal.excess(state);
+        let first = energy(excess, &position, &momentum);
+        let (mut lowest, mut highest, mut end) = (first, first, None);
+        let (sine, cosine) = proposal.step_angle.sin_cos();
+        let trials = u64::from(proposal.kind == Kind::Usual);
+        let mut effort = Effort { proposals: 1, trials, ..Effort::default() };
+        for index in 1..=proposal.leapfrog_steps {
+            proposal.update_momentum(&mut momentum, &force);
+            for (x, v) in position.iter_mut().zip(&mut momentum) {
                 (*x, *v) = (cosine * *x + sine * *v, cosine * *v - sine * *x);
             }
             let white = position
                 .iter()
                 .zip(parts())
-                .map(|(x, (scale, centre))| scale * (centre + way.deviation * x));
+                .map(|(x, (scale, centre))| scale * (centre + proposal.deviation * x));
             let site = self.frame.site(self.potential, white.collect())?;
             effort.evaluations += 1;
             if !site.is_inside() {
@@ -241,19 +247,19 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
                 break;
             }
             let excess;
-            (excess, force) = way.excess(&site);
-            way.kick(&mut velocity, &force);
-            let last = energy(excess, &position, &velocity);
-            // The range is the same for the path run backwards, so stopping on it keeps the balance.
-            range = [range[0].min(last), range[1].max(last)];
-            if stride == way.strides && last.is_finite() {
+            (excess, force) = proposal.excess(&site);
+            proposal.update_momentum(&mut momentum, &force);
+            let last = energy(excess, &position, &momentum);
+            // The range of the energy is the same run backwards, so stopping on it keeps detailed balance.
+            (lowest, highest) = (lowest.min(last), highest.max(last));
+            if index == proposal.leapfrog_steps && last.is_finite() {
                 end = Some((site, (first - last).exp().min(1.0)));
-            } else if !last.is_finite() || range[1] - range[0] > DIVERGENCE {
+            } else if !last.is_finite() || highest - lowest > DIVERGENCE {
                 break;
             }
         }
         if let Some((site, probability)) =
-            end.filter(|_| way.strides == 1 || range[1] - range[0] <= DIVERGENCE)
+            end.filter(|_| proposal.leapfrog_steps == 1 || highest - lowest <= DIVERGENCE)
         {
             effort.acceptance = effort.trials as f64 * probability;
             if rng.random::<f64>() < probability {
@@ -282,10 +288,11 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
 
     fn tune(&mut self, effort: Effort, gain: f64) {
         let Effort { trials, outside, acceptance, .. } = effort;
-        self.trials = [self.trials[0] + trials, self.trials[1] + outside];
+        self.since_fit += effort;
+        // Both steps follow a Robbins-Monro rule in their logarithms.
         if trials > outside {
             let change = 2.0 * gain * (acceptance / (trials - outside) as f64 - ACCEPTANCE);
-            self.stride = (self.stride * change.exp()).clamp(1e-6, 2.0 * FRAC_PI_2);
+            self.step_angle = (self.step_angle * change.exp()).clamp(1e-6, 2.0 * FRAC_PI_2);
         }
         if trials > 0 {
             let change = 6.0 * gain * (OUTSIDE - outside as f64 / trials as f64);
@@ -294,8 +301,10 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
     }
 
     fn refit(&mut self, visited: &[Site], current: &mut [Site]) -> Result<(), Error> {
-        let ([trials, outside], size) = (std::mem::take(&mut self.trials), self.frame.dimension());
+        let Effort { trials, outside, .. } = std::mem::take(&mut self.since_fit);
+        let size = self.frame.dimension();
         let crowding = size as f64 / visited.len() as f64;
+        // A support counts as bounded if over 2% of the trials have left it.
         let Some(fit) = fit(&self.frame, visited, 0.1 * crowding, outside * 50 > trials) else {
             return Ok(());
         };
@@ -319,7 +328,7 @@ impl<P: Potential + ?Sized> Oracle for MetropolisOracle<'_, P> {
                 .map(|&(value, square)| value - student_potential(freedom, size, square));
             excesses.collect::<Vec<f64>>().std_dev()
         };
-        // Never quite Gaussian: the warm-up may have missed a heavy tail.
+        // The fit is never quite Gaussian, since the warm-up may have missed a heavy tail.
         let choices = (0..)
             .map(|power| 2f64.powi(power))
             .take_while(|&freedom| freedom <= 64.0 + 16.0 * size as f64);

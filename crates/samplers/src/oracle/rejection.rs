@@ -1,5 +1,7 @@
 //! The exact oracle M3.
 
+use std::fmt;
+
 use faer::{Mat, Par};
 use rand::{Rng, RngExt};
 use sinkbridge_dense as dense;
@@ -15,6 +17,7 @@ use crate::{Error, Potential};
 const ACCEPTANCE: f64 = 0.3;
 /// After so many proposals the point stays, as it may have to at the edge of a support.
 const MOST_PROPOSALS: u64 = 1000;
+/// The most gradient steps towards the mode of x given y. A poorer anchor only costs more proposals.
 const MOST_DESCENTS: usize = 50;
 /// The relative error that a potential may have: that of a sum in float32.
 const ROUNDING: f64 = 1e-6;
@@ -22,9 +25,9 @@ const ROUNDING: f64 = 1e-6;
 /// Bounds a ≤ ∇²U ≤ b that hold wherever the potential U is finite, which must be a convex set.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Curvature {
-    /// a, which may be singular.
+    /// The lower bound a, which may be singular.
     pub lower: Covariance,
-    /// b.
+    /// The upper bound b.
     pub upper: Covariance,
 }
 
@@ -32,10 +35,17 @@ pub struct Curvature {
 /// where the bounds are close. The warm-up tunes t.
 pub struct RejectionOracle<'a, P: ?Sized> {
     potential: &'a P,
-    /// In it b is the identity, and a is the diagonal `lower`.
+    /// The frame in which b is the identity, and a is diagonal.
     frame: Frame,
+    /// The diagonal of a in that frame.
     lower: Vec<f64>,
     step: f64,
+}
+
+impl<P: ?Sized> fmt::Debug for RejectionOracle<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RejectionOracle").field("step", &self.step).finish_non_exhaustive()
+    }
 }
 
 impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
@@ -45,24 +55,16 @@ impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
         let size = upper.dimension();
         InputError::check_size("the curvature a", "rows", lower.dimension(), size)?;
         upper.require_definite("the curvature b", "a density")?;
-        let relative = dense::gram(upper.whiten(lower.root())?.as_ref(), Par::Seq);
+        let relative = dense::gram(upper.whiten(lower.root())?, Par::Seq);
         let eigen = dense::symmetric_eigen("the curvature a", relative.as_ref(), Par::Seq)?;
         let ratio = eigen.values[size - 1];
-        InputError::check_scalar(
-            "the curvature a over b",
-            ratio,
-            "at most 1",
-            ratio <= 1.0 + ROUNDING,
-        )?;
+        let is_ordered = ratio <= 1.0 + ROUNDING;
+        InputError::check_scalar("the curvature a over b", ratio, "at most 1", is_ordered)?;
         let axes: Mat<f64> = upper.divide(eigen.vectors.transpose())?.transpose().to_owned();
         let whitening = product(eigen.vectors.transpose(), upper.root().transpose());
         let lower = eigen.values.iter().map(|value| value.clamp(0.0, 1.0)).collect();
-        Ok(Self {
-            potential,
-            frame: Frame { centre: vec![0.0; size], axes, whitening },
-            lower,
-            step: 2.0 / size as f64,
-        })
+        let frame = Frame { centre: vec![0.0; size], axes, whitening };
+        Ok(Self { potential, frame, lower, step: 2.0 / size as f64 })
     }
 
     /// This oracle with the step t, until a warm-up changes it. Fails unless that is positive.
@@ -78,13 +80,9 @@ impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
 
     /// The gradient g at `site` of minus the log-density of x given `blurred`.
     fn slope(&self, site: &Site, blurred: &[f64]) -> Vec<f64> {
-        let pulls = site
-            .white
-            .iter()
-            .zip(blurred)
-            .zip(self.precisions())
-            .map(|((z, y), precision)| precision * (z - y));
-        pulls.zip(&site.slope).map(|(pull, slope)| pull + slope).collect()
+        let offsets = site.white.iter().zip(blurred).map(|(z, y)| z - y);
+        let terms = offsets.zip(self.precisions()).zip(&site.slope);
+        terms.map(|((offset, precision), slope)| precision * offset + slope).collect()
     }
 
     /// A point near the mode of x given `blurred`, if that is in the support. It does not depend on the
@@ -100,7 +98,7 @@ impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
             if let Some(last) = &anchor {
                 self.bracket(last, &site)?;
             }
-            // Twice the logarithm of the factor by which this anchor can raise the number of proposals.
+            // The waste is twice the logarithm of the factor by which this anchor can raise the number of proposals.
             let mut waste = 0.0;
             let axes = self.lower.iter().zip(self.precisions()).zip(self.slope(&site, blurred));
             for (z, ((lower, precision), slope)) in next.iter_mut().zip(axes) {
@@ -144,7 +142,7 @@ impl<'a, P: Potential + ?Sized> RejectionOracle<'a, P> {
 
 impl<P: Potential + ?Sized> Oracle for RejectionOracle<'_, P> {
     type State = Site;
-    /// In coordinates in which b is the identity and a is diagonal.
+    /// The point y, in coordinates in which b is the identity and a is diagonal.
     type Blurred = Vec<f64>;
 
     fn start(&self, point: &[f64]) -> Result<Site, Error> {
@@ -152,12 +150,8 @@ impl<P: Potential + ?Sized> Oracle for RejectionOracle<'_, P> {
     }
 
     fn blur(&self, state: &Site, rng: &mut dyn Rng) -> Result<Vec<f64>, Error> {
-        Ok(state
-            .white
-            .iter()
-            .zip(self.precisions())
-            .map(|(z, precision)| z + normal(rng) / precision.sqrt())
-            .collect())
+        let axes = state.white.iter().zip(self.precisions());
+        Ok(axes.map(|(z, precision)| z + normal(rng) / precision.sqrt()).collect())
     }
 
     fn restore(

@@ -12,15 +12,16 @@ use crate::{Error, Potential};
 /// The sweeps over all coordinates that are made at once. Several shorten a stay in a narrow part, so
 /// that a run makes more visits to it.
 const SWEEPS: usize = 4;
-/// A loop always sweeps at this strain or more.
+/// A loop always sweeps at this strain or more, which a Gaussian target all but never has.
 const FULL_STRAIN: f64 = 3.0;
-/// The chance rises from 0 at the strain 1 with this power, so that ordinary targets pay little.
+/// The chance of a sweep rises from 0 at the strain 1 with this power, so that ordinary targets pay little.
 const POWER: i32 = 4;
 /// The longest move, as a multiple of [`Sweeps::reach`]. A Cauchy step has no bound of its own, and far out
 /// an ordinary potential overflows.
 const LONGEST_MOVE: f64 = 30.0;
 
 /// Metropolis within Gibbs, with Cauchy steps as long as the gradient allows.
+#[derive(Debug)]
 pub(super) struct Sweeps {
     centre: Vec<f64>,
     /// The deviation of each coordinate under the fit.

@@ -5,7 +5,7 @@ use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_dense::serial::product;
 use sinkbridge_gaussian::GaussianKernel;
-use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError};
+use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError, FiniteMeasure};
 
 use super::{Leg, Split, WEIGHT_SLACK};
 use crate::blur::{Blur, Draw};
@@ -19,11 +19,14 @@ use crate::{Endpoints, Error, Field};
 pub struct CloudLeg<C> {
     coupling: C,
     pub(super) reference: GaussianKernel,
-    /// With −U and −V as their log-weights.
+    /// The sources, with −U as their log-weights.
     sources: Cloud,
+    /// The targets, with −V as their log-weights.
     targets: Cloud,
-    /// The rows of the sources as they were given, and of `targets`.
-    ends: [Endpoints; 2],
+    /// The sources in the order that they were given, which is that of `source_law`.
+    starts: Endpoints,
+    /// The targets in the order of `targets`.
+    ends: Endpoints,
     source_law: Cumulative,
 }
 
@@ -32,22 +35,21 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
     /// parts fit each other and the reference, no log-scaling is NaN or +∞, and τ is definite.
     pub fn new(coupling: C, reference: GaussianKernel) -> Result<Self, Error> {
         reference.noise().require_definite("tau", "a bridge")?;
-        let cloud = |side: usize, name, dimension| {
-            let (points, log_scalings) = (coupling.points()[side], coupling.log_scalings()[side]);
+        let ([x, y], [mu, eta]) = (coupling.points(), coupling.marginals());
+        let [source_logs, target_logs] = coupling.log_scalings();
+        let cloud = |name, points, dimension, law: &FiniteMeasure, log_scalings: &[f64]| {
             check_points(name, points, dimension)?;
-            for count in [coupling.marginals()[side].states(), log_scalings.len()] {
+            for count in [law.states(), log_scalings.len()] {
                 InputError::check_size(name, "rows", points.nrows(), count)?;
             }
             InputError::check_log_weights("log_scalings", log_scalings)?;
             Ok::<_, Error>(Cloud::new(points, log_scalings))
         };
-        let (sources, targets) = (
-            cloud(0, "x", reference.source_dimension())?,
-            cloud(1, "y", reference.target_dimension())?,
-        );
-        let ends = [coupling.points()[0], targets.points.as_ref()].map(Endpoints::from);
-        let source_law = Cumulative::new(coupling.marginals()[0].probabilities());
-        Ok(Self { coupling, reference, sources, targets, ends, source_law })
+        let sources = cloud("x", x, reference.source_dimension(), mu, source_logs)?;
+        let targets = cloud("y", y, reference.target_dimension(), eta, target_logs)?;
+        let (starts, ends) = (x.into(), (&targets.points).into());
+        let source_law = Cumulative::new(mu.probabilities());
+        Ok(Self { coupling, reference, sources, targets, starts, ends, source_law })
     }
 
     /// The static coupling.
@@ -55,7 +57,8 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         &self.coupling
     }
 
-    /// A target for each of `starts`, from which the `reference` leads to the end. The weights of the targets are formed once for each distinct start.
+    /// A target for each of `starts`, from which the `reference` leads to the end. The weights of the
+    /// targets are formed once for each distinct start.
     fn sample_targets(
         &self,
         reference: &GaussianKernel,
@@ -65,39 +68,44 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         let (points, picks) = starts.parts();
         let draw = |(path, &start)| Draw::new(path, start, rng);
         let mut draws: Vec<Draw> = picks.iter().enumerate().map(draw).collect();
-        draws.sort_unstable_by_key(|draw| draw.index);
-        let mut groups: Vec<&mut [Draw]> = draws.chunk_by_mut(|x, y| x.index == y.index).collect();
+        draws.sort_unstable_by_key(|draw| draw.start);
+        let mut groups: Vec<&mut [Draw]> = draws.chunk_by_mut(|x, y| x.start == y.start).collect();
 
         let targets = Blur::of_cloud(&self.targets, reference.noise())?;
         groups.par_chunks_mut(BLOCK).try_for_each(|groups| {
             sinkbridge_kernels::interruption_point();
             let distinct =
-                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].index, j)]);
-            targets.choose(reference.means(distinct.as_ref())?.as_ref(), groups)
+                Mat::from_fn(groups.len(), points.ncols(), |i, j| points[(groups[i][0].start, j)]);
+            targets.choose(reference.means(&distinct)?.as_ref(), groups)
         })?;
         let mut ends = vec![0; picks.len()];
-        draws.iter().for_each(|draw| ends[draw.path] = draw.index);
-        Ok(self.ends[1].pick(ends))
+        draws.iter().for_each(|draw| ends[draw.path] = draw.centre);
+        Ok(self.ends.pick(ends))
     }
 
-    /// φ_t, which the sources spread under the kernel `before`.
-    fn spread<'a>(&'a self, split: &'a Split, purpose: &'static str) -> Result<Blur<'a>, Error> {
-        let (before, [start, end, _]) = (&split.before, split.times);
+    /// The forward factor φ_t of the density, which the sources spread under the kernel `before`.
+    fn forward_factor<'a>(
+        &'a self,
+        split: &'a Split,
+        purpose: &'static str,
+    ) -> Result<Blur<'a>, Error> {
+        let before = &split.before;
         if !before.noise().is_definite() {
-            return Err(Error::singular(start, end, purpose));
+            return Err(Error::singular(split.start, split.time, purpose));
         }
-        Blur::new(
-            before.means(self.sources.points.as_ref())?.as_ref(),
-            &self.sources.log_weights,
-            before.noise(),
-        )
+        let centres = before.means(&self.sources.points)?;
+        Blur::new(centres.as_ref(), &self.sources.log_weights, before.noise())
     }
 
-    /// h_t, as a function of the mean that the kernel `after` gives a point.
-    fn pull<'a>(&'a self, split: &'a Split, purpose: &'static str) -> Result<Blur<'a>, Error> {
-        let (after, [_, start, end]) = (&split.after, split.times);
+    /// The backward factor h_t of the density, as a function of the mean that the kernel `after` gives a point.
+    fn backward_factor<'a>(
+        &'a self,
+        split: &'a Split,
+        purpose: &'static str,
+    ) -> Result<Blur<'a>, Error> {
+        let after = &split.after;
         if !after.noise().is_definite() {
-            return Err(Error::singular(start, end, purpose));
+            return Err(Error::singular(split.time, split.end, purpose));
         }
         Blur::of_cloud(&self.targets, after.noise())
     }
@@ -109,23 +117,24 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn meets(&self, next: &Self) -> bool {
-        // The weight of each point at this end less that at the next start, in whatever order they come.
-        let mut surplus = BTreeMap::<Vec<u64>, f64>::new();
-        for (coupling, side, sign) in [(&self.coupling, 1, 1.0), (&next.coupling, 0, -1.0)] {
-            let weights = coupling.marginals()[side].probabilities();
-            for (point, weight) in coupling.points()[side].row_iter().zip(weights) {
+        // This is the weight of each point at this end less that at the next start, in whatever order they come.
+        let mut difference = BTreeMap::<Vec<u64>, f64>::new();
+        let ([_, ends], [_, end_law]) = (self.coupling.points(), self.coupling.marginals());
+        let ([starts, _], [start_law, _]) = (next.coupling.points(), next.coupling.marginals());
+        for (points, law, sign) in [(ends, end_law, 1.0), (starts, start_law, -1.0)] {
+            for (point, weight) in points.row_iter().zip(law.probabilities()) {
                 // Adding 0 gives −0 the bits of 0.
                 let bits = point.iter().map(|x| (x + 0.0).to_bits()).collect();
-                *surplus.entry(bits).or_default() += sign * weight;
+                *difference.entry(bits).or_default() += sign * weight;
             }
         }
-        surplus.values().map(|weight| weight.abs()).sum::<f64>() <= WEIGHT_SLACK
+        difference.values().map(|weight| weight.abs()).sum::<f64>() <= WEIGHT_SLACK
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
         let mut picks = InputError::reserve("the sample", count as u128)?;
         picks.resize_with(count, || self.source_law.draw(rng));
-        Ok(self.ends[0].pick(picks))
+        Ok(self.starts.pick(picks))
     }
 
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
@@ -143,21 +152,24 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
-        let (pull, after) = (self.pull(split, "drift towards a cloud")?, &split.after);
+        let (backward_factor, after) =
+            (self.backward_factor(split, "drift towards a cloud")?, &split.after);
         Ok(Box::new(move |points| {
-            Ok(product(pull.scores(after.means(points)?.as_ref())?.as_ref(), after.gain()))
+            Ok(product(backward_factor.scores(after.means(points)?.as_ref())?, after.gain()))
         }))
     }
 
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
-        let spread = self.spread(split, "drift back to a cloud")?;
-        Ok(Box::new(move |points| spread.scores(points)))
+        let forward_factor = self.forward_factor(split, "drift back to a cloud")?;
+        Ok(Box::new(move |points| forward_factor.scores(points)))
     }
 
     fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
-        let (spread, pull) = (self.spread(split, "density")?, self.pull(split, "density")?);
+        let (forward_factor, backward_factor) =
+            (self.forward_factor(split, "density")?, self.backward_factor(split, "density")?);
         Ok(Box::new(move |points| {
-            Ok(spread.log_values(points)? + pull.log_values(split.after.means(points)?.as_ref())?)
+            Ok(forward_factor.log_values(points)?
+                + backward_factor.log_values(split.after.means(points)?.as_ref())?)
         }))
     }
 
@@ -172,12 +184,8 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
             targets.log_values(reference.means(x)?.as_ref())
         })?;
         let mean = |weights: Vec<f64>, values: &[f64]| -> f64 {
-            weights
-                .iter()
-                .zip(values)
-                .filter(|term| *term.0 > 0.0)
-                .map(|(weight, value)| weight * value)
-                .sum()
+            let terms = weights.iter().zip(values).filter(|(weight, _)| **weight > 0.0);
+            terms.map(|(weight, value)| weight * value).sum()
         };
         let [sources, targets] = self.coupling.log_scalings();
         let rows =

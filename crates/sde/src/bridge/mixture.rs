@@ -5,7 +5,8 @@ use sinkbridge_kernels::{FiniteMeasure, Sample, Transition};
 use super::gaussian::{control, end_given_state, marginal};
 use super::{DynamicBridge, Leg, Split, WEIGHT_SLACK};
 use crate::field::as_column;
-use crate::{Endpoints, Error, Field, Pinned};
+use crate::reference::Direction::Forward;
+use crate::{Endpoints, Error, Field};
 
 /// A leg between mixtures of Gaussian laws (G12).
 ///
@@ -17,7 +18,7 @@ pub struct MixtureLeg(pub MixtureCoupling);
 impl DynamicBridge<MixtureLeg> {
     /// The law at `time`, with a component for each pair that has weight.
     pub fn marginal(&self, time: f64) -> Result<Mixture, Error> {
-        let (leg, split) = self.split(time, true)?;
+        let (leg, split) = self.split(time, Forward)?;
         Ok(leg.marginal(&split)?.0)
     }
 }
@@ -25,7 +26,7 @@ impl DynamicBridge<MixtureLeg> {
 impl MixtureLeg {
     /// The law at the time of `split`, and the bridge behind each of its components.
     fn marginal(&self, split: &Split) -> Result<(Mixture, Vec<&Bridge>), Error> {
-        let pinned = Pinned::new(&split.before, &split.after)?;
+        let pinned = split.pinned()?;
         let (weights, bridges): (Vec<f64>, Vec<&Bridge>) =
             self.0.components().filter(|&(weight, _)| weight > 0.0).unzip();
         let laws =
@@ -33,7 +34,7 @@ impl MixtureLeg {
         Ok((Mixture::new(&weights, laws)?, bridges))
     }
 
-    /// That law, and the forward control of each of its components.
+    /// The law at the time of `split`, and the forward control of each of its components.
     fn controls(&self, split: &Split) -> Result<(Mixture, Vec<GaussianKernel>), Error> {
         let (law, bridges) = self.marginal(split)?;
         Ok((law, bridges.iter().map(|bridge| control(bridge, split)).collect::<Result<_, _>>()?))
@@ -57,11 +58,11 @@ impl Leg for MixtureLeg {
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        Ok(self.0.source().sample_points(count, rng)?.as_ref().into())
+        Ok(self.0.source().sample_points(count, rng)?.into())
     }
 
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        Ok(self.0.step_points(starts.to_matrix().as_ref(), rng)?.as_ref().into())
+        Ok(self.0.step_points(starts.to_matrix(), rng)?.into())
     }
 
     fn sample_ends_after(
@@ -70,18 +71,17 @@ impl Leg for MixtureLeg {
         points: &Endpoints,
         rng: &mut dyn Rng,
     ) -> Result<Endpoints, Error> {
-        let (pinned, (law, bridges)) =
-            (Pinned::new(&split.before, &split.after)?, self.marginal(split)?);
+        let (pinned, (law, bridges)) = (split.pinned()?, self.marginal(split)?);
         let kernels = bridges.iter().map(|bridge| end_given_state(bridge, &pinned));
         let (kernels, mut points) = (kernels.collect::<Result<Vec<_>, _>>()?, points.to_matrix());
-        let logs = law.joint_log_densities(points.as_ref())?;
+        let logs = law.joint_log_densities(&points)?;
         for (path, mut point) in points.row_iter_mut().enumerate() {
             sinkbridge_kernels::interruption_point();
             let pair = FiniteMeasure::from_log_weights(logs.col_as_slice(path))?.sample(rng);
             let end = kernels[pair].step(&point.as_ref().transpose().to_owned(), rng)?;
             point.copy_from(end.transpose());
         }
-        Ok(points.as_ref().into())
+        Ok(points.into())
     }
 
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {

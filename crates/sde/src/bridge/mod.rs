@@ -6,6 +6,7 @@ mod mixture;
 mod stored;
 
 pub use cloud::CloudLeg;
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 pub use gaussian::GaussianLeg;
 pub use mixture::MixtureLeg;
@@ -17,8 +18,9 @@ use crate::checks::{check_inside, check_points, check_schedule, check_within};
 use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
+use crate::reference::Direction::{self, Backward, Forward};
 use crate::snapshot_times::snapshot_at;
-use crate::{Endpoints, Error, Field, LinearSde, Paths};
+use crate::{Endpoints, Error, Field, LinearSde, Paths, Pinned};
 
 /// How far the weights of the law at which two legs meet may differ. It admits a rounding to `f32`.
 const WEIGHT_SLACK: f64 = 1e-6;
@@ -27,12 +29,23 @@ const WEIGHT_SLACK: f64 = 1e-6;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Split {
-    /// The start of the leg, the time, and the end.
-    pub times: [f64; 3],
-    /// θ from the start to the time.
+    /// The time at which the leg starts.
+    pub start: f64,
+    /// The time within the leg.
+    pub time: f64,
+    /// The time at which the leg ends.
+    pub end: f64,
+    /// The transition θ from the start to the time.
     pub before: GaussianKernel,
-    /// θ from the time to the end.
+    /// The transition θ from the time to the end.
     pub after: GaussianKernel,
+}
+
+impl Split {
+    /// The law at the time, given the states at both ends of the leg.
+    fn pinned(&self) -> Result<Pinned, Error> {
+        Pinned::new(&self.before, &self.after)
+    }
 }
 
 /// A static coupling of the states at two times, with what a [`DynamicBridge`] needs from it.
@@ -67,19 +80,19 @@ pub trait Leg {
         _points: &Endpoints,
         _rng: &mut dyn Rng,
     ) -> Result<Endpoints, Error> {
-        Err(Error::NoInnerStart { time: split.times[1] })
+        Err(Error::NoInnerStart { time: split.time })
     }
 
-    /// ∇log h_t, which steers the reference forward (D6).
+    /// The control ∇log h_t, which steers the reference forward (D6).
     fn forward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
-    /// ∇log φ_t, which steers it backward.
+    /// The control ∇log φ_t, which steers the reference backward.
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
     /// The logarithm of the density, as one column.
     fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
-    /// Its entropy relative to the reference (D8).
+    /// The entropy of the leg, relative to the reference (D8).
     fn entropy(&self) -> Result<f64, Error>;
 }
 
@@ -180,53 +193,66 @@ impl<L: Leg> DynamicBridge<L> {
         Ok(times)
     }
 
-    /// The leg that holds `time`. Between two, it is the later if the process runs `forward`.
-    fn leg_at(&self, time: f64, forward: bool) -> usize {
+    /// The leg that holds `time`. Between two, it is the later if the process runs forward.
+    fn leg_at(&self, time: f64, direction: Direction) -> usize {
         let inner = &self.times[1..self.legs.len()];
-        inner.partition_point(|&meeting| if forward { meeting <= time } else { meeting < time })
+        inner.partition_point(|&meeting| meeting < time || meeting == time && direction == Forward)
     }
 
-    fn split(&self, time: f64, forward: bool) -> Result<(&L, Split), Error> {
+    fn split(&self, time: f64, direction: Direction) -> Result<(&L, Split), Error> {
         let time = self.rounded_into_span(time);
         check_within(&[time], self.span())?;
-        let index = self.leg_at(time, forward);
+        let index = self.leg_at(time, direction);
         let (start, end) = (self.times[index], self.times[index + 1]);
         let (before, after) =
             (self.reference.transition(start, time)?, self.reference.transition(time, end)?);
-        Ok((&self.legs[index], Split { times: [start, time, end], before, after }))
+        Ok((&self.legs[index], Split { start, time, end, before, after }))
     }
 
     /// The Markov drift at `time`, at each row of `points`. It fails at the last time if the target
     /// has no density, and blows up just before each cloud, so run it by [`integrate`](Self::integrate).
-    pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.directed_drift(time, points, true)
+    pub fn drift(&self, time: f64, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
+        self.directed_drift(time, points, Forward)
     }
 
     /// The drift of the process run backwards (D3). It fails at the first time if the source has no
     /// density.
-    pub fn backward_drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
-        self.directed_drift(time, points, false)
+    pub fn backward_drift(
+        &self,
+        time: f64,
+        points: impl AsMatRef<T = f64>,
+    ) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
+        self.directed_drift(time, points, Backward)
     }
 
-    fn directed_drift(
+    pub(crate) fn directed_drift(
         &self,
         time: f64,
         points: MatRef<'_, f64>,
-        forward: bool,
+        direction: Direction,
     ) -> Result<Mat<f64>, Error> {
         check_points("points", points, self.reference.dimension())?;
-        let (leg, split) = self.split(time, forward)?;
-        let control =
-            if forward { leg.forward_control(&split)? } else { leg.backward_control(&split)? };
-        let steering = self.reference.steering(time, forward)?;
+        let (leg, split) = self.split(time, direction)?;
+        let control = match direction {
+            Forward => leg.forward_control(&split)?,
+            Backward => leg.backward_control(&split)?,
+        };
+        let steering = self.reference.steering(time, direction)?;
         evaluate(points, points.ncols(), |points| steering.drift(points, control(points)?.as_ref()))
     }
 
     /// The logarithm of the density at `time`, at each row of `points`. It fails where there is none,
     /// as at the time of a cloud.
-    pub fn log_density(&self, time: f64, points: MatRef<'_, f64>) -> Result<Vec<f64>, Error> {
+    pub fn log_density(
+        &self,
+        time: f64,
+        points: impl AsMatRef<T = f64>,
+    ) -> Result<Vec<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points("points", points, self.reference.dimension())?;
-        let (leg, split) = self.split(time, true)?;
+        let (leg, split) = self.split(time, Forward)?;
         Ok(evaluate(points, 1, leg.log_density(&split)?)?.col_as_slice(0).to_vec())
     }
 
@@ -266,8 +292,8 @@ impl<L: Leg> DynamicBridge<L> {
         rng: &mut dyn Rng,
     ) -> Result<Paths, Error> {
         let times = &self.path_times(times)?;
-        let paths = Paths::zeros([count, times.len(), self.reference.dimension()])?;
-        let first = self.leg_at(times[0], true);
+        let paths = Paths::zeros(count, times.len(), self.reference.dimension())?;
+        let first = self.leg_at(times[0], Forward);
         let starts = self.legs[first].sample_starts(count, rng)?;
         self.follow(paths, self.times[first], starts, times, noisy, rng)
     }
@@ -276,7 +302,7 @@ impl<L: Leg> DynamicBridge<L> {
     /// bridge. They need not be points of a source cloud.
     pub fn sample_paths_from<R: Rng + ?Sized>(
         &self,
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
@@ -288,10 +314,11 @@ impl<L: Leg> DynamicBridge<L> {
     pub fn sample_paths_after<R: Rng + ?Sized>(
         &self,
         start: f64,
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         times: &[f64],
         mut rng: &mut R,
     ) -> Result<Paths, Error> {
+        let starts = starts.as_mat_ref().as_dyn();
         check_points("starts", starts, self.reference.dimension())?;
         let (mut times, [first, last]) = (self.path_times(times)?, self.span());
         // A start that only rounding parts from a snapshot is at that snapshot, and so are such times.
@@ -299,15 +326,10 @@ impl<L: Leg> DynamicBridge<L> {
         let start = rounded(start);
         times.iter_mut().filter(|time| rounded(**time) == start).for_each(|time| *time = start);
         let times = &times;
-        let is_inside = first <= start && start < last;
-        InputError::check_scalar(
-            "start",
-            start,
-            "within the bridge, and before its end",
-            is_inside,
-        )?;
+        let requirement = "within the bridge, and before its end";
+        InputError::check_scalar("start", start, requirement, (first..last).contains(&start))?;
         check_inside(times, [start, last])?;
-        let paths = Paths::zeros([starts.nrows(), times.len(), self.reference.dimension()])?;
+        let paths = Paths::zeros(starts.nrows(), times.len(), self.reference.dimension())?;
         self.follow(paths, start, starts.into(), times, true, &mut rng)
     }
 
@@ -324,9 +346,9 @@ impl<L: Leg> DynamicBridge<L> {
         let [count, _, dimension] = paths.shape();
         let mut done = 0;
         let legs = self.legs.iter().zip(self.times.array_windows());
-        for (leg, &[begin, end]) in legs.skip(self.leg_at(start, true)) {
+        for (leg, &[begin, end]) in legs.skip(self.leg_at(start, Forward)) {
             let ends = match start > begin {
-                true => leg.sample_ends_after(&self.split(start, true)?.1, &starts, rng)?,
+                true => leg.sample_ends_after(&self.split(start, Forward)?.1, &starts, rng)?,
                 false => leg.sample_ends(&starts, rng)?,
             };
             let span = [begin.max(start), end];

@@ -6,6 +6,7 @@ mod travel;
 mod walk;
 mod wiener;
 
+use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use rand::Rng;
 use sinkbridge_kernels::{Error as InputError, Position};
@@ -15,10 +16,12 @@ use wiener::Wiener;
 
 use crate::checks::{check_points, check_times, knots};
 use crate::noise::Seed;
+use crate::reference::Direction::{Backward, Forward};
 use crate::reference::Search;
 use crate::{DynamicBridge, Error, Leg, LinearSde, Paths};
 
-/// The steps that an integration may try over its span, beside a few for each that was asked for.
+/// The steps that an integration may try over its span, beside a few for each that was asked for. More would
+/// take minutes with a drift in Python.
 const MOST_STEPS: f64 = 1e6;
 
 /// The drift of a diffusion. A closure will do.
@@ -62,16 +65,16 @@ impl<L: Leg> DynamicBridge<L> {
     /// A step ends at each time of the bridge.
     pub fn integrate<R: Rng + ?Sized>(
         &self,
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         times: &[f64],
         steps: usize,
         rng: &mut R,
     ) -> Result<Paths, Error> {
+        let starts = starts.as_mat_ref().as_dyn();
         // The drift is never asked for at the last time, so it would not refuse that.
         self.check_covers(times)?;
-        let directed =
-            if times.first() <= times.last() { Self::drift } else { Self::backward_drift };
-        let drift = |time, points: MatRef<'_, f64>| directed(self, time, points);
+        let direction = if times.first() <= times.last() { Forward } else { Backward };
+        let drift = |time, points: MatRef<'_, f64>| self.directed_drift(time, points, direction);
         let drift = Piecewise { drift, stops: self.times() };
         self.reference().integrate(&drift, starts, times, steps, rng)
     }
@@ -93,11 +96,12 @@ impl LinearSde {
     pub fn integrate<R: Rng + ?Sized>(
         &self,
         drift: &(impl Drift + ?Sized),
-        starts: MatRef<'_, f64>,
+        starts: impl AsMatRef<T = f64>,
         times: &[f64],
         steps: usize,
         rng: &mut R,
     ) -> Result<Paths, Error> {
+        let starts = starts.as_mat_ref().as_dyn();
         check_points("starts", starts, self.dimension())?;
         let rising = times.first() <= times.last();
         check_times(times, |earlier, later| earlier == later || (earlier < later) == rising)?;
@@ -117,7 +121,7 @@ impl LinearSde {
             limits.longest = limits.longest.min(2.0 * spacing);
         }
 
-        let mut paths = Paths::zeros([starts.nrows(), times.len(), self.dimension()])?;
+        let mut paths = Paths::zeros(starts.nrows(), times.len(), self.dimension())?;
         let (equation, seed) = (Equation { drift, reference: self }, Seed::draw(rng));
         loop {
             let wiener = Wiener::new(seed.stream(0), starts.shape());

@@ -12,16 +12,18 @@ use sinkbridge_gaussian::Covariance;
 use crate::{Drift, Error, LinearSde};
 
 /// The error that a step may have in a coordinate, as a share of the distance that it moves there, on
-/// average over the paths.
+/// average over the paths. It is below the sampling error of a hundred thousand paths.
 const MEAN_TOLERANCE: f64 = 1e-3;
-/// The same for any one path, so that a few in a stiff region do not hide among the rest.
+/// The share of its distance by which a step may be off for any one path, so that a few paths in a stiff
+/// region do not hide among the rest.
 const PATH_TOLERANCE: f64 = 3e-2;
 /// A move below this share of a state is too near its rounding to be judged.
 const LEAST_MOVE: f64 = 1e-11;
-/// The same for a drift in `f32`, in a coordinate that has no noise to hide that rounding.
+/// In a coordinate that has no noise, a move below this share of a state is too near the rounding of a
+/// drift in `f32` to be judged.
 const LEAST_SINGLE_MOVE: f64 = 1e-6;
-/// That holds only for a move that is also below this share of the largest move of its path, since a state
-/// can be large merely because it is far from the origin.
+/// [`LEAST_SINGLE_MOVE`] holds only for a move that is also below this share of the largest move of its
+/// path, since a state can be large merely because it is far from the origin.
 const SLOW: f64 = 1e-2;
 /// A step counts as moving at least this share of what the one before it did, so that a path is not
 /// stalled where it turns. A decay that the steps resolve is slower, and so keeps its relative accuracy.
@@ -29,13 +31,13 @@ const MEMORY: f64 = 0.5;
 /// The error of the spread may be this multiple of the tolerance, so that it needs no check of its own until
 /// the drift moves a path further than the noise does.
 const SPREAD_SLACK: f64 = 2.0;
-/// A nudge is at least this share of the move, so that its effect stands out from the rounding of the drift.
+/// The nudge that parts a path from its twin is at least this share of the move, so that its effect stands out from the rounding of the drift.
 const LEAST_NUDGE: f64 = 1e-3;
 
 /// The diffusion that is integrated.
 pub(super) struct Equation<'a, D: ?Sized> {
     pub(super) drift: &'a D,
-    /// Only its noise is used.
+    /// The diffusion that gives the noise. Its drift is not used.
     pub(super) reference: &'a LinearSde,
 }
 
@@ -49,11 +51,11 @@ pub(super) struct Slope {
 /// A step that has been tried.
 pub(super) struct Step {
     pub(super) states: Mat<f64>,
-    /// The coefficients at its end.
+    /// The coefficients at the end of the step.
     pub(super) slope: Slope,
-    /// The estimate of its error, as a multiple of what is allowed.
+    /// The estimated error of the step, as a multiple of what is allowed.
     pub(super) error: f64,
-    /// The distance that each coordinate of each path moves, against which that error is measured.
+    /// The distance that each coordinate of each path moves, against which the error is measured.
     pub(super) distances: Mat<f64>,
 }
 
@@ -71,7 +73,7 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
     /// The coefficients where the paths are. Fails unless the drift is finite.
     pub(super) fn slope(&self, time: f64, states: MatRef<'_, f64>) -> Result<Slope, Error> {
         let drift = self.drift.drift(time, states)?;
-        sinkbridge_dense::check_matrix("its value", drift.as_ref(), states.shape())
+        sinkbridge_dense::check_matrix("its value", &drift, states.shape())
             .map_err(|fault| failure(time, fault))?;
         Ok(Slope { drift, noise: self.reference.noise(time)? })
     }
@@ -86,7 +88,7 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
             return Ok(None);
         }
         let drift = self.drift.drift(time, states)?;
-        sinkbridge_dense::check_shape("its value", drift.as_ref(), states.shape())
+        sinkbridge_dense::check_shape("its value", &drift, states.shape())
             .map_err(|fault| failure(time, fault))?;
         Ok(drift.is_all_finite().then_some(drift))
     }
@@ -142,11 +144,8 @@ impl<D: Drift + ?Sized> Equation<'_, D> {
             (pushed + deviations[j] * length.sqrt()).max(MEMORY * earlier[(i, j)])
         });
         let distances = above_rounding(moves, states, &deviations);
-        let mut error = drift_error(stages.bends.clone(), &distances).max(noise_error([
-            &first.noise,
-            &noise,
-            &last_noise,
-        ]));
+        let in_noise = noise_error(&first.noise, &noise, &last_noise);
+        let mut error = drift_error(stages.bends.clone(), &distances).max(in_noise);
 
         // A motion that the paths share would hide an error in their spread, even an unstable step.
         let spreads = Vec::from_iter(deviations.iter().map(|deviation| deviation * length.sqrt()));
@@ -224,8 +223,8 @@ pub(super) fn drift_error(mut bends: Mat<f64>, distances: &Mat<f64>) -> f64 {
 }
 
 /// The error, as a multiple of what is allowed, of taking the noise in the middle of a step for all of it.
-fn noise_error(noises: [&Covariance; 3]) -> f64 {
-    let [first, middle, last] = noises.map(Covariance::matrix);
+fn noise_error(first: &Covariance, middle: &Covariance, last: &Covariance) -> f64 {
+    let (first, middle, last) = (first.matrix(), middle.matrix(), last.matrix());
     let size = middle.nrows();
     let deviation = |i| f64::sqrt(first[(i, i)].max(middle[(i, i)]).max(last[(i, i)]));
     let deviations = Vec::from_iter((0..size).map(deviation));

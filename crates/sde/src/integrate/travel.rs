@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef, unzip, zip};
 
-/// With this factor, the steps run out before the phase of an oscillation is off by 0.1, so a larger one
+/// The most by which the tolerance is tightened. With this factor, the steps run out before the phase of an oscillation is off by 0.1, so a larger one
 /// would only refuse more paths.
 const MOST_STRICTNESS: f64 = 200.0;
 /// A range counts as at least this share of the state, so that rounding is not taken for an oscillation.

@@ -11,7 +11,8 @@ use crate::{Drift, Error};
 
 /// A step of this share of the span is not shortened. If it fails, it holds a jump or a pole.
 const SHORTEST: f64 = 1e-10;
-/// The share of the span that such steps may take in all.
+/// The share of the span that failed steps of the shortest length may take in all. Their error then stays
+/// far below the tolerance.
 const MOST_UNCHECKED: f64 = 1e-5;
 /// The steps that a walk may try beyond its share of the budget, as in a fast transient.
 const SPARE_STEPS: f64 = 2e4;
@@ -27,7 +28,8 @@ const LEAST_PULSE: f64 = 1.0 / 64.0;
 const LONGEST_AMONG_JUMPS: f64 = 1.0 / 4096.0;
 /// It takes a step of this many of the shortest to tell a jump from a pole or a steep stretch.
 const LEAST_JUMP_STEP: f64 = 64.0;
-/// Once in this many steps, a walk checks whether they are short for a good reason.
+/// Once in this many steps, a walk checks whether they are short for a good reason. That adds under 1% to
+/// the calls of the drift.
 const STEPS_PER_CHECK: usize = 500;
 /// Two values of a drift at one point may differ by this share, as sums in `f32` do if their order varies.
 const REPEATABLE: f64 = 1e-4;
@@ -61,8 +63,8 @@ pub(super) struct Walk<'a, D: ?Sized> {
     distances: Mat<f64>,
     /// The length that the estimates of the error suggest for the next step.
     suggested: f64,
-    /// The length of the last step that met the tolerance, or 0 if none has since the last stop.
-    accepted: f64,
+    /// The length of the last step that met the tolerance, if one has since the last stop.
+    accepted: Option<f64>,
     /// The number of steps that were tried.
     tried: usize,
     /// The time that was spent in the shortest steps, which failed and were taken all the same.
@@ -103,7 +105,7 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             slope: None,
             distances: Mat::zeros(starts.nrows(), starts.ncols()),
             suggested: limits.longest,
-            accepted: 0.0,
+            accepted: None,
             tried: 0,
             unchecked: 0.0,
             jump: None,
@@ -132,7 +134,7 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             if goal == stop && self.wiener.next_end().is_none() && self.may_close(stop, &slope) {
                 let pushed = &self.states + slope.drift * (stop - self.time).abs();
                 self.move_unchecked(stop, pushed)?;
-                self.accepted = 0.0;
+                self.accepted = None;
                 continue;
             }
             let end = self.next_end(goal);
@@ -216,26 +218,21 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
             speed * length + deviations[j] * length.sqrt() <= BLUR * spread
         };
         // The way to a stop is halved again and again, so each step is as long as what it leaves.
-        let is_tame = length <= 1.5 * self.accepted;
+        let can_close =
+            |accepted: f64| length <= 1.5 * accepted || (0..deviations.len()).all(has_arrived);
         length <= 2.0 * self.limits.shortest()
-            || length <= CLOSING * self.limits.longest
-                && self.accepted > 0.0
-                && (is_tame || (0..deviations.len()).all(has_arrived))
+            || length <= CLOSING * self.limits.longest && self.accepted.is_some_and(can_close)
     }
 
     /// Tries a step to `end`, takes it if it meets the tolerance, and suggests the length of the next.
     fn try_step(&mut self, end: f64, stop: f64, slope: Slope) -> Result<Option<Restart>, Error> {
         let (span, length) = ([self.time, end], (end - self.time).abs());
         let increment = self.wiener.increment(span);
-        let step = self.equation.step(
-            span,
-            self.states.as_ref(),
-            &slope,
-            self.distances.as_ref(),
-            increment,
-        )?;
+        let (states, earlier) = (self.states.as_ref(), self.distances.as_ref());
+        let step = self.equation.step(span, states, &slope, earlier, increment)?;
         let error = step.as_ref().map_or(f64::INFINITY, |step| step.error * self.strictness());
-        // The error grows with the square of the length.
+        // The error grows with the square of the length. The factors are the usual margin of safety and
+        // bounds on the change.
         let suggested = (0.9 * length / error.sqrt()).max(length / 5.0);
         self.suggested = suggested.min(3.0 * self.suggested.min(self.limits.longest));
         match step {
@@ -247,7 +244,7 @@ impl<'a, D: Drift + ?Sized> Walk<'a, D> {
                     travel.add(&self.states, &step.states);
                 }
                 (self.states, self.slope) = (step.states, Some(step.slope));
-                (self.time, self.accepted, self.distances) = (end, length, step.distances);
+                (self.time, self.accepted, self.distances) = (end, Some(length), step.distances);
                 self.wiener.advance();
             }
             failed if length <= 1.5 * self.limits.shortest() => {

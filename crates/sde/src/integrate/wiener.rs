@@ -7,7 +7,7 @@ use crate::noise::Noise;
 /// Standard Brownian motion for each coordinate of each path, drawn as far as it is asked for.
 ///
 /// A step that is tried again, shorter, takes its part of the increment that was drawn for it. A fresh
-/// draw would favour the small increments, which are rejected less often.
+/// draw would favour the small increments, which are rejected less often (Gaines and Lyons, 1997).
 pub(super) struct Wiener {
     noise: Noise,
     shape: (usize, usize),

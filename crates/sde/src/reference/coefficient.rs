@@ -10,9 +10,9 @@ use crate::{CallbackError, Error};
 /// A coefficient of a diffusion: a constant, or a function of time.
 #[derive(Clone)]
 pub enum Coefficient<T> {
-    /// The same at all times.
+    /// A value that is the same at all times.
     Constant(T),
-    /// It may jump, but must be finite on each closed span that is asked for.
+    /// A function of time. It may jump, but must be finite on each closed span that is asked for.
     Function(Arc<dyn Fn(f64) -> Result<T, CallbackError> + Send + Sync>),
 }
 
@@ -105,7 +105,7 @@ pub(super) trait Fits {
 
 impl Fits for Mat<f64> {
     fn check(&self, name: &'static str, dimension: usize) -> Result<(), MatrixError> {
-        check_matrix(name, self.as_ref(), (dimension, dimension))
+        check_matrix(name, self, (dimension, dimension))
     }
 }
 

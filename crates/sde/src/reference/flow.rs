@@ -1,4 +1,5 @@
-//! The transition for constant coefficients: a series over a short step, doubled many times (D2).
+//! The transition for constant coefficients: a series over a short step, doubled many times (D2). This
+//! is the scaling and squaring of a matrix exponential.
 
 use faer::{ColRef, Mat, MatRef, Par, Scale};
 use sinkbridge_dense::serial::apply;
@@ -28,8 +29,8 @@ pub(super) fn over(
         (sums.subcols(size, size).to_owned(), sums.col(2 * size).to_owned());
     let (mut gain, mut scratch) = (add_to_diagonal(change.clone(), 1.0), Mat::zeros(size, size));
     for _ in 0..doublings {
-        offset += apply(gain.as_ref(), offset.as_ref());
-        set_product(scratch.as_mut(), gain.as_ref(), noise.as_ref(), par);
+        offset += apply(&gain, &offset);
+        set_product(scratch.as_mut(), &gain, &noise, par);
         add_symmetric_product(&mut noise, scratch.as_ref(), gain.transpose(), par);
 
         for j in 0..size {
@@ -38,7 +39,7 @@ pub(super) fn over(
                 .zip(&ones)
                 .for_each(|((doubled, entry), one)| *doubled = (one + ones[j]) * entry);
         }
-        add_product(scratch.as_mut(), 1.0, change.as_ref(), change.as_ref(), par);
+        add_product(scratch.as_mut(), 1.0, &change, &change, par);
         std::mem::swap(&mut change, &mut scratch);
         gain.copy_from(&change);
         for (i, one) in ones.iter_mut().enumerate() {
@@ -51,7 +52,7 @@ pub(super) fn over(
     Moments { offset, gain, noise }
 }
 
-/// [β − I, τ, α] over a `step` for which ‖A‖·step ≤ ½.
+/// The block [β − I, τ, α], by its Taylor series, over a `step` for which ‖A‖·step ≤ ½.
 fn series(
     gain: MatRef<'_, f64>,
     offset: ColRef<'_, f64>,
@@ -66,9 +67,10 @@ fn series(
     term.col_mut(2 * size).copy_from(offset);
     term *= Scale(step);
     let (mut sums, mut next) = (term.clone(), term.clone());
+    // Twenty terms reach rounding, but noise may take two more for each coordinate that it passes through.
     for order in 2..=20 + 2 * size {
         next.fill(0.0);
-        add_product(next.as_mut(), step / order as f64, gain, term.as_ref(), par);
+        add_product(next.as_mut(), step / order as f64, gain, &term, par);
         add_transpose(next.subcols_mut(size, size));
         sums += &next;
         std::mem::swap(&mut term, &mut next);
@@ -79,7 +81,7 @@ fn series(
     sums
 }
 
-/// Each entry of τ is judged in the units of its own coordinates, since degenerate noise reaches
+/// Whether `term` adds nothing to the `sums`. Each entry of τ is judged in the units of its own coordinates, since degenerate noise reaches
 /// some of them only at a high order.
 fn is_negligible(term: MatRef<'_, f64>, sums: MatRef<'_, f64>) -> bool {
     const ROUNDING: f64 = f64::EPSILON / 4.0;

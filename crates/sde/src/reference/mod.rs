@@ -2,7 +2,6 @@
 
 mod coefficient;
 mod flow;
-mod midpoint;
 mod moments;
 mod named;
 mod stored;
@@ -12,6 +11,7 @@ mod varying;
 use std::sync::Arc;
 
 pub use coefficient::Coefficient;
+use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef, Par, Scale};
 use moments::Moments;
 use sinkbridge_dense::serial::product;
@@ -33,10 +33,23 @@ pub struct LinearSde {
     gain: Coefficient<Mat<f64>>,
     offset: Coefficient<Col<f64>>,
     noise: Coefficient<Covariance>,
-    /// All three are multiplied by `speed[0]` + `speed[1]`·t.
-    speed: [f64; 2],
+    speed: Speed,
     /// The times at which a coefficient is known to jump, in rising order.
     jumps: Arc<[f64]>,
+}
+
+/// The factor `initial` + `slope`·t by which all three coefficients are multiplied.
+#[derive(Clone, Copy, Debug)]
+struct Speed {
+    initial: f64,
+    slope: f64,
+}
+
+/// The way in which a process runs through time.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
 }
 
 impl LinearSde {
@@ -56,7 +69,8 @@ impl LinearSde {
         gain.check("a", dimension)?;
         offset.check("b", dimension)?;
         noise.check("noise", dimension)?;
-        Ok(Self { dimension, gain, offset, noise, speed: [1.0, 0.0], jumps: Arc::default() })
+        let speed = Speed { initial: 1.0, slope: 0.0 };
+        Ok(Self { dimension, gain, offset, noise, speed, jumps: Arc::default() })
     }
 
     /// This diffusion, with the `times` at which its coefficients jump, in any order. No step crosses one,
@@ -101,7 +115,7 @@ impl LinearSde {
         if !moments.is_finite() {
             return Err(Error::overflow("the transition"));
         }
-        let noise = Covariance::from_computed(moments.noise.as_ref())?;
+        let noise = Covariance::from_computed(&moments.noise)?;
         Ok(GaussianKernel::with_noise(moments.offset, moments.gain, noise)?)
     }
 
@@ -113,8 +127,8 @@ impl LinearSde {
         purpose: &'static str,
     ) -> Result<GaussianKernel, Error> {
         let kernel = self.transition(start, end)?;
-        // τ is then a multiple of Σ, and as accurate.
-        let scaled = self.constants().and_then(|(gain, ..)| as_multiple_of_identity(gain.as_ref()));
+        // If A is a multiple of I, then τ is a multiple of Σ, and as accurate.
+        let scaled = self.constants().and_then(|(gain, ..)| as_multiple_of_identity(gain));
         let noise = kernel.noise();
         let lost = if start == end || scaled.is_some() {
             false
@@ -178,22 +192,24 @@ impl LinearSde {
 
     /// The drift A_t z + b_t at each row z of `points`. Fails unless they are finite and fit, or if a
     /// coefficient function fails.
-    pub fn drift(&self, time: f64, points: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
+    pub fn drift(&self, time: f64, points: impl AsMatRef<T = f64>) -> Result<Mat<f64>, Error> {
+        let points = points.as_mat_ref().as_dyn();
         check_points("points", points, self.dimension)?;
-        self.steering(time, true)?
+        self.steering(time, Direction::Forward)?
             .drift(points, Mat::zeros(points.nrows(), points.ncols()).as_ref())
     }
 
-    /// The coefficients at `time`, for a process that runs `forward` or not.
-    pub(crate) fn steering(&self, time: f64, forward: bool) -> Result<Steering, Error> {
-        Ok(Steering { rates: self.rates(time)?, sign: if forward { 1.0 } else { -1.0 } })
+    /// The coefficients at `time`, for a process that runs in this `direction`.
+    pub(crate) fn steering(&self, time: f64, direction: Direction) -> Result<Steering, Error> {
+        let sign = if direction == Direction::Forward { 1.0 } else { -1.0 };
+        Ok(Steering { rates: self.rates(time)?, sign })
     }
 
     /// The one-dimensional diffusion that each coordinate follows by itself, if there is one.
     pub(crate) fn coordinate(&self) -> Option<Self> {
         let (gain, offset, noise) = self.constants()?;
         let noise = Covariance::isotropic("noise", 1, noise.isotropic_variance()?).ok()?;
-        let gain = Mat::full(1, 1, as_multiple_of_identity(gain.as_ref())?);
+        let gain = Mat::full(1, 1, as_multiple_of_identity(gain)?);
         let offset =
             offset.iter().all(|&entry| entry == offset[0]).then(|| Col::full(1, offset[0]))?;
         Some(Self { speed: self.speed, ..Self::new(1, gain, offset, noise).ok()? })
@@ -204,12 +220,10 @@ impl LinearSde {
     }
 
     fn speed_at(&self, time: f64) -> Result<f64, Error> {
-        let speed = self.speed[0] + self.speed[1] * time;
+        let speed = self.speed.initial + self.speed.slope * time;
         InputError::check_scalar("the time", time, "finite", time.is_finite())?;
-        InputError::check_weights(
-            "the rate of the schedule at that time",
-            [(Position::Scalar, speed)],
-        )?;
+        let name = "the rate of the schedule at that time";
+        InputError::check_weights(name, [(Position::Scalar, speed)])?;
         Ok(speed)
     }
 
@@ -239,11 +253,10 @@ impl Steering {
     ) -> Result<Mat<f64>, Error> {
         dense::check_shape("the control", control, points.shape())?;
         let Moments { offset, gain, noise } = &self.rates;
-        let (own, mut drift) =
-            (product(points, gain.transpose()), product(control, noise.as_ref()));
+        let (linear, mut drift) = (product(points, gain.transpose()), product(control, noise));
         for (j, offset) in offset.iter().enumerate() {
-            let pairs = drift.col_as_slice_mut(j).iter_mut().zip(own.col_as_slice(j));
-            pairs.for_each(|(drift, own)| *drift += self.sign * (own + offset));
+            let pairs = drift.col_as_slice_mut(j).iter_mut().zip(linear.col_as_slice(j));
+            pairs.for_each(|(drift, linear)| *drift += self.sign * (linear + offset));
         }
         finite("the drift", drift)
     }

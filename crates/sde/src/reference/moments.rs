@@ -4,10 +4,10 @@ use faer::{Col, Mat, Par, unzip, zip};
 use sinkbridge_dense::serial::apply;
 use sinkbridge_dense::{add_symmetric_product, product};
 
-/// A gain below this has no effect that needs its digits.
+/// A gain below this, about the square of the rounding, has no effect that needs its digits.
 const FORGOTTEN: f64 = 1e-30;
 
-/// (α, β, τ) as plain matrices. Within an integrator's step, τ need not be semi-definite.
+/// The offset α, gain β and noise τ as plain matrices. Within an integrator's step, τ need not be semi-definite.
 #[derive(Clone, Debug)]
 pub(super) struct Moments {
     pub(super) offset: Col<f64>,
@@ -30,12 +30,11 @@ impl Moments {
 
     /// These moments followed by `next` (G1).
     pub(super) fn then(&self, next: &Self, par: Par) -> Self {
-        let (mut noise, moved) =
-            (next.noise.clone(), product(next.gain.as_ref(), self.noise.as_ref(), par));
+        let (mut noise, moved) = (next.noise.clone(), product(&next.gain, &self.noise, par));
         add_symmetric_product(&mut noise, moved.as_ref(), next.gain.transpose(), par);
         Self {
-            offset: &next.offset + apply(next.gain.as_ref(), self.offset.as_ref()),
-            gain: product(next.gain.as_ref(), self.gain.as_ref(), par),
+            offset: &next.offset + apply(&next.gain, &self.offset),
+            gain: product(&next.gain, &self.gain, par),
             noise,
         }
     }
@@ -45,19 +44,12 @@ impl Moments {
         let size = terms[0].1.offset.nrows();
         let zeros = || Mat::zeros(size, size);
         let mut sum = Self { offset: Col::zeros(size), gain: zeros(), noise: zeros() };
-        terms.into_iter().for_each(|(weight, term)| sum.add(weight, term));
-        sum
-    }
-
-    /// Adds `weight` times `term`.
-    pub(super) fn add(&mut self, weight: f64, term: &Self) {
-        for (sum, term) in [
-            (self.offset.as_mat_mut(), term.offset.as_mat()),
-            (self.gain.as_mut(), term.gain.as_ref()),
-            (self.noise.as_mut(), term.noise.as_ref()),
-        ] {
-            zip!(sum, term).for_each(|unzip!(sum, term)| *sum += weight * term);
+        for (weight, term) in terms {
+            zip!(&mut sum.offset, &term.offset).for_each(|unzip!(sum, x)| *sum += weight * x);
+            zip!(&mut sum.gain, &term.gain).for_each(|unzip!(sum, x)| *sum += weight * x);
+            zip!(&mut sum.noise, &term.noise).for_each(|unzip!(sum, x)| *sum += weight * x);
         }
+        sum
     }
 
     /// The error of these moments, judged by `fine` ones, with each coordinate in its own units.

@@ -1,9 +1,10 @@
-use faer::{Col, ColRef, Mat, Scale};
+use faer::col::AsColRef;
+use faer::{Col, Mat, Scale};
 use sinkbridge_dense::add_to_diagonal;
 use sinkbridge_gaussian::Covariance;
 use sinkbridge_kernels::{Error as InputError, Position};
 
-use super::LinearSde;
+use super::{LinearSde, Speed};
 use crate::Error;
 
 fn check_finite(argument: &'static str, value: f64) -> Result<(), InputError> {
@@ -20,14 +21,15 @@ impl LinearSde {
     }
 
     /// dX = −`rate`·(X − `mean`) dt + √`noise` dW.
-    pub fn ornstein_uhlenbeck(mean: ColRef<'_, f64>, rate: f64, noise: f64) -> Result<Self, Error> {
+    pub fn ornstein_uhlenbeck(
+        mean: impl AsColRef<T = f64>,
+        rate: f64,
+        noise: f64,
+    ) -> Result<Self, Error> {
+        let mean = mean.as_col_ref().as_dyn_rows();
         check_finite("rate", rate)?;
-        InputError::check_values(
-            "mean",
-            mean.iter().enumerate().map(|(i, &x)| (Position::Index(i), x)),
-            "finite",
-            f64::is_finite,
-        )?;
+        let entries = mean.iter().enumerate().map(|(i, &x)| (Position::Index(i), x));
+        InputError::check_values("mean", entries, "finite", f64::is_finite)?;
         let (size, noise) = (mean.nrows(), Covariance::isotropic("noise", mean.nrows(), noise)?);
         Self::new(size, add_to_diagonal(Mat::zeros(size, size), -rate), mean * Scale(rate), noise)
     }
@@ -53,11 +55,9 @@ impl LinearSde {
     /// at time 0 to `last` at time 1.
     pub fn variance_preserving(dimension: usize, first: f64, last: f64) -> Result<Self, Error> {
         InputError::check_weights("the rates", Position::of_vector(&[first, last]))?;
-        // Refuses a dimension too large to hold, before the mean is allocated.
+        // This refuses a dimension too large to hold, before the mean is allocated.
         Covariance::isotropic("noise", dimension, 1.0)?;
-        Ok(Self {
-            speed: [first, last - first],
-            ..Self::ornstein_uhlenbeck(Col::zeros(dimension).as_ref(), 0.5, 1.0)?
-        })
+        let speed = Speed { initial: first, slope: last - first };
+        Ok(Self { speed, ..Self::ornstein_uhlenbeck(Col::zeros(dimension), 0.5, 1.0)? })
     }
 }

@@ -9,31 +9,35 @@ use faer::Mat;
 use super::LinearSde;
 use crate::Error;
 
-/// These many samples miss all of a train of pulses that fills 1/24 of the time once in 50,000 spans.
+/// The first samples of a function. This many miss all of a train of pulses that fills 1/24 of the time
+/// once in 50,000 spans.
 const FIRST_SAMPLES: usize = 256;
 /// A function that looks constant may well be 0 between its pulses, so it gets this many times the first
 /// samples. That is enough for a train that fills 1/288 of the time, which is five minutes a day.
 const FLAT_FACTOR: usize = 16;
-/// The same for a function that is not smooth.
+/// A function that is not smooth gets at least this many times the first samples, since one jump makes
+/// pulses likely.
 const DENSE_FACTOR: usize = 32;
-/// The fewest samples between two named jumps.
+/// The fewest samples between two named jumps. It takes six in a row to show a pulse.
 const LEAST_SAMPLES: usize = 8;
-/// These resolve an hour in 1,300 days. The steps for more pulses than that would run out.
+/// The most samples of a function. They resolve an hour in 1,300 days, and the steps for more pulses than
+/// that would run out.
 const MOST_SAMPLES: usize = 1 << 17;
 /// The samples move apart steadily, from 1 − this to 1 + this of their mean distance, so that they
 /// keep in step with no period.
 const CHIRP: f64 = 0.31;
 /// A bend below this share of an entry is passed over, since a function in `f32` rounds about as much.
 const FAINT: f64 = 1e-6;
-/// The same for a share of the other entries, which may have cancelled to give this one.
+/// A bend below this share of the other entries is passed over too, since those may have cancelled to give
+/// this one.
 const CANCELLED: f64 = 64.0 * f64::EPSILON;
 
 /// How hard to look for pulses.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Search {
-    /// Densely only if the first samples give cause.
+    /// Sample densely only if the first samples give cause.
     Quick,
-    /// Densely whatever they show.
+    /// Sample densely whatever the first samples show.
     Dense,
 }
 
@@ -42,7 +46,7 @@ pub(crate) enum Search {
 enum Texture {
     Flat,
     Smooth,
-    /// It has a jump, a kink or a steep stretch.
+    /// The function has a jump, a kink or a steep stretch.
     Broken,
     /// One or two samples stand out from those on both sides.
     Unresolved,
@@ -139,7 +143,7 @@ fn resolve(
 struct Trace {
     /// The last six samples, or as many as there are.
     window: Vec<Mat<f64>>,
-    /// The largest absolute value.
+    /// The largest absolute value of each entry.
     sizes: Mat<f64>,
     /// Whether any sample differs from the one before it.
     varies: bool,

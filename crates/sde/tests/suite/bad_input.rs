@@ -142,15 +142,15 @@ fn legs_must_meet() {
     let first = law(&[0.0], mat![[1.0]]);
     let gaussians = |second: Gaussian| {
         join(|index, kernel| {
-            let own = [&first, &second][index];
-            Ok(GaussianLeg(Bridge::new(own, own, &kernel, Par::Seq)?))
+            let law = [&first, &second][index];
+            Ok(GaussianLeg(Bridge::new(law, law, &kernel, Par::Seq)?))
         })
     };
     let mixtures = |second: [(f64, f64, f64); 2]| {
         join(|index, kernel| {
-            let own = mixture(&[[(1.0, 0.0, 1.0), (3.0, 5.0, 1.0)], second][index]);
-            let weights = diagonal(&own.weights().probabilities());
-            let bridges = ComponentBridges::new(&own, &own, &kernel, Par::Seq)?;
+            let law = mixture(&[[(1.0, 0.0, 1.0), (3.0, 5.0, 1.0)], second][index]);
+            let weights = diagonal(&law.weights().probabilities());
+            let bridges = ComponentBridges::new(&law, &law, &kernel, Par::Seq)?;
             Ok(MixtureLeg(bridges.couple(weights.as_ref())?))
         })
     };

@@ -85,7 +85,7 @@ fn schedules_match_their_integrals() {
     assert_relative(&[variance(scalar_sde(|_| -1e6, |t| 2e6 * t))], &[1.0 - 5e-7], 1e-9);
 }
 
-/// Copies of one system in the plane, which are enough for midpoint steps where one copy is not.
+/// Copies of one system in the plane.
 fn copies(count: usize, speed: fn(f64) -> f64) -> GaussianKernel {
     let repeated = move |block: Mat<f64>| Mat::<f64>::identity(count, count).kron(block);
     let gain = move |t: f64| Ok(repeated(mat![[-1.0, 0.5 - t], [t.cos(), -0.5]] * speed(t)));

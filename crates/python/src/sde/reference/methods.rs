@@ -246,11 +246,9 @@ impl LinearSde {
         let y = &matched("y", y, &columns_of(x)?)?;
         let (reference, x) = self.with_points("x", x, 0.0)?;
         let y = arguments::points("y", y, Some(x.ncols()))?;
-        let (ends, span) = ([x.as_ref(), y.as_ref()], span(horizon)?);
-        to_paths(
-            py,
-            Threads::Pool(None).try_run(py, || reference.join(ends, span, &times, &mut rng))?,
-        )
+        let span = span(horizon)?;
+        let join = || reference.join(x.as_ref(), y.as_ref(), span, &times, &mut rng);
+        to_paths(py, Threads::Pool(None).try_run(py, join)?)
     }
 
     /// The exact score, as a function of (t, z), when the law at time 0 is `initial`: a Gaussian, a

@@ -14,7 +14,7 @@ use super::squared_length;
 use crate::potential::{Counted, Lenient};
 use crate::{Error, Potential};
 
-/// The search gives up when it has found more parts than this.
+/// The search gives up when it has found more parts than this, since each costs a search of its own.
 const MOST_PARTS: usize = 64;
 /// A part is left out if the logarithm of its mass is this far below that of the first. The margin is
 /// wide, since both masses are rough.
@@ -22,7 +22,7 @@ const NEGLIGIBLE: f64 = 12.0;
 /// The evaluations that the sightings about one part may spend on fits that show nothing new, for each
 /// coordinate. A fit takes about 10.
 const MOST_WASTE: u64 = 200;
-/// A centre with a greater slope, in units of its fit, is no mode.
+/// A centre whose slope is above this, in units of its fit, is over a deviation from any mode.
 const STEEPEST_MODE: f64 = 1.0;
 /// The deviations from one slice of a funnel to the next: near enough for a hop, but beyond an overlap.
 const SLICE_DISTANCE: f64 = 2.5;

@@ -8,12 +8,12 @@ use crate::oracle::frame::{Frame, Site};
 use crate::oracle::{normal, squared_length};
 use crate::{Error, Potential};
 
-/// The draws from a fit that are tried for its typical point.
+/// The draws from a fit that are tried for its typical point. With four, one is nearly sure to be in the support.
 const TRIALS: usize = 4;
 /// Fits within this symmetric Kullback-Leibler divergence overlap, so that a chain needs only one of them.
 const OVERLAP: f64 = 4.0;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(in crate::oracle) struct Part {
     pub(in crate::oracle) frame: Frame,
     /// The logarithm of the determinant of the axes.
@@ -59,7 +59,7 @@ impl Part {
 
     pub(super) fn overlaps(&self, other: &Frame) -> bool {
         let half = |from: &Frame, to: &Frame| {
-            let relative = product(to.whitening.as_ref(), from.axes.as_ref());
+            let relative = product(&to.whitening, &from.axes);
             let spread = relative.squared_norm_l2() - from.dimension() as f64;
             spread.midpoint(squared_length(&to.white(&from.centre)))
         };

@@ -16,7 +16,7 @@ use crate::{Error, Potential};
 const NEAREST: f64 = 3.0;
 /// The greatest distance, in deviations. It suits modes that are up to about 100 deviations away.
 const FURTHEST: f64 = 200.0;
-/// The cone holds a smaller share of the directions in more dimensions, so the probes grow with them.
+/// The probes for each coordinate. The cone holds a smaller share of the directions in more dimensions, so the probes grow with them.
 const PROBES_PER_COORDINATE: usize = 64;
 /// The most probes about one mode. They add about an eighth to the evaluations of the cheapest runs.
 const MOST_PROBES: usize = 640;

@@ -10,8 +10,9 @@ use crate::oracle::frame::{Frame, Site, times};
 use crate::oracle::{normal, squared_length};
 use crate::{Error, Potential};
 
-/// The range of the scan, in deviations. Much further out, ordinary potentials overflow.
+/// The start of the scan, in deviations. The potential barely changes over a shorter distance.
 const NEAREST: f64 = 1e-7;
+/// The end of the scan, in deviations. Much further out, ordinary potentials overflow.
 const FURTHEST: f64 = 300.0;
 /// A ray ends where the potential has risen by this much, before the potential can overflow.
 const HIGHEST_RISE: f64 = 1e8;

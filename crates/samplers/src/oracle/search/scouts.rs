@@ -9,8 +9,10 @@ use crate::{Error, Potential};
 
 /// How far from the start the scouts set out, in deviations on each axis. Each way is tried both ways.
 const DISTANCES: [f64; 4] = [4.0, 10.0, 30.0, 100.0];
+/// The most steps of a descent. It need only reach the bulk of a mode, and the fit does the rest.
 const MOST_STEPS: usize = 30;
-/// A rise of the potential between two points that parts them.
+/// Two points are in different modes if the potential between them rises by this much, so that the density
+/// falls twentyfold.
 const BARRIER: f64 = 3.0;
 
 /// Points in modes other than the centre of `frame`, which was reached from `start`.
@@ -66,6 +68,7 @@ fn explore<P: Potential + ?Sized>(
     modes: &mut Vec<Site>,
 ) -> Result<(), Error> {
     let end = descend(potential, frame, frame.site(potential, departure)?)?;
+    // An end far above the first mode has no mass to speak of.
     let mut is_new = end.value < modes[0].value + 10.0 + frame.dimension() as f64;
     for mode in modes.iter() {
         let middle = || end.white.iter().zip(&mode.white).map(|(x, y)| x.midpoint(*y)).collect();
@@ -88,12 +91,10 @@ fn descend<P: Potential + ?Sized>(
         if steepness <= 1.0 {
             break;
         }
-        // No further than the way back, however steep it is.
+        // A step is no longer than the way back to the centre, however steep the slope is.
         rate = rate.min(((1.0 + squared_length(&site.white)) / steepness).sqrt());
-        let next = frame.site(
-            potential,
-            site.white.iter().zip(&site.slope).map(|(z, slope)| z - rate * slope).collect(),
-        )?;
+        let white = site.white.iter().zip(&site.slope).map(|(z, slope)| z - rate * slope);
+        let next = frame.site(potential, white.collect())?;
         if next.value < site.value {
             (site, rate) = (next, 2.0 * rate);
         } else {
