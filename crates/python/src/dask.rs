@@ -10,9 +10,10 @@ use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, Worke
 use sinkbridge::sinkhorn::{Options, Side};
 
 use crate::errors::Exception;
+use crate::inputs::arguments::GivenSide;
 use crate::inputs::arrays::Rows;
 use crate::threads::{Threads, attach};
-use crate::transport::costs::{Costs, known_side};
+use crate::transport::costs::Costs;
 use crate::transport::solution::Solution;
 
 fn encode(message: &impl Serialize) -> PyResult<Vec<u8>> {
@@ -69,12 +70,12 @@ pub(crate) fn means_on(
     workers: Bound<'_, PyAny>,
     solution: &Solution,
     new: &Costs,
-    are_targets: bool,
+    side: GivenSide,
     values: Option<Rows>,
 ) -> PyResult<Rows> {
     let (py, cluster) = (workers.py(), cluster(new, workers.unbind())?);
     let values = values.as_ref().map_or(new.clouds()?.cloud(Side::Target), Rows::view);
-    let law = solution.solved.conditional(known_side(are_targets));
+    let law = solution.solved.conditional(side.partners());
     Threads::Pool(solution.threads).try_run(py, || law.means(&cluster, values)).map(Rows)
 }
 

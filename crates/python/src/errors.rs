@@ -16,11 +16,11 @@ pyo3::create_exception!(
     "No plan has the given marginals."
 );
 
-/// An error of one of the layers.
+/// An error of one of the layers, which becomes a Python exception.
 pub(crate) trait Exception: Sized + ToString {
     fn into_python(self) -> PyErr;
 
-    /// The same exception, with a message that is made from its own.
+    /// As [`into_python`](Self::into_python), with the text of the error changed by `message`.
     fn into_python_saying(self, message: impl FnOnce(String) -> String) -> PyErr {
         let (message, error) = (message(self.to_string()), self.into_python());
         Python::attach(|py| error.value(py).setattr("args", (message,))).err().unwrap_or(error)
@@ -76,7 +76,7 @@ impl Exception for gaussian::Error {
 }
 
 impl Exception for sde::Error {
-    /// What a Python function raised goes on as it is, with a note of where.
+    /// An exception of a Python callback is raised again, with a note of the function and the time.
     fn into_python(self) -> PyErr {
         match self {
             Self::Input(error) => error.into_python(),

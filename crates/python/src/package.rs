@@ -18,7 +18,6 @@ pub(crate) struct Package {
     pub(crate) copied: Callback,
     pub(crate) count: Callback,
     pub(crate) seed_number: Callback,
-    pub(crate) is_target: Callback,
     pub(crate) column_names: Callback,
     pub(crate) matched: Callback,
     pub(crate) matched_moments: Callback,

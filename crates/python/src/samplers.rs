@@ -55,7 +55,7 @@ impl samplers::Potential for Potential {
     }
 }
 
-/// The `Chains` of the package.
+/// `chains` as the public `Chains` of the package.
 fn wrap<'py>(py: Python<'py>, chains: &Chains) -> PyResult<Bound<'py, PyAny>> {
     let values = chains.pooled().row_iter().flat_map(|draw| draw.iter().copied()).collect();
     let parts = (
@@ -74,15 +74,27 @@ pub(crate) fn not_mixed(py: Python<'_>, message: String, chains: &Chains) -> PyR
     Ok(PyErr::from_value(package()?.mixing_error.call(py, (message, wrap(py, chains)?))?))
 }
 
+enum Target {
+    Law(gaussian::Mixture),
+    Density(Potential),
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct RunOptions {
+    chains: usize,
+    draws: usize,
+    check: bool,
+    progress: Option<Py<PyAny>>,
+}
+
 #[pyfunction]
 pub(crate) fn proximal<'py>(
     target: Any<'_, 'py>,
     starts: Option<Any<'_, '_>>,
     curvature: Option<[Bound<'_, PyAny>; 2]>,
-    size: [usize; 2],
+    options: RunOptions,
     seed: Any<'_, '_>,
-    check: bool,
-    progress: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, law) = (target.py(), as_mixture(target));
     let starts = match (starts, &law) {
@@ -96,8 +108,12 @@ pub(crate) fn proximal<'py>(
         ));
     }
     let curvature = curvature.map(|bounds| read_curvature(&bounds, &starts)).transpose()?;
-    let source = law.map_or_else(|| Potential::new(target).map(Err), |law| Ok(Ok(law)))?;
-    let ([chains, draws], mut rng) = (size, generator(Some(seed))?);
+    let target = match law {
+        Some(law) => Target::Law(law),
+        None => Target::Density(Potential::new(target)?),
+    };
+    let RunOptions { chains, draws, check, progress } = options;
+    let mut rng = generator(Some(seed))?;
 
     // A Python function holds the GIL, so more threads would only wait for it.
     let result = Threads::Caller.run(py, |interrupt| {
@@ -107,9 +123,9 @@ pub(crate) fn proximal<'py>(
         let options =
             ChainOptions { draws, chains, check, threaded: false, observer: Some(&mut observer) };
         let (starts, curvature, rng) = (starts.as_ref(), curvature.as_ref(), &mut rng);
-        match &source {
-            Ok(law) => run_chains(&mut ConjugateOracle::new(law)?, starts, options, rng),
-            Err(potential) => {
+        match &target {
+            Target::Law(law) => run_chains(&mut ConjugateOracle::new(law)?, starts, options, rng),
+            Target::Density(potential) => {
                 attach(|_| samplers::proximal(potential, starts, curvature, options, rng))
             }
         }

@@ -23,11 +23,15 @@ type Values<'py> = PyReadonlyArray1<'py, f64>;
 /// The name of a table, its named columns of labels, and its values.
 type Long<'py> = (String, Vec<(String, Vec<PyBackedStr>)>, Values<'py>);
 
-/// The `Settings` of the package, with whether to rescale the margins and whether to round the table.
 #[derive(FromPyObject)]
-struct FitSettings<'py>(Settings<'py>, bool, bool);
+#[pyo3(from_item_all)]
+struct FitSettings<'py> {
+    settings: Settings<'py>,
+    rescale: bool,
+    integer: bool,
+}
 
-/// A dense table of this `shape`, or with `categories` some records of it.
+/// Fits a dense table of this `shape`. With `categories`, the seed is instead a weight for each of some records.
 #[pyfunction]
 fn fit_array<'py>(
     py: Python<'py>,
@@ -68,12 +72,12 @@ fn fit_long<'py>(
     fit(py, problem.map_err(Exception::into_python)?, &[seed.values.len()], settings)
 }
 
-/// The `Fit` of the Python module, with a table of this `shape`.
+/// Fits `problem`, and returns the package's `Fit` with a table of this `shape`.
 fn fit<'py>(
     py: Python<'py>,
     problem: Problem,
     shape: &[usize],
-    FitSettings(settings, rescale, integer): FitSettings<'_>,
+    FitSettings { settings, rescale, integer }: FitSettings<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let wrap = |fit: Fit| {
         let error = fit.marginal_error();

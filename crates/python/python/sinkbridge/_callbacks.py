@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 from typing import Any
 
-from ._inputs.arguments import copied, count, floats, is_target, real_array, seed_number
+from ._inputs.arguments import copied, count, floats, real_array, seed_number
 from ._inputs.frames import column_names, matched, matched_moments
 from ._inputs.labels import matched_rows
 from ._transport.solution import ConvergenceError, Solution

@@ -39,5 +39,5 @@ def _interrupt_callbacks() -> int:
 
 
 def register() -> None:
-    """Arranges that for the end of the program."""
+    """Makes the end of the program interrupt any callbacks that are still running."""
     atexit.register(_LastExitHandler())

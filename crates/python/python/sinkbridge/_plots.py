@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # More points of a cloud than this only hide each other.
 MOST_POINTS = 5000
-# The times at which a path is drawn, on each leg.
+# A path is drawn at so many times on each leg, which is enough to show its noise.
 STEPS = 40
 
 
@@ -66,7 +66,7 @@ def _lines(ax: Axes, lines: Array, label: str, widths: Array | float = 0.6) -> N
 
 
 def _legend(ax: Axes) -> None:
-    # Above the axes, where it hides no point.
+    # The legend goes above the axes, where it hides no point.
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
 
 
@@ -83,12 +83,13 @@ def coupling(solution: Solution, pairs: int, ax: Axes | None, seed: Seed) -> Axe
         raise ValueError("a cost matrix has no points to draw; try matplotlib's imshow of plan()")
     drawn = np.stack(solution.sample_pairs(count("pairs", pairs, 1), seed))
     weights = [solution.source_marginal.ravel(), solution.target_marginal.ravel()]
-    shown = [_shown(own) for own in weights]
+    shown = [_shown(side) for side in weights]
     plane = _Plane(np.vstack([ends[0][shown[0]], ends[1][shown[1]]]), solution.columns)
     ax = _axes(ax)
     for side, name in enumerate(("source", "target")):
-        own = weights[side][shown[side]]
-        areas = np.minimum(own / own.mean() * np.clip(4000 / len(own), 3, 30), 80)
+        masses = weights[side][shown[side]]
+        # Areas are in square points. They follow the mass, and shrink as a cloud grows.
+        areas = np.minimum(masses / masses.mean() * np.clip(4000 / len(masses), 3, 30), 80)
         across, up = plane.place(ends[side][shown[side]], side).T
         ax.scatter(across, up, s=areas, linewidths=0, label=name, zorder=2)
     distinct, repeats = np.unique(drawn, axis=1, return_counts=True)

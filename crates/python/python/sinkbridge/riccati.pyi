@@ -132,7 +132,7 @@ class RiccatiSolution:
         """The spectral radius of A − BK or, for `care`, its eigenvalues' largest real part."""
     @property
     def residual(self) -> float:
-        """What X leaves over in the equation, relative to its terms."""
+        """The norm of the residual of X in the equation, relative to the norms of its terms."""
 
 def fixed_point(varpi: ArrayLike) -> Array:
     """The fixed point of Ricc(v) = (I + (varpi + v)⁻¹)⁻¹, in closed form (R2).

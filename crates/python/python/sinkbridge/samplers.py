@@ -26,7 +26,7 @@ class Chains:
     """The draws of some chains, with their diagnostics."""
 
     draws: Array
-    """Of the shape (chains, draws, d), as ArviZ reads it."""
+    """The draws, in the shape (chains, draws, d) that ArviZ reads."""
     r_hat: Array
     """The rank-normalised split R̂ of each coordinate."""
     ess: Array
@@ -36,7 +36,7 @@ class Chains:
     evaluations: int
     """The calls of the potential by all chains, with their warm-up."""
     loops_per_draw: int
-    """The loops between two draws, which the warm-up chose."""
+    """The thinning: the number of Gibbs loops between two draws, which the warm-up chose."""
 
     def __repr__(self) -> str:
         chains, draws, dimension = self.draws.shape
@@ -64,7 +64,7 @@ class ChainProgress(NamedTuple):
     """The state of a run."""
 
     draws: int
-    """Those that each chain has kept so far: 0 throughout the warm-up."""
+    """The number of draws that each chain has kept so far, which is 0 during the warm-up."""
     evaluations: int
 
     def __str__(self) -> str:
@@ -101,8 +101,6 @@ def proximal(
         raise ValueError(f"curvature is {curvature!r}, but must be a pair (a, b)")
     bounds = None if curvature is None else tuple(curvature)
     starts = None if start is None else _starts(start)
-    size, callback = (
-        (count("chains", chains), count("draws", draws)),
-        observer(progress, ChainProgress),
-    )
-    return _native.proximal(potential, starts, bounds, size, seed, bool(check), callback)
+    options: dict[str, Any] = {"chains": count("chains", chains), "draws": count("draws", draws)}
+    options |= {"check": bool(check), "progress": observer(progress, ChainProgress)}
+    return _native.proximal(potential, starts, bounds, options, seed)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._inputs import long_form
-from ._inputs.arguments import Array, floats, native, real_array
+from ._inputs.arguments import ANY_AXES, MOST_AXES, Array, floats, native, real_array
 from ._inputs.labels import matched_axes
 from ._inputs.long_form import Frame, Margins
 from ._native import tables as _native
@@ -29,7 +29,7 @@ class Fit:
     """The seed times one factor for each margin."""
 
     table: Array
-    """Shaped like the seed. For a long-form table or records, a value for each row."""
+    """The fitted table, shaped like the seed. For a long form or records, a value for each row."""
     marginal_error: float
     """The sum of `margin_errors`, which `tol` bounds."""
     margin_errors: Array
@@ -75,14 +75,13 @@ class FitOptions(TypedDict, total=False):
     """True for lines on standard error, or a function that cancels by returning False."""
 
 
-def _settings(
-    tol: float | None, totals: list[NDArray[Any]], options: FitOptions
-) -> tuple[Settings, bool, bool]:
-    """Those of any solve, and whether to rescale and to round. `totals` only show their types."""
+def _settings(tol: float | None, totals: list[NDArray[Any]], options: FitOptions) -> dict[str, Any]:
+    """The options of a fit, as the native module reads them. Of `totals`, only the dtypes count."""
     check_names(options, FitOptions)
     rescale, integer = bool(options.pop("rescale", False)), bool(options.pop("integer", False))
-    margins = {f"margins[{at}]": own.ravel() for at, own in enumerate(totals)}
-    return Settings(margins, cast(Options, {**options, "tol": tol}), FitProgress), rescale, integer
+    margins = {f"margins[{at}]": margin.ravel() for at, margin in enumerate(totals)}
+    settings = Settings(margins, cast(Options, {**options, "tol": tol}), FitProgress)
+    return {"settings": settings, "rescale": rescale, "integer": integer}
 
 
 def ipf(
@@ -104,7 +103,7 @@ def ipf(
     >>> ipf([[1, 0], [1, 1]], [(0, [30, 70]), (1, [60, 40])], integer=True).table.tolist()
     [[30.0, 0.0], [30.0, 40.0]]
     """
-    table: Any = seed if hasattr(seed, "tocoo") else real_array("seed", seed, range(1, 65))
+    table: Any = seed if hasattr(seed, "tocoo") else real_array("seed", seed, ANY_AXES)
     pairs = [_margin(f"margins[{at}]", pair, seed, table.shape) for at, pair in enumerate(margins)]
     settings = _settings(tol, [totals for _, totals in pairs], options)
     flat = [(axes, native(totals).ravel()) for axes, totals in pairs]
@@ -124,7 +123,7 @@ def _fit_sparse(seed: Any, margins: list[tuple[list[int], Array]], settings: obj
         entries.data = fit.table
         return replace(fit, table=entries.asformat(seed.format))
 
-    categories, values = [own.tolist() for own in indices], floats("seed", entries.data, (1,))
+    categories, values = [axis.tolist() for axis in indices], floats("seed", entries.data, (1,))
     try:
         return shaped(_native.fit_array(seed.shape, categories, values, margins, settings))
     except ConvergenceError as error:
@@ -142,7 +141,7 @@ def _margin(
         if not (isinstance(axis, numbers.Integral) and -len(shape) <= int(axis) < len(shape)):
             raise ValueError(f"{name} keeps axis {axis!r}, but the seed has the shape {shape}")
     axes = [int(axis) % len(shape) for axis in given]
-    totals = real_array(name, matched_axes(name, pair[1], seed, axes), range(65))
+    totals = real_array(name, matched_axes(name, pair[1], seed, axes), range(MOST_AXES + 1))
     if totals.shape != (wanted := tuple(shape[axis] for axis in axes)):
         raise ValueError(f"{name} has the shape {totals.shape}, but its axes {axes} need {wanted}")
     return axes, totals
@@ -168,7 +167,7 @@ def rake(
     """
     seed, *targets = long_form.read(records, margins, weights)
     settings = _settings(tol, [target.values for target in targets], options)
-    seed, *targets = (own._replace(values=native(own.values)) for own in (seed, *targets))
+    seed, *targets = (each._replace(values=native(each.values)) for each in (seed, *targets))
     fit: Fit = _native.fit_long(seed, targets, settings)
     return fit
 

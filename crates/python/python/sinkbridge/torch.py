@@ -43,7 +43,7 @@ def divergence(
 
 
 class _Divergence(torch.autograd.Function):  # type: ignore[misc]
-    """Its `forward` takes no context, as the transforms of `torch.func` require."""
+    """The loss. Its `forward` takes no context, as the transforms of `torch.func` require."""
 
     @staticmethod
     def forward(cost: Metric, options: Options, *tensors: Any) -> tuple[torch.Tensor, Divergence]:
@@ -65,7 +65,7 @@ class _Divergence(torch.autograd.Function):  # type: ignore[misc]
         tensors = ctx.saved_tensors
 
         def gradient(name: str, tensor: torch.Tensor) -> torch.Tensor:
-            # It is rounded last, since only the scale of the loss keeps it in the range of float16.
+            # Round last: without the scale of the loss, a gradient may underflow in float16.
             dtype = torch.promote_types(tensor.dtype, torch.float32)
             unscaled = _Gradient.apply(getattr(ctx.found, name), dtype, tensor.device, *tensors)
             return (slope.to(unscaled) * unscaled.reshape(tensor.shape)).to(tensor.dtype)
@@ -116,5 +116,5 @@ def _total(weights: torch.Tensor | None) -> tuple[float, float]:
 
 
 def _in_double(weights: Any) -> torch.Tensor:
-    """Some devices have no float64, so the result is on the CPU."""
+    """`weights` in float64, on the CPU since some devices lack that type."""
     return weights.cpu().double()

@@ -8,12 +8,13 @@ use sinkbridge::sinkhorn::Side;
 use sinkbridge::{ContinuousMarginal, ContinuousOptions};
 
 use crate::errors::Exception;
-use crate::inputs::arguments::{self, Any, count, generator};
+use crate::inputs::arguments::{self, Any, GivenSide, count, generator};
 use crate::inputs::arrays::{Cube, Rows, Vector, to_covariances};
 use crate::inputs::columns::{Columns, matched_points};
-use crate::package::package;
 use crate::samplers::Potential;
 use crate::threads::{Threads, calling_back};
+
+const SOURCE: GivenSide = GivenSide(Side::Source);
 
 /// The bridge μ(dx) η(dy) q(x, y) exp(−φ(x) − ψ(y)), for the density q of the reference. See
 /// `bridge_densities`.
@@ -53,8 +54,8 @@ pub(crate) fn bridge_densities(
     let (py, mut rng) = (seed.py(), generator(Some(seed))?);
     let ends = [marginals[0].to_library(py)?, marginals[1].to_library(py)?];
     let dimensions = marginals.each_ref().map(|marginal| marginal.dimension(py));
-    let reference = arguments::kernel(reference.each_ref().map(Some))?;
-    let reference = reference
+    let [alpha, beta, tau] = reference.each_ref().map(Some);
+    let reference = arguments::kernel(alpha, beta, tau)?
         .build(Some(dimensions[0]), Some(dimensions[1]))
         .map_err(Exception::into_python)?;
     let default = ContinuousOptions::default();
@@ -74,18 +75,8 @@ impl ContinuousBridge {
         self.marginals.each_ref().map(|marginal| marginal.dimension(py))
     }
 
-    fn points(&self, side: &str, points: Any<'_, '_>) -> PyResult<(Side, Mat<f64>)> {
-        let is_target = package()?.is_target.call(points.py(), (side,))?.extract()?;
-        let side = if is_target { Side::Target } else { Side::Source };
-        Ok((
-            side,
-            matched_points(
-                "points",
-                points,
-                self.dimensions(points.py())[side as usize],
-                &self.columns,
-            )?,
-        ))
+    fn points(&self, side: GivenSide, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
+        matched_points("points", points, self.dimensions(points.py())[side.0], &self.columns)
     }
 }
 
@@ -100,21 +91,25 @@ impl ContinuousBridge {
     }
 
     /// φ at each row of the source `points`, or with `side="target"` ψ at targets.
-    #[pyo3(signature = (points, side="source"))]
-    fn potential<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<Vector<'py>> {
-        let (py, (side, points)) = (points.py(), self.points(side, points)?);
+    #[pyo3(signature = (points, side=SOURCE), text_signature = "($self, points, side='source')")]
+    fn potential<'py>(&self, points: Any<'_, 'py>, side: GivenSide) -> PyResult<Vector<'py>> {
+        let (py, points) = (points.py(), self.points(side, points)?);
         let values =
-            Threads::Pool(None).try_run(py, || self.bridge.potential(side, points.as_ref()))?;
+            Threads::Pool(None).try_run(py, || self.bridge.potential(side.0, points.as_ref()))?;
         Ok(PyArray1::from_vec(py, values))
     }
 
-    /// The mean and the covariance of the other member, given that the one on `side` is each row of `points`.
-    #[pyo3(signature = (points, side="source"))]
-    fn moments_given<'py>(&self, points: Any<'_, 'py>, side: &str) -> PyResult<(Rows, Cube<'py>)> {
-        let (py, (side, points)) = (points.py(), self.points(side, points)?);
-        let size = self.dimensions(py)[side.other() as usize];
-        let moments =
-            Threads::Pool(None).try_run(py, || self.bridge.moments_given(side, points.as_ref()))?;
+    /// The mean and the covariance of the partner of each row of `points`, which lie on `side`.
+    #[pyo3(signature = (points, side=SOURCE), text_signature = "($self, points, side='source')")]
+    fn moments_given<'py>(
+        &self,
+        points: Any<'_, 'py>,
+        side: GivenSide,
+    ) -> PyResult<(Rows, Cube<'py>)> {
+        let (py, points) = (points.py(), self.points(side, points)?);
+        let size = self.dimensions(py)[side.partners()];
+        let moments = Threads::Pool(None)
+            .try_run(py, || self.bridge.moments_given(side.0, points.as_ref()))?;
         let means = Mat::from_fn(moments.len(), size, |i, k| moments[i].mean[k]);
         Ok((Rows(means), to_covariances(py, &moments, size)?))
     }

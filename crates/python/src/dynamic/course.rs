@@ -1,19 +1,19 @@
-//! What a solved time course answers.
+//! The questions that a solved time course answers. A `span` is the earlier time and the later one.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyArray1;
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, generator};
-use crate::inputs::arrays::{Cube, Matrix, Vector, to_matrix, to_rows};
+use crate::inputs::arrays::{Cube, Rows, Vector};
 use crate::inputs::columns::{Columns, matched_points};
 use crate::sde::{LinearSde, to_paths};
 use crate::threads::Threads;
 use crate::transport::costs::{Costs, Source};
 use crate::transport::solution::Solution;
 
-/// The fields of a `Choice` of the Python package.
+/// The fields of the package's `Choice`: a factor, its range, any shape of the noise, and a summary.
 type Choice = (f64, (f64, f64), Option<String>, String);
 /// What held-out times said of the noise, and of the penalty.
 pub(crate) type Choices = (Option<Choice>, Option<Choice>);
@@ -46,13 +46,17 @@ impl TimeCourse {
             } else {
                 let message =
                     c"the first coupling of this time course answers in whitened units, since its \
-                                pickle of version 1 has lost the first snapshot; solve it again";
+                      pickle of version 1 has lost the first snapshot; solve it again";
                 PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 1)?;
                 Costs(Source::Points(whitened.clone().into(), columns.clone()))
             };
             couplings.push(Solution::wrapped(py, solved, costs, threads)?);
         }
         Ok(Self { course, reference, couplings, choices, columns, threads })
+    }
+
+    fn pool(&self) -> Threads {
+        Threads::Pool(self.threads)
     }
 }
 
@@ -66,117 +70,88 @@ impl TimeCourse {
         self.course.index(time).map_err(Exception::into_python)
     }
 
-    fn noise<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Matrix<'py>> {
+    fn noise(&self, py: Python<'_>, time: f64) -> PyResult<Rows> {
         let reference = self.course.reference();
-        Ok(to_rows(
-            py,
-            Threads::serial(reference.dimension()).try_run(py, || reference.noise(time))?.matrix(),
-        ))
+        let noise = Threads::serial(reference.dimension()).try_run(py, || reference.noise(time))?;
+        Ok(Rows(noise.matrix().to_owned()))
     }
 
-    fn carry<'py>(
-        &self,
-        masses: PyReadonlyArray2<'py, f64>,
-        times: [f64; 2],
-        forward: bool,
-    ) -> PyResult<Matrix<'py>> {
-        let (py, masses) = (masses.py(), to_matrix(masses.as_array()));
-        let carry =
-            if forward { sinkbridge::TimeCourse::push } else { sinkbridge::TimeCourse::pull };
-        Ok(to_rows(
-            py,
-            Threads::Pool(self.threads)
-                .try_run(py, || carry(&self.course, masses.as_ref(), times))?
-                .as_ref(),
-        ))
+    fn push(&self, py: Python<'_>, masses: Rows, span: [f64; 2]) -> PyResult<Rows> {
+        self.pool().try_run(py, || self.course.push(masses.view(), span)).map(Rows)
     }
 
-    /// For each earlier point, or with `earlier` types for each of those.
-    fn fates<'py>(
-        &self,
-        earlier: Option<PyReadonlyArray1<'py, usize>>,
-        later: PyReadonlyArray1<'py, usize>,
-        times: [f64; 2],
-    ) -> PyResult<Matrix<'py>> {
-        let (py, earlier, later) =
-            (later.py(), earlier.map(|types| types.as_array().to_vec()), later.as_array().to_vec());
-        let fates = Threads::Pool(self.threads).try_run(py, || match &earlier {
-            Some(earlier) => self.course.transitions([earlier, &later], times),
-            None => self.course.fates(&later, times),
-        })?;
-        Ok(to_rows(py, fates.as_ref()))
+    fn pull(&self, py: Python<'_>, masses: Rows, span: [f64; 2]) -> PyResult<Rows> {
+        self.pool().try_run(py, || self.course.pull(masses.view(), span)).map(Rows)
     }
 
-    fn expected<'py>(
-        &self,
-        values: PyReadonlyArray2<'py, f64>,
-        times: [f64; 2],
-    ) -> PyResult<Matrix<'py>> {
-        let (py, values) = (values.py(), to_matrix(values.as_array()));
-        let means = Threads::Pool(self.threads)
-            .try_run(py, || self.course.expected(values.as_ref(), times))?;
-        Ok(to_rows(py, means.as_ref()))
+    fn fates(&self, py: Python<'_>, types: Vec<usize>, span: [f64; 2]) -> PyResult<Rows> {
+        self.pool().try_run(py, || self.course.fates(&types, span)).map(Rows)
     }
 
-    fn fate_deviations<'py>(
+    fn transitions(
         &self,
-        types: PyReadonlyArray1<'py, usize>,
-        times: [f64; 2],
+        py: Python<'_>,
+        earlier: Vec<usize>,
+        later: Vec<usize>,
+        span: [f64; 2],
+    ) -> PyResult<Rows> {
+        self.pool().try_run(py, || self.course.transitions([&earlier, &later], span)).map(Rows)
+    }
+
+    fn expected(&self, py: Python<'_>, values: Rows, span: [f64; 2]) -> PyResult<Rows> {
+        self.pool().try_run(py, || self.course.expected(values.view(), span)).map(Rows)
+    }
+
+    fn fate_deviations(
+        &self,
+        types: Vec<usize>,
+        span: [f64; 2],
         repeats: Option<usize>,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<Matrix<'py>> {
-        let (py, types, mut rng) = (types.py(), types.as_array().to_vec(), generator(seed)?);
+        seed: Any<'_, '_>,
+    ) -> PyResult<Rows> {
+        let mut rng = generator(Some(seed))?;
         let repeats = repeats.unwrap_or(sinkbridge::TimeCourse::USUAL_REPEATS);
-        let find = || self.course.fate_deviations(&types, times, repeats, &mut rng);
-        Ok(to_rows(py, Threads::Pool(self.threads).try_run(py, find)?.as_ref()))
+        let find = || self.course.fate_deviations(&types, span, repeats, &mut rng);
+        self.pool().try_run(seed.py(), find).map(Rows)
     }
 
     fn weighted_paths<'py>(
         &self,
-        py: Python<'py>,
         times: Vec<f64>,
         count: usize,
-        seed: Option<Any<'_, '_>>,
-    ) -> PyResult<(Cube<'py>, Matrix<'py>)> {
-        let mut rng = generator(seed)?;
-        let drawn = Threads::Pool(self.threads)
-            .try_run(py, || self.course.weighted_paths(&times, count, &mut rng))?;
-        Ok((to_paths(py, drawn.paths)?, to_rows(py, drawn.weights.as_ref())))
+        seed: Any<'_, 'py>,
+    ) -> PyResult<(Cube<'py>, Rows)> {
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        let drawn =
+            self.pool().try_run(py, || self.course.weighted_paths(&times, count, &mut rng))?;
+        Ok((to_paths(py, drawn.paths)?, Rows(drawn.weights)))
     }
 
     fn sample_paths<'py>(
         &self,
-        py: Python<'py>,
         times: Vec<f64>,
         count: usize,
-        seed: Option<Any<'_, '_>>,
+        seed: Any<'_, 'py>,
     ) -> PyResult<Cube<'py>> {
-        let mut rng = generator(seed)?;
-        to_paths(
-            py,
-            Threads::Pool(self.threads)
-                .try_run(py, || self.course.sample_paths(&times, count, &mut rng))?,
-        )
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        to_paths(py, self.pool().try_run(py, || self.course.sample_paths(&times, count, &mut rng))?)
     }
 
     fn sample_paths_after<'py>(
         &self,
         start: f64,
-        starts: Any<'_, 'py>,
+        starts: Any<'_, '_>,
         times: Vec<f64>,
-        seed: Option<Any<'_, '_>>,
+        seed: Any<'_, 'py>,
     ) -> PyResult<Cube<'py>> {
-        let (py, mut rng, size) =
-            (starts.py(), generator(seed)?, self.course.reference().dimension());
-        let starts = matched_points("starts", starts, size, &self.columns)?;
+        let (py, mut rng) = (seed.py(), generator(Some(seed))?);
+        let starts =
+            matched_points("starts", starts, self.course.reference().dimension(), &self.columns)?;
         let draw = || self.course.sample_paths_after(start, starts.as_ref(), &times, &mut rng);
-        to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
+        to_paths(py, self.pool().try_run(py, draw)?)
     }
 
     fn growth_rates<'py>(&self, py: Python<'py>, time: f64) -> PyResult<Vector<'py>> {
-        Ok(PyArray1::from_vec(
-            py,
-            Threads::serial(0).try_run(py, || self.course.growth_rates(time))?,
-        ))
+        Ok(PyArray1::from_vec(py, Threads::Caller.try_run(py, || self.course.growth_rates(time))?))
     }
 }

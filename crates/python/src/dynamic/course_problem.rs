@@ -65,18 +65,14 @@ impl Arguments<'_> {
         let course =
             course.with_markov(self.markov).with_sizes(sizes).map_err(Error::into_python)?;
         let (columns, threads) = (self.snapshots.columns.clone(), self.snapshots.settings.threads);
+        let choice =
+            |level: Estimate, shape, summary| (level.factor, level.range.into(), shape, summary);
         let noise = course.noise_choice();
         let choices = (
             noise.map(|noise| {
-                (
-                    noise.level.factor,
-                    noise.level.range.into(),
-                    Some(noise.shape.name().into()),
-                    noise.to_string(),
-                )
+                choice(noise.level, Some(noise.shape.name().into()), noise.to_string())
             }),
-            penalty
-                .map(|penalty| (penalty.factor, penalty.range.into(), None, penalty.to_string())),
+            penalty.map(|penalty| choice(penalty, None, penalty.to_string())),
         );
         let reference = self.snapshots.shown(course.reference())?;
         TimeCourse::new(py, course, reference, choices, columns, threads)
@@ -118,7 +114,7 @@ impl CourseProblem {
         Ok(Self { costs: costs.collect::<PyResult<_>>()?, problem, penalty })
     }
 
-    /// An `init` in its own `settings` replaces any start that the leg has.
+    /// Solves the leg at `index` on the `workers`. An `init` in `settings` replaces any start that the leg has.
     fn solve_leg(
         &self,
         py: Python<'_>,
@@ -149,11 +145,8 @@ impl CourseProblem {
         given: Arguments<'_>,
         solutions: Vec<Py<Solution>>,
     ) -> PyResult<TimeCourse> {
-        let solutions = solutions.iter().map(|own| own.get().solved.clone()).collect();
-        given.wrap(
-            py,
-            self.problem.solved(solutions).map_err(Exception::into_python)?,
-            self.penalty,
-        )
+        let solutions = solutions.iter().map(|leg| leg.get().solved.clone()).collect();
+        let course = self.problem.solved(solutions).map_err(Exception::into_python)?;
+        given.wrap(py, course, self.penalty)
     }
 }

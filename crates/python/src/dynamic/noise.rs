@@ -7,13 +7,13 @@ use super::snapshots::Snapshots;
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, generator};
 
-/// The scores of the paths, the interpolations, independent pairs and the nearest snapshot.
+/// The fields of the package's `Trial`, with each `Misfit` as its energy and its variance.
 type Scores = (Vec<[f64; 2]>, Vec<[f64; 2]>, [f64; 2], [f64; 2]);
 
 /// The shape and the factor of each candidate.
 type Candidates = Vec<(&'static str, f64)>;
 
-/// The candidates, the index of the best, and the scores at each inner time, after their mean.
+/// Returns the candidates, the index of the best, and their scores: first the mean, then those at each inner time.
 #[pyfunction]
 pub(crate) fn choose_noise(
     py: Python<'_>,

@@ -34,7 +34,7 @@ impl Snapshots<'_> {
         self.times.as_array().first().copied().unwrap_or(0.0)
     }
 
-    /// The reference that was `used`, as a result shows it.
+    /// The `reference` of a result that `used` this diffusion.
     pub(crate) fn shown(&self, used: &sde::LinearSde) -> PyResult<LinearSde> {
         LinearSde::shown(self.times.py(), self.reference.as_deref(), used, self.start())
     }

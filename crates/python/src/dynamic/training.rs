@@ -6,12 +6,11 @@ use sinkbridge::TrainingBatch;
 
 use crate::inputs::arguments::{Any, generator};
 use crate::inputs::arrays::{Rows, Vector, to_indices};
-use crate::sde::LinearSde;
-use crate::sde::span;
+use crate::sde::{LinearSde, span};
 use crate::threads::Threads;
 use crate::transport::solve::Settings;
 
-/// The times, states, drifts and partners, ε and the noise.
+/// The fields of the package's `TrainingBatch`.
 type Fields<'py> = (Vector<'py>, Rows, Rows, Vector<'py, isize>, f64, f64);
 
 #[pyfunction]
@@ -32,7 +31,7 @@ pub(crate) fn training_batch<'py>(
     Ok((times, Rows(targets.states), Rows(targets.drifts), partners, epsilon, noise))
 }
 
-/// The states and the drifts.
+/// Returns the states of the pinned paths at `times`, and their drifts there.
 #[pyfunction]
 pub(crate) fn pinned_targets(
     py: Python<'_>,

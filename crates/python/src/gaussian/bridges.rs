@@ -7,33 +7,24 @@ use super::kernel::{Kernel, given_size};
 use super::law::Gaussian;
 use crate::inputs::arguments::{self, Any, count};
 use crate::inputs::arrays::{Matrix, Vector, to_array, to_vector};
-use crate::inputs::columns::matched_moments;
+use crate::inputs::columns::matched_laws;
 use crate::threads::{Threads, par};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
 #[pyclass(frozen, module = "sinkbridge.gaussian")]
 pub(crate) struct Bridge(pub(crate) gaussian::Bridge);
 
-/// Builds the problem (m, sigma, m_bar, sigma_bar) with the `reference`, and returns what `solve`
-/// makes of it.
-pub(super) fn with_model<T: Send>(
-    moments: [Any<'_, '_>; 4],
-    reference: [Option<Any<'_, '_>>; 3],
+/// Builds the two laws and the reference of `model`, and returns what `solve` makes of them.
+pub(super) fn solve_model<T: Send>(
+    py: Python<'_>,
+    model: GaussianModel,
     solve: fn(&gaussian::Gaussian, &gaussian::Gaussian, &GaussianKernel, Par) -> Result<T, Error>,
 ) -> PyResult<T> {
-    let [m, sigma, m_bar, sigma_bar] = &matched_moments(moments)?.0;
-    let model = GaussianModel {
-        m: arguments::vector("m", m)?,
-        sigma: arguments::symmetric("sigma", sigma)?,
-        m_bar: arguments::vector("m_bar", m_bar)?,
-        sigma_bar: arguments::symmetric("sigma_bar", sigma_bar)?,
-        reference: arguments::kernel(reference)?,
-    };
     let given = [model.m.rows(), model.sigma.rows(), model.m_bar.rows(), model.sigma_bar.rows()];
     let largest = given.into_iter().flatten().fold(given_size(&model.reference), usize::max);
-    let (source, target, reference) = Threads::serial(largest).try_run(m.py(), || model.build())?;
+    let (source, target, reference) = Threads::serial(largest).try_run(py, || model.build())?;
     let size = source.dimension().max(target.dimension());
-    Threads::dense(size).try_run(m.py(), || solve(&source, &target, &reference, par()))
+    Threads::dense(size).try_run(py, || solve(&source, &target, &reference, par()))
 }
 
 /// The bridge from N(m, sigma) to N(m_bar, sigma_bar) for the reference Kernel(alpha, beta, tau), in
@@ -52,7 +43,9 @@ pub(crate) fn bridge(
     beta: Option<Any<'_, '_>>,
     tau: Option<Any<'_, '_>>,
 ) -> PyResult<Bridge> {
-    with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::Bridge::new).map(Bridge)
+    let (laws, _) = matched_laws(m, sigma, m_bar, sigma_bar)?;
+    let model = GaussianModel { reference: arguments::kernel(alpha, beta, tau)?, ..laws };
+    solve_model(m.py(), model, gaussian::Bridge::new).map(Bridge)
 }
 
 impl Bridge {
@@ -182,31 +175,31 @@ pub(crate) struct Quadratic(pub(crate) gaussian::Quadratic);
 
 #[pymethods]
 impl Quadratic {
-    /// The point about which it is expanded.
+    /// The point about which the function is expanded.
     #[getter]
     fn centre<'py>(&self, py: Python<'py>) -> Vector<'py> {
         to_vector(py, self.0.centre.as_ref())
     }
 
-    /// Its Hessian, which may be indefinite.
+    /// The Hessian, which may be indefinite.
     #[getter]
     fn hessian<'py>(&self, py: Python<'py>) -> Matrix<'py> {
         to_array(py, self.0.hessian.as_ref())
     }
 
-    /// Its gradient at the centre.
+    /// The gradient at the centre.
     #[getter]
     fn gradient<'py>(&self, py: Python<'py>) -> Vector<'py> {
         to_vector(py, self.0.gradient.as_ref())
     }
 
-    /// Its value at the centre.
+    /// The value at the centre.
     #[getter]
     fn constant(&self) -> f64 {
         self.0.constant
     }
 
-    /// Its value at each row of `points`.
+    /// The value of the function at each row of `points`.
     fn __call__<'py>(&self, points: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let (py, points) =
             (points.py(), arguments::points("points", points, Some(self.0.centre.nrows()))?);

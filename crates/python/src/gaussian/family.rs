@@ -1,10 +1,11 @@
 use pyo3::prelude::*;
-use sinkbridge::gaussian;
+use sinkbridge::{GaussianModel, gaussian};
 
-use super::bridges::{Bridge, with_model};
+use super::bridges::{Bridge, solve_model};
 use super::kernel::Kernel;
-use crate::inputs::arguments::Any;
+use crate::inputs::arguments::{self, Any};
 use crate::inputs::arrays::{Matrix, to_array};
+use crate::inputs::columns::matched_laws;
 use crate::threads::Threads;
 
 /// The bridges for the references Kernel(alpha, beta, t·tau) at every t > 0, from one
@@ -33,8 +34,9 @@ impl BridgeFamily {
         beta: Option<Any<'_, '_>>,
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        with_model([m, sigma, m_bar, sigma_bar], [alpha, beta, tau], gaussian::BridgeFamily::new)
-            .map(Self)
+        let (laws, _) = matched_laws(m, sigma, m_bar, sigma_bar)?;
+        let model = GaussianModel { reference: arguments::kernel(alpha, beta, tau)?, ..laws };
+        solve_model(m.py(), model, gaussian::BridgeFamily::new).map(Self)
     }
 
     /// The bridge at `t`.

@@ -18,7 +18,7 @@ pub(super) fn size(kernel: &GaussianKernel) -> usize {
     kernel.source_dimension().max(kernel.target_dimension())
 }
 
-/// The dimension that `model` gives its target, or 0.
+/// The most rows among the arrays of `model`, by which the work of building it is placed. A number has none.
 pub(super) fn given_size(model: &KernelModel) -> usize {
     model.beta.rows().or(model.alpha.rows()).or(model.tau.rows()).unwrap_or(0)
 }
@@ -33,7 +33,7 @@ impl Kernel {
         beta: Option<Any<'_, '_>>,
         tau: Option<Any<'_, '_>>,
     ) -> PyResult<Self> {
-        let model = arguments::kernel([alpha, beta, tau])?;
+        let model = arguments::kernel(alpha, beta, tau)?;
         Threads::serial(given_size(&model)).try_run(py, || model.build(None, None)).map(Self)
     }
 

@@ -44,7 +44,7 @@ impl LogConcave {
                 arguments::symmetric(names[1], upper)?,
             ])
         };
-        let (py, reference) = (source[0].py(), arguments::kernel([alpha, beta, tau])?);
+        let (py, reference) = (source[0].py(), arguments::kernel(alpha, beta, tau)?);
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
         let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
         let largest = from.max(to).unwrap_or(0).max(given_size(&reference));

@@ -76,11 +76,10 @@ pub(crate) fn couple_mixtures(
     beta: Option<Any<'_, '_>>,
     tau: Option<Any<'_, '_>>,
 ) -> PyResult<MixtureCoupling> {
-    let (source, target, reference) =
-        (&source.0, &target.0, arguments::kernel([alpha, beta, tau])?);
+    let (source, target, reference) = (&source.0, &target.0, arguments::kernel(alpha, beta, tau)?);
     let reference = Threads::serial(target.dimension())
         .try_run(py, || reference.build(Some(source.dimension()), Some(target.dimension())))?;
-    // The components count too, since the finite solver uses threads on many.
+    // The finite solver uses threads for many components, so their number counts as a size too.
     let sizes = [source, target].map(|mixture| mixture.dimension().max(mixture.components().len()));
     Threads::dense(sizes[0].max(sizes[1]))
         .try_run(py, || sinkbridge::couple_mixtures(source, target, &reference, par()))

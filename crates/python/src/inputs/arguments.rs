@@ -1,5 +1,5 @@
-//! Arguments of the dense layers. A float or an array of float64 is read here, since a call on small
-//! matrices takes microseconds; the package converts or refuses the rest.
+//! Reading the arguments of the native classes. A float or an array of float64 is read here, since a call on small
+//! matrices takes only microseconds. Anything else goes to the package, which converts or refuses it.
 
 use numpy::ndarray::{ArrayViewD, Axis, Ix2};
 use numpy::{
@@ -14,7 +14,7 @@ use sinkbridge::dense::without_single_rounding;
 use sinkbridge::faer::{Col, Mat};
 use sinkbridge::gaussian::Error;
 use sinkbridge::kernels::memory;
-use sinkbridge::{KernelModel, Shorthand};
+use sinkbridge::{KernelModel, Shorthand, Side};
 
 use crate::errors::Exception;
 use crate::inputs::arrays::{check_copy, to_matrix};
@@ -144,8 +144,38 @@ pub(crate) fn generator(seed: Option<Any<'_, '_>>) -> PyResult<ChaCha8Rng> {
     Ok(ChaCha8Rng::seed_from_u64(number))
 }
 
-/// θ = (`alpha`, `beta`, `tau`), of which each has its default.
-pub(crate) fn kernel([alpha, beta, tau]: [Option<Any<'_, '_>>; 3]) -> PyResult<KernelModel> {
+/// The argument `side`: whether some given points are sources or targets.
+#[derive(Clone, Copy)]
+pub(crate) struct GivenSide(pub(crate) Side);
+
+impl GivenSide {
+    /// The side of the partners of those points.
+    pub(crate) fn partners(self) -> Side {
+        self.0.other()
+    }
+}
+
+impl FromPyObject<'_, '_> for GivenSide {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match value.extract::<&str>() {
+            Ok("source") => Ok(Self(Side::Source)),
+            Ok("target") => Ok(Self(Side::Target)),
+            _ => Err(PyValueError::new_err(format!(
+                "side is {:?}, but must be 'source' or 'target'",
+                &*value
+            ))),
+        }
+    }
+}
+
+/// The Gaussian kernel θ = (`alpha`, `beta`, `tau`). They default to 0, 1 and 1.
+pub(crate) fn kernel(
+    alpha: Option<Any<'_, '_>>,
+    beta: Option<Any<'_, '_>>,
+    tau: Option<Any<'_, '_>>,
+) -> PyResult<KernelModel> {
     let default = KernelModel::default();
     Ok(KernelModel {
         alpha: alpha.map_or(Ok(default.alpha), |alpha| vector("alpha", alpha))?,
@@ -172,7 +202,7 @@ pub(crate) fn first_steps<T>(
     (0..length).map(step).map_while(Result::transpose).collect()
 }
 
-/// A dict of keyword arguments.
+/// A dict with these names and values, as Python's `dict(name=value)` makes it.
 macro_rules! keywords {
     ($py:expr, $($name:ident = $value:expr),* $(,)?) => {{
         let keywords = pyo3::types::PyDict::new($py);

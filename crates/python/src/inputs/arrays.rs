@@ -113,7 +113,7 @@ pub(crate) fn to_vector<'py>(py: Python<'py>, vector: ColRef<'_, f64>) -> Vector
     PyArray1::from_iter(py, vector.iter().copied())
 }
 
-/// The covariance of each of `moments`, which has so many rows and columns as `order` says.
+/// The covariances of `moments`, each of `order` × `order`, as one array.
 pub(crate) fn to_covariances<'py>(
     py: Python<'py>,
     moments: &[Moments],

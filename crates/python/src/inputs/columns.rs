@@ -4,6 +4,7 @@ use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use pyo3::types::PyFloat;
 use sinkbridge::faer::Mat;
+use sinkbridge::{GaussianModel, KernelModel};
 
 use crate::inputs::arguments::{self, Any};
 use crate::package::package;
@@ -15,7 +16,7 @@ fn is_plain(value: Any<'_, '_>) -> bool {
     value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyUntypedArray>()
 }
 
-/// Those of `cloud` alone.
+/// The names of the columns of one `cloud`.
 pub(crate) fn columns_of(cloud: Any<'_, '_>) -> PyResult<Columns> {
     if is_plain(cloud) {
         return Ok(Vec::new());
@@ -45,14 +46,28 @@ pub(crate) fn matched_points(
     arguments::points(name, &matched(name, points, known)?, Some(dimension))
 }
 
-/// (m, sigma, m_bar, sigma_bar), with their coordinates in one order, and the names of those.
-pub(crate) fn matched_moments<'py>(
-    moments: [Any<'_, 'py>; 4],
-) -> PyResult<([Bound<'py, PyAny>; 4], Columns)> {
-    if moments.into_iter().all(is_plain) {
-        return Ok((moments.map(Bound::clone), Vec::new()));
-    }
-    package()?.matched_moments.call(moments[0].py(), (moments,))?.extract()
+/// The two laws of a Gaussian problem with their coordinates in one order, and the names of those. The reference
+/// of the model is the default one.
+pub(crate) fn matched_laws<'py>(
+    m: Any<'_, 'py>,
+    sigma: Any<'_, 'py>,
+    m_bar: Any<'_, 'py>,
+    sigma_bar: Any<'_, 'py>,
+) -> PyResult<(GaussianModel, Columns)> {
+    let given = [m, sigma, m_bar, sigma_bar];
+    let ([m, sigma, m_bar, sigma_bar], columns) = if given.into_iter().all(is_plain) {
+        (given.map(Bound::clone), Vec::new())
+    } else {
+        package()?.matched_moments.call(m.py(), (given,))?.extract()?
+    };
+    let model = GaussianModel {
+        m: arguments::vector("m", &m)?,
+        sigma: arguments::symmetric("sigma", &sigma)?,
+        m_bar: arguments::vector("m_bar", &m_bar)?,
+        sigma_bar: arguments::symmetric("sigma_bar", &sigma_bar)?,
+        reference: KernelModel::default(),
+    };
+    Ok((model, columns))
 }
 
 /// `values`, with their rows in the order of those of `table` if both are labelled.

@@ -34,7 +34,7 @@ impl RiccatiSolution {
         Threads::dense(self.0.matrix().nrows()).try_run(py, || self.0.closed_loop_rate())
     }
 
-    /// What X leaves over in the equation, relative to its terms.
+    /// The norm of the residual of X in the equation, relative to the norms of its terms.
     #[getter]
     fn residual(&self) -> f64 {
         self.0.residual()
@@ -51,7 +51,10 @@ impl RiccatiSolution {
 
 fn solve(
     time: Time,
-    [a, b, q, r]: [Any<'_, '_>; 4],
+    a: Any<'_, '_>,
+    b: Any<'_, '_>,
+    q: Any<'_, '_>,
+    r: Any<'_, '_>,
     s: Option<Any<'_, '_>>,
 ) -> PyResult<RiccatiSolution> {
     let py = a.py();
@@ -59,7 +62,7 @@ fn solve(
     let (b, s) = (columns("b", b)?, s.map(|s| columns("s", s)).transpose()?);
     let states = a.rows().or(b.rows()).or(q.rows()).or(r.rows()).unwrap_or(1);
     let inputs = b.columns().unwrap_or(states);
-    // A long vector for b would make each number a matrix of its length.
+    // A number stands for a square matrix, which is huge if b is a long vector.
     memory::check_with_copies("the equation", &[states, states]).map_err(Exception::into_python)?;
     let s = s.filter(|s| *s != Shorthand::Scalar(0.0)).map(|s| s.expand(states));
     let (a, b, q, r) = (a.expand(states), b.expand(states), q.expand(states), r.expand(inputs));
@@ -88,7 +91,7 @@ pub(crate) fn dare(
     r: Any<'_, '_>,
     s: Option<Any<'_, '_>>,
 ) -> PyResult<RiccatiSolution> {
-    solve(Time::Discrete, [a, b, q, r], s)
+    solve(Time::Discrete, a, b, q, r, s)
 }
 
 /// As `dare`, for A'X + XA − (XB + S)R⁻¹(B'X + S') + Q = 0.
@@ -101,7 +104,7 @@ pub(crate) fn care(
     r: Any<'_, '_>,
     s: Option<Any<'_, '_>>,
 ) -> PyResult<RiccatiSolution> {
-    solve(Time::Continuous, [a, b, q, r], s)
+    solve(Time::Continuous, a, b, q, r, s)
 }
 
 /// SciPy's solvers take the descriptor matrix E fifth. It has that place here too, so that it is never

@@ -2,15 +2,15 @@
 
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::Options;
-use sinkbridge::{BridgeOptions, Error, sde};
+use sinkbridge::{BridgeOptions, Error, GaussianModel, sde};
 
 use super::bridge::{DynamicBridge, Ends};
 use super::reference::LinearSde;
 use crate::dynamic::snapshots::Snapshots;
 use crate::errors::Exception;
 use crate::gaussian::Mixture;
-use crate::inputs::arguments::{self, Any};
-use crate::inputs::columns::{Columns, matched_moments};
+use crate::inputs::arguments::Any;
+use crate::inputs::columns::{Columns, matched_laws};
 use crate::threads::Threads;
 
 /// The bridge from N(m, sigma) at time 0 to N(m_bar, sigma_bar) at `horizon` (D5). The reference
@@ -25,11 +25,9 @@ pub(crate) fn gaussian_bridge(
     reference: Option<&LinearSde>,
     horizon: f64,
 ) -> PyResult<DynamicBridge> {
-    let (moments, columns) = matched_moments([m, sigma, m_bar, sigma_bar])?;
-    let [m, sigma, m_bar, sigma_bar] = &moments;
-    let (py, m, m_bar) = (m.py(), arguments::vector("m", m)?, arguments::vector("m_bar", m_bar)?);
-    let (sigma, sigma_bar) =
-        (arguments::symmetric("sigma", sigma)?, arguments::symmetric("sigma_bar", sigma_bar)?);
+    let py = m.py();
+    let (GaussianModel { m, sigma, m_bar, sigma_bar, .. }, columns) =
+        matched_laws(m, sigma, m_bar, sigma_bar)?;
     let given = reference.cloned().map_or_else(|| LinearSde::brownian(py, 1.0, None), Ok)?;
     let dimension = m.rows().or(sigma.rows()).or(m_bar.rows()).or(sigma_bar.rows());
     let reference = given.resolve(dimension, 0.0)?;
@@ -53,10 +51,19 @@ pub(crate) fn mixture_bridge(
     reference: Option<&LinearSde>,
     horizon: f64,
 ) -> PyResult<DynamicBridge> {
-    bridge_mixtures(py, source, target, reference, horizon, (None, None, None), Vec::new())
+    bridge_mixtures(py, source, target, reference, horizon, NoiseOptions::default(), Vec::new())
 }
 
-/// As `mixture_bridge`, with the ε, the shape and the factor of the `noise`, and the names of the `columns`.
+/// The options that choose the noise of a bridge that has no reference.
+#[derive(Default, FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct NoiseOptions {
+    epsilon: Option<f64>,
+    shape: Option<String>,
+    factor: Option<f64>,
+}
+
+/// As `mixture_bridge`, with options for the `noise`, and the names of the `columns`.
 #[pyfunction]
 pub(crate) fn bridge_mixtures(
     py: Python<'_>,
@@ -64,10 +71,11 @@ pub(crate) fn bridge_mixtures(
     target: &Mixture,
     reference: Option<&LinearSde>,
     horizon: f64,
-    noise: (Option<f64>, Option<String>, Option<f64>),
+    noise: NoiseOptions,
     columns: Columns,
 ) -> PyResult<DynamicBridge> {
-    let ((epsilon, shape, factor), dimension) = (noise, Some(source.0.dimension()));
+    let NoiseOptions { epsilon, shape, factor } = noise;
+    let dimension = Some(source.0.dimension());
     let default = BridgeOptions::default();
     let options = BridgeOptions {
         reference: reference.map(|given| given.resolve(dimension, 0.0)).transpose()?,

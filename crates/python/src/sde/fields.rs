@@ -15,7 +15,7 @@ use crate::inputs::arrays::{Rows, to_rows};
 use crate::inputs::columns::{Columns, columns_of, matched, matched_points, matched_rows};
 use crate::threads::{Function, Threads};
 
-/// A Python `function` of (t, z). It runs on the calling thread, whose settings a model may rely on.
+/// Wraps a Python `function` of (t, z). It runs on the calling thread, since PyTorch's `no_grad` and the like hold only there.
 pub(super) fn call_field(
     name: &'static str,
     function: Any<'_, '_>,
@@ -29,12 +29,12 @@ pub(super) fn call_field(
     }
 }
 
-/// The bridge whose own drift `drift` is.
+/// The bridge of which `drift` is a bound method, if there is one.
 fn owner<'py>(drift: Any<'_, 'py>) -> PyResult<Option<Bound<'py, DynamicBridge>>> {
     Ok(drift.getattr_opt("__self__")?.and_then(|owner| owner.cast_into().ok()))
 }
 
-/// Those of the data behind `field`, if it is one of our drifts or scores.
+/// The names of the columns of the data behind `field`, if it is a drift or a score of this module.
 pub(super) fn field_columns(field: Any<'_, '_>) -> PyResult<Columns> {
     if let Ok(reverse) = field.cast::<ReverseDrift>() {
         return field_columns(reverse.get().score.bind(field.py()));
@@ -45,8 +45,9 @@ pub(super) fn field_columns(field: Any<'_, '_>) -> PyResult<Columns> {
     Ok(owner(field)?.map(|bridge| bridge.get().columns.clone()).unwrap_or_default())
 }
 
-/// The times of the bridge whose own drift `drift` is, or none. Fails if it is one of our drifts, and
-/// `times` run against it or leave its span.
+/// The times that no step of an integration may cross: those of the snapshots, if `drift` belongs to a bridge.
+///
+/// For a drift of this module, it fails if `times` run in the wrong direction or leave the span of the bridge.
 pub(super) fn stops(drift: Any<'_, '_>, times: &[f64]) -> PyResult<Vec<f64>> {
     let bridge = owner(drift)?;
     let backward = match &bridge {

@@ -78,12 +78,12 @@ impl LinearSde {
     }
 }
 
-/// A coefficient as it is now, whatever the caller later does to its array.
+/// A copy of a coefficient, which later changes to the caller's array do not reach.
 pub(super) fn kept<'py>(value: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     if value.is_callable() || value.is_exact_instance_of::<PyFloat>() {
         return Ok(value.clone());
     }
-    // Through Python, the copies would take longer than a small transition.
+    // A copy made by the package would take longer than a small transition.
     if value.is_exact_instance_of::<PyArray1<f64>>()
         || value.is_exact_instance_of::<PyArray2<f64>>()
     {

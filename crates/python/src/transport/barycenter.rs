@@ -2,10 +2,11 @@
 
 use numpy::{PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::sinkhorn::{self, BarycenterOptions, Error, Options, Totals, barycenter_observed};
 
 use crate::errors::Exception;
-use crate::inputs::arrays::Vector;
+use crate::inputs::arguments::keywords;
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
 use crate::transport::solution::history;
@@ -16,17 +17,19 @@ pub(crate) struct Barycenter(pub(crate) sinkhorn::Barycenter);
 
 #[pymethods]
 impl Barycenter {
-    /// The histogram, ε, whether it is debiased, and the marginal error.
-    fn fields<'py>(&self, py: Python<'py>) -> (Vector<'py>, f64, bool, f64) {
-        (self.0.histogram.to_pyarray(py), self.0.epsilon, self.0.debiased, self.0.marginal_error)
-    }
-
-    fn history(&self) -> Vec<(usize, f64, f64, f64)> {
-        history(&self.0.history)
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Ok(keywords!(
+            py,
+            histogram = self.0.histogram.to_pyarray(py),
+            epsilon = self.0.epsilon,
+            debiased = self.0.debiased,
+            marginal_error = self.0.marginal_error,
+            history = history(&self.0.history),
+        ))
     }
 }
 
-/// The last state, and the exception if that has not converged. The weights of `settings` are the inputs.
+/// Returns the last state, with an exception if it has not converged. `settings` has the input histograms as its weights.
 #[pyfunction]
 pub(crate) fn barycenter(
     py: Python<'_>,

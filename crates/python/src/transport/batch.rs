@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::{
     self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start, Totals,
@@ -13,10 +14,11 @@ use sinkbridge::sinkhorn::{
 };
 
 use crate::errors::Exception;
-use crate::inputs::arrays::Matrix;
+use crate::inputs::arguments::keywords;
+use crate::inputs::arrays::to_indices;
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
-use crate::transport::solution::{Solution, figures};
+use crate::transport::solution::{FIGURES, Solution};
 use crate::transport::solve::{Settings, observe};
 
 /// The last state of each problem, unless it had bad input or no solution.
@@ -30,33 +32,39 @@ pub(crate) struct Batch {
 
 #[pymethods]
 impl Batch {
-    /// f, g and the figures, with a row for each problem. They are NaN where there is no state.
-    fn fields<'py>(&self, py: Python<'py>) -> PyResult<[Matrix<'py>; 3]> {
-        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> Vec<f64>| {
-            let row =
-                |state: &Option<_>| state.as_ref().map_or_else(|| vec![f64::NAN; length], read);
-            let rows = self.states.iter().flat_map(row).collect();
-            PyArray1::from_vec(py, rows).reshape([self.states.len(), length])
+    /// The fields of a solution, with a row or an entry for each problem. They are NaN where there is no state.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let states = || self.states.iter().map(Option::as_ref);
+        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> &[f64]| {
+            let missing = vec![f64::NAN; length];
+            let entries = states().flat_map(|state| state.map_or(&missing[..], read)).copied();
+            PyArray1::from_iter(py, entries).reshape([self.states.len(), length])
         };
-        Ok([
-            stacked(self.shape.0, |solved| solved.source_potential().to_vec())?,
-            stacked(self.shape.1, |solved| solved.target_potential().to_vec())?,
-            stacked(6, |solved| figures(solved).to_vec())?,
-        ])
+        let f = stacked(self.shape.0, sinkhorn::Solution::source_potential)?;
+        let g = stacked(self.shape.1, sinkhorn::Solution::target_potential)?;
+        let iterations = states().map(|state| state.map_or(0, sinkhorn::Solution::iterations));
+        let fields = keywords!(py, f = f, g = g, iterations = to_indices(py, iterations));
+        for (name, read) in FIGURES {
+            fields.set_item(
+                name,
+                PyArray1::from_iter(py, states().map(|state| state.map_or(f64::NAN, read))),
+            )?;
+        }
+        Ok(fields)
     }
 
     fn solution<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
         let state = self.states.get(index).cloned().flatten();
         let solved = state
             .ok_or_else(|| PyValueError::new_err(format!("problem {index} has no solution")))?;
-        let own = self.costs.bind(py).get_item(index)?;
+        let entry = self.costs.bind(py).get_item(index)?;
         let costs =
-            own.extract::<Py<Costs>>().or_else(|_| Py::new(py, Costs::matrix(own.clone())?))?;
+            entry.extract::<Py<Costs>>().or_else(|_| Py::new(py, Costs::matrix(entry.clone())?))?;
         Solution { solved, costs, threads: self.threads }.wrap(py)
     }
 }
 
-/// `values` for each of `count` problems, or for all of them.
+/// The `length` values of the problem at `index`. All problems share `values` if it has only that many.
 fn part<T>(values: &[T], length: usize, index: usize) -> &[T] {
     values
         .get(index * length..(index + 1) * length)
@@ -76,11 +84,11 @@ fn solve_matrices<T: Element + Sync>(
         return Ok(Ok(Vec::new()));
     };
     let entries = array.as_slice()?;
-    let own = |index| {
+    let matrix_at = |index| {
         matrix(MatRef::from_row_major_slice(part(entries, rows * columns, index), rows, columns))
     };
     let matrices: Vec<_> =
-        (0..count).map(own).collect::<Result<_, _>>().map_err(Exception::into_python)?;
+        (0..count).map(matrix_at).collect::<Result<_, _>>().map_err(Exception::into_python)?;
     solve_all(costs.py(), &matrices, settings, init)
 }
 
@@ -123,8 +131,9 @@ fn solve_all(
     })
 }
 
-/// The batch, the indices that failed, and the exception for them. `costs` is an array in C order, or a list of
-/// `Costs` between clouds, each of this `shape`.
+/// Returns the batch, the indices of the problems that failed, and the exception of the first of those.
+///
+/// `costs` is an array in C order, or a list of `Costs` between clouds. Each problem has this `shape`.
 #[pyfunction]
 pub(crate) fn solve_batch(
     costs: Bound<'_, PyAny>,

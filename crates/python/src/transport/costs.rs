@@ -6,14 +6,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::LegCosts;
-use sinkbridge::faer::{Mat, MatRef};
-use sinkbridge::sinkhorn::{
-    self, CostMatrix, Error, Grid, Metric, MetricClouds, Side, SparseCosts,
-};
+use sinkbridge::faer::Mat;
+use sinkbridge::sinkhorn::{self, CostMatrix, Grid, Metric, MetricClouds, Side, SparseCosts};
 
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
-use crate::inputs::arguments::keywords;
+use crate::inputs::arguments::{GivenSide, keywords};
 use crate::inputs::arrays::{Matrix, Rows, borrowed, to_rows};
 use crate::inputs::columns::Columns;
 use crate::pickles::{Encoded, encode};
@@ -31,7 +29,7 @@ pub(crate) enum Source {
         costs: Py<PyArray1<f64>>,
     },
     Points(MetricClouds, Columns),
-    /// The costs between two snapshots. A cluster takes them as their `whitened` points.
+    /// The costs between two snapshots. The solver sees them as squared distances between `whitened` points.
     Leg {
         costs: Box<LegCosts>,
         whitened: MetricClouds,
@@ -138,7 +136,7 @@ impl Costs {
         Ok([Side::Source, Side::Target].map(|side| to_rows(py, clouds.cloud(side))))
     }
 
-    /// The name of the cost of a pair.
+    /// The name of the cost between two points, as `Solution.cost_name` gives it.
     pub(crate) fn name(&self) -> &'static str {
         match &self.0 {
             Source::Double(_) | Source::Single(_) | Source::Sparse { .. } => "matrix",
@@ -163,35 +161,25 @@ impl Costs {
         matches!(self.0, Source::Points(..) | Source::Leg { .. } | Source::Grid(_))
     }
 
-    /// The costs from new `points` on one side to those of the other side. With none, the points are those of
-    /// the sample.
-    fn for_new_points(&self, points: Option<Rows>, are_targets: bool) -> PyResult<Self> {
-        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
-        let clouds = |clouds: Result<MetricClouds, Error>| {
-            Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
+    /// The costs from new `points` on `side` to the points of the other side. They default to those that were solved.
+    fn for_new_points(&self, points: Option<Rows>, side: GivenSide) -> PyResult<Self> {
+        let (points, partners) = (points.as_ref().map(Rows::view), side.partners());
+        let extend = |clouds: &MetricClouds| {
+            Ok(clouds.for_new_points(points.unwrap_or(clouds.cloud(side.0)), partners)?)
         };
-        let extend = |own: &MetricClouds, points: Option<MatRef<'_, f64>>| {
-            own.for_new_points(points.unwrap_or(own.cloud(side.other())), side)
-        };
-        match &self.0 {
-            Source::Points(own, _) => clouds(extend(own, points)),
-            Source::Leg { costs, .. } => {
-                clouds(Ok(costs.for_new_points(points, side).map_err(Exception::into_python)?))
-            }
-            Source::Grid(grid) if points.is_none() => Ok(Self(Source::Grid(grid.clone()))),
+        let clouds = match &self.0 {
+            Source::Points(clouds, _) => extend(clouds),
+            Source::Leg { costs, .. } => costs.for_new_points(points, partners),
+            Source::Grid(grid) if points.is_none() => return Ok(Self(Source::Grid(grid.clone()))),
             Source::Grid(grid) => {
                 let cells = grid.points();
-                let own = MetricClouds::new(cells.as_ref(), cells.as_ref(), Metric::default());
-                clouds(own.and_then(|own| extend(&own, points)))
+                let clouds = MetricClouds::new(cells.as_ref(), cells.as_ref(), Metric::default());
+                extend(&clouds.map_err(Exception::into_python)?)
             }
-            _ => Err(PyValueError::new_err("a cost matrix has no points")),
-        }
+            _ => return Err(PyValueError::new_err("a cost matrix has no points")),
+        };
+        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
     }
-}
-
-/// The side whose law is wanted, given new points on the other.
-pub(crate) fn known_side(new_are_targets: bool) -> Side {
-    if new_are_targets { Side::Source } else { Side::Target }
 }
 
 impl Costs {
@@ -217,7 +205,7 @@ impl Costs {
         }
     }
 
-    /// Those of one `side`, unless the costs are a matrix.
+    /// The points of one `side`, unless the costs are a matrix.
     pub(crate) fn coordinates(&self, side: Side) -> Option<Mat<f64>> {
         match &self.0 {
             Source::Points(clouds, _) => Some(clouds.cloud(side).to_owned()),

@@ -17,7 +17,7 @@ pub(crate) struct Divergence {
     pub(crate) threads: Option<usize>,
 }
 
-/// Threads for the largest of the three problems.
+/// The threads for the largest of the three problems of a divergence.
 fn threads_for((sources, targets): (usize, usize), count: Option<usize>) -> Threads {
     Threads::for_pairs((sources.max(targets), sources.max(targets)), count)
 }

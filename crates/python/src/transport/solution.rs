@@ -3,16 +3,17 @@
 use numpy::{PyArray1, PyReadwriteArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use sinkbridge::faer::{Mat, MatMut};
 use sinkbridge::kernels::Coupling;
 use sinkbridge::sinkhorn::{self, Error, Plan, Progress, Side};
 
 use crate::errors::Exception;
-use crate::inputs::arguments::{Any, generator};
+use crate::inputs::arguments::{Any, GivenSide, generator, keywords};
 use crate::inputs::arrays::{Cube, Rows, Vector, to_covariances, to_indices};
 use crate::package::package;
 use crate::threads::Threads;
-use crate::transport::costs::{Costs, known_side};
+use crate::transport::costs::Costs;
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Solution {
@@ -23,7 +24,7 @@ pub(crate) struct Solution {
 }
 
 impl Solution {
-    /// The `Solution` of the package.
+    /// This solution as the public `Solution` of the package.
     pub(crate) fn wrap(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         package()?.solution.call(py, (self,))
     }
@@ -58,7 +59,7 @@ impl Solution {
         self.on(py, self.costs.get(), |costs| work(self.solved.plan(costs)?))
     }
 
-    /// The caller's `values` for the points on `side`, or those points.
+    /// The caller's `values` for the points on `side`, which default to their coordinates.
     fn values(&self, values: Option<Rows>, side: Side) -> PyResult<Mat<f64>> {
         (values.map(|values| values.0).or_else(|| self.costs.get().coordinates(side)))
             .ok_or_else(|| PyValueError::new_err("a cost matrix has no points, so give `values`"))
@@ -73,12 +74,18 @@ pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Ve
     (PyArray1::from_vec(py, first), PyArray1::from_vec(py, second))
 }
 
-/// ε, the value, the transport cost, the marginal error, the mass and the iterations.
-pub(crate) fn figures(solved: &sinkhorn::Solution) -> [f64; 6] {
-    let (error, iterations) = (solved.marginal_error(), solved.iterations() as f64);
-    [solved.epsilon(), solved.value(), solved.transport_cost(), error, solved.mass(), iterations]
-}
+type Figure = fn(&sinkhorn::Solution) -> f64;
 
+/// The numbers that describe a solution, by their names in Python.
+pub(crate) const FIGURES: [(&str, Figure); 5] = [
+    ("epsilon", sinkhorn::Solution::epsilon),
+    ("value", sinkhorn::Solution::value),
+    ("transport_cost", sinkhorn::Solution::transport_cost),
+    ("marginal_error", sinkhorn::Solution::marginal_error),
+    ("mass", sinkhorn::Solution::mass),
+];
+
+/// The fields of the package's `Progress` for each of `states`.
 pub(crate) fn history(states: &[Progress]) -> Vec<(usize, f64, f64, f64)> {
     states
         .iter()
@@ -88,22 +95,20 @@ pub(crate) fn history(states: &[Progress]) -> Vec<(usize, f64, f64, f64)> {
 
 #[pymethods]
 impl Solution {
-    /// f and g.
-    fn potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
-        (
-            self.solved.source_potential().to_pyarray(py),
-            self.solved.target_potential().to_pyarray(py),
-        )
+    /// The potentials, the iterations and the [`FIGURES`], by their names.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let f = self.solved.source_potential().to_pyarray(py);
+        let g = self.solved.target_potential().to_pyarray(py);
+        let fields = keywords!(py, f = f, g = g, iterations = self.solved.iterations());
+        for (name, read) in FIGURES {
+            fields.set_item(name, read(&self.solved))?;
+        }
+        Ok(fields)
     }
 
-    /// U and V.
-    fn bridge_potentials<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
+    fn bridge_potentials<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
         let potentials = self.solved.bridge_potentials();
-        (potentials.source.to_pyarray(py), potentials.target.to_pyarray(py))
-    }
-
-    fn figures(&self) -> [f64; 6] {
-        figures(&self.solved)
+        vectors(py, [potentials.source, potentials.target])
     }
 
     fn penalty(&self) -> Pair<f64> {
@@ -111,7 +116,7 @@ impl Solution {
     }
 
     fn marginals<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
-        vectors(py, [Side::Source, Side::Target].map(|side| self.solved.marginal(side)))
+        vectors(py, Side::BOTH.map(|side| self.solved.marginal(side)))
     }
 
     fn history(&self) -> Vec<(usize, f64, f64, f64)> {
@@ -127,7 +132,7 @@ impl Solution {
         self.on(py, self.costs.get(), |costs| self.solved.plain_rate(costs))
     }
 
-    /// The bounds, the factors and the remainders.
+    /// The fields of the package's `RoundedPlan`, after its solution.
     fn rounded<'py>(
         &self,
         py: Python<'py>,
@@ -149,7 +154,7 @@ impl Solution {
         Ok(gradients.map(Rows).into())
     }
 
-    /// The masses, and their rows and columns.
+    /// The `count` largest entries of each row of the plan, as SciPy takes them: (masses, (rows, columns)).
     fn largest<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Vector<'py>, Indices<'py>)> {
         let found = self.with_plan(py, |plan| plan.largest(count))?;
         let rows = to_indices(py, found.iter().map(|entry| entry.0));
@@ -161,9 +166,9 @@ impl Solution {
         &self,
         py: Python<'py>,
         new: &Costs,
-        are_targets: bool,
+        side: GivenSide,
     ) -> PyResult<Vector<'py>> {
-        let law = self.solved.conditional(known_side(are_targets));
+        let law = self.solved.conditional(side.partners());
         Ok(PyArray1::from_vec(py, self.on(py, new, |costs| law.potentials(costs))?))
     }
 
@@ -171,22 +176,22 @@ impl Solution {
         &self,
         py: Python<'_>,
         new: &Costs,
-        are_targets: bool,
+        side: GivenSide,
         values: Option<Rows>,
     ) -> PyResult<Rows> {
-        let law = self.solved.conditional(known_side(are_targets));
+        let law = self.solved.conditional(side.partners());
         if let (Ok(clouds), None) = (new.clouds(), &values) {
             return self.on(py, new, |_| law.map(clouds)).map(Rows);
         }
-        let values = self.values(values, known_side(are_targets))?;
+        let values = self.values(values, side.partners())?;
         self.on(py, new, |costs| law.means(costs, values.as_ref())).map(Rows)
     }
 
-    /// The barycentric map between two snapshots, at these `points` or at those of the sample.
-    fn leg_map(&self, py: Python<'_>, points: Option<Rows>, are_targets: bool) -> PyResult<Rows> {
+    /// The barycentric map between two snapshots, at these `points` or at those that were solved.
+    fn leg_map(&self, py: Python<'_>, points: Option<Rows>, side: GivenSide) -> PyResult<Rows> {
         let leg = self.costs.get().leg();
         let leg = leg.ok_or_else(|| PyValueError::new_err("it is not between snapshots"))?;
-        let (points, side) = (points.as_ref().map(Rows::view), known_side(are_targets));
+        let (points, side) = (points.as_ref().map(Rows::view), side.partners());
         let shape = (points.unwrap_or(leg.cloud(side.other())).nrows(), leg.cloud(side).nrows());
         let threads = Threads::for_pairs(shape, self.threads);
         threads.try_run(py, || leg.map(&self.solved, points, side)).map(Rows)
@@ -196,10 +201,10 @@ impl Solution {
         &self,
         py: Python<'py>,
         new: &Costs,
-        are_targets: bool,
+        side: GivenSide,
         values: Option<Rows>,
     ) -> PyResult<Cube<'py>> {
-        let side = known_side(are_targets);
+        let side = side.partners();
         let (law, values) = (self.solved.conditional(side), self.values(values, side)?);
         let moments = self.on(py, new, |costs| law.moments(costs, values.as_ref()))?;
         to_covariances(py, &moments, values.ncols())

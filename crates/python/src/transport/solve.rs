@@ -82,7 +82,7 @@ pub(crate) fn solve<'py>(
     }
 }
 
-/// The exception for `error`, with any last state. It has this `message`, unless Python raised it.
+/// The exception for `error`, with any last state as its `solution`. It has this `message`, unless a callback raised it.
 pub(crate) fn failure(
     py: Python<'_>,
     message: String,
@@ -107,7 +107,7 @@ pub(crate) fn failure(
     Ok(exception)
 }
 
-/// `callback` returns whether to go on.
+/// Reports `state` to the progress `callback`, and breaks if that cancels or raises, or on Ctrl-C.
 pub(crate) fn observe(
     state: &Progress,
     callback: Option<&Py<PyAny>>,
@@ -132,7 +132,7 @@ impl Settings<'_> {
         }
     }
 
-    /// The rule for the totals, where the library's is `default`.
+    /// The rule for the totals of the weights. Without the option `normalize`, it follows `default`.
     pub(crate) fn totals(&self, default: Totals) -> Totals {
         match (self.normalize.unwrap_or(default == Totals::Normalize), self.single_precision) {
             (true, _) => Totals::Normalize,

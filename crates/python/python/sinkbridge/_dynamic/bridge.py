@@ -56,7 +56,7 @@ def bridge(
         raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
     epsilon = optional(number, "epsilon", options.get("epsilon"))
     factor = optional(number, "noise_factor", options.get("noise_factor"))
-    level = epsilon, options.get("shape"), factor
+    level = {"epsilon": epsilon, "shape": options.get("shape"), "factor": factor}
     known = [names for names in map(column_names, (x, y)) if names]
     return _native.bridge_mixtures(source, target, reference, times[1], level, known)
 

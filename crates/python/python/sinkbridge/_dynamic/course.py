@@ -13,16 +13,18 @@ from .._inputs.labels import aligned, numbered_types
 from .._transport.solution import Solution
 from .snapshots import Shape
 
+Span = tuple[float, float]
+
 
 class Choice(NamedTuple):
     """What held-out times said of the noise of a course, or of its penalty."""
 
     factor: float
-    """The chosen multiple of the usual value. It is 1 unless they speak against that."""
+    """The chosen multiple of the usual value. It is 1 unless the held-out times reject that."""
     range: tuple[float, float]
-    """The multiples that predict them as well as any. An end is 0 or inf if they set no bound."""
+    """The multiples that predict those times as well as any. An open end is 0 or inf."""
     shape: Shape | None
-    """The shape of a noise."""
+    """The shape of the noise, or None for a penalty."""
     summary: str
 
     def __repr__(self) -> str:
@@ -41,7 +43,7 @@ class Fates(NamedTuple):
 
     probabilities: Array
     types: NDArray[Any]
-    """Those of the columns, in order."""
+    """The types of the columns, in order."""
 
 
 class FateDeviations(NamedTuple):
@@ -76,9 +78,9 @@ class TimeCourse:
     noise: Array
     """The reference's Σ at the first time, whether given or chosen."""
     noise_choice: Choice | None
-    """How held-out times chose it. None if it was given, or if there were none."""
+    """How held-out times chose the noise. None if it was given, or no time could be held out."""
     penalty_choice: Choice | None
-    """How they chose the penalty, if growth was estimated. The usual one is the median cost."""
+    """How held-out times chose the penalty, in median costs, if growth was estimated."""
 
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
@@ -93,7 +95,7 @@ class TimeCourse:
         lines = [f"\n  {name}: {choice.summary}" for name, choice in choices.items() if choice]
         return f"<TimeCourse through the times {self.times.tolist()}{''.join(lines)}>"
 
-    def _span(self, earlier: float | None, later: float | None) -> tuple[float, float]:
+    def _span(self, earlier: float | None, later: float | None) -> Span:
         return (
             self.times[0] if earlier is None else earlier,
             self.times[-1] if later is None else later,
@@ -103,6 +105,16 @@ class TimeCourse:
         """`values`, in the order of the snapshot at `time`."""
         return aligned(name, values, self._labels[self._native.index(number("the time", time))])
 
+    def _apply(self, method: Any, name: str, values: ArrayLike, time: float, span: Span) -> Array:
+        """Calls a native `method` on `values`: a vector or a matrix for the points at `time`."""
+        table = floats(name, self._at(time, name, values), (1, 2))
+        result: Array = method(columns(table), span)
+        return result[:, 0] if table.ndim == 1 else result
+
+    def _types(self, time: float, name: str, labels: ArrayLike) -> tuple[NDArray[Any], list[int]]:
+        """The types among the `labels` of the points at `time`, and each point's index there."""
+        return numbered_types(name, self._at(time, name, labels))
+
     def push(
         self, population: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Array:
@@ -111,27 +123,23 @@ class TimeCourse:
         A population is a mass for each point, or a mask. A matrix has one in each column. Raises
         ValueError on a negative mass, or if a population has no descendants.
         """
-        return self._carry(population, self._span(start, end), forward=True)
+        span = self._span(start, end)
+        return self._apply(self._native.push, "population", population, span[0], span)
 
     def pull(
         self, population: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Array:
         """As `push`, for the ancestors at `start` of a `population` at the later time `end`."""
-        return self._carry(population, self._span(start, end), forward=False)
-
-    def _carry(self, population: ArrayLike, span: tuple[float, float], forward: bool) -> Array:
-        ordered = self._at(span[not forward], "population", population)
-        masses = floats("population", ordered, (1, 2))
-        carried = self._native.carry(columns(masses), span, forward)
-        return carried[:, 0] if masses.ndim == 1 else carried
+        span = self._span(start, end)
+        return self._apply(self._native.pull, "population", population, span[1], span)
 
     def fates(
         self, labels: ArrayLike, start: float | None = None, end: float | None = None
     ) -> Fates:
         """The fates of each point at `start`, for the `labels` of the points at `end`."""
         span = self._span(start, end)
-        types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
-        return Fates(self._native.fates(None, numbers, span), types)
+        types, numbers = self._types(span[1], "labels", labels)
+        return Fates(self._native.fates(numbers, span), types)
 
     def fate_deviations(
         self,
@@ -146,7 +154,7 @@ class TimeCourse:
         A repeat resamples the points of every snapshot, and has from half to twice the noise.
         """
         span, repeats = self._span(start, end), repeats and count("repeats", repeats)
-        types, numbers = numbered_types("labels", self._at(span[1], "labels", labels))
+        types, numbers = self._types(span[1], "labels", labels)
         return FateDeviations(self._native.fate_deviations(numbers, span, repeats, seed), types)
 
     def expected(
@@ -157,9 +165,7 @@ class TimeCourse:
         They have an entry or a row for each point at `end`, such as its genes, of any sign.
         """
         span = self._span(start, end)
-        table = floats("values", self._at(span[1], "values", values), (1, 2))
-        means = self._native.expected(columns(table), span)
-        return means[:, 0] if table.ndim == 1 else means
+        return self._apply(self._native.expected, "values", values, span[1], span)
 
     def transitions(
         self,
@@ -170,11 +176,9 @@ class TimeCourse:
     ) -> Transitions:
         """The transitions from each type at `start` to each type at `end`."""
         span = self._span(start, end)
-        earlier, rows = numbered_types(
-            "start_labels", self._at(span[0], "start_labels", start_labels)
-        )
-        later, numbers = numbered_types("end_labels", self._at(span[1], "end_labels", end_labels))
-        return Transitions(self._native.fates(rows, numbers, span), earlier, later)
+        earlier, rows = self._types(span[0], "start_labels", start_labels)
+        later, numbers = self._types(span[1], "end_labels", end_labels)
+        return Transitions(self._native.transitions(rows, numbers, span), earlier, later)
 
     def growth_rates(self, time: float | None = None) -> Array:
         """The rate at which each point at `time` grows in the coupling.

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
     paths: dict[tuple[Shape, float], Misfit]
     interpolations: dict[tuple[Shape, float], Misfit]
-    """Those without the pinned noise."""
+    """The scores of the paths without their pinned noise."""
     independent: Misfit
     nearest: Misfit
 
@@ -46,7 +46,7 @@ class NoiseChoice(NamedTuple):
     noise_factor: float
     mean: Trial
     trials: dict[float, Trial]
-    """For each time that was left out."""
+    """The trial of each time that was left out."""
 
     @property
     def decided(self) -> bool:

@@ -21,8 +21,9 @@ class BridgeOptions(Options, total=False):
     """The keyword options of a solve, and those of the noise that is chosen where none is given."""
 
     shape: Shape | None
-    """How the noise is shared between directions: equally as far as each bears it, equally, as the
-    square root of the covariance of the data, or as that covariance. Default: "bounded", or
+    """How the noise is shared between directions. "isotropic" shares it equally, and "bounded"
+    gives less to directions in which the data vary little. "covariance" follows the covariance of
+    the data, and "root" its square root. Default: "bounded", or
     "isotropic" if `epsilon` is given."""
     noise_factor: float | None
     """Multiplies the noise, as `choose_noise` may advise. Default: 1."""
@@ -46,14 +47,15 @@ class Snapshots:
             raise ValueError(f"there are {counts}, but there must be as many of each")
         ordered, self.columns = matched_clouds(clouds)
         self.points = [
-            columns(floats(name, own, (1, 2))) for name, own in zip(clouds, ordered, strict=True)
+            columns(floats(name, cloud, (1, 2)))
+            for name, cloud in zip(clouds, ordered, strict=True)
         ]
         self.reference, self.shape = reference, options.pop("shape", None)
         factor = options.pop("noise_factor", None)
         self.noise_factor = 1.0 if factor is None else number("noise_factor", factor)
         sides = zip(weights.items(), ordered, strict=True)
         self.settings = Settings(
-            {name: matched_rows(name, own, cloud) for (name, own), cloud in sides}, options
+            {name: matched_rows(name, side, cloud) for (name, side), cloud in sides}, options
         )
 
     @classmethod
@@ -65,7 +67,7 @@ class Snapshots:
         reference: LinearSde | None,
         options: BridgeOptions,
     ) -> Snapshots:
-        """Clouds that are named by their places."""
+        """Snapshots from a list, which errors call `snapshots[0]` and so on."""
         clouds = {f"snapshots[{index}]": cloud for index, cloud in enumerate(snapshots)}
         sides = [None] * len(clouds) if weights is None else weights
         named = {f"weights[{index}]": side for index, side in enumerate(sides)}
@@ -78,7 +80,7 @@ def one_reference(
     clouds: Sequence[object],
     options: Options,
 ) -> LinearSde | None:
-    """The reference that was given in either way, if any."""
+    """The reference diffusion that `reference` or `noise` gives, if either does."""
     if sum(given is not None for given in (reference, noise, options.get("epsilon"))) > 1:
         raise ValueError("give at most one of reference, noise and epsilon")
     if not isinstance(reference, LinearSde | None):
@@ -86,17 +88,17 @@ def one_reference(
     if noise is None:
         return reference
     return LinearSde(
-        0.0, 0.0, matched_square("noise", noise, [column_names(own) for own in clouds])
+        0.0, 0.0, matched_square("noise", noise, [column_names(cloud) for cloud in clouds])
     )
 
 
 def has_penalty(options: Options) -> bool:
-    """Whether they ask for an unbalanced coupling."""
+    """Whether `options` ask for an unbalanced coupling."""
     return options.get("unbalanced") is not None or options.get("unbalanced_relative") is not None
 
 
 def require_balanced(options: Options) -> None:
-    """Fails on a penalty."""
+    """Raises ValueError if `options` ask for an unbalanced coupling."""
     if has_penalty(options):
         raise ValueError(
             "a bridge meets its snapshots exactly, so it cannot be unbalanced; see `time_course`"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._inputs.arguments import Array, Seed, floats, native, number, optional, real_array
+from .._inputs.arguments import ANY_AXES, Array, Seed, floats, native, number, optional, real_array
 from .._inputs.frames import matched_clouds
 from .._transport.options import Settings
 from ..sde import LinearSde
@@ -20,9 +20,9 @@ class TrainingBatch(NamedTuple):
     """What one step of training regresses on, with a row for each source."""
 
     t: Floats
-    """The time of each, from 0 to just below 1."""
+    """The time of each pair, from 0 to just below 1."""
     z: Floats
-    """The state then."""
+    """The state of the path of each pair at its time."""
     drift: Floats
     """The drift to learn at (t, z)."""
     partners: NDArray[np.intp]
@@ -38,9 +38,7 @@ class _Ends:
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
         (x, y), _ = matched_clouds({"x": x, "y": y})
-        source, target = (
-            real_array(name, cloud, range(1, 65)) for name, cloud in (("x", x), ("y", y))
-        )
+        source, target = (real_array(name, cloud, ANY_AXES) for name, cloud in (("x", x), ("y", y)))
         if source.shape[1:] != target.shape[1:]:
             raise ValueError(
                 f"x has the shape {source.shape} and y {target.shape}, so their points differ"

@@ -1,4 +1,4 @@
-"""Arguments as the native module takes them. It checks their values; this checks their types."""
+"""Arguments as the native module takes them. This checks types, and the libraries values."""
 
 from __future__ import annotations
 
@@ -16,6 +16,10 @@ Array: TypeAlias = NDArray[np.float64]
 Side: TypeAlias = Literal["source", "target"]
 Seed: TypeAlias = int | np.random.Generator | None
 Read = TypeVar("Read")
+
+# NumPy has no arrays with more axes.
+MOST_AXES = 64
+ANY_AXES = range(1, MOST_AXES + 1)
 
 
 def real_array(name: str, value: ArrayLike, dimensions: Sequence[int]) -> NDArray[Any]:
@@ -51,7 +55,7 @@ def floats(name: str, value: ArrayLike, dimensions: Sequence[int]) -> Array:
 
 
 def copied(value: ArrayLike) -> Array | float:
-    """A copy of `value` that stands for the same numbers. A covariance keeps its type."""
+    """A copy of `value`. It keeps its dtype, which tells how much rounding a covariance holds."""
     array = real_array("a coefficient", value, range(3))
     return float(array) if array.ndim == 0 else array.copy()
 
@@ -80,7 +84,7 @@ def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int
 
 
 def optional(read: Callable[..., Read], name: str, value: object, *rules: object) -> Read | None:
-    """What `read` makes of `value` by its `rules`, unless that is None."""
+    """`read(name, value, *rules)`, or None if `value` is None."""
     return None if value is None else read(name, value, *rules)
 
 
@@ -94,10 +98,3 @@ def seed_number(seed: Seed) -> int:
     if isinstance(seed, numbers.Real):
         return count("seed", seed)
     raise ValueError(f"seed is {seed!r}, but must be a whole number, a NumPy Generator or None")
-
-
-def is_target(side: Side) -> bool:
-    """Fails unless it is that or the source."""
-    if side not in ("source", "target"):
-        raise ValueError(f"side is {side!r}, but must be 'source' or 'target'")
-    return side == "target"

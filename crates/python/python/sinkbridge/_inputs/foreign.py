@@ -21,9 +21,8 @@ def has_masked(value: object) -> bool:
         return isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value)
     # A look at the types spares a call for each plain number.
     holders = (list, tuple, np.ma.MaskedArray)
-    return any(issubclass(own, holders) for own in set(map(type, value))) and any(
-        map(has_masked, value)
-    )
+    may_hold = any(issubclass(kind, holders) for kind in set(map(type, value)))
+    return may_hold and any(map(has_masked, value))
 
 
 def unwrapped(name: str, value: Any) -> Any:
@@ -54,13 +53,13 @@ def _from_tensor(name: str, tensor: Any) -> Any:
 
 
 def _from_frame(name: str, frame: Any) -> NDArray[Any]:
-    if all(isinstance(own, np.dtype) and own.kind in "iuf" for own in set(frame.dtypes)):
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes)):
         array: NDArray[Any] = frame.to_numpy()
         # The least entry is NaN if any is, and takes no copy to find.
         if not np.isnan(array.min(initial=0)):
             return array
     return np.column_stack(
-        [_from_column(f"the column {label!r} of {name}", own) for label, own in frame.items()]
+        [_from_column(f"the column {label!r} of {name}", part) for label, part in frame.items()]
     )
 
 

@@ -13,7 +13,7 @@ Columns: TypeAlias = list[list[str]]
 
 
 def column_names(cloud: Any) -> list[str]:
-    """Those of a frame or of what scikit-learn fitted to one, and none for an array."""
+    """The names of the columns of a frame, or of a scikit-learn fit to one. An array has none."""
     names = getattr(cloud, "columns", getattr(cloud, "feature_names_in_", ()))
     return [str(label) for label in names]
 
@@ -25,19 +25,21 @@ def _coordinates(value: Any) -> list[Any]:
     return list(getattr(value, "columns", ()))
 
 
-def _only_count(names: list[str]) -> bool:
+def _are_numbered(names: list[str]) -> bool:
     return are_positions(names) or are_positions(names, 1)
 
 
 def column_order(name: str, names: list[str], known: Columns) -> list[int] | None:
     """Where each column of the first `known` cloud that shares one is among `names`.
 
-    None if they go by position: if the names are the same, or those of one side only count.
+    It is None if columns go by position: if the names are the same, or either side has only
+    the numbers 0, 1, 2, … or 1, 2, 3, … for names.
     """
-    wanted = next((own for own in known if share_any(own, names)), None)
-    if wanted is None and len(names) > 1 and not _only_count(names):
+    wanted = next((cloud for cloud in known if share_any(cloud, names)), None)
+    if wanted is None and len(names) > 1 and not _are_numbered(names):
         wanted = next(
-            (own for own in known if len(own) == len(names) and not _only_count(own)), None
+            (cloud for cloud in known if len(cloud) == len(names) and not _are_numbered(cloud)),
+            None,
         )
     if wanted is None or wanted == names:
         return None
@@ -53,9 +55,9 @@ def matched(name: str, points: Any, known: Columns) -> Any:
     """`points`, with their coordinates in the order of the `known` ones."""
     labels = _coordinates(points) if any(known) else []
     if not labels and is_of(points, "pandas", "Series") and len(points) > 1:
-        # Numbers name coordinates only if they are those of a frame. Else they count points.
-        own = sorted(map(str, points.index))
-        labels = list(points.index) if any(own == sorted(names) for names in known) else []
+        # A numeric index names coordinates only if a known frame has those numbers as columns.
+        index = sorted(map(str, points.index))
+        labels = list(points.index) if any(index == sorted(names) for names in known) else []
     places = column_order(name, [str(label) for label in labels], known) if labels else None
     return points if places is None else points[[labels[place] for place in places]]
 
@@ -66,17 +68,17 @@ def matched_clouds(clouds: Mapping[str, Any]) -> tuple[list[Any], Columns]:
     known: Columns = []
     for name, cloud in clouds.items():
         found.append(matched(name, cloud, known))
-        if (names := column_names(found[-1])) and all(order(own, names) is None for own in known):
+        if (names := column_names(found[-1])) and all(order(old, names) is None for old in known):
             known.append(names)
     return found, known
 
 
 def matched_square(name: str, matrix: Any, known: Columns) -> Any:
     """As `matched`, with the rows of a frame in the order of its columns."""
-    own = matched(name, matrix, known)
-    if own is not matrix and is_of(own, "pandas", "DataFrame"):
-        return own.iloc[matrix.columns.get_indexer(own.columns)]
-    return own
+    ordered = matched(name, matrix, known)
+    if ordered is not matrix and is_of(ordered, "pandas", "DataFrame"):
+        return ordered.iloc[matrix.columns.get_indexer(ordered.columns)]
+    return ordered
 
 
 def matched_moments(moments: Sequence[Any]) -> tuple[list[Any], Columns]:
@@ -84,8 +86,8 @@ def matched_moments(moments: Sequence[Any]) -> tuple[list[Any], Columns]:
     found: list[Any] = []
     known: Columns = []
     for name, moment in zip(("m", "sigma", "m_bar", "sigma_bar"), moments, strict=True):
-        own = matched_square(name, moment, known)
-        found.append(own)
-        if labels := _coordinates(own):
+        ordered = matched_square(name, moment, known)
+        found.append(ordered)
+        if labels := _coordinates(ordered):
             known.append([str(label) for label in labels])
     return found, known

@@ -19,20 +19,20 @@ def labels_of(table: Any, axis: int = 0) -> Any:
 
 
 def plain_labels(labels: Any) -> list[str | float] | tuple[int, int, int] | None:
-    """`labels` in built-in types that match as they do. A tuple stands for a range."""
+    """`labels` in built-in types, for a pickle. A tuple stands for a range."""
     if labels is None:
         return None
     if isinstance(labels, range) or is_of(labels, "pandas", "RangeIndex"):
         return labels.start, labels.stop, labels.step
-    return [own if type(own) in (int, float) else str(own) for own in labels]
+    return [label if type(label) in (int, float) else str(label) for label in labels]
 
 
 def aligned(name: str, values: Any, labels: Any, axis: int = 0) -> Any:
     """`values`, with that `axis` in the order of `labels` if both have labels."""
-    own = None if labels is None else labels_of(values, axis)
-    if own is None or len(own) != len(labels) or own.equals(labels):
+    index = None if labels is None else labels_of(values, axis)
+    if index is None or len(index) != len(labels) or index.equals(labels):
         return values
-    given, wanted = list(own), list(labels)
+    given, wanted = list(index), list(labels)
     # 0, 1, 2, … may be labels, or only what pandas puts where there are none.
     counts = are_positions(given) or are_positions(wanted)
     if (places := order(given, wanted)) is None:
@@ -59,8 +59,8 @@ def matched_rows(name: str, values: Any, table: Any, axis: int = 0) -> Any:
 
 def matched_axes(name: str, values: Any, table: Any, axes: list[int]) -> Any:
     """`values`, with each of their axes in the order of one of these `axes` of `table`."""
-    for own, axis in enumerate(axes):
-        values = aligned(name, values, labels_of(table, axis), own)
+    for place, axis in enumerate(axes):
+        values = aligned(name, values, labels_of(table, axis), place)
     return values
 
 
@@ -74,8 +74,8 @@ def matrix_weights(cost: Any, a: Any, b: Any) -> dict[str, Any]:
     return {"a": matched_rows("a", a, cost), "b": matched_rows("b", b, cost, axis=1)}
 
 
-def numbered_types(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.uintp]]:
-    """The types among `labels`, in order, and the place there of each label."""
+def numbered_types(name: str, labels: ArrayLike) -> tuple[NDArray[Any], list[int]]:
+    """The types among `labels`, in order, and the index among them of each label."""
     if has_masked(labels):
         raise ValueError(f"some of the {name} are missing")
     array = np.asarray(labels)
@@ -84,16 +84,16 @@ def numbered_types(name: str, labels: ArrayLike) -> tuple[NDArray[Any], NDArray[
     mixed = f"{name} are of mixed types, or some are missing"
     # NumPy makes text of every label in a list that has some text.
     if array.dtype.kind == "U" and not all(
-        isinstance(own, str) for own in np.array(labels, object)
+        isinstance(label, str) for label in np.array(labels, object)
     ):
         raise ValueError(mixed)
-    if all(isinstance(own, str) for own in array):
-        tidy = {own: _native.tidy_label(own) for own in set(array.tolist())}
-        array = np.array([tidy[own] for own in array.tolist()], array.dtype)
+    if all(isinstance(label, str) for label in array):
+        tidy = {label: _native.tidy_label(label) for label in set(array.tolist())}
+        array = np.array([tidy[label] for label in array.tolist()], array.dtype)
     try:
         types, numbers = np.unique(array, return_inverse=True)
     except TypeError as error:
         raise ValueError(mixed) from error
     if any(map(is_missing, types)):
         raise ValueError(f"some of the {name} are missing")
-    return types, numbers.astype(np.uintp)
+    return types, numbers.tolist()

@@ -40,9 +40,9 @@ def read(seed: Frame, margins: Margins, weights: Any) -> list[Table]:
     if isinstance(margins, Mapping):
         tables = [_from_totals(axes, totals) for axes, totals in margins.items()]
     else:
-        tables = [_from_frame(f"margins[{at}]", own, names) for at, own in enumerate(margins)]
-    used = {place for table in tables for place in find(names, [own for own, _ in table.columns])}
-    columns = [_column("the seed", own, seed[own]) for at, own in enumerate(names) if at in used]
+        tables = [_from_frame(f"margins[{at}]", each, names) for at, each in enumerate(margins)]
+    used = {place for table in tables for place in find(names, [name for name, _ in table.columns])}
+    columns = [_column("the seed", name, seed[name]) for at, name in enumerate(names) if at in used]
     if weights is None:
         weights = np.ones(len(seed[names[0]]) if names else 0)
     weights = matched_rows("weights", weights, seed)
@@ -78,7 +78,7 @@ def _from_series(table: str, totals: Any) -> Table:
             "give it that of the seed's column with rename_axis"
         )
     columns = [
-        _column(table, own, index.get_level_values(at)) for at, own in enumerate(index.names)
+        _column(table, name, index.get_level_values(at)) for at, name in enumerate(index.names)
     ]
     return Table(table, columns, real_array(table, totals, (1,)))
 

@@ -1,4 +1,4 @@
-"""Python's labels as text, which the native module matches by the rule of every interface."""
+"""Labels as text, which the native module matches by the same rule as the command does."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .. import _native
 
 
 def text(label: object) -> str:
-    """The text that stands for `label`. One frame's 7 is another's 7.0."""
+    """The text that stands for `label`. The labels 7 and 7.0 have the same text."""
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     return str(label)
@@ -24,7 +24,7 @@ def is_missing(label: object) -> bool:
 
 
 def are_positions(names: Sequence[object], first: int = 0) -> bool:
-    """Whether `names` only count from `first`."""
+    """Whether `names` are just the numbers `first`, `first` + 1, and so on."""
     return all(text(name) == str(number) for number, name in enumerate(names, first))
 
 

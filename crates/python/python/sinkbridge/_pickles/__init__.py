@@ -79,7 +79,7 @@ def _each(convert: Callable[[Any], Any], value: Any) -> Any:
 
 
 def _checksum(value: Any, total: int = 0) -> int:
-    """The CRC-32 of what is plain in `value`. A result within it has its own."""
+    """The CRC-32 of what is plain in `value`. A nested result has a checksum itself."""
     if type(value) in (dict, list, tuple):
         for part in value.items() if type(value) is dict else value:
             total = _checksum(part, total)

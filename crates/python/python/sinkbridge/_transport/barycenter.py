@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._inputs.arguments import Array, floats, optional, real_array
+from .._inputs.arguments import ANY_AXES, Array, floats, optional, real_array
 from .._inputs.labels import aligned, labels_of, matched_rows
 from .costs import Metric, grid_costs, matrix_costs, point_costs
 from .options import CommonOptions, Options, Settings, check_names
@@ -33,13 +33,13 @@ class Barycenter:
     history: list[Progress]
     """The state after each iteration."""
     iterations: int
-    """Each makes one pass for each input."""
+    """The number of iterations, each of which makes one pass for each input."""
 
     def __init__(self, native: _native.Barycenter, shape: tuple[int, ...]) -> None:
         self._native = native
-        histogram, self.epsilon, self.debiased, self.marginal_error = native.fields()
-        self.histogram = histogram.reshape(shape)
-        self.history = [Progress(*state) for state in native.history()]
+        vars(self).update(native.fields())
+        self.histogram = self.histogram.reshape(shape)
+        self.history = [Progress(*state) for state in self.history]
         self.iterations = len(self.history)
 
     def __repr__(self) -> str:
@@ -97,7 +97,7 @@ def barycenter_grid(
     **options: Unpack[BarycenterOptions],
 ) -> Barycenter:
     """As `barycenter`, for `histograms[k]` on a grid with the `axes` of `solve_grid`."""
-    inputs = _inputs(histograms, range(1, 65), options)
+    inputs = _inputs(histograms, ANY_AXES, options)
     return _solve(grid_costs(inputs.shape[1:], axes), inputs, inputs.shape[1:], options)
 
 
@@ -117,7 +117,7 @@ def _solve(
     debias, init = options.pop("debias", None), options.pop("init", None)
     if not isinstance(init, Barycenter | None):
         raise ValueError(f"init is a {type(init).__name__}, but must be a Barycenter")
-    named = {f"histograms[{index}]": own.ravel() for index, own in enumerate(inputs)}
+    named = {f"histograms[{index}]": row.ravel() for index, row in enumerate(inputs)}
     native, error = _native.barycenter(
         costs,
         Settings(named, cast(Options, options)),

@@ -21,15 +21,22 @@ if TYPE_CHECKING:
 class BatchSolution:
     """The fields and methods of a `Solution`, each with a first axis over the problems.
 
-    `batch[k]` is the solution of problem k. Each method fails as that of a solution does.
+    `batch[k]` is the solution of problem k. Each method fails as the same method of a
+    solution does.
     """
+
+    f: Array
+    g: Array
+    epsilon: Array
+    value: Array
+    transport_cost: Array
+    marginal_error: Array
+    mass: Array
+    iterations: NDArray[np.intp]
 
     def __init__(self, native: _native.Batch) -> None:
         self._native = native
-        self.f, self.g, figures = native.fields()
-        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures.T[:4]
-        self.mass, passes = figures.T[4:]
-        self.iterations = np.nan_to_num(passes).astype(np.intp)
+        vars(self).update(native.fields())
 
     def __len__(self) -> int:
         return len(self.f)
@@ -78,17 +85,19 @@ class BatchSolution:
         """The source and target indices of `n` independent draws from each plan."""
         _native.check_room(2 * len(self) * count("n", n), "draw the sample in parts")
         pairs = np.empty((2, len(self), count("n", n)), np.intp)
-        for index, own in enumerate(self._seeds(seed)):
-            pairs[:, index] = self[index].sample_pairs(n, int(own))
+        for index, stream in enumerate(self._seeds(seed)):
+            pairs[:, index] = self[index].sample_pairs(n, stream)
         return pairs[0], pairs[1]
 
     def sample_partners(self, seed: Seed = None) -> NDArray[np.intp]:
         """One target for each source of each problem."""
-        partners = [self[k].sample_partners(int(own)) for k, own in enumerate(self._seeds(seed))]
+        partners = [self[k].sample_partners(stream) for k, stream in enumerate(self._seeds(seed))]
         return np.array(partners, np.intp).reshape(self.f.shape)
 
-    def _seeds(self, seed: Seed) -> NDArray[Any]:
-        return np.random.SeedSequence(seed_number(seed)).generate_state(len(self), np.uint64)
+    def _seeds(self, seed: Seed) -> list[int]:
+        """An independent seed for each problem."""
+        states = np.random.SeedSequence(seed_number(seed)).generate_state(len(self), np.uint64)
+        return list(map(int, states))
 
 
 def solve_batch(
@@ -127,7 +136,9 @@ def solve_batch_points(
             given if isinstance(given, list | tuple) else array
             for given, array in ((x, sources), (y, targets))
         ]
-        costs.extend(point_costs(own, other, cost) for own, other in zip(*ends, strict=True))
+        costs.extend(
+            point_costs(source, target, cost) for source, target in zip(*ends, strict=True)
+        )
     except ValueError as error:
         raise ValueError(f"problem {len(costs)}: {error}") from None
     a, b = _matched("a", a, x), _matched("b", b, y)
@@ -145,7 +156,7 @@ def _matched(name: str, weights: Any, problems: Any, axis: int = 0) -> Any:
         weights = [weights] * len(labels)
     if not isinstance(weights, list | tuple) or len(weights) != len(labels):
         return weights
-    return [aligned(name, own, index) for own, index in zip(weights, labels, strict=True)]
+    return [aligned(name, row, index) for row, index in zip(weights, labels, strict=True)]
 
 
 def _solve(

@@ -58,7 +58,7 @@ def point_costs(x: ArrayLike, y: ArrayLike, cost: Metric) -> _native.Costs:
 def grid_costs(shape: tuple[int, ...], axes: Sequence[ArrayLike] | None) -> _native.Costs:
     """The costs between the cells of histograms of this `shape`."""
     if axes is None:
-        # A checkpoint knows its grid by its exact axes, which NumPy rounded in stored ones.
+        # A checkpoint identifies its grid by the bits of the axes, so these must stay NumPy's.
         ends = _native.Costs.grid_ends(shape)
         axes = [np.linspace(0, end, length) for end, length in zip(ends, shape, strict=True)]
     coordinates = [floats(f"axes[{index}]", axis, (1,)) for index, axis in enumerate(axes)]

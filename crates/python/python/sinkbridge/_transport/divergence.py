@@ -27,13 +27,13 @@ class Divergence(Gradients[_native.Divergence]):
     epsilon: float
     """The ε of all three solves."""
     solutions: list[Solution]
-    """From a to b, from a to a, and from b to b."""
+    """The solutions from a to b, from a to a, and from b to b."""
 
     def __init__(self, native: _native.Divergence, grid: tuple[int, ...] | None = None) -> None:
         self._native, self._grid = native, grid
         self.value, self.solutions = native.value(), native.solutions()
         if grid is not None:
-            self.solutions = [GridSolution(own._native, grid) for own in self.solutions]
+            self.solutions = [GridSolution(flat._native, grid) for flat in self.solutions]
         self.epsilon, self._shapes = self.solutions[0].epsilon, self.solutions[0]._shapes
         self._columns = self.solutions[0]._columns
 
@@ -45,7 +45,7 @@ class Divergence(Gradients[_native.Divergence]):
 
         Raises MemoryError if they would not fit.
         """
-        require_plans(sum(own.f.size * own.g.size for own in self.solutions))
+        require_plans(sum(solution.f.size * solution.g.size for solution in self.solutions))
         across, source, target = (solution.plan() for solution in self.solutions)
         source *= -0.5
         target *= -0.5

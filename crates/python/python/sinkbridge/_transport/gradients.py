@@ -15,11 +15,11 @@ Native = TypeVar("Native", _native.Solution, _native.Divergence)
 
 
 class Gradients(Generic[Native]):
-    """Those of `value`, at a fixed ε and ρ. They are computed when they are first read."""
+    """The gradients of `value`, at a fixed ε and ρ. They are computed when they are first read."""
 
     _native: Native
     _shapes: tuple[tuple[int, ...], tuple[int, ...]]
-    """Those of the weights."""
+    """The shapes of the weights a and b."""
     _columns: Columns
 
     @cached_property

@@ -14,6 +14,7 @@ from .._inputs.arguments import Array, count, floats, native, number, optional, 
 from .progress import Progress, observer
 from .solution import Solution
 
+# This is beyond the cores of any machine, so a greater number is taken for a mistake.
 MOST_THREADS = 1024
 
 
@@ -45,20 +46,23 @@ class Options(CommonOptions, total=False):
     """The penalty ρ on KL(P1 | a) and KL(P'1 | b), in units of cost, or a pair. inf keeps that side
     exact. The totals may then differ. Default: both are exact."""
     unbalanced_relative: ArrayLike | None
-    """The same, in units of the median cost."""
+    """As `unbalanced`, in units of the median cost."""
     init: Solution | tuple[ArrayLike, ArrayLike] | None
     """A warm start: a solution, converged or not, or the potentials (f, g)."""
 
 
 def check_names(options: Mapping[str, object], known: type) -> None:
-    """Fails on one that is not a field of `known`."""
+    """Raises TypeError on an option that is not a field of the class `known`."""
     if unknown := options.keys() - known.__annotations__.keys():
         names = ", ".join(known.__annotations__)
         raise TypeError(f"unknown option {min(unknown)!r}; the options are {names}")
 
 
 class Settings:
-    """Weights and options, in the types that the native module reads. `progress` gets a `state`."""
+    """Weights and options, in the types that the native module reads.
+
+    A `progress` callback is given instances of the class `state`.
+    """
 
     def __init__(
         self, weights: Mapping[str, ArrayLike | None], options: Options, state: type = Progress
@@ -85,7 +89,7 @@ class Settings:
 
 
 def _penalty(options: Options) -> tuple[float, float, bool]:
-    """That of each side, and whether they are relative."""
+    """The penalty of the sources, that of the targets, and whether they are in median costs."""
     absolute, relative = options.get("unbalanced"), options.get("unbalanced_relative")
     if (given := relative if absolute is None else absolute) is None:
         return math.inf, math.inf, False

@@ -11,6 +11,9 @@ import numpy as np
 
 State = TypeVar("State")
 
+# Lines on standard error come no faster than they can be read.
+SECONDS_BETWEEN_LINES = 0.5
+
 
 class Progress(NamedTuple):
     """The state of a solve after an iteration."""
@@ -30,7 +33,7 @@ class Progress(NamedTuple):
 def observer(
     progress: bool | Callable[[State], Any] | None, state: Callable[..., State]
 ) -> Callable[..., bool] | None:
-    """The function that the native module calls with the fields of a `state`: whether to go on."""
+    """What the native module calls with the fields of a `state`. It returns whether to go on."""
     if not progress:
         return None
     callback = progress if callable(progress) else _printer()
@@ -48,7 +51,7 @@ def _printer() -> Callable[[object], None]:
     def show(state: object) -> None:
         nonlocal due
         if (now := time.monotonic()) >= due:
-            due = now + 0.5
+            due = now + SECONDS_BETWEEN_LINES
             print(state, file=sys.stderr)
 
     return show

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._inputs.arguments import Array, Seed, Side, columns, count, floats, is_target
+from .._inputs.arguments import ANY_AXES, Array, Seed, Side, columns, count, floats
 from .._inputs.frames import matched
 from .._inputs.labels import aligned
 from ..gaussian import Kernel
@@ -67,10 +67,8 @@ class Solution(Gradients[_native.Solution]):
     def __init__(self, native: _native.Solution) -> None:
         self._native, self._columns = native, native.costs.columns()
         self._labels: tuple[Any, Any] = None, None
-        self.f, self.g = native.potentials()
-        self._shapes, figures = (self.f.shape, self.g.shape), native.figures()
-        self.epsilon, self.value, self.transport_cost, self.marginal_error = figures[:4]
-        self.mass, self.iterations = figures[4], int(figures[5])
+        vars(self).update(native.fields())
+        self._shapes = self.f.shape, self.g.shape
 
     def __repr__(self) -> str:
         source, target = self.unbalanced
@@ -142,7 +140,7 @@ class Solution(Gradients[_native.Solution]):
         After `solve`, a new point is its row of costs to the points of the other side. The default
         is the points that were solved.
         """
-        return self._native.potentials_at(*self._new(points, side))
+        return self._native.potentials_at(self._costs_from(points, side), side)
 
     def map(
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
@@ -157,22 +155,22 @@ class Solution(Gradients[_native.Solution]):
 
     def _means(self, points: Points, side: Side, values: Array | None) -> Array:
         if values is None and self.cost_name == "whitened":
-            return self._native.leg_map(self._cloud(points), is_target(side))
-        return self._native.means(*self._new(points, side), values)
+            return self._native.leg_map(self._cloud(points), side)
+        return self._native.means(self._costs_from(points, side), side, values)
 
     def covariance(
         self, points: Points = None, side: Side = "source", values: ArrayLike | None = None
     ) -> Array:
         """As `map`, for the covariance of the partner: a matrix for each of `points`."""
         given = self._values(values, side)
-        return self._native.covariances(*self._new(points, side), _as_columns(given))
+        return self._native.covariances(self._costs_from(points, side), side, _as_columns(given))
 
     def _values(self, values: ArrayLike | None, side: Side) -> Array | None:
-        """On a grid they may have its shape, with one more axis or not."""
+        """`values` with a row for each partner. On a grid, their first axes may have its shape."""
         if values is None:
             return None
         ordered = aligned("values", values, self._labels[side == "source"])
-        array, shape = floats("values", ordered, range(1, 65)), self.f.shape
+        array, shape = floats("values", ordered, ANY_AXES), self.f.shape
         if len(shape) > 1 and array.shape[: len(shape)] == shape:
             array = array.reshape(self.f.size, *array.shape[len(shape) :])
         return floats("values", array, (1, 2))
@@ -181,18 +179,18 @@ class Solution(Gradients[_native.Solution]):
         new = matched("points", points, self._columns)
         return None if new is None else columns(floats("points", new, (1, 2)))
 
-    def _new(self, points: Points, side: Side) -> tuple[_native.Costs, bool]:
-        """The costs from `points` to the other side, and whether they are targets."""
-        own, are_targets = self._native.costs, is_target(side)
-        if own.has_points():
-            return own.for_new_points(self._cloud(points), are_targets), are_targets
-        if points is None and are_targets:
+    def _costs_from(self, points: Points, side: Side) -> _native.Costs:
+        """The costs from `points`, which lie on `side`, to the points of the other side."""
+        costs = self._native.costs
+        if costs.has_points():
+            return costs.for_new_points(self._cloud(points), side)
+        if points is None and side == "target":
             raise ValueError("after `solve`, give the costs from the targets: `cost.T`")
         if points is None:
             self._native.check_costs()
-            return own, are_targets
-        ordered = aligned("points", points, self._labels[not are_targets], axis=1)
-        return matrix_costs("points", ordered), are_targets
+            return costs
+        ordered = aligned("points", points, self._labels[side == "source"], axis=1)
+        return matrix_costs("points", ordered)
 
     def plan(self) -> Array:
         """The whole matrix P, which is also the gradient of `value` by the costs."""
@@ -250,15 +248,15 @@ class RoundedPlan:
     """The plan diag(x) P diag(y) + r c', whose marginals are exact up to rounding."""
 
     solution: Solution
-    """That of P."""
+    """The solution whose plan is P."""
     lower: float
-    """At most the least cost of any plan."""
+    """A lower bound on the unregularised optimal cost."""
     upper: float
-    """The cost of this plan, which is at least that."""
+    """The cost of this plan, which is an upper bound on the optimal cost."""
     factors: tuple[Array, Array]
-    """x and y."""
+    """The scalings x of the rows and y of the columns."""
     remainders: tuple[Array, Array]
-    """r and c."""
+    """The vectors r and c, which add the mass that the scaled plan lacks."""
 
     def __repr__(self) -> str:
         return f"<RoundedPlan: the least cost is from {self.lower:.9g} to {self.upper:.9g}>"
@@ -285,8 +283,8 @@ class GridSolution(Solution):
         self._shapes = (shape, shape)
 
     def _apply(self, name: str, operand: ArrayLike, transpose: bool) -> Array:
-        """The operand is flat, or has the shape of the grid, with one more axis or not."""
-        array, shape = floats(name, operand, range(1, 65)), self.f.shape
+        """The operand may also have the shape of the grid, and then one more axis for columns."""
+        array, shape = floats(name, operand, ANY_AXES), self.f.shape
         if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
             return super()._apply(name, array, transpose)
         return super()._apply(name, array.reshape(self.f.size, -1), transpose).reshape(array.shape)
@@ -303,6 +301,6 @@ class ConvergenceError(RuntimeError):
     """For a solve, one of `out_of_iterations`, `precision_limit`, `cancelled` and, on a cluster,
     `no_workers`. A table whose margins are shown to contradict each other has `infeasible`."""
     solution: Any = None
-    """The last state. Pass that of a solve as `init` to resume."""
+    """The last state. Pass it as `init` to resume a solve."""
     starts: list[Solution | None] | None = None
-    """After `dask.time_course`, that of every leg. Pass them as `starts` to resume."""
+    """After `dask.time_course`, the last state of every leg. Pass these as `starts` to resume."""

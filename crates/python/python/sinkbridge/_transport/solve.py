@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import number, real_array
+from .._inputs.arguments import ANY_AXES, number, real_array
 from .._inputs.labels import labels_of, matched_axes, matrix_weights, point_weights
 from .costs import Metric, SparseMatrix, grid_costs, matrix_costs, point_costs
 from .options import Options, Settings
@@ -101,16 +101,16 @@ def saving(path: FilePath | None, every: float | None) -> tuple[str, float | Non
 def on_grid(
     a: ArrayLike, b: ArrayLike, axes: Sequence[ArrayLike] | None, options: Options
 ) -> Iterator[tuple[_native.Costs, Settings, tuple[int, ...]]]:
-    """A problem on a grid as a flat one. The state of a failure gets the shape back."""
+    """Flattens a problem on a grid. If it fails, its last state gets the shape of the grid."""
     b = matched_axes("b", b, a, [0, 1])
-    source, target = (real_array(name, side, range(1, 65)) for name, side in (("a", a), ("b", b)))
+    source, target = (real_array(name, side, ANY_AXES) for name, side in (("a", a), ("b", b)))
     if source.shape != target.shape:
         raise ValueError(
             f"a has the shape {source.shape} and b {target.shape}, but they must agree"
         )
     match options.get("init"):
         case (f, g):
-            options["init"] = (f, real_array("init[1]", g, range(1, 65)).ravel())
+            options["init"] = (f, real_array("init[1]", g, ANY_AXES).ravel())
     settings = Settings({"a": source.ravel(), "b": target.ravel()}, options)
     try:
         yield grid_costs(source.shape, axes), settings, source.shape

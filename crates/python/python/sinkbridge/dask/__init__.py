@@ -51,10 +51,10 @@ class ClusterSolution(Solution):
     def _means(self, points: Points, side: Side, values: Array | None) -> Array:
         if not self._workers.cluster.threads():
             return super()._means(points, side, values)
-        (costs, are_targets), workers = self._new(points, side), self._workers
-        if points is not None or are_targets:
+        costs, workers = self._costs_from(points, side), self._workers
+        if points is not None or side == "target":
             workers = Workers(workers.cluster, costs, workers.cost)
-        return _native.means_on(workers, self._native, costs, are_targets, values)
+        return _native.means_on(workers, self._native, costs, side, values)
 
 
 def solve_points(

@@ -21,6 +21,9 @@ use crate::sde::origin::{GENERAL, Origin, kept};
 use crate::sde::{span, to_paths};
 use crate::threads::{Threads, attach, par};
 
+/// The least number of steps of `integrate`, by default. Its control of the error adds any more that a drift needs.
+const DEFAULT_STEPS: usize = 200;
+
 fn coefficient<T: 'static>(
     name: &'static str,
     value: Any<'_, '_>,
@@ -286,7 +289,7 @@ impl LinearSde {
             self.with_points("starts", starts, times.first().copied().unwrap_or(0.0))?;
         let stops = [stops(drift, &times)?, jump_times(jumps)?].concat();
         let field = Piecewise { drift: call_field("the drift", drift), stops: &stops };
-        let (steps, mut rng) = (steps.unwrap_or(200), generator(seed)?);
+        let (steps, mut rng) = (steps.unwrap_or(DEFAULT_STEPS), generator(seed)?);
         let paths = reference.integrate(&field, starts.as_ref(), &times, steps, &mut rng);
         to_paths(drift.py(), paths.map_err(Exception::into_python)?)
     }

@@ -13,7 +13,7 @@ use crate::errors::Exception;
 use crate::inputs::arguments::{self, Any, keywords};
 use crate::pickles::encode;
 
-/// Builds the diffusion for states of a dimension, if that is known, at about a time.
+/// Builds the diffusion from the dimension of its points, if known, and a time at which its functions may be called.
 type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Send + Sync;
 
 /// The diffusion dX = (a X + b) dt + noise^½ dW. Each coefficient is an array, a number, or a function
@@ -22,7 +22,7 @@ type Builder = dyn Fn(Option<usize>, f64) -> Result<sde::LinearSde, Error> + Sen
 #[derive(Clone)]
 pub(crate) struct LinearSde {
     build: Arc<Builder>,
-    /// The dimension of the states, where it is settled.
+    /// The dimension of the states, once it is fixed.
     dimension: Option<usize>,
     pub(crate) origin: Origin,
 }
@@ -42,7 +42,7 @@ impl LinearSde {
         Ok(Self::fixed(brownian, Origin::new(CHOSEN, keywords!(py, noise = encode(py, &noise)?))))
     }
 
-    /// The diffusion that was `used` from `time` on, as a result shows it: the `given` one, or else a chosen one.
+    /// The `reference` of a result that `used` this diffusion from `time` on. It keeps the origin of any `given` one.
     pub(crate) fn shown(
         py: Python<'_>,
         given: Option<&Self>,
@@ -55,14 +55,15 @@ impl LinearSde {
         }
     }
 
-    /// This diffusion as it was `resolved` at `time`.
+    /// This diffusion, fixed as the one that [`resolve`](Self::resolve) gave at `time`.
     pub(crate) fn settled(&self, resolved: sde::LinearSde, time: f64) -> Self {
         let mut origin = self.origin.clone();
         origin.settled.get_or_insert((resolved.dimension(), time));
         Self::fixed(resolved, origin)
     }
 
-    /// A named diffusion, checked at once. Without a `dimension` of its own it has `least`.
+    /// The diffusion that `make` gives for a dimension, checked at once. Unless its `dimension` is fixed, it takes
+    /// that of its points, or else `least`.
     fn named(
         origin: Origin,
         dimension: Option<usize>,
