@@ -7,6 +7,7 @@ use faer::{Mat, MatRef, Par, Scale};
 
 use crate::dense::{self, Lu, serial};
 use crate::gaussian::{Error, GaussianKernel};
+use crate::kernels::memory;
 
 /// Points that are found from their whitened form may be off by this share of their size, which is the default
 /// tolerance of a solve.
@@ -52,6 +53,8 @@ impl Whitening {
         Ok(if self.isotropic {
             points.to_owned()
         } else {
+            // The solve works on the transpose, whose columns faer pads to 8 numbers. So few coordinates count as 4.
+            memory::check_with_copies("the points", &[points.nrows(), points.ncols().max(4)])?;
             self.reference.noise().divide_transposed(points)? * Scale(self.variance.sqrt())
         })
     }
