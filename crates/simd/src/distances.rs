@@ -76,7 +76,7 @@ impl PackedPoints {
             (&mut distances[..rows * stride], panels_of(&self.panels, dimension, &points));
         vectorize!(simd => {
             for (index, panel) in panels.chunks_exact(dimension).enumerate() {
-                // By index, since setting up chunks takes a division.
+                // The loop goes by index, since setting up chunks takes a division.
                 for group in 0..rows.div_ceil(GROUP) {
                     let block = &mut distances[group * GROUP * stride + index * PANEL..];
                     fill_block::<_, SQUARED>(simd, &groups[group * dimension..][..dimension], panel, block, stride);

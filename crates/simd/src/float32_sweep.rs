@@ -13,9 +13,9 @@ const GROUP: usize = 4;
 const RUN: usize = 64;
 /// Smaller scalings, but for 0, could take a sum out of range.
 const LEAST_SCALING: f64 = 1e-15;
-/// It lifts the factors of the rows, whose sums are near the top of the range, clear of the subnormals.
+/// This lifts the factors of the rows, whose sums are near the top of the range, clear of the subnormals.
 const LIFT: f64 = (1u128 << 64) as f64;
-/// Sums start from this, not from 0, for the same reason.
+/// Sums start from this and not from 0, because arithmetic on subnormal numbers is very slow.
 const FLOOR: f32 = 1e-30;
 
 /// As [`scaling_sweep`](crate::scaling_sweep), for rows from [`store_gibbs_row`](crate::store_gibbs_row)

@@ -34,7 +34,7 @@ fn one_to_two<S: Simd>(bits: u64x8<S>) -> f64x8<S> {
     ((bits >> 12) | 1f64.to_bits()).bitcast()
 }
 
-/// For angles up to π/4 in size.
+/// The series holds for angles up to π/4 in size.
 #[inline(always)]
 fn sine_and_cosine<S: Simd>(angle: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
     let (square, one) = (angle * angle, f64x8::splat(angle.token(), 1.0));

@@ -36,13 +36,13 @@ impl Float32Vectors {
         self.offsets.len()
     }
 
-    /// Writes a row of own_i + offset_j + `scale`·⟨x_i, y_j⟩ to `results` for each of `own`, given the
+    /// Writes a row of own_i + offset_j + `scale`·⟨x_i, y_j⟩ to `results` for each of `row_terms`, given the
     /// function from (i, axis) to a coordinate of x. The j are those of `vectors`, which begin and end at multiples
     /// of 32.
     pub fn products(
         &self,
         vectors: Range<usize>,
-        own: &[f64],
+        row_terms: &[f64],
         coordinate: impl Fn(usize, usize) -> f32,
         scale: f64,
         results: &mut [f64],
@@ -50,7 +50,7 @@ impl Float32Vectors {
         let (dimension, stride) = (self.dimension.max(1), vectors.len());
         let panels = panels_of(&self.panels, dimension, &vectors);
         let offsets = panels_of(self.offsets.as_chunks::<PANEL>().0, 1, &vectors);
-        let rows = own.len().min(results.len().checked_div(stride).unwrap_or(0));
+        let rows = row_terms.len().min(results.len().checked_div(stride).unwrap_or(0));
         let groups = side_by_side(rows, dimension, coordinate);
         vectorize!(simd => {
             for (index, (panel, offsets)) in panels.chunks_exact(dimension).zip(offsets).enumerate() {
@@ -59,7 +59,7 @@ impl Float32Vectors {
                     for (row, sums) in (group * GROUP..rows).zip(&sums) {
                         let line = results[row * stride + index * PANEL..][..PANEL].as_chunks_mut::<LANES>().0;
                         for ((result, sums), offsets) in line.iter_mut().zip(sums.as_chunks().0).zip(offsets.as_chunks().0) {
-                            *result = widen(simd, sums).mul_add(scale, f64x8::load_array_ref(simd, offsets) + own[row]).to_array();
+                            *result = widen(simd, sums).mul_add(scale, f64x8::load_array_ref(simd, offsets) + row_terms[row]).to_array();
                         }
                     }
                 }

@@ -9,11 +9,11 @@ use crate::{Costs, Error, Marginals, Options, Progress, Solution, solve_observed
 /// One problem of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct BatchProblem<'a> {
-    /// Its costs.
+    /// The costs of the problem.
     pub costs: &'a dyn Costs,
-    /// Its weights.
+    /// The weights of the problem.
     pub marginals: &'a Marginals,
-    /// Its settings. Without an ε it gets its own default.
+    /// The settings of its solve. Without an ε it gets its own default.
     pub options: &'a Options,
 }
 

@@ -100,7 +100,7 @@ pub enum Error {
     /// One of the two solves of a divergence from a side to itself failed.
     #[error("from the {side} side to itself: {cause}")]
     Within {
-        /// That side.
+        /// The side whose solve failed.
         side: Side,
         /// Why it failed.
         cause: Box<Error>,
@@ -111,7 +111,7 @@ pub enum Error {
     /// An input of a barycenter has bad weights.
     #[error("histogram {index}: {cause}")]
     Histogram {
-        /// Which one.
+        /// The index of the input.
         index: usize,
         /// What is wrong with it.
         cause: sinkbridge_kernels::Error,
@@ -124,7 +124,7 @@ pub enum Error {
         twelve_digits(totals[1])
     )]
     HistogramTotals {
-        /// One that differs from the first.
+        /// The index of an input whose total differs from that of the first.
         index: usize,
         /// The totals of those two.
         totals: [f64; 2],

@@ -55,8 +55,9 @@ pub fn same(first: &str, second: &str) -> bool {
 
 /// Whether `labels` only count, from 0 as pandas does or from 1 as R does. So does an empty list.
 pub fn are_positions(labels: &[impl AsRef<str>]) -> bool {
-    let count_from =
-        |first: usize| labels.iter().zip(first..).all(|(own, at)| own.as_ref().parse() == Ok(at));
+    let count_from = |first: usize| {
+        labels.iter().zip(first..).all(|(label, at)| label.as_ref().parse() == Ok(at))
+    };
     count_from(0) || count_from(1)
 }
 
@@ -83,7 +84,7 @@ fn single_places(
 ) -> HashMap<String, Option<usize>> {
     let mut places = HashMap::with_capacity(labels.len());
     for (place, label) in labels.iter().enumerate() {
-        places.entry(key(label.as_ref())).and_modify(|own| *own = None).or_insert(Some(place));
+        places.entry(key(label.as_ref())).and_modify(|found| *found = None).or_insert(Some(place));
     }
     places
 }
@@ -97,7 +98,7 @@ pub fn order(
         return Err(Mismatch::Length(given.len(), wanted.len()));
     }
     let pairs = || given.iter().map(AsRef::as_ref).zip(wanted.iter().map(AsRef::as_ref));
-    if pairs().all(|(own, label)| own == label) {
+    if pairs().all(|(other, label)| other == label) {
         return Ok((0..given.len()).collect());
     }
     let found = find(given, wanted);
@@ -105,7 +106,7 @@ pub fn order(
         return Ok(found.into_iter().flatten().collect());
     };
     let stays = |(at, place): (usize, &Option<usize>)| place.is_none_or(|place| place == at);
-    if found.iter().enumerate().all(stays) && pairs().all(|(own, label)| same(own, label)) {
+    if found.iter().enumerate().all(stays) && pairs().all(|(other, label)| same(other, label)) {
         return Ok((0..given.len()).collect());
     }
     let known = single_places(given, folded);

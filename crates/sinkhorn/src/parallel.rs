@@ -6,11 +6,12 @@
 const THREADED_PAIRS: usize = 1 << 18;
 /// A block has about this many rows, so that merging its column sums costs little.
 const LEAST_ROWS: usize = 64;
+/// A block has at least about so many pairs, so that handing it to a thread costs little beside its work.
 const LEAST_PAIRS: usize = 1 << 17;
 
-/// Work is counted in pairs of a sweep over a stored kernel. This is the work of a pair that is computed
-/// afresh, and that of fetching a column and adding to it out of order.
+/// The work of a pair whose cost and exponential are computed afresh. One pair of a stored kernel is 1.
 pub(crate) const COMPUTED_WORK: f64 = 8.0;
+/// The work of fetching the factor of a column and adding to its sum, out of order.
 pub(crate) const GATHER_WORK: f64 = 12.0;
 
 /// Whether work on a problem of this shape uses the current rayon pool. If not, it stays on the
@@ -37,12 +38,12 @@ impl Blocks {
         Self { rows, threaded: uses_threads(shape) }
     }
 
-    /// For items that the caller has sized.
+    /// The blocks for items of work whose sizes the caller has chosen.
     pub(crate) fn threaded_if(threaded: bool) -> Self {
         Self { rows: LEAST_ROWS, threaded }
     }
 
-    /// These blocks, or `count` larger ones, of so many `rows`.
+    /// These blocks, made larger if need be, so that so many `rows` make at most `count` of them.
     pub(crate) fn at_most(self, count: usize, rows: usize) -> Self {
         Self { rows: self.rows.max(rows.div_ceil(count)), ..self }
     }

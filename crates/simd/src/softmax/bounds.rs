@@ -80,12 +80,12 @@ pub(super) struct Bounds<'a> {
 pub(super) struct BoundRow<'a> {
     pub(super) values: &'a [f32],
     pub(super) peak: f32,
-    /// It is +∞ if float32 cannot hold the query.
+    /// The part of each bound that is due to the query. It is +∞ if float32 cannot hold the query.
     pub(super) offset: f64,
 }
 
 impl<'a> Bounds<'a> {
-    /// `None` if no point has weight, or float32 or `u32` cannot hold them.
+    /// The bounds, or `None` if no point has weight, or float32 or `u32` cannot hold them.
     pub(super) fn new(
         points: &'a Float32Points,
         log_weights: &[f64],
@@ -136,9 +136,12 @@ impl<'a> Bounds<'a> {
             .zip(self.tile.chunks(stride))
             .zip(peaks.into_iter().flatten());
         rows.map(|((query, values), peaks)| {
-            let own = self.sharpness * squared_distance(query, &self.points.centre);
-            let offset =
-                if own < LARGEST { self.top - own * (1.0 - self.rounding) } else { f64::INFINITY };
+            let query_term = self.sharpness * squared_distance(query, &self.points.centre);
+            let offset = if query_term < LARGEST {
+                self.top - query_term * (1.0 - self.rounding)
+            } else {
+                f64::INFINITY
+            };
             BoundRow { values, peak: peaks.into_iter().fold(f32::NEG_INFINITY, f32::max), offset }
         })
     }

@@ -6,8 +6,9 @@ use crate::driver::Monitor;
 use crate::geometry::separable::{CoarseGrid, Separable};
 use crate::{Coarse, Error, Geometry, Grid, Iterate, Marginals};
 
-/// The coarse grid is no more accurate than this.
+/// The coarse barycenter is no nearer than this to the fine one, so it is solved no further.
 const TOLERANCE: f64 = 3e-4;
+/// Even an unfinished coarse barycenter gives a start, so it gets at most so many iterations.
 const MOST_PASSES: usize = 1000;
 
 /// An ε and the potentials for it, if the grid has a coarse version.
@@ -38,7 +39,8 @@ pub(super) fn start(
         Err(Error::BarycenterNotConverged { last, .. }) => *last,
         result => result?,
     };
-    // Each potential answers its rows. What they then have in common is the barycenter, and is removed later.
+    // Each fine potential is the best one against the coarse rows of its input. Their common part is the
+    // barycenter itself, which the iteration removes.
     let (width, mut potentials) = (merged.shares[0].len(), Vec::new());
     let (even, mut geometry) = (vec![1.0 / width as f64; width], Separable::new(&coarse.grid));
     for (shares, potential) in merged.shares.iter().zip(state.chunks(width)) {

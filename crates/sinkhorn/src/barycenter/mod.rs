@@ -15,7 +15,7 @@ use crate::driver::Monitor;
 use crate::problem::memory::kernel_budget;
 use crate::{Costs, Error, Options, Progress, Start, Structure, Totals};
 
-/// An earlier stage of ε ends at this error.
+/// An earlier stage of ε ends at this error, since it only gives a start.
 const STAGE_TOLERANCE: f64 = 1e-3;
 
 /// The settings of a [`barycenter`].
@@ -110,7 +110,7 @@ pub fn barycenter_observed(
     descend(costs, &inputs, start.unwrap_or((inputs.first_epsilon, Vec::new())), memory, monitor)
 }
 
-/// From a `stage` of ε and a `state` there, down to that of the `inputs`.
+/// Iterates from a `state` at the ε of some `stage`, down the stages to the ε of the `inputs`.
 fn descend(
     costs: &dyn Costs,
     inputs: &Inputs,
@@ -126,13 +126,13 @@ fn descend(
     loop {
         is_last |= stage <= epsilon && !debiased;
         state = projections.admit(state, is_last)?;
-        let settled = projections.settle(
+        let estimate;
+        (state, estimate) = projections.settle(
             state,
             stage,
             if is_last { goal } else { goal.max(STAGE_TOLERANCE) },
             &mut monitor,
         )?;
-        state = settled.state;
         if !is_last && monitor.stop.is_none() {
             is_last = stage <= epsilon;
             stage = (stage / 4.0).max(epsilon);
@@ -141,7 +141,7 @@ fn descend(
         let (shares, error) = projections.check(state.clone(), epsilon)?;
         // A state that was stopped before it was debiased has no such error yet.
         let marginal_error = if debiased && !is_last { f64::INFINITY } else { error };
-        let is_stuck = settled.error > goal || goal < 1e-3 * tolerance;
+        let is_stuck = estimate > goal || goal < 1e-3 * tolerance;
         if marginal_error <= tolerance || monitor.stop.is_some() || is_stuck {
             let histogram = shares.iter().map(|share| share * inputs.mass).collect();
             let Monitor { history, stop, .. } = monitor;

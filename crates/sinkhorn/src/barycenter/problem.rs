@@ -36,16 +36,16 @@ impl Inputs {
         InputError::check_size("weights", "entries", given.len(), inputs.len())?;
         let (mut shares, mut weights, mut mean) = (Vec::new(), Vec::new(), vec![0.0; sources]);
         for (index, (input, weight)) in inputs.iter().zip(given).enumerate() {
-            let own = InputError::check_size("it", "entries", input.len(), sources)
+            let histogram = InputError::check_size("it", "entries", input.len(), sources)
                 .and_then(|()| Weights::new("it", input))
                 .map_err(|cause| Error::Histogram { index, cause })?;
-            let totals = [first.iter().sum(), own.total];
+            let totals = [first.iter().sum(), histogram.total];
             if index > 0 && !options.totals.admits(totals) {
                 return Err(Error::HistogramTotals { index, totals });
             }
             if weight > 0.0 {
-                add_scaled(&mut mean, weight, &own.shares);
-                shares.push(own.shares);
+                add_scaled(&mut mean, weight, &histogram.shares);
+                shares.push(histogram.shares);
                 weights.push(weight);
             }
         }
@@ -77,12 +77,11 @@ impl Inputs {
             Some(epsilon) => epsilon,
             None => {
                 let usual = default_epsilon(costs, &marginals)?;
-                let limit = precision_limit(survey.greatest_reduced_cost, tolerance);
+                let limit = precision_limit(survey.row_range, tolerance);
                 resolving_epsilon(costs, geometry.as_mut(), &shares, debiased, usual, limit)?
             }
         };
-        let stages =
-            (survey.greatest_reduced_cost / (32.0 * epsilon)).log(4.0).floor().clamp(0.0, 200.0);
+        let stages = (survey.row_range / (32.0 * epsilon)).log(4.0).floor().clamp(0.0, 200.0);
         Ok(Self {
             shares,
             weights,
@@ -117,7 +116,7 @@ fn is_like_a_distance(costs: &dyn Costs) -> bool {
     let merge =
         |first: (_, _), second: (_, _)| (joined(first.0, second.0), added(first.1, second.1));
     let (seen, sums) = blocks.fold(rows.chunks(blocks.rows), look, merge).unwrap_or_default();
-    seen.iter().zip(sums).all(|([product, size, own], sum)| {
-        (product - sum).abs().max(own.abs() * (count as f64).sqrt()) <= 1e-5 * size
+    seen.iter().zip(sums).all(|([product, size, diagonal], sum)| {
+        (product - sum).abs().max(diagonal.abs() * (count as f64).sqrt()) <= 1e-5 * size
     })
 }

@@ -9,28 +9,20 @@ use sinkbridge_simd::{add_scaled, dot, exp_in_place, l1_distance, log_in_place};
 
 use super::problem::Inputs;
 use crate::driver::Monitor;
-use crate::driver::anderson::Anderson;
+use crate::driver::acceleration::{Accelerator, Evaluated, concave_gain, remove_mean};
 use crate::driver::rounding::{magnitude, rounding_bound};
 use crate::geometry::geometry_of;
 use crate::parallel::{Blocks, joined};
 use crate::{Costs, Error, Geometry, Iterate};
 
-/// The first bound on how far an accelerated step moves an entry beyond the plain one, in units of ε.
-const RADIUS: f64 = 4.0;
-/// An accelerated step is taken back if the error grows by this factor over the least so far, or by this much.
-const SETBACK: [f64; 2] = [4.0, 0.05];
 /// How far the rounding of a stored kernel can move the dual value, in units of ε.
 const VALUE_NOISE: f64 = 1e-6;
-/// When debiased there is no value that must rise. After so many steps without a lower error, as many are plain.
-const PATIENCE: usize = 25;
 /// A scaling d stays above this share of their total, so that it can still grow back.
 const LEAST_SCALING: f64 = 1e-22;
-/// So many iterations without a lower error, near the level of rounding, are a stall.
-const IDLE_STEPS: usize = 50;
 
 pub(super) struct Projections<'a> {
     inputs: &'a Inputs,
-    /// One for each input, and one for the plan from the barycenter to itself.
+    /// A geometry for each input, and one for the plan from the barycenter to itself.
     geometries: Vec<Box<dyn Geometry + 'a>>,
     width: usize,
     blocks: Blocks,
@@ -39,15 +31,53 @@ pub(super) struct Projections<'a> {
 }
 
 /// A state, and what a pass for each plan found there.
-pub(super) struct Point {
-    pub(super) state: Vec<f64>,
-    pub(super) error: f64,
+struct Point {
+    state: Vec<f64>,
+    error: f64,
     rounding: f64,
-    /// The dual value, which a plain step raises, unless it is debiased.
+    /// The dual value over ε, which a plain step raises. A debiased problem has a saddle point, and so no such value.
     value: Option<f64>,
     histogram: Vec<f64>,
     /// The plain step, in units of ε for the potentials.
     step: Vec<f64>,
+    /// For each plan, its weight w_k times the histogram.
+    weights: Vec<f64>,
+    /// For each plan, its weight w_k times what its columns lack of the histogram.
+    residuals: Vec<f64>,
+    /// The number of entries of the state that are potentials.
+    potentials: usize,
+}
+
+impl Evaluated for Point {
+    fn step(&self) -> &[f64] {
+        &self.step
+    }
+
+    fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    fn slope(&self, direction: &[f64]) -> f64 {
+        dot(direction, &self.residuals)
+    }
+
+    fn gain(&self, earlier: &Self, direction: &[f64]) -> f64 {
+        let slopes = [earlier.slope(direction), self.slope(direction)];
+        match self.value.zip(earlier.value) {
+            Some((new, old)) => concave_gain(slopes, new - old, VALUE_NOISE + earlier.rounding),
+            // Without a value, the trapezoid rule on the slopes still tells a move that has overshot.
+            None => slopes[0].midpoint(slopes[1]),
+        }
+    }
+
+    fn error(&self) -> (f64, f64) {
+        (self.error, self.rounding)
+    }
+
+    fn restrict(&self, direction: &mut [f64], _: f64) {
+        let potentials = direction[..self.potentials].chunks_mut(self.histogram.len());
+        potentials.for_each(|potential| remove_mean(potential, &self.histogram));
+    }
 }
 
 impl<'a> Projections<'a> {
@@ -77,7 +107,7 @@ impl<'a> Projections<'a> {
     fn constrain(&self, state: &mut [f64]) {
         let (potentials, logs) = state.split_at_mut(self.inputs.weights.len() * self.width);
         let mean = self.mean(potentials.chunks(self.width));
-        potentials.chunks_mut(self.width).for_each(|own| add_scaled(own, -1.0, &mean));
+        potentials.chunks_mut(self.width).for_each(|part| add_scaled(part, -1.0, &mean));
         let least = logs.iter().copied().fold(f64::MIN, f64::max) + LEAST_SCALING.ln();
         logs.iter_mut().for_each(|log| *log = log.max(least));
     }
@@ -85,77 +115,36 @@ impl<'a> Projections<'a> {
     /// Σ w_k `vectors`_k.
     fn mean<'v>(&self, vectors: impl Iterator<Item = &'v [f64]>) -> Vec<f64> {
         let mut mean = vec![0.0; self.width];
-        self.inputs.weights.iter().zip(vectors).for_each(|(&w, own)| add_scaled(&mut mean, w, own));
+        self.inputs
+            .weights
+            .iter()
+            .zip(vectors)
+            .for_each(|(&w, part)| add_scaled(&mut mean, w, part));
         mean
     }
 
-    /// Iterates at `epsilon` until the error is at most `goal`, or no more can be done.
+    /// Iterates at `epsilon` until the error is at most `goal`, or no more can be done. Returns the state and its error.
     pub(super) fn settle(
         &mut self,
         state: Vec<f64>,
         epsilon: f64,
         goal: f64,
         monitor: &mut Monitor<'_>,
-    ) -> Result<Point, Error> {
-        let (mut anderson, potentials) =
-            (Anderson::new(state.len()), self.inputs.weights.len() * self.width);
-        let unit = |at: usize| if at < potentials { epsilon } else { 1.0 };
-        let mut point = self.pass(state, epsilon, self.exact)?;
-        let (mut least, mut idle, mut lowest, mut radius) =
-            (point.error, 0usize, point.error, RADIUS);
-        monitor.count(epsilon, point.error);
-        let is_stalled =
-            |point: &Point, idle| idle >= IDLE_STEPS && point.error <= 100.0 * point.rounding;
-        while point.error > goal && monitor.stop.is_none() && !is_stalled(&point, idle) {
-            // Spells of plain steps alternate with accelerated ones, and each is twice as long as the last.
-            if point.value.is_none()
-                && (idle / PATIENCE).checked_ilog2().is_some_and(|spell| spell % 2 == 0)
-            {
-                anderson.forget();
+    ) -> Result<(Vec<f64>, f64), Error> {
+        let mut accelerator = Accelerator::new(self.pass(state, epsilon, self.exact)?);
+        loop {
+            let Point { state, error, potentials, .. } = accelerator.best();
+            monitor.count(epsilon, *error);
+            let mut state = state.clone();
+            if *error <= goal || monitor.stop.is_some() || accelerator.is_stalled() {
+                return Ok((state, *error));
             }
-            let mut direction = anderson.extrapolate(&point.step);
-            let (is_plain, mut reach) = (direction == point.step, 0.0f64);
-            // A constant changes no plan, and would grow unchecked.
-            for own in direction[..potentials].chunks_mut(self.width) {
-                let mean = dot(own, &point.histogram);
-                own.iter_mut().for_each(|entry| *entry -= mean);
-            }
-            for (entry, step) in direction.iter_mut().zip(&point.step).filter(|_| !is_plain) {
-                let extra =
-                    if entry.is_nan() { 0.0 } else { (*entry - step).clamp(-radius, radius) };
-                (*entry, reach) = (step + extra, reach.max(extra.abs()));
-            }
-            let mut state = point.state.clone();
-            state.iter_mut().enumerate().for_each(|(at, entry)| *entry += unit(at) * direction[at]);
+            let (of_potentials, of_scalings) = accelerator.direction().split_at(*potentials);
+            add_scaled(&mut state[..*potentials], epsilon, of_potentials);
+            add_scaled(&mut state[*potentials..], 1.0, of_scalings);
             self.constrain(&mut state);
-            let next = self.pass(state, epsilon, self.exact)?;
-            let rises = next
-                .value
-                .zip(point.value)
-                .map(|(new, old)| new >= old - epsilon * (VALUE_NOISE + point.rounding));
-            let allowed =
-                (SETBACK[0] * least).min(if rises.is_some() { 2.0 } else { least + SETBACK[1] });
-            if is_plain || next.error <= allowed && rises != Some(false) {
-                let moved = next.state.iter().zip(&point.state).enumerate();
-                let moved = Vec::from_iter(moved.map(|(at, (new, old))| (new - old) / unit(at)));
-                let mut weights = Vec::with_capacity(moved.len());
-                for weight in
-                    self.inputs.weights.iter().chain([&1.0]).take(moved.len() / self.width)
-                {
-                    weights.extend(next.histogram.iter().map(|share| weight * share));
-                }
-                anderson.record(&moved, [&point.step, &next.step], &weights);
-                radius = if rises.is_some() { radius.max(2.0 * reach) } else { radius };
-                (least, point) = (if is_plain { next.error } else { least.min(next.error) }, next);
-            } else {
-                anderson.forget();
-                radius = (reach / 4.0).clamp(0.25, radius);
-            }
-            (idle, lowest) =
-                if point.error < lowest { (0, point.error) } else { (idle + 1, lowest) };
-            monitor.count(epsilon, point.error);
+            accelerator.advance(self.pass(state, epsilon, self.exact)?);
         }
-        Ok(point)
     }
 
     /// The histogram of a `state`, and its error with the true costs.
@@ -193,7 +182,7 @@ impl<'a> Projections<'a> {
             };
             let size = sums.source_magnitude + magnitude(&sums.columns, iterate.target_potential);
             if potential.is_none() {
-                // d·(Kd), from the soft minimum over d.
+                // The column sums of this plan are d·(Kd), and the pass has found Kd as a soft minimum.
                 sums.columns = sums.listed_potential(width);
                 let terms = sums.columns.iter_mut().zip(logs);
                 terms.for_each(|(entry, log)| *entry = log + total.ln() - *entry / epsilon);
@@ -217,14 +206,22 @@ impl<'a> Projections<'a> {
         let mut step = Vec::from_iter(floored.map(|(sum, scaling)| sum + neglect * scaling));
         log_in_place(&mut step);
         let mean = self.mean(step.chunks(width));
-        for (index, own) in step.chunks_mut(width).enumerate() {
+        for (index, part) in step.chunks_mut(width).enumerate() {
             // The scaling d stands on both sides of its plan.
             let share = if index < inputs.weights.len() { 1.0 } else { 0.5 };
-            own.iter_mut().zip(&mean).for_each(|(log, mean)| *log = share * (mean - *log));
+            part.iter_mut().zip(&mean).for_each(|(log, mean)| *log = share * (mean - *log));
         }
         let rounding = plans.iter().map(|plan| plan.1).fold(0.0, f64::max);
         let values = plans.iter().zip(&inputs.weights).map(|(plan, weight)| weight * plan.2);
-        let value = logs.is_empty().then(|| values.sum());
-        Ok(Point { state, error, rounding, value, histogram, step })
+        let value = logs.is_empty().then(|| values.sum::<f64>() / epsilon);
+        let (mut weights, mut residuals) =
+            (Vec::with_capacity(step.len()), Vec::with_capacity(step.len()));
+        for ((columns, ..), weight) in plans.iter().zip(inputs.weights.iter().chain([&1.0])) {
+            weights.extend(histogram.iter().map(|share| weight * share));
+            residuals
+                .extend(histogram.iter().zip(columns).map(|(share, sum)| weight * (share - sum)));
+        }
+        let potentials = potentials.len();
+        Ok(Point { state, error, rounding, value, histogram, step, weights, residuals, potentials })
     }
 }

@@ -111,13 +111,13 @@ impl Costs for Grid {
             let (mut run, mut rest) = (1, row);
             costs[0] = 0.0;
             for axis in self.axes.iter().rev() {
-                let (own, (first, others)) = (axis[rest % axis.len()], costs.split_at_mut(run));
+                let (here, (first, others)) = (axis[rest % axis.len()], costs.split_at_mut(run));
                 for (copy, x) in others.chunks_mut(run).zip(&axis[1..]) {
                     copy.iter_mut()
                         .zip(&*first)
-                        .for_each(|(cost, inner)| *cost = inner + (own - x).powi(2));
+                        .for_each(|(cost, inner)| *cost = inner + (here - x).powi(2));
                 }
-                first.iter_mut().for_each(|cost| *cost += (own - axis[0]).powi(2));
+                first.iter_mut().for_each(|cost| *cost += (here - axis[0]).powi(2));
                 (run, rest) = (run * axis.len(), rest / axis.len());
             }
             visit(position, &costs);

@@ -1,4 +1,4 @@
-//! Sources of costs, read a few rows at a time.
+//! The kinds of costs. They are read a few rows at a time.
 
 pub(crate) mod grid;
 mod matrix;
@@ -173,7 +173,7 @@ pub type VisitPart<'a> = &'a mut dyn FnMut(usize, usize, &[f64]);
 #[derive(Clone, Copy)]
 pub(crate) enum Width {
     Whole,
-    /// In parts of [`PART`] costs.
+    /// A row comes in parts of [`PART`] costs.
     Parts,
 }
 

@@ -72,7 +72,7 @@ impl PointClouds {
         MatRef::from_row_major_slice(points, points.len() / self.dimension, self.dimension)
     }
 
-    /// Those of one `side`, point by point.
+    /// The coordinates of the points on one `side`, point by point.
     pub(crate) fn coordinates(&self, side: Side) -> &[f64] {
         &self.points[side]
     }

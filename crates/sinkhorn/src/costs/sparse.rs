@@ -150,7 +150,7 @@ impl<'a> SparseCosts<'a> {
         crate::uses_threads(self.shape()) && crate::uses_threads((self.count(), 8))
     }
 
-    /// Each block has sums for all the columns, so there are few.
+    /// The blocks of rows for the threads. Each has sums for all the columns, so they are few.
     pub(crate) fn blocks(&self) -> Blocks {
         let threaded = self.uses_threads();
         let count = (self.count() / (4 * self.targets)).clamp(1, 32).next_multiple_of(2);

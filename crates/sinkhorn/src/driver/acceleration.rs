@@ -39,8 +39,9 @@ pub(crate) trait Evaluated {
     /// The error that the iteration must bring down, and a bound on what rounding adds to it.
     fn error(&self) -> (f64, f64);
 
-    /// Removes from `direction` any part that changes no plan, because that would grow unchecked.
-    fn remove_constant(&self, direction: &mut [f64]) {
+    /// Restricts `direction` to the moves that make sense. By default it loses its constant part, which changes no plan
+    /// and would grow unchecked. Afterwards the accelerator clamps each entry to about the `radius`.
+    fn restrict(&self, direction: &mut [f64], _radius: f64) {
         remove_mean(direction, self.weights());
     }
 
@@ -113,8 +114,9 @@ impl<P: Evaluated> Accelerator<P> {
 
     /// Accepts or rejects the point that the direction led to, and chooses the next direction.
     pub(crate) fn advance(&mut self, trial: P) {
-        let (slope, gain) =
-            (self.best.slope(&self.direction), trial.gain(&self.best, &self.direction));
+        let slope = self.best.slope(&self.direction);
+        // A gain that is NaN counts as the worst of losses.
+        let gain = trial.gain(&self.best, &self.direction).max(f64::NEG_INFINITY);
         self.idle_steps += 1;
         if gain >= SUFFICIENT_GAIN * slope {
             self.accept(trial)
@@ -156,7 +158,7 @@ impl<P: Evaluated> Accelerator<P> {
 
     /// Tries the caller's `direction` next, if it leads uphill.
     pub(crate) fn propose(&mut self, mut direction: Vec<f64>) {
-        self.best.remove_constant(&mut direction);
+        self.best.restrict(&mut direction, self.radius);
         if self.best.slope(&direction) > 0.0 && largest(&direction).is_finite() {
             self.direction = direction;
         }
@@ -190,7 +192,7 @@ impl<P: Evaluated> Accelerator<P> {
         let extrapolated =
             || self.anderson.as_ref().map_or_else(|| step.to_vec(), |past| past.extrapolate(step));
         let mut direction = newton.flatten().unwrap_or_else(extrapolated);
-        self.best.remove_constant(&mut direction);
+        self.best.restrict(&mut direction, self.radius);
         let (radius, length) = (self.radius.max(largest(step)), largest(&direction));
 
         // Clamping each entry keeps a few light ones from holding back the rest. But it may turn the move downhill, and
@@ -225,7 +227,7 @@ pub(crate) fn remove_mean(values: &mut [f64], weights: &[f64]) {
 }
 
 /// The greatest absolute value among `values`, or NaN if there is one.
-fn largest(values: &[f64]) -> f64 {
+pub(crate) fn largest(values: &[f64]) -> f64 {
     // The bits of numbers that are not negative sort as they do, and integers vectorise.
     f64::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0))
 }

@@ -20,7 +20,7 @@ const MOST_ENTRIES: usize = 1 << 22;
 const LEAST_DEPTH: usize = 4;
 
 /// The last few moves. Each of the three lists has one vector for each move, padded with zeros.
-pub(crate) struct Anderson {
+pub(super) struct Anderson {
     /// By how much the plain step fell over each move.
     responses: Vec<f64>,
     /// The test vectors of the fit: the weights times (response + [`GAP_WEIGHT`] × move).
@@ -36,7 +36,7 @@ pub(crate) struct Anderson {
 
 impl Anderson {
     /// An empty history for moves with so many entries.
-    pub(crate) fn new(length: usize) -> Self {
+    pub(super) fn new(length: usize) -> Self {
         Self {
             // More moves than dimensions add nothing.
             depth: (MOST_ENTRIES / length.max(1)).clamp(LEAST_DEPTH, FEW).min(length.max(1)),
@@ -48,7 +48,7 @@ impl Anderson {
         }
     }
 
-    pub(crate) fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         [&mut self.responses, &mut self.probes, &mut self.corrections]
             .into_iter()
             .for_each(Vec::clear);
@@ -56,7 +56,7 @@ impl Anderson {
     }
 
     /// Notes that the plain step went from `before` to `after` over the move `moved`.
-    pub(crate) fn record(&mut self, moved: &[f64], [before, after]: [&[f64]; 2], weights: &[f64]) {
+    pub(super) fn record(&mut self, moved: &[f64], [before, after]: [&[f64]; 2], weights: &[f64]) {
         let (slot, length, stride) = (self.next, moved.len(), padded(moved.len()));
         let place = slot * stride..(slot + 1) * stride;
         let [responses, probes, corrections] =
@@ -95,7 +95,7 @@ impl Anderson {
     }
 
     /// The move to make where the plain one is `step`. It may be poor, or even NaN.
-    pub(crate) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
+    pub(super) fn extrapolate(&self, step: &[f64]) -> Vec<f64> {
         let (mut direction, coefficients, count) = self.fit(step);
         if count > 0 {
             direction.iter_mut().for_each(|entry| *entry *= RELAXATION);
@@ -106,7 +106,7 @@ impl Anderson {
     }
 
     /// The combination of the past moves that best cancels `step`, and the part of `step` that it cancels.
-    pub(crate) fn combination(&self, step: &[f64]) -> [Vec<f64>; 2] {
+    pub(super) fn combination(&self, step: &[f64]) -> [Vec<f64>; 2] {
         let (padded, coefficients, count) = self.fit(step);
         let [mut moved, cancelled] = [&self.corrections, &self.responses].map(|vectors| {
             let mut sum = vec![0.0; padded.len()];

@@ -15,7 +15,7 @@ use crate::{PassReport, PassSums};
 /// step that is too short, but finite and in the right direction.
 const LEAST_RATIO: f64 = 1e-30;
 /// How far the dual value can move, in units of ε, when the kernel is rounded to `f32` or truncated afresh.
-pub(super) const KERNEL_NOISE: f64 = 1e-7;
+const KERNEL_NOISE: f64 = 1e-7;
 
 /// A potential g, and what a pass found there.
 pub(super) struct Point<'a> {

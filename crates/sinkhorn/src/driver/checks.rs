@@ -3,14 +3,15 @@
 use super::Problem;
 use super::ascent::{Ascent, Point};
 use super::promise::{Figures, Promise, column_excess};
-use super::verify::Verified;
+use super::verify::Check;
 use crate::Failure;
 
 /// The solve is at the limit of precision after this many checks that gain nothing. One alone can be chance.
 const FRUITLESS_CHECKS: usize = 3;
 /// If a step moves the potential of the mass in error by this many times ε, that mass has a wide gap to cross.
 const DISTANT_MOVE: f64 = 250.0;
-/// The bound on rounding is seldom more than this many times too high, so above that no iteration can pass.
+/// The bound on rounding seldom overstates it by more than this factor. So if that bound is over this many times
+/// the tolerance, no iterate can meet the tolerance.
 const HOPELESS: f64 = 100.0;
 /// The transport cost is seldom a smaller share of the value than this.
 const COST_SHARE: f64 = 0.125;
@@ -30,10 +31,10 @@ pub(super) struct Checks {
     checked: Option<Figures>,
     /// Whether the tolerance has been met, so that only the promises keep the solve going.
     waits_for_promises: bool,
-    /// Whether the tolerance is met at the last iterate, and the promise that is furthest from being kept is that
+    /// Whether the tolerance was met when [`is_due`](Self::is_due) was last asked, and the promise that is furthest from being kept is that
     /// of a single column.
     pub(super) one_column_lags: bool,
-    /// The lowest [`Verified::excess`] of the checks so far.
+    /// The lowest [`Check::excess`] of the checks so far.
     lowest_excess: f64,
     /// The number of checks that did not lower that excess by a tenth.
     fruitless: usize,
@@ -102,7 +103,7 @@ impl Checks {
     }
 
     /// Notes a check, and halves the margin for the next. It returns a reason to give up once checks keep gaining nothing.
-    pub(super) fn note(&mut self, check: &Verified) -> Option<Failure> {
+    pub(super) fn note(&mut self, check: &Check) -> Option<Failure> {
         self.checked = Some(Figures::of(&check.solution));
         self.waits_for_promises |= check.solution.marginal_error <= self.tolerance;
         if check.excess < 0.9 * self.lowest_excess {

@@ -85,7 +85,8 @@ impl Factor {
         let ordering = SymmetricOrdering::Amd;
         let pattern =
             factorize_symbolic_cholesky(triangle, Side::Upper, ordering, <_>::default()).ok()?;
-        // The work is estimated as if the factor were a dense block, or a band.
+        // Each entry of the factor has a fixed overhead of about 30 units of work. The arithmetic is that of a dense
+        // block, count^1.5, or of a band, 8·count²/size, whichever is less. It runs in cache, at 0.15 units an operation.
         let count = pattern.len_val() as f64;
         let work = 30.0 * count + 0.15 * count.powf(1.5).min(8.0 * count * count / size as f64);
         if work > allowed || pattern.len_val() > memory / size_of::<f64>() {

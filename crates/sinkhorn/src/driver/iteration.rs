@@ -10,7 +10,7 @@ use super::newton::Newton;
 use super::opening::Opening;
 use super::schedule::Schedule;
 use super::targets::{IteratedWeights, Stage};
-use super::verify::{Verified, verify};
+use super::verify::{Check, verify};
 use super::{Monitor, Problem};
 use crate::{Error, Failure, Geometry, Iterate, PassReport, PassSums, Solution, Survey};
 
@@ -81,7 +81,7 @@ enum StageEnd {
     /// The schedule has moved to another ε, which starts from this potential.
     NextStage(Vec<f64>),
     /// The solve is over. If this check did not pass, the solve fails for this reason.
-    Checked(Box<Verified>, Failure),
+    Checked(Box<Check>, Failure),
 }
 
 impl Iteration<'_, '_> {
@@ -163,6 +163,7 @@ impl Iteration<'_, '_> {
         if let Some(survey) = &self.doubtful
             && self.feasibility.pauses(self.monitor.history.len(), survey, best, stage_epsilon)
         {
+            // The pause borrows this reason, which `Monitor::resume` takes back if iterations are left.
             self.monitor.stop.get_or_insert(Failure::OutOfIterations);
         }
     }

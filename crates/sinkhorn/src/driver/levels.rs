@@ -1,22 +1,23 @@
-//! Solving a coarse version of a problem in its place, as in two-level multigrid.
+//! Solving a coarse version of a problem in its place, as in multigrid. The coarse solve may have a coarse version in turn.
 //!
 //! The coarse solution gives a fine potential, which an exact pass checks. If that falls short, a *correction* mends
 //! it, and is checked in turn. A few exact passes then replace all the iterations on the fine problem.
 
 use sinkbridge_simd::{add_scaled, log_in_place};
 
-use super::ascent::KERNEL_NOISE;
 use super::feasibility::Feasibility;
 use super::opening::Opening;
 use super::promise::{Promise, Purpose};
-use super::targets::centred;
-use super::verify::{Verified, verify};
+use super::targets::{MOST_NEGLECT, centred};
+use super::verify::{Check, verify};
 use super::{Monitor, Problem, drive, symmetric};
 use crate::geometry::geometry_of;
 use crate::{Coarse, Error, Geometry, Iterate, Marginals, Solution, Start, Totals};
 
 /// If corrections at their present rate would take more exact passes than this, iterating on the fine problem is cheaper.
 const MOST_CORRECTIONS: f64 = 12.0;
+/// A correction that leaves more than this share of the error has gained no more than an ordinary iteration would.
+const SLOW_RATE: f64 = 0.8;
 /// The tolerance of the first coarse solve. The coarse problem is no nearer than this to the fine one.
 const START_TOLERANCE: f64 = 1e-4;
 /// The coarse solve of a correction has this share of the fine error as its tolerance. Corrections gain no more than that.
@@ -33,13 +34,13 @@ const MOST_CORRECTING_PASSES: usize = 150;
 
 pub(super) enum Outcome {
     /// The solve is over, because this check passed or because it was stopped.
-    Checked(Box<Verified>),
+    Checked(Box<Check>),
     /// The iteration on the fine problem must go on from here.
     Unfinished(Opening),
 }
 
 /// Whether corrections can bring the coarse solution to the tolerance. If not, it only gives a start.
-pub(super) fn is_accurate(coarse: &dyn Coarse, problem: &Problem<'_>) -> bool {
+pub(super) fn can_be_corrected(coarse: &dyn Coarse, problem: &Problem<'_>) -> bool {
     coarse.epsilon() <= problem.epsilon && problem.marginals.penalty.is_exact()
 }
 
@@ -60,12 +61,12 @@ fn range(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
 ) -> Result<f64, Error> {
-    if problem.marginals.mirrored || problem.purpose == Purpose::Start {
+    if problem.marginals.mirrored || problem.purpose == Purpose::Marginals {
         return Ok(symmetric::range(problem.epsilon));
     }
     let [a, b] = coarse.weights().map(Some);
     let marginals = Marginals::with_totals(coarse.costs().shape(), a, b, Totals::Normalize)?;
-    Ok(geometry.survey(&marginals)?.greatest_reduced_cost)
+    Ok(geometry.survey(&marginals)?.row_range)
 }
 
 struct Levels<'a, 'm> {
@@ -90,7 +91,7 @@ struct Guide {
 /// A fine potential, and its check.
 struct Candidate {
     potential: Vec<f64>,
-    check: Verified,
+    check: Check,
 }
 
 impl Candidate {
@@ -108,7 +109,7 @@ impl Levels<'_, '_> {
         };
         let mut guide =
             self.guide(coarse.weights()[1], START_TOLERANCE.max(0.1 * problem.tolerance), None)?;
-        if !is_accurate(coarse, problem) && self.monitor.stop.is_none() {
+        if !can_be_corrected(coarse, problem) && self.monitor.stop.is_none() {
             return Ok(Outcome::Unfinished(Opening::from_coarse(
                 problem,
                 guide.potential,
@@ -122,7 +123,7 @@ impl Levels<'_, '_> {
         while !self.is_over(&best) {
             let next = self.corrected(&best, &mut guide, rate)?;
             rate = (next.error() / best.error()).min(1.0);
-            let is_slow = rate > 0.8 || next.check.excess * rate.powf(MOST_CORRECTIONS) > 1.0;
+            let is_slow = rate > SLOW_RATE || next.check.excess * rate.powf(MOST_CORRECTIONS) > 1.0;
             if is_slow && !self.is_over(&next) {
                 let potential =
                     if next.error() < best.error() { next.potential } else { best.potential };
@@ -211,7 +212,7 @@ impl Levels<'_, '_> {
             tolerance,
             memory,
             start,
-            purpose: Purpose::Start,
+            purpose: Purpose::Marginals,
         };
         let most = if start.is_some() { MOST_CORRECTING_PASSES } else { MOST_COARSE_PASSES };
         let solution = match self.monitor.nested(most, |mut monitor| {
@@ -224,7 +225,7 @@ impl Levels<'_, '_> {
         let solution = Solution { relaxed: None, ..solution };
         let weights = [solution.marginals.source_shares(), solution.marginals.target_shares()];
         let iterate = Iterate::new(solution.epsilon, weights, &solution.target_potential);
-        let columns = geometry.pass(Iterate { neglect: KERNEL_NOISE, ..iterate })?.columns;
+        let columns = geometry.pass(Iterate { neglect: MOST_NEGLECT, ..iterate })?.columns;
         Ok(Guide { potential: coarse.extend(&solution)?, columns, solution })
     }
 }

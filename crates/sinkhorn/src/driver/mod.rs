@@ -15,7 +15,7 @@
 //! of the costs is the most by which two finite costs of one row differ. `docs/glossary.md` has the other terms.
 
 pub(crate) mod acceleration;
-pub(crate) mod anderson;
+mod anderson;
 mod ascent;
 mod checks;
 pub(crate) mod feasibility;
@@ -87,10 +87,11 @@ fn attempt(
     monitor: &mut Monitor<'_>,
     feasibility: &mut Feasibility,
 ) -> Result<Solution, Error> {
-    // A coarse problem that could only give a start is useless beside the caller's, or beside that of `symmetric`.
+    // A coarse problem that could only give a start is useless beside the caller's start. A mirrored problem, which
+    // is from a set of points to itself, gets a better one from `symmetric`.
     let has_better_start = problem.start.is_some() || problem.marginals.mirrored;
     let coarse = (geometry.coarsened(problem.marginals, problem.epsilon))
-        .filter(|coarse| !has_better_start || levels::is_accurate(coarse.as_ref(), problem));
+        .filter(|coarse| !has_better_start || levels::can_be_corrected(coarse.as_ref(), problem));
     let outcome = coarse.map(|coarse| levels::solve(geometry, coarse.as_ref(), problem, monitor));
     let opening = match outcome.transpose()? {
         Some(Outcome::Checked(check)) => {

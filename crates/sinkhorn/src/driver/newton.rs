@@ -53,8 +53,11 @@ const FORCING: f64 = 0.25;
 /// If only a few columns lag, a long solve would disturb the others, so it stops at this share instead.
 const COLUMN_FORCING: f64 = 0.7;
 /// The trust radius of the geometry's directions. Among many points, some would overshoot a longer move. In a long
-/// stage the radius grows slowly beyond this, since some mass then has far to go.
+/// stage some mass has far to go, so the radius then grows by 1 for every [`PASSES_PER_RADIUS`] passes.
 const INNER_RADIUS: f64 = 4.0;
+const PASSES_PER_RADIUS: f64 = 8.0;
+/// A kept factor no longer resembles the Hessian once the potential has drifted by this many ε.
+const MOST_DRIFT: f64 = 4.0;
 
 /// Decides when Newton steps pay. All is counted in [work](crate::NewtonSteps), never in time, so that a result is the
 /// same in every run.
@@ -121,7 +124,7 @@ impl Preconditioner {
     /// Whether it still resembles the system at `point`. Its ridge is too stiff for an error that is much smaller.
     fn serves(&self, point: &Point<'_>, epsilon: f64) -> bool {
         let drift = difference_extent(&self.potential, &point.potential);
-        drift.greatest - drift.least <= INNER_RADIUS * epsilon
+        drift.greatest - drift.least <= MOST_DRIFT * epsilon
             && 10.0 * point.error >= self.error
             && self.steps < MOST_REUSES
     }
@@ -170,7 +173,7 @@ impl Newton {
             radius: ascent
                 .accelerator
                 .radius()
-                .min(INNER_RADIUS.max(self.errors.len() as f64 / 8.0)),
+                .min(INNER_RADIUS.max(self.errors.len() as f64 / PASSES_PER_RADIUS)),
             dampings: stage.dampings(),
             goal: (forcing * best.error).max(goal / 2.0),
         };
@@ -248,9 +251,10 @@ impl Newton {
         let (&least, &earlier) = (self.errors.last()?, self.errors.iter().rev().nth(WINDOW)?);
         // This is the work that the passes would still need at their present rate.
         let left = WINDOW as f64 * (least / goal).ln() / (earlier / least).ln() * work;
-        // All the steps together may cost no more than that, and no more than twice what the passes have cost so far.
-        let spent = if self.proven { 4.0 * self.cost } else { 2.0 * self.credit / STEPS };
-        let allowed = (left / STEPS).min(spent);
+        // The first step gets an equal share of that work. Unless the last stage has proven Newton steps, it also gets
+        // no more than its share of twice the credit.
+        let affordable = if self.proven { 4.0 * self.cost } else { 2.0 * self.credit / STEPS };
+        let allowed = (left / STEPS).min(affordable);
         let is_probe = self.may_probe
             && !self.proven
             && left >= PROBE_PASSES * work

@@ -28,7 +28,7 @@ impl Opening {
         Self { potential, schedule: Schedule::below(problem, epsilon), promise, doubtful: None }
     }
 
-    /// The opening after a survey of the costs. It prefers the caller's start, then that of a symmetric problem, and
+    /// The opening after a survey of the costs. It prefers the caller's start, then that of a *mirrored* problem (from a set of points to itself), and
     /// last the *cold* start that the survey gives.
     pub(super) fn from_survey(
         geometry: &mut dyn Geometry,
@@ -37,7 +37,7 @@ impl Opening {
         monitor: &mut Monitor<'_>,
     ) -> Result<Self, Error> {
         let survey = geometry.survey(problem.marginals)?;
-        let mut range = survey.greatest_reduced_cost;
+        let mut range = survey.row_range;
         let mut warm =
             iterated_start(problem).filter(|start| is_plausible(start, &survey, problem));
         if problem.marginals.mirrored && warm.is_none() {
@@ -47,8 +47,8 @@ impl Opening {
         // The caller's own potential is taken to be meant for the ε of the problem.
         let warm_epsilon = warm.as_ref().map(|start| start.epsilon.unwrap_or(problem.epsilon));
         let schedule = match (warm_epsilon, problem.purpose) {
-            // This is the correction of a coarse solution, which is a small step that needs no larger ε.
-            (Some(epsilon), Purpose::Start) => Schedule::below(problem, epsilon),
+            // Such a start is nearly right, as in the correction of a coarse solution, so no larger ε is needed.
+            (Some(epsilon), Purpose::Marginals) => Schedule::below(problem, epsilon),
             _ => Schedule::new(problem, &survey, warm_epsilon),
         };
         Ok(Self {
@@ -62,7 +62,8 @@ impl Opening {
     }
 }
 
-/// The caller's start, with its potential as the driver iterates it. That is g before a penalty has damped it.
+/// The caller's start, with its potential as the driver iterates it. A start from an earlier solve has that form
+/// already. But the caller's own g, which has no fitted ε, is the iterated one times the damping ρ/(ρ + ε).
 fn iterated_start(problem: &Problem<'_>) -> Option<Start> {
     let mut start = problem.start?.clone();
     if start.epsilon.is_none() {
@@ -80,9 +81,9 @@ fn is_plausible(start: &Start, survey: &Survey, problem: &Problem<'_>) -> bool {
     // Around forbidden pairs, the way between two targets may lead through all the others, each
     // with weights as uneven as they can be.
     let reach = if survey.forbids_pairs {
-        weights.len() as f64 * (survey.greatest_reduced_cost - problem.epsilon * LEAST_SHARE.ln())
+        weights.len() as f64 * (survey.row_range - problem.epsilon * LEAST_SHARE.ln())
     } else {
-        survey.greatest_reduced_cost
+        survey.row_range
     };
     gap.greatest - gap.least <= 4.0 * reach
 }

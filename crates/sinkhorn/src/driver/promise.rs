@@ -40,8 +40,9 @@ pub(super) fn column_excess(wanted: &[f64], residuals: &[f64]) -> f64 {
 /// What the caller of the driver takes from a solve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Purpose {
-    /// The caller takes only the potential, as the start of another solve, so nothing is promised.
-    Start,
+    /// Only the marginals must meet the tolerance. That is enough for a coarse solve, which gives a start, and for
+    /// the last check of a solution whose promises were kept on the pairs that can carry mass.
+    Marginals,
     /// The caller takes the solution.
     Solution,
     /// The caller also takes the value less this number, as a divergence does, so that difference must be accurate too.
@@ -83,7 +84,7 @@ impl Promise {
         let Marginals { source, target, .. } = problem.marginals;
         let lightest = |shares: &[f64]| {
             let present = || shares.iter().copied().filter(|&share| share > 0.0);
-            // A point below the floor is promised nothing that its own column does not show.
+            // Points below the floor are left out, or the whole error would have to fall below their tiny weights.
             let least =
                 present().filter(|&share| share >= FLOOR_SHARE).fold(f64::INFINITY, f64::min);
             (least * (present().count() as f64) < LIGHT).then_some(least)
@@ -111,7 +112,8 @@ impl Promise {
         residuals: &[f64],
         figures: Figures,
     ) -> f64 {
-        if self.purpose == Purpose::Start || self.purpose == Purpose::Solution && !self.is_promised
+        if self.purpose == Purpose::Marginals
+            || self.purpose == Purpose::Solution && !self.is_promised
         {
             return 0.0;
         }
@@ -124,7 +126,7 @@ impl Promise {
         let uncertainty = mass * (unplaced / 2.0 * self.range + dot(potential, residuals).abs());
         let least = value.abs().min(transport_cost.abs());
         let allowed = match self.purpose {
-            Purpose::Start | Purpose::Solution => FIGURE_ACCURACY * least,
+            Purpose::Marginals | Purpose::Solution => FIGURE_ACCURACY * least,
             Purpose::Difference(baseline) => {
                 let difference = (value - baseline).abs();
                 // Even at a loose tolerance, the error must be too small to change the sign of a divergence.

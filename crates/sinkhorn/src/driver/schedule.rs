@@ -51,7 +51,7 @@ pub(super) struct Schedule {
 impl Schedule {
     /// The schedule for a `problem`, which begins at the ε of a warm start if there is one.
     pub(super) fn new(problem: &Problem<'_>, survey: &Survey, warm_epsilon: Option<f64>) -> Self {
-        let ceiling = EASY_FRACTION * survey.greatest_reduced_cost;
+        let ceiling = EASY_FRACTION * survey.row_range;
         let level_of = |stage: f64| level_of(stage, problem.epsilon);
         let level = match warm_epsilon {
             Some(stage) => level_of(stage).round().min(level_of(ceiling).ceil()),
@@ -71,7 +71,7 @@ impl Schedule {
         // An earlier stage only gives a start, for which half of the digits are enough.
         let tolerance = match problem.purpose {
             // This solve has a loose tolerance itself, but it serves another that has a tighter one.
-            Purpose::Start => Options::DEFAULT_TOLERANCE.sqrt(),
+            Purpose::Marginals => Options::DEFAULT_TOLERANCE.sqrt(),
             _ => problem.tolerance.sqrt().max(1e-4),
         };
         Self {
@@ -119,6 +119,7 @@ impl Schedule {
         let restarts = error <= self.tolerance;
         if restarts {
             self.level = level_of(EASY_FRACTION * range, self.epsilon).floor() as i32;
+            // The error is the stray mass, so a stage that ends at an eighth of it has placed most of that.
             (self.tolerance, self.iterations_here, self.ceiling) = (error / 8.0, 0, None);
         }
         restarts

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use sinkbridge_simd::dot;
 
 use super::Problem;
-use super::ascent::{KERNEL_NOISE, difference};
+use super::ascent::difference;
 use crate::problem::marginals::floored;
 use crate::problem::tilt::tilted;
 use crate::{Iterate, Penalty};
@@ -18,6 +18,9 @@ use crate::{Iterate, Penalty};
 /// A positive share is iterated as at least this. That is far below any error that `f64` can show,
 /// and keeps every column within the range of a stored kernel.
 pub(crate) const LEAST_SHARE: f64 = 1e-24;
+
+/// A pass neglects at most this share of a weight, which is about what rounding the kernel to `f32` changes anyway.
+pub(super) const MOST_NEGLECT: f64 = 1e-7;
 
 /// The weights a and b, before any tilt.
 pub(super) struct IteratedWeights {
@@ -35,7 +38,7 @@ impl IteratedWeights {
         Self {
             shares: [floored(marginals.source_shares(), a), floored(marginals.target_shares(), b)],
             penalty: marginals.penalty,
-            neglect: KERNEL_NOISE.min(0.01 * tolerance),
+            neglect: MOST_NEGLECT.min(0.01 * tolerance),
         }
     }
 

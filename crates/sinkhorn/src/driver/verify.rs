@@ -16,15 +16,15 @@ use crate::{Error, ExactPass, Failure, Geometry, Iterate, Marginals, Penalty, So
 /// so cannot underflow.
 const LEAST_EXACT_SHARE: f64 = 1e-250;
 
-/// A solution, and the exact column sums of the iterate that it came from.
-pub(super) struct Verified {
+/// What a check found, whether it passed or not: a solution, and the exact column sums of its iterate.
+pub(super) struct Check {
     pub(super) solution: Solution,
     pub(super) columns: Vec<f64>,
     /// The factor by which the error must still shrink to meet the tolerance and the promises. It is at most 1 if it does.
     pub(super) excess: f64,
 }
 
-impl Verified {
+impl Check {
     pub(super) fn passes(&self) -> bool {
         self.excess <= 1.0
     }
@@ -56,7 +56,7 @@ pub(super) fn verify(
     problem: &Problem<'_>,
     promise: &Promise,
     potential: &[f64],
-) -> Result<Verified, Error> {
+) -> Result<Check, Error> {
     let Problem { marginals, epsilon, tolerance, .. } = *problem;
     let (a, b) = (marginals.source_shares(), marginals.target_shares());
     let [tilt, target_tilt] = marginals.penalty.tilts(epsilon);
@@ -77,6 +77,7 @@ pub(super) fn verify(
     let absent: Vec<usize> = (0..g.len()).filter(|&column| b[column] == 0.0).collect();
     if !absent.is_empty() {
         let minima = geometry.soft_column_minima(epsilon, &rows, &f, &absent)?;
+        InputError::check_size("the geometry's minima", "entries", minima.len(), absent.len())?;
         absent.into_iter().zip(minima).for_each(|(column, minimum)| g[column] = minimum);
     }
     let mut solution = Solution {
@@ -112,7 +113,7 @@ pub(super) fn verify(
     let promised = promise.excess(potential, wanted, &residuals, Figures::of(&solution));
     // An error that is NaN counts as infinite.
     let excess = (solution.marginal_error / tolerance).min(f64::INFINITY).max(promised);
-    Ok(Verified { solution, columns: sums.columns, excess })
+    Ok(Check { solution, columns: sums.columns, excess })
 }
 
 /// Scales a balanced `solution` from a mass of 1 to the caller's totals, and adds the rounding of its potentials to its
@@ -125,7 +126,8 @@ fn balance(
     tolerance: f64,
 ) -> Result<(), Error> {
     let (Marginals { source, target, .. }, epsilon) = (&solution.marginals, solution.epsilon);
-    // The product a⊗b has the total of b too much, so f + g takes that out. The two share it so that ⟨a, f⟩ = ⟨b, g⟩.
+    // For the totals A and B, the plan a_i b_j exp((f_i + g_j − C_ij)/ε) would have the mass A·B where it must have A.
+    // So f + g gains −ε log B, which the two share so that ⟨a, f⟩ = ⟨b, g⟩.
     let offset = -epsilon * target.total.ln();
     let ratio = source.total / target.total;
     let source_shift = (target_value + offset - ratio * source_value) / (1.0 + ratio);

@@ -3,11 +3,11 @@
 use crate::{Costs, Error, Solution};
 
 /// Merged points stand in well for their members if their variance is at most this share of ε. The costs within a
-/// cluster then differ by much less than the blur of the plan.
+/// group then differ by much less than the blur of the plan.
 pub(crate) const ACCURATE_SPREAD: f64 = 0.0625;
 /// Merged points still give a useful start if their variance is at most this share of ε.
 pub(crate) const USEFUL_SPREAD: f64 = 0.25;
-/// A coarse problem has at most one point for so many fine ones, or it would save too little.
+/// A coarse problem must have at most 1/LEAST_GAIN² of the fine pairs, or it would save too little.
 pub(crate) const LEAST_GAIN: usize = 3;
 
 /// A smaller problem with nearly the same potentials as the *fine* problem that it stands for.

@@ -9,7 +9,7 @@ use crate::{Error, Iterate};
 /// The optional part of a [`Geometry`](crate::Geometry) that lets the driver make Newton steps.
 ///
 /// The driver factors the Hessian on its own machine, and must judge whether that pays. So a geometry states what
-/// its own steps cost as *work*, whose unit is one multiply-add on an entry that is read from memory.
+/// its own steps cost as *work*, whose unit is the time that a pass over a stored kernel takes for one pair.
 pub trait NewtonSteps {
     /// The report on the last pass. The driver takes it once, straight after that pass.
     fn take_report(&mut self) -> PassReport;

@@ -11,7 +11,8 @@ use crate::problem::tilt::tilted;
 ///
 /// It stands for the plan P_ij = a_i b_j exp((f_i + g_j − C_ij)/ε) whose rows sum to a, which has the source
 /// potential f_i = −ε log Σ_j b_j exp((g_j − C_ij)/ε). With a `tilt`, the rows are in proportion to a·exp(−tilt·f)
-/// instead, with the same total. The weights sum to 1 on each side, and a target of weight 0 is absent.
+/// instead, with the same total. The weights of a whole side sum to 1, though a block of rows may get only its part of
+/// a. A target of weight 0 is *absent*.
 #[derive(Clone, Copy, Debug)]
 pub struct Iterate<'a> {
     /// The regularisation ε.

@@ -14,16 +14,18 @@ pub(crate) const DRIFT_LIMIT: f64 = 90.0;
 pub(crate) struct Scalings<'a> {
     pub(crate) factors: Vec<f64>,
     pub(crate) iterate: Iterate<'a>,
+    /// The greatest drift of any entry of g. It is taken out of all the factors, so that none overflows.
     level: f64,
 }
 
 impl<'a> Scalings<'a> {
-    /// For a kernel that has absorbed the potential of `iterate` itself.
+    /// The factors for a kernel that has absorbed the potential of `iterate` itself.
     pub(crate) fn fresh(iterate: Iterate<'a>) -> Self {
         Self { factors: iterate.target_weights.to_vec(), iterate, level: 0.0 }
     }
 
-    /// `None` if the potential has drifted from `absorbed` by more than `margin` times ε.
+    /// The factors for a kernel that has `absorbed` some potential, or `None` if that of `iterate` has drifted
+    /// from it by more than `margin` times ε.
     pub(crate) fn since(absorbed: &[f64], margin: f64, iterate: Iterate<'a>) -> Option<Self> {
         let Iterate { epsilon, target_weights: b, target_potential: g, .. } = iterate;
         let moved = |((b, g), old): ((&f64, &f64), &f64)| {
@@ -43,9 +45,8 @@ impl<'a> Scalings<'a> {
         })
     }
 
-    /// The sums of `rows`, which were stored with these `peaks`. `sweep` is given the weights of the rows
-    /// and the power of [`scaling_sweep`](sinkbridge_simd::scaling_sweep), and fills the sums of the rows and
-    /// of the columns.
+    /// The sums of `rows`, which were stored with these `peaks`. `sweep` is given the weights of the rows and a
+    /// *power* p. It finds the sum s of each row, and adds the row times weight·s^(p − 1) to the columns.
     pub(crate) fn sums(
         &self,
         rows: &[usize],
@@ -54,7 +55,8 @@ impl<'a> Scalings<'a> {
     ) -> PassSums {
         let Iterate { epsilon, tilt, source_weights, .. } = self.iterate;
         let weights: Vec<f64> = rows.iter().map(|&row| source_weights[row]).collect();
-        // The peak gives one part of the tilt of a row, and its sum the other.
+        // Up to a constant, f is −peak − ε log s, so the tilt exp(−tilt·f) of a row is exp(tilt·peak)·s^(ε·tilt). The
+        // first factor goes into the weights here, and the second is the power of the sweep.
         let tilted_weights = (tilt > 0.0).then(|| {
             // Shares, since the sums of rows that are all very light would underflow.
             let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);

@@ -26,7 +26,7 @@ pub struct Survey {
     /// A typical reduced cost, from which ε-scaling begins.
     pub typical_reduced_cost: f64,
     /// A bound on the difference between any two finite costs of one row, and so on the reduced costs.
-    pub greatest_reduced_cost: f64,
+    pub row_range: f64,
     /// Whether any pair is forbidden.
     pub forbids_pairs: bool,
 }
@@ -39,7 +39,7 @@ impl Survey {
             target_potential,
             // Two random points of a box have a mean squared distance of a sixth of the greatest.
             typical_reduced_cost: range / 6.0,
-            greatest_reduced_cost: range,
+            row_range: range,
             forbids_pairs: false,
         }
     }
@@ -97,7 +97,7 @@ impl Survey {
 pub(super) struct PartialSurvey {
     /// The least cost in each column, once each row has lost its own least cost.
     pub(super) column_minima: Vec<f64>,
-    greatest_reduced_cost: f64,
+    row_range: f64,
     forbids_pairs: bool,
     stranded_rows: Vec<usize>,
 }
@@ -128,7 +128,7 @@ impl PartialSurvey {
     ) -> Result<Self, InputError> {
         let mut survey = Self {
             column_minima: vec![f64::INFINITY; present.len()],
-            greatest_reduced_cost: 0.0,
+            row_range: 0.0,
             forbids_pairs: false,
             stranded_rows: Vec::new(),
         };
@@ -143,8 +143,7 @@ impl PartialSurvey {
                 survey.stranded_rows.push(row);
             } else if weight > 0.0 {
                 lower_envelope(&mut survey.column_minima, costs, -extent.greatest);
-                survey.greatest_reduced_cost =
-                    survey.greatest_reduced_cost.max(extent.greatest - extent.least);
+                survey.row_range = survey.row_range.max(extent.greatest - extent.least);
                 survey.forbids_pairs |= extent.forbids_pairs;
             }
         });
@@ -154,7 +153,7 @@ impl PartialSurvey {
     pub(super) fn merge(self, later: Self) -> Self {
         Self {
             column_minima: lowest(self.column_minima, later.column_minima),
-            greatest_reduced_cost: self.greatest_reduced_cost.max(later.greatest_reduced_cost),
+            row_range: self.row_range.max(later.row_range),
             forbids_pairs: self.forbids_pairs || later.forbids_pairs,
             stranded_rows: joined(self.stranded_rows, later.stranded_rows),
         }
@@ -171,7 +170,7 @@ impl PartialSurvey {
                 &masked(&target_potential, b),
             ),
             target_potential,
-            greatest_reduced_cost: self.greatest_reduced_cost,
+            row_range: self.row_range,
             forbids_pairs: self.forbids_pairs,
         })
     }

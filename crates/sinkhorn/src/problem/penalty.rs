@@ -3,9 +3,9 @@ use sinkbridge_kernels::{Error as InputError, Position};
 /// The penalties ρ of unbalanced transport, on KL(P1 | a) and KL(P'1 | b). +∞ keeps that side exact.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Penalty {
-    /// That on the sources.
+    /// The penalty on the marginal of the sources.
     pub source: f64,
-    /// That on the targets.
+    /// The penalty on the marginal of the targets.
     pub target: f64,
     /// Whether they are in units of the median cost, not of cost.
     pub relative: bool,
@@ -28,12 +28,12 @@ impl Penalty {
         [self.source, self.target]
     }
 
-    /// 1/(ρ + ε) for each side.
+    /// The tilt 1/(ρ + ε) of each side.
     pub(crate) fn tilts(&self, epsilon: f64) -> [f64; 2] {
         self.sides().map(|penalty| (penalty + epsilon).recip())
     }
 
-    /// ρ/(ρ + ε) for each side.
+    /// The damping ρ/(ρ + ε) of each side.
     pub(crate) fn dampings(&self, epsilon: f64) -> [f64; 2] {
         self.sides().map(|penalty| (1.0 + epsilon / penalty).recip())
     }

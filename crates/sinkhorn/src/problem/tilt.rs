@@ -48,7 +48,7 @@ impl RunningTilt {
         if self.tilt == 0.0 || weight == 0.0 {
             return weight;
         }
-        // Some slack, so that rows in falling order do not rescale each time.
+        // The unit changes only after a fall by a factor of e⁵⁰, so that rows in falling order do not rescale each time.
         if self.tilt * (self.least - potential) > 50.0 {
             let factor = (self.tilt * (potential - self.least)).exp();
             sums.scale(factor);

@@ -12,6 +12,7 @@ use crate::{
     Costs, Divergence, Error, Metric, MetricClouds, PairCost, Plan, PointClouds, Side, Solution,
 };
 
+/// A pair is close if its distance is below this share of its distance from the centre. A product would lose six digits on it.
 const CLOSE: f64 = 1e-6;
 
 type Gradients = Result<[Mat<f64>; 2], Error>;
@@ -68,7 +69,7 @@ impl MetricClouds {
         if !any_close.into_inner() {
             return Ok(far);
         }
-        let close = self.summed(plan, |row, own, sums| {
+        let close = self.summed(plan, |row, gradient, sums| {
             let (weight, x) =
                 (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
             let distances = self.distances(plan, &row);
@@ -76,7 +77,7 @@ impl MetricClouds {
             for (j, cost) in distances.filter(|&(_, cost)| cost > 0.0 && cost <= near[row.index]) {
                 for (axis, y) in self.given.point(Side::Target, j).iter().enumerate() {
                     let pull = weight * row.entries[j] * ((x[axis] - y) / cost);
-                    own[axis] += pull;
+                    gradient[axis] += pull;
                     sums[j * x.len() + axis] -= pull;
                 }
             }
@@ -95,12 +96,13 @@ impl MetricClouds {
 
     fn signs(&self, plan: &Plan<'_, Self>) -> Gradients {
         let (targets, count) = (self.cloud(Side::Target).to_owned(), self.given.shape().1);
-        let [x, y] = self.summed(plan, |row, own, sums| {
+        let [x, y] = self.summed(plan, |row, gradient, sums| {
             let (weight, x) =
                 (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
             row.entries.iter_mut().for_each(|entry| *entry *= weight);
             for (axis, sums) in sums.chunks_mut(count).enumerate() {
-                own[axis] = -add_signed(sums, row.entries, targets.col_as_slice(axis), x[axis]);
+                gradient[axis] =
+                    -add_signed(sums, row.entries, targets.col_as_slice(axis), x[axis]);
             }
         })?;
         let y = MatRef::from_column_major_slice(&y, count, self.given.dimension());
@@ -113,7 +115,7 @@ impl MetricClouds {
         custom
             .add_gradients(first, 0.0, [&mut vec![0.0; dimension], &mut vec![0.0; dimension]])
             .ok_or(Error::Unsupported("this cost has no gradient: give it `add_gradients`"))?;
-        let [x, y] = self.summed(plan, |row, own, sums| {
+        let [x, y] = self.summed(plan, |row, gradient, sums| {
             let (weight, x) =
                 (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
             let targets = self
@@ -123,7 +125,7 @@ impl MetricClouds {
                 .zip(sums.chunks_mut(dimension));
             for ((y, sums), entry) in targets.zip(&*row.entries).filter(|(_, entry)| **entry > 0.0)
             {
-                let (mut points, mut sums) = ([x, y], [&mut *own, sums]);
+                let (mut points, mut sums) = ([x, y], [&mut *gradient, sums]);
                 points.rotate_left(usize::from(self.reversed));
                 sums.rotate_left(usize::from(self.reversed));
                 custom.add_gradients(points, weight * entry, sums);
@@ -150,8 +152,8 @@ impl MetricClouds {
             |first, second| (joined(first.0, second.0), added(first.1, second.1)),
         )?;
         let mut sources = vec![0.0; shape.0 * dimension];
-        for (row, own) in rows.iter().zip(found.chunks(dimension)) {
-            sources[row * dimension..][..dimension].copy_from_slice(own);
+        for (row, gradient) in rows.iter().zip(found.chunks(dimension)) {
+            sources[row * dimension..][..dimension].copy_from_slice(gradient);
         }
         Ok([sources, targets])
     }
@@ -162,7 +164,7 @@ impl MetricClouds {
     }
 }
 
-/// About this point, sums keep the digits of clouds that are far from the origin.
+/// The mean target. Sums about this point keep the digits of clouds that are far from the origin.
 fn centre(clouds: &PointClouds, solution: &Solution) -> Col<f64> {
     Col::from_iter(clouds.mean(Side::Target, solution.marginals.target_shares()))
 }
@@ -182,9 +184,9 @@ fn pulls(
         Mat::from_fn(cloud.nrows(), dimension + 1, entry)
     });
     let [towards_y, towards_x] = plan.products(y.as_ref(), x.as_ref(), reweigh)?;
-    Ok([(x, towards_y), (y, towards_x)].map(|(own, sums)| {
-        let pull = |i, k| scale * (sums[(i, dimension)] * own[(i, k)] - sums[(i, k)]);
-        Mat::from_fn(own.nrows(), dimension, pull)
+    Ok([(x, towards_y), (y, towards_x)].map(|(points, sums)| {
+        let pull = |i, k| scale * (sums[(i, dimension)] * points[(i, k)] - sums[(i, k)]);
+        Mat::from_fn(points.nrows(), dimension, pull)
     }))
 }
 

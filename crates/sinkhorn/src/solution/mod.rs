@@ -19,7 +19,8 @@ use crate::{Costs, Error, Marginals, Penalty, Plan, Potentials, Progress, Side, 
 /// It does not hold the costs, so it takes linear memory and outlives them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Solution {
-    /// These three describe a balanced plan. If the problem is `relaxed`, it is the plan over its mass.
+    /// These marginals and the two potentials describe a balanced plan. If the problem is `relaxed`, that is the
+    /// true plan divided by its mass.
     pub(crate) marginals: Marginals,
     pub(crate) source_potential: Vec<f64>,
     pub(crate) target_potential: Vec<f64>,

@@ -21,7 +21,7 @@ const LEAST_SHARE: f64 = 1e-15;
 /// The largest move of the potential in a difference quotient, in units of ε, unless rounding
 /// calls for more.
 const NUDGE: f64 = 1e-4;
-/// By then the estimate is within about 1e-5, whatever the spectrum.
+/// After so many Lanczos steps the estimate is within about 1e-5, whatever the spectrum.
 const MOST_STEPS: usize = 1000;
 
 impl Solution {
@@ -81,7 +81,7 @@ impl Solution {
     }
 }
 
-/// That of a symmetric `operator` with eigenvalues in [0, 1], apart from its `null` vector of length 1.
+/// The least eigenvalue of a symmetric `operator` with eigenvalues in [0, 1], apart from its `null` vector of length 1.
 /// Its values carry this much `noise`.
 fn least_eigenvalue(
     null: &[f64],
@@ -112,9 +112,9 @@ fn least_eigenvalue(
         let current = Vec::from_iter(next.iter().map(|entry| entry / length));
         next = operator(&current)?;
         add_scaled(&mut next, -length, &last);
-        let own = dot(&next, &current);
-        add_scaled(&mut next, -own, &current);
-        diagonal.push(own);
+        let rayleigh = dot(&next, &current);
+        add_scaled(&mut next, -rayleigh, &current);
+        diagonal.push(rayleigh);
         links.push(length);
         last = current;
     }

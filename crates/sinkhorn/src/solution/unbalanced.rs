@@ -7,10 +7,10 @@ use crate::{Marginals, Solution};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Relaxed {
     pub(crate) given: Marginals,
-    /// f and g. Each is its damping times the balanced potential, plus its offset.
+    /// The potentials f and g. Each is its damping times the balanced potential, plus its offset.
     pub(crate) potentials: [Vec<f64>; 2],
     pub(crate) offsets: [f64; 2],
-    /// The mass can underflow.
+    /// The logarithm of the mass of the plan, since the mass itself can underflow.
     pub(crate) log_mass: f64,
     /// The points on each side that have no partner.
     pub(crate) stranded: [Vec<usize>; 2],
@@ -59,15 +59,16 @@ impl Relaxed {
         let dampings = given.penalty.dampings(epsilon);
         let offsets = [0, 1].map(|side| offsets[side] - dampings[side] * means[side]);
         let (mut potentials, mut stranded): ([Vec<f64>; 2], [Vec<usize>; 2]) = <_>::default();
-        for (side, own) in
+        for (side, balanced) in
             [&mut solution.source_potential, &mut solution.target_potential].into_iter().enumerate()
         {
-            stranded[side] = (0..own.len()).filter(|&point| own[point].is_nan()).collect();
+            stranded[side] =
+                (0..balanced.len()).filter(|&point| balanced[point].is_nan()).collect();
             potentials[side] =
-                own.iter().map(|value| dampings[side] * value + offsets[side]).collect();
+                balanced.iter().map(|value| dampings[side] * value + offsets[side]).collect();
             stranded[side]
                 .iter()
-                .for_each(|&point| (own[point], potentials[side][point]) = (0.0, 0.0));
+                .for_each(|&point| (balanced[point], potentials[side][point]) = (0.0, 0.0));
         }
         let Marginals { source, target, .. } = &mut solution.marginals;
         (source.total, target.total) = (1.0, 1.0);

@@ -17,16 +17,16 @@ impl Problem {
         let (name, first) = (self.targets[0].name.clone(), total(&self.targets[0].totals));
         let mass = if rule == Totals::Normalize { 1.0 } else { first };
         for target in &mut self.targets {
-            let own = total(&target.totals);
-            if own != first && !rule.admits([first, own]) {
+            let grand_total = total(&target.totals);
+            if grand_total != first && !rule.admits([first, grand_total]) {
                 let margins = [name, target.name.clone()];
-                return Err(Error::TotalsDiffer { margins, totals: [first, own] });
+                return Err(Error::TotalsDiffer { margins, totals: [first, grand_total] });
             }
-            if own == 0.0 && mass > 0.0 {
+            if grand_total == 0.0 && mass > 0.0 {
                 return Err(Error::malformed(&target.name, "its sum is 0, so it cannot be scaled"));
             }
-            if own != mass {
-                target.totals.iter_mut().for_each(|entry| *entry = *entry / own * mass);
+            if grand_total != mass {
+                target.totals.iter_mut().for_each(|entry| *entry = *entry / grand_total * mass);
             }
         }
         Ok(mass)
@@ -64,8 +64,10 @@ impl Problem {
         let mut table = self.table();
         for (margin, Target { totals, .. }) in table.targets.iter().enumerate() {
             if totals.contains(&0.0) {
-                table
-                    .scale(margin, &Vec::from_iter(totals.iter().map(|&own| f64::from(own > 0.0))));
+                table.scale(
+                    margin,
+                    &Vec::from_iter(totals.iter().map(|&total| f64::from(total > 0.0))),
+                );
             }
         }
         for (margin, sums) in table.all_sums().iter().enumerate() {

@@ -1,8 +1,8 @@
-//! Fitting the margins in turn, with extrapolation between the cycles.
+//! Iterative proportional fitting: the margins are fitted in turn, with accelerated moves between the cycles.
 //!
 //! Each scaling raises the dual value, which is Σ share·ln(factor) over all entries and all scalings
 //! so far. For any table with these margins, that is its mean of ln(cell / seed). So the value both
-//! judges an extrapolation and, once it passes what any cell allows, proves that no table exists.
+//! judges a move and, once it passes what any cell allows, proves that no table exists.
 
 use sinkbridge_simd::{add_scaled, dot, l1_distance};
 
@@ -11,19 +11,16 @@ use super::groups::Table;
 use super::projection::total;
 use super::{Problem, Progress, Stop};
 use crate::Failure;
-use crate::driver::anderson::Anderson;
+use crate::driver::acceleration::{Accelerator, Evaluated, largest};
 
 /// The bound on the product of the factors of a cycle. What lies beyond takes another cycle, and
 /// nothing overflows.
 const LARGEST_PRODUCT: f64 = 1e200;
-/// The bounds of the radius, which is the most that an extrapolation adds to the log of a factor.
-const RADII: [f64; 2] = [0.25, 16.0];
-const RETREATS_TO_RESTART: usize = 4;
-/// A fall of the dual value that rounding can explain.
-const DUAL_NOISE: f64 = 1e-14;
-/// An error below this that has not fallen for so many cycles is rounding.
-const ROUNDING_ERROR: f64 = 1e-12;
-const PATIENCE: usize = 50;
+/// The most that a move may differ from the plain step, in the log of a factor. The cells are scaled in place, so a
+/// wilder move could round one to 0 for good.
+const LONGEST_LEAP: f64 = 16.0;
+/// What the rounding of a cycle can add to its error, or to the dual value.
+const ROUNDING: f64 = 1e-14;
 
 /// Scales the cells until they have the margins, or there is a reason to stop.
 pub(super) fn fit(problem: &mut Problem, run: &mut Run<'_>) -> Outcome {
@@ -32,21 +29,21 @@ pub(super) fn fit(problem: &mut Problem, run: &mut Run<'_>) -> Outcome {
         cells.iter().fold(f64::INFINITY, |low, &x| if x > 0.0 && x < low { x } else { low });
     let ceiling = run.mass.max(total(cells)).ln() - least.ln() + 1.0;
     let table = problem.table();
-    let mut ascent = Ascent { order: table.order(), table, mass: run.mass, gain: 0.0 };
-    let mut accelerator = Accelerator::new(ascent.shares());
-    let (mut dual, mut best, mut last_error) = (0.0, (f64::INFINITY, 0), f64::INFINITY);
+    let mut fitting = Fitting { order: table.order(), table, mass: run.mass, rise: 0.0 };
+    let shares = &fitting.shares();
+    let mut accelerator: Option<Accelerator<Cycle<'_>>> = None;
+    // This is the dual value at the best point of the accelerator.
+    let (mut dual, mut last_error) = (0.0, f64::INFINITY);
     loop {
-        let (step, marginal_error) = ascent.cycle();
+        let cycle = fitting.cycle(shares);
+        let (marginal_error, rise, mut offset) = (cycle.error, cycle.rise, cycle.step.clone());
         run.iterations += 1;
         let iterations = run.iterations;
-        if marginal_error < best.0 {
-            best = (marginal_error, iterations);
-        }
         let stop = if (run.observer)(&Progress { iterations, marginal_error }).is_break() {
             Some(Stop::Short(Failure::Cancelled))
-        } else if dual + ascent.gain > ceiling {
+        } else if dual + fitting.rise > ceiling {
             Some(Stop::Contradiction)
-        } else if best.0 < ROUNDING_ERROR && iterations > best.1 + PATIENCE {
+        } else if accelerator.as_ref().is_some_and(Accelerator::is_stalled) {
             Some(Stop::Short(Failure::PrecisionLimit))
         } else {
             (iterations >= run.max_iterations).then_some(Stop::Short(Failure::OutOfIterations))
@@ -56,33 +53,89 @@ pub(super) fn fit(problem: &mut Problem, run: &mut Run<'_>) -> Outcome {
             if last_error.is_finite() { (marginal_error / last_error).min(1.0) } else { 1.0 };
         last_error = marginal_error;
         if stop.is_some() || marginal_error * rate <= run.tolerance {
-            let sums = ascent.table.all_sums();
-            if stop.is_some() || run.is_met(ascent.table.targets, &sums) {
+            let sums = fitting.table.all_sums();
+            if stop.is_some() || run.is_met(fitting.table.targets, &sums) {
                 return (sums, stop.unwrap_or(Stop::Short(Failure::PrecisionLimit)));
             }
         }
 
-        let shift = if accelerator.has_leapt() && ascent.gain < -DUAL_NOISE {
-            accelerator.retreat(&step)
-        } else {
-            dual += std::mem::take(&mut ascent.gain);
-            accelerator.advance(step)
+        let tried = accelerator.as_ref().map(|accelerator| accelerator.direction().to_vec());
+        let accelerator = match &mut accelerator {
+            Some(accelerator) => {
+                accelerator.advance(cycle);
+                accelerator
+            }
+            None => accelerator.insert(Accelerator::new(cycle)),
         };
-        ascent.shift(&shift);
+        // The table is ahead of the best point by the step of this cycle, and by the move before it if that failed.
+        match tried.filter(|_| accelerator.is_backtracking()) {
+            Some(tried) => add_scaled(&mut offset, 1.0, &tried),
+            None => (dual, fitting.rise) = (dual + rise, fitting.rise - rise),
+        }
+        fitting.shift(accelerator.direction(), &offset);
+    }
+}
+
+/// What one cycle through the margins found. The first margin follows from the others, so it is left out.
+struct Cycle<'a> {
+    /// The logs of the factors that fitted the margins.
+    step: Vec<f64>,
+    /// The share of the grand total that each entry lacked just before its margin was fitted.
+    residuals: Vec<f64>,
+    error: f64,
+    /// By how much the dual value exceeded that of the best point, once the first margin was fitted.
+    rise: f64,
+    /// The total of the table at that moment, over the wanted one. It is 1 unless the factors had to be bounded,
+    /// and the dual value loses any excess.
+    total: f64,
+    shares: &'a [f64],
+}
+
+impl Evaluated for Cycle<'_> {
+    fn step(&self) -> &[f64] {
+        &self.step
+    }
+
+    fn weights(&self) -> &[f64] {
+        self.shares
+    }
+
+    fn slope(&self, direction: &[f64]) -> f64 {
+        dot(direction, &self.residuals)
+    }
+
+    fn gain(&self, earlier: &Self, _: &[f64]) -> f64 {
+        self.rise - (self.total - earlier.total) + ROUNDING
+    }
+
+    fn error(&self) -> (f64, f64) {
+        (self.error, ROUNDING)
+    }
+
+    fn restrict(&self, direction: &mut [f64], radius: f64) {
+        // A cycle is not symmetric in the margins, so the extrapolation can point backwards along a slow drift.
+        let sign = 1f64.copysign(self.slope(direction));
+        direction
+            .iter_mut()
+            .zip(&self.step)
+            .for_each(|(entry, step)| *entry = sign * *entry - step);
+        // The logs of overlapping margins cancel in each cell, so the leap is shortened as a whole and not entry by entry.
+        let shrink = (radius.min(LONGEST_LEAP) / largest(direction)).min(1.0);
+        direction.iter_mut().zip(&self.step).for_each(|(leap, step)| *leap = step + shrink * *leap);
     }
 }
 
 /// The table, and the account of its dual value.
-struct Ascent<'a> {
+struct Fitting<'a> {
     table: Table<'a>,
-    /// The margins in turn. The first follows from the others, so steps and errors leave it out.
+    /// The margins in the order in which a cycle fits them.
     order: Vec<usize>,
     mass: f64,
-    /// The rise of the dual value since the last cycle that was kept.
-    gain: f64,
+    /// By how much the dual value of the table exceeds that of the best point.
+    rise: f64,
 }
 
-impl Ascent<'_> {
+impl Fitting<'_> {
     /// The share of each entry of a step in the grand total.
     fn shares(&self) -> Vec<f64> {
         let totals = self.order[1..].iter().flat_map(|&margin| &self.table.targets[margin].totals);
@@ -91,117 +144,48 @@ impl Ascent<'_> {
 
     fn scale(&mut self, margin: usize, factors: &[f64], logs: &[f64]) {
         let share = |(total, log): (&f64, &f64)| total / self.mass * log;
-        self.gain += self.table.targets[margin].totals.iter().zip(logs).map(share).sum::<f64>();
+        self.rise += self.table.targets[margin].totals.iter().zip(logs).map(share).sum::<f64>();
         self.table.scale(margin, factors);
     }
 
-    /// Fits each margin in turn. Returns the step, which is the logs of the factors, and the sum of
-    /// the errors met.
-    fn cycle(&mut self) -> (Vec<f64>, f64) {
-        let largest = LARGEST_PRODUCT.powf(1.0 / self.order.len() as f64);
+    /// Fits each margin in turn.
+    fn cycle<'s>(&mut self, shares: &'s [f64]) -> Cycle<'s> {
+        let most = LARGEST_PRODUCT.powf(1.0 / self.order.len() as f64);
         let factor = |(&total, &sum): (&f64, &f64)| {
-            if sum > 0.0 { (total / sum).clamp(largest.recip(), largest) } else { 1.0 }
+            if sum > 0.0 { (total / sum).clamp(most.recip(), most) } else { 1.0 }
         };
-        let (mut step, mut error) = (Vec::new(), 0.0);
+        let mut cycle = Cycle {
+            step: Vec::new(),
+            residuals: Vec::new(),
+            error: 0.0,
+            rise: 0.0,
+            total: 0.0,
+            shares,
+        };
         for margin in self.order.clone() {
             let (sums, totals) = (self.table.sums(margin), &self.table.targets[margin].totals);
             let factors: Vec<f64> = totals.iter().zip(&sums).map(factor).collect();
             let logs: Vec<f64> = factors.iter().map(|factor| factor.ln()).collect();
             self.scale(margin, &factors, &logs);
-            if margin != self.order[0] {
-                error += l1_distance(&sums, totals) / self.mass;
-                step.extend(logs);
+            if margin == self.order[0] {
+                (cycle.rise, cycle.total) = (self.rise, dot(&factors, &sums) / self.mass);
+            } else {
+                cycle.error += l1_distance(&sums, totals) / self.mass;
+                cycle
+                    .residuals
+                    .extend(totals.iter().zip(sums).map(|(total, sum)| (total - sum) / self.mass));
+                cycle.step.extend(logs);
             }
         }
-        (step, error)
+        cycle
     }
 
-    /// Adds `logs`, which are empty or laid out as a step, to those of the factors.
-    fn shift(&mut self, mut logs: &[f64]) {
+    /// Scales the table, which lies at `offset` from the best point, so that it lies at `direction` from it.
+    fn shift(&mut self, direction: &[f64], offset: &[f64]) {
+        let mut logs = direction.iter().zip(offset).map(|(wanted, made)| wanted - made);
         for margin in self.order.clone().into_iter().skip(1) {
-            let length = self.table.targets[margin].totals.len();
-            let Some(own) = logs.split_off(..length) else { return };
-            self.scale(margin, &Vec::from_iter(own.iter().map(|log| log.exp())), own);
+            let logs = Vec::from_iter(logs.by_ref().take(self.table.targets[margin].totals.len()));
+            self.scale(margin, &Vec::from_iter(logs.iter().map(|log| log.exp())), &logs);
         }
-    }
-}
-
-/// Chooses the leap to add to each cycle.
-struct Accelerator {
-    anderson: Anderson,
-    shares: Vec<f64>,
-    radius: f64,
-    /// The leaps in a row that were undone.
-    retreats: usize,
-    /// The last cycle that was kept, and the leap that followed it. Either may be empty.
-    step: Vec<f64>,
-    leap: Vec<f64>,
-}
-
-impl Accelerator {
-    fn new(shares: Vec<f64>) -> Self {
-        let anderson = Anderson::new(shares.len());
-        Self { anderson, shares, radius: 1.0, retreats: 0, step: Vec::new(), leap: Vec::new() }
-    }
-
-    fn has_leapt(&self) -> bool {
-        !self.leap.is_empty()
-    }
-
-    /// The leap to make after `step`, which is kept.
-    fn advance(&mut self, step: Vec<f64>) -> Vec<f64> {
-        let is_first = self.step.is_empty();
-        if !is_first {
-            self.record(&step);
-        }
-        (self.step, self.retreats) = (step, 0);
-        if !is_first {
-            self.choose_leap();
-        }
-        self.leap.clone()
-    }
-
-    /// The shift that undoes the last leap and the `step` that followed it, and makes another leap.
-    fn retreat(&mut self, step: &[f64]) -> Vec<f64> {
-        // A bad leap shows the curvature too. Without that, the same one would come round again.
-        self.record(step);
-        let mut shift: Vec<f64> =
-            self.leap.iter().zip(step).map(|(leap, step)| -leap - step).collect();
-        self.radius = (self.radius / 4.0).max(RADII[0]);
-        self.retreats += 1;
-        if self.retreats < RETREATS_TO_RESTART {
-            self.choose_leap();
-        } else {
-            self.restart();
-        }
-        add_scaled(&mut shift, 1.0, &self.leap);
-        shift
-    }
-
-    /// Notes the step that came `after` the last leap.
-    fn record(&mut self, after: &[f64]) {
-        let mut moved = self.step.clone();
-        add_scaled(&mut moved, 1.0, &self.leap);
-        self.anderson.record(&moved, [&self.step, after], &self.shares);
-    }
-
-    fn choose_leap(&mut self) {
-        self.leap = self.anderson.extrapolate(&self.step);
-        add_scaled(&mut self.leap, -1.0, &self.step);
-        if !dot(&self.leap, &self.leap).is_finite() {
-            return self.restart();
-        }
-        let length = self.leap.iter().fold(0.0, |length, entry| entry.abs().max(length));
-        if length > self.radius {
-            self.leap.iter_mut().for_each(|entry| *entry *= self.radius / length);
-            if self.retreats == 0 {
-                self.radius = (2.0 * self.radius).min(RADII[1]);
-            }
-        }
-    }
-
-    fn restart(&mut self) {
-        self.anderson.forget();
-        self.leap.clear();
     }
 }

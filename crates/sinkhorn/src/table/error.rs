@@ -59,7 +59,7 @@ pub enum Error {
     /// The seed or a margin is malformed.
     #[error("{table}: {fault}")]
     Malformed {
-        /// Its name.
+        /// The name of the table.
         table: String,
         /// What is wrong with it, and where.
         fault: String,
@@ -104,7 +104,7 @@ pub enum Error {
     Infeasible {
         /// The entries that cannot be filled.
         entries: Box<Entries>,
-        /// Those of the other margin with which they share a positive cell, if there are any.
+        /// The entries of the other margin with which they share a positive cell, if there are any.
         partners: Option<Box<Entries>>,
         /// The sum of `entries`.
         mass: f64,
@@ -166,11 +166,11 @@ fn list(items: &[String]) -> String {
 }
 
 fn unshared(tables: &[String; 2], only_in: &[Vec<String>; 2]) -> String {
-    let side = |own: usize| {
-        let quoted: Vec<String> = only_in[own].iter().map(|label| format!("{label:?}")).collect();
-        format!("{} has {}, which {} lacks", tables[own], list(&quoted), tables[1 - own])
+    let side = |table: usize| {
+        let quoted: Vec<String> = only_in[table].iter().map(|label| format!("{label:?}")).collect();
+        format!("{} has {}, which {} lacks", tables[table], list(&quoted), tables[1 - table])
     };
-    (0..2).filter(|&own| !only_in[own].is_empty()).map(side).collect::<Vec<_>>().join("; ")
+    (0..2).filter(|&table| !only_in[table].is_empty()).map(side).collect::<Vec<_>>().join("; ")
 }
 
 /// A sum without the noise of its last digits.

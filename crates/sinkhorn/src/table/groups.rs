@@ -12,7 +12,7 @@ use super::sweep::sweep;
 use super::target::Target;
 
 struct Group<'a> {
-    /// From the cells to the small table.
+    /// The projection from the cells to the small table.
     projection: Cow<'a, Projection>,
     /// The factors of the small table that the next reading of the cells applies.
     pending: Option<Vec<f64>>,
@@ -21,7 +21,7 @@ struct Group<'a> {
 /// The place of a margin.
 struct Member {
     group: usize,
-    /// From the small table of its group to its entries.
+    /// The projection from the small table of the group to the entries of the margin.
     projection: Projection,
 }
 
@@ -44,7 +44,7 @@ impl Problem {
             for (target, group) in self.targets.iter().zip(places) {
                 let span = &spans[group];
                 let lengths: Vec<usize> = span.iter().map(|&axis| shape[axis]).collect();
-                let place = |axis: &usize| span.partition_point(|own| own < axis);
+                let place = |axis: &usize| span.partition_point(|member| member < axis);
                 let kept: Vec<usize> = target.axes.iter().map(place).collect();
                 members.push(Member { group, projection: Projection::of_dense(&lengths, &kept) });
             }
@@ -130,7 +130,7 @@ impl Table<'_> {
         let pending: Vec<_> = self.groups.iter_mut().map(|group| group.pending.take()).collect();
         let scalings = self.groups.iter().zip(&pending);
         let scalings: Vec<_> = scalings
-            .filter_map(|(group, own)| Some((&*group.projection, own.as_deref()?)))
+            .filter_map(|(group, factors)| Some((&*group.projection, factors.as_deref()?)))
             .collect();
         let summed: Vec<_> = self.groups[groups].iter().map(|group| &*group.projection).collect();
         sweep(self.cells, &scalings, &summed)

@@ -12,7 +12,7 @@ use crate::labels::{find, tidy};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     name: String,
-    /// Each label once.
+    /// The labels, each of which stands here once.
     labels: Vec<String>,
     /// For each row, the place of its label.
     categories: Vec<usize>,
@@ -59,14 +59,14 @@ impl Column {
         // The labels that other margins have added must not put one of the seed in doubt.
         let (in_seed, in_all) = (find(&seed.labels, &self.labels), find(labels, &self.labels));
         let found = in_seed.into_iter().zip(in_all).map(|(in_seed, in_all)| in_seed.or(in_all));
-        let place = |(found, own): (Option<usize>, &String)| {
+        let place = |(found, label): (Option<usize>, &String)| {
             found.unwrap_or_else(|| {
-                labels.push(own.clone());
+                labels.push(label.clone());
                 labels.len() - 1
             })
         };
         let places: Vec<usize> = found.zip(&self.labels).map(place).collect();
-        self.categories.iter().map(|&own| places[own]).collect()
+        self.categories.iter().map(|&category| places[category]).collect()
     }
 }
 
@@ -75,7 +75,7 @@ impl Column {
 pub struct LongTable {
     /// What errors call it, such as the name of its file.
     pub name: String,
-    /// Its axes.
+    /// The axes of the table.
     pub columns: Vec<Column>,
     /// The value of each row.
     pub values: Vec<f64>,
@@ -100,7 +100,10 @@ impl LongTable {
     }
 
     fn axes(&self) -> Vec<Axis> {
-        let axis = |own: &Column| Axis { name: own.name.clone(), labels: Some(own.labels.clone()) };
+        let axis = |column: &Column| Axis {
+            name: column.name.clone(),
+            labels: Some(column.labels.clone()),
+        };
         self.columns.iter().map(axis).collect()
     }
 
@@ -110,15 +113,15 @@ impl LongTable {
 
     /// The place of a `column` of `margin` among ours, which must have the same categories.
     fn axis_of(&self, column: &Column, margin: &Self) -> Result<usize, Error> {
-        let names = Vec::from_iter(self.columns.iter().map(|own| &own.name));
+        let names = Vec::from_iter(self.columns.iter().map(|column| &column.name));
         let Some(axis) = find(&names, &[&column.name])[0] else {
             let fault = format!("its column {:?} is not in {}", column.name, self.name);
             return Err(Error::malformed(&margin.name, fault));
         };
-        let own = &self.columns[axis];
+        let of_seed = &self.columns[axis];
         let only_in = [
-            own.missing_from(&column.labels, &self.values),
-            column.missing_from(&own.labels, &margin.values),
+            of_seed.missing_from(&column.labels, &self.values),
+            column.missing_from(&of_seed.labels, &margin.values),
         ];
         if only_in.iter().all(Vec::is_empty) {
             return Ok(axis);
@@ -157,7 +160,10 @@ impl LongTable {
                 Some(&entry) => entry,
                 // A row that is 0 stays so, and needs no total from the caller.
                 None if value == 0.0 => {
-                    categories.iter_mut().zip(&key).for_each(|(column, &own)| column.push(own));
+                    categories
+                        .iter_mut()
+                        .zip(&key)
+                        .for_each(|(column, &category)| column.push(category));
                     totals.push(0.0);
                     totals.len() - 1
                 }

@@ -27,12 +27,12 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    /// For records, each of which has one of `count` entries.
+    /// The projection of records, each of which has one of `count` entries.
     pub(super) fn of_records(entries: Vec<usize>, count: usize) -> Self {
         Self { count, run: 1, spreads: false, starts: entries, entries: None }
     }
 
-    /// For a row-major table, and a row-major margin over `kept`.
+    /// The projection from a row-major table to its row-major margin over the axes `kept`.
     pub(super) fn of_dense(shape: &[usize], kept: &[usize]) -> Self {
         let split = split(shape, kept);
         let (outer, slot_axes) = (Vec::from_iter(0..split), slot_axes(shape, kept, split));
@@ -139,7 +139,7 @@ pub(super) fn total(values: &[f64]) -> f64 {
 /// For each cell of a row-major table over the axes `from`, its place in one over the axes `to`.
 pub(super) fn places(shape: &[usize], from: &[usize], to: &[usize]) -> Vec<usize> {
     from.iter().fold(vec![0], |places, axis| {
-        let stride: usize = match to.iter().position(|own| own == axis) {
+        let stride: usize = match to.iter().position(|kept| kept == axis) {
             Some(at) => to[at + 1..].iter().map(|&later| shape[later]).product(),
             None => 0,
         };

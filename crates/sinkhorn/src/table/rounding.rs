@@ -20,7 +20,7 @@ const LEAN: f64 = 4.0;
 struct Link {
     cell: usize,
     remainder: f64,
-    /// Its entries in the two margins, which are numbered through.
+    /// The two entries that the link joins. The entries of the second margin are numbered after those of the first.
     ends: [usize; 2],
     is_raised: bool,
 }
@@ -95,12 +95,12 @@ impl Matching {
             link.ends.iter().for_each(|&end| links_at[end].push(index));
         }
         let mut arrears = vec![0.0; lacks.len()];
-        for own in &links_at[..rows] {
+        for indices in &links_at[..rows] {
             let claim = |&index: &usize| {
                 let Link { remainder, ends: [_, column], .. } = links[index];
                 ((remainder / (1.0 - remainder)).ln() + LEAN * arrears[column], index)
             };
-            let mut claims: Vec<_> = own.iter().map(claim).collect();
+            let mut claims: Vec<_> = indices.iter().map(claim).collect();
             claims.sort_by(|x, y| y.0.total_cmp(&x.0));
             for (_, index) in claims {
                 let link = &mut links[index];
@@ -109,8 +109,8 @@ impl Matching {
                 arrears[link.ends[1]] += link.remainder - f64::from(link.is_raised);
             }
         }
-        for own in &mut links_at {
-            own.sort_by_cached_key(|&index| Reverse(links[index].remainder.to_bits()));
+        for indices in &mut links_at {
+            indices.sort_by_cached_key(|&index| Reverse(links[index].remainder.to_bits()));
         }
         // A path lowers a cell as it leaves a column, which is best done to a small remainder.
         links_at[rows..].iter_mut().for_each(|links| links.reverse());

@@ -4,7 +4,7 @@ use super::projection::Projection;
 use crate::parallel::{Blocks, added};
 use crate::uses_threads;
 
-/// So few cells that they are still in cache when they are summed.
+/// A tile has so few cells that they are still in cache when they are summed.
 const TILE_CELLS: usize = 1024;
 /// A block has at least this many cells, and this many for each of its own sums.
 const BLOCK_CELLS: usize = 1 << 16;
@@ -17,11 +17,12 @@ pub(super) fn sweep(
     scalings: &[(&Projection, &[f64])],
     summed: &[&Projection],
 ) -> Vec<Vec<f64>> {
-    let factors: Vec<_> = scalings.iter().map(|(own, factors)| own.spread(factors)).collect();
+    let factors: Vec<_> =
+        scalings.iter().map(|(projection, factors)| projection.spread(factors)).collect();
     // Each run is a product of last axes, so the longest holds whole runs of every projection.
-    let all = scalings.iter().map(|(own, _)| own).chain(summed);
-    let tile = TILE_CELLS.next_multiple_of(all.map(|own| own.run).max().unwrap_or(1));
-    let slots = || summed.iter().map(|own| own.slots());
+    let all = scalings.iter().map(|(projection, _)| projection).chain(summed);
+    let tile = TILE_CELLS.next_multiple_of(all.map(|projection| projection.run).max().unwrap_or(1));
+    let slots = || summed.iter().map(|projection| projection.slots());
     let least = BLOCK_CELLS.max(CELLS_PER_SUM * slots().sum::<usize>());
     let blocks = cells.len().div_ceil(least).next_power_of_two();
     let block = cells.len().div_ceil(blocks).next_multiple_of(tile);

@@ -7,7 +7,7 @@ use super::projection::Projection;
 #[derive(Clone, Debug)]
 pub(super) struct Axis {
     pub(super) name: String,
-    /// Without these, a category is known by its index.
+    /// The label of each category. Without labels, a category is known by its index.
     pub(super) labels: Option<Vec<String>>,
 }
 
@@ -56,7 +56,7 @@ impl Target {
 
     /// The category of each entry on `axis`, if the margin has that axis.
     pub(super) fn categories_on(&self, axis: usize) -> Option<&[usize]> {
-        self.axes.iter().position(|&own| own == axis).map(|place| &self.categories[place][..])
+        self.axes.iter().position(|&kept| kept == axis).map(|place| &self.categories[place][..])
     }
 
     pub(super) fn shared_axes(&self, other: &Self) -> Vec<usize> {

@@ -98,6 +98,12 @@ pub struct Ipf<K: MarkovKernel> {
     state: State<K>,
 }
 
+impl<K: MarkovKernel> std::fmt::Debug for Ipf<K> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Ipf").finish_non_exhaustive()
+    }
+}
+
 #[derive(Clone)]
 enum State<K: MarkovKernel> {
     Reference(K),

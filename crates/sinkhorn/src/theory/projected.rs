@@ -1,3 +1,5 @@
+use std::fmt::{self, Debug};
+
 use sinkbridge_kernels::{Conjugate, KernelFamily, MarkovKernel};
 
 use super::{HalfBridge, Ipf, IpfError};
@@ -7,8 +9,17 @@ use super::{HalfBridge, Ipf, IpfError};
 pub struct ProjectedStep<K: MarkovKernel> {
     /// The half-bridge, whose kernel is in the family from step 1 on.
     pub half_bridge: HalfBridge<K>,
-    /// Its entropy relative to the exact half-bridge from the step before. It is 0 at step 0.
+    /// The entropy of the step relative to the exact half-bridge from the step before. It is 0 at step 0.
     pub bias: f64,
+}
+
+impl<K: MarkovKernel<Measure: Debug> + Debug> Debug for ProjectedStep<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProjectedStep")
+            .field("half_bridge", &self.half_bridge)
+            .field("bias", &self.bias)
+            .finish()
+    }
 }
 
 impl<K: Conjugate> Ipf<K> {

@@ -1,4 +1,4 @@
-//! What forbidden pairs do to a balanced problem (S3). They may leave it no plan. Or they may force some allowed
+//! What forbidden pairs do to a balanced problem (statement S3 of `docs/mathematics.md`). They may leave it no plan. Or they may force some allowed
 //! entries to be 0, so that its potentials diverge and the iteration crawls.
 //!
 //! Most problems have neither fault, so a solve just begins. If it is slow, it pauses for a *diagnosis*. A maximum
@@ -59,8 +59,8 @@ impl Feasibility {
         let drift =
             difference_extent(&masked(&survey.target_potential, &point.wanted), &point.potential);
         // Uneven weights alone can move a potential by some tens of ε.
-        let is_suspect = drift.greatest - drift.least
-            > SUSPECT_DRIFT * (survey.greatest_reduced_cost + 20.0 * epsilon);
+        let is_suspect =
+            drift.greatest - drift.least > SUSPECT_DRIFT * (survey.row_range + 20.0 * epsilon);
         if iterations >= patience || is_suspect {
             *self = Self::Paused;
         }
@@ -97,6 +97,7 @@ pub(crate) fn solve(
             *last
         }
         // A paused solve may have met its marginals, and yet have a value that diverging potentials have spoilt.
+        // One that passed at its first iterate cannot have diverged.
         Ok(solution) if feasibility == Feasibility::Paused && solution.iterations() > 1 => solution,
         result => return result,
     };
@@ -148,7 +149,7 @@ fn drive_on(
 
 /// Fails if the `allowed` pairs leave no plan. If a plan exists but the potentials would diverge, this solves the
 /// problem without the entries that must be 0. It then returns the start and the purpose with which to check that
-/// solution on the whole problem. It returns `None` if the problem was only slow.
+/// solution on the whole problem. It returns `None` if the solve should just go on.
 fn diagnose(
     allowed: &SparseCosts<'_>,
     problem: Problem<'_>,
@@ -165,7 +166,8 @@ fn diagnose(
     }
     drop(flow);
     let kept = components.without_forced_zeros(allowed)?;
-    if kept.is_none() && !misses {
+    // With no iterations left, a new solve would only replace the state so far by a cold one.
+    if kept.is_none() && !misses || monitor.stop.is_some() {
         return Ok(None);
     }
     // Even a slight miss would send the potentials off without bound, so this solve has marginals that can be met.
@@ -175,7 +177,7 @@ fn diagnose(
     let (solved, purpose) = match drive(geometry, reduced, monitor, &mut Feasibility::Proven) {
         Err(Error::NotConverged { last, .. }) => (*last, problem.purpose),
         // The promises hold for those marginals, and no plan comes nearer to the given ones, so none is checked again.
-        result => (result?, Purpose::Start),
+        result => (result?, Purpose::Marginals),
     };
     let start = components.separated(allowed, &solved, tolerance);
     monitor.resume(solved.history);

@@ -53,12 +53,17 @@ impl Block {
         Ok(Self { costs, rows, sources, memory, kept: Mutex::default() })
     }
 
-    /// The reply for the rows of this block. Fails on a bad cost, or if the messages belong to another problem.
+    /// The reply for the rows of this block. Fails on a bad cost, or if the sizes in the messages do not fit it.
     pub fn answer(&self, shared: &Shared, request: &Request) -> Result<Reply, Error> {
         let mut kept = match self.kept.try_lock() {
             Ok(kept) => kept,
-            // An interrupted pass can spoil only the stored kernel, on which no check relies.
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            // An interrupted pass may have left the kernel half written, so that is dropped.
+            Err(TryLockError::Poisoned(poisoned)) => {
+                self.kept.clear_poison();
+                let mut kept = poisoned.into_inner();
+                *kept = None;
+                kept
+            }
             // Waiting inside a rayon pool could deadlock, so a request that finds the kernel in use does without it.
             Err(TryLockError::WouldBlock) => {
                 return self.answer_with(&mut self.passes(shared, 0), shared, request);

@@ -50,7 +50,7 @@ pub type WorkerError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Workers: Sync {
     /// The [`answer`](Block::answer) of each block, merged in the order of their rows.
     ///
-    /// `shared` seldom changes, so it need travel only when it does. No block needs an earlier message, so one
+    /// `shared` seldom changes, so send it only if its serialised bytes differ from the last ones. No block needs an earlier message, so one
     /// that is lost may be built again, and the rows may be split anew at any time.
     fn ask(&self, shared: &Shared, request: &Request) -> Result<Reply, WorkerError>;
 }

@@ -41,7 +41,7 @@ pub(super) enum Answer {
 }
 
 pub(super) fn mismatch() -> Error {
-    Error::Unsupported("the replies must answer one request, for each row once and in order")
+    Error::geometry("the replies must answer one request, for each row once and in order")
 }
 
 impl Reply {

@@ -44,7 +44,7 @@ struct AxisBlur {
     spans: [Vec<Span>; 2],
     /// Each coordinate less the middle of its span.
     offsets: [Vec<f64>; 2],
-    /// Without the slopes, and with a row for each output.
+    /// The kernel without the slopes. It has a row for each output.
     kernel: Vec<f64>,
     epsilon: f64,
 }
@@ -62,10 +62,10 @@ impl AxisBlur {
                     .collect()
             });
         let mut kernel = vec![0.0; from.len() * to.len()];
-        for (row, own) in kernel.chunks_mut(from.len()).zip(&offsets[1]) {
+        for (row, output) in kernel.chunks_mut(from.len()).zip(&offsets[1]) {
             row.iter_mut()
                 .zip(&offsets[0])
-                .for_each(|(entry, other)| *entry = (own - other).powi(2) * -epsilon.recip());
+                .for_each(|(entry, other)| *entry = (output - other).powi(2) * -epsilon.recip());
         }
         exp_in_place(&mut kernel);
         Self { spans, offsets, kernel, epsilon }
@@ -196,9 +196,9 @@ impl Blur {
         let mut before = logs.to_vec();
         axes.iter().zip(&self.axes).enumerate().map(move |(index, (coordinates, plain))| {
             let mut costly = plain.clone();
-            for (row, own) in costly.kernel.chunks_mut(coordinates.len()).zip(coordinates) {
+            for (row, output) in costly.kernel.chunks_mut(coordinates.len()).zip(coordinates) {
                 row.iter_mut().zip(coordinates).for_each(|(entry, other)| {
-                    *entry *= ((own - other).powi(2) * self.epsilon.recip()).min(f64::MAX / 1e9)
+                    *entry *= ((output - other).powi(2) * self.epsilon.recip()).min(f64::MAX / 1e9)
                 });
             }
             let (result, later) = (costly.rotate(&before), &self.axes[index + 1..]);

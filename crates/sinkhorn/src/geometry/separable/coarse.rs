@@ -14,7 +14,7 @@ pub(crate) struct CoarseGrid {
     /// For each axis and each fine cell on it, the coarse cell below and the share that goes above.
     shares: Vec<Vec<(usize, f64)>>,
     weights: [Vec<f64>; 2],
-    /// From the coarse cells to the fine ones.
+    /// The kernel from the coarse cells to the fine ones.
     blur: Blur,
 }
 

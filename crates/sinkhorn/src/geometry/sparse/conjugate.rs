@@ -30,14 +30,14 @@ pub(super) fn solve(
 ) -> (Vec<f64>, usize) {
     let (iterate, factors, plain) = (scalings.iterate, &scalings.factors[..], |entry| entry);
     let [source_damping, target_damping] = system.dampings;
-    let leaning = (iterate.tilt > 0.0).then(|| {
+    let tilted_weights = (iterate.tilt > 0.0).then(|| {
         let potential = stiffness
             .iter()
             .zip(&kernel.peaks)
             .map(|(sum, peak)| -peak - iterate.epsilon * sum.ln());
         tilted(iterate.source_weights, &Vec::from_iter(potential), iterate.tilt).0
     });
-    let weights = leaning.as_deref().unwrap_or(iterate.source_weights);
+    let weights = tilted_weights.as_deref().unwrap_or(iterate.source_weights);
     let truncated =
         truncates.then(|| large_entries(kernel, [&stiffness, weights], factors, system));
     let kernel = truncated.as_ref().unwrap_or(kernel);
@@ -68,10 +68,10 @@ pub(super) fn solve(
     loop {
         let pieces = unknown.chunks_mut(PIECE).zip(residual.chunks_mut(PIECE)).enumerate();
         let step = |(index, (unknown, residual)): &mut (usize, (&mut [f64], &mut [f64]))| {
-            let own = *index * PIECE..*index * PIECE + unknown.len();
-            sinkbridge_simd::add_scaled(unknown, length, &search[own.clone()]);
-            sinkbridge_simd::add_scaled(residual, -length, &image[own.clone()]);
-            let terms = residual.iter().zip(&scales[own.clone()]).zip(&factors[own]);
+            let piece = *index * PIECE..*index * PIECE + unknown.len();
+            sinkbridge_simd::add_scaled(unknown, length, &search[piece.clone()]);
+            sinkbridge_simd::add_scaled(residual, -length, &image[piece.clone()]);
+            let terms = residual.iter().zip(&scales[piece.clone()]).zip(&factors[piece]);
             terms.fold([0.0; 2], |sums, ((r, scale), v)| {
                 [sums[0] + r * scale * r, sums[1] + (r * v).abs()]
             })
@@ -94,17 +94,18 @@ pub(super) fn solve(
                 .for_each(|(entry, (r, scale))| *entry = r * scale + kept * *entry);
         };
         kernel.blocks.fold(search.chunks_mut(PIECE).enumerate(), turn, |(), ()| ());
-        kernel.product::<0>(&search, &mut rows, plain, |own, sums| {
-            sums.iter_mut().zip(&stiffness[own]).for_each(|(sum, stiffness)| *sum *= stiffness);
+        kernel.product::<0>(&search, &mut rows, plain, |piece, sums| {
+            sums.iter_mut().zip(&stiffness[piece]).for_each(|(sum, stiffness)| *sum *= stiffness);
             0.0
         });
-        let curvature = kernel.product::<1>(&rows, &mut image, plain, |own: Range<usize>, sums| {
-            let terms = search[own.clone()].iter().zip(&pivots[own.clone()]);
-            sums.iter_mut()
-                .zip(terms)
-                .for_each(|(sum, (entry, pivot))| *sum = pivot * entry - *sum);
-            sinkbridge_simd::dot(sums, &search[own])
-        });
+        let curvature =
+            kernel.product::<1>(&rows, &mut image, plain, |piece: Range<usize>, sums| {
+                let terms = search[piece.clone()].iter().zip(&pivots[piece.clone()]);
+                sums.iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, (entry, pivot))| *sum = pivot * entry - *sum);
+                sinkbridge_simd::dot(sums, &search[piece])
+            });
         (length, products) = (over(energy, curvature), products + 1);
         if length == 0.0 {
             break;

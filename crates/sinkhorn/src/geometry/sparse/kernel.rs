@@ -18,7 +18,7 @@ const LINE: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    /// Its row and its column in the tile.
+    /// The row and the column of the entry within its tile.
     place: [u16; 2],
     value: f32,
 }
@@ -27,7 +27,7 @@ struct Entry {
 #[derive(Default)]
 struct Band {
     entries: Vec<Entry>,
-    /// Where those of each tile begin, and where the last end.
+    /// Where the entries of each tile begin, and where the last end.
     starts: Vec<usize>,
 }
 
@@ -72,7 +72,7 @@ impl Kernel {
             }
             let mut ends = band.starts.clone();
             for run in runs(rows.clone(), RUN) {
-                let (differences, own) = costs.differences(run.clone(), potential);
+                let (differences, run_peaks) = costs.differences(run.clone(), potential);
                 let mut values = vec![0.0; differences.len()];
                 store_gibbs_row(
                     &mut values,
@@ -92,7 +92,7 @@ impl Kernel {
                         *end += 1;
                     }
                 }
-                peaks.extend(own);
+                peaks.extend(run_peaks);
             }
             peaks
         };
@@ -134,13 +134,13 @@ impl Kernel {
         term: impl Fn(f64) -> f64 + Sync,
         finish: impl Fn(Range<usize>, &mut [f64]) -> f64 + Sync,
     ) -> f64 {
-        let work = |(own, sums): &mut (usize, &mut [f64])| {
+        let work = |(piece, sums): &mut (usize, &mut [f64])| {
             sums.fill(0.0);
             for (other, values) in values.chunks(self.sides[1 - SIDE]).enumerate() {
                 let tile = if SIDE == 0 {
-                    self.bands[*own].tile(other)
+                    self.bands[*piece].tile(other)
                 } else {
-                    self.bands[other].tile(*own)
+                    self.bands[other].tile(*piece)
                 };
                 // Reading the values in order first is much faster than missing each of them.
                 if SIDE == 0 && LINE * tile.len() > values.len() {
@@ -153,7 +153,7 @@ impl Kernel {
                         term(f64::from(*value)) * values[usize::from(place[1 - SIDE])];
                 }
             }
-            let first = *own * self.sides[SIDE];
+            let first = *piece * self.sides[SIDE];
             finish(first..first + sums.len(), sums)
         };
         self.blocks

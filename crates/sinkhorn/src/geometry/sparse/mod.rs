@@ -20,8 +20,9 @@ use crate::{
     PassSums, Selection, Solution, SparseCosts, SparsePlan, Survey,
 };
 
-/// With fewer pairs, Newton steps are left to a factorisation. With more entries, that takes too much memory.
+/// With fewer pairs a factorisation is faster than conjugate gradients, so the geometry offers no directions.
 const LEAST_ITERATED_PAIRS: usize = 1 << 16;
+/// The factorisation of a plan with more entries would take too much memory.
 const MOST_FACTORED_ENTRIES: usize = 1 << 21;
 /// Once a Newton direction has taken so many products, it pays to truncate the kernel for the later ones.
 const TRUNCATED_FROM: usize = 10;
@@ -114,7 +115,7 @@ impl Geometry for Sparse<'_> {
             }
             (minima, stranded, greatest)
         };
-        let (minima, stranded, greatest_reduced_cost) =
+        let (minima, stranded, row_range) =
             costs.fold(look, |x, y| (lowest(x.0, y.0), joined(x.1, y.1), x.2.max(y.2)));
         let target_potential = Survey::start(stranded, minima, marginals)?;
         let start = masked(&target_potential, b);
@@ -126,7 +127,7 @@ impl Geometry for Sparse<'_> {
         Ok(Survey {
             target_potential,
             typical_reduced_cost: median(&mut reduced),
-            greatest_reduced_cost,
+            row_range,
             forbids_pairs,
         })
     }

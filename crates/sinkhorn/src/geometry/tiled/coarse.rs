@@ -1,8 +1,8 @@
-//! Clouds with each cluster of points merged into one.
+//! Clouds with each group of points merged into one.
 
 use faer::Mat;
 
-use super::clusters::{Cluster, Weighted};
+use super::groups::{Group, Weighted};
 use crate::costs::points::{LOW_DIMENSIONS, PointClouds};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
 use crate::problem::marginals::support;
@@ -13,7 +13,7 @@ use crate::{Costs, Error, Marginals, Side, Solution};
 const LEAST_PAIRS: usize = 1 << 21;
 /// A coarse problem with this many times fewer pairs is solved in less time than one exact pass over the fine one.
 const AMPLE_GAIN: usize = 40;
-/// The plan may spread a heavy cluster over many partners, which a single point cannot mimic. So a cluster with more
+/// The plan may spread a heavy group over many partners, which a single point cannot mimic. So a group with more
 /// than this share of the mass must be tighter in proportion.
 const HEAVY: f64 = 1.0 / 256.0;
 
@@ -21,10 +21,10 @@ pub(super) struct CoarseClouds {
     fine: PointClouds,
     costs: PointClouds,
     weights: [Vec<f64>; 2],
-    /// The fine targets, in an order in which the members of each cluster stand together.
+    /// The fine targets, in an order in which the members of each group stand together.
     order: Vec<usize>,
-    /// The cluster that each coarse target stands for.
-    targets: Vec<Cluster>,
+    /// The group that each coarse target stands for.
+    targets: Vec<Group>,
     epsilon: f64,
 }
 
@@ -44,12 +44,12 @@ impl CoarseClouds {
         });
         let mut orders = shares.map(support);
         let mut kept =
-            Side::BOTH.map(|side| vec![clouds[side].cluster(&orders[side], 0..orders[side].len())]);
+            Side::BOTH.map(|side| vec![clouds[side].group(&orders[side], 0..orders[side].len())]);
         // The plan depends on the points only through ⟨x, y⟩/ε, so it stays the same if one cloud is stretched and
-        // the other shrunk. The wider cloud may therefore have clusters that are wider by this ratio.
+        // the other shrunk. The wider cloud may therefore have groups that are wider by this ratio.
         let ratio = width_ratio(Side::BOTH.map(|side| distances(clouds[side], &orders[side])));
 
-        // Each side begins as one cluster. Each round halves the `limit` on the variance of a cluster, and splits
+        // Each side begins as one group. Each round halves the `limit` on the variance of a group, and splits
         // those above it. The rounds end before the coarse problem grows too large. Until the limit is `accurate`,
         // that means a ninth of the fine pairs. Further accuracy is a luxury, and must keep the ample gain.
         let pairs = orders[0].len().saturating_mul(orders[1].len());
@@ -58,11 +58,11 @@ impl CoarseClouds {
             (kept[0][0].variance / ratio).max(kept[1][0].variance * ratio),
         );
         let mut limit = accurate * (widest / accurate).log2().ceil().clamp(0.0, 1000.0).exp2();
+        // Groups 16 times tighter than is accurate leave an error that a single correction mends.
         while limit > accurate / 16.0 {
             let most_pairs = pairs / if limit > accurate { LEAST_GAIN.pow(2) } else { AMPLE_GAIN };
             let mut cut = |side: Side, limit: f64, most: usize| {
-                let small =
-                    |cluster: &Cluster| cluster.variance * (cluster.mass / HEAVY).max(1.0) <= limit;
+                let small = |group: &Group| group.variance * (group.mass / HEAVY).max(1.0) <= limit;
                 clouds[side].split(&mut orders[side], &kept[side], most, small)
             };
             let Some(sources) = cut(Side::Source, limit / 2.0 * ratio, most_pairs / kept[1].len())
@@ -78,9 +78,8 @@ impl CoarseClouds {
         let epsilon = epsilon.max(limit / USEFUL_SPREAD);
         let [x, y] = kept
             .each_ref()
-            .map(|clusters| Mat::from_fn(clusters.len(), dimension, |i, k| clusters[i].centre[k]));
-        let weights =
-            kept.each_ref().map(|clusters| clusters.iter().map(|cluster| cluster.mass).collect());
+            .map(|groups| Mat::from_fn(groups.len(), dimension, |i, k| groups[i].centre[k]));
+        let weights = kept.each_ref().map(|groups| groups.iter().map(|group| group.mass).collect());
         let (costs, [_, order], [_, targets]) =
             (PointClouds::new(x.as_ref(), y.as_ref()).ok()?, orders, kept);
         Some(Self { fine: fine.clone(), costs, weights, order, targets, epsilon })
@@ -88,7 +87,7 @@ impl CoarseClouds {
 }
 
 /// How many times wider the first cloud is than the second, from their [`distances`]. It is the median ratio of
-/// their quantiles, since any one quantile can fall within a cluster on one side, and across a gap on the other.
+/// their quantiles, since any one quantile can fall within a group on one side, and across a gap on the other.
 fn width_ratio([first, second]: [Vec<f64>; 2]) -> f64 {
     let ratios = first.iter().zip(second).map(|(first, second)| (first / second).sqrt());
     let mut ratios = Vec::from_iter(ratios.filter(|ratio| ratio.is_normal()));
@@ -124,8 +123,8 @@ impl Coarse for CoarseClouds {
     fn restrict(&self, masses: &[f64]) -> Vec<f64> {
         self.targets
             .iter()
-            .map(|cluster| {
-                self.order[cluster.members.clone()].iter().map(|&target| masses[target]).sum()
+            .map(|group| {
+                self.order[group.members.clone()].iter().map(|&target| masses[target]).sum()
             })
             .collect()
     }

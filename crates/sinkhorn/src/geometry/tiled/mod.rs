@@ -10,10 +10,10 @@
 //! far to matter ([`near`]), and merged points give a smaller problem to start from ([`coarse`]). In many
 //! dimensions the iterations get their costs from a matrix product in `f32` ([`float32`]).
 
-mod clusters;
 mod coarse;
 mod exact;
 mod float32;
+mod groups;
 mod near;
 mod stored;
 mod streamed;
@@ -112,7 +112,8 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
 
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
         match self.costs.structure() {
-            // Distances are valid costs, and a rerun has its start, so it needs only a bound on their range.
+            // Distances are valid costs, and a rerun usually has a warm start, so a bound on their range is enough. If it
+            // has none, the looser survey only adds a stage or two of ε.
             Structure::Clouds(clouds) if self.is_rerun => Ok(Survey::of_balls(clouds, marginals)),
             _ => Survey::of_rows(&self.costs, marginals),
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sinkbridge_simd::{Marks, greatest_difference, widen_costs};
 
-use super::clusters::Weighted;
+use super::groups::Weighted;
 use crate::costs::Width;
 use crate::{Costs, Iterate, PointClouds, Side};
 
@@ -18,10 +18,10 @@ impl PointClouds {
             dimension: self.dimension(),
             weights: &weights,
         };
-        let whole = [cloud.cluster(&order, 0..order.len())];
-        let clusters =
-            cloud.split(&mut order, &whole, usize::MAX, |cluster| cluster.members.len() <= most);
-        (order, clusters.into_iter().flatten().map(|cluster| cluster.members).collect())
+        let whole = [cloud.group(&order, 0..order.len())];
+        let groups =
+            cloud.split(&mut order, &whole, usize::MAX, |group| group.members.len() <= most);
+        (order, groups.into_iter().flatten().map(|group| group.members).collect())
     }
 
     /// The targets that the sources `rows` need. The pairs with all other targets are ones that `iterate` may neglect.

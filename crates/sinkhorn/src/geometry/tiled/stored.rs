@@ -89,7 +89,7 @@ impl StoredKernel {
             let margin =
                 if same_stage { (2.0 * self.margin).min(DRIFT_LIMIT) } else { FIRST_MARGIN };
             (self.rows, self.absorbed, self.epsilon) = (rows, masked(g, b), Some(epsilon));
-            self.make_room(costs, tiling, iterate, margin);
+            self.choose_form(costs, tiling, iterate, margin);
         }
         let mut scalings = kept.unwrap_or_else(|| Scalings::fresh(iterate));
         scalings.factors.resize(padded(b.len()), 0.0);
@@ -112,7 +112,13 @@ impl StoredKernel {
     }
 
     /// Chooses the form of the entries: truncated where that pays, or else whole where that fits, or else streamed.
-    fn make_room(&mut self, costs: &dyn Costs, tiling: &Tiling, iterate: Iterate<'_>, margin: f64) {
+    fn choose_form(
+        &mut self,
+        costs: &dyn Costs,
+        tiling: &Tiling,
+        iterate: Iterate<'_>,
+        margin: f64,
+    ) {
         let mut whole = std::mem::replace(&mut self.entries, Entries::None).into_whole();
         let pairs = costs.shape().0.saturating_mul(padded(costs.shape().1));
         if pairs >= LEAST_TRUNCATED_PAIRS && self.memory > 0 {

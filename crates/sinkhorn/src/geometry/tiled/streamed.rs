@@ -11,7 +11,7 @@ use crate::{Costs, PassSums};
 /// The rows of a strip share each load of the targets, so a strip is as tall as its memory allows, within these bounds.
 const LEAST_STRIP_ROWS: usize = 8;
 const MOST_STRIP_ROWS: usize = 32;
-/// A strip takes about 128 MB at most.
+/// Each thread has one strip, outside the budget of the kernel. It takes up to 128 MB, unless the least rows need more.
 const STRIP_ENTRIES: usize = 1 << 25;
 /// Each block of rows allocates a strip, so the blocks are few, though enough to keep many threads busy.
 const MOST_BLOCKS: usize = 128;

@@ -76,6 +76,7 @@ impl Tiling {
         iterate: Iterate<'_>,
         work: impl FnOnce(View<'_>) -> T,
     ) -> T {
+        // Finding the reach costs about as much as a few rows, so the smallest tiles do without.
         let reach = self
             .clouds
             .as_ref()

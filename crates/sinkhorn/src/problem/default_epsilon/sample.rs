@@ -5,8 +5,10 @@ use rand::{Rng, SeedableRng};
 
 /// A point this much lighter than the heaviest is left out, so that it gives the sample that a weight of 0 gives.
 const NEGLIGIBLE: f64 = 1e-9;
-/// A quarter of the points are taken, within these bounds. The least gives ε to a few per cent.
-const SAMPLE_SIZES: [usize; 2] = [384, 1024];
+/// A sample has a quarter of the points, but at least so many, which give ε to a few per cent.
+const LEAST_SAMPLE: usize = 384;
+/// A larger sample than this would take a good part of the time of the solve.
+const MOST_SAMPLE: usize = 1024;
 /// Sums of weights that differ by this share are taken to be equal.
 const TIE: f64 = 1e-9;
 
@@ -29,7 +31,7 @@ pub(super) fn relative_weights(shares: &[f64]) -> Vec<f64> {
 pub(super) fn sample_points(shares: &[f64], seed: u64) -> (Vec<usize>, Vec<f64>) {
     let weights = relative_weights(shares);
     let mut points = Vec::from_iter((0..weights.len()).filter(|&point| weights[point] > 0.0));
-    let size = (points.len() / 4).clamp(SAMPLE_SIZES[0], SAMPLE_SIZES[1]);
+    let size = (points.len() / 4).clamp(LEAST_SAMPLE, MOST_SAMPLE);
     let mut least_weight = 0.0;
     if size < points.len() {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);

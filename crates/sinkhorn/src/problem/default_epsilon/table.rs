@@ -132,7 +132,7 @@ impl Table {
             spread_of(residuals.thinned(), residuals.deviation(), rounding)
         };
         let residuals = self.clone().residuals();
-        // From the costs again: a huge outlier has rounded away the other residuals.
+        // The table is made from the costs again, because a huge outlier has rounded away the other residuals.
         (self.without_outliers(&residuals))
             .and_then(|usual| spread(&usual, &usual.clone().residuals()))
             .or_else(|| spread(self, &residuals))
@@ -148,8 +148,8 @@ impl Table {
             [(); 4].map(|()| vec![0.0; self.width()]);
         let mean = |sum: f64, total: f64| if total > 0.0 { sum / total } else { 0.0 };
         let row_mean = |(row, weight): (&[f64], f64)| {
-            for ((own, present), &entry) in terms.iter_mut().zip(&mut present).zip(row) {
-                (*own, *present) = if entry.is_finite() { (term(entry), 1.0) } else { (0.0, 0.0) };
+            for ((slot, present), &entry) in terms.iter_mut().zip(&mut present).zip(row) {
+                (*slot, *present) = if entry.is_finite() { (term(entry), 1.0) } else { (0.0, 0.0) };
             }
             add_scaled(&mut sums, scale * weight, &terms);
             add_scaled(&mut totals, scale * weight, &present);

@@ -15,13 +15,13 @@ const NEEDS_ALL_PAIRS: Error =
 /// gives on the unregularised cost (S8).
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoundedPlan {
-    /// At most the least cost of any plan: the better of S8 and a feasible point of the dual.
+    /// A lower bound on the least cost of any plan: the better of S8 and a feasible point of the dual.
     pub lower: f64,
     /// The cost of the rounded plan.
     pub upper: f64,
-    /// x and y, which are at most 1.
+    /// The factors x and y, which are at most 1.
     pub factors: [Vec<f64>; 2],
-    /// r and c: what the scaled rows lack, and the share of each column in that.
+    /// The vectors r and c: what the scaled rows lack, and the share of each column in that.
     pub remainders: [Vec<f64>; 2],
 }
 

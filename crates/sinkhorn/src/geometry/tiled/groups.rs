@@ -12,7 +12,7 @@ pub(crate) struct Weighted<'a> {
 
 /// A group of points that lie close together.
 #[derive(Clone, Debug)]
-pub(crate) struct Cluster {
+pub(crate) struct Group {
     /// The range that the points take up in the `order` of indices that [`Weighted::split`] rearranges.
     pub(crate) members: Range<usize>,
     pub(crate) mass: f64,
@@ -27,8 +27,8 @@ impl Weighted<'_> {
         &self.coordinates[index * self.dimension..][..self.dimension]
     }
 
-    /// The cluster of the points `order[members]`, each of which must have weight.
-    pub(crate) fn cluster(&self, order: &[usize], members: Range<usize>) -> Cluster {
+    /// The group of the points `order[members]`, each of which must have weight.
+    pub(crate) fn group(&self, order: &[usize], members: Range<usize>) -> Group {
         // The moments are taken about a member, so that far clouds keep their digits and equal points have no variance.
         let (origin, mut mass) = (self.point(order[members.start]), 0.0);
         let mut moments = vec![[0.0; 2]; self.dimension];
@@ -45,7 +45,7 @@ impl Weighted<'_> {
         let variances = || {
             moments.iter().map(|[sum, squares]| (squares / mass - (sum / mass).powi(2)).max(0.0))
         };
-        Cluster {
+        Group {
             members,
             mass,
             centre: origin
@@ -61,27 +61,27 @@ impl Weighted<'_> {
         }
     }
 
-    /// Cuts `clusters` across their widest axes until each is `small`, and reorders their members.
-    /// It returns the new clusters, or `None` if there would be more than `most`.
+    /// Cuts `groups` across their widest axes until each is `small`, and reorders their members.
+    /// It returns the new groups, or `None` if there would be more than `most`.
     pub(crate) fn split(
         &self,
         order: &mut [usize],
-        clusters: &[Cluster],
+        groups: &[Group],
         most: usize,
-        small: impl Fn(&Cluster) -> bool,
-    ) -> Option<Vec<Cluster>> {
-        let (mut pending, mut done): (Vec<Cluster>, _) =
-            (clusters.iter().rev().cloned().collect(), Vec::new());
-        while let Some(cluster) = pending.pop() {
+        small: impl Fn(&Group) -> bool,
+    ) -> Option<Vec<Group>> {
+        let (mut pending, mut done): (Vec<Group>, _) =
+            (groups.iter().rev().cloned().collect(), Vec::new());
+        while let Some(group) = pending.pop() {
             sinkbridge_kernels::interruption_point();
-            let Range { start, end } = cluster.members;
-            if end - start == 1 || small(&cluster) {
-                done.push(cluster);
+            let Range { start, end } = group.members;
+            if end - start == 1 || small(&group) {
+                done.push(group);
             } else {
-                let (members, axis) = (&mut order[start..end], cluster.widest_axis);
+                let (members, axis) = (&mut order[start..end], group.widest_axis);
                 let mut below = 0;
                 for at in 0..members.len() {
-                    let is_below = self.point(members[at])[axis] < cluster.centre[axis];
+                    let is_below = self.point(members[at])[axis] < group.centre[axis];
                     members.swap(below, at);
                     below += usize::from(is_below);
                 }
@@ -94,7 +94,7 @@ impl Weighted<'_> {
                 }
                 pending.extend(
                     [start + below..end, start..start + below]
-                        .map(|members| self.cluster(order, members)),
+                        .map(|members| self.group(order, members)),
                 );
             }
             if done.len() + pending.len() > most {
