@@ -2,7 +2,7 @@
 //!
 //! | to get | use |
 //! | --- | --- |
-//! | densities, draws, fits, entropies, Wasserstein geometry | [`Gaussian`], [`barycenter`], [`geometric_mean`] |
+//! | densities, draws, fits, entropies, Wasserstein geometry | [`Gaussian`], [`barycenter()`], [`geometric_mean`] |
 //! | θ = (α, β, τ): composition, joint laws, the Bayes map | [`GaussianKernel`], through the traits of [`kernels`] |
 //! | the bridge, its costs, potentials, Sinkhorn iterates and rates | [`Bridge`] |
 //! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
