@@ -20,7 +20,8 @@ const LARGEST_ROOT: f64 = 1e152;
 ///
 /// Derived covariances are computed as factors, which keep twice the digits of a small variance and
 /// cannot turn indefinite.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(into = "crate::stored::CovarianceForm", try_from = "crate::stored::CovarianceForm")]
 pub struct Covariance(Arc<Parts>);
 
 #[derive(Debug)]

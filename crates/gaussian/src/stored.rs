@@ -17,14 +17,14 @@ const FACTOR_SLACK: f64 = 1e-9;
 /// A covariance in the form that it was made from. A factor holds digits that its product has lost.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum CovarianceForm {
+pub(crate) enum CovarianceForm {
     Matrix(Matrix),
     Factor(Matrix),
     Isotropic { dimension: usize, variance: f64 },
 }
 
-impl From<&Covariance> for CovarianceForm {
-    fn from(covariance: &Covariance) -> Self {
+impl From<Covariance> for CovarianceForm {
+    fn from(covariance: Covariance) -> Self {
         if let Some(factor) = covariance.given_factor() {
             return Self::Factor(factor.into());
         }
@@ -37,28 +37,18 @@ impl From<&Covariance> for CovarianceForm {
     }
 }
 
-impl CovarianceForm {
-    fn checked(self) -> Result<Covariance, Error> {
+impl TryFrom<CovarianceForm> for Covariance {
+    type Error = Error;
+
+    fn try_from(form: CovarianceForm) -> Result<Self, Error> {
         let name = "a covariance";
-        match self {
-            Self::Matrix(matrix) => Covariance::new(name, matrix.0.as_ref()),
-            Self::Factor(factor) => Covariance::from_factor(factor.0),
-            Self::Isotropic { dimension, variance } => {
-                Covariance::isotropic(name, dimension, variance)
+        match form {
+            CovarianceForm::Matrix(matrix) => Self::new(name, matrix.0.as_ref()),
+            CovarianceForm::Factor(factor) => Self::from_factor(factor.0),
+            CovarianceForm::Isotropic { dimension, variance } => {
+                Self::isotropic(name, dimension, variance)
             }
         }
-    }
-}
-
-impl Serialize for Covariance {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        CovarianceForm::from(self).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Covariance {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        CovarianceForm::deserialize(deserializer)?.checked().map_err(serde::de::Error::custom)
     }
 }
 
@@ -68,13 +58,13 @@ stored! {
         mean: Vector = law.mean(),
         covariance: Matrix = law.covariance().matrix(),
         #[serde(default)]
-        made_from: Option<CovarianceForm> = match law.covariance().into() {
+        made_from: Option<CovarianceForm> = match law.covariance().clone().into() {
             CovarianceForm::Matrix(_) => None,
             form => Some(form),
         },
     } => {
         let matrix = covariance.0.clone();
-        let exact = made_from.unwrap_or(CovarianceForm::Matrix(covariance)).checked()?;
+        let exact = Covariance::try_from(made_from.unwrap_or(CovarianceForm::Matrix(covariance)))?;
         sinkbridge_dense::check_matrix("the covariance", matrix.as_ref(), exact.matrix().shape())?;
         let agrees = (exact.matrix() - &matrix).norm_max() <= FACTOR_SLACK * matrix.norm_max();
         Error::check_part("the covariance", "the matrix that `made_from` describes", agrees)?;

@@ -50,7 +50,8 @@ impl TimeCourse {
                 PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 1)?;
                 Costs(Source::Points(whitened.clone().into(), columns.clone()))
             };
-            couplings.push(Solution::wrapped(py, solved, costs, threads)?);
+            let solution = Solution { solved: solved.clone(), costs: Py::new(py, costs)?, threads };
+            couplings.push(solution.wrap(py)?.unbind());
         }
         Ok(Self { course, reference, couplings, choices, columns, threads })
     }

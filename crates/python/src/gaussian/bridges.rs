@@ -209,10 +209,7 @@ impl Quadratic {
     }
 
     fn __repr__(&self) -> String {
-        format!(
-            "<Quadratic in dimension {}: constant={:.6}>",
-            self.0.centre.nrows(),
-            self.0.constant
-        )
+        let (size, constant) = (self.0.centre.nrows(), self.0.constant);
+        format!("<Quadratic in dimension {size}: constant={constant:.6}>")
     }
 }

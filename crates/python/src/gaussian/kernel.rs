@@ -91,11 +91,7 @@ impl Kernel {
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(format!(
-            "Kernel(alpha={:?}, beta={:?}, tau={:?})",
-            self.alpha(py),
-            self.beta(py),
-            self.tau(py)?
-        ))
+        let (alpha, beta, tau) = (self.alpha(py), self.beta(py), self.tau(py)?);
+        Ok(format!("Kernel(alpha={alpha:?}, beta={beta:?}, tau={tau:?})"))
     }
 }

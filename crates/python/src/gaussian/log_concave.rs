@@ -25,6 +25,12 @@ fn to_arrays<'py>(
     Ok((covariance_matrix(py, &bounds.lower)?, covariance_matrix(py, &bounds.upper)?))
 }
 
+impl LogConcave {
+    fn threads(&self) -> Threads {
+        Threads::serial(size(self.0.reference()))
+    }
+}
+
 #[pymethods]
 impl LogConcave {
     #[new]
@@ -48,24 +54,20 @@ impl LogConcave {
         let (source, target) = (read(&source, NAMES[0])?, read(&target, NAMES[1])?);
         let [from, to] = [&source, &target].map(|[lower, upper]| lower.rows().or(upper.rows()));
         let largest = from.max(to).unwrap_or(0).max(given_size(&reference));
-        Threads::serial(largest)
-            .try_run(py, || {
-                let reference = reference.build(from, to)?;
-                let bounds =
-                    |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
-                        Ok::<_, Error>(CovarianceBounds {
-                            lower: lower.into_covariance(names[0], size)?,
-                            upper: upper.into_covariance(names[1], size)?,
-                        })
-                    };
-                let source = bounds(source, NAMES[0], reference.source_dimension())?;
-                gaussian::LogConcave::new(
-                    source,
-                    bounds(target, NAMES[1], reference.target_dimension())?,
-                    reference,
-                )
+        let bounds = |[lower, upper]: [Shorthand<Mat<f64>>; 2], names: [&'static str; 2], size| {
+            let lower = lower.into_covariance(names[0], size)?;
+            Ok::<_, Error>(CovarianceBounds {
+                lower,
+                upper: upper.into_covariance(names[1], size)?,
             })
-            .map(Self)
+        };
+        let build = || {
+            let reference = reference.build(from, to)?;
+            let source = bounds(source, NAMES[0], reference.source_dimension())?;
+            let target = bounds(target, NAMES[1], reference.target_dimension())?;
+            gaussian::LogConcave::new(source, target, reference)
+        };
+        Threads::serial(largest).try_run(py, build).map(Self)
     }
 
     /// For each of the first `n` steps, the bounds (lower, upper) on the covariance of its kernel.
@@ -79,22 +81,19 @@ impl LogConcave {
 
     /// The bounds (lower, upper) on the covariance of Y given X under the bridge.
     fn bridge_envelope<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
-        to_arrays(
-            py,
-            &Threads::serial(size(self.0.reference())).try_run(py, || self.0.bridge_envelope())?,
-        )
+        to_arrays(py, &self.threads().try_run(py, || self.0.bridge_envelope())?)
     }
 
     /// The factor by which the bound on the entropy of the bridge relative to a step falls each sweep.
     #[getter]
     fn entropy_rate(&self, py: Python<'_>) -> PyResult<f64> {
-        Threads::serial(size(self.0.reference())).try_run(py, || self.0.entropy_rate())
+        self.threads().try_run(py, || self.0.entropy_rate())
     }
 
     /// The constant of the stability bound L4.
     #[getter]
     fn stability_constant(&self, py: Python<'_>) -> PyResult<f64> {
-        Threads::serial(size(self.0.reference())).try_run(py, || self.0.stability_constant())
+        self.threads().try_run(py, || self.0.stability_constant())
     }
 
     fn __repr__(&self) -> String {

@@ -60,9 +60,9 @@ impl<'py> IntoPyObject<'py> for Rows {
 }
 
 /// A matrix that goes to Python in Fortran order, as [`to_array`] gives it.
-pub(crate) struct Columns(pub(crate) Mat<f64>);
+pub(crate) struct ColumnMajor(pub(crate) Mat<f64>);
 
-impl<'py> IntoPyObject<'py> for Columns {
+impl<'py> IntoPyObject<'py> for ColumnMajor {
     type Target = PyArray2<f64>;
     type Output = Matrix<'py>;
     type Error = PyErr;

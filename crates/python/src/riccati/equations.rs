@@ -7,7 +7,7 @@ use sinkbridge::riccati::{self, RiccatiEquation, Time};
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, columns, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::inputs::arrays::{ColumnMajor, Matrix, to_array};
 use crate::threads::{Threads, par};
 
 /// The stabilising solution of a Riccati equation.
@@ -145,24 +145,24 @@ pub(crate) fn solve_care<'py>(
     Ok(care(a, b, q, r, s)?.x(a.py()))
 }
 
-fn lyapunov(a: Any<'_, '_>, q: Any<'_, '_>, time: Time) -> PyResult<Columns> {
+fn lyapunov(a: Any<'_, '_>, q: Any<'_, '_>, time: Time) -> PyResult<ColumnMajor> {
     let (py, [a, q]) = (a.py(), of_one_size([matrix("a", a)?, matrix("q", q)?]));
     Threads::dense(a.nrows())
         .try_run(py, || match time {
             Time::Discrete => riccati::solve_discrete_lyapunov(&a, &q, par()),
             Time::Continuous => riccati::solve_continuous_lyapunov(&a, &q, par()),
         })
-        .map(Columns)
+        .map(ColumnMajor)
 }
 
 /// The solution of X = AXA' + Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
 #[pyfunction]
-pub(crate) fn solve_discrete_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<Columns> {
+pub(crate) fn solve_discrete_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<ColumnMajor> {
     lyapunov(a, q, Time::Discrete)
 }
 
 /// The solution of AX + XA' = Q. Raises numpy.linalg.LinAlgError unless there is exactly one.
 #[pyfunction]
-pub(crate) fn solve_continuous_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<Columns> {
+pub(crate) fn solve_continuous_lyapunov(a: Any<'_, '_>, q: Any<'_, '_>) -> PyResult<ColumnMajor> {
     lyapunov(a, q, Time::Continuous)
 }

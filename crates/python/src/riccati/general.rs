@@ -2,7 +2,7 @@ use pyo3::prelude::*;
 use sinkbridge::riccati;
 
 use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::inputs::arrays::{ColumnMajor, Matrix, to_array};
 use crate::threads::{Threads, par};
 
 /// The map Ψ(P) = A(I + PS)⁻¹PA' + R of a Kalman predictor (R7).
@@ -38,8 +38,8 @@ impl GeneralMap {
 
     /// The fixed point whose closed loop is stable.
     #[getter]
-    fn fixed_point(&self, py: Python<'_>) -> PyResult<Columns> {
-        self.threads().try_run(py, || self.0.fixed_point()).map(Columns)
+    fn fixed_point(&self, py: Python<'_>) -> PyResult<ColumnMajor> {
+        self.threads().try_run(py, || self.0.fixed_point()).map(ColumnMajor)
     }
 
     /// This map followed by `other`.
@@ -54,15 +54,15 @@ impl GeneralMap {
     }
 
     /// P_n, after `n` steps from `p0`, by doubling.
-    fn iterate(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
+    fn iterate(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<ColumnMajor> {
         let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        self.threads().try_run(p0.py(), || self.0.iterate(start.as_ref(), steps)).map(Columns)
+        self.threads().try_run(p0.py(), || self.0.iterate(start.as_ref(), steps)).map(ColumnMajor)
     }
 
     /// The product of the closed loops of `n` steps from `p0`, by doubling.
-    fn product(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
+    fn product(&self, p0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<ColumnMajor> {
         let (start, steps) = (symmetric("p0", p0)?.expand(self.0.dimension()), count("n", n)?);
-        self.threads().try_run(p0.py(), || self.0.product(start.as_ref(), steps)).map(Columns)
+        self.threads().try_run(p0.py(), || self.0.product(start.as_ref(), steps)).map(ColumnMajor)
     }
 
     fn __repr__(&self) -> String {

@@ -4,7 +4,7 @@ use sinkbridge::riccati::{self, Error, Orbit};
 
 use crate::errors::Exception;
 use crate::inputs::arguments::{Any, count, matrix, of_one_size, symmetric};
-use crate::inputs::arrays::{Columns, Matrix, to_array};
+use crate::inputs::arrays::{ColumnMajor, Matrix, to_array};
 use crate::threads::{Threads, par};
 
 /// The map Ricc(v) = (I + (varpi + v)⁻¹)⁻¹ (R1). No method costs more for more steps.
@@ -12,16 +12,21 @@ use crate::threads::{Threads, par};
 pub(crate) struct RiccatiMap(pub(crate) riccati::RiccatiMap);
 
 impl RiccatiMap {
+    fn threads(&self) -> Threads {
+        Threads::dense(self.0.dimension())
+    }
+
+    /// What `read` finds after `n` steps of the orbit from `v0`.
     fn along(
         &self,
         v0: Any<'_, '_>,
         n: Any<'_, '_>,
         read: fn(&Orbit<'_>, u64) -> Result<Mat<f64>, Error>,
-    ) -> PyResult<Columns> {
+    ) -> PyResult<ColumnMajor> {
         let (start, steps) = (symmetric("v0", v0)?.expand(self.0.dimension()), count("n", n)?);
-        Threads::dense(self.0.dimension())
+        self.threads()
             .try_run(v0.py(), || read(&self.0.orbit(start.as_ref())?, steps))
-            .map(Columns)
+            .map(ColumnMajor)
     }
 }
 
@@ -46,18 +51,14 @@ impl RiccatiMap {
 
     /// The fixed point r (R2).
     #[getter]
-    fn fixed_point(&self, py: Python<'_>) -> PyResult<Columns> {
-        Threads::dense(self.0.dimension())
-            .try_run(py, || Ok::<_, Error>(self.0.fixed_point()))
-            .map(Columns)
+    fn fixed_point(&self, py: Python<'_>) -> PyResult<ColumnMajor> {
+        self.threads().run(py, |_| self.0.fixed_point()).map(ColumnMajor)
     }
 
     /// E = I − r (R3).
     #[getter]
-    fn closed_loop(&self, py: Python<'_>) -> PyResult<Columns> {
-        Threads::dense(self.0.dimension())
-            .try_run(py, || Ok::<_, Error>(self.0.closed_loop()))
-            .map(Columns)
+    fn closed_loop(&self, py: Python<'_>) -> PyResult<ColumnMajor> {
+        self.threads().run(py, |_| self.0.closed_loop()).map(ColumnMajor)
     }
 
     /// The sharp rate δ (R3).
@@ -73,24 +74,24 @@ impl RiccatiMap {
     }
 
     /// v_n, after `n` steps from `v0` (R4).
-    fn iterate(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
+    fn iterate(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<ColumnMajor> {
         self.along(v0, n, |orbit, steps| orbit.iterate(steps))
     }
 
     /// The product (I − v_n)⋯(I − v_1) (R4).
-    fn product(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
+    fn product(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<ColumnMajor> {
         self.along(v0, n, |orbit, steps| orbit.product(steps))
     }
 
     /// v_n − r, with its digits kept long after v_n has rounded to r.
-    fn deviation(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
+    fn deviation(&self, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<ColumnMajor> {
         self.along(v0, n, |orbit, steps| orbit.deviation(steps))
     }
 
     /// The matrices below and above v_n, whatever v0 is, for n ≥ 1 (R5).
     fn bounds<'py>(&self, n: Any<'_, 'py>) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
         let (py, steps) = (n.py(), count("n", n)?);
-        let bounds = Threads::dense(self.0.dimension()).try_run(py, || {
+        let bounds = self.threads().try_run(py, || {
             self.0.upper_bound(steps).map(|upper| (self.0.lower_bound(steps), upper))
         })?;
         Ok((to_array(py, bounds.0.as_ref()), to_array(py, bounds.1.as_ref())))
@@ -111,33 +112,30 @@ impl RiccatiMap {
     fn steps_for(&self, tol: f64, v0: Option<Any<'_, '_>>) -> PyResult<u64> {
         let Some(v0) = v0 else { return self.0.steps_for(tol).map_err(Exception::into_python) };
         let start = symmetric("v0", v0)?.expand(self.0.dimension());
-        Threads::dense(self.0.dimension())
-            .try_run(v0.py(), || self.0.orbit(start.as_ref())?.steps_for(tol))
+        self.threads().try_run(v0.py(), || self.0.orbit(start.as_ref())?.steps_for(tol))
     }
 
     fn __repr__(&self) -> String {
-        format!(
-            "<RiccatiMap on {0} × {0} matrices: rate={1:.6}>",
-            self.0.dimension(),
-            self.0.rate()
-        )
+        let (size, rate) = (self.0.dimension(), self.0.rate());
+        format!("<RiccatiMap on {size} × {size} matrices: rate={rate:.6}>")
     }
 }
 
 /// The fixed point of the map Ricc for `varpi`, in closed form (R2).
 #[pyfunction]
-pub(crate) fn fixed_point(varpi: Any<'_, '_>) -> PyResult<Columns> {
+pub(crate) fn fixed_point(varpi: Any<'_, '_>) -> PyResult<ColumnMajor> {
     RiccatiMap::new(varpi)?.fixed_point(varpi.py())
 }
 
 /// The result of `n` steps of the map Ricc for `varpi` from `v0`, at a cost independent of n (R4).
 #[pyfunction]
-pub(crate) fn iterate(varpi: Any<'_, '_>, v0: Any<'_, '_>, n: Any<'_, '_>) -> PyResult<Columns> {
-    let (py, steps) = (varpi.py(), count("n", n)?);
+pub(crate) fn iterate(
+    varpi: Any<'_, '_>,
+    v0: Any<'_, '_>,
+    n: Any<'_, '_>,
+) -> PyResult<ColumnMajor> {
+    let steps = count("n", n)?;
     let [varpi, v0] = of_one_size([symmetric("varpi", varpi)?, symmetric("v0", v0)?]);
-    Threads::dense(varpi.nrows())
-        .try_run(py, || {
-            riccati::RiccatiMap::new(varpi.as_ref(), par())?.iterate(v0.as_ref(), steps)
-        })
-        .map(Columns)
+    let jump = || riccati::RiccatiMap::new(varpi.as_ref(), par())?.iterate(v0.as_ref(), steps);
+    Threads::dense(varpi.nrows()).try_run(n.py(), jump).map(ColumnMajor)
 }

@@ -4,9 +4,9 @@ use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::de::DeserializeOwned;
-use sinkbridge::CloudBridge;
 use sinkbridge::faer::Mat;
 use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
+use sinkbridge::{CloudBridge, CloudCoupling};
 
 use super::reference::LinearSde;
 use super::to_paths;
@@ -105,16 +105,15 @@ impl DynamicBridge {
             Ends::Mixture(bridge) => {
                 vec![MixtureCoupling(bridge.legs()[0].0.clone()).into_py_any(py)?]
             }
-            Ends::Cloud(bridge) => (bridge.legs().iter().map(|leg| leg.coupling()))
-                .map(|leg| {
-                    Solution::wrapped(
-                        py,
-                        leg.solution(),
-                        Costs::of_leg(leg.leg_costs(), &columns),
-                        threads,
-                    )
-                })
-                .collect::<PyResult<_>>()?,
+            Ends::Cloud(bridge) => {
+                let wrap = |leg: &CloudCoupling| {
+                    let costs = Py::new(py, Costs::of_leg(leg.leg_costs(), &columns))?;
+                    Solution { solved: leg.solution().clone(), costs, threads }
+                        .wrap(py)?
+                        .into_py_any(py)
+                };
+                bridge.legs().iter().map(|leg| wrap(leg.coupling())).collect::<PyResult<_>>()?
+            }
         };
         Ok(Self { ends, reference, couplings, columns, threads })
     }

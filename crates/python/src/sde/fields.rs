@@ -13,7 +13,7 @@ use crate::gaussian::as_mixture;
 use crate::inputs::arguments::{self, Any};
 use crate::inputs::arrays::{Rows, to_rows};
 use crate::inputs::columns::{Columns, columns_of, matched, matched_points, matched_rows};
-use crate::threads::{Function, Threads};
+use crate::threads::{Threads, attach};
 
 /// Wraps a Python `function` of (t, z). It runs on the calling thread, since PyTorch's `no_grad` and the like hold only there.
 pub(super) fn call_field(
@@ -21,9 +21,9 @@ pub(super) fn call_field(
     function: Any<'_, '_>,
 ) -> impl Fn(f64, MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
     move |time, points| {
-        let (py, function) = (function.py(), Function(function.clone()));
-        let value = py.check_signals().and_then(|()| function.call1((time, to_rows(py, points))));
-        value
+        let py = function.py();
+        py.check_signals()
+            .and_then(|()| attach(|_| function.call1((time, to_rows(py, points)))))
             .and_then(|value| arguments::points("its value", &value, Some(points.ncols())))
             .map_err(|cause| Error::Function { function: name, time, cause: cause.into() })
     }

@@ -8,7 +8,6 @@ use std::cell::OnceCell;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 
-use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 
 /// The thread that is ending the program, once there is one.
@@ -24,15 +23,6 @@ pub(crate) fn attach<T>(work: impl for<'py> FnOnce(Python<'py>) -> T) -> T {
         return Python::attach(listed_work);
     }
     Python::try_attach(listed_work).unwrap_or_else(|| sleep_for_good())
-}
-
-/// A Python function that is called through [`attach`].
-pub(crate) struct Function<'py>(pub(crate) Bound<'py, PyAny>);
-
-impl<'py> Function<'py> {
-    pub(crate) fn call1(&self, arguments: impl PyCallArgs<'py>) -> PyResult<Bound<'py, PyAny>> {
-        attach(|_| self.0.call1(arguments))
-    }
 }
 
 /// Makes every other thread sleep when it next enters or leaves [`attach`], and gives those that are inside.

@@ -11,7 +11,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-pub(crate) use exit::{Function, attach, end_calls};
+pub(crate) use exit::{attach, end_calls};
 use pool::{Pool, pool, unless_stopped};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;

@@ -29,16 +29,6 @@ impl Solution {
         package()?.solution.call(py, (self,))
     }
 
-    /// The `Solution` of the package for a copy of `solved`.
-    pub(crate) fn wrapped(
-        py: Python<'_>,
-        solved: &sinkhorn::Solution,
-        costs: Costs,
-        threads: Option<usize>,
-    ) -> PyResult<Py<PyAny>> {
-        Ok(Self { solved: solved.clone(), costs: Py::new(py, costs)?, threads }.wrap(py)?.unbind())
-    }
-
     /// Runs `work` on some `costs`, without the GIL.
     fn on<T: Send, E: Exception + Send>(
         &self,

@@ -19,7 +19,7 @@ use crate::{Costs, Error, Options, Progress, Start, Structure, Totals};
 const STAGE_TOLERANCE: f64 = 1e-3;
 
 /// The settings of a [`barycenter`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct BarycenterOptions {
     /// The weight w of each input in the mean, in any unit. The default is equal weights.
     pub weights: Option<Vec<f64>>,

@@ -7,6 +7,7 @@ use sinkbridge_stored::{ExtendedReal, Vector, stored};
 use crate::problem::centring::{CentredSolution, Centring};
 use crate::solution::plan::Checksums;
 use crate::solution::unbalanced::Relaxed;
+use crate::table::Fit;
 use crate::{Barycenter, Divergence, Marginals, Progress, Side, Solution};
 
 /// The figures of a solution that centring its costs changes.
@@ -96,6 +97,12 @@ stored! {
         check_error("marginal_error", marginal_error.0)?;
         Self { iterations, epsilon, stage_epsilon: stage_epsilon.0, marginal_error: marginal_error.0 }
     };
+
+    Fit = |fit| {
+        table: Vector = &fit.table,
+        margin_errors: Vector = &fit.margin_errors,
+        iterations: usize = fit.iterations,
+    } => Self { table: table.0, margin_errors: margin_errors.0, iterations };
 
     Divergence = |divergence| {
         across: Solution = divergence.across.clone(),

@@ -12,7 +12,7 @@ use crate::problem::options::check_limits;
 use crate::{Failure, Totals, uses_threads};
 
 /// The settings of a fit.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     /// The bound on [`Fit::marginal_error`]. At the default of 1e-6 or below, each total must also be right to 1e-3
     /// of itself.

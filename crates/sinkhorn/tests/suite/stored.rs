@@ -9,7 +9,7 @@ use serde_json::{Value, json, to_value};
 use sinkbridge_kernels::Coupling;
 use sinkbridge_sinkhorn::{
     Barycenter, BarycenterOptions, CostMatrix, Costs, Error, Grid, Marginals, Options, Penalty,
-    PointClouds, Solution, Start, barycenter, divergence, solve,
+    PointClouds, Solution, Start, Totals, barycenter, divergence, solve, table,
 };
 
 use crate::problems::{Problem, at};
@@ -126,11 +126,22 @@ fn a_barycenter_comes_back_and_is_refused_with_a_nan() {
     let inputs: [&[f64]; 2] = [&[0.5, 0.3, 0.2], &[0.1, 0.3, 0.6]];
     let found = barycenter(&grid, &inputs, &BarycenterOptions::default()).unwrap();
     assert_eq!(reopened(&found), found);
+    let options = BarycenterOptions { start: Some(found.clone()), ..<_>::default() };
+    assert_eq!(reopened(&options), options);
     let stored = to_value(&found).unwrap();
     for pointer in pointers(&stored, String::new()) {
         let is_read = is_read_with::<Barycenter>(&stored, &pointer, json!("NaN"));
         assert_eq!(is_read, pointer.ends_with("/marginal_error"), "{pointer}");
     }
+}
+
+#[test]
+fn a_fitted_table_and_its_options_come_back() {
+    let margins = [0, 1].map(|axis| table::Margin { axes: vec![axis], totals: vec![3.0, 7.0] });
+    let problem = table::Problem::dense(&[2, 2], vec![1.0, 2.0, 3.0, 4.0], &margins).unwrap();
+    let options = table::Options { totals: Totals::Normalize, ..<_>::default() };
+    let fit = problem.fit(&options).unwrap();
+    assert_eq!((reopened(&fit), reopened(&options)), (fit, options));
 }
 
 /// Whether each way of reading `costs` finds that they are not those of `solution`.
