@@ -63,13 +63,19 @@ for request in [
 
 @pytest.mark.parametrize(
     "solve",
-    ["sb.solve_grid(*images, normalize=True)", "sb.solve_points(*clouds)", "sb.ipf(seed, margins)"],
+    [
+        "sb.solve_grid(*images, normalize=True)",
+        "sb.solve_points(*clouds)",
+        "sb.ipf(seed, margins)",
+        "sb.solve(triangle, epsilon=1)",
+    ],
 )
 def test_a_solve_under_any_cap_succeeds_or_raises(solve):
     script = f"""
 rng = np.random.default_rng(0)
 images, clouds = rng.random((2, 700, 700)), rng.random((2, 4000, 10))
 seed, margins = rng.random((1000, 1000)).round(1), [(axis, np.ones(1000)) for axis in (0, 1)]
+triangle = np.where(np.tri(1500, dtype=bool), 0.0, np.inf)
 for room in range(0, 600_000_000, 25_000_000):
     if (child := os.fork()) == 0:
         leave(room)

@@ -9,6 +9,7 @@ mod flow;
 
 use components::Components;
 use flow::Flow;
+use sinkbridge_kernels::memory;
 use sinkbridge_simd::difference_extent;
 
 use super::ascent::Point;
@@ -115,7 +116,7 @@ pub(crate) fn solve(
         }
     };
     feasibility = Feasibility::Unknown;
-    if let Some(sparse) = sparse.filter(|sparse| sparse.count() < u32::MAX as usize) {
+    if let Some(sparse) = sparse.filter(|sparse| has_room(sparse.count())) {
         (start, purpose) = diagnose(sparse, problem, monitor)?.unwrap_or((start, purpose));
         feasibility = Feasibility::Proven;
     }
@@ -184,7 +185,14 @@ fn diagnose(
     Ok(Some((start, purpose)))
 }
 
-/// The pairs that `costs` allow, or `None` if they are more than `most`.
+/// Whether so many allowed `pairs` can be diagnosed. The flow numbers them in `u32`, and a second list of them may be
+/// solved. Without a diagnosis the solve just goes on.
+fn has_room(pairs: usize) -> bool {
+    pairs < u32::MAX as usize
+        && memory::check("the diagnosis", 2 * (pairs * PAIR_BYTES) as u128).is_ok()
+}
+
+/// The pairs that `costs` allow, or `None` if they are more than `most` or than there is room for.
 fn allowed_pairs(costs: &dyn Costs, most: usize) -> Option<SparseCosts<'static>> {
     let (rows, mut count) = (Vec::from_iter(0..costs.shape().0), 0);
     costs.visit_rows(&rows, &mut |_, costs| {
@@ -198,5 +206,5 @@ fn allowed_pairs(costs: &dyn Costs, most: usize) -> Option<SparseCosts<'static>>
         });
         pairs
     });
-    (count <= most).then(|| SparseCosts::new(costs.shape(), pairs).ok())?
+    (count <= most && has_room(count)).then(|| SparseCosts::new(costs.shape(), pairs).ok())?
 }
