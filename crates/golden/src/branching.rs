@@ -26,6 +26,7 @@ pub struct Branching {
 }
 
 /// Snapshots at even times, and the truth.
+#[derive(Debug)]
 pub struct Course {
     /// Their times.
     pub times: Vec<f64>,

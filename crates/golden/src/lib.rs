@@ -41,6 +41,7 @@ pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T
 }
 
 /// One reference problem.
+#[derive(Debug)]
 pub struct Case {
     /// The name of the case in its file.
     pub name: String,

@@ -4,6 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, ColMut, ColRef, Mat, Par};
 
 /// The posterior of a logistic regression, under a standard normal prior.
+#[derive(Debug)]
 pub struct Logistic {
     /// Each row times +1 or −1, by its label.
     signed: Mat<f64>,

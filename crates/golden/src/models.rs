@@ -54,6 +54,7 @@ pub fn references() -> [LinearSde; 4] {
 }
 
 /// A seeded source of models.
+#[derive(Debug)]
 pub struct Random(pub ChaCha8Rng);
 
 impl Random {

@@ -30,8 +30,6 @@
 //! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`TimeCourse`], [`bridge_mixtures`] and [`training_batch`] |
 //! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
-#![warn(missing_debug_implementations)]
-
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod course;
 #[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]

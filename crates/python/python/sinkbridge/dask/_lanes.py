@@ -23,18 +23,18 @@ def solve_legs(
     count = len(problem.costs)
     if starts is not None and (len(starts) != count or settings.init is not None):
         raise ValueError(f"starts must have an entry for each of the {count} legs, and no init")
-    inits = [start_of(own) for own in starts or [None] * count]
+    inits = [start_of(start) for start in starts or [None] * count]
     lanes = max(min(count, len(cluster.threads())), 1)
     free: SimpleQueue[int] = SimpleQueue()
     for lane in range(lanes):
         free.put(lane)
 
     def solve(index: int, costs: _native.Costs) -> _native.Solution:
-        lane, own = free.get(), copy.copy(settings)
-        own.init = inits[index]
+        lane, leg_settings = free.get(), copy.copy(settings)
+        leg_settings.init = inits[index]
         try:
             return problem.solve_leg(
-                index, own, Workers(cluster, costs, "sqeuclidean", lane, lanes)
+                index, leg_settings, Workers(cluster, costs, "sqeuclidean", lane, lanes)
             )
         finally:
             free.put(lane)
