@@ -291,8 +291,8 @@ fn diffusions(rng: &mut Random, n: usize) -> Outcome {
     let backward = ReverseDrift { reference: reference.clone(), score };
     time! {
         "paths" => reference.sample_paths(x.as_ref(), &times, rng),
-        "pinned paths" => reference.join(&x, &y, [0.0, 1.0], &times, rng),
-        "pinned targets" => reference.pinned_targets(x.get(..few, ..), y.get(..few, ..), [0.0, 1.0], &own_times, rng),
+        "pinned paths" => reference.join([&x, &y], [0.0, 1.0], &times, rng),
+        "pinned targets" => reference.pinned_targets([x.get(..few, ..), y.get(..few, ..)], [0.0, 1.0], &own_times, rng),
         "time reversal" => reference.integrate(&backward, y.get(..few, ..), &[1.0, 0.1], 50, rng),
     }
     Ok(())

@@ -109,21 +109,19 @@ impl LinearSde {
         Pinned::new(&self.transition(span[0], time)?, &self.transition(time, span[1])?)
     }
 
-    /// The exact states at `times` of paths that join each row of `starts` to that row of `ends`
+    /// The exact states at `times` of paths that join each row of the first of `ends` to that row of the second
     /// over the `span`.
     ///
     /// Fails unless the times never fall and lie in the span, and the points are finite and fit; or
     /// as [`bridge_kernel`](Self::bridge_kernel) does.
     pub fn join<R: Rng + ?Sized>(
         &self,
-        starts: impl AsMatRef<T = f64>,
-        ends: impl AsMatRef<T = f64>,
+        ends: [impl AsMatRef<T = f64>; 2],
         span: [f64; 2],
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
-        let starts = starts.as_mat_ref().as_dyn();
-        let ends = ends.as_mat_ref().as_dyn();
+        let [starts, ends] = ends.each_ref().map(|points| points.as_mat_ref().as_dyn());
         check_points("starts", starts, self.dimension())?;
         dense::check_matrix("ends", ends, starts.shape())?;
         self.bridge_kernel(span[0], span[1])?;
@@ -159,7 +157,7 @@ impl LinearSde {
         }
         let starts = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].0[j]);
         let ends = Mat::from_fn(pairs.len(), size, |i, j| pairs[i].1[j]);
-        self.join(starts, ends, span, times, rng)
+        self.join([starts, ends], span, times, rng)
     }
 
     /// A move to each of `times`, which are in order within the `span`: the pinned law on what is

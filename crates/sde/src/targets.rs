@@ -41,14 +41,12 @@ fn check(
 /// With no noise they are those of flow matching: straight lines, and their velocities.
 pub fn brownian_targets<R: Rng + ?Sized>(
     noise: f64,
-    starts: impl AsMatRef<T = f64>,
-    ends: impl AsMatRef<T = f64>,
+    ends: [impl AsMatRef<T = f64>; 2],
     [start, end]: [f64; 2],
     times: &[f64],
     rng: &mut R,
 ) -> Result<PinnedTargets, Error> {
-    let starts = starts.as_mat_ref().as_dyn();
-    let ends = ends.as_mat_ref().as_dyn();
+    let [starts, ends] = ends.each_ref().map(|points| points.as_mat_ref().as_dyn());
     check(starts, ends, [start, end], times)?;
     InputError::check_weights("noise", [(Position::Scalar, noise)])?;
     let (x, y, length, mut stream) = (starts, ends, end - start, Seed::draw(rng).stream(0));
@@ -69,21 +67,19 @@ pub fn brownian_targets<R: Rng + ?Sized>(
 }
 
 impl LinearSde {
-    /// For each row of the `starts` and the `ends` of the `span`, a draw of the pinned process at its entry of
+    /// For each row of the two `ends` of the `span`, a draw of the pinned process at its entry of
     /// `times`, and the drift there. Each takes two transitions.
     ///
     /// Fails unless the points are finite and fit and the times are in the span, before its end; or as
     /// [`bridge_kernel`](Self::bridge_kernel) does.
     pub fn pinned_targets<R: Rng + ?Sized>(
         &self,
-        starts: impl AsMatRef<T = f64>,
-        ends: impl AsMatRef<T = f64>,
+        ends: [impl AsMatRef<T = f64>; 2],
         span: [f64; 2],
         times: &[f64],
         rng: &mut R,
     ) -> Result<PinnedTargets, Error> {
-        let starts = starts.as_mat_ref().as_dyn();
-        let ends = ends.as_mat_ref().as_dyn();
+        let [starts, ends] = ends.each_ref().map(|points| points.as_mat_ref().as_dyn());
         check(starts, ends, span, times)?;
         check_points("starts", starts, self.dimension())?;
         self.bridge_kernel(span[0], span[1])?;

@@ -60,6 +60,6 @@ pub fn training_batch<R: Rng + ?Sized>(
     let (times, noise) =
         (times.map_or_else(uniform, <[f64]>::to_vec), noise.unwrap_or(epsilon / 2.0));
     let ends = Mat::from_fn(x.nrows(), x.ncols(), |i, k| y[(partners[i], k)]);
-    let targets = brownian_targets(noise, x, ends.as_ref(), [0.0, 1.0], &times, rng)?;
+    let targets = brownian_targets(noise, [x, ends.as_ref()], [0.0, 1.0], &times, rng)?;
     Ok(TrainingBatch { partners, times, targets, epsilon, noise })
 }

@@ -45,6 +45,6 @@ pub(crate) fn pinned_targets(
     let (reference, span) = (reference.resolve(Some(x.ncols()), 0.0)?, span(horizon)?);
     let rng = &mut generator(seed)?;
     let targets =
-        Threads::Pool(None).try_run(py, || reference.pinned_targets(x, y, span, &times, rng))?;
+        Threads::Pool(None).try_run(py, || reference.pinned_targets([x, y], span, &times, rng))?;
     Ok((Rows(targets.states), Rows(targets.drifts)))
 }

@@ -68,7 +68,7 @@ fn pinned_paths_meet_their_ends_exactly_even_when_unstable() {
     let reference = LinearSde::ornstein_uhlenbeck(Col::zeros(1).as_ref(), -100.0, 1.0).unwrap();
     let (x, y) = (mat![[0.1]], mat![[0.7]]);
     let path = reference
-        .join(&x, &y, [0.0, 1.0], &[0.0, 0.5, 1.0, 1.0], &mut rng())
+        .join([&x, &y], [0.0, 1.0], &[0.0, 0.5, 1.0, 1.0], &mut rng())
         .unwrap()
         .into_values();
     assert_eq!([path[0], path[2], path[3]], [0.1, 0.7, 0.7]);

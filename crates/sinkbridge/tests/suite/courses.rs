@@ -145,7 +145,7 @@ fn holding_out_finds_the_true_noise() {
     let ends = [Mat::zeros(1500, 2), Mat::full(1500, 2, 3.0)];
     let middle = LinearSde::brownian(2, 0.25)
         .unwrap()
-        .join(&ends[0], &ends[1], [0.0, 3.0], &[1.0], &mut rng(1))
+        .join([&ends[0], &ends[1]], [0.0, 3.0], &[1.0], &mut rng(1))
         .unwrap();
     let clouds = [Mat::zeros(1, 2), middle.at(0).unwrap().to_owned(), Mat::full(1, 2, 3.0)];
     let candidates = [0.05, 0.25, 1.0].map(|noise| BridgeOptions {
@@ -179,14 +179,14 @@ fn holding_out_finds_the_true_noise() {
 fn brownian_targets_are_those_of_the_general_reference() {
     let ([x, y], times) = ([1, 2].map(|seed| cloud(seed, 40, &[1.0])), cloud(3, 40, &[1.9]));
     let times = times.col_as_slice(0);
-    let fast = brownian_targets(0.7, &x, &y, [0.0, 2.0], times, &mut rng(0)).unwrap();
+    let fast = brownian_targets(0.7, [&x, &y], [0.0, 2.0], times, &mut rng(0)).unwrap();
     let general = LinearSde::brownian(1, 0.7)
         .unwrap()
-        .pinned_targets(&x, &y, [0.0, 2.0], times, &mut rng(0))
+        .pinned_targets([&x, &y], [0.0, 2.0], times, &mut rng(0))
         .unwrap();
     assert_matrices_close(fast.states.as_ref(), general.states.as_ref(), 1e-12);
     assert_matrices_close(fast.drifts.as_ref(), general.drifts.as_ref(), 1e-11);
-    assert!(brownian_targets(0.7, &x, &y, [0.0, 1.0], times, &mut rng(0)).is_err());
+    assert!(brownian_targets(0.7, [&x, &y], [0.0, 1.0], times, &mut rng(0)).is_err());
 }
 
 /// For dX = −X dt + dW pinned at y at time 1, the drift is −z·coth(1 − t) + y/sinh(1 − t).
@@ -194,8 +194,9 @@ fn brownian_targets_are_those_of_the_general_reference() {
 fn the_targets_of_a_pulled_reference_have_their_closed_form() {
     let (x, y, times) = (Mat::full(40_000, 1, 2.0), Mat::full(40_000, 1, -1.0), vec![0.3; 40_000]);
     let reference = LinearSde::ornstein_uhlenbeck(Col::zeros(1).as_ref(), 1.0, 1.0).unwrap();
-    let found =
-        reference.pinned_targets(x.as_ref(), y.as_ref(), [0.0, 1.0], &times, &mut rng(0)).unwrap();
+    let found = reference
+        .pinned_targets([x.as_ref(), y.as_ref()], [0.0, 1.0], &times, &mut rng(0))
+        .unwrap();
     let [early, late, whole] = [0.3f64, 0.7, 1.0].map(f64::sinh);
     assert_matrices_close(
         found.drifts.as_ref(),

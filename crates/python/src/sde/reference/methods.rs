@@ -250,7 +250,7 @@ impl LinearSde {
         let (reference, x) = self.with_points("x", x, 0.0)?;
         let y = arguments::points("y", y, Some(x.ncols()))?;
         let span = span(horizon)?;
-        let join = || reference.join(x.as_ref(), y.as_ref(), span, &times, &mut rng);
+        let join = || reference.join([x.as_ref(), y.as_ref()], span, &times, &mut rng);
         to_paths(py, Threads::Pool(None).try_run(py, join)?)
     }
 

@@ -123,7 +123,7 @@ impl<'a> Judge<'a> {
             Ok::<_, Error>(rows_of(end.points, &picks))
         };
         let (x, y, span) = (draw(ends[0])?, draw(ends[1])?, ends.map(|end| end.time));
-        let joined = bridge.reference().join(&x, &y, span, &[self.time], rng)?;
+        let joined = bridge.reference().join([&x, &y], span, &[self.time], rng)?;
         let mut scores = vec![self.score_paths(&joined)?];
         if straight {
             let share = (self.time - span[0]) / (span[1] - span[0]);
