@@ -172,3 +172,10 @@ def test_a_checkpoint_resumes_its_own_problem_only(clouds, tmp_path):
         sb.solve_grid([1, 2], [2, 1], checkpoint=path)
     with pytest.raises(FileNotFoundError, match="nowhere"):
         sb.solve([[0, 1], [1, 0]], checkpoint=tmp_path / "nowhere" / "state.json")
+
+
+def test_a_strided_float32_matrix_has_the_default_epsilon_of_its_copy():
+    """Each cost is a sum of two offsets, so all of its spread is the rounding of float32."""
+    rng = np.random.default_rng(0)
+    cost = (rng.random((60, 1)) + rng.random(100)).astype(np.float32)[:, ::2]
+    assert sb.solve(cost).epsilon == sb.solve(cost.copy()).epsilon

@@ -268,6 +268,10 @@ impl<T: Copy + Into<f64> + Sync> sinkhorn::Costs for Strided<'_, T> {
         true
     }
 
+    fn precision(&self) -> f64 {
+        if size_of::<T>() == size_of::<f32>() { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
         let mut costs = numpy::ndarray::Array1::zeros(self.0.ncols());
         for (position, &row) in rows.iter().enumerate() {
