@@ -106,7 +106,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Checkpoint { path: folder.path().join(name), interval: Checkpoint::INTERVAL };
         checkpoint.solve(costs, &marginals, &options)?;
         let resumed = checkpoint.solve(costs, &marginals, &options)?;
-        assert_eq!(resumed.iterations(), 1);
+        assert!(2 * resumed.iterations() < solution.iterations());
         Ok([&[solution.transport_cost(), distance], map.col_as_slice(0), &mean].concat())
     };
     let matrix = Mat::from_fn(x.len(), x.len(), |i, j| (x[i] - x[j]).abs());

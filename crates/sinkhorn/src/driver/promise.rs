@@ -103,6 +103,11 @@ impl Promise {
         }
     }
 
+    /// The error below which the promise to the lightest point is kept. It is infinite if no point is light.
+    pub(super) fn error_for_light_points(&self) -> f64 {
+        self.lightest.map_or(f64::INFINITY, |share| POINT_ACCURACY * share)
+    }
+
     /// The factor by which the `residuals` must still shrink, which is at most 1 if the promises are kept. They are what
     /// the columns lack of their `wanted` sums at this `potential`.
     pub(super) fn excess(

@@ -6,6 +6,7 @@
 use sinkbridge_simd::{add_scaled, l1_distance};
 
 use super::anderson::Anderson;
+use super::promise::Promise;
 use super::targets::IteratedWeights;
 use super::{Monitor, Problem};
 use crate::{Error, Geometry, Iterate, Start};
@@ -15,7 +16,7 @@ const MOST_PASSES: usize = 40;
 /// An error this small is still a good start, even if the goal was missed.
 const USEFUL_ERROR: f64 = 1e-3;
 
-/// What stands for the range of the costs in a [`Promise`](super::promise::Promise). Each point can keep its mass,
+/// What stands for the range of the costs in a [`Promise`]. Each point can keep its mass,
 /// so none has to go further than the blur of the plan takes it.
 pub(super) fn range(epsilon: f64) -> f64 {
     epsilon
@@ -33,16 +34,20 @@ pub(super) fn start(
     let (stage, mut potential, mut anderson) =
         (weights.stage(epsilon), vec![0.0; count], Anderson::new(count));
     let (mut last, mut error): (Option<[Vec<f64>; 2]>, _) = (None, f64::INFINITY);
+    // Light points need a smaller error than the goal. Averaging gets there in a few more passes, where the ordinary
+    // iteration can take thousands, so it goes on for as long as it gains.
+    let light_goal = 0.5 * Promise::new(problem, range(epsilon)).error_for_light_points();
     for _ in 0..MOST_PASSES {
         let sums = stage.with_iterate(&potential, |iterate| {
             geometry.pass(Iterate { lists_potential: true, ..iterate })
         })?;
         let (wanted, _) = stage.wanted_columns(&potential);
-        error = l1_distance(&sums.columns, &wanted);
+        let earlier = std::mem::replace(&mut error, l1_distance(&sums.columns, &wanted));
         let mut step = sums.listed_potential(count);
         step.iter_mut().zip(&potential).for_each(|(f, g)| *f = (*f - g) / (2.0 * epsilon));
         monitor.count(epsilon, error);
-        if error <= goal || !error.is_finite() || monitor.stop.is_some() {
+        let is_done = error <= goal && (error <= light_goal || error >= earlier);
+        if is_done || !error.is_finite() || monitor.stop.is_some() {
             break;
         }
         if let Some([moved, before]) = &last {
