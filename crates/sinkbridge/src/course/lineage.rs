@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use faer::mat::AsMatRef;
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef, RowRef, concat};
 
 use super::TimeCourse;
 use crate::dense::scale_rows;
 use crate::kernels::{Error as InputError, Position};
 use crate::sinkhorn::Side;
 use crate::{Error, dense};
+
+/// A population has died out if it has grown by less than this share of what the whole population has. So little mass
+/// is within the error of the couplings, and where it goes means nothing.
+const EXTINCT: f64 = 1e-6;
 
 impl TimeCourse {
     /// The legs between two `times`.
@@ -41,13 +45,19 @@ impl TimeCourse {
         let masses = masses.as_mat_ref();
         let span = self.span(times)?;
         self.check_population(masses, span.start)?;
-        let mut carried = masses.to_owned();
+        // The whole population goes along as a last column, to show which of the others have died out.
+        let mut carried = concat![[masses, ColRef::from_slice(&self.shares[span.start]).as_mat()]];
         for (index, link) in self.route(span)? {
             let plan = link.solution.plan(&link.costs)?;
             let moved = plan.apply_transpose(divided(carried, &self.shares[index]).as_ref())?;
             carried = scale_rows(&link.gains, moved.as_ref());
         }
-        with_totals_of(masses, carried)
+        let (carried, whole) = carried.split_at_col(masses.ncols());
+        let mut populations = carried.col_iter().zip(masses.col_iter());
+        if populations.any(|(left, given)| left.sum() < EXTINCT * whole.sum() * given.sum()) {
+            return Err(Error::NoLineage);
+        }
+        with_totals_of(masses, carried.to_owned())
     }
 
     /// As [`push`](Self::push), for the ancestors at the earlier of `times` of a population at the later.
@@ -106,7 +116,12 @@ impl TimeCourse {
         };
         let counts = scale_rows(&sent, self.sums(&route, later)?.as_ref());
         let table = dense::serial::product(earlier.transpose(), counts.as_ref());
-        let totals = Vec::from_iter(table.row_iter().map(|row| row.sum()));
+        let shares =
+            dense::serial::apply(earlier.transpose(), ColRef::from_slice(&self.shares[span.start]));
+        let total_if_alive = |(row, share): (RowRef<'_, f64>, &f64)| {
+            if row.sum() < EXTINCT * table.sum() * share { f64::NAN } else { row.sum() }
+        };
+        let totals = Vec::from_iter(table.row_iter().zip(shares.iter()).map(total_if_alive));
         Ok(Mat::from_fn(table.nrows(), table.ncols(), |i, k| table[(i, k)] / totals[i]))
     }
 

@@ -163,6 +163,14 @@ fn a_type_that_dies_on_the_way_is_no_ancestor() {
     let ancestors = course.pull(Mat::ones(100, 1).as_ref(), [0.0, 3.0]).unwrap();
     let by_type = [0, 50, 100].map(|first| ancestors.subrows(first, 50).sum());
     assert_close(&by_type, &[50.0, 50.0, 0.0], 0.5, "ancestors");
+
+    let [first, last] = [150, 100].map(|cells| Vec::from_iter((0..cells).map(|cell| cell / 50)));
+    let table = course.transitions([&first, &last], [0.0, 3.0]).unwrap();
+    assert!(table[(0, 0)] > 0.99 && table[(1, 1)] > 0.99 && table[(2, 1)].is_nan(), "{table:?}");
+    let populations = course.populations(&first, 0.0).unwrap();
+    assert!(course.push(populations.subcols(0, 2), [0.0, 3.0]).is_ok());
+    let doomed = course.push(populations.subcols(2, 1), [0.0, 3.0]);
+    assert!(matches!(doomed, Err(sinkbridge::Error::NoLineage)));
 }
 
 /// The course of these `clouds`, in which the cells of one `snapshot` die if `dies` says so of their row.
