@@ -22,7 +22,9 @@ fn check_rust(root: &Path) -> Result<()> {
     };
     cargo("fmt --all --check")?;
     cargo("clippy --locked --workspace --all-targets -- -D warnings")?;
-    cargo("test --locked --workspace --exclude sinkbridge-python --exclude xtask")?;
+    cargo(
+        "test --locked --workspace --exclude sinkbridge-python --exclude xtask --features sinkbridge-cli/gpu",
+    )?;
     cargo("doc --locked --workspace --no-deps")
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::tools::{command, execute};
 
 /// Each layer, with the layers that it builds on and its other dependencies.
-const LAYERS: [(&str, &str, &str); 9] = [
+const LAYERS: [(&str, &str, &str); 10] = [
     ("stored", "", "faer serde"),
     ("kernels", "stored", "faer memmap2 rand serde sysinfo thiserror"),
     ("dense", "", "faer thiserror"),
@@ -20,12 +20,13 @@ const LAYERS: [(&str, &str, &str); 9] = [
         "kernels simd stored",
         "bytemuck faer memmap2 rand rayon serde thiserror unicode-normalization",
     ),
+    ("gpu", "kernels sinkhorn", "bytemuck faer pollster thiserror wgpu"),
     ("sde", "dense gaussian kernels simd stored", "faer rand rayon serde thiserror"),
     ("samplers", "dense gaussian kernels", "faer rand rand_distr rayon statrs thiserror"),
 ];
 
 /// A stray feature of a dependency would bring these, or a second version of them.
-const ONLY_IF_LISTED: [&str; 4] = ["faer", "nalgebra", "rand", "rayon"];
+const ONLY_IF_LISTED: [&str; 5] = ["faer", "nalgebra", "rand", "rayon", "wgpu"];
 
 /// The sets of features with which the front door must compile: none, each layer alone, and the pair that time courses need.
 const FEATURES: [&str; 7] =
@@ -46,10 +47,14 @@ pub(crate) fn check(root: &Path) -> Result<()> {
         let all = dependencies(root, layer, u32::MAX)?;
         for name in ONLY_IF_LISTED {
             let found = all.iter().filter(|package| package.0 == name).count();
-            let wanted = usize::from(listed.contains(name));
+            // The one layer above `sinkhorn` also gets what that one brings.
+            let is_inherited = layer == "gpu" && ["rand", "rayon"].contains(&name);
+            let wanted = usize::from(listed.contains(name) || is_inherited);
             ensure!(found == wanted, "{layer} brings {found} versions of {name}, not {wanted}");
         }
     }
+    let command_line = dependencies(root, "cli", u32::MAX)?;
+    ensure!(command_line.iter().all(|(name, _)| name != "wgpu"), "the default command brings wgpu");
     println!("Each layer brings only what it should.");
     for features in FEATURES {
         let arguments = format!(

@@ -4,6 +4,7 @@
 
 mod ci;
 mod compare;
+mod compare_gpu;
 mod layers;
 mod package;
 mod reproduce;
@@ -33,6 +34,15 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         data: Option<std::path::PathBuf>,
     },
+    /// Time the GPU back end and its peers to the same verified error; see docs/gpu.md
+    CompareGpu {
+        /// The machine with the GPU, as ssh takes it [default: this one]
+        #[arg(long)]
+        host: Option<String>,
+        /// The options of benches/gpu/contest.py, such as `-- --points 2000 --dimensions 50`
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Install the last commit from a git URL, an sdist and a wheel, and test each install
     Package {
         /// The path of qemu-x86_64, to test the wheel on a CPU without AVX too
@@ -58,6 +68,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci { torch } => ci::run(root, torch),
         Task::Compare { cases, data } => compare::run(root, data.as_deref(), &cases),
+        Task::CompareGpu { host, arguments } => compare_gpu::run(root, host.as_deref(), &arguments),
         Task::Package { emulator } => package::run(root, emulator.as_deref()),
         Task::Reproduce { check } => reproduce::run(root, check),
         Task::Validate { data } => validate::run(&data),

@@ -127,7 +127,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
 
     let mut legs = Vec::new();
     for (&time, (_, solution)) in times.iter().zip(course.legs()) {
-        legs.push(Figures::new(solution, Some(course.leg_costs(time)?)));
+        legs.push(Figures::new(solution, Some(course.leg_costs(time)?), solver));
     }
     let (transitions, read) = (output::rows(transitions.as_ref()), snapshots.describe());
     let noise_choice = course.noise_choice().map(|choice| choice.to_string());
@@ -149,6 +149,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     });
     let summary = [
         ("snapshots", output::lines(read)),
+        solver.device_line(),
         ("times", format!("{start} to {end}")),
         ("transitions", output::lines(rows)),
         ("noise", output::lines(noise_choice)),

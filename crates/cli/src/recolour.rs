@@ -56,7 +56,8 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
         "JPEG would lose the transparency of the photograph; write a .png"
     );
 
-    let costs = MetricClouds::new(x.as_ref(), y.as_ref(), Metric::SquaredEuclidean)?;
+    let costs =
+        MetricClouds::new(x.as_ref(), y.as_ref(), Metric::SquaredEuclidean)?.on(&solver.device);
     let marginals =
         Marginals::with_totals((a.len(), b.len()), Some(&a), Some(&b), Totals::Normalize)?;
     let bar = solver.bar(1)?;
@@ -71,7 +72,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
         }?)
     })?;
 
-    let figures = Figures::new(&solution, None);
+    let figures = Figures::new(&solution, None, solver);
     let mut report = json!(figures);
     report["sizes"] = json!(sizes);
     let [photograph, palette] = sizes.map(|(width, height)| format!("{width} × {height} pixels"));

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sinkbridge::sinkhorn::{Options, Progress, Solution};
+use sinkbridge::sinkhorn::{Device, Options, Progress, Solution};
 use sinkbridge::{BridgeOptions, LegCosts};
 
 use crate::output::{Line, error_beside, figure};
@@ -23,6 +23,9 @@ pub(crate) struct Flags {
     /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration
     #[arg(long, value_name = "BYTES", default_value_t = Options::default().memory)]
     pub(crate) memory: usize,
+    /// Where to solve: cpu, gpu, or gpu: and the index or the name of an adapter
+    #[arg(long, value_name = "DEVICE", default_value = "cpu", value_parser = sinkbridge::device)]
+    pub(crate) device: Device,
 }
 
 impl Flags {
@@ -37,7 +40,16 @@ impl Flags {
     }
 
     pub(crate) fn bridge_options(&self) -> BridgeOptions {
-        BridgeOptions { solver: self.options(), ..BridgeOptions::default() }
+        BridgeOptions {
+            solver: self.options(),
+            device: self.device.clone(),
+            ..BridgeOptions::default()
+        }
+    }
+
+    /// The line of a summary that names the adapter. It is empty for the CPU, and so is not shown.
+    pub(crate) fn device_line(&self) -> Line {
+        ("device", if self.device.is_cpu() { "" } else { self.device.name() }.into())
     }
 
     /// An observer of this many `solves`, given the index of each. Its bar goes when it is dropped.
@@ -73,6 +85,7 @@ pub(crate) struct Figures {
     /// Between two snapshots, the name of the cost in whose units the figures are.
     #[serde(skip_serializing_if = "Option::is_none")]
     cost_name: Option<&'static str>,
+    device: String,
     epsilon: f64,
     value: f64,
     transport_cost: f64,
@@ -85,10 +98,11 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
-    /// The figures of `solution`, which has `leg_costs` if it couples two snapshots.
-    pub(crate) fn new(solution: &Solution, leg_costs: Option<&LegCosts>) -> Self {
+    /// The figures of a `solution` that was found with these `flags`. It has `leg_costs` if it couples two snapshots.
+    pub(crate) fn new(solution: &Solution, leg_costs: Option<&LegCosts>, flags: &Flags) -> Self {
         Self {
             cost_name: leg_costs.map(LegCosts::name),
+            device: flags.device.name().into(),
             epsilon: solution.epsilon(),
             value: solution.value(),
             transport_cost: solution.transport_cost(),
@@ -110,6 +124,7 @@ impl Figures {
     pub(crate) fn summary(&self, flags: &Flags) -> Vec<Line> {
         let origin = if flags.epsilon.is_some() { "" } else { " (default)" };
         vec![
+            flags.device_line(),
             ("epsilon", figure(self.epsilon) + origin),
             ("unbalanced", self.imbalance().unwrap_or_default()),
             ("transport cost", figure(self.transport_cost)),

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use sinkbridge::{gaussian, kernels, riccati, samplers, sde, sinkhorn};
+use sinkbridge::{gaussian, gpu, kernels, riccati, samplers, sde, sinkhorn};
 
 use crate::package::package;
 use crate::samplers::not_mixed;
@@ -46,9 +46,21 @@ impl Exception for sinkhorn::Error {
             }
             Self::Geometry { cause, .. } => match cause.downcast::<PyErr>() {
                 Ok(raised) => *raised,
-                Err(cause) => PyRuntimeError::new_err(cause.to_string()),
+                Err(cause) => cause.downcast::<gpu::Error>().map_or_else(
+                    |cause| PyRuntimeError::new_err(cause.to_string()),
+                    |cause| cause.into_python(),
+                ),
             },
             _ => PyValueError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for gpu::Error {
+    fn into_python(self) -> PyErr {
+        match self {
+            Self::OutOfMemory => PyMemoryError::new_err(self.to_string()),
+            _ => PyRuntimeError::new_err(self.to_string()),
         }
     }
 }
@@ -134,6 +146,7 @@ impl Exception for sinkbridge::Error {
             Self::Gaussian(error) => error.into_python(),
             Self::Sinkhorn(error) => error.into_python(),
             Self::Sde(error) => error.into_python(),
+            Self::Gpu(error) => error.into_python(),
             Self::Marginal { side, cause } => {
                 with_note(cause.into_python(), format!("in the {side} marginal"))
             }

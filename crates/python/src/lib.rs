@@ -46,7 +46,7 @@ mod _native {
         transport::costs::Costs,
         transport::divergence::{Divergence, divergence},
         transport::solution::Solution,
-        transport::solve::solve,
+        transport::solve::{gpus, solve},
     };
 
     #[pymodule_export]

@@ -1,9 +1,12 @@
 import importlib
+import os
 import signal
 
 import numpy as np
 import pytest
 from support import squared_distances
+
+import sinkbridge as sb
 
 # A shell starts a background job with Ctrl-C ignored, and the tests of that would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,3 +35,11 @@ def clouds():
 @pytest.fixture
 def cost(clouds):
     return squared_distances(*clouds)
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """Skips a test if the machine has no adapter, unless SINKBRIDGE_REQUIRE_GPU is set."""
+    if not sb.gpus() and "SINKBRIDGE_REQUIRE_GPU" not in os.environ:
+        pytest.skip("this machine has no GPU adapter")
+    return "gpu"

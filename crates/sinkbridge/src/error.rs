@@ -31,6 +31,16 @@ pub enum Error {
     #[cfg(feature = "sinkhorn")]
     #[error(transparent)]
     Batch(#[from] sinkhorn::BatchError),
+    /// A GPU could not be opened.
+    #[cfg(feature = "gpu")]
+    #[error(transparent)]
+    Gpu(#[from] crate::gpu::Error),
+    /// No [`device`](crate::device) has this name.
+    #[cfg(feature = "sinkhorn")]
+    #[error(
+        "the device is {0:?}, but must be \"cpu\", \"gpu\", or \"gpu:\" and the index or the name of an adapter"
+    )]
+    UnknownDevice(String),
     /// A table could not be fitted to its margins.
     #[cfg(feature = "sinkhorn")]
     #[error(transparent)]

@@ -18,11 +18,12 @@
 //! ```
 //!
 //! This crate re-exports each layer as a module, and holds what needs two of them. Each layer is a
-//! Cargo feature, and all are on by default.
+//! Cargo feature, and all but `gpu` are on by default.
 //!
 //! | features | what they give |
 //! | --- | --- |
 //! | `sinkhorn` | [`solve`], the rest of the finite solver in [`sinkhorn`], and [`Checkpoint`] |
+//! | `gpu` | The GPUs that [`device`] opens, and the module `gpu` |
 //! | `riccati` | Riccati and Lyapunov equations, in [`riccati`] |
 //! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
 //! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
@@ -34,6 +35,8 @@
 mod course;
 #[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
 mod densities;
+#[cfg(feature = "sinkhorn")]
+mod devices;
 mod error;
 #[cfg(feature = "gaussian")]
 mod models;
@@ -49,6 +52,8 @@ mod training;
 // The layers, and the crates that their signatures name.
 #[cfg(feature = "gaussian")]
 pub use sinkbridge_gaussian as gaussian;
+#[cfg(feature = "gpu")]
+pub use sinkbridge_gpu as gpu;
 #[cfg(feature = "riccati")]
 pub use sinkbridge_riccati as riccati;
 #[cfg(feature = "samplers")]
@@ -71,6 +76,8 @@ pub use sinkbridge_sinkhorn::{
 pub use densities::{
     ContinuousBridge, ContinuousMarginal, ContinuousOptions, ContinuousParts, Discretisation,
 };
+#[cfg(feature = "sinkhorn")]
+pub use devices::device;
 pub use error::Error;
 #[cfg(feature = "sde")]
 pub use models::SdeModel;

@@ -4,7 +4,7 @@
 //!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
 //!   `Ok` only for a plan whose marginals it has verified. [`solve_batch`], [`divergence`] and
 //!   [`barycenter`] are built on it, and a [`Solver`] repeats it as the costs change. All of them work on any
-//!   [`Geometry`] that the costs bring, such as that of a [`cluster`].
+//!   [`Geometry`] that the costs bring, such as that of a [`cluster`] or of a [`Device`].
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -49,7 +49,10 @@ pub use costs::grid::Grid;
 pub use costs::metric::{Metric, MetricClouds, PairCost};
 pub use costs::points::PointClouds;
 pub use costs::sparse::SparseCosts;
-pub use costs::{BorrowedMat, CostMatrix, Costs, ReferenceKernel, Structure, VisitPart};
+pub use costs::{
+    Backend, BorrowedMat, CostMatrix, Costs, Device, OnDevice, ReferenceKernel, Structure,
+    VisitPart,
+};
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use error::{Error, Failure};
 pub use geometry::remote as cluster;

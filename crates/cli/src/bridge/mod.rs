@@ -78,7 +78,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     if let Some(path) = plot {
         plot::write(path, &[&scene(&bridge, snapshots, rng)?])?;
     }
-    print(&bridge, snapshots, is_default, json)
+    print(&bridge, snapshots, solver, is_default, json)
 }
 
 /// An array is of paths by times by coordinates. A table has a row for each path and time.
@@ -93,12 +93,19 @@ fn write_paths(sink: Sink<'_>, paths: Paths, times: &[f64], names: &[String]) ->
 }
 
 /// Reports `bridge`, whose noise may be the default.
-fn print(bridge: &CloudBridge, snapshots: &Snapshots, is_default: bool, json: bool) -> Result<()> {
+fn print(
+    bridge: &CloudBridge,
+    snapshots: &Snapshots,
+    solver: &solver::Flags,
+    is_default: bool,
+    json: bool,
+) -> Result<()> {
     let (times, entropy, read) = (bridge.times(), bridge.entropy()?, snapshots.describe());
     let noise = bridge.reference().noise(times[0])?;
     let couplings = bridge.legs().iter().map(|leg| leg.coupling());
-    let legs =
-        Vec::from_iter(couplings.map(|leg| Figures::new(leg.solution(), Some(leg.leg_costs()))));
+    let legs = Vec::from_iter(
+        couplings.map(|leg| Figures::new(leg.solution(), Some(leg.leg_costs()), solver)),
+    );
     let report = json!({
         "noise": noise.isotropic_variance(),
         "noise_matrix": output::rows(noise.matrix()),
@@ -118,6 +125,7 @@ fn print(bridge: &CloudBridge, snapshots: &Snapshots, is_default: bool, json: bo
     let summary = [
         ("snapshots", output::lines(read)),
         ("noise", noise.isotropic_variance().map_or(matrix, figure) + origin),
+        solver.device_line(),
         ("legs", output::lines(legs)),
         ("static entropy", figure(entropy)),
     ];

@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let outputs = [&results.files()[..], &[(checkpoint.as_ref(), &[])]].concat();
     output::check_destinations(arguments.problem.files(), &outputs)?;
     let resumes = checkpoint.as_ref().is_some_and(|path| path.exists());
-    let problem = arguments.problem.read()?;
+    let problem = arguments.problem.read(&flags.device)?;
     results.check(&problem, flags.memory)?;
     let began = Instant::now();
     let solution = solve(&problem, arguments)?;
@@ -65,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     results.write(&problem, &solution, flags.tol)?;
 
     let [source, target] = problem.sides.each_ref().map(|side| &side.description);
-    let (figures, iterations) = (Figures::new(&solution, None), solution.iterations());
+    let (figures, iterations) = (Figures::new(&solution, None, flags), solution.iterations());
     let mut summary = vec![("source", source.to_string()), ("target", target.to_string())];
     summary.extend(figures.summary(flags));
     let start = if resumes { ", from the checkpoint" } else { "" };

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use sinkbridge::sinkhorn::{
-    CostMatrix, Costs, Error, Grid, Marginals, Metric, MetricClouds, Penalty, SparseCosts, Totals,
+    CostMatrix, Costs, Device, Error, Grid, Marginals, Metric, MetricClouds, OnDevice, Penalty,
+    SparseCosts, Totals,
 };
 
 use crate::input::{self, Array, Axis, Cloud, Description, Pairs, Source, listed};
@@ -51,6 +52,7 @@ pub(super) struct Problem {
     pub(super) ground: Ground,
     pub(super) marginals: Marginals,
     pub(super) sides: [Members; 2],
+    device: Device,
 }
 
 /// What the costs come from.
@@ -76,11 +78,11 @@ impl Flags {
             .flatten()
     }
 
-    pub(super) fn read(&self) -> Result<Problem> {
+    pub(super) fn read(&self, device: &Device) -> Result<Problem> {
         let (ground, mut sides) = match (&self.cost_matrix, &self.source, &self.target) {
             (Some(path), ..) => self.read_matrix(path)?,
             (None, Some(source), Some(target)) if self.grid => self.read_grids(source, target)?,
-            (None, Some(source), Some(target)) => self.read_clouds(source, target)?,
+            (None, Some(source), Some(target)) => self.read_clouds(source, target, device)?,
             _ => bail!("give a source and a target, or --cost-matrix"),
         };
         for (side, path) in sides.iter_mut().zip([&self.source_weights, &self.target_weights]) {
@@ -101,17 +103,24 @@ impl Flags {
             Err(error @ Error::TotalsDiffer { .. }) => {
                 bail!("{error} with --normalize, or let them differ with --unbalanced")
             }
-            marginals => Ok(Problem { ground, marginals: marginals?, sides }),
+            marginals => {
+                Ok(Problem { ground, marginals: marginals?, sides, device: device.clone() })
+            }
         }
     }
 
-    fn read_clouds(&self, source: &Path, target: &Path) -> Result<(Ground, [Members; 2])> {
+    fn read_clouds(
+        &self,
+        source: &Path,
+        target: &Path,
+        device: &Device,
+    ) -> Result<(Ground, [Members; 2])> {
         let mut layout = self.layout.clone();
         layout.keeps_index = self.source_weights.is_some() || self.target_weights.is_some();
         let clouds = input::read_pair(source, target, &layout)?;
         let [x, y] = clouds.each_ref().map(|cloud| cloud.points());
         let names = input::column_names(&clouds).to_vec();
-        let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?, names);
+        let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?.on(device), names);
         let members = |cloud: Cloud| {
             let description = cloud.describe();
             Members { axis: cloud.rows, weights: cloud.weights, description }
@@ -166,11 +175,15 @@ impl Flags {
 
 impl Problem {
     pub(super) fn costs(&self) -> Result<Box<dyn Costs + '_>> {
-        Ok(match &self.ground {
-            Ground::Clouds(clouds, _) => Box::new(clouds),
-            Ground::Grid(grid) => Box::new(grid),
-            Ground::Matrix(costs) => Box::new(CostMatrix::new(costs.matrix()?)?),
-            Ground::Pairs(costs) => Box::new(costs),
+        Ok(match (&self.ground, &self.device) {
+            (Ground::Clouds(clouds, _), _) => Box::new(clouds),
+            (Ground::Grid(grid), device) => placed(grid, device)?,
+            (Ground::Matrix(costs), device) => placed(CostMatrix::new(costs.matrix()?)?, device)?,
+            (Ground::Pairs(costs), device) => placed(costs, device)?,
         })
     }
+}
+
+fn placed<'a>(costs: impl Costs + 'a, device: &Device) -> Result<Box<dyn Costs + 'a>> {
+    Ok(if device.is_cpu() { Box::new(costs) } else { Box::new(OnDevice::new(costs, device)?) })
 }

@@ -4,6 +4,7 @@
 mod bridge;
 mod course;
 mod defaults;
+mod devices;
 mod faults;
 mod files;
 mod gaussian;

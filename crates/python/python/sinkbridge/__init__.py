@@ -29,7 +29,7 @@ from ._transport.barycenter import (
 )
 from ._transport.batch import BatchSolution, solve_batch, solve_batch_points
 from ._transport.divergence import Divergence, divergence, divergence_grid, divergence_matrix
-from ._transport.options import Options
+from ._transport.options import Options, gpus
 from ._transport.progress import Progress
 from ._transport.solution import ConvergenceError, GridSolution, RoundedPlan, Solution
 from ._transport.solve import solve, solve_grid, solve_points
@@ -70,6 +70,7 @@ __all__ = [
     "divergence_grid",
     "divergence_matrix",
     "gaussian",
+    "gpus",
     "ipf",
     "pinned_targets",
     "riccati",

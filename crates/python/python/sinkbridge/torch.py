@@ -29,8 +29,9 @@ def divergence(
     """`sinkbridge.divergence`, differentiable once by the points and the weights.
 
     `epsilon` is required, and a penalty must be in units of cost: if they followed the data, the
-    loss would disagree with its gradient. It is solved on the CPU in float64. The result has the
-    device and the type of `x`, but is float32 if `x` has half precision.
+    loss would disagree with its gradient. The option `device` says where it is solved, wherever the
+    tensors are. The result has the device and the type of `x`, but is float32 if `x` has half
+    precision.
     """
     if options.get("epsilon") is None or options.get("unbalanced_relative") is not None:
         raise ValueError(

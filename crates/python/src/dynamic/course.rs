@@ -48,7 +48,7 @@ impl TimeCourse {
                     c"the first coupling of this time course answers in whitened units, since its \
                       pickle of version 1 has lost the first snapshot; solve it again";
                 PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 1)?;
-                Costs(Source::Points(whitened.clone().into(), columns.clone()))
+                Costs::from(Source::Points(whitened.clone().into(), columns.clone()))
             };
             let solution = Solution { solved: solved.clone(), costs: Py::new(py, costs)?, threads };
             couplings.push(solution.wrap(py)?.unbind());

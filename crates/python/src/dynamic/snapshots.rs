@@ -51,6 +51,7 @@ impl Snapshots<'_> {
             noise_factor: self.noise_factor,
             totals: self.settings.totals(BridgeOptions::default().totals),
             solver: self.settings.options(),
+            device: self.settings.device()?,
         })
     }
 

@@ -82,7 +82,7 @@ states! {
         costs: Py<PyAny> = &batch.costs,
         shape: (usize, usize) = batch.shape,
         threads: Option<usize> = batch.threads,
-    } => Batch { states: solved.0, costs, shape, threads };
+    } => Batch { states: solved.0, costs, shape, threads, device: Default::default() };
 
     Divergence = |result| {
         solved: Encoded<sinkhorn::Divergence> = encode(py, &result.found)?,

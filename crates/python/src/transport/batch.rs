@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::{
-    self, BatchError, BatchProblem, CostMatrix, Error, Marginals, Options, Start, Totals,
-    solve_batch_observed,
+    self, BatchError, BatchProblem, CostMatrix, Device, Error, Marginals, OnDevice, Options, Start,
+    Totals, solve_batch_observed,
 };
 
 use crate::errors::Exception;
@@ -28,6 +28,7 @@ pub(crate) struct Batch {
     pub(crate) costs: Py<PyAny>,
     pub(crate) shape: (usize, usize),
     pub(crate) threads: Option<usize>,
+    pub(crate) device: Device,
 }
 
 #[pymethods]
@@ -44,6 +45,7 @@ impl Batch {
         let g = stacked(self.shape.1, sinkhorn::Solution::target_potential)?;
         let iterations = states().map(|state| state.map_or(0, sinkhorn::Solution::iterations));
         let fields = keywords!(py, f = f, g = g, iterations = to_indices(py, iterations));
+        fields.set_item("device", self.device.name())?;
         for (name, read) in FIGURES {
             fields.set_item(
                 name,
@@ -60,6 +62,7 @@ impl Batch {
         let entry = self.costs.bind(py).get_item(index)?;
         let costs =
             entry.extract::<Py<Costs>>().or_else(|_| Py::new(py, Costs::matrix(entry.clone())?))?;
+        let costs = Costs::on(costs, py, &self.device)?;
         Solution { solved, costs, threads: self.threads }.wrap(py)
     }
 }
@@ -84,8 +87,10 @@ fn solve_matrices<T: Element + Sync>(
         return Ok(Ok(Vec::new()));
     };
     let entries = array.as_slice()?;
+    let device = settings.device()?;
     let matrix_at = |index| {
-        matrix(MatRef::from_row_major_slice(part(entries, rows * columns, index), rows, columns))
+        let entries = part(entries, rows * columns, index);
+        OnDevice::new(matrix(MatRef::from_row_major_slice(entries, rows, columns))?, &device)
     };
     let matrices: Vec<_> =
         (0..count).map(matrix_at).collect::<Result<_, _>>().map_err(Exception::into_python)?;
@@ -141,14 +146,15 @@ pub(crate) fn solve_batch(
     settings: Settings<'_>,
     init: Option<&Batch>,
 ) -> PyResult<(Batch, Vec<usize>, Option<PyErr>)> {
+    let device = settings.device()?;
     let outcomes = if let Ok(costs) = costs.cast::<PyArray3<f32>>() {
         solve_matrices(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?
     } else if let Ok(costs) = costs.cast::<PyArray3<f64>>() {
         solve_matrices(costs, &settings, init, |matrix| CostMatrix::new(matrix))?
     } else {
         let list: Vec<Py<Costs>> = costs.extract()?;
-        let clouds: Vec<_> =
-            list.iter().map(|costs| costs.get().clouds()).collect::<PyResult<_>>()?;
+        let placed = |costs: &Py<Costs>| Ok(costs.get().clouds()?.clone().on(&device));
+        let clouds: Vec<_> = list.iter().map(placed).collect::<PyResult<_>>()?;
         solve_all(costs.py(), &clouds, &settings, init)?
     };
     let (mut states, mut failed, mut raised) = (Vec::new(), Vec::new(), None);
@@ -168,5 +174,9 @@ pub(crate) fn solve_batch(
             }
         }
     }
-    Ok((Batch { states, costs: costs.unbind(), shape, threads: settings.threads }, failed, raised))
+    Ok((
+        Batch { states, costs: costs.unbind(), shape, threads: settings.threads, device },
+        failed,
+        raised,
+    ))
 }

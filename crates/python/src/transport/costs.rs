@@ -7,7 +7,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::LegCosts;
 use sinkbridge::faer::Mat;
-use sinkbridge::sinkhorn::{self, CostMatrix, Grid, Metric, MetricClouds, Side, SparseCosts};
+use sinkbridge::sinkhorn::{
+    self, CostMatrix, Device, Grid, Metric, MetricClouds, OnDevice, Side, SparseCosts,
+};
 
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
@@ -17,7 +19,17 @@ use crate::inputs::columns::Columns;
 use crate::pickles::{Encoded, encode};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
-pub(crate) struct Costs(pub(crate) Source);
+pub(crate) struct Costs {
+    source: Source,
+    /// Where a matrix is solved. Clouds hold their device themselves.
+    device: Device,
+}
+
+impl From<Source> for Costs {
+    fn from(source: Source) -> Self {
+        Self { source, device: Device::default() }
+    }
+}
 
 pub(crate) enum Source {
     Double(Py<PyArray2<f64>>),
@@ -43,7 +55,7 @@ impl Costs {
     /// Keeps a reference to `costs`, an array of float64 or float32.
     #[staticmethod]
     pub(crate) fn matrix(costs: Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(match costs.cast::<PyArray2<f32>>() {
+        Ok(Self::from(match costs.cast::<PyArray2<f32>>() {
             Ok(costs) => Source::Single(costs.clone().unbind()),
             Err(_) => Source::Double(costs.cast_into::<PyArray2<f64>>()?.unbind()),
         }))
@@ -52,7 +64,7 @@ impl Costs {
     #[staticmethod]
     fn grid(axes: Vec<PyReadonlyArray1<'_, f64>>) -> PyResult<Self> {
         let axes = axes.iter().map(|axis| axis.as_array().to_vec()).collect();
-        Ok(Self(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
+        Ok(Self::from(Source::Grid(Grid::new(axes).map_err(Exception::into_python)?)))
     }
 
     /// The last coordinate of each axis of the default grid with this `shape`.
@@ -70,13 +82,13 @@ impl Costs {
         targets: Py<PyArray1<u32>>,
         costs: Py<PyArray1<f64>>,
     ) -> Self {
-        Self(Source::Sparse { shape, row_starts, targets, costs })
+        Self::from(Source::Sparse { shape, row_starts, targets, costs })
     }
 
     #[staticmethod]
     pub(crate) fn points(x: Rows, y: Rows, cost: &str, columns: Columns) -> PyResult<Self> {
         let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
-        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
+        Ok(Self::from(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
     }
 
     #[staticmethod]
@@ -86,7 +98,7 @@ impl Costs {
 
     /// The name of the static method that makes these costs, as `form`, and its arguments.
     fn origin<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        Ok(match &self.0 {
+        Ok(match &self.source {
             Source::Double(costs) => keywords!(py, form = "matrix", costs = costs),
             Source::Single(costs) => keywords!(py, form = "matrix", costs = costs),
             Source::Sparse { shape, row_starts, targets, costs } => {
@@ -119,7 +131,7 @@ impl Costs {
     }
 
     pub(crate) fn columns(&self) -> Columns {
-        match &self.0 {
+        match &self.source {
             Source::Points(_, columns) | Source::Leg { columns, .. } => columns.clone(),
             _ => Vec::new(),
         }
@@ -138,7 +150,7 @@ impl Costs {
 
     /// The name of the cost between two points, as `Solution.cost_name` gives it.
     pub(crate) fn name(&self) -> &'static str {
-        match &self.0 {
+        match &self.source {
             Source::Double(_) | Source::Single(_) | Source::Sparse { .. } => "matrix",
             Source::Leg { costs, .. } => costs.name(),
             Source::Grid(_) => "sqeuclidean",
@@ -157,8 +169,13 @@ impl Costs {
         self.leg().map(|leg| Kernel(leg.transition().clone()))
     }
 
+    /// The name of the device on which these costs are summed.
+    fn device_name(&self) -> &str {
+        self.clouds().map_or(&self.device, MetricClouds::device).name()
+    }
+
     fn has_points(&self) -> bool {
-        matches!(self.0, Source::Points(..) | Source::Leg { .. } | Source::Grid(_))
+        matches!(self.source, Source::Points(..) | Source::Leg { .. } | Source::Grid(_))
     }
 
     /// The costs from new `points` on `side` to the points of the other side. They default to those that were solved.
@@ -167,10 +184,12 @@ impl Costs {
         let extend = |clouds: &MetricClouds| {
             Ok(clouds.for_new_points(points.unwrap_or(clouds.cloud(side.0)), partners)?)
         };
-        let clouds = match &self.0 {
+        let clouds = match &self.source {
             Source::Points(clouds, _) => extend(clouds),
             Source::Leg { costs, .. } => costs.for_new_points(points, partners),
-            Source::Grid(grid) if points.is_none() => return Ok(Self(Source::Grid(grid.clone()))),
+            Source::Grid(grid) if points.is_none() => {
+                return Ok(Self::from(Source::Grid(grid.clone())));
+            }
             Source::Grid(grid) => {
                 let cells = grid.points();
                 let clouds = MetricClouds::new(cells.as_ref(), cells.as_ref(), Metric::default());
@@ -178,18 +197,37 @@ impl Costs {
             }
             _ => return Err(PyValueError::new_err("a cost matrix has no points")),
         };
-        Ok(Self(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
+        Ok(Self::from(Source::Points(clouds.map_err(Exception::into_python)?, Vec::new())))
     }
 }
 
 impl Costs {
     pub(crate) fn of_leg(costs: &LegCosts, columns: &Columns) -> Self {
         let whitened = costs.whitened().clone().into();
-        Self(Source::Leg { costs: costs.clone().into(), whitened, columns: columns.clone() })
+        Self::from(Source::Leg { costs: costs.clone().into(), whitened, columns: columns.clone() })
+    }
+
+    /// The `costs`, on `device`.
+    pub(crate) fn on(costs: Py<Self>, py: Python<'_>, device: &Device) -> PyResult<Py<Self>> {
+        if device.is_cpu() {
+            return Ok(costs);
+        }
+        let source = match &costs.get().source {
+            Source::Double(array) => Source::Double(array.clone_ref(py)),
+            Source::Single(array) => Source::Single(array.clone_ref(py)),
+            Source::Points(clouds, columns) => {
+                Source::Points(clouds.clone().on(device), columns.clone())
+            }
+            _ => {
+                let message = "only clouds and dense matrices can be solved on a GPU; grids and sparse costs need the CPU";
+                return Err(PyValueError::new_err(message));
+            }
+        };
+        Py::new(py, Self { source, device: device.clone() })
     }
 
     pub(crate) fn leg(&self) -> Option<&LegCosts> {
-        match &self.0 {
+        match &self.source {
             Source::Leg { costs, .. } => Some(costs),
             _ => None,
         }
@@ -197,7 +235,7 @@ impl Costs {
 
     /// The clouds as the solver sees them.
     pub(crate) fn clouds(&self) -> PyResult<&MetricClouds> {
-        match &self.0 {
+        match &self.source {
             Source::Points(clouds, _) | Source::Leg { whitened: clouds, .. } => Ok(clouds),
             _ => {
                 Err(PyValueError::new_err("only a problem between clouds has gradients by points"))
@@ -207,7 +245,7 @@ impl Costs {
 
     /// The points of one `side`, unless the costs are a matrix.
     pub(crate) fn coordinates(&self, side: Side) -> Option<Mat<f64>> {
-        match &self.0 {
+        match &self.source {
             Source::Points(clouds, _) => Some(clouds.cloud(side).to_owned()),
             Source::Leg { costs, .. } => Some(costs.cloud(side).to_owned()),
             Source::Grid(grid) => Some(grid.points()),
@@ -221,7 +259,20 @@ impl Costs {
         py: Python<'_>,
         work: impl FnOnce(&dyn sinkhorn::Costs) -> PyResult<T>,
     ) -> PyResult<T> {
-        match &self.0 {
+        self.borrowed(py, |costs| match (&self.source, self.device.is_cpu()) {
+            (Source::Double(_) | Source::Single(_), false) => {
+                work(&OnDevice::new(costs, &self.device).map_err(Exception::into_python)?)
+            }
+            _ => work(costs),
+        })
+    }
+
+    fn borrowed<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&dyn sinkhorn::Costs) -> PyResult<T>,
+    ) -> PyResult<T> {
+        match &self.source {
             Source::Points(points, _) | Source::Leg { whitened: points, .. } => work(points),
             Source::Grid(grid) => work(grid),
             Source::Sparse { shape, row_starts, targets, costs } => {

@@ -58,6 +58,9 @@ pub(crate) fn divergence(
 ) -> PyResult<Divergence> {
     let (options, progress, threads) =
         (settings.options(), settings.progress.as_ref(), settings.threads);
+    let device = settings.device()?;
+    let [across, source, target] = costs.map(|costs| Costs::on(costs, py, &device));
+    let costs = [across?, source?, target?];
     let clusters = costs.iter().zip(workers).map(|(costs, workers)| cluster(costs.get(), workers));
     let clusters = clusters.collect::<PyResult<Vec<_>>>()?;
     let solve = |costs: [&dyn sinkhorn::Costs; 3]| {

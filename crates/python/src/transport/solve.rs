@@ -8,7 +8,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use sinkbridge::Checkpoint;
 use sinkbridge::sinkhorn::{
-    self, Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
+    self, Device, Error, Marginals, Options, Penalty, Progress, Start, Totals, solve_observed,
 };
 
 use crate::dask::cluster;
@@ -28,6 +28,7 @@ pub(crate) struct Settings<'py> {
     pub(crate) tol: Option<f64>,
     pub(crate) max_iter: Option<usize>,
     memory: Option<usize>,
+    device: String,
     pub(crate) threads: Option<usize>,
     init: Option<Init<'py>>,
     pub(crate) progress: Option<Py<PyAny>>,
@@ -55,6 +56,7 @@ pub(crate) fn solve<'py>(
         Checkpoint { path, interval: interval.unwrap_or(Checkpoint::INTERVAL) }
     });
     let (options, progress) = (settings.options(), settings.progress.as_ref());
+    let costs = Costs::on(costs, py, &settings.device()?)?;
     let cluster = workers.map(|workers| cluster(costs.get(), workers)).transpose()?;
     let result = costs.get().with(py, |costs| {
         let marginals = settings.marginals(costs.shape())?;
@@ -80,6 +82,11 @@ pub(crate) fn solve<'py>(
         }
         Err(error) => Err(error.into_python()),
     }
+}
+
+#[pyfunction]
+pub(crate) fn gpus() -> PyResult<Vec<String>> {
+    sinkbridge::gpu::Gpu::adapters().map_err(Exception::into_python)
 }
 
 /// The exception for `error`, with any last state as its `solution`. It has this `message`, unless a callback raised it.
@@ -130,6 +137,10 @@ impl Settings<'_> {
                 Init::Potential(g) => Start::from_target_potential(g.as_array().to_vec()),
             }),
         }
+    }
+
+    pub(crate) fn device(&self) -> PyResult<Device> {
+        sinkbridge::device(&self.device).map_err(Exception::into_python)
     }
 
     /// The rule for the totals of the weights. Without the option `normalize`, it follows `default`.

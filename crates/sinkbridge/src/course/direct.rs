@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::particles::Particles;
 use crate::gaussian::{BridgeFamily, Covariance, Gaussian, GaussianKernel};
 use crate::kernels::Compose;
-use crate::sinkhorn::{Marginals, Options, PointClouds, Side, Solution, Totals, solve};
+use crate::sinkhorn::{Device, Marginals, Options, PointClouds, Side, Solution, Totals, solve};
 use crate::snapshots::population::bulk_moments;
 use crate::{Error, LegCosts};
 
@@ -47,13 +47,17 @@ pub(super) struct Link {
 
 impl Link {
     /// The coupling from the sources of the first of `steps` to the targets of the last.
-    pub(super) fn across(steps: &[Step<'_>], options: &Options) -> Result<Self, Error> {
+    pub(super) fn across(
+        steps: &[Step<'_>],
+        options: &Options,
+        device: &Device,
+    ) -> Result<Self, Error> {
         let (particles, reference) = carry_back(steps)?;
         let first = &steps[0];
         // The coupling of the first points, with these `weights`, and the first `count` particles.
         let couple = |weights: &[f64], count: usize| {
             let ends = particles.straightened.subrows(0, count);
-            let costs = LegCosts::new([first.sources, ends], &reference)?;
+            let costs = LegCosts::new([first.sources, ends], &reference)?.on(device);
             let (a, b) = (Some(weights), Some(&particles.weights[..count]));
             let marginals =
                 Marginals::with_totals((weights.len(), count), a, b, Totals::Normalize)?;

@@ -39,7 +39,7 @@ impl CourseProblem {
         }
         let pose = |(index, problem): (usize, &Problem<'_>)| {
             let kernel = reference.bridge_kernel(problem.ends[0].time, problem.ends[1].time)?;
-            problem.pose(index, &kernel, &options.solver)
+            problem.pose(index, &kernel, options)
         };
         let mut legs = problems.iter().enumerate().map(pose).collect::<Result<Vec<_>, _>>()?;
         if growth.is_some_and(|growth| growth.smoothed && growth.penalty.source.is_finite()) {

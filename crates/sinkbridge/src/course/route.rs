@@ -117,7 +117,7 @@ impl TimeCourse {
         let tolerance = errors.fold(Options::default().tolerance, f64::max);
         let options = Options { tolerance, memory: self.memory, ..Options::default() };
         let (start, end) = (self.times[first], self.times[first + steps.len()]);
-        Link::across(steps, &options).map_err(|error| match error {
+        Link::across(steps, &options, self.legs[first].0.device()).map_err(|error| match error {
             Error::Sinkhorn(cause) => Error::Leg { start, end, costs: None, cause: cause.into() },
             error => error,
         })

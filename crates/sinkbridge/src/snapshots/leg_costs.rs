@@ -7,7 +7,8 @@ use crate::Error;
 use crate::gaussian::GaussianKernel;
 use crate::kernels::Error as InputError;
 use crate::sinkhorn::{
-    Costs, MetricClouds, Moments, PointClouds, Side, Solution, Structure, VisitPart,
+    Costs, Device, Geometry, GeometryOptions, MetricClouds, Moments, PointClouds, Side, Solution,
+    Structure, VisitPart,
 };
 use crate::snapshots::whitening::Whitening;
 use crate::store::fitting_parts::check_whitened;
@@ -48,6 +49,11 @@ impl LegCosts {
     pub fn with_whitened(self, whitened: PointClouds) -> Result<Self, Error> {
         check_whitened(&self.whitened, &whitened)?;
         Ok(Self { whitened, ..self })
+    }
+
+    /// As [`PointClouds::on`].
+    pub fn on(self, device: &Device) -> Self {
+        Self { whitened: self.whitened.on(device), ..self }
     }
 
     /// The points of one `side`, one in each row, as they were given.
@@ -145,6 +151,10 @@ impl Costs for LegCosts {
 
     fn structure(&self) -> Structure<'_> {
         self.whitened.structure()
+    }
+
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        self.whitened.geometry(options)
     }
 
     fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {

@@ -6,7 +6,7 @@ use crate::gaussian::GaussianKernel;
 use crate::sinkhorn::{
     self, Costs, Marginals, Options, PointClouds, Progress, Solution, Totals, solve_observed,
 };
-use crate::{Error, LegCosts, Snapshot, sde};
+use crate::{BridgeOptions, Error, LegCosts, Snapshot, sde};
 
 /// Two consecutive snapshots and their weights, which have been checked.
 pub(crate) struct Problem<'a> {
@@ -43,16 +43,16 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// The transport problem under the transition `kernel`. The warm start of `options` serves the leg with the
+    /// The transport problem under the transition `kernel`. The warm start of the options serves the leg with the
     /// `index` 0.
     pub(crate) fn pose(
         &self,
         index: usize,
         kernel: &GaussianKernel,
-        options: &Options,
+        BridgeOptions { solver: options, device, .. }: &BridgeOptions,
     ) -> Result<LegProblem, Error> {
         let (leg_costs, start) =
-            (self.costs(kernel)?, options.start.clone().filter(|_| index == 0));
+            (self.costs(kernel)?.on(device), options.start.clone().filter(|_| index == 0));
         Ok(LegProblem {
             times: self.ends.map(|end| end.time),
             costs: leg_costs.whitened().clone(),

@@ -18,7 +18,7 @@ pub use mixtures::{bridge_mixtures, couple_mixtures};
 
 use crate::kernels::{DiscreteCoupling, FiniteMeasure};
 use crate::sde::{CloudLeg, DynamicBridge, LinearSde};
-use crate::sinkhorn::{Options, PointClouds, Progress, Side, Solution, Totals};
+use crate::sinkhorn::{Device, Options, PointClouds, Progress, Side, Solution, Totals};
 use crate::snapshots::legs::Problem;
 use crate::snapshots::whitening::Whitening;
 use crate::{ChosenNoise, Error, NoiseShape, dense};
@@ -60,6 +60,9 @@ pub struct BridgeOptions {
     /// The settings of each solve. It may give ε only if there is no `reference`. A warm start
     /// serves the first leg.
     pub solver: Options,
+    /// Where the legs are solved, and where their maps and lineages are found. The search for the noise and the drawing of
+    /// paths stay on the CPU. The stored form does not keep it.
+    pub device: Device,
 }
 
 impl Default for BridgeOptions {
@@ -70,6 +73,7 @@ impl Default for BridgeOptions {
             noise_factor: 1.0,
             totals: Totals::Normalize,
             solver: Options::default(),
+            device: Device::default(),
         }
     }
 }
@@ -91,7 +95,8 @@ impl BridgeOptions {
     /// These options, with the noise settled as that of `reference`.
     pub fn with_reference(&self, reference: LinearSde) -> Self {
         let solver = Options { epsilon: None, ..self.solver.clone() };
-        Self { reference: Some(reference), totals: self.totals, solver, ..Self::default() }
+        let (totals, device) = (self.totals, self.device.clone());
+        Self { reference: Some(reference), totals, solver, device, ..Self::default() }
     }
 }
 
@@ -161,7 +166,7 @@ pub fn bridge_snapshots_observed(
     let (reference, _) = noise::reference(&legs, None, options)?;
     let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
     DynamicBridge::new(reference, &times, |index, kernel| {
-        let leg = legs[index].pose(index, &kernel, &options.solver)?;
+        let leg = legs[index].pose(index, &kernel, options)?;
         let solution = leg.solve(|state| observer(index, state))?;
         cloud_leg(leg.leg_costs, solution)
     })

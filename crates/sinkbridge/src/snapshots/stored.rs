@@ -36,7 +36,7 @@ stored! {
         solver: Options = options.solver.clone(),
     } => {
         let shape = shape.as_deref().map(str::parse::<NoiseShape>).transpose()?;
-        Self { reference, shape, noise_factor: noise_factor.0, totals, solver }
+        Self { reference, shape, noise_factor: noise_factor.0, totals, solver, ..Self::default() }
     };
 
     ChosenNoise = |noise| {

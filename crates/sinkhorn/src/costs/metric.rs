@@ -11,7 +11,7 @@ use sinkbridge_simd::sqrt_in_place;
 
 use super::points::{PointClouds, check_coordinates};
 use crate::costs::{Tiles, VisitPart, Width, visit_all_rows};
-use crate::{Costs, Error, Marginals, Side, Structure};
+use crate::{Costs, Device, Error, Geometry, GeometryOptions, Marginals, Side, Structure};
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
 pub trait PairCost: Send + Sync {
@@ -106,6 +106,17 @@ impl MetricClouds {
         Ok(Self { given, directions, metric, reversed: false })
     }
 
+    /// As [`PointClouds::on`]. The device holds a [custom](Metric::Custom) cost as a whole matrix.
+    pub fn on(self, device: &Device) -> Self {
+        let directions = self.directions.map(|directions| directions.on(device));
+        Self { given: self.given.on(device), directions, ..self }
+    }
+
+    /// Where the passes over these costs are made.
+    pub fn device(&self) -> &Device {
+        self.given.device()
+    }
+
     /// The points of one `side`, one in each row.
     pub fn cloud(&self, side: Side) -> MatRef<'_, f64> {
         self.given.cloud(side)
@@ -118,7 +129,7 @@ impl MetricClouds {
 
     /// The costs from the cloud on one `side` to itself. Fails as [`new`](Self::new) does.
     pub fn within(&self, side: Side) -> Result<Self, Error> {
-        Self::new(self.cloud(side), self.cloud(side), self.metric.clone())
+        Ok(Self::new(self.cloud(side), self.cloud(side), self.metric.clone())?.on(self.device()))
     }
 
     /// The costs between new `points`, as rows, and the cloud on `side`, for its
@@ -134,7 +145,8 @@ impl MetricClouds {
         check_coordinates("points", Position::of_matrix(points))?;
         self.check_lengths("the length of points", points, |_| true)?;
         let reversed = self.reversed ^ (side == Side::Source);
-        Ok(Self { reversed, ..Self::new(points, self.cloud(side), self.metric.clone())? })
+        let costs = Self::new(points, self.cloud(side), self.metric.clone())?;
+        Ok(Self { reversed, ..costs.on(self.device()) })
     }
 
     /// Under the cosine cost, fails if one of `points` has no direction although its row `is_used`.
@@ -233,6 +245,15 @@ impl Costs for MetricClouds {
                 Structure::Clouds(self.directions.as_ref().unwrap_or(&self.given))
             }
             _ => Structure::Rows,
+        }
+    }
+
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        let backend = self.device().0.as_ref()?;
+        match (self.structure(), &self.metric) {
+            (Structure::Clouds(clouds), _) => clouds.geometry(options),
+            (_, Metric::Custom(_)) => Some(backend.over_rows(self)),
+            _ => Some(backend.between_clouds(self.clone())),
         }
     }
 

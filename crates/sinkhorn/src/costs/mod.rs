@@ -1,5 +1,6 @@
 //! The kinds of costs. They are read a few rows at a time.
 
+mod device;
 pub(crate) mod grid;
 mod matrix;
 pub(crate) mod metric;
@@ -9,6 +10,7 @@ pub(crate) mod sparse;
 
 use std::ops::Range;
 
+pub use device::{Backend, Device, OnDevice};
 pub use matrix::{BorrowedMat, CostMatrix};
 pub use reference::ReferenceKernel;
 

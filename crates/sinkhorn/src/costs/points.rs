@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use faer::MatRef;
 use faer::mat::AsMatRef;
+use faer::{Mat, MatRef};
 use sinkbridge_kernels::{Error as InputError, Position, memory};
 use sinkbridge_simd::PackedPoints;
 
 use crate::costs::{Tiles, VisitPart, Width};
-use crate::{Costs, Error, Side, Structure};
+use crate::{Costs, Device, Error, Geometry, GeometryOptions, Side, Structure};
 
 /// Up to this dimension, points have near neighbours.
 pub(crate) const LOW_DIMENSIONS: usize = 10;
@@ -32,6 +32,7 @@ pub struct PointClouds {
     pub(crate) targets: Arc<PackedPoints>,
     shape: (usize, usize),
     dimension: usize,
+    device: Device,
 }
 
 impl PointClouds {
@@ -59,7 +60,27 @@ impl PointClouds {
             targets: PackedPoints::new(y.nrows(), y.ncols(), |point, axis| y[(point, axis)]).into(),
             shape: (x.nrows(), y.nrows()),
             dimension: x.ncols(),
+            device: Device::default(),
         }
+    }
+
+    /// These costs, with their passes and products made on `device`. Their stored form does not keep it.
+    pub fn on(self, device: &Device) -> Self {
+        Self { device: device.clone(), ..self }
+    }
+
+    /// Where the passes over these costs are made.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The clouds that are left when each loses its centre.
+    pub(crate) fn about(&self, centres: [&[f64]; 2]) -> Self {
+        let [x, y] = Side::BOTH.map(|side| {
+            let (cloud, centre) = (self.cloud(side), centres[side]);
+            Mat::from_fn(cloud.nrows(), cloud.ncols(), |i, k| cloud[(i, k)] - centre[k])
+        });
+        Self::of_checked(x.as_ref(), y.as_ref())
     }
 
     pub(crate) fn dimension(&self) -> usize {
@@ -127,6 +148,12 @@ impl Costs for PointClouds {
 
     fn structure(&self) -> Structure<'_> {
         Structure::Clouds(self)
+    }
+
+    fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
+        let backend = self.device.0.as_ref()?;
+        let clouds = options.centres.map_or_else(|| self.clone(), |centres| self.about(centres));
+        Some(backend.between_clouds(clouds.into()))
     }
 
     fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {

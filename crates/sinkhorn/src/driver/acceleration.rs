@@ -108,8 +108,17 @@ impl<P: Evaluated> Accelerator<P> {
     /// Whether the moves have stopped gaining, as they do at the limit of precision.
     pub(crate) fn is_stalled(&self) -> bool {
         let (error, rounding) = self.best.error();
-        let idle = self.idle_steps >= IDLE_STEPS_TO_STALL && error <= 100.0 * rounding;
-        !error.is_finite() || idle || self.rejections >= REJECTIONS_TO_STALL
+        !error.is_finite() || self.idles_near(rounding) || self.rejections >= REJECTIONS_TO_STALL
+    }
+
+    /// Whether the error has come down to this level of `noise`, or has stopped falling not far above it.
+    pub(crate) fn is_at(&self, noise: f64) -> bool {
+        let (error, _) = self.best.error();
+        error < noise || self.idles_near(noise)
+    }
+
+    fn idles_near(&self, level: f64) -> bool {
+        self.idle_steps >= IDLE_STEPS_TO_STALL && self.best.error().0 <= 100.0 * level
     }
 
     /// Accepts or rejects the point that the direction led to, and chooses the next direction.

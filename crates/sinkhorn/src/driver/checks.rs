@@ -38,6 +38,8 @@ pub(super) struct Checks {
     lowest_excess: f64,
     /// The number of checks that did not lower that excess by a tenth.
     fruitless: usize,
+    /// Whether a check has failed although the passes were [at their noise](Self::is_at_noise).
+    pub(super) has_met_noise: bool,
 }
 
 impl Checks {
@@ -57,6 +59,7 @@ impl Checks {
             one_column_lags: false,
             lowest_excess: f64::INFINITY,
             fruitless: 0,
+            has_met_noise: false,
         }
     }
 
@@ -90,6 +93,11 @@ impl Checks {
         ascent.accelerator.is_stalled() || trusts_bound && error <= rounding
     }
 
+    /// Whether the error has come down to the `noise` of the passes, so that only exact ones could go further.
+    pub(super) fn is_at_noise(&self, ascent: &Ascent<'_>, noise: f64) -> bool {
+        !self.wants_exact_passes() && ascent.accelerator.is_at(noise)
+    }
+
     /// Whether the promises wait for a little mass that has far to go, as between two clusters whose weights nearly
     /// balance. At this ε it would take thousands of steps to arrive.
     pub(super) fn waits_for_distant_mass(&self, ascent: &Ascent<'_>) -> bool {
@@ -99,7 +107,7 @@ impl Checks {
     /// Whether to iterate with the true costs. A defect correction holds only until the kernel is stored afresh, so
     /// once a correction has gained nothing, the stored kernel is given up.
     pub(super) fn wants_exact_passes(&self) -> bool {
-        self.fruitless > 0
+        self.fruitless > 0 || self.has_met_noise
     }
 
     /// Notes a check, and halves the margin for the next. It returns a reason to give up once checks keep gaining nothing.

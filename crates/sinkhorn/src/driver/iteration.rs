@@ -92,8 +92,9 @@ impl Iteration<'_, '_> {
         let first = self.point(&stage, potential, single_precision)?;
         let mut ascent = Ascent::new(stage, first);
         loop {
-            let (error, at_float_limit) =
-                (ascent.best().error, self.checks.is_at_float_limit(&ascent));
+            let error = ascent.best().error;
+            let at_float_limit = self.checks.is_at_float_limit(&ascent)
+                || self.checks.is_at_noise(&ascent, self.geometry.noise());
             self.count(&ascent);
             let is_due = self.monitor.stop.is_some()
                 || self.schedule.is_last_stage()
@@ -181,6 +182,7 @@ impl Iteration<'_, '_> {
                 reason.unwrap_or(Failure::PrecisionLimit),
             )));
         }
+        self.checks.has_met_noise |= self.checks.is_at_noise(ascent, self.geometry.noise());
         // The last pass may have summed in `f32`. That noise is no part of the defect, so the pass is made again.
         let (sums, report) = ascent.stage.with_iterate(&potential, |iterate| self.pass(iterate))?;
         ascent.stage.correct_defects(&check.columns, &sums.columns);

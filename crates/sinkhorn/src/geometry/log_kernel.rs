@@ -1,5 +1,7 @@
 //! Geometries that apply their kernel to a vector without visiting each pair.
 
+use std::convert::Infallible;
+
 use faer::{Mat, MatRef};
 use sinkbridge_simd::{add_scaled, exp_in_place};
 
@@ -19,18 +21,10 @@ pub trait LogKernel {
     /// A pass at `iterate` that lacks its transport cost. It also returns the logarithms u and v of the scalings,
     /// with P_ij = exp(u_i + v_j − C_ij/ε), from which the caller can find that cost.
     fn sweep(&mut self, iterate: Iterate<'_>) -> (ExactPass, [Vec<f64>; 2]) {
-        let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
-            iterate;
-        let targets = log_scalings(b, g, epsilon.recip());
-        let mut potential = self.log_sums(epsilon, Side::Source, &targets);
-        potential.iter_mut().for_each(|log_sum| *log_sum *= -epsilon);
-        let rows = (iterate.tilt > 0.0).then(|| tilted(a, &potential, iterate.tilt).0);
-        let sources = log_scalings(rows.as_deref().unwrap_or(a), &potential, epsilon.recip());
-        let sums = PassSums {
-            columns: exp_of_sum(self.log_sums(epsilon, Side::Target, &sources), &targets),
-            ..PassSums::of_rows(0..a.len(), a, potential.clone(), &iterate)
-        };
-        (ExactPass { sums, source_potential: potential, uncertainty: 0.0 }, [sources, targets])
+        let Ok(found) = ExactPass::from_log_sums(iterate, |side, logs| {
+            Ok::<_, Infallible>(self.log_sums(iterate.epsilon, side, logs))
+        });
+        found
     }
 
     /// The answer to [`Geometry::soft_column_minima`](crate::Geometry::soft_column_minima).
@@ -65,6 +59,34 @@ pub trait LogKernel {
             }
         }
         product
+    }
+}
+
+impl ExactPass {
+    /// As [`LogKernel::sweep`], for `log_sums` that can fail. They are asked for the sources first, and then for the
+    /// targets. A sum may be −∞, for a point that has no allowed partner.
+    pub fn from_log_sums<E>(
+        iterate: Iterate<'_>,
+        mut log_sums: impl FnMut(Side, &[f64]) -> Result<Vec<f64>, E>,
+    ) -> Result<(Self, [Vec<f64>; 2]), E> {
+        let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
+            iterate;
+        let targets = log_scalings(b, g, epsilon.recip());
+        let row_sums = log_sums(Side::Source, &targets)?;
+        let potential_or = |stranded: f64| {
+            let potential =
+                |&sum: &f64| if sum == f64::NEG_INFINITY { stranded } else { -epsilon * sum };
+            Vec::from_iter(row_sums.iter().map(potential))
+        };
+        let potential = potential_or(0.0);
+        let rows = (iterate.tilt > 0.0).then(|| tilted(a, &potential, iterate.tilt).0);
+        let sources = log_scalings(rows.as_deref().unwrap_or(a), &potential, epsilon.recip());
+        let sums = PassSums {
+            columns: exp_of_sum(log_sums(Side::Target, &sources)?, &targets),
+            ..PassSums::of_rows(0..a.len(), a, potential, &iterate)
+        };
+        let pass = Self { sums, source_potential: potential_or(f64::NAN), uncertainty: 0.0 };
+        Ok((pass, [sources, targets]))
     }
 }
 

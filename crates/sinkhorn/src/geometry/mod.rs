@@ -73,6 +73,12 @@ pub trait Geometry: Send {
         Ok(self.exact_pass(iterate)?.sums)
     }
 
+    /// A marginal error below which the sums of a [`pass`](Self::pass) are mostly noise. It is 0 if the geometry sums in
+    /// `f64` whenever the iterate asks for that. The driver goes on from there with exact passes.
+    fn noise(&self) -> f64 {
+        0.0
+    }
+
     /// Checks that the costs are valid and that each point with weight has a partner, and finds their scale.
     fn survey(&mut self, marginals: &Marginals) -> Result<Survey, Error> {
         Survey::of_rows(self.costs(), marginals)
@@ -108,6 +114,16 @@ pub trait Geometry: Send {
         _iterate: Iterate<'_>,
         _values: MatRef<'_, f64>,
     ) -> Result<Option<Mat<f64>>, Error> {
+        Ok(None)
+    }
+
+    /// For costs between clouds, the gradients of the cost by each source and by each target, summed under the plan of
+    /// `solution`. They are taken at these `points`, which have lost no centre. With `None`, the caller forms the plan row by row.
+    fn gradients(
+        &mut self,
+        _solution: &Solution,
+        _points: [MatRef<'_, f64>; 2],
+    ) -> Result<Option<[Mat<f64>; 2]>, Error> {
         Ok(None)
     }
 

@@ -53,7 +53,8 @@ impl<'a> Iterate<'a> {
         }
     }
 
-    pub(crate) fn check(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {
+    /// Fails unless this iterate fits costs with so many sources and targets.
+    pub fn check(&self, (sources, targets): (usize, usize)) -> Result<(), InputError> {
         InputError::check_size("a", "entries", self.source_weights.len(), sources)?;
         InputError::check_size("b", "entries", self.target_weights.len(), targets)?;
         InputError::check_size("g", "entries", self.target_potential.len(), targets)

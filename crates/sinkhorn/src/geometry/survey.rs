@@ -53,7 +53,7 @@ impl Survey {
     }
 
     /// A looser survey of squared distances, from the balls that hold the two clouds. It makes no pass.
-    pub(super) fn of_balls(clouds: &PointClouds, marginals: &Marginals) -> Self {
+    pub fn of_balls(clouds: &PointClouds, marginals: &Marginals) -> Self {
         let squares = |side: Side, centre: &[f64]| {
             let points = clouds.coordinates(side).chunks(centre.len());
             let weighted = points.zip(&marginals.side(side).shares);

@@ -156,8 +156,8 @@ impl<'a> Law<'a> {
         centred: &Centred<impl Costs>,
     ) -> Result<Mat<f64>, Error> {
         let points = given.cloud(Side::Target);
-        let (Metric::SquaredEuclidean, Structure::Clouds(clouds)) =
-            (given.metric(), centred.structure())
+        let (Metric::SquaredEuclidean, Structure::Clouds(clouds), true) =
+            (given.metric(), centred.structure(), given.device().is_cpu())
         else {
             return self.means(centred, points);
         };

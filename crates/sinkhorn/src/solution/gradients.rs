@@ -24,19 +24,22 @@ impl MetricClouds {
     pub fn gradients(&self, solution: &Solution) -> Gradients {
         let plan = solution.plan(self)?;
         let clouds = self.directions.as_ref().unwrap_or(&self.given);
-        match self.metric() {
-            Metric::SquaredEuclidean => pulls(&plan, solution, clouds, 2.0, |_| {}),
-            Metric::Euclidean => self.unit_pulls(&plan, solution),
-            Metric::Cosine => {
-                let mut gradients = pulls(&plan, solution, clouds, 2.0, |_| {})?;
-                for (gradient, side) in gradients.iter_mut().zip(Side::BOTH) {
-                    through_directions(gradient, self.cloud(side), clouds.cloud(side));
-                }
-                Ok(gradients)
+        let by_geometry = plan.gradients_by_geometry(Side::BOTH.map(|side| clouds.cloud(side)))?;
+        let mut gradients = match (by_geometry, self.metric()) {
+            (Some(gradients), _) => gradients,
+            (_, Metric::SquaredEuclidean | Metric::Cosine) => {
+                pulls(&plan, solution, clouds, 2.0, |_| {})?
             }
-            Metric::Manhattan => self.signs(&plan),
-            Metric::Custom(custom) => self.custom_gradients(&plan, custom.as_ref()),
+            (_, Metric::Euclidean) => self.unit_pulls(&plan, solution)?,
+            (_, Metric::Manhattan) => self.signs(&plan)?,
+            (_, Metric::Custom(custom)) => self.custom_gradients(&plan, custom.as_ref())?,
+        };
+        if self.directions.is_some() {
+            for (gradient, side) in gradients.iter_mut().zip(Side::BOTH) {
+                through_directions(gradient, self.cloud(side), clouds.cloud(side));
+            }
         }
+        Ok(gradients)
     }
 
     /// As [`gradients`](Self::gradients), for a `divergence` between these clouds.

@@ -33,6 +33,7 @@ class BatchSolution:
     marginal_error: Array
     mass: Array
     iterations: NDArray[np.intp]
+    device: str
 
     def __init__(self, native: _native.Batch) -> None:
         self._native = native

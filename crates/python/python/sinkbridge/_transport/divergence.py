@@ -40,6 +40,11 @@ class Divergence(Gradients[_native.Divergence]):
     def __repr__(self) -> str:
         return f"<Divergence: value={self.value:.6g}, epsilon={self.epsilon:.6g}>"
 
+    @property
+    def device(self) -> str:
+        """The `device` of the three solutions."""
+        return self.solutions[0].device
+
     def grad_costs(self) -> tuple[Array, Array, Array]:
         """The gradients by the three cost matrices, as whole matrices.
 

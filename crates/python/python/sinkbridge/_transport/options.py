@@ -49,6 +49,9 @@ class Options(CommonOptions, total=False):
     """As `unbalanced`, in units of the median cost."""
     init: Solution | tuple[ArrayLike, ArrayLike] | None
     """A warm start: a solution, converged or not, or the potentials (f, g)."""
+    device: str | None
+    """Where to solve: "cpu", "gpu", or "gpu:" and the index or a part of the name of one of
+    `gpus()`. A GPU takes clouds and dense matrices. Default: "cpu"."""
 
 
 def check_names(options: Mapping[str, object], known: type) -> None:
@@ -76,6 +79,7 @@ class Settings:
         self.max_iter = optional(count, "max_iter", options.get("max_iter"), 1)
         self.memory = optional(count, "memory", options.get("memory"))
         self.threads = optional(count, "threads", options.get("threads"), 1, MOST_THREADS)
+        self.device = _device(options.get("device"))
         self.unbalanced = _penalty(options)
         self.init = start_of(options.get("init"))
         self.progress = observer(options.get("progress"), state)
@@ -86,6 +90,17 @@ class Settings:
         array = real_array(name, weights, (1,))
         self.single_precision |= array.dtype.kind == "f" and array.itemsize < 8
         return np.ascontiguousarray(native(array))
+
+
+def _device(name: object) -> str:
+    if not isinstance(name, str | None):
+        raise ValueError(f"device is a {type(name).__name__}, but must be a name such as 'gpu'")
+    return "cpu" if name is None else name
+
+
+def gpus() -> list[str]:
+    """The names of the adapters that `device="gpu:0"` and so on stand for, with the best first."""
+    return _native.gpus()
 
 
 def _penalty(options: Options) -> tuple[float, float, bool]:

@@ -74,8 +74,9 @@ class Solution(Gradients[_native.Solution]):
         source, target = self.unbalanced
         relaxed = f"unbalanced=({source:.6g}, {target:.6g}), mass={self.mass:.6g}, "
         cost = "" if self.transition is None else f"cost_name={self.cost_name!r}, "
+        device = "" if self.device == "cpu" else f" on {self.device}"
         return (
-            f"<Solution {self.f.size} × {self.g.size}: {cost}epsilon={self.epsilon:.6g}, "
+            f"<Solution {self.f.size} × {self.g.size}{device}: {cost}epsilon={self.epsilon:.6g}, "
             f"{relaxed if min(source, target) < math.inf else ''}"
             f"value={self.value:.6g}, transport_cost={self.transport_cost:.6g}, "
             f"marginal_error={self.marginal_error:.1e}, iterations={self.iterations}>"
@@ -89,6 +90,14 @@ class Solution(Gradients[_native.Solution]):
         in d dimensions, which is ε / 2. For isotropic Brownian motion that is "sqeuclidean".
         """
         return self._native.costs.name()
+
+    @property
+    def device(self) -> str:
+        """The name of the adapter that made the solve and makes its products, or "cpu".
+
+        A solution that was read from a pickle is on the CPU.
+        """
+        return self._native.costs.device_name()
 
     @property
     def transition(self) -> Kernel | None:

@@ -150,6 +150,8 @@ def _cluster(client: Client | None, wait: float, options: Options) -> Iterator[C
         raise ValueError(f"wait is {wait}, but must be 0 or more seconds")
     if not (client is None or (isinstance(client, Client) and not client.asynchronous)):
         raise ValueError(f"client is {client!r}, but must be a distributed.Client that blocks")
+    if options.get("device") not in (None, "cpu"):
+        raise ValueError("the workers of a cluster solve on their CPUs, so it takes no device")
     memory = optional(count, "memory", options.get("memory"))
     with ExitStack() as stack:
         try:

@@ -1,6 +1,5 @@
 //! Costs after a centring.
 
-use faer::Mat;
 use sinkbridge_simd::greatest_difference;
 
 use super::Centring;
@@ -36,15 +35,8 @@ impl<C: Costs> Centred<C> {
             (Some(Centring::Centres(centres)), Structure::Clouds(clouds))
                 if clouds.dimension() == centres[0].len() =>
             {
-                let centres = [side.other(), side].map(|side| &centres[side]);
-                let [rows, columns] = Side::BOTH.map(|side| {
-                    let (cloud, centre) = (clouds.cloud(side), centres[side]);
-                    Mat::from_fn(cloud.nrows(), cloud.ncols(), |i, k| cloud[(i, k)] - centre[k])
-                });
-                Change::Moved(
-                    PointClouds::of_checked(rows.as_ref(), columns.as_ref()),
-                    centres.map(Vec::clone),
-                )
+                let centres = [side.other(), side].map(|side| &centres[side][..]);
+                Change::Moved(clouds.about(centres), centres.map(Vec::from))
             }
             (Some(Centring::Offsets(offsets)), Structure::Rows | Structure::Clouds(_))
                 if offsets[side].len() == given.shape().1 =>

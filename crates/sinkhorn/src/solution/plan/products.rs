@@ -60,6 +60,18 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         })
     }
 
+    /// The [gradients](crate::Geometry::gradients) at `points`, if the costs bring a geometry that finds them.
+    pub(crate) fn gradients_by_geometry(
+        &self,
+        points: [MatRef<'_, f64>; 2],
+    ) -> Result<Option<[Mat<f64>; 2]>, Error> {
+        let Some(mut geometry) = self.costs.geometry(GeometryOptions::new(None, 0)) else {
+            return Ok(None);
+        };
+        self.check_costs()?;
+        geometry.gradients(self.solution, points)
+    }
+
     /// Qv and Q'u in one pass, where Q is the plan after `reweigh` has changed each row.
     pub(crate) fn products(
         &self,
