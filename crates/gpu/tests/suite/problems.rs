@@ -19,11 +19,8 @@ pub(crate) fn gpu() -> Option<Gpu> {
     let open = || match Gpu::open(None) {
         Err(Error::NoAdapter) if std::env::var_os("SINKBRIDGE_REQUIRE_GPU").is_none() => {
             // The test harness would hide the output of `eprintln`.
-            writeln!(
-                std::io::stderr(),
-                "\nSkipped the tests of the GPU: this machine has no adapter."
-            )
-            .unwrap();
+            let notice = b"\nSkipped the tests of the GPU: this machine has no adapter.\n";
+            std::io::stderr().write_all(notice).unwrap();
             None
         }
         result => Some(result.unwrap_or_else(|error| panic!("{error}"))),
