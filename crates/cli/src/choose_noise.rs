@@ -53,6 +53,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let report = json!({
         "shape": shape.name(),
         "noise_factor": factor,
+        "device": solver.device.name(),
         "decided": is_decided,
         "candidates": tried,
         "independent": mean.independent,
@@ -63,6 +64,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let doubt = "the best factor is at the edge of those tried, so the data do not decide it";
     let summary = [
         ("columns", snapshots.clouds[0].describe().line),
+        solver.device_line(),
         ("held out", format!("t = {held_out:?}; mean energy distance (error of the variances)")),
         ("bridges", output::lines(lines)),
         ("independent pairs", show(mean.independent)),

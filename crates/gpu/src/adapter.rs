@@ -13,6 +13,9 @@ use crate::geometry::OnGpu;
 /// otherwise go on in the memory of the host, very slowly.
 const MEMORY_BUDGET: u8 = 95;
 
+/// The memory that the threads of a workgroup share in `f64`. Vulkan promises only two thirds of it.
+const DOUBLE_WORKGROUP_BYTES: u32 = 24 << 10;
+
 /// An open adapter. It turns [`into`](Into::into) a [`Device`], on which costs can be put.
 ///
 /// Opening one and compiling its shaders takes a good part of a second, so keep it. Its clones share the adapter, and
@@ -51,7 +54,9 @@ impl Gpu {
         };
         let context = Arc::new(Context::open(&adapters[index])?);
         let gpu = Self { context, has_float64: true, name: names[index].clone() };
-        let has_float64 = adapters[index].features().contains(wgpu::Features::SHADER_F64);
+        let has_float64 = adapters[index].features().contains(wgpu::Features::SHADER_F64)
+            && adapters[index].limits().max_compute_workgroup_storage_size
+                >= DOUBLE_WORKGROUP_BYTES;
         Ok(if has_float64 { gpu } else { gpu.without_float64() })
     }
 

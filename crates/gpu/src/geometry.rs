@@ -1,6 +1,6 @@
 //! The geometry of a GPU. A pass is one sweep along the sources, and one along the targets.
 
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, concat};
 use sinkbridge_sinkhorn::{
     Costs, Error as SolveError, ExactPass, Geometry, Iterate, Marginals, Metric, MetricClouds,
     NewtonSteps, PassReport, PassSums, Selection, Side, Solution, SparsePlan, Structure, Survey,
@@ -12,16 +12,17 @@ use crate::shaders::Float;
 use crate::sweep::{Row, Sweep};
 use crate::{Error, Gpu};
 
-/// Iterations are in `f32` while the costs that matter are at most so many times ε. Whole exponents are then still exact.
-/// The entries of the furthest points can be off by a half, but the driver corrects that or moves on to exact passes.
+/// Iterations are in `f32` while the costs are at most so many times ε, since `f32` holds whole numbers exactly up to
+/// four times that. Rounding can then change the entries of the furthest points by a half. The driver corrects for
+/// that, or moves on to exact passes.
 const MOST_SINGLE_RATIO: f64 = 4e6;
 /// Sums in `f32` steer the iteration well down to this marginal error.
 const SINGLE_NOISE: f64 = 2e-7;
-/// The logarithm of a sum is right to about 1e-15. Beyond this many times the range of the costs, ε would magnify that
-/// until it showed in the value.
+/// The logarithm of a sum is right to about 1e-15. An ε over this many times the range of the costs would magnify that
+/// until it showed in the value, so the CPU then makes the check, which has a way for such flat rows.
 const MOST_EPSILON: f64 = 1e9;
-/// An exponent beyond this has too few digits left to weigh its pair.
-const MOST_EXPONENT: f64 = 1e13;
+/// Beyond this size an exponent has so few digits left that no two ways of summing need agree.
+const MOST_COMPARED_EXPONENT: f64 = 1e12;
 /// The [work](NewtonSteps) of a pass for each pair, and that of waiting for the device. They are estimates for a large GPU.
 const PAIR_WORK: f64 = 0.1;
 const WAITING_WORK: f64 = 1e6;
@@ -114,15 +115,13 @@ impl<'a, C: Costs + Send> OnGpu<'a, C> {
         let (row, epsilon, mut agrees) = (potential.len() - 1, iterate.epsilon, true);
         self.costs().visit_rows(&[row], &mut |_, costs| {
             let exponents = || logs.iter().zip(costs).map(|(log, cost)| log - cost / epsilon);
-            let best =
-                exponents().zip(logs).fold((f64::NEG_INFINITY, 0.0), |best, (exponent, &log)| {
-                    if exponent > best.0 { (exponent, log) } else { best }
-                });
+            let peak = exponents().fold(f64::NEG_INFINITY, f64::max);
             let log_sum =
-                best.0 + exponents().map(|exponent| (exponent - best.0).exp()).sum::<f64>().ln();
-            let error = (log_sum + potential[row] / epsilon).abs();
-            agrees = log_sum.is_nan() && potential[row].is_nan()
-                || error <= 1e-11 * (1.0 + log_sum.abs() + best.1.abs());
+                peak + exponents().map(|exponent| (exponent - peak).exp()).sum::<f64>().ln();
+            let sizes = logs.iter().filter(|log| log.is_finite()).map(|log| log.abs());
+            let size = sizes.fold(peak.abs(), f64::max);
+            agrees = size > MOST_COMPARED_EXPONENT
+                || (log_sum + potential[row] / epsilon).abs() <= 1e-11 * (1.0 + size);
         });
         if agrees { Ok(()) } else { Err(Error::WrongSum) }
     }
@@ -160,8 +159,7 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
             Some(clouds) => survey_of_clouds(clouds, marginals),
             None => self.host.survey(marginals)?,
         };
-        self.most_epsilon =
-            if survey.row_range > 0.0 { MOST_EPSILON * survey.row_range } else { f64::INFINITY };
+        self.most_epsilon = MOST_EPSILON * survey.row_range;
         Ok(survey)
     }
 
@@ -183,15 +181,10 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, SolveError> {
-        if !self.gpu.has_float64 {
+        if !self.gpu.has_float64 || iterate.epsilon > self.most_epsilon {
             return self.host.exact_pass(iterate);
         }
         iterate.check(self.costs().shape())?;
-        if iterate.epsilon > self.most_epsilon {
-            return Err(SolveError::Unsupported(
-                "epsilon is over 1e9 times the range of the costs, which only the CPU can solve",
-            ));
-        }
         let mut last_rows = Vec::new();
         let (mut pass, [_, logs]) = ExactPass::from_log_sums(iterate, |side, logs| {
             (_, last_rows) = self.exact_sweep(side, iterate.epsilon, logs)?;
@@ -204,7 +197,7 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
         let exponent: f64 = columns()
             .map(|(mass, row)| mass * (row.log_sum.abs() + row.mean_cost.abs() / iterate.epsilon))
             .sum();
-        // The CPU forms the plan later, and sums the coordinates of a cost in another order.
+        // A plan that the CPU forms from these potentials rounds each cost in another way, the more so with many axes.
         let dimension = self.clouds.as_ref().map_or(0, |clouds| clouds.cloud(Side::Source).ncols());
         pass.uncertainty = f64::EPSILON * (1.0 + exponent) * (1.0 + (dimension as f64).sqrt());
         pass.sums.transport_cost = transport_cost;
@@ -268,13 +261,16 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
             self.clouds.is_none(),
         );
         let (sweep, rows) = self.exact_sweep(Side::Source, iterate.epsilon, &logs)?;
-        let is_sound = |row: &Row| {
-            row.peak.abs() <= MOST_EXPONENT || is_matrix && row.log_sum == f64::NEG_INFINITY
-        };
-        if !rows.iter().all(is_sound) {
-            return Err(SolveError::TooFar);
+        // The sums are divided by those of a column of ones, so that a mean stays one where its exponents have few digits.
+        let width = values.ncols();
+        let with_ones = concat![[values, Mat::<f64>::ones(values.nrows(), 1)]];
+        let sums = sweep.means(&rows, with_ones.as_ref(), None)?;
+        let means = Mat::from_fn(rows.len(), width, |i, k| sums[(i, k)] / sums[(i, width)]);
+        let is_stranded = |row: usize| is_matrix && rows[row].log_sum == f64::NEG_INFINITY;
+        match (0..rows.len()).all(|row| means.row(row).is_all_finite() || is_stranded(row)) {
+            true => Ok(Some(means)),
+            false => Err(SolveError::TooFar),
         }
-        Ok(Some(sweep.means(&rows, values, None)?))
     }
 
     fn gradients(
@@ -288,6 +284,15 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
         let mut of_side =
             |side: Side| self.plan_sums(solution, side, points[side.other()], Some(points[side]));
         Ok(Some([of_side(Side::Source)?, of_side(Side::Target)?]))
+    }
+
+    /// These sums must round as the plan that a user takes does, and the CPU forms that.
+    fn plan_marginals(
+        &mut self,
+        solution: &Solution,
+        exact_sums: bool,
+    ) -> Result<Option<[Vec<f64>; 2]>, SolveError> {
+        self.host.plan_marginals(solution, exact_sums)
     }
 
     fn newton(&mut self) -> Option<&mut dyn NewtonSteps> {

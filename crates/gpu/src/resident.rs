@@ -13,8 +13,10 @@ use crate::Error;
 use crate::context::Context;
 use crate::shaders::{Float, Form, TILE};
 
-/// Beside its coordinates, a pair takes about as much arithmetic as this many more would.
-const PAIR_OVERHEAD: usize = 32;
+/// Beside its coordinates, a pair takes about as much arithmetic as this many more would. In `f64` that includes the
+/// series of the exponential, and the 64 values of a gradient.
+const SINGLE_OVERHEAD: usize = 32;
+const DOUBLE_OVERHEAD: usize = 256;
 
 /// The costs C_ij = `terms`_i + `terms`_j + `unit`·c_ij, of which the device finds c_ij in some `form`.
 pub(crate) struct Resident<'a> {
@@ -24,7 +26,8 @@ pub(crate) struct Resident<'a> {
     pub(crate) dimension: usize,
     pub(crate) unit: f64,
     pub(crate) terms: [Vec<f64>; 2],
-    /// About the greatest size that `unit`·c_ij has at the best pair of a row. Rounding is in proportion to it.
+    /// The size to which the rounding of `unit`·c_ij is in proportion. Between clouds their furthest points set it, and in a
+    /// matrix it is the greatest of the least costs of the rows.
     pub(crate) reach: f64,
     pub(crate) blocks: [Vec<Range<usize>>; 2],
     buffers: Buffers,
@@ -64,7 +67,7 @@ impl<'a> Resident<'a> {
         };
         context
             .check_room((counts[0] + counts[1]) as u128 * (dimension * float.bytes()) as u128)?;
-        let blocks = blocks(context, counts, dimension);
+        let blocks = blocks(context, counts, dimension, float);
         let upload = |side: Side| {
             let of_block = |block: &Range<usize>| {
                 let mut axes = vec![0.0; dimension * padded(block)];
@@ -105,7 +108,7 @@ impl<'a> Resident<'a> {
     ) -> Result<Self, Error> {
         let counts: [usize; 2] = costs.shape().into();
         context.check_room(counts[0] as u128 * counts[1] as u128 * float.bytes() as u128)?;
-        let blocks = blocks(context, counts, 0);
+        let blocks = blocks(context, counts, 0, float);
         // All the buffers come first, so that a matrix which is too large is refused before it is read.
         let buffers: Vec<Vec<Buffer>> = blocks[0]
             .iter()
@@ -166,15 +169,21 @@ impl<'a> Resident<'a> {
 }
 
 /// Cuts two sides with these `counts` of points into blocks of about equal size. A matrix has the `dimension` 0.
-fn blocks(context: &Context, counts: [usize; 2], dimension: usize) -> [Vec<Range<usize>>; 2] {
+fn blocks(
+    context: &Context,
+    counts: [usize; 2],
+    dimension: usize,
+    float: Float,
+) -> [Vec<Range<usize>>; 2] {
     // A desktop ends a dispatch that takes over about two seconds. This many multiplications should take well under one, even
-    // in `f64`. For a software adapter they also keep the loops of a thread below the 65,535 rounds that Mesa allows.
+    // in `f64`. A software adapter is far slower, and Mesa also ends a thread after 65,535 rounds of its loops.
     let work: u64 = match context.kind {
         DeviceType::DiscreteGpu => 1 << 34,
         DeviceType::Cpu => 1 << 27,
         _ => 1 << 32,
     };
-    let by_time = (work / (dimension + PAIR_OVERHEAD) as u64).isqrt() as usize;
+    let overhead = if float == Float::Single { SINGLE_OVERHEAD } else { DOUBLE_OVERHEAD };
+    let by_time = (work / (dimension + overhead) as u64).isqrt() as usize;
     let numbers = context.largest_buffer() / size_of::<f64>();
     let by_size = numbers.checked_div(dimension).unwrap_or(numbers.isqrt());
     let most = (by_time.min(by_size) / TILE).max(1) * TILE;

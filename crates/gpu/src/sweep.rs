@@ -37,7 +37,7 @@ pub(crate) struct Row {
     /// The mean cost under the entries of the row. Only costs in `f64` find it.
     pub(crate) mean_cost: f64,
     /// The sum is `mass`·2^`peak`, in the units of the shaders.
-    pub(crate) peak: f64,
+    peak: f64,
     mass: f64,
 }
 

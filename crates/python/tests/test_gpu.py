@@ -164,3 +164,40 @@ if os.fork() == 0:
 os.wait()
 """
     assert run_script(script, timeout=60).count("by spawn") == 3
+
+
+@pytest.mark.parametrize("cost", METRICS)
+def test_identical_targets_are_solved(gpu, cost):
+    targets = np.full((10, 3), 0.1)
+    found, expected = both(lambda **on: sb.solve_points(X, targets, cost=cost, **on), gpu)
+    assert_allclose(found.value, expected.value, rtol=1e-9)
+
+
+def test_a_huge_epsilon_keeps_the_value(gpu):
+    found = sb.solve_points(X, Y, epsilon=1e15, device=gpu)
+    assert_allclose(found.value, squared_distances(X, Y).mean(), rtol=1e-9)
+
+
+def test_far_padding_has_a_map(gpu):
+    padded, weights = np.r_[X, [[999_999] * 3]], np.r_[A, 0]
+    found, expected = both(lambda **on: sb.solve_points(padded, Y, weights, **on), gpu)
+    assert_allclose(found.map(), expected.map(), atol=1e-4)
+
+
+def test_a_large_common_part_of_each_row_is_solved(gpu):
+    cost = squared_distances(X, Y) + 1e8 * np.random.default_rng(0).random((len(X), 1))
+    found, expected = both(lambda **on: sb.solve(cost, **on), gpu)
+    assert_allclose(found.plan(), expected.plan(), atol=1e-6)
+
+
+def test_a_product_keeps_entries_below_the_range_of_float32(gpu):
+    line = np.linspace(0, 1, 50)
+    solution = sb.solve_points(line, line, epsilon=0.005, device=gpu)
+    assert_allclose(solution.apply(np.eye(50)[-1]), solution.plan()[:, -1], rtol=1e-11)
+
+
+def test_a_larger_problem_needs_about_the_iterations_of_the_cpu(gpu):
+    # Smaller ones soon turn to Newton steps, which would hide a fault of the passes in float32.
+    x, y = np.random.default_rng(1).normal(size=(2, 900, 12))
+    found, expected = both(lambda **on: sb.solve_points(x, y, **on), gpu)
+    assert found.iterations <= expected.iterations + 15

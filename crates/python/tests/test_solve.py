@@ -179,3 +179,11 @@ def test_a_strided_float32_matrix_has_the_default_epsilon_of_its_copy():
     rng = np.random.default_rng(0)
     cost = (rng.random((60, 1)) + rng.random(100)).astype(np.float32)[:, ::2]
     assert sb.solve(cost).epsilon == sb.solve(cost.copy()).epsilon
+
+
+def test_the_costs_of_a_source_without_weight_may_be_the_largest_floats():
+    cost = np.random.default_rng(0).random((8, 50))
+    expected = sb.solve(cost[:-1], epsilon=0.1).transport_cost
+    cost[-1] = np.finfo(float).max
+    found = sb.solve(cost, np.r_[np.full(7, 1 / 7), 0], epsilon=0.1).transport_cost
+    assert found == pytest.approx(expected, rel=1e-5)

@@ -10,15 +10,20 @@ const NEVER: Real = -1e300;
 // The peak of a row that has met no allowed pair yet.
 const NO_PEAK: Real = -1e299;
 
-// The exponent of some pairs, less the peaks of their rows. The peak was found from this same sum, so the result is never
-// positive, however large the terms are.
+// The exponent of some pairs, less the peaks of their rows. The peak was found from this same sum, so the greatest entry of
+// a row stays near 1 even where the terms are too large to be exact.
 fn below_peak(exponent: Quad, whole: Real, peak: Quad) -> Quad {
     return (exponent + whole) - peak;
 }
 
-// Two to the power of z, or 0 where that is below the range of f32. Vulkan has no exponential in f64.
+// Two to the power of a whole number from -126 to 127, by its bits as an f32. For -127 those are the bits of 0.
+fn whole_power(whole: Quad) -> Quad {
+    return Quad(bitcast<vec4<f32>>(vec4<u32>(vec4<f32>(whole) + 127.0) << vec4(23u)));
+}
+
+// Two to the power of z, or 0 where z is below about -1000. Vulkan has no exponential in f64.
 fn power(z: Quad) -> Quad {
-    let bounded = clamp(z, Quad(-127.0), Quad(127.0));
+    let bounded = clamp(z, Quad(-1016.0), Quad(127.0));
     let whole = floor(bounded + 0.5);
     // Here |r| is at most log(2)/2, so Taylor's series to the degree 13 is right to 1e-17.
     let r = (bounded - whole) * 0.6931471805599453;
@@ -35,7 +40,10 @@ fn power(z: Quad) -> Quad {
     series = series * r + 0.5;
     series = series * r + 1.0;
     series = series * r + 1.0;
-    // These are the bits of the f32 that is two to the power of the whole part. At -127 they are those of 0.
-    let bits = vec4<u32>(vec4<f32>(whole) + 127.0) << vec4(23u);
-    return series * Quad(bitcast<vec4<f32>>(bits));
+    // Two to the power of the whole part is built from its eighth root, which fits an f32.
+    let eighth = floor(whole * 0.125);
+    var scale = whole_power(eighth);
+    scale *= scale;
+    scale *= scale;
+    return series * whole_power(whole - 8.0 * eighth) * (scale * scale);
 }

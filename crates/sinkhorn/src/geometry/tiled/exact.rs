@@ -162,7 +162,8 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         let weight = tilt.weigh(weight, potential, &mut pass.sums);
         pass.potential[position] = potential;
         add_scaled(&mut pass.sums.columns, weight / row.mass, &entries);
-        pass.sums.transport_cost += weight * (row.cost / row.mass);
+        // The costs of a row without weight may be so large that their sum overflows.
+        pass.sums.transport_cost += if weight > 0.0 { weight * (row.cost / row.mass) } else { 0.0 };
         if let Some(listing) = listing.filter(|_| weight > 0.0) {
             let columns = listing.selection.columns(&entries, row.mass, weight, b);
             let entry =
