@@ -8,6 +8,7 @@ use faer::{Mat, MatRef};
 use super::direct::Step;
 use super::growth::NO_GROWTH;
 use crate::Error;
+use crate::gaussian::GaussianKernel;
 use crate::sinkhorn::{Costs, Marginals, MetricClouds, Options, PointClouds, Side, Totals, solve};
 use crate::snapshots::population::{rows_of, thinned};
 use crate::snapshots::whitening::Whitening;
@@ -33,15 +34,17 @@ pub(super) struct Correction {
 }
 
 impl Correction {
-    /// The correction of the `carried` points with these `weights`, at the snapshot where the `earlier` step meets the `later`.
+    /// The correction of the `carried` points with these `weights`, at the snapshot where the `later` step starts. The step
+    /// before it has this `transition`, and by it this mass has `arrived` at each point.
     pub(super) fn new(
         carried: MatRef<'_, f64>,
         weights: &[f64],
-        earlier: &Step<'_>,
+        transition: &GaussianKernel,
+        arrived: &[f64],
         later: &Step<'_>,
     ) -> Result<Self, Error> {
-        let whitening = Whitening::new(&earlier.transition);
-        let (arrived, sent) = (&earlier.arrived, &later.sent);
+        let whitening = Whitening::new(transition);
+        let sent = &later.sent;
         let (rows, seen_weights) = thinned(later.sources, sent, MOST_POINTS);
         let seen = whitening.targets(rows_of(later.sources, &rows).as_ref())?;
         let (anchor_rows, anchor_weights) = thinned(carried, weights, MOST_POINTS);

@@ -1,5 +1,6 @@
 //! Populations through a time course.
 
+mod deaths;
 mod direct;
 mod flow;
 mod growth;

@@ -2,6 +2,7 @@
 
 use faer::{Col, Mat, concat};
 
+use super::deaths::shared_arrivals;
 use super::direct::{LinearPart, Step};
 use super::flow::{Correction, LEAST_GROWTH, MOST_POINTS};
 use crate::Error;
@@ -51,22 +52,28 @@ impl Particles {
         self.flow_offset += apply(self.flow_matrix.as_ref(), linear.map.offset());
         self.flow_matrix = product(self.flow_matrix.as_ref(), linear.map.gain());
 
-        let Correction { shifts, growth } =
-            Correction::new(self.places.as_ref(), &self.weights, earlier, later)?;
+        let arrived = shared_arrivals(earlier, later)?;
+        let Correction { shifts, growth } = Correction::new(
+            self.places.as_ref(),
+            &self.weights,
+            &earlier.transition,
+            &arrived,
+            later,
+        )?;
         self.straightened += product(shifts.as_ref(), self.flow_matrix.transpose());
         self.places += shifts;
         self.weights.iter_mut().zip(&growth).for_each(|(weight, growth)| *weight /= growth);
         self.gains.iter_mut().zip(&growth).for_each(|(gain, growth)| *gain *= growth);
-        self.add_the_dying(earlier, later);
+        self.add_the_dying(&arrived, later);
         Ok(())
     }
 
-    /// Adds particles for the mass that the `earlier` step brings, and that has too few descendants in the `later` step for
+    /// Adds particles for the mass that has `arrived`, and that has too few descendants in the `later` step for
     /// those to stand for it.
-    fn add_the_dying(&mut self, earlier: &Step<'_>, later: &Step<'_>) {
+    fn add_the_dying(&mut self, arrived: &[f64], later: &Step<'_>) {
         let beyond_descendants =
             |(arrived, sent): (&f64, &f64)| (arrived - sent / LEAST_GROWTH).max(0.0);
-        let dying = Vec::from_iter(earlier.arrived.iter().zip(&later.sent).map(beyond_descendants));
+        let dying = Vec::from_iter(arrived.iter().zip(&later.sent).map(beyond_descendants));
         let total: f64 = dying.iter().sum();
         if total == 0.0 {
             return;
