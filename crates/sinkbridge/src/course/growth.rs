@@ -19,8 +19,9 @@ pub struct Growth<'a> {
     pub rates: Vec<Option<&'a [f64]>>,
     /// How far a coupling may depart from the grown weights. By default it may not, so the rates hold as given.
     pub penalty: Penalty,
-    /// Whether to even out, among neighbouring points, the growth that a penalty on the sources finds. Without that, the
-    /// front of a moving type seems to grow and its back to die. It is off by default, and
+    /// Whether a penalty on the sources finds one rate for each type, where types are the parts of a snapshot that gaps set
+    /// apart. The penalty then only decides where each type goes, and the legs meet the grown weights exactly. Without that,
+    /// the front of a moving type seems to grow and its back to die. It is off by default, and
     /// [`choose_penalty`](Self::choose_penalty) turns it on.
     pub smoothed: bool,
 }

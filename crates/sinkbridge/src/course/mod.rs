@@ -3,6 +3,7 @@
 mod deaths;
 mod direct;
 mod flow;
+mod groups;
 mod growth;
 mod lineage;
 mod particles;
@@ -12,6 +13,7 @@ mod route;
 mod smoothing;
 mod stability;
 mod stored;
+mod types;
 
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};

@@ -1,134 +1,153 @@
-//! Keeps motion from passing for growth.
+//! The growth of whole types, kept apart from their motion.
 //!
-//! Under a penalty ρ, a source with the potential f grows by the factor exp(−f/ρ). Within a type that moves, f falls from
-//! the back to the front, because the front has less far to go. So the plan saves some motion by letting the front grow and
-//! the back die. Snapshots cannot tell that from a true slope of growth, and we take it to be motion.
+//! An unbalanced plan trades growth against motion. Under a stiff penalty it finds only a part of the growth of a type, and
+//! turns other types into that one. Under a soft penalty it lets the front of a moving type grow and its back die.
 //!
-//! The cure is to tilt the weights of the sources the other way, until each point grows as its neighbours do. The leg is still
-//! unbalanced, so it still finds the growth of whole types. The tilt is found on samples of the two snapshots.
+//! So all points of a [type](super::types) share one rate, and each type moves as a whole for free. The leg's own penalty only
+//! says where each type goes. Then two steps take turns, as in fitting a mixture: each type moves onto its descendants, and
+//! takes the targets that are now near it. That happens on samples of the two snapshots.
 
-use faer::{Col, ColRef, Mat, MatRef};
-use statrs::statistics::{Data, OrderStatistics};
+use faer::{ColRef, Mat, MatRef};
 
+use super::direct::LEAST_SURVIVAL;
 use super::flow::MOST_POINTS;
-use crate::dense::serial::apply;
-use crate::sinkhorn::{Costs, Marginals, Options, PointClouds, Side, Start, Totals, solve};
-use crate::snapshots::population::{normalized, rows_of, thinned};
+use super::growth::moved;
+use super::types::types;
+use crate::sinkhorn::{
+    Costs, Marginals, MetricClouds, Options, Penalty, PointClouds, Side, Solution, Totals, solve,
+};
+use crate::snapshots::population::{Population, bulk_moments, normalized, rows_of, thinned};
 use crate::{Error, LegProblem};
 
-/// Each round leaves from a thirtieth to a third of the slope of growth, or more for a slow type in one dimension.
-const ROUNDS: usize = 3;
-/// At this error of the marginals, the potentials are far more accurate than their samples.
+/// The types move this many times. That settles a type whose share falls to a fifth.
+const ROUNDS: usize = 5;
+/// With this share of ε as its penalty, a plan gives each target to the sources near it, however many they get.
+const SOFT_PENALTY: f64 = 0.1;
+/// At this error of the marginals, the share of a type is more accurate than its sample.
 const TOLERANCE: f64 = 3e-3;
-/// The bound on the logarithm of a tilt. A point that differs by more from its neighbours is an outlier, and may still die.
-const MOST_TILT: f64 = 3.0;
-/// The hops of a walk have the kernel exp(−|x − x'|²/(ρ·this)). Since ρ is about the squared width of the cloud, a hop is
-/// about a fifth of that width, and does not cross a gap between types.
-const HOP_SHARE: f64 = 0.04;
-/// The squared lengths of the hops of a walk add up to this many times ρ. A shorter walk does not cross a type, and a longer one
-/// mixes types that nearly touch.
-const WALK_LENGTH: f64 = 2.0;
-/// Among copies of a point a walk gets nowhere, so it ends after this many hops.
-const MOST_HOPS: usize = 200;
 
-/// The marginals of an unbalanced `leg`, with the weights of its sources tilted so that its growth is smooth.
+/// The marginals of an unbalanced `leg` after the growth of each type. Their sources are exact.
 pub(super) fn smoothed_marginals(leg: &LegProblem) -> Result<Marginals, Error> {
     let given = &leg.marginals;
-    let [x, y] = [Side::Source, Side::Target].map(|side| leg.costs.cloud(side));
-    let (sources, source_weights) = thinned(x, given.source_shares(), MOST_POINTS);
-    let (targets, target_weights) = thinned(y, given.target_shares(), MOST_POINTS);
-    if sources.iter().all(|&row| row == sources[0]) {
-        return Ok(given.clone());
+    let sources =
+        Population { points: leg.costs.cloud(Side::Source), shares: given.source_shares() };
+    let types = types(sources)?;
+    let shares = totals(&types, sources.shares, types.iter().max().map_or(0, |last| last + 1));
+
+    let mut grown = sources.shares.to_vec();
+    if shares.len() > 1 {
+        let later = later_shares(leg, &Sample::new(sources, &types, &shares))?;
+        for (weight, &kind) in grown.iter_mut().zip(&types).filter(|(weight, _)| **weight > 0.0) {
+            *weight = (*weight / shares[kind] * later[kind]).max(LEAST_SURVIVAL * *weight);
+        }
     }
-    let (sampled_x, sampled_y) = (rows_of(x, &sources), rows_of(y, &targets));
-    let sampled_costs = PointClouds::new(sampled_x.as_ref(), sampled_y.as_ref())?;
-    let costs_of_all_sources = PointClouds::new(x, sampled_y.as_ref())?;
-    let nearest = nearest_rows(x, sampled_x.as_ref())?;
-    let marginals = |a: &[f64], b: &[f64]| {
-        Marginals::unbalanced(
-            (a.len(), b.len()),
-            Some(a),
-            Some(b),
-            Totals::Normalize,
-            given.penalty(),
-        )
+    let penalty = Penalty { source: f64::INFINITY, ..given.penalty() };
+    let (a, b) = (Some(&grown[..]), Some(given.target_shares()));
+    Ok(Marginals::unbalanced(given.shape(), a, b, Totals::Normalize, penalty)?)
+}
+
+/// For each type of the `sample` of the sources of a `leg`, the share of the targets that descends from it.
+fn later_shares(leg: &LegProblem, sample: &Sample) -> Result<Vec<f64>, Error> {
+    let (all_targets, all_shares) = (leg.costs.cloud(Side::Target), leg.marginals.target_shares());
+    let (rows, target_weights) = thinned(all_targets, all_shares, MOST_POINTS);
+    let targets = rows_of(all_targets, &rows);
+    let epsilon = leg.leg_costs.epsilon();
+    let options = Options { epsilon: Some(epsilon), tolerance: TOLERANCE, ..Options::default() };
+    // The plan from the sampled sources, if they are at these `places` and their types have these `shares`.
+    let couple = |places: &Mat<f64>, shares: &[f64], penalty: Penalty| {
+        let costs = PointClouds::new(places.as_ref(), targets.as_ref())?;
+        let weights = sample.weights(shares);
+        let (a, b) = (Some(&weights[..]), Some(&target_weights[..]));
+        let marginals = Marginals::unbalanced(costs.shape(), a, b, Totals::Normalize, penalty)?;
+        let solution = solve(&costs, &marginals, &options)?;
+        Ok::<_, Error>((costs, solution))
     };
 
-    let mut log_tilts = vec![0.0f64; x.nrows()];
-    let mut options =
-        Options { epsilon: leg.options.epsilon, tolerance: TOLERANCE, ..Options::default() };
+    let mut places = sample.points.clone();
+    let (mut costs, mut solution) = couple(&places, &sample.shares, leg.marginals.penalty())?;
+    // Weights now have a say only where types overlap, as when they merge. There nothing tells their descendants apart, so
+    // every round starts from the first shares, and a chance advantage cannot build up.
+    let first_shares = sample.sent(&solution);
+    let soft = Penalty { source: SOFT_PENALTY * epsilon, ..Penalty::EXACT };
     for _ in 0..ROUNDS {
-        let tilted = sources.iter().zip(&source_weights).map(|(&row, a)| a * log_tilts[row].exp());
-        let sampled = marginals(&Vec::from_iter(tilted), &target_weights)?;
-        let solution = solve(&sampled_costs, &sampled, &options)?;
-        options.start = Some(Start::from(&solution));
-
-        let penalty = solution.penalty().source;
-        let f = solution.conditional(Side::Target).potentials(&costs_of_all_sources)?;
-        let log_growth =
-            Vec::from_iter(sources.iter().map(|&row| log_tilts[row] - f[row] / penalty));
-        let walk = Walk::new(sampled_x.as_ref(), &sources, &source_weights, penalty)?;
-        let smooth = walk.means(&log_growth);
-        for (row, tilt) in log_tilts.iter_mut().enumerate() {
-            *tilt = (smooth[nearest[row]] + f[row] / penalty).clamp(-MOST_TILT, MOST_TILT);
-        }
+        let ends = solution.conditional(Side::Target).map(&MetricClouds::from(costs))?;
+        places = sample.moved_onto(ends.as_ref(), &solution);
+        (costs, solution) = couple(&places, &first_shares, soft)?;
     }
-    let tilted = given.source_shares().iter().zip(log_tilts).map(|(a, tilt)| a * tilt.exp());
-    Ok(marginals(&Vec::from_iter(tilted), given.target_shares())?)
-}
-
-/// For each of `points`, the row of the nearest point of the `sample`.
-fn nearest_rows(points: MatRef<'_, f64>, sample: MatRef<'_, f64>) -> Result<Vec<usize>, Error> {
-    let mut nearest = vec![0; points.nrows()];
-    let rows = Vec::from_iter(0..points.nrows());
-    PointClouds::new(points, sample)?.visit_rows(&rows, &mut |row, squares| {
-        let by_distance = |i: &usize, j: &usize| squares[*i].total_cmp(&squares[*j]);
-        nearest[row] = (0..squares.len()).min_by(by_distance).unwrap_or(0);
+    // All the targets are counted, since the chance shares of a sample would pass for growth.
+    let members = Mat::from_fn(places.nrows(), sample.shares.len(), |row, kind| {
+        f64::from(sample.types[row] == kind)
     });
-    Ok(nearest)
+    let costs = PointClouds::new(all_targets, places.as_ref())?;
+    let origins = solution.conditional(Side::Source).means(&costs, members.as_ref())?;
+    let total = |chances: ColRef<'_, f64>| {
+        chances.iter().zip(all_shares).map(|(chance, share)| chance * share).sum()
+    };
+    Ok(origins.col_iter().map(total).collect())
 }
 
-/// A random walk between neighbouring points, which spreads over a type and seldom leaves it.
-struct Walk {
-    /// Each row has the chances of the hops from one point.
-    chances: Mat<f64>,
-    hops: usize,
+/// Points that stand for each type of a snapshot, however rare.
+struct Sample {
+    points: Mat<f64>,
+    /// The type of each point, in rising order.
+    types: Vec<usize>,
+    /// The part of its type that each point stands for.
+    parts: Vec<f64>,
+    /// The share of each type in the snapshot.
+    shares: Vec<f64>,
 }
 
-impl Walk {
-    /// The walk on `points` with these `weights`, for a leg with this `penalty`. The points are these `rows` of a snapshot.
-    /// Rows may repeat, but are not all the same.
-    fn new(
-        points: MatRef<'_, f64>,
-        rows: &[usize],
-        weights: &[f64],
-        penalty: f64,
-    ) -> Result<Self, Error> {
-        let count = rows.len();
-        let (mut chances, mut squared_hops) = (Mat::zeros(count, count), Vec::new());
-        let all = Vec::from_iter(0..count);
-        PointClouds::new(points, points)?.visit_rows(&all, &mut |from, squares| {
-            // In many dimensions every other point is far, so a walk that could stay in its place would never move.
-            let distance =
-                |to: usize| if rows[to] == rows[from] { f64::INFINITY } else { squares[to] };
-            let least = (0..count).map(distance).fold(f64::INFINITY, f64::min);
-            let kernel =
-                |to: usize| weights[to] * ((least - distance(to)) / (HOP_SHARE * penalty)).exp();
-            let row = normalized((0..count).map(kernel).collect());
-            squared_hops.push(sinkbridge_simd::dot(&row, squares));
-            chances.row_mut(from).copy_from(ColRef::from_slice(&row).transpose());
-        });
-        let typical_hop = OrderStatistics::median(&mut Data::new(squared_hops));
-        let hops = (WALK_LENGTH * penalty / typical_hop).ceil() as usize;
-        Ok(Self { chances, hops: hops.min(MOST_HOPS) })
-    }
-
-    /// For each point, the mean of `values` over the ends of the walks that start there.
-    fn means(&self, values: &[f64]) -> Col<f64> {
-        let mut means = ColRef::from_slice(values).to_owned();
-        for _ in 0..self.hops {
-            means = apply(self.chances.as_ref(), means.as_ref());
+impl Sample {
+    /// The sample of a `population` whose points have these `types`, which have these `shares`.
+    fn new(population: Population<'_>, types: &[usize], shares: &[f64]) -> Self {
+        let (mut rows, mut parts) = (Vec::new(), Vec::new());
+        for (kind, share) in shares.iter().enumerate() {
+            let of_kind = |(&own, share): (&usize, &f64)| f64::from(own == kind) * share;
+            let members = Vec::from_iter(types.iter().zip(population.shares).map(of_kind));
+            let most = (share * MOST_POINTS as f64).ceil() as usize;
+            let (drawn, weights) = thinned(population.points, &members, most);
+            rows.extend(drawn);
+            parts.extend(normalized(weights));
         }
-        means
+        let (points, shares) = (rows_of(population.points, &rows), shares.to_vec());
+        Self { points, types: rows.iter().map(|&row| types[row]).collect(), parts, shares }
     }
+
+    /// The weight of each point, if the types have these `shares`.
+    fn weights(&self, shares: &[f64]) -> Vec<f64> {
+        self.types.iter().zip(&self.parts).map(|(&kind, part)| shares[kind] * part).collect()
+    }
+
+    /// The share of its mass that a `solution` takes from each type.
+    fn sent(&self, solution: &Solution) -> Vec<f64> {
+        totals(&self.types, &moved(solution, Side::Source), self.shares.len())
+    }
+
+    /// The points once each type has moved onto its descendants. The `solution` takes each point to its row of `ends`.
+    fn moved_onto(&self, ends: MatRef<'_, f64>, solution: &Solution) -> Mat<f64> {
+        let (sent, mut places) = (moved(solution, Side::Source), self.points.clone());
+        let mut first = 0;
+        for members in self.types.chunk_by(|x, y| x == y) {
+            let (count, rows) = (members.len(), first..first + members.len());
+            // The means leave out outliers, since one far descendant would drag its whole type along.
+            let mean = |points: MatRef<'_, f64>, weights: &[f64]| {
+                bulk_moments(points.subrows(first, count), &weights[rows.clone()]).0
+            };
+            let shift = mean(ends, &sent) - mean(self.points.as_ref(), &self.parts);
+            // A type with no descendants stays where it is.
+            if shift.is_all_finite() {
+                let points = places.subrows_mut(first, count).row_iter_mut();
+                points.for_each(|mut point| point += shift.transpose());
+            }
+            first += count;
+        }
+        places
+    }
+}
+
+/// For each of `count` types, the sum of the `masses` of the points that have it among their `types`.
+fn totals(types: &[usize], masses: &[f64], count: usize) -> Vec<f64> {
+    let mut totals = vec![0.0; count];
+    types.iter().zip(masses).for_each(|(&kind, mass)| totals[kind] += mass);
+    totals
 }

@@ -101,6 +101,57 @@ fn a_held_out_time_that_shows_the_travellers_raises_the_penalty() {
     assert!(usual < -1.0 && raised > usual / 2.0, "{usual}, {raised}");
 }
 
+/// Snapshots of two types with a unit deviation, which are `apart` along the first axis and both move along it at this
+/// `speed`. The first has 100 cells, and the second has each of these `counts` in turn.
+fn two_types(dimension: usize, apart: f64, speed: f64, counts: &[usize]) -> Vec<Mat<f64>> {
+    let rng = &mut rng();
+    let cloud = |(day, count): (usize, &usize)| {
+        let mut cells = normals(RESTING + count, dimension, rng);
+        for (cell, x) in cells.col_mut(0).iter_mut().enumerate() {
+            *x += speed * day as f64 + if cell < RESTING { 0.0 } else { apart };
+        }
+        cells
+    };
+    counts.iter().enumerate().map(cloud).collect()
+}
+
+fn estimated(clouds: &[Mat<f64>]) -> TimeCourse {
+    let (snapshots, mut growth) = (at(&TIMES[..clouds.len()], clouds), Growth::default());
+    growth.choose_penalty(&snapshots).unwrap();
+    TimeCourse::new(&snapshots, Some(&growth), &<_>::default()).unwrap()
+}
+
+#[test]
+fn an_estimate_finds_all_the_growth_of_a_type_even_if_the_types_move_in_line() {
+    for (dimension, speed) in [(30, 0.0), (30, -2.0), (10, 2.0), (2, -2.0)] {
+        let course = estimated(&two_types(dimension, 8.0, speed, &[50, 100, 200]));
+        let found = [0, 1].map(|day| advantage(&course, day));
+        assert_close(&found, &[2f64.ln(); 2], 0.05, "rates");
+        let [first, last] =
+            [150, 300].map(|cells| Vec::from_iter((0..cells).map(|i| usize::from(i >= RESTING))));
+        let table = course.transitions([&first, &last], [0.0, 2.0]).unwrap();
+        assert!(table[(0, 0)] > 0.95, "{dimension} dimensions at the speed {speed}: {table:?}");
+    }
+}
+
+#[test]
+fn an_estimate_finds_no_growth_where_there_is_none() {
+    for (dimension, apart, speed) in [(2, 0.0, 2.0), (30, 0.0, 2.0), (10, 8.0, 4.0), (30, 8.0, 0.0)]
+    {
+        let course = estimated(&two_types(dimension, apart, speed, &[100; 3]));
+        for time in [0.0, 1.0] {
+            assert_close(&course.growth_rates(time).unwrap(), &[0.0; 200], 0.05, "rates");
+        }
+    }
+}
+
+#[test]
+fn an_outlier_among_the_descendants_does_not_drag_its_type_along() {
+    let mut clouds = two_types(3, 8.0, 0.0, &[100, 200]);
+    clouds[1].row_mut(0).fill(-1e4);
+    assert_close(&[advantage(&estimated(&clouds), 0)], &[2f64.ln()], 0.05, "the rate");
+}
+
 fn moving_share(states: MatRef<'_, f64>, weights: impl Fn(usize) -> f64) -> f64 {
     (0..states.nrows()).filter(|&path| states.row(path).norm_l2() > 0.7).map(weights).sum()
 }
@@ -173,6 +224,16 @@ fn a_type_that_dies_on_the_way_is_no_ancestor() {
     assert!(matches!(doomed, Err(sinkbridge::Error::NoLineage)));
 }
 
+#[test]
+fn a_type_of_three_cells_can_die_out() {
+    let clouds = two_types(10, 12.0, 0.0, &[3, 3, 0]);
+    let rates = Vec::from_iter((0..103).map(|cell| if cell < RESTING { 0.0 } else { -30.0 }));
+    let growth = Growth { rates: vec![None, Some(&rates)], ..<_>::default() };
+    let course = TimeCourse::new(&at(&TIMES[..3], &clouds), Some(&growth), &<_>::default());
+    let ancestors = course.unwrap().pull(Mat::ones(RESTING, 1), [0.0, 2.0]).unwrap();
+    assert_close(&[ancestors.subrows(RESTING, 3).sum()], &[0.0], 0.1, "ancestors");
+}
+
 /// The course of these `clouds`, in which the cells of one `snapshot` die if `dies` says so of their row.
 fn with_deaths(
     times: &[f64],
@@ -194,6 +255,19 @@ fn death_at_random_does_not_blur_the_fates() {
         let error = truth.error(&course.fates(&truth.wells, [0.0, 4.0]).unwrap());
         assert!(error < 0.1, "one in {one_in}: {error}");
     }
+}
+
+/// Death that has no regard for place leaves the living cells of the first snapshot as equal ancestors.
+#[test]
+fn death_at_random_at_every_snapshot_does_not_pick_the_ancestors() {
+    let truth = Branching::new(30).course(21, 300, 2);
+    let deaths = Vec::from_iter((0..300).map(|cell| if cell < 60 { -500.0 } else { 0.0 }));
+    let growth = Growth { rates: vec![Some(&deaths[..]); 20], ..<_>::default() };
+    let course = TimeCourse::new(&at(&truth.times, &truth.clouds), Some(&growth), &<_>::default());
+    let ancestors = course.unwrap().pull(Mat::full(300, 1, 1.0 / 300.0), [0.0, 4.0]).unwrap();
+    let gap = |(cell, found): (usize, &f64)| (found - f64::from(cell >= 60) / 240.0).abs();
+    let total_variation = ancestors.col(0).iter().enumerate().map(gap).sum::<f64>() / 2.0;
+    assert!(total_variation < 0.07, "{total_variation}");
 }
 
 #[test]
