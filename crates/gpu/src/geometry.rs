@@ -38,7 +38,9 @@ pub(crate) struct OnGpu<'a, C> {
     double: Option<Resident<'a>>,
     /// Whether ε has become too small for `f32`.
     needs_double: bool,
-    /// The greatest ε at which an exact pass keeps the digits of the value, once a survey has found it.
+    /// The [noise](Geometry::noise) of the last pass.
+    noise: f64,
+    /// The greatest ε at which the device keeps the digits of the value, once a survey has found it.
     most_epsilon: f64,
 }
 
@@ -51,6 +53,7 @@ impl<'a, C: Costs + Send> OnGpu<'a, C> {
             single: None,
             double: None,
             needs_double: false,
+            noise: 0.0,
             most_epsilon: f64::INFINITY,
         }
     }
@@ -168,6 +171,7 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
         if !self.suits_single(iterate)? {
             return Ok(self.exact_pass(iterate)?.sums);
         }
+        self.noise = SINGLE_NOISE;
         let costs = self.resident(Float::Single, iterate.epsilon)?;
         let (pass, _) = ExactPass::from_log_sums(iterate, |side, logs| {
             let rows = Sweep::new(costs, side, iterate.epsilon, logs)?.rows()?;
@@ -177,12 +181,15 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
     }
 
     fn noise(&self) -> f64 {
-        if self.needs_double { 0.0 } else { SINGLE_NOISE }
+        self.noise
     }
 
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, SolveError> {
+        self.noise = 0.0;
         if !self.gpu.has_float64 || iterate.epsilon > self.most_epsilon {
-            return self.host.exact_pass(iterate);
+            let pass = self.host.exact_pass(iterate)?;
+            self.noise = self.host.noise();
+            return Ok(pass);
         }
         iterate.check(self.costs().shape())?;
         let mut last_rows = Vec::new();

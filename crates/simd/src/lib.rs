@@ -27,6 +27,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod vectors;
+mod windows;
 
 pub use checksum::checksum;
 pub use cost_rows::{
@@ -45,3 +46,4 @@ pub use small_system::{FEW, add_combination, few_dots, few_products, solve_few};
 pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;
 pub use vectors::{add_scaled, add_signed, dot, l1_distance, sqrt_in_place};
+pub use windows::{add_rows, add_window};

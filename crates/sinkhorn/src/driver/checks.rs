@@ -3,6 +3,7 @@
 use super::Problem;
 use super::ascent::{Ascent, Point};
 use super::promise::{Figures, Promise, column_excess};
+use super::targets::ACCURACY_SHARE;
 use super::verify::Check;
 use crate::Failure;
 
@@ -95,7 +96,12 @@ impl Checks {
 
     /// Whether the error has come down to the `noise` of the passes, so that only exact ones could go further.
     pub(super) fn is_at_noise(&self, ascent: &Ascent<'_>, noise: f64) -> bool {
-        !self.wants_exact_passes() && ascent.accelerator.is_at(noise)
+        !self.has_met_noise && ascent.accelerator.is_at(noise)
+    }
+
+    /// The [accuracy](crate::Iterate::accuracy) of the exact passes and the checks from now on.
+    pub(super) fn accuracy(&self) -> f64 {
+        if self.has_met_noise { 0.0 } else { ACCURACY_SHARE * self.tolerance }
     }
 
     /// Whether the promises wait for a little mass that has far to go, as between two clusters whose weights nearly

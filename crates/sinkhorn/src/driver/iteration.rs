@@ -135,9 +135,13 @@ impl Iteration<'_, '_> {
 
     /// A pass at `iterate` that is as accurate as the checks need.
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<(PassSums, PassReport), Error> {
-        let goal = self.checks.goal;
+        let (goal, accuracy) = (self.checks.goal, self.checks.accuracy());
         let sums = match self.checks.wants_exact_passes() {
-            true => self.geometry.exact_pass(Iterate { neglect: 0.01 * goal, ..iterate })?.sums,
+            true => {
+                self.geometry
+                    .exact_pass(Iterate { neglect: 0.01 * goal, accuracy, ..iterate })?
+                    .sums
+            }
             false => self.geometry.pass(iterate)?,
         };
         let wanted = iterate.target_weights;
@@ -173,7 +177,10 @@ impl Iteration<'_, '_> {
     /// rounding of the stored kernel that the check has revealed.
     fn check(&mut self, ascent: &mut Ascent<'_>) -> Result<Option<StageEnd>, Error> {
         let potential = ascent.best().potential.clone();
-        let mut check = verify(self.geometry, self.problem, &self.checks.promise, &potential)?;
+        let is_at_noise = self.checks.is_at_noise(ascent, self.geometry.noise());
+        let Checks { promise, .. } = &self.checks;
+        let mut check =
+            verify(self.geometry, self.problem, promise, &potential, self.checks.accuracy())?;
         check.solution.fitted_epsilon = ascent.stage.epsilon;
         let reason = self.monitor.stop.or_else(|| self.checks.note(&check));
         if reason.is_some() || check.passes() {
@@ -182,7 +189,7 @@ impl Iteration<'_, '_> {
                 reason.unwrap_or(Failure::PrecisionLimit),
             )));
         }
-        self.checks.has_met_noise |= self.checks.is_at_noise(ascent, self.geometry.noise());
+        self.checks.has_met_noise |= is_at_noise;
         // The last pass may have summed in `f32`. That noise is no part of the defect, so the pass is made again.
         let (sums, report) = ascent.stage.with_iterate(&potential, |iterate| self.pass(iterate))?;
         ascent.stage.correct_defects(&check.columns, &sums.columns);

@@ -8,7 +8,7 @@ use sinkbridge_simd::{add_scaled, log_in_place};
 use super::feasibility::Feasibility;
 use super::opening::Opening;
 use super::promise::{Promise, Purpose};
-use super::targets::{MOST_NEGLECT, centred};
+use super::targets::{ACCURACY_SHARE, MOST_NEGLECT, centred};
 use super::verify::{Check, verify};
 use super::{Monitor, Problem, drive, symmetric};
 use crate::geometry::geometry_of;
@@ -148,7 +148,13 @@ impl Levels<'_, '_> {
         let Problem { marginals, epsilon, .. } = *self.problem;
         let potential =
             centred(potential, marginals.target_shares(), marginals.penalty.tilts(epsilon)[1]);
-        let check = verify(self.fine, self.problem, &self.promise, &potential)?;
+        let check = verify(
+            self.fine,
+            self.problem,
+            &self.promise,
+            &potential,
+            ACCURACY_SHARE * self.problem.tolerance,
+        )?;
         self.monitor.note(&potential, epsilon);
         self.monitor.count(epsilon, check.solution.marginal_error);
         Ok(Candidate { potential, check })
@@ -222,7 +228,9 @@ impl Levels<'_, '_> {
             result => result?,
         };
         // The driver iterates on the balanced plan between the tilted weights, so any penalty is stripped off.
-        let solution = Solution { relaxed: None, ..solution };
+        // Its extension may be as far off as the fine problem, however tight the coarse solve was.
+        let solution =
+            Solution { relaxed: None, marginal_error: self.problem.tolerance, ..solution };
         let weights = [solution.marginals.source_shares(), solution.marginals.target_shares()];
         let iterate = Iterate::new(solution.epsilon, weights, &solution.target_potential);
         let columns = geometry.pass(Iterate { neglect: MOST_NEGLECT, ..iterate })?.columns;

@@ -22,12 +22,17 @@ pub(crate) const LEAST_SHARE: f64 = 1e-24;
 /// A pass neglects at most this share of a weight, which is about what rounding the kernel to `f32` changes anyway.
 pub(super) const MOST_NEGLECT: f64 = 1e-7;
 
+/// A pass may change the entries of the kernel by this share of the tolerance. The iterations and the check get the same
+/// share, so that they sum the same kernel.
+pub(super) const ACCURACY_SHARE: f64 = 1e-3;
+
 /// The weights a and b, before any tilt.
 pub(super) struct IteratedWeights {
     shares: [Vec<f64>; 2],
     penalty: Penalty,
     /// The share of each weight that a pass may neglect.
     neglect: f64,
+    accuracy: f64,
 }
 
 impl IteratedWeights {
@@ -39,6 +44,7 @@ impl IteratedWeights {
             shares: [floored(marginals.source_shares(), a), floored(marginals.target_shares(), b)],
             penalty: marginals.penalty,
             neglect: MOST_NEGLECT.min(0.01 * tolerance),
+            accuracy: ACCURACY_SHARE * tolerance,
         }
     }
 
@@ -77,6 +83,7 @@ impl<'a> Stage<'a> {
         let (target_weights, _) = self.target_weights(potential);
         work(Iterate {
             neglect: self.weights.neglect,
+            accuracy: self.weights.accuracy,
             tilt,
             untilted_targets: (target_tilt > 0.0).then_some((b, target_tilt)),
             ..Iterate::new(self.epsilon, [a, &target_weights], potential)

@@ -50,12 +50,13 @@ impl Check {
     }
 }
 
-/// Makes the solution that has this target `potential`, by an exact pass at the ε of the problem, and judges it.
+/// Makes the solution that has this target `potential`, by an exact pass of this `accuracy` at the ε of the problem, and judges it.
 pub(super) fn verify(
     geometry: &mut dyn Geometry,
     problem: &Problem<'_>,
     promise: &Promise,
     potential: &[f64],
+    accuracy: f64,
 ) -> Result<Check, Error> {
     let Problem { marginals, epsilon, tolerance, .. } = *problem;
     let (a, b) = (marginals.source_shares(), marginals.target_shares());
@@ -65,6 +66,7 @@ pub(super) fn verify(
     let exact = geometry.exact_pass(Iterate {
         // This is too little to move the verdict, or even the value, whose error is the square of the marginal error.
         neglect: (1e-3 * tolerance).min(tolerance * tolerance).min(1e-6),
+        accuracy,
         tilt,
         ..Iterate::new(epsilon, [a, target_weights], potential)
     })?;

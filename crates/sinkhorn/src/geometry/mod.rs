@@ -4,6 +4,7 @@
 //! the divergence and the barycenter, is written once on top of the [`Geometry`] trait.
 
 mod coarse;
+pub(crate) mod lattice;
 mod log_kernel;
 mod minima;
 mod newton;
@@ -73,8 +74,8 @@ pub trait Geometry: Send {
         Ok(self.exact_pass(iterate)?.sums)
     }
 
-    /// A marginal error below which the sums of a [`pass`](Self::pass) are mostly noise. It is 0 if the geometry sums in
-    /// `f64` whenever the iterate asks for that. The driver goes on from there with exact passes.
+    /// The marginal error below which the sums of the last pass were mostly noise, or 0 if they were as good as `f64` allows. The
+    /// driver goes on from there with exact passes, which may change no entry.
     fn noise(&self) -> f64 {
         0.0
     }

@@ -26,6 +26,9 @@ pub struct Iterate<'a> {
     /// A pass may leave out the pairs with P_ij below this times a_i·b_j. No row or column then loses more
     /// than that share of its weight.
     pub neglect: f64,
+    /// A pass may change every entry of the kernel by up to this share of itself. An exact pass that does so counts that in
+    /// its [`uncertainty`](ExactPass::uncertainty).
+    pub accuracy: f64,
     /// Whether a pass may accumulate its sums in `f32`.
     pub single_precision: bool,
     /// The tilt of the sources: 1/(ρ + ε) if they have the penalty ρ, and 0 if their marginal is exact.
@@ -46,6 +49,7 @@ impl<'a> Iterate<'a> {
             target_weights: b,
             target_potential,
             neglect: 0.0,
+            accuracy: 0.0,
             single_precision: false,
             tilt: 0.0,
             untilted_targets: None,

@@ -7,13 +7,14 @@ use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::Softmax;
 
 use crate::geometry::geometry_of;
+use crate::geometry::lattice::{Lattice, READING_ACCURACY};
 use crate::parallel::uses_threads;
 use crate::problem::centring::Centred;
 use crate::problem::marginals::{Weights, log_scalings};
 use crate::solution::plan::check_operand;
 use crate::{
-    Costs, Error, Geometry, GeometryOptions, Iterate, Marginals, Metric, MetricClouds, Moments,
-    PointClouds, Side, Solution, Start, Structure,
+    Costs, Error, Geometry, GeometryOptions, Iterate, LogKernel, Marginals, Metric, MetricClouds,
+    Moments, PointClouds, Side, Solution, Start, Structure,
 };
 
 /// The queries that one thread takes at a time.
@@ -105,7 +106,8 @@ impl<'a> Conditional<'a> {
         let potential = [source_potential, target_potential][self.side];
         self.solution.check_has_plan()?;
         InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
-        Ok(Law { epsilon: *epsilon, shares: &marginals.side(self.side).shares, potential })
+        let (shares, accuracy) = (&marginals.side(self.side).shares, self.solution.marginal_error);
+        Ok(Law { epsilon: *epsilon, shares, potential, accuracy })
     }
 }
 
@@ -114,6 +116,8 @@ pub(crate) struct Law<'a> {
     epsilon: f64,
     shares: &'a [f64],
     potential: &'a [f64],
+    /// A relative error in the weights that is known to be harmless.
+    accuracy: f64,
 }
 
 impl<'a> Law<'a> {
@@ -123,6 +127,7 @@ impl<'a> Law<'a> {
             epsilon: iterate.epsilon,
             shares: iterate.target_weights,
             potential: iterate.target_potential,
+            accuracy: iterate.accuracy,
         }
     }
 
@@ -161,11 +166,14 @@ impl<'a> Law<'a> {
         else {
             return self.means(centred, points);
         };
-        let means = self.by_softmax(clouds, |softmax, sharpness, queries| {
-            let mut means = vec![0.0; queries.len()];
-            softmax.means(sharpness, queries, &mut means);
-            means
-        })?;
+        let means = match self.lattice(clouds) {
+            Some((lattice, logs)) => finite(lattice.map(&logs))?,
+            None => self.by_softmax(clouds, |softmax, sharpness, queries| {
+                let mut means = vec![0.0; queries.len()];
+                softmax.means(sharpness, queries, &mut means);
+                means
+            })?,
+        };
         let centre = centred.column_centre();
         Ok(Mat::from_fn(given.shape().0, points.ncols(), |i, k| {
             means[i * points.ncols() + k] + centre.map_or(0.0, |centre| centre[k])
@@ -176,6 +184,10 @@ impl<'a> Law<'a> {
     fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
         let epsilon = self.epsilon;
         if let (Structure::Clouds(clouds), None) = (costs.structure(), self.geometry(costs)) {
+            if let Some((mut lattice, logs)) = self.lattice(clouds) {
+                let log_sums = lattice.log_sums(epsilon, Side::Source, &logs);
+                return finite(log_sums.iter().map(|log_sum| -epsilon * log_sum).collect());
+            }
             return self.by_softmax(clouds, |softmax, sharpness, queries| {
                 let mut minima = Vec::new();
                 softmax.rows(sharpness, queries, |_, row| minima.push(-epsilon * row.log_sum()));
@@ -199,6 +211,12 @@ impl<'a> Law<'a> {
         Ok(minima)
     }
 
+    /// The lattice for `clouds` if that is faster than direct sums, and the logarithms of the weights of the columns.
+    fn lattice(&self, clouds: &PointClouds) -> Option<(Lattice, Vec<f64>)> {
+        let lattice = Lattice::for_reading(clouds, self.epsilon, self.accuracy, 1)?;
+        Some((lattice, log_scalings(self.shares, self.potential, self.epsilon.recip())))
+    }
+
     /// The geometry that `costs` bring, if any.
     fn geometry<'c>(&self, costs: &'c dyn Costs) -> Option<Box<dyn Geometry + 'c>> {
         costs.geometry(GeometryOptions::new(Some(self.epsilon), 0))
@@ -211,7 +229,9 @@ impl<'a> Law<'a> {
     }
 
     fn iterate<'m>(&'m self, marginals: &'m Marginals) -> Iterate<'m> {
-        Iterate::new(self.epsilon, [marginals.source_shares(), self.shares], self.potential)
+        let weights = [marginals.source_shares(), self.shares];
+        let accuracy = READING_ACCURACY.min(self.accuracy);
+        Iterate { accuracy, ..Iterate::new(self.epsilon, weights, self.potential) }
     }
 
     /// A state whose plan has the laws as its rows. It solves nothing: its column sums are arbitrary.
@@ -222,7 +242,12 @@ impl<'a> Law<'a> {
         stranded.for_each(|(share, _)| *share = 0.0);
         let start = Start::from_parts(self.potential.to_vec(), self.epsilon);
         let state = Solution::unchecked(&marginals, start, self.epsilon, Vec::new());
-        Ok(Solution { source_potential, row_error: f64::INFINITY, ..state })
+        Ok(Solution {
+            source_potential,
+            row_error: f64::INFINITY,
+            marginal_error: self.accuracy,
+            ..state
+        })
     }
 
     /// What `read` finds for each block of the new points, which it is given point by point.

@@ -28,7 +28,12 @@ impl MetricClouds {
         let mut gradients = match (by_geometry, self.metric()) {
             (Some(gradients), _) => gradients,
             (_, Metric::SquaredEuclidean | Metric::Cosine) => {
-                pulls(&plan, solution, clouds, 2.0, |_| {})?
+                pulls(solution, clouds, 2.0, |[x, y]| {
+                    match plan.lattice(2 * (x.ncols() + y.ncols())) {
+                        Some(_) => Ok([plan.apply(y)?, plan.apply_transpose(x)?]),
+                        None => plan.products(y, x, |_| {}),
+                    }
+                })?
             }
             (_, Metric::Euclidean) => self.unit_pulls(&plan, solution)?,
             (_, Metric::Manhattan) => self.signs(&plan)?,
@@ -60,7 +65,7 @@ impl MetricClouds {
         let near =
             Vec::from_iter(sources.row_iter().map(|x| CLOSE * (x.transpose() - &centre).norm_l2()));
         let any_close = AtomicBool::new(false);
-        let far = pulls(plan, solution, &self.given, 1.0, |row| {
+        let reweigh = |row: &mut Row<'_>| {
             let (near, mut is_close) = (near[row.index], false);
             let distances = self.distances(plan, row);
             for (entry, &cost) in row.entries.iter_mut().zip(&*distances) {
@@ -68,7 +73,8 @@ impl MetricClouds {
                 *entry = if cost > near { *entry / cost } else { 0.0 };
             }
             any_close.fetch_or(is_close, Ordering::Relaxed);
-        })?;
+        };
+        let far = pulls(solution, &self.given, 1.0, |[x, y]| plan.products(y, x, reweigh))?;
         if !any_close.into_inner() {
             return Ok(far);
         }
@@ -172,13 +178,12 @@ fn centre(clouds: &PointClouds, solution: &Solution) -> Col<f64> {
     Col::from_iter(clouds.mean(Side::Target, solution.marginals.target_shares()))
 }
 
-/// `scale`·Σ Q_ij (x_i − y_j) for each source and its opposite for each target, where Q is the reweighed plan.
+/// `scale`·Σ Q_ij (x_i − y_j) for each source and its opposite for each target, where `products` turns [u, v] into [Qv, Q'u].
 fn pulls(
-    plan: &Plan<'_, MetricClouds>,
     solution: &Solution,
     clouds: &PointClouds,
     scale: f64,
-    reweigh: impl Fn(&mut Row<'_>) + Sync,
+    products: impl FnOnce([MatRef<'_, f64>; 2]) -> Gradients,
 ) -> Gradients {
     let (dimension, centre) = (clouds.dimension(), centre(clouds, solution));
     let [x, y] = Side::BOTH.map(|side| {
@@ -186,7 +191,7 @@ fn pulls(
         let entry = |i, k| if k < dimension { cloud[(i, k)] - centre[k] } else { 1.0 };
         Mat::from_fn(cloud.nrows(), dimension + 1, entry)
     });
-    let [towards_y, towards_x] = plan.products(y.as_ref(), x.as_ref(), reweigh)?;
+    let [towards_y, towards_x] = products([x.as_ref(), y.as_ref()])?;
     Ok([(x, towards_y), (y, towards_x)].map(|(points, sums)| {
         let pull = |i, k| scale * (sums[(i, dimension)] * points[(i, k)] - sums[(i, k)]);
         Mat::from_fn(points.nrows(), dimension, pull)

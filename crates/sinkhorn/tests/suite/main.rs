@@ -12,6 +12,7 @@ mod extremes;
 mod geometries;
 mod golden;
 mod ipf;
+mod lattice;
 mod maps;
 mod pitfalls;
 mod plan;

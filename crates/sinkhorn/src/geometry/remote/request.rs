@@ -67,6 +67,7 @@ pub(super) struct SentIterate {
     target_tilt: f64,
     epsilon: f64,
     neglect: f64,
+    accuracy: f64,
     single_precision: bool,
     tilt: f64,
     lists_potential: bool,
@@ -75,7 +76,8 @@ pub(super) struct SentIterate {
 impl SentIterate {
     /// The two parts in which `iterate` travels.
     pub(super) fn split(iterate: Iterate<'_>) -> (Subject, Self) {
-        let Iterate { epsilon, neglect, single_precision, tilt, lists_potential, .. } = iterate;
+        let Iterate { epsilon, neglect, accuracy, single_precision, tilt, lists_potential, .. } =
+            iterate;
         let (b, target_tilt) = iterate.untilted_targets.unwrap_or((iterate.target_weights, 0.0));
         let target_potential = iterate.target_potential.to_vec();
         (
@@ -85,6 +87,7 @@ impl SentIterate {
                 target_tilt,
                 epsilon,
                 neglect,
+                accuracy,
                 single_precision,
                 tilt,
                 lists_potential,
@@ -98,11 +101,12 @@ impl SentIterate {
         [a, b]: [&[f64]; 2],
         work: impl FnOnce(Iterate<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let Self { epsilon, neglect, single_precision, tilt, lists_potential, .. } = *self;
+        let Self { epsilon, neglect, accuracy, single_precision, tilt, lists_potential, .. } =
+            *self;
         InputError::check_size("g", "entries", self.target_potential.len(), b.len())?;
         let (b, _) = tilted_targets(b, &self.target_potential, self.target_tilt);
         let plain = Iterate::new(epsilon, [a, &b], &self.target_potential);
-        work(Iterate { neglect, single_precision, tilt, lists_potential, ..plain })
+        work(Iterate { neglect, accuracy, single_precision, tilt, lists_potential, ..plain })
     }
 }
 

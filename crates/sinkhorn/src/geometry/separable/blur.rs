@@ -168,20 +168,20 @@ impl AxisBlur {
 }
 
 /// The sum from the cells of one grid to those of another, at one ε.
-pub(super) struct Blur {
+pub(crate) struct Blur {
     axes: Vec<AxisBlur>,
     pub(super) epsilon: f64,
 }
 
 impl Blur {
-    pub(super) fn new(from: &[Vec<f64>], to: &[Vec<f64>], epsilon: f64) -> Self {
+    pub(crate) fn new(from: &[Vec<f64>], to: &[Vec<f64>], epsilon: f64) -> Self {
         Self {
             axes: from.iter().zip(to).map(|(from, to)| AxisBlur::new(from, to, epsilon)).collect(),
             epsilon,
         }
     }
 
-    pub(super) fn apply(&self, logs: &[f64]) -> Vec<f64> {
+    pub(crate) fn apply(&self, logs: &[f64]) -> Vec<f64> {
         let Some((first, rest)) = self.axes.split_first() else { return logs.to_vec() };
         rest.iter().fold(first.rotate(logs), |logs, axis| axis.rotate(&logs))
     }

@@ -3,7 +3,7 @@
 mod blur;
 mod coarse;
 
-use blur::Blur;
+pub(super) use blur::Blur;
 pub(crate) use coarse::CoarseGrid;
 use faer::{Mat, MatRef};
 use sinkbridge_kernels::Error as InputError;

@@ -30,7 +30,13 @@ pub(super) struct CoarseClouds {
 
 impl CoarseClouds {
     /// The coarse version of the `fine` clouds, unless they are too small or have too many dimensions to gain by it.
-    pub(super) fn new(fine: &PointClouds, marginals: &Marginals, epsilon: f64) -> Option<Self> {
+    /// A fine pass takes at most as long as direct sums over `pass_pairs` pairs would.
+    pub(super) fn new(
+        fine: &PointClouds,
+        marginals: &Marginals,
+        epsilon: f64,
+        pass_pairs: usize,
+    ) -> Option<Self> {
         let (shares, dimension) =
             ([marginals.source_shares(), marginals.target_shares()], fine.dimension());
         if dimension > LOW_DIMENSIONS || fine.shape().0.saturating_mul(fine.shape().1) < LEAST_PAIRS
@@ -60,7 +66,11 @@ impl CoarseClouds {
         let mut limit = accurate * (widest / accurate).log2().ceil().clamp(0.0, 1000.0).exp2();
         // Groups 16 times tighter than is accurate leave an error that a single correction mends.
         while limit > accurate / 16.0 {
-            let most_pairs = pairs / if limit > accurate { LEAST_GAIN.pow(2) } else { AMPLE_GAIN };
+            let most_pairs = if limit > accurate {
+                pairs / LEAST_GAIN.pow(2)
+            } else {
+                pairs.min(pass_pairs) / AMPLE_GAIN
+            };
             let mut cut = |side: Side, limit: f64, most: usize| {
                 let small = |group: &Group| group.variance * (group.mass / HEAVY).max(1.0) <= limit;
                 clouds[side].split(&mut orders[side], &kept[side], most, small)

@@ -6,9 +6,9 @@
 //! - [`exact`] computes each entry of the kernel from the true costs, in `f64`. Every check goes this way.
 //! - [`stored`] keeps the kernel in `f32`, so that an iteration is two products of a matrix with a vector.
 //!
-//! Squared distances between clouds allow three savings. In few dimensions a tile skips the targets that are too
-//! far to matter ([`near`]), and merged points give a smaller problem to start from ([`coarse`]). In many
-//! dimensions the iterations get their costs from a matrix product in `f32` ([`float32`]).
+//! Squared distances between clouds allow four savings. In few dimensions a tile skips the targets that are too
+//! far to matter ([`near`]), and merged points give a smaller problem to start from ([`coarse`]). In up to three, large
+//! clouds need no tiles at all while a [`Lattice`] is faster. In many dimensions the iterations get their costs from a matrix product in `f32` ([`float32`]).
 
 mod coarse;
 mod exact;
@@ -30,10 +30,13 @@ use stored::StoredKernel;
 use tiling::Tiling;
 use whole::Whole;
 
+use super::lattice::{Boxes, Lattice, Layout, READING_ACCURACY};
+use super::minima;
 use crate::costs::require_rows;
+use crate::parallel::COMPUTED_WORK;
 use crate::{
-    Coarse, Costs, Error, ExactPass, Geometry, Iterate, Marginals, NewtonSteps, PassReport,
-    PassSums, Selection, Solution, SparsePlan, Structure, Survey,
+    Coarse, Costs, Error, ExactPass, Geometry, Iterate, LogKernel, Marginals, NewtonSteps,
+    PassReport, PassSums, Selection, Solution, SparsePlan, Structure, Survey,
 };
 
 /// An iteration may use costs whose errors are up to this share of ε. Entries of the kernel are then off by 0.1% at
@@ -42,6 +45,14 @@ const COST_ERROR: f64 = 1e-3;
 
 /// The work that one coordinate adds to a squared distance in `f64`. In thousands of dimensions it dwarfs all other work.
 const COORDINATE_WORK: f64 = 1.0 / 6.0;
+
+/// The work of a pair in an iteration on a stored kernel, with its share of storing it.
+const STORED_WORK: f64 = 1.5;
+/// From so many pairs, a pass that surveys clouds in up to three dimensions takes longer than a looser survey loses.
+const MOST_SURVEYED_PAIRS: usize = 1 << 27;
+/// The size of a coarse problem follows the time of a fine pass, but no lattice cuts it below that for so many pairs. A
+/// smaller one would save only milliseconds, and need more corrections.
+const LEAST_PASS_PAIRS: usize = 1 << 28;
 
 /// Passes over `costs` on the current rayon pool. The kernel, or the part of it that matters, is stored
 /// if it fits a memory budget, and otherwise computed tile by tile in each pass.
@@ -52,6 +63,11 @@ pub struct Tiled<C> {
     /// The costs in `f32`, which are made at the first iteration if the costs are of a kind that gains by it.
     float32: OnceCell<Option<Float32Clouds>>,
     stored: StoredKernel,
+    memory: usize,
+    /// The boxes of the clouds, if they could have a lattice. They are found at the first pass.
+    boxes: OnceCell<Option<Boxes>>,
+    /// The lattice of the last pass, if that used one.
+    lattice: Option<Lattice>,
     report: PassReport,
     /// Whether the same [`Solver`](crate::Solver) has made an earlier solve.
     is_rerun: bool,
@@ -78,6 +94,9 @@ impl<C: Costs> Tiled<C> {
             tiling: OnceCell::new(),
             float32: OnceCell::new(),
             stored: StoredKernel::new(memory, spare),
+            memory,
+            boxes: OnceCell::new(),
+            lattice: None,
             report: PassReport::default(),
             is_rerun: workspace.is_rerun,
         }
@@ -91,6 +110,35 @@ impl<C: Costs> Tiled<C> {
     fn tiling_for(&self, iterate: Iterate<'_>) -> Result<&Tiling, Error> {
         self.check(iterate)?;
         Ok(self.tiling.get_or_init(|| Tiling::new(&self.costs)))
+    }
+
+    fn boxes(&self) -> Option<&Boxes> {
+        let Structure::Clouds(clouds) = self.costs.structure() else { return None };
+        self.boxes.get_or_init(|| Boxes::of(clouds)).as_ref()
+    }
+
+    /// The pass at `iterate` on a lattice, if that is faster than direct sums that take `pair_work` for each pair.
+    fn lattice_pass(
+        &mut self,
+        iterate: Iterate<'_>,
+        pair_work: f64,
+        with_cost: bool,
+    ) -> Option<ExactPass> {
+        let (Iterate { epsilon, accuracy, .. }, kept) = (iterate, self.lattice.take());
+        let (Structure::Clouds(clouds), boxes) = (self.costs.structure(), self.boxes()?) else {
+            return None;
+        };
+        // A pass is two sweeps. Both works are rough, so the lattice must win by half as much again.
+        let layout =
+            Layout::new(boxes, epsilon, accuracy, pair_work * boxes.near_pairs(epsilon) / 3.0)?;
+        let kept = kept.filter(|kept| *kept.layout() == layout);
+        let lattice = kept.unwrap_or_else(|| Lattice::new(clouds, layout));
+        self.report = PassReport { work: 2.0 * lattice.layout().work, curvature: None };
+        Some(self.lattice.insert(lattice).pass(iterate, with_cost))
+    }
+
+    fn pairs(&self) -> usize {
+        self.costs.shape().0.saturating_mul(self.costs.shape().1)
     }
 
     fn check(&self, iterate: Iterate<'_>) -> Result<(), Error> {
@@ -115,12 +163,24 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
             // Distances are valid costs, and a rerun usually has a warm start, so a bound on their range is enough. If it
             // has none, the looser survey only adds a stage or two of ε.
             Structure::Clouds(clouds) if self.is_rerun => Ok(Survey::of_balls(clouds, marginals)),
+            Structure::Clouds(clouds)
+                if self.pairs() > MOST_SURVEYED_PAIRS && self.boxes().is_some() =>
+            {
+                marginals.check_shape(clouds.shape())?;
+                Ok(Survey::of_balls(clouds, marginals))
+            }
             _ => Survey::of_rows(&self.costs, marginals),
         }
     }
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
         self.check(iterate)?;
+        let fits = self.pairs() <= self.memory / size_of::<f32>();
+        if let Some(pass) =
+            self.lattice_pass(iterate, if fits { STORED_WORK } else { COMPUTED_WORK }, false)
+        {
+            return Ok(pass.sums);
+        }
         let tiling = self.tiling.get_or_init(|| Tiling::new(&self.costs));
         let float32 = self.float32.get_or_init(|| Float32Clouds::of(&self.costs));
         let costs: &dyn Costs = match float32 {
@@ -135,10 +195,32 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
         Ok(sums)
     }
 
+    fn noise(&self) -> f64 {
+        self.lattice.as_ref().map_or(0.0, |lattice| lattice.layout().noise())
+    }
+
     fn exact_pass(&mut self, iterate: Iterate<'_>) -> Result<ExactPass, Error> {
+        self.check(iterate)?;
+        if let Some(pass) = self.lattice_pass(iterate, COMPUTED_WORK, true) {
+            return Ok(pass);
+        }
         let (pass, report) = exact::pass(&self.costs, self.tiling_for(iterate)?, iterate);
         self.report = report;
         Ok(pass)
+    }
+
+    fn soft_column_minima(
+        &mut self,
+        epsilon: f64,
+        a: &[f64],
+        f: &[f64],
+        targets: &[usize],
+    ) -> Result<Vec<f64>, Error> {
+        minima::check(self.costs.shape(), a, f, targets)?;
+        match self.lattice.as_mut().filter(|lattice| lattice.layout().epsilon == epsilon) {
+            Some(lattice) => Ok(lattice.column_minima(epsilon, a, f, targets)),
+            None => minima::of_rows(&self.costs, epsilon, a, f, targets),
+        }
     }
 
     fn plan_marginals(
@@ -146,6 +228,10 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
         solution: &Solution,
         exact_sums: bool,
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
+        // Forming the plan would take far longer than the solve did, and a lattice needs potentials that round little.
+        if self.lattice.is_some() {
+            return Ok(None);
+        }
         Ok(Some(solution.plan(&self.costs)?.marginal_shares(exact_sums)))
     }
 
@@ -156,7 +242,13 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
     fn coarsened(&self, marginals: &Marginals, epsilon: f64) -> Option<Box<dyn Coarse>> {
         marginals.check_shape(self.costs.shape()).ok()?;
         let Structure::Clouds(clouds) = self.costs.structure() else { return None };
-        Some(Box::new(CoarseClouds::new(clouds, marginals, epsilon)?))
+        let layout = self
+            .boxes()
+            .and_then(|boxes| Layout::new(boxes, epsilon, READING_ACCURACY, f64::INFINITY));
+        let as_pairs =
+            |layout: Layout| LEAST_PASS_PAIRS.max((2.0 * layout.work / COMPUTED_WORK) as usize);
+        let pass_pairs = layout.map_or(usize::MAX, as_pairs);
+        Some(Box::new(CoarseClouds::new(clouds, marginals, epsilon, pass_pairs)?))
     }
 }
 
@@ -170,6 +262,11 @@ impl<C: Costs> NewtonSteps for Tiled<C> {
         iterate: Iterate<'_>,
         selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
+        // Only direct sums can list entries, and beside passes on a lattice those may be out of reach.
+        let direct_work = |boxes: &Boxes| COMPUTED_WORK * boxes.near_pairs(iterate.epsilon);
+        if self.lattice.is_some() && self.boxes().map_or(0.0, direct_work) > selection.most_work {
+            return Ok(None);
+        }
         if let Structure::Clouds(clouds) = self.costs.structure() {
             let (sources, targets) = clouds.shape();
             let terms = sources as f64 * targets as f64 * clouds.dimension() as f64;

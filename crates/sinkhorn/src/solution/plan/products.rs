@@ -7,8 +7,9 @@ use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use super::{Plan, Row};
 use crate::costs::require_rows;
+use crate::geometry::lattice::Lattice;
 use crate::parallel::{added, joined};
-use crate::{Costs, Error, GeometryOptions, Side, Structure};
+use crate::{Costs, Error, GeometryOptions, LogKernel, Side, Structure};
 
 /// With more columns than this, rows are gathered into tiles for a matrix product.
 const FEW_COLUMNS: usize = 4;
@@ -49,6 +50,11 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
             )?;
             return self.check_costs().map(|()| product);
         }
+        // The two signs of each column take a sweep each.
+        if let Some(mut lattice) = self.lattice(2 * operand.ncols()) {
+            self.check_costs()?;
+            return Ok(lattice.apply_plan(self.solution, side, operand));
+        }
         let none = Mat::zeros([sources, targets][side], 0);
         Ok(match side {
             Side::Source => {
@@ -58,6 +64,16 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
                 self.products(none.as_ref(), operand, |_| {}).map(|[_, product]| product)?
             }
         })
+    }
+
+    /// The lattice on which so many `sweeps` are faster than forming the rows of the plan, if there is one.
+    pub(crate) fn lattice(&self, sweeps: usize) -> Option<Lattice> {
+        Lattice::for_reading(
+            &self.costs,
+            self.solution.epsilon,
+            self.solution.marginal_error,
+            sweeps,
+        )
     }
 
     /// The [gradients](crate::Geometry::gradients) at `points`, if the costs bring a geometry that finds them.

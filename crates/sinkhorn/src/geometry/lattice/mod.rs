@@ -1,0 +1,219 @@
+//! Sums over all the pairs of two clouds in linear time, in up to three dimensions.
+//!
+//! The pairs within a box about each cloud are summed on a lattice ([`gridding`]), with a bound on the relative error of each entry of the
+//! kernel. The lattice grows with the extent of the boxes over √ε, so the few *strays* furthest out may be left outside, and
+//! summed directly. [`layout`] chooses among the [`boxes`], and decides whether a lattice is the faster way at all.
+
+mod boxes;
+mod gridding;
+mod layout;
+mod patches;
+
+use std::convert::Infallible;
+
+pub(crate) use boxes::Boxes;
+use boxes::MOST_AXES;
+use faer::Mat;
+use gridding::Gridding;
+pub(crate) use layout::Layout;
+use patches::Gathered;
+use rayon::prelude::*;
+use sinkbridge_simd::{dot, gibbs_row, greatest_difference};
+
+use super::log_kernel::exp_of_sum;
+use crate::parallel::{Blocks, COMPUTED_WORK};
+use crate::{Costs, ExactPass, Iterate, LogKernel, PointClouds, Side, Structure};
+
+/// Products, maps and potentials may have this relative error in each entry of the plan, unless the marginals have less.
+pub(crate) const READING_ACCURACY: f64 = 1e-9;
+
+pub(crate) struct Lattice {
+    gridding: Gridding,
+    /// The points of each side that lie outside its box.
+    strays: [Vec<usize>; 2],
+    /// For the rows of each side, the costs from all of them to the strays of the other side, and from its strays to all of those.
+    /// There are none where there are no strays.
+    direct: [[Option<PointClouds>; 2]; 2],
+}
+
+/// The sums along the rows of one side, in two parts.
+#[derive(Default)]
+struct Sweep {
+    /// The sums over the pairs within the boxes.
+    within: Vec<Gathered>,
+    /// The sums over the pairs that have a stray. It is empty if there are none.
+    beyond: Vec<DirectSum>,
+}
+
+/// The sum of some entries of a row, and the means of the cost and of the other point under them.
+#[derive(Clone, Copy)]
+struct DirectSum {
+    log_sum: f64,
+    cost: f64,
+    point: [f64; MOST_AXES],
+}
+
+impl DirectSum {
+    const EMPTY: Self = Self { log_sum: f64::NEG_INFINITY, cost: 0.0, point: [0.0; MOST_AXES] };
+}
+
+impl Sweep {
+    fn log_sums(&self) -> Vec<f64> {
+        let mut sums = self.log_sums_within();
+        for (sum, beyond) in sums
+            .iter_mut()
+            .zip(&self.beyond)
+            .filter(|(_, beyond)| beyond.log_sum > f64::NEG_INFINITY)
+        {
+            *sum = sum.max(beyond.log_sum) + (-(*sum - beyond.log_sum).abs()).exp().ln_1p();
+        }
+        sums
+    }
+
+    fn log_sums_within(&self) -> Vec<f64> {
+        self.within.iter().map(|row| row.log_sum).collect()
+    }
+}
+
+impl Lattice {
+    /// The lattice for so many `sweeps` that read a solution with this ε and `marginal_error`, if `costs` are between
+    /// clouds for which that is faster than one direct sum.
+    pub(crate) fn for_reading(
+        costs: &dyn Costs,
+        epsilon: f64,
+        marginal_error: f64,
+        sweeps: usize,
+    ) -> Option<Self> {
+        let Structure::Clouds(clouds) = costs.structure() else { return None };
+        let (boxes, (sources, targets)) = (Boxes::of(clouds)?, clouds.shape());
+        // Putting the points on the lattice takes about as long as a sweep, and a direct sum skips about half of the pairs.
+        let most_work = COMPUTED_WORK / 2.0 * sources as f64 * targets as f64 / (sweeps + 1) as f64;
+        Some(Self::new(
+            clouds,
+            Layout::new(&boxes, epsilon, READING_ACCURACY.min(marginal_error), most_work)?,
+        ))
+    }
+
+    pub(crate) fn new(clouds: &PointClouds, layout: Layout) -> Self {
+        let strays = Side::BOTH.map(|side| {
+            let is_stray = |&point: &usize| !layout.core.holds(side, clouds.point(side, point));
+            Vec::from_iter((0..clouds.cloud(side).nrows()).filter(is_stray))
+        });
+        let stray_points = Side::BOTH.map(|side| {
+            Mat::from_fn(strays[side].len(), clouds.dimension(), |i, k| {
+                clouds.point(side, strays[side][i])[k]
+            })
+        });
+        let direct = Side::BOTH.map(|side| {
+            let (rows, columns) = (clouds.cloud(side), clouds.cloud(side.other()));
+            [(rows, stray_points[side.other()].as_ref()), (stray_points[side].as_ref(), columns)]
+                .map(|(x, y)| {
+                    (x.nrows() > 0 && y.nrows() > 0).then(|| PointClouds::of_checked(x, y))
+                })
+        });
+        Self { gridding: Gridding::new(clouds, layout), strays, direct }
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.gridding.layout
+    }
+
+    /// A pass at `iterate`, whose ε must be that of the layout. It finds the transport cost only `with_cost`.
+    pub(crate) fn pass(&self, iterate: Iterate<'_>, with_cost: bool) -> ExactPass {
+        let (mut rows, mut columns_within) = (Sweep::default(), Vec::new());
+        let Ok((mut pass, [sources, targets])) = ExactPass::from_log_sums(iterate, |side, logs| {
+            let sweep = self.sweep_along(side, logs, with_cost && side == Side::Source);
+            let log_sums = sweep.log_sums();
+            match side {
+                Side::Source => rows = sweep,
+                Side::Target => columns_within = sweep.log_sums_within(),
+            }
+            Ok::<_, Infallible>(log_sums)
+        });
+        if with_cost {
+            let masses = [
+                exp_of_sum(rows.log_sums_within(), &sources),
+                exp_of_sum(columns_within, &targets),
+            ];
+            let beyond = rows
+                .beyond
+                .iter()
+                .zip(&sources)
+                .map(|(row, log)| (row.log_sum + log).exp() * row.cost);
+            pass.sums.transport_cost =
+                self.gridding.transport_cost(&rows.within, &masses) + beyond.sum::<f64>();
+        }
+        // The error of the entries is in the rows, in the columns, and in the tilted weights.
+        ExactPass { uncertainty: 3.0 * self.layout().accuracy, ..pass }
+    }
+
+    /// For each source, the mean of the targets under the weights exp(`logs` − C/ε), point by point.
+    pub(crate) fn map(&self, logs: &[f64]) -> Vec<f64> {
+        let (sweep, mut means) = (self.sweep_along(Side::Source, logs, true), Vec::new());
+        for (source, (within, log_sum)) in sweep.within.iter().zip(sweep.log_sums()).enumerate() {
+            let beyond = sweep.beyond.get(source).unwrap_or(&DirectSum::EMPTY);
+            let share_beyond = (beyond.log_sum - log_sum).exp();
+            let axes = self.gridding.mean_target(source, within).zip(beyond.point);
+            means.extend(
+                axes.map(|(within, beyond)| (1.0 - share_beyond) * within + share_beyond * beyond),
+            );
+        }
+        means
+    }
+
+    /// The sums of exp(`logs` − C/ε) along the rows of `side`. The lattice finds its means only `with_offsets`.
+    fn sweep_along(&self, side: Side, logs: &[f64], with_offsets: bool) -> Sweep {
+        let (mut logs_within, mut stray_logs) = (logs.to_vec(), Vec::new());
+        for &column in &self.strays[side.other()] {
+            stray_logs.push(std::mem::replace(&mut logs_within[column], f64::NEG_INFINITY));
+        }
+        let mut within = self.gridding.sweep(side, logs_within, with_offsets);
+        let ([to_strays, from_strays], epsilon) = (&self.direct[side], self.layout().epsilon);
+        let mut beyond =
+            to_strays.as_ref().map_or(Vec::new(), |costs| direct_sums(costs, &stray_logs, epsilon));
+        if let Some(costs) = from_strays {
+            beyond.resize(within.len(), DirectSum::EMPTY);
+            for (&row, sum) in self.strays[side].iter().zip(direct_sums(costs, logs, epsilon)) {
+                (within[row], beyond[row]) = (Gathered::EMPTY, sum);
+            }
+        }
+        Sweep { within, beyond }
+    }
+}
+
+/// The ε must be that of the layout.
+impl LogKernel for Lattice {
+    fn log_sums(&mut self, _epsilon: f64, side: Side, logs: &[f64]) -> Vec<f64> {
+        self.sweep_along(side, logs, false).log_sums()
+    }
+}
+
+/// The sum of exp(`logs` − C/ε) along each row of `costs`, pair by pair.
+fn direct_sums(costs: &PointClouds, logs: &[f64], epsilon: f64) -> Vec<DirectSum> {
+    let (potential, ones) =
+        (Vec::from_iter(logs.iter().map(|log| epsilon * log)), vec![1.0; logs.len()]);
+    let (axes, rows) = (costs.cloud(Side::Target).to_owned(), Vec::from_iter(0..costs.shape().0));
+    let of_block = |rows: &[usize]| {
+        let (mut sums, mut entries) = (vec![DirectSum::EMPTY; rows.len()], vec![0.0; logs.len()]);
+        costs.visit_rows(rows, &mut |at, costs| {
+            let best = greatest_difference(&potential, costs);
+            if best > f64::NEG_INFINITY {
+                let row = gibbs_row(&mut entries, &ones, &potential, costs, -best, epsilon.recip());
+                let mean = |axis: usize| {
+                    if axis < axes.ncols() {
+                        dot(&entries, axes.col_as_slice(axis)) / row.mass
+                    } else {
+                        0.0
+                    }
+                };
+                sums[at] = DirectSum {
+                    log_sum: best / epsilon + row.mass.ln(),
+                    cost: row.cost / row.mass,
+                    point: [0, 1, 2].map(mean),
+                };
+            }
+        });
+        sums
+    };
+    rows.par_chunks(Blocks::new(costs.shape()).rows).flat_map_iter(of_block).collect()
+}
