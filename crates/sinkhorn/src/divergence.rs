@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use sinkbridge_simd::add_scaled;
 
-use crate::driver::Purpose;
+use crate::driver::promise::is_certain_enough;
+use crate::driver::{Purpose, accuracy_for};
+use crate::geometry::lattice::could_use_lattice;
 use crate::problem::default_epsilon::with_defaults;
-use crate::{
-    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Solver, solve_observed,
-};
+use crate::{Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Solver};
 
 /// The solves behind value(a, b) − ½·value(a, a) − ½·value(b, b), which share one ε and one ρ.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,11 +66,36 @@ pub fn divergence_observed(
     }
     let (epsilon, marginals) = with_defaults(costs[0], marginals, options)?;
     let options = Options { epsilon: Some(epsilon), ..options.clone() };
+    let accuracy = accuracy_for(options.tolerance);
+    let found = three_solves(costs, &marginals, &options, accuracy, &mut observer)?;
 
+    // A lattice changes a value by up to ε times its accuracy, for each unit of mass. If the three values nearly cancel, that
+    // could show in their difference, and only direct sums can find it.
+    let masses = found.across.mass() + found.within[0].mass().midpoint(found.within[1].mass());
+    let is_certain =
+        is_certain_enough(found.value(), masses * epsilon * accuracy, options.tolerance);
+    if is_certain || !costs.into_iter().any(could_use_lattice) {
+        return Ok(found);
+    }
+    three_solves(costs, &marginals, &options, 0.0, &mut observer)
+}
+
+/// The solves of a divergence, by passes of this [`accuracy`](crate::Iterate::accuracy). The defaults have been filled in.
+fn three_solves(
+    costs: [&dyn Costs; 3],
+    marginals: &Marginals,
+    options: &Options,
+    accuracy: f64,
+    observer: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Divergence, Error> {
+    let mut solve = |options: Options, purpose, costs, marginals: &Marginals| {
+        Solver::new(options)
+            .solve_for(purpose, accuracy, costs, marginals, &mut |progress, _| observer(progress))
+    };
     // The sides are solved first, so that the solve across knows how much of its value cancels.
-    let cold = Options { start: None, ..options };
     let mut solve_within = |side: Side| {
-        solve_observed([costs[1], costs[2]][side], &marginals.mirror(side), &cold, &mut observer)
+        let cold = Options { start: None, ..*options };
+        solve(cold, Purpose::Solution, [costs[1], costs[2]][side], &marginals.mirror(side))
             .map_err(|cause| Error::Within { side, cause: cause.into() })
     };
     let within =
@@ -81,10 +106,8 @@ pub fn divergence_observed(
         within => within,
     };
     let purpose = (within.as_ref())
-        .map_or(Purpose::Solution, |within| Purpose::Difference(baseline(within, &marginals)));
-    let across =
-        Solver::new(options)
-            .solve_for(purpose, costs[0], &marginals, &mut |progress, _| observer(progress))?;
+        .map_or(Purpose::Solution, |within| Purpose::Difference(baseline(within, marginals)));
+    let across = solve(options.clone(), purpose, costs[0], marginals)?;
     Ok(Divergence { across, within: within? })
 }
 

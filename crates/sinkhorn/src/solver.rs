@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::driver::{Monitor, Observer, Problem, Purpose, feasibility};
+use crate::driver::{Monitor, Observer, Problem, Purpose, accuracy_for, feasibility};
 use crate::geometry::tiled::Workspace;
 use crate::problem::centring::Centring;
 use crate::problem::default_epsilon::with_defaults;
@@ -92,12 +92,14 @@ impl Solver {
         marginals: &Marginals,
         mut observer: impl FnMut(&Progress, Option<&Start>) -> ControlFlow<()>,
     ) -> Result<Solution, Error> {
-        self.solve_for(Purpose::Solution, &costs, marginals, &mut observer)
+        let accuracy = accuracy_for(self.options.tolerance);
+        self.solve_for(Purpose::Solution, accuracy, &costs, marginals, &mut observer)
     }
 
     pub(crate) fn solve_for(
         &mut self,
         purpose: Purpose,
+        accuracy: f64,
         costs: &dyn Costs,
         marginals: &Marginals,
         observer: Observer<'_>,
@@ -114,6 +116,7 @@ impl Solver {
             given: &marginals,
             epsilon,
             tolerance: options.tolerance,
+            accuracy,
             memory,
             start: options.start.as_ref(),
             purpose,

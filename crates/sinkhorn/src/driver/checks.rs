@@ -3,7 +3,6 @@
 use super::Problem;
 use super::ascent::{Ascent, Point};
 use super::promise::{Figures, Promise, column_excess};
-use super::targets::ACCURACY_SHARE;
 use super::verify::Check;
 use crate::Failure;
 
@@ -21,6 +20,7 @@ const COST_SHARE: f64 = 0.125;
 pub(super) struct Checks {
     pub(super) promise: Promise,
     tolerance: f64,
+    accuracy: f64,
     /// A check is due once the estimated errors are below this share of what a success allows.
     margin: f64,
     /// The estimated error at which to check next.
@@ -51,6 +51,7 @@ impl Checks {
         Self {
             promise,
             tolerance,
+            accuracy: problem.accuracy,
             margin,
             goal: margin * tolerance,
             mass: problem.marginals.mass(),
@@ -101,7 +102,7 @@ impl Checks {
 
     /// The [accuracy](crate::Iterate::accuracy) of the exact passes and the checks from now on.
     pub(super) fn accuracy(&self) -> f64 {
-        if self.has_met_noise { 0.0 } else { ACCURACY_SHARE * self.tolerance }
+        if self.has_met_noise { 0.0 } else { self.accuracy }
     }
 
     /// Whether the promises wait for a little mass that has far to go, as between two clusters whose weights nearly

@@ -7,8 +7,8 @@ use sinkbridge_simd::{add_scaled, log_in_place};
 
 use super::feasibility::Feasibility;
 use super::opening::Opening;
-use super::promise::{Promise, Purpose};
-use super::targets::{ACCURACY_SHARE, MOST_NEGLECT, centred};
+use super::promise::{Promise, Purpose, accuracy_for};
+use super::targets::{MOST_NEGLECT, centred};
 use super::verify::{Check, verify};
 use super::{Monitor, Problem, drive, symmetric};
 use crate::geometry::geometry_of;
@@ -148,13 +148,8 @@ impl Levels<'_, '_> {
         let Problem { marginals, epsilon, .. } = *self.problem;
         let potential =
             centred(potential, marginals.target_shares(), marginals.penalty.tilts(epsilon)[1]);
-        let check = verify(
-            self.fine,
-            self.problem,
-            &self.promise,
-            &potential,
-            ACCURACY_SHARE * self.problem.tolerance,
-        )?;
+        let check =
+            verify(self.fine, self.problem, &self.promise, &potential, self.problem.accuracy)?;
         self.monitor.note(&potential, epsilon);
         self.monitor.count(epsilon, check.solution.marginal_error);
         Ok(Candidate { potential, check })
@@ -216,6 +211,7 @@ impl Levels<'_, '_> {
             given: marginals,
             epsilon,
             tolerance,
+            accuracy: accuracy_for(tolerance),
             memory,
             start,
             purpose: Purpose::Marginals,

@@ -37,7 +37,7 @@ use std::borrow::Cow;
 use feasibility::Feasibility;
 use levels::Outcome;
 pub(crate) use monitor::{Monitor, Observer};
-pub(crate) use promise::Purpose;
+pub(crate) use promise::{Purpose, accuracy_for};
 
 use crate::{Error, Failure, Geometry, Marginals, Solution, Start};
 
@@ -49,6 +49,8 @@ pub(crate) struct Problem<'a> {
     pub(crate) given: &'a Marginals,
     pub(crate) epsilon: f64,
     pub(crate) tolerance: f64,
+    /// The [accuracy](crate::Iterate::accuracy) of the passes. The iterations and the checks share it, so that they sum one kernel.
+    pub(crate) accuracy: f64,
     /// The most bytes to spend on a stored kernel, and likewise on a Newton step.
     pub(crate) memory: usize,
     pub(crate) start: Option<&'a Start>,

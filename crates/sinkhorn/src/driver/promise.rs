@@ -26,6 +26,17 @@ pub(crate) fn is_promised(tolerance: f64) -> bool {
     tolerance <= Options::DEFAULT_TOLERANCE
 }
 
+/// The [accuracy](crate::Iterate::accuracy) of passes that takes only a small part of this `tolerance`.
+pub(crate) fn accuracy_for(tolerance: f64) -> f64 {
+    1e-3 * tolerance
+}
+
+/// Whether the `uncertainty` that such passes leave in a `figure` is small enough. By default it may take a tenth of the
+/// promised accuracy, and at a looser `tolerance` more, up to 1% of the figure.
+pub(crate) fn is_certain_enough(figure: f64, uncertainty: f64, tolerance: f64) -> bool {
+    uncertainty <= (10.0 * tolerance).clamp(0.1 * FIGURE_ACCURACY, 0.01) * figure.abs()
+}
+
 /// By what factor `found` is further from the `wanted` share of a point than a success allows.
 pub(crate) fn point_excess(found: f64, wanted: f64) -> f64 {
     (found - wanted).abs() / (POINT_ACCURACY * wanted.max(FLOOR_SHARE))

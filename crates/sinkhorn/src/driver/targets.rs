@@ -22,10 +22,6 @@ pub(crate) const LEAST_SHARE: f64 = 1e-24;
 /// A pass neglects at most this share of a weight, which is about what rounding the kernel to `f32` changes anyway.
 pub(super) const MOST_NEGLECT: f64 = 1e-7;
 
-/// A pass may change the entries of the kernel by this share of the tolerance. The iterations and the check get the same
-/// share, so that they sum the same kernel.
-pub(super) const ACCURACY_SHARE: f64 = 1e-3;
-
 /// The weights a and b, before any tilt.
 pub(super) struct IteratedWeights {
     shares: [Vec<f64>; 2],
@@ -36,7 +32,7 @@ pub(super) struct IteratedWeights {
 }
 
 impl IteratedWeights {
-    pub(super) fn new(Problem { marginals, tolerance, .. }: &Problem<'_>) -> Self {
+    pub(super) fn new(Problem { marginals, tolerance, accuracy, .. }: &Problem<'_>) -> Self {
         // A side with a penalty is raised to the least share only after its tilt.
         let [a, b] =
             marginals.penalty.sides().map(|rho| if rho.is_finite() { 0.0 } else { LEAST_SHARE });
@@ -44,7 +40,7 @@ impl IteratedWeights {
             shares: [floored(marginals.source_shares(), a), floored(marginals.target_shares(), b)],
             penalty: marginals.penalty,
             neglect: MOST_NEGLECT.min(0.01 * tolerance),
-            accuracy: ACCURACY_SHARE * tolerance,
+            accuracy: *accuracy,
         }
     }
 

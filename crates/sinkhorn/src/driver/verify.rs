@@ -3,7 +3,7 @@
 use sinkbridge_kernels::Error as InputError;
 use sinkbridge_simd::l1_distance;
 
-use super::promise::{Figures, Promise};
+use super::promise::{Figures, Promise, Purpose, is_certain_enough};
 use super::targets::raised;
 use super::{Monitor, Problem};
 use crate::driver::rounding::{magnitude, rounding_bound};
@@ -70,7 +70,16 @@ pub(super) fn verify(
         tilt,
         ..Iterate::new(epsilon, [a, target_weights], potential)
     })?;
-    let ExactPass { sums, source_potential: f, uncertainty } = exact;
+    let ExactPass { sums, source_potential: f, uncertainty, figure_uncertainty } = exact;
+    // Only the pass can tell how small the figures are. If its own error would show in them, they need one that changes no entry.
+    let least = (sums.source_value + target_value).abs().min(sums.transport_cost.abs());
+    if accuracy > 0.0
+        && figure_uncertainty > 0.0
+        && problem.purpose != Purpose::Marginals
+        && !is_certain_enough(least, figure_uncertainty, tolerance)
+    {
+        return verify(geometry, problem, promise, potential, 0.0);
+    }
     InputError::check_size("the geometry's potential", "entries", f.len(), a.len())?;
     InputError::check_size("the geometry's sums", "columns", sums.columns.len(), b.len())?;
     let rows = if tilt > 0.0 { tilted(a, &f, tilt).0 } else { a.to_vec() };

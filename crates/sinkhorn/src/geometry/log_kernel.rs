@@ -85,7 +85,7 @@ impl ExactPass {
             columns: exp_of_sum(log_sums(Side::Target, &sources)?, &targets),
             ..PassSums::of_rows(0..a.len(), a, potential, &iterate)
         };
-        let pass = Self { sums, source_potential: potential_or(f64::NAN), uncertainty: 0.0 };
+        let pass = Self { sums, source_potential: potential_or(f64::NAN), ..Self::default() };
         Ok((pass, [sources, targets]))
     }
 }

@@ -161,4 +161,6 @@ pub struct ExactPass {
     pub source_potential: Vec<f64>,
     /// A bound on what the pass can have missed of the marginal error, beyond the rounding of exponents.
     pub uncertainty: f64,
+    /// A bound on what the [accuracy](Iterate::accuracy) can have changed in the value and in the transport cost, for a mass of 1.
+    pub figure_uncertainty: f64,
 }

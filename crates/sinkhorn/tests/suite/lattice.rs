@@ -5,7 +5,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sinkbridge_sinkhorn::{
     Costs, Geometry, Iterate, Marginals, MetricClouds, Options, Penalty, PointClouds, Side, Tiled,
-    Totals, solve,
+    Totals, divergence, solve,
 };
 
 use crate::problems::at;
@@ -88,11 +88,9 @@ fn each_sum_of_a_pass_is_within_its_bound_whatever_the_potential() {
                     "seed {seed}: {found} is not {expected}"
                 );
             }
-            let ratio = found.sums.transport_cost / expected.sums.transport_cost;
-            assert!(
-                (ratio - 1.0).abs() < 100.0 * accuracy,
-                "seed {seed}: the ratio of the costs is {ratio}"
-            );
+            let error = (found.sums.transport_cost - expected.sums.transport_cost).abs();
+            let allowed = found.figure_uncertainty + 3.0 * accuracy * expected.sums.transport_cost;
+            assert!(error <= allowed, "seed {seed}: the cost is off by {error}");
         }
     }
 }
@@ -169,4 +167,41 @@ fn threads_change_no_bit() {
         })
     });
     assert!(one == three);
+}
+
+/// So many points that take each of the first `values` whole numbers in turn, moved by `shift`.
+fn repeated(count: usize, values: usize, shift: f64) -> Mat<f64> {
+    Mat::from_fn(count, 1, |i, _| (i % values) as f64 + shift)
+}
+
+#[test]
+fn a_cost_far_below_epsilon_keeps_its_digits() {
+    let cost = |count: usize, tolerance: f64| {
+        let costs = PointClouds::new(repeated(count, 3, 0.0), repeated(count, 3, 0.0)).unwrap();
+        let options = Options { tolerance, ..at(0.05) };
+        solve(&costs, &Marginals::uniform(count, count).unwrap(), &options)
+            .unwrap()
+            .transport_cost()
+    };
+    let expected = cost(3, 1e-6);
+    assert!((cost(6000, 1e-6) / expected - 1.0).abs() < 1e-4);
+    // A loose tolerance lets direct sums skip the few pairs that cost anything, but nothing may be made up.
+    assert!((0.0..1.01 * expected).contains(&cost(6000, 1e-3)));
+}
+
+#[test]
+fn a_tiny_divergence_keeps_its_digits_and_its_sign() {
+    // The last target is padding, which gives the three solves different boxes.
+    let (x, mut y, mut b) = (repeated(6000, 5, 0.0), repeated(6001, 5, 1e-4), vec![1.0; 6001]);
+    (y[(6000, 0)], b[6000]) = (9.0, 0.0);
+    let [across, source, target] =
+        [(&x, &y), (&x, &x), (&y, &y)].map(|(x, y)| PointClouds::new(x, y).unwrap());
+    let marginals =
+        Marginals::with_totals((6000, 6001), None, Some(&b), Totals::Normalize).unwrap();
+    // The divergence of a shifted copy is the square of the shift.
+    for (tolerance, allowed) in [(1e-6, 1e-4), (1e-3, 1.0)] {
+        let found =
+            divergence([&across, &source, &target], &marginals, &Options { tolerance, ..at(0.5) });
+        assert!((found.unwrap().value() / 1e-8 - 1.0).abs() < allowed);
+    }
 }

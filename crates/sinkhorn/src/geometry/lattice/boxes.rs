@@ -1,6 +1,6 @@
 //! The boxes that a lattice could cover. A smaller box makes a smaller lattice, but leaves more *strays* outside.
 
-use crate::{Costs, PointClouds, Side};
+use crate::{Costs, PointClouds, Side, Structure};
 
 /// A window grows with the power of the dimension, so in more dimensions direct sums are always faster.
 pub(super) const MOST_AXES: usize = 3;
@@ -10,6 +10,13 @@ const LEAST_PAIRS: usize = 1 << 24;
 const TRIMS: [usize; 5] = [0, 2, 16, 128, 1024];
 /// A box leaves out at most one point in so many beyond each face, since direct sums would else take most of the work.
 const LEAST_POINTS_PER_STRAY: usize = 200;
+
+/// Whether `costs` are between clouds that are large enough for a lattice, and have few enough dimensions.
+pub(crate) fn could_use_lattice(costs: &dyn Costs) -> bool {
+    let Structure::Clouds(clouds) = costs.structure() else { return false };
+    clouds.dimension() <= MOST_AXES
+        && clouds.shape().0.saturating_mul(clouds.shape().1) >= LEAST_PAIRS
+}
 
 /// A box about each of two clouds.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +70,7 @@ impl Boxes {
     /// The boxes, unless the `clouds` are too small or have too many dimensions for any lattice.
     pub(crate) fn of(clouds: &PointClouds) -> Option<Self> {
         let (shape, dimension) = (clouds.shape(), clouds.dimension());
-        if dimension > MOST_AXES || shape.0.saturating_mul(shape.1) < LEAST_PAIRS {
+        if !could_use_lattice(clouds) {
             return None;
         }
         let most_trims = [shape.0, shape.1].map(|count| count / LEAST_POINTS_PER_STRAY);
@@ -88,7 +95,8 @@ impl Boxes {
         Some(Self { cores: TRIMS.map(core).into(), shape })
     }
 
-    /// About the number of pairs that a direct sum at `epsilon` cannot skip. The share of each axis is that of normal clouds.
+    /// About the number of pairs that a direct sum at `epsilon` cannot skip. It keeps those within some 5 √ε, which for normal
+    /// clouds is a share of about 8/r along an axis of the reach r.
     pub(crate) fn near_pairs(&self, epsilon: f64) -> f64 {
         let reaches = self.cores.last().into_iter().flat_map(|core| core.reaches(epsilon));
         let share: f64 = reaches.map(|reach| (8.0 / reach).min(1.0)).product();

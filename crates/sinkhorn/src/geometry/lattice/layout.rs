@@ -13,13 +13,10 @@ const WIDTHS: [usize; 7] = [16, 24, 32, 40, 48, 56, 64];
 const MOST_CELLS: usize = 1 << 24;
 /// The blur holds the square of the cells of each axis.
 const MOST_AXIS_CELLS: usize = 4096;
-/// The numbers within one patch may span this much in their logarithm, which leaves `f64` room for all that matters.
+/// The terms that matter within one patch are at least e to minus this of its greatest. What underflows is then e⁻⁵⁰ of them at most.
 const PATCH_RANGE: f64 = 600.0;
 /// A patch has at most about so many cells, so that it stays in cache.
 const PATCH_CELLS: f64 = 1e5;
-/// The sums of a stray go through logarithms as large as its costs over ε. Up to this size they keep six digits, and the
-/// driver counts their rounding with that of the potentials.
-const MOST_EXPONENT: f64 = 1e9;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Axis {
@@ -53,14 +50,15 @@ pub(crate) struct Layout {
     /// The windows of one patch start within so many cells of each other along each axis.
     pub(super) block: usize,
     pub(super) axes: Vec<Axis>,
-    /// The [work](crate::NewtonSteps) of one sweep.
+    /// The work of one sweep, in units of one pair of a pass over a stored kernel.
     pub(crate) work: f64,
 }
 
 impl Layout {
     /// The layout with the least work, if one has this `accuracy` and takes at most `most_work` for a sweep.
     pub(crate) fn new(boxes: &Boxes, epsilon: f64, accuracy: f64, most_work: f64) -> Option<Self> {
-        if boxes.cores.first()?.greatest_cost() > MOST_EXPONENT * epsilon {
+        // The sums of a stray go through logarithms as large as its costs over ε, and are rounded with them.
+        if f64::EPSILON * boxes.cores.first()?.greatest_cost() > accuracy * epsilon {
             return None;
         }
         let layouts = boxes.cores.iter().flat_map(|core| {
@@ -82,21 +80,23 @@ impl Layout {
         accuracy: f64,
         width: usize,
     ) -> Option<Self> {
-        // Half of the error is left to rounding. If the costs are far below ε, the error would show in the value.
+        // Half of the error is left to rounding, which changes some 16 logarithms of the size of the exponent, or of up to 100
+        // within a window. If all the costs are below ε, the error would swamp their differences.
         let exponent = core.greatest_cost() / epsilon;
         if exponent < 1.0 || 16.0 * f64::EPSILON * (exponent + 100.0) > accuracy / 2.0 {
             return None;
         }
-        // Each axis has two sums over the lattice. With γ = π²/L, each is off by at most 2.1e^−L from aliasing, and by 1.3e^−L
-        // from the tails beyond its window. The transport cost is a difference of terms as large as the exponent, so it needs more.
+        // Each axis has two sums over the lattice. With γ = π²/L, where L is `digits`, each is off by at most 2.1e^−L from aliasing,
+        // and by 1.3e^−L from the tails beyond its window. These bounds need an L of 9 or more, so the accuracy is at least 1e-4.
         let (half, dimension) = (width as f64 / 2.0, core.dimension() as f64);
-        let error = accuracy.min(1e-4) / 2.0 / (exponent / 4000.0).max(1.0);
+        let error = accuracy.min(1e-4) / 2.0;
         let digits = (7.0 * dimension / error).ln();
         let sharpness = PI * PI / digits;
         // The tails fall below e^−L after L/π cells. The rest of the window is room for the summand to lean.
         let lean = half - digits / PI;
         // From one cell to the next, the kernel changes by at most this in its logarithm.
         let slope = 2.0 * sharpness * lean;
+        // A block is as wide as that slope allows, beside the greater of the fall of a window and the slope across half of it.
         let in_range =
             (PATCH_RANGE / dimension - (sharpness * half * half).max(slope * half)) / slope;
         let block = in_range.min(PATCH_CELLS.powf(dimension.recip()) - 2.0 * half).floor();
@@ -104,7 +104,7 @@ impl Layout {
             return None;
         }
         let axis = |reach: f64| {
-            // At the spacing h, a summand leans by at most (h·reach + h²·half)/γ cells.
+            // At the spacing h, a summand leans by at most (h·reach + h²·half)/γ cells. This h makes that equal to `lean`.
             let spacing = slope / (reach + (reach * reach + 2.0 * half * slope).sqrt());
             let cells = (2.0 * reach / spacing).ceil() + 2.0 * half + 2.0;
             (cells <= MOST_AXIS_CELLS as f64).then_some(Axis {
@@ -149,6 +149,15 @@ impl Layout {
             self.cells().max(16 * axis.cells) as f64 * (0.3 * axis.cells as f64 + 80.0)
         };
         points as f64 * of_point + of_patches + self.axes.iter().map(of_blur).sum::<f64>()
+    }
+
+    /// A bound on the error of the value and of the transport cost, for a mass of 1.
+    ///
+    /// The cost comes from the mean of v, which is half the derivative of a logarithm of sums. The errors of those vary from cell to
+    /// cell, so that mean is off by up to 20e^−L/h along each axis. The cost has 2u times that, and 2u/h is under the number of cells.
+    pub(super) fn figure_uncertainty(&self) -> f64 {
+        let cells: usize = self.axes.iter().map(|axis| axis.cells).sum();
+        self.epsilon * (self.accuracy + 20.0 * (-PI * PI / self.sharpness).exp() * cells as f64)
     }
 
     /// About the marginal error that rounding leaves in a pass.

@@ -11,8 +11,8 @@ mod patches;
 
 use std::convert::Infallible;
 
-pub(crate) use boxes::Boxes;
 use boxes::MOST_AXES;
+pub(crate) use boxes::{Boxes, could_use_lattice};
 use faer::Mat;
 use gridding::Gridding;
 pub(crate) use layout::Layout;
@@ -31,8 +31,8 @@ pub(crate) struct Lattice {
     gridding: Gridding,
     /// The points of each side that lie outside its box.
     strays: [Vec<usize>; 2],
-    /// For the rows of each side, the costs from all of them to the strays of the other side, and from its strays to all of those.
-    /// There are none where there are no strays.
+    /// The costs of the pairs that have a stray, for a sweep along each side. The first lead from all its points to the strays of
+    /// the other side, and the second from its own strays to all the points of the other side. They are `None` without such strays.
     direct: [[Option<PointClouds>; 2]; 2],
 }
 
@@ -143,8 +143,13 @@ impl Lattice {
             pass.sums.transport_cost =
                 self.gridding.transport_cost(&rows.within, &masses) + beyond.sum::<f64>();
         }
-        // The error of the entries is in the rows, in the columns, and in the tilted weights.
-        ExactPass { uncertainty: 3.0 * self.layout().accuracy, ..pass }
+        // The true sums of the rows and of the columns can each be off by the accuracy, and so can tilted weights.
+        let layout = self.layout();
+        ExactPass {
+            uncertainty: 3.0 * layout.accuracy,
+            figure_uncertainty: layout.figure_uncertainty(),
+            ..pass
+        }
     }
 
     /// For each source, the mean of the targets under the weights exp(`logs` − C/ε), point by point.

@@ -75,6 +75,7 @@ impl Answer {
                     sums: first.sums + second.sums,
                     source_potential: joined(first.source_potential, second.source_potential),
                     uncertainty: first.uncertainty.max(second.uncertainty),
+                    figure_uncertainty: first.figure_uncertainty.max(second.figure_uncertainty),
                 };
                 Self::Pass { pass, work: work + more }
             }

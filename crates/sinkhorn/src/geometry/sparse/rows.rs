@@ -90,6 +90,6 @@ impl SparseCosts<'_> {
         };
         let (sums, source_potential, listed) =
             self.fold(work, |x, y| (x.0 + y.0, joined(x.1, y.1), joined(x.2, y.2)));
-        (ExactPass { sums, source_potential, uncertainty: 0.0 }, listed)
+        (ExactPass { sums, source_potential, ..ExactPass::default() }, listed)
     }
 }

@@ -72,7 +72,10 @@ pub(super) fn pass(
     // The neglected mass counts three times in the error. The rows lack it, the columns lack it, and making the
     // rows exact puts it on other columns.
     let uncertainty = if neglects_pairs { 3.0 * iterate.neglect } else { 0.0 };
-    (ExactPass { sums, source_potential, uncertainty }, PassReport { work, curvature: None })
+    (
+        ExactPass { sums, source_potential, uncertainty, figure_uncertainty: 0.0 },
+        PassReport { work, curvature: None },
+    )
 }
 
 /// The answer to [`NewtonSteps::sparse_plan`](crate::NewtonSteps::sparse_plan).
