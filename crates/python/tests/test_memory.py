@@ -147,13 +147,16 @@ except MemoryError:
     assert (peak < 300_000_000, entries) == ((False, 9000**2) if cap == "max" else (True, 0))
 
 
-def test_memory_stays_linear_on_fifty_thousand_points():
-    script = """
+# In four dimensions the sums are direct. In two they are on a lattice, to a thousandth of `tol`.
+@pytest.mark.parametrize(("dimension", "mass_error"), [(4, 1e-12), (2, 5e-5)])
+def test_memory_stays_linear_on_fifty_thousand_points(dimension, mass_error):
+    script = f"""
 import numpy as np, sinkbridge as sb
-x, y = np.random.default_rng(0).random((2, 50_000, 2))
+x, y = np.zeros((2, 50_000, {dimension}))
+x[:, :2], y[:, :2] = np.random.default_rng(0).random((2, 50_000, 2))
 s = sb.solve_points(x, y, epsilon=1.0, tol=0.05)
 assert s.value >= s.transport_cost - 0.05 > 0
-assert abs(s.apply(np.ones(50_000)).sum() - 1) < 1e-12
+assert abs(s.apply(np.ones(50_000)).sum() - 1) < {mass_error}
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     assert int(run_script(script)) < 200_000 + 5_000 * os.cpu_count()  # In kB. The plan is 20 GB.
