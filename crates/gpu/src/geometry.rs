@@ -4,7 +4,7 @@ use faer::{Mat, MatRef, concat};
 use sinkbridge_sinkhorn::{
     Costs, Error as SolveError, ExactPass, Geometry, Iterate, Marginals, Metric, MetricClouds,
     NewtonSteps, PassReport, PassSums, Selection, Side, Solution, SparsePlan, Structure, Survey,
-    Tiled,
+    Tiled, log_scalings,
 };
 
 use crate::resident::Resident;
@@ -221,7 +221,8 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
         if !self.gpu.has_float64 {
             return self.host.soft_column_minima(epsilon, a, f, targets);
         }
-        let (_, columns) = self.exact_sweep(Side::Target, epsilon, &log_scalings(a, f, epsilon))?;
+        let (_, columns) =
+            self.exact_sweep(Side::Target, epsilon, &log_scalings(a, f, epsilon.recip()))?;
         let minimum = |&target: &usize| {
             columns
                 .get(target)
@@ -264,7 +265,7 @@ impl<C: Costs + Send> Geometry for OnGpu<'_, C> {
             }
         }
         let (logs, is_matrix) = (
-            log_scalings(iterate.target_weights, iterate.target_potential, iterate.epsilon),
+            log_scalings(iterate.target_weights, iterate.target_potential, iterate.epsilon.recip()),
             self.clouds.is_none(),
         );
         let (sweep, rows) = self.exact_sweep(Side::Source, iterate.epsilon, &logs)?;
@@ -328,14 +329,6 @@ impl<C: Costs + Send> NewtonSteps for OnGpu<'_, C> {
 
 fn pairs(costs: &dyn Costs) -> f64 {
     costs.shape().0 as f64 * costs.shape().1 as f64
-}
-
-/// log(`weights`) + `potential`/ε, which is −∞ where the weight is 0.
-fn log_scalings(weights: &[f64], potential: &[f64], epsilon: f64) -> Vec<f64> {
-    let log = |(&weight, value): (&f64, &f64)| {
-        if weight > 0.0 { weight.ln() + value / epsilon } else { f64::NEG_INFINITY }
-    };
-    weights.iter().zip(potential).map(log).collect()
 }
 
 fn survey_of_clouds(clouds: &MetricClouds, marginals: &Marginals) -> Survey {

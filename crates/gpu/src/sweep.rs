@@ -173,7 +173,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Runs the shader of a `task` on the block `rows`, with each block of columns in turn, and returns what it leaves.
-    /// It has `width` results for each row in each lane. `more` gives its last bindings for a block of columns.
+    /// The shader writes `width` results for each row in each lane. `more` gives the shader's last bindings for a block of columns.
     fn run<'b>(
         &self,
         task: Task,

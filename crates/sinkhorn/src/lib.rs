@@ -63,7 +63,7 @@ pub use geometry::{
 };
 pub use parallel::uses_threads;
 pub use problem::default_epsilon::default_epsilon;
-pub use problem::marginals::{Marginals, Totals};
+pub use problem::marginals::{Marginals, Totals, log_scalings};
 pub use problem::options::{Options, Progress, Start};
 pub use problem::penalty::Penalty;
 pub use problem::side::Side;

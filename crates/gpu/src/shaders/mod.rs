@@ -59,11 +59,11 @@ pub(crate) enum Form {
 /// What a shader sums along each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Task {
-    /// It sums the entries of the kernel.
+    /// The shader sums the entries of the kernel.
     LogSums,
-    /// It sums the entries times some values of the columns.
+    /// The shader sums the entries of the kernel times some values of the columns.
     Products,
-    /// It sums the entries times the gradient of the cost.
+    /// The shader sums the entries of the kernel times the gradient of the cost.
     Gradients,
 }
 

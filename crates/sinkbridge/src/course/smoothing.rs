@@ -3,7 +3,8 @@
 //! An unbalanced plan trades growth against motion. Under a stiff penalty it finds only a part of the growth of a type, and
 //! turns other types into that one. Under a soft penalty it lets the front of a moving type grow and its back die.
 //!
-//! So all points of a [type](super::types) share one rate, and each type moves as a whole for free. The leg's own penalty only
+//! To keep growth apart from motion, all points of a [type](super::types) share one rate, and each type moves as a whole for free.
+//! The leg's own penalty only
 //! says where each type goes. Then two steps take turns, as in fitting a mixture: each type moves onto its descendants, and
 //! takes the targets that are now near it. That happens on samples of the two snapshots.
 

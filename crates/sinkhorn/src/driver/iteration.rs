@@ -178,9 +178,13 @@ impl Iteration<'_, '_> {
     fn check(&mut self, ascent: &mut Ascent<'_>) -> Result<Option<StageEnd>, Error> {
         let potential = ascent.best().potential.clone();
         let is_at_noise = self.checks.is_at_noise(ascent, self.geometry.noise());
-        let Checks { promise, .. } = &self.checks;
-        let mut check =
-            verify(self.geometry, self.problem, promise, &potential, self.checks.accuracy())?;
+        let mut check = verify(
+            self.geometry,
+            self.problem,
+            &self.checks.promise,
+            &potential,
+            self.checks.accuracy(),
+        )?;
         check.solution.fitted_epsilon = ascent.stage.epsilon;
         let reason = self.monitor.stop.or_else(|| self.checks.note(&check));
         if reason.is_some() || check.passes() {

@@ -224,7 +224,8 @@ impl Levels<'_, '_> {
             result => result?,
         };
         // The driver iterates on the balanced plan between the tilted weights, so any penalty is stripped off.
-        // Its extension may be as far off as the fine problem, however tight the coarse solve was.
+        // The marginal error sets how accurately the potential is extended to the fine targets. The fine tolerance is enough for
+        // that, however tight the coarse solve was.
         let solution =
             Solution { relaxed: None, marginal_error: self.problem.tolerance, ..solution };
         let weights = [solution.marginals.source_shares(), solution.marginals.target_shares()];

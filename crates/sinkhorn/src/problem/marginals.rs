@@ -233,8 +233,9 @@ pub(crate) fn floored(shares: &[f64], least: f64) -> Vec<f64> {
     shares.iter().map(|&share| if share > 0.0 { share.max(least) } else { 0.0 }).collect()
 }
 
-/// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0.
-pub(crate) fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
+/// log(weights) + `factor`·`potential`, which is −∞ where the weight is 0. With the factor 1/ε, these are the `logs` of a
+/// [`LogKernel`](crate::LogKernel).
+pub fn log_scalings(weights: &[f64], potential: &[f64], factor: f64) -> Vec<f64> {
     let mut logs = weights.to_vec();
     log_in_place(&mut logs);
     for ((log, weight), potential) in logs.iter_mut().zip(weights).zip(potential) {

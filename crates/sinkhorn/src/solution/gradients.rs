@@ -29,9 +29,9 @@ impl MetricClouds {
             (Some(gradients), _) => gradients,
             (_, Metric::SquaredEuclidean | Metric::Cosine) => {
                 pulls(solution, clouds, 2.0, |[x, y]| {
-                    match plan.lattice(2 * (x.ncols() + y.ncols())) {
-                        Some(_) => Ok([plan.apply(y)?, plan.apply_transpose(x)?]),
-                        None => plan.products(y, x, |_| {}),
+                    match plan.suits_lattice(x.ncols() + y.ncols()) {
+                        true => Ok([plan.apply(y)?, plan.apply_transpose(x)?]),
+                        false => plan.products(y, x, |_| {}),
                     }
                 })?
             }

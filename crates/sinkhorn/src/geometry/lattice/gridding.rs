@@ -10,7 +10,7 @@
 //! Take a lattice of the spacing h. With t = v/h and s = 2uh, the formula turns exp(2uv) into a sum of exp(2uw) over the coordinates
 //! w of the cells. With t = u/h and s = 2wh, it turns each of those into a sum of exp(2zw) over the coordinates z. That writes the kernel
 //! as three factors: a window about u, the kernel exp(2zw) between the cells, and a window about v.
-//! So a *sweep* spreads the weights of one cloud onto the lattice, blurs that as a grid, and gathers at the other cloud.
+//! A *sweep* applies these factors in turn: it spreads the weights of one cloud onto the lattice, blurs that as a grid, and gathers at the other cloud.
 //!
 //! All the terms are positive, and the bound holds for each entry of the kernel. So it holds for each sum, whatever the
 //! potentials are.

@@ -14,7 +14,7 @@ use super::layout::Layout;
 
 /// A patch has at most so many points, so that a dense region is shared between the threads.
 const MOST_POINTS: usize = 1 << 13;
-/// So many patches are spread side by side, before they are added to the lattice in their order.
+/// The threads spread this many patches at a time. These are then added to the lattice in their order, so that threads change no bit.
 const PATCHES_AT_ONCE: usize = 32;
 
 /// A number for each of three axes. A lattice with fewer has leading axes of one cell.

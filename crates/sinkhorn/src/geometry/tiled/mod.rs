@@ -63,7 +63,6 @@ pub struct Tiled<C> {
     /// The costs in `f32`, which are made at the first iteration if the costs are of a kind that gains by it.
     float32: OnceCell<Option<Float32Clouds>>,
     stored: StoredKernel,
-    memory: usize,
     /// The boxes of the clouds, if they could have a lattice. They are found at the first pass.
     boxes: OnceCell<Option<Boxes>>,
     /// The lattice of the last pass, if that used one.
@@ -94,7 +93,6 @@ impl<C: Costs> Tiled<C> {
             tiling: OnceCell::new(),
             float32: OnceCell::new(),
             stored: StoredKernel::new(memory, spare),
-            memory,
             boxes: OnceCell::new(),
             lattice: None,
             report: PassReport::default(),
@@ -175,7 +173,7 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
 
     fn pass(&mut self, iterate: Iterate<'_>) -> Result<PassSums, Error> {
         self.check(iterate)?;
-        let fits = self.pairs() <= self.memory / size_of::<f32>();
+        let fits = self.stored.could_hold(self.pairs());
         if let Some(pass) =
             self.lattice_pass(iterate, if fits { STORED_WORK } else { COMPUTED_WORK }, false)
         {

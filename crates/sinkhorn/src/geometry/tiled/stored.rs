@@ -64,6 +64,11 @@ impl StoredKernel {
         }
     }
 
+    /// Whether the budget has room for an entry for each of so many `pairs`.
+    pub(super) fn could_hold(&self, pairs: usize) -> bool {
+        pairs <= self.memory / size_of::<f32>()
+    }
+
     pub(super) fn into_spare(self) -> Option<Whole> {
         self.entries.into_whole()
     }

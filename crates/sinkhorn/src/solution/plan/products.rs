@@ -7,13 +7,15 @@ use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use super::{Plan, Row};
 use crate::costs::require_rows;
-use crate::geometry::lattice::Lattice;
+use crate::geometry::lattice::{Lattice, Layout};
 use crate::parallel::{added, joined};
-use crate::{Costs, Error, GeometryOptions, LogKernel, Side, Structure};
+use crate::{Costs, Error, GeometryOptions, LogKernel, Side, Solution, Structure};
 
 /// With more columns than this, rows are gathered into tiles for a matrix product.
 const FEW_COLUMNS: usize = 4;
 const TILE_ROWS: usize = 32;
+/// On a lattice, the positive and the negative values of a column take a sweep each.
+const SWEEPS_PER_COLUMN: usize = 2;
 
 impl<C: Costs + ?Sized> Plan<'_, C> {
     /// The product Pv. Fails unless `v` is finite and has a row for each target.
@@ -50,8 +52,11 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
             )?;
             return self.check_costs().map(|()| product);
         }
-        // The two signs of each column take a sweep each.
-        if let Some(mut lattice) = self.lattice(2 * operand.ncols()) {
+        let Solution { epsilon, marginal_error, .. } = *self.solution;
+        let sweeps = SWEEPS_PER_COLUMN * operand.ncols();
+        if let Some(mut lattice) =
+            Lattice::for_reading(&self.costs, epsilon, marginal_error, sweeps)
+        {
             self.check_costs()?;
             return Ok(lattice.apply_plan(self.solution, side, operand));
         }
@@ -66,14 +71,11 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         })
     }
 
-    /// The lattice on which so many `sweeps` are faster than forming the rows of the plan, if there is one.
-    pub(crate) fn lattice(&self, sweeps: usize) -> Option<Lattice> {
-        Lattice::for_reading(
-            &self.costs,
-            self.solution.epsilon,
-            self.solution.marginal_error,
-            sweeps,
-        )
+    /// Whether products with so many `columns` in all are faster on a lattice than by one pass over the rows of the plan.
+    pub(crate) fn suits_lattice(&self, columns: usize) -> bool {
+        let Solution { epsilon, marginal_error, .. } = *self.solution;
+        Layout::for_reading(&self.costs, epsilon, marginal_error, SWEEPS_PER_COLUMN * columns)
+            .is_some()
     }
 
     /// The [gradients](crate::Geometry::gradients) at `points`, if the costs bring a geometry that finds them.
