@@ -20,9 +20,9 @@ pub(crate) struct Flags {
     /// The most iterations to make
     #[arg(long, value_name = "N", default_value_t = Options::default().max_iterations)]
     max_iter: usize,
-    /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration
-    #[arg(long, value_name = "BYTES", default_value_t = Options::default().memory)]
-    pub(crate) memory: usize,
+    /// The most bytes to spend on a stored kernel; a larger one is computed in each iteration [default: a quarter of the machine's memory, or 1 GiB if that is more]
+    #[arg(long, value_name = "BYTES")]
+    pub(crate) memory: Option<usize>,
     /// Where to solve: cpu, gpu, or gpu: and the index or the name of an adapter
     #[arg(long, value_name = "DEVICE", default_value = "cpu", value_parser = sinkbridge::device)]
     pub(crate) device: Device,
@@ -34,7 +34,7 @@ impl Flags {
             epsilon: self.epsilon,
             tolerance: self.tol,
             max_iterations: self.max_iter,
-            memory: self.memory,
+            memory: self.memory.unwrap_or(Options::default().memory),
             start: None,
         }
     }

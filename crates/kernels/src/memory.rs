@@ -30,6 +30,11 @@ const OBJECT_NUMBERS: usize = 8;
 /// A request for at most one part in so many of the limit is not worth reading what the process holds.
 const SMALL_PARTS: u64 = 64;
 
+/// A budget of so many bytes is modest: it is the least default, and is granted without a look at other processes.
+pub const MODEST_BYTES: usize = 1 << 30;
+/// The default budget is one part in so many of the limit, which leaves room for the caller's data and for other processes.
+const BUDGET_PARTS: u64 = 4;
+
 /// Fails with [`Error::TooLarge`] unless there is room for `what`, which takes so many `bytes`.
 pub fn check(what: &'static str, bytes: u128) -> Result<(), Error> {
     let wanted = u64::try_from(bytes).unwrap_or(u64::MAX).saturating_add(SLACK_BYTES);
@@ -45,6 +50,15 @@ pub fn check_with_copies(what: &'static str, shape: &[usize]) -> Result<(), Erro
 /// As [`check_with_copies`], for a list of `count` small objects that each hold so many `numbers`.
 pub fn check_objects(what: &'static str, count: usize, numbers: usize) -> Result<(), Error> {
     check_with_copies(what, &[count, numbers.saturating_add(OBJECT_NUMBERS)])
+}
+
+/// The bytes that work should want for speed alone: a quarter of the limit, but at least [`MODEST_BYTES`].
+pub fn default_budget() -> usize {
+    let known = Some(limit()).filter(|&limit| limit < u64::MAX);
+    known
+        .and_then(|limit| usize::try_from(limit / BUDGET_PARTS).ok())
+        .unwrap_or(0)
+        .max(MODEST_BYTES)
 }
 
 /// The bytes that work may spend on speed alone, as on a stored kernel: the `wanted` ones, but at most half of what
@@ -65,6 +79,9 @@ pub fn budget(
     }
     let twice = (wanted as u64).saturating_mul(2);
     let mut bytes = within_limit(twice.saturating_add(needed)).saturating_sub(needed) / 2;
+    if bytes > MODEST_BYTES as u64 {
+        bytes = bytes.min(free().saturating_sub(needed) / 2).max(MODEST_BYTES as u64);
+    }
     // A vector that grows takes twice the address space of what it holds.
     while bytes > 0 && !can_map(bytes.saturating_mul(4).saturating_add(addresses)) {
         bytes /= 2;
@@ -116,15 +133,27 @@ fn limit() -> u64 {
     static LIMIT: AtomicU64 = AtomicU64::new(0);
 
     if LIMIT.load(Ordering::Relaxed) == 0 {
-        let machine = System::new().ok().map(|mut system| {
-            system.refresh_memory();
-            system.total_memory() + system.total_swap()
-        });
+        let machine = of_the_machine(|system| system.total_memory() + system.total_swap());
         let cgroups = of_this_process(|process| Some(process.cgroup_limits()?.total_memory));
         let least = machine.into_iter().chain(cgroups).filter(|&bytes| bytes > 0).min();
         LIMIT.store(least.unwrap_or(u64::MAX), Ordering::Relaxed);
     }
     LIMIT.load(Ordering::Relaxed)
+}
+
+/// The bytes that no process uses now, on the machine and in the cgroups around this one. Swap does not count.
+fn free() -> u64 {
+    let in_cgroups = of_this_process(|process| {
+        process.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss))
+    });
+    of_the_machine(System::available_memory).into_iter().chain(in_cgroups).min().unwrap_or(0)
+}
+
+/// What `read` takes from the memory of the machine, if the system tells.
+fn of_the_machine(read: impl FnOnce(&System) -> u64) -> Option<u64> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    Some(read(&system))
 }
 
 /// What `read` takes from this process, if the system tells.

@@ -1,17 +1,17 @@
 //! A batch for flow or bridge matching.
 
+use faer::Mat;
 use faer::mat::AsMatRef;
-use faer::{Mat, MatRef};
 use rand::{Rng, RngExt};
 
 use crate::Error;
 use crate::sde::{PinnedTargets, brownian_targets};
-use crate::sinkhorn::{CostMatrix, Costs, Marginals, Options, PointClouds, solve};
+use crate::sinkhorn::{Costs, Marginals, Options, PointClouds, Precomputed, solve};
 
-/// With more coordinates than this, computing a cost takes longer than reading it, so the costs are stored.
-const FEW_COORDINATES: usize = 10;
-/// At most this many costs are stored, which is a batch of 1,024 points in 8 MB.
-const MOST_STORED: usize = 1 << 20;
+/// The costs are read about so many times: for the default ε, in the solve, and to draw the partners.
+const COST_PASSES: usize = 4;
+/// At most so many bytes of costs are kept here, which is a batch of 1,024 points. The solver keeps larger ones within its own budget.
+const MOST_KEPT_BYTES: usize = 8 << 20;
 
 /// What one step of training regresses on, with a row for each source.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,16 +44,8 @@ pub fn training_batch<R: Rng + ?Sized>(
     let epsilon =
         options.epsilon.or(noise.map(|noise| 2.0 * noise).filter(|&epsilon| epsilon > 0.0));
     let (costs, marginals) = (PointClouds::new(x, y)?, Marginals::uniform(x.nrows(), y.nrows())?);
-    let (mut entries, rows) = (Vec::new(), Vec::from_iter(0..x.nrows()));
-    let stored;
-    let costs: &dyn Costs =
-        if x.ncols() > FEW_COORDINATES && x.nrows().saturating_mul(y.nrows()) <= MOST_STORED {
-            costs.visit_rows(&rows, &mut |_, costs| entries.extend_from_slice(costs));
-            stored = CostMatrix::new(MatRef::from_row_major_slice(&entries, x.nrows(), y.nrows()))?;
-            &stored
-        } else {
-            &costs
-        };
+    let kept = Precomputed::if_it_pays(&costs, COST_PASSES, MOST_KEPT_BYTES);
+    let costs: &dyn Costs = kept.as_ref().map_or(&costs, |kept| kept);
     let solution = solve(&costs, &marginals, &Options { epsilon, ..options.clone() })?;
     let (partners, epsilon) = (solution.plan(&costs)?.sample_partners(rng)?, solution.epsilon());
     let uniform = || partners.iter().map(|_| f64::from(rng.random::<f32>())).collect();

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
+use sinkbridge_kernels::memory::MODEST_BYTES;
 
 use crate::{Costs, Error, Marginals, Options, Progress, Solution, solve_observed};
 
@@ -56,8 +57,8 @@ impl std::fmt::Display for BatchError {
     }
 }
 
-/// Solves each of `problems` as [`solve`](crate::solve) does, spread over the current rayon pool. Fails if
-/// any of them does, once all have been tried.
+/// Solves each of `problems` as [`solve`](crate::solve) does, spread over the current rayon pool. They share any
+/// [memory](Options::memory) beyond 1 GiB each. Fails if any of them does, once all have been tried.
 pub fn solve_batch(problems: &[BatchProblem<'_>]) -> Result<Vec<Solution>, BatchError> {
     solve_batch_observed(problems, |_, _| ControlFlow::Continue(()))
 }
@@ -69,9 +70,11 @@ pub fn solve_batch_observed(
     observer: impl Fn(usize, &Progress) -> ControlFlow<()> + Sync,
 ) -> Result<Vec<Solution>, BatchError> {
     let solve = |(index, problem): (usize, &BatchProblem<'_>)| {
-        solve_observed(problem.costs, problem.marginals, problem.options, |state| {
-            observer(index, state)
-        })
+        // Any of the problems may run at once, and none can see what the others are about to take.
+        let memory = problem.options.memory;
+        let memory = (memory / problems.len()).max(memory.min(MODEST_BYTES));
+        let options = Options { memory, ..problem.options.clone() };
+        solve_observed(problem.costs, problem.marginals, &options, |state| observer(index, state))
     };
     let results: Vec<_> = problems.par_iter().enumerate().map(solve).collect();
     if results.iter().all(Result::is_ok) {

@@ -29,6 +29,7 @@
 
 mod barycenter;
 mod batch;
+mod buffer;
 mod costs;
 mod divergence;
 mod driver;
@@ -50,8 +51,8 @@ pub use costs::metric::{Metric, MetricClouds, PairCost};
 pub use costs::points::PointClouds;
 pub use costs::sparse::SparseCosts;
 pub use costs::{
-    Backend, BorrowedMat, CostMatrix, Costs, Device, OnDevice, ReferenceKernel, Structure,
-    VisitPart,
+    Backend, BorrowedMat, CostMatrix, Costs, Device, OnDevice, Precomputed, ReferenceKernel,
+    Structure, VisitPart,
 };
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use error::{Error, Failure};

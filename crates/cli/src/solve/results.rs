@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use sinkbridge::sinkhorn::{Options, Side, Solution};
+use sinkbridge::kernels::memory::MODEST_BYTES;
+use sinkbridge::sinkhorn::{Side, Solution};
 
 use super::picture::draw;
 use super::problem::{Ground, Problem};
@@ -44,7 +45,7 @@ impl Flags {
     }
 
     /// Refuses what cannot be written before any time is spent on the solve.
-    pub(super) fn check(&self, problem: &Problem, memory: usize) -> Result<()> {
+    pub(super) fn check(&self, problem: &Problem, memory: Option<usize>) -> Result<()> {
         let (sources, targets) = problem.marginals.shape();
         let (entries, size, remedy) = match self.largest {
             _ if self.plan.is_none() => return Ok(()),
@@ -52,7 +53,7 @@ impl Flags {
             None => (targets, 8, "write the largest entries of each row with --largest K"),
         };
         let bytes = sources.saturating_mul(entries).saturating_mul(size);
-        let limit = memory.max(Options::default().memory);
+        let limit = memory.unwrap_or(0).max(MODEST_BYTES);
         ensure!(
             bytes <= limit,
             "the plan would take {bytes} bytes, and the limit is {limit}; {remedy}, or raise --memory"

@@ -13,6 +13,11 @@ use super::points::{PointClouds, check_coordinates};
 use crate::costs::{Tiles, VisitPart, Width, visit_all_rows};
 use crate::{Costs, Device, Error, Geometry, GeometryOptions, Marginals, Side, Structure};
 
+/// A cost of the caller's own is computed without vectors, which takes about so many times as long.
+const SCALAR_OPERATIONS: usize = 16;
+/// Calling such a cost takes about as long as so many of its coordinates.
+const CALL_OPERATIONS: usize = 8;
+
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
 pub trait PairCost: Send + Sync {
     /// The cost of moving `x` to `y`. +∞ forbids the pair.
@@ -237,6 +242,13 @@ impl Costs for MetricClouds {
         let (a, b) = (marginals.source_shares(), marginals.target_shares());
         self.check_lengths("the length of x", self.cloud(Side::Source), |row| a[row] > 0.0)?;
         Ok(self.check_lengths("the length of y", self.cloud(Side::Target), |row| b[row] > 0.0)?)
+    }
+
+    fn operations(&self) -> usize {
+        match self.metric {
+            Metric::Custom(_) => SCALAR_OPERATIONS * (self.given.dimension() + CALL_OPERATIONS),
+            _ => self.given.dimension(),
+        }
     }
 
     fn structure(&self) -> Structure<'_> {

@@ -5,6 +5,7 @@ pub(crate) mod grid;
 mod matrix;
 pub(crate) mod metric;
 pub(crate) mod points;
+mod precomputed;
 mod reference;
 pub(crate) mod sparse;
 
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 pub use device::{Backend, Device, OnDevice};
 pub use matrix::{BorrowedMat, CostMatrix};
+pub use precomputed::Precomputed;
 pub use reference::ReferenceKernel;
 
 use crate::geometry::separable::Separable;
@@ -71,6 +73,12 @@ pub trait Costs: Sync {
     /// The relative rounding of a cost. The default ε takes no spread of that size for a real one.
     fn precision(&self) -> f64 {
         f64::EPSILON
+    }
+
+    /// About how long one cost takes to compute, in units of one coordinate of a distance. It is 0 for costs that are only read.
+    /// The solver computes dear costs once and keeps them, if they fit its memory.
+    fn operations(&self) -> usize {
+        0
     }
 
     /// What these costs are, if the solver has a faster way for that.
@@ -143,6 +151,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn precision(&self) -> f64 {
         (**self).precision()
+    }
+
+    fn operations(&self) -> usize {
+        (**self).operations()
     }
 
     fn structure(&self) -> Structure<'_> {

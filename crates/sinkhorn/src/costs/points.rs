@@ -146,6 +146,10 @@ impl Costs for PointClouds {
         self.visit_rows_to(&self.targets, self.shape.1, Width::Parts, rows, visit);
     }
 
+    fn operations(&self) -> usize {
+        self.dimension
+    }
+
     fn structure(&self) -> Structure<'_> {
         Structure::Clouds(self)
     }

@@ -3,6 +3,7 @@
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{add_scaled, gibbs_row, lower_envelope};
 
+use super::tiling::near::Targets;
 use crate::costs::require_rows;
 use crate::parallel::{Blocks, added, lowest};
 use crate::problem::marginals::support;
@@ -34,7 +35,7 @@ pub(super) fn of_rows(
     check(costs.shape(), a, f, targets)?;
     Ok(match costs.structure() {
         Structure::Clouds(clouds) if !targets.is_empty() => {
-            of_all_columns(&clouds.towards(targets), epsilon, a, f)
+            of_all_columns(&Targets::new(clouds, targets.to_vec()), epsilon, a, f)
         }
         _ => {
             let minima = of_all_columns(costs, epsilon, a, f);

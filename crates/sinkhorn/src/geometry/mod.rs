@@ -15,6 +15,7 @@ pub(crate) mod separable;
 pub(crate) mod sparse;
 mod survey;
 pub(crate) mod tiled;
+pub(crate) mod tiling;
 
 pub use coarse::Coarse;
 pub(crate) use coarse::{ACCURATE_SPREAD, LEAST_GAIN, USEFUL_SPREAD};

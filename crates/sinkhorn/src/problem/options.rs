@@ -1,4 +1,4 @@
-use sinkbridge_kernels::{Error as InputError, Position};
+use sinkbridge_kernels::{Error as InputError, Position, memory};
 
 use crate::Solution;
 
@@ -14,8 +14,8 @@ pub struct Options {
     /// The most iterations to make, each one pass over the pairs. The default is 100,000.
     pub max_iterations: usize,
     /// The most bytes to spend on a stored kernel, which takes 4 for each pair. A larger one is
-    /// computed afresh in each pass, in linear memory. The default is 1 GiB. It is lowered to half of what the
-    /// [limit of memory](sinkbridge_kernels::memory) leaves.
+    /// computed afresh in each pass, in linear memory. The default is a quarter of the
+    /// [limit of memory](sinkbridge_kernels::memory), or 1 GiB if that is more. It is lowered to half of what is free.
     pub memory: usize,
     /// Where to start, if not from scratch.
     pub start: Option<Start>,
@@ -27,7 +27,7 @@ impl Default for Options {
             epsilon: None,
             tolerance: Self::DEFAULT_TOLERANCE,
             max_iterations: 100_000,
-            memory: 1 << 30,
+            memory: memory::default_budget(),
             start: None,
         }
     }

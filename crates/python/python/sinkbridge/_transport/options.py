@@ -33,7 +33,8 @@ class CommonOptions(TypedDict, total=False):
     threads: int | None
     """The number of threads, which never changes the result. Default: one for each core."""
     memory: int | None
-    """The most bytes to spend on a stored kernel, which takes 4 a pair. Default: 1 GiB."""
+    """The most bytes to spend on a stored kernel, which takes 4 a pair. Default: a quarter of
+    the machine's memory, or 1 GiB if that is more."""
     progress: bool | Callable[[Progress], bool | None] | None
     """True for lines on standard error, or a function to call after each iteration, which cancels
     the solve by returning False. It may be called from another thread."""

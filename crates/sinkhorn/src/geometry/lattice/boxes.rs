@@ -95,6 +95,16 @@ impl Boxes {
         Some(Self { cores: TRIMS.map(core).into(), shape })
     }
 
+    /// The sources of the `clouds` that lie outside the smallest box.
+    pub(crate) fn outer_sources(&self, clouds: &PointClouds) -> Vec<usize> {
+        let is_inner = |source| {
+            self.cores
+                .iter()
+                .all(|core| core.holds(Side::Source, clouds.point(Side::Source, source)))
+        };
+        (0..self.shape.0).filter(|&source| !is_inner(source)).collect()
+    }
+
     /// About the number of pairs that a direct sum at `epsilon` cannot skip. It keeps those within some 5 √ε, which for normal
     /// clouds is a share of about 8/r along an axis of the reach r.
     pub(crate) fn near_pairs(&self, epsilon: f64) -> f64 {

@@ -5,23 +5,22 @@
 //! summed directly. [`layout`] chooses among the [`boxes`], and decides whether a lattice is the faster way at all.
 
 mod boxes;
+mod direct;
 mod gridding;
 mod layout;
 mod patches;
 
 use std::convert::Infallible;
 
-use boxes::MOST_AXES;
 pub(crate) use boxes::{Boxes, could_use_lattice};
+use direct::{DirectSum, DirectSums};
 use faer::Mat;
 use gridding::Gridding;
 pub(crate) use layout::Layout;
 use patches::Gathered;
-use rayon::prelude::*;
-use sinkbridge_simd::{dot, gibbs_row, greatest_difference};
 
 use super::log_kernel::exp_of_sum;
-use crate::parallel::{Blocks, COMPUTED_WORK};
+use crate::parallel::COMPUTED_WORK;
 use crate::{Costs, ExactPass, Iterate, LogKernel, PointClouds, Side, Structure};
 
 /// Products, maps and potentials may have this relative error in each entry of the plan, unless the marginals have less.
@@ -33,7 +32,7 @@ pub(crate) struct Lattice {
     strays: [Vec<usize>; 2],
     /// The costs of the pairs that have a stray, for a sweep along each side. The first lead from all its points to the strays of
     /// the other side, and the second from its own strays to all the points of the other side. They are `None` without such strays.
-    direct: [[Option<PointClouds>; 2]; 2],
+    direct: [[Option<DirectSums>; 2]; 2],
 }
 
 /// The sums along the rows of one side, in two parts.
@@ -43,18 +42,6 @@ struct Sweep {
     within: Vec<Gathered>,
     /// The sums over the pairs that have a stray. It is empty if there are none.
     beyond: Vec<DirectSum>,
-}
-
-/// The sum of some entries of a row, and the means of the cost and of the other point under them.
-#[derive(Clone, Copy)]
-struct DirectSum {
-    log_sum: f64,
-    cost: f64,
-    point: [f64; MOST_AXES],
-}
-
-impl DirectSum {
-    const EMPTY: Self = Self { log_sum: f64::NEG_INFINITY, cost: 0.0, point: [0.0; MOST_AXES] };
 }
 
 impl Sweep {
@@ -114,13 +101,12 @@ impl Lattice {
                 clouds.point(side, strays[side][i])[k]
             })
         });
-        let direct = Side::BOTH.map(|side| {
+        let direct = |side: Side| {
             let (rows, columns) = (clouds.cloud(side), clouds.cloud(side.other()));
             [(rows, stray_points[side.other()].as_ref()), (stray_points[side].as_ref(), columns)]
-                .map(|(x, y)| {
-                    (x.nrows() > 0 && y.nrows() > 0).then(|| PointClouds::of_checked(x, y))
-                })
-        });
+                .map(|(x, y)| (x.nrows() > 0 && y.nrows() > 0).then(|| DirectSums::new(x, y)))
+        };
+        let direct = rayon::join(|| direct(Side::Source), || direct(Side::Target)).into();
         Self { gridding: Gridding::new(clouds, layout), strays, direct }
     }
 
@@ -183,12 +169,12 @@ impl Lattice {
             stray_logs.push(std::mem::replace(&mut logs_within[column], f64::NEG_INFINITY));
         }
         let mut within = self.gridding.sweep(side, logs_within, with_offsets);
-        let ([to_strays, from_strays], epsilon) = (&self.direct[side], self.layout().epsilon);
+        let ([to_strays, from_strays], layout) = (&self.direct[side], self.layout());
         let mut beyond =
-            to_strays.as_ref().map_or(Vec::new(), |costs| direct_sums(costs, &stray_logs, epsilon));
+            to_strays.as_ref().map_or(Vec::new(), |costs| costs.along_rows(&stray_logs, layout));
         if let Some(costs) = from_strays {
             beyond.resize(within.len(), DirectSum::EMPTY);
-            for (&row, sum) in self.strays[side].iter().zip(direct_sums(costs, logs, epsilon)) {
+            for (&row, sum) in self.strays[side].iter().zip(costs.along_rows(logs, layout)) {
                 (within[row], beyond[row]) = (Gathered::EMPTY, sum);
             }
         }
@@ -201,34 +187,4 @@ impl LogKernel for Lattice {
     fn log_sums(&mut self, _epsilon: f64, side: Side, logs: &[f64]) -> Vec<f64> {
         self.sweep_along(side, logs, false).log_sums()
     }
-}
-
-/// The sum of exp(`logs` − C/ε) along each row of `costs`, pair by pair.
-fn direct_sums(costs: &PointClouds, logs: &[f64], epsilon: f64) -> Vec<DirectSum> {
-    let (potential, ones) =
-        (Vec::from_iter(logs.iter().map(|log| epsilon * log)), vec![1.0; logs.len()]);
-    let (axes, rows) = (costs.cloud(Side::Target).to_owned(), Vec::from_iter(0..costs.shape().0));
-    let of_block = |rows: &[usize]| {
-        let (mut sums, mut entries) = (vec![DirectSum::EMPTY; rows.len()], vec![0.0; logs.len()]);
-        costs.visit_rows(rows, &mut |at, costs| {
-            let best = greatest_difference(&potential, costs);
-            if best > f64::NEG_INFINITY {
-                let row = gibbs_row(&mut entries, &ones, &potential, costs, -best, epsilon.recip());
-                let mean = |axis: usize| {
-                    if axis < axes.ncols() {
-                        dot(&entries, axes.col_as_slice(axis)) / row.mass
-                    } else {
-                        0.0
-                    }
-                };
-                sums[at] = DirectSum {
-                    log_sum: best / epsilon + row.mass.ln(),
-                    cost: row.cost / row.mass,
-                    point: [0, 1, 2].map(mean),
-                };
-            }
-        });
-        sums
-    };
-    rows.par_chunks(Blocks::new(costs.shape()).rows).flat_map_iter(of_block).collect()
 }

@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
-use super::groups::{Group, Weighted};
 use crate::costs::points::{LOW_DIMENSIONS, PointClouds};
+use crate::geometry::tiling::groups::{Group, Weighted};
 use crate::geometry::{ACCURATE_SPREAD, Coarse, LEAST_GAIN, USEFUL_SPREAD};
 use crate::problem::marginals::support;
 use crate::problem::median::median;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sinkbridge_simd::{Marks, add_scaled, difference_extent, gibbs_row, greatest_difference};
 
-use super::tiling::{Tiling, View};
+use crate::geometry::tiling::{Findings, Tiling, View};
 use crate::parallel::{COMPUTED_WORK, joined};
 use crate::problem::marginals::masked;
 use crate::problem::tilt::RunningTilt;
@@ -25,6 +25,24 @@ struct Part {
     potential: Vec<f64>,
     /// The entries of the plan that a [`Listing`] asked for.
     entries: Vec<(usize, usize, f64)>,
+}
+
+impl Findings for Part {
+    fn merge(self, later: Self) -> Self {
+        Self {
+            sums: self.sums + later.sums,
+            work: self.work + later.work,
+            neglects_pairs: self.neglects_pairs || later.neglects_pairs,
+            potential: joined(self.potential, later.potential),
+            entries: joined(self.entries, later.entries),
+        }
+    }
+
+    fn widen(&mut self, positions: &[usize], columns: usize) {
+        let narrow = std::mem::replace(&mut self.sums.columns, vec![0.0; columns]);
+        positions.iter().zip(narrow).for_each(|(&at, sum)| self.sums.columns[at] = sum);
+        self.neglects_pairs = true;
+    }
 }
 
 /// An order to list entries of the plan during a pass.
@@ -67,8 +85,7 @@ pub(super) fn pass(
 ) -> (ExactPass, PassReport) {
     let Part { sums, work, neglects_pairs, potential, .. } =
         all_parts(costs, tiling, iterate, None);
-    let mut source_potential = vec![0.0; potential.len()];
-    tiling.tiles().flatten().zip(potential).for_each(|(&row, value)| source_potential[row] = value);
+    let source_potential = tiling.by_row(potential);
     // The neglected mass counts three times in the error. The rows lack it, the columns lack it, and making the
     // rows exact puts it on other columns.
     let uncertainty = if neglects_pairs { 3.0 * iterate.neglect } else { 0.0 };
@@ -102,39 +119,15 @@ fn all_parts(
 ) -> Part {
     let potential = masked(iterate.target_potential, iterate.target_weights);
     let iterate = Iterate { target_potential: &potential, ..iterate };
-    let work = |rows: &mut &[usize]| {
-        if listing
-            .is_some_and(|listing| listing.count.load(Ordering::Relaxed) > listing.selection.most)
-        {
-            return Part::default();
-        }
-        tiling.view(costs, rows, iterate, |view| {
-            let mut part = pass_rows(&view, rows, listing);
-            if let Some(columns) = view.columns {
-                // The tile numbered its columns from 0, so they get their true indices back.
-                let narrow = std::mem::replace(&mut part.sums.columns, vec![0.0; potential.len()]);
-                columns
-                    .iter()
-                    .zip(narrow)
-                    .for_each(|(&column, sum)| part.sums.columns[column] = sum);
-                part.entries.iter_mut().for_each(|entry| entry.1 = columns[entry.1]);
-                part.neglects_pairs = true;
-            }
-            part
-        })
-    };
-    let merge = |first: Part, second: Part| Part {
-        sums: first.sums + second.sums,
-        work: first.work + second.work,
-        neglects_pairs: first.neglects_pairs || second.neglects_pairs,
-        potential: joined(first.potential, second.potential),
-        entries: joined(first.entries, second.entries),
-    };
-    tiling.blocks.fold(tiling.tiles(), work, merge).unwrap_or_default()
+    tiling.fold(View::whole(costs, iterate), |view, rows| {
+        let is_full =
+            |listing: &Listing| listing.count.load(Ordering::Relaxed) > listing.selection.most;
+        if listing.is_some_and(is_full) { Part::default() } else { pass_rows(view, rows, listing) }
+    })
 }
 
 /// The part of the pass that one tile makes. Each row is a log-sum-exp about its greatest exponent.
-fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part {
+fn pass_rows(view: View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part {
     let Iterate { epsilon, source_weights: a, target_weights: b, target_potential: g, .. } =
         view.iterate;
     let work = COMPUTED_WORK * (rows.len() * b.len()) as f64;
@@ -154,7 +147,7 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         let row = gibbs_row(&mut entries, b, g, costs, -best, epsilon.recip());
         let is_flat = row.mass > 1.0 - FLAT_ROW
             && best - difference_extent(g, costs).least < FLAT_ROW * epsilon;
-        let log_mass = if is_flat && view.columns.is_none() {
+        let log_mass = if is_flat && view.columns().is_none() {
             let shortfall =
                 |((b, g), c): ((&f64, &f64), &f64)| b * ((g - c - best) / epsilon).exp_m1();
             b.iter().zip(g).zip(costs).map(shortfall).sum::<f64>().ln_1p()
@@ -169,8 +162,9 @@ fn pass_rows(view: &View<'_>, rows: &[usize], listing: Option<&Listing>) -> Part
         pass.sums.transport_cost += if weight > 0.0 { weight * (row.cost / row.mass) } else { 0.0 };
         if let Some(listing) = listing.filter(|_| weight > 0.0) {
             let columns = listing.selection.columns(&entries, row.mass, weight, b);
-            let entry =
-                |column: usize| (rows[position], column, weight / row.mass * entries[column]);
+            let entry = |column: usize| {
+                (rows[position], view.column(column), weight / row.mass * entries[column])
+            };
             pass.entries.extend(columns.into_iter().map(entry));
         }
     });

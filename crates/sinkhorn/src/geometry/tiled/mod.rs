@@ -1,23 +1,20 @@
 //! The default geometry, which makes passes over the rows of any [`Costs`] on this machine.
 //!
-//! The rows are cut into *tiles* ([`tiling`]), which are the units of work of the threads. A pass takes one of
+//! The rows are cut into [*tiles*](super::tiling), which are the units of work of the threads. A pass takes one of
 //! two ways through them:
 //!
 //! - [`exact`] computes each entry of the kernel from the true costs, in `f64`. Every check goes this way.
 //! - [`stored`] keeps the kernel in `f32`, so that an iteration is two products of a matrix with a vector.
 //!
-//! Squared distances between clouds allow four savings. In few dimensions a tile skips the targets that are too
-//! far to matter ([`near`]), and merged points give a smaller problem to start from ([`coarse`]). In up to three, large
-//! clouds need no tiles at all while a [`Lattice`] is faster. In many dimensions the iterations get their costs from a matrix product in `f32` ([`float32`]).
+//! Costs that are dear to compute are [`Precomputed`] if they fit. Squared distances between clouds allow three more savings. In few
+//! dimensions, merged points give a smaller problem to start from ([`coarse`]). In up to three, large clouds need no tiles at all while a
+//! [`Lattice`] is faster. In many dimensions the iterations get their costs from a matrix product in `f32` ([`float32`]).
 
 mod coarse;
 mod exact;
 mod float32;
-mod groups;
-mod near;
 mod stored;
 mod streamed;
-mod tiling;
 mod truncated;
 mod whole;
 
@@ -25,18 +22,20 @@ use std::cell::OnceCell;
 use std::fmt;
 
 use coarse::CoarseClouds;
+use faer::Mat;
 use float32::Float32Clouds;
 use stored::StoredKernel;
-use tiling::Tiling;
 use whole::Whole;
 
 use super::lattice::{Boxes, Lattice, Layout, READING_ACCURACY};
 use super::minima;
+use super::tiling::{Tiling, gathered};
 use crate::costs::require_rows;
 use crate::parallel::COMPUTED_WORK;
 use crate::{
     Coarse, Costs, Error, ExactPass, Geometry, Iterate, LogKernel, Marginals, NewtonSteps,
-    PassReport, PassSums, Selection, Solution, SparsePlan, Structure, Survey,
+    PassReport, PassSums, PointClouds, Precomputed, Selection, Side, Solution, SparsePlan,
+    Structure, Survey,
 };
 
 /// An iteration may use costs whose errors are up to this share of ε. Entries of the kernel are then off by 0.1% at
@@ -45,6 +44,9 @@ const COST_ERROR: f64 = 1e-3;
 
 /// The work that one coordinate adds to a squared distance in `f64`. In thousands of dimensions it dwarfs all other work.
 const COORDINATE_WORK: f64 = 1.0 / 6.0;
+
+/// A solve reads all the costs about so many times: to survey them, to store the kernel at a few values of ε, and to check.
+const COST_PASSES: usize = 4;
 
 /// The work of a pair in an iteration on a stored kernel, with its share of storing it.
 const STORED_WORK: f64 = 1.5;
@@ -60,6 +62,8 @@ pub struct Tiled<C> {
     costs: C,
     /// The tiles, which are cut at the first pass.
     tiling: OnceCell<Tiling>,
+    /// The table of the costs, which is made when they are first read, if that pays.
+    precomputed: OnceCell<Option<Precomputed>>,
     /// The costs in `f32`, which are made at the first iteration if the costs are of a kind that gains by it.
     float32: OnceCell<Option<Float32Clouds>>,
     stored: StoredKernel,
@@ -91,6 +95,7 @@ impl<C: Costs> Tiled<C> {
         Self {
             costs,
             tiling: OnceCell::new(),
+            precomputed: OnceCell::new(),
             float32: OnceCell::new(),
             stored: StoredKernel::new(memory, spare),
             boxes: OnceCell::new(),
@@ -108,6 +113,18 @@ impl<C: Costs> Tiled<C> {
     fn tiling_for(&self, iterate: Iterate<'_>) -> Result<&Tiling, Error> {
         self.check(iterate)?;
         Ok(self.tiling.get_or_init(|| Tiling::new(&self.costs)))
+    }
+
+    /// The table of the costs. It leaves room for a whole kernel, which takes half as much.
+    fn precomputed(&self) -> Option<&Precomputed> {
+        let compute =
+            || Precomputed::if_it_pays(&self.costs, COST_PASSES, self.stored.memory / 3 * 2);
+        self.precomputed.get_or_init(compute).as_ref()
+    }
+
+    /// The true costs, in the form that is fastest to read.
+    fn rows(&self) -> &dyn Costs {
+        self.precomputed().map_or(&self.costs, |table| table)
     }
 
     fn boxes(&self) -> Option<&Boxes> {
@@ -133,6 +150,27 @@ impl<C: Costs> Tiled<C> {
         let lattice = kept.unwrap_or_else(|| Lattice::new(clouds, layout));
         self.report = PassReport { work: 2.0 * lattice.layout().work, curvature: None };
         Some(self.lattice.insert(lattice).pass(iterate, with_cost))
+    }
+
+    /// A thin selection leaves out the rows that spread widely. Where a lattice serves, those are all but the outermost.
+    fn sparse_plan_of_outer_rows(
+        &mut self,
+        iterate: Iterate<'_>,
+        selection: Selection,
+    ) -> Option<SparsePlan> {
+        selection.per_row?;
+        let pass = self.lattice_pass(iterate, COMPUTED_WORK, false)?;
+        let Structure::Clouds(clouds) = self.costs.structure() else { return None };
+        let rows = Some(self.boxes()?.outer_sources(clouds)).filter(|rows| !rows.is_empty())?;
+        let points = Mat::from_fn(rows.len(), clouds.dimension(), |i, k| {
+            clouds.point(Side::Source, rows[i])[k]
+        });
+        let outer = PointClouds::of_checked(points.as_ref(), clouds.cloud(Side::Target));
+        let iterate =
+            Iterate { source_weights: &gathered(iterate.source_weights, &rows), ..iterate };
+        let mut plan = exact::sparse_plan(&outer, &Tiling::new(&outer), iterate, selection)?;
+        plan.entries.iter_mut().for_each(|entry| entry.0 = rows[entry.0]);
+        Some(SparsePlan { columns: pass.sums.columns, work: plan.work + self.report.work, ..plan })
     }
 
     fn pairs(&self) -> usize {
@@ -167,7 +205,7 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
                 marginals.check_shape(clouds.shape())?;
                 Ok(Survey::of_balls(clouds, marginals))
             }
-            _ => Survey::of_rows(&self.costs, marginals),
+            _ => Survey::of_rows(self.rows(), marginals),
         }
     }
 
@@ -179,11 +217,14 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
         {
             return Ok(pass.sums);
         }
+        self.precomputed();
         let tiling = self.tiling.get_or_init(|| Tiling::new(&self.costs));
-        let float32 = self.float32.get_or_init(|| Float32Clouds::of(&self.costs));
-        let costs: &dyn Costs = match float32 {
-            Some(rounded) if rounded.rounding() <= COST_ERROR * iterate.epsilon => rounded,
-            _ => &self.costs,
+        let costs: &dyn Costs = match self.precomputed.get() {
+            Some(Some(table)) => table,
+            _ => match self.float32.get_or_init(|| Float32Clouds::of(&self.costs)) {
+                Some(rounded) if rounded.rounding() <= COST_ERROR * iterate.epsilon => rounded,
+                _ => &self.costs,
+            },
         };
         let (sums, report) = self.stored.pass(costs, tiling, iterate).unwrap_or_else(|| {
             let (pass, report) = exact::pass(costs, tiling, iterate);
@@ -202,7 +243,7 @@ impl<C: Costs + Send> Geometry for Tiled<C> {
         if let Some(pass) = self.lattice_pass(iterate, COMPUTED_WORK, true) {
             return Ok(pass);
         }
-        let (pass, report) = exact::pass(&self.costs, self.tiling_for(iterate)?, iterate);
+        let (pass, report) = exact::pass(self.rows(), self.tiling_for(iterate)?, iterate);
         self.report = report;
         Ok(pass)
     }
@@ -260,18 +301,19 @@ impl<C: Costs> NewtonSteps for Tiled<C> {
         iterate: Iterate<'_>,
         selection: Selection,
     ) -> Result<Option<SparsePlan>, Error> {
+        self.check(iterate)?;
         // Only direct sums can list entries, and beside passes on a lattice those may be out of reach.
         let direct_work = |boxes: &Boxes| COMPUTED_WORK * boxes.near_pairs(iterate.epsilon);
         if self.lattice.is_some() && self.boxes().map_or(0.0, direct_work) > selection.most_work {
-            return Ok(None);
+            return Ok(self.sparse_plan_of_outer_rows(iterate, selection));
         }
-        if let Structure::Clouds(clouds) = self.costs.structure() {
+        if let (Structure::Clouds(clouds), None) = (self.costs.structure(), self.precomputed()) {
             let (sources, targets) = clouds.shape();
             let terms = sources as f64 * targets as f64 * clouds.dimension() as f64;
             if !clouds.is_low_dimensional() && COORDINATE_WORK * terms > selection.most_work {
                 return Ok(None);
             }
         }
-        Ok(exact::sparse_plan(&self.costs, self.tiling_for(iterate)?, iterate, selection))
+        Ok(exact::sparse_plan(self.rows(), self.tiling_for(iterate)?, iterate, selection))
     }
 }

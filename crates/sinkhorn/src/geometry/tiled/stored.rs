@@ -7,10 +7,10 @@
 use sinkbridge_simd::{log_in_place, padded};
 
 use super::streamed::Streamed;
-use super::tiling::Tiling;
 use super::truncated::{Cutter, Truncated};
 use super::whole::Whole;
 use crate::geometry::scalings::{DRIFT_LIMIT, Scalings};
+use crate::geometry::tiling::Tiling;
 use crate::parallel::COMPUTED_WORK;
 use crate::problem::marginals::{masked, support};
 use crate::{Costs, Iterate, PassReport, PassSums};
@@ -39,7 +39,7 @@ impl Entries {
 }
 
 pub(super) struct StoredKernel {
-    memory: usize,
+    pub(super) memory: usize,
     entries: Entries,
     /// The sources that have weight.
     rows: Vec<usize>,

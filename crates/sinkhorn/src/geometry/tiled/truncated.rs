@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sinkbridge_simd::{Marks, greatest_difference, padded, scaling_sweep, store_gibbs_row};
 
-use super::tiling::{Tiling, View, gathered};
 use crate::geometry::scalings::Scalings;
+use crate::geometry::tiling::{Tiling, View, gathered};
 use crate::parallel::{Blocks, GATHER_WORK};
 use crate::{Costs, Iterate, PassSums};
 
@@ -53,56 +53,53 @@ impl Cutter<'_> {
         if self.tiling.has_neighbours() { 16 } else { 4 }
     }
 
-    /// The pieces of the tile of `rows`.
-    fn pieces(&self, rows: &[usize]) -> Vec<Piece> {
+    /// The pieces of the tile of `rows`, which has this `view`.
+    fn pieces(&self, view: View<'_>, rows: &[usize]) -> Vec<Piece> {
         let rows: Vec<usize> =
             rows.iter().copied().filter(|&row| self.iterate.source_weights[row] > 0.0).collect();
-        self.tiling.view(
-            self.costs,
-            &rows,
-            self.iterate,
-            |View { costs, iterate, columns: reached }| {
-                let (potential, width) = (iterate.target_potential, costs.shape().1);
-                let weighted = reached.map(|columns| gathered(self.weighted, columns));
-                let (weighted, depth) = (
-                    weighted.as_deref().unwrap_or(self.weighted),
-                    iterate.epsilon * iterate.neglect.ln(),
-                );
-                // The pieces have about equal heights, in multiples of the four rows that a sweep takes at once.
-                let height = rows
-                    .len()
-                    .div_ceil(rows.len().div_ceil(self.height()).max(1))
-                    .next_multiple_of(4)
-                    .max(4);
-                let (mut held, mut marks, mut pieces) = (Vec::new(), Marks::new(width), Vec::new());
-                costs.visit_rows(&rows, &mut |at, costs| {
-                    marks.add_above(
-                        potential,
-                        costs,
-                        (greatest_difference(weighted, costs) + depth).next_down(),
-                    );
-                    // The costs are held until the last row of the piece has marked its columns.
-                    held.extend_from_slice(costs);
-                    if (at + 1).is_multiple_of(height) || at + 1 == rows.len() {
-                        let mut piece =
-                            cut(&rows[at / height * height..=at], &held, marks.take(), iterate);
-                        if let Some(reached) = reached {
-                            piece.columns.iter_mut().for_each(|column| *column = reached[*column]);
-                        }
-                        pieces.push(piece);
-                        held.clear();
-                    }
-                });
-                pieces
-            },
-        )
+        let (costs, iterate, reached) = (view.costs, view.iterate, view.columns());
+        let (potential, width) = (iterate.target_potential, costs.shape().1);
+        let weighted = reached.map(|columns| gathered(self.weighted, columns));
+        let (weighted, depth) =
+            (weighted.as_deref().unwrap_or(self.weighted), iterate.epsilon * iterate.neglect.ln());
+        // The pieces have about equal heights, in multiples of the four rows that a sweep takes at once.
+        let height = rows
+            .len()
+            .div_ceil(rows.len().div_ceil(self.height()).max(1))
+            .next_multiple_of(4)
+            .max(4);
+        let (mut held, mut marks, mut pieces) = (Vec::new(), Marks::new(width), Vec::new());
+        costs.visit_rows(&rows, &mut |at, costs| {
+            marks.add_above(
+                potential,
+                costs,
+                (greatest_difference(weighted, costs) + depth).next_down(),
+            );
+            // The costs are held until the last row of the piece has marked its columns.
+            held.extend_from_slice(costs);
+            if (at + 1).is_multiple_of(height) || at + 1 == rows.len() {
+                let mut piece = cut(&rows[at / height * height..=at], &held, marks.take(), iterate);
+                if let Some(reached) = reached {
+                    piece.columns.iter_mut().for_each(|column| *column = reached[*column]);
+                }
+                pieces.push(piece);
+                held.clear();
+            }
+        });
+        pieces
     }
 
     /// The bytes that the kernel would take and the work of a pass, judged from a few pieces.
     pub(super) fn estimate(&self) -> (f64, f64) {
-        let tiles = self.tiling.tiles().step_by(self.tiling.tiles().len().div_ceil(6));
-        let pieces: Vec<Piece> =
-            tiles.flat_map(|rows| self.pieces(&rows[..rows.len().min(self.height())])).collect();
+        let (tiles, whole) = (self.tiling.tiles(), View::whole(self.costs, self.iterate));
+        let samples = tiles
+            .iter()
+            .step_by(tiles.len().div_ceil(6))
+            .map(|rows| &rows[..rows.len().min(self.height())]);
+        let pieces = Vec::from_iter(
+            samples
+                .flat_map(|rows| self.tiling.narrow(whole, rows, |view| self.pieces(view, rows))),
+        );
         let scale = self.costs.shape().0 as f64
             / pieces.iter().map(|piece| piece.rows.len()).sum::<usize>() as f64;
         (
@@ -114,13 +111,16 @@ impl Cutter<'_> {
     /// The truncated kernel, or `None` if it takes more than `memory` bytes.
     pub(super) fn build(&self, memory: usize) -> Option<Truncated> {
         let used = AtomicUsize::new(0);
-        let work = |rows: &mut &[usize]| {
-            let pieces =
-                if used.load(Ordering::Relaxed) <= memory { self.pieces(rows) } else { Vec::new() };
+        let work = |view: View<'_>, rows: &[usize]| {
+            let pieces = if used.load(Ordering::Relaxed) <= memory {
+                self.pieces(view, rows)
+            } else {
+                Vec::new()
+            };
             used.fetch_add(pieces.iter().map(Piece::bytes).sum(), Ordering::Relaxed);
             pieces
         };
-        let pieces = self.tiling.blocks.fold(self.tiling.tiles(), work, crate::parallel::joined)?;
+        let pieces = self.tiling.fold(View::whole(self.costs, self.iterate), work);
         let work = pieces.iter().map(Piece::work).sum();
         (used.into_inner() <= memory).then_some(Truncated { pieces, work })
     }

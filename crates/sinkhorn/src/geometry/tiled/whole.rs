@@ -1,16 +1,13 @@
 //! The kernel with all its entries.
 
-use memmap2::MmapMut;
 use sinkbridge_simd::{
     FEW, few_products, float32_sweep, greatest_difference, padded, scaling_sweep, store_gibbs_row,
 };
 
+use crate::buffer::Buffer;
 use crate::geometry::scalings::Scalings;
 use crate::parallel::Blocks;
 use crate::{Costs, PassSums};
-
-/// From this size on, page faults are a good part of a solve unless the pages are huge.
-const HUGE_PAGE_BYTES: usize = 4 << 20;
 
 /// With at most so many rows, and at most [`FEW`] columns, the curvature of a Newton step costs about as much as
 /// the pass itself, so each pass gives it.
@@ -18,33 +15,16 @@ const TINY_ROWS: usize = 64;
 
 pub(super) struct Whole {
     /// exp((g_j − C_ij − peak_i)/ε + STORED_PEAK) for each row that has weight, padded with zeros.
-    entries: Buffer,
+    entries: Buffer<f32>,
     /// The greatest g_j − C_ij of each of those rows.
     peaks: Vec<f64>,
     shape: (usize, usize),
 }
 
-enum Buffer {
-    Heap(Vec<f32>),
-    Mapped(MmapMut),
-}
-
 impl Whole {
     /// Room for a kernel of this shape, if it fits in `memory` bytes and the system grants it.
     pub(super) fn within((sources, targets): (usize, usize), memory: usize) -> Option<Self> {
-        let bytes = sources
-            .checked_mul(padded(targets))?
-            .checked_mul(size_of::<f32>())
-            .filter(|&bytes| bytes <= memory)?;
-        let entries = if bytes < HUGE_PAGE_BYTES {
-            Buffer::Heap(vec![0.0; bytes / size_of::<f32>()])
-        } else {
-            let map = MmapMut::map_anon(bytes).ok()?;
-            // This is only a hint, so a system that refuses it is slower but still right.
-            #[cfg(target_os = "linux")]
-            let _ = map.advise(memmap2::Advice::HugePage);
-            Buffer::Mapped(map)
-        };
+        let entries = Buffer::within(sources.checked_mul(padded(targets))?, memory)?;
         Some(Self { entries, peaks: vec![0.0; sources], shape: (sources, targets) })
     }
 
@@ -63,10 +43,7 @@ impl Whole {
         absorb: Option<&[f64]>,
     ) -> (PassSums, Option<Vec<f64>>) {
         let (blocks, stride) = (Blocks::new(costs.shape()), scalings.factors.len());
-        let entries: &mut [f32] = match &mut self.entries {
-            Buffer::Heap(entries) => entries,
-            Buffer::Mapped(map) => bytemuck::cast_slice_mut(map),
-        };
+        let entries = self.entries.as_mut_slice();
         let items = rows.chunks(blocks.rows).zip(
             entries.chunks_mut(blocks.rows * stride.max(1)).zip(self.peaks.chunks_mut(blocks.rows)),
         );

@@ -111,6 +111,10 @@ impl<C: Costs> Costs for Centred<C> {
         }
     }
 
+    fn operations(&self) -> usize {
+        self.given.operations()
+    }
+
     fn can_change(&self) -> bool {
         self.given.can_change()
     }

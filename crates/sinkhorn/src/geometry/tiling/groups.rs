@@ -23,7 +23,7 @@ pub(crate) struct Group {
 }
 
 impl Weighted<'_> {
-    pub(super) fn point(&self, index: usize) -> &[f64] {
+    pub(crate) fn point(&self, index: usize) -> &[f64] {
         &self.coordinates[index * self.dimension..][..self.dimension]
     }
 
