@@ -17,10 +17,14 @@ pub(crate) fn run(root: &Path, data: Option<&Path>, patterns: &[String]) -> Resu
         &root.join("crates/python"),
     ))?;
     execute(&mut environment.python("-B agreement.py", &race))?;
-    let mut python = environment.python("-B race.py", &race);
-    python.args(patterns);
-    if let Some(data) = data {
-        python.arg("--data").arg(std::path::absolute(data)?);
+    let [mut agreement, mut contest] =
+        ["-B exact_agreement.py", "-B race.py"].map(|script| environment.python(script, &race));
+    contest.args(patterns);
+    for python in [&mut agreement, &mut contest] {
+        if let Some(data) = &data {
+            python.arg("--data").arg(std::path::absolute(data)?);
+        }
+        execute(python)?;
     }
-    execute(&mut python)
+    Ok(())
 }

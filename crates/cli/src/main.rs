@@ -2,6 +2,7 @@
 
 mod bridge;
 mod choose_noise;
+mod distance;
 mod fates;
 mod gaussian;
 mod input;
@@ -41,6 +42,7 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     Solve(Box<solve::Arguments>),
+    Distance(distance::Arguments),
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
     Fates(Box<fates::Arguments>),
@@ -73,6 +75,7 @@ fn run(Arguments { command, threads, json }: Arguments) -> Result<()> {
         })?;
     pool.install(|| match command {
         Command::Solve(arguments) => solve::run(&arguments, json),
+        Command::Distance(arguments) => distance::run(&arguments, json),
         Command::Gaussian(arguments) => gaussian::run(&arguments, json),
         Command::Bridge(arguments) => bridge::run(&arguments, json),
         Command::Fates(arguments) => fates::run(&arguments, json),

@@ -11,7 +11,7 @@ use crate::output::{Line, error_beside, figure};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
-    /// The regularisation, in units of cost [default: 0.05 × a robust spread of the costs; between snapshots, it follows from the noise]
+    /// The regularisation, in units of cost; 0 gives exact transport [default: 0.05 × a robust spread of the costs; between snapshots, it follows from the noise]
     #[arg(long, value_name = "E")]
     pub(crate) epsilon: Option<f64>,
     /// The bound on the L1 error of the two marginals

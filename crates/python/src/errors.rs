@@ -40,6 +40,9 @@ impl Exception for sinkhorn::Error {
     fn into_python(self) -> PyErr {
         match self {
             Self::Input(error) => error.into_python(),
+            Self::Samples { indices: [x, y], cause } => cause.into_python_saying(|cause| {
+                format!("with samples[{x}] as x, and samples[{y}] as y: {cause}")
+            }),
             Self::Infeasible { .. } => InfeasibleError::new_err(self.to_string()),
             Self::NotConverged { reason, .. } | Self::BarycenterNotConverged { reason, .. } => {
                 convergence_error(self.to_string(), reason_name(reason))

@@ -44,6 +44,7 @@ mod _native {
         transport::barycenter::{Barycenter, barycenter},
         transport::batch::{Batch, solve_batch},
         transport::costs::Costs,
+        transport::distances::{pairwise, shared_epsilon, wasserstein},
         transport::divergence::{Divergence, divergence},
         transport::solution::Solution,
         transport::solve::{gpus, solve},

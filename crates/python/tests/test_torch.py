@@ -110,3 +110,17 @@ def test_tensors_work_as_arrays(dtype):
     arrays = [own.detach().double().numpy() for own in (x, y, weights)]
     for call in calls:
         assert (call(x, y, weights) == call(*arrays)).all()
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_a_batch_of_different_sizes_has_the_loss_and_the_gradient_of_each(epsilon):
+    x, y = clouds(torch.float64)
+    parts = [x[:10].clone().requires_grad_(), x[10:].clone().requires_grad_()]
+    losses = divergence(parts, y, epsilon=epsilon)
+    losses.sum().backward()
+    for part, loss in zip(parts, losses, strict=True):
+        alone = sb.divergence(part, y, epsilon=epsilon)
+        assert loss.item() == alone.value
+        assert torch.equal(part.grad, torch.tensor(alone.grad_x))
+    stacked = divergence(x.reshape(2, 20, 2), [y[:5], y], epsilon=epsilon)
+    assert stacked[1].item() == sb.divergence(x[20:], y, epsilon=epsilon).value

@@ -35,6 +35,19 @@ impl Paths {
         Ok(Self { values: vec![0.0; shape.iter().product()], shape })
     }
 
+    /// The paths of this [`shape`](Self::shape) in which `state` fills the coordinates for each path and each index of a time. Fails
+    /// if they cannot be allocated.
+    pub fn from_fn(
+        [count, times, dimension]: [usize; 3],
+        mut state: impl FnMut(usize, usize, &mut [f64]),
+    ) -> Result<Self, Error> {
+        let mut paths = Self::zeros(count, times, dimension)?;
+        for (index, coordinates) in paths.values.chunks_mut(dimension.max(1)).enumerate() {
+            state(index / times, index % times, coordinates);
+        }
+        Ok(paths)
+    }
+
     /// The numbers of paths, times and coordinates.
     pub fn shape(&self) -> [usize; 3] {
         self.shape

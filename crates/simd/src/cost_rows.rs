@@ -61,6 +61,23 @@ pub fn greatest_difference(potential: &[f64], costs: &[f64]) -> f64 {
     })
 }
 
+/// The greatest of `potential − costs` in each of 32 interleaved parts of a row of valid costs, in no set order.
+pub fn greatest_differences(potential: &[f64], costs: &[f64]) -> [f64; 32] {
+    let length = potential.len().min(costs.len());
+    let (potential, costs, mut found) = (&potential[..length], &costs[..length], [0.0; 32]);
+    vectorize!(simd => {
+        let mut greatest = [f64x8::splat(simd, f64::NEG_INFINITY); 4];
+        for_each_span(length, #[inline(always)] |span| {
+            let difference = load(simd, &potential[span.clone()], f64::NEG_INFINITY) - load(simd, &costs[span], 0.0);
+            greatest = [greatest[1], greatest[2], greatest[3], greatest[0].max(difference)];
+        });
+        for (found, greatest) in found.chunks_mut(8).zip(greatest) {
+            store(greatest, found);
+        }
+    });
+    found
+}
+
 /// Lowers each entry of `envelope` to `costs − shift`, where that is less.
 pub fn lower_envelope(envelope: &mut [f64], costs: &[f64], shift: f64) {
     let length = envelope.len().min(costs.len());

@@ -11,6 +11,7 @@
 //! assert_eq!([values[0], values[2]], [1.0, 0.0]);
 //! ```
 
+mod arcs;
 mod checksum;
 mod cost_rows;
 mod distances;
@@ -29,10 +30,11 @@ mod tests;
 mod vectors;
 mod windows;
 
+pub use arcs::arcs_of_squared_chords;
 pub use checksum::checksum;
 pub use cost_rows::{
     Extent, RowMass, STORED_PEAK, difference_extent, gibbs_row, greatest_difference,
-    lower_envelope, store_gibbs_row,
+    greatest_differences, lower_envelope, store_gibbs_row,
 };
 pub use distances::PackedPoints;
 pub use elementary::{exp_in_place, log_in_place};

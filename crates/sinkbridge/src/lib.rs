@@ -28,7 +28,7 @@
 //! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
 //! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
 //! | `samplers` | Gibbs loops and the proximal sampler, in [`samplers`] |
-//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`TimeCourse`], [`bridge_mixtures`] and [`training_batch`] |
+//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`bridge_mixtures`] and [`training_batch`] |
 //! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
@@ -95,8 +95,8 @@ pub use {
         choose_noise, choose_noise_observed,
     },
     snapshots::{
-        BridgeOptions, CloudBridge, CloudCoupling, LegCosts, LegProblem, Snapshot, bridge_mixtures,
-        bridge_snapshots, bridge_snapshots_observed, couple_mixtures,
+        BridgeOptions, CloudBridge, CloudCoupling, DisplacementInterpolation, LegCosts, LegProblem,
+        Snapshot, bridge_mixtures, bridge_snapshots, bridge_snapshots_observed, couple_mixtures,
     },
     training::{TrainingBatch, training_batch},
 };

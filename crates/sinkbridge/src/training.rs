@@ -32,7 +32,7 @@ pub struct TrainingBatch {
 /// them, at its own of `times`. Without any they are uniform, and exact in `f32`.
 ///
 /// For the bridge itself ε = 2·`noise`, so either implies the other. A `noise` of 0 gives flow matching on the
-/// entropic pairing. Fails as [`solve`] and [`brownian_targets`] do.
+/// entropic pairing, and an ε of 0 on the exact one. Fails as [`solve`] and [`brownian_targets`] do.
 pub fn training_batch<R: Rng + ?Sized>(
     [x, y]: [impl AsMatRef<T = f64, Rows = usize, Cols = usize>; 2],
     times: Option<&[f64]>,

@@ -6,9 +6,11 @@ use sinkbridge_simd::add_scaled;
 
 use crate::driver::promise::is_certain_enough;
 use crate::driver::{Purpose, accuracy_for};
-use crate::geometry::lattice::could_use_lattice;
+use crate::geometry::lattice::{could_use_lattice, has_few_axes};
 use crate::problem::default_epsilon::with_defaults;
-use crate::{Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Solver};
+use crate::{
+    Costs, Error, Failure, Marginals, Options, Progress, Side, Solution, Solver, Start, solve,
+};
 
 /// The solves behind value(a, b) − ½·value(a, a) − ½·value(b, b), which share one ε and one ρ.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +80,32 @@ pub fn divergence_observed(
         return Ok(found);
     }
     three_solves(costs, &marginals, &options, 0.0, &mut observer)
+}
+
+/// The value from the sources of `marginals` to themselves, for the `costs` between them.
+pub(crate) fn value_within(
+    costs: &dyn Costs,
+    marginals: &Marginals,
+    options: &Options,
+) -> Result<f64, Error> {
+    Ok(solve(costs, &marginals.mirror(Side::Source), options)?.value())
+}
+
+/// The divergence between marginals of mass 1 whose [`value_within`] have the mean `baseline`. It is `None` if a lattice may have
+/// blurred it, so that only [`divergence`] can find it.
+pub(crate) fn value_given(
+    costs: &dyn Costs,
+    marginals: &Marginals,
+    options: &Options,
+    baseline: f64,
+) -> Result<Option<f64>, Error> {
+    let (purpose, accuracy) = (Purpose::Difference(baseline), accuracy_for(options.tolerance));
+    let observer = &mut |_: &Progress, _: Option<&Start>| ControlFlow::Continue(());
+    let across =
+        Solver::new(options.clone()).solve_for(purpose, accuracy, costs, marginals, observer)?;
+    let value = across.value() - baseline;
+    let is_certain = is_certain_enough(value, 2.0 * across.epsilon() * accuracy, options.tolerance);
+    Ok((is_certain || !has_few_axes(costs)).then_some(value))
 }
 
 /// The solves of a divergence, by passes of this [`accuracy`](crate::Iterate::accuracy). The defaults have been filled in.

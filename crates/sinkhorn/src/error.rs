@@ -105,8 +105,18 @@ pub enum Error {
         /// Why it failed.
         cause: Box<Error>,
     },
+    /// Two of a list of samples could not be compared.
+    #[error("with sample {} as x, and sample {} as y: {cause}", indices[0], indices[1])]
+    Samples {
+        /// The places of the two in the list.
+        indices: [usize; 2],
+        /// What went wrong between them.
+        cause: Box<Error>,
+    },
     /// A cost has a name that is not known.
-    #[error("cost is {0:?}, but must be \"sqeuclidean\", \"euclidean\", \"l1\" or \"cosine\"")]
+    #[error(
+        "cost is {0:?}, but must be \"sqeuclidean\", \"euclidean\", \"l1\", \"cosine\" or \"great_circle\""
+    )]
     UnknownCost(String),
     /// An input of a barycenter has bad weights.
     #[error("histogram {index}: {cause}")]

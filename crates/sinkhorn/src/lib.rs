@@ -2,7 +2,7 @@
 //!
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
 //!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
-//!   `Ok` only for a plan whose marginals it has verified. [`solve_batch`], [`divergence`] and
+//!   `Ok` only for a plan whose marginals it has verified. At ε = 0 the transport is exact. [`solve_batch`], [`divergence`], [`wasserstein`] and
 //!   [`barycenter`] are built on it, and a [`Solver`] repeats it as the costs change. All of them work on any
 //!   [`Geometry`] that the costs bring, such as that of a [`cluster`] or of a [`Device`].
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
@@ -31,9 +31,11 @@ mod barycenter;
 mod batch;
 mod buffer;
 mod costs;
+mod distances;
 mod divergence;
 mod driver;
 mod error;
+mod exact;
 mod geometry;
 pub mod labels;
 mod parallel;
@@ -51,8 +53,11 @@ pub use costs::metric::{Metric, MetricClouds, PairCost};
 pub use costs::points::PointClouds;
 pub use costs::sparse::SparseCosts;
 pub use costs::{
-    Backend, BorrowedMat, CostMatrix, Costs, Device, OnDevice, Precomputed, ReferenceKernel,
-    Structure, VisitPart,
+    Backend, BorrowedMat, CostMatrix, Costs, Device, Ground, Line, OnDevice, Precomputed,
+    ReferenceKernel, Structure, VisitPart,
+};
+pub use distances::{
+    Sample, pairwise_distances, pairwise_divergences, shared_epsilon, wasserstein,
 };
 pub use divergence::{Divergence, divergence, divergence_observed};
 pub use error::{Error, Failure};

@@ -9,9 +9,9 @@ use crate::problem::centring::Centring;
 use crate::problem::default_epsilon::with_defaults;
 use crate::problem::memory::kernel_budget;
 use crate::solution::plan::with_checksums;
-use crate::{Costs, Error, Marginals, Options, Progress, Solution, Start};
+use crate::{Costs, Error, Marginals, Options, Progress, Solution, Start, exact};
 
-/// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b).
+/// Finds the plan P with the given marginals that minimises ⟨P, C⟩ + ε·KL(P | a⊗b). At ε = 0 that is exact transport.
 ///
 /// Fails on bad input, which is named with its position and value; with [`Error::Infeasible`] if the
 /// forbidden pairs leave no plan; and with [`Error::NotConverged`], which has the reason and a state that
@@ -123,10 +123,18 @@ impl Solver {
         };
 
         let mut monitor = Monitor::new(observer, epsilon, options.max_iterations);
-        let mut solve = |costs: &dyn Costs, problem: Problem<'_>| {
-            with_checksums(costs, |costs| {
+        let is_exact = epsilon == 0.0;
+        if is_exact {
+            exact::check(costs, &marginals)?;
+        }
+        if let Some(line) = costs.line().filter(|_| is_exact) {
+            return exact::solve_on_line(line, &problem, &mut monitor);
+        }
+        let mut solve = |costs: &dyn Costs, problem: Problem<'_>| match is_exact {
+            true => exact::solve(costs, problem, workspace, &mut monitor),
+            false => with_checksums(costs, |costs| {
                 feasibility::solve(costs, problem, workspace, &mut monitor)
-            })
+            }),
         };
         let mut result = match Centring::of(costs, &marginals) {
             Some(centring) => centring.around(costs, problem, solve),

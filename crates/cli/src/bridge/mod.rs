@@ -5,11 +5,12 @@ pub(crate) mod reference;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use rand::{Rng, SeedableRng};
 use serde_json::json;
+use sinkbridge::gaussian::Covariance;
 use sinkbridge::sde::Paths;
-use sinkbridge::{CloudBridge, bridge_snapshots_observed};
+use sinkbridge::{DisplacementInterpolation, bridge_snapshots_observed};
 
 use crate::input::column_names;
 use crate::output::{self, NUMBERS, PLOT, Sink, coordinate_names, figure};
@@ -64,21 +65,54 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let options = reference.options(clouds[0].dimension, solver)?;
     let is_default = options.reference.is_none() && solver.epsilon.is_none();
 
-    let bridge =
-        bridge_snapshots_observed(&snapshots.views(), &options, solver.bar(times.len() - 1)?)?;
+    let (views, bar) = (snapshots.views(), solver.bar(times.len() - 1)?);
+    if options.solver.epsilon == Some(0.0) {
+        let bridge = DisplacementInterpolation::new_observed(&views, &options, bar)?;
+        write(arguments, snapshots, |times, count, _, rng| {
+            Ok(bridge.sample_paths(times, count, rng)?)
+        })?;
+        let legs = Vec::from_iter(
+            bridge.legs().iter().map(|(_, solution)| Figures::new(solution, None, solver)),
+        );
+        return print(snapshots, &legs, None, solver, json);
+    }
+    let bridge = bridge_snapshots_observed(&views, &options, bar)?;
+    write(arguments, snapshots, |times, count, is_noisy, rng| {
+        Ok(if is_noisy {
+            bridge.sample_paths(times, count, rng)?
+        } else {
+            bridge.interpolate(times, count, rng)?
+        })
+    })?;
+    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
+    let legs = Vec::from_iter(
+        couplings.map(|leg| Figures::new(leg.solution(), Some(leg.leg_costs()), solver)),
+    );
+    let noise = Noise {
+        covariance: bridge.reference().noise(times[0])?,
+        is_default,
+        entropy: bridge.entropy()?,
+    };
+    print(snapshots, &legs, Some(noise), solver, json)
+}
+
+/// Writes the paths and the plot that were asked for. `draw` is given the times, the number of paths, and whether they have their noise.
+fn write(
+    arguments: &Arguments,
+    snapshots @ Snapshots { times, clouds }: &Snapshots,
+    draw: impl Fn(&[f64], usize, bool, &mut ChaCha8Rng) -> Result<Paths>,
+) -> Result<()> {
     let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
-    if let Some(path) = output {
+    if let Some(path) = &arguments.output {
         let at = if arguments.at.is_empty() { subdivide(times, 10) } else { arguments.at.clone() };
-        let paths = match arguments.interpolate {
-            true => bridge.interpolate(&at, arguments.paths, rng)?,
-            false => bridge.sample_paths(&at, arguments.paths, rng)?,
-        };
+        let paths = draw(&at, arguments.paths, !arguments.interpolate, rng)?;
         output::write_file(path, |sink| write_paths(sink, paths, &at, column_names(clouds)))?;
     }
-    if let Some(path) = plot {
-        plot::write(path, &[&scene(&bridge, snapshots, rng)?])?;
+    if let Some(path) = &arguments.plot {
+        let fine = subdivide(times, PLOTTED_STEPS.div_ceil(times.len() - 1));
+        plot::write(path, &[&scene(snapshots, &fine, &draw(&fine, PLOTTED_PATHS, true, rng)?)?])?;
     }
-    print(&bridge, snapshots, solver, is_default, json)
+    Ok(())
 }
 
 /// An array is of paths by times by coordinates. A table has a row for each path and time.
@@ -92,51 +126,58 @@ fn write_paths(sink: Sink<'_>, paths: Paths, times: &[f64], names: &[String]) ->
     sink.table(&header, values.chunks(dimension).enumerate().map(row))
 }
 
-/// Reports `bridge`, whose noise may be the default.
-fn print(
-    bridge: &CloudBridge,
-    snapshots: &Snapshots,
-    solver: &solver::Flags,
+/// What a report says of a bridge that has noise.
+struct Noise {
+    covariance: Covariance,
     is_default: bool,
+    entropy: f64,
+}
+
+impl Noise {
+    fn line(&self) -> String {
+        let variances = self.covariance.matrix().diagonal().column_vector();
+        let [least, most] =
+            [variances.min(), variances.max()].map(|end| figure(end.unwrap_or(0.0)));
+        let matrix = format!("a matrix, with variances from {least} to {most}");
+        self.covariance.isotropic_variance().map_or(matrix, figure)
+            + if self.is_default { " (default)" } else { "" }
+    }
+}
+
+fn print(
+    snapshots: &Snapshots,
+    legs: &[Figures],
+    noise: Option<Noise>,
+    solver: &solver::Flags,
     json: bool,
 ) -> Result<()> {
-    let (times, entropy, read) = (bridge.times(), bridge.entropy()?, snapshots.describe());
-    let noise = bridge.reference().noise(times[0])?;
-    let couplings = bridge.legs().iter().map(|leg| leg.coupling());
-    let legs = Vec::from_iter(
-        couplings.map(|leg| Figures::new(leg.solution(), Some(leg.leg_costs()), solver)),
-    );
+    let (times, read, noise) = (&snapshots.times, snapshots.describe(), noise.as_ref());
     let report = json!({
-        "noise": noise.isotropic_variance(),
-        "noise_matrix": output::rows(noise.matrix()),
-        "entropy": entropy,
+        "noise": noise.map_or(Some(0.0), |noise| noise.covariance.isotropic_variance()),
+        "noise_matrix": noise.map(|noise| output::rows(noise.covariance.matrix())),
+        "entropy": noise.map(|noise| noise.entropy),
         "times": times,
         "legs": legs,
         "snapshots": read,
     });
-    let legs = times.array_windows().zip(&legs).map(|([start, end], leg)| {
+    let legs = times.array_windows().zip(legs).map(|([start, end], leg)| {
         let Figures { marginal_error, iterations, .. } = leg;
         format!("{start} to {end}: error {marginal_error:.1e} after {iterations} iterations")
     });
-    let variances = noise.matrix().diagonal().column_vector();
-    let [least, most] = [variances.min(), variances.max()].map(|end| figure(end.unwrap_or(0.0)));
-    let matrix = format!("a matrix, with variances from {least} to {most}");
-    let origin = if is_default { " (default)" } else { "" };
     let summary = [
         ("snapshots", output::lines(read)),
-        ("noise", noise.isotropic_variance().map_or(matrix, figure) + origin),
+        ("noise", noise.map_or("none: straight paths along exact plans".into(), Noise::line)),
         solver.device_line(),
         ("legs", output::lines(legs)),
-        ("static entropy", figure(entropy)),
+        ("static entropy", noise.map(|noise| figure(noise.entropy)).unwrap_or_default()),
     ];
     output::print(json, &report, &summary)
 }
 
-/// The snapshots, and some paths through them.
-fn scene(bridge: &CloudBridge, snapshots: &Snapshots, rng: &mut impl Rng) -> Result<Scene> {
-    let fine = subdivide(&snapshots.times, PLOTTED_STEPS.div_ceil(bridge.legs().len()));
-    let paths = bridge.sample_paths(&fine, PLOTTED_PATHS, rng)?;
-    let frames = Vec::from_iter(fine.into_iter().zip((0..).map_while(|index| paths.at(index))));
+/// The snapshots, and some `paths` through them at these `times`.
+fn scene(snapshots: &Snapshots, times: &[f64], paths: &Paths) -> Result<Scene> {
+    let frames =
+        Vec::from_iter(times.iter().copied().zip((0..).map_while(|index| paths.at(index))));
     let clouds = Vec::from_iter(snapshots.views().iter().map(|view| (view.time, view.points)));
     let titles = snapshots.times.iter().map(|&time| format!("t = {}", time as f32)).collect();
     Scene::new(&clouds, titles, &frames, "paths", column_names(&snapshots.clouds))

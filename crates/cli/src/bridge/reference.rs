@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use sinkbridge::faer::Col;
 use sinkbridge::sde::LinearSde;
-use sinkbridge::{BridgeOptions, NoiseShape, SdeModel};
+use sinkbridge::{BridgeOptions, NoiseShape, Options, SdeModel};
 
 use crate::input::Source;
 use crate::input::model::Model;
@@ -42,6 +42,10 @@ impl Flags {
         dimension: usize,
         solver: &solver::Flags,
     ) -> Result<BridgeOptions> {
+        if self.noise == Some(0.0) && self.ornstein_uhlenbeck.or(self.kinetic).is_none() {
+            let solver_options = Options { epsilon: Some(0.0), ..solver.options() };
+            return Ok(BridgeOptions { solver: solver_options, ..solver.bridge_options() });
+        }
         Ok(BridgeOptions {
             reference: self.build(dimension)?,
             shape: self.shape,

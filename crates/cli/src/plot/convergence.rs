@@ -16,7 +16,8 @@ const MOST_MARKS: usize = 1000;
 pub(crate) struct Convergence<'a> {
     /// The history of a solve that converged, so its last state is at the final ε.
     pub(crate) history: &'a [Progress],
-    pub(crate) plain_rate: f64,
+    /// Exact transport has no such rate.
+    pub(crate) plain_rate: Option<f64>,
     pub(crate) tolerance: f64,
 }
 
@@ -39,7 +40,9 @@ impl Panel for Convergence<'_> {
         chart.draw_series(history.iter().rev().step_by(step).map(|at| {
             Circle::new(place(at), 3, if is_final(&at) { BLUE } else { GREY }.filled())
         }))?;
-        if let Some((first, error)) = history.iter().find(is_final).map(place) {
+        if let Some(((first, error), plain_rate)) =
+            history.iter().find(is_final).map(place).zip(plain_rate)
+        {
             let steps =
                 (end as f64 - first).min((least / error).ln() / plain_rate.ln().min(-1e-300));
             let line =
@@ -54,7 +57,7 @@ impl Panel for Convergence<'_> {
             keys.push(Key::Dot("at a larger ε".into(), GREY.into()));
         }
         keys.push(Key::Dot("at the final ε".into(), BLUE.into()));
-        keys.push(Key::Line(format!("plain rate {plain_rate:.4}"), RED.into()));
+        keys.extend(plain_rate.map(|rate| Key::Line(format!("plain rate {rate:.4}"), RED.into())));
         keys.push(Key::Line("tolerance".into(), BLACK.into()));
         Ok(keys)
     }

@@ -17,13 +17,14 @@ use crate::input::Description;
 use crate::output;
 use crate::solver::{self, Figures};
 
-/// Find the entropic transport plan between two clouds, two histograms, or the sides of a cost matrix.
+/// Find the entropic or the exact transport plan between two clouds, two histograms, or the sides of a cost matrix.
 ///
 /// The exit status is 0 only if the plan meets the tolerance.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     sinkbridge solve day2.csv day4.npy --map moved.csv --plot coupling.svg\n  \
     sinkbridge solve shops.csv depots.csv --weights load --normalize --plan pairs.csv --largest 3\n  \
+    sinkbridge solve riders.csv cabs.csv --cost great_circle --epsilon 0 --matching pairs.csv\n  \
     sinkbridge solve --cost-matrix hours.csv --source-weights a.csv --target-weights b.csv --plan trips.csv\n  \
     sinkbridge solve before.png after.png --grid --checkpoint state.json")]
 pub(crate) struct Arguments {
@@ -58,7 +59,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     output::check_destinations(arguments.problem.files(), &outputs)?;
     let resumes = checkpoint.as_ref().is_some_and(|path| path.exists());
     let problem = arguments.problem.read(&flags.device)?;
-    results.check(&problem, flags.memory)?;
+    results.check(&problem, flags)?;
     let began = Instant::now();
     let solution = solve(&problem, arguments)?;
     let seconds = began.elapsed().as_secs_f64();

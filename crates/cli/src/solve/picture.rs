@@ -47,7 +47,7 @@ pub(super) fn draw(
             Some(scene(drawn.each_ref().map(Mat::as_ref), &joined, &names)?)
         }
     };
-    let plain_rate = solution.plain_rate(costs)?;
+    let plain_rate = (solution.epsilon() > 0.0).then(|| solution.plain_rate(costs)).transpose()?;
     let convergence = Convergence { history: solution.history(), plain_rate, tolerance };
     let panels = scene.iter().map(|scene| scene as &dyn Panel).chain([&convergence as &dyn Panel]);
     plot::write(path, &Vec::from_iter(panels))

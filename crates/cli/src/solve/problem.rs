@@ -20,7 +20,7 @@ pub(super) struct Flags {
     source: Option<PathBuf>,
     /// The target points
     target: Option<PathBuf>,
-    /// The cost between two points: sqeuclidean, euclidean, l1 or cosine
+    /// The cost between two points: sqeuclidean, euclidean, l1, cosine, or great_circle (kilometres between latitudes and longitudes)
     #[arg(long, value_name = "NAME", default_value = "sqeuclidean")]
     cost: Metric,
     /// Take the two files as masses on one grid: pictures by their brightness, or arrays

@@ -11,6 +11,7 @@ use super::picture::draw;
 use super::problem::{Ground, Problem};
 use crate::input::{Axis, check_room};
 use crate::output::{NUMBERS, PLOT, Sink, as_text, coordinate_names, write_file};
+use crate::solver;
 
 /// One of the largest entries of a plan takes 24 bytes, and is held twice while the rows are joined.
 const ENTRY_BYTES: usize = 48;
@@ -25,6 +26,9 @@ pub(super) struct Flags {
     /// Write only the K largest entries of each row of the plan, as source, target and mass
     #[arg(long, value_name = "K", requires = "plan")]
     largest: Option<NonZeroUsize>,
+    /// Write the pairs of an exact plan, as source, target and mass; it needs --epsilon 0
+    #[arg(long, value_name = "FILE")]
+    matching: Option<PathBuf>,
     /// Write the potential f of each source, then g of each target
     #[arg(long, value_name = "FILE")]
     potentials: Option<PathBuf>,
@@ -38,14 +42,18 @@ pub(super) struct Flags {
 
 impl Flags {
     /// Each file, with the extensions that it may have.
-    pub(super) fn files(&self) -> [(Option<&PathBuf>, &[&str]); 4] {
-        let Self { plan, potentials, map, plot, .. } = self;
-        [(plan, NUMBERS), (potentials, NUMBERS), (map, NUMBERS), (plot, PLOT)]
+    pub(super) fn files(&self) -> [(Option<&PathBuf>, &[&str]); 5] {
+        let Self { plan, matching, potentials, map, plot, .. } = self;
+        [(plan, NUMBERS), (matching, NUMBERS), (potentials, NUMBERS), (map, NUMBERS), (plot, PLOT)]
             .map(|(path, extensions)| (path.as_ref(), extensions))
     }
 
     /// Refuses what cannot be written before any time is spent on the solve.
-    pub(super) fn check(&self, problem: &Problem, memory: Option<usize>) -> Result<()> {
+    pub(super) fn check(&self, problem: &Problem, solver: &solver::Flags) -> Result<()> {
+        ensure!(
+            self.matching.is_none() || solver.epsilon == Some(0.0),
+            "--matching needs --epsilon 0; otherwise use --plan with --largest K"
+        );
         let (sources, targets) = problem.marginals.shape();
         let (entries, size, remedy) = match self.largest {
             _ if self.plan.is_none() => return Ok(()),
@@ -53,7 +61,7 @@ impl Flags {
             None => (targets, 8, "write the largest entries of each row with --largest K"),
         };
         let bytes = sources.saturating_mul(entries).saturating_mul(size);
-        let limit = memory.unwrap_or(0).max(MODEST_BYTES);
+        let limit = solver.memory.unwrap_or(0).max(MODEST_BYTES);
         ensure!(
             bytes <= limit,
             "the plan would take {bytes} bytes, and the limit is {limit}; {remedy}, or raise --memory"
@@ -73,6 +81,9 @@ impl Flags {
                 Some(count) => write_entries(sink, axes, &plan.largest(count.get())?),
                 None => sink.matrix(plan.to_dense()?.as_ref(), &sources.labels, &targets.labels),
             })?;
+        }
+        if let Some(path) = &self.matching {
+            write_file(path, |sink| write_entries(sink, axes, &solution.pairs()?))?;
         }
         if let Some(path) = &self.map {
             let law = solution.conditional(Side::Target);

@@ -2,7 +2,7 @@ use std::process::Output;
 
 use sinkbridge_golden::{assert_close, number, numbers};
 
-use crate::{assert_refused, json, printed, run, run_on_samples};
+use crate::{array, assert_refused, folder_with, json, printed, run, run_in, run_on_samples, text};
 
 fn solve_samples(flags: &str) -> Output {
     run_on_samples(&format!("solve ring.csv spiral.csv {flags}"))
@@ -62,4 +62,36 @@ fn only_a_converged_solve_succeeds() {
     assert_refused(solve_samples("--tol 1e-25"), "limit of float precision");
     assert_refused(solve_samples("--epsilon -1"), "epsilon is -1.0");
     assert_refused(solve_samples("--tol nan"), "the tolerance is NaN");
+}
+
+#[test]
+fn exact_transport_gives_a_matching_distances_and_straight_paths() {
+    let files: [(&str, &[u8]); 3] =
+        [("x.csv", b"u,v\n0,0\n1,0\n"), ("y.csv", b"v,u\n4,4\n4,3\n"), ("z.csv", b"u,v\n0,0\n")];
+    let folder = folder_with(&files);
+    let run = |arguments| run_in(folder.path(), arguments);
+    let report = json(run(
+        "solve x.csv y.csv --epsilon 0 --matching m.csv --map map.csv --plot p.svg --json",
+    ));
+    assert_eq!(number(&report["transport_cost"]), 25.0);
+    assert_eq!(text(&folder, "m.csv"), "source,target,mass\n0,1,0.5\n1,0,0.5\n");
+    assert_refused(run("solve x.csv y.csv --matching m.csv"), "--epsilon 0");
+
+    let report = json(run("distance x.csv y.csv z.csv -p 1 --metric l1 --output d.csv --json"));
+    assert_close(&numbers(&report["matrix"][0]), &[0.0, 7.0, 0.5], 1e-15, "the distances");
+    assert!(text(&folder, "d.csv").starts_with(",x.csv,y.csv,z.csv\nx.csv,0.0,7.0,0.5\n"));
+    // The divergence between a cloud and its shifted copy is the squared shift, at any ε.
+    let report = json(run("distance x.csv y.csv --divergence --json"));
+    assert_close(&numbers(&report["matrix"][1]), &[25.0, 0.0], 1e-6, "the divergence");
+
+    assert!(
+        printed(run("bridge z.csv y.csv --noise 0 --at 0.5 --output mid.npy"))
+            .contains("straight paths")
+    );
+    assert!(
+        array(&folder, "mid.npy")
+            .1
+            .chunks(2)
+            .all(|point| point == [2.0, 2.0] || point == [1.5, 2.0])
+    );
 }

@@ -28,6 +28,7 @@ from ._transport.barycenter import (
     barycenter_points,
 )
 from ._transport.batch import BatchSolution, solve_batch, solve_batch_points
+from ._transport.distances import pairwise, shared_epsilon, wasserstein
 from ._transport.divergence import Divergence, divergence, divergence_grid, divergence_matrix
 from ._transport.options import Options, gpus
 from ._transport.progress import Progress
@@ -72,10 +73,12 @@ __all__ = [
     "gaussian",
     "gpus",
     "ipf",
+    "pairwise",
     "pinned_targets",
     "riccati",
     "samplers",
     "sde",
+    "shared_epsilon",
     "solve",
     "solve_batch",
     "solve_batch_points",
@@ -84,4 +87,5 @@ __all__ = [
     "tables",
     "time_course",
     "training_batch",
+    "wasserstein",
 ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import torch
 
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
 
 __all__ = ["divergence"]
 
+Tensors: TypeAlias = torch.Tensor | Sequence[torch.Tensor]
+
 
 def divergence(
-    x: torch.Tensor,
-    y: torch.Tensor,
-    a: torch.Tensor | None = None,
-    b: torch.Tensor | None = None,
+    x: Tensors,
+    y: Tensors,
+    a: Tensors | None = None,
+    b: Tensors | None = None,
     cost: Metric = "sqeuclidean",
     **options: Unpack[Options],
 ) -> torch.Tensor:
@@ -32,13 +35,39 @@ def divergence(
     loss would disagree with its gradient. The option `device` says where it is solved, wherever the
     tensors are. The result has the device and the type of `x`, but is float32 if `x` has half
     precision.
+
+    For a batch, give lists of tensors, which may differ in size, or tensors with a first axis over
+    the problems. What is given only once is shared. The result then has a loss for each problem.
     """
     if options.get("epsilon") is None or options.get("unbalanced_relative") is not None:
         raise ValueError(
             "a loss needs an explicit epsilon, and `unbalanced` in place of `unbalanced_relative`: "
             "a value that follows the data would make it disagree with its gradient"
         )
-    tensors = (None if given is None else torch.as_tensor(given) for given in (x, y, a, b))
+    arguments = (x, y, a, b)
+    stacked = [_is_stack(given, axes) for given, axes in zip(arguments, (2, 2, 1, 1), strict=True)]
+    if not any(stacked[:2]):
+        return _loss(arguments, cost, options)
+    parts: list[Any] = list(arguments)
+    counts = {len(given) for given, is_stack in zip(parts, stacked, strict=True) if is_stack}
+    if len(counts) > 1 or counts == {0}:
+        raise ValueError(f"the arguments hold {sorted(counts)} problems, but must agree on some")
+    problems = (
+        [given[k] if is_stack else given for given, is_stack in zip(parts, stacked, strict=True)]
+        for k in range(counts.pop())
+    )
+    return torch.stack([_loss(problem, cost, options) for problem in problems])
+
+
+def _is_stack(given: object, axes: int) -> bool:
+    """Whether `given` holds several problems, where that of one has at most so many `axes`."""
+    if isinstance(given, list | tuple):
+        return any(isinstance(part, torch.Tensor) and part.ndim > 0 for part in given)
+    return getattr(given, "ndim", 0) == axes + 1
+
+
+def _loss(arguments: Sequence[Any], cost: Metric, options: Options) -> torch.Tensor:
+    tensors = (None if given is None else torch.as_tensor(given) for given in arguments)
     value, _ = _Divergence.apply(cost, options, *tensors)
     return value
 

@@ -59,6 +59,32 @@ impl<'py> IntoPyObject<'py> for Rows {
     }
 }
 
+/// An argument of float64 that is read only while the GIL is held. It is copied only if it is not contiguous.
+pub(crate) struct View<'py> {
+    array: PyReadonlyArray2<'py, f64>,
+    copy: Mat<f64>,
+}
+
+impl View<'_> {
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
+        borrowed(self.array.as_array()).unwrap_or(self.copy.as_ref())
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for View<'py> {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array: PyReadonlyArray2<'py, f64> = value.extract()?;
+        let copy = if borrowed(array.as_array()).is_some() {
+            Mat::new()
+        } else {
+            value.extract::<Rows>()?.0
+        };
+        Ok(Self { array, copy })
+    }
+}
+
 /// A matrix that goes to Python in Fortran order, as [`to_array`] gives it.
 pub(crate) struct ColumnMajor(pub(crate) Mat<f64>);
 

@@ -6,7 +6,8 @@ use pyo3::types::PyBytes;
 use serde::de::DeserializeOwned;
 use sinkbridge::faer::Mat;
 use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
-use sinkbridge::{CloudBridge, CloudCoupling};
+use sinkbridge::sinkhorn::{self, PointClouds};
+use sinkbridge::{CloudBridge, CloudCoupling, DisplacementInterpolation, Error};
 
 use super::reference::LinearSde;
 use super::to_paths;
@@ -18,25 +19,40 @@ use crate::inputs::columns::{Columns, matched_points};
 use crate::package::package;
 use crate::pickles::{Encoded, encode};
 use crate::threads::Threads;
-use crate::transport::costs::Costs;
+use crate::transport::costs::{Costs, Source};
 use crate::transport::solution::Solution;
 
 pub(crate) enum Ends {
     Gaussian(sde::DynamicBridge<GaussianLeg>),
     Mixture(sde::DynamicBridge<MixtureLeg>),
     Cloud(CloudBridge),
+    Straight(DisplacementInterpolation),
 }
 
-/// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds.
+/// Evaluates `$body` with `$bridge` bound to the bridge of whichever kind `$ends` holds. For one with no noise, it evaluates
+/// `$straight` if that is given.
 macro_rules! on_any {
     ($ends:expr, $bridge:ident => $body:expr) => {
+        on_any!($ends, $bridge => $body, $bridge => $body)
+    };
+    ($ends:expr, $bridge:ident => $body:expr, $name:pat => $straight:expr) => {
         match &$ends {
             Ends::Gaussian($bridge) => $body,
             Ends::Mixture($bridge) => $body,
             Ends::Cloud($bridge) => $body,
+            Ends::Straight($name) => $straight,
         }
     };
 }
+
+/// Evaluates `$body` on a pool, for a method that only a bridge with noise has.
+macro_rules! with_noise {
+    ($this:ident, $py:expr, $bridge:ident => $body:expr) => {
+        on_any!($this.ends, $bridge => Threads::Pool($this.threads).try_run($py, || $body), _ => Err(PyValueError::new_err(NO_NOISE)))
+    };
+}
+
+const NO_NOISE: &str = "with no noise, a bridge is finitely many lines, and has no drift, density or entropy; use its paths and couplings";
 
 impl Ends {
     pub(crate) fn name(&self) -> &'static str {
@@ -44,11 +60,12 @@ impl Ends {
             Self::Gaussian(_) => "Gaussian laws",
             Self::Mixture(_) => "mixtures",
             Self::Cloud(_) => "clouds",
+            Self::Straight(_) => "exact plans",
         }
     }
 
     pub(crate) fn encode_legs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        on_any!(self, bridge => encode(py, &bridge.legs()))
+        on_any!(self, bridge => encode(py, &bridge.legs()), bridge => encode(py, bridge))
     }
 
     /// The bridge with these encoded `legs`, between ends that have this [`name`](Self::name).
@@ -62,6 +79,7 @@ impl Ends {
         match name {
             "Gaussian laws" => decode_legs(reference, times, legs).map(Self::Gaussian),
             "mixtures" => decode_legs(reference, times, legs).map(Self::Mixture),
+            "exact plans" => legs.extract().map(|Encoded(bridge)| Self::Straight(bridge)),
             _ => decode_legs(reference, times, legs).map(Self::Cloud),
         }
     }
@@ -114,12 +132,22 @@ impl DynamicBridge {
                 };
                 bridge.legs().iter().map(|leg| wrap(leg.coupling())).collect::<PyResult<_>>()?
             }
+            Ends::Straight(bridge) => {
+                let wrap = |(clouds, solved): &(PointClouds, sinkhorn::Solution)| {
+                    let costs = Py::new(
+                        py,
+                        Costs::from(Source::Points(clouds.clone().into(), columns.clone())),
+                    )?;
+                    Solution { solved: solved.clone(), costs, threads }.wrap(py)?.into_py_any(py)
+                };
+                bridge.legs().iter().map(wrap).collect::<PyResult<_>>()?
+            }
         };
         Ok(Self { ends, reference, couplings, columns, threads })
     }
 
-    fn diffusion(&self) -> &sde::LinearSde {
-        on_any!(self.ends, bridge => bridge.reference())
+    fn dimension(&self) -> usize {
+        on_any!(self.ends, bridge => bridge.reference().dimension(), bridge => bridge.dimension())
     }
 
     pub(crate) fn schedule(&self) -> &[f64] {
@@ -127,11 +155,12 @@ impl DynamicBridge {
     }
 
     pub(crate) fn check_covers(&self, times: &[f64]) -> PyResult<()> {
-        on_any!(self.ends, bridge => bridge.check_covers(times)).map_err(Exception::into_python)
+        let covers = on_any!(self.ends, bridge => bridge.check_covers(times), _ => return Err(PyValueError::new_err(NO_NOISE)));
+        covers.map_err(Exception::into_python)
     }
 
     fn points(&self, name: &str, points: Any<'_, '_>) -> PyResult<Mat<f64>> {
-        matched_points(name, points, self.diffusion().dimension(), &self.columns)
+        matched_points(name, points, self.dimension(), &self.columns)
     }
 }
 
@@ -147,9 +176,10 @@ impl DynamicBridge {
     /// the identity.
     #[getter]
     fn noise(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let size = self.diffusion().dimension();
-        let noise =
-            Threads::serial(size).try_run(py, || self.diffusion().noise(self.schedule()[0]))?;
+        let reference =
+            on_any!(self.ends, bridge => bridge.reference(), _ => return 0.0.into_py_any(py));
+        let noise = Threads::serial(self.dimension())
+            .try_run(py, || reference.noise(self.schedule()[0]))?;
         match noise.isotropic_variance() {
             Some(variance) => variance.into_py_any(py),
             None => to_array(py, noise.matrix()).into_py_any(py),
@@ -175,34 +205,34 @@ impl DynamicBridge {
     /// and the static entropy for clouds.
     #[getter]
     fn entropy(&self, py: Python<'_>) -> PyResult<f64> {
-        Threads::Pool(self.threads).try_run(py, || on_any!(self.ends, bridge => bridge.entropy()))
+        with_noise!(self, py, bridge => bridge.entropy())
     }
 
     /// The Markov drift at time `t`, at each row of `z`.
     fn drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
-        let drift = || on_any!(self.ends, bridge => bridge.drift(t, points.as_ref()));
-        Threads::Pool(self.threads).try_run(z.py(), drift).map(Rows)
+        with_noise!(self, z.py(), bridge => bridge.drift(t, points.as_ref())).map(Rows)
     }
 
     /// The drift of the process run backwards, at the forward time `t`.
     fn backward_drift(&self, t: f64, z: Any<'_, '_>) -> PyResult<Rows> {
         let points = self.points("z", z)?;
-        let drift = || on_any!(self.ends, bridge => bridge.backward_drift(t, points.as_ref()));
-        Threads::Pool(self.threads).try_run(z.py(), drift).map(Rows)
+        with_noise!(self, z.py(), bridge => bridge.backward_drift(t, points.as_ref())).map(Rows)
     }
 
     /// The logarithm of the density at time `t`, at each row of `z`.
     fn log_density<'py>(&self, t: f64, z: Any<'_, 'py>) -> PyResult<Vector<'py>> {
         let points = self.points("z", z)?;
-        let logs = || on_any!(self.ends, bridge => bridge.log_density(t, points.as_ref()));
-        Ok(PyArray1::from_vec(z.py(), Threads::Pool(self.threads).try_run(z.py(), logs)?))
+        Ok(PyArray1::from_vec(
+            z.py(),
+            with_noise!(self, z.py(), bridge => bridge.log_density(t, points.as_ref()))?,
+        ))
     }
 
     /// The law at time `t`: a Gaussian or a Mixture. Between clouds it has a component for each pair of
     /// points, so use `sample_paths([t], n)` and `log_density` there.
     fn marginal(&self, py: Python<'_>, t: f64) -> PyResult<Py<PyAny>> {
-        let size = self.diffusion().dimension();
+        let size = self.dimension();
         match &self.ends {
             Ends::Gaussian(bridge) => {
                 Gaussian(Threads::serial(size).try_run(py, || bridge.marginal(t))?).into_py_any(py)
@@ -210,7 +240,7 @@ impl DynamicBridge {
             Ends::Mixture(bridge) => {
                 Mixture(Threads::serial(size).try_run(py, || bridge.marginal(t))?).into_py_any(py)
             }
-            Ends::Cloud(_) => Err(PyValueError::new_err(
+            Ends::Cloud(_) | Ends::Straight(_) => Err(PyValueError::new_err(
                 "between clouds, use sample_paths([t], n) or log_density(t, z)",
             )),
         }
@@ -226,7 +256,7 @@ impl DynamicBridge {
     ) -> PyResult<Cube<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
-        let draw = || on_any!(self.ends, bridge => bridge.sample_paths(&times, n, &mut rng));
+        let draw = || on_any!(self.ends, bridge => Ok::<_, Error>(bridge.sample_paths(&times, n, &mut rng)?));
         to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
@@ -240,7 +270,7 @@ impl DynamicBridge {
     ) -> PyResult<Cube<'py>> {
         let (py, times, n, mut rng) =
             (times.py(), arguments::numbers("times", times)?, count("n", n)?, generator(seed)?);
-        let draw = || on_any!(self.ends, bridge => bridge.interpolate(&times, n, &mut rng));
+        let draw = || on_any!(self.ends, bridge => Ok(bridge.interpolate(&times, n, &mut rng)?), bridge => bridge.sample_paths(&times, n, &mut rng));
         to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
@@ -257,7 +287,7 @@ impl DynamicBridge {
             (times.py(), arguments::numbers("times", times)?, generator(seed)?);
         let (starts, start) = (self.points("starts", starts)?, start.unwrap_or(self.schedule()[0]));
         let starts = starts.as_ref();
-        let draw = || on_any!(self.ends, bridge => bridge.sample_paths_after(start, starts, &times, &mut rng));
+        let draw = || on_any!(self.ends, bridge => Ok::<_, Error>(bridge.sample_paths_after(start, starts, &times, &mut rng)?));
         to_paths(py, Threads::Pool(self.threads).try_run(py, draw)?)
     }
 
@@ -284,7 +314,7 @@ impl DynamicBridge {
                 Vec::from_iter([shapes[0].0].into_iter().chain(shapes.iter().map(|shape| shape.1)));
             ends += &format!(" of {sizes:?} points");
         }
-        let (dimension, times) = (self.diffusion().dimension(), self.schedule());
+        let (dimension, times) = (self.dimension(), self.schedule());
         format!("<DynamicBridge in dimension {dimension} through {ends} at the times {times:?}>")
     }
 }

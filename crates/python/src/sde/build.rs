@@ -1,8 +1,9 @@
 //! The ways to make a dynamic bridge.
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::Options;
-use sinkbridge::{BridgeOptions, Error, GaussianModel, sde};
+use sinkbridge::{BridgeOptions, DisplacementInterpolation, Error, GaussianModel, sde};
 
 use super::bridge::{DynamicBridge, Ends};
 use super::reference::LinearSde;
@@ -93,6 +94,20 @@ pub(crate) fn bridge_mixtures(
 #[pyfunction]
 pub(crate) fn bridge_snapshots(py: Python<'_>, given: Snapshots<'_>) -> PyResult<DynamicBridge> {
     let options = given.options()?;
+    if options.solver.epsilon == Some(0.0) {
+        let bridge = given.run(py, |snapshots, observer| {
+            DisplacementInterpolation::new_observed(snapshots, &options, observer)
+        })?;
+        let reference =
+            LinearSde::brownian(py, 0.0, Some(&bridge.dimension().into_bound_py_any(py)?))?;
+        return DynamicBridge::new(
+            py,
+            Ends::Straight(bridge),
+            reference,
+            given.columns,
+            given.settings.threads,
+        );
+    }
     let bridge = given.run(py, |snapshots, observer| {
         sinkbridge::bridge_snapshots_observed(snapshots, &options, observer)
     })?;

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 use sinkbridge::faer::MatRef;
 use sinkbridge::sinkhorn::{
-    self, BatchError, BatchProblem, CostMatrix, Device, Error, Marginals, OnDevice, Options, Start,
-    Totals, solve_batch_observed,
+    self, BatchError, BatchProblem, CostMatrix, Device, Error, Marginals, OnDevice, Options, Side,
+    Start, Totals, solve_batch_observed,
 };
 
 use crate::errors::Exception;
@@ -33,16 +33,18 @@ pub(crate) struct Batch {
 
 #[pymethods]
 impl Batch {
-    /// The fields of a solution, with a row or an entry for each problem. They are NaN where there is no state.
+    /// The fields of a solution, with the entries of each problem in turn. They are NaN where there is no state.
     fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let states = || self.states.iter().map(Option::as_ref);
-        let stacked = |length: usize, read: fn(&sinkhorn::Solution) -> &[f64]| {
-            let missing = vec![f64::NAN; length];
-            let entries = states().flat_map(|state| state.map_or(&missing[..], read)).copied();
-            PyArray1::from_iter(py, entries).reshape([self.states.len(), length])
+        let shapes = self.shapes(py)?;
+        let stacked = |side: Side, read: fn(&sinkhorn::Solution) -> &[f64]| {
+            let row = |(state, shape): (Option<_>, &[usize; 2])| {
+                state.map_or_else(|| vec![f64::NAN; shape[side]], |state| read(state).to_vec())
+            };
+            PyArray1::from_iter(py, states().zip(&shapes).flat_map(row))
         };
-        let f = stacked(self.shape.0, sinkhorn::Solution::source_potential)?;
-        let g = stacked(self.shape.1, sinkhorn::Solution::target_potential)?;
+        let f = stacked(Side::Source, sinkhorn::Solution::source_potential);
+        let g = stacked(Side::Target, sinkhorn::Solution::target_potential);
         let iterations = states().map(|state| state.map_or(0, sinkhorn::Solution::iterations));
         let fields = keywords!(py, f = f, g = g, iterations = to_indices(py, iterations));
         fields.set_item("device", self.device.name())?;
@@ -53,6 +55,24 @@ impl Batch {
             )?;
         }
         Ok(fields)
+    }
+
+    /// The numbers of sources and targets of each problem.
+    fn shapes(&self, py: Python<'_>) -> PyResult<Vec<[usize; 2]>> {
+        let shape = |entry: Bound<'_, PyAny>| match entry.cast::<Costs>() {
+            Ok(costs) => Ok(sinkhorn::Costs::shape(costs.get().clouds()?).into()),
+            Err(_) => entry.getattr("shape")?.extract(),
+        };
+        match self.costs.bind(py).cast::<PyList>() {
+            Ok(list) => list.iter().map(shape).collect(),
+            Err(_) => Ok(vec![self.shape.into(); self.states.len()]),
+        }
+    }
+
+    /// The shape of the largest problem, which an empty batch has too.
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        self.shape
     }
 
     fn solution<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
@@ -67,12 +87,9 @@ impl Batch {
     }
 }
 
-/// The `length` values of the problem at `index`. All problems share `values` if it has only that many.
-fn part<T>(values: &[T], length: usize, index: usize) -> &[T] {
-    values
-        .get(index * length..(index + 1) * length)
-        .filter(|_| values.len() > length)
-        .unwrap_or(values)
+/// The `length` values of a problem that come after so many `earlier` ones. All problems share `values` if it has only that many.
+fn part<T>(values: &[T], earlier: usize, length: usize) -> &[T] {
+    values.get(earlier..earlier + length).filter(|_| values.len() > length).unwrap_or(values)
 }
 
 type Outcomes = Result<Vec<sinkhorn::Solution>, BatchError>;
@@ -89,7 +106,7 @@ fn solve_matrices<T: Element + Sync>(
     let entries = array.as_slice()?;
     let device = settings.device()?;
     let matrix_at = |index| {
-        let entries = part(entries, rows * columns, index);
+        let entries = part(entries, index * rows * columns, rows * columns);
         OnDevice::new(matrix(MatRef::from_row_major_slice(entries, rows, columns))?, &device)
     };
     let matrices: Vec<_> =
@@ -105,20 +122,23 @@ fn solve_all(
 ) -> PyResult<Outcomes> {
     let (weights, shared) = (settings.weights(), settings.options());
     let totals = settings.totals(Totals::EQUAL);
-    let mut parts = Vec::new();
+    let (mut parts, mut earlier) = (Vec::new(), [0; 2]);
     for (index, costs) in costs.iter().enumerate() {
         let (rows, columns) = costs.shape();
-        let side = |side: usize, length| Some(part((*weights.get(side)?)?, length, index));
+        let side = |side: usize, length| Some(part((*weights.get(side)?)?, earlier[side], length));
         let (a, b) = (side(0, rows), side(1, columns));
         let marginals = Marginals::unbalanced(costs.shape(), a, b, totals, settings.penalty())
             .map_err(|error| {
                 error.into_python_saying(|cause| format!("problem {index}: {cause}"))
             })?;
         let start = shared.start.as_ref().map(|start| {
-            Start::from_target_potential(part(start.target_potential(), columns, index).to_vec())
+            Start::from_target_potential(
+                part(start.target_potential(), earlier[1], columns).to_vec(),
+            )
         });
         let start = init.map_or(start, |batch| batch.states.get(index)?.as_ref().map(Start::from));
         parts.push((costs, marginals, Options { start, ..shared }));
+        earlier = [earlier[0] + rows, earlier[1] + columns];
     }
     let problems: Vec<_> = parts
         .iter()
@@ -138,7 +158,7 @@ fn solve_all(
 
 /// Returns the batch, the indices of the problems that failed, and the exception of the first of those.
 ///
-/// `costs` is an array in C order, or a list of `Costs` between clouds. Each problem has this `shape`.
+/// `costs` is an array in C order, a list of such matrices of float64, or a list of `Costs` between clouds. No problem is larger than this `shape`.
 #[pyfunction]
 pub(crate) fn solve_batch(
     costs: Bound<'_, PyAny>,
@@ -151,6 +171,17 @@ pub(crate) fn solve_batch(
         solve_matrices(costs, &settings, init, |matrix| CostMatrix::from_f32(matrix))?
     } else if let Ok(costs) = costs.cast::<PyArray3<f64>>() {
         solve_matrices(costs, &settings, init, |matrix| CostMatrix::new(matrix))?
+    } else if let Ok(arrays) = costs.extract::<Vec<PyReadonlyArray2<'_, f64>>>() {
+        let mut matrices = Vec::new();
+        for array in &arrays {
+            let entries =
+                MatRef::from_row_major_slice(array.as_slice()?, array.shape()[0], array.shape()[1]);
+            let matrix = CostMatrix::new(entries).and_then(|matrix| OnDevice::new(matrix, &device));
+            matrices.push(matrix.map_err(|error| {
+                error.into_python_saying(|cause| format!("problem {}: {cause}", matrices.len()))
+            })?);
+        }
+        solve_all(costs.py(), &matrices, &settings, init)?
     } else {
         let list: Vec<Py<Costs>> = costs.extract()?;
         let placed = |costs: &Py<Costs>| Ok(costs.get().clouds()?.clone().on(&device));

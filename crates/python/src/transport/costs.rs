@@ -14,7 +14,7 @@ use sinkbridge::sinkhorn::{
 use crate::errors::Exception;
 use crate::gaussian::Kernel;
 use crate::inputs::arguments::{GivenSide, keywords};
-use crate::inputs::arrays::{Matrix, Rows, borrowed, to_rows};
+use crate::inputs::arrays::{Matrix, Rows, View, borrowed, to_rows};
 use crate::inputs::columns::Columns;
 use crate::pickles::{Encoded, encode};
 
@@ -86,7 +86,7 @@ impl Costs {
     }
 
     #[staticmethod]
-    pub(crate) fn points(x: Rows, y: Rows, cost: &str, columns: Columns) -> PyResult<Self> {
+    fn points(x: View<'_>, y: View<'_>, cost: &str, columns: Columns) -> PyResult<Self> {
         let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
         Ok(Self::from(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
     }
@@ -159,6 +159,7 @@ impl Costs {
                 Metric::Euclidean => "euclidean",
                 Metric::Manhattan => "l1",
                 Metric::Cosine => "cosine",
+                Metric::GreatCircle => "great_circle",
                 Metric::Custom(_) => "custom",
             },
         }

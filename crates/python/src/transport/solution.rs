@@ -64,6 +64,13 @@ pub(crate) fn vectors(py: Python<'_>, [first, second]: [Vec<f64>; 2]) -> Pair<Ve
     (PyArray1::from_vec(py, first), PyArray1::from_vec(py, second))
 }
 
+/// Some entries of a plan, as SciPy takes them: (masses, (rows, columns)).
+fn entries<'py>(py: Python<'py>, found: &[(usize, usize, f64)]) -> (Vector<'py>, Indices<'py>) {
+    let rows = to_indices(py, found.iter().map(|entry| entry.0));
+    let columns = to_indices(py, found.iter().map(|entry| entry.1));
+    (PyArray1::from_iter(py, found.iter().map(|entry| entry.2)), (rows, columns))
+}
+
 type Figure = fn(&sinkhorn::Solution) -> f64;
 
 /// The numbers that describe a solution, by their names in Python.
@@ -144,12 +151,12 @@ impl Solution {
         Ok(gradients.map(Rows).into())
     }
 
-    /// The `count` largest entries of each row of the plan, as SciPy takes them: (masses, (rows, columns)).
     fn largest<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Vector<'py>, Indices<'py>)> {
-        let found = self.with_plan(py, |plan| plan.largest(count))?;
-        let rows = to_indices(py, found.iter().map(|entry| entry.0));
-        let columns = to_indices(py, found.iter().map(|entry| entry.1));
-        Ok((PyArray1::from_iter(py, found.iter().map(|entry| entry.2)), (rows, columns)))
+        Ok(entries(py, &self.with_plan(py, |plan| plan.largest(count))?))
+    }
+
+    fn pairs<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Indices<'py>)> {
+        Ok(entries(py, &self.solved.pairs().map_err(Exception::into_python)?))
     }
 
     fn potentials_at<'py>(

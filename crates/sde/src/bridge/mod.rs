@@ -14,12 +14,12 @@ use rand::Rng;
 use sinkbridge_gaussian::{Gaussian, GaussianKernel};
 use sinkbridge_kernels::Error as InputError;
 
-use crate::checks::{check_inside, check_points, check_schedule, check_within};
+use crate::checks::{check_inside, check_points, check_schedule};
 use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
 use crate::reference::Direction::{self, Backward, Forward};
-use crate::snapshot_times::snapshot_at;
+use crate::snapshot_times::{path_times, snapshot_at};
 use crate::{Endpoints, Error, Field, LinearSde, Paths, Pinned};
 
 /// How far the weights of the law at which two legs meet may differ. It admits a rounding to `f32`.
@@ -175,22 +175,9 @@ impl<L: Leg> DynamicBridge<L> {
         [self.times[0], self.times[self.legs.len()]]
     }
 
-    /// `time`, or the end of the span that it passes only by rounding.
-    fn rounded_into_span(&self, time: f64) -> f64 {
-        let [start, end] = self.span();
-        let is_outside = time < start || time > end;
-        if is_outside && snapshot_at(&self.times, time).is_some() {
-            time.clamp(start, end)
-        } else {
-            time
-        }
-    }
-
     /// The `times` of paths, each rounded into the span. Fails if they fall, or one is outside it.
     pub fn path_times(&self, times: &[f64]) -> Result<Vec<f64>, Error> {
-        let times = Vec::from_iter(times.iter().map(|&time| self.rounded_into_span(time)));
-        check_within(&times, self.span())?;
-        Ok(times)
+        path_times(&self.times, times)
     }
 
     /// The leg that holds `time`. Between two, it is the later if the process runs forward.
@@ -200,8 +187,7 @@ impl<L: Leg> DynamicBridge<L> {
     }
 
     fn split(&self, time: f64, direction: Direction) -> Result<(&L, Split), Error> {
-        let time = self.rounded_into_span(time);
-        check_within(&[time], self.span())?;
+        let time = self.path_times(&[time])?[0];
         let index = self.leg_at(time, direction);
         let (start, end) = (self.times[index], self.times[index + 1]);
         let (before, after) =

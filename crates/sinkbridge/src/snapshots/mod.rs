@@ -1,5 +1,6 @@
 //! Dynamic bridges between snapshots of a population.
 
+mod displacement;
 mod leg_costs;
 pub(crate) mod legs;
 mod mixtures;
@@ -10,6 +11,7 @@ pub(crate) mod whitening;
 
 use std::ops::ControlFlow;
 
+pub use displacement::DisplacementInterpolation;
 use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 pub use leg_costs::LegCosts;
@@ -144,7 +146,7 @@ impl DiscreteCoupling for CloudCoupling {
     }
 }
 
-/// The most likely evolution through `snapshots` under one reference diffusion.
+/// The most likely evolution through `snapshots` under one reference diffusion. With no noise, take a [`DisplacementInterpolation`].
 ///
 /// Fails unless there are two or more snapshots at rising times; if τ is singular over a leg; or with
 /// [`Error::Leg`] if one has bad input or does not converge.

@@ -7,16 +7,18 @@ use std::sync::Arc;
 use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use sinkbridge_kernels::{Error as InputError, Position};
-use sinkbridge_simd::sqrt_in_place;
+use sinkbridge_simd::{arcs_of_squared_chords, sqrt_in_place};
 
 use super::points::{PointClouds, check_coordinates};
-use crate::costs::{Tiles, VisitPart, Width, visit_all_rows};
-use crate::{Costs, Device, Error, Geometry, GeometryOptions, Marginals, Side, Structure};
+use crate::costs::{Tiles, VisitPart, Width, sphere, visit_all_rows};
+use crate::{Costs, Device, Error, Geometry, GeometryOptions, Line, Marginals, Side, Structure};
 
 /// A cost of the caller's own is computed without vectors, which takes about so many times as long.
 const SCALAR_OPERATIONS: usize = 16;
 /// Calling such a cost takes about as long as so many of its coordinates.
 const CALL_OPERATIONS: usize = 8;
+/// An arc takes about as long as a distance in so many dimensions.
+const ARC_OPERATIONS: usize = 64;
 
 /// A cost of the caller's own between two points. Any `Fn(&[f64], &[f64]) -> f64` is one.
 pub trait PairCost: Send + Sync {
@@ -58,6 +60,8 @@ pub enum Metric {
     Manhattan,
     /// 1 − ⟨x, y⟩/(|x|·|y|).
     Cosine,
+    /// The distance along the Earth in kilometres, between points that are a latitude and a longitude in degrees.
+    GreatCircle,
     /// The caller's own.
     Custom(Arc<dyn PairCost>),
 }
@@ -65,13 +69,14 @@ pub enum Metric {
 impl std::str::FromStr for Metric {
     type Err = Error;
 
-    /// Takes the names of SciPy's `cdist`, and `l1`.
+    /// Takes the names of SciPy's `cdist`, `l1` and `great_circle`.
     fn from_str(name: &str) -> Result<Self, Error> {
         match name {
             "sqeuclidean" => Ok(Self::SquaredEuclidean),
             "euclidean" => Ok(Self::Euclidean),
             "l1" | "cityblock" => Ok(Self::Manhattan),
             "cosine" => Ok(Self::Cosine),
+            "great_circle" => Ok(Self::GreatCircle),
             _ => Err(Error::UnknownCost(name.into())),
         }
     }
@@ -81,7 +86,7 @@ impl std::str::FromStr for Metric {
 #[derive(Clone, Debug)]
 pub struct MetricClouds {
     pub(crate) given: PointClouds,
-    /// The cosine cost is the squared distance between directions of length 1/√2.
+    /// The cosine cost is the squared distance between directions of length 1/√2, and a great circle follows from that between unit vectors.
     pub(crate) directions: Option<PointClouds>,
     metric: Metric,
     /// Whether the rows are the second argument of the metric.
@@ -96,7 +101,7 @@ impl From<PointClouds> for MetricClouds {
 
 impl MetricClouds {
     /// As [`PointClouds::new`]. Under the cosine cost a point that is 0 has no direction: it is padding, and
-    /// a solve fails unless its weight is 0.
+    /// a solve fails unless its weight is 0. Under the great-circle cost, it fails unless the points are latitudes and longitudes.
     pub fn new(
         x: impl AsMatRef<T = f64>,
         y: impl AsMatRef<T = f64>,
@@ -106,12 +111,16 @@ impl MetricClouds {
         let given = PointClouds::new(x, y)?;
         let directions = match metric {
             Metric::Cosine => Some(PointClouds::new(directions(x), directions(y))?),
+            Metric::GreatCircle => {
+                sphere::check("x", x).and(sphere::check("y", y))?;
+                Some(PointClouds::new(sphere::directions(x), sphere::directions(y))?)
+            }
             _ => None,
         };
         Ok(Self { given, directions, metric, reversed: false })
     }
 
-    /// As [`PointClouds::on`]. The device holds a [custom](Metric::Custom) cost as a whole matrix.
+    /// As [`PointClouds::on`]. The device holds a great-circle or a custom cost as a whole matrix.
     pub fn on(self, device: &Device) -> Self {
         let directions = self.directions.map(|directions| directions.on(device));
         Self { given: self.given.on(device), directions, ..self }
@@ -161,7 +170,7 @@ impl MetricClouds {
         points: MatRef<'_, f64>,
         is_used: impl Fn(usize) -> bool,
     ) -> Result<(), InputError> {
-        if self.directions.is_none() {
+        if !matches!(self.metric, Metric::Cosine) {
             return Ok(());
         }
         let length = |row| if is_used(row) { points.row(row).norm_l2() } else { 1.0 };
@@ -175,8 +184,13 @@ impl MetricClouds {
         )
     }
 
+    /// The clouds between which distances are measured: the directions if there are any, and else the given points.
+    pub(crate) fn measured(&self) -> &PointClouds {
+        self.directions.as_ref().unwrap_or(&self.given)
+    }
+
     fn visit_in(&self, width: Width, rows: &[usize], visit: VisitPart<'_>) {
-        let clouds = self.directions.as_ref().unwrap_or(&self.given);
+        let clouds = self.measured();
         let (count, stride) = (clouds.shape().1, clouds.targets.stride());
         let fill = |rows: &[usize], targets: Range<usize>, tile: &mut [f64]| {
             let queries = Vec::from_iter(
@@ -189,6 +203,10 @@ impl MetricClouds {
                 Metric::Euclidean => {
                     clouds.targets.squared_distances_to(targets, &queries, tile);
                     sqrt_in_place(tile);
+                }
+                Metric::GreatCircle => {
+                    clouds.targets.squared_distances_to(targets, &queries, tile);
+                    arcs_of_squared_chords(tile, sphere::EARTH_RADIUS);
                 }
                 Metric::Manhattan => clouds.targets.manhattan_distances_to(targets, &queries, tile),
                 Metric::Custom(custom) => {
@@ -247,15 +265,22 @@ impl Costs for MetricClouds {
     fn operations(&self) -> usize {
         match self.metric {
             Metric::Custom(_) => SCALAR_OPERATIONS * (self.given.dimension() + CALL_OPERATIONS),
+            Metric::GreatCircle => ARC_OPERATIONS,
             _ => self.given.dimension(),
+        }
+    }
+
+    fn line(&self) -> Option<Line<'_>> {
+        match (self.structure(), &self.metric) {
+            (Structure::Clouds(clouds), _) => clouds.line(),
+            (_, Metric::Euclidean | Metric::Manhattan) => self.given.line_with(1.0),
+            _ => None,
         }
     }
 
     fn structure(&self) -> Structure<'_> {
         match self.metric {
-            Metric::SquaredEuclidean | Metric::Cosine => {
-                Structure::Clouds(self.directions.as_ref().unwrap_or(&self.given))
-            }
+            Metric::SquaredEuclidean | Metric::Cosine => Structure::Clouds(self.measured()),
             _ => Structure::Rows,
         }
     }
@@ -264,7 +289,7 @@ impl Costs for MetricClouds {
         let backend = self.device().0.as_ref()?;
         match (self.structure(), &self.metric) {
             (Structure::Clouds(clouds), _) => clouds.geometry(options),
-            (_, Metric::Custom(_)) => Some(backend.over_rows(self)),
+            (_, Metric::GreatCircle | Metric::Custom(_)) => Some(backend.over_rows(self)),
             _ => Some(backend.between_clouds(self.clone())),
         }
     }
@@ -275,6 +300,7 @@ impl Costs for MetricClouds {
             Metric::Euclidean => visit(&[1.0]),
             Metric::Manhattan => visit(&[2.0]),
             Metric::Cosine => visit(&[3.0]),
+            Metric::GreatCircle => visit(&[4.0]),
             Metric::Custom(_) => return visit_all_rows(self, visit),
         }
         self.given.visit_definition(visit);

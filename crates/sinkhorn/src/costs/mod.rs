@@ -5,14 +5,17 @@ pub(crate) mod grid;
 mod matrix;
 pub(crate) mod metric;
 pub(crate) mod points;
+mod powered;
 mod precomputed;
 mod reference;
 pub(crate) mod sparse;
+pub(crate) mod sphere;
 
 use std::ops::Range;
 
 pub use device::{Backend, Device, OnDevice};
 pub use matrix::{BorrowedMat, CostMatrix};
+pub use powered::Ground;
 pub use precomputed::Precomputed;
 pub use reference::ReferenceKernel;
 
@@ -36,6 +39,15 @@ pub enum Structure<'a> {
     /// [`geometry`](Costs::geometry) that needs no rows, and what cannot do without rows fails with
     /// [`Error::Unsupported`].
     Implicit,
+}
+
+/// The costs |x_i − y_j|^`power` between points on a line.
+#[derive(Clone, Copy, Debug)]
+pub struct Line<'a> {
+    /// The coordinates of the sources and of the targets.
+    pub points: [&'a [f64]; 2],
+    /// The power, which must be at least 1.
+    pub power: f64,
 }
 
 /// The costs C_ij of moving source i to target j. +∞ forbids a pair.
@@ -84,6 +96,12 @@ pub trait Costs: Sync {
     /// What these costs are, if the solver has a faster way for that.
     fn structure(&self) -> Structure<'_> {
         Structure::Rows
+    }
+
+    /// These costs as a power of the distance on a line, if they are that. Exact transport then only sorts.
+    fn line(&self) -> Option<Line<'_>> {
+        let Structure::Clouds(clouds) = self.structure() else { return None };
+        clouds.line_with(2.0)
     }
 
     /// The geometry that makes the passes over these costs. The default follows from the
@@ -163,6 +181,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn geometry(&self, options: GeometryOptions<'_>) -> Option<Box<dyn Geometry + '_>> {
         (**self).geometry(options)
+    }
+
+    fn line(&self) -> Option<Line<'_>> {
+        (**self).line()
     }
 
     fn can_change(&self) -> bool {

@@ -8,7 +8,7 @@ use sinkbridge_kernels::{Error as InputError, Position, memory};
 use sinkbridge_simd::PackedPoints;
 
 use crate::costs::{Tiles, VisitPart, Width};
-use crate::{Costs, Device, Error, Geometry, GeometryOptions, Side, Structure};
+use crate::{Costs, Device, Error, Geometry, GeometryOptions, Line, Side, Structure};
 
 /// Up to this dimension, points have near neighbours.
 pub(crate) const LOW_DIMENSIONS: usize = 10;
@@ -19,8 +19,27 @@ pub(crate) fn check_coordinates(
     argument: &'static str,
     coordinates: impl Iterator<Item = (Position, f64)>,
 ) -> Result<(), InputError> {
-    let valid = |coordinate: f64| coordinate.abs() <= LARGEST_COORDINATE;
-    InputError::check_values(argument, coordinates, "finite (at most 1e145 in size)", valid)
+    InputError::check_values(argument, coordinates, "finite (at most 1e145 in size)", is_coordinate)
+}
+
+fn is_coordinate(value: f64) -> bool {
+    value.abs() <= LARGEST_COORDINATE
+}
+
+/// The coordinates of each point of `cloud` in turn.
+fn point_by_point(cloud: MatRef<'_, f64>) -> Vec<f64> {
+    /// So many axes are read side by side, which keeps a cloud that is stored by axes from thrashing the cache.
+    const STRIP: usize = 8;
+
+    let (mut coordinates, dimension) = (vec![0.0; cloud.nrows() * cloud.ncols()], cloud.ncols());
+    let width = if cloud.col_stride() == 1 { dimension } else { STRIP };
+    for first in (0..dimension).step_by(width) {
+        let strip = cloud.subcols(first, width.min(dimension - first));
+        for (point, row) in coordinates.chunks_mut(dimension).zip(strip.row_iter()) {
+            point[first..].iter_mut().zip(row.iter()).for_each(|(to, &from)| *to = from);
+        }
+    }
+    coordinates
 }
 
 /// The costs |x_i − y_j|² between two clouds, with no factor ½. It keeps a copy of the points, and
@@ -28,7 +47,7 @@ pub(crate) fn check_coordinates(
 #[derive(Clone, Debug)]
 pub struct PointClouds {
     /// The sources and the targets, point by point.
-    points: [Arc<[f64]>; 2],
+    points: [Arc<Vec<f64>>; 2],
     pub(crate) targets: Arc<PackedPoints>,
     shape: (usize, usize),
     dimension: usize,
@@ -44,22 +63,31 @@ impl PointClouds {
             if cloud.nrows() == 0 || cloud.ncols() == 0 {
                 return Err(InputError::Empty { argument }.into());
             }
-            check_coordinates(argument, Position::of_matrix(cloud))?;
         }
         InputError::check_size("y", "columns", y.ncols(), x.ncols())?;
         memory::check_with_copies("the points", &[x.nrows() + y.nrows(), x.ncols()])?;
-        Ok(Self::of_checked(x, y))
+        let clouds = Self::of_checked(x, y);
+        for (argument, side) in ["x", "y"].into_iter().zip(Side::BOTH) {
+            // This first look has no branch, so that it vectorises.
+            if !clouds.coordinates(side).iter().fold(true, |all, &value| all & is_coordinate(value))
+            {
+                check_coordinates(argument, Position::of_matrix(clouds.cloud(side)))?;
+            }
+        }
+        Ok(clouds)
     }
 
     /// As [`new`](Self::new), for clouds that are known to be valid.
     pub(crate) fn of_checked(x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Self {
+        let (points, dimension) = ([x, y].map(point_by_point), x.ncols());
         Self {
-            points: [x, y].map(|cloud| {
-                Vec::from_iter(cloud.row_iter().flat_map(|point| point.iter().copied())).into()
-            }),
-            targets: PackedPoints::new(y.nrows(), y.ncols(), |point, axis| y[(point, axis)]).into(),
+            targets: PackedPoints::new(y.nrows(), dimension, |point, axis| {
+                points[1][point * dimension + axis]
+            })
+            .into(),
+            points: points.map(Arc::new),
             shape: (x.nrows(), y.nrows()),
-            dimension: x.ncols(),
+            dimension,
             device: Device::default(),
         }
     }
@@ -106,6 +134,12 @@ impl PointClouds {
     pub(crate) fn mean(&self, side: Side, shares: &[f64]) -> Vec<f64> {
         let axes = self.cloud(side).col_iter();
         axes.map(|axis| axis.iter().zip(shares).map(|(x, share)| x * share).sum()).collect()
+    }
+
+    /// The distances to this `power`, if the clouds lie on a line.
+    pub(crate) fn line_with(&self, power: f64) -> Option<Line<'_>> {
+        (self.dimension == 1)
+            .then(|| Line { points: Side::BOTH.map(|side| self.coordinates(side)), power })
     }
 
     pub(crate) fn is_low_dimensional(&self) -> bool {

@@ -110,6 +110,7 @@ pub(super) fn verify(
         row_error: uncertainty,
         history: Vec::new(),
         checksums: None,
+        vertex: None,
     };
     let means = [sums.source_value, target_value];
     let size = sums.source_magnitude + magnitude(solution.marginals.target_shares(), potential);

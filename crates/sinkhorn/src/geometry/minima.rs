@@ -3,6 +3,7 @@
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::{add_scaled, gibbs_row, lower_envelope};
 
+use super::tiling::gathered;
 use super::tiling::near::Targets;
 use crate::costs::require_rows;
 use crate::parallel::{Blocks, added, lowest};
@@ -37,26 +38,41 @@ pub(super) fn of_rows(
         Structure::Clouds(clouds) if !targets.is_empty() => {
             of_all_columns(&Targets::new(clouds, targets.to_vec()), epsilon, a, f)
         }
-        _ => {
-            let minima = of_all_columns(costs, epsilon, a, f);
-            targets.iter().map(|&target| minima[target]).collect()
-        }
+        _ => gathered(&of_all_columns(costs, epsilon, a, f), targets),
     })
+}
+
+/// For each target j among `targets`, the least C_ij − f_i over all the sources.
+pub(crate) fn hard_column_minima(costs: &dyn Costs, f: &[f64], targets: &[usize]) -> Vec<f64> {
+    let rows = Vec::from_iter(0..f.len());
+    match costs.structure() {
+        _ if targets.is_empty() => Vec::new(),
+        Structure::Clouds(clouds) => lowest_of(&Targets::new(clouds, targets.to_vec()), &rows, f),
+        Structure::Sparse(sparse) => {
+            let mut minima = vec![f64::INFINITY; costs.shape().1];
+            sparse.pairs().for_each(|(i, j, cost)| minima[j] = minima[j].min(cost - f[i]));
+            gathered(&minima, targets)
+        }
+        _ => gathered(&lowest_of(costs, &rows, f), targets),
+    }
+}
+
+/// For each column j, the least C_ij − f_i over these `rows`.
+fn lowest_of(costs: &dyn Costs, rows: &[usize], f: &[f64]) -> Vec<f64> {
+    let (blocks, unreached) = (Blocks::new(costs.shape()), || vec![f64::INFINITY; costs.shape().1]);
+    let minima = |rows: &mut &[usize]| {
+        let mut minima = unreached();
+        costs.visit_rows(rows, &mut |at, costs| lower_envelope(&mut minima, costs, f[rows[at]]));
+        minima
+    };
+    blocks.fold(rows.chunks(blocks.rows), minima, lowest).unwrap_or_else(unreached)
 }
 
 /// One pass finds the hard minima, and a second sums relative to them, so that no sum overflows.
 fn of_all_columns(costs: &dyn Costs, epsilon: f64, a: &[f64], f: &[f64]) -> Vec<f64> {
     let (rows, targets) = (support(a), costs.shape().1);
     let blocks = Blocks::new(costs.shape());
-    let minima = |rows: &mut &[usize]| {
-        let mut minima = vec![f64::INFINITY; targets];
-        costs.visit_rows(rows, &mut |at, costs| lower_envelope(&mut minima, costs, f[rows[at]]));
-        minima
-    };
-    let Some(minima) = blocks.fold(rows.chunks(blocks.rows), minima, lowest) else {
-        return vec![f64::NAN; targets];
-    };
-
+    let minima = lowest_of(costs, &rows, f);
     let ones = vec![1.0; targets];
     let sums = |rows: &mut &[usize]| {
         let (mut sums, mut entries) = (vec![0.0; targets], vec![0.0; targets]);
@@ -66,7 +82,7 @@ fn of_all_columns(costs: &dyn Costs, epsilon: f64, a: &[f64], f: &[f64]) -> Vec<
         });
         sums
     };
-    let sums = blocks.fold(rows.chunks(blocks.rows), sums, added).unwrap_or_default();
+    let sums = blocks.fold(rows.chunks(blocks.rows), sums, added).unwrap_or(ones);
     let soften = |(minimum, sum): (&f64, f64)| {
         if minimum.is_finite() {
             minimum - epsilon * sum.clamp(f64::MIN_POSITIVE, 1.0).ln()

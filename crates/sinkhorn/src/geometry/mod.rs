@@ -6,7 +6,7 @@
 mod coarse;
 pub(crate) mod lattice;
 mod log_kernel;
-mod minima;
+pub(crate) mod minima;
 mod newton;
 mod pass;
 pub mod remote;

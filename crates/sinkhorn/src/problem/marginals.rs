@@ -96,7 +96,7 @@ impl Weights {
 }
 
 /// Kahan's sum. A plain one could leave the two sides further apart than a tight tolerance.
-fn compensated_sum(values: &[f64]) -> f64 {
+pub(crate) fn compensated_sum(values: &[f64]) -> f64 {
     let add = |(sum, lost): (f64, f64), value: &f64| {
         let next = sum + (value + lost);
         (next, (value + lost) - (next - sum))

@@ -6,7 +6,7 @@ use crate::Solution;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     /// The regularisation ε, in units of cost. The default is 0.05 × a robust spread of the costs,
-    /// and 1 for a [`ReferenceKernel`](crate::ReferenceKernel).
+    /// and 1 for a [`ReferenceKernel`](crate::ReferenceKernel). With 0 the transport is exact, and the plan has few [`pairs`](Solution::pairs).
     pub epsilon: Option<f64>,
     /// The bound on [`Solution::marginal_error`]. At the default of 1e-6 or below, the solve also goes on until its
     /// figures are right to a relative 1e-4, and each point to 1e-3 of its own weight.
@@ -38,7 +38,7 @@ impl Options {
 
     pub(crate) fn check(&self, targets: usize) -> Result<(), InputError> {
         if let Some(epsilon) = self.epsilon {
-            InputError::check_positive("epsilon", epsilon)?;
+            check_epsilon(epsilon)?;
         }
         check_limits(self.tolerance, self.max_iterations)?;
         if let Some(Start { potential, epsilon }) = &self.start {
@@ -56,6 +56,17 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// Fails unless a solve can have this `epsilon`.
+pub(crate) fn check_epsilon(epsilon: f64) -> Result<(), InputError> {
+    let is_valid = epsilon == 0.0 || InputError::check_positive("epsilon", epsilon).is_ok();
+    InputError::check_scalar(
+        "epsilon",
+        epsilon,
+        "positive and finite, or 0 for exact transport",
+        is_valid,
+    )
 }
 
 /// Checks the two settings that end an iteration.

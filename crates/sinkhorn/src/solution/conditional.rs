@@ -2,10 +2,13 @@
 
 use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef};
+use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::Softmax;
 
+use crate::costs::sphere;
+use crate::exact::{self, Vertex};
 use crate::geometry::geometry_of;
 use crate::geometry::lattice::{Lattice, READING_ACCURACY};
 use crate::parallel::uses_threads;
@@ -21,7 +24,7 @@ use crate::{
 const BLOCK: usize = 64;
 
 /// The law of one member of a pair given the other, which may be any point x. For the target it has the
-/// weights b_j exp((g_j − C(x, y_j))/ε).
+/// weights b_j exp((g_j − C(x, y_j))/ε). At ε = 0 a point of the sample has its row of the plan, and any other goes to the target with the least C − g.
 ///
 /// Its methods take `costs` with a row for each new point and a column for each point of its side, such as
 /// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, if one is NaN, if the
@@ -88,7 +91,17 @@ impl<'a> Conditional<'a> {
         extended.marginals.source_shares().iter().map(of_point).collect()
     }
 
-    /// The barycentric map: the [`means`](Self::means) of the points of this side.
+    /// One point of this side for each new point, drawn from its law. Fails too if one has no allowed partner.
+    pub fn sample<R: Rng + ?Sized>(
+        &self,
+        costs: &dyn Costs,
+        rng: &mut R,
+    ) -> Result<Vec<usize>, Error> {
+        let (law, costs) = self.centred(costs)?;
+        law.extended(&costs)?.plan(&costs)?.sample_partners(rng)
+    }
+
+    /// The barycentric map: the [`means`](Self::means) of the points of this side. On the globe they are the means of their directions.
     pub fn map(&self, costs: &MetricClouds) -> Result<Mat<f64>, Error> {
         let (law, centred) = self.centred(costs)?;
         law.map(costs, &centred)
@@ -107,7 +120,8 @@ impl<'a> Conditional<'a> {
         self.solution.check_has_plan()?;
         InputError::check_size("the costs", "columns", costs.shape().1, potential.len())?;
         let (shares, accuracy) = (&marginals.side(self.side).shares, self.solution.marginal_error);
-        Ok(Law { epsilon: *epsilon, shares, potential, accuracy })
+        let exact = self.solution.vertex.as_deref().map(|vertex| (*self, vertex));
+        Ok(Law { epsilon: *epsilon, shares, potential, accuracy, exact })
     }
 }
 
@@ -118,6 +132,8 @@ pub(crate) struct Law<'a> {
     potential: &'a [f64],
     /// A relative error in the weights that is known to be harmless.
     accuracy: f64,
+    /// The law and the plan that stand for those weights at ε = 0.
+    exact: Option<(Conditional<'a>, &'a Vertex)>,
 }
 
 impl<'a> Law<'a> {
@@ -128,6 +144,7 @@ impl<'a> Law<'a> {
             shares: iterate.target_weights,
             potential: iterate.target_potential,
             accuracy: iterate.accuracy,
+            exact: None,
         }
     }
 
@@ -161,8 +178,13 @@ impl<'a> Law<'a> {
         centred: &Centred<impl Costs>,
     ) -> Result<Mat<f64>, Error> {
         let points = given.cloud(Side::Target);
+        if let (Metric::GreatCircle, Some(directions)) = (given.metric(), &given.directions) {
+            return Ok(sphere::coordinates(
+                self.means(centred, directions.cloud(Side::Target))?.as_ref(),
+            ));
+        }
         let (Metric::SquaredEuclidean, Structure::Clouds(clouds), true) =
-            (given.metric(), centred.structure(), given.device().is_cpu())
+            (given.metric(), centred.structure(), given.device().is_cpu() && self.exact.is_none())
         else {
             return self.means(centred, points);
         };
@@ -183,6 +205,9 @@ impl<'a> Law<'a> {
     /// For each row, −ε log of the sum of its weights.
     fn soft_minima(&self, costs: &dyn Costs) -> Result<Vec<f64>, Error> {
         let epsilon = self.epsilon;
+        if self.exact.is_some() {
+            return Ok(self.extended(costs)?.source_potential);
+        }
         if let (Structure::Clouds(clouds), None) = (costs.structure(), self.geometry(costs)) {
             if let Some((mut lattice, logs)) = self.lattice(clouds) {
                 let log_sums = lattice.log_sums(epsilon, Side::Source, &logs);
@@ -219,7 +244,7 @@ impl<'a> Law<'a> {
 
     /// The geometry that `costs` bring, if any.
     fn geometry<'c>(&self, costs: &'c dyn Costs) -> Option<Box<dyn Geometry + 'c>> {
-        costs.geometry(GeometryOptions::new(Some(self.epsilon), 0))
+        costs.geometry(GeometryOptions::new(Some(self.epsilon), 0)).filter(|_| self.exact.is_none())
     }
 
     /// Equal weights on the rows, and the shares on the columns.
@@ -236,7 +261,14 @@ impl<'a> Law<'a> {
 
     /// A state whose plan has the laws as its rows. It solves nothing: its column sums are arbitrary.
     fn extended(&self, costs: &dyn Costs) -> Result<Solution, Error> {
-        let (mut marginals, source_potential) = (self.marginals(costs)?, self.soft_minima(costs)?);
+        let (vertex, source_potential) = match self.exact {
+            Some((Conditional { solution, side }, vertex)) => {
+                exact::extend(solution, vertex, side, costs)
+                    .map(|(vertex, minima)| (Some(vertex.into()), minima))?
+            }
+            None => (None, self.soft_minima(costs)?),
+        };
+        let mut marginals = self.marginals(costs)?;
         let stranded =
             marginals.source.shares.iter_mut().zip(&source_potential).filter(|(_, f)| f.is_nan());
         stranded.for_each(|(share, _)| *share = 0.0);
@@ -244,6 +276,7 @@ impl<'a> Law<'a> {
         let state = Solution::unchecked(&marginals, start, self.epsilon, Vec::new());
         Ok(Solution {
             source_potential,
+            vertex,
             row_error: f64::INFINITY,
             marginal_error: self.accuracy,
             ..state

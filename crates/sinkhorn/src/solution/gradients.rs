@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use faer::{Col, Mat, MatRef};
 use sinkbridge_simd::add_signed;
 
+use crate::costs::sphere;
 use crate::parallel::{added, joined};
 use crate::solution::plan::Row;
-use crate::{
-    Costs, Divergence, Error, Metric, MetricClouds, PairCost, Plan, PointClouds, Side, Solution,
-};
+use crate::{Costs, Divergence, Error, Metric, MetricClouds, Plan, PointClouds, Side, Solution};
 
 /// A pair is close if its distance is below this share of its distance from the centre. A product would lose six digits on it.
 const CLOSE: f64 = 1e-6;
@@ -23,10 +22,12 @@ impl MetricClouds {
     /// no gradient.
     pub fn gradients(&self, solution: &Solution) -> Gradients {
         let plan = solution.plan(self)?;
-        let clouds = self.directions.as_ref().unwrap_or(&self.given);
+        let clouds = self.measured();
         let by_geometry = plan.gradients_by_geometry(Side::BOTH.map(|side| clouds.cloud(side)))?;
         let mut gradients = match (by_geometry, self.metric()) {
             (Some(gradients), _) => gradients,
+            (_, Metric::GreatCircle | Metric::Custom(_)) => self.pair_by_pair(&plan, clouds)?,
+            _ if plan.is_exact() => self.pair_by_pair(&plan, clouds)?,
             (_, Metric::SquaredEuclidean | Metric::Cosine) => {
                 pulls(solution, clouds, 2.0, |[x, y]| {
                     match plan.suits_lattice(x.ncols() + y.ncols()) {
@@ -37,11 +38,16 @@ impl MetricClouds {
             }
             (_, Metric::Euclidean) => self.unit_pulls(&plan, solution)?,
             (_, Metric::Manhattan) => self.signs(&plan)?,
-            (_, Metric::Custom(custom)) => self.custom_gradients(&plan, custom.as_ref())?,
         };
-        if self.directions.is_some() {
-            for (gradient, side) in gradients.iter_mut().zip(Side::BOTH) {
-                through_directions(gradient, self.cloud(side), clouds.cloud(side));
+        for (gradient, side) in gradients.iter_mut().zip(Side::BOTH) {
+            match self.metric() {
+                Metric::Cosine => {
+                    through_directions(gradient, self.cloud(side), clouds.cloud(side))
+                }
+                Metric::GreatCircle => {
+                    *gradient = sphere::gradient_by_degrees(gradient.as_ref(), self.cloud(side))
+                }
+                _ => {}
             }
         }
         Ok(gradients)
@@ -118,26 +124,27 @@ impl MetricClouds {
         Ok([self.as_rows(&x), y.to_owned()])
     }
 
-    fn custom_gradients(&self, plan: &Plan<'_, Self>, custom: &dyn PairCost) -> Gradients {
-        let dimension = self.given.dimension();
-        let first = [self.given.point(Side::Source, 0), self.given.point(Side::Target, 0)];
-        custom
-            .add_gradients(first, 0.0, [&mut vec![0.0; dimension], &mut vec![0.0; dimension]])
+    /// The gradients by the points of `clouds`, which are the given ones or their directions.
+    fn pair_by_pair(&self, plan: &Plan<'_, Self>, clouds: &PointClouds) -> Gradients {
+        let (metric, dimension) = (self.metric(), clouds.dimension());
+        plan.check_costs()?;
+        metric
+            .add_gradients(
+                Side::BOTH.map(|side| clouds.point(side, 0)),
+                0.0,
+                [&mut vec![0.0; dimension], &mut vec![0.0; dimension]],
+            )
             .ok_or(Error::Unsupported("this cost has no gradient: give it `add_gradients`"))?;
         let [x, y] = self.summed(plan, |row, gradient, sums| {
             let (weight, x) =
-                (plan.source_weight(row.index), self.given.point(Side::Source, row.index));
-            let targets = self
-                .given
-                .coordinates(Side::Target)
-                .chunks(dimension)
-                .zip(sums.chunks_mut(dimension));
-            for ((y, sums), entry) in targets.zip(&*row.entries).filter(|(_, entry)| **entry > 0.0)
-            {
-                let (mut points, mut sums) = ([x, y], [&mut *gradient, sums]);
+                (plan.source_weight(row.index), clouds.point(Side::Source, row.index));
+            for (at, &entry) in row.entries.iter().enumerate().filter(|(_, entry)| **entry > 0.0) {
+                let target = row.column(at);
+                let mut points = [x, clouds.point(Side::Target, target)];
+                let mut sums = [&mut *gradient, &mut sums[target * dimension..][..dimension]];
                 points.rotate_left(usize::from(self.reversed));
                 sums.rotate_left(usize::from(self.reversed));
-                custom.add_gradients(points, weight * entry, sums);
+                metric.add_gradients(points, weight * entry, sums);
             }
         })?;
         Ok([self.as_rows(&x), self.as_rows(&y)])
@@ -149,7 +156,7 @@ impl MetricClouds {
         plan: &Plan<'_, Self>,
         add: impl Fn(Row<'_>, &mut [f64], &mut [f64]) + Sync,
     ) -> Result<[Vec<f64>; 2], Error> {
-        let (shape, dimension, rows) = (self.shape(), self.given.dimension(), plan.sources());
+        let (shape, dimension, rows) = (self.shape(), self.measured().dimension(), plan.sources());
         let (found, targets) = plan.fold_rows(
             &rows,
             || (Vec::new(), vec![0.0; shape.1 * dimension]),
@@ -168,8 +175,37 @@ impl MetricClouds {
     }
 
     fn as_rows(&self, flat: &[f64]) -> Mat<f64> {
-        let dimension = self.given.dimension();
+        let dimension = self.measured().dimension();
         MatRef::from_row_major_slice(flat, flat.len() / dimension, dimension).to_owned()
+    }
+}
+
+impl Metric {
+    /// As [`PairCost::add_gradients`](crate::PairCost::add_gradients). A cost between directions is given those.
+    fn add_gradients(
+        &self,
+        [x, y]: [&[f64]; 2],
+        mass: f64,
+        [of_x, of_y]: [&mut [f64]; 2],
+    ) -> Option<()> {
+        let differences = || x.iter().zip(y).map(|(x, y)| x - y);
+        let square = || differences().map(|difference| difference * difference).sum::<f64>();
+        let over = |length: f64| if length > 0.0 { mass / length } else { 0.0 };
+        let factor = match self {
+            Self::SquaredEuclidean | Self::Cosine => 2.0 * mass,
+            Self::Euclidean => over(square().sqrt()),
+            Self::GreatCircle => {
+                sphere::EARTH_RADIUS * over((square() * (1.0 - square() / 4.0)).sqrt())
+            }
+            Self::Manhattan => mass,
+            Self::Custom(custom) => return custom.add_gradients([x, y], mass, [of_x, of_y]),
+        };
+        for ((of_x, of_y), difference) in of_x.iter_mut().zip(of_y).zip(differences()) {
+            let takes_sign = matches!(self, Self::Manhattan) && difference != 0.0;
+            let pull = factor * if takes_sign { difference.signum() } else { difference };
+            (*of_x, *of_y) = (*of_x + pull, *of_y - pull);
+        }
+        Some(())
     }
 }
 

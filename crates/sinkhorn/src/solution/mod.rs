@@ -6,15 +6,19 @@ pub(crate) mod plan;
 mod rate;
 pub(crate) mod unbalanced;
 
+use std::sync::Arc;
+
 use sinkbridge_simd::dot;
 
+use crate::exact::Vertex;
 use crate::problem::centring::CentredSolution;
 use crate::problem::marginals::Weights;
 use crate::solution::plan::Checksums;
 use crate::solution::unbalanced::Relaxed;
 use crate::{Costs, Error, Marginals, Penalty, Plan, Potentials, Progress, Side, Start};
 
-/// The potentials f and g of the plan P_ij = a_i b_j exp((f_i + g_j − C_ij)/ε), and its figures.
+/// The potentials f and g of the plan P_ij = a_i b_j exp((f_i + g_j − C_ij)/ε), and its figures. At ε = 0 the plan is a list of
+/// [`pairs`](Self::pairs), and the potentials prove it optimal: f_i + g_j ≤ C_ij everywhere, with equality on those pairs.
 ///
 /// It does not hold the costs, so it takes linear memory and outlives them.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +42,8 @@ pub struct Solution {
     pub(crate) history: Vec<Progress>,
     /// The checksums of the costs, if they [can change](Costs::can_change).
     pub(crate) checksums: Option<Checksums>,
+    /// The plan itself, if ε is 0. The potentials do not give it then.
+    pub(crate) vertex: Option<Arc<Vertex>>,
 }
 
 impl Solution {
@@ -62,6 +68,7 @@ impl Solution {
             row_error: f64::NAN,
             history,
             checksums: None,
+            vertex: None,
         }
     }
 
@@ -177,7 +184,20 @@ impl Solution {
         Ok(Plan::new(self, costs))
     }
 
-    /// The potentials U and V of S2, with P_ij = exp(−U_i − C_ij/ε − V_j).
+    /// The source, the target and the mass of each pair that an exact plan uses, in order. They are fewer than the points, and are a
+    /// matching between equally many points of equal weights. Fails unless ε is 0 and the solve has succeeded.
+    pub fn pairs(&self) -> Result<Vec<(usize, usize, f64)>, Error> {
+        self.check_has_plan()?;
+        let message = "only an exact plan, with epsilon 0, is a list of pairs; take the largest entries of this one";
+        let (vertex, weights) =
+            (self.vertex.as_ref().ok_or(Error::Unsupported(message))?, self.marginal(Side::Source));
+        let pairs = vertex.pairs().map(|(source, target, share)| {
+            (source as usize, target as usize, share * weights[source as usize])
+        });
+        Ok(pairs.filter(|pair| pair.2 > 0.0).collect())
+    }
+
+    /// The potentials U and V of S2, with P_ij = exp(−U_i − C_ij/ε − V_j). They are not finite at ε = 0.
     pub fn bridge_potentials(&self) -> Potentials {
         let side = |weights: &Weights, potential: &[f64], log_mass: f64| {
             let entry = |(share, value): (&f64, &f64)| {

@@ -33,6 +33,9 @@ impl Solution {
     /// times as long as the solve. Fails as [`plan`](Self::plan) does, or if `costs` are found not to be
     /// those that were solved.
     pub fn plain_rate(&self, costs: &dyn Costs) -> Result<f64, Error> {
+        if self.epsilon == 0.0 {
+            return Err(Error::Unsupported("the plain iteration needs an epsilon above 0"));
+        }
         self.plan(costs)?.check_costs()?;
         let (solution, costs) = self.centred_towards(Side::Target, costs);
         if costs.is_changed() {

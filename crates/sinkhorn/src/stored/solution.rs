@@ -1,10 +1,14 @@
 //! The stored forms of what a solve gives. Reading refuses numbers that no solve could have given.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_stored::{ExtendedReal, Vector, stored};
 
+use crate::exact::Vertex;
 use crate::problem::centring::{CentredSolution, Centring};
+use crate::problem::options::check_epsilon;
 use crate::solution::plan::Checksums;
 use crate::solution::unbalanced::Relaxed;
 use crate::table::Fit;
@@ -30,6 +34,49 @@ impl From<&Solution> for Dual {
     }
 }
 
+/// The pairs of a [`Vertex`], in order.
+#[derive(Serialize, Deserialize)]
+struct ExactPlan {
+    sources: Vec<u32>,
+    targets: Vec<u32>,
+    shares: Vector,
+    precision: f64,
+}
+
+impl From<&Vertex> for ExactPlan {
+    fn from(vertex: &Vertex) -> Self {
+        let (sources, targets, shares) = vertex.pairs().collect();
+        Self { sources, targets, shares: Vector(shares), precision: vertex.precision }
+    }
+}
+
+impl ExactPlan {
+    fn into_vertex(self, shape: (usize, usize)) -> Result<Vertex, InputError> {
+        let Self { sources, targets, shares: Vector(shares), precision } = self;
+        for (indices, count) in [(&sources, shape.0), (&targets, shape.1)] {
+            InputError::check_size("the exact plan", "indices", indices.len(), shares.len())?;
+            let indices = indices.iter().map(|&index| (Position::Scalar, f64::from(index)));
+            InputError::check_values("the exact plan", indices, "the index of a point", |index| {
+                index < count as f64
+            })?;
+        }
+        let is_share = |share| share > 0.0 && share <= 1.0;
+        InputError::check_values(
+            "the exact plan",
+            Position::of_vector(&shares),
+            "a positive share",
+            is_share,
+        )?;
+        InputError::check_weights("precision", [(Position::Scalar, precision)])?;
+        let pairs = sources
+            .into_iter()
+            .zip(targets)
+            .zip(shares)
+            .map(|((source, target), share)| (source, target, share));
+        Ok(Vertex::restored(shape.0, pairs.collect(), precision))
+    }
+}
+
 stored! {
     Solution = |solution| {
         marginals: Marginals = solution.marginals.clone(),
@@ -43,7 +90,10 @@ stored! {
         centred: Option<(Centring, Dual)> =
             solution.centred.as_ref().map(|centred| (centred.centring.clone(), Dual::from(&centred.solution))),
         checksums: Option<Checksums> = solution.checksums.clone(),
+        #[serde(default)]
+        exact_plan: Option<ExactPlan> = solution.vertex.as_deref().map(ExactPlan::from),
     } => {
+        let vertex = exact_plan.map(|plan| plan.into_vertex(marginals.shape())).transpose()?.map(Arc::new);
         let solution_with = |dual: Dual| checked(Self {
             marginals: marginals.clone(),
             source_potential: dual.f.0,
@@ -58,6 +108,7 @@ stored! {
             row_error: row_error.0,
             history: history.clone(),
             checksums: checksums.clone(),
+            vertex: vertex.clone(),
         });
         let mut solution = solution_with(dual)?;
         if let Some((centring, dual)) = centred {
@@ -92,7 +143,7 @@ stored! {
         stage_epsilon: ExtendedReal = progress.stage_epsilon,
         marginal_error: ExtendedReal = progress.marginal_error,
     } => {
-        InputError::check_positive("epsilon", epsilon)?;
+        check_epsilon(epsilon)?;
         InputError::check_scalar("stage_epsilon", stage_epsilon.0, "not negative", stage_epsilon.0 >= 0.0)?;
         check_error("marginal_error", marginal_error.0)?;
         Self { iterations, epsilon, stage_epsilon: stage_epsilon.0, marginal_error: marginal_error.0 }
@@ -142,7 +193,14 @@ fn checked(solution: Solution) -> Result<Solution, InputError> {
     let (shape, penalty) = (marginals.shape(), marginals.penalty);
     let least_penalty = penalty.source.min(penalty.target);
     InputError::check_scalar("the penalty of the plan", least_penalty, "+inf", penalty.is_exact())?;
-    InputError::check_positive("epsilon", solution.epsilon)?;
+    check_epsilon(solution.epsilon)?;
+    let fits_plan = solution.vertex.is_some() == (solution.epsilon == 0.0 && !row_error.is_nan());
+    InputError::check_scalar(
+        "epsilon",
+        solution.epsilon,
+        "0 for an exact plan, and for no other",
+        fits_plan,
+    )?;
     InputError::check_weights("fitted_epsilon", [(Position::Scalar, solution.fitted_epsilon)])?;
     check_error("marginal_error", *marginal_error)?;
     check_error("row_error", *row_error)?;

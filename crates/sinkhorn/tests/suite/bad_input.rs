@@ -52,7 +52,7 @@ fn bad_points() {
 #[test]
 fn bad_options_and_operands() {
     let problem = Problem::new(Mat::zeros(2, 2), &HALVES, &HALVES);
-    for (epsilon, text) in [(0.0, "0.0"), (-1.0, "-1.0"), (f64::NAN, "NaN"), (INF, "inf")] {
+    for (epsilon, text) in [(-1.0, "-1.0"), (f64::NAN, "NaN"), (INF, "inf")] {
         assert_refused(problem.solve(&at(epsilon)), &format!("epsilon is {text}"));
     }
     assert_refused(problem.solve(&Options { tolerance: 0.0, ..at(1.0) }), "the tolerance is 0.0");

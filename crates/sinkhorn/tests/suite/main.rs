@@ -8,6 +8,7 @@ mod cluster;
 mod costs;
 mod default_epsilon;
 mod divergence;
+mod exact;
 mod extremes;
 mod geometries;
 mod golden;

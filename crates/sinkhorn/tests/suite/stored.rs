@@ -86,7 +86,8 @@ fn a_solution_is_refused_with_a_nan_or_without_a_field() {
             let is_read = is_read_with::<Solution>(&stored, &pointer, json!("NaN"));
             assert_eq!(is_read, is_error(&pointer), "{pointer}");
         }
-        for name in stored.as_object().unwrap().keys() {
+        // What a release stored before there were exact plans has no field for one.
+        for name in stored.as_object().unwrap().keys().filter(|name| *name != "exact_plan") {
             let mut partial = stored.clone();
             partial.as_object_mut().unwrap().remove(name);
             assert!(serde_json::from_value::<Solution>(partial).is_err(), "{name}");

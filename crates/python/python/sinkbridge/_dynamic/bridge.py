@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import number, optional
+from .._inputs.arguments import floats, number, optional
 from .._inputs.frames import column_names
 from ..gaussian import Gaussian, Mixture
 from ..sde import DynamicBridge, LinearSde
@@ -36,6 +36,9 @@ def bridge(
     result's `noise` reports Σ. The weights of each cloud are scaled to the total 1, unless
     `normalize` is False. The other options and the errors are those of `solve_points`.
 
+    With a `noise` or an `epsilon` of 0 it is the displacement interpolation, whose paths run
+    straight along an exact plan. It has no drift, density or entropy.
+
     Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
     as fits of scikit-learn. Those take only the options that set the noise.
     """
@@ -43,7 +46,7 @@ def bridge(
     if not times[1] > 0:
         raise ValueError(f"horizon is {horizon}, but must be positive")
     require_balanced(options)
-    reference = one_reference(reference, noise, [x, y], options)
+    reference = _reference(reference, noise, [x, y], options)
     source, target = as_mixture("x", x, []), as_mixture("y", y, [column_names(x)])
     if source is None and target is None:
         clouds: dict[str, Any] = {"x": x, "y": y}
@@ -74,5 +77,19 @@ def bridge_snapshots(
     `epsilon` then belongs to the mean time between snapshots, and defaults to the mean of theirs.
     """
     require_balanced(options)
-    reference = one_reference(reference, noise, snapshots, options)
+    reference = _reference(reference, noise, snapshots, options)
     return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))
+
+
+def _reference(
+    reference: LinearSde | None,
+    noise: ArrayLike | None,
+    clouds: Sequence[object],
+    options: BridgeOptions,
+) -> LinearSde | None:
+    """As `one_reference`. A `noise` of 0 becomes an `epsilon` of 0 in the `options`."""
+    reference = one_reference(reference, noise, clouds, options)
+    if noise is None or floats("noise", noise, range(3)).any():
+        return reference
+    options["epsilon"] = 0.0
+    return None

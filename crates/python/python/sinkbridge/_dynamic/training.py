@@ -70,7 +70,7 @@ def training_batch(
 
     Each pair has its own time, which is uniform unless `t` gives it. For the bridge, `epsilon` is
     twice the `noise`, so either implies the other; `noise=0` gives flow matching on the entropic
-    pairing. Give one, or it changes from batch to batch.
+    pairing, and `epsilon=0` on the exact one. Give one, or it changes from batch to batch.
     A point may be an array of any shape, and float32 in gives float32 out.
 
     Fails as `solve_points` does, or if `noise` is negative or a time is outside [0, 1).

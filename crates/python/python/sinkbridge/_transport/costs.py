@@ -12,7 +12,7 @@ from .. import _native
 from .._inputs.arguments import columns, floats, real_costs
 from .._inputs.frames import column_names, matched
 
-Metric: TypeAlias = Literal["sqeuclidean", "euclidean", "l1", "cityblock", "cosine"]
+Metric: TypeAlias = Literal["sqeuclidean", "euclidean", "l1", "cityblock", "cosine", "great_circle"]
 
 
 class SparseMatrix(Protocol):

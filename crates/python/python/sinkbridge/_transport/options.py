@@ -22,7 +22,8 @@ class CommonOptions(TypedDict, total=False):
     """The keyword options that solves and barycenters share. None stands for the default."""
 
     epsilon: float | None
-    """The regularisation ε, in units of cost. Default: 0.05 × a robust spread of the costs."""
+    """The regularisation ε, in units of cost. A solve also takes 0, for exact transport.
+    Default: 0.05 × a robust spread of the costs."""
     tol: float | None
     """The bound on `marginal_error`. Default: 1e-6."""
     max_iter: int | None

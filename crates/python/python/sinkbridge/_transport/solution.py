@@ -36,6 +36,9 @@ def require_plans(pairs: int) -> None:
 class Solution(Gradients[_native.Solution]):
     """The plan P[i, j] = a[i] b[j] exp((f[i] + g[j] − C[i, j]) / ε), held as its potentials.
 
+    At ε = 0 it is held as its few `pairs`, and the potentials prove it optimal: f[i] + g[j] is at
+    most C[i, j], with equality on those pairs.
+
     It refers to the cost matrix that was solved, and does not copy it. If that matrix changes, a
     method that reads a changed row raises a ValueError.
 
@@ -137,6 +140,15 @@ class Solution(Gradients[_native.Solution]):
         """A nearby plan with exact marginals, and bounds on the unregularised cost."""
         return RoundedPlan(self, *self._native.rounded())
 
+    def pairs(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
+        """The sources, the targets and the masses of the pairs of an exact plan, in order.
+
+        They are fewer than the points, and are a matching between equally many points of equal
+        weights. Raises ValueError unless `epsilon` is 0.
+        """
+        masses, (sources, targets) = self._native.pairs()
+        return sources, targets, masses
+
     def largest(self, k: int) -> Any:
         """The `k` largest entries of each row of the plan, as a `scipy.sparse.csr_array`."""
         from scipy.sparse import csr_array
@@ -234,6 +246,8 @@ class Solution(Gradients[_native.Solution]):
 
     def bridge_potentials(self) -> tuple[Array, Array]:
         """U and V, with P[i, j] = exp(−U[i] − C[i, j] / ε − V[j]); +inf at a zero weight."""
+        if self.epsilon == 0:
+            raise ValueError("an exact plan is no product of scalings; see f, g and pairs()")
         return self._native.bridge_potentials()
 
     def plot(self, pairs: int = 300, ax: Axes | None = None, seed: Seed = None) -> Axes:
@@ -249,7 +263,9 @@ class Solution(Gradients[_native.Solution]):
         """Draws the error after each iteration and, with `predict`, the line of `plain_rate()`."""
         from .._plots import convergence
 
-        return convergence(self.history, self.plain_rate() if predict else None, ax)
+        return convergence(
+            self.history, self.plain_rate() if predict and self.epsilon else None, ax
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

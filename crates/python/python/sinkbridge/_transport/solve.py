@@ -33,6 +33,8 @@ def solve(
 ) -> Solution:
     """The plan P with marginals `a` and `b` that minimises ⟨P, cost⟩ + ε KL(P | a⊗b).
 
+    With `epsilon=0` the transport is exact, and the solution lists its `pairs`.
+
     `cost` has a row for each source, and +inf forbids a pair. An array of float64 or float32 is not
     copied. Of a SciPy sparse matrix, the stored entries are the allowed pairs, zeros too. The
     weights default to uniform, with total 1. The options are listed in `Options`.
@@ -63,7 +65,8 @@ def solve_points(
     """As `solve`, for the costs between two clouds, in linear memory if need be.
 
     `x` and `y` have a point in each row. A vector is a cloud of dimension 1. `cost` is
-    "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1" or "cosine".
+    "sqeuclidean" (|x − y|², with no ½), "euclidean", "l1", "cosine" or "great_circle" (kilometres
+    between latitudes and longitudes in degrees).
     """
     costs, settings = point_costs(x, y, cost), Settings(point_weights(x, y, a, b), options)
     solution = _native.solve(costs, settings, saving(checkpoint, checkpoint_every))

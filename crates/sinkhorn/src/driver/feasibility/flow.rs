@@ -10,7 +10,7 @@ use crate::{Costs, Error, Marginals, Side, SparseCosts};
 /// The label of a node that cannot reach a column with room.
 const CUT_OFF: u32 = u32::MAX;
 /// Mass that is left over by rounding alone is below this.
-const ROUNDING: f64 = 1e-14;
+pub(super) const ROUNDING: f64 = 1e-14;
 
 pub(super) struct Flow<'a> {
     costs: &'a SparseCosts<'a>,
@@ -173,10 +173,15 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// The share of the mass that reaches no target.
+    pub(super) fn left_over(&self) -> f64 {
+        self.excess.iter().map(|excess| excess.max(0.0)).sum()
+    }
+
     /// Whether more mass is left over than rounding explains. Such mass counts in the error of its row and of a column,
     /// and this fails if the two together take more than half of the `tolerance`.
     pub(super) fn check(&self, marginals: &Marginals, tolerance: f64) -> Result<bool, Error> {
-        let left: f64 = self.excess.iter().map(|excess| excess.max(0.0)).sum();
+        let left = self.left_over();
         if left <= (tolerance / 4.0).max(ROUNDING) {
             return Ok(left > ROUNDING);
         }

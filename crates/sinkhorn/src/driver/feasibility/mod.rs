@@ -16,6 +16,7 @@ use super::ascent::Point;
 use super::promise::is_promised;
 use super::{Monitor, Problem, Purpose, drive};
 use crate::costs::has_rows;
+use crate::geometry::geometry_of;
 use crate::geometry::sparse::Sparse;
 use crate::geometry::tiled::Workspace;
 use crate::problem::marginals::masked;
@@ -183,6 +184,28 @@ fn diagnose(
     let start = components.separated(allowed, &solved, tolerance);
     monitor.resume(solved.history);
     Ok(Some((start, purpose)))
+}
+
+/// A bound on the L1 error that forbidden pairs force on every plan. Fails if that does not fit the tolerance, or if there is no room to find it.
+pub(crate) fn unplaceable_share(costs: &dyn Costs, problem: &Problem<'_>) -> Result<f64, Error> {
+    let marginals = problem.marginals;
+    let listed;
+    let allowed = match costs.structure() {
+        Structure::Sparse(sparse) => Some(sparse),
+        Structure::Clouds(_) => return Ok(0.0),
+        _ if !geometry_of(costs, None, 0).survey(marginals)?.forbids_pairs => return Ok(0.0),
+        _ => {
+            listed = allowed_pairs(costs, usize::MAX);
+            listed.as_ref()
+        }
+    };
+    let message =
+        "the forbidden pairs may leave no plan, and the allowed ones are too many to find that out";
+    let allowed =
+        allowed.filter(|allowed| has_room(allowed.count())).ok_or(Error::Unsupported(message))?;
+    let flow = Flow::greatest(allowed, marginals);
+    flow.check(marginals, problem.tolerance)?;
+    Ok(2.0 * (flow.left_over() + flow::ROUNDING))
 }
 
 /// Whether so many allowed `pairs` can be diagnosed. The flow numbers them in `u32`, and a second list of them may be

@@ -13,9 +13,12 @@ const LEAST_POINTS_PER_STRAY: usize = 200;
 
 /// Whether `costs` are between clouds that are large enough for a lattice, and have few enough dimensions.
 pub(crate) fn could_use_lattice(costs: &dyn Costs) -> bool {
-    let Structure::Clouds(clouds) = costs.structure() else { return false };
-    clouds.dimension() <= MOST_AXES
-        && clouds.shape().0.saturating_mul(clouds.shape().1) >= LEAST_PAIRS
+    has_few_axes(costs) && costs.shape().0.saturating_mul(costs.shape().1) >= LEAST_PAIRS
+}
+
+/// Whether `costs` are between clouds that have few enough dimensions for a lattice.
+pub(crate) fn has_few_axes(costs: &dyn Costs) -> bool {
+    matches!(costs.structure(), Structure::Clouds(clouds) if clouds.dimension() <= MOST_AXES)
 }
 
 /// A box about each of two clouds.

@@ -58,7 +58,7 @@ impl Layout {
     /// The layout with the least work, if one has this `accuracy` and takes at most `most_work` for a sweep.
     pub(crate) fn new(boxes: &Boxes, epsilon: f64, accuracy: f64, most_work: f64) -> Option<Self> {
         // The sums of a stray go through logarithms as large as its costs over ε, and are rounded with them.
-        if f64::EPSILON * boxes.cores.first()?.greatest_cost() > accuracy * epsilon {
+        if f64::EPSILON * boxes.cores.first()?.greatest_cost() >= accuracy * epsilon {
             return None;
         }
         let layouts = boxes.cores.iter().flat_map(|core| {

@@ -12,7 +12,7 @@ mod patches;
 
 use std::convert::Infallible;
 
-pub(crate) use boxes::{Boxes, could_use_lattice};
+pub(crate) use boxes::{Boxes, could_use_lattice, has_few_axes};
 use direct::{DirectSum, DirectSums};
 use faer::Mat;
 use gridding::Gridding;

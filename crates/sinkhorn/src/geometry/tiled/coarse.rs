@@ -10,7 +10,7 @@ use crate::problem::median::median;
 use crate::{Costs, Error, Marginals, Side, Solution};
 
 /// A problem with fewer pairs takes only milliseconds, so it is solved as it is.
-const LEAST_PAIRS: usize = 1 << 21;
+pub(crate) const LEAST_COARSENED_PAIRS: usize = 1 << 21;
 /// A coarse problem with this many times fewer pairs is solved in less time than one exact pass over the fine one.
 const AMPLE_GAIN: usize = 40;
 /// The plan may spread a heavy group over many partners, which a single point cannot mimic. So a group with more
@@ -39,7 +39,8 @@ impl CoarseClouds {
     ) -> Option<Self> {
         let (shares, dimension) =
             ([marginals.source_shares(), marginals.target_shares()], fine.dimension());
-        if dimension > LOW_DIMENSIONS || fine.shape().0.saturating_mul(fine.shape().1) < LEAST_PAIRS
+        if dimension > LOW_DIMENSIONS
+            || fine.shape().0.saturating_mul(fine.shape().1) < LEAST_COARSENED_PAIRS
         {
             return None;
         }

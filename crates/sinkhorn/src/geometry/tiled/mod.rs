@@ -22,6 +22,7 @@ use std::cell::OnceCell;
 use std::fmt;
 
 use coarse::CoarseClouds;
+pub(crate) use coarse::LEAST_COARSENED_PAIRS;
 use faer::Mat;
 use float32::Float32Clouds;
 use stored::StoredKernel;

@@ -14,6 +14,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         let (sources, targets) = self.costs.shape();
         let count = count.min(targets);
         let entries = match self.costs.structure() {
+            _ if self.is_exact() => sources + targets,
             Structure::Sparse(sparse) => sparse.count().min(sources.saturating_mul(count)),
             _ => sources.saturating_mul(count),
         };

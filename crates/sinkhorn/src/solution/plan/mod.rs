@@ -30,7 +30,7 @@ const CHECKED_ROWS: usize = 4;
 /// Each method fails with [`Error::CostsChanged`] if the rows that it forms do not have the sums that the
 /// solve verified. Where the costs [can change](Costs::can_change), it fails on any change to a row that it reads.
 /// Where the geometry makes the two products, as on a [`Grid`](crate::Grid) of several axes, they check only four rows.
-/// All other methods need rows, and fail with [`Error::Unsupported`] on [implicit](Structure::Implicit) costs.
+/// An exact plan is stored, and so its methods read no costs. All other methods need rows, and fail with [`Error::Unsupported`] on [implicit](Structure::Implicit) costs.
 #[derive(Debug)]
 pub struct Plan<'a, C: ?Sized> {
     solution: &'a Solution,
@@ -51,14 +51,15 @@ pub struct Plan<'a, C: ?Sized> {
 /// A row of P over its weight a_i.
 pub(crate) struct Row<'r> {
     pub(crate) index: usize,
-    /// The columns of the entries, if the costs are sparse.
+    /// The columns of the entries, if the costs or the plan are sparse.
     columns: Option<&'r [u32]>,
+    /// The costs of the entries. An exact plan reads none.
     pub(crate) costs: &'r [f64],
     pub(crate) entries: &'r mut [f64],
 }
 
 impl Row<'_> {
-    fn column(&self, at: usize) -> usize {
+    pub(crate) fn column(&self, at: usize) -> usize {
         self.columns.map_or(at, |columns| columns[at] as usize)
     }
 
@@ -91,6 +92,9 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
             target_weights: target.values(),
             checksums: solution.checksums.as_ref().and_then(|checksums| checksums.rows_for(&costs)),
             blocks: match costs.structure() {
+                _ if solution.vertex.is_some() => {
+                    Blocks::threaded_if(false).at_most(1, costs.shape().0)
+                }
                 Structure::Sparse(sparse) => sparse.blocks(),
                 _ => Blocks::new(costs.shape()).at_most(64, costs.shape().0),
             },
@@ -104,6 +108,14 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
     fn visit_rows(&self, rows: &[usize], mut visit: impl FnMut(usize, Row<'_>)) -> f64 {
         let Solution { source_potential, epsilon, marginals, .. } = self.solution;
         let (mut entries, mut differences, mut zeros) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(vertex) = &self.solution.vertex {
+            for (at, &index) in rows.iter().enumerate() {
+                let (columns, shares) = vertex.row(index);
+                shares.clone_into(&mut entries);
+                visit(at, Row { index, columns: Some(columns), costs: &[], entries: &mut entries });
+            }
+            return 0.0;
+        }
         let mut error = 0.0;
         let mut form = |at: usize, columns: Option<&[u32]>, costs: &[f64], [b, g]: [&[f64]; 2]| {
             // A block is a share of all the rows, and so can be long.
@@ -195,9 +207,18 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         let heaviest =
             |part: &[usize]| part.iter().copied().max_by(|&i, &j| shares[i].total_cmp(&shares[j]));
         let parts = rows.chunks(rows.len().div_ceil(CHECKED_ROWS).max(1));
-        self.check_unchanged(
-            self.visit_rows(&Vec::from_iter(parts.filter_map(heaviest)), |_, _| {}),
-        )
+        let rows = Vec::from_iter(parts.filter_map(heaviest));
+        match &self.solution.vertex {
+            Some(vertex) if !vertex.is_tight(self.solution, &self.costs, &rows) => {
+                Err(Error::CostsChanged)
+            }
+            _ => self.check_unchanged(self.visit_rows(&rows, |_, _| {})),
+        }
+    }
+
+    /// Whether this plan is a list of pairs, so that no geometry or lattice can sum it.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.solution.vertex.is_some()
     }
 
     fn check_unchanged(&self, row_error: f64) -> Result<(), Error> {
@@ -276,7 +297,7 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
 }
 
 /// What rounding takes from x + y (Knuth's two-sum).
-fn lost_in_sum(x: f64, y: f64) -> f64 {
+pub(crate) fn lost_in_sum(x: f64, y: f64) -> f64 {
     let kept = (x + y) - x;
     (x - ((x + y) - kept)) + (y - kept)
 }

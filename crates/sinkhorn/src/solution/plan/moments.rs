@@ -26,6 +26,16 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     /// The mean of `values`, which have a row for each target, under each row. It is NaN for an empty row.
     pub(crate) fn means(&self, values: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let width = values.ncols();
+        // The rows of an exact plan sum to 1 already, so a single partner keeps all its bits.
+        if let Some(vertex) = &self.solution.vertex {
+            memory::check_with_copies("the means", &[self.costs.shape().0, width])?;
+            return Ok(Mat::from_fn(self.costs.shape().0, width, |i, k| {
+                let (targets, shares) = vertex.row(i);
+                let terms =
+                    targets.iter().zip(shares).map(|(&j, share)| share * values[(j as usize, k)]);
+                terms.reduce(|sum, term| sum + term).unwrap_or(f64::NAN)
+            }));
+        }
         let with_ones =
             Mat::from_fn(
                 values.nrows(),

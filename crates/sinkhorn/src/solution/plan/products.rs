@@ -9,7 +9,7 @@ use super::{Plan, Row};
 use crate::costs::require_rows;
 use crate::geometry::lattice::{Lattice, Layout};
 use crate::parallel::{added, joined};
-use crate::{Costs, Error, GeometryOptions, LogKernel, Side, Solution, Structure};
+use crate::{Costs, Error, Geometry, GeometryOptions, LogKernel, Side, Solution, Structure};
 
 /// With more columns than this, rows are gathered into tiles for a matrix product.
 const FEW_COLUMNS: usize = 4;
@@ -34,8 +34,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
     fn product(&self, side: Side, operand: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let (sources, targets) = self.costs.shape();
         memory::check_with_copies("the product", &[sources + targets, operand.ncols()])?;
-        // A product keeps its digits at any ε, so none is stated that could rule a geometry out.
-        if let Some(mut geometry) = self.costs.geometry(GeometryOptions::new(None, 0))
+        if let Some(mut geometry) = self.geometry()
             && let Some(product) = geometry.product(self.solution, side, operand)?
         {
             InputError::check_size(
@@ -71,6 +70,12 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         })
     }
 
+    /// The geometry that the costs bring, if it can sum this plan.
+    fn geometry(&self) -> Option<Box<dyn Geometry + '_>> {
+        // A product keeps its digits at any ε, so none is stated that could rule a geometry out.
+        self.costs.geometry(GeometryOptions::new(None, 0)).filter(|_| !self.is_exact())
+    }
+
     /// Whether products with so many `columns` in all are faster on a lattice than by one pass over the rows of the plan.
     pub(crate) fn suits_lattice(&self, columns: usize) -> bool {
         let Solution { epsilon, marginal_error, .. } = *self.solution;
@@ -83,9 +88,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         &self,
         points: [MatRef<'_, f64>; 2],
     ) -> Result<Option<[Mat<f64>; 2]>, Error> {
-        let Some(mut geometry) = self.costs.geometry(GeometryOptions::new(None, 0)) else {
-            return Ok(None);
-        };
+        let Some(mut geometry) = self.geometry() else { return Ok(None) };
         self.check_costs()?;
         geometry.gradients(self.solution, points)
     }
@@ -101,6 +104,7 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         let ((sources, targets), rows, v) = (self.costs.shape(), self.sources(), v.to_owned());
         let u = Mat::from_fn(sources, u.ncols(), |i, k| self.source_weight(i) * u[(i, k)]);
         let in_tiles = v.ncols().max(u.ncols()) > FEW_COLUMNS
+            && !self.is_exact()
             && !matches!(self.costs.structure(), Structure::Sparse(_));
         let work = |rows: &mut &[usize]| {
             let (mut forward, mut backward) = (Vec::new(), vec![0.0; targets * u.ncols()]);

@@ -46,6 +46,17 @@ impl<C: Costs + ?Sized> Plan<'_, C> {
         if self.solution.relaxed.is_some() {
             return Err(Error::Unsupported("an unbalanced plan has no marginals to round to"));
         }
+        if self.is_exact() {
+            let (cost, counts) =
+                (self.solution.transport_cost + self.taken, <[usize; 2]>::from(self.costs.shape()));
+            let filled = |value| counts.map(|count| vec![value; count]);
+            return Ok(RoundedPlan {
+                lower: cost,
+                upper: cost,
+                factors: filled(1.0),
+                remainders: filled(0.0),
+            });
+        }
         if matches!(self.costs.structure(), Structure::Sparse(_)) {
             return Err(NEEDS_ALL_PAIRS);
         }

@@ -1,0 +1,103 @@
+//! An exact solution at points outside its sample.
+//!
+//! A new point goes to the target with the least C − g. A point of the sample often has several of those, and only the plan tells which
+//! are its partners. So a point that the costs cannot tell from a source gets the partners of that source.
+
+use sinkbridge_kernels::Error as InputError;
+
+use super::pricing::{Pricing, Row, rounding};
+use super::{Vertex, priced_as};
+use crate::costs::require_rows;
+use crate::{Costs, Error, Side, Solution};
+
+/// The plan from the rows of `costs` to the points on `side` of an exact `solution`, which has this `vertex`. It also returns the potential
+/// of each row, which is NaN if it has no allowed partner.
+pub(crate) fn extend(
+    solution: &Solution,
+    vertex: &Vertex,
+    side: Side,
+    costs: &dyn Costs,
+) -> Result<(Vertex, Vec<f64>), Error> {
+    require_rows(costs)?;
+    let backward =
+        &vertex.transposed(solution.marginals.source_shares(), solution.marginals.shape().1);
+    let potentials = [&solution.source_potential[..], &solution.target_potential];
+    let plans = [vertex, backward];
+    let known = Known {
+        plan: plans[side.other()],
+        reversed: plans[side],
+        potential: potentials[side.other()],
+    };
+
+    let (cells, rows) = (priced_as(costs)?, costs.shape().0);
+    let pricing = Pricing::new(
+        cells.as_ref().map_or(costs, |cells| cells),
+        [&[], &solution.marginals.side(side).shares],
+    );
+    let greatest =
+        potentials.into_iter().flatten().fold(0.0, |greatest, value| value.abs().max(greatest));
+    let found = pricing.scan(
+        potentials[side],
+        4.0 * (vertex.precision + 2.0 * rounding(greatest)),
+        |row, found| {
+            let checked = InputError::check_costs(
+                "the costs",
+                crate::kernels::Position::of_vector(row.costs),
+            );
+            found.push(checked.map(|()| (row.source, row.minimum(), known.partners(&row))));
+        },
+    );
+
+    let (mut potential, mut pairs) = (vec![f64::NAN; rows], Vec::new());
+    for found in found {
+        let (row, minimum, partners) = found?;
+        potential[row] = if minimum.is_finite() { minimum } else { f64::NAN };
+        pairs.extend(partners.into_iter().map(|(target, share)| (row as u32, target, share)));
+    }
+    Ok((Vertex::new(rows, pairs, vertex.precision), potential))
+}
+
+/// The points of the sample on the side of the new ones, which are here called the sources.
+struct Known<'a> {
+    plan: &'a Vertex,
+    reversed: &'a Vertex,
+    potential: &'a [f64],
+}
+
+impl Known<'_> {
+    /// The targets of a new point, with their shares.
+    fn partners(&self, row: &Row<'_>) -> Vec<(u32, f64)> {
+        let minimum = row.minimum();
+        let Some(&best) = row.up_to(minimum).first().filter(|_| minimum.is_finite()) else {
+            return Vec::new();
+        };
+        let tolerance =
+            2.0 * (self.plan.precision + rounding(minimum) + rounding(row.potential[best]));
+        let tied = Vec::from_iter(
+            row.up_to(minimum + tolerance).into_iter().map(|at| row.pair(at).target),
+        );
+        let is_alike = |&source: &usize| {
+            self.potential.get(source).is_some_and(|f| (f - minimum).abs() <= tolerance) && {
+                let (targets, _) = self.plan.row(source);
+                !targets.is_empty()
+                    && targets.iter().all(|target| tied.binary_search(target).is_ok())
+            }
+        };
+        // Copies of a point are told apart by their index, where the new points are the sample itself.
+        let senders = tied
+            .iter()
+            .flat_map(|&target| self.reversed.row(target as usize).0)
+            .map(|&source| source as usize);
+        match [row.source]
+            .into_iter()
+            .chain(senders)
+            .find(is_alike)
+            .map(|source| self.plan.row(source))
+        {
+            Some((targets, shares)) => {
+                targets.iter().copied().zip(shares.iter().copied()).collect()
+            }
+            None => vec![(row.pair(best).target, 1.0)],
+        }
+    }
+}
