@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_dense::serial::product;
@@ -13,6 +13,9 @@ use crate::checks::check_points;
 use crate::cloud::Cloud;
 use crate::field::{BLOCK, evaluate};
 use crate::{Endpoints, Error, Field};
+
+/// From so many points, preparing for the coupling's own sums takes little time beside summing pair by pair.
+const MANY_POINTS: usize = 4096;
 
 /// A leg between weighted clouds (D7). Nothing in it takes more than linear memory.
 #[derive(Clone, Debug)]
@@ -162,6 +165,19 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
         let forward_factor = self.forward_factor(split, "drift back to a cloud")?;
         Ok(Box::new(move |points| forward_factor.scores(points)))
+    }
+
+    fn controls_at_once(&self, split: &Split, is_forward: bool, points: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+        if points.nrows() < MANY_POINTS {
+            return Ok(None);
+        }
+        let (kernel, cloud) = if is_forward { (&split.after, &self.targets) } else { (&split.before, &self.sources) };
+        let (noise, moved) = (kernel.noise(), kernel.means(if is_forward { points } else { cloud.points.as_ref() })?);
+        let [queries, centres] = if is_forward { [moved.as_ref(), cloud.points.as_ref()] } else { [points, moved.as_ref()] };
+        let (queries, centres) = (noise.divide_transposed(queries)?, noise.divide_transposed(centres)?);
+        let Some(means) = self.coupling.fast_means(queries.as_ref(), centres.as_ref(), &cloud.log_weights) else { return Ok(None) };
+        let scores = noise.divide((means - queries).as_ref())?;
+        Ok(Some(if is_forward { product(scores, kernel.gain()) } else { scores }))
     }
 
     fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {

@@ -89,6 +89,11 @@ pub trait Leg {
     /// The control ∇log φ_t, which steers the reference backward.
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
+    /// The forward or the backward control at all these `points`, if that is faster than to take them block by block.
+    fn controls_at_once(&self, _split: &Split, _is_forward: bool, _points: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+        Ok(None)
+    }
+
     /// The logarithm of the density, as one column.
     fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
@@ -226,6 +231,9 @@ impl<L: Leg> DynamicBridge<L> {
             Backward => leg.backward_control(&split)?,
         };
         let steering = self.reference.steering(time, direction)?;
+        if let Some(controls) = leg.controls_at_once(&split, direction == Forward, points)? {
+            return steering.drift(points, controls.as_ref());
+        }
         evaluate(points, points.ncols(), |points| steering.drift(points, control(points)?.as_ref()))
     }
 

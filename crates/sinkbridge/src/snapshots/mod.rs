@@ -144,6 +144,10 @@ impl DiscreteCoupling for CloudCoupling {
     fn log_scalings(&self) -> [&[f64]; 2] {
         self.log_scalings.each_ref().map(Vec::as_slice)
     }
+
+    fn fast_means(&self, points: MatRef<'_, f64>, centres: MatRef<'_, f64>, log_weights: &[f64]) -> Option<Mat<f64>> {
+        PointClouds::new(points, centres).ok()?.means_by_lattice(log_weights, 2.0)
+    }
 }
 
 /// The most likely evolution through `snapshots` under one reference diffusion. With no noise, take a [`DisplacementInterpolation`].

@@ -307,6 +307,16 @@ impl<'a> Law<'a> {
     }
 }
 
+impl PointClouds {
+    /// For each source, the mean of the targets under the weights exp(`log_weights` − C/`epsilon`), each right to a relative 1e-9. It takes
+    /// linear time, and is `None` unless the clouds are so large, and have so few dimensions, that this is faster than direct sums.
+    pub fn means_by_lattice(&self, log_weights: &[f64], epsilon: f64) -> Option<Mat<f64>> {
+        let lattice = Lattice::for_reading(self, epsilon, READING_ACCURACY, 1).filter(|_| log_weights.len() == self.shape().1)?;
+        let means = finite(lattice.map(log_weights)).ok()?;
+        Some(MatRef::from_row_major_slice(&means, self.shape().0, self.dimension()).to_owned())
+    }
+}
+
 fn finite(values: Vec<f64>) -> Result<Vec<f64>, Error> {
     if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::TooFar) }
 }
