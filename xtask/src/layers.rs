@@ -10,7 +10,7 @@ use crate::tools::{command, execute};
 /// Each layer, with the layers that it builds on and its other dependencies.
 const LAYERS: [(&str, &str, &str); 10] = [
     ("stored", "", "faer serde"),
-    ("kernels", "stored", "faer memmap2 rand serde sysinfo thiserror"),
+    ("kernels", "simd stored", "faer memmap2 rand serde sysinfo thiserror"),
     ("dense", "", "faer thiserror"),
     ("riccati", "dense stored", "faer serde thiserror"),
     ("simd", "", "fearless_simd"),

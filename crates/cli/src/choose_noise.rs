@@ -36,7 +36,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let candidates = noises.options(&solver.bridge_options());
     let snapshots = input.read(arguments.growth.as_ref())?;
     let held_out = &snapshots.times[1..snapshots.times.len() - 1];
-    let bar = solver.bar(candidates.len() * held_out.len())?;
+    let bar = solver::bar(candidates.len() * held_out.len(), solver.tol)?;
     let rng = &mut ChaCha8Rng::seed_from_u64(arguments.seed);
     let NoiseChoice { best, mean, .. } =
         choose_noise_observed(&snapshots.views(), &candidates, rng, bar)?;

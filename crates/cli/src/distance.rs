@@ -6,8 +6,7 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 use sinkbridge::faer::Mat;
 use sinkbridge::sinkhorn::{
-    Error, Ground, Metric, Options, Sample, pairwise_distances, pairwise_divergences,
-    shared_epsilon,
+    Error, Ground, Options, Sample, pairwise_distances, pairwise_divergences, shared_epsilon,
 };
 
 use crate::input::{self, name_of};
@@ -28,7 +27,7 @@ pub(crate) struct Arguments {
     power: f64,
     /// The distance between two points: euclidean, l1, or great_circle (kilometres between latitudes and longitudes)
     #[arg(long, value_name = "NAME", default_value = "euclidean")]
-    metric: Metric,
+    metric: String,
     /// Find Sinkhorn divergences for the distances to the power p, and take no root
     #[arg(long)]
     divergence: bool,
@@ -45,8 +44,8 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let Arguments { files, power, output, layout, .. } = arguments;
     output::check_destinations(files, &[(output.as_ref(), NUMBERS)])?;
-    let (ground, clouds) =
-        (Ground::new(arguments.metric.clone(), *power)?, input::read_all(files, layout)?);
+    let clouds = input::read_all(files, layout)?;
+    let ground = Ground::named(&arguments.metric, *power, input::column_names(&clouds))?;
     let samples = Vec::from_iter(
         clouds
             .iter()

@@ -115,7 +115,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     growth.penalty = penalty.unwrap_or(growth.penalty);
     let estimate = arguments.estimate_growth.then(|| growth.choose_penalty(&views)).transpose()?;
     let grows = arguments.growth.is_some() || penalty.is_some() || estimate.is_some();
-    let bar = solver.bar(times.len() - 1)?;
+    let bar = solver::bar(times.len() - 1, solver.tol)?;
     let course = TimeCourse::new_observed(&views, grows.then_some(&growth), &options, bar)?;
     let sizes = arguments.sizes.clone().unwrap_or_else(|| course.sizes().to_vec());
     let course = course.with_markov(arguments.markov).with_sizes(sizes)?;

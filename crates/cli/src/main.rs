@@ -5,6 +5,7 @@ mod choose_noise;
 mod distance;
 mod fates;
 mod gaussian;
+mod graph;
 mod input;
 mod ipf;
 mod output;
@@ -45,6 +46,7 @@ enum Command {
     Distance(distance::Arguments),
     Gaussian(gaussian::Arguments),
     Bridge(Box<bridge::Arguments>),
+    Graph(graph::Arguments),
     Fates(Box<fates::Arguments>),
     ChooseNoise(choose_noise::Arguments),
     Ipf(ipf::Arguments),
@@ -78,6 +80,7 @@ fn run(Arguments { command, threads, json }: Arguments) -> Result<()> {
         Command::Distance(arguments) => distance::run(&arguments, json),
         Command::Gaussian(arguments) => gaussian::run(&arguments, json),
         Command::Bridge(arguments) => bridge::run(&arguments, json),
+        Command::Graph(arguments) => graph::run(&arguments, json),
         Command::Fates(arguments) => fates::run(&arguments, json),
         Command::ChooseNoise(arguments) => choose_noise::run(&arguments, json),
         Command::Ipf(arguments) => ipf::run(&arguments, json),

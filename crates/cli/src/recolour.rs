@@ -60,7 +60,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
         MetricClouds::new(x.as_ref(), y.as_ref(), Metric::SquaredEuclidean)?.on(&solver.device);
     let marginals =
         Marginals::with_totals((a.len(), b.len()), Some(&a), Some(&b), Totals::Normalize)?;
-    let bar = solver.bar(1)?;
+    let bar = solver::bar(1, solver.tol)?;
     let solution = solve_observed(&costs, &marginals, &solver.options(), move |at| bar(0, at))?;
     repaint(&mut picture, &costs, &solution)?;
     let picture = DynamicImage::from(picture);

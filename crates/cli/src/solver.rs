@@ -51,32 +51,33 @@ impl Flags {
     pub(crate) fn device_line(&self) -> Line {
         ("device", if self.device.is_cpu() { "" } else { self.device.name() }.into())
     }
+}
 
-    /// An observer of this many `solves`, given the index of each. Its bar goes when it is dropped.
-    pub(crate) fn bar(
-        &self,
-        solves: usize,
-    ) -> Result<impl Fn(usize, &Progress) -> ControlFlow<()>> {
-        /// The steps of the bar for each solve, which are finer than a terminal can show.
-        const LENGTH: u64 = 1000;
+/// An observer of this many `solves`, given the index of each, which have this `tolerance`.
+/// Its bar goes when it is dropped.
+pub(crate) fn bar(
+    solves: usize,
+    tolerance: f64,
+) -> Result<impl Fn(usize, &Progress) -> ControlFlow<()>> {
+    /// The steps of the bar for each solve, which are finer than a terminal can show.
+    const LENGTH: u64 = 1000;
 
-        let style = ProgressStyle::with_template("{elapsed:>4} {bar:24} {wide_msg}")?;
-        let bar = ProgressBar::new(LENGTH * solves as u64)
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
-        Ok(move |solve: usize, progress: &Progress| {
-            let Progress { iterations, marginal_error, stage_epsilon, .. } = *progress;
-            // The bar is the share of the digits that the tolerance asks for, at the final ε.
-            let last_stage = stage_epsilon == progress.epsilon;
-            let digits = if last_stage { marginal_error.log(self.tol).min(1.0) } else { 0.0 };
-            let position = LENGTH * solve as u64 + (digits * LENGTH as f64) as u64;
-            bar.set_position(position.max(bar.position()));
-            bar.set_message(format!(
-                "iteration {iterations}, ε {stage_epsilon:.2e}, error {marginal_error:.1e}"
-            ));
-            ControlFlow::Continue(())
-        })
-    }
+    let style = ProgressStyle::with_template("{elapsed:>4} {bar:24} {wide_msg}")?;
+    let bar = ProgressBar::new(LENGTH * solves as u64)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    Ok(move |solve: usize, progress: &Progress| {
+        let Progress { iterations, marginal_error, stage_epsilon, .. } = *progress;
+        // The bar is the share of the digits that the tolerance asks for, at the final ε.
+        let last_stage = stage_epsilon == progress.epsilon;
+        let digits = if last_stage { marginal_error.log(tolerance).min(1.0) } else { 0.0 };
+        let position = LENGTH * solve as u64 + (digits * LENGTH as f64) as u64;
+        bar.set_position(position.max(bar.position()));
+        bar.set_message(format!(
+            "iteration {iterations}, ε {stage_epsilon:.2e}, error {marginal_error:.1e}"
+        ));
+        ControlFlow::Continue(())
+    })
 }
 
 /// The figures of one solve.

@@ -43,6 +43,15 @@ pub enum Error {
         /// What it must be.
         requirement: &'static str,
     },
+    /// No feedback was found that steers a system to its target.
+    #[error(
+        "the best feedback that was found misses the target by {misfit:.1e} of its spread: in discrete time the target may be tighter than \
+         the noise of the last steps allows, and otherwise the system is too unstable or too weakly controlled for this horizon"
+    )]
+    OutOfReach {
+        /// The error of the last mean and covariance, in units of the deviations of the target.
+        misfit: f64,
+    },
     /// The iteration for a barycenter did not settle.
     #[error("the barycenter still moves by a relative {change:.1e} after {iterations} iterations")]
     NotConverged {

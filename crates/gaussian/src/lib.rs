@@ -6,6 +6,7 @@
 //! | θ = (α, β, τ): composition, joint laws, the Bayes map | [`GaussianKernel`], through the traits of [`kernels`] |
 //! | the bridge, its costs, potentials, Sinkhorn iterates and rates | [`Bridge`] |
 //! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
+//! | the feedback that carries a linear system from one law to another | [`Steering`] |
 //! | couplings of mixtures | [`Mixture`], [`ComponentBridges`] |
 //! | kernels with diagonal or isotropic noise, to project on | [`NoiseFamily`] |
 //! | bounds for log-concave marginals | [`LogConcave`] |
@@ -46,6 +47,7 @@ mod mixture_coupling;
 mod noise_family;
 mod pairing;
 mod pivoting;
+mod steering;
 mod stored;
 mod wasserstein;
 
@@ -63,5 +65,6 @@ pub use noise_family::NoiseFamily;
 pub use sinkbridge_dense::{Fault, MatrixError};
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;
+pub use steering::{Feedback, Horizon, Steering, System};
 pub use wasserstein::geometric_mean;
 pub use {faer, rand};

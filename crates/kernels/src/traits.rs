@@ -138,7 +138,12 @@ pub trait DiscreteCoupling {
 
     /// For each row z of `points`, the mean of the rows y of `centres` under the weights exp(`log_weights` − |z − y|²/2). Drifts are made
     /// of these means. By default it is `None`, and the caller sums them pair by pair.
-    fn fast_means(&self, _points: faer::MatRef<'_, f64>, _centres: faer::MatRef<'_, f64>, _log_weights: &[f64]) -> Option<faer::Mat<f64>> {
+    fn fast_means(
+        &self,
+        _points: faer::MatRef<'_, f64>,
+        _centres: faer::MatRef<'_, f64>,
+        _log_weights: &[f64],
+    ) -> Option<faer::Mat<f64>> {
         None
     }
 }

@@ -6,8 +6,8 @@ use pyo3::pybacked::PyBackedBytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sinkbridge::kernels::interruption_point;
+use sinkbridge::sinkhorn::Options;
 use sinkbridge::sinkhorn::cluster::{self, Cluster, Reply, Request, Shared, WorkerError, Workers};
-use sinkbridge::sinkhorn::{Options, Side};
 
 use crate::errors::Exception;
 use crate::inputs::arguments::GivenSide;
@@ -74,9 +74,12 @@ pub(crate) fn means_on(
     values: Option<Rows>,
 ) -> PyResult<Rows> {
     let (py, cluster) = (workers.py(), cluster(new, workers.unbind())?);
-    let values = values.as_ref().map_or(new.clouds()?.cloud(Side::Target), Rows::view);
-    let law = solution.solved.conditional(side.partners());
-    Threads::Pool(solution.threads).try_run(py, || law.means(&cluster, values)).map(Rows)
+    let (law, clouds) = (solution.solved.conditional(side.partners()), new.clouds()?);
+    let means = || match &values {
+        Some(values) => law.means(&cluster, values.view()),
+        None => clouds.mean_targets(|values| law.means(&cluster, values)),
+    };
+    Threads::Pool(solution.threads).try_run(py, means).map(Rows)
 }
 
 #[pyclass(frozen, module = "sinkbridge._native")]

@@ -43,7 +43,9 @@ impl Exception for sinkhorn::Error {
             Self::Samples { indices: [x, y], cause } => cause.into_python_saying(|cause| {
                 format!("with samples[{x}] as x, and samples[{y}] as y: {cause}")
             }),
-            Self::Infeasible { .. } => InfeasibleError::new_err(self.to_string()),
+            Self::Infeasible { .. } | Self::Unreachable { .. } => {
+                InfeasibleError::new_err(self.to_string())
+            }
             Self::NotConverged { reason, .. } | Self::BarycenterNotConverged { reason, .. } => {
                 convergence_error(self.to_string(), reason_name(reason))
             }

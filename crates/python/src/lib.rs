@@ -24,9 +24,11 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dask::{Block, apply_on, means_on, merge_replies},
+        dynamic::chains::{ChainBridge, chain_bridge, graph_walk, neighbour_edges},
         dynamic::continuous::{ContinuousBridge, bridge_densities},
         dynamic::course::TimeCourse,
         dynamic::course_problem::{CourseProblem, time_course},
+        dynamic::grid::{GridBridge, bridge_grid},
         dynamic::noise::choose_noise,
         dynamic::training::{pinned_targets, training_batch},
         errors::InfeasibleError,
@@ -38,7 +40,7 @@ mod _native {
         plots::principal_plane,
         riccati::riccati,
         samplers::proximal,
-        sde::{bridge_mixtures, bridge_snapshots, sde},
+        sde::{bridge_mixtures, bridge_snapshots, linearised_bridge, linearised_costs, sde},
         tables::tables,
         threads::end_calls,
         transport::barycenter::{Barycenter, barycenter},

@@ -19,6 +19,10 @@ def rising(t):
     return 1 + t
 
 
+def turning(t, z):
+    return z[:, ::-1] * [1, -1]
+
+
 def raised(call):
     try:
         call()
@@ -59,6 +63,11 @@ def make():
         "gaussian paths": sde.gaussian_bridge(x[0], sigma, y[0], 1, sde.LinearSde.kinetic()),
         "mixture paths": sb.bridge(*mixtures, noise=1),
         "course": course,
+        "chain": sb.chain_bridge(sb.graph_walk([[0, 1], [1, 2]]), *a, 3, normalize=True),
+        "rates": sb.chain_bridge(generator=1 - 3 * np.eye(3), a=a[0], b=a[0], horizon=2),
+        "cells": sb.bridge_grid(a, b, reference=sde.Sde(turning, 1)),
+        "linearised": sb.bridge(x, y, reference=sde.Sde(turning, sigma)),
+        "steering": gaussian.steer(x[0], sigma, y[0], 1, 1, 1, steps=2, noise=0.1),
         "fates": course.fates(labels),
         "transitions": course.transitions(list("aabbc"), [1, 1, 2, 2, 2]),
         "noise": sb.choose_noise([x, y, w], [0, 1, 2], factors=[8], seed=0),
@@ -108,6 +117,14 @@ def numbers(own):
             return own.times, own.noise, own.push(np.arange(5)), own.growth_rates()
         case sb.ContinuousBridge():
             return own.discretisation, own.moments_given([0.3]), own.potential([0.3], "target")
+        case sb.ChainBridge():
+            return own.marginal(1), own.entropy, own.iterations
+        case sb.GridBridge():
+            return own.marginal(0.5), own.noise, own.discretisation_error, own.on_cells
+        case sde.LinearisedBridge():
+            return own.coupling, own.linearisation_error, own.reference.noise
+        case gaussian.Steering():
+            return own.feedback(1), own.marginal(1)
         case sde.DynamicBridge():
             time = own.times[0] + 0.5
             return own.drift(time, Z), own.entropy, own.couplings, own.reference, own.columns

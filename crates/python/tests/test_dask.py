@@ -398,3 +398,11 @@ s = sb.dask.solve_points([0, 1], [0, 1], epsilon=1)
 print(round(s.transport_cost, 8), s.apply([2, 2]).round(8))
 """
     assert run_script(script, timeout=120, silent=True) == "0.26894142 [1. 1.]\n"
+
+
+@pytest.mark.parametrize("epsilon", [0, 100])
+def test_a_map_crosses_the_date_line_and_plain_means_do_not(client, epsilon):
+    x, y = [[0, 180]], [[0, 179], [0, -179]]
+    s = sb.dask.solve_points(x, y, cost="great_circle", client=client, epsilon=epsilon)
+    assert_allclose(abs(s.map()), x, atol=1e-6)
+    assert_allclose(s.map(values=y), [[0, 0]], atol=1e-3)

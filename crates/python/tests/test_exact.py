@@ -155,3 +155,44 @@ def test_with_no_noise_a_bridge_is_the_displacement_interpolation():
     # A source that splits its mass sends its paths in proportion.
     ends = sb.bridge([0.0], [-1.0, 1.0], b=[1, 3], noise=0).sample_paths([0.5], 4000, seed=0)
     assert ends.mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("cost", METRICS)
+def test_a_map_depends_neither_on_the_order_nor_on_the_rounding_of_its_points(cost):
+    rng = np.random.default_rng(0)
+    x, y = np.unique(rng.integers(1, 12, (2, 100, 2))[0], axis=0), rng.integers(1, 12, (90, 2))
+    if cost == "cosine":
+        x = x[np.gcd(*x.T) == 1]
+    s = sb.solve_points(x, y, cost=cost, epsilon=0)
+    np.testing.assert_allclose(s.map(x[::-1] + 1e-6)[::-1], len(x) * s.plan() @ y, rtol=1e-13)
+
+
+def test_empty_cells_get_potentials_that_violate_no_pair():
+    a, b = np.zeros((2, 40, 40))
+    a[2:6, 3:8], b[30:35, 25:29] = 1, 1
+    s = sb.solve_grid(a, b, epsilon=0)
+    points = np.argwhere(np.ones_like(a)) / 39
+    slack = squared_distances(points, points) - s.f.reshape(-1, 1) - s.g.ravel()
+    np.testing.assert_allclose([slack.min(0), slack.min(1)], 0, atol=1e-13)
+
+
+def test_a_tight_tolerance_is_met_with_many_partners():
+    rng = np.random.default_rng(0)
+    few, many = rng.normal(size=(1, 2)), rng.normal(size=(50_000, 2))
+    for x, y in [(few, many), (many, few)]:
+        s = sb.solve_points(x, y, epsilon=0, tol=1e-14)
+        assert s.transport_cost == pytest.approx(squared_distances(x, y).mean(), 1e-12)
+
+
+def test_a_longitude_before_the_latitude_is_refused():
+    oslo, madrid = (pd.DataFrame([at], columns=["lon", "lat"]) for at in ([11, 60], [-4, 40]))
+    with pytest.raises(ValueError, match="latitude first"):
+        sb.wasserstein(oslo, madrid, metric="great_circle")
+    with pytest.raises(ValueError, match="latitude first"):
+        sb.solve_points(oslo, madrid, cost="great_circle")
+
+
+def test_a_batch_takes_lists_of_vectors():
+    x, y = np.random.default_rng(0).normal(size=(2, 3, 20))
+    for k, (_, partners, _) in enumerate(sb.solve_batch_points([*x], [*y], epsilon=0).pairs()):
+        assert np.array_equal(x[k].argsort(), y[k][partners].argsort())

@@ -224,7 +224,7 @@ def test_bad_input_is_named(call, message):
 @pytest.mark.parametrize("noise", [0.5, [[0.5, 0.2], [0.2, 0.3]]])
 def test_drifts_at_many_points_are_those_that_a_few_at_a_time_get(noise):
     x, y, z = np.random.default_rng(0).normal(size=(3, 20_000, 2))
-    bridge = sb.bridge(x, y + 1, reference=sde.LinearSde([[-0.3, 0.5], [0, 0]], 0.1, noise))
+    bridge = sb.bridge(x, y + 1, reference=LinearSde([[-0.3, 0.5], [0, 0]], 0.1, noise))
     for drift in bridge.drift, bridge.backward_drift:
         many, few = drift(0.4, z)[:500], drift(0.4, z[:500])
         # Only the many are summed on a lattice, so the two are close but not the same.

@@ -107,6 +107,17 @@ pub enum Error {
         /// The time at which the two values differed.
         time: f64,
     },
+    /// A drift is too far from linear over the region that the paths from one start explore.
+    #[error(
+        "the drift is too far from linear along these paths: its linearisation has an error of {error:.2} nats, and may have {allowed}; \
+         take less noise or a shorter horizon, or in up to three dimensions a bridge on a grid"
+    )]
+    TooCurved {
+        /// The [error](crate::Sde::linearisation_error) that was found.
+        error: f64,
+        /// The greatest that is accepted.
+        allowed: f64,
+    },
     /// A leg of a bridge was made for another reference or span.
     #[error(
         "the leg from t = {start} to {end} was made for another transition than that of the \

@@ -6,6 +6,7 @@
 //! | the process pinned at both ends, over any coupling | [`LinearSde::pinned`], [`LinearSde::join`] |
 //! | the most likely evolution between laws or clouds | [`DynamicBridge`] |
 //! | the reversed diffusion | [`ReverseDrift`] of a [`Score`] |
+//! | approximate transitions and pinned paths for any drift | [`Sde`] |
 //! | paths of any drift | [`LinearSde::integrate`], [`DynamicBridge::integrate`] |
 //!
 //! Points are rows. Paths, drifts and densities use the current rayon pool, and have the same
@@ -38,6 +39,7 @@ mod error;
 mod field;
 mod integrate;
 mod noise;
+mod nonlinear;
 mod paths;
 mod pinned;
 mod reference;
@@ -51,6 +53,7 @@ pub use endpoints::Endpoints;
 pub use error::Error;
 pub use field::Field;
 pub use integrate::{Drift, Piecewise};
+pub use nonlinear::Sde;
 pub use paths::Paths;
 pub use pinned::Pinned;
 pub use reference::{Coefficient, LinearSde};

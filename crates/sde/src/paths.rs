@@ -1,7 +1,7 @@
 //! Exact paths: one Gaussian move from each time to the next.
 
 use faer::mat::AsMatRef;
-use faer::{Col, Mat, MatMut, MatRef, Par};
+use faer::{Col, ColRef, Mat, MatMut, MatRef, Par};
 use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_dense::add_product;
@@ -74,6 +74,14 @@ impl Paths {
             place.copy_from_slice(&self.values[state * dimension..][..dimension]);
         }
         Ok(selected)
+    }
+
+    pub(crate) fn set_state(&mut self, path: usize, time: usize, state: ColRef<'_, f64>) {
+        let [_, times, dimension] = self.shape;
+        self.values[(path * times + time) * dimension..]
+            .iter_mut()
+            .zip(state.iter())
+            .for_each(|(slot, &coordinate)| *slot = coordinate);
     }
 
     pub(crate) fn set(&mut self, index: usize, states: MatRef<'_, f64>) {

@@ -28,7 +28,7 @@
 //! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
 //! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
 //! | `samplers` | Gibbs loops and the proximal sampler, in [`samplers`] |
-//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`bridge_mixtures`] and [`training_batch`] |
+//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`GridChain`], [`LinearisedBridge`], [`bridge_mixtures`] and [`training_batch`] |
 //! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
@@ -37,6 +37,8 @@ mod course;
 mod densities;
 #[cfg(feature = "sinkhorn")]
 mod devices;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
+mod diffusions;
 mod error;
 #[cfg(feature = "gaussian")]
 mod models;
@@ -90,6 +92,7 @@ pub use store::{Checkpoint, CheckpointError};
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 pub use {
     course::{CourseParts, CourseProblem, Growth, TimeCourse, WeightedPaths},
+    diffusions::{GridBridge, GridChain, LinearisedBridge},
     snapshots::noise::{
         ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial,
         choose_noise, choose_noise_observed,

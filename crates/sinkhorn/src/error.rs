@@ -79,11 +79,8 @@ pub enum Error {
     Unsupported(&'static str),
     /// The solve stopped short of its tolerance.
     #[error(
-        "not converged, {reason}: the marginal error is {:.2e} after {} iterations, \
-         and the tolerance is {tolerance:e}{}{}",
-        last.marginal_error(),
-        last.iterations(),
-        if last.marginal_error() <= *tolerance { UNSETTLED } else { "" },
+        "not converged, {reason}: {}{}",
+        shortfall(last, *tolerance),
         if *may_be_infeasible { "; the forbidden pairs may rule out these marginals" } else { "" }
     )]
     NotConverged {
@@ -103,6 +100,22 @@ pub enum Error {
         /// The side whose solve failed.
         side: Side,
         /// Why it failed.
+        cause: Box<Error>,
+    },
+    /// Some mass cannot get from one imposed marginal of a chain to the next.
+    #[error("some mass cannot arrive from the time {} by the time {}; {cause}", times[0], times[1])]
+    Unreachable {
+        /// The times of the two marginals.
+        times: [f64; 2],
+        /// The [`Infeasible`](Self::Infeasible) that names the states.
+        cause: Box<Error>,
+    },
+    /// One of several imposed marginals of a chain is bad.
+    #[error("with the marginal at the time {} as a, and that at {} as b: {cause}", times[0], times[1])]
+    InLeg {
+        /// The times of that marginal and of a neighbour.
+        times: [f64; 2],
+        /// What is wrong with them.
         cause: Box<Error>,
     },
     /// Two of a list of samples could not be compared.
@@ -199,4 +212,16 @@ fn listed(side: Side, indices: &[usize]) -> String {
 /// A total as the user thinks of it, without the rounding of its sum.
 pub(crate) fn twelve_digits(total: f64) -> f64 {
     format!("{total:.11e}").parse().unwrap_or(total)
+}
+
+/// How far the `last` state of a solve is from its `tolerance`.
+fn shortfall(last: &Solution, tolerance: f64) -> String {
+    let (error, iterations) = (last.marginal_error(), last.iterations());
+    if last.epsilon() == 0.0 {
+        return format!("no exact plan was proved optimal in {iterations} iterations");
+    }
+    let unsettled = if error <= tolerance { UNSETTLED } else { "" };
+    format!(
+        "the marginal error is {error:.2e} after {iterations} iterations, and the tolerance is {tolerance:e}{unsettled}"
+    )
 }

@@ -1,10 +1,11 @@
-//! Schrödinger bridges by Sinkhorn's iteration, in two halves.
+//! Schrödinger bridges by Sinkhorn's iteration.
 //!
 //! - [`solve`] finds the entropic transport plan between finite marginals, for a [`CostMatrix`],
 //!   [`SparseCosts`], [`PointClouds`], [`MetricClouds`], a [`Grid`] or a [`ReferenceKernel`]. It returns
 //!   `Ok` only for a plan whose marginals it has verified. At ε = 0 the transport is exact. [`solve_batch`], [`divergence`], [`wasserstein`] and
 //!   [`barycenter`] are built on it, and a [`Solver`] repeats it as the costs change. All of them work on any
 //!   [`Geometry`] that the costs bring, such as that of a [`cluster`] or of a [`Device`].
+//! - A [`chain`] has a bridge too, which is a law on its paths.
 //! - [`Ipf`] is the textbook iteration, one half-bridge at a time, on any family of kernels that
 //!   is closed under Bayes' rule.
 //!
@@ -30,6 +31,7 @@
 mod barycenter;
 mod batch;
 mod buffer;
+pub mod chain;
 mod costs;
 mod distances;
 mod divergence;

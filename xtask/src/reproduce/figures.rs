@@ -1,14 +1,16 @@
 //! The figures of `docs/mathematics.md`.
 
 use anyhow::{Context, Result};
-use sinkbridge::couple_mixtures;
-use sinkbridge::faer::{Mat, Par, col, mat};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use sinkbridge::faer::{Mat, Par, RowRef, col, mat};
 use sinkbridge::gaussian::{BridgeFamily, GaussianKernel, NoiseFamily};
 use sinkbridge::kernels::{Correlation, MarkovKernel, Measure, Product};
 use sinkbridge::riccati::RiccatiMap;
 use sinkbridge::samplers::GibbsLoop;
 use sinkbridge::sde::{DynamicBridge, LinearSde, MixtureLeg, MixtureScore, Paths, ReverseDrift};
-use sinkbridge::sinkhorn::Ipf;
+use sinkbridge::sinkhorn::{Grid, Ipf, Options, Totals};
+use sinkbridge::{GridChain, couple_mixtures};
 use sinkbridge_golden::algebra::{spectral_norm, trace};
 use sinkbridge_golden::models::{Random, centred, law, mixture};
 
@@ -18,13 +20,14 @@ use super::problems::{Concave, Finite, grid, plane_bridge};
 
 type Figure = fn() -> Result<Vec<Panel>>;
 
-pub(super) const ALL: [(&str, Figure); 9] = [
+pub(super) const ALL: [(&str, Figure); 10] = [
     ("monge", monge),
     ("gaussian-errors", gaussian_errors),
     ("riccati", riccati),
     ("sandwich", sandwich),
     ("bias", bias),
     ("paths", paths),
+    ("crowd", crowd),
     ("contraction", contraction),
     ("envelope", envelope),
     ("double-well", double_well),
@@ -377,4 +380,42 @@ fn bias() -> Result<Vec<Panel>> {
         );
     }
     Ok(vec![biases, errors])
+}
+
+/// The bridge of `docs/chains.md`. Each panel shows the same people, which are paths drawn from it.
+fn crowd() -> Result<Vec<Panel>> {
+    let (grid, people) = (Grid::unit(&[60, 60])?, 250);
+    let cells = grid.points();
+    let walls =
+        Vec::from_iter(cells.row_iter().map(|cell| (cell[0] - 0.5).abs() < 0.03 && cell[1] < 0.7));
+    let [a, b] = [0.2, 0.8].map(|centre| {
+        let density = |(cell, &is_wall): (RowRef<'_, f64>, &bool)| {
+            f64::from(!is_wall)
+                * (-((cell[0] - centre).powi(2) + (cell[1] - 0.25).powi(2)) / 0.01).exp()
+        };
+        Vec::from_iter(cells.row_iter().zip(&walls).map(density))
+    });
+    let chain = GridChain::of_linear(&LinearSde::brownian(2, 0.05)?, grid, 1.0, &walls, &[])?;
+    let bridge = chain.bridge(&[(0.0, &a), (1.0, &b)], Totals::Normalize, &Options::default())?;
+    let paths = bridge.sample_paths(
+        &[0.0, 0.25, 0.5, 0.75, 1.0],
+        people,
+        &mut ChaCha8Rng::seed_from_u64(0),
+    )?;
+    let panel = |title, times: &[(usize, &str)]| {
+        let mut panel = Panel::new(title, linear("x", 0.0..1.0), linear("y", 0.0..1.0));
+        for (colour, &(time, name)) in times.iter().enumerate() {
+            let states = paths.at(time).into_iter().flat_map(|states| states.row_iter());
+            panel.add(name, Dots, colour, states.map(|state| (state[0], state[1])));
+        }
+        panel.add("the wall", Line, 4, [(0.47, 0.0), (0.47, 0.7), (0.53, 0.7), (0.53, 0.0)]);
+        panel
+    };
+    Ok(vec![
+        panel("The crowd is seen twice", &[(0, "t = 0"), (4, "t = 1")]),
+        panel(
+            "In between, it passes round the wall",
+            &[(1, "t = 0.25"), (2, "t = 0.5"), (3, "t = 0.75")],
+        ),
+    ])
 }

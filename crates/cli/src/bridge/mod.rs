@@ -65,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let options = reference.options(clouds[0].dimension, solver)?;
     let is_default = options.reference.is_none() && solver.epsilon.is_none();
 
-    let (views, bar) = (snapshots.views(), solver.bar(times.len() - 1)?);
+    let (views, bar) = (snapshots.views(), solver::bar(times.len() - 1, solver.tol)?);
     if options.solver.epsilon == Some(0.0) {
         let bridge = DisplacementInterpolation::new_observed(&views, &options, bar)?;
         write(arguments, snapshots, |times, count, _, rng| {

@@ -46,6 +46,7 @@ pub(super) fn top(rows: &[Row], dialect: &Dialect, kind: Values, last_line: usiz
         }
     }
     let is_header = match dialect.header {
+        Some(is_header) if kind == Values::Edges => is_header,
         _ if !has_values(first) || kind == Values::LongForm => true,
         Some(is_header) => is_header,
         None => {

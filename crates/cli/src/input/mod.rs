@@ -4,6 +4,7 @@ mod array;
 mod axis;
 mod cloud;
 mod description;
+mod edges;
 #[cfg(test)]
 mod fuzz;
 mod header;
@@ -25,6 +26,7 @@ pub(crate) use array::Array;
 pub(crate) use axis::Axis;
 pub(crate) use cloud::{Cloud, column_names, read_all, read_by_time, read_pair};
 pub(crate) use description::{Description, listed};
+pub(crate) use edges::Edges;
 pub(crate) use number::is_number;
 pub(crate) use pairs::Pairs;
 pub(crate) use sheet::Sheet;

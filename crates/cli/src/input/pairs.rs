@@ -62,7 +62,8 @@ impl Pairs {
     fn of(sheet: &Sheet<'_>, columns @ [sources, targets, cost]: [usize; 3]) -> Result<Self> {
         check_last_row(sheet)?;
         let values = sheet.column(cost, sheet.decimal_mark(&[cost])?, Values::Costs)?;
-        let ((rows, sources), (ends, targets)) = (side(sheet, sources)?, side(sheet, targets)?);
+        let ((rows, sources), (ends, targets)) =
+            (members(&sheet.labels(sources, true)?), members(&sheet.labels(targets, true)?));
         let mut seen = HashSet::new();
         if let Some((&i, &j)) = rows.iter().zip(&ends).find(|pair| !seen.insert(*pair)) {
             bail!("it has two costs from {:?} to {:?}", sources.labels[i], targets.labels[j]);
@@ -89,14 +90,14 @@ fn could_list_pairs(sheet: &Sheet<'_>, columns: &[usize]) -> bool {
         && HashSet::<_>::from_iter(sources.iter().zip(&targets)).len() == sources.len()
 }
 
-/// The member that each row has in `column`, and all members: by rising id, or as they first appear.
-fn side(sheet: &Sheet<'_>, column: usize) -> Result<(Vec<usize>, Axis)> {
-    let column = Column::new("", sheet.labels(column, true)?.iter().map(String::as_str));
+/// The member that each of `labels` stands for, and all members: by rising id, or as they first appear.
+pub(super) fn members(labels: &[String]) -> (Vec<usize>, Axis) {
+    let column = Column::new("", labels.iter().map(String::as_str));
     let mut order = Vec::from_iter(0..column.labels().len());
     order.sort_by_cached_key(|&at| column.labels()[at].parse::<i64>().ok());
     let mut places = vec![0; order.len()];
     order.iter().enumerate().for_each(|(place, &at)| places[at] = place);
     let labels = Vec::from_iter(order.iter().map(|&at| column.labels()[at].clone()));
     let axis = Axis { length: labels.len(), labels, is_unordered: true, ..Axis::default() };
-    Ok((column.categories().iter().map(|&at| places[at]).collect(), axis))
+    (column.categories().iter().map(|&at| places[at]).collect(), axis)
 }

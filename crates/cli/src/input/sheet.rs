@@ -36,6 +36,8 @@ pub(super) enum Values {
     List,
     /// A mass for each combination of labels.
     LongForm,
+    /// The edges of a graph, which may have no number at all.
+    Edges,
 }
 
 impl Values {
@@ -261,7 +263,7 @@ impl<'a> Sheet<'a> {
     ) -> Result<(Vec<f64>, Vec<T>)> {
         let may_be_negative = matches!(kind, Values::Points | Values::Costs);
         let remedy = match self.kind {
-            Values::LongForm => "",
+            Values::LongForm | Values::Edges => "",
             _ => " (--columns chooses the columns to use, and --label one of labels)",
         };
         let number = |field: &str| match mark.parse(field) {

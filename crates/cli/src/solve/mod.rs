@@ -77,7 +77,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
 
 fn solve(problem: &Problem, arguments: &Arguments) -> Result<Solution> {
     let (costs, marginals) = (&*problem.costs()?, &problem.marginals);
-    let (options, bar) = (arguments.solver.options(), arguments.solver.bar(1)?);
+    let (options, bar) = (arguments.solver.options(), solver::bar(1, arguments.solver.tol)?);
     let observer = |progress: &Progress| bar(0, progress);
     let Some(path) = arguments.checkpoint.clone() else {
         return Ok(solve_observed(costs, marginals, &options, observer)?);

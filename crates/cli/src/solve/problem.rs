@@ -120,6 +120,7 @@ impl Flags {
         let clouds = input::read_pair(source, target, &layout)?;
         let [x, y] = clouds.each_ref().map(|cloud| cloud.points());
         let names = input::column_names(&clouds).to_vec();
+        self.cost.check_columns(&names)?;
         let ground = Ground::Clouds(MetricClouds::new(x, y, self.cost.clone())?.on(device), names);
         let members = |cloud: Cloud| {
             let description = cloud.describe();

@@ -8,6 +8,7 @@ mod devices;
 mod faults;
 mod files;
 mod gaussian;
+mod graph;
 mod help;
 mod ipf;
 #[cfg(unix)]

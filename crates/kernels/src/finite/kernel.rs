@@ -2,6 +2,7 @@ use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 use rand::Rng;
 
+use super::log_product::log_product;
 use super::log_weights::{self, cumulative, log_sum_exp};
 use super::{FiniteJoint, FiniteMeasure};
 use crate::{Compose, Conjugate, Error, MarkovKernel, Position, Product, Transition};
@@ -146,7 +147,7 @@ impl MarkovKernel for FiniteKernel {
 impl Compose for FiniteKernel {
     fn then(&self, next: &Self) -> Result<Self, Error> {
         Error::check_size("the next kernel", "rows", next.sources(), self.targets)?;
-        Self::from_fn(self.sources(), next.targets, |i, j| next.log_arrival(self.row(i), j))
+        Ok(Self { logs: log_product(&self.logs, &next.logs, self.targets)?, targets: next.targets })
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod joint;
 mod kernel;
+mod log_product;
 mod log_weights;
 mod measure;
 mod stored;

@@ -11,9 +11,12 @@ Without one, each call draws afresh.
 
 from . import _callbacks, _exit, _native, dask, gaussian, riccati, samplers, sde, tables
 from ._dynamic.bridge import bridge, bridge_snapshots
+from ._dynamic.chains import ChainBridge, ChainOptions, chain_bridge
 from ._dynamic.continuous import bridge_densities
 from ._dynamic.course import TimeCourse
 from ._dynamic.course_problem import CourseOptions, time_course
+from ._dynamic.graphs import graph_walk, neighbour_edges
+from ._dynamic.grid import GridBridge, bridge_grid
 from ._dynamic.noise import NoiseChoice, choose_noise
 from ._dynamic.snapshots import BridgeOptions
 from ._dynamic.training import TrainingBatch, pinned_targets, training_batch
@@ -45,10 +48,13 @@ __all__ = [
     "BarycenterOptions",
     "BatchSolution",
     "BridgeOptions",
+    "ChainBridge",
+    "ChainOptions",
     "ContinuousBridge",
     "ConvergenceError",
     "CourseOptions",
     "Divergence",
+    "GridBridge",
     "GridSolution",
     "InfeasibleError",
     "NoiseChoice",
@@ -64,7 +70,9 @@ __all__ = [
     "barycenter_points",
     "bridge",
     "bridge_densities",
+    "bridge_grid",
     "bridge_snapshots",
+    "chain_bridge",
     "choose_noise",
     "dask",
     "divergence",
@@ -72,7 +80,9 @@ __all__ = [
     "divergence_matrix",
     "gaussian",
     "gpus",
+    "graph_walk",
     "ipf",
+    "neighbour_edges",
     "pairwise",
     "pinned_targets",
     "riccati",

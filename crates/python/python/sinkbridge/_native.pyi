@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._dynamic.course_problem import CourseArguments
+from ._dynamic.graphs import Entries, Listed
 from ._dynamic.snapshots import Shape, Snapshots
 from ._inputs.arguments import Array, Seed, Side
 from ._inputs.frames import Columns
@@ -17,7 +18,7 @@ from ._transport.options import Settings
 from .dask._workers import Workers
 from .gaussian import Gaussian, Kernel, Mixture
 from .samplers import Chains, Potential
-from .sde import DynamicBridge, LinearSde
+from .sde import DynamicBridge, LinearisedBridge, LinearSde, Sde
 
 VERSION: str
 gaussian: ModuleType
@@ -246,3 +247,41 @@ def principal_plane(points: Array) -> tuple[Array, list[str]]: ...
 def pinned_targets(
     reference: LinearSde, ends: list[Array], times: Array, horizon: float, seed: Seed
 ) -> tuple[Array, Array]: ...
+def linearised_costs(reference: Sde, clouds: list[Array], horizon: float) -> Array: ...
+def linearised_bridge(
+    reference: Sde, clouds: list[Array], horizon: float, costs: Array, coupling: Solution
+) -> LinearisedBridge: ...
+
+@final
+class ChainBridge:
+    def figures(self) -> tuple[float, bool, float, float, int]: ...
+    def marginal(self, time: float) -> Array: ...
+    def transition(self, step: int) -> Listed: ...
+    def generator(self, time: float) -> Listed: ...
+    def sample_paths(self, times: list[float], count: int, seed: Seed) -> NDArray[np.intp]: ...
+
+def chain_bridge(
+    matrices: list[Array | tuple[tuple[int, int], Entries]],
+    are_generators: bool,
+    running_costs: list[Array],
+    times: list[float],
+    settings: Settings,
+) -> ChainBridge: ...
+def graph_walk(nodes: int, edges: Entries, directed: bool, stay: float | None) -> Listed: ...
+def neighbour_edges(points: Array, count: int) -> NDArray[np.intp]: ...
+
+@final
+class GridBridge:
+    def on_cells(self) -> ChainBridge: ...
+    def discretisation_error(self) -> float: ...
+    def noise(self) -> list[float]: ...
+    def sample_paths(self, times: list[float], count: int, seed: Seed) -> Array: ...
+
+def bridge_grid(
+    cells: Costs,
+    reference: Sde | LinearSde | None,
+    walls: NDArray[np.bool_],
+    running_cost: Array,
+    times: list[float],
+    settings: Settings,
+) -> GridBridge: ...

@@ -24,10 +24,12 @@ __all__ = [
     "Mixture",
     "MixtureCoupling",
     "Quadratic",
+    "Steering",
     "barycenter",
     "bridge",
     "couple_mixtures",
     "geometric_mean",
+    "steer",
 ]
 
 @final
@@ -346,4 +348,32 @@ def geometric_mean(sigma: ArrayLike, sigma_bar: ArrayLike) -> Array:
     """The geometric mean of two covariances: the X ≥ 0 with X sigma⁻¹ X = sigma_bar (G4).
 
     Raises ValueError unless both are symmetric and positive semi-definite, and one is definite.
+    """
+
+@final
+class Steering:
+    """The feedback that carries a linear system from one Gaussian law to another. See `steer`."""
+    def feedback(self, t: float) -> tuple[Array, Array]:
+        """The gain K and the offset k of the control u = K x + k at the time or the step `t`."""
+    def marginal(self, t: float) -> Gaussian:
+        """The law of the steered state at the time or the step `t`."""
+
+def steer(
+    m: ArrayLike,
+    sigma: ArrayLike,
+    m_bar: ArrayLike,
+    sigma_bar: ArrayLike,
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    steps: int | None = None,
+    horizon: float | None = None,
+    noise: float = 1.0,
+    q: ArrayLike = 0,
+) -> Steering:
+    """The control u of least mean cost |u|² + x'qx from N(m, sigma) to N(m_bar, sigma_bar) (C4).
+
+    With `steps`, the next state is a x + b (u + √noise w), for a standard normal w. With a
+    `horizon`, dX = a X dt + b (u dt + √noise dW). Raises ValueError if a covariance is singular, if
+    the inputs cannot move every direction in that time, or if no feedback reaches the target.
     """

@@ -1,4 +1,4 @@
-"""Linear diffusions: transitions, time reversal, exact paths and dynamic bridges.
+"""Diffusions: transitions, time reversal, exact paths and dynamic bridges.
 
 A number given for a square matrix means that multiple of the identity.
 """

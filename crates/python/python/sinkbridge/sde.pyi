@@ -1,4 +1,4 @@
-"""Linear diffusions: transitions, time reversal, exact paths and dynamic bridges.
+"""Diffusions: transitions, time reversal, exact paths and dynamic bridges.
 
 A number given for a square matrix means that multiple of the identity. Points are rows, and paths
 have the shape (paths, times, coordinates). Labels such as D1 are those of docs/mathematics.md.
@@ -15,13 +15,16 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ._inputs.arguments import Array, Seed
+from ._transport.solution import Solution
 from .gaussian import Gaussian, Kernel, Mixture
 
 __all__ = [
     "DynamicBridge",
     "LinearSde",
+    "LinearisedBridge",
     "ReverseDrift",
     "Score",
+    "Sde",
     "gaussian_bridge",
     "mixture_bridge",
 ]
@@ -258,3 +261,33 @@ def mixture_bridge(
     Its coupling is that of `gaussian.couple_mixtures`. Without a reference, the noise is chosen as
     `sinkbridge.bridge` does. Fails as that and `gaussian_bridge` do.
     """
+
+@final
+class Sde:
+    """The diffusion dX = drift(t, X) dt + noise^½ dW, for `bridge_grid` and `bridge`.
+
+    `drift` takes a time and an array with a point in each row, and returns an array of that shape.
+    Raises ValueError unless `noise` is symmetric and positive semi-definite.
+    """
+    def __new__(cls, drift: _Field, noise: ArrayLike) -> Sde: ...
+    @property
+    def drift(self) -> _Field:
+        """The function of (t, z)."""
+    @property
+    def noise(self) -> float | Array:
+        """The covariance Σ of the noise in unit time."""
+
+@final
+class LinearisedBridge:
+    """The bridge of an `Sde` between two clouds, in the linear noise approximation (C3)."""
+    @property
+    def reference(self) -> Sde:
+        """The reference diffusion."""
+    @property
+    def coupling(self) -> Solution:
+        """The solution for the costs −log of the density of each transition, at ε = 1."""
+    @property
+    def linearisation_error(self) -> float:
+        """The entropy, in nats, that the approximation loses along its paths. It is at most 0.1."""
+    def sample_paths(self, times: ArrayLike, n: int, seed: Seed = None) -> Array:
+        """The states of `n` independent paths at `times`."""

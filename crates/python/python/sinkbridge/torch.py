@@ -51,7 +51,9 @@ def divergence(
     parts: list[Any] = list(arguments)
     counts = {len(given) for given, is_stack in zip(parts, stacked, strict=True) if is_stack}
     if len(counts) > 1 or counts == {0}:
-        raise ValueError(f"the arguments hold {sorted(counts)} problems, but must agree on some")
+        raise ValueError(
+            f"the arguments hold {sorted(counts)} problems, but need the same number, at least 1"
+        )
     problems = (
         [given[k] if is_stack else given for given, is_stack in zip(parts, stacked, strict=True)]
         for k in range(counts.pop())

@@ -6,6 +6,7 @@ mod kernel;
 mod law;
 mod log_concave;
 mod mixture;
+mod steering;
 
 pub(crate) use bridges::{Bridge, Quadratic};
 pub(crate) use family::BridgeFamily;
@@ -13,6 +14,7 @@ pub(crate) use kernel::Kernel;
 pub(crate) use law::Gaussian;
 pub(crate) use log_concave::LogConcave;
 pub(crate) use mixture::{Mixture, MixtureCoupling, as_mixture};
+pub(crate) use steering::Steering;
 
 #[pyo3::pymodule(submodule, module = "sinkbridge")]
 pub(crate) mod gaussian {
@@ -24,5 +26,6 @@ pub(crate) mod gaussian {
         law::{Gaussian, barycenter, geometric_mean},
         log_concave::LogConcave,
         mixture::{Mixture, MixtureCoupling, couple_mixtures},
+        steering::{Steering, steer},
     };
 }

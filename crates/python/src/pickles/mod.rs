@@ -12,15 +12,18 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinkbridge::{ContinuousParts, CourseParts, sinkhorn};
 
+use crate::dynamic::chains::ChainBridge;
 use crate::dynamic::continuous::{ContinuousBridge, Marginal};
 use crate::dynamic::course::{Choices, TimeCourse};
+use crate::dynamic::grid::GridBridge;
 use crate::gaussian::{
     Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
+    Steering,
 };
 use crate::inputs::arguments::Any;
 use crate::inputs::columns::Columns;
 use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
-use crate::sde::{DynamicBridge, Ends, LinearSde, ReverseDrift, Score};
+use crate::sde::{DynamicBridge, Ends, LinearSde, LinearisedBridge, ReverseDrift, Score, Sde};
 use crate::threads::Threads;
 use crate::transport::barycenter::Barycenter;
 use crate::transport::batch::Batch;
@@ -68,7 +71,7 @@ states! {
     py,
     [
         Barycenter, Bridge, BridgeFamily, Gaussian, GeneralMap, Kernel, LogConcave, Mixture, MixtureCoupling,
-        Quadratic, RiccatiMap, RiccatiSolution
+        Quadratic, RiccatiMap, RiccatiSolution, Steering
     ]
 
     Solution = |result| {
@@ -116,6 +119,26 @@ states! {
         columns: Columns = &bridge.columns,
         threads: Option<usize> = bridge.threads,
     } => DynamicBridge::new(py, Ends::decode(&ends, &reference, &times, &legs)?, reference, columns, threads)?;
+
+    ChainBridge = |result| {
+        bridge: Encoded<sinkhorn::chain::ChainBridge> = encode(py, &result.bridge)?,
+        threads: Option<usize> = result.threads,
+    } => ChainBridge { bridge: bridge.0, threads };
+
+    GridBridge = |result| {
+        bridge: Encoded<sinkbridge::GridBridge> = encode(py, &result.bridge)?,
+        threads: Option<usize> = result.threads,
+    } => GridBridge { bridge: bridge.0, threads };
+
+    Sde = |diffusion| {
+        drift: Bound<'_, PyAny> = &diffusion.drift,
+        noise: Bound<'_, PyAny> = &diffusion.noise,
+    } => Sde::new(drift, &noise)?;
+
+    LinearisedBridge = |result| {
+        bridge: Encoded<sinkbridge::LinearisedBridge> = encode(py, &result.bridge)?,
+        reference: Py<Sde> = &result.reference,
+    } => LinearisedBridge { bridge: bridge.0, reference };
 
     TimeCourse = |result| {
         reference: LinearSde = result.reference.clone(),

@@ -3,12 +3,14 @@
 mod bridge;
 mod build;
 mod fields;
+mod nonlinear;
 mod origin;
 mod reference;
 
 pub(crate) use bridge::{DynamicBridge, Ends};
 pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use fields::{ReverseDrift, Score};
+pub(crate) use nonlinear::{LinearisedBridge, Sde, linearised_bridge, linearised_costs};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 pub(crate) use reference::LinearSde;
@@ -38,6 +40,7 @@ pub(crate) mod sde {
         bridge::DynamicBridge,
         build::{gaussian_bridge, mixture_bridge},
         fields::{ReverseDrift, Score},
+        nonlinear::{LinearisedBridge, Sde},
         reference::LinearSde,
     };
 }

@@ -20,7 +20,7 @@ use crate::pickles::{Encoded, encode};
 
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct Costs {
-    source: Source,
+    pub(crate) source: Source,
     /// Where a matrix is solved. Clouds hold their device themselves.
     device: Device,
 }
@@ -87,7 +87,12 @@ impl Costs {
 
     #[staticmethod]
     fn points(x: View<'_>, y: View<'_>, cost: &str, columns: Columns) -> PyResult<Self> {
-        let clouds = cost.parse().and_then(|metric| MetricClouds::new(x.view(), y.view(), metric));
+        let clouds = cost.parse().and_then(|metric: Metric| {
+            metric.check_columns(
+                columns.iter().find(|names| !names.is_empty()).map_or(&[], |names| names),
+            )?;
+            MetricClouds::new(x.view(), y.view(), metric)
+        });
         Ok(Self::from(Source::Points(clouds.map_err(Exception::into_python)?, columns)))
     }
 

@@ -12,6 +12,7 @@ use crate::transport::solve::Settings;
 pub(crate) struct Samples<'py> {
     points: Vec<Rows>,
     metric: String,
+    columns: Vec<String>,
     p: f64,
     settings: Settings<'py>,
 }
@@ -27,9 +28,9 @@ impl Samples<'_> {
         let samples = Vec::from_iter(
             samples.map(|(points, weights)| Sample { points: points.view(), weights }),
         );
-        let (metric, power) = (&self.metric, self.p);
+        let (metric, power, columns) = (&self.metric, self.p, &self.columns);
         Threads::Pool(self.settings.threads)
-            .try_run(py, || work(&samples, &Ground::new(metric.parse()?, power)?))
+            .try_run(py, || work(&samples, &Ground::named(metric, power, columns)?))
     }
 }
 

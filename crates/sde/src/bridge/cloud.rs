@@ -167,15 +167,33 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
         Ok(Box::new(move |points| forward_factor.scores(points)))
     }
 
-    fn controls_at_once(&self, split: &Split, is_forward: bool, points: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+    fn controls_at_once(
+        &self,
+        split: &Split,
+        is_forward: bool,
+        points: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
         if points.nrows() < MANY_POINTS {
             return Ok(None);
         }
-        let (kernel, cloud) = if is_forward { (&split.after, &self.targets) } else { (&split.before, &self.sources) };
-        let (noise, moved) = (kernel.noise(), kernel.means(if is_forward { points } else { cloud.points.as_ref() })?);
-        let [queries, centres] = if is_forward { [moved.as_ref(), cloud.points.as_ref()] } else { [points, moved.as_ref()] };
-        let (queries, centres) = (noise.divide_transposed(queries)?, noise.divide_transposed(centres)?);
-        let Some(means) = self.coupling.fast_means(queries.as_ref(), centres.as_ref(), &cloud.log_weights) else { return Ok(None) };
+        let (kernel, cloud) =
+            if is_forward { (&split.after, &self.targets) } else { (&split.before, &self.sources) };
+        let (noise, moved) = (
+            kernel.noise(),
+            kernel.means(if is_forward { points } else { cloud.points.as_ref() })?,
+        );
+        let [queries, centres] = if is_forward {
+            [moved.as_ref(), cloud.points.as_ref()]
+        } else {
+            [points, moved.as_ref()]
+        };
+        let (queries, centres) =
+            (noise.divide_transposed(queries)?, noise.divide_transposed(centres)?);
+        let Some(means) =
+            self.coupling.fast_means(queries.as_ref(), centres.as_ref(), &cloud.log_weights)
+        else {
+            return Ok(None);
+        };
         let scores = noise.divide((means - queries).as_ref())?;
         Ok(Some(if is_forward { product(scores, kernel.gain()) } else { scores }))
     }

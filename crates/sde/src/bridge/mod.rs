@@ -90,7 +90,12 @@ pub trait Leg {
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error>;
 
     /// The forward or the backward control at all these `points`, if that is faster than to take them block by block.
-    fn controls_at_once(&self, _split: &Split, _is_forward: bool, _points: MatRef<'_, f64>) -> Result<Option<Mat<f64>>, Error> {
+    fn controls_at_once(
+        &self,
+        _split: &Split,
+        _is_forward: bool,
+        _points: MatRef<'_, f64>,
+    ) -> Result<Option<Mat<f64>>, Error> {
         Ok(None)
     }
 

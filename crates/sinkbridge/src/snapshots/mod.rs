@@ -145,7 +145,12 @@ impl DiscreteCoupling for CloudCoupling {
         self.log_scalings.each_ref().map(Vec::as_slice)
     }
 
-    fn fast_means(&self, points: MatRef<'_, f64>, centres: MatRef<'_, f64>, log_weights: &[f64]) -> Option<Mat<f64>> {
+    fn fast_means(
+        &self,
+        points: MatRef<'_, f64>,
+        centres: MatRef<'_, f64>,
+        log_weights: &[f64],
+    ) -> Option<Mat<f64>> {
         PointClouds::new(points, centres).ok()?.means_by_lattice(log_weights, 2.0)
     }
 }

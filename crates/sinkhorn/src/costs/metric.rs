@@ -66,6 +66,26 @@ pub enum Metric {
     Custom(Arc<dyn PairCost>),
 }
 
+impl Metric {
+    /// Fails if coordinates with these `names` are in an order that this metric would misread.
+    pub fn check_columns(&self, names: &[String]) -> Result<(), Error> {
+        let names_one_of = |at: usize, words: &[&str]| {
+            names
+                .get(at)
+                .is_some_and(|name| words.iter().any(|word| name.to_lowercase().contains(word)))
+        };
+        if matches!(self, Self::GreatCircle)
+            && names_one_of(0, &["lon", "lng"])
+            && names_one_of(1, &["lat"])
+        {
+            return Err(Error::Unsupported(
+                "great_circle takes the latitude first and then the longitude, but the columns are in the other order",
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl std::str::FromStr for Metric {
     type Err = Error;
 
@@ -91,11 +111,19 @@ pub struct MetricClouds {
     metric: Metric,
     /// Whether the rows are the second argument of the metric.
     pub(crate) reversed: bool,
+    /// If the rows are new points, the measured clouds that were solved, and the side of those on which the new points lie.
+    sample: Option<(PointClouds, Side)>,
 }
 
 impl From<PointClouds> for MetricClouds {
     fn from(given: PointClouds) -> Self {
-        Self { given, directions: None, metric: Metric::SquaredEuclidean, reversed: false }
+        Self {
+            given,
+            directions: None,
+            metric: Metric::SquaredEuclidean,
+            reversed: false,
+            sample: None,
+        }
     }
 }
 
@@ -117,7 +145,7 @@ impl MetricClouds {
             }
             _ => None,
         };
-        Ok(Self { given, directions, metric, reversed: false })
+        Ok(Self { given, directions, metric, reversed: false, sample: None })
     }
 
     /// As [`PointClouds::on`]. The device holds a great-circle or a custom cost as a whole matrix.
@@ -160,7 +188,23 @@ impl MetricClouds {
         self.check_lengths("the length of points", points, |_| true)?;
         let reversed = self.reversed ^ (side == Side::Source);
         let costs = Self::new(points, self.cloud(side), self.metric.clone())?;
-        Ok(Self { reversed, ..costs.on(self.device()) })
+        // Points that are near each other need not have like costs under a custom metric.
+        let sample = (!matches!(self.metric, Metric::Custom(_)))
+            .then(|| (self.measured().clone(), side.other()));
+        Ok(Self { reversed, sample, ..costs.on(self.device()) })
+    }
+
+    /// The mean target of each row, where `means` gives such means of any values on the targets. On the globe it is the mean direction.
+    pub fn mean_targets(
+        &self,
+        means: impl FnOnce(MatRef<'_, f64>) -> Result<Mat<f64>, Error>,
+    ) -> Result<Mat<f64>, Error> {
+        match self.metric {
+            Metric::GreatCircle => {
+                Ok(sphere::coordinates(means(self.measured().cloud(Side::Target))?.as_ref()))
+            }
+            _ => means(self.cloud(Side::Target)),
+        }
     }
 
     /// Under the cosine cost, fails if one of `points` has no direction although its row `is_used`.
@@ -292,6 +336,11 @@ impl Costs for MetricClouds {
             (_, Metric::GreatCircle | Metric::Custom(_)) => Some(backend.over_rows(self)),
             _ => Some(backend.between_clouds(self.clone())),
         }
+    }
+
+    fn to_sample(&self) -> Option<PointClouds> {
+        let (sample, side) = self.sample.as_ref()?;
+        PointClouds::new(self.measured().cloud(Side::Source), sample.cloud(*side)).ok()
     }
 
     fn visit_definition(&self, visit: &mut dyn FnMut(&[f64])) {

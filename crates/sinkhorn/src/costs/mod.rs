@@ -104,6 +104,11 @@ pub trait Costs: Sync {
         clouds.line_with(2.0)
     }
 
+    /// If the rows are new points, their squared distances to the solved points of their own side. An exact map follows the nearest of those.
+    fn to_sample(&self) -> Option<PointClouds> {
+        None
+    }
+
     /// The geometry that makes the passes over these costs. The default follows from the
     /// [`structure`](Self::structure). With `None`, the solver reads the rows through [`Tiled`](crate::Tiled).
     ///
@@ -153,6 +158,10 @@ impl<C: Costs + ?Sized> Costs for &C {
 
     fn visit_rows(&self, rows: &[usize], visit: &mut dyn FnMut(usize, &[f64])) {
         (**self).visit_rows(rows, visit);
+    }
+
+    fn to_sample(&self) -> Option<PointClouds> {
+        (**self).to_sample()
     }
 
     fn visit_parts(&self, rows: &[usize], visit: VisitPart<'_>) {

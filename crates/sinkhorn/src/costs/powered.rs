@@ -12,6 +12,9 @@ const GREATEST_POWER: f64 = 16.0;
 const MOST_DECADES: f64 = 140.0;
 /// A power takes about as long as a distance in so many dimensions.
 const POWER_OPERATIONS: usize = 400;
+const NO_DISTANCE: Error = Error::Unsupported(
+    "the metric must be a distance: euclidean, l1 or great_circle; p gives its power",
+);
 
 /// The cost d(x, y)^p of a Wasserstein distance.
 #[derive(Clone, Debug)]
@@ -30,11 +33,16 @@ impl Ground {
             (1.0..=GREATEST_POWER).contains(&power),
         )?;
         if matches!(metric, Metric::SquaredEuclidean | Metric::Cosine) {
-            return Err(Error::Unsupported(
-                "the metric must be a distance: euclidean, l1 or great_circle; p gives its power",
-            ));
+            return Err(NO_DISTANCE);
         }
         Ok(Self { metric, power })
+    }
+
+    /// As [`new`](Self::new), for the metric with this `name`, between points whose coordinates have the names `columns`, if any.
+    pub fn named(name: &str, power: f64, columns: &[String]) -> Result<Self, Error> {
+        let metric: Metric = name.parse().map_err(|_| NO_DISTANCE)?;
+        metric.check_columns(columns)?;
+        Self::new(metric, power)
     }
 
     /// The power p.

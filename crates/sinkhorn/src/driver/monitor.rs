@@ -12,6 +12,8 @@ pub(crate) struct Monitor<'a> {
     /// The ε of the problem.
     epsilon: f64,
     max_iterations: usize,
+    /// The most iterations of a solve that is [nested](Self::nested) in this one.
+    most_nested: usize,
     pub(crate) history: Vec<Progress>,
     /// The last state that was [noted](Self::note), from which a later solve could go on.
     pub(crate) latest: Option<Start>,
@@ -25,6 +27,7 @@ impl<'a> Monitor<'a> {
             observer,
             epsilon,
             max_iterations,
+            most_nested: usize::MAX,
             history: Vec::with_capacity(16),
             latest: None,
             stop: None,
@@ -61,17 +64,17 @@ impl<'a> Monitor<'a> {
     }
 
     /// Runs `solve`, which works on a coarse problem, under a monitor of its own. The observer sees its iterations and
-    /// can cancel, but they do not count here, because they are not passes over the caller's pairs.
+    /// can cancel, but they do not count here, because they are not passes over the caller's pairs. The limit also binds the solves within it.
     pub(crate) fn nested<T>(
         &mut self,
         max_iterations: usize,
         solve: impl FnOnce(Monitor<'_>) -> T,
     ) -> T {
-        let epsilon = self.epsilon;
+        let (epsilon, most) = (self.epsilon, max_iterations.min(self.most_nested));
         let mut observer = |progress: &Progress, _: Option<&Start>| {
             self.report(progress.stage_epsilon, progress.marginal_error)
         };
-        solve(Monitor::new(&mut observer, epsilon, max_iterations))
+        solve(Monitor { most_nested: most, ..Monitor::new(&mut observer, epsilon, most) })
     }
 
     /// Goes on counting after an attempt that ended with this `history`. The solve stays stopped only if it was

@@ -9,7 +9,8 @@ use crate::driver::rounding::magnitude;
 use crate::driver::{Monitor, Problem};
 use crate::geometry::minima::hard_column_minima;
 use crate::problem::marginals::compensated_sum;
-use crate::{Error, Failure, Marginals, Solution};
+use crate::solution::plan::lost_in_sum;
+use crate::{Error, Failure, Marginals, PointClouds, Side, Solution, Structure};
 
 /// Dust on a pair is dropped if it is under this share of the weights of both points. Otherwise it is the mass of a very light point.
 const DUST_SHARE: f64 = 1e-9;
@@ -20,24 +21,38 @@ pub(super) fn rounding_of(flow: &Flow, [a, b]: [&[f64]; 2]) -> f64 {
 }
 
 /// Gives each source that sends nothing its best target, and gives each point without weight the greatest potential that violates no pair.
-pub(super) fn add_weightless_points(flow: &mut Flow, pricing: &Pricing<'_>, [a, b]: [&[f64]; 2]) {
+pub(super) fn add_weightless_points(
+    flow: &mut Flow,
+    pricing: &Pricing<'_>,
+    [a, b]: [&[f64]; 2],
+) -> Result<(), Error> {
     let ([f, g], mut sends) = (&mut flow.potentials, vec![false; a.len()]);
     flow.pairs.retain(|&(_, mass)| mass > 0);
     flow.pairs.iter().for_each(|(pair, _)| sends[pair.source as usize] = true);
     if sends.contains(&false) {
-        let best_pairs = pricing.scan(g, 0.0, |row, pairs| {
-            let minimum = if sends[row.source] { f64::INFINITY } else { row.minimum() };
-            pairs.extend(minimum.is_finite().then(|| row.pair(row.up_to(minimum)[0])));
-        });
-        for pair in best_pairs {
+        for pair in pricing.least_pairs(g, |source| !sends[source]) {
             f[pair.source as usize] = pair.cost - g[pair.target as usize];
             flow.pairs.push((pair, 0));
         }
     }
     let absent = Vec::from_iter((0..b.len()).filter(|&target| b[target] == 0.0));
-    for (&target, minimum) in absent.iter().zip(hard_column_minima(pricing.costs, f, &absent)) {
-        g[target] = if minimum.is_finite() { minimum } else { 0.0 };
+    if absent.is_empty() {
+        return Ok(());
     }
+    let Structure::Clouds(clouds) = pricing.costs.structure() else {
+        for (&target, minimum) in absent.iter().zip(hard_column_minima(pricing.costs, f, &absent)) {
+            g[target] = if minimum.is_finite() { minimum } else { 0.0 };
+        }
+        return Ok(());
+    };
+    // As rows, the absent targets can skip the far sources. Most cells of a picture may be such targets.
+    let backward = PointClouds::new(clouds.cloud(Side::Target), clouds.cloud(Side::Source))?;
+    for pair in Pricing::new(&backward, [&[], &vec![1.0 / a.len() as f64; a.len()]])
+        .least_pairs(f, |target| b[target] == 0.0)
+    {
+        g[pair.source as usize] = pair.cost - f[pair.target as usize];
+    }
+    Ok(())
 }
 
 /// The solution of a `flow` whose potentials violate no pair. Fails unless it meets the marginals, and its cost meets their value.
@@ -60,16 +75,18 @@ pub(super) fn solution(
         precision,
     );
 
-    let (mut columns, mut costs, mut gap) = (vec![0.0; b.len()], Vec::new(), 0.0);
+    let (mut columns, mut costs, mut gap) = (vec![(0.0, 0.0); b.len()], Vec::new(), 0.0);
     for ((source, target, share), (pair, _)) in
         vertex.pairs().zip(&pairs).filter(|(pair, _)| a[pair.0 as usize] > 0.0)
     {
         let (mass, target) = (a[source as usize] * share, target as usize);
-        columns[target] += mass;
+        let (sum, lost) = columns[target];
+        columns[target] = (sum + mass, lost + lost_in_sum(sum, mass));
         costs.push(mass * pair.cost);
         gap += mass * (pair.cost - g[target] - f[source as usize]).abs();
     }
-    let marginal_error = l1_distance(&columns, b);
+    let marginal_error =
+        l1_distance(&Vec::from_iter(columns.iter().map(|(sum, lost)| sum + lost)), b);
     if !(gap <= allowed_gap && marginal_error <= problem.tolerance) {
         return Err(stopped(Failure::PrecisionLimit, problem, monitor));
     }

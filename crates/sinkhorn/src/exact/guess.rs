@@ -1,5 +1,6 @@
 //! A guess of the exact potential, from the regularised problem.
 
+use super::has_neighbours;
 use crate::driver::{Monitor, Problem, Purpose, accuracy_for, feasibility};
 use crate::geometry::geometry_of;
 use crate::geometry::tiled::{LEAST_COARSENED_PAIRS, Workspace};
@@ -12,7 +13,7 @@ const LEAST_WARM_PAIRS: usize = 4096;
 /// The error of the regularised solves. The simplex moves what they leave.
 const TOLERANCE: f64 = 1e-2;
 /// A regularised solve stops after so many passes, since even an unfinished one gives a guess.
-const MOST_PASSES: usize = 200;
+const MOST_PASSES: usize = 60;
 /// The *gap* of a row is the difference between its least C − g and that of this rank.
 const GAP_RANK: usize = 8;
 /// The typical gap is the median of about so many rows.
@@ -26,23 +27,26 @@ const LEAST_EPSILON: f64 = 1e-3;
 /// Between clouds in few dimensions, a stored kernel takes at most so many bytes. Passes that skip far pairs are nearly as fast.
 const LOW_DIMENSION_MEMORY: usize = 1 << 27;
 
-/// A guess of the potential g, and about how far it is off.
+pub(super) struct Guess {
+    /// The potential g.
+    pub(super) potential: Vec<f64>,
+    /// About how far it is off.
+    pub(super) radius: f64,
+}
+
 pub(super) fn guess(
     costs: &dyn Costs,
     problem: &Problem<'_>,
     workspace: &mut Workspace,
     monitor: &mut Monitor<'_>,
-) -> Result<(Vec<f64>, f64), Error> {
+) -> Result<Guess, Error> {
     let (marginals, pairs) = (problem.marginals, costs.shape().0.saturating_mul(costs.shape().1));
-    let first = default_epsilon(costs, marginals)?;
+    let first_epsilon = default_epsilon(costs, marginals)?;
     if pairs < LEAST_WARM_PAIRS {
-        return Ok((
-            geometry_of(costs, None, 0).survey(marginals)?.target_potential,
-            COLD_RADIUS * first,
-        ));
+        let potential = geometry_of(costs, None, 0).survey(marginals)?.target_potential;
+        return Ok(Guess { potential, radius: COLD_RADIUS * first_epsilon });
     }
-    let has_neighbours =
-        matches!(costs.structure(), Structure::Clouds(clouds) if clouds.is_low_dimensional());
+    let has_neighbours = has_neighbours(costs);
     let memory =
         if has_neighbours { problem.memory.min(LOW_DIMENSION_MEMORY) } else { problem.memory };
     let mut solve = |epsilon: f64, start: Option<&Start>, monitor: &mut Monitor<'_>| {
@@ -50,7 +54,7 @@ pub(super) fn guess(
             (TOLERANCE, accuracy_for(TOLERANCE), Purpose::Marginals);
         let problem = Problem { epsilon, tolerance, accuracy, memory, start, purpose, ..*problem };
         let solution = match monitor.nested(MOST_PASSES, |mut monitor| {
-            feasibility::solve(costs, problem, workspace, &mut monitor)
+            feasibility::solve_undiagnosed(costs, problem, workspace, &mut monitor)
         }) {
             Err(Error::NotConverged { last, .. }) => *last,
             result => result?,
@@ -62,16 +66,20 @@ pub(super) fn guess(
         monitor.note(&potential, epsilon);
         Ok::<_, Error>(Start::from_parts(potential, epsilon))
     };
-    let rough = solve(first, problem.start, monitor)?;
-    let last = typical_gap(costs, problem, &rough.potential).max(LEAST_EPSILON * first);
-    let radius = WARM_RADIUS * last;
-    if last > first / 2.0 || monitor.stop.is_some() {
-        return Ok((rough.potential, radius));
+    let rough = solve(first_epsilon, problem.start, monitor)?;
+    let last_epsilon =
+        typical_gap(costs, problem, &rough.potential).max(LEAST_EPSILON * first_epsilon);
+    let radius = WARM_RADIUS * last_epsilon;
+    if last_epsilon > first_epsilon / 2.0 || monitor.stop.is_some() {
+        return Ok(Guess { potential: rough.potential, radius });
     }
     // A coarse problem gives a better start than the rough potential does.
     let has_coarse = (has_neighbours || matches!(costs.structure(), Structure::Grid(_)))
         && pairs >= LEAST_COARSENED_PAIRS;
-    Ok((solve(last, (!has_coarse).then_some(&rough), monitor)?.potential, radius))
+    Ok(Guess {
+        potential: solve(last_epsilon, (!has_coarse).then_some(&rough), monitor)?.potential,
+        radius,
+    })
 }
 
 /// The median gap of some rows, at this `potential`.

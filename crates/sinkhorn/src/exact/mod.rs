@@ -16,6 +16,7 @@ mod simplex;
 mod tree;
 mod vertex;
 
+use guess::Guess;
 use masses::{Mass, share_of};
 pub(crate) use new_points::extend;
 use pricing::{Pair, Pricing};
@@ -75,33 +76,40 @@ pub(crate) fn solve(
     workspace: &mut Workspace,
     monitor: &mut Monitor<'_>,
 ) -> Result<Solution, Error> {
-    let has_neighbours =
-        matches!(costs.structure(), Structure::Clouds(clouds) if clouds.is_low_dimensional());
-    let kept = (!has_neighbours)
+    let stored = (!has_neighbours(costs))
         .then(|| Precomputed::if_it_pays(costs, COST_PASSES, problem.memory / 3 * 2))
         .flatten();
-    let (rows, cells) = (kept.as_ref().map_or(costs, |kept| kept), priced_as(costs)?);
+    let (on_cpu, cells) = (stored.as_ref().map_or(costs, |stored| stored), priced_as(costs)?);
     // Costs that bring a geometry, as on a GPU, keep it for the guess.
-    let guessed =
-        if costs.geometry(GeometryOptions::new(None, 0)).is_some() { costs } else { rows };
-    let memory = problem.memory - kept.as_ref().map_or(0, Precomputed::bytes);
-    let guess = guess::guess(guessed, &Problem { memory, ..problem }, workspace, monitor)?;
+    let for_guess =
+        if costs.geometry(GeometryOptions::new(None, 0)).is_some() { costs } else { on_cpu };
+    let memory = problem.memory - stored.as_ref().map_or(0, Precomputed::bytes);
+    let guess = guess::guess(for_guess, &Problem { memory, ..problem }, workspace, monitor)?;
     if let Some(reason) = monitor.stop {
         return Err(stopped(reason, &problem, monitor));
     }
 
     let shares = [problem.marginals.source_shares(), problem.marginals.target_shares()];
-    let pricing = Pricing::new(cells.as_ref().map_or(rows, |cells| cells), shares);
+    let pricing = Pricing::new(cells.as_ref().map_or(on_cpu, |cells| cells), shares);
     let mut flow = rounds::optimal_flow(&pricing, &problem, guess, monitor)?;
     // Where the plan costs far less than most pairs do, a guess has potentials that round away the differences that decide it. From 0, they
     // grow only as far as they must.
     let size: f64 = flow.pairs.iter().map(|(pair, mass)| share_of(*mass) * pair.cost.abs()).sum();
     if size > 0.0 && RESOLUTION * size < finish::rounding_of(&flow, shares) {
-        flow =
-            rounds::optimal_flow(&pricing, &problem, (vec![0.0; shares[1].len()], size), monitor)?;
+        flow = rounds::optimal_flow(
+            &pricing,
+            &problem,
+            Guess { potential: vec![0.0; shares[1].len()], radius: size },
+            monitor,
+        )?;
     }
-    finish::add_weightless_points(&mut flow, &pricing, shares);
+    finish::add_weightless_points(&mut flow, &pricing, shares)?;
     finish::solution(flow, &problem, monitor)
+}
+
+/// Whether `costs` are between clouds in so few dimensions that far pairs can be skipped.
+fn has_neighbours(costs: &dyn Costs) -> bool {
+    matches!(costs.structure(), Structure::Clouds(clouds) if clouds.is_low_dimensional())
 }
 
 /// The cells of a grid as clouds, between which far pairs can be skipped. It is `None` for other `costs`.

@@ -1,14 +1,16 @@
 //! An exact solution at points outside its sample.
 //!
-//! A new point goes to the target with the least C − g. A point of the sample often has several of those, and only the plan tells which
-//! are its partners. So a point that the costs cannot tell from a source gets the partners of that source.
+//! A point gets the partners of the nearest point of the sample. The potentials would serve less well: they put each point of the sample on
+//! the border between the regions of several targets, so that rounding would decide where it goes.
+//!
+//! Plain costs do not tell which point is nearest. A row of them goes to the target with the least C − g, unless it looks like that of a source.
 
 use sinkbridge_kernels::Error as InputError;
 
 use super::pricing::{Pricing, Row, rounding};
 use super::{Vertex, priced_as};
 use crate::costs::require_rows;
-use crate::{Costs, Error, Side, Solution};
+use crate::{Costs, Error, PointClouds, Side, Solution};
 
 /// The plan from the rows of `costs` to the points on `side` of an exact `solution`, which has this `vertex`. It also returns the potential
 /// of each row, which is NaN if it has no allowed partner.
@@ -29,6 +31,10 @@ pub(crate) fn extend(
         potential: potentials[side.other()],
     };
 
+    let nearest = costs
+        .to_sample()
+        .map(|distances| nearest_points(&distances, &solution.marginals.side(side.other()).shares))
+        .transpose()?;
     let (cells, rows) = (priced_as(costs)?, costs.shape().0);
     let pricing = Pricing::new(
         cells.as_ref().map_or(costs, |cells| cells),
@@ -44,7 +50,13 @@ pub(crate) fn extend(
                 "the costs",
                 crate::kernels::Position::of_vector(row.costs),
             );
-            found.push(checked.map(|()| (row.source, row.minimum(), known.partners(&row))));
+            let partners = || {
+                nearest.as_ref().map_or_else(
+                    || known.partners(&row),
+                    |nearest| known.partners_of(nearest[row.source]),
+                )
+            };
+            found.push(checked.map(|()| (row.source, row.minimum(), partners())));
         },
     );
 
@@ -57,6 +69,23 @@ pub(crate) fn extend(
     Ok((Vertex::new(rows, pairs, vertex.precision), potential))
 }
 
+/// For each row of these squared `distances`, the nearest column that has one of the `shares`.
+fn nearest_points(distances: &PointClouds, shares: &[f64]) -> Result<Vec<usize>, Error> {
+    InputError::check_size("the sample", "points", distances.shape().1, shares.len())?;
+    // Copies of a point are told apart by their index, where the new points are the sample itself.
+    let is_itself = |row: usize| {
+        shares.get(row).is_some_and(|&share| share > 0.0)
+            && distances.point(Side::Source, row) == distances.point(Side::Target, row)
+    };
+    let mut nearest = Vec::from_iter(0..distances.shape().0);
+    if !nearest.iter().all(|&row| is_itself(row)) {
+        let best = Pricing::new(distances, [&[], shares])
+            .least_pairs(&vec![0.0; shares.len()], |row| !is_itself(row));
+        best.iter().for_each(|pair| nearest[pair.source as usize] = pair.target as usize);
+    }
+    Ok(nearest)
+}
+
 /// The points of the sample on the side of the new ones, which are here called the sources.
 struct Known<'a> {
     plan: &'a Vertex,
@@ -65,7 +94,13 @@ struct Known<'a> {
 }
 
 impl Known<'_> {
-    /// The targets of a new point, with their shares.
+    /// The targets of a `source`, with their shares.
+    fn partners_of(&self, source: usize) -> Vec<(u32, f64)> {
+        let (targets, shares) = self.plan.row(source);
+        targets.iter().copied().zip(shares.iter().copied()).collect()
+    }
+
+    /// The targets of a new point of which only the costs are known, with their shares.
     fn partners(&self, row: &Row<'_>) -> Vec<(u32, f64)> {
         let minimum = row.minimum();
         let Some(&best) = row.up_to(minimum).first().filter(|_| minimum.is_finite()) else {
@@ -83,21 +118,12 @@ impl Known<'_> {
                     && targets.iter().all(|target| tied.binary_search(target).is_ok())
             }
         };
-        // Copies of a point are told apart by their index, where the new points are the sample itself.
         let senders = tied
             .iter()
             .flat_map(|&target| self.reversed.row(target as usize).0)
             .map(|&source| source as usize);
-        match [row.source]
-            .into_iter()
-            .chain(senders)
-            .find(is_alike)
-            .map(|source| self.plan.row(source))
-        {
-            Some((targets, shares)) => {
-                targets.iter().copied().zip(shares.iter().copied()).collect()
-            }
-            None => vec![(row.pair(best).target, 1.0)],
-        }
+        // The source with the same index comes first, for the new rows may be those that were solved.
+        let alike = [row.source].into_iter().chain(senders).find(is_alike);
+        alike.map_or_else(|| vec![(row.pair(best).target, 1.0)], |source| self.partners_of(source))
     }
 }

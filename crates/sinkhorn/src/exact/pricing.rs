@@ -89,7 +89,7 @@ impl<'a> Pricing<'a> {
         depth: f64,
         visit: impl Fn(Row<'_>, &mut Vec<T>) + Sync,
     ) -> Vec<T> {
-        // A tile keeps the targets at which an entry of the plan could reach a_i·b_j/e, as each within ε of the best does.
+        // The tiling drops the targets that a regularised plan can neglect. With the depth as its ε, and 1/e as the share to neglect, it keeps those wanted.
         let potential = masked(potential, self.shares[1]);
         let iterate = Iterate::new(depth.max(f64::MIN_POSITIVE), self.shares, &potential);
         self.tiling.fold(
@@ -120,6 +120,18 @@ impl<'a> Pricing<'a> {
         )
     }
 
+    /// The pair with the least C − g of each source that `is_wanted`, if it has an allowed one.
+    pub(super) fn least_pairs(
+        &self,
+        potential: &[f64],
+        is_wanted: impl Fn(usize) -> bool + Sync,
+    ) -> Vec<Pair> {
+        self.scan(potential, 0.0, |row, pairs| {
+            let minimum = if is_wanted(row.source) { row.minimum() } else { f64::INFINITY };
+            pairs.extend(minimum.is_finite().then(|| row.pair(row.up_to(minimum)[0])));
+        })
+    }
+
     /// How many pairs a `source` may list in one pass. A heavy one needs many targets.
     fn quota(&self, source: usize) -> usize {
         let [a, b] = self.shares;
@@ -130,7 +142,7 @@ impl<'a> Pricing<'a> {
     pub(super) fn best_pairs(&self, potential: &[f64]) -> Vec<Pair> {
         self.scan(potential, 0.0, |row, pairs| {
             if self.shares[0][row.source] > 0.0 {
-                // Each of these is the best of some targets, so the k-th of them lets at least k pairs through, and seldom many more.
+                // The targets are dealt into groups, and each top is the best of one. So the k-th top lets at least k pairs through, and seldom many more.
                 let mut tops = greatest_differences(row.potential, row.costs);
                 let count = self.quota(row.source).min(tops.len());
                 let ceiling = -*tops.select_nth_unstable_by(count - 1, |x, y| y.total_cmp(x)).1;

@@ -10,7 +10,7 @@ use sinkbridge_simd::dot;
 use super::masses::{DUST, Mass, masses, share_of};
 use super::pricing::{Pair, Pricing};
 use super::simplex::Simplex;
-use super::{Flow, stopped};
+use super::{Flow, Guess, stopped};
 use crate::driver::rounding::magnitude;
 use crate::driver::{Monitor, Problem, feasibility};
 use crate::solution::plan::lost_in_sum;
@@ -31,11 +31,10 @@ struct Rounds<'a> {
     radius: f64,
 }
 
-/// The optimal flow, from a `guess` of the potential g that is off by about `radius`.
 pub(super) fn optimal_flow(
     pricing: &Pricing<'_>,
     problem: &Problem<'_>,
-    (guess, radius): (Vec<f64>, f64),
+    Guess { potential: guess, radius }: Guess,
     monitor: &mut Monitor<'_>,
 ) -> Result<Flow, Error> {
     let shares = [problem.marginals.source_shares(), problem.marginals.target_shares()];

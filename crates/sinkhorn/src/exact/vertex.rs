@@ -1,6 +1,7 @@
 //! The plan of an exact solution, which is kept as a list of its pairs.
 
 use super::pricing::rounding;
+use crate::problem::marginals::compensated_sum;
 use crate::{Costs, Solution};
 
 /// For each source, the few targets that it sends to, and the share of its mass that each gets. A source without weight has the
@@ -23,8 +24,10 @@ impl Vertex {
             (Vec::with_capacity(sources + 1), Vec::with_capacity(pairs.len()));
         for row in pairs.chunk_by(|x, y| x.0 == y.0) {
             starts.resize(row[0].0 as usize + 1, shares.len());
-            let total: f64 = row.iter().map(|pair| pair.2).sum();
-            shares.extend(row.iter().map(|pair| pair.2 / total));
+            let first = shares.len();
+            shares.extend(row.iter().map(|pair| pair.2));
+            let total = compensated_sum(&shares[first..]);
+            shares[first..].iter_mut().for_each(|share| *share /= total);
         }
         starts.resize(sources + 1, shares.len());
         Self { starts, targets: pairs.iter().map(|pair| pair.1).collect(), shares, precision }

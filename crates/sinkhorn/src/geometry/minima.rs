@@ -46,8 +46,6 @@ pub(super) fn of_rows(
 pub(crate) fn hard_column_minima(costs: &dyn Costs, f: &[f64], targets: &[usize]) -> Vec<f64> {
     let rows = Vec::from_iter(0..f.len());
     match costs.structure() {
-        _ if targets.is_empty() => Vec::new(),
-        Structure::Clouds(clouds) => lowest_of(&Targets::new(clouds, targets.to_vec()), &rows, f),
         Structure::Sparse(sparse) => {
             let mut minima = vec![f64::INFINITY; costs.shape().1];
             sparse.pairs().for_each(|(i, j, cost)| minima[j] = minima[j].min(cost - f[i]));

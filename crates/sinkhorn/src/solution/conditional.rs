@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use sinkbridge_kernels::{Error as InputError, memory};
 use sinkbridge_simd::Softmax;
 
-use crate::costs::sphere;
 use crate::exact::{self, Vertex};
 use crate::geometry::geometry_of;
 use crate::geometry::lattice::{Lattice, READING_ACCURACY};
@@ -24,7 +23,8 @@ use crate::{
 const BLOCK: usize = 64;
 
 /// The law of one member of a pair given the other, which may be any point x. For the target it has the
-/// weights b_j exp((g_j − C(x, y_j))/ε). At ε = 0 a point of the sample has its row of the plan, and any other goes to the target with the least C − g.
+/// weights b_j exp((g_j − C(x, y_j))/ε). At ε = 0 a point has the row of the plan that the nearest point of the sample has. Where the costs
+/// do not tell which that is, as a matrix does not, a new point goes to the target with the least C − g.
 ///
 /// Its methods take `costs` with a row for each new point and a column for each point of its side, such as
 /// [`MetricClouds::for_new_points`]. They fail if these have another number of columns, if one is NaN, if the
@@ -178,15 +178,10 @@ impl<'a> Law<'a> {
         centred: &Centred<impl Costs>,
     ) -> Result<Mat<f64>, Error> {
         let points = given.cloud(Side::Target);
-        if let (Metric::GreatCircle, Some(directions)) = (given.metric(), &given.directions) {
-            return Ok(sphere::coordinates(
-                self.means(centred, directions.cloud(Side::Target))?.as_ref(),
-            ));
-        }
         let (Metric::SquaredEuclidean, Structure::Clouds(clouds), true) =
             (given.metric(), centred.structure(), given.device().is_cpu() && self.exact.is_none())
         else {
-            return self.means(centred, points);
+            return given.mean_targets(|values| self.means(centred, values));
         };
         let means = match self.lattice(clouds) {
             Some((lattice, logs)) => finite(lattice.map(&logs))?,
@@ -311,7 +306,8 @@ impl PointClouds {
     /// For each source, the mean of the targets under the weights exp(`log_weights` − C/`epsilon`), each right to a relative 1e-9. It takes
     /// linear time, and is `None` unless the clouds are so large, and have so few dimensions, that this is faster than direct sums.
     pub fn means_by_lattice(&self, log_weights: &[f64], epsilon: f64) -> Option<Mat<f64>> {
-        let lattice = Lattice::for_reading(self, epsilon, READING_ACCURACY, 1).filter(|_| log_weights.len() == self.shape().1)?;
+        let lattice = Lattice::for_reading(self, epsilon, READING_ACCURACY, 1)
+            .filter(|_| log_weights.len() == self.shape().1)?;
         let means = finite(lattice.map(log_weights)).ok()?;
         Some(MatRef::from_row_major_slice(&means, self.shape().0, self.dimension()).to_owned())
     }

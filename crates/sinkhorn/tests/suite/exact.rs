@@ -247,7 +247,7 @@ fn a_high_power_in_the_plane_agrees_with_sorting_on_a_line() {
 }
 
 #[test]
-fn maps_follow_the_plan_at_the_sample_and_the_potential_elsewhere() {
+fn maps_follow_the_nearest_point_of_the_sample_and_plain_costs_follow_the_potential() {
     let rng = &mut ChaCha8Rng::seed_from_u64(6);
     for (n, m, dimension) in [(900, 900, 2), (60, 45, 3), (40, 70, 1)] {
         let (x, y, new) =
@@ -268,8 +268,15 @@ fn maps_follow_the_plan_at_the_sample_and_the_potential_elsewhere() {
         );
         assert!((map(&y, Side::Source) - m as f64 * plan.transpose() * &x).norm_max() < 1e-13);
 
-        let (mapped, g) = (map(&new, Side::Target), solution.target_potential());
-        for (i, row) in table(&PointClouds::new(&new, &y).unwrap()).iter().enumerate() {
+        let (mapped, at_sample) = (map(&new, Side::Target), map(&x, Side::Target));
+        for (i, row) in table(&PointClouds::new(&new, &x).unwrap()).iter().enumerate() {
+            let nearest = (0..n).min_by(|&j, &k| row[j].total_cmp(&row[k])).unwrap();
+            assert_eq!(mapped.row(i), at_sample.row(nearest));
+        }
+
+        let (plain, g) = (PointClouds::new(&new, &y).unwrap(), solution.target_potential());
+        let mapped = solution.conditional(Side::Target).means(&plain, &y).unwrap();
+        for (i, row) in table(&plain).iter().enumerate() {
             let best = (0..m).min_by(|&j, &k| (row[j] - g[j]).total_cmp(&(row[k] - g[k]))).unwrap();
             assert_eq!(mapped.row(i), y.row(best));
         }

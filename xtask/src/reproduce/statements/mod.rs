@@ -1,5 +1,6 @@
 //! The statements, in the order of `docs/mathematics.md`.
 
+mod chains;
 mod gaussian_bridges;
 mod gaussian_laws;
 mod kernels;
@@ -32,6 +33,7 @@ pub(super) fn all() -> Vec<Statement> {
         riccati::ALL,
         sinkhorn::ALL,
         sde::ALL,
+        chains::ALL,
         samplers::ALL,
         log_concave::ALL,
     ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from numpy.typing import ArrayLike
 
@@ -11,24 +11,48 @@ from .. import _native
 from .._inputs.arguments import floats, number, optional
 from .._inputs.frames import column_names
 from ..gaussian import Gaussian, Mixture
-from ..sde import DynamicBridge, LinearSde
+from ..sde import DynamicBridge, LinearisedBridge, LinearSde, Sde
 from .mixtures import FittedMixture, as_mixture
 from .snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+End: TypeAlias = ArrayLike | Gaussian | Mixture | FittedMixture
 
+
+@overload
 def bridge(
-    x: ArrayLike | Gaussian | Mixture | FittedMixture,
-    y: ArrayLike | Gaussian | Mixture | FittedMixture,
+    x: End,
+    y: End,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     reference: LinearSde | None = None,
     horizon: float = 1.0,
     noise: ArrayLike | None = None,
     **options: Unpack[BridgeOptions],
-) -> DynamicBridge:
+) -> DynamicBridge: ...
+@overload
+def bridge(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    reference: Sde,
+    horizon: float = 1.0,
+    **options: Unpack[BridgeOptions],
+) -> LinearisedBridge: ...
+def bridge(
+    x: End,
+    y: End,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    reference: LinearSde | Sde | None = None,
+    horizon: float = 1.0,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> DynamicBridge | LinearisedBridge:
     """The most likely random evolution from the cloud `x` at time 0 to `y` at `horizon`.
 
     Give at most one of `reference`, `noise` (Brownian motion with that Σ) and `epsilon` (Brownian
@@ -36,8 +60,11 @@ def bridge(
     result's `noise` reports Σ. The weights of each cloud are scaled to the total 1, unless
     `normalize` is False. The other options and the errors are those of `solve_points`.
 
-    With a `noise` or an `epsilon` of 0 it is the displacement interpolation, whose paths run
-    straight along an exact plan. It has no drift, density or entropy.
+    Between clouds, a `noise` or an `epsilon` of 0 gives the displacement interpolation, whose paths
+    run straight along an exact plan. It has no drift, density or entropy.
+
+    An `Sde` as the reference is linearised about the path from each source, which is exact for a
+    linear drift. That raises ValueError if the drift is too curved for it; then use `bridge_grid`.
 
     Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
     as fits of scikit-learn. Those take only the options that set the noise.
@@ -46,6 +73,8 @@ def bridge(
     if not times[1] > 0:
         raise ValueError(f"horizon is {horizon}, but must be positive")
     require_balanced(options)
+    if isinstance(reference, Sde) and noise is None and options.get("epsilon") is None:
+        return _linearised({"x": x, "y": y}, {"a": a, "b": b}, reference, times, options)
     reference = _reference(reference, noise, [x, y], options)
     source, target = as_mixture("x", x, []), as_mixture("y", y, [column_names(x)])
     if source is None and target is None:
@@ -58,6 +87,8 @@ def bridge(
     if unused := options.keys() - {"epsilon", "shape", "noise_factor"}:
         raise ValueError(f"a bridge between mixtures does not take the option {min(unused)}")
     epsilon = optional(number, "epsilon", options.get("epsilon"))
+    if epsilon == 0:
+        raise ValueError("a bridge between mixtures needs a noise above 0")
     factor = optional(number, "noise_factor", options.get("noise_factor"))
     level = {"epsilon": epsilon, "shape": options.get("shape"), "factor": factor}
     known = [names for names in map(column_names, (x, y)) if names]
@@ -81,8 +112,25 @@ def bridge_snapshots(
     return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))
 
 
+def _linearised(
+    clouds: Mapping[str, Any],
+    weights: Mapping[str, ArrayLike | None],
+    reference: Sde,
+    times: list[float],
+    options: BridgeOptions,
+) -> LinearisedBridge:
+    if unused := options.keys() & {"shape", "noise_factor"}:
+        raise ValueError(f"a bridge with a reference does not take the option {min(unused)}")
+    options["epsilon"] = 1.0
+    options.setdefault("normalize", True)
+    given = Snapshots(clouds, times, weights, None, options)
+    costs = _native.linearised_costs(reference, given.points, times[1])
+    coupling = _native.solve(_native.Costs.matrix(costs), given.settings, None)
+    return _native.linearised_bridge(reference, given.points, times[1], costs, coupling._native)
+
+
 def _reference(
-    reference: LinearSde | None,
+    reference: LinearSde | Sde | None,
     noise: ArrayLike | None,
     clouds: Sequence[object],
     options: BridgeOptions,

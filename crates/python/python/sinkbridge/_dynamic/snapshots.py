@@ -75,7 +75,7 @@ class Snapshots:
 
 
 def one_reference(
-    reference: LinearSde | None,
+    reference: object,
     noise: ArrayLike | None,
     clouds: Sequence[object],
     options: Options,

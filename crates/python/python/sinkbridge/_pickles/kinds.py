@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _native, gaussian, riccati, samplers, sde, tables
-from .._dynamic import course, noise, training
+from .._dynamic import chains, course, grid, noise, training
 from .._inputs.labels import plain_labels
 from .._transport import barycenter, batch, divergence, progress, solution
 from ..dask import ClusterSolution
@@ -48,14 +48,14 @@ def _wrapper(
     kind: str,
     cls: type,
     native: type,
-    grid: Callable[[Any], tuple[int, ...] | None] = lambda result: None,
+    shape: Callable[[Any], tuple[int, ...] | None] = lambda result: None,
     loads_as: type | None = None,
 ) -> None:
-    """A class that is made from a `native` one, and from the shape of its `grid` if it has one."""
+    """A class that is made from a `native` one, and from the `shape` of its grid if it has one."""
 
     def save(result: Any) -> State:
         labels = [plain_labels(axis) for axis in getattr(result, "_labels", ())]
-        return {**_native.state_of(result._native), "grid": grid(result), "labels": labels}
+        return {**_native.state_of(result._native), "grid": shape(result), "labels": labels}
 
     def load(state: State) -> Any:
         inner = _native.from_state(native.__name__, state)
@@ -94,6 +94,13 @@ def register_all() -> None:
         lambda result: result.histogram.shape,
     )
     _wrapper("TimeCourse", course.TimeCourse, _native.TimeCourse)
+    _wrapper("GridBridge", grid.GridBridge, _native.GridBridge, lambda result: result._shape)
+    register(
+        "ChainBridge",
+        chains.ChainBridge,
+        lambda result: {**_native.state_of(result._native), "sparse": result._is_sparse},
+        lambda state: chains.ChainBridge(_native.from_state("ChainBridge", state), state["sparse"]),
+    )
 
     register("Costs", _native.Costs, _native.Costs.origin, _load_costs)
     _native_class("ContinuousBridge", _native.ContinuousBridge)

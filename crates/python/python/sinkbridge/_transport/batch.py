@@ -95,6 +95,10 @@ class BatchSolution:
             self[index]._native.write_plan(plan)
         return plans
 
+    def pairs(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp], Array]]:
+        """The sources, the targets and the masses of the pairs of each exact plan."""
+        return [self[k].pairs() for k in range(len(self))]
+
     def apply(self, v: ArrayLike) -> Any:
         """P[k] @ v[k], for a vector or a matrix v[k] for each problem."""
         return self._gathered([self[k].apply(part) for k, part in self._parts("v", v)])
@@ -162,8 +166,7 @@ def solve_batch_points(
 ) -> BatchSolution:
     """As `solve_batch`, between the clouds `x[k]` and `y[k]`, with a `cost` of `solve_points`."""
     sources, targets = (
-        _ragged(name, clouds, (1, 2)) or floats(name, cast(ArrayLike, clouds), (3,))
-        for name, clouds in (("x", x), ("y", y))
+        _clouds("x", x), _clouds("y", y)
     )
     if len(sources) != len(targets):
         raise ValueError(f"x has {len(sources)} clouds and y {len(targets)}, but they must agree")
@@ -183,6 +186,13 @@ def solve_batch_points(
     shapes = [(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
     empty = () if shapes else (np.shape(sources)[1], np.shape(targets)[1])
     return _solve(costs, shapes, a, b, options, empty)
+
+
+def _clouds(name: str, given: Any) -> Any:
+    """The cloud of each problem. In a list, a vector is a cloud of dimension 1."""
+    if isinstance(given, list | tuple) and {getattr(cloud, "ndim", 0) for cloud in given} == {1}:
+        return given
+    return _ragged(name, given, (1, 2)) or floats(name, given, (3,))
 
 
 def _ragged(name: str, given: Any, dimensions: Sequence[int]) -> list[NDArray[Any]] | None:

@@ -34,7 +34,8 @@ class Samples:
             raise ValueError(
                 f"metric is a {type(metric).__name__}, but must be a name such as 'l1'"
             )
-        ordered, _ = matched_clouds(clouds)
+        ordered, known = matched_clouds(clouds)
+        self.columns = known[0] if known else []
         named = zip(clouds, ordered, strict=True)
         self.points = [columns(floats(name, cloud, (1, 2))) for name, cloud in named]
         self.p, self.metric = number("p", p), metric

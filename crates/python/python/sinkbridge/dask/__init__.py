@@ -49,7 +49,7 @@ class ClusterSolution(Solution):
         return _native.apply_on(self._workers, self._native, operand, transpose)
 
     def _means(self, points: Points, side: Side, values: Array | None) -> Array:
-        if not self._workers.cluster.threads():
+        if self.epsilon == 0 or not self._workers.cluster.threads():
             return super()._means(points, side, values)
         costs, workers = self._costs_from(points, side), self._workers
         if points is not None or side == "target":

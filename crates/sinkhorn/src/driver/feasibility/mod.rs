@@ -89,7 +89,7 @@ pub(crate) fn solve(
         _ => costs.shape().0.saturating_mul(costs.shape().1),
     };
     if !has_rows(costs) {
-        return drive_on(costs, problem, workspace, monitor, &mut Feasibility::Unknown);
+        return solve_undiagnosed(costs, problem, workspace, monitor);
     }
     let mut feasibility = Feasibility::DiagnoseAfter(if pairs <= FEW_PAIRS { 1 } else { PATIENCE });
     let last = match drive_on(costs, problem, workspace, monitor, &mut feasibility) {
@@ -128,6 +128,16 @@ pub(crate) fn solve(
         monitor,
         &mut feasibility,
     )
+}
+
+/// Solves `problem` on `costs` with no diagnosis. If there is no plan, it runs out of iterations.
+pub(crate) fn solve_undiagnosed(
+    costs: &dyn Costs,
+    problem: Problem<'_>,
+    workspace: &mut Workspace,
+    monitor: &mut Monitor<'_>,
+) -> Result<Solution, Error> {
+    drive_on(costs, problem, workspace, monitor, &mut Feasibility::Unknown)
 }
 
 /// Drives the geometry that `costs` bring, or else the tiled one in this `workspace`.

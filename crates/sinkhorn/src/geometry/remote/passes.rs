@@ -129,8 +129,11 @@ impl Geometry for Remote<'_> {
     ) -> Result<Option<Mat<f64>>, Error> {
         let shape = (self.costs.shape().0, values.ncols());
         let targets = self.given.cloud(Side::Target);
-        let values =
-            (values.shape() != targets.shape() || values != targets).then(|| values.into());
+        // The workers hold the targets, and their map is the plain mean of those except on the globe.
+        let is_map = values.shape() == targets.shape()
+            && values == targets
+            && !matches!(self.given.metric(), crate::Metric::GreatCircle);
+        let values = (!is_map).then(|| values.into());
         let (weights, iterate) = SentIterate::split(iterate);
         let [means, _] = self.ask_for_vectors(weights, Task::Means { iterate, values })?;
         matrix(&means, shape).map(Some)

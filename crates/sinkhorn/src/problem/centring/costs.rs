@@ -115,6 +115,10 @@ impl<C: Costs> Costs for Centred<C> {
         self.given.operations()
     }
 
+    fn to_sample(&self) -> Option<PointClouds> {
+        self.given.to_sample()
+    }
+
     fn can_change(&self) -> bool {
         self.given.can_change()
     }

@@ -1,0 +1,283 @@
+//! The feedback that carries a linear system from one Gaussian law to another at least effort (C4).
+
+mod discrete;
+mod passage;
+
+use discrete::Dual;
+use faer::{Col, Mat, MatRef, Par, Scale};
+use passage::{CostToGo, Passage, sandwich, symmetric};
+use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::{self as dense, add_to_diagonal};
+use sinkbridge_kernels::{Error as InputError, memory};
+use sinkbridge_stored::{Matrix, stored};
+
+use crate::{Covariance, Error, Gaussian};
+
+/// The law that the feedback reaches may miss its goal by this much, in units of the deviations of the goal.
+const MOST_MISFIT: f64 = 1e-6;
+
+/// A linear system whose noise enters with its input u, and the cost |u|² + x'Qx of each step or unit of time.
+///
+/// In discrete time the next state is Ax + B(u + √`noise`·w), for a standard normal w. In continuous time, dX = AX dt + B(u dt + √`noise` dW).
+#[derive(Clone, Debug)]
+pub struct System {
+    /// The square matrix A.
+    pub a: Mat<f64>,
+    /// The matrix B, with a column for each input.
+    pub b: Mat<f64>,
+    /// The matrix Q, which is symmetric and positive semi-definite. It may be 0.
+    pub q: Mat<f64>,
+    /// The variance of the noise on each input. It may be 0.
+    pub noise: f64,
+}
+
+/// How long a system is steered.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Horizon {
+    /// So many steps of discrete time.
+    Steps(usize),
+    /// So much continuous time.
+    Time(f64),
+}
+
+/// The control u = `gain`·x + `offset` at one time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Feedback {
+    /// A row for each input, and a column for each coordinate of the state.
+    pub gain: Mat<f64>,
+    /// An entry for each input.
+    pub offset: Col<f64>,
+}
+
+/// The control of least mean cost that carries a [`System`] from one Gaussian law to another. In continuous time, the process that it makes is the
+/// Schrödinger bridge of the free system, killed at the rate x'Qx/(2·noise).
+#[derive(Clone, Debug)]
+pub struct Steering {
+    system: System,
+    ends: [Gaussian; 2],
+    horizon: Horizon,
+    /// The coefficients A, BB' and Q, which in discrete time are the passage of one step.
+    step: Passage,
+    /// The cost to go at the horizon. In discrete time those at all the earlier steps follow, from the last to the first.
+    costs: Vec<CostToGo>,
+}
+
+stored! {
+    Steering = |steering| {
+        a: Matrix = steering.system.a.as_ref(),
+        b: Matrix = steering.system.b.as_ref(),
+        q: Matrix = steering.system.q.as_ref(),
+        noise: f64 = steering.system.noise,
+        ends: [Gaussian; 2] = steering.ends.clone(),
+        horizon: Horizon = steering.horizon,
+    } => Self::new(System { a: a.0, b: b.0, q: q.0, noise }, &ends[0], &ends[1], horizon)?;
+}
+
+impl Steering {
+    /// The steering of `system` from the law `source` at the time 0 to `target` at the `horizon`.
+    ///
+    /// Fails if the parts do not fit, if a covariance of the two laws is singular, if the inputs cannot move every direction in that
+    /// time, and with [`Error::OutOfReach`] unless the feedback is found to reach the target.
+    pub fn new(
+        system: System,
+        source: &Gaussian,
+        target: &Gaussian,
+        horizon: Horizon,
+    ) -> Result<Self, Error> {
+        let size = source.dimension();
+        Error::check_dimension("the target", target.dimension(), size)?;
+        dense::check_matrix("a", &system.a, (size, size))?;
+        dense::check_matrix("b", &system.b, (size, system.b.ncols().max(1)))?;
+        dense::check_shape("q", &system.q, (size, size))?;
+        InputError::check_scalar(
+            "noise",
+            system.noise,
+            "finite and not negative",
+            (0.0..f64::INFINITY).contains(&system.noise),
+        )?;
+        source.covariance().require_definite("sigma", "steering")?;
+        target.covariance().require_definite("sigma_bar", "steering")?;
+        let cost = Covariance::new("q", &system.q)?.matrix().to_owned();
+        let step =
+            Passage { gain: system.a.clone(), gramian: dense::gram(&system.b, Par::Seq), cost };
+
+        let mut steering = Self {
+            system,
+            ends: [source.clone(), target.clone()],
+            horizon,
+            step,
+            costs: Vec::new(),
+        };
+        steering.costs.push(steering.last_cost()?);
+        if let Horizon::Steps(steps) = horizon {
+            for later in 0..steps {
+                steering.costs.push(steering.step.before(&steering.costs[later])?);
+            }
+        }
+        let (mean, covariance) = steering.moments(steering.end())?;
+        let shift = target.covariance().whiten((mean - target.mean()).as_mat())?.norm_max();
+        // A mean keeps only so many digits of its own size.
+        let scale =
+            1.0 + MOST_MISFIT * target.covariance().whiten(target.mean().as_mat())?.norm_max();
+        let misfit = covariance_misfit(covariance.as_ref(), target)?.max(shift / scale);
+        if misfit <= MOST_MISFIT { Ok(steering) } else { Err(Error::OutOfReach { misfit }) }
+    }
+
+    /// The number of coordinates of the state.
+    pub fn dimension(&self) -> usize {
+        self.ends[0].dimension()
+    }
+
+    /// How long the system is steered.
+    pub fn horizon(&self) -> Horizon {
+        self.horizon
+    }
+
+    /// The control at this `time`. Fails unless that is from 0 to the horizon, and in discrete time a step before it.
+    pub fn feedback(&self, time: f64) -> Result<Feedback, Error> {
+        self.check_time(time)?;
+        let inputs = self.system.b.transpose();
+        let (CostToGo { matrix, slope }, inputs, motion) = match self.horizon {
+            Horizon::Time(end) => {
+                (self.step.flow(end - time)?.before(&self.costs[0])?, inputs.to_owned(), None)
+            }
+            Horizon::Steps(steps) => {
+                InputError::check_scalar(
+                    "the step",
+                    time,
+                    "below the number of steps",
+                    time < steps as f64,
+                )?;
+                // The input of a step answers to the cost to go after it, at the state where it lands.
+                let next = self.costs[steps - 1 - time as usize].clone();
+                let damped = product(inputs, self.step.damping(&next.matrix)?.transpose());
+                (next, damped, Some(&self.system.a))
+            }
+        };
+        let gain = -product(&inputs, matrix);
+        Ok(Feedback {
+            gain: motion.map_or(gain.clone(), |a| product(&gain, a)),
+            offset: -apply(&inputs, slope),
+        })
+    }
+
+    /// The law of the steered state at this `time`. Fails unless that is from 0 to the horizon, and in discrete time a whole number.
+    pub fn marginal(&self, time: f64) -> Result<Gaussian, Error> {
+        self.check_time(time)?;
+        let (mean, covariance) = self.moments(time)?;
+        Gaussian::with_covariance("the mean", mean, Covariance::from_computed(covariance)?)
+    }
+
+    fn end(&self) -> f64 {
+        match self.horizon {
+            Horizon::Steps(steps) => steps as f64,
+            Horizon::Time(end) => end,
+        }
+    }
+
+    fn check_time(&self, time: f64) -> Result<(), InputError> {
+        InputError::check_scalar(
+            "the time",
+            time,
+            "from 0 to the horizon",
+            (0.0..=self.end()).contains(&time),
+        )?;
+        InputError::check_scalar(
+            "the step",
+            time,
+            "a whole number",
+            matches!(self.horizon, Horizon::Time(_)) || time.fract() == 0.0,
+        )
+    }
+
+    /// The cost to go at the horizon, whose best control lands on the target.
+    fn last_cost(&self) -> Result<CostToGo, Error> {
+        let ([source, target], noise) = (&self.ends, self.system.noise);
+        InputError::check_positive("the horizon", self.end())?;
+        let whole = match self.horizon {
+            Horizon::Time(end) => self.step.flow(end)?,
+            Horizon::Steps(steps) => {
+                memory::check_objects("the steps", steps, source.dimension().pow(2))?;
+                (1..steps).try_fold(self.step.clone(), |passage, _| passage.then(&self.step))?
+            }
+        };
+        let gramian = Covariance::from_computed(&whole.gramian)?;
+        gramian.require_definite(
+            "the controllability Gramian",
+            "steering: the inputs must move every direction within the horizon",
+        )?;
+        let (pull, identity) = (
+            gramian.inverse_times(&whole.gain)?,
+            Mat::identity(source.dimension(), source.dimension()),
+        );
+
+        // With S⁻¹ = G⁻¹ + Π, the last covariance is SCS + noise·S, where C = G⁻¹FσF'G⁻¹. In the units of the goal that is a quadratic equation for
+        // each singular value. In discrete time the noise is not damped in that way, so this gives only a start.
+        let damped_noise = if matches!(self.horizon, Horizon::Time(_)) { noise / 2.0 } else { 0.0 };
+        let factor = product(
+            product(target.covariance().root().transpose(), &pull),
+            source.covariance().root(),
+        );
+        let svd = dense::svd("the steering", factor.as_ref(), Par::Seq)?;
+        let roots =
+            Vec::from_iter(svd.values.iter().map(|value| damped_noise + value.hypot(damped_noise)));
+        let axes = target.covariance().divide(svd.left.transpose())?;
+        let precision = gramian.inverse_times(&identity)?;
+        let mut matrix =
+            symmetric(product(axes.transpose(), dense::scale_rows(&roots, &axes)) - &precision);
+        if let (Horizon::Steps(steps), true) = (self.horizon, noise > 0.0) {
+            matrix = Dual { system: &self.system, step: &self.step, steps, ends: &self.ends }
+                .climb(matrix)?;
+        }
+        let slope = apply(&pull, source.mean()) - apply(precision + &matrix, target.mean());
+        Ok(CostToGo { matrix, slope })
+    }
+
+    /// The mean and the covariance at a `time` that has been checked.
+    fn moments(&self, time: f64) -> Result<(Col<f64>, Mat<f64>), Error> {
+        let (source, noise) = (&self.ends[0], Scale(self.system.noise));
+        let first = (source.mean().to_owned(), source.covariance().matrix().to_owned());
+        let across = |(mean, covariance): (Col<f64>, Mat<f64>),
+                      passage: &Passage,
+                      cost: &CostToGo,
+                      damps_noise: bool| {
+            let damping = passage.damping(&cost.matrix)?;
+            let gained = if damps_noise {
+                symmetric(product(&damping, &passage.gramian))
+            } else {
+                passage.gramian.clone()
+            };
+            let mean =
+                apply(&damping, apply(&passage.gain, mean) - apply(&passage.gramian, &cost.slope));
+            Ok((
+                mean,
+                sandwich(product(&damping, &passage.gain).as_ref(), covariance.as_ref())
+                    + noise * gained,
+            ))
+        };
+        match self.horizon {
+            Horizon::Time(end) => across(
+                first,
+                &self.step.flow(time)?,
+                &self.step.flow(end - time)?.before(&self.costs[0])?,
+                true,
+            ),
+            Horizon::Steps(_) => self
+                .costs
+                .iter()
+                .rev()
+                .skip(1)
+                .take(time as usize)
+                .try_fold(first, |moments, cost| across(moments, &self.step, cost, false)),
+        }
+    }
+}
+
+/// How far a `covariance` is from that of the `goal`, in the units of the goal. It is infinite for one that has overflowed.
+fn covariance_misfit(covariance: MatRef<'_, f64>, goal: &Gaussian) -> Result<f64, Error> {
+    if !covariance.is_all_finite() {
+        return Ok(f64::INFINITY);
+    }
+    let half = goal.covariance().whiten(covariance)?;
+    Ok(add_to_diagonal(goal.covariance().whiten(half.transpose())?, -1.0).norm_max())
+}
