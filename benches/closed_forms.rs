@@ -4,8 +4,10 @@
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use sinkbridge::faer::{Col, Mat, Par};
+use sinkbridge::faer::linalg::matmul::matmul;
+use sinkbridge::faer::{Accum, Col, Mat, Par};
 use sinkbridge::gaussian::{Bridge, Gaussian, GaussianKernel};
+use sinkbridge::kernels::{Compose, FiniteKernel};
 use sinkbridge::riccati::{RiccatiEquation, RiccatiMap, solve_discrete_lyapunov};
 
 use sinkbridge::dense::gram;
@@ -57,5 +59,22 @@ fn closed_forms(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, closed_forms);
+/// The composition of two finite kernels, which runs on one thread, beside a plain product. At the lower temperature most chances underflow.
+fn composition(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("composition");
+    group.sample_size(10);
+    for (size, temperature) in [(200, 0.1), (200, 1e-4), (1000, 0.1), (1000, 1e-4)] {
+        let costs = Mat::from_fn(size, size, |i, j| ((i as f64 - j as f64) / size as f64).powi(2));
+        let (kernel, mut product) =
+            (FiniteKernel::from_cost(&costs, temperature).unwrap(), costs.clone());
+        let case = |name| BenchmarkId::new(name, format!("{size} at {temperature}"));
+        group
+            .bench_function(case("then"), |bencher| bencher.iter(|| kernel.then(&kernel).unwrap()));
+        group.bench_function(case("product"), |bencher| {
+            bencher.iter(|| matmul(&mut product, Accum::Replace, &costs, &costs, 1.0, Par::Seq))
+        });
+    }
+}
+
+criterion_group!(benches, closed_forms, composition);
 criterion_main!(benches);

@@ -1,7 +1,7 @@
-use faer::mat;
+use faer::{Mat, mat};
 use sinkbridge_golden::assert_close;
 use sinkbridge_kernels::{
-    FiniteJoint, FiniteKernel, FiniteMeasure, JointLaw, MarkovKernel, Measure, log_sum_exp,
+    Compose, FiniteJoint, FiniteKernel, FiniteMeasure, JointLaw, MarkovKernel, Measure, log_sum_exp,
 };
 
 #[test]
@@ -42,4 +42,28 @@ fn a_sum_of_exponentials_takes_both_infinities() {
     assert_eq!(sum(&[]), f64::NEG_INFINITY);
     assert_eq!(sum(&[f64::NEG_INFINITY, 2.0]), 2.0);
     assert_eq!(sum(&[f64::INFINITY, 2.0]), f64::INFINITY);
+}
+
+#[test]
+fn a_composition_keeps_its_tiny_entries_and_its_zeros() {
+    let costs =
+        Mat::from_fn(
+            60,
+            60,
+            |i, j| if j + 2 < i { f64::INFINITY } else { (i as f64 - j as f64).powi(2) },
+        );
+    for temperature in [100.0, 1.0, 1e-3] {
+        let kernel = FiniteKernel::from_cost(&costs, temperature).unwrap();
+        let (logs, twice) = (kernel.log_probabilities(), kernel.then(&kernel).unwrap());
+        for (i, j) in (0..3600).map(|at| (at / 60, at % 60)) {
+            let (got, want) = (
+                twice.log_probabilities()[(i, j)],
+                log_sum_exp((0..60).map(|k| logs[(i, k)] + logs[(k, j)])),
+            );
+            assert!(
+                got == want || (got - want).abs() <= 1e-13 * want.abs().max(1.0),
+                "{got} for {want} at ({i}, {j})"
+            );
+        }
+    }
 }
