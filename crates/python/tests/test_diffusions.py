@@ -86,7 +86,9 @@ def test_between_clouds_a_linear_drift_is_exact():
     found = sb.bridge(x, y, reference=Sde(lambda t, z: z @ gain.T + 1, 0.5), tol=1e-10)
     assert_allclose(found.coupling.plan(), want.coupling.plan(), atol=1e-9)
     assert found.linearisation_error < 1e-20
-    own, exact = (bridge.sample_paths([0.3, 0.6], 20_000, 0).reshape(-1, 6) for bridge in (found, want))
+    own, exact = (
+        bridge.sample_paths([0.3, 0.6], 20_000, 0).reshape(-1, 6) for bridge in (found, want)
+    )
     assert_allclose(own.mean(0), exact.mean(0), atol=0.03)
     assert_allclose(np.cov(own.T), np.cov(exact.T), atol=0.04)
 
@@ -145,7 +147,9 @@ def test_no_other_feedback_reaches_the_target_more_cheaply():
         return total, (covariance - ENDS[3])[np.triu_indices(2)]
 
     reaches = {"type": "eq", "fun": lambda gains: spent(gains)[1]}
-    best = optimize.minimize(lambda gains: spent(gains)[0], -np.ones(8), constraints=reaches, tol=1e-12)
+    best = optimize.minimize(
+        lambda gains: spent(gains)[0], -np.ones(8), constraints=reaches, tol=1e-12
+    )
     steering = sb.gaussian.steer(*ENDS, np.eye(2) + A, B, steps=4, noise=0.05, q=2)
     total, miss = spent(np.array([steering.feedback(step)[0] for step in range(4)]))
     assert best.success

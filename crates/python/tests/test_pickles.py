@@ -62,7 +62,8 @@ def test_a_pickle_names_no_class():
     # In a process of its own, since importing Dask hands the pickling of every exception to tblib.
     script = """
 import pickle, pickletools, results
-own = [result for name, result in results.make().items() if name not in ("varying", "densities", "linearised")]
+with_functions = "varying", "densities", "linearised"
+own = [result for name, result in results.make().items() if name not in with_functions]
 steps = pickletools.genops(pickle.dumps(own, protocol=3))
 print(*{name for step, name, _ in steps if step.name == "GLOBAL"})
 """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from .. import _native
 from .._inputs.arguments import Array, Seed, count, floats, number
 from .._inputs.labels import aligned, labels_of
 from .._transport.costs import SparseMatrix
-from .._transport.options import Settings, check_names
+from .._transport.options import Options, Settings, check_names
 from .._transport.progress import Progress
 from .graphs import entries_of, to_matrix
 
@@ -51,7 +51,9 @@ class ChainBridge:
     def __init__(self, native: _native.ChainBridge, is_sparse: bool) -> None:
         self._native, self._is_sparse = native, is_sparse
         figures = native.figures()
-        self.horizon, self._is_discrete, self.entropy, self.marginal_error, self.iterations = figures
+        self.horizon, self._is_discrete, self.entropy, self.marginal_error, self.iterations = (
+            figures
+        )
 
     def __repr__(self) -> str:
         span = f"{self.horizon:g} steps" if self._is_discrete else f"the time {self.horizon:g}"
@@ -81,7 +83,9 @@ class ChainBridge:
         Those are by default all the steps, and in continuous time 101 evenly spaced times.
         """
         if times is None:
-            times = np.linspace(0, self.horizon, int(self.horizon) + 1 if self._is_discrete else 101)
+            times = np.linspace(
+                0, self.horizon, int(self.horizon) + 1 if self._is_discrete else 101
+            )
         at = floats("times", times, (1,)).tolist()
         return self._native.sample_paths(at, count("n", n), seed).reshape(-1, len(at))
 
@@ -125,7 +129,9 @@ def chain_bridge(
         table = floats("running_cost", ordered, (1, 2) if generator is None else (1,))
         costs = list(np.ascontiguousarray(np.atleast_2d(table)))
     times, masses = imposed(a, b, inner, end)
-    settings = chain_settings({key: aligned(key, own, states) for key, own in masses.items()}, options)
+    settings = chain_settings(
+        {key: aligned(key, own, states) for key, own in masses.items()}, options
+    )
     found = _native.chain_bridge(given, generator is not None, costs, times, settings)
     return ChainBridge(found, any(hasattr(matrix, "tocsr") for matrix in matrices))
 
@@ -171,4 +177,4 @@ def imposed(
 def chain_settings(masses: Mapping[str, ArrayLike], options: ChainOptions) -> Settings:
     """The `masses` and the `options`, as the native module reads them."""
     check_names(options, ChainOptions)
-    return Settings(masses, {**options})
+    return Settings(masses, cast(Options, options))

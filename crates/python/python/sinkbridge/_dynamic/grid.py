@@ -47,7 +47,9 @@ class GridBridge:
         self.noise = np.diag(native.noise())
 
     def __repr__(self) -> str:
-        figures = f"entropy {self.entropy:.6g}, discretisation_error {self.discretisation_error:.1e}"
+        figures = (
+            f"entropy {self.entropy:.6g}, discretisation_error {self.discretisation_error:.1e}"
+        )
         return f"<GridBridge on {' × '.join(map(str, self._shape))} cells: {figures}>"
 
     def marginal(self, t: float) -> Array:
@@ -72,7 +74,7 @@ def bridge_grid(
     running_cost: ArrayLike | None = None,
     **options: Unpack[ChainOptions],
 ) -> GridBridge:
-    """The most likely evolution of a diffusion from the histogram `a` at time 0 to `b` at `horizon`.
+    """The most likely evolution of a diffusion from the histogram `a` at 0 to `b` at `horizon`.
 
     The grid has up to three `axes`, as for `solve_grid`. Give a `reference`, or the `noise` of a
     Brownian motion. With neither, that is the default ε over twice the horizon. The noise must be
@@ -91,7 +93,9 @@ def bridge_grid(
             return np.empty(0)
         array = real_array(name, matched_axes(name, values, a, [0, 1]), ANY_AXES)
         if array.shape != shape:
-            raise ValueError(f"a has the shape {shape} and {name} {array.shape}, but they must agree")
+            raise ValueError(
+                f"a has the shape {shape} and {name} {array.shape}, but they must agree"
+            )
         return array.ravel()
 
     barred, rates = flat("walls", walls), native(flat("running_cost", running_cost))

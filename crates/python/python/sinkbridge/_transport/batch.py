@@ -165,9 +165,7 @@ def solve_batch_points(
     **options: Unpack[Options],
 ) -> BatchSolution:
     """As `solve_batch`, between the clouds `x[k]` and `y[k]`, with a `cost` of `solve_points`."""
-    sources, targets = (
-        _clouds("x", x), _clouds("y", y)
-    )
+    sources, targets = (_clouds("x", x), _clouds("y", y))
     if len(sources) != len(targets):
         raise ValueError(f"x has {len(sources)} clouds and y {len(targets)}, but they must agree")
     costs: list[_native.Costs] = []
