@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
     /// The number of steps of the walk
     #[arg(long, value_name = "N")]
     steps: usize,
-    /// The two columns of nodes [default: the only two]
+    /// The two columns of nodes, by their names, or without a header by their numbers from 1 [default: the only two]
     #[arg(long, value_name = "FROM,TO", value_delimiter = ',')]
     columns: Vec<String>,
     /// The column of weights, in proportion to which the walk takes the edges; so not of lengths [default: equal weights]
@@ -135,7 +135,7 @@ fn in_words(error: Error, nodes: &[String]) -> anyhow::Error {
             let names = Vec::from_iter(points.iter().take(NAMED_NODES).map(|&node| &nodes[node]));
             anyhow!(
                 "some mass cannot arrive in time: {} of the {side} nodes, such as {names:?}, have the mass {}, but the other side has only {} \
-                 within their reach; allow more --steps, or add edges",
+                 within their reach; allow more --steps, add edges, or let the walk --stay",
                 points.len(),
                 figure(*mass),
                 figure(*capacity)

@@ -46,7 +46,7 @@ pub enum Error {
     /// No feedback was found that steers a system to its target.
     #[error(
         "the best feedback that was found misses the target by {misfit:.1e} of its spread: in discrete time the target may be tighter than \
-         the noise of the last steps allows, and otherwise the system is too unstable or too weakly controlled for this horizon"
+         the noise of the last steps allows, or wider than a singular A leaves room for; otherwise the inputs are too weak, or the noise too small for so long a horizon"
     )]
     OutOfReach {
         /// The error of the last mean and covariance, in units of the deviations of the target.

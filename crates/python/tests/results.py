@@ -120,7 +120,7 @@ def numbers(own):
         case sb.ChainBridge():
             return own.marginal(1), own.entropy, own.iterations
         case sb.GridBridge():
-            return own.marginal(0.5), own.noise, own.discretisation_error, own.on_cells
+            return own.marginal(0.5), own.entropy_error, own.discretisation_error, own.on_cells
         case sde.LinearisedBridge():
             return own.coupling, own.linearisation_error, own.reference.noise
         case gaussian.Steering():

@@ -69,10 +69,13 @@ def test_a_crowd_goes_round_a_wall_and_its_control_ends_on_the_target():
         sb.bridge_grid(shares(a + 1e-3), b, noise=0.2, walls=walls)
 
 
-def test_a_coarse_grid_warns_and_the_default_noise_is_that_of_a_solve():
-    z = np.linspace(0, 1, 200)
-    a, b = (shares(stats.norm.pdf(z, mean, 0.08)) for mean in (0.4, 0.6))
-    assert sb.bridge_grid(a, b, horizon=2).noise == pytest.approx(sb.solve_grid(a, b).epsilon / 4)
+def test_a_coarse_grid_warns_and_tells_its_errors():
+    z = np.linspace(-2.5, 2.5, 300)
+    a, b = (shares(stats.norm.pdf(z, mean, 0.3)) for mean in (-1, 1))
+    with pytest.warns(RuntimeWarning, match="discretisation error"):
+        found = sb.bridge_grid(a, b, [z], noise=0.015)
+    want = sb.sde.gaussian_bridge(-1, 0.09, 1, 0.09, LinearSde.brownian(0.015)).entropy
+    assert 0.5 < found.entropy_error / abs(found.entropy - want) < 2
     with pytest.warns(RuntimeWarning, match="discretisation error"):
         found = sb.bridge_grid(*np.eye(13)[[0, -1]], noise=1e-3)
     # The diffusion itself is then all but wholly in the middle cell.
@@ -99,7 +102,9 @@ def test_between_clouds_a_curved_drift_is_near_its_grid_or_refused():
     ends[0, [100, 160, 300]] = ends[1, [180, 200, 230]] = 1 / 3
     reference = Sde(double_well, 0.02)
     middles = sb.bridge(x, y, reference=reference).sample_paths([0.5], 20_000, 0).ravel()
-    want = sb.bridge_grid(*ends, [z], reference).marginal(0.5)
+    # The entropy of a bridge that ends on points grows without bound as the cells shrink.
+    with pytest.warns(RuntimeWarning, match="in the entropy"):
+        want = sb.bridge_grid(*ends, [z], reference).marginal(0.5)
     assert stats.wasserstein_distance(middles, z, None, want) < 0.01
     with pytest.raises(ValueError, match="grid"):
         sb.bridge(-x, y, reference=Sde(double_well, 0.5), horizon=3)
@@ -157,3 +162,36 @@ def test_no_other_feedback_reaches_the_target_more_cheaply():
     assert_allclose(miss, 0, atol=1e-9)
     with pytest.raises(ValueError, match="move every direction"):
         sb.gaussian.steer(*ENDS, np.eye(2), B, steps=4)
+    with pytest.raises(ValueError, match="a singular"):
+        sb.gaussian.steer(*ENDS, [[1, 1], [0, 0]], B, steps=10, noise=0.01)
+
+
+@pytest.mark.parametrize(
+    ("a", "steps"),
+    [(0.5 * np.eye(2) + np.eye(2, k=1), 300), (np.eye(2) + A, 99)],
+)
+def test_steering_takes_long_horizons(a, steps):
+    steering = sb.gaussian.steer(*ENDS, a, B, steps=steps, noise=0.01)
+    mean, covariance = ENDS[:2]
+    for gain, offset in map(steering.feedback, range(steps)):
+        motion = a + B @ gain
+        mean, covariance = (
+            motion @ mean + B @ offset,
+            motion @ covariance @ motion.T + 0.01 * B @ B.T,
+        )
+    assert_allclose(np.c_[mean, covariance], np.c_[ENDS[2], ENDS[3]], atol=1e-7)
+
+
+def test_an_upright_pendulum_is_steered_for_a_long_time():
+    a = np.array([[0, 1], [10, 0]])
+    steering = sb.gaussian.steer(*ENDS, a, B, horizon=20, noise=0.1)
+
+    def change(t, state):
+        gain, offset = steering.feedback(min(t, 20))
+        motion, covariance = a + B @ gain, state[2:].reshape(2, 2)
+        spread = motion @ covariance + covariance @ motion.T + 0.1 * B @ B.T
+        return np.r_[motion @ state[:2] + B @ offset, spread.ravel()]
+
+    ends = [np.r_[mean, covariance.ravel()] for mean, covariance in (ENDS[:2], ENDS[2:])]
+    found = integrate.solve_ivp(change, (0, 20), ends[0], "DOP853", rtol=1e-10, atol=1e-13)
+    assert_allclose(found.y[:, -1], ends[1], atol=1e-5)

@@ -109,7 +109,7 @@ pub enum Error {
     },
     /// A drift is too far from linear over the region that the paths from one start explore.
     #[error(
-        "the drift is too far from linear along these paths: its linearisation has an error of {error:.2} nats, and may have {allowed}; \
+        "the drift is too far from linear along these paths, or changes too fast in time: its linearisation has an error of {error:.2} nats, and may have {allowed}; \
          take less noise or a shorter horizon, or in up to three dimensions a bridge on a grid"
     )]
     TooCurved {

@@ -1,6 +1,6 @@
 //! A graph as a list of its edges, and masses on its nodes.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use sinkbridge::sinkhorn::labels;
 
 use super::pairs::members;
@@ -27,17 +27,17 @@ impl Edges {
     ) -> Result<Self> {
         source.named(|| {
             let sheet = text_table(source, dialect, Values::Edges)?;
-            let weights = weights.map(|name| sheet.column_named(name)).transpose()?;
+            let weights = weights.map(|name| column(&sheet, name)).transpose()?;
             let mut columns = filled_columns(&sheet);
             columns.retain(|&column| Some(column) != weights);
             if !ends.is_empty() {
-                columns = ends.iter().map(|name| sheet.column_named(name)).collect::<Result<_>>()?;
+                columns = ends.iter().map(|name| column(&sheet, name)).collect::<Result<_>>()?;
             }
             let [from, to] = columns[..] else {
                 bail!("it needs two columns of nodes, but has {}; name them with --columns FROM,TO, and any weights with --weights", columns.len())
             };
 
-            let (ends, nodes) = members(&[sheet.labels(from, true)?, sheet.labels(to, true)?].concat());
+            let (ends, nodes) = members(&[nodes_in(&sheet, from)?, nodes_in(&sheet, to)?].concat());
             let names = [sheet.name(from), sheet.name(to)];
             ensure!(
                 dialect.header.is_some() || labels::find(&nodes.labels, &names) == [None, None],
@@ -60,8 +60,11 @@ impl Edges {
             let [names, masses] = filled_columns(&sheet)[..] else {
                 bail!("it must have two columns: a node and its mass")
             };
+            let is_turned =
+                ["node", "id"].iter().any(|name| labels::same(&sheet.name(masses), name));
+            let [names, masses] = if is_turned { [masses, names] } else { [names, masses] };
             check_last_row(&sheet)?;
-            let (listed, named) = members(&sheet.labels(names, true)?);
+            let (listed, named) = members(&nodes_in(&sheet, names)?);
             let (places, mut found) =
                 (labels::find(&self.nodes.labels, &named.labels), vec![0.0; self.nodes.length]);
             for (node, mass) in listed.into_iter().zip(sheet.column(
@@ -69,10 +72,12 @@ impl Edges {
                 sheet.decimal_mark(&[masses])?,
                 Values::Masses,
             )?) {
-                found[places[node].with_context(|| {
-                    format!("the node {:?} is on no edge", named.labels[node])
-                })?] += mass;
+                match places[node] {
+                    Some(place) => found[place] += mass,
+                    None => ensure!(mass == 0.0, "the node {:?} is on no edge", named.labels[node]),
+                }
             }
+            ensure!(found.iter().any(|&mass| mass > 0.0), "it has no mass");
             Ok(found)
         })
     }
@@ -92,4 +97,23 @@ fn filled_columns(sheet: &Sheet<'_>) -> Vec<usize> {
     }
     columns.sort_unstable();
     columns
+}
+
+/// The column with this `name`. Without a header, the name is its number from 1.
+fn column(sheet: &Sheet<'_>, name: &str) -> Result<usize> {
+    match name.parse::<usize>() {
+        Ok(number) if sheet.names.is_empty() && (1..=sheet.width).contains(&number) => {
+            Ok(number - 1)
+        }
+        _ => sheet.column_named(name),
+    }
+}
+
+/// The node of each row in `column`. pandas writes whole numbers as 1.0 once their column has held a gap.
+fn nodes_in(sheet: &Sheet<'_>, column: usize) -> Result<Vec<String>> {
+    let labels = sheet.labels(column, true)?;
+    let whole = |label: &String| {
+        label.strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok()).map(str::to_owned)
+    };
+    Ok(labels.iter().map(whole).collect::<Option<_>>().unwrap_or(labels))
 }

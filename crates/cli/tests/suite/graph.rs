@@ -46,3 +46,20 @@ fn doubtful_lists_and_late_mass_are_refused() {
     refused(b"from,to\nhome,park\n=work,park\n", "--steps 9 --directed", "cannot arrive in time");
     refused(b"from,to\nhome,park\n", "--steps 2", "\"=work\" is on no edge");
 }
+
+#[test]
+fn plain_lists_of_numbers_give_the_same_bridge() {
+    let entropy = |edges: &[u8], source: &[u8], flags: &str| {
+        let files = [("e.txt", edges), ("a.csv", source), ("b.csv", b"node,mass\n3,1\n")];
+        json(run(&files, &format!("graph e.txt a.csv b.csv --steps 2 --json {flags}")))["entropy"]
+            .as_f64()
+            .unwrap()
+    };
+    let want = -(0.5f64 * 0.4).ln();
+    assert!((entropy(b"1 2 0.5\n2 3 2\n", b"1,1\n", "--weights 3") - want).abs() < 1e-12);
+    assert!(
+        (entropy(b"u,v,w\n1.0,2,0.5\n2.0,3,2\n", b"mass,node\n1,1\n0,7\n", "--weights w") - want)
+            .abs()
+            < 1e-12
+    );
+}

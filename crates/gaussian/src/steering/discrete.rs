@@ -45,7 +45,7 @@ fn inner(first: MatRef<'_, f64>, second: MatRef<'_, f64>) -> f64 {
 }
 
 impl Dual<'_> {
-    /// The Π that comes nearest to the goal, from the `matrix` that would meet it without noise.
+    /// The Π that comes nearest to the goal, from a `matrix` that rewards no control without bound.
     pub(super) fn climb(&self, mut matrix: Mat<f64>) -> Result<Mat<f64>, Error> {
         let size = matrix.nrows();
         memory::check_with_copies(

@@ -108,12 +108,8 @@ impl Steering {
             step,
             costs: Vec::new(),
         };
-        steering.costs.push(steering.last_cost()?);
-        if let Horizon::Steps(steps) = horizon {
-            for later in 0..steps {
-                steering.costs.push(steering.step.before(&steering.costs[later])?);
-            }
-        }
+        let steps = if let Horizon::Steps(steps) = horizon { steps } else { 0 };
+        steering.costs = steering.step.costs_before(steps, steering.last_cost()?)?;
         let (mean, covariance) = steering.moments(steering.end())?;
         let shift = target.covariance().whiten((mean - target.mean()).as_mat())?.norm_max();
         // A mean keeps only so many digits of its own size.
@@ -138,9 +134,7 @@ impl Steering {
         self.check_time(time)?;
         let inputs = self.system.b.transpose();
         let (CostToGo { matrix, slope }, inputs, motion) = match self.horizon {
-            Horizon::Time(end) => {
-                (self.step.flow(end - time)?.before(&self.costs[0])?, inputs.to_owned(), None)
-            }
+            Horizon::Time(end) => (self.cost_with(end - time)?, inputs.to_owned(), None),
             Horizon::Steps(steps) => {
                 InputError::check_scalar(
                     "the step",
@@ -166,6 +160,12 @@ impl Steering {
         self.check_time(time)?;
         let (mean, covariance) = self.moments(time)?;
         Gaussian::with_covariance("the mean", mean, Covariance::from_computed(covariance)?)
+    }
+
+    /// The cost to go in continuous time, with this much of it `left`.
+    fn cost_with(&self, left: f64) -> Result<CostToGo, Error> {
+        let (piece, count) = self.step.flow(left)?;
+        (0..count).try_fold(self.costs[0].clone(), |cost, _| piece.before(&cost))
     }
 
     fn end(&self) -> f64 {
@@ -194,35 +194,39 @@ impl Steering {
     fn last_cost(&self) -> Result<CostToGo, Error> {
         let ([source, target], noise) = (&self.ends, self.system.noise);
         InputError::check_positive("the horizon", self.end())?;
-        let whole = match self.horizon {
+        let (piece, count) = match self.horizon {
             Horizon::Time(end) => self.step.flow(end)?,
-            Horizon::Steps(steps) => {
-                memory::check_objects("the steps", steps, source.dimension().pow(2))?;
-                (1..steps).try_fold(self.step.clone(), |passage, _| passage.then(&self.step))?
-            }
+            Horizon::Steps(steps) => (self.step.clone(), steps),
         };
+        let size = source.dimension();
+        memory::check_objects("the steps", count, size * size)?;
+        // A part of the last cost is taken into the passage. It keeps that bounded, however unstable the system is.
+        let identity = Mat::identity(size, size);
+        let taken = symmetric(Scale(noise) * target.covariance().inverse_times(&identity)?);
+        let last = Passage {
+            gain: identity.clone(),
+            gramian: Mat::zeros(size, size),
+            cost: taken.clone(),
+        };
+        let whole = (0..count).try_fold(last, |later, _| piece.then(&later))?;
         let gramian = Covariance::from_computed(&whole.gramian)?;
         gramian.require_definite(
             "the controllability Gramian",
             "steering: the inputs must move every direction within the horizon",
         )?;
-        let (pull, identity) = (
-            gramian.inverse_times(&whole.gain)?,
-            Mat::identity(source.dimension(), source.dimension()),
-        );
+        let pull = gramian.inverse_times(&whole.gain)?;
 
         // With S⁻¹ = G⁻¹ + Π, the last covariance is SCS + noise·S, where C = G⁻¹FσF'G⁻¹. In the units of the goal that is a quadratic equation for
         // each singular value. In discrete time the noise is not damped in that way, so this gives only a start.
-        let damped_noise = if matches!(self.horizon, Horizon::Time(_)) { noise / 2.0 } else { 0.0 };
         let factor = product(
             product(target.covariance().root().transpose(), &pull),
             source.covariance().root(),
         );
         let svd = dense::svd("the steering", factor.as_ref(), Par::Seq)?;
         let roots =
-            Vec::from_iter(svd.values.iter().map(|value| damped_noise + value.hypot(damped_noise)));
+            Vec::from_iter(svd.values.iter().map(|value| noise / 2.0 + value.hypot(noise / 2.0)));
         let axes = target.covariance().divide(svd.left.transpose())?;
-        let precision = gramian.inverse_times(&identity)?;
+        let precision = gramian.inverse_times(&identity)? - taken;
         let mut matrix =
             symmetric(product(axes.transpose(), dense::scale_rows(&roots, &axes)) - &precision);
         if let (Horizon::Steps(steps), true) = (self.horizon, noise > 0.0) {
@@ -256,19 +260,18 @@ impl Steering {
             ))
         };
         match self.horizon {
-            Horizon::Time(end) => across(
-                first,
-                &self.step.flow(time)?,
-                &self.step.flow(end - time)?.before(&self.costs[0])?,
-                true,
-            ),
-            Horizon::Steps(_) => self
-                .costs
-                .iter()
-                .rev()
-                .skip(1)
-                .take(time as usize)
-                .try_fold(first, |moments, cost| across(moments, &self.step, cost, false)),
+            Horizon::Time(end) => {
+                let (piece, count) = self.step.flow(time)?;
+                let costs = piece.costs_before(count - 1, self.cost_with(end - time)?)?;
+                costs
+                    .iter()
+                    .rev()
+                    .try_fold(first, |moments, cost| across(moments, &piece, cost, true))
+            }
+            Horizon::Steps(_) => {
+                let mut costs = self.costs.iter().rev().skip(1).take(time as usize);
+                costs.try_fold(first, |moments, cost| across(moments, &self.step, cost, false))
+            }
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::Error;
 
 /// The series of the exponential reaches the rounding of `f64` within so many terms, for a matrix of norm ½.
 const TERMS: u32 = 18;
+/// A passage that stretches the state by more than this would lose its other directions to rounding. It is left in pieces, up to so many.
+const MOST_GAIN: f64 = 30.0;
+const MOST_PIECES: f64 = 1024.0;
 
 /// The least cost of going from x to y is x'Hx + (y − Fx)'G⁻¹(y − Fx). Without a cost on the state, F is the transition of the system, and G its
 /// controllability Gramian.
@@ -43,8 +46,8 @@ fn inverse(matrix: Mat<f64>) -> Result<Mat<f64>, Error> {
 }
 
 impl Passage {
-    /// The passage over this `duration` of continuous time, where `self` holds the coefficients A, BB' and Q.
-    pub(super) fn flow(&self, duration: f64) -> Result<Self, Error> {
+    /// A passage, and how many of it make up this `duration` of continuous time. `self` holds the coefficients A, BB' and Q.
+    pub(super) fn flow(&self, duration: f64) -> Result<(Self, usize), Error> {
         let size = self.gain.nrows();
         let hamiltonian = Mat::from_fn(2 * size, 2 * size, |i, j| {
             match (i.checked_sub(size), j.checked_sub(size)) {
@@ -58,19 +61,23 @@ impl Passage {
             "the feedback",
             (2.0 * duration * hamiltonian.norm_l2()).max(1.0).log2().ceil(),
         )?;
-        let step = duration / doublings.exp2();
+        let step = duration / Error::finite("the feedback", doublings.exp2())?;
         let horner = |sum: Mat<f64>, term| {
             add_to_diagonal(Scale(step / f64::from(term)) * product(&hamiltonian, sum), 1.0)
         };
         let exponential = (1..=TERMS).rev().fold(Mat::identity(2 * size, 2 * size), horner);
         let (_, upper, lower, last) = exponential.split_at(size, size);
         let back = inverse(last.to_owned())?;
-        let short = Self {
+        let mut piece = Self {
             gramian: symmetric(-product(upper, &back)),
             cost: symmetric(-product(&back, lower)),
             gain: back.transpose().to_owned(),
         };
-        (0..doublings as u32).try_fold(short, |passage, _| passage.then(&passage))
+        let mut count = doublings.exp2();
+        while count > MOST_PIECES || count > 1.0 && piece.gain.norm_max() < MOST_GAIN {
+            (piece, count) = (piece.then(&piece)?, count / 2.0);
+        }
+        Ok((piece, count as usize))
     }
 
     /// This passage, and then the `next`.
@@ -89,6 +96,15 @@ impl Passage {
     /// (I + GΠ)⁻¹, which is what the best control leaves of a free motion, if the `matrix` Π is the cost at the end.
     pub(super) fn damping(&self, matrix: &Mat<f64>) -> Result<Mat<f64>, Error> {
         inverse(add_to_diagonal(product(&self.gramian, matrix), 1.0))
+    }
+
+    /// The costs to go before none, one and so on up to `count` of this passage, given that at the `end`.
+    pub(super) fn costs_before(&self, count: usize, end: CostToGo) -> Result<Vec<CostToGo>, Error> {
+        let mut costs = vec![end];
+        for later in 0..count {
+            costs.push(self.before(&costs[later])?);
+        }
+        Ok(costs)
     }
 
     /// The cost to go at the start, given that at the `end`.

@@ -25,7 +25,7 @@ pub(crate) enum Reference<'py> {
 #[pyfunction]
 pub(crate) fn bridge_grid(
     cells: &Costs,
-    reference: Option<Reference<'_>>,
+    reference: Reference<'_>,
     walls: PyReadonlyArray1<'_, bool>,
     running_cost: PyReadonlyArray1<'_, f64>,
     times: Vec<f64>,
@@ -41,19 +41,15 @@ pub(crate) fn bridge_grid(
         (settings.totals(Totals::EQUAL), settings.options(), settings.progress.as_ref());
     let threads = Threads::Pool(settings.threads);
     let chain = match reference {
-        Some(Reference::General(general)) => {
+        Reference::General(general) => {
             GridChain::new(&general.get().resolve(py, axes)?, grid, horizon, walls, running_cost)
                 .map_err(Exception::into_python)?
         }
-        Some(Reference::Linear(linear)) => {
+        Reference::Linear(linear) => {
             let linear = linear.resolve(Some(axes), 0.0)?;
             threads
                 .try_run(py, || GridChain::of_linear(&linear, grid, horizon, walls, running_cost))?
         }
-        None => threads.try_run(py, || {
-            let brownian = GridChain::default_reference(&grid, &marginals)?;
-            GridChain::of_linear(&brownian, grid, horizon, walls, running_cost)
-        })?,
     };
     let bridge = threads.run(py, |interrupt| {
         chain.bridge_observed(&marginals, totals, &options, |state| {
@@ -79,8 +75,8 @@ impl GridBridge {
         self.bridge.discretisation_error()
     }
 
-    fn noise(&self) -> Vec<f64> {
-        self.bridge.variances().to_vec()
+    fn entropy_error(&self) -> f64 {
+        self.bridge.entropy_error()
     }
 
     fn sample_paths<'py>(

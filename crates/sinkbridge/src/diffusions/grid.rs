@@ -10,7 +10,7 @@ use super::cells::Cells;
 use crate::kernels::{Error as InputError, Position};
 use crate::sde::{Drift, LinearSde, Paths, Sde, path_times};
 use crate::sinkhorn::chain::{Chain, ChainBridge, Links};
-use crate::sinkhorn::{self, Costs, Grid, Marginals, Options, Progress, Totals, default_epsilon};
+use crate::sinkhorn::{self, Costs, Grid, Options, Progress, Totals};
 use crate::{Error, dense};
 
 /// With more axes, a grid that is fine enough has too many cells.
@@ -109,19 +109,6 @@ impl GridChain {
         Self::new(&Sde { drift, noise: noise.clone() }, grid, horizon, walls, running_cost)
     }
 
-    /// The Brownian motion whose bridge between the first and the last of these `marginals` is their coupling at the default ε. Fails on bad weights.
-    pub fn default_reference(grid: &Grid, marginals: &[(f64, &[f64])]) -> Result<LinearSde, Error> {
-        let [(start, a), .., (end, b)] = *marginals else {
-            return Err(InputError::Empty { argument: "the list of marginals" }.into());
-        };
-        InputError::check_positive("horizon", end - start)?;
-        let ends = Marginals::with_totals(grid.shape(), Some(a), Some(b), Totals::Normalize)?;
-        Ok(LinearSde::brownian(
-            grid.axes().len(),
-            default_epsilon(grid, &ends)? / (2.0 * (end - start)),
-        )?)
-    }
-
     /// The chain, whose states are the cells in the order of the grid.
     pub fn chain(&self) -> &Chain {
         &self.chain
@@ -171,7 +158,9 @@ impl GridChain {
         );
         let options =
             Options { tolerance: options.tolerance.max(COARSE_TOLERANCE), ..Options::default() };
-        let (coarse, mut error) = (ChainBridge::new(coarse, &marginals, totals, &options)?, 0.0);
+        let coarse = ChainBridge::new(coarse, &marginals, totals, &options)?;
+        let (entropy_gap, mut error, mut entropy_error) =
+            ((bridge.entropy() - coarse.entropy()).abs(), 0.0, 0.0);
         for (&[(start, _), (end, _)], share) in
             marginals.array_windows().flat_map(|leg| COMPARED_TIMES.map(|share| (leg, share)))
         {
@@ -186,8 +175,9 @@ impl GridChain {
                 .map(|(&rate, &variance)| difference_in_errors(rate, variance))
                 .fold(f64::MAX, f64::min);
             error = (difference / least).min(2.0).max(error);
+            entropy_error = (entropy_gap / least).max(entropy_error);
         }
-        Ok(GridBridge { grid, variances, bridge, discretisation_error: error })
+        Ok(GridBridge { grid, bridge, discretisation_error: error, entropy_error })
     }
 }
 
@@ -216,22 +206,22 @@ fn difference_in_errors(rate: f64, noise: f64) -> f64 {
 #[derive(Clone, Debug)]
 pub struct GridBridge {
     grid: Grid,
-    variances: Vec<f64>,
     bridge: ChainBridge,
     discretisation_error: f64,
+    entropy_error: f64,
 }
 
 stored! {
     GridBridge = |found| {
         axes: Vec<Vec<f64>> = found.grid.axes().to_vec(),
-        variances: Vec<f64> = found.variances.clone(),
         bridge: ChainBridge = found.bridge.clone(),
         discretisation_error: f64 = found.discretisation_error,
+        entropy_error: f64 = found.entropy_error,
     } => {
         let grid = Grid::new(axes)?;
         InputError::check_size("the bridge", "states", bridge.chain().shape().0, grid.shape().0)?;
         InputError::check_scalar("the chain", 0.0, "in continuous time", !bridge.chain().is_discrete())?;
-        Self { grid, variances, bridge, discretisation_error }
+        Self { grid, bridge, discretisation_error, entropy_error }
     };
 }
 
@@ -239,11 +229,6 @@ impl GridBridge {
     /// The grid.
     pub fn grid(&self) -> &Grid {
         &self.grid
-    }
-
-    /// The noise of the reference along each axis.
-    pub fn variances(&self) -> &[f64] {
-        &self.variances
     }
 
     /// The bridge between the cells, which has the marginals and the entropy.
@@ -255,6 +240,11 @@ impl GridBridge {
     /// of twice the width, and is the greatest at a quarter, a half and three quarters of each leg.
     pub fn discretisation_error(&self) -> f64 {
         self.discretisation_error
+    }
+
+    /// A like estimate of how far the entropy is from that of the diffusion itself.
+    pub fn entropy_error(&self) -> f64 {
+        self.entropy_error
     }
 
     /// The centres of the cells that `count` independent paths are in at these `times`. Fails as [`ChainBridge::sample_paths`] does.

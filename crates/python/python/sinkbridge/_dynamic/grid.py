@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # With a greater estimate, a twentieth of the mass may be in the wrong cells.
 COARSE_ERROR = 0.1
+# The entropy may be off by this share of itself, or of 1 if that is more.
+COARSE_ENTROPY = 0.05
 
 
 class GridBridge:
@@ -36,15 +38,15 @@ class GridBridge:
     discretisation_error: float
     """An estimate of the L1 distance of the inner marginals from those of the diffusion itself, for
     a mass of 1. It comes from the same bridge on cells of twice the width."""
-    noise: Array
-    """The reference's Σ, whether given or chosen."""
+    entropy_error: float
+    """A like estimate of how far `entropy` is from that of the diffusion itself."""
 
     def __init__(self, native: _native.GridBridge, shape: tuple[int, ...]) -> None:
         self._native, self._shape = native, shape
         self.on_cells = ChainBridge(native.on_cells(), True)
         self.entropy, self.marginal_error = self.on_cells.entropy, self.on_cells.marginal_error
         self.discretisation_error = native.discretisation_error()
-        self.noise = np.diag(native.noise())
+        self.entropy_error = native.entropy_error()
 
     def __repr__(self) -> str:
         figures = (
@@ -77,15 +79,17 @@ def bridge_grid(
     """The most likely evolution of a diffusion from the histogram `a` at 0 to `b` at `horizon`.
 
     The grid has up to three `axes`, as for `solve_grid`. Give a `reference`, or the `noise` of a
-    Brownian motion. With neither, that is the default ε over twice the horizon. The noise must be
-    constant, and independent along the axes.
+    Brownian motion. The noise must be constant, and independent along the axes.
 
     The diffusion is reflected at the edge of the grid, and at the cells in which `walls` is true.
     `inner` has more histograms to meet, by their times. `running_cost` is a rate of killing in each
-    cell. It warns if the `discretisation_error` is over 0.1, and fails as `chain_bridge` does.
+    cell. It warns if the `discretisation_error` is over 0.1, or the `entropy_error` over 5%. It
+    fails as `chain_bridge` does.
     """
     if not isinstance(reference, Sde) or noise is not None:
         reference = one_reference(reference, noise, [], {})
+    if reference is None:
+        raise ValueError("give a reference, or the noise of a Brownian motion")
     shape = real_array("a", a, ANY_AXES).shape
 
     def flat(name: str, values: ArrayLike | None) -> NDArray[Any]:
@@ -105,7 +109,10 @@ def bridge_grid(
     settings = chain_settings({name: flat(name, own) for name, own in masses.items()}, options)
     cells = grid_costs(shape, axes)
     found = _native.bridge_grid(cells, reference, barred.astype(bool), rates, times, settings)
-    if (error := found.discretisation_error()) > COARSE_ERROR:
-        message = f"the discretisation error is about {error:.2f}; take finer cells, or more noise"
+    bridge = GridBridge(found, shape)
+    error, of_entropy = bridge.discretisation_error, bridge.entropy_error
+    if error > COARSE_ERROR or of_entropy > COARSE_ENTROPY * max(abs(bridge.entropy), 1):
+        sizes = f"{error:.2f} in the marginals, and {of_entropy:.2g} in the entropy"
+        message = f"the discretisation error is about {sizes}; take finer cells, or more noise"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return GridBridge(found, shape)
+    return bridge
