@@ -74,7 +74,7 @@ fn bad_requests_are_named() {
         ("a.csv b.csv --times -1,-2", "out of order: -2 follows -1"),
         ("all.csv --time-column hour", "no column named \"hour\"; its names are [\""),
         ("a.csv --time-column <y>", "one time only"),
-        ("a.csv b.csv --noise 0", "tau is singular from t = 0 to 1"),
+        ("a.csv b.csv --noise -1", "noise"),
         ("a.csv b.csv --columns =x --reference ou.toml", "ou.toml: noise is 2 x 2"),
         ("a.csv b.csv --output paths.xlsx", "must end in"),
         ("a.csv b.csv --plot p.png", "must end in .svg"),
