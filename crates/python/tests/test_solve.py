@@ -133,7 +133,7 @@ def test_progress_is_reported_and_can_cancel(cost, capsys):
         (lambda: sb.solve(np.zeros((0, 2))), "is empty"),
         (lambda: sb.solve([[0, 1]], b=[2, -1]), r"b\[1\] is -1"),
         (lambda: sb.solve([[0, 1]], b=[1]), "entries of b is 1, but must be 2"),
-        (lambda: sb.solve([[0]], epsilon=0), "epsilon is 0"),
+        (lambda: sb.solve([[0]], epsilon=-1), "epsilon is -1"),
         (lambda: sb.solve([[0]], epsilon="1"), "epsilon has the type"),
         (lambda: sb.solve([[0]], max_iter=-1), "max_iter is -1"),
         (lambda: sb.solve([[0]], threads=0), "threads is 0"),
