@@ -110,6 +110,13 @@ def test_between_clouds_a_curved_drift_is_near_its_grid_or_refused():
         sb.bridge(-x, y, reference=Sde(double_well, 0.5), horizon=3)
 
 
+@pytest.mark.parametrize("switch", [0.3, 0.33, 0.4, 0.45, 0.6])
+def test_between_clouds_a_jump_of_the_drift_in_time_is_refused(switch):
+    x = 0.1 * np.random.default_rng(0).normal(size=(20, 1))
+    with pytest.raises(ValueError, match="too fast in time"):
+        sb.bridge(x, x + 1, reference=Sde(lambda t, z: 0 * z + 2 * (t > switch), 0.01))
+
+
 A, B = np.array([[0, 1], [-1, -0.2]]), np.array([[0], [1]])
 ENDS = [1, 0], np.array([[1, 0.3], [0.3, 0.5]]), [-2, 1], np.array([[0.3, 0], [0, 0.6]])
 

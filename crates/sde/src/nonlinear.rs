@@ -105,20 +105,24 @@ impl<D: Drift> Sde<D> {
     ) -> Result<f64, Error> {
         let ([x, y], stops) =
             (ends.each_ref().map(|points| points.as_mat_ref().as_dyn()), step_times(horizon));
-        memory::check_with_copies("the paths", &[STEPS, x.nrows(), x.ncols()])?;
+        // Each step is checked at both of its ends, so that a jump of the drift in time shows wherever in the step it falls.
+        let places = Vec::from_iter((0..STEPS).flat_map(|step| [(step, step), (step, step + 1)]));
+        memory::check_with_copies("the paths", &[places.len(), x.nrows(), x.ncols()])?;
         let [mut states, mut linear] =
-            [(); 2].map(|()| vec![Mat::zeros(x.nrows(), x.ncols()); STEPS]);
+            [(); 2].map(|()| vec![Mat::zeros(x.nrows(), x.ncols()); places.len()]);
         self.for_each_path([x, y], &stops, Seed::draw(rng), |path, steps, found| {
-            for (step, (Linear { gain, offset }, state)) in steps.iter().zip(found).enumerate() {
-                states[step].row_mut(path).copy_from(state.transpose());
-                linear[step].row_mut(path).copy_from((apply(gain, state) + offset).transpose());
+            for (place, &(step, stop)) in places.iter().enumerate() {
+                let (Linear { gain, offset }, state) = (&steps[step], &found[stop]);
+                states[place].row_mut(path).copy_from(state.transpose());
+                linear[place].row_mut(path).copy_from((apply(gain, state) + offset).transpose());
             }
         })?;
-        let mut error = 0.0;
-        for ((&time, states), linear) in stops.iter().zip(states).zip(linear) {
-            let misses =
-                self.noise.divide_transposed(self.drift_at(time, states.as_ref())? - linear)?;
-            error += misses.squared_norm_l2() / 2.0 * horizon / (STEPS * x.nrows().max(1)) as f64;
+        let (mut error, span) = (0.0, horizon / (places.len() * x.nrows().max(1)) as f64);
+        for ((&(_, stop), states), linear) in places.iter().zip(states).zip(linear) {
+            let misses = self
+                .noise
+                .divide_transposed(self.drift_at(stops[stop], states.as_ref())? - linear)?;
+            error += misses.squared_norm_l2() / 2.0 * span;
         }
         if error <= MOST_ERROR {
             Ok(error)
@@ -275,7 +279,7 @@ fn whole(kernels: &[GaussianKernel]) -> Result<GaussianKernel, Error> {
 
 /// The states of a path through the `kernels` between these ends, from standard `normals`. The kernels together have the noise `spread`.
 ///
-/// It draws a free path, and then moves each state by its regression on what that path misses of the end.
+/// A free path is drawn first. Each of its states is then moved by its regression on the gap between the end of that path and the given end.
 fn pinned(
     kernels: &[GaussianKernel],
     spread: &Covariance,
