@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     edges: PathBuf,
     /// A table with a node and its mass at the start in each row; other nodes have none
     source: PathBuf,
-    /// The same at the end
+    /// A table with a node and its mass at the end in each row
     target: PathBuf,
     /// The number of steps of the walk
     #[arg(long, value_name = "N")]

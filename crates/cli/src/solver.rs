@@ -53,8 +53,8 @@ impl Flags {
     }
 }
 
-/// An observer of this many `solves`, given the index of each, which have this `tolerance`.
-/// Its bar goes when it is dropped.
+/// An observer that shows a progress bar for this many `solves` to this `tolerance`. It is called with the index of each solve, and
+/// clears the bar when it is dropped.
 pub(crate) fn bar(
     solves: usize,
     tolerance: f64,

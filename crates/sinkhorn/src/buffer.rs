@@ -13,7 +13,7 @@ pub(crate) enum Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// So many zeros, if they fit in `memory` bytes and the system grants them.
+    /// A buffer of `count` zeros, if it fits in `memory` bytes and the system grants it.
     pub(crate) fn within(count: usize, memory: usize) -> Option<Self> {
         let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= memory)?;
         if bytes < HUGE_PAGE_BYTES {

@@ -34,7 +34,11 @@ impl Edges {
                 columns = ends.iter().map(|name| column(&sheet, name)).collect::<Result<_>>()?;
             }
             let [from, to] = columns[..] else {
-                bail!("it needs two columns of nodes, but has {}; name them with --columns FROM,TO, and any weights with --weights", columns.len())
+                bail!(
+                    "it needs two columns of nodes, but has {}; name them with \
+                     --columns FROM,TO, and any weights with --weights",
+                    columns.len()
+                )
             };
 
             let (ends, nodes) = members(&[nodes_in(&sheet, from)?, nodes_in(&sheet, to)?].concat());
@@ -45,11 +49,25 @@ impl Edges {
             );
             let (starts, ends) = ends.split_at(ends.len() / 2);
             let values = match weights {
-                Some(column) => sheet.column(column, sheet.decimal_mark(&[column])?, Values::Masses)?,
+                Some(column) => {
+                    sheet.column(column, sheet.decimal_mark(&[column])?, Values::Masses)?
+                }
                 None => vec![1.0; starts.len()],
             };
-            let edges = starts.iter().zip(ends).zip(values).map(|((&from, &to), weight)| (from, to, weight)).collect();
-            Ok(Self { edges, nodes, columns: names.into_iter().chain(weights.map(|column| sheet.name(column))).collect() })
+            let edges = starts
+                .iter()
+                .zip(ends)
+                .zip(values)
+                .map(|((&from, &to), weight)| (from, to, weight))
+                .collect();
+            Ok(Self {
+                edges,
+                nodes,
+                columns: names
+                    .into_iter()
+                    .chain(weights.map(|column| sheet.name(column)))
+                    .collect(),
+            })
         })
     }
 

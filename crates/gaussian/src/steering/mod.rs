@@ -34,9 +34,9 @@ pub struct System {
 /// How long a system is steered.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Horizon {
-    /// So many steps of discrete time.
+    /// Time is discrete, and the system makes this number of steps.
     Steps(usize),
-    /// So much continuous time.
+    /// Time is continuous, and ends at this value.
     Time(f64),
 }
 

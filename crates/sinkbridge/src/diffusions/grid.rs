@@ -169,13 +169,13 @@ impl GridChain {
             let (fine, rough) = (merged(&masses), coarse.marginal(time)?);
             let difference = sinkbridge_simd::l1_distance(&fine, &rough) / fine.iter().sum::<f64>();
             let rates = variance_rates(&grid, &bridge.generator(time)?, &masses);
-            let least = rates
+            let errors_apart = rates
                 .iter()
                 .zip(&variances)
                 .map(|(&rate, &variance)| difference_in_errors(rate, variance))
                 .fold(f64::MAX, f64::min);
-            error = (difference / least).min(2.0).max(error);
-            entropy_error = (entropy_gap / least).max(entropy_error);
+            error = (difference / errors_apart).min(2.0).max(error);
+            entropy_error = (entropy_gap / errors_apart).max(entropy_error);
         }
         Ok(GridBridge { grid, bridge, discretisation_error: error, entropy_error })
     }
@@ -242,7 +242,7 @@ impl GridBridge {
         self.discretisation_error
     }
 
-    /// A like estimate of how far the entropy is from that of the diffusion itself.
+    /// An estimate of how far the entropy is from that of the diffusion itself. It comes from the same bridge on cells of twice the width.
     pub fn entropy_error(&self) -> f64 {
         self.entropy_error
     }

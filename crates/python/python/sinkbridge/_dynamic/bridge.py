@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, overload
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import floats, number, optional
+from .._inputs.arguments import Weights, floats, number, optional
 from .._inputs.frames import column_names
 from ..gaussian import Gaussian, Mixture
 from ..sde import DynamicBridge, LinearisedBridge, LinearSde, Sde
 from .mixtures import FittedMixture, as_mixture
-from .snapshots import BridgeOptions, Snapshots, Weights, one_reference, require_balanced
+from .snapshots import BridgeOptions, Snapshots, one_reference, require_balanced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

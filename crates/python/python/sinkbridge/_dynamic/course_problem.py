@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import Array, floats
+from .._inputs.arguments import Array, Weights, floats
 from .._inputs.labels import aligned, labels_of, matched_rows
 from .._transport.options import check_names
 from ..sde import LinearSde
 from .course import TimeCourse
-from .snapshots import BridgeOptions, Snapshots, Weights, has_penalty, one_reference
+from .snapshots import BridgeOptions, Snapshots, has_penalty, one_reference
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

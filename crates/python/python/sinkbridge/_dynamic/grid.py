@@ -39,7 +39,7 @@ class GridBridge:
     """An estimate of the L1 distance of the inner marginals from those of the diffusion itself, for
     a mass of 1. It comes from the same bridge on cells of twice the width."""
     entropy_error: float
-    """A like estimate of how far `entropy` is from that of the diffusion itself."""
+    """An estimate of how far `entropy` is from that of the diffusion, from those wider cells."""
 
     def __init__(self, native: _native.GridBridge, shape: tuple[int, ...]) -> None:
         self._native, self._shape = native, shape

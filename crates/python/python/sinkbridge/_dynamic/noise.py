@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import Seed, floats
+from .._inputs.arguments import Seed, Weights, floats
 from .._transport.options import Options, check_names
-from .snapshots import BridgeOptions, Shape, Snapshots, Weights, require_balanced
+from .snapshots import BridgeOptions, Shape, Snapshots, require_balanced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -7,14 +7,13 @@ from typing import Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from .._inputs.arguments import columns, floats, number
+from .._inputs.arguments import Weights, columns, floats, named_by_index, number
 from .._inputs.frames import column_names, matched_clouds, matched_square
 from .._inputs.labels import matched_rows
 from .._transport.options import Options, Settings, check_names
 from ..sde import LinearSde
 
 Shape: TypeAlias = Literal["bounded", "isotropic", "root", "covariance"]
-Weights: TypeAlias = Sequence[ArrayLike | None] | None
 
 
 class BridgeOptions(Options, total=False):
@@ -68,9 +67,7 @@ class Snapshots:
         options: BridgeOptions,
     ) -> Snapshots:
         """Snapshots from a list, which errors call `snapshots[0]` and so on."""
-        clouds = {f"snapshots[{index}]": cloud for index, cloud in enumerate(snapshots)}
-        sides = [None] * len(clouds) if weights is None else weights
-        named = {f"weights[{index}]": side for index, side in enumerate(sides)}
+        clouds, named = named_by_index("snapshots", snapshots, weights)
         return cls(clouds, times, named, reference, options)
 
 

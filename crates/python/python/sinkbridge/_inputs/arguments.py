@@ -15,6 +15,7 @@ from .foreign import has_masked, unwrapped
 Array: TypeAlias = NDArray[np.float64]
 Side: TypeAlias = Literal["source", "target"]
 Seed: TypeAlias = int | np.random.Generator | None
+Weights: TypeAlias = Sequence[ArrayLike | None] | None
 Read = TypeVar("Read")
 
 # NumPy has no arrays with more axes.
@@ -86,6 +87,15 @@ def count(name: str, value: float, least: int = 0, most: int = 2**64 - 1) -> int
 def optional(read: Callable[..., Read], name: str, value: object, *rules: object) -> Read | None:
     """`read(name, value, *rules)`, or None if `value` is None."""
     return None if value is None else read(name, value, *rules)
+
+
+def named_by_index(
+    name: str, clouds: Sequence[ArrayLike], weights: Weights
+) -> tuple[dict[str, ArrayLike], dict[str, ArrayLike | None]]:
+    """Some `clouds` and their `weights`, by the names that errors give them: `name[0]` and on."""
+    named = {f"{name}[{index}]": cloud for index, cloud in enumerate(clouds)}
+    sides = [None] * len(named) if weights is None else weights
+    return named, {f"weights[{index}]": side for index, side in enumerate(sides)}
 
 
 def seed_number(seed: Seed) -> int:

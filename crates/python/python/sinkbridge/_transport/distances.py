@@ -8,13 +8,12 @@ from typing import Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._inputs.arguments import Array, columns, floats, number
+from .._inputs.arguments import Array, Weights, columns, floats, named_by_index, number
 from .._inputs.frames import matched_clouds
 from .._inputs.labels import matched_rows
 from .options import Options, Settings
 
 Distance: TypeAlias = Literal["euclidean", "l1", "cityblock", "great_circle"]
-Weights: TypeAlias = Sequence[ArrayLike | None] | None
 
 
 class Samples:
@@ -56,9 +55,7 @@ class Samples:
         """Samples from a list, which errors call `samples[0]` and so on."""
         if isinstance(samples, Mapping) or hasattr(samples, "columns"):
             raise ValueError(f"samples is a {type(samples).__name__}, but must be a list of clouds")
-        clouds = {f"samples[{index}]": cloud for index, cloud in enumerate(samples)}
-        sides = [None] * len(clouds) if weights is None else weights
-        named = {f"weights[{index}]": side for index, side in enumerate(sides)}
+        clouds, named = named_by_index("samples", samples, weights)
         return cls(clouds, named, p, metric, options)
 
 

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._dynamic.course import TimeCourse
 from .._dynamic.course_problem import CourseArguments, CourseOptions, Growth
-from .._dynamic.snapshots import Weights
-from .._inputs.arguments import Array, Side, count, number, optional
+from .._inputs.arguments import Array, Side, Weights, count, number, optional
 from .._inputs.labels import labels_of, point_weights
 from .._transport.costs import Metric, point_costs
 from .._transport.divergence import Divergence
