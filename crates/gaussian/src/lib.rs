@@ -8,6 +8,7 @@
 //! | the bridges for every noise tI, and their limits | [`BridgeFamily`] |
 //! | the feedback that carries a linear system from one law to another | [`Steering`] |
 //! | couplings of mixtures | [`Mixture`], [`ComponentBridges`] |
+//! | a reference that is weighed by a mixture at its end | [`MixturePotential`], [`MixtureKernel`] |
 //! | kernels with diagonal or isotropic noise, to project on | [`NoiseFamily`] |
 //! | bounds for log-concave marginals | [`LogConcave`] |
 //!
@@ -44,15 +45,17 @@ mod law;
 mod log_concave;
 mod mixture;
 mod mixture_coupling;
+mod mixture_kernel;
 mod noise_family;
 mod pairing;
 mod pivoting;
+mod quadratic;
 mod steering;
 mod stored;
 mod wasserstein;
 
 pub use barycenter::barycenter;
-pub use bridge::{Bridge, BridgeFamily, Quadratic};
+pub use bridge::{Bridge, BridgeFamily};
 pub use covariance::Covariance;
 pub use error::Error;
 pub use joint::GaussianJoint;
@@ -61,7 +64,9 @@ pub use law::Gaussian;
 pub use log_concave::{CovarianceBounds, LogConcave};
 pub use mixture::Mixture;
 pub use mixture_coupling::{ComponentBridges, MixtureCoupling};
+pub use mixture_kernel::{MixtureKernel, MixturePotential};
 pub use noise_family::NoiseFamily;
+pub use quadratic::Quadratic;
 pub use sinkbridge_dense::{Fault, MatrixError};
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_riccati as riccati;

@@ -125,7 +125,7 @@ impl Mixture {
 
 /// Each column of exp(`logs`) over its sum. Subtracting the logarithm of the sum would not do: far
 /// from the components, its rounding error is greater than 1.
-fn column_shares(mut logs: Mat<f64>) -> Result<Mat<f64>, Error> {
+pub(crate) fn column_shares(mut logs: Mat<f64>) -> Result<Mat<f64>, Error> {
     for j in 0..logs.ncols() {
         let column = logs.col_as_slice_mut(j);
         let peak = column.iter().copied().fold(f64::NEG_INFINITY, f64::max);

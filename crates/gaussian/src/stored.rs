@@ -7,7 +7,7 @@ use sinkbridge_stored::{ExtendedReal, Matrix, Vector, stored};
 
 use crate::{
     Bridge, BridgeFamily, Covariance, CovarianceBounds, Error, Gaussian, GaussianKernel,
-    LogConcave, Mixture, MixtureCoupling, Quadratic,
+    LogConcave, Mixture, MixtureCoupling, MixturePotential, Quadratic,
 };
 
 /// How far a stored covariance matrix may be from the product of its stored factor, relative to its largest entry.
@@ -78,6 +78,8 @@ stored! {
     } => Self::with_noise(alpha.into_column(), beta.0, tau)?;
 
     // The fields of a quadratic are public, so its methods check them.
+    MixturePotential = |potential| { terms: Vec<Quadratic> = potential.terms(), } => Self::new(terms)?;
+
     Quadratic = |quadratic| {
         centre: Vector = quadratic.centre.as_ref(),
         hessian: Matrix = quadratic.hessian.as_ref(),

@@ -23,6 +23,7 @@
 //! ```
 
 mod cumulative;
+mod empirical;
 mod error;
 mod finite;
 mod interruption;
@@ -30,12 +31,13 @@ pub mod memory;
 mod traits;
 
 pub use cumulative::Cumulative;
+pub use empirical::Empirical;
 pub use error::{CallbackError, Error, Position};
 pub use finite::{FiniteJoint, FiniteKernel, FiniteMeasure, log_sum_exp};
 pub use interruption::{interruption_point, set_interruption_hook};
 pub use sinkbridge_stored::ExtendedReal;
 pub use traits::{
-    Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, JointLaw, KernelFamily,
-    MarkovKernel, Measure, Product, Sample, Transition,
+    Compose, Conjugate, Correlation, Coupling, DiscreteCoupling, FittedFamily, JointLaw,
+    KernelFamily, MarkovKernel, Measure, Product, Sample, Transition,
 };
 pub use {faer, rand};

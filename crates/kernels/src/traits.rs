@@ -4,6 +4,8 @@
 
 use rand::Rng;
 
+use crate::Empirical;
+
 /// A probability law, μ.
 pub trait Measure: Clone {
     /// Why an operation of this family can fail.
@@ -80,6 +82,23 @@ pub trait KernelFamily<K: MarkovKernel> {
     /// The member K_θ that minimises H(ν×K_θ | ν×K) for the `kernel` K and the `source` ν, and that
     /// minimum (S10). Fails if the two do not fit, or if no member is at a finite entropy.
     fn project(&self, kernel: &K, source: &K::Measure) -> Result<(K, f64), K::Error>;
+}
+
+/// A family of kernels whose members are fitted to pairs. They need only be simulated: no entropy or conjugate is asked for.
+pub trait FittedFamily {
+    /// A state.
+    type Point;
+
+    /// A member of the family. Its error also says why a fit can fail.
+    type Kernel: Transition<Point = Self::Point>;
+
+    /// The member that best leads from the first to the second point of each of the `pairs`, as a rule by the greatest likelihood
+    /// (F2). A fit that is random, as by stochastic gradients, draws from `rng`.
+    fn fit<R: Rng + ?Sized>(
+        &self,
+        pairs: &Empirical<[Self::Point; 2]>,
+        rng: &mut R,
+    ) -> Result<Self::Kernel, <Self::Kernel as Transition>::Error>;
 }
 
 /// A law that can be drawn from.

@@ -159,6 +159,7 @@ impl Exception for sinkbridge::Error {
                 std::io::Error::new(cause.kind(), self.to_string()).into()
             }
             Self::TooCoarse { .. } => convergence_error(self.to_string(), "too_coarse"),
+            Self::PoorFit { .. } => convergence_error(self.to_string(), "poor_fit"),
             _ => PyValueError::new_err(self.to_string()),
         }
     }

@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 use numpy::{PyArray1, PyArrayMethods, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use sinkbridge::faer::Mat;
+use sinkbridge::faer::{Col, Mat};
 use sinkbridge::gaussian;
 use sinkbridge::samplers::{
-    self, CallbackError, ChainOptions, ChainProgress, Chains, ConjugateOracle, Curvature, Error,
-    run_chains,
+    self, CallbackError, ChainOptions, ChainProgress, Chains, ConjugateKernel, ConjugateOracle,
+    Curvature, Error, run_chains,
 };
 
 use crate::errors::Exception;
@@ -77,6 +77,8 @@ pub(crate) fn not_mixed(py: Python<'_>, message: String, chains: &Chains) -> PyR
 enum Target {
     Law(gaussian::Mixture),
     Density(Potential),
+    /// The law of a density given its image under a kernel.
+    Given(Potential, gaussian::GaussianKernel, Col<f64>),
 }
 
 #[derive(FromPyObject)]
@@ -94,9 +96,9 @@ pub(crate) fn proximal<'py>(
     starts: Option<Any<'_, '_>>,
     curvature: Option<[Bound<'_, PyAny>; 2]>,
     options: RunOptions,
-    seed: Any<'_, '_>,
+    seed: Any<'_, 'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, law) = (target.py(), as_mixture(target));
+    let law = as_mixture(target);
     let starts = match (starts, &law) {
         (Some(starts), _) => arguments::points("start", starts, None)?,
         (None, Some(law)) => law.components()[0].mean().transpose().as_mat().to_owned(),
@@ -112,8 +114,38 @@ pub(crate) fn proximal<'py>(
         Some(law) => Target::Law(law),
         None => Target::Density(Potential::new(target)?),
     };
-    let RunOptions { chains, draws, check, progress } = options;
-    let mut rng = generator(Some(seed))?;
+    run(&target, &starts, curvature, options, seed)
+}
+
+#[pyfunction]
+pub(crate) fn conjugate_draws<'py>(
+    potential: Any<'_, '_>,
+    y: Any<'_, '_>,
+    starts: Any<'_, '_>,
+    reference: [Bound<'_, PyAny>; 3],
+    options: RunOptions,
+    seed: Any<'_, 'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (y, starts) = (arguments::numbers("y", y)?, arguments::points("start", starts, None)?);
+    let [alpha, beta, tau] = reference.each_ref().map(Some);
+    let kernel = arguments::kernel(alpha, beta, tau)?
+        .build(Some(starts.ncols().max(1)), Some(y.len().max(1)));
+    let target = Target::Given(
+        Potential::new(potential)?,
+        kernel.map_err(Exception::into_python)?,
+        Col::from_iter(y),
+    );
+    run(&target, &starts, None, options, seed)
+}
+
+fn run<'py>(
+    target: &Target,
+    starts: &Mat<f64>,
+    curvature: Option<Curvature>,
+    RunOptions { chains, draws, check, progress }: RunOptions,
+    seed: Any<'_, 'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, mut rng) = (seed.py(), generator(Some(seed))?);
 
     // A Python function holds the GIL, so more threads would only wait for it.
     let result = Threads::Caller.run(py, |interrupt| {
@@ -123,11 +155,14 @@ pub(crate) fn proximal<'py>(
         let options =
             ChainOptions { draws, chains, check, threaded: false, observer: Some(&mut observer) };
         let (starts, curvature, rng) = (starts.as_ref(), curvature.as_ref(), &mut rng);
-        match &target {
+        match target {
             Target::Law(law) => run_chains(&mut ConjugateOracle::new(law)?, starts, options, rng),
             Target::Density(potential) => {
                 attach(|_| samplers::proximal(potential, starts, curvature, options, rng))
             }
+            Target::Given(potential, kernel, y) => attach(|_| {
+                ConjugateKernel::new(potential, kernel.clone(), starts)?.chains(y, options, rng)
+            }),
         }
     })?;
     wrap(py, &result.map_err(Error::into_python)?)

@@ -57,6 +57,9 @@ def make():
         "grid divergence": sb.divergence_grid(a, b, epsilon=1),
         "barycenter": sb.barycenter_grid([a, b], epsilon=1),
         "table": sb.ipf([[1, 2], [3, 4]], [(0, [3, 7]), (1, [6, 4])]),
+        "derivative": sb.solve_points(x, y).derivative(x=x),
+        "fitted": sb.fit_bridge(*frames, max_mismatch=1),
+        "fitted coupling": sb.fit_bridge(x, y, max_mismatch=1).coupling,
         "bridge": sb.bridge(*frames, noise_factor=8),
         "snapshots": sb.bridge_snapshots([x, y, w], [2, 3, 5], reference=pulled),
         "varying": sb.bridge(x, y, reference=sde.LinearSde(0, 0, rising)),
@@ -105,6 +108,10 @@ def numbers(own):
             moments = own.map(values=np.arange(own.g.size)), own.bridge_potentials()
             figures = own.value, own.mass, own.history, own.unbalanced, own.columns
             return own.f, own.g, own.plan(), own.grad_a, own.potential(), moments, figures
+        case sb.Derivative():
+            return own.f, own.plan(), own.map()
+        case sde.FittedCoupling():
+            return own.moments_given(np.eye(2)), own.shape, own.mismatch
         case sb.RoundedPlan():
             return own.lower, own.upper, own.plan()
         case sb.BatchSolution():

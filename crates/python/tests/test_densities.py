@@ -1,7 +1,10 @@
 """Bridges between densities."""
 
+import pickle
+
 import numpy as np
 import pytest
+from results import normal
 from support import PRECISION, correlated
 
 import sinkbridge as sb
@@ -30,10 +33,41 @@ def test_an_exception_in_a_marginal_goes_on():
 
 
 def test_a_point_far_outside_the_mass_is_refused():
-    normal = (lambda x: (x @ x / 2, x), 0)
-    found = sb.bridge_densities(normal, normal, tau=1, seed=0)
+    found = sb.bridge_densities((normal, 0), (normal, 0), tau=1, seed=0)
     means, _ = found.moments_given([6.0])
     assert means.item() == pytest.approx(3 * (np.sqrt(5) - 1), abs=1e-3)
     for query in (found.moments_given, found.potential):
         with pytest.raises(ValueError, match="row 1 of the points is so far outside"):
             query([0.0, 20.0])
+
+
+def test_two_densities_in_ten_dimensions_are_fitted():
+    start = np.zeros(10)
+    found = sb.bridge_densities((normal, start), (normal, start), seed=0)
+    exact = sb.gaussian.bridge(np.zeros(10), 1, np.zeros(10), 1)
+    points = np.random.default_rng(0).normal(size=(50, 10))
+    for side in "source", "target":
+        means, covariances = found.moments_given(points, side)
+        assert np.sqrt(np.mean((means - points @ exact.kernel.beta) ** 2)) < 0.04
+        assert np.abs(covariances - exact.kernel.tau).mean() < 0.02
+    u, v = exact.potentials()
+    want = u(points) + v(points) + 2 * exact.source.log_density(points)
+    got = found.potential(points) + found.potential(points, "target")
+    assert np.sqrt(np.mean((got - want) ** 2)) < 0.2
+    again = pickle.loads(pickle.dumps(found))
+    assert (again.potential(points, "target") == found.potential(points, "target")).all()
+    with pytest.raises(ValueError, match="so far outside"):
+        found.moments_given(10 * points)
+
+
+def test_the_pairs_of_a_fit_stay_in_the_support():
+    def gamma(y):
+        return ((y - 3 * np.log(y)).sum(), 1 - 3 / y) if y.min() > 0 else (np.inf, None)
+
+    found = sb.bridge_densities(
+        (normal, 0), (gamma, np.ones(4)), beta=np.ones((4, 1)), tau=4, seed=0
+    )
+    x, y = found.sample_pairs(20_000, seed=0)
+    assert y.min() > 0
+    assert len(np.unique(y, axis=0)) == len(y)
+    np.testing.assert_allclose([x.var(), y.mean(), y.var()], [1, 4, 4], rtol=0.07)

@@ -81,3 +81,15 @@ def test_a_second_mode_is_found_from_the_first():
         return -total, np.exp(logs - total) @ [x[0], 4 * (x[0] - 10)]
 
     assert (proximal(mixture, 0, seed=0).draws > 5).mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_conjugate_of_a_density_is_the_bayes_map():
+    reference = {"alpha": [2.0], "beta": [[1, -3]], "tau": 0.3}
+    prior = sb.gaussian.Gaussian([0, 0], np.linalg.inv(PRECISION))
+    exact = sb.gaussian.Kernel(**reference).conjugate(prior)
+    draws = sb.samplers.conjugate(correlated, 5.0, [0, 0], seed=0, **reference).draws.reshape(-1, 2)
+    white = np.linalg.solve(
+        np.linalg.cholesky(exact.tau), (draws - exact.alpha - exact.beta @ [5]).T
+    )
+    np.testing.assert_allclose(white.mean(1), 0, atol=0.1)
+    np.testing.assert_allclose(np.cov(white), np.eye(2), atol=0.12)

@@ -8,6 +8,7 @@ import sinkbridge as sb
 
 torch = pytest.importorskip("torch")
 divergence = importlib.import_module("sinkbridge.torch").divergence
+plan = importlib.import_module("sinkbridge.torch").plan
 
 
 def clouds(dtype):
@@ -124,3 +125,20 @@ def test_a_batch_of_different_sizes_has_the_loss_and_the_gradient_of_each(epsilo
         assert torch.equal(part.grad, torch.tensor(alone.grad_x))
     stacked = divergence(x.reshape(2, 20, 2), [y[:5], y], epsilon=epsilon)
     assert stacked[1].item() == sb.divergence(x[20:], y, epsilon=epsilon).value
+
+
+@pytest.mark.parametrize("options", [{"normalize": True}, {"unbalanced": 1.5}])
+def test_the_plan_has_the_gradients_of_finite_differences(options):
+    generator = torch.Generator().manual_seed(0)
+    x, y, a, b = (
+        (0.2 + torch.rand(shape, generator=generator, dtype=torch.float64)).requires_grad_()
+        for shape in ((2, 4, 2), (2, 3, 2), (4,), (3,))
+    )
+
+    def plans(x, y, a, b):
+        return plan(torch.cdist(x, y) ** 2, a, b, epsilon=0.2, tol=1e-13, **options)
+
+    assert plans(x, y, a, b).shape == (2, 4, 3)
+    assert torch.autograd.gradcheck(plans, (x, y, a, b))
+    by_transform = torch.func.grad(lambda x: plans(x, y, a, b)[0, 0, 0])(x)
+    torch.testing.assert_close(by_transform, torch.autograd.grad(plans(x, y, a, b)[0, 0, 0], x)[0])

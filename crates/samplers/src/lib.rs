@@ -4,6 +4,7 @@
 //!   returns `Ok` only for chains that have mixed.
 //! - [`run_chains`] does so with any [`Oracle`]: [`ConjugateOracle`] for Gaussians and mixtures,
 //!   [`RejectionOracle`], [`MetropolisOracle`], or your own.
+//! - [`ConjugateKernel`] draws from the law of x given a noisy image y of it, for any such density.
 //! - [`GibbsLoop`] is the same loop over any family of kernels that is closed under Bayes' rule.
 //!
 //! Labels such as M3 name statements in `docs/mathematics.md`.
@@ -30,12 +31,14 @@
 //! Chains run on the current rayon pool, and give the same bits for any number of threads.
 
 mod chains;
+mod conjugate_kernel;
 mod error;
 mod gibbs;
 mod oracle;
 mod potential;
 
 pub use chains::{ChainOptions, ChainProgress, Chains, Mixing, run_chains};
+pub use conjugate_kernel::ConjugateKernel;
 pub use error::Error;
 use faer::mat::AsMatRef;
 pub use gibbs::GibbsLoop;

@@ -47,7 +47,10 @@ mod reversal;
 mod snapshot_times;
 mod targets;
 
-pub use bridge::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg, Split};
+pub use bridge::{
+    CloudLeg, ComponentShape, DynamicBridge, FitReport, FittedLeg, GaussianLeg, Leg, MixtureLeg,
+    Split,
+};
 pub use checks::check_schedule;
 pub use endpoints::Endpoints;
 pub use error::Error;

@@ -47,5 +47,5 @@ pub use selection::{Marks, widen_costs};
 pub use small_system::{FEW, add_combination, few_dots, few_products, solve_few};
 pub use softmax::{Softmax, SoftmaxRow};
 pub use sweep::scaling_sweep;
-pub use vectors::{add_scaled, add_signed, dot, l1_distance, sqrt_in_place};
+pub use vectors::{add_scaled, add_signed, dot, l1_distance, multiply_pairs, sqrt_in_place};
 pub use windows::{add_rows, add_window};

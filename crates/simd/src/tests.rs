@@ -230,6 +230,20 @@ proptest! {
 }
 
 #[test]
+fn pairs_of_runs_are_multiplied() {
+    on_every_level(|| {
+        let factors: [[f64; 11]; 2] =
+            [std::array::from_fn(|k| k as f64), std::array::from_fn(|k| 0.5 - k as f64)];
+        let mut products = [[0.0; 11]; 2];
+        multiply_pairs(&mut products, &factors, &[[0, 1], [1, 1]]);
+        assert!(
+            (0..11)
+                .all(|k| products.map(|run| run[k]) == factors.map(|run| run[k] * factors[1][k]))
+        );
+    });
+}
+
+#[test]
 fn values_out_of_range_saturate() {
     on_every_level(|| {
         let mut values = [f64::NEG_INFINITY, -1e300, EXP_FLOOR - 1.0, f64::NAN, 0.0, f64::INFINITY];

@@ -78,3 +78,17 @@ pub(crate) fn squared_distance(left: &[f64], right: &[f64]) -> f64 {
         sum.reduce_sum()
     })
 }
+
+/// Writes to each of `products` the entrywise product of one of the `pairs` of `factors`, which must exist.
+pub fn multiply_pairs<const N: usize>(
+    products: &mut [[f64; N]],
+    factors: &[[f64; N]],
+    pairs: &[[usize; 2]],
+) {
+    vectorize!(simd => for (product, &[left, right]) in products.iter_mut().zip(pairs) {
+        let (left, right) = (&factors[left], &factors[right]);
+        for_each_span(N, #[inline(always)] |span| {
+            store(load(simd, &left[span.clone()], 0.0) * load(simd, &right[span.clone()], 0.0), &mut product[span]);
+        });
+    });
+}

@@ -129,6 +129,23 @@ pub enum Error {
         /// The first row that is too far out, counted from 0.
         row: usize,
     },
+    /// The image of a fitted bridge is far from its target.
+    #[error(
+        "the fitted bridge misses its target: the mismatch is {found:.2e}, above the {allowed} allowed; \
+         allow more mismatch, or take the bridge between the points themselves"
+    )]
+    PoorFit {
+        /// The mismatch of the fit.
+        found: f64,
+        /// The greatest mismatch that the options allow.
+        allowed: f64,
+    },
+    /// A fit would be decided by rounding.
+    #[error(
+        "the points are too far apart beside the noise for a fit; give more noise, or remove outliers \
+         and any shift between the samples"
+    )]
+    NoFit,
     /// Both a reference and an ε, a shape or a factor for the noise were given.
     #[error(
         "give a reference or its noise, or else epsilon, a shape and a noise factor, but not both"

@@ -28,7 +28,7 @@
 //! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
 //! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
 //! | `samplers` | Gibbs loops and the proximal sampler, in [`samplers`] |
-//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`GridChain`], [`LinearisedBridge`], [`bridge_mixtures`] and [`training_batch`] |
+//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`fit_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`GridChain`], [`LinearisedBridge`], [`bridge_mixtures`] and [`training_batch`] |
 //! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
@@ -40,6 +40,8 @@ mod devices;
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod diffusions;
 mod error;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
+mod fitted;
 #[cfg(feature = "gaussian")]
 mod models;
 #[cfg(feature = "gaussian")]
@@ -93,6 +95,7 @@ pub use store::{Checkpoint, CheckpointError};
 pub use {
     course::{CourseParts, CourseProblem, Growth, TimeCourse, WeightedPaths},
     diffusions::{GridBridge, GridChain, LinearisedBridge},
+    fitted::{FitOptions, FittedBridge, fit_leg, fit_snapshots},
     snapshots::noise::{
         ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial,
         choose_noise, choose_noise_observed,

@@ -28,6 +28,11 @@ impl Divergence {
         self.across.value() - baseline(&self.within, self.across.given())
     }
 
+    /// As [`Solution::standard_error`]. Between two samples of one law it is far too small, since the divergence is then of second order.
+    pub fn standard_error(&self, draws: [Option<f64>; 2]) -> Result<f64, Error> {
+        self.across.standard_error_of(&self.weight_gradients(), draws)
+    }
+
     /// The gradients with respect to the weights, as in [`Solution::weight_gradients`]. Those with respect
     /// to the three cost matrices are the plans, times 1, −½ and −½.
     pub fn weight_gradients(&self) -> [Vec<f64>; 2] {

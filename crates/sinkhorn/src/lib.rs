@@ -77,7 +77,10 @@ pub use problem::penalty::Penalty;
 pub use problem::side::Side;
 pub use solution::Solution;
 pub use solution::conditional::Conditional;
+pub use solution::derivatives::{Change, CostChange, Linearised, PlanGradients};
 pub use solution::plan::{Moments, Plan, RoundedPlan};
 pub use solver::{Solver, solve, solve_observed};
-pub use theory::{HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, Trace, TraceStep};
+pub use theory::{
+    HalfBridge, Ipf, IpfError, Potentials, ProjectedStep, SampledIpf, Trace, TraceStep,
+};
 pub use {faer, rand, sinkbridge_kernels as kernels};

@@ -222,9 +222,7 @@ fn envelope() -> Result<Vec<Panel>> {
 }
 
 fn double_well() -> Result<Vec<Panel>> {
-    let points = grid(4.0, 161);
-    let problem =
-        Finite::on_the_line(&points, [&|x| (x - 0.5).powi(2), &|x| (x * x - 2.0).powi(2)], 0.4)?;
+    let (points, problem) = Finite::double_well()?;
     let mut laws = Panel::new(
         "A target that is log-concave only far out",
         linear("x", -4.0..4.0),

@@ -63,6 +63,14 @@ impl Finite {
         })
     }
 
+    /// The points of a line, and on them a problem whose target is log-concave only far out.
+    pub(super) fn double_well() -> Result<(Vec<f64>, Self)> {
+        let points = grid(4.0, 161);
+        let potentials: [&dyn Fn(f64) -> f64; 2] =
+            [&|x| (x - 0.5).powi(2), &|x| (x * x - 2.0).powi(2)];
+        Ok((points.clone(), Self::on_the_line(&points, potentials, 0.4)?))
+    }
+
     pub(super) fn steps(&self, count: usize) -> Result<Vec<HalfBridge<FiniteKernel>>> {
         let steps = Ipf::new(self.kernel.clone(), self.source.clone(), self.target.clone());
         Ok(steps.take(count).collect::<Result<_, _>>()?)
@@ -83,9 +91,7 @@ impl Finite {
     }
 
     pub(super) fn bridge(&self) -> Result<FiniteJoint> {
-        Ok(FiniteJoint::new(
-            self.solve()?.plan(&ReferenceKernel(&self.kernel))?.to_dense()?.as_ref(),
-        )?)
+        Ok(self.solve()?.plan(&ReferenceKernel(&self.kernel))?.to_joint()?)
     }
 
     /// H(P* | μ×K). Its error is of second order in the tolerance.

@@ -45,6 +45,28 @@ impl Bridge {
         self.iterate(step)?.transport(start)
     }
 
+    /// The Riccati map that v_n = L̄⁻¹τ_2n L̄'⁻¹ follows, where L̄ is the [`root`](Covariance::root) of σ̄ (G9). Its ϖ is (ΓΓ')⁻¹, and
+    /// its fixed point r gives ς = L̄rL̄'. Fails if σ̄ is singular.
+    pub fn riccati_map(&self) -> Result<RiccatiMap, Error> {
+        let (spectrum, covariance) = (self.spectrum()?, self.target.covariance());
+        covariance.require_definite("sigma_bar", "the Riccati map")?;
+        // The spectrum may have taken another root, which differs from L̄ by a rotation.
+        let basis = covariance.whiten(structured_product(
+            spectrum.target.root(),
+            &spectrum.left,
+            self.par,
+        ))?;
+        let values = spectrum.each(Mode::singular_value);
+        Ok(RiccatiMap::from_singular_values(basis, &values[..covariance.dimension()], self.par)?)
+    }
+
+    /// The start v₀ = L̄⁻¹τL̄'⁻¹ of the [`riccati_map`](Self::riccati_map). Fails as that does.
+    pub fn riccati_start(&self) -> Result<Mat<f64>, Error> {
+        let covariance = self.target.covariance();
+        covariance.require_definite("sigma_bar", "the Riccati map")?;
+        Ok(gram(covariance.whiten(self.reference.noise().root())?, self.par))
+    }
+
     fn after_sweeps(&self, sweeps: u64) -> Result<GaussianKernel, Error> {
         let spectrum = self.spectrum()?;
         let (covariance, size, par) = (&spectrum.target, self.target.dimension(), self.par);

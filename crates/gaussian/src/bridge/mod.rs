@@ -10,7 +10,6 @@ use std::sync::OnceLock;
 
 use faer::{Col, ColRef, Mat, MatRef, Par};
 pub use family::BridgeFamily;
-pub use potentials::Quadratic;
 use sinkbridge_dense::structured_product;
 use sinkbridge_kernels::Product;
 use sinkbridge_riccati::Mode;

@@ -1,43 +1,11 @@
 use std::f64::consts::TAU;
 
-use faer::mat::AsMatRef;
 use faer::{Col, Mat, MatRef, Par, Scale};
 use sinkbridge_dense::gram;
-use sinkbridge_dense::serial::{apply, product};
+use sinkbridge_dense::serial::apply;
 
 use super::Bridge;
-use crate::checks::check_points;
-use crate::{Covariance, Error, Gaussian};
-
-/// The function ½(x − centre)'·hessian·(x − centre) + gradient'(x − centre) + constant.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Quadratic {
-    /// The point about which it is expanded.
-    pub centre: Col<f64>,
-    /// Its Hessian, which may be indefinite.
-    pub hessian: Mat<f64>,
-    /// Its gradient at the centre.
-    pub gradient: Col<f64>,
-    /// Its value at the centre.
-    pub constant: f64,
-}
-
-impl Quadratic {
-    /// Its value at each row of `points`. Fails unless they are finite and of its dimension, or on
-    /// overflow.
-    pub fn values(&self, points: impl AsMatRef<T = f64>) -> Result<Vec<f64>, Error> {
-        let points = points.as_mat_ref().as_dyn();
-        let size = self.centre.nrows();
-        check_points(points, size)?;
-        sinkbridge_dense::check_shape("the Hessian", &self.hessian, (size, size))?;
-        Error::check_dimension("the gradient", self.gradient.nrows(), size)?;
-        let offsets = Mat::from_fn(size, points.nrows(), |j, i| points[(i, j)] - self.centre[j]);
-        let curved = product(&self.hessian, &offsets);
-        let term = |j: usize, i: usize| offsets[(j, i)] * (0.5 * curved[(j, i)] + self.gradient[j]);
-        let value = |i| self.constant + (0..size).map(|j| term(j, i)).sum::<f64>();
-        (0..points.nrows()).map(|i| Error::finite("a potential", value(i))).collect()
-    }
-}
+use crate::{Covariance, Error, Gaussian, GaussianKernel, Quadratic};
 
 impl Bridge {
     /// The potentials [U*, V*], with which the bridge has the density e^{−U*(x)} q(x, y) e^{−V*(y)}
@@ -88,4 +56,51 @@ impl Bridge {
             )?,
         ])
     }
+
+    /// The potentials [U_n, V_n] of S2, with which step n has the density e^{−U_n(x)} q(x, y) e^{−V_n(y)}. Each gets half of the sum
+    /// of their constants. Fails if σ or σ̄ is singular.
+    pub fn iterate_potentials(&self, step: u64) -> Result<[Quadratic; 2], Error> {
+        let mut laws = [&self.source, &self.target];
+        for (law, name) in laws.iter().zip(["sigma", "sigma_bar"]) {
+            law.covariance().require_definite(name, "the potentials")?;
+        }
+        let reference = parts_of_kernel(&self.reference, laws)?;
+        let turns = (step % 2) as usize;
+        laws.rotate_left(turns);
+        let mut parts = parts_of_kernel(&self.iterate(step)?, laws)?;
+        let (start, size) = (laws[0].covariance(), laws[0].dimension());
+        parts[0].hessian += start.inverse_times(Mat::<f64>::identity(size, size))?;
+        parts.iter_mut().for_each(|part| part.constant += 0.25 * log_volume(start));
+        parts.rotate_left(turns);
+        for (part, reference) in parts.iter_mut().zip(reference) {
+            part.hessian -= reference.hessian;
+            part.gradient -= reference.gradient;
+            part.constant -= reference.constant;
+            Error::check_range("a potential", &part.hessian)?;
+        }
+        Ok(parts)
+    }
+}
+
+/// Minus the log-density of a `kernel`, as a function of its start and one of its end, about the means of two `laws`. It leaves out
+/// the term that couples them, which all the steps share with the reference.
+fn parts_of_kernel(kernel: &GaussianKernel, laws: [&Gaussian; 2]) -> Result<[Quadratic; 2], Error> {
+    let (noise, size) = (kernel.noise(), kernel.target_dimension());
+    let gap = noise.whiten((laws[1].mean() - kernel.mean_from(laws[0].mean())).as_mat())?;
+    let constant = 0.25 * (log_volume(noise) + gap.squared_norm_l2());
+    let part = |law: &Gaussian, white: Mat<f64>| Quadratic {
+        centre: law.mean().to_owned(),
+        hessian: gram(white.transpose(), Par::Seq),
+        gradient: apply(white.transpose(), gap.col(0)),
+        constant,
+    };
+    Ok([
+        part(laws[0], -noise.whiten(kernel.gain())?),
+        part(laws[1], noise.whiten(Mat::<f64>::identity(size, size))?),
+    ])
+}
+
+/// log det 2πσ.
+fn log_volume(covariance: &Covariance) -> f64 {
+    covariance.dimension() as f64 * TAU.ln() + covariance.log_determinant()
 }

@@ -26,6 +26,16 @@ impl FiniteJoint {
         Ok(Self { logs: probabilities.map(|entry| (entry / total).ln()) })
     }
 
+    /// The law in proportion to exp(`log_weights`). Fails on NaN or +∞, or if all are −∞.
+    pub fn from_log_weights(log_weights: impl AsMatRef<T = f64>) -> Result<Self, Error> {
+        let logs = log_weights.as_mat_ref().as_dyn();
+        let entries = Vec::from_iter(logs.col_iter().flat_map(|column| column.iter().copied()));
+        let law = FiniteMeasure::from_log_weights(&entries)?;
+        Ok(Self {
+            logs: MatRef::from_column_major_slice(&law.logs, logs.nrows(), logs.ncols()).to_owned(),
+        })
+    }
+
     /// The independent coupling μ⊗η (K2). Fails if it cannot be allocated.
     pub fn independent(first: &FiniteMeasure, second: &FiniteMeasure) -> Result<Self, Error> {
         Error::reserve::<f64>("the joint law", first.states() as u128 * second.states() as u128)?;

@@ -15,6 +15,7 @@ from ._dynamic.chains import ChainBridge, ChainOptions, chain_bridge
 from ._dynamic.continuous import bridge_densities
 from ._dynamic.course import TimeCourse
 from ._dynamic.course_problem import CourseOptions, time_course
+from ._dynamic.fitted import FitOptions, fit_bridge, fit_snapshots
 from ._dynamic.graphs import graph_walk, neighbour_edges
 from ._dynamic.grid import GridBridge, bridge_grid
 from ._dynamic.noise import NoiseChoice, choose_noise
@@ -31,6 +32,7 @@ from ._transport.barycenter import (
     barycenter_points,
 )
 from ._transport.batch import BatchSolution, solve_batch, solve_batch_points
+from ._transport.derivative import Derivative
 from ._transport.distances import pairwise, shared_epsilon, wasserstein
 from ._transport.divergence import Divergence, divergence, divergence_grid, divergence_matrix
 from ._transport.options import Options, gpus
@@ -53,7 +55,9 @@ __all__ = [
     "ContinuousBridge",
     "ConvergenceError",
     "CourseOptions",
+    "Derivative",
     "Divergence",
+    "FitOptions",
     "GridBridge",
     "GridSolution",
     "InfeasibleError",
@@ -78,6 +82,8 @@ __all__ = [
     "divergence",
     "divergence_grid",
     "divergence_matrix",
+    "fit_bridge",
+    "fit_snapshots",
     "gaussian",
     "gpus",
     "graph_walk",

@@ -14,6 +14,7 @@ from typing import final
 from numpy.typing import ArrayLike
 
 from ._inputs.arguments import Array, Seed
+from .riccati import RiccatiMap
 
 __all__ = [
     "Bridge",
@@ -188,6 +189,21 @@ class Bridge:
 
         Fails as `iterate` does.
         """
+    def iterate_potentials(self, n: int) -> tuple[Quadratic, Quadratic]:
+        """U and V, with which step `n` has the density exp(−U(x)) q(x, y) exp(−V(y)) (S2).
+
+        Raises ValueError if sigma or sigma_bar is singular.
+        """
+    @property
+    def riccati_map(self) -> RiccatiMap:
+        """The map that L⁻¹ tau L⁻ᵀ of the even steps follows, where L Lᵀ = sigma_bar (G9).
+
+        L is the Cholesky factor. The map has `varpi`, and the `fixed_point` r. Raises ValueError if
+        sigma_bar is singular.
+        """
+    @property
+    def riccati_start(self) -> Array:
+        """The start of `riccati_map`, which is tau in its units."""
     def iterate_entropy_bound(self, sweeps: int) -> float:
         """A bound on the entropy of step 2·`sweeps` relative to the bridge (G10).
 

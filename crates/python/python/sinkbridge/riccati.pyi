@@ -42,6 +42,9 @@ class RiccatiMap:
         Raises ValueError if it is empty.
         """
     @property
+    def varpi(self) -> Array | None:
+        """The matrix ϖ, or None if it has an infinite eigenvalue."""
+    @property
     def fixed_point(self) -> Array:
         """The fixed point r, the only one that is positive semi-definite (R2)."""
     @property

@@ -15,7 +15,7 @@ from ._transport.progress import observer
 from ._transport.solution import ConvergenceError
 from .gaussian import Gaussian, Mixture
 
-__all__ = ["ChainProgress", "Chains", "MixingError", "Potential", "proximal"]
+__all__ = ["ChainProgress", "Chains", "MixingError", "Potential", "conjugate", "proximal"]
 
 Potential: TypeAlias = Callable[[Array], tuple[ArrayLike, ArrayLike | None]]
 """From a point to (U, ∇U). Outside the support U is +inf, and the gradient is not read."""
@@ -76,6 +76,11 @@ def _starts(start: ArrayLike) -> Array:
     return np.atleast_2d(floats("start", start, (0, 1, 2)))
 
 
+def _run_options(draws: int, chains: int, check: bool, progress: Any) -> dict[str, Any]:
+    sizes = {"chains": count("chains", chains), "draws": count("draws", draws)}
+    return {**sizes, "check": bool(check), "progress": observer(progress, ChainProgress)}
+
+
 def proximal(
     potential: Potential | Gaussian | Mixture,
     start: ArrayLike | None = None,
@@ -101,6 +106,31 @@ def proximal(
         raise ValueError(f"curvature is {curvature!r}, but must be a pair (a, b)")
     bounds = None if curvature is None else tuple(curvature)
     starts = None if start is None else _starts(start)
-    options: dict[str, Any] = {"chains": count("chains", chains), "draws": count("draws", draws)}
-    options |= {"check": bool(check), "progress": observer(progress, ChainProgress)}
+    options = _run_options(draws, chains, check, progress)
     return _native.proximal(potential, starts, bounds, options, seed)
+
+
+def conjugate(
+    potential: Potential,
+    y: ArrayLike,
+    start: ArrayLike,
+    alpha: ArrayLike = 0,
+    beta: ArrayLike = 1,
+    tau: ArrayLike = 1,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: Seed = None,
+    check: bool = True,
+    progress: bool | Callable[[ChainProgress], Any] | None = None,
+) -> Chains:
+    """Draws x from exp(−U), given that alpha + beta x plus a noise of covariance tau came to `y`.
+
+    That is the conjugate kernel at the one point `y`. The other arguments and the errors are those
+    of `proximal`. For the single draw of a Gibbs loop, give `draws=1` and `check=False`.
+    """
+    point, options = (
+        floats("y", y, (0, 1)).reshape(-1),
+        _run_options(draws, chains, check, progress),
+    )
+    reference = alpha, beta, tau
+    return _native.conjugate_draws(potential, point, _starts(start), reference, options, seed)

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, final
 
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from typing_extensions import disjoint_base
 
 from ._inputs.arguments import Array, Seed
 from ._transport.solution import Solution
@@ -20,6 +21,8 @@ from .gaussian import Gaussian, Kernel, Mixture
 
 __all__ = [
     "DynamicBridge",
+    "FittedBridge",
+    "FittedCoupling",
     "LinearSde",
     "LinearisedBridge",
     "ReverseDrift",
@@ -167,7 +170,7 @@ class ReverseDrift:
         Raises ValueError unless the score returns finite values shaped like `z`.
         """
 
-@final
+@disjoint_base
 class DynamicBridge:
     """A random evolution through given marginals.
 
@@ -192,7 +195,7 @@ class DynamicBridge:
         """The only one of `couplings`. Raises AttributeError if there are several."""
     @property
     def couplings(self) -> list[Any]:
-        """The static coupling of each leg: a Solution, a gaussian.Bridge or a MixtureCoupling."""
+        """The static coupling of each leg: a Solution, a FittedCoupling, or one of `gaussian`."""
     @property
     def entropy(self) -> float:
         """The entropy relative to the reference (D8).
@@ -237,6 +240,47 @@ class DynamicBridge:
         In over two dimensions it shows their first two principal components. Raises ImportError
         without matplotlib.
         """
+
+@final
+class FittedBridge(DynamicBridge):
+    """A DynamicBridge whose paths end on new points, from `fit_bridge` or `fit_snapshots`.
+
+    Its `entropy` is an estimate for the laws behind the samples. With several legs, ask one of
+    `couplings` for the moments and the draws.
+    """
+    @property
+    def mismatch(self) -> float:
+        """The greatest `mismatch` of its couplings."""
+    def moments_given(self, points: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the covariance of the end of a path from each row of `points`."""
+    def sample_given(self, points: ArrayLike, seed: Seed = None) -> Array:
+        """The end of one path from each row of `points`."""
+
+@final
+class FittedCoupling:
+    """The law of the end of a fitted leg given its start: a mixture of Gaussian laws (F1)."""
+    @property
+    def components(self) -> list[Kernel]:
+        """The kernels that are mixed."""
+    @property
+    def shape(self) -> str:
+        """One of "round", "diagonal" and "full": their covariances, in units of the noise."""
+    @property
+    def mismatch(self) -> float:
+        """The energy distance from the image to the target, over twice their mean distance.
+
+        Each coordinate is in units of its deviation. It runs from 0 for equal laws to 1.
+        """
+    def shares(self, points: ArrayLike) -> Array:
+        """The share of each component, in a row for each row of `points`."""
+    def map(self, points: ArrayLike) -> Array:
+        """The mean of the end of a path from each row of `points`."""
+    def moments_given(self, points: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the covariance of the end of a path from each row of `points`."""
+    def sample_given(self, points: ArrayLike, seed: Seed = None) -> Array:
+        """The end of one path from each row of `points`."""
+    def potential(self, points: ArrayLike) -> Array:
+        """The potential V at each row of the target `points`, up to a constant."""
 
 def gaussian_bridge(
     m: ArrayLike,

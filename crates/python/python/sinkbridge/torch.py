@@ -1,8 +1,9 @@
-"""The Sinkhorn divergence as a PyTorch loss. Only this module needs PyTorch."""
+"""A loss and a plan that PyTorch can differentiate. Only this module needs PyTorch."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import torch
@@ -12,11 +13,13 @@ from ._transport.costs import Metric
 from ._transport.divergence import Divergence
 from ._transport.divergence import divergence as solve_divergence
 from ._transport.options import Options
+from ._transport.solution import Solution
+from ._transport.solve import solve
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["divergence"]
+__all__ = ["divergence", "plan"]
 
 Tensors: TypeAlias = torch.Tensor | Sequence[torch.Tensor]
 
@@ -39,16 +42,44 @@ def divergence(
     For a batch, give lists of tensors, which may differ in size, or tensors with a first axis over
     the problems. What is given only once is shared. The result then has a loss for each problem.
     """
+    _require_constants(options)
+    return _each(partial(_Divergence.apply, cost, options), (x, y), (a, b))
+
+
+def plan(
+    cost: Tensors, a: Tensors | None = None, b: Tensors | None = None, **options: Unpack[Options]
+) -> torch.Tensor:
+    """The plan of `sinkbridge.solve`, differentiable once by the costs and the weights.
+
+    The backward pass is one linear solve, however many iterations the plan took. For gradients by
+    points, form `cost` from them in PyTorch. The options and the type of the result are as for
+    `divergence`, and so are batches, whose plans must have one shape.
+    """
+    _require_constants(options)
+    return _each(partial(_Plan.apply, options), (cost,), (a, b))
+
+
+def _require_constants(options: Options) -> None:
     if options.get("epsilon") is None or options.get("unbalanced_relative") is not None:
         raise ValueError(
-            "a loss needs an explicit epsilon, and `unbalanced` in place of `unbalanced_relative`: "
-            "a value that follows the data would make it disagree with its gradient"
+            "give an explicit epsilon, and `unbalanced` in place of `unbalanced_relative`: with a "
+            "value that follows the data, the result would disagree with its gradient"
         )
-    arguments = (x, y, a, b)
-    stacked = [_is_stack(given, axes) for given, axes in zip(arguments, (2, 2, 1, 1), strict=True)]
-    if not any(stacked[:2]):
-        return _loss(arguments, cost, options)
-    parts: list[Any] = list(arguments)
+
+
+def _each(
+    apply: Callable[..., Any], tables: Sequence[Tensors], weights: Sequence[Tensors | None]
+) -> torch.Tensor:
+    """The first result of `apply` on some tables and weights, or on each problem of a batch."""
+
+    def one(problem: Sequence[Any]) -> torch.Tensor:
+        return apply(*(None if given is None else torch.as_tensor(given) for given in problem))[0]
+
+    stacked = [_is_stack(table, 2) for table in tables]
+    if not any(stacked):
+        return one([*tables, *weights])
+    stacked += [_is_stack(side, 1) for side in weights]
+    parts: list[Any] = [*tables, *weights]
     counts = {len(given) for given, is_stack in zip(parts, stacked, strict=True) if is_stack}
     if len(counts) > 1 or counts == {0}:
         raise ValueError(
@@ -58,7 +89,7 @@ def divergence(
         [given[k] if is_stack else given for given, is_stack in zip(parts, stacked, strict=True)]
         for k in range(counts.pop())
     )
-    return torch.stack([_loss(problem, cost, options) for problem in problems])
+    return torch.stack([one(problem) for problem in problems])
 
 
 def _is_stack(given: object, axes: int) -> bool:
@@ -68,10 +99,10 @@ def _is_stack(given: object, axes: int) -> bool:
     return getattr(given, "ndim", 0) == axes + 1
 
 
-def _loss(arguments: Sequence[Any], cost: Metric, options: Options) -> torch.Tensor:
-    tensors = (None if given is None else torch.as_tensor(given) for given in arguments)
-    value, _ = _Divergence.apply(cost, options, *tensors)
-    return value
+def _result(values: Any, like: torch.Tensor) -> torch.Tensor:
+    """`values` on the device of `like` and in its type, but in no less than single precision."""
+    dtype = like.dtype if like.is_floating_point() else torch.get_default_dtype()
+    return torch.tensor(values, dtype=torch.promote_types(dtype, torch.float32), device=like.device)
 
 
 class _Divergence(torch.autograd.Function):  # type: ignore[misc]
@@ -80,12 +111,8 @@ class _Divergence(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(cost: Metric, options: Options, *tensors: Any) -> tuple[torch.Tensor, Divergence]:
         x, y, a, b = tensors
-        if options.get("unbalanced") is None and not options.get("normalize"):
-            a, b = _with_equal_totals(a, b)
-        found = solve_divergence(x, y, a, b, cost, **options)
-        dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
-        dtype = torch.promote_types(dtype, torch.float32)
-        return torch.tensor(found.value, dtype=dtype, device=x.device), found
+        found = solve_divergence(x, y, *_with_equal_totals(a, b, options), cost, **options)
+        return _result(found.value, x), found
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, Divergence]) -> None:
@@ -108,6 +135,43 @@ class _Divergence(torch.autograd.Function):  # type: ignore[misc]
         return None, None, *gradients
 
 
+class _Plan(torch.autograd.Function):  # type: ignore[misc]
+    """The plan, whose gradients come from the implicit function theorem."""
+
+    @staticmethod
+    def forward(options: Options, *tensors: Any) -> tuple[torch.Tensor, Solution]:
+        cost, a, b = tensors
+        found = solve(cost, *_with_equal_totals(a, b, options), **options)
+        return _result(found.plan(), cost), found
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, Solution]) -> None:
+        ctx.found = output[1]
+        ctx.save_for_backward(*inputs[1:])
+
+    @staticmethod
+    def backward(ctx: Any, slope: torch.Tensor, _: None) -> tuple[torch.Tensor | None, ...]:
+        gradients = _PullBack.apply(ctx.found, slope, *ctx.saved_tensors)
+        wanted = zip(gradients, ctx.saved_tensors, ctx.needs_input_grad[1:], strict=True)
+        return None, *(found.to(given) if needed else None for found, given, needed in wanted)
+
+
+class _PullBack(torch.autograd.Function):  # type: ignore[misc]
+    """The backward pass of a plan, which as a function gets plain tensors under `torch.func`."""
+
+    @staticmethod
+    def forward(found: Solution, slope: torch.Tensor, *_: Any) -> tuple[torch.Tensor, ...]:
+        return tuple(map(torch.from_numpy, found.pull_back(slope)))
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        """There is nothing to keep."""
+
+    @staticmethod
+    def backward(*_: Any) -> NoReturn:
+        raise RuntimeError("the plan can be differentiated only once")
+
+
 class _Gradient(torch.autograd.Function):  # type: ignore[misc]
     """A gradient that depends on the inputs, so that a second derivative fails and is never 0."""
 
@@ -126,8 +190,12 @@ class _Gradient(torch.autograd.Function):  # type: ignore[misc]
         raise RuntimeError("the divergence can be differentiated only once")
 
 
-def _with_equal_totals(a: torch.Tensor | None, b: torch.Tensor | None) -> tuple[Any, Any]:
+def _with_equal_totals(
+    a: torch.Tensor | None, b: torch.Tensor | None, options: Options
+) -> tuple[Any, Any]:
     """The weights, with one side scaled to the other's total if half precision explains the gap."""
+    if options.get("unbalanced") is not None or options.get("normalize"):
+        return a, b
     (total_a, rounding_a), (total_b, rounding_b) = _total(a), _total(b)
     if not 0 < abs(total_a - total_b) <= rounding_a + rounding_b < min(total_a, total_b):
         return a, b

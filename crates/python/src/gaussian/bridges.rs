@@ -8,6 +8,7 @@ use super::law::Gaussian;
 use crate::inputs::arguments::{self, Any, count};
 use crate::inputs::arrays::{Matrix, Vector, to_array, to_vector};
 use crate::inputs::columns::matched_laws;
+use crate::riccati::RiccatiMap;
 use crate::threads::{Threads, par};
 
 /// The coupling of two Gaussian laws that is nearest in entropy to a reference. See `bridge`.
@@ -148,6 +149,24 @@ impl Bridge {
     fn iterate_marginal(&self, n: Any<'_, '_>) -> PyResult<Gaussian> {
         let step = count("n", n)?;
         self.compute(n.py(), |bridge| bridge.iterate_marginal(step)).map(Gaussian)
+    }
+
+    /// U and V, with which step `n` has the density exp(−U(x)) q(x, y) exp(−V(y)) (S2).
+    fn iterate_potentials(&self, n: Any<'_, '_>) -> PyResult<(Quadratic, Quadratic)> {
+        let step = count("n", n)?;
+        Ok(self.compute(n.py(), |bridge| bridge.iterate_potentials(step))?.map(Quadratic).into())
+    }
+
+    /// The map that the noise of the even steps follows, whitened by the Cholesky factor of sigma_bar (G9).
+    #[getter]
+    fn riccati_map(&self, py: Python<'_>) -> PyResult<RiccatiMap> {
+        self.compute(py, gaussian::Bridge::riccati_map).map(RiccatiMap)
+    }
+
+    /// The start of `riccati_map`, which is tau in its units.
+    #[getter]
+    fn riccati_start<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(to_array(py, self.compute(py, gaussian::Bridge::riccati_start)?.as_ref()))
     }
 
     /// A bound on the entropy of step 2·`sweeps` relative to the bridge (G10).

@@ -23,7 +23,9 @@ use crate::gaussian::{
 use crate::inputs::arguments::Any;
 use crate::inputs::columns::Columns;
 use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
-use crate::sde::{DynamicBridge, Ends, LinearSde, LinearisedBridge, ReverseDrift, Score, Sde};
+use crate::sde::{
+    DynamicBridge, Ends, FittedCoupling, LinearSde, LinearisedBridge, ReverseDrift, Score, Sde,
+};
 use crate::threads::Threads;
 use crate::transport::barycenter::Barycenter;
 use crate::transport::batch::Batch;
@@ -118,7 +120,12 @@ states! {
         legs: Bound<'_, PyAny> = bridge.ends.encode_legs(py)?,
         columns: Columns = &bridge.columns,
         threads: Option<usize> = bridge.threads,
-    } => DynamicBridge::new(py, Ends::decode(&ends, &reference, &times, &legs)?, reference, columns, threads)?;
+    } => DynamicBridge::new(py, Ends::decode(&ends, &reference, &times, &legs)?, reference, columns, threads)?.into_class(py)?;
+
+    FittedCoupling = |coupling| {
+        leg: Encoded<sinkbridge::sde::FittedLeg> = encode(py, &coupling.leg)?,
+        columns: Columns = &coupling.columns,
+    } => FittedCoupling { leg: leg.0, columns };
 
     ChainBridge = |result| {
         bridge: Encoded<sinkhorn::chain::ChainBridge> = encode(py, &result.bridge)?,

@@ -49,6 +49,12 @@ impl RiccatiMap {
             .map(Self)
     }
 
+    /// The matrix ϖ, or None if it has an infinite eigenvalue.
+    #[getter]
+    fn varpi(&self, py: Python<'_>) -> PyResult<Option<ColumnMajor>> {
+        self.threads().run(py, |_| self.0.varpi().map(ColumnMajor))
+    }
+
     /// The fixed point r (R2).
     #[getter]
     fn fixed_point(&self, py: Python<'_>) -> PyResult<ColumnMajor> {

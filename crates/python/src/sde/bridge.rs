@@ -9,6 +9,7 @@ use sinkbridge::sde::{self, GaussianLeg, Leg, MixtureLeg};
 use sinkbridge::sinkhorn::{self, PointClouds};
 use sinkbridge::{CloudBridge, CloudCoupling, DisplacementInterpolation, Error};
 
+use super::fitted::{FittedBridge, FittedCoupling};
 use super::reference::LinearSde;
 use super::to_paths;
 use crate::errors::Exception;
@@ -26,6 +27,7 @@ pub(crate) enum Ends {
     Gaussian(sde::DynamicBridge<GaussianLeg>),
     Mixture(sde::DynamicBridge<MixtureLeg>),
     Cloud(CloudBridge),
+    Fitted(sinkbridge::FittedBridge),
     Straight(DisplacementInterpolation),
 }
 
@@ -40,6 +42,7 @@ macro_rules! on_any {
             Ends::Gaussian($bridge) => $body,
             Ends::Mixture($bridge) => $body,
             Ends::Cloud($bridge) => $body,
+            Ends::Fitted($bridge) => $body,
             Ends::Straight($name) => $straight,
         }
     };
@@ -60,6 +63,7 @@ impl Ends {
             Self::Gaussian(_) => "Gaussian laws",
             Self::Mixture(_) => "mixtures",
             Self::Cloud(_) => "clouds",
+            Self::Fitted(_) => "fitted laws",
             Self::Straight(_) => "exact plans",
         }
     }
@@ -79,6 +83,7 @@ impl Ends {
         match name {
             "Gaussian laws" => decode_legs(reference, times, legs).map(Self::Gaussian),
             "mixtures" => decode_legs(reference, times, legs).map(Self::Mixture),
+            "fitted laws" => decode_legs(reference, times, legs).map(Self::Fitted),
             "exact plans" => legs.extract().map(|Encoded(bridge)| Self::Straight(bridge)),
             _ => decode_legs(reference, times, legs).map(Self::Cloud),
         }
@@ -97,13 +102,13 @@ fn decode_legs<L: Leg + Clone + DeserializeOwned + Send>(
 
 /// A random evolution through given marginals: a static coupling between each two, joined by the
 /// pinned reference. Points are rows, and paths have the shape (paths, times, coordinates).
-#[pyclass(frozen, module = "sinkbridge.sde")]
+#[pyclass(frozen, subclass, module = "sinkbridge.sde")]
 pub(crate) struct DynamicBridge {
     pub(crate) ends: Ends,
     /// The reference diffusion.
     #[pyo3(get)]
     pub(crate) reference: LinearSde,
-    /// The static coupling of each leg: a Solution, a gaussian.Bridge or a gaussian.MixtureCoupling.
+    /// The static coupling of each leg: a Solution, a FittedCoupling, a gaussian.Bridge or a gaussian.MixtureCoupling.
     #[pyo3(get)]
     pub(crate) couplings: Vec<Py<PyAny>>,
     pub(crate) columns: Columns,
@@ -132,6 +137,12 @@ impl DynamicBridge {
                 };
                 bridge.legs().iter().map(|leg| wrap(leg.coupling())).collect::<PyResult<_>>()?
             }
+            Ends::Fitted(bridge) => {
+                let wrap = |leg: &sde::FittedLeg| {
+                    FittedCoupling { leg: leg.clone(), columns: columns.clone() }.into_py_any(py)
+                };
+                bridge.legs().iter().map(wrap).collect::<PyResult<_>>()?
+            }
             Ends::Straight(bridge) => {
                 let wrap = |(clouds, solved): &(PointClouds, sinkhorn::Solution)| {
                     let costs = Py::new(
@@ -144,6 +155,17 @@ impl DynamicBridge {
             }
         };
         Ok(Self { ends, reference, couplings, columns, threads })
+    }
+
+    /// An object of this class, or of the subclass that a fit has.
+    pub(crate) fn into_class(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        match self.ends {
+            Ends::Fitted(_) => {
+                Py::new(py, PyClassInitializer::from(self).add_subclass(FittedBridge))?
+                    .into_py_any(py)
+            }
+            _ => self.into_py_any(py),
+        }
     }
 
     fn dimension(&self) -> usize {
@@ -240,7 +262,7 @@ impl DynamicBridge {
             Ends::Mixture(bridge) => {
                 Mixture(Threads::serial(size).try_run(py, || bridge.marginal(t))?).into_py_any(py)
             }
-            Ends::Cloud(_) | Ends::Straight(_) => Err(PyValueError::new_err(
+            Ends::Cloud(_) | Ends::Fitted(_) | Ends::Straight(_) => Err(PyValueError::new_err(
                 "between clouds, use sample_paths([t], n) or log_density(t, z)",
             )),
         }

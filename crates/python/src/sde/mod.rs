@@ -3,6 +3,7 @@
 mod bridge;
 mod build;
 mod fields;
+mod fitted;
 mod nonlinear;
 mod origin;
 mod reference;
@@ -10,6 +11,7 @@ mod reference;
 pub(crate) use bridge::{DynamicBridge, Ends};
 pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use fields::{ReverseDrift, Score};
+pub(crate) use fitted::{FittedCoupling, fit_snapshots};
 pub(crate) use nonlinear::{LinearisedBridge, Sde, linearised_bridge, linearised_costs};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -40,6 +42,7 @@ pub(crate) mod sde {
         bridge::DynamicBridge,
         build::{gaussian_bridge, mixture_bridge},
         fields::{ReverseDrift, Score},
+        fitted::{FittedBridge, FittedCoupling},
         nonlinear::{LinearisedBridge, Sde},
         reference::LinearSde,
     };

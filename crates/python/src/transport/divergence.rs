@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, Error, divergence_observed};
 
 use crate::dask::cluster;
+use crate::errors::Exception;
 use crate::inputs::arrays::{Rows, Vector};
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
@@ -38,6 +39,10 @@ impl Divergence {
 
     fn weight_gradients<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
         vectors(py, self.found.weight_gradients())
+    }
+
+    fn standard_error(&self, draws: [Option<f64>; 2]) -> PyResult<f64> {
+        self.found.standard_error(draws).map_err(Exception::into_python)
     }
 
     fn point_gradients(&self, py: Python<'_>) -> PyResult<(Rows, Rows)> {

@@ -3,6 +3,7 @@
 pub(crate) mod barycenter;
 pub(crate) mod batch;
 pub(crate) mod costs;
+pub(crate) mod derivatives;
 pub(crate) mod distances;
 pub(crate) mod divergence;
 pub(crate) mod solution;

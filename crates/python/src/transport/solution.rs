@@ -30,7 +30,7 @@ impl Solution {
     }
 
     /// Runs `work` on some `costs`, without the GIL.
-    fn on<T: Send, E: Exception + Send>(
+    pub(crate) fn on<T: Send, E: Exception + Send>(
         &self,
         py: Python<'_>,
         costs: &Costs,
@@ -50,7 +50,7 @@ impl Solution {
     }
 
     /// The caller's `values` for the points on `side`, which default to their coordinates.
-    fn values(&self, values: Option<Rows>, side: Side) -> PyResult<Mat<f64>> {
+    pub(crate) fn values(&self, values: Option<Rows>, side: Side) -> PyResult<Mat<f64>> {
         (values.map(|values| values.0).or_else(|| self.costs.get().coordinates(side)))
             .ok_or_else(|| PyValueError::new_err("a cost matrix has no points, so give `values`"))
     }
@@ -140,6 +140,14 @@ impl Solution {
 
     fn weight_gradients<'py>(&self, py: Python<'py>) -> Pair<Vector<'py>> {
         vectors(py, self.solved.weight_gradients())
+    }
+
+    fn log_plan(&self, py: Python<'_>) -> PyResult<Rows> {
+        self.with_plan(py, |plan| plan.to_dense_logs()).map(Rows)
+    }
+
+    fn standard_error(&self, draws: [Option<f64>; 2]) -> PyResult<f64> {
+        self.solved.standard_error(draws).map_err(Exception::into_python)
     }
 
     fn point_gradients(&self, py: Python<'_>) -> PyResult<Pair<Rows>> {

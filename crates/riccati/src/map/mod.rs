@@ -116,6 +116,15 @@ impl RiccatiMap {
         self.slowest
     }
 
+    /// The matrix ϖ. It is `None` if that has an infinite eigenvalue, as when Γ has fewer independent columns than rows.
+    pub fn varpi(&self) -> Option<Mat<f64>> {
+        let roots = Vec::from_iter(self.modes.iter().map(|mode| mode.singular_value().recip()));
+        // A singular value that is only rounding would pass for a huge eigenvalue.
+        let most = (self.dimension() as f64 * f64::EPSILON * self.slowest.singular_value()).recip();
+        let varpi = dense::gram(dense::scale_columns(&self.basis, &roots), self.par);
+        (roots.iter().all(|&root| root < most) && varpi.is_all_finite()).then_some(varpi)
+    }
+
     /// The fixed point r, the only one that is positive semi-definite (R2).
     pub fn fixed_point(&self) -> Mat<f64> {
         self.in_basis(Mode::fixed_point)

@@ -5,8 +5,9 @@ use rand::Rng;
 use rayon::prelude::*;
 use sinkbridge_dense::serial::product;
 use sinkbridge_gaussian::GaussianKernel;
-use sinkbridge_kernels::{Cumulative, DiscreteCoupling, Error as InputError, FiniteMeasure};
+use sinkbridge_kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
 
+use super::sources::Sources;
 use super::{Leg, Split, WEIGHT_SLACK};
 use crate::blur::{Blur, Draw};
 use crate::checks::check_points;
@@ -22,15 +23,11 @@ const MANY_POINTS: usize = 4096;
 pub struct CloudLeg<C> {
     coupling: C,
     pub(super) reference: GaussianKernel,
-    /// The sources, with −U as their log-weights.
-    sources: Cloud,
+    sources: Sources,
     /// The targets, with −V as their log-weights.
     targets: Cloud,
-    /// The sources in the order that they were given, which is that of `source_law`.
-    starts: Endpoints,
     /// The targets in the order of `targets`.
     ends: Endpoints,
-    source_law: Cumulative,
 }
 
 impl<C: DiscreteCoupling> CloudLeg<C> {
@@ -40,19 +37,18 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         reference.noise().require_definite("tau", "a bridge")?;
         let ([x, y], [mu, eta]) = (coupling.points(), coupling.marginals());
         let [source_logs, target_logs] = coupling.log_scalings();
-        let cloud = |name, points, dimension, law: &FiniteMeasure, log_scalings: &[f64]| {
+        let check = |name, points, dimension, law: &FiniteMeasure, log_scalings: &[f64]| {
             check_points(name, points, dimension)?;
             for count in [law.states(), log_scalings.len()] {
                 InputError::check_size(name, "rows", points.nrows(), count)?;
             }
-            InputError::check_log_weights("log_scalings", log_scalings)?;
-            Ok::<_, Error>(Cloud::new(points, log_scalings))
+            Ok::<_, Error>(InputError::check_log_weights("log_scalings", log_scalings)?)
         };
-        let sources = cloud("x", x, reference.source_dimension(), mu, source_logs)?;
-        let targets = cloud("y", y, reference.target_dimension(), eta, target_logs)?;
-        let (starts, ends) = (x.into(), (&targets.points).into());
-        let source_law = Cumulative::new(mu.probabilities());
-        Ok(Self { coupling, reference, sources, targets, starts, ends, source_law })
+        check("x", x, reference.source_dimension(), mu, source_logs)?;
+        check("y", y, reference.target_dimension(), eta, target_logs)?;
+        let (sources, targets) = (Sources::new(x, mu, source_logs), Cloud::new(y, target_logs));
+        let ends = (&targets.points).into();
+        Ok(Self { coupling, reference, sources, targets, ends })
     }
 
     /// The static coupling.
@@ -84,20 +80,6 @@ impl<C: DiscreteCoupling> CloudLeg<C> {
         let mut ends = vec![0; picks.len()];
         draws.iter().for_each(|draw| ends[draw.path] = draw.centre);
         Ok(self.ends.pick(ends))
-    }
-
-    /// The forward factor φ_t of the density, which the sources spread under the kernel `before`.
-    fn forward_factor<'a>(
-        &'a self,
-        split: &'a Split,
-        purpose: &'static str,
-    ) -> Result<Blur<'a>, Error> {
-        let before = &split.before;
-        if !before.noise().is_definite() {
-            return Err(Error::singular(split.start, split.time, purpose));
-        }
-        let centres = before.means(&self.sources.points)?;
-        Blur::new(centres.as_ref(), &self.sources.log_weights, before.noise())
     }
 
     /// The backward factor h_t of the density, as a function of the mean that the kernel `after` gives a point.
@@ -135,9 +117,7 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn sample_starts(&self, count: usize, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
-        let mut picks = InputError::reserve("the sample", count as u128)?;
-        picks.resize_with(count, || self.source_law.draw(rng));
-        Ok(self.starts.pick(picks))
+        self.sources.sample(count, rng)
     }
 
     fn sample_ends(&self, starts: &Endpoints, rng: &mut dyn Rng) -> Result<Endpoints, Error> {
@@ -163,7 +143,7 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn backward_control<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
-        let forward_factor = self.forward_factor(split, "drift back to a cloud")?;
+        let forward_factor = self.sources.forward_factor(split, "drift back to a cloud")?;
         Ok(Box::new(move |points| forward_factor.scores(points)))
     }
 
@@ -176,8 +156,11 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
         if points.nrows() < MANY_POINTS {
             return Ok(None);
         }
-        let (kernel, cloud) =
-            if is_forward { (&split.after, &self.targets) } else { (&split.before, &self.sources) };
+        let (kernel, cloud) = if is_forward {
+            (&split.after, &self.targets)
+        } else {
+            (&split.before, &self.sources.cloud)
+        };
         let (noise, moved) = (
             kernel.noise(),
             kernel.means(if is_forward { points } else { cloud.points.as_ref() })?,
@@ -199,8 +182,10 @@ impl<C: DiscreteCoupling> Leg for CloudLeg<C> {
     }
 
     fn log_density<'a>(&'a self, split: &'a Split) -> Result<Field<'a>, Error> {
-        let (forward_factor, backward_factor) =
-            (self.forward_factor(split, "density")?, self.backward_factor(split, "density")?);
+        let (forward_factor, backward_factor) = (
+            self.sources.forward_factor(split, "density")?,
+            self.backward_factor(split, "density")?,
+        );
         Ok(Box::new(move |points| {
             Ok(forward_factor.log_values(points)?
                 + backward_factor.log_values(split.after.means(points)?.as_ref())?)

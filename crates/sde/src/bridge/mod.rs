@@ -1,13 +1,16 @@
 //! Dynamic bridges (D5 to D8).
 
 mod cloud;
+mod fitted;
 mod gaussian;
 mod mixture;
+mod sources;
 mod stored;
 
 pub use cloud::CloudLeg;
 use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
+pub use fitted::{ComponentShape, FitReport, FittedLeg};
 pub use gaussian::GaussianLeg;
 pub use mixture::MixtureLeg;
 use rand::Rng;
@@ -64,6 +67,12 @@ pub trait Leg {
         Self: Sized,
     {
         true
+    }
+
+    /// Whether it starts on the points of a cloud, but ends with a density. The state at the time where two such legs meet is then
+    /// taken from the earlier one.
+    fn ends_on_new_points(&self) -> bool {
+        false
     }
 
     /// Draws `count` states at the start.
@@ -196,6 +205,11 @@ impl<L: Leg> DynamicBridge<L> {
         inner.partition_point(|&meeting| meeting < time || meeting == time && direction == Forward)
     }
 
+    /// The direction in which to find the leg that gives the state at a time.
+    fn direction_of_states(&self) -> Direction {
+        if self.legs[0].ends_on_new_points() { Backward } else { Forward }
+    }
+
     fn split(&self, time: f64, direction: Direction) -> Result<(&L, Split), Error> {
         let time = self.path_times(&[time])?[0];
         let index = self.leg_at(time, direction);
@@ -251,12 +265,12 @@ impl<L: Leg> DynamicBridge<L> {
     ) -> Result<Vec<f64>, Error> {
         let points = points.as_mat_ref().as_dyn();
         check_points("points", points, self.reference.dimension())?;
-        let (leg, split) = self.split(time, Forward)?;
+        let (leg, split) = self.split(time, self.direction_of_states())?;
         Ok(evaluate(points, 1, leg.log_density(&split)?)?.col_as_slice(0).to_vec())
     }
 
     /// The entropy of the paths relative to the reference (D8): exact for Gaussian ends, the bound
-    /// G12 for mixtures, and the static entropy for clouds.
+    /// G12 for mixtures, the static entropy for clouds, and an estimate for a fit.
     pub fn entropy(&self) -> Result<f64, Error> {
         self.legs.iter().map(Leg::entropy).sum()
     }
@@ -292,7 +306,7 @@ impl<L: Leg> DynamicBridge<L> {
     ) -> Result<Paths, Error> {
         let times = &self.path_times(times)?;
         let paths = Paths::zeros(count, times.len(), self.reference.dimension())?;
-        let first = self.leg_at(times[0], Forward);
+        let first = self.leg_at(times[0], self.direction_of_states());
         let starts = self.legs[first].sample_starts(count, rng)?;
         self.follow(paths, self.times[first], starts, times, noisy, rng)
     }

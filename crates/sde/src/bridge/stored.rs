@@ -1,10 +1,10 @@
 //! The stored forms of dynamic bridges and their legs.
 
-use sinkbridge_gaussian::{Bridge, GaussianKernel, MixtureCoupling};
-use sinkbridge_kernels::{DiscreteCoupling, Error as InputError};
-use sinkbridge_stored::stored;
+use sinkbridge_gaussian::{Bridge, GaussianKernel, MixtureCoupling, MixturePotential};
+use sinkbridge_kernels::{DiscreteCoupling, Error as InputError, FiniteMeasure};
+use sinkbridge_stored::{Matrix, stored};
 
-use super::{CloudLeg, DynamicBridge, GaussianLeg, Leg, MixtureLeg};
+use super::{CloudLeg, DynamicBridge, FitReport, FittedLeg, GaussianLeg, Leg, MixtureLeg};
 use crate::{Error, LinearSde};
 
 impl<L: Leg + Clone> DynamicBridge<L> {
@@ -26,6 +26,14 @@ stored! {
     GaussianLeg = |leg| { coupling: Bridge = leg.0.clone(), } => Self(coupling);
 
     MixtureLeg = |leg| { coupling: MixtureCoupling = leg.0.clone(), } => Self(coupling);
+
+    FittedLeg = |leg| {
+        points: Matrix = leg.source_points().as_ref(),
+        law: FiniteMeasure = leg.source_law.clone(),
+        reference: GaussianKernel = leg.reference().clone(),
+        potential: MixturePotential = leg.potential().clone(),
+        report: FitReport = leg.report(),
+    } => Self::new(points.0, law, &reference, potential, report)?;
 
     CloudLeg<C: DiscreteCoupling> = |leg| {
         coupling: C = leg.coupling().clone(),

@@ -1,10 +1,12 @@
 //! Bridges between marginals that are known by a density or by samples.
 
 mod finite;
+mod fitted;
 mod lattice;
 mod nodes;
 mod pairs;
 mod reach;
+mod solved;
 mod stored;
 
 use std::fmt;
@@ -13,8 +15,11 @@ use std::ops::ControlFlow;
 use faer::MatRef;
 use faer::mat::AsMatRef;
 use finite::FiniteBridge;
+use fitted::FittedPair;
+use lattice::MOST_DIMENSIONS;
 use nodes::Discretiser;
 use rand::Rng;
+use solved::Solved;
 pub use stored::ContinuousParts;
 
 use crate::Error;
@@ -111,7 +116,7 @@ impl Discretisation {
 /// linear-Gaussian reference.
 ///
 /// A density is replaced by a grid in up to three dimensions, and by draws of the proximal sampler
-/// beyond. Potentials and moments hold where the marginals have mass, and a point too far outside it is
+/// beyond, to which the bridge is [fitted](crate::fit_leg) if both marginals are densities. Potentials and moments hold where the marginals have mass, and a point too far outside it is
 /// an error.
 ///
 /// ```
@@ -137,7 +142,7 @@ impl Discretisation {
 #[derive(Debug)]
 pub struct ContinuousBridge<'a> {
     marginals: [ContinuousMarginal<'a>; 2],
-    finite: FiniteBridge,
+    solved: Solved,
     discretisation: Discretisation,
 }
 
@@ -146,7 +151,7 @@ impl<'a> ContinuousBridge<'a> {
     ///
     /// Fails if the dimensions do not fit, τ is singular or an option is out of range; with
     /// [`Error::Marginal`] if a potential fails or its chains do not mix; and with [`Error::NoGrid`] or
-    /// [`Error::TooCoarse`] if the points allowed are too few.
+    /// [`Error::TooCoarse`] if the points allowed are too few. A fit fails as [`fit_leg`](crate::fit_leg) does.
     pub fn new<R: Rng + ?Sized>(
         marginals: [ContinuousMarginal<'a>; 2],
         reference: &GaussianKernel,
@@ -167,36 +172,31 @@ impl<'a> ContinuousBridge<'a> {
             |error| error > 0.0,
         )?;
         let whitening = Whitening::new(reference);
-        let mut sides = [
-            Discretiser::new(
-                "source",
-                &marginals[0],
-                reference.source_dimension(),
-                &mut options,
-                rng,
-            )?,
-            Discretiser::new(
-                "target",
-                &marginals[1],
-                reference.target_dimension(),
-                &mut options,
-                rng,
-            )?,
-        ];
+        let dimensions = [reference.source_dimension(), reference.target_dimension()];
+        // Samples are taken as they are, so only a bridge between two densities is fitted.
+        let is_fitted = dimensions.iter().any(|&size| size > MOST_DIMENSIONS)
+            && marginals
+                .iter()
+                .all(|marginal| matches!(marginal, ContinuousMarginal::Density { .. }));
+        let mut discretise = |side: Side, name| {
+            let is_grid = !is_fitted && dimensions[side] <= MOST_DIMENSIONS;
+            Discretiser::new(name, &marginals[side], dimensions[side], is_grid, &mut options, rng)
+        };
+        let mut sides = [discretise(Side::Source, "source")?, discretise(Side::Target, "target")?];
         let solve = |sides: &[Discretiser<'_>; 2], options: &mut ContinuousOptions<'_>| {
-            FiniteBridge::new(
-                sides.each_ref().map(|side| side.nodes().clone()),
-                &whitening,
-                options,
-            )
+            let nodes = sides.each_ref().map(|side| side.nodes().clone());
+            Ok::<_, Error>(match is_fitted {
+                true => Solved::Fitted(FittedPair::new(nodes, &whitening)?.into()),
+                false => Solved::Finite(FiniteBridge::new(nodes, &whitening, options)?.into()),
+            })
         };
 
-        let (mut finite, mut discretisation) = (solve(&sides, &mut options)?, None);
+        let (mut solved, mut discretisation) = (solve(&sides, &mut options)?, None);
         // The gap must show the error of both sides, so neither goes on alone.
         while sides[0].advance(&options)? && sides[1].advance(&options)? {
             let finer = solve(&sides, &mut options)?;
-            let gap = finer.gap(&finite, sides.each_ref().map(Discretiser::unit))?;
-            (finite, discretisation) = (finer, Some(gap));
+            let gap = finer.gap(&solved, sides.each_ref().map(Discretiser::unit))?;
+            (solved, discretisation) = (finer, Some(gap));
             if gap.greatest() <= FINE_ENOUGH {
                 break;
             }
@@ -210,7 +210,7 @@ impl<'a> ContinuousBridge<'a> {
         if discretisation.greatest() > options.max_error {
             return Err(Error::TooCoarse { found: discretisation, allowed: options.max_error });
         }
-        Ok(Self { marginals, finite, discretisation })
+        Ok(Self { marginals, solved, discretisation })
     }
 
     /// The estimate of the error. It is 0 between samples, which are taken as they are.
@@ -227,7 +227,7 @@ impl<'a> ContinuousBridge<'a> {
         points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
     ) -> Result<Vec<f64>, Error> {
         let points = points.as_mat_ref();
-        let potentials = self.finite.potential(side, points)?;
+        let potentials = self.solved.potential(side, points)?;
         self.check_reach(side, points)?;
         Ok(potentials)
     }
@@ -240,7 +240,7 @@ impl<'a> ContinuousBridge<'a> {
         points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
     ) -> Result<Vec<Moments>, Error> {
         let points = points.as_mat_ref();
-        let moments = self.finite.moments_given(side, points)?;
+        let moments = self.solved.moments_given(side, points)?;
         self.check_reach(side, points)?;
         Ok(moments)
     }
@@ -249,7 +249,7 @@ impl<'a> ContinuousBridge<'a> {
     fn check_reach(&self, side: Side, points: MatRef<'_, f64>) -> Result<(), Error> {
         match self.marginals[side.other() as usize] {
             ContinuousMarginal::Density { .. } if points.nrows() > 0 => {
-                self.finite.check_reach(side, points)
+                self.solved.check_reach(side, points)
             }
             _ => Ok(()),
         }

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use rand::Rng;
 
-use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
+use super::lattice::{Cells, Lattice};
 use super::{ContinuousMarginal, ContinuousOptions};
 use crate::Error;
 use crate::dense;
@@ -60,10 +60,12 @@ enum Next<'a> {
 }
 
 impl<'a> Discretiser<'a> {
+    /// A density gets a grid if `is_grid`, and else draws.
     pub(super) fn new<R: Rng + ?Sized>(
         side: &'static str,
         marginal: &'a ContinuousMarginal<'_>,
         dimension: usize,
+        is_grid: bool,
         options: &mut ContinuousOptions<'_>,
         rng: &mut R,
     ) -> Result<Self, Error> {
@@ -78,7 +80,7 @@ impl<'a> Discretiser<'a> {
                 next: None,
             });
         };
-        let chains = scout(potential.as_ref(), starts.as_ref(), options, rng)
+        let chains = scout(potential.as_ref(), starts.as_ref(), is_grid, options, rng)
             .map_err(|cause| Error::Marginal { side, cause })?;
         let (draws, bulk) = (chains.pooled(), bulk(chains.pooled())?);
         if !bulk.covariance().is_definite() {
@@ -87,7 +89,7 @@ impl<'a> Discretiser<'a> {
                 cause: samplers::Error::NotMixed(Box::new(chains)),
             });
         }
-        if dimension > MOST_DIMENSIONS {
+        if !is_grid {
             // Each half has a part of every chain, and so of every start.
             let [_, length, _] = chains.shape();
             let half = |later: usize| {
@@ -148,11 +150,12 @@ impl<'a> Discretiser<'a> {
 fn scout<R: Rng + ?Sized>(
     potential: &dyn Potential,
     starts: MatRef<'_, f64>,
+    is_grid: bool,
     options: &mut ContinuousOptions<'_>,
     rng: &mut R,
 ) -> Result<Chains, samplers::Error> {
     let (mut oracle, modes) = MetropolisOracle::near(potential, starts, rng)?;
-    let (usual, is_grid) = (ChainOptions::default(), starts.ncols() <= MOST_DIMENSIONS);
+    let usual = ChainOptions::default();
     let check = !(is_grid && oracle.search_is_complete());
     let chains = usual.chains.max(if check { starts.nrows() } else { modes.nrows() });
     let draws = match (is_grid, check) {

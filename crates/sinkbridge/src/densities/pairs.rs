@@ -3,9 +3,14 @@
 use faer::{Col, Mat};
 use rand::{Rng, RngExt};
 
+use super::finite::FiniteBridge;
+use super::fitted::FittedPair;
+use super::solved::Solved;
 use super::{ContinuousBridge, ContinuousMarginal};
 use crate::Error;
 use crate::kernels::{Coupling, Error as InputError};
+use crate::sinkhorn::Side;
+use crate::snapshots::population::rows_of;
 
 /// Each pair is chosen from this many proposals. The bias of spreading a node over its cell is of second order in the
 /// spacing, and each proposal after the first leaves only the share of it that is rejected.
@@ -13,25 +18,33 @@ const PROPOSALS: usize = 4;
 /// The proposals of this many pairs are held at once, which bounds their memory to a few megabytes.
 const BLOCK: usize = 1 << 14;
 
+/// Proposed pairs, in runs from each of which one is chosen.
+struct Proposals {
+    ends: [Mat<f64>; 2],
+    /// A weight is the density of the bridge over that of the proposal, up to a constant.
+    log_weights: Vec<f64>,
+    /// The length of a run.
+    tries: usize,
+}
+
 impl ContinuousBridge<'_> {
-    fn extend_pairs<R: Rng + ?Sized>(
+    fn propose_from_nodes<R: Rng + ?Sized>(
         &self,
-        pairs: &mut Vec<(Col<f64>, Col<f64>)>,
+        finite: &FiniteBridge,
         count: usize,
         rng: &mut R,
-    ) -> Result<(), Error> {
-        let has_grid = self.finite.nodes.iter().any(|nodes| nodes.cells.is_some());
+    ) -> Result<Proposals, Error> {
+        let has_grid = finite.nodes.iter().any(|nodes| nodes.cells.is_some());
         let tries = if has_grid { PROPOSALS } else { 1 };
-        let nodes = self.finite.sample_nodes(count * tries, rng)?;
-        // A weight is the density of the bridge over that of the proposal, up to a constant.
+        let nodes = finite.sample_nodes(count * tries, rng)?;
         let mut log_weights: Vec<f64> = nodes.iter().map(|(_, log_ratio)| -log_ratio).collect();
         let mut ends = [0, 1].map(|index| {
-            let points = &self.finite.nodes[index].points;
+            let points = &finite.nodes[index].points;
             Mat::from_fn(nodes.len(), points.ncols(), |i, k| points[(nodes[i].0[index], k)])
         });
         for (index, side) in ["source", "target"].into_iter().enumerate() {
             if let (Some(cells), ContinuousMarginal::Density { potential, .. }) =
-                (&self.finite.nodes[index].cells, &self.marginals[index])
+                (&finite.nodes[index].cells, &self.marginals[index])
             {
                 for ((mut row, log_weight), (pair, _)) in
                     ends[index].row_iter_mut().zip(&mut log_weights).zip(&nodes)
@@ -45,10 +58,49 @@ impl ContinuousBridge<'_> {
             }
         }
         if has_grid {
-            let ratios = self.finite.log_ratios(ends.each_ref().map(Mat::as_ref))?;
+            let ratios = finite.log_ratios(ends.each_ref().map(Mat::as_ref))?;
             log_weights.iter_mut().zip(ratios).for_each(|(log, ratio)| *log += ratio);
         }
-        for first in (0..nodes.len()).step_by(tries) {
+        Ok(Proposals { ends, log_weights, tries })
+    }
+
+    /// The source is one of its draws, and the target is new. The true density weighs it, and so keeps it in the support.
+    fn propose_from_fit<R: Rng + ?Sized>(
+        &self,
+        fit: &FittedPair,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<Proposals, Error> {
+        let draws = fit.nodes[0].points.as_ref();
+        let rows =
+            Vec::from_iter((0..count * PROPOSALS).map(|_| rng.random_range(0..draws.nrows())));
+        let x = rows_of(draws, &rows);
+        let y = fit.legs[0].kernel().step_points(&x, rng)?;
+        let (mut log_weights, psi) =
+            (fit.legs[0].potential().values(&y)?, fit.potential(Side::Target, y.as_ref())?);
+        if let ContinuousMarginal::Density { potential, .. } = &self.marginals[1] {
+            let mut gradient = vec![0.0; y.ncols()];
+            for ((log_weight, point), psi) in log_weights.iter_mut().zip(y.row_iter()).zip(psi) {
+                let value =
+                    potential.checked(&Vec::from_iter(point.iter().copied()), &mut gradient);
+                *log_weight -=
+                    psi + value.map_err(|cause| Error::Marginal { side: "target", cause })?;
+            }
+        }
+        Ok(Proposals { ends: [x, y], log_weights, tries: PROPOSALS })
+    }
+
+    fn extend_pairs<R: Rng + ?Sized>(
+        &self,
+        pairs: &mut Vec<(Col<f64>, Col<f64>)>,
+        count: usize,
+        rng: &mut R,
+    ) -> Result<(), Error> {
+        let Proposals { ends, log_weights, tries } = match &self.solved {
+            Solved::Finite(finite) => self.propose_from_nodes(finite, count, rng)?,
+            Solved::Fitted(fit) => self.propose_from_fit(fit, count, rng)?,
+        };
+        for first in (0..log_weights.len()).step_by(tries) {
             // These are the steps of an independence Metropolis sampler.
             let accept = |now: usize, next: usize| {
                 if rng.random::<f64>().ln() + log_weights[now] < log_weights[next] {
@@ -73,9 +125,8 @@ impl Coupling for ContinuousBridge<'_> {
     type Point = Col<f64>;
     type Error = Error;
 
-    /// A member that is known by samples, or by a density in more than three dimensions, is one of the
-    /// points that stand for it. Any other is spread over the cell of its node, and corrected with the
-    /// true density.
+    /// A member that is known by samples or by draws is one of those points, but the target of a fit is new. A member on a grid is
+    /// spread over the cell of its node. New points are corrected with the true density.
     fn sample_pairs<R: Rng + ?Sized>(
         &self,
         count: usize,

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use faer::{Mat, MatRef};
 
-use super::finite::FiniteBridge;
 use super::lattice::{Cells, neighbours};
 use super::nodes::Nodes;
+use super::solved::Solved;
 use crate::Error;
 use crate::dense;
 use crate::gaussian::{Covariance, Gaussian};
@@ -33,24 +33,29 @@ const MOST_ON_ONE_NODE: f64 = 0.9;
 /// With fewer effective draws, the error of a mean is over a third of its deviation.
 const LEAST_DRAWS: f64 = 9.0;
 
-impl FiniteBridge {
+impl Solved {
     /// Fails if the law given a row of `points` on `side` is beyond the nodes of the other side, which
     /// stand for a density.
     pub(super) fn check_reach(&self, side: Side, points: MatRef<'_, f64>) -> Result<(), Error> {
-        let (points, other) = (self.whitened(side, points)?, side.other());
-        let nodes = &self.nodes[other as usize];
-        let places = self.whitened(other, nodes.points.as_ref())?;
+        let (whitening, other) = (self.whitening(), side.other());
+        let (points, nodes) = (whitening.on_side(side, points)?, &self.nodes()[other]);
+        let remote = self.remote_rows(side, points.as_ref())?;
+        let Self::Finite(finite) = self else {
+            // Nothing has tested a fit out there.
+            return remote.first().map_or(Ok(()), |&row| Err(Error::BeyondMass { row }));
+        };
+        let places = whitening.on_side(other, nodes.points.as_ref())?;
         let potentials = match other {
-            Side::Source => self.solution.source_potential(),
-            Side::Target => self.solution.target_potential(),
+            Side::Source => finite.solution.source_potential(),
+            Side::Target => finite.solution.target_potential(),
         };
         let regions = regions(nodes);
-        for row in self.remote_rows(side, points.as_ref())? {
+        for row in remote {
             let logs = Vec::from_iter(places.row_iter().enumerate().map(|(node, place)| {
                 let squares =
                     place.iter().zip(points.row(row).iter()).map(|(y, x)| (x - y).powi(2));
                 let gain = potentials[node] - squares.sum::<f64>();
-                nodes.weights[node].ln() + gain / self.whitening.epsilon()
+                nodes.weights[node].ln() + gain / whitening.epsilon()
             }));
             let total = log_sum_exp(logs.iter().copied());
             let shares = Vec::from_iter(logs.iter().map(|log| (log - total).exp()));
@@ -63,12 +68,12 @@ impl FiniteBridge {
 
     /// The rows of the whitened `points` that are remote from the marginal on `side`.
     fn remote_rows(&self, side: Side, points: MatRef<'_, f64>) -> Result<Vec<usize>, Error> {
-        let Nodes { points: places, weights, .. } = &self.nodes[side as usize];
-        let places = self.whitened(side, places.as_ref())?;
+        let Nodes { points: places, weights, .. } = &self.nodes()[side];
+        let places = self.whitening().on_side(side, places.as_ref())?;
         let fit = Gaussian::fit(places.as_ref(), Some(weights))?;
         // Samples may lie in a plane, and a step off it that is small beside the noise changes little.
         let matrix = fit.covariance().matrix().to_owned();
-        let ridge = 1e-2 * self.whitening.epsilon() + 1e-12 * matrix.norm_max();
+        let ridge = 1e-2 * self.whitening().epsilon() + 1e-12 * matrix.norm_max();
         let spread = Covariance::from_computed(dense::add_to_diagonal(matrix, ridge).as_ref())?;
         let distances = |points: MatRef<'_, f64>| {
             let (size, count) = (points.ncols(), points.nrows());

@@ -3,18 +3,21 @@
 use sinkbridge_stored::{ExtendedReal, Matrix, Vector, stored};
 
 use super::finite::FiniteBridge;
+use super::fitted::FittedPair;
 use super::lattice::{Cells, Lattice, MOST_DIMENSIONS};
 use super::nodes::Nodes;
+use super::solved::Solved;
 use super::{ContinuousBridge, ContinuousMarginal, Discretisation};
 use crate::gaussian::{Gaussian, GaussianKernel};
 use crate::kernels::Error as InputError;
+use crate::sde::FittedLeg;
 use crate::sinkhorn::Solution;
 use crate::snapshots::whitening::Whitening;
 
 /// All of a [`ContinuousBridge`] but its marginals, whose potentials are functions that serde cannot store.
 #[derive(Clone, Debug)]
 pub struct ContinuousParts {
-    finite: FiniteBridge,
+    solved: Solved,
     discretisation: Discretisation,
 }
 
@@ -26,21 +29,29 @@ impl<'a> ContinuousBridge<'a> {
 
     /// The rest of what [`from_parts`](Self::from_parts) needs.
     pub fn to_parts(&self) -> ContinuousParts {
-        ContinuousParts { finite: self.finite.clone(), discretisation: self.discretisation }
+        ContinuousParts { solved: self.solved.clone(), discretisation: self.discretisation }
     }
 
     /// The bridge between these `marginals` that gave `parts`. It solves nothing.
     pub fn from_parts(marginals: [ContinuousMarginal<'a>; 2], parts: ContinuousParts) -> Self {
-        Self { marginals, finite: parts.finite, discretisation: parts.discretisation }
+        Self { marginals, solved: parts.solved, discretisation: parts.discretisation }
     }
 }
 
 stored! {
     ContinuousParts = |parts| {
-        source: Nodes = parts.finite.nodes[0].clone(),
-        target: Nodes = parts.finite.nodes[1].clone(),
-        reference: GaussianKernel = parts.finite.whitening.reference().clone(),
-        solution: Solution = parts.finite.solution.clone(),
+        source: Nodes = parts.solved.nodes()[0].clone(),
+        target: Nodes = parts.solved.nodes()[1].clone(),
+        reference: GaussianKernel = parts.solved.whitening().reference().clone(),
+        solution: Option<Solution> = match &parts.solved {
+            Solved::Finite(finite) => Some(finite.solution.clone()),
+            Solved::Fitted(_) => None,
+        },
+        #[serde(default)]
+        fit: Option<([FittedLeg; 2], Gaussian, [f64; 2])> = match &parts.solved {
+            Solved::Finite(_) => None,
+            Solved::Fitted(fit) => Some((fit.legs.clone(), fit.evidence.clone(), fit.levels)),
+        },
         mean_error: ExtendedReal = parts.discretisation.mean,
         covariance_error: ExtendedReal = parts.discretisation.covariance,
         potential_error: ExtendedReal = parts.discretisation.potential,
@@ -48,12 +59,18 @@ stored! {
         reference.noise().require_definite("tau", "a bridge")?;
         let (nodes, whitening) = ([source, target], Whitening::new(&reference));
         let costs = FiniteBridge::costs(&nodes, &whitening)?;
-        solution.plan(&costs)?;
+        let solved = match (solution, fit) {
+            (Some(solution), None) => {
+                solution.plan(&costs)?;
+                Solved::Finite(FiniteBridge { nodes, whitening, costs: costs.into(), solution }.into())
+            }
+            (None, Some((legs, evidence, levels))) => {
+                Solved::Fitted(FittedPair { nodes, whitening, legs, evidence, levels }.into())
+            }
+            _ => return Err("a bridge between densities has a solution or a fit".into()),
+        };
         let (mean, covariance, potential) = (mean_error.0, covariance_error.0, potential_error.0);
-        Self {
-            finite: FiniteBridge { nodes, whitening, costs: costs.into(), solution },
-            discretisation: Discretisation { mean, covariance, potential },
-        }
+        Self { solved, discretisation: Discretisation { mean, covariance, potential } }
     };
 
     Nodes = |side| {

@@ -59,6 +59,16 @@ impl Whitening {
         })
     }
 
+    /// The whitened form of `points`, which lie on `side`.
+    #[cfg(feature = "samplers")]
+    pub(crate) fn on_side(
+        &self,
+        side: crate::Side,
+        points: MatRef<'_, f64>,
+    ) -> Result<Mat<f64>, Error> {
+        if side == crate::Side::Source { self.sources(points) } else { self.targets(points) }
+    }
+
     /// The inverse of [`targets`](Self::targets).
     pub(crate) fn restore_targets(&self, whitened: MatRef<'_, f64>) -> Result<Mat<f64>, Error> {
         let shape = (whitened.nrows(), self.reference.target_dimension());

@@ -234,8 +234,9 @@ fn pulls(
     }))
 }
 
-/// Turns a `gradient` with respect to the `directions` into one with respect to the `points`.
-fn through_directions(
+/// Turns a `gradient` with respect to the `directions` into one with respect to the `points`. The same map turns a move
+/// of the points into one of their directions.
+pub(super) fn through_directions(
     gradient: &mut Mat<f64>,
     points: MatRef<'_, f64>,
     directions: MatRef<'_, f64>,

@@ -1,6 +1,7 @@
 //! The result of a solve, and all that is read from it.
 
 pub(crate) mod conditional;
+pub(crate) mod derivatives;
 mod gradients;
 pub(crate) mod plan;
 mod rate;

@@ -2,10 +2,12 @@
 
 mod potentials;
 mod projected;
+mod sampled;
 mod trace;
 
 pub use potentials::Potentials;
 pub use projected::ProjectedStep;
+pub use sampled::SampledIpf;
 use sinkbridge_kernels::{Conjugate, JointLaw, MarkovKernel, Measure, Product};
 pub use trace::{Trace, TraceStep};
 

@@ -1,13 +1,15 @@
 use anyhow::{Result, anyhow};
 use sinkbridge::couple_mixtures;
-use sinkbridge::faer::{Col, Mat, Par, mat};
-use sinkbridge::gaussian::{Bridge, BridgeFamily, GaussianJoint, GaussianKernel, Mixture};
-use sinkbridge::kernels::{Conjugate, MarkovKernel, Measure, Product};
+use sinkbridge::faer::{Col, Mat, Par, col, mat};
+use sinkbridge::gaussian::{
+    Bridge, BridgeFamily, GaussianJoint, GaussianKernel, Mixture, MixtureCoupling,
+};
+use sinkbridge::kernels::{Conjugate, FiniteMeasure, JointLaw, MarkovKernel, Measure, Product};
 use sinkbridge_golden::algebra::{identity, inverse, spectral_norm, square_root, trace};
-use sinkbridge_golden::models::{Random, mixture};
+use sinkbridge_golden::models::{Random, law, mixture};
 
 use super::{Lab, Statement, claim};
-use crate::reproduce::problems::{Finite, cases, gaussian_bridge, grid, plane_bridge};
+use crate::reproduce::problems::{Finite, cases, gaussian_bridge, grid, mean, plane_bridge};
 
 pub(super) const ALL: &[Statement] = &[
     claim("G5", "The Gaussian bridge is linear-Gaussian, and solves a Riccati equation", bridge),
@@ -139,6 +141,15 @@ fn potentials(lab: &mut Lab) -> Result<()> {
         let gap =
             log_kernel - source.values(x)?[0] - target.values(y)?[0] - log(bridge.coupling()?)?;
         lab.equal("log P* = −U* + log q − V*", gap, 0.0, 1e-10);
+
+        let step = random.size(0, 7) as u64;
+        let ([source, target], kernel) = (bridge.iterate_potentials(step)?, bridge.iterate(step)?);
+        let joint = match step % 2 {
+            0 => kernel.product(bridge.source())?,
+            _ => kernel.product(bridge.target())?.reversed(),
+        };
+        let gap = log_kernel - source.values(x)?[0] - target.values(y)?[0] - log(joint)?;
+        lab.equal("log P_n = −U_n + log q − V_n", gap, 0.0, 1e-9);
     }
     Ok(())
 }
@@ -161,6 +172,30 @@ fn iterates(lab: &mut Lab) -> Result<()> {
         let precision = inverse(&bridge.source().covariance().matrix().to_owned())
             + scaled.transpose() * even.noise().matrix() * &scaled;
         lab.matrices("τ₅⁻¹ = σ⁻¹ + χ'τ₄χ", odd.noise().matrix(), inverse(&precision), 1e-10);
+        let (map, root) = (bridge.riccati_map()?, bridge.target().covariance().root());
+        let restored = |white: Mat<f64>| root * white * root.transpose();
+        lab.matrices(
+            "τ₄ is two steps of the Riccati map",
+            restored(map.iterate(bridge.riccati_start()?, 2)?),
+            even.noise().matrix(),
+            1e-10,
+        );
+        lab.matrices(
+            "whose fixed point gives ς",
+            restored(map.fixed_point()),
+            bridge.kernel().noise().matrix(),
+            1e-10,
+        );
+        let gamma = root.transpose() * &scaled * bridge.source().covariance().root();
+        match map.varpi() {
+            Some(varpi) => lab.matrices(
+                "ϖΓΓ' = I",
+                varpi * &gamma * gamma.transpose(),
+                identity(gamma.nrows()),
+                1e-6,
+            ),
+            None => lab.is_true("ϖ is infinite only if Γ is tall", gamma.nrows() > gamma.ncols()),
+        }
         lab.kernels("θ_2n tends to S(θ)", &bridge.iterate(1 << 40)?, bridge.kernel(), 1e-10);
     }
     Ok(())
@@ -203,13 +238,26 @@ fn rates(lab: &mut Lab) -> Result<()> {
             bridge.iterate_wasserstein_bound(sweeps, 2.0)?,
         );
         lab.at_most("W₂(P_2n, P*) ≤ its bound", distance, bound, 1e-8);
-        for (order, factor) in [(1.0, 1.0), (5.0, 2.0)] {
-            lab.equal(
-                "the bound for W₁ and W₅",
-                bridge.iterate_wasserstein_bound(sweeps, order)?,
-                factor * bound,
-                1e-15,
-            );
+    }
+    // On the line the quantiles give each W_p. With a weak reference the bound is within a small factor of it.
+    for (shift, gain, variance) in [(0.0, 0.3, 1.0), (0.5, 0.2, 1.1), (2.0, 1.0, 0.3)] {
+        let (mu, eta) = (law(&[0.0], mat![[1.0]]), law(&[shift], mat![[1.0]]));
+        let bridge = Bridge::new(
+            &mu,
+            &eta,
+            &GaussianKernel::new(col![0.0], mat![[gain]], mat![[variance]])?,
+            Par::Seq,
+        )?;
+        let (marginal, normals) = (bridge.iterate_marginal(2)?, grid(20.0, 2001));
+        let gap =
+            |z: f64| marginal.mean()[0] - shift + (marginal.covariance().deviations()[0] - 1.0) * z;
+        let weights =
+            FiniteMeasure::from_log_weights(&Vec::from_iter(normals.iter().map(|z| -z * z / 2.0)))?;
+        for order in [1.0, 3.0, 8.0, 40.0, 150.0] {
+            let bound = bridge.iterate_wasserstein_bound(1, order)?;
+            let ratio =
+                mean(&weights, |k| (gap(normals[k]) / bound).abs().powf(order)).powf(order.recip());
+            lab.at_most("W_p(π_2, η) over the bound, for p from 1 to 150", ratio, 1.0, 0.0);
         }
     }
     for mut random in cases(200) {
@@ -275,6 +323,26 @@ fn limits(lab: &mut Lab) -> Result<()> {
             lab.vanishes(what, got.noise().matrix() - want.noise().matrix(), 1e-8);
             lab.laws("each limit carries μ to η", &want.transport(&mu)?, &eta, 1e-13);
         }
+        let error = |noise: f64, limit: &GaussianKernel| {
+            anyhow::Ok((family.at(noise)?.kernel().gain() - limit.gain()).norm_l2())
+        };
+        let limit = family.zero_noise_limit()?;
+        lab.equal(
+            "the error of κ is of the order t",
+            error(1e-5, &limit)? / error(1e-6, &limit)?,
+            10.0,
+            1e-2,
+        );
+        lab.equal(
+            "and at the other end 1/t",
+            error(1e5, &blind)? / error(1e6, &blind)?,
+            10.0,
+            1e-2,
+        );
+        let slowest =
+            spectral_norm(&(eta.covariance().root().transpose() * &gain * mu.covariance().root()))
+                * 1e6;
+        lab.equal("1 − δ ≈ 2/s₁", (1.0 - family.at(1e-6)?.rate()?) * slowest, 2.0, 1e-4);
         match family.noise_slope() {
             Ok(slope) => {
                 let (slope, signal) =
@@ -336,21 +404,41 @@ fn mixtures(lab: &mut Lab) -> Result<()> {
             0.5,
         )?
         .entropy()?;
+        let own = entropy_by_quadrature(&coupling)?;
         if distance < 1.0 {
             lab.at_most(
-                "H(P*) on a grid < Σ λC, by 0.01 for near components",
-                entropy + 0.01,
-                coupling.entropy_bound(),
+                "H(P*) on a grid < H(P) by quadrature, for near components",
+                entropy + 1e-3,
+                own,
                 0.0,
             );
+            lab.at_most("H(P) < Σ λC", own + 1e-2, coupling.entropy_bound(), 0.0);
         } else {
-            lab.equal(
-                "and they are equal for far ones",
-                coupling.entropy_bound() - entropy,
-                0.0,
+            lab.vectors(
+                "all three are equal for far ones",
+                &[entropy, own],
+                &[coupling.entropy_bound(); 2],
                 1e-5,
             );
         }
     }
     Ok(())
+}
+
+/// H(P | μ×K) for a `coupling` on the line.
+fn entropy_by_quadrature(coupling: &MixtureCoupling) -> Result<f64> {
+    let line = grid(12.0, 301);
+    let pairs = Mat::from_fn(line.len().pow(2), 2, |pair, k| {
+        line[[pair / line.len(), pair % line.len()][k]]
+    });
+    let (mut weights, mut laws) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for (weight, bridge) in coupling.components() {
+        weights.push(weight);
+        laws[0].push(bridge.coupling()?.stacked().clone());
+        laws[1].push(bridge.reference().product(bridge.source())?.stacked().clone());
+    }
+    let [own, reference] = laws.map(|laws| Mixture::new(&weights, laws)?.log_density(&pairs));
+    let terms =
+        own?.into_iter().zip(reference?).map(|(own, reference)| own.exp() * (own - reference));
+    Ok(terms.sum::<f64>() * (line[1] - line[0]).powi(2))
 }

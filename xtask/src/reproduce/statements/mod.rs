@@ -7,6 +7,7 @@ mod kernels;
 mod log_concave;
 mod riccati;
 mod samplers;
+mod samples;
 mod sde;
 mod sinkhorn;
 
@@ -36,6 +37,7 @@ pub(super) fn all() -> Vec<Statement> {
         chains::ALL,
         samplers::ALL,
         log_concave::ALL,
+        samples::ALL,
     ]
     .concat()
 }

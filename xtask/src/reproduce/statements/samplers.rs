@@ -3,7 +3,8 @@ use sinkbridge::faer::{Mat, Side, col, mat};
 use sinkbridge::gaussian::{Covariance, GaussianKernel};
 use sinkbridge::kernels::{MarkovKernel, Measure, Product, Transition};
 use sinkbridge::samplers::{
-    ConjugateOracle, Curvature, Effort, GibbsLoop, MetropolisOracle, Oracle, RejectionOracle,
+    ConjugateKernel, ConjugateOracle, Curvature, Effort, GibbsLoop, MetropolisOracle, Oracle,
+    RejectionOracle,
 };
 use sinkbridge_golden::algebra::{identity, inverse, spectral_norm};
 use sinkbridge_golden::models::{Random, law};
@@ -109,6 +110,20 @@ fn gibbs(lab: &mut Lab) -> Result<()> {
         ends,
         &relaxed(gibbs.second_eigenvalue()?.powi(3))?,
     );
+    // One loop from exact draws, with a kernel that shifts and scales, and its conjugate under a density.
+    let (forward, mut random) =
+        (GaussianKernel::new(col![1.0], mat![[-2.0]], mat![[3.0]])?, Random::new(0));
+    let backward = ConjugateKernel::new(&logistic, forward.clone(), mat![[0.0]])?;
+    let ranks = (0..1000).map(|_| {
+        let start = col![-(random.number(0.0, 1.0).recip() - 1.0).ln()];
+        let end = backward.step(&forward.step(&start, &mut random.0)?, &mut random.0)?;
+        Ok((1.0 + (-end[0]).exp()).recip())
+    });
+    lab.drawn_from(
+        "the loop keeps the logistic law, by draws from its conjugate",
+        ranks.collect::<Result<_>>()?,
+        &Uniform::standard(),
+    );
     Ok(())
 }
 
@@ -163,31 +178,37 @@ fn bounds(dimension: usize, lower: f64, upper: f64) -> Result<Curvature> {
 }
 
 fn rejection(lab: &mut Lab) -> Result<()> {
-    // The curvature is between ¼ and 1.
-    let term = |x: f64| x * x / 8.0 + 0.75 * x.cosh().ln();
+    [0.04, 9.0].into_iter().try_for_each(|upper| rejection_within(lab, upper))
+}
+
+/// The experiment of M3 for a curvature between a quarter of `upper` and that bound b.
+fn rejection_within(lab: &mut Lab, upper: f64) -> Result<()> {
+    let scale = upper.sqrt();
+    let term = |x: f64| upper * x * x / 8.0 + 0.75 * (scale * x).cosh().ln();
     let potential = |point: &[f64], gradient: &mut [f64]| {
-        gradient.iter_mut().zip(point).for_each(|(slope, x)| *slope = x / 4.0 + 0.75 * x.tanh());
+        let slope = |x: f64| upper * x / 4.0 + 0.75 * scale * (scale * x).tanh();
+        gradient.iter_mut().zip(point).for_each(|(entry, &x)| *entry = slope(x));
         point.iter().copied().map(term).sum()
     };
-    // The oracle for the noise tI.
+    // The oracle for the noise tI. It measures its step, and the noisy point, in units of 1/√b.
     let oracle = |dimension, noise: f64| {
         anyhow::Ok(
-            RejectionOracle::new(&potential, &bounds(dimension, 0.25, 1.0)?)?
-                .with_step(noise * (1.0 - 0.999 * 0.25))?,
+            RejectionOracle::new(&potential, &bounds(dimension, upper / 4.0, upper)?)?
+                .with_step(upper * noise * (1.0 - 0.999 * 0.25))?,
         )
     };
-    let (line, blurred, rng) = (oracle(1, 4.0)?, 3.0, &mut Random::new(0).0);
-    let (points, mut total) = (grid(15.0, 30_001), 0.0);
+    let (noise, blurred, rng) = (4.0 / upper, 3.0 / scale, &mut Random::new(0).0);
+    let (line, points, mut total) = (oracle(1, noise)?, grid(15.0 / scale, 30_001), 0.0);
     let sums: Vec<f64> = points
         .iter()
         .map(|&x| {
-            total += (-term(x) - (x - blurred).powi(2) / 8.0).exp();
+            total += (-term(x) - (x - blurred).powi(2) / (2.0 * noise)).exp();
             total
         })
         .collect();
     let draw = |_| {
         let mut state = line.start(&[0.0])?;
-        line.restore(vec![blurred], &mut state, rng)?;
+        line.restore(vec![scale * blurred], &mut state, rng)?;
         Ok(sums[points.partition_point(|&x| x < state.as_ref()[0]).saturating_sub(1)] / total)
     };
     lab.drawn_from(
@@ -196,7 +217,8 @@ fn rejection(lab: &mut Lab) -> Result<()> {
         &Uniform::standard(),
     );
     for dimension in [1, 10, 100] {
-        let (oracle, mut effort) = (oracle(dimension, 1.0 / dimension as f64)?, Effort::default());
+        let (oracle, mut effort) =
+            (oracle(dimension, 1.0 / (upper * dimension as f64))?, Effort::default());
         let mut state = oracle.start(&vec![0.0; dimension])?;
         for _ in 0..2000 {
             effort += oracle.advance(&mut state, rng)?;

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
-use sinkbridge::faer::{Col, ColRef, Mat, col, mat};
+use sinkbridge::faer::{Col, ColRef, Mat, col, concat, mat};
 use sinkbridge::gaussian::{Gaussian, GaussianKernel};
-use sinkbridge::kernels::{Compose, JointLaw, MarkovKernel, Product};
+use sinkbridge::kernels::{Compose, JointLaw, MarkovKernel, Measure, Product};
 use sinkbridge::sde::{Coefficient, DynamicBridge, LinearSde, MixtureScore, Pinned, ReverseDrift};
 use sinkbridge::sinkhorn::Options;
 use sinkbridge::{BridgeOptions, Snapshot, bridge_snapshots};
@@ -311,9 +311,57 @@ fn clouds(lab: &mut Lab) -> Result<()> {
     Ok(())
 }
 
+/// The kernel from both ends of a path of `reference` to its state at `TIME`.
+fn pinned_kernel(reference: &LinearSde) -> Result<GaussianKernel> {
+    let Pinned { offset, start_gain, end_gain, noise, .. } = reference.pinned([0.0, 1.0], TIME)?;
+    Ok(GaussianKernel::with_noise(offset, concat![[start_gain, end_gain]], noise)?)
+}
+
+/// The law of the states of `reference` at 0, 1 and `TIME`, from its two transitions and not from its pinned law.
+fn three_states(reference: &LinearSde) -> Result<Gaussian> {
+    let (first, after) =
+        (reference.transition(0.0, TIME)?.product(&source())?, reference.transition(TIME, 1.0)?);
+    let gain = concat![[Mat::<f64>::zeros(2, 2), after.gain()]];
+    let all = GaussianKernel::new(after.offset(), gain, after.noise().matrix())?
+        .product(first.stacked())?;
+    let order = Mat::from_fn(6, 6, |i, j| f64::from(j == [0, 1, 4, 5, 2, 3][i]));
+    Ok(GaussianKernel::new(Col::zeros(6), order, Mat::zeros(6, 6))?.transport(all.stacked())?)
+}
+
+/// D8 on the paths as seen at three times.
+fn factorisation(lab: &mut Lab) -> Result<()> {
+    let all = references();
+    for (reference, other) in all.iter().zip(all.iter().cycle().skip(1)) {
+        let (paths, pinned) = (three_states(reference)?, pinned_kernel(reference)?);
+        let pair =
+            |diffusion: &LinearSde| anyhow::Ok(diffusion.transition(0.0, 1.0)?.product(&source())?);
+        let (ends, other_ends) = (pair(reference)?, pair(other)?);
+        let between = pinned_kernel(other)?
+            .product(other_ends.stacked())?
+            .relative_entropy(&pinned.product(other_ends.stacked())?)?;
+        let sum = other_ends.relative_entropy(&ends)? + between;
+        lab.equal(
+            "H at three times is that of the ends and that of the pinned laws",
+            three_states(other)?.relative_entropy(&paths)?,
+            sum,
+            1e-7,
+        );
+        let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0)?;
+        let joined = pinned.product(bridge.legs()[0].0.coupling()?.stacked())?;
+        lab.equal(
+            "for the bridge it is that of the ends alone",
+            joined.stacked().relative_entropy(&paths)?,
+            bridge.entropy()?,
+            1e-7,
+        );
+    }
+    Ok(())
+}
+
 fn energy(lab: &mut Lab) -> Result<()> {
     const STEPS: usize = 200;
     const PATHS: usize = 4000;
+    factorisation(lab)?;
     for reference in references() {
         let bridge = DynamicBridge::gaussian(reference.clone(), &source(), &target(), 1.0)?;
         let times: Vec<f64> = (0..STEPS).map(|step| (step as f64 + 0.5) / STEPS as f64).collect();

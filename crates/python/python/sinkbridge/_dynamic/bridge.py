@@ -13,7 +13,7 @@ from .._inputs.frames import column_names
 from ..gaussian import Gaussian, Mixture
 from ..sde import DynamicBridge, LinearisedBridge, LinearSde, Sde
 from .mixtures import FittedMixture, as_mixture
-from .snapshots import BridgeOptions, Snapshots, one_reference, require_balanced
+from .snapshots import BridgeOptions, Snapshots, one_reference, require_balanced, times_until
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,12 +66,10 @@ def bridge(
     An `Sde` as the reference is linearised about the path from each source, which is exact for a
     linear drift. That raises ValueError if the drift is too curved for it; then use `bridge_grid`.
 
-    Paths between clouds end on their points. To generate new ones, give two Gaussian mixtures, such
-    as fits of scikit-learn. Those take only the options that set the noise.
+    Paths between clouds end on their points; `fit_bridge` leads to new ones. The ends may also be
+    two Gaussian mixtures, such as fits of scikit-learn, which take only the options of the noise.
     """
-    times = [0.0, number("horizon", horizon)]
-    if not times[1] > 0:
-        raise ValueError(f"horizon is {horizon}, but must be positive")
+    times = times_until(horizon)
     require_balanced(options)
     if isinstance(reference, Sde) and noise is None and options.get("epsilon") is None:
         return _linearised({"x": x, "y": y}, {"a": a, "b": b}, reference, times, options)

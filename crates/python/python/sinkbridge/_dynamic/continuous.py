@@ -28,8 +28,10 @@ def bridge_densities(
 
     A marginal is a pair (potential, start) as for `samplers.proximal`, or samples in rows. A
     density is replaced by at most `points` points (8,000): a grid in up to three dimensions, and
-    draws beyond. Raises ConvergenceError if an estimated error is over `max_error` (0.25): that of
-    a potential, or of a conditional moment in units of the spread of its marginal.
+    draws beyond, where the bridge between two densities is fitted as by `fit_bridge`.
+
+    Raises ConvergenceError if an estimated error is over `max_error` (0.25): that of a potential,
+    or of a conditional moment in units of the spread of its marginal.
     """
     (source, target), names = matched_clouds({"source": source, "target": target})
     ends = _read("source", source), _read("target", target)

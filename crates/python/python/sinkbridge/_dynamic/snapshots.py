@@ -71,6 +71,13 @@ class Snapshots:
         return cls(clouds, times, named, reference, options)
 
 
+def times_until(horizon: float) -> list[float]:
+    """The times of the two ends of a bridge."""
+    if not number("horizon", horizon) > 0:
+        raise ValueError(f"horizon is {horizon}, but must be positive")
+    return [0.0, float(horizon)]
+
+
 def one_reference(
     reference: object,
     noise: ArrayLike | None,

@@ -11,13 +11,14 @@ from typing import Any
 from .. import _native, gaussian, riccati, samplers, sde, tables
 from .._dynamic import chains, course, grid, noise, training
 from .._inputs.labels import plain_labels
-from .._transport import barycenter, batch, divergence, progress, solution
+from .._transport import barycenter, batch, derivative, divergence, progress, solution
 from ..dask import ClusterSolution
 from . import State, register
 
 # A result of these classes is made from its fields.
 _RECORDS = {
     "Choice": course.Choice,
+    "Derivative": derivative.Derivative,
     "FateDeviations": course.FateDeviations,
     "Fates": course.Fates,
     "NoiseChoice": noise.NoiseChoice,
@@ -41,7 +42,9 @@ def _record(kind: str, cls: type) -> None:
 
 
 def _native_class(kind: str, cls: type) -> None:
-    register(kind, cls, _native.state_of, lambda state: _native.from_state(cls.__name__, state))
+    # A subclass has the state of its base.
+    name = cls.__mro__[-2].__name__
+    register(kind, cls, _native.state_of, lambda state: _native.from_state(name, state))
 
 
 def _wrapper(

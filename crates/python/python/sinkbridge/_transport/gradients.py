@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from .. import _native
-from .._inputs.arguments import Array
+from .._inputs.arguments import Array, floats
 from .._inputs.frames import Columns, column_order
 
 Native = TypeVar("Native", _native.Solution, _native.Divergence)
+
+Draws: TypeAlias = tuple[float, float] | None
+
+
+def counted_draws(draws: Draws) -> list[float | None]:
+    """The number of draws on each side, or None where each point is one."""
+    if draws is None:
+        return [None, None]
+    if len(counts := floats("draws", draws, (1,))) != 2:
+        raise ValueError(f"draws is {draws!r}, but must be a pair of numbers")
+    return list(counts)
 
 
 class Gradients(Generic[Native]):
@@ -29,6 +40,14 @@ class Gradients(Generic[Native]):
             column_order("y", self._columns[1], self._columns) if any(self._columns[1:]) else None
         )
         return source, target if order is None else target[:, np.argsort(order)]
+
+    def standard_error(self, draws: Draws = None) -> float:
+        """The standard error of `value` at this ε, if each point is an independent draw.
+
+        For weights that count draws, as in a histogram, give the numbers of `draws` on both sides.
+        A divergence between two samples of one law varies far more than this says.
+        """
+        return self._native.standard_error(counted_draws(draws))
 
     @property
     def grad_x(self) -> Array:

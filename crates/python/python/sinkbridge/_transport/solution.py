@@ -15,7 +15,8 @@ from .._inputs.frames import matched
 from .._inputs.labels import aligned
 from ..gaussian import Kernel
 from .costs import SparseMatrix, matrix_costs
-from .gradients import Gradients
+from .derivative import Derivative
+from .gradients import Draws, Gradients, counted_draws
 from .progress import Progress
 
 if TYPE_CHECKING:
@@ -219,6 +220,54 @@ class Solution(Gradients[_native.Solution]):
         plan = np.empty((self.f.size, self.g.size))
         self._native.write_plan(plan)
         return plan
+
+    def log_plan(self) -> Array:
+        """The logarithms of P, which keep the entries that underflow in `plan`. It needs ε > 0."""
+        return self._native.log_plan()
+
+    def derivative(
+        self,
+        a: ArrayLike | None = None,
+        b: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+    ) -> Derivative:
+        """How the potentials, the plan and the map respond to a change, at a fixed ε and ρ.
+
+        Each argument is the change of the weights, the costs or the points of that name. When
+        balanced, both totals take the mean of their changes. It takes one linear solve.
+        """
+        direction: dict[str, Array | None] = dict.fromkeys(["a", "b", "cost", "x", "y"])
+        for name, weights, labels in zip("ab", (a, b), self._labels, strict=True):
+            if weights is not None:
+                direction[name] = floats(name, aligned(name, weights, labels), ANY_AXES).flatten()
+        for name, moves, labels in zip("xy", (x, y), self._labels, strict=True):
+            if moves is not None:
+                ordered = matched(name, aligned(name, moves, labels), self._columns)
+                direction[name] = columns(floats(name, ordered, (1, 2))).copy()
+        if cost is not None:
+            direction["cost"] = self._for_each_pair("cost", cost).copy()
+        f, g = _native.potential_derivatives(self._native, direction)
+        return Derivative(self, direction, f.reshape(self.f.shape), g.reshape(self.g.shape))
+
+    def pull_back(self, gradient: ArrayLike) -> tuple[Array, Array, Array]:
+        """The gradients by the costs, `a` and `b` of a function with this `gradient` by P."""
+        by_costs, by_a, by_b = _native.pull_back(
+            self._native, self._for_each_pair("gradient", gradient)
+        )
+        return by_costs, by_a.reshape(self.f.shape), by_b.reshape(self.g.shape)
+
+    def transport_cost_error(self, draws: Draws = None) -> float:
+        """As `standard_error`, for `transport_cost`. It takes one linear solve."""
+        if self.epsilon == 0:
+            return self.standard_error(draws)
+        return _native.transport_cost_error(self._native, counted_draws(draws))
+
+    def _for_each_pair(self, name: str, table: ArrayLike) -> Array:
+        for axis, labels in enumerate(self._labels):
+            table = aligned(name, table, labels, axis)
+        return floats(name, table, (2,))
 
     def apply(self, v: ArrayLike) -> Array:
         """P @ v, for a vector or a matrix."""

@@ -39,7 +39,7 @@ pub(super) fn energy_distance(
 }
 
 /// The mean distance between a point of one population and a point of another.
-pub(super) fn mean_distance(from: Population<'_>, to: Population<'_>) -> Result<f64, Error> {
+pub(crate) fn mean_distance(from: Population<'_>, to: Population<'_>) -> Result<f64, Error> {
     let (Population { points: x, shares: a }, Population { points: y, shares: b }) = (from, to);
     let (costs, rows) = (MetricClouds::new(x, y, Metric::Euclidean)?, Vec::from_iter(0..a.len()));
     let block = |rows: &[usize]| {
@@ -56,7 +56,7 @@ pub(super) fn mean_distance(from: Population<'_>, to: Population<'_>) -> Result<
 }
 
 /// The variance of each coordinate.
-fn variances(Population { points, shares }: Population<'_>) -> Vec<f64> {
+pub(crate) fn variances(Population { points, shares }: Population<'_>) -> Vec<f64> {
     let mean = |values: &mut dyn Iterator<Item = f64>| {
         values.zip(shares).map(|(value, share)| value * share).sum::<f64>()
     };

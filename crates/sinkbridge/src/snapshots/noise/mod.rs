@@ -5,7 +5,7 @@ mod comparison;
 mod default;
 mod held_out;
 mod local;
-mod misfit;
+pub(crate) mod misfit;
 mod search;
 mod shape;
 

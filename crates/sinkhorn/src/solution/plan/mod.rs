@@ -13,7 +13,7 @@ use faer::{Mat, MatMut};
 pub use moments::Moments;
 pub(crate) use products::check_operand;
 pub use rounding::RoundedPlan;
-use sinkbridge_kernels::{Error as InputError, memory};
+use sinkbridge_kernels::{Error as InputError, FiniteJoint, memory};
 use sinkbridge_simd::{add_scaled, dot, gibbs_row};
 
 use crate::costs::{has_rows, require_rows};
@@ -266,6 +266,36 @@ impl<'a, C: Costs + ?Sized> Plan<'a, C> {
         plan.resize_with(sources, targets, |_, _| 0.0);
         self.write_dense(plan.as_mut())?;
         Ok(plan)
+    }
+
+    /// The logarithms of the entries of P, which keep those that would underflow. They are −∞ where a pair is forbidden or a weight is 0.
+    /// Fails at ε = 0, or if they cannot be allocated.
+    pub fn to_dense_logs(&self) -> Result<Mat<f64>, Error> {
+        require_rows(&self.costs)?;
+        if self.is_exact() {
+            return Err(Error::Unsupported(
+                "an exact plan is a few pairs; take the logarithms of their masses",
+            ));
+        }
+        self.check_costs()?;
+        let ((sources, targets), epsilon) = (self.costs.shape(), self.solution.epsilon);
+        memory::check_with_copies("the plan", &[sources, targets])?;
+        let (mut logs, potentials) =
+            (Mat::zeros(sources, targets), self.solution.bridge_potentials());
+        self.costs.visit_rows(&Vec::from_iter(0..sources), &mut |i, costs| {
+            sinkbridge_kernels::interruption_point();
+            for ((log, cost), target) in
+                logs.row_mut(i).iter_mut().zip(costs).zip(&potentials.target)
+            {
+                *log = -potentials.source[i] - cost / epsilon - target;
+            }
+        });
+        Ok(logs)
+    }
+
+    /// P over its mass as a joint law, to compare with the steps of an [`Ipf`](crate::Ipf). Fails as [`to_dense_logs`](Self::to_dense_logs) does.
+    pub fn to_joint(&self) -> Result<FiniteJoint, Error> {
+        Ok(FiniteJoint::from_log_weights(self.to_dense_logs()?)?)
     }
 
     /// Writes P to `plan`, which must have its shape. Row-major order is the fastest.
