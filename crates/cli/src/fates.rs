@@ -103,9 +103,8 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let Arguments { output, deviations, rates, descendants, ancestors, .. } = arguments;
     let outputs =
         [output, deviations, rates, descendants, ancestors].map(|to| (to.as_ref(), TABLE));
-    output::check_destinations(input.files.iter().chain(&reference.file), &outputs)?;
+    output::check_destinations(input.files.iter().chain(reference.file()), &outputs)?;
     let snapshots @ Snapshots { times, clouds } = &input.read(arguments.growth.as_ref())?;
-    let options = reference.options(clouds[0].dimension, solver)?;
     let start = arguments.start.unwrap_or(times[0]);
     let end = arguments.end.unwrap_or(times[times.len() - 1]);
 
@@ -115,8 +114,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     growth.penalty = penalty.unwrap_or(growth.penalty);
     let estimate = arguments.estimate_growth.then(|| growth.choose_penalty(&views)).transpose()?;
     let grows = arguments.growth.is_some() || penalty.is_some() || estimate.is_some();
-    let bar = solver::bar(times.len() - 1, solver.tol)?;
-    let course = TimeCourse::new_observed(&views, grows.then_some(&growth), &options, bar)?;
+    let course = reference.course(&views, grows.then_some(&growth), solver)?;
     let sizes = arguments.sizes.clone().unwrap_or_else(|| course.sizes().to_vec());
     let course = course.with_markov(arguments.markov).with_sizes(sizes)?;
 
@@ -136,6 +134,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
         "times": [start, end],
         "types": [earlier.names, later.names],
         "transitions": transitions,
+        "reference": course.learnt().map(reference::report),
         "noise_choice": noise_choice,
         "penalty_choice": penalty_choice,
         "legs": legs,
@@ -152,6 +151,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
         solver.device_line(),
         ("times", format!("{start} to {end}")),
         ("transitions", output::lines(rows)),
+        ("reference", output::lines(course.learnt())),
         ("noise", output::lines(noise_choice)),
         ("penalty", output::lines(penalty_choice)),
         ("unbalanced", output::lines(legs.iter().filter_map(Figures::imbalance))),

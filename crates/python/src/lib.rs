@@ -27,7 +27,7 @@ mod _native {
         dynamic::chains::{ChainBridge, chain_bridge, graph_walk, neighbour_edges},
         dynamic::continuous::{ContinuousBridge, bridge_densities},
         dynamic::course::TimeCourse,
-        dynamic::course_problem::{CourseProblem, time_course},
+        dynamic::course_problem::{CourseProblem, learn_reference, time_course},
         dynamic::grid::{GridBridge, bridge_grid},
         dynamic::noise::choose_noise,
         dynamic::training::{pinned_targets, training_batch},

@@ -23,6 +23,7 @@ pub(crate) struct Package {
     pub(crate) matched_moments: Callback,
     pub(crate) matched_rows: Callback,
     pub(crate) plot_paths: Callback,
+    pub(crate) plot_streamlines: Callback,
     #[pyo3(attribute("Solution"))]
     pub(crate) solution: Callback,
     #[pyo3(attribute("Chains"))]

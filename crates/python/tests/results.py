@@ -66,6 +66,7 @@ def make():
         "gaussian paths": sde.gaussian_bridge(x[0], sigma, y[0], 1, sde.LinearSde.kinetic()),
         "mixture paths": sb.bridge(*mixtures, noise=1),
         "course": course,
+        "learnt": sb.learn_reference([x, y, w], [0, 1, 3], family="smooth"),
         "chain": sb.chain_bridge(sb.graph_walk([[0, 1], [1, 2]]), *a, 3, normalize=True),
         "rates": sb.chain_bridge(generator=1 - 3 * np.eye(3), a=a[0], b=a[0], horizon=2),
         "cells": sb.bridge_grid(a, b, reference=sde.Sde(turning, 1)),
@@ -135,6 +136,8 @@ def numbers(own):
         case sde.DynamicBridge():
             time = own.times[0] + 0.5
             return own.drift(time, Z), own.entropy, own.couplings, own.reference, own.columns
+        case sde.LearntReference():
+            return own.drift(0, Z), own.noise, own.family, list(own.scores.values()), own.identified
         case sde.LinearSde():
             return own.transition(0.25, 0.5)
         case sde.Score() | sde.ReverseDrift():

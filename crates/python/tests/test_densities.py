@@ -71,3 +71,11 @@ def test_the_pairs_of_a_fit_stay_in_the_support():
     assert y.min() > 0
     assert len(np.unique(y, axis=0)) == len(y)
     np.testing.assert_allclose([x.var(), y.mean(), y.var()], [1, 4, 4], rtol=0.07)
+
+
+def test_with_little_noise_a_fit_has_its_moments_but_refuses_its_potentials():
+    ends = (normal, np.zeros(4))
+    found = sb.bridge_densities(ends, ends, tau=0.1, seed=0)
+    np.testing.assert_allclose(found.moments_given(np.ones(4))[0], 0.951, atol=0.08)
+    with pytest.raises(sb.ConvergenceError, match="discretisation error"):
+        found.potential(np.ones(4))

@@ -116,3 +116,34 @@ def test_the_logarithms_of_a_plan_keep_what_underflows(options):
     assert logs[0, 1] + logs[1, 0] - logs[0, 0] - logs[1, 1] == pytest.approx(-3500)
     assert np.isneginf(logs[2]).all()
     assert np.isneginf(logs[0, 2])
+
+
+def test_far_clusters_of_equal_mass_have_derivatives_by_the_costs_alone():
+    x, y = np.random.default_rng(1).normal(size=(2, 8, 2)) * 0.3 + np.repeat([6, 0], 4)[:, None]
+    solution, slopes = (
+        sb.solve_points(x, y, epsilon=1),
+        np.random.default_rng(2).normal(size=(8, 8)),
+    )
+    for call in (
+        lambda: solution.pull_back(slopes),
+        lambda: solution.derivative(a=slopes[0]),
+        solution.standard_error,
+        solution.transport_cost_error,
+    ):
+        with pytest.raises(ValueError, match="separate parts"):
+            call()
+    (found,) = solution.pull_back(slopes, weights=False)
+    part = sb.solve_points(x[:4], y[:4], epsilon=1).pull_back(slopes[:4, :4])[0]
+    np.testing.assert_allclose(2 * found[:4, :4], part, atol=1e-5)
+
+
+def test_constants_in_a_gradient_cost_no_digits_and_zeros_of_the_plan_need_no_slope():
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 2))
+    near, far = (((x[:, None] - y - shift) ** 2).sum(-1) for shift in (0, 100))
+    want = sb.solve(near, epsilon=0.1, tol=1e-11).pull_back(near)[0]
+    np.testing.assert_allclose(
+        sb.solve(far, epsilon=0.1).pull_back(far)[0], want, atol=1e-4 * want.max()
+    )
+    near[0, 1] = np.inf
+    barred = sb.solve(near, epsilon=1)
+    assert np.isfinite(barred.pull_back(barred.log_plan())[0]).all()

@@ -156,3 +156,20 @@ def test_rare_counts_do_not_decide_the_shape():
     x, y = np.random.default_rng(0).poisson(np.geomspace(1e-3, 20, 20), size=(2, 1000, 20))
     image = sb.fit_bridge(x, y, noise=1).sample_given(x, seed=0)
     np.testing.assert_allclose(image.std(0), y.std(0), rtol=0.15, atol=0.03)
+
+
+def test_copies_of_a_point_count_as_its_weight():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 200, 5))
+    copied = sb.fit_bridge(x, np.repeat(y, 3, axis=0), noise=1)
+    assert copied.entropy == pytest.approx(sb.fit_bridge(x, y, noise=1).entropy)
+
+
+def test_shares_that_sum_to_one_need_a_column_less():
+    rng = np.random.default_rng(0)
+    x, y = rng.dirichlet([1, 2, 3], 500), rng.dirichlet([3, 2, 1], 500)
+    with pytest.raises(ValueError, match="follows from the others"):
+        sb.fit_bridge(x, y)
+    x, y = x[:, 1:], y[:, 1:]
+    image = sb.fit_bridge(x, y).sample_given(x, seed=0)
+    np.testing.assert_allclose(image.mean(0), y.mean(0), atol=0.03)

@@ -64,6 +64,6 @@ pub use reversal::{EmpiricalScore, MixtureScore, ReverseDrift, Score};
 pub use sinkbridge_gaussian as gaussian;
 pub use sinkbridge_kernels as kernels;
 pub use sinkbridge_kernels::CallbackError;
-pub use snapshot_times::{path_times, snapshot_at};
+pub use snapshot_times::{forecast_times, path_times, snapshot_at};
 pub use targets::{PinnedTargets, brownian_targets};
 pub use {faer, rand};

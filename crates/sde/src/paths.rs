@@ -208,8 +208,18 @@ impl LinearSde {
         check_points("starts", starts, self.dimension())?;
         check_times(times, |earlier, later| earlier <= later)?;
         let mut paths = Paths::zeros(starts.nrows(), times.len(), self.dimension())?;
-        let (coordinate, mut moves) = (self.coordinate(), vec![Move::Stay]);
-        for &[from, to] in times.array_windows() {
+        paths.walk(0, &self.free_moves(times[0], times)?, &starts.into(), None, Seed::draw(rng))?;
+        Ok(paths)
+    }
+
+    /// A move to each of `times` in turn, from the time `start`.
+    pub(crate) fn free_moves(&self, start: f64, times: &[f64]) -> Result<Vec<Move>, Error> {
+        let (coordinate, mut moves) = (self.coordinate(), Vec::new());
+        for (index, &[from, to]) in [&[start], times].concat().array_windows().enumerate() {
+            if index == 0 && from == to {
+                moves.push(Move::Stay);
+                continue;
+            }
             let step = coordinate.as_ref().unwrap_or(self).transition(from, to)?;
             moves.push(Move::Random(Box::new(RandomMove {
                 offset: step.offset().to_owned(),
@@ -218,7 +228,6 @@ impl LinearSde {
                 noise_root: step.noise().root().to_owned(),
             })));
         }
-        paths.walk(0, &moves, &starts.into(), None, Seed::draw(rng))?;
-        Ok(paths)
+        Ok(moves)
     }
 }

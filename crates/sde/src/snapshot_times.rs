@@ -1,7 +1,7 @@
 //! Which snapshot a time names. Times are often stored in `f32`, where 9.1 is 9.100000381….
 
 use crate::Error;
-use crate::checks::{check_schedule, check_within};
+use crate::checks::{check_schedule, check_times, check_within};
 
 /// Rounding explains at most this share of the shortest leg, so that large times such as dates are told apart.
 const MOST_SHARE_OF_A_LEG: f64 = 1e-3;
@@ -28,4 +28,19 @@ pub fn path_times(snapshots: &[f64], times: &[f64]) -> Result<Vec<f64>, Error> {
     let times = Vec::from_iter(times.iter().map(rounded));
     check_within(&times, span)?;
     Ok(times)
+}
+
+/// As [`path_times`], for paths that may go on past the last snapshot.
+pub fn forecast_times(snapshots: &[f64], times: &[f64]) -> Result<Vec<f64>, Error> {
+    check_schedule(snapshots)?;
+    check_times(times, |earlier, later| earlier <= later)?;
+    let is_within = |&time: &f64| {
+        time <= snapshots[snapshots.len() - 1] || snapshot_at(snapshots, time).is_some()
+    };
+    let (within, later) = times.split_at(times.partition_point(is_within));
+    Ok(if within.is_empty() {
+        later.to_vec()
+    } else {
+        [&path_times(snapshots, within)?, later].concat()
+    })
 }

@@ -131,10 +131,13 @@ pub enum Error {
     },
     /// The image of a fitted bridge is far from its target.
     #[error(
-        "the fitted bridge misses its target: the mismatch is {found:.2e}, above the {allowed} allowed; \
-         allow more mismatch, or take the bridge between the points themselves"
+        "the fitted bridge{} misses its target: the mismatch is {found:.2e}, above the {allowed} allowed; \
+         allow more mismatch, or take the bridge between the points themselves",
+        times.map_or(String::new(), |[start, end]| format!(" from t = {start} to {end}"))
     )]
     PoorFit {
+        /// The times of the leg, if there are several.
+        times: Option<[f64; 2]>,
         /// The mismatch of the fit.
         found: f64,
         /// The greatest mismatch that the options allow.
@@ -142,8 +145,8 @@ pub enum Error {
     },
     /// A fit would be decided by rounding.
     #[error(
-        "the points are too far apart beside the noise for a fit; give more noise, or remove outliers \
-         and any shift between the samples"
+        "the points are too far apart beside the noise for a fit; give more noise, or remove outliers, \
+         any shift between the samples, and any column that follows from the others"
     )]
     NoFit,
     /// Both a reference and an ε, a shape or a factor for the noise were given.
@@ -169,6 +172,14 @@ pub enum Error {
     /// A shape of noise has a name that is not known.
     #[error("shape is {0:?}, but must be \"bounded\", \"isotropic\", \"root\" or \"covariance\"")]
     UnknownShape(String),
+    /// A family of drifts has a name that is not known.
+    #[error("family is {0:?}, but must be \"linear\" or \"smooth\"")]
+    UnknownFamily(String),
+    /// A coupling under a non-linear drift was asked about sources other than its own.
+    #[error(
+        "under a non-linear drift, a coupling knows only its own sources and has no gradients; follow new points by paths"
+    )]
+    FlowedSources,
     /// A time is not that of a snapshot.
     #[error("no snapshot is at the time {time}; they are at {times:?}")]
     NoSnapshot {

@@ -28,13 +28,15 @@
 //! | `gaussian` | Gaussian laws and their bridges, in [`gaussian`], and [`GaussianModel`] |
 //! | `sde` | Linear diffusions, in [`sde`], and [`SdeModel`] |
 //! | `samplers` | Gibbs loops and the proximal sampler, in [`samplers`] |
-//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`fit_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`GridChain`], [`LinearisedBridge`], [`bridge_mixtures`] and [`training_batch`] |
+//! | `sinkhorn` and `sde` | [`bridge_snapshots`], [`fit_snapshots`], [`DisplacementInterpolation`], [`TimeCourse`], [`learn_reference`], [`GridChain`], [`LinearisedBridge`], [`bridge_mixtures`] and [`training_batch`] |
 //! | `sinkhorn`, `sde` and `samplers` | [`ContinuousBridge`], between densities |
 
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod course;
 #[cfg(all(feature = "sinkhorn", feature = "sde", feature = "samplers"))]
 mod densities;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
+mod descent;
 #[cfg(feature = "sinkhorn")]
 mod devices;
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
@@ -42,6 +44,8 @@ mod diffusions;
 mod error;
 #[cfg(all(feature = "sinkhorn", feature = "sde"))]
 mod fitted;
+#[cfg(all(feature = "sinkhorn", feature = "sde"))]
+mod learnt;
 #[cfg(feature = "gaussian")]
 mod models;
 #[cfg(feature = "gaussian")]
@@ -96,6 +100,7 @@ pub use {
     course::{CourseParts, CourseProblem, Growth, TimeCourse, WeightedPaths},
     diffusions::{GridBridge, GridChain, LinearisedBridge},
     fitted::{FitOptions, FittedBridge, fit_leg, fit_snapshots},
+    learnt::{Basis, Drifts, Family, Learning, LearntSde, learn_reference},
     snapshots::noise::{
         ChosenNoise, Estimate, Misfit, NoiseCandidates, NoiseChoice, NoiseShape, Trial,
         choose_noise, choose_noise_observed,

@@ -28,8 +28,9 @@ impl Divergence {
         self.across.value() - baseline(&self.within, self.across.given())
     }
 
-    /// As [`Solution::standard_error`]. Between two samples of one law it is far too small, since the divergence is then of second order.
-    pub fn standard_error(&self, draws: [Option<f64>; 2]) -> Result<f64, Error> {
+    /// As [`Solution::standard_error`], with the `costs` across. Between two samples of one law it is far too small, since the divergence is then of second order.
+    pub fn standard_error(&self, costs: &dyn Costs, draws: [Option<f64>; 2]) -> Result<f64, Error> {
+        self.across.check_gradients(costs)?;
         self.across.standard_error_of(&self.weight_gradients(), draws)
     }
 

@@ -4,13 +4,13 @@ pub(crate) mod reference;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::json;
 use sinkbridge::gaussian::Covariance;
 use sinkbridge::sde::Paths;
-use sinkbridge::{DisplacementInterpolation, bridge_snapshots_observed};
+use sinkbridge::{DisplacementInterpolation, LearntSde, bridge_snapshots_observed};
 
 use crate::input::column_names;
 use crate::output::{self, NUMBERS, PLOT, Sink, coordinate_names, figure};
@@ -60,8 +60,11 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let Arguments { input, reference, output, plot, solver, .. } = arguments;
     let outputs = [(output.as_ref(), NUMBERS), (plot.as_ref(), PLOT)];
-    output::check_destinations(input.files.iter().chain(&reference.file), &outputs)?;
+    output::check_destinations(input.files.iter().chain(reference.file()), &outputs)?;
     let snapshots @ Snapshots { times, clouds } = &input.read(None)?;
+    if reference.is_learnt() {
+        return learn(arguments, snapshots, json);
+    }
     let options = reference.options(clouds[0].dimension, solver)?;
     let is_default = options.reference.is_none() && solver.epsilon.is_none();
 
@@ -91,9 +94,33 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let noise = Noise {
         covariance: bridge.reference().noise(times[0])?,
         is_default,
-        entropy: bridge.entropy()?,
+        entropy: Some(bridge.entropy()?),
+        learnt: None,
     };
     print(snapshots, &legs, Some(noise), solver, json)
+}
+
+/// The same under a reference that is learnt from the `snapshots`.
+fn learn(arguments: &Arguments, snapshots: &Snapshots, json: bool) -> Result<()> {
+    let Arguments { reference, solver, .. } = arguments;
+    ensure!(!arguments.interpolate, "--interpolate cannot be used with --reference learn");
+    let course = reference.course(&snapshots.views(), None, solver)?;
+    write(
+        arguments,
+        snapshots,
+        |times, count, _, rng| Ok(course.sample_paths(times, count, rng)?),
+    )?;
+    let mut legs = Vec::new();
+    for (&time, (_, solution)) in snapshots.times.iter().zip(course.legs()) {
+        legs.push(Figures::new(solution, Some(course.leg_costs(time)?), solver));
+    }
+    let noise = course.learnt().map(|learnt| Noise {
+        covariance: learnt.noise().clone(),
+        is_default: false,
+        entropy: None,
+        learnt: Some(learnt),
+    });
+    print(snapshots, &legs, noise, solver, json)
 }
 
 /// Writes the paths and the plot that were asked for. `draw` is given the times, the number of paths, and whether they have their noise.
@@ -127,13 +154,14 @@ fn write_paths(sink: Sink<'_>, paths: Paths, times: &[f64], names: &[String]) ->
 }
 
 /// What a report says of a bridge that has noise.
-struct Noise {
+struct Noise<'a> {
     covariance: Covariance,
     is_default: bool,
-    entropy: f64,
+    entropy: Option<f64>,
+    learnt: Option<&'a LearntSde>,
 }
 
-impl Noise {
+impl Noise<'_> {
     fn line(&self) -> String {
         let variances = self.covariance.matrix().diagonal().column_vector();
         let [least, most] =
@@ -147,15 +175,17 @@ impl Noise {
 fn print(
     snapshots: &Snapshots,
     legs: &[Figures],
-    noise: Option<Noise>,
+    noise: Option<Noise<'_>>,
     solver: &solver::Flags,
     json: bool,
 ) -> Result<()> {
     let (times, read, noise) = (&snapshots.times, snapshots.describe(), noise.as_ref());
+    let (entropy, learnt) = noise.map_or((None, None), |noise| (noise.entropy, noise.learnt));
     let report = json!({
+        "reference": learnt.map(reference::report),
         "noise": noise.map_or(Some(0.0), |noise| noise.covariance.isotropic_variance()),
         "noise_matrix": noise.map(|noise| output::rows(noise.covariance.matrix())),
-        "entropy": noise.map(|noise| noise.entropy),
+        "entropy": entropy,
         "times": times,
         "legs": legs,
         "snapshots": read,
@@ -166,10 +196,11 @@ fn print(
     });
     let summary = [
         ("snapshots", output::lines(read)),
+        ("reference", output::lines(learnt)),
         ("noise", noise.map_or("none: straight paths along exact plans".into(), Noise::line)),
         solver.device_line(),
         ("legs", output::lines(legs)),
-        ("static entropy", noise.map(|noise| figure(noise.entropy)).unwrap_or_default()),
+        ("static entropy", entropy.map(figure).unwrap_or_default()),
     ];
     output::print(json, &report, &summary)
 }

@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde_json::{Value, json};
 use sinkbridge::faer::Col;
 use sinkbridge::sde::LinearSde;
-use sinkbridge::{BridgeOptions, NoiseShape, Options, SdeModel};
+use sinkbridge::{
+    BridgeOptions, CourseProblem, Drifts, Growth, LearntSde, NoiseShape, Options, SdeModel,
+    Snapshot, TimeCourse, learn_reference,
+};
 
 use crate::input::Source;
 use crate::input::model::Model;
@@ -30,13 +34,39 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FRICTION", requires = "noise")]
     #[arg(conflicts_with = "ornstein_uhlenbeck")]
     kinetic: Option<f64>,
-    /// A TOML file with a, b and noise, for dX = (a X + b) dt + noise^½ dW
+    /// A TOML file with a, b and noise, for dX = (a X + b) dt + noise^½ dW; or "learn", to learn the drift and the noise
     #[arg(long = "reference", id = "reference", value_name = "FILE")]
     #[arg(conflicts_with_all = ["noise", "epsilon", "ornstein_uhlenbeck", "kinetic"])]
-    pub(crate) file: Option<PathBuf>,
+    given: Option<PathBuf>,
 }
 
 impl Flags {
+    /// The file of the reference, if there is one.
+    pub(crate) fn file(&self) -> Option<&PathBuf> {
+        self.given.as_ref().filter(|_| !self.is_learnt())
+    }
+
+    pub(crate) fn is_learnt(&self) -> bool {
+        self.given.as_ref().is_some_and(|given| given.as_os_str() == "learn")
+    }
+
+    /// The course through the `snapshots`, under a reference that is first learnt if the flags ask for that.
+    pub(crate) fn course(
+        &self,
+        snapshots: &[Snapshot<'_>],
+        growth: Option<&Growth<'_>>,
+        solver: &solver::Flags,
+    ) -> Result<TimeCourse> {
+        let options = self.options(snapshots[0].points.ncols(), solver)?;
+        let problem = if self.is_learnt() {
+            let learnt = learn_reference(snapshots, growth, &Drifts::Any)?;
+            CourseProblem::with_learnt(snapshots, growth, &learnt, &options)?
+        } else {
+            CourseProblem::new(snapshots, growth, &options)?
+        };
+        Ok(problem.solve_observed(solver::bar(snapshots.len() - 1, solver.tol)?)?)
+    }
+
     pub(crate) fn options(
         &self,
         dimension: usize,
@@ -56,7 +86,7 @@ impl Flags {
 
     /// The reference, unless it is left to the default.
     fn build(&self, dimension: usize) -> Result<Option<LinearSde>> {
-        if let Some(path) = &self.file {
+        if let Some(path) = self.file() {
             let source = Source::open(path)?;
             return read(&source, dimension).map(Some).context(source.name);
         }
@@ -68,6 +98,13 @@ impl Flags {
         };
         Ok(self.noise.map(named).transpose()?)
     }
+}
+
+/// What a JSON report says of a `learnt` reference.
+pub(crate) fn report(learnt: &LearntSde) -> Value {
+    let learning = learnt.learning();
+    let scores = learning.scores.iter().map(|(family, score)| (family.to_string(), *score));
+    json!({ "family": learning.family, "scores": Value::from_iter(scores), "identified": learning.open_directions == 0 })
 }
 
 fn read(source: &Source, dimension: usize) -> Result<LinearSde> {

@@ -122,3 +122,23 @@ fn the_noise_that_made_the_middle_snapshot_is_chosen() {
     assert!(printed(short).contains("the data do not decide it"));
     assert!((report["nearest"]["energy"].as_f64().unwrap() - (2.0 - 4.0 / 9.0)).abs() < 1e-12);
 }
+
+#[test]
+fn a_learnt_reference_follows_a_circle_and_forecasts() {
+    let mut cells = String::from("day,x,y,type\n");
+    for (day, k) in (0..7).flat_map(|day| (0..12).map(move |k| (f64::from(day), f64::from(k)))) {
+        let [x, y] = [day.cos() + 0.1 * k.cos(), day.sin() + 0.1 * k.sin()];
+        cells += &format!("{day},{x},{y},a\n");
+    }
+    let folder = folder_with(&[("cells.csv", cells.as_bytes())]);
+    let flags = "cells.csv --time-column day --columns x,y --reference learn --json";
+    let bridge =
+        json(run_in(folder.path(), &format!("bridge {flags} --at 8 --paths 1 --output p.csv")));
+    let paths = text(&folder, "p.csv");
+    let row = paths.lines().nth(1).unwrap().split(',').map(|value| value.parse::<f64>().unwrap());
+    let row = Vec::from_iter(row);
+    assert!((row[2] - 8f64.cos()).hypot(row[3] - 8f64.sin()) < 0.35, "{paths}");
+    let fates = json(run_in(folder.path(), &format!("fates {flags} --label type")));
+    assert_ne!(fates["reference"]["family"], "brownian");
+    assert_eq!(fates["reference"], bridge["reference"]);
+}

@@ -14,7 +14,7 @@ from ._dynamic.bridge import bridge, bridge_snapshots
 from ._dynamic.chains import ChainBridge, ChainOptions, chain_bridge
 from ._dynamic.continuous import bridge_densities
 from ._dynamic.course import TimeCourse
-from ._dynamic.course_problem import CourseOptions, time_course
+from ._dynamic.course_problem import CourseOptions, learn_reference, time_course
 from ._dynamic.fitted import FitOptions, fit_bridge, fit_snapshots
 from ._dynamic.graphs import graph_walk, neighbour_edges
 from ._dynamic.grid import GridBridge, bridge_grid
@@ -88,6 +88,7 @@ __all__ = [
     "gpus",
     "graph_walk",
     "ipf",
+    "learn_reference",
     "neighbour_edges",
     "pairwise",
     "pinned_targets",

@@ -16,3 +16,9 @@ def plot_paths(*arguments: Any) -> Any:
     from ._plots import paths
 
     return paths(*arguments)
+
+
+def plot_streamlines(*arguments: Any) -> Any:
+    from ._plots import streamlines
+
+    return streamlines(*arguments)

@@ -1,6 +1,6 @@
 """The calls behind the package. Only `ContinuousBridge` and `InfeasibleError` are public."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, final
 
@@ -18,7 +18,7 @@ from ._transport.options import Settings
 from .dask._workers import Workers
 from .gaussian import Gaussian, Kernel, Mixture
 from .samplers import Chains, Potential
-from .sde import DynamicBridge, FittedBridge, LinearisedBridge, LinearSde, Sde
+from .sde import DynamicBridge, FittedBridge, LearntReference, LinearisedBridge, LinearSde, Sde
 
 VERSION: str
 gaussian: ModuleType
@@ -99,6 +99,10 @@ class Barycenter:
 
 @final
 class TimeCourse:
+    @property
+    def reference(self) -> LinearSde: ...
+    @property
+    def learnt(self) -> LearntReference | None: ...
     @property
     def couplings(self) -> list[_solution.Solution]: ...
     @property
@@ -227,7 +231,9 @@ def map_derivative(
     potentials: Sequence[Array],
     values: Array | None,
 ) -> Array: ...
-def pull_back(solution: Solution, gradient: Array) -> tuple[Array, Array, Array]: ...
+def pull_back(
+    solution: Solution, gradient: Array, by_weights: bool
+) -> tuple[Array, list[list[float]] | None]: ...
 def transport_cost_error(solution: Solution, draws: Sequence[float | None]) -> float: ...
 def fit_snapshots(
     given: Snapshots, components: int | None, max_mismatch: float | None
@@ -253,6 +259,9 @@ def means_on(
 ) -> Array: ...
 def merge_replies(*replies: bytes) -> bytes: ...
 def bridge_snapshots(given: Snapshots) -> DynamicBridge: ...
+def learn_reference(
+    given: CourseArguments, family: str | None, basis: Callable[[Array], ArrayLike] | None
+) -> LearntReference: ...
 def time_course(given: CourseArguments) -> TimeCourse: ...
 def choose_noise(
     given: Snapshots, shapes: Sequence[Shape] | None, factors: list[float] | None, seed: Seed

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _native
-from ._inputs.arguments import Array, Seed, count
+from ._inputs.arguments import Array, Seed, columns, count, floats
+from ._inputs.frames import matched
 
 try:
     from matplotlib.axes import Axes
@@ -20,12 +22,14 @@ except ImportError:
 if TYPE_CHECKING:
     from ._transport.progress import Progress
     from ._transport.solution import Solution
-    from .sde import DynamicBridge
+    from .sde import DynamicBridge, LearntReference
 
 # More points of a cloud than this only hide each other.
 MOST_POINTS = 5000
 # A path is drawn at so many times on each leg, which is enough to show its noise.
 STEPS = 40
+# A drift is evaluated on a grid of this side.
+SIDE = 40
 
 
 class _Plane:
@@ -117,6 +121,28 @@ def paths(bridge: DynamicBridge, n: int, ax: Axes | None, seed: Seed) -> Axes:
     ax.autoscale_view()
     plane.label(ax, "time")
     _legend(ax)
+    return ax
+
+
+def streamlines(reference: LearntReference, points: ArrayLike, ax: Axes | None) -> Axes:
+    """In more than two dimensions, the drift is that on the principal plane through the mean."""
+    cloud = columns(floats("points", matched("points", points, [reference.columns or []]), (1, 2)))
+    reference.drift(0, cloud[:1])
+    if cloud.shape[1] == 1:
+        raise ValueError("streamlines need two coordinates; in one, plot the values of drift()")
+    cloud = cloud[_shown(np.ones(len(cloud)))]
+    plane, centre = _Plane(cloud, reference.columns), cloud.mean(axis=0)
+    placed = plane.place(cloud, 0)
+    if not np.ptp(placed, axis=0).all():
+        raise ValueError("the points must span a plane, over which the streamlines are drawn")
+    across, up = np.linspace(placed.min(axis=0), placed.max(axis=0), SIDE, axis=1)
+    nodes = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    states = centre + (nodes - centre @ plane.basis) @ plane.basis.T
+    velocities = (reference.drift(0, states) @ plane.basis).reshape(SIDE, SIDE, 2)
+    ax = _axes(ax)
+    ax.scatter(placed[:, 0], placed[:, 1], s=6, linewidths=0, zorder=1)
+    ax.streamplot(across, up, velocities[..., 0], velocities[..., 1], color="0.35", linewidth=0.6)
+    plane.label(ax, "time")
     return ax
 
 

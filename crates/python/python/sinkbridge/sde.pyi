@@ -23,6 +23,7 @@ __all__ = [
     "DynamicBridge",
     "FittedBridge",
     "FittedCoupling",
+    "LearntReference",
     "LinearSde",
     "LinearisedBridge",
     "ReverseDrift",
@@ -281,6 +282,47 @@ class FittedCoupling:
         """The end of one path from each row of `points`."""
     def potential(self, points: ArrayLike) -> Array:
         """The potential V at each row of the target `points`, up to a constant."""
+
+@final
+class LearntReference:
+    """The diffusion dX = drift(X) dt + noise^½ dW that `sinkbridge.learn_reference` found."""
+    @property
+    def family(self) -> str:
+        """One of "brownian", "linear", "smooth" and "given"."""
+    @property
+    def scores(self) -> dict[str, float]:
+        """For each family that was tried, its error at held-out times. Less is better.
+
+        It is the root of the mean energy distance, and is empty with only two snapshots.
+        """
+    @property
+    def identified(self) -> bool:
+        """False if the snapshots cannot tell this drift from others, as for a cloud at rest."""
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the coordinates, in the order that results have, if the data had any."""
+    @property
+    def noise(self) -> Array:
+        """The covariance Σ of the noise in unit time."""
+    @property
+    def basis(self) -> Callable[[Array], ArrayLike] | None:
+        """The basis functions that were given, if any."""
+    @property
+    def coefficients(self) -> Array | None:
+        """The W for which the drift is `basis(z) @ W`.
+
+        The basis of a linear drift is 1 and then each coordinate. A smooth drift has none.
+        """
+    def drift(self, t: float, z: ArrayLike) -> Array:
+        """The drift at each row of `z`, which is the same at every time `t`."""
+    def sample_paths(self, starts: ArrayLike, times: ArrayLike, seed: Seed = None) -> Array:
+        """A path from each row of `starts`, which are the states at the first of `times`."""
+    def plot(self, points: ArrayLike, ax: Axes | None = None) -> Axes:
+        """Draws the streamlines of the drift over some `points`, on `ax` or on new axes.
+
+        In over two dimensions it shows their first two principal components. Raises ImportError
+        without matplotlib.
+        """
 
 def gaussian_bridge(
     m: ArrayLike,

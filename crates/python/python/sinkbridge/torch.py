@@ -151,17 +151,18 @@ class _Plan(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, slope: torch.Tensor, _: None) -> tuple[torch.Tensor | None, ...]:
-        gradients = _PullBack.apply(ctx.found, slope, *ctx.saved_tensors)
-        wanted = zip(gradients, ctx.saved_tensors, ctx.needs_input_grad[1:], strict=True)
-        return None, *(found.to(given) if needed else None for found, given, needed in wanted)
+        needs = ctx.needs_input_grad[1:]
+        found = _PullBack.apply(ctx.found, any(needs[1:]), slope, *ctx.saved_tensors)
+        wanted = enumerate(zip(ctx.saved_tensors, needs, strict=True))
+        return None, *(found[k].to(given) if needed else None for k, (given, needed) in wanted)
 
 
 class _PullBack(torch.autograd.Function):  # type: ignore[misc]
     """The backward pass of a plan, which as a function gets plain tensors under `torch.func`."""
 
     @staticmethod
-    def forward(found: Solution, slope: torch.Tensor, *_: Any) -> tuple[torch.Tensor, ...]:
-        return tuple(map(torch.from_numpy, found.pull_back(slope)))
+    def forward(found: Solution, weights: bool, slope: Any, *_: Any) -> tuple[torch.Tensor, ...]:
+        return tuple(map(torch.from_numpy, found.pull_back(slope, weights)))
 
     @staticmethod
     def setup_context(*_: Any) -> None:

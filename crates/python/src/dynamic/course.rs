@@ -8,7 +8,7 @@ use crate::errors::Exception;
 use crate::inputs::arguments::{Any, generator};
 use crate::inputs::arrays::{Cube, Rows, Vector};
 use crate::inputs::columns::{Columns, matched_points};
-use crate::sde::{LinearSde, to_paths};
+use crate::sde::{LearntReference, LinearSde, to_paths};
 use crate::threads::Threads;
 use crate::transport::costs::{Costs, Source};
 use crate::transport::solution::Solution;
@@ -21,7 +21,10 @@ pub(crate) type Choices = (Option<Choice>, Option<Choice>);
 #[pyclass(frozen, module = "sinkbridge._native")]
 pub(crate) struct TimeCourse {
     pub(crate) course: sinkbridge::TimeCourse,
+    #[pyo3(get)]
     pub(crate) reference: LinearSde,
+    #[pyo3(get)]
+    pub(crate) learnt: Option<Py<LearntReference>>,
     #[pyo3(get)]
     pub(crate) couplings: Vec<Py<PyAny>>,
     #[pyo3(get)]
@@ -35,6 +38,7 @@ impl TimeCourse {
         py: Python<'_>,
         course: sinkbridge::TimeCourse,
         reference: LinearSde,
+        learnt: Option<Py<LearntReference>>,
         choices: Choices,
         columns: Columns,
         threads: Option<usize>,
@@ -53,7 +57,7 @@ impl TimeCourse {
             let solution = Solution { solved: solved.clone(), costs: Py::new(py, costs)?, threads };
             couplings.push(solution.wrap(py)?.unbind());
         }
-        Ok(Self { course, reference, couplings, choices, columns, threads })
+        Ok(Self { course, reference, learnt, couplings, choices, columns, threads })
     }
 
     fn pool(&self) -> Threads {

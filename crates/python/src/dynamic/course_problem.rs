@@ -4,12 +4,13 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{Options, Penalty};
-use sinkbridge::{BridgeOptions, Error, Estimate, Growth, Snapshot};
+use sinkbridge::{BridgeOptions, Drifts, Error, Estimate, Growth, Snapshot};
 
 use super::course::TimeCourse;
 use super::snapshots::{Observer, Snapshots, leg_failure};
 use crate::dask::cluster;
 use crate::errors::Exception;
+use crate::sde::{LearntReference, basis_of};
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
 use crate::transport::solution::Solution;
@@ -23,6 +24,7 @@ pub(crate) struct Arguments<'py> {
     estimates_growth: bool,
     sizes: Option<Vec<f64>>,
     markov: bool,
+    learnt: Option<Py<LearntReference>>,
 }
 
 impl Arguments<'_> {
@@ -55,6 +57,17 @@ impl Arguments<'_> {
         })
     }
 
+    /// The problem of each leg. It also returns the penalty, if that was chosen.
+    fn pose(&self, py: Python<'_>) -> PyResult<(sinkbridge::CourseProblem, Option<Estimate>)> {
+        let learnt = self.learnt.as_ref().map(|reference| &reference.get().learnt);
+        self.run(py, |snapshots, growth, options, _| match learnt {
+            Some(learnt) => {
+                sinkbridge::CourseProblem::with_learnt(snapshots, growth, learnt, options)
+            }
+            None => sinkbridge::CourseProblem::new(snapshots, growth, options),
+        })
+    }
+
     fn wrap(
         &self,
         py: Python<'_>,
@@ -75,19 +88,37 @@ impl Arguments<'_> {
             penalty.map(|penalty| choice(penalty, None, penalty.to_string())),
         );
         let reference = self.snapshots.shown(course.reference())?;
-        TimeCourse::new(py, course, reference, choices, columns, threads)
+        let learnt = self.learnt.as_ref().map(|learnt| learnt.clone_ref(py));
+        TimeCourse::new(py, course, reference, learnt, choices, columns, threads)
     }
 }
 
 #[pyfunction]
 pub(crate) fn time_course(py: Python<'_>, given: Arguments<'_>) -> PyResult<TimeCourse> {
     let is_observed = given.snapshots.settings.progress.is_some();
-    let (course, penalty) =
-        given.run(py, |snapshots, growth, options, observer| match is_observed {
-            true => sinkbridge::TimeCourse::new_observed(snapshots, growth, options, observer),
-            false => sinkbridge::TimeCourse::new(snapshots, growth, options),
-        })?;
+    let (problem, penalty) = given.pose(py)?;
+    let course = given.snapshots.run(py, |_, observer| match is_observed {
+        true => problem.solve_observed(observer),
+        false => problem.solve(),
+    })?;
     given.wrap(py, course, penalty)
+}
+
+#[pyfunction]
+pub(crate) fn learn_reference(
+    py: Python<'_>,
+    given: Arguments<'_>,
+    family: Option<&str>,
+    basis: Option<Py<PyAny>>,
+) -> PyResult<LearntReference> {
+    let drifts = match &basis {
+        Some(function) => Drifts::Given(basis_of(py, function)),
+        None => family.map(str::parse).transpose().map_err(Error::into_python)?.unwrap_or_default(),
+    };
+    let (learnt, _) = given.run(py, |snapshots, growth, _, _| {
+        sinkbridge::learn_reference(snapshots, growth, &drifts)
+    })?;
+    Ok(LearntReference { learnt, basis, columns: given.snapshots.columns })
 }
 
 /// A time course whose legs are solved one by one, from any thread, on the workers of a cluster.
@@ -104,9 +135,7 @@ pub(crate) struct CourseProblem {
 impl CourseProblem {
     #[new]
     fn new(py: Python<'_>, given: Arguments<'_>) -> PyResult<Self> {
-        let (problem, penalty) = given.run(py, |snapshots, growth, options, _| {
-            sinkbridge::CourseProblem::new(snapshots, growth, options)
-        })?;
+        let (problem, penalty) = given.pose(py)?;
         let costs = problem
             .legs()
             .iter()

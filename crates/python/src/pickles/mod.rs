@@ -16,6 +16,7 @@ use crate::dynamic::chains::ChainBridge;
 use crate::dynamic::continuous::{ContinuousBridge, Marginal};
 use crate::dynamic::course::{Choices, TimeCourse};
 use crate::dynamic::grid::GridBridge;
+use crate::errors::Exception;
 use crate::gaussian::{
     Bridge, BridgeFamily, Gaussian, Kernel, LogConcave, Mixture, MixtureCoupling, Quadratic,
     Steering,
@@ -24,7 +25,8 @@ use crate::inputs::arguments::Any;
 use crate::inputs::columns::Columns;
 use crate::riccati::{GeneralMap, RiccatiMap, RiccatiSolution};
 use crate::sde::{
-    DynamicBridge, Ends, FittedCoupling, LinearSde, LinearisedBridge, ReverseDrift, Score, Sde,
+    DynamicBridge, Ends, FittedCoupling, LearntReference, LinearSde, LinearisedBridge,
+    ReverseDrift, Score, Sde,
 };
 use crate::threads::Threads;
 use crate::transport::barycenter::Barycenter;
@@ -148,15 +150,31 @@ states! {
     } => LinearisedBridge { bridge: bridge.0, reference };
 
     TimeCourse = |result| {
-        reference: LinearSde = result.reference.clone(),
+        // A learnt reference gives the linear one, and may hold a function.
+        reference: Option<LinearSde> = result.learnt.is_none().then(|| result.reference.clone()),
+        learnt: Option<Py<LearntReference>> = &result.learnt,
         parts: Encoded<CourseParts> = encode(py, &result.course.to_parts())?,
         choices: Choices = &result.choices,
         columns: Columns = &result.columns,
         threads: Option<usize> = result.threads,
     } => {
+        let own = learnt.as_ref().map(|learnt| learnt.get().learnt.clone());
+        let reference = match (reference, &own) {
+            (Some(reference), _) => reference,
+            (None, Some(own)) => LinearSde::chosen(py, own.linear_part().map_err(Exception::into_python)?)?,
+            (None, None) => return Err(PyValueError::new_err("a time course needs a reference")),
+        };
         let diffusion = reference.resolve(None, 0.0)?;
         let course = Threads::Pool(threads).try_run(py, || sinkbridge::TimeCourse::from_parts(diffusion, parts.0))?;
-        TimeCourse::new(py, course, reference, choices, columns, threads)?
+        TimeCourse::new(py, course.with_learnt(own), reference, learnt, choices, columns, threads)?
+    };
+
+    LearntReference = |result| {
+        learnt: Encoded<sinkbridge::LearntSde> = encode(py, &result.learnt)?,
+        basis: Option<Py<PyAny>> = &result.basis,
+        columns: Columns = &result.columns,
+    } => {
+        LearntReference::new(py, learnt.0, basis, columns)
     };
 
     ContinuousBridge = |result| {

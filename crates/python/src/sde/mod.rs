@@ -4,6 +4,7 @@ mod bridge;
 mod build;
 mod fields;
 mod fitted;
+mod learnt;
 mod nonlinear;
 mod origin;
 mod reference;
@@ -12,6 +13,7 @@ pub(crate) use bridge::{DynamicBridge, Ends};
 pub(crate) use build::{bridge_mixtures, bridge_snapshots};
 pub(crate) use fields::{ReverseDrift, Score};
 pub(crate) use fitted::{FittedCoupling, fit_snapshots};
+pub(crate) use learnt::{LearntReference, basis_of};
 pub(crate) use nonlinear::{LinearisedBridge, Sde, linearised_bridge, linearised_costs};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -43,6 +45,7 @@ pub(crate) mod sde {
         build::{gaussian_bridge, mixture_bridge},
         fields::{ReverseDrift, Score},
         fitted::{FittedBridge, FittedCoupling},
+        learnt::LearntReference,
         nonlinear::{LinearisedBridge, Sde},
         reference::LinearSde,
     };

@@ -95,16 +95,16 @@ pub(crate) fn map_derivative(
     linearised(py, solution, means).map(Rows)
 }
 
-/// The gradients by the costs, by a and by b.
+/// The gradients by the costs, and by the two weights if they are asked for.
 #[pyfunction]
-pub(crate) fn pull_back<'py>(
-    py: Python<'py>,
+pub(crate) fn pull_back(
+    py: Python<'_>,
     solution: &Solution,
     gradient: Rows,
-) -> PyResult<(Rows, Vector<'py>, Vector<'py>)> {
-    let found = linearised(py, solution, |linear| linear.pull_back(gradient.view()))?;
-    let (by_a, by_b) = vectors(py, found.weights);
-    Ok((Rows(found.costs), by_a, by_b))
+    by_weights: bool,
+) -> PyResult<(Rows, Option<[Vec<f64>; 2]>)> {
+    let found = linearised(py, solution, |linear| linear.pull_back(gradient.view(), by_weights))?;
+    Ok((Rows(found.costs), found.weights))
 }
 
 #[pyfunction]

@@ -4,7 +4,6 @@ use pyo3::prelude::*;
 use sinkbridge::sinkhorn::{self, Error, divergence_observed};
 
 use crate::dask::cluster;
-use crate::errors::Exception;
 use crate::inputs::arrays::{Rows, Vector};
 use crate::threads::Threads;
 use crate::transport::costs::Costs;
@@ -41,8 +40,11 @@ impl Divergence {
         vectors(py, self.found.weight_gradients())
     }
 
-    fn standard_error(&self, draws: [Option<f64>; 2]) -> PyResult<f64> {
-        self.found.standard_error(draws).map_err(Exception::into_python)
+    fn standard_error(&self, py: Python<'_>, draws: [Option<f64>; 2]) -> PyResult<f64> {
+        self.costs[0].get().with(py, |costs| {
+            threads_for(costs.shape(), self.threads)
+                .try_run(py, || self.found.standard_error(costs, draws))
+        })
     }
 
     fn point_gradients(&self, py: Python<'_>) -> PyResult<(Rows, Rows)> {

@@ -146,8 +146,8 @@ impl Solution {
         self.with_plan(py, |plan| plan.to_dense_logs()).map(Rows)
     }
 
-    fn standard_error(&self, draws: [Option<f64>; 2]) -> PyResult<f64> {
-        self.solved.standard_error(draws).map_err(Exception::into_python)
+    fn standard_error(&self, py: Python<'_>, draws: [Option<f64>; 2]) -> PyResult<f64> {
+        self.on(py, self.costs.get(), |costs| self.solved.standard_error(costs, draws))
     }
 
     fn point_gradients(&self, py: Python<'_>) -> PyResult<Pair<Rows>> {

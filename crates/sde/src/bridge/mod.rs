@@ -22,7 +22,7 @@ use crate::field::evaluate;
 use crate::noise::Seed;
 use crate::paths::Move;
 use crate::reference::Direction::{self, Backward, Forward};
-use crate::snapshot_times::{path_times, snapshot_at};
+use crate::snapshot_times::{forecast_times, path_times, snapshot_at};
 use crate::{Endpoints, Error, Field, LinearSde, Paths, Pinned};
 
 /// How far the weights of the law at which two legs meet may differ. It admits a rounding to `f32`.
@@ -194,9 +194,14 @@ impl<L: Leg> DynamicBridge<L> {
         [self.times[0], self.times[self.legs.len()]]
     }
 
-    /// The `times` of paths, each rounded into the span. Fails if they fall, or one is outside it.
+    /// The `times` of paths, each rounded into the span. Fails if they fall, or one is outside it. If the reference has a drift, they may
+    /// pass the end, and paths then follow the reference, as a forecast.
     pub fn path_times(&self, times: &[f64]) -> Result<Vec<f64>, Error> {
-        path_times(&self.times, times)
+        if self.reference.has_drift() {
+            forecast_times(&self.times, times)
+        } else {
+            path_times(&self.times, times)
+        }
     }
 
     /// The leg that holds `time`. Between two, it is the later if the process runs forward.
@@ -211,7 +216,7 @@ impl<L: Leg> DynamicBridge<L> {
     }
 
     fn split(&self, time: f64, direction: Direction) -> Result<(&L, Split), Error> {
-        let time = self.path_times(&[time])?[0];
+        let time = path_times(&self.times, &[time])?[0];
         let index = self.leg_at(time, direction);
         let (start, end) = (self.times[index], self.times[index + 1]);
         let (before, after) =
@@ -341,7 +346,7 @@ impl<L: Leg> DynamicBridge<L> {
         let times = &times;
         let requirement = "within the bridge, and before its end";
         InputError::check_scalar("start", start, requirement, (first..last).contains(&start))?;
-        check_inside(times, [start, last])?;
+        check_inside(&times[..1], [start, last.max(times[0])])?;
         let paths = Paths::zeros(starts.nrows(), times.len(), self.reference.dimension())?;
         self.follow(paths, start, starts.into(), times, true, &mut rng)
     }
@@ -375,9 +380,12 @@ impl<L: Leg> DynamicBridge<L> {
             paths.walk(done, &moves, &starts, Some(&ends), Seed::draw(rng))?;
             (starts, done) = (ends, reached);
             if done == times.len() {
-                break;
+                return Ok(paths);
             }
         }
+        let mut moves = self.reference.free_moves(self.span()[1], &times[done..])?;
+        moves.iter_mut().filter(|_| !noisy).for_each(Move::silence);
+        paths.walk(done, &moves, &starts, None, Seed::draw(rng))?;
         Ok(paths)
     }
 }

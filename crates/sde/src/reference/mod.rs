@@ -87,6 +87,11 @@ impl LinearSde {
         &self.jumps
     }
 
+    /// Whether it may have a drift: A or b is a function, or is not 0.
+    pub fn has_drift(&self) -> bool {
+        !matches!((&self.gain, &self.offset), (Coefficient::Constant(gain), Coefficient::Constant(offset)) if gain.norm_max() == 0.0 && offset.norm_max() == 0.0)
+    }
+
     /// The number of coordinates.
     pub fn dimension(&self) -> usize {
         self.dimension

@@ -52,7 +52,7 @@ impl Growth<'_> {
     }
 
     /// Fails unless each list of rates has a finite one for each source of its leg.
-    pub(super) fn check(&self, legs: &[Problem<'_>]) -> Result<(), Error> {
+    pub(crate) fn check(&self, legs: &[Problem<'_>]) -> Result<(), Error> {
         if self.rates.len() > legs.len() + 1 {
             InputError::check_size("the growth", "snapshots", self.rates.len(), legs.len() + 1)?;
         }

@@ -1,5 +1,6 @@
 //! Populations through a time course.
 
+mod curved;
 mod deaths;
 mod direct;
 mod flow;
@@ -23,16 +24,15 @@ pub use growth::Growth;
 pub(crate) use growth::grown;
 pub use paths::WeightedPaths;
 pub use problem::CourseProblem;
-use rayon::prelude::*;
 use route::Route;
 pub use stored::CourseParts;
 
 use crate::kernels::Error as InputError;
 use crate::sde::{LinearSde, check_schedule};
-use crate::sinkhorn::{Costs, Options, PointClouds, Progress, Side, Solution};
+use crate::sinkhorn::{Options, PointClouds, Progress, Side, Solution};
 use crate::snapshots::whitening::Whitening;
 use crate::store::fitting_parts::{check_ends, check_solution};
-use crate::{BridgeOptions, ChosenNoise, Error, LegCosts, Snapshot};
+use crate::{BridgeOptions, ChosenNoise, Error, LearntSde, LegCosts, Snapshot};
 
 /// The couplings between consecutive snapshots, and the lineages through them. Every method takes linear memory.
 ///
@@ -42,6 +42,7 @@ use crate::{BridgeOptions, ChosenNoise, Error, LegCosts, Snapshot};
 #[derive(Clone, Debug)]
 pub struct TimeCourse {
     reference: LinearSde,
+    learnt: Option<LearntSde>,
     noise_choice: Option<ChosenNoise>,
     times: Vec<f64>,
     /// The weights of each snapshot, with total 1.
@@ -71,15 +72,7 @@ impl TimeCourse {
         growth: Option<&Growth<'_>>,
         options: &BridgeOptions,
     ) -> Result<Self, Error> {
-        let problem = CourseProblem::new(snapshots, growth, options)?;
-        // Legs are solved side by side, as far as their stored kernels fit the memory together.
-        let pairs =
-            problem.legs().iter().map(|leg| leg.costs.shape()).map(|(n, m)| n.saturating_mul(m));
-        let at_once = options.solver.memory / size_of::<f32>() / pairs.max().unwrap_or(1);
-        let solutions = problem.legs().chunks(at_once.max(1)).flat_map(|legs| {
-            legs.par_iter().map(|leg| leg.solve(|_| ControlFlow::Continue(()))).collect::<Vec<_>>()
-        });
-        problem.solved(solutions.collect::<Result<_, _>>()?)
+        CourseProblem::new(snapshots, growth, options)?.solve()
     }
 
     /// As [`new`](Self::new), for one leg after the other, calling `observer` with its index after each iteration. It cancels by
@@ -88,12 +81,9 @@ impl TimeCourse {
         snapshots: &[Snapshot<'_>],
         growth: Option<&Growth<'_>>,
         options: &BridgeOptions,
-        mut observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
+        observer: impl FnMut(usize, &Progress) -> ControlFlow<()>,
     ) -> Result<Self, Error> {
-        let problem = CourseProblem::new(snapshots, growth, options)?;
-        let legs = problem.legs().iter().enumerate();
-        let solutions = legs.map(|(index, leg)| leg.solve(|state| observer(index, state)));
-        problem.solved(solutions.collect::<Result<_, _>>()?)
+        CourseProblem::new(snapshots, growth, options)?.solve_observed(observer)
     }
 
     /// The course with these [`times`](Self::times), [`shares`](Self::shares) and [`legs`](Self::legs). It solves
@@ -152,6 +142,7 @@ impl TimeCourse {
     ) -> Self {
         Self {
             reference,
+            learnt: None,
             noise_choice: None,
             sizes: vec![1.0; times.len()],
             times,
@@ -179,7 +170,17 @@ impl TimeCourse {
         &self.shares
     }
 
-    /// The reference diffusion.
+    /// The learnt reference, if it has one.
+    pub fn learnt(&self) -> Option<&LearntSde> {
+        self.learnt.as_ref()
+    }
+
+    /// The course with the `learnt` reference that it was solved under, which its [parts](Self::to_parts) leave out.
+    pub fn with_learnt(self, learnt: Option<LearntSde>) -> Self {
+        Self { learnt, ..self }
+    }
+
+    /// The reference diffusion. Of a [`learnt`](Self::learnt) one that is not linear, it has only the noise.
     pub fn reference(&self) -> &LinearSde {
         &self.reference
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::TimeCourse;
 use super::growth::NO_GROWTH;
 use crate::kernels::{Cumulative, Error as InputError};
-use crate::sde::{DynamicBridge, Paths};
+use crate::sde::{DynamicBridge, Paths, forecast_times, path_times};
 use crate::sinkhorn::{Costs, PointClouds, Side};
 use crate::snapshots::cloud_leg;
 use crate::snapshots::population::{normalized, rows_of, stratified, weights_of_logs};
@@ -28,6 +28,7 @@ pub struct WeightedPaths {
 impl TimeCourse {
     /// `count` paths at `times`, which must never fall, and their weights. Between snapshots a path follows the pinned
     /// reference, and its weight grows at the rate of the point that it left. With one time, this interpolates a snapshot.
+    /// Under a learnt or given drift, paths may go on past the last snapshot, where they follow the reference and grow no more.
     ///
     /// Fails as [`DynamicBridge::sample_paths`] does.
     pub fn weighted_paths<R: Rng + ?Sized>(
@@ -36,8 +37,12 @@ impl TimeCourse {
         count: usize,
         rng: &mut R,
     ) -> Result<WeightedPaths, Error> {
-        let bridge = self.bridge()?;
-        let times = bridge.path_times(times)?;
+        let goes_on = self.learnt.is_some() || self.reference.has_drift();
+        let times = if goes_on {
+            forecast_times(&self.times, times)?
+        } else {
+            path_times(&self.times, times)?
+        };
         let leg_at = |time: f64| self.times[1..self.legs.len()].partition_point(|&end| end <= time);
         let [first, last] = [times[0], times[times.len() - 1]].map(leg_at);
 
@@ -50,7 +55,7 @@ impl TimeCourse {
         let mut rows = InputError::reserve("the paths", count as u128)?;
         rows.resize_with(count, || law.draw(rng));
         let starts = rows_of(self.leg_costs(self.times[first])?.cloud(Side::Source), &rows);
-        let paths = bridge.sample_paths_after(self.times[first], starts.as_ref(), &stops, rng)?;
+        let paths = self.sample_paths_after(self.times[first], starts.as_ref(), &stops, rng)?;
 
         let (mut weights, mut logs) = (Mat::zeros(count, times.len()), vec![0.0; count]);
         for leg in first..=last {
@@ -59,7 +64,7 @@ impl TimeCourse {
             for (column, &time) in
                 times.iter().enumerate().filter(|(_, time)| leg_at(**time) == leg)
             {
-                let progress = (time - start) / (end - start);
+                let progress = ((time - start) / (end - start)).min(1.0);
                 let size =
                     self.sizes[leg].powf(1.0 - progress) * self.sizes[leg + 1].powf(progress);
                 let logs = logs.iter().zip(&gains).map(|(log, gain)| log + progress * gain);
@@ -98,12 +103,23 @@ impl TimeCourse {
         times: &[f64],
         rng: &mut R,
     ) -> Result<Paths, Error> {
-        Ok(self.bridge()?.sample_paths_after(start, points.as_mat_ref(), times, rng)?)
+        match self.learnt.as_ref().filter(|learnt| learnt.is_curved()) {
+            Some(learnt) => self.curved_paths(learnt, start, points.as_mat_ref(), times, rng),
+            None => {
+                Ok(self.bridge()?.sample_paths_after(start, points.as_mat_ref(), times, rng)?)
+            }
+        }
     }
 
     fn bridge(&self) -> Result<CloudBridge, Error> {
         DynamicBridge::with_growth(self.reference.clone(), &self.times, |index, _| {
-            cloud_leg(self.leg_costs(self.times[index])?.clone(), self.legs[index].1.clone())
+            let costs = self.leg_costs(self.times[index])?;
+            if costs.flowed_sources().is_some() {
+                return Err(Error::PartsDiffer(
+                    "the paths of this course need the learnt drift that it was solved under",
+                ));
+            }
+            cloud_leg(costs.clone(), self.legs[index].1.clone())
         })
     }
 

@@ -99,12 +99,13 @@ impl TimeCourse {
     pub(super) fn steps(&self, span: Range<usize>) -> Result<Vec<Step<'_>>, Error> {
         let step = |index: usize| {
             let costs = self.leg_costs(self.times[index])?;
+            let sent = self.moved(index, Side::Source);
             Ok(Step {
+                transition: costs.linear_transition(&sent)?,
                 sources: costs.cloud(Side::Source),
                 targets: costs.cloud(Side::Target),
-                sent: self.moved(index, Side::Source),
+                sent,
                 arrived: self.moved(index, Side::Target),
-                transition: costs.transition().clone(),
             })
         };
         span.map(step).collect()

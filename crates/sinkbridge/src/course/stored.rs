@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 use sinkbridge_stored::stored;
 
-use crate::sde::LinearSde;
+use crate::kernels::Error as InputError;
+use crate::sde::{LinearSde, check_schedule};
 use crate::sinkhorn::{PointClouds, Solution};
-use crate::{ChosenNoise, Error, LegCosts, TimeCourse};
+use crate::store::fitting_parts::check_ends;
+use crate::{ChosenNoise, Error, LearntSde, LegCosts, TimeCourse};
 
-/// All of a [`TimeCourse`] but its reference, which may hold functions that serde cannot store.
+/// All of a [`TimeCourse`] but its reference and any learnt one, which may hold functions that serde cannot store.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CourseParts {
     times: Vec<f64>,
@@ -40,10 +42,24 @@ impl TimeCourse {
     /// The course with this `reference` that gave `parts`. It solves nothing, and fails as
     /// [`from_solutions`](Self::from_solutions) does.
     pub fn from_parts(reference: LinearSde, parts: CourseParts) -> Result<Self, Error> {
-        let mut course = Self::from_solutions(reference, parts.times, parts.shares, parts.legs)?;
-        if let Some(costs) = parts.leg_costs {
-            course = course.with_leg_costs(costs)?;
-        }
+        let CourseParts { times, shares, legs, .. } = parts;
+        let mut course = match parts.leg_costs {
+            Some(costs) if costs.iter().any(|costs| costs.flowed_sources().is_some()) => {
+                // The reference does not give the transitions of these legs, so each is checked against its own.
+                check_schedule(&times)?;
+                for count in [shares.len(), legs.len() + 1, costs.len() + 1] {
+                    InputError::check_size("the parts", "snapshots", count, times.len())?;
+                }
+                for ((_, solution), [earlier, later]) in legs.iter().zip(shares.array_windows()) {
+                    check_ends(solution, earlier, later)?;
+                }
+                Self::of_parts(reference, times, shares, legs, Vec::new()).with_leg_costs(costs)?
+            }
+            Some(costs) => {
+                Self::from_solutions(reference, times, shares, legs)?.with_leg_costs(costs)?
+            }
+            None => Self::from_solutions(reference, times, shares, legs)?,
+        };
         course.noise_choice = parts.noise_choice;
         course.memory = parts.memory.unwrap_or(course.memory);
         course.with_markov(parts.markov).with_sizes(parts.sizes)
@@ -54,5 +70,7 @@ stored! {
     TimeCourse = |course| {
         reference: LinearSde = course.reference().clone(),
         parts: CourseParts = course.to_parts(),
-    } => Self::from_parts(reference, parts)?;
+        #[serde(default)]
+        learnt: Option<LearntSde> = course.learnt.clone(),
+    } => Self::from_parts(reference, parts)?.with_learnt(learnt);
 }

@@ -20,6 +20,8 @@ pub(super) struct FittedPair {
     pub(super) evidence: Gaussian,
     /// The constants of the potentials φ and ψ.
     pub(super) levels: [f64; 2],
+    /// The greatest error with which it gives potentials.
+    pub(super) max_error: f64,
 }
 
 impl FittedPair {
@@ -49,6 +51,7 @@ impl FittedPair {
             legs,
             evidence,
             levels: [0.0; 2],
+            max_error: f64::INFINITY,
         };
         for (side, points) in Side::BOTH.into_iter().zip([x, y]) {
             pair.levels[side] = level - mean(&pair.potential(side, points)?);

@@ -207,8 +207,17 @@ impl<'a> ContinuousBridge<'a> {
             covariance: unknown,
             potential: unknown,
         });
-        if discretisation.greatest() > options.max_error {
-            return Err(Error::TooCoarse { found: discretisation, allowed: options.max_error });
+        // A fit does not need points as close as the noise, which is what the error of a potential would warn of.
+        let decisive = if is_fitted {
+            Discretisation { potential: 0.0, ..discretisation }
+        } else {
+            discretisation
+        };
+        if decisive.greatest() > options.max_error {
+            return Err(Error::TooCoarse { found: decisive, allowed: options.max_error });
+        }
+        if let Solved::Fitted(fit) = &mut solved {
+            fit.max_error = options.max_error;
         }
         Ok(Self { marginals, solved, discretisation })
     }
@@ -220,13 +229,18 @@ impl<'a> ContinuousBridge<'a> {
 
     /// φ or ψ at each row of `points`. They have the same mean under their marginals. The potential U* of S2
     /// is φ − log μ. Fails unless the points are finite and of the dimension of `side`, and with
-    /// [`Error::BeyondMass`] if one is too far out.
+    /// [`Error::BeyondMass`] if one is too far out. The error of the potentials of a fit is checked only here.
     pub fn potential(
         &self,
         side: Side,
         points: impl AsMatRef<T = f64, Rows = usize, Cols = usize>,
     ) -> Result<Vec<f64>, Error> {
         let points = points.as_mat_ref();
+        if let Solved::Fitted(fit) = &self.solved
+            && self.discretisation.potential > fit.max_error
+        {
+            return Err(Error::TooCoarse { found: self.discretisation, allowed: fit.max_error });
+        }
         let potentials = self.solved.potential(side, points)?;
         self.check_reach(side, points)?;
         Ok(potentials)

@@ -15,6 +15,8 @@ use crate::snapshots::population::rows_of;
 /// Each pair is chosen from this many proposals. The bias of spreading a node over its cell is of second order in the
 /// spacing, and each proposal after the first leaves only the share of it that is rejected.
 const PROPOSALS: usize = 4;
+/// A fit is further from the density than a cell of a grid is, so it takes more.
+const FITTED_PROPOSALS: usize = 16;
 /// The proposals of this many pairs are held at once, which bounds their memory to a few megabytes.
 const BLOCK: usize = 1 << 14;
 
@@ -72,10 +74,13 @@ impl ContinuousBridge<'_> {
         rng: &mut R,
     ) -> Result<Proposals, Error> {
         let draws = fit.nodes[0].points.as_ref();
-        let rows =
-            Vec::from_iter((0..count * PROPOSALS).map(|_| rng.random_range(0..draws.nrows())));
+        // A run keeps its source, whose law the choice among the targets must not change.
+        let rows = Vec::from_iter(
+            (0..count).flat_map(|_| [rng.random_range(0..draws.nrows()); FITTED_PROPOSALS]),
+        );
         let x = rows_of(draws, &rows);
         let y = fit.legs[0].kernel().step_points(&x, rng)?;
+        // Given x, the bridge has the density q·exp(−U − ψ), for the potential U of the target. The fit has q·exp(−V).
         let (mut log_weights, psi) =
             (fit.legs[0].potential().values(&y)?, fit.potential(Side::Target, y.as_ref())?);
         if let ContinuousMarginal::Density { potential, .. } = &self.marginals[1] {
@@ -87,7 +92,7 @@ impl ContinuousBridge<'_> {
                     psi + value.map_err(|cause| Error::Marginal { side: "target", cause })?;
             }
         }
-        Ok(Proposals { ends: [x, y], log_weights, tries: PROPOSALS })
+        Ok(Proposals { ends: [x, y], log_weights, tries: FITTED_PROPOSALS })
     }
 
     fn extend_pairs<R: Rng + ?Sized>(

@@ -48,9 +48,9 @@ stored! {
             Solved::Fitted(_) => None,
         },
         #[serde(default)]
-        fit: Option<([FittedLeg; 2], Gaussian, [f64; 2])> = match &parts.solved {
+        fit: Option<([FittedLeg; 2], Gaussian, [f64; 2], ExtendedReal)> = match &parts.solved {
             Solved::Finite(_) => None,
-            Solved::Fitted(fit) => Some((fit.legs.clone(), fit.evidence.clone(), fit.levels)),
+            Solved::Fitted(fit) => Some((fit.legs.clone(), fit.evidence.clone(), fit.levels, ExtendedReal(fit.max_error))),
         },
         mean_error: ExtendedReal = parts.discretisation.mean,
         covariance_error: ExtendedReal = parts.discretisation.covariance,
@@ -64,8 +64,8 @@ stored! {
                 solution.plan(&costs)?;
                 Solved::Finite(FiniteBridge { nodes, whitening, costs: costs.into(), solution }.into())
             }
-            (None, Some((legs, evidence, levels))) => {
-                Solved::Fitted(FittedPair { nodes, whitening, legs, evidence, levels }.into())
+            (None, Some((legs, evidence, levels, ExtendedReal(max_error)))) => {
+                Solved::Fitted(FittedPair { nodes, whitening, legs, evidence, levels, max_error }.into())
             }
             _ => return Err("a bridge between densities has a solution or a fit".into()),
         };

@@ -70,13 +70,6 @@ fn diagonal(size: usize, entry: impl Fn(usize) -> f64) -> Mat<f64> {
     matrix
 }
 
-/// The trace of the product of two symmetric matrices.
-pub(super) fn trace_of_product(left: &Mat<f64>, right: &Mat<f64>) -> f64 {
-    (0..left.ncols())
-        .map(|j| sinkbridge_simd::dot(left.col_as_slice(j), right.col_as_slice(j)))
-        .sum()
-}
-
 pub(super) fn dot(left: &Col<f64>, right: &Col<f64>) -> f64 {
     left.iter().zip(right.iter()).map(|(x, y)| x * y).sum()
 }

@@ -1,14 +1,15 @@
 //! Bridges that are fitted to samples, with a Gaussian mixture as the potential of the target (F1).
 //!
-//! `search` chooses among fits, each of which begins at a `start` and is a `descent` of the `objective`.
+//! `search` chooses among fits, each of which begins at a `start` and is a descent of the `objective`.
 
 mod component;
-mod descent;
 mod mismatch;
 mod objective;
 mod search;
 mod start;
 mod terms;
+
+use std::collections::HashMap;
 
 use faer::{Col, ColRef, Mat, MatRef};
 
@@ -80,7 +81,14 @@ pub fn fit_snapshots(
     DynamicBridge::new(reference, &times, |index, kernel| {
         let Problem { ends: [from, to], marginals } = &legs[index];
         let weights = [marginals.source_shares(), marginals.target_shares()];
-        fit_leg([from.points, to.points], weights.map(Some), &kernel, fit)
+        fit_leg([from.points, to.points], weights.map(Some), &kernel, fit).map_err(|error| {
+            match error {
+                Error::PoorFit { found, allowed, .. } if legs.len() > 1 => {
+                    Error::PoorFit { times: Some([from.time, to.time]), found, allowed }
+                }
+                error => error,
+            }
+        })
     })
 }
 
@@ -105,10 +113,12 @@ pub fn fit_leg(
         weights[1],
         crate::sinkhorn::Totals::Normalize,
     )?;
-    let sources = Population { points: x, shares: marginals.source_shares() };
-    let targets = Population { points: y, shares: marginals.target_shares() };
+    let (starts, ends) =
+        (distinct(x, marginals.source_shares()), distinct(y, marginals.target_shares()));
+    let [sources, targets] =
+        [&starts, &ends].map(|(points, shares)| Population { points: points.as_ref(), shares });
 
-    let means = reference.means(x)?;
+    let means = reference.means(sources.points)?;
     let (from, source) = white(Population { points: means.as_ref(), ..sources }, noise)?;
     let (to, target) = white(targets, noise)?;
     let gap = noise.whiten((&to - from).as_mat())?.col(0).to_owned();
@@ -119,9 +129,11 @@ pub fn fit_leg(
     let fit = best_fit(&samples, options.components)?.ok_or(Error::NoFit)?;
     let potential = potential(&fit, noise, to, &gap)?;
 
-    let mismatch = mismatch::mismatch(&potential.tilt(reference)?, [sources, targets])?;
+    // Only rounding can leave a fitted potential without a normaliser.
+    let kernel = potential.tilt(reference).map_err(|_| Error::NoFit)?;
+    let mismatch = mismatch::mismatch(&kernel, [sources, targets])?;
     if mismatch > options.max_mismatch {
-        return Err(Error::PoorFit { found: mismatch, allowed: options.max_mismatch });
+        return Err(Error::PoorFit { times: None, found: mismatch, allowed: options.max_mismatch });
     }
     let losses = losses(&fit.terms, fit.components.as_ref(), &samples).ok_or(Error::NoFit)?;
     // The loss leaves out the terms of the cost ½|u − v − gap|² that belong to one side.
@@ -132,7 +144,13 @@ pub fn fit_leg(
     };
     let entropy = 0.5 * gap.squared_norm_l2() + samples.iter().zip(&losses).map(side).sum::<f64>();
     let report = FitReport { shape: fit.shape, mismatch, entropy: entropy.max(0.0) };
-    Ok(FittedLeg::new(x, FiniteMeasure::new(sources.shares)?, reference, potential, report)?)
+    Ok(FittedLeg::new(
+        x,
+        FiniteMeasure::new(marginals.source_shares())?,
+        reference,
+        potential,
+        report,
+    )?)
 }
 
 fn check(
@@ -156,20 +174,33 @@ fn check(
     )?)
 }
 
-/// The mean of a `population`, and its points with weight, measured from there in units of the `noise`.
+/// The distinct `points` with weight, and their `shares`. A copy that is held out would reward a fit for having seen the other.
+fn distinct(points: MatRef<'_, f64>, shares: &[f64]) -> (Mat<f64>, Vec<f64>) {
+    let (mut places, mut rows, mut weights) = (HashMap::new(), Vec::new(), Vec::new());
+    for (row, &share) in shares.iter().enumerate().filter(|point| *point.1 > 0.0) {
+        let bits = Vec::from_iter(points.row(row).iter().map(|x| (x + 0.0).to_bits()));
+        let place = *places.entry(bits).or_insert(rows.len());
+        if place == rows.len() {
+            rows.push(row);
+            weights.push(0.0);
+        }
+        weights[place] += share;
+    }
+    (rows_of(points, &rows), weights)
+}
+
+/// The mean of a `population`, and its points, measured from there in units of the `noise`.
 fn white(
     Population { points, shares }: Population<'_>,
     noise: &Covariance,
 ) -> Result<(Col<f64>, Sample), Error> {
-    let mean = apply(points.transpose(), ColRef::from_slice(shares));
-    let rows = Vec::from_iter((0..shares.len()).filter(|&row| shares[row] > 0.0));
-    let mut offsets = rows_of(points, &rows);
+    let (mean, mut offsets) =
+        (apply(points.transpose(), ColRef::from_slice(shares)), points.to_owned());
     offsets
         .col_iter_mut()
         .zip(mean.iter())
         .for_each(|(axis, mean)| axis.iter_mut().for_each(|x| *x -= mean));
-    let weights = rows.iter().map(|&row| shares[row]).collect();
-    Ok((mean, Sample::new(noise.divide_transposed(offsets)?.as_ref(), weights)))
+    Ok((mean, Sample::new(noise.divide_transposed(offsets)?.as_ref(), shares.to_vec())))
 }
 
 /// The potential of a `fit` in the units of the data. The targets were measured from the `centre`, which in white units is the `gap` beyond

@@ -6,9 +6,11 @@
 use faer::{Col, Mat, MatRef};
 use rayon::prelude::*;
 
-use super::component::{Definite, Spread, dot, log_weight, trace_of_product};
+use super::component::{Definite, Spread, dot, log_weight};
 use super::terms::{Parts, Sample, Terms};
+use crate::Error;
 use crate::dense::serial::{apply, product};
+use crate::descent::{Evaluation, Objective, inner};
 
 /// The prior keeps a component from shrinking onto a few targets, as if it had this share of one more of the usual spread.
 const SCALE_PRIOR: f64 = 0.01;
@@ -21,7 +23,8 @@ pub(super) struct Prior {
     pub(super) strength: f64,
 }
 
-pub(super) struct Objective<'a> {
+/// The loss, as a function of a column of coefficients for each component.
+pub(super) struct Loss<'a> {
     pub(super) terms: &'a Terms,
     pub(super) samples: &'a [Sample; 2],
     pub(super) prior: &'a Prior,
@@ -29,15 +32,8 @@ pub(super) struct Objective<'a> {
     pub(super) unit: f64,
 }
 
-/// The state of the loss at some components. Its matrices have a column for each of them.
-pub(super) struct Evaluation {
-    pub(super) loss: f64,
-    pub(super) gradient: Mat<f64>,
-    curvatures: Vec<Curvature>,
-}
-
 /// What the Hessian of a component would depend on if no point could change its component.
-struct Curvature {
+pub(super) struct Curvature {
     sources: Spread,
     gain: Mat<f64>,
     basis: Mat<f64>,
@@ -78,9 +74,32 @@ pub(super) fn losses(
     losses.iter().flatten().all(|loss| loss.is_finite()).then_some(losses)
 }
 
-impl Objective<'_> {
-    /// It is `None` where the loss is not defined.
-    pub(super) fn evaluate(&self, components: MatRef<'_, f64>) -> Option<Evaluation> {
+impl Objective for Loss<'_> {
+    type Curvature = Vec<Curvature>;
+
+    fn evaluate(
+        &self,
+        components: MatRef<'_, f64>,
+    ) -> Result<Option<Evaluation<Vec<Curvature>>>, Error> {
+        Ok(self.at(components))
+    }
+
+    /// The Newton step if no point could change its component.
+    fn precondition(&self, curvatures: &Vec<Curvature>, gradient: &Mat<f64>) -> Mat<f64> {
+        let step =
+            |(k, curvature)| self.newton_step(curvature, &self.terms.moments(gradient.col(k)));
+        let steps: Vec<_> = curvatures.par_iter().enumerate().map(step).collect();
+        let mut table = Mat::zeros(gradient.nrows(), gradient.ncols());
+        steps
+            .iter()
+            .zip(table.col_iter_mut())
+            .for_each(|(step, column)| self.terms.write_function(step, column));
+        table
+    }
+}
+
+impl Loss<'_> {
+    fn at(&self, components: MatRef<'_, f64>) -> Option<Evaluation<Vec<Curvature>>> {
         let terms = self.terms;
         let (parts, weights) = factored(terms, components)?;
         let ((normalizers, sources), (log_weights, targets)) = rayon::join(
@@ -109,7 +128,7 @@ impl Objective<'_> {
         (loss.is_finite() && gradient.is_all_finite()).then_some(Evaluation {
             loss,
             gradient,
-            curvatures,
+            curvature: curvatures,
         })
     }
 
@@ -122,7 +141,7 @@ impl Objective<'_> {
     ) -> (f64, Parts) {
         let (terms, precision, centre) = (self.terms, &gain.inverse, &component.linear);
         let (size, strength) = (terms.dimension as f64, self.prior.strength * self.unit);
-        let scale = trace_of_product(precision, &self.prior.gain) / size;
+        let scale = inner(precision, &self.prior.gain) / size;
         let penalty = strength * (gain.log_determinant + size * scale.ln())
             + SCALE_PRIOR * self.unit * size * scale;
         let pull = strength / scale + SCALE_PRIOR * self.unit;
@@ -144,19 +163,6 @@ impl Objective<'_> {
         (0.5 * penalty, slope)
     }
 
-    /// The Newton step for the `gradient` if no point could change its component. It is the guess from which the descent learns the rest.
-    pub(super) fn precondition(&self, at: &Evaluation, gradient: &Mat<f64>) -> Mat<f64> {
-        let step =
-            |(k, curvature)| self.newton_step(curvature, &self.terms.moments(gradient.col(k)));
-        let steps: Vec<_> = at.curvatures.par_iter().enumerate().map(step).collect();
-        let mut table = Mat::zeros(gradient.nrows(), gradient.ncols());
-        steps
-            .iter()
-            .zip(table.col_iter_mut())
-            .for_each(|(step, column)| self.terms.write_function(step, column));
-        table
-    }
-
     /// About the mean m of its sources, the Hessian of a component is diagonal in its mean exponent, in the mean r + Sm of its targets,
     /// and in the entries of S in the basis of its modes.
     fn newton_step(&self, curvature: &Curvature, slope: &Parts) -> Parts {
@@ -175,8 +181,7 @@ impl Objective<'_> {
         let square = product(basis, product(&modal, basis.transpose()));
 
         let shift: Col<f64> = apply(gain, &slope.linear - slope.constant * mean) / *mass;
-        let constant =
-            slope.constant / mass - dot(mean, &shift) + 0.5 * trace_of_product(&offset, &square);
+        let constant = slope.constant / mass - dot(mean, &shift) + 0.5 * inner(&offset, &square);
         Parts { constant, linear: shift - apply(&square, mean), square }
     }
 }

@@ -8,11 +8,11 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 
-use super::descent::{Accuracy, descend};
-use super::objective::{Objective, Prior, losses};
+use super::objective::{Loss, Prior, losses};
 use super::start::{Cells, level};
 use super::terms::{Sample, Terms};
 use crate::Error;
+use crate::descent::{Accuracy, descend};
 use crate::sde::ComponentShape::{self, Diagonal, Full, Round};
 use crate::snapshots::noise::misfit::variances;
 use crate::snapshots::population::Population;
@@ -31,7 +31,8 @@ const LEAST_TARGETS: f64 = 8.0;
 const MOST_ENTRIES: usize = 1 << 18;
 /// A shape is given up once it trails by this many times its gain over the last two numbers of components.
 const CATCH_UP: f64 = 3.0;
-/// The accuracy of the descents that are compared.
+/// The accuracy of the descents that are compared. What is promised is in shares of a target, and a stall is a part of what the parameters
+/// gain by chance alone.
 const ROUGH: Accuracy = Accuracy { promised: 1.0, stalled: 0.2, most_steps: 150 };
 /// The accuracy of the last descent.
 const FINE: Accuracy = Accuracy { promised: 0.01, stalled: 0.04, most_steps: 1000 };
@@ -50,10 +51,17 @@ pub(super) struct Fit {
 }
 
 impl Fit {
-    fn descend(self, samples: &[Sample; 2], accuracy: Accuracy) -> Option<Self> {
+    fn descend(self, samples: &[Sample; 2], accuracy: Accuracy) -> Result<Option<Self>, Error> {
         let unit = samples[1].effective_size().recip();
-        let objective = Objective { terms: &self.terms, samples, prior: &self.prior, unit };
-        Some(Self { components: descend(&objective, self.components.clone(), accuracy)?, ..self })
+        let chance = 0.5 * unit * (self.terms.freedom() * self.components.ncols()) as f64;
+        let accuracy = Accuracy {
+            promised: accuracy.promised * unit,
+            stalled: accuracy.stalled * chance,
+            ..accuracy
+        };
+        let loss = Loss { terms: &self.terms, samples, prior: &self.prior, unit };
+        Ok(descend(&loss, self.components.clone(), accuracy)?
+            .map(|(components, _)| Self { components, ..self }))
     }
 }
 
@@ -70,7 +78,7 @@ pub(super) fn best_fit(samples: &[Sample; 2], count: Option<usize>) -> Result<Op
             |count: &&usize| shape != Full || count.saturating_mul(size * size) <= MOST_ENTRIES;
         search.climb(shape, &Vec::from_iter(ladder.iter().filter(fits).copied()))?;
     }
-    Ok(search.best.and_then(|best| best.fit.descend(samples, FINE)))
+    search.best.map_or(Ok(None), |best| best.fit.descend(samples, FINE))
 }
 
 struct Candidate {
@@ -111,7 +119,8 @@ impl Search {
         Self { seen, few, held_out, variances, cells: BTreeMap::new(), best: None, rng }
     }
 
-    /// Tries ever more components of a `shape`, while that helps. A plainer shape needs no fewer than the best so far.
+    /// Tries ever more components of a `shape`, until their number is over twice its best, or it gains too slowly to catch up with another shape.
+    /// A plainer shape needs no fewer components than the best so far, and starts there.
     fn climb(&mut self, shape: ComponentShape, ladder: &[usize]) -> Result<(), Error> {
         let first = self.best.as_ref().map_or(0, |best| best.count);
         // This has the best number of this shape so far, and its loss, after each rung.
@@ -148,7 +157,7 @@ impl Search {
             return Ok(None);
         };
         level(&terms, &self.few[0], &mut components, &masses)?;
-        let fit = Fit { shape, terms, components, prior }.descend(&self.seen, ROUGH);
+        let fit = Fit { shape, terms, components, prior }.descend(&self.seen, ROUGH)?;
         Ok(fit.and_then(|fit| Some(Candidate { loss: self.judge(&fit)?, fit, count })))
     }
 

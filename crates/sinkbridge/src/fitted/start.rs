@@ -24,7 +24,7 @@ const SHARPNESS: f64 = 1e9;
 /// Sources are shared to this accuracy, which is about that of their sample.
 const TOLERANCE: f64 = 0.01;
 /// A coordinate has at least this share of the variance of the noise, so that a constant one has a density.
-const LEAST_VARIANCE: f64 = 1e-10;
+const LEAST_VARIANCE: f64 = 1e-6;
 
 /// Linear functions of the sources and of the targets, whose exponentials share the points between cells.
 pub(super) struct Cells([Mat<f64>; 2]);

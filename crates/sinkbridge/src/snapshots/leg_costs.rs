@@ -3,15 +3,19 @@
 use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
 
-use crate::Error;
-use crate::gaussian::GaussianKernel;
+use crate::gaussian::{Covariance, GaussianKernel};
 use crate::kernels::Error as InputError;
 use crate::sinkhorn::{
     Costs, Device, Geometry, GeometryOptions, MetricClouds, Moments, PointClouds, Side, Solution,
     Structure, VisitPart,
 };
+use crate::snapshots::population::bulk_moments;
 use crate::snapshots::whitening::Whitening;
 use crate::store::fitting_parts::check_whitened;
+use crate::{Error, dense};
+
+/// A regression takes this share of the noise as a prior that nothing moves, which serves the directions in which the sources do not vary.
+const RIDGE: f64 = 0.01;
 
 /// The costs v·(α + βx − y)' τ⁻¹ (α + βx − y) between two snapshots, for the transition (α, β, τ) of a reference.
 /// Here v is the geometric mean of the variances of τ, and the bridge is the solution at ε = 2v.
@@ -24,6 +28,8 @@ pub struct LegCosts {
     points: PointClouds,
     whitened: PointClouds,
     whitening: Whitening,
+    /// The sources after the flow of a non-linear drift. The transition then starts from these.
+    flowed: Option<PointClouds>,
 }
 
 impl LegCosts {
@@ -41,7 +47,56 @@ impl LegCosts {
         } else {
             PointClouds::new(whitening.sources(x)?.as_ref(), whitening.targets(y)?.as_ref())?
         };
-        Ok(Self { points, whitened, whitening })
+        Ok(Self { points, whitened, whitening, flowed: None })
+    }
+
+    /// These costs, whose sources are where a flow has taken the `origins`. Fails unless those have their shape.
+    pub(crate) fn flowed_from(self, origins: MatRef<'_, f64>) -> Result<Self, Error> {
+        dense::check_shape("the sources", origins, self.cloud(Side::Source).shape())?;
+        let points = PointClouds::new(origins, self.cloud(Side::Target))?;
+        Ok(Self {
+            flowed: Some(self.points),
+            points,
+            whitened: self.whitened,
+            whitening: self.whitening,
+        })
+    }
+
+    /// Where the flow of a non-linear drift takes the sources over the leg, if the reference has one. The [`transition`](Self::transition)
+    /// starts from there, and these costs then refuse new sources and gradients.
+    pub fn flowed_sources(&self) -> Option<MatRef<'_, f64>> {
+        self.flowed.as_ref().map(|clouds| clouds.cloud(Side::Source))
+    }
+
+    /// The costs from the [`flowed_sources`](Self::flowed_sources), as if those had been given.
+    pub(crate) fn after_flow(&self) -> Self {
+        Self {
+            points: self.flowed.clone().unwrap_or_else(|| self.points.clone()),
+            flowed: None,
+            ..self.clone()
+        }
+    }
+
+    /// The linear kernel that is nearest to the reference on the sources, which have these `shares`.
+    pub(crate) fn linear_transition(&self, shares: &[f64]) -> Result<GaussianKernel, Error> {
+        let Some(flowed) = self.flowed_sources() else { return Ok(self.transition().clone()) };
+        let (sources, noise) = (self.cloud(Side::Source), self.transition().noise());
+        let (mean, covariance) = bulk_moments(faer::concat![[sources, flowed]].as_ref(), shares);
+        let (size, ridge) = (sources.ncols(), noise.matrix() * RIDGE);
+        let spread = Covariance::from_computed(covariance.get(..size, ..size) + &ridge)?;
+        let gain =
+            spread.inverse_times(covariance.get(..size, size..) + &ridge)?.transpose().to_owned();
+        let offset = mean.subrows(size, size) - dense::serial::apply(&gain, mean.subrows(0, size));
+        Ok(GaussianKernel::with_noise(offset, gain, noise.clone())?)
+    }
+
+    /// Whether these are the plain squared distances between the points.
+    fn is_plain(&self) -> bool {
+        self.whitening.changes_nothing() && self.flowed.is_none()
+    }
+
+    fn require_no_flow(&self) -> Result<(), Error> {
+        if self.flowed.is_some() { Err(Error::FlowedSources) } else { Ok(()) }
     }
 
     /// These costs with the very `whitened` points that a stored solution was found for. Fails with
@@ -78,7 +133,7 @@ impl LegCosts {
 
     /// `"sqeuclidean"` if the costs are the plain |x − y|², as for isotropic Brownian motion, and else `"whitened"`.
     pub fn name(&self) -> &'static str {
-        if self.whitening.changes_nothing() { "sqeuclidean" } else { "whitened" }
+        if self.is_plain() { "sqeuclidean" } else { "whitened" }
     }
 
     /// The costs between new `points`, as rows, and the cloud on `side`, for the potentials and the means of a
@@ -96,7 +151,10 @@ impl LegCosts {
         InputError::check_size("points", "columns", points.ncols(), self.cloud(side).ncols())?;
         let whitened = match side {
             Side::Source => self.whitening.targets(points)?,
-            Side::Target => self.whitening.sources(points)?,
+            Side::Target => {
+                self.require_no_flow()?;
+                self.whitening.sources(points)?
+            }
         };
         Ok(clouds.for_new_points(whitened.as_ref(), side)?)
     }
@@ -111,7 +169,7 @@ impl LegCosts {
     ) -> Result<Mat<f64>, Error> {
         let (law, costs) = (solution.conditional(side), self.for_new_points(points, side)?);
         // A map of the whitened points is the faster, but β can lose the digits of the sources.
-        Ok(if side == Side::Target || self.whitening.changes_nothing() {
+        Ok(if side == Side::Target || self.is_plain() {
             self.whitening.restore_targets(law.map(&costs)?.as_ref())?
         } else {
             law.means(&costs, self.cloud(side))?
@@ -131,6 +189,7 @@ impl LegCosts {
 
     /// The gradients of the value of `solution` by the sources and by the targets, for a fixed transition.
     pub fn gradients(&self, solution: &Solution) -> Result<[Mat<f64>; 2], Error> {
+        self.require_no_flow()?;
         let whitened = MetricClouds::from(self.whitened.clone()).gradients(solution)?;
         Ok(self.whitening.restore_gradients(whitened)?)
     }

@@ -15,7 +15,13 @@ stored! {
         y: Matrix = costs.cloud(Side::Target),
         transition: GaussianKernel = costs.transition().clone(),
         whitened: PointClouds = costs.whitened().clone(),
-    } => Self::new([x.0.as_ref(), y.0.as_ref()], &transition)?.with_whitened(whitened)?;
+        #[serde(default)]
+        flowed: Option<Matrix> = costs.flowed_sources().map(Matrix::from),
+    } => {
+        let starts = flowed.as_ref().unwrap_or(&x).0.as_ref();
+        let costs = Self::new([starts, y.0.as_ref()], &transition)?.with_whitened(whitened)?;
+        if flowed.is_some() { costs.flowed_from(x.0.as_ref())? } else { costs }
+    };
 
     CloudCoupling = |coupling| {
         costs: LegCosts = coupling.leg_costs().clone(),

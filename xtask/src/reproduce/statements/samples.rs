@@ -181,12 +181,13 @@ fn derivatives(lab: &mut Lab) -> Result<()> {
         let plan = linearised.plan(&change, &potentials)?;
         lab.matrices("that of the plan", &plan, (late_plan - early_plan) / (2.0 * STEP), 1e-5);
 
-        let gradients = linearised.pull_back(&slopes)?;
+        let gradients = linearised.pull_back(&slopes, true)?;
         let inner = |left: &Mat<f64>, right: &Mat<f64>| {
             (left.transpose() * right).diagonal().column_vector().sum()
         };
         let by_weights: f64 = gradients
             .weights
+            .unwrap_or_default()
             .concat()
             .iter()
             .zip(moves.concat())
@@ -213,7 +214,7 @@ fn errors(lab: &mut Lab) -> Result<()> {
         let solution = solve(&costs, &Marginals::uniform(150, 100)?, &options)?;
         (row[0], row[1]) = (solution.value(), solution.transport_cost());
         let gradients = solution.linearised(&costs)?.transport_cost_gradients()?;
-        squares[0] += solution.standard_error([None; 2])?.powi(2);
+        squares[0] += solution.standard_error(&costs, [None; 2])?.powi(2);
         squares[1] += solution.standard_error_of(&gradients, [None; 2])?.powi(2);
     }
     let deviations = Gaussian::fit(figures, None)?.covariance().deviations();

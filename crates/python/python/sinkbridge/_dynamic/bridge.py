@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
 from numpy.typing import ArrayLike
 
@@ -11,7 +11,9 @@ from .. import _native
 from .._inputs.arguments import Weights, floats, number, optional
 from .._inputs.frames import column_names
 from ..gaussian import Gaussian, Mixture
-from ..sde import DynamicBridge, LinearisedBridge, LinearSde, Sde
+from ..sde import DynamicBridge, LearntReference, LinearisedBridge, LinearSde, Sde
+from .course import TimeCourse
+from .course_problem import is_learnt, time_course
 from .mixtures import FittedMixture, as_mixture
 from .snapshots import BridgeOptions, Snapshots, one_reference, require_balanced, times_until
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 End: TypeAlias = ArrayLike | Gaussian | Mixture | FittedMixture
+Learnt: TypeAlias = LearntReference | Literal["learn"]
 
 
 @overload
@@ -43,16 +46,27 @@ def bridge(
     horizon: float = 1.0,
     **options: Unpack[BridgeOptions],
 ) -> LinearisedBridge: ...
+@overload
+def bridge(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    reference: Learnt,
+    horizon: float = 1.0,
+    **options: Unpack[BridgeOptions],
+) -> TimeCourse: ...
 def bridge(
     x: End,
     y: End,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
-    reference: LinearSde | Sde | None = None,
+    reference: LinearSde | Sde | Learnt | None = None,
     horizon: float = 1.0,
     noise: ArrayLike | None = None,
     **options: Unpack[BridgeOptions],
-) -> DynamicBridge | LinearisedBridge:
+) -> DynamicBridge | LinearisedBridge | TimeCourse:
     """The most likely random evolution from the cloud `x` at time 0 to `y` at `horizon`.
 
     Give at most one of `reference`, `noise` (Brownian motion with that Σ) and `epsilon` (Brownian
@@ -65,12 +79,16 @@ def bridge(
 
     An `Sde` as the reference is linearised about the path from each source, which is exact for a
     linear drift. That raises ValueError if the drift is too curved for it; then use `bridge_grid`.
+    A learnt reference is taken as by `bridge_snapshots`.
 
     Paths between clouds end on their points; `fit_bridge` leads to new ones. The ends may also be
     two Gaussian mixtures, such as fits of scikit-learn, which take only the options of the noise.
     """
     times = times_until(horizon)
     require_balanced(options)
+    if is_learnt(reference):
+        ends: Any = [x, y]
+        return bridge_snapshots(ends, times, [a, b], cast(Learnt, reference), noise, **options)
     if isinstance(reference, Sde) and noise is None and options.get("epsilon") is None:
         return _linearised({"x": x, "y": y}, {"a": a, "b": b}, reference, times, options)
     reference = _reference(reference, noise, [x, y], options)
@@ -93,6 +111,7 @@ def bridge(
     return _native.bridge_mixtures(source, target, reference, times[1], level, known)
 
 
+@overload
 def bridge_snapshots(
     snapshots: Sequence[ArrayLike],
     times: ArrayLike,
@@ -100,12 +119,34 @@ def bridge_snapshots(
     reference: LinearSde | None = None,
     noise: ArrayLike | None = None,
     **options: Unpack[BridgeOptions],
-) -> DynamicBridge:
+) -> DynamicBridge: ...
+@overload
+def bridge_snapshots(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    reference: Learnt = ...,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> TimeCourse: ...
+def bridge_snapshots(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    reference: LinearSde | Learnt | None = None,
+    noise: ArrayLike | None = None,
+    **options: Unpack[BridgeOptions],
+) -> DynamicBridge | TimeCourse:
     """As `bridge`, through a cloud at each of `times`: one process, with one reference.
 
     `epsilon` then belongs to the mean time between snapshots, and defaults to the mean of theirs.
+
+    With `reference="learn"`, or a result of `learn_reference`, it returns the `time_course` under
+    that reference. Its paths go on past the last snapshot, as they do under any given drift.
     """
     require_balanced(options)
+    if is_learnt(reference):
+        return time_course(snapshots, times, weights, None, reference, noise, **options)
     reference = _reference(reference, noise, snapshots, options)
     return _native.bridge_snapshots(Snapshots.listed(snapshots, times, weights, reference, options))
 
@@ -128,7 +169,7 @@ def _linearised(
 
 
 def _reference(
-    reference: LinearSde | Sde | None,
+    reference: object,
     noise: ArrayLike | None,
     clouds: Sequence[object],
     options: BridgeOptions,

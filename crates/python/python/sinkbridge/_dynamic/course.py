@@ -11,6 +11,7 @@ from .. import _native
 from .._inputs.arguments import Array, Seed, columns, count, floats, number
 from .._inputs.labels import aligned, numbered_types
 from .._transport.solution import Solution
+from ..sde import LearntReference, LinearSde
 from .snapshots import Shape
 
 Span = tuple[float, float]
@@ -77,6 +78,8 @@ class TimeCourse:
     """The solution of each leg, for weights of total 1."""
     noise: Array
     """The reference's Σ at the first time, whether given or chosen."""
+    reference: LinearSde | LearntReference
+    """The reference diffusion, whether given, chosen or learnt."""
     noise_choice: Choice | None
     """How held-out times chose the noise. None if it was given, or no time could be held out."""
     penalty_choice: Choice | None
@@ -85,6 +88,7 @@ class TimeCourse:
     def __init__(self, native: _native.TimeCourse) -> None:
         self._native, self.couplings, self.times = native, native.couplings, native.times()
         self.noise = native.noise(self.times[0])
+        self.reference = native.learnt or native.reference
         self.noise_choice, self.penalty_choice = (
             None if fields is None else Choice(*fields) for fields in native.choices
         )
@@ -93,6 +97,8 @@ class TimeCourse:
     def __repr__(self) -> str:
         choices = {"noise": self.noise_choice, "penalty": self.penalty_choice}
         lines = [f"\n  {name}: {choice.summary}" for name, choice in choices.items() if choice]
+        if isinstance(self.reference, LearntReference):
+            lines.append(f"\n  reference: {self.reference!r}")
         return f"<TimeCourse through the times {self.times.tolist()}{''.join(lines)}>"
 
     def _span(self, earlier: float | None, later: float | None) -> Span:

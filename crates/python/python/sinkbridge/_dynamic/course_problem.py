@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from .. import _native
 from .._inputs.arguments import Array, Weights, floats
+from .._inputs.frames import matched
 from .._inputs.labels import aligned, labels_of, matched_rows
 from .._transport.options import check_names
-from ..sde import LinearSde
+from ..sde import LearntReference, LinearSde
 from .course import TimeCourse
 from .snapshots import BridgeOptions, Snapshots, has_penalty, one_reference
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Growth: TypeAlias = Weights | Literal["estimate"]
+Reference: TypeAlias = LinearSde | LearntReference | Literal["learn"] | None
 
 
 class CourseOptions(BridgeOptions, total=False):
@@ -36,7 +38,7 @@ def time_course(
     times: ArrayLike,
     weights: Weights = None,
     growth: Growth = None,
-    reference: LinearSde | None = None,
+    reference: Reference = None,
     noise: ArrayLike | None = None,
     **options: Unpack[CourseOptions],
 ) -> TimeCourse:
@@ -46,9 +48,33 @@ def time_course(
     or None. The last may be left out. The rates hold as given, unless a penalty such as
     `unbalanced_relative=(1, inf)` lets the couplings correct them. With `growth="estimate"` the
     couplings find the growth by themselves, under a penalty that held-out times choose.
+
+    With `reference="learn"`, the drift and the noise come from `learn_reference`, whose result may
+    be given too. Under a learnt or given drift, paths go on past the last snapshot as a forecast.
     """
     given = CourseArguments(snapshots, times, weights, growth, reference, noise, options)
     return given.labelled(_native.time_course(given))
+
+
+def learn_reference(
+    snapshots: Sequence[ArrayLike],
+    times: ArrayLike,
+    weights: Weights = None,
+    growth: Growth = None,
+    family: Literal["linear", "smooth"] | None = None,
+    basis: Callable[[Array], ArrayLike] | None = None,
+    threads: int | None = None,
+) -> LearntReference:
+    """The diffusion that best carries each snapshot to the next, with a drift fixed in time.
+
+    Held-out times choose between a Brownian, a linear and a smooth drift, unless `family` names
+    one. If you know its form, give a `basis`: a function that takes points in rows, and returns a
+    column for each term. The other arguments and the errors are those of `time_course`.
+    """
+    if basis is not None and (family is not None or not callable(basis)):
+        raise ValueError("basis must be a function of points, and takes the place of family")
+    given = CourseArguments(snapshots, times, weights, growth, None, None, {"threads": threads})
+    return _native.learn_reference(given, family, basis)
 
 
 class CourseArguments:
@@ -60,14 +86,21 @@ class CourseArguments:
         times: ArrayLike,
         weights: Weights,
         growth: Growth,
-        reference: LinearSde | None,
+        reference: Reference,
         noise: ArrayLike | None,
         options: CourseOptions,
     ) -> None:
         check_names(options, CourseOptions)
         sizes, self.markov = options.pop("sizes", None), bool(options.pop("markov", False))
-        reference = one_reference(reference, noise, snapshots, options)
-        self.snapshots = Snapshots.listed(snapshots, times, weights, reference, options)
+        self.learnt = reference if isinstance(reference, LearntReference) else None
+        if is_learnt(reference):
+            _require_no_noise({"noise": noise, **options})
+        linear = one_reference(
+            None if is_learnt(reference) else reference, noise, snapshots, options
+        )
+        if self.learnt is not None and self.learnt.columns:
+            snapshots = [matched("a snapshot", cloud, [self.learnt.columns]) for cloud in snapshots]
+        self.snapshots = Snapshots.listed(snapshots, times, weights, linear, options)
         sizes = aligned("sizes", sizes, self.snapshots.times.tolist())
         self.sizes = None if sizes is None else floats("sizes", sizes, (1,)).tolist()
         self.labels = [labels_of(cloud) for cloud in snapshots]
@@ -77,12 +110,27 @@ class CourseArguments:
                 f'growth is {growth!r}, but must be rates, or "estimate" with no penalty'
             )
         self.rates = None if isinstance(growth, str | None) else _rates(growth, snapshots)
+        if isinstance(reference, str):
+            self.learnt = _native.learn_reference(self, None, None)
 
     def labelled(self, native: _native.TimeCourse) -> TimeCourse:
         """The course that knows the row labels of its snapshots."""
         course = TimeCourse(native)
         course._labels = self.labels
         return course
+
+
+def is_learnt(reference: object) -> bool:
+    """Whether `reference` is a learnt one, or asks for one."""
+    if isinstance(reference, str) and reference != "learn":
+        raise ValueError(f'reference is {reference!r}, but must be a diffusion or "learn"')
+    return isinstance(reference, str | LearntReference)
+
+
+def _require_no_noise(options: dict[str, object]) -> None:
+    for name in "noise", "epsilon", "shape", "noise_factor":
+        if options.get(name) is not None:
+            raise ValueError(f"a learnt reference has its own noise, so it takes no {name}")
 
 
 def _rates(

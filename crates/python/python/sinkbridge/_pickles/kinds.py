@@ -61,7 +61,8 @@ def _wrapper(
         return {**_native.state_of(result._native), "grid": shape(result), "labels": labels}
 
     def load(state: State) -> Any:
-        inner = _native.from_state(native.__name__, state)
+        # A time course had no entry for a learnt reference before there were any.
+        inner = _native.from_state(native.__name__, {"learnt": None} | state)
         result = (loads_as or cls)(inner) if state["grid"] is None else cls(inner, state["grid"])
         if labels := state.get("labels"):
             result._labels = [range(*axis) if isinstance(axis, tuple) else axis for axis in labels]

@@ -8,21 +8,12 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 
 from .. import _native
-from .._inputs.arguments import Array, floats
+from .._inputs.arguments import Array, number, optional
 from .._inputs.frames import Columns, column_order
 
 Native = TypeVar("Native", _native.Solution, _native.Divergence)
 
-Draws: TypeAlias = tuple[float, float] | None
-
-
-def counted_draws(draws: Draws) -> list[float | None]:
-    """The number of draws on each side, or None where each point is one."""
-    if draws is None:
-        return [None, None]
-    if len(counts := floats("draws", draws, (1,))) != 2:
-        raise ValueError(f"draws is {draws!r}, but must be a pair of numbers")
-    return list(counts)
+Draws: TypeAlias = tuple[float | None, float | None] | None
 
 
 class Gradients(Generic[Native]):
@@ -47,7 +38,15 @@ class Gradients(Generic[Native]):
         For weights that count draws, as in a histogram, give the numbers of `draws` on both sides.
         A divergence between two samples of one law varies far more than this says.
         """
-        return self._native.standard_error(counted_draws(draws))
+        return self._native.standard_error(self._counted(draws))
+
+    def _counted(self, draws: Draws) -> list[float | None]:
+        """The number of draws on each side, or None where each point is one."""
+        if draws is None and len(self._shapes[0]) > 1:
+            raise ValueError("the cells of a grid are no draws, so give the numbers of `draws`")
+        if not isinstance(draws, tuple | list | None) or (draws is not None and len(draws) != 2):
+            raise ValueError(f"draws is {draws!r}, but must be a pair")
+        return [optional(number, "draws", side) for side in draws or (None, None)]
 
     @property
     def grad_x(self) -> Array:

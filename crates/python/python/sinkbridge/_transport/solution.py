@@ -16,7 +16,7 @@ from .._inputs.labels import aligned
 from ..gaussian import Kernel
 from .costs import SparseMatrix, matrix_costs
 from .derivative import Derivative
-from .gradients import Draws, Gradients, counted_draws
+from .gradients import Draws, Gradients
 from .progress import Progress
 
 if TYPE_CHECKING:
@@ -251,18 +251,20 @@ class Solution(Gradients[_native.Solution]):
         f, g = _native.potential_derivatives(self._native, direction)
         return Derivative(self, direction, f.reshape(self.f.shape), g.reshape(self.g.shape))
 
-    def pull_back(self, gradient: ArrayLike) -> tuple[Array, Array, Array]:
-        """The gradients by the costs, `a` and `b` of a function with this `gradient` by P."""
-        by_costs, by_a, by_b = _native.pull_back(
-            self._native, self._for_each_pair("gradient", gradient)
-        )
-        return by_costs, by_a.reshape(self.f.shape), by_b.reshape(self.g.shape)
+    def pull_back(self, gradient: ArrayLike, weights: bool = True) -> tuple[Array, ...]:
+        """The gradients by the costs, `a` and `b` of a function with this `gradient` by P.
+
+        Without `weights` it gives only the first, which a plan in separate parts has too.
+        """
+        slopes = self._for_each_pair("gradient", gradient)
+        by_costs, sides = _native.pull_back(self._native, slopes, bool(weights))
+        return by_costs, *map(np.reshape, sides or (), self._shapes)
 
     def transport_cost_error(self, draws: Draws = None) -> float:
         """As `standard_error`, for `transport_cost`. It takes one linear solve."""
         if self.epsilon == 0:
             return self.standard_error(draws)
-        return _native.transport_cost_error(self._native, counted_draws(draws))
+        return _native.transport_cost_error(self._native, self._counted(draws))
 
     def _for_each_pair(self, name: str, table: ArrayLike) -> Array:
         for axis, labels in enumerate(self._labels):

@@ -30,7 +30,7 @@ fn shares_of(points: MatRef<'_, f64>, weights: Option<&[f64]>) -> Result<Vec<f64
 }
 
 /// The energy distance from `guess` to `unseen`, whose points are this mean distance `spread` apart.
-pub(super) fn energy_distance(
+pub(crate) fn energy_distance(
     guess: Population<'_>,
     unseen: Population<'_>,
     spread: f64,

@@ -2,7 +2,7 @@
 
 use faer::mat::AsMatRef;
 use faer::{Mat, MatRef};
-use sinkbridge_kernels::Error as InputError;
+use sinkbridge_kernels::{Error as InputError, Position};
 use sinkbridge_simd::dot;
 
 use super::system::times;
@@ -12,19 +12,50 @@ use crate::{Costs, Error, Side, Solution};
 /// The gradients of a function of the plan.
 #[derive(Clone, Debug)]
 pub struct PlanGradients {
-    /// By the weights a and b.
-    pub weights: [Vec<f64>; 2],
+    /// By the weights a and b, if they were asked for.
+    pub weights: Option<[Vec<f64>; 2]>,
     /// By the costs.
     pub costs: Mat<f64>,
 }
 
+struct Adjoint {
+    /// The λ and κ of F3.
+    solution: [Vec<f64>; 2],
+    /// The gradients of ⟨G, P⟩ by the weights.
+    weights: [Vec<f64>; 2],
+}
+
 impl<C: Costs + ?Sized> Linearised<'_, C> {
     /// The gradients of a function of the plan, from its `gradient` G by the entries of the plan. This is the backward pass of
-    /// automatic differentiation.
-    pub fn pull_back(&self, gradient: impl AsMatRef<T = f64>) -> Result<PlanGradients, Error> {
+    /// automatic differentiation. G need not be finite where the plan is 0.
+    ///
+    /// The gradients by the weights come only if `by_weights`, since they need a [connected](Self::check_connected) plan.
+    pub fn pull_back(
+        &self,
+        gradient: impl AsMatRef<T = f64>,
+        by_weights: bool,
+    ) -> Result<PlanGradients, Error> {
+        let mut gradient = gradient.as_mat_ref().as_dyn().to_owned();
+        self.check_shape("the gradient", gradient.shape())?;
+        if !gradient.is_all_finite() {
+            let plan = self.solution.plan(self.costs)?.to_dense()?;
+            faer::zip!(&mut gradient, &plan).for_each(|faer::unzip!(slope, mass)| {
+                // An entry that single precision rounds to 0 counts as 0, since its slope may have been found there.
+                if !slope.is_finite() && (*mass as f32) < f32::MIN_POSITIVE {
+                    *slope = 0.0;
+                }
+            });
+            InputError::check_values(
+                "the gradient",
+                Position::of_matrix(gradient.as_ref()),
+                "finite",
+                f64::is_finite,
+            )?;
+        }
         let slopes = CostChange::matrix(gradient)?;
-        self.check_shape("the gradient", slopes.shape())?;
-        let (weights, adjoint) = self.pull_back_rows(&|i, row| slopes.write_row(i, row))?;
+        let Adjoint { weights, solution: adjoint } =
+            self.adjoint(&|i, row| slopes.write_row(i, row))?;
+        let weights = by_weights.then(|| self.check_connected().map(|()| weights)).transpose()?;
         let ((sources, targets), [r, c]) = (self.costs.shape(), self.shares());
         let scale = self.solution.mass() / self.solution.epsilon;
         let [entries, _] = self.sum_rows(|i, ratios, row, _| {
@@ -45,15 +76,12 @@ impl<C: Costs + ?Sized> Linearised<'_, C> {
             self.costs.visit_rows(&[i], &mut |_, costs| row.copy_from_slice(costs));
             row.iter_mut().filter(|cost| cost.is_infinite()).for_each(|cost| *cost = 0.0);
         };
-        Ok(self.pull_back_rows(&write)?.0)
+        self.check_connected()?;
+        Ok(self.adjoint(&write)?.weights)
     }
 
-    /// The gradients of ⟨G, P⟩ by the weights, for the G whose rows `write` gives, and the solution of the adjoint system.
-    #[expect(clippy::type_complexity, reason = "an alias would hide that these are pairs")]
-    fn pull_back_rows(
-        &self,
-        write: &(dyn Fn(usize, &mut [f64]) + Sync),
-    ) -> Result<([Vec<f64>; 2], [Vec<f64>; 2]), Error> {
+    /// The adjoint system for the G whose rows `write` gives.
+    fn adjoint(&self, write: &(dyn Fn(usize, &mut [f64]) + Sync)) -> Result<Adjoint, Error> {
         let [r, c] = self.shares();
         let means = |adjoint: &[Vec<f64>; 2]| {
             self.sum_rows(|i, ratios, row, columns| {
@@ -73,20 +101,29 @@ impl<C: Costs + ?Sized> Linearised<'_, C> {
             let gradient = &mut gradients[side];
             *gradient = times(gradient, &self.survivals(side));
             if self.solution.penalty().is_exact() {
+                // Only the shares move the plan, but it also grows with the mass, of which each side has half.
                 let shift = 0.5 * dot(r, &plain[0]) - dot(self.shares()[side], gradient);
                 gradient.iter_mut().for_each(|slope| *slope += shift);
             }
             self.solution.given().side(side).through_normalization(gradient);
         }
-        Ok((gradients, adjoint))
+        Ok(Adjoint { weights: gradients, solution: adjoint })
     }
 }
 
 impl Solution {
     /// The standard error of the [`value`](Self::value) at a fixed ε and ρ, if each point is an independent draw (F4). For weights
     /// that count draws, as in a histogram, give the number of `draws` on that side.
-    pub fn standard_error(&self, draws: [Option<f64>; 2]) -> Result<f64, Error> {
+    ///
+    /// Fails unless these are its `costs`, or if its plan is regularised and not [connected](Linearised::check_connected).
+    pub fn standard_error(&self, costs: &dyn Costs, draws: [Option<f64>; 2]) -> Result<f64, Error> {
+        self.check_gradients(costs)?;
         self.standard_error_of(&self.weight_gradients(), draws)
+    }
+
+    /// Fails if the gradients by the weights are found to be arbitrary.
+    pub(crate) fn check_gradients(&self, costs: &dyn Costs) -> Result<(), Error> {
+        if self.epsilon == 0.0 { Ok(()) } else { self.linearised(costs)?.check_connected() }
     }
 
     /// As [`standard_error`](Self::standard_error), for any figure that has these `gradients` by the weights. Fails unless they

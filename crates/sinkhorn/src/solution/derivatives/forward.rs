@@ -13,6 +13,9 @@ impl<C: Costs + ?Sized> Linearised<'_, C> {
     /// The derivatives of the potentials f and g along a `change`.
     pub fn potentials(&self, change: &Change) -> Result<[Vec<f64>; 2], Error> {
         let ((shifts, growth), epsilon) = (self.share_changes(change)?, self.solution.epsilon);
+        if change.weights.iter().any(Option::is_some) {
+            self.check_connected()?;
+        }
         let [r, c] = self.shares();
         // These are the means of the change of the costs less some `potentials`, with what the change of the weights takes.
         let means = |potentials: &[Vec<f64>; 2]| {

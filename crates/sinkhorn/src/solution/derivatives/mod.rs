@@ -21,10 +21,10 @@ use crate::{Costs, Error, Side, Solution};
 const MOST_LOG_RATIO: f64 = 600.0;
 
 /// A [`Solution`] with its costs, ready to be differentiated. Each derivative takes one linear solve, by conjugate gradients on
-/// products with the plan, and is about as accurate as the solution.
+/// products with the plan.
 ///
-/// Methods fail on arguments that are not finite or do not fit, as a [`Plan`](crate::Plan) does, and with [`Error::Unsupported`] if
-/// the plan all but falls into parts between which mass would have to move.
+/// Methods fail on arguments that are not finite or do not fit, and as a [`Plan`](crate::Plan) does. Those that involve the weights also
+/// need a [connected](Self::check_connected) plan.
 #[derive(Debug)]
 pub struct Linearised<'a, C: ?Sized> {
     solution: &'a Solution,
