@@ -162,8 +162,13 @@ fn a_density_is_bridged_to_samples() {
 #[test]
 fn too_few_points_and_bad_potentials_are_failures() {
     let (mu, reference) = (law(12, 0.0), GaussianKernel::brownian(12, 0.2).unwrap());
+    // A fit to 500 points is within the default error, but not within a tenth of it.
+    let found = bridge([density(&mu), density(&mu)], &reference, 500).unwrap();
+    let errors = errors(&found, &Bridge::new(&mu, &mu, &reference, Par::Seq).unwrap());
+    assert!(errors.iter().all(|&error| error < 0.25) && errors[0] > 0.025, "{errors:?}");
+    let strict = ContinuousOptions { points: 500, max_error: 0.025, ..<_>::default() };
     assert!(matches!(
-        bridge([density(&mu), density(&mu)], &reference, 500),
+        ContinuousBridge::new([density(&mu), density(&mu)], &reference, strict, &mut rng()),
         Err(Error::TooCoarse { .. })
     ));
     let (line, nan) = (GaussianKernel::brownian(1, 1.0).unwrap(), on_the_line(|x| (x.sqrt(), 1.0)));
