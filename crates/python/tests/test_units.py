@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 from support import reopened
 
 import sinkbridge as sb
+from sinkbridge._pickles import _LOADERS
 from sinkbridge._pickles.upgrade import upgraded
 from sinkbridge.sde import LinearSde
 
@@ -116,8 +117,9 @@ def as_version_1(course):
         "shares": [np.full(size, 1 / size) for size in sizes],
         "couplings": couplings,
         "threads": None,
+        "grid": None,
     }
-    return sb.TimeCourse(sb._native.from_state("TimeCourse", upgraded("TimeCourse", state)))
+    return _LOADERS["TimeCourse"](upgraded("TimeCourse", state))
 
 
 @pytest.mark.parametrize("reference", REFERENCES)
