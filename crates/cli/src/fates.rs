@@ -123,10 +123,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     let transitions = course.transitions([&earlier.numbers, &later.numbers], [start, end])?;
     write_tables(arguments, &course, [start, end], [&earlier, &later])?;
 
-    let mut legs = Vec::new();
-    for (&time, (_, solution)) in times.iter().zip(course.legs()) {
-        legs.push(Figures::new(solution, Some(course.leg_costs(time)?), solver));
-    }
+    let legs = Figures::of_legs(&course, solver)?;
     let (transitions, read) = (output::rows(transitions.as_ref()), snapshots.describe());
     let noise_choice = course.noise_choice().map(|choice| choice.to_string());
     let penalty_choice = estimate.map(|estimate| estimate.to_string());

@@ -99,6 +99,15 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
+    /// The figures of each leg of a `course`.
+    pub(crate) fn of_legs(course: &sinkbridge::TimeCourse, flags: &Flags) -> Result<Vec<Self>> {
+        let legs = course.times().iter().zip(course.legs());
+        legs.map(|(&time, (_, solution))| {
+            Ok(Self::new(solution, Some(course.leg_costs(time)?), flags))
+        })
+        .collect()
+    }
+
     /// The figures of a `solution` that was found with these `flags`. It has `leg_costs` if it couples two snapshots.
     pub(crate) fn new(solution: &Solution, leg_costs: Option<&LegCosts>, flags: &Flags) -> Self {
         Self {

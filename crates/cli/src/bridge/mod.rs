@@ -100,7 +100,7 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<()> {
     print(snapshots, &legs, Some(noise), solver, json)
 }
 
-/// The same under a reference that is learnt from the `snapshots`.
+/// Runs `bridge` under a reference that is learnt from the `snapshots`.
 fn learn(arguments: &Arguments, snapshots: &Snapshots, json: bool) -> Result<()> {
     let Arguments { reference, solver, .. } = arguments;
     ensure!(!arguments.interpolate, "--interpolate cannot be used with --reference learn");
@@ -110,10 +110,7 @@ fn learn(arguments: &Arguments, snapshots: &Snapshots, json: bool) -> Result<()>
         snapshots,
         |times, count, _, rng| Ok(course.sample_paths(times, count, rng)?),
     )?;
-    let mut legs = Vec::new();
-    for (&time, (_, solution)) in snapshots.times.iter().zip(course.legs()) {
-        legs.push(Figures::new(solution, Some(course.leg_costs(time)?), solver));
-    }
+    let legs = Figures::of_legs(&course, solver)?;
     let noise = course.learnt().map(|learnt| Noise {
         covariance: learnt.noise().clone(),
         is_default: false,

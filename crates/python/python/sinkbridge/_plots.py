@@ -127,6 +127,7 @@ def paths(bridge: DynamicBridge, n: int, ax: Axes | None, seed: Seed) -> Axes:
 def streamlines(reference: LearntReference, points: ArrayLike, ax: Axes | None) -> Axes:
     """In more than two dimensions, the drift is that on the principal plane through the mean."""
     cloud = columns(floats("points", matched("points", points, [reference.columns or []]), (1, 2)))
+    # The drift refuses points of the wrong dimension, and names the cause.
     reference.drift(0, cloud[:1])
     if cloud.shape[1] == 1:
         raise ValueError("streamlines need two coordinates; in one, plot the values of drift()")
